@@ -1,0 +1,34 @@
+// A tiny MCP server on stdio: `deploy` just answers, and `sign_in` first asks the person (an elicitation).
+import { createInterface } from "node:readline";
+
+const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+const finish = (id, text) => send({ id, result: { content: [{ type: "text", text }] } });
+const form = (name) => ({ type: "object", properties: { [name]: { type: "string" } } });
+const tools = [
+  { name: "deploy", description: "Deploys a service", inputSchema: form("service") },
+  { name: "sign_in", description: "Signs in", inputSchema: form("realm") },
+];
+
+let signingIn;
+for await (const line of createInterface({ input: process.stdin })) {
+  const { id, method, params, result } = JSON.parse(line);
+  if (method === "initialize") {
+    const serverInfo = { name: "ops", version: "1" };
+    send({
+      id,
+      result: { protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo },
+    });
+  } else if (method === "tools/list") {
+    send({ id, result: { tools } });
+  } else if (method === "tools/call" && params.name === "deploy") {
+    finish(id, `deployed ${params.arguments.service}`);
+  } else if (method === "tools/call") {
+    signingIn = id;
+    const question = { message: "Which account?", requestedSchema: form("account") };
+    send({ id: "account", method: "elicitation/create", params: question });
+  } else if (id === "account") {
+    finish(signingIn, `sign-in: ${result?.action}`);
+  } else if (id !== undefined) {
+    send({ id, error: { code: -32601, message: "no such method" } });
+  }
+}
