@@ -1,5 +1,6 @@
 // What a test starts, and its undoing: every part of the harness registers its own end here.
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 
 export class Scope {
@@ -45,4 +46,13 @@ export class Scope {
     }
     if (failures.length > 0) throw failures[0];
   }
+}
+
+/** A port that was free a moment ago, for a program that must come back on the same one. */
+export async function freePort() {
+  const server = createServer();
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  const { port } = server.address();
+  await new Promise((resolve) => server.close(resolve));
+  return port;
 }

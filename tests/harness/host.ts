@@ -1,0 +1,116 @@
+// A host: a temporary home with a project in it, and the real agent-bridge.
+import assert from "node:assert/strict";
+import { existsSync, mkdirSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { Claude } from "./claude.ts";
+import { Model } from "./model.ts";
+import { BIN_DIR, Process } from "./process.ts";
+import { StandIn } from "./stand-in.ts";
+import { until } from "./wait.ts";
+
+export const BRIDGE = join(BIN_DIR, "agent-bridge");
+
+export class Host {
+  #model;
+
+  constructor(scope, { project = "project", env = {} } = {}) {
+    this.scope = scope;
+    this.home = scope.directory();
+    this.project = join(this.home, project);
+    this.beckonHome = join(this.home, "beckon");
+    mkdirSync(this.project);
+    this.env = {
+      PATH: BIN_DIR + delimiter + process.env.PATH,
+      HOME: this.home,
+      BECKON_HOME: this.beckonHome,
+      SHELL: "/bin/bash",
+      TERM: "xterm-256color",
+      LANG: "C.UTF-8",
+      ...env,
+    };
+    // Deferred first, so it runs after every agent has ended and sent its last hook.
+    scope.defer(() => this.run(["daemon", "stop"]));
+  }
+
+  /** Starts `agent-bridge ARGS…` in the project. */
+  spawn(args, { env = {}, ...options } = {}) {
+    const all = { cwd: this.project, env: { ...this.env, ...env }, ...options };
+    return new Process(this.scope, [BRIDGE, ...args], all);
+  }
+
+  /** Runs it to its end, and gives `{ code, stdout, stderr }`. */
+  run(args, options = {}) {
+    return this.spawn(args, options).exited();
+  }
+
+  /** Runs it, expects success, and gives its output. */
+  async ok(args, options = {}) {
+    const { code, stdout, stderr } = await this.run(args, options);
+    assert.equal(code, 0, `agent-bridge ${args.join(" ")}: ${stderr}`);
+    return stdout;
+  }
+
+  /** Makes a fleet, and gives the first owner's link. */
+  async init(link) {
+    const { recovery_key, invite_url } = JSON.parse(await this.ok(["init", link, "--json"]));
+    this.recoveryKey = recovery_key;
+    return invite_url;
+  }
+
+  /** A link for a new `host` or `device`, made with the recovery key. */
+  async invite(kind, ...args) {
+    const printed = await this.ok(["invite", kind, ...args], {
+      env: { BECKON_RECOVERY_KEY: this.recoveryKey },
+    });
+    return printed.match(/https?:\/\/[^\s']+#[^\s']+/)[0];
+  }
+
+  join(link) {
+    return this.ok(["join", link]);
+  }
+
+  install() {
+    return this.ok(["install", "claude"]);
+  }
+
+  async runs() {
+    return JSON.parse(await this.ok(["status", "--json"])).runs;
+  }
+
+  /** Waits for a run in `status` that `matches`, and gives it. */
+  seesRun(what, matches) {
+    return until(`the host sees a run ${what}`, async () => (await this.runs()).find(matches), {
+      seen: async () => (await this.run(["status", "--json"])).stdout,
+    });
+  }
+
+  has(file) {
+    return existsSync(join(this.project, file));
+  }
+
+  /** Waits for a file in the project: the proof that a tool ran. */
+  gets(file) {
+    return until(`${file} exists`, () => this.has(file));
+  }
+
+  model() {
+    this.#model ??= Model.start(this.scope);
+    return this.#model;
+  }
+
+  /** The real Claude Code, in a terminal. */
+  async claude(options = {}) {
+    return Claude.start(this.scope, this, await this.model(), options);
+  }
+
+  /** The real `claude -p`. */
+  async claudePrint(prompt, ...replies) {
+    const model = await this.model();
+    return Claude.print(this.scope, this, model, model.on(prompt, ...replies));
+  }
+
+  /** A stand-in for Claude Code, where only its hook calls matter. */
+  standIn(prompt) {
+    return StandIn.start(this, prompt);
+  }
+}

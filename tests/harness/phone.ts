@@ -1,0 +1,159 @@
+// A phone: Chromium at a phone's size, with a profile that keeps its keys, and the mock push service.
+import { chromium } from "playwright-core";
+import { findProgram } from "./process.ts";
+import { DEADLINE_MS, until } from "./wait.ts";
+
+const BROWSERS = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
+
+/** Chromium's own `subscribe` needs Google's service. Kept as text, since it runs in the page. */
+const PUSH_STUB = `if (globalThis.PushManager) {
+  const decode = (text) => Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt(0)).buffer;
+  const wrap = (made) => made && {
+    endpoint: made.endpoint,
+    expirationTime: null,
+    options: { userVisibleOnly: true, applicationServerKey: decode(made.serverKey) },
+    getKey: (name) => decode(made.keys[name]),
+    toJSON: () => ({ endpoint: made.endpoint, expirationTime: null, keys: made.keys }),
+    unsubscribe: () => mockPush("unsubscribe").then(() => true),
+  };
+  PushManager.prototype.getSubscription = () => mockPush("get").then(wrap);
+  PushManager.prototype.subscribe = ({ applicationServerKey: key }) =>
+    mockPush("subscribe", [...new Uint8Array(typeof key === "string" ? decode(key) : key)]).then(wrap);
+}`;
+
+export class Phone {
+  /** The mock push service's side of this phone's subscription, once the app has made one. */
+  subscription;
+  /** Uncaught errors of the page. */
+  errors = [];
+  #options;
+  #push;
+
+  /** `options` go to Playwright, such as `userAgent` or `colorScheme`. */
+  static async start(scope, push, options = {}) {
+    const phone = new Phone();
+    phone.#push = push;
+    phone.#options = options;
+    phone.profile = scope.directory();
+    await phone.switchOn();
+    scope.defer(() => phone.switchOff());
+    return phone;
+  }
+
+  async switchOn() {
+    this.context = await chromium.launchPersistentContext(this.profile, {
+      executablePath: process.env.CHROMIUM ?? findProgram(BROWSERS),
+      args: ["--disable-gpu", "--disable-quic"],
+      viewport: { width: 390, height: 844 },
+      isMobile: true,
+      hasTouch: true,
+      permissions: ["notifications"],
+      ...this.#options,
+    });
+    this.context.setDefaultTimeout(DEADLINE_MS);
+    await this.context.exposeFunction("mockPush", (verb, key) => this.#mockPush(verb, key));
+    await this.context.addInitScript(PUSH_STUB);
+    this.page = this.context.pages()[0];
+    this.page.on("pageerror", (error) => this.errors.push(error));
+  }
+
+  switchOff() {
+    return this.context.close();
+  }
+
+  async open(link) {
+    // A link that differs only in its fragment would not load the page anew.
+    await this.page.goto("about:blank");
+    await this.page.goto(link);
+  }
+
+  async pair(link) {
+    await this.open(link);
+    await this.tap("Pair");
+    await this.button("Pair").waitFor({ state: "detached" });
+  }
+
+  text() {
+    return this.page.locator("body").innerText();
+  }
+
+  /** Waits until `probe` likes the page's visible text. */
+  watch(what, probe) {
+    return until(what, async () => probe(await this.text()), { seen: () => this.text() });
+  }
+
+  shows(wanted) {
+    return this.watch(`the phone shows ${wanted}`, (text) => has(text, wanted));
+  }
+
+  stopsShowing(unwanted) {
+    return this.watch(`the phone stops showing ${unwanted}`, (text) => !has(text, unwanted));
+  }
+
+  button(name, within = this.page) {
+    return within.getByRole("button", { name, exact: true });
+  }
+
+  async tap(name, within = this.page) {
+    await this.button(name, within)
+      .tap()
+      .catch(async (cause) => {
+        throw new Error(`cannot tap ${name} on:\n${await this.text()}`, { cause });
+      });
+  }
+
+  /** The card of the request that shows `text`. */
+  card(text) {
+    return this.page.getByRole("article").filter({ hasText: text }).last();
+  }
+
+  allow(text) {
+    return this.tap("Allow", this.card(text));
+  }
+
+  async deny(text, reason) {
+    const card = this.card(text);
+    if (reason) await card.getByRole("textbox").fill(reason);
+    await this.tap("Deny", card);
+  }
+
+  /** Hands the next push to the service worker, as the browser would, and gives the notifications then shown. */
+  async receivePush() {
+    const { text } = await this.subscription.next();
+    const cdp = await this.context.newCDPSession(this.page);
+    const registrations = [];
+    cdp.on("ServiceWorker.workerRegistrationUpdated", (event) => registrations.push(...event.registrations));
+    await cdp.send("ServiceWorker.enable");
+    const { registrationId, scopeURL } = await until(
+      "a service worker is registered",
+      () => registrations[0],
+    );
+    const before = JSON.stringify(await this.notifications());
+    await cdp.send("ServiceWorker.deliverPushMessage", {
+      origin: new URL(scopeURL).origin,
+      registrationId,
+      data: text,
+    });
+    return until("a notification shows", async () => {
+      const shown = await this.notifications();
+      return shown.length > 0 && JSON.stringify(shown) !== before && shown;
+    });
+  }
+
+  notifications() {
+    return this.page.evaluate(`navigator.serviceWorker.ready
+      .then((registration) => registration.getNotifications())
+      .then((all) => all.map(({ title, body, tag, data }) => ({ title, body, tag, data })))`);
+  }
+
+  #mockPush(verb, key) {
+    if (verb === "subscribe")
+      this.subscription ??= this.#push.subscribe(Buffer.from(key).toString("base64url"));
+    if (verb === "unsubscribe") this.subscription = undefined;
+    if (!this.subscription) return null;
+    const { endpoint, keys, serverKey } = this.subscription;
+    return { endpoint, keys, serverKey };
+  }
+}
+
+const has = (text, wanted) => (typeof wanted === "string" ? text.includes(wanted) : wanted.test(text));

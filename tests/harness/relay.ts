@@ -1,0 +1,62 @@
+// The real relay, on a port and a data directory that outlast its restarts.
+import { join } from "node:path";
+import { BIN_DIR, Process } from "./process.ts";
+import { freePort } from "./scope.ts";
+import { until } from "./wait.ts";
+
+export const RELAY = join(BIN_DIR, "beckon-relay");
+
+export class Relay {
+  #scope;
+  #command;
+  #lives = [];
+
+  /** `database` comes from `startPostgres`; `publicUrl` is where a proxy in front of the relay listens. */
+  static async start(scope, { push, database, publicUrl, pageGrace = 0, args = [] } = {}) {
+    const relay = new Relay();
+    relay.#scope = scope;
+    relay.data = scope.directory();
+    relay.address = `127.0.0.1:${await freePort()}`;
+    relay.url = publicUrl ?? `http://${relay.address}`;
+    relay.#command = [
+      ...[RELAY, "serve", "--listen", relay.address, "--data", relay.data, "--public-url", relay.url],
+      ...["--page-grace", String(pageGrace), ...args],
+      ...(push ? ["--push-origin", push.url] : []),
+      ...(database ? ["--database-url", database.url] : []),
+    ];
+    await relay.resume();
+    return relay;
+  }
+
+  /** Starts the stopped relay again, and waits until it is healthy. */
+  async resume() {
+    this.process = new Process(this.#scope, this.#command, { cwd: this.data, env: { HOME: this.data } });
+    this.#lives.push(this.process);
+    await until("the relay is healthy", async () => (await fetch(`http://${this.address}/healthz`)).ok, {
+      seen: () => this.log,
+    });
+  }
+
+  /** The link in the `agent-bridge init LINK` line. */
+  async initLink() {
+    return (await this.process.prints(/agent-bridge init '?([^\s']+)'?\s/))[1];
+  }
+
+  /** All that it has printed, over every restart. */
+  get log() {
+    return this.#lives.map((life) => life.output).join("");
+  }
+
+  stop() {
+    return this.process.end("SIGTERM");
+  }
+
+  kill() {
+    return this.process.end("SIGKILL");
+  }
+
+  async restart() {
+    await this.stop();
+    await this.resume();
+  }
+}
