@@ -1,0 +1,28 @@
+//! What hosts, devices and the relay say to each other, and the cryptography that lets the first two
+//! distrust the third. Nothing here does I/O or reads a clock.
+//!
+//! Start with [`wire`]. The web app's types are generated from this crate by its tests.
+
+pub mod api;
+pub mod card;
+pub mod ids;
+pub mod keys;
+pub mod link;
+pub mod manage;
+pub mod order;
+pub mod page;
+pub mod request;
+pub mod roster;
+pub mod seal;
+pub mod signed;
+pub mod update;
+pub mod wire;
+
+#[cfg(test)]
+mod typescript;
+
+/// The wire protocol's version. Additions do not change it: receivers ignore what they do not know.
+pub const VERSION: u32 = 1;
+
+/// Milliseconds since the Unix epoch, by the clock of whoever wrote them. No guarantee rests on one.
+pub type Millis = u64;

@@ -1,0 +1,169 @@
+//! The relay's HTTP routes. Bodies are JSON; a token goes in `Authorization: Bearer`; every refusal is
+//! a [`Problem`]. All of them sit under the relay's URL, which may have a path.
+//!
+//! | route | who | takes | gives |
+//! | --- | --- | --- | --- |
+//! | `GET /v1/info` | anyone | | [`Info`] |
+//! | `POST /v1/fleets` | anyone | [`Founding`] | [`Head`] |
+//! | `POST /v1/challenge` | anyone | | [`Challenge`] |
+//! | `POST /v1/sign-in` | anyone | [`SignIn`] | [`Session`] |
+//! | `GET /v1/roster?from=N` | signed in | | [`Entries`] |
+//! | `POST /v1/fleets/{fleet}/roster` | see [`Entries`] | [`Entries`] | [`Head`] |
+//! | `GET /v1/socket` | see [`crate::wire`] | | a WebSocket |
+//! | `POST /v1/poll` | see [`Poll`] | a `hello` | [`Poll`] |
+//! | `GET /v1/hosts` | device, recovery key | | a list of [`crate::wire::HostView`] |
+//! | `GET /v1/records?before=CURSOR` | device, recovery key | | [`Records`] |
+//! | `PUT`, `DELETE /v1/push` | device | [`crate::page::Subscription`] | 204 |
+//! | `GET`, `PUT /v1/paging` | device | [`crate::page::Paging`] | the same |
+//! | `GET /v1/pages` | device; a host sees its test pages | | the latest [`crate::page::PageView`]s |
+//! | `POST /v1/pages/test` | device (to itself), host (to all) | | the [`crate::page::PageView`]s made |
+//! | `POST /v1/pages/{id}/received` | device | | 204 |
+
+use crate::ids::MemberId;
+use crate::roster::{Entry, Head, Pass};
+use crate::signed::{Signed, purposes};
+use crate::update::Record;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Info {
+    /// The newest and oldest protocol versions that the relay speaks.
+    pub version: u32,
+    pub oldest_version: u32,
+    /// For `applicationServerKey`, in base64url.
+    pub vapid_key: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Founding {
+    /// The relay's one-time token.
+    pub token: String,
+    pub entries: Vec<Signed<Entry>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Challenge {
+    pub challenge: String,
+}
+
+purposes!(Challenge => "sign-in");
+
+/// The proof's header names the fleet and the signer: a host, a device, the recovery key, or an open
+/// invite, whose token only reads the roster.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct SignIn {
+    pub proof: Signed<Challenge>,
+    pub pass: Option<Signed<Pass>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Session {
+    /// A JWT.
+    pub token: String,
+    /// In seconds.
+    pub expires_in: u32,
+    pub head: Head,
+}
+
+/// A stretch of the roster, within [`crate::wire::MAX_FRAME_BYTES`]. A reader asks on until it has
+/// `head`.
+///
+/// Entries prove themselves, so anyone may offer them, and the relay passes over those that it has.
+/// It checks a join's expiry by its own clock unless a member's token comes along: that is how a
+/// member refills a relay that was restored from an older backup.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Entries {
+    /// The index of the first.
+    pub from: u32,
+    pub entries: Vec<Signed<Entry>>,
+    /// The sender's.
+    pub head: Head,
+}
+
+impl Entries {
+    /// As many of a roster's entries from an index on as fit in one message.
+    pub fn of(roster: &crate::roster::Roster, from: u32) -> Self {
+        let mut room = crate::wire::MAX_FRAME_BYTES / 2;
+        let fits = |entry: &&Signed<Entry>| room.checked_sub(entry.as_str().len()).map(|left| room = left).is_some();
+        let entries = roster.entries().iter().skip(from as usize).take_while(fits).cloned().collect();
+        Self { from, entries, head: roster.head() }
+    }
+}
+
+/// Long polling, for where no WebSocket gets through. The session's id is a secret and goes in a
+/// `Beckon-Poll` header. `POST /v1/poll/send` takes a JSON list of messages. `POST /v1/poll/receive`
+/// gives one, possibly empty, within 25 s. After any failure the client starts a new session, which
+/// like a new socket repairs whatever was lost.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Poll {
+    pub session: String,
+}
+
+/// Audit records, newest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Records {
+    pub records: Vec<StoredRecord>,
+    /// The cursor for older ones, if there are any.
+    pub before: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct StoredRecord {
+    pub host: MemberId,
+    pub pass: Option<Signed<Pass>>,
+    pub record: Signed<Record>,
+}
+
+/// A refusal by the relay itself. A response that is not one came from something in between.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[error("{message}")]
+pub struct Problem {
+    pub code: Code,
+    /// One line, with the cause and the fix.
+    pub message: String,
+    /// With `unknown_member` and `conflict`: how far the relay's roster goes.
+    pub head: Option<Head>,
+}
+
+impl Problem {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), head: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    BadRequest,
+    /// No token, a stale one, or a bad proof: sign in again.
+    Unauthorized,
+    Forbidden,
+    UnknownFleet,
+    UnknownMember,
+    Removed,
+    /// These also answer a spent or wrong one-time token.
+    InviteSpent,
+    InviteExpired,
+    InviteRevoked,
+    /// The roster moved on: catch up and write the entry again.
+    Conflict,
+    /// The message says which side to upgrade.
+    Version,
+    /// Past a size, a count or a rate.
+    Limit,
+    NotFound,
+    Unavailable,
+    #[serde(other)]
+    Other,
+}

@@ -1,0 +1,143 @@
+//! What a device tells a host, and what the host replies. An order is signed and then wrapped to the
+//! host; a reply is wrapped to the device and then signed.
+
+use crate::card::Switch;
+use crate::ids::{Digest, MemberId, Nonce, RequestId, RunId};
+use crate::keys::Keyring;
+use crate::request::{Choice, Outcome};
+use crate::roster::{Head, Roster, Standing};
+use crate::seal::Wrapped;
+use crate::signed::{Signed, purposes};
+use serde::{Deserialize, Serialize};
+
+/// A long reason or follow-up prompt fits many times over.
+pub const MAX_ORDER_BYTES: usize = 64 * 1024;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Order {
+    pub host: MemberId,
+    pub run: RunId,
+    pub head: Head,
+    pub act: Act,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Act {
+    /// An owner's or approver's answer. `digest` is of the `ask` text that was displayed.
+    Answer { request: RequestId, digest: Digest, choice: Choice },
+    /// An owner or approver asks for a masked request's exact `ask`.
+    Reveal { request: RequestId },
+    /// Any device asks what the agent wrote last.
+    Context,
+    /// A follow-up prompt, with the steer grant.
+    Message { nonce: Nonce, text: String },
+    /// Ends the turn, with the steer grant.
+    Stop { nonce: Nonce },
+    /// Any device turns a switch off, for the whole host.
+    TurnOff { nonce: Nonce, switch: Switch },
+}
+
+/// The signed order as it travels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Parcel {
+    pub order: Signed<Order>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Reply {
+    /// The digest of the signed order.
+    pub order: Digest,
+    pub result: Wrapped<Verdict>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Verdict {
+    /// The host carried it out.
+    Done,
+    /// The request was already settled, in this way.
+    Late { outcome: Outcome },
+    /// Why not, in a sentence.
+    Refused { reason: String },
+    /// The exact `ask` for a reveal, or the agent's words for a context. Never to be stored.
+    Text { text: String },
+}
+
+purposes!(Order => "order", Parcel => "parcel", Reply => "reply", Verdict => "verdict");
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum OrderError {
+    #[error("the order is not from a device of this fleet to this host")]
+    Foreign,
+    #[error("this host has yet to receive the fleet's latest changes; try again")]
+    Behind,
+    #[error("this device and this host hold different rosters, so answers are stopped")]
+    Forked,
+    #[error("this device's role does not allow that")]
+    NotAllowed,
+}
+
+/// An order that a device of this fleet signed for this host. Only [`Received::verify`] can tell
+/// whether to act on it; until then it is good for addressing a refusal.
+pub struct Received {
+    pub device: MemberId,
+    pub signed: Signed<Order>,
+    order: Order,
+}
+
+/// An order that its signer was entitled to give. There is no other way to make one.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Verified {
+    pub device: MemberId,
+    pub signed: Signed<Order>,
+    pub run: RunId,
+    pub act: Act,
+}
+
+impl Received {
+    pub fn open(parcel: &Wrapped<Parcel>, host: &Keyring, roster: &Roster) -> Result<Self, OrderError> {
+        let signed = parcel.open(host.seal_key(), roster.fleet()).map_err(|_| OrderError::Foreign)?.order;
+        let device = signed.header().map_err(|_| OrderError::Foreign)?.kid;
+        let member = roster.member(&device).ok().filter(|member| member.grant.is_device());
+        let order = member.and_then(|member| signed.verify(&member.keys, roster.fleet()).ok());
+        let order = order.filter(|order| order.host == *host.id()).ok_or(OrderError::Foreign)?;
+        Ok(Self { device, signed, order })
+    }
+
+    pub fn verify(&self, roster: &Roster) -> Result<Verified, OrderError> {
+        match roster.standing(&self.order.head) {
+            Standing::Behind => return Err(OrderError::Behind),
+            Standing::Forked => return Err(OrderError::Forked),
+            Standing::Level | Standing::Ahead => {}
+        }
+        let grant = roster.member(&self.device).map_err(|_| OrderError::Foreign)?.grant;
+        let allowed = match self.order.act {
+            Act::Answer { .. } | Act::Reveal { .. } => grant.may_answer(),
+            Act::Message { .. } | Act::Stop { .. } => grant.may_steer(),
+            Act::Context | Act::TurnOff { .. } => true,
+        };
+        let Order { run, act, .. } = self.order.clone();
+        let verified = Verified { device: self.device.clone(), signed: self.signed.clone(), run, act };
+        allowed.then_some(verified).ok_or(OrderError::NotAllowed)
+    }
+
+    pub fn reply(&self, verdict: &Verdict, host: &Keyring, roster: &Roster) -> Option<Signed<Reply>> {
+        let device = &roster.member(&self.device).ok()?.keys;
+        let result = Wrapped::new(verdict, &device.seal, roster.fleet());
+        Some(Signed::new(&Reply { order: self.signed.digest(), result }, host, roster.fleet()))
+    }
+}
+
+impl Order {
+    /// Signs and wraps it, as a device does. `host` holds the keys of the host that it names.
+    pub fn send(&self, device: &Keyring, host: &crate::keys::Keys, roster: &Roster) -> Wrapped<Parcel> {
+        Wrapped::new(&Parcel { order: Signed::new(self, device, roster.fleet()) }, &host.seal, roster.fleet())
+    }
+}

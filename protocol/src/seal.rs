@@ -1,0 +1,171 @@
+//! Encryption. A [`Wrapped`] value is for one key; a [`Sealed`] one is for all of a fleet's devices.
+//! Neither says who wrote it: that takes a signature around it or inside it.
+
+use crate::ids::{self, FleetId, MemberId};
+use crate::keys::{Kem, PublicKey, SecretKey};
+use crate::roster::Roster;
+use crate::signed::{Purpose, purposes, to_json};
+use hpke::{Deserializable, OpModeR, OpModeS, Serializable, aead::AesGcm256, kdf::HkdfSha256};
+use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use serde::{Deserialize, Serialize};
+use std::marker::PhantomData;
+
+/// An uncompressed P-256 point.
+const ENCAPSULATED_LEN: usize = 65;
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("it was sealed to another key, for another purpose, or changed on the way")]
+pub struct CannotOpen;
+
+/// The 32 bytes of an AES-256-GCM key, in base64url.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ContentSecret(String);
+
+/// The 32 bytes of a reading key's scalar, in base64url.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ReadingSecret(String);
+
+purposes!(ContentSecret => "content-key", ReadingSecret => "reading-key");
+
+/// JSON under HPKE (RFC 9180: base mode, P-256, HKDF-SHA256, AES-256-GCM) with `PURPOSE:FLEET` as its
+/// info. The encapsulated key and then the ciphertext, in base64url.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(bound = "T: ts_rs::TS"))]
+#[serde(transparent)]
+pub struct Wrapped<T> {
+    text: String,
+    #[serde(skip)]
+    plain: PhantomData<T>,
+}
+
+impl<T> std::fmt::Debug for Wrapped<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Wrapped({} bytes)", self.text.len())
+    }
+}
+
+impl<T: Purpose> Wrapped<T> {
+    /// `to` comes from a roster or a pass, which hold only points on the curve. Were it none, the
+    /// result would be empty and open for nobody.
+    pub fn new(value: &T, to: &PublicKey, fleet: &FleetId) -> Self {
+        let sealed = to.point().and_then(|to| {
+            let (info, json) = (Self::info(fleet), to_json(value));
+            hpke::single_shot_seal::<AesGcm256, HkdfSha256, Kem>(&OpModeS::Base, &to, &info, &json, &[]).ok()
+        });
+        let bytes = sealed.map(|(key, ciphertext)| [&key.to_bytes()[..], &ciphertext].concat());
+        Self { text: ids::encode(&bytes.unwrap_or_default()), plain: PhantomData }
+    }
+
+    pub fn open(&self, key: &SecretKey, fleet: &FleetId) -> Result<T, CannotOpen> {
+        let bytes = ids::decode(&self.text).ok_or(CannotOpen)?;
+        serde_json::from_slice(&hpke_open(&bytes, key, &Self::info(fleet), &[])?).map_err(|_| CannotOpen)
+    }
+
+    fn info(fleet: &FleetId) -> Vec<u8> {
+        format!("{}:{fleet}", T::PURPOSE).into_bytes()
+    }
+}
+
+pub(crate) fn hpke_open(bytes: &[u8], key: &SecretKey, info: &[u8], aad: &[u8]) -> Result<Vec<u8>, CannotOpen> {
+    let (encapsulated, ciphertext) = bytes.split_at_checked(ENCAPSULATED_LEN).ok_or(CannotOpen)?;
+    let encapsulated = Deserializable::from_bytes(encapsulated).map_err(|_| CannotOpen)?;
+    hpke::single_shot_open::<AesGcm256, HkdfSha256, Kem>(&OpModeR::Base, &key.0, &encapsulated, info, ciphertext, aad)
+        .map_err(|_| CannotOpen)
+}
+
+impl Wrapped<ReadingSecret> {
+    pub(crate) fn reading_key(key: &SecretKey, to: &PublicKey, fleet: &FleetId) -> Self {
+        Self::new(&ReadingSecret(ids::encode(&key.to_bytes())), to, fleet)
+    }
+
+    /// Opens a reading key, which must be the secret half of `expected`.
+    pub(crate) fn open_reading_key(
+        &self,
+        key: &SecretKey,
+        fleet: &FleetId,
+        expected: &PublicKey,
+    ) -> Result<SecretKey, CannotOpen> {
+        let scalar = ids::decode(&self.open(key, fleet)?.0).ok_or(CannotOpen)?;
+        SecretKey::from_bytes(&scalar).filter(|key| key.public() == *expected).ok_or(CannotOpen)
+    }
+}
+
+/// JSON under a content key. It carries that key, wrapped, so it opens by itself and no content key is
+/// ever stored; readers cache what they unwrap.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(bound = "T: ts_rs::TS"))]
+pub struct Sealed<T> {
+    /// Which of the roster's reading keys opens `key`, from 0.
+    pub epoch: u32,
+    key: Wrapped<ContentSecret>,
+    /// A 12-byte nonce and then AES-256-GCM ciphertext, in base64url. The additional data is
+    /// `PURPOSE:FLEET:SUBJECT`, so no member can pass off another's text as its own.
+    text: String,
+    #[serde(skip)]
+    plain: PhantomData<T>,
+}
+
+impl<T: Purpose> Sealed<T> {
+    pub fn open(&self, keys: &ReadingKeys, subject: &MemberId) -> Result<T, CannotOpen> {
+        let reading = keys.by_epoch.get(self.epoch as usize).ok_or(CannotOpen)?;
+        let cipher = cipher(&self.key.open(reading, &keys.fleet)?).ok_or(CannotOpen)?;
+        let mut bytes = ids::decode(&self.text).ok_or(CannotOpen)?;
+        let (nonce, ciphertext) = bytes.split_first_chunk_mut().ok_or(CannotOpen)?;
+        let (nonce, aad) = (Nonce::assume_unique_for_key(*nonce), aad::<T>(&keys.fleet, subject));
+        let json = cipher.open_in_place(nonce, aad, ciphertext).map_err(|_| CannotOpen)?;
+        serde_json::from_slice(json).map_err(|_| CannotOpen)
+    }
+}
+
+/// Every reading key that a fleet has had.
+pub struct ReadingKeys {
+    pub(crate) fleet: FleetId,
+    pub(crate) by_epoch: Vec<SecretKey>,
+}
+
+/// A fresh content key, wrapped to the roster's current reading key.
+pub struct Sealer {
+    fleet: FleetId,
+    subject: MemberId,
+    epoch: u32,
+    cipher: LessSafeKey,
+    key: Wrapped<ContentSecret>,
+}
+
+impl Sealer {
+    /// `subject` is whom the text is by or, for a label, about.
+    pub fn new(roster: &Roster, subject: &MemberId) -> Self {
+        let secret = ContentSecret(ids::encode(&ids::random::<32>()));
+        Self {
+            fleet: roster.fleet().clone(),
+            subject: subject.clone(),
+            epoch: roster.epoch(),
+            cipher: cipher(&secret).expect("the key is 32 bytes"),
+            key: Wrapped::new(&secret, roster.reading_key(), roster.fleet()),
+        }
+    }
+
+    pub fn epoch(&self) -> u32 {
+        self.epoch
+    }
+
+    pub fn seal<T: Purpose>(&self, value: &T) -> Sealed<T> {
+        let (nonce, mut bytes) = (ids::random::<NONCE_LEN>(), to_json(value));
+        let aad = aad::<T>(&self.fleet, &self.subject);
+        self.cipher
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), aad, &mut bytes)
+            .expect("AES-GCM takes gigabytes");
+        let text = ids::encode(&[&nonce[..], &bytes].concat());
+        Sealed { epoch: self.epoch, key: self.key.clone(), text, plain: PhantomData }
+    }
+}
+
+fn cipher(secret: &ContentSecret) -> Option<LessSafeKey> {
+    UnboundKey::new(&AES_256_GCM, &ids::decode(&secret.0)?).ok().map(LessSafeKey::new)
+}
+
+fn aad<T: Purpose>(fleet: &FleetId, subject: &MemberId) -> Aad<String> {
+    Aad::from(format!("{}:{fleet}:{subject}", T::PURPOSE))
+}

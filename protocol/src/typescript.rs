@@ -1,0 +1,48 @@
+//! Writes the web app's types, so that the two sides cannot drift apart.
+
+use crate::{api::*, card::*, ids::*, keys::*, order::*, page::*, request::*, roster::*};
+use crate::{seal::*, signed::*, update::*, wire::*};
+use ts_rs::{Config, TS};
+
+const PRELUDE: &str = "\
+// Generated from the protocol crate by `cargo test -p beckon-protocol`. Do not edit.
+
+/** A compact JWS whose payload is a T. */
+export type Signed<T> = string & { readonly signed?: T };
+/** A T as JSON under HPKE, for one key. */
+export type Wrapped<T> = string & { readonly wrapped?: T };
+/** A T as JSON under a content key, for every device. */
+export type Sealed<T> = { epoch: number; key: Wrapped<ContentSecret>; text: string; readonly sealed?: T };
+";
+
+fn declare<T: TS>(config: &Config) -> String {
+    format!("\n{}export {}\n", T::docs().unwrap_or_default(), T::decl(config))
+}
+
+#[test]
+fn the_web_apps_types_are_written_from_these() {
+    let config = Config::new().with_large_int("number");
+    let mut text = PRELUDE.to_owned();
+    macro_rules! types {
+        ($($type:ident)*) => { $(text += &declare::<$type>(&config);)* };
+    }
+    types!(FleetId MemberId RunId RequestId PageId ProjectTag Nonce Digest PublicKey Keys Header);
+    types!(ContentSecret ReadingSecret Head Role Grant Label Entry Action Rotation Pass);
+    types!(Request Ask Input Edit Rule Question Offer Mode Choice Outcome Settled);
+    types!(Card Exit Moment Steered Switch Live Tool PieceKind Piece Ended Tick);
+    types!(State Envelope Alert Reason Update LiveUpdate Seen Record Audit Mark);
+    types!(Order Act Parcel Reply Verdict Summary Gist Push News Item Subscription Paging QuietHours);
+    types!(PageView Cause Fate Hold Info Founding Challenge SignIn Session Entries Poll Records);
+    types!(StoredRecord Problem Code ToRelay FromRelay Audience HostView);
+    macro_rules! constants {
+        ($($name:ident)*) => { $(text += &format!("\nexport const {} = {};\n", stringify!($name), $name);)* };
+    }
+    use crate::VERSION;
+    constants!(VERSION MAX_ENTRIES MAX_READERS MAX_ENTRY_BYTES MAX_ORDER_BYTES MAX_FRAME_BYTES SILENCE_SECONDS);
+
+    // The protocol's own `Record` hides TypeScript's, so a map must not be spelled with it.
+    assert!(!text.contains(": Record<"));
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../web/src/wire");
+    std::fs::create_dir_all(folder).unwrap();
+    std::fs::write(format!("{folder}/index.ts"), text).unwrap();
+}

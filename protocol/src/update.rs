@@ -1,0 +1,154 @@
+//! What a host signs about its runs, and what a device notes on them. The relay reads the fields here
+//! and nothing that is sealed inside them.
+
+use crate::Millis;
+use crate::card::{Card, Live};
+use crate::ids::{MemberId, ProjectTag, RequestId, RunId};
+use crate::order::Order;
+use crate::request::Outcome;
+use crate::roster::{Head, Label};
+use crate::seal::Sealed;
+use crate::signed::{Signed, purposes};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Working,
+    Blocked,
+    /// Its turn is over.
+    Idle,
+    Stalled,
+    /// Its process exited.
+    Done,
+}
+
+impl State {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Working => "working",
+            Self::Blocked => "blocked",
+            Self::Idle => "idle",
+            Self::Stalled => "stalled",
+            Self::Done => "done",
+        }
+    }
+}
+
+/// All that the relay knows of a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Envelope {
+    pub run: RunId,
+    pub parent: Option<RunId>,
+    pub project: ProjectTag,
+    pub state: State,
+    /// When it entered that state.
+    pub since: Millis,
+    /// Work is in progress: it is working, blocked or stalled, or idle with verified background work.
+    pub busy: bool,
+    /// A key was pressed at its terminal just before its newest alert, which delays the page.
+    pub attended: bool,
+    pub alerts: Vec<Alert>,
+}
+
+/// Something that may be worth one page. It keeps its id for as long as it lasts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Alert {
+    /// For a block, its request's id.
+    pub id: RequestId,
+    pub reason: Reason,
+    pub since: Millis,
+    /// It pages only those who asked to be paged for this reason or this run.
+    pub quiet: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Blocked,
+    /// A stall, a loop, or idling on background work that is all unverified.
+    Stalled,
+    Idle,
+    Done,
+}
+
+/// A run's whole stored state: the latest one wins.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Update {
+    pub head: Head,
+    /// Grows with everything that the host signs. A device drops an update older than the one it has.
+    pub counter: u64,
+    pub envelope: Envelope,
+    pub card: Sealed<Card>,
+}
+
+/// Forwarded, never stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct LiveUpdate {
+    pub run: RunId,
+    pub counter: u64,
+    pub live: Sealed<Live>,
+}
+
+/// A host's word on how far its roster goes, which confirms a removal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Seen {
+    pub head: Head,
+}
+
+/// The audit record of one settled request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Record {
+    pub request: RequestId,
+    pub run: RunId,
+    pub at: Millis,
+    pub audit: Sealed<Audit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Audit {
+    /// The run's name.
+    pub name: String,
+    pub project: String,
+    pub title: String,
+    /// The request's `ask`, as redacted.
+    pub ask: String,
+    pub masked: bool,
+    pub since: Millis,
+    pub outcome: Outcome,
+    /// The device's own signed answer, where one settled it.
+    pub answer: Option<Signed<Order>>,
+}
+
+/// What devices have noted on a run. The relay keeps the latest, so it works with the host away.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Mark {
+    pub host: MemberId,
+    pub run: RunId,
+    /// One more than in the mark that it replaces.
+    pub counter: u64,
+    /// A new name. The seal's subject is the device that signed the mark.
+    pub name: Option<Sealed<Label>>,
+    pub locked: bool,
+    /// The envelope's `since` when the run was cleared: it is hidden until its state changes.
+    pub cleared: Option<Millis>,
+}
+
+purposes!(
+    Update => "update",
+    LiveUpdate => "live-update",
+    Seen => "seen",
+    Record => "record",
+    Audit => "audit",
+    Mark => "mark",
+);

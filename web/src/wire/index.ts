@@ -1,0 +1,658 @@
+// Generated from the protocol crate by `cargo test -p beckon-protocol`. Do not edit.
+
+/** A compact JWS whose payload is a T. */
+export type Signed<T> = string & { readonly signed?: T };
+/** A T as JSON under HPKE, for one key. */
+export type Wrapped<T> = string & { readonly wrapped?: T };
+/** A T as JSON under a content key, for every device. */
+export type Sealed<T> = { epoch: number; key: Wrapped<ContentSecret>; text: string; readonly sealed?: T };
+
+/**
+ * The hash of the roster's first entry.
+ */
+export type FleetId = string;
+
+/**
+ * Whatever signs (a host, a device, an invite, the recovery key): the first 16 bytes of the
+ * SHA-256 of its public signing key, in hexadecimal.
+ */
+export type MemberId = string;
+
+/**
+ * Random, and unique on its host. The id that a person gives to a run is sealed in its card.
+ */
+export type RunId = string;
+
+/**
+ * Random. Also names an alert, since a block's alert is its request.
+ */
+export type RequestId = string;
+
+/**
+ * Made by the relay, so that a page sent twice is shown once.
+ */
+export type PageId = string;
+
+/**
+ * A keyed hash of a project's name.
+ */
+export type ProjectTag = string;
+
+/**
+ * Published by a run and replaced once used, so that an order works once.
+ */
+export type Nonce = string;
+
+/**
+ * SHA-256, in base64url.
+ */
+export type Digest = string;
+
+/**
+ * An uncompressed P-256 point, in base64url.
+ */
+export type PublicKey = string;
+
+/**
+ * The public half of a [`Keyring`].
+ */
+export type Keys = { 
+/**
+ * Verifies ES256 signatures.
+ */
+sign: PublicKey, 
+/**
+ * Receives HPKE messages.
+ */
+seal: PublicKey, };
+
+export type Header = { 
+/**
+ * Always `ES256`.
+ */
+alg: string, 
+/**
+ * The payload's purpose.
+ */
+typ: string, kid: MemberId, 
+/**
+ * Null only in a roster's first entry, whose hash is the fleet's id.
+ */
+fleet: FleetId | null, };
+
+/**
+ * The 32 bytes of an AES-256-GCM key, in base64url.
+ */
+export type ContentSecret = string;
+
+/**
+ * The 32 bytes of a reading key's scalar, in base64url.
+ */
+export type ReadingSecret = string;
+
+/**
+ * How far a member's roster goes.
+ */
+export type Head = { len: number, 
+/**
+ * The last entry's digest.
+ */
+hash: Digest, };
+
+export type Role = "owner" | "approver" | "viewer";
+
+/**
+ * What a member may do, or an invite confers.
+ */
+export type Grant = { "type": "device", role: Role, steer: boolean, } | { "type": "host" } | { "type": "hosts", cap: number, };
+
+/**
+ * A name for people. Its seal's subject is the member or invite that it names.
+ */
+export type Label = { name: string, };
+
+export type Entry = { 
+/**
+ * The digest of the entry before; null in the first.
+ */
+previous: Digest | null, at: number, action: Action, };
+
+export type Action = { "type": "found", recovery: Keys, reading: PublicKey, } | { "type": "invite", keys: Keys, grant: Grant, expires: number, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, } | { "type": "join", keys: Keys, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, } | { "type": "set_role", device: MemberId, role: Role, steer: boolean, } | { "type": "remove", id: MemberId, rotation: Rotation | null, };
+
+/**
+ * A new reading key.
+ */
+export type Rotation = { reading: PublicKey, 
+/**
+ * The old key, wrapped to the new one, so that history stays readable.
+ */
+previous: Wrapped<ReadingSecret>, 
+/**
+ * The new key, for exactly those whom [`Roster::readers_without`] lists.
+ */
+wraps: { [key in MemberId]: Wrapped<ReadingSecret> }, };
+
+/**
+ * A host's keys, signed by a reusable invite.
+ */
+export type Pass = { keys: Keys, };
+
+export type Request = { id: RequestId, since: number, 
+/**
+ * One redacted line, such as `Bash: cargo test`. It may be shortened, so it is never what is approved.
+ */
+title: string, 
+/**
+ * An [`Ask`] as JSON text. A device displays what it parses from this text and puts the digest of
+ * this same text in its answer.
+ */
+ask: string, 
+/**
+ * Redaction changed `ask`, so only a refusal is taken until the exact text is revealed.
+ */
+masked: boolean, 
+/**
+ * The subagent that asks, if it is not the main agent.
+ */
+subagent: string | null, 
+/**
+ * The terminal shows no dialog until a device answers or chooses [`Choice::Terminal`].
+ */
+hides_dialog: boolean, 
+/**
+ * Why no device can answer, in a sentence. The card then has no buttons.
+ */
+terminal_only: string | null, };
+
+export type Ask = { "type": "permission", tool: string, input: Input, 
+/**
+ * Every field of the tool's input that `input` does not show, as indented JSON.
+ */
+extra: string | null, 
+/**
+ * The agent's own suggestions.
+ */
+rules: Array<Rule>, } | { "type": "questions", questions: Array<Question>, } | { "type": "plan", markdown: string, extra: string | null, modes: Array<Mode>, } | { "type": "notice", text: string, };
+
+export type Input = { "type": "command", command: string, description: string | null, } | { "type": "edit", path: string, edits: Array<Edit>, } | { "type": "write", path: string, content: string, } | { "type": "patch", patch: string, } | { "type": "url", url: string, } | { "type": "arguments", json: string, };
+
+export type Edit = { old: string, new: string, 
+/**
+ * Every occurrence, rather than one.
+ */
+all: boolean, };
+
+export type Rule = { 
+/**
+ * The whole rule, such as `Always allow Bash(npm test:*)`.
+ */
+text: string, 
+/**
+ * Where it is kept, such as `.claude/settings.local.json` or `this session only`.
+ */
+saved_in: string, 
+/**
+ * It changes the permission mode, rather than adding one rule.
+ */
+changes_mode: boolean, };
+
+export type Question = { text: string, header: string | null, options: Array<Offer>, multiple: boolean, free_text: boolean, };
+
+export type Offer = { label: string, description: string | null, };
+
+/**
+ * A permission mode to go on in.
+ */
+export type Mode = { id: string, label: string, };
+
+export type Choice = { "type": "allow", rule: number | null, } | { "type": "deny", reason: string, end_turn: boolean, } | { "type": "reply", answers: Array<Array<string>>, } | { "type": "approve", mode: string | null, } | { "type": "terminal" };
+
+export type Outcome = { "type": "answered", device: MemberId, choice: Choice, } | { "type": "terminal", allowed: boolean | null, } | { "type": "withdrawn" } | { "type": "auto_approved" };
+
+export type Settled = { request: RequestId, title: string, outcome: Outcome, at: number, };
+
+export type Card = { 
+/**
+ * The name that it was given, else its first prompt or its command. May be empty.
+ */
+name: string, 
+/**
+ * For people, such as `Claude Code`.
+ */
+agent: string, 
+/**
+ * Worktrees of one repository share it.
+ */
+project: string, branch: string | null, cwd: string, 
+/**
+ * The agent's permission mode, in the agent's word.
+ */
+mode: string | null, started: number, 
+/**
+ * The state was read from the terminal, not reported.
+ */
+guess: boolean, 
+/**
+ * The evidence for a stall or a loop, such as `alive, 39 bytes, nothing for 6 min`.
+ */
+trouble: string | null, exit: Exit | null, 
+/**
+ * The open ones, oldest first.
+ */
+requests: Array<Request>, 
+/**
+ * The last few, oldest first.
+ */
+settled: Array<Settled>, 
+/**
+ * The start of what the agent said as its last turn ended.
+ */
+last_message: string | null, 
+/**
+ * The last few, oldest first.
+ */
+timeline: Array<Moment>, 
+/**
+ * Binds the next order to this run.
+ */
+nonce: Nonce, 
+/**
+ * The host has turned steering on, and this run can be steered.
+ */
+steerable: boolean, 
+/**
+ * The last message or stop from a device.
+ */
+steered: Steered | null, 
+/**
+ * What is on at the host for this run, that a device may turn off.
+ */
+switches: Array<Switch>, };
+
+export type Exit = { "type": "code", code: number, } | { "type": "signal", signal: number, } | { "type": "closed" } | { "type": "gone" };
+
+export type Moment = { at: number, 
+/**
+ * A short phrase, such as `Asked: Bash: cargo test`.
+ */
+text: string, };
+
+export type Steered = { 
+/**
+ * The nonce that the order spent.
+ */
+nonce: Nonce, 
+/**
+ * A stop, rather than a message.
+ */
+stop: boolean, 
+/**
+ * When the agent took it. Null while it waits for the agent's next hook.
+ */
+delivered: number | null, };
+
+export type Switch = "auto_approve" | "jev";
+
+/**
+ * Held in memory only: on hosts, on the relay and on devices.
+ */
+export type Live = { tool: Tool | null, 
+/**
+ * All pieces, listed or not.
+ */
+background_count: number, unverified_count: number, background: Array<Piece>, lately_ended: Array<Ended>, 
+/**
+ * The watchdog's last samples, oldest first.
+ */
+ticks: Array<Tick>, };
+
+export type Tool = { name: string, 
+/**
+ * Its command or path, shortened.
+ */
+detail: string | null, since: number, };
+
+export type PieceKind = "shell" | "subagent" | "monitor" | "other";
+
+export type Piece = { kind: PieceKind, 
+/**
+ * Null where the agent gave only an id: "details unavailable (count only)".
+ */
+description: string | null, since: number, 
+/**
+ * Its start was not seen, so its age reads "seen since".
+ */
+already_running: boolean, 
+/**
+ * No sign of life for 30 minutes.
+ */
+unverified: boolean, };
+
+/**
+ * A piece that lately ended.
+ */
+export type Ended = { kind: PieceKind, description: string | null, at: number, 
+/**
+ * What showed it, in a phrase.
+ */
+evidence: string, };
+
+export type Tick = { at: number, bytes: number, delta: number, };
+
+export type State = "working" | "blocked" | "idle" | "stalled" | "done";
+
+/**
+ * All that the relay knows of a run.
+ */
+export type Envelope = { run: RunId, parent: RunId | null, project: ProjectTag, state: State, 
+/**
+ * When it entered that state.
+ */
+since: number, 
+/**
+ * Work is in progress: it is working, blocked or stalled, or idle with verified background work.
+ */
+busy: boolean, 
+/**
+ * A key was pressed at its terminal just before its newest alert, which delays the page.
+ */
+attended: boolean, alerts: Array<Alert>, };
+
+/**
+ * Something that may be worth one page. It keeps its id for as long as it lasts.
+ */
+export type Alert = { 
+/**
+ * For a block, its request's id.
+ */
+id: RequestId, reason: Reason, since: number, 
+/**
+ * It pages only those who asked to be paged for this reason or this run.
+ */
+quiet: boolean, };
+
+export type Reason = "blocked" | "stalled" | "idle" | "done";
+
+/**
+ * A run's whole stored state: the latest one wins.
+ */
+export type Update = { head: Head, 
+/**
+ * Grows with everything that the host signs. A device drops an update older than the one it has.
+ */
+counter: number, envelope: Envelope, card: Sealed<Card>, };
+
+/**
+ * Forwarded, never stored.
+ */
+export type LiveUpdate = { run: RunId, counter: number, live: Sealed<Live>, };
+
+/**
+ * A host's word on how far its roster goes, which confirms a removal.
+ */
+export type Seen = { head: Head, };
+
+/**
+ * The audit record of one settled request.
+ */
+export type Record = { request: RequestId, run: RunId, at: number, audit: Sealed<Audit>, };
+
+export type Audit = { 
+/**
+ * The run's name.
+ */
+name: string, project: string, title: string, 
+/**
+ * The request's `ask`, as redacted.
+ */
+ask: string, masked: boolean, since: number, outcome: Outcome, 
+/**
+ * The device's own signed answer, where one settled it.
+ */
+answer: Signed<Order> | null, };
+
+/**
+ * What devices have noted on a run. The relay keeps the latest, so it works with the host away.
+ */
+export type Mark = { host: MemberId, run: RunId, 
+/**
+ * One more than in the mark that it replaces.
+ */
+counter: number, 
+/**
+ * A new name. The seal's subject is the device that signed the mark.
+ */
+name: Sealed<Label> | null, locked: boolean, 
+/**
+ * The envelope's `since` when the run was cleared: it is hidden until its state changes.
+ */
+cleared: number | null, };
+
+export type Order = { host: MemberId, run: RunId, head: Head, act: Act, };
+
+export type Act = { "type": "answer", request: RequestId, digest: Digest, choice: Choice, } | { "type": "reveal", request: RequestId, } | { "type": "context" } | { "type": "message", nonce: Nonce, text: string, } | { "type": "stop", nonce: Nonce, } | { "type": "turn_off", nonce: Nonce, switch: Switch, };
+
+/**
+ * The signed order as it travels.
+ */
+export type Parcel = { order: Signed<Order>, };
+
+export type Reply = { 
+/**
+ * The digest of the signed order.
+ */
+order: Digest, result: Wrapped<Verdict>, };
+
+export type Verdict = { "type": "done" } | { "type": "late", outcome: Outcome, } | { "type": "refused", reason: string, } | { "type": "text", text: string, };
+
+/**
+ * One alert, as a host words it for a notification.
+ */
+export type Summary = { run: RunId, alert: RequestId, reason: Reason, gist: Sealed<Gist>, };
+
+export type Gist = { 
+/**
+ * The run's name.
+ */
+name: string, project: string, 
+/**
+ * The request's title, or the evidence.
+ */
+text: string, 
+/**
+ * The whole `ask` of a shell command that is unmasked, answerable and short enough. Only then may
+ * a notification offer Allow and Deny.
+ */
+ask: string | null, };
+
+/**
+ * A push's body is a Declarative Web Push message with generic text:
+ * `{"web_push": 8030, "mutable": true, "notification": {"title", "navigate", "data": PUSH}}`.
+ */
+export type Push = { version: number, id: PageId, 
+/**
+ * How many of the fleet's runs are blocked now, for the app's badge.
+ */
+waiting: number, news: News, };
+
+export type News = { "type": "alerts", count: number, items: Array<Item>, reminder: boolean, } | { "type": "silent", count: number, hosts: Array<MemberId>, } | { "type": "new_device", device: MemberId, } | { "type": "test" };
+
+export type Item = { summary: Signed<Summary>, 
+/**
+ * For a host that is not in the chain.
+ */
+pass: Signed<Pass> | null, };
+
+/**
+ * A browser's `PushSubscription`, with its keys in base64url.
+ */
+export type Subscription = { endpoint: string, p256dh: string, auth: string, };
+
+/**
+ * One device's wishes.
+ */
+export type Paging = { 
+/**
+ * Quiet alerts of these kinds page too.
+ */
+also: Array<Reason>, 
+/**
+ * Every alert of these runs pages.
+ */
+watched_runs: Array<RunId>, muted_runs: Array<RunId>, muted_projects: Array<ProjectTag>, 
+/**
+ * Page again this often while a block lasts.
+ */
+remind_minutes: number | null, quiet_hours: QuietHours | null, };
+
+/**
+ * Pages are held from one minute of the day until another, which may be past midnight.
+ */
+export type QuietHours = { from: number, until: number, 
+/**
+ * An IANA name, such as `Europe/Oslo`.
+ */
+time_zone: string, };
+
+/**
+ * One page to one device.
+ */
+export type PageView = { id: PageId, device: MemberId, cause: Cause, created: number, updated: number, fate: Fate, };
+
+export type Cause = { "type": "alert", host: MemberId, run: RunId, alert: RequestId, reason: Reason, } | { "type": "silent", host: MemberId, } | { "type": "new_device", device: MemberId, } | { "type": "test" };
+
+export type Fate = { "type": "held", why: Hold, until: number | null, } | { "type": "accepted" } | { "type": "received" } | { "type": "dropped" } | { "type": "failed", reason: string, };
+
+export type Hold = "grace" | "at_desk" | "looking" | "quiet_hours" | "muted" | "unsubscribed" | "retry";
+
+export type Info = { 
+/**
+ * The newest and oldest protocol versions that the relay speaks.
+ */
+version: number, oldest_version: number, 
+/**
+ * For `applicationServerKey`, in base64url.
+ */
+vapid_key: string, };
+
+export type Founding = { 
+/**
+ * The relay's one-time token.
+ */
+token: string, entries: Array<Signed<Entry>>, };
+
+export type Challenge = { challenge: string, };
+
+/**
+ * The proof's header names the fleet and the signer: a host, a device, the recovery key, or an open
+ * invite, whose token only reads the roster.
+ */
+export type SignIn = { proof: Signed<Challenge>, pass: Signed<Pass> | null, };
+
+export type Session = { 
+/**
+ * A JWT.
+ */
+token: string, 
+/**
+ * In seconds.
+ */
+expires_in: number, head: Head, };
+
+/**
+ * A stretch of the roster, within [`crate::wire::MAX_FRAME_BYTES`]. A reader asks on until it has
+ * `head`.
+ *
+ * Entries prove themselves, so anyone may offer them, and the relay passes over those that it has.
+ * It checks a join's expiry by its own clock unless a member's token comes along: that is how a
+ * member refills a relay that was restored from an older backup.
+ */
+export type Entries = { 
+/**
+ * The index of the first.
+ */
+from: number, entries: Array<Signed<Entry>>, 
+/**
+ * The sender's.
+ */
+head: Head, };
+
+/**
+ * Long polling, for where no WebSocket gets through. The session's id is a secret and goes in a
+ * `Beckon-Poll` header. `POST /v1/poll/send` takes a JSON list of messages. `POST /v1/poll/receive`
+ * gives one, possibly empty, within 25 s. After any failure the client starts a new session, which
+ * like a new socket repairs whatever was lost.
+ */
+export type Poll = { session: string, };
+
+/**
+ * Audit records, newest first.
+ */
+export type Records = { records: Array<StoredRecord>, 
+/**
+ * The cursor for older ones, if there are any.
+ */
+before: string | null, };
+
+export type StoredRecord = { host: MemberId, pass: Signed<Pass> | null, record: Signed<Record>, };
+
+/**
+ * A refusal by the relay itself. A response that is not one came from something in between.
+ */
+export type Problem = { code: Code, 
+/**
+ * One line, with the cause and the fix.
+ */
+message: string, 
+/**
+ * With `unknown_member` and `conflict`: how far the relay's roster goes.
+ */
+head: Head | null, };
+
+export type Code = "bad_request" | "unauthorized" | "forbidden" | "unknown_fleet" | "unknown_member" | "removed" | "invite_spent" | "invite_expired" | "invite_revoked" | "conflict" | "version" | "limit" | "not_found" | "unavailable" | "other";
+
+export type ToRelay = { "type": "hello", version: number, token: string, head: Head, } | { "type": "report", update: Signed<Update>, summaries: Array<Signed<Summary>>, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "synced", runs: Array<RunId>, } | { "type": "seen", seen: Signed<Seen>, } | { "type": "record", record: Signed<Record>, } | { "type": "reply", device: MemberId, reply: Signed<Reply>, } | { "type": "order", host: MemberId, parcel: Wrapped<Parcel>, } | { "type": "mark", mark: Signed<Mark>, } | { "type": "looking", looking: boolean, } | { "type": "ping", n: number, } | { "type": "pong", n: number, } | { "type": "unknown" };
+
+export type FromRelay = { "type": "welcome", version: number, head: Head, now: number, } | { "type": "roster", roster: Entries, } | { "type": "audience", audience: Audience, } | { "type": "refresh" } | { "type": "order", parcel: Wrapped<Parcel>, } | { "type": "recorded", request: RequestId, } | { "type": "host", host: HostView, } | { "type": "host_gone", host: MemberId, } | { "type": "run", update: Signed<Update>, } | { "type": "run_gone", host: MemberId, run: RunId, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "mark", mark: Signed<Mark>, } | { "type": "synced" } | { "type": "reply", reply: Signed<Reply>, } | { "type": "undelivered", host: MemberId, } | { "type": "page", page: PageView, } | { "type": "refused", problem: Problem, } | { "type": "bye", problem: Problem, } | { "type": "ping", n: number, } | { "type": "pong", n: number, } | { "type": "unknown" };
+
+export type Audience = { 
+/**
+ * Devices that are connected now.
+ */
+connected: number, 
+/**
+ * Devices with a push subscription.
+ */
+pageable: number, 
+/**
+ * Owners and approvers that are connected or have a push subscription.
+ */
+answerers: number, };
+
+export type HostView = { id: MemberId, 
+/**
+ * For a host that is not in the chain.
+ */
+pass: Signed<Pass> | null, 
+/**
+ * It is connected and has sent its whole state.
+ */
+online: boolean, 
+/**
+ * When `online` last changed, by the relay's clock.
+ */
+since: number, seen: Signed<Seen> | null, };
+
+export const VERSION = 1;
+
+export const MAX_ENTRIES = 20000;
+
+export const MAX_READERS = 200;
+
+export const MAX_ENTRY_BYTES = 98304;
+
+export const MAX_ORDER_BYTES = 65536;
+
+export const MAX_FRAME_BYTES = 2097152;
+
+export const SILENCE_SECONDS = 50;
