@@ -1,0 +1,3 @@
+//! The bridge: it follows the agents on one host, and reports them to a relay.
+
+pub mod home;
