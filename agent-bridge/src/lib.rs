@@ -1,3 +1,5 @@
 //! The bridge: it follows the agents on one host, and reports them to a relay.
 
+pub mod files;
 pub mod home;
+pub mod redact;

@@ -1,0 +1,248 @@
+//! Secrets that their place gives away: a key block, a URL, a header or one program's option.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use super::pattern::Pattern;
+use super::values::{is_key, is_literal, is_random, is_wordy};
+
+pub const PATTERNS: &[Pattern] = &[
+    Pattern {
+        name: "private key",
+        needles: &["PRIVATE KEY"],
+        regex: r"(-----BEGIN[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:[^-]|-{1,4}[^-])*?-{0,1}-----END[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----)",
+        confirm: has_key_body,
+        example: "«-----BEGIN {B3} PRIVATE KEY-----\n{b64}\n{b10}==\n-----END {B3} PRIVATE KEY-----»",
+        near_miss: "-----BEGIN {B3} PRIVATE KEY-----\n...\n-----END {B3} PRIVATE KEY-----",
+    },
+    Pattern {
+        name: "private key without its end",
+        needles: &["PRIVATE KEY"],
+        regex: r"(-----BEGIN[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:<BREAK>*(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*|[A-Za-z0-9+/=]{16,}))+(?:<BREAK>+[A-Za-z0-9+/=]+\z)?)",
+        confirm: has_key_body,
+        example: "«-----BEGIN {B3} PRIVATE KEY-----\n{b64}\n{b30}»\nand so on",
+        near_miss: "grep -l -e '-----BEGIN {B3} PRIVATE KEY-----' keys",
+    },
+    Pattern {
+        name: "private key without its start",
+        needles: &["PRIVATE KEY"],
+        regex: r"((?:[A-Za-z0-9+/=]{32,}<BREAK>+)+(?:[A-Za-z0-9+/=]+<BREAK>+)?-----END[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----)",
+        confirm: has_key_body,
+        example: "$ tail key\n«{b64}\n{b8}\n-----END {B3} PRIVATE KEY-----»",
+        near_miss: "it ends with\n-----END {B3} PRIVATE KEY-----",
+    },
+    Pattern {
+        name: "PuTTY private key",
+        needles: &["Private-Lines:"],
+        regex: r"Private-Lines: \d+\s+((?:[A-Za-z0-9+/=]+\r?\n)*[A-Za-z0-9+/=]+)\r?(?:\n|\z)",
+        confirm: has_key_body,
+        example: "Private-Lines: 2\n«{b64}\n{b20}»\n",
+        near_miss: "Private-Lines: 2\nfollow\n",
+    },
+    Pattern {
+        name: "password in a URL",
+        needles: &["://", ":\\/\\/"],
+        regex: r#"(?::\\?/\\?/)[^\s/:"'<>?#]*:([^\s/"<>`]+)@[\w\[$%{<-]"#,
+        confirm: is_url_password,
+        example: "amqp://app:«{a8}@{a8}»@queue:5672/",
+        near_miss: "https://example.com:8443/@scope/name",
+    },
+    Pattern {
+        name: "password with a slash in a URL",
+        needles: &["://"],
+        regex: r"://[\w.-]*:(\d*[A-Za-z+][\w+=-]*/[\w+/=-]*)@\w",
+        confirm: is_random,
+        example: "postgres://app:«x{a8}/{a12}»@db/shop",
+        near_miss: "docker://node:alpine/app@sha256",
+    },
+    Pattern {
+        name: "token as a URL's user",
+        needles: &["://"],
+        regex: r"://([\w-]{20,})(?::(?:x-oauth-basic)?)?@",
+        confirm: is_random,
+        example: "https://«{h40}»@git.example.com/a.git",
+        near_miss: "ssh://continuous-integration-user@host",
+    },
+    Pattern {
+        name: "password in a Go DSN",
+        needles: &["@tcp(", "@unix("],
+        regex: r#"\w:([^\s:"']+)@(?:tcp|unix)\("#,
+        confirm: is_literal,
+        example: "app:«{a12}»@tcp(db:3306)/shop",
+        near_miss: "%s:%s@tcp(%s)/shop",
+    },
+    Pattern {
+        name: "Authorization header",
+        needles: &["authorization"],
+        regex: r#"(?i)authorization[\\"'\]]*[ \t]*(?:=>|[:=,])?[ \t]*[\\"'`]*(?:bearer|basic|token|bot|api-?key|key|ssws|negotiate|ntlm|oauth)[ \t]+([\w.~+/=:|-]{4,})"#,
+        confirm: is_credential,
+        example: "Authorization: Token «{h40}»",
+        near_miss: "Authorization: Bearer YOUR_TOKEN",
+    },
+    Pattern {
+        name: "bearer credential",
+        needles: &["bearer"],
+        regex: r"(?i)\bbearer(?:[ \t]+|%20)([\w.~+/=|-]{10,})",
+        confirm: is_random,
+        example: "sent Bearer «{a30}» upstream",
+        near_miss: "the bearer authentication/authorization scheme",
+    },
+    Pattern {
+        name: "basic credential",
+        needles: &["basic "],
+        regex: r"(?i)\bbasic +([a-z0-9+/]{8,}={0,2})",
+        confirm: is_basic,
+        example: "sent Basic «{L}» upstream",
+        near_miss: "a basic implementation",
+    },
+    Pattern {
+        name: "cookie",
+        needles: &["cookie"],
+        regex: r#"(?i)\bcookies?[\\"']*(?::|[ =])[ \t]*[\\"']*[\w.-]+=([^\s"'\\;]+(?:; ?[\w.-]+=[^\s"'\\;]+)*)"#,
+        confirm: has_random,
+        example: "Cookie: sid=«{a26}; theme=dark»",
+        near_miss: "Cookie: theme=dark; lang=en",
+    },
+    Pattern {
+        name: "curl's cookie",
+        needles: &["curl"],
+        regex: r#"\bcurl<ARGS>-b[ \t]*["']?[\w.-]+=([^\s"'\\;]+(?:; ?[\w.-]+=[^\s"'\\;]+)*)"#,
+        confirm: has_random,
+        example: "curl -b 'sid=«{a26}»' localhost",
+        near_miss: "curl -b cookies.txt localhost",
+    },
+    Pattern {
+        name: "user:password option",
+        needles: &["curl", "http ", "https ", "xh "],
+        regex: r#"\b(?:curl<ARGS>|(?:https?|xh) (?:[^\n|;&]*? )?)(?:-[sSLkfiv]*[uU][ \t]*|-a |--(?:user|proxy-user|auth)[ =])(?:'[^\s:']*:([^'\n]+)'|\\?"[^\s:"]*:([^"\n\\]+)|[^\s:'"]*:["']?([^\s'"/;|\\][^\s'";|\\]*))"#,
+        confirm: is_literal,
+        example: "curl -sSu 'robin:«{a6} {a6}»' localhost",
+        near_miss: "curl -u robin:$PASSWORD localhost",
+    },
+    Pattern {
+        name: "key as curl's user",
+        needles: &["curl"],
+        regex: r#"\bcurl<ARGS>(?:-u|--user)[ =]["']?([\w-]{16,}):["']?(?:\s|\z)"#,
+        confirm: is_random,
+        example: "curl -u «{a30}»: localhost",
+        near_miss: "curl -u continuous-integration: localhost",
+    },
+    Pattern {
+        name: "MySQL's -p",
+        needles: &["mysql", "mariadb"],
+        regex: r"\b(?:mysql|mariadb)\w*<ARGS>-p<WORD>",
+        confirm: is_password_option,
+        example: "mysqldump -u root -p«{a12}» shop",
+        near_miss: "mysql -u root -p shop",
+    },
+    Pattern {
+        name: "-p of a login",
+        needles: &["login", "sshpass", "mongo"],
+        regex: r"\b(?:(?:docker|podman|buildah|skopeo|oras|registry|az|oc|cf) login<ARGS>|mongo(?:sh|dump|restore|export|import)?<ARGS>|sshpass +)-p[ =]?<WORD>",
+        confirm: is_password_option,
+        example: "docker login -u robin -p «{a12}» registry",
+        near_miss: "docker run --name mongo -p 27017:27017 mongo",
+    },
+    Pattern {
+        name: "-a of Redis",
+        needles: &["redis-cli", "valkey-cli"],
+        regex: r"\b(?:redis|valkey)-cli<ARGS>(?:-a|AUTH|auth) +<WORD>",
+        confirm: is_literal,
+        example: "redis-cli -h cache -a «{a12}» ping",
+        near_miss: "redis-cli -a $REDIS_PASSWORD ping",
+    },
+    Pattern {
+        name: "other programs' password options",
+        needles: &["sqlcmd", "ldap", "mosquitto_", "zip", "htpasswd"],
+        regex: r"\b(?:(?:sqlcmd|mosquitto_[ps]ub|zip|unzip)<ARGS>-P +|ldap[a-z]+<ARGS>-w +|htpasswd +-[a-zA-Z]*b[a-zA-Z]* +[^\s-]\S* +\S+ +)<WORD>",
+        confirm: is_literal,
+        example: "sqlcmd -S db -U sa -P '«{a12}»'",
+        near_miss: "ldapsearch -x -W -b dc=example",
+    },
+    Pattern {
+        name: "OpenSSL's pass:",
+        needles: &["pass:"],
+        regex: r#"-pass(?:in|out|word)? +["']?pass:([^\s"']+)"#,
+        confirm: is_literal,
+        example: "openssl rsa -passin pass:«{a12}»",
+        near_miss: "openssl rsa -passin env:PASSWORD",
+    },
+    Pattern {
+        name: "password piped to a program",
+        needles: &["-stdin", "sudo -S", "chpasswd", "--with-token"],
+        regex: r#"\b(?:echo|printf)(?: +-n| +["']%s["'])? +<WORD> *\| *(?:sudo -S|(?:sudo )?chpasswd|[^|\n]*(?:--password-stdin|--with-token))"#,
+        confirm: is_literal,
+        example: "echo '«{a12}»' | docker login --password-stdin",
+        near_miss: "echo \"$TOKEN\" | docker login --password-stdin",
+    },
+    Pattern {
+        name: "secret set by a CLI",
+        needles: &["secret set", "--secret-string"],
+        regex: r"(?:\bsecret set<ARGS>(?:--body|--value|-b)|--secret-string)[ =]<WORD>",
+        confirm: is_literal,
+        example: "gh secret set DEPLOY --body «{a20}»",
+        near_miss: "gh secret set DEPLOY < value.txt",
+    },
+    Pattern {
+        name: "SQL password",
+        needles: &["identified ", "password '"],
+        regex: r"(?i)(?:\bidentified (?:with \w+ )?by|\b(?:with|login|encrypted|(?:user|role) \w+) password) +'([^'\n]+)'",
+        confirm: is_literal,
+        example: "CREATE USER app IDENTIFIED BY '«{a12}»';",
+        near_miss: "ALTER USER app WITH PASSWORD '${PASSWORD}';",
+    },
+    Pattern {
+        name: "netrc",
+        needles: &["machine "],
+        regex: r"\bmachine +\S+\s+login +\S+\s+password +(\S+)",
+        confirm: is_literal,
+        example: "machine example.com login robin password «{l9}»",
+        near_miss: "machine example.com login robin password $TOKEN",
+    },
+    Pattern {
+        name: "webhook URL",
+        needles: &["hooks.slack.com", "/api/webhooks/", "/IncomingWebhook/", "hooks.zapier.com"],
+        regex: r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks|/IncomingWebhook|hooks\.zapier\.com/hooks/catch)/([\w/-]{12,})",
+        confirm: is_key,
+        example: "https://hooks.slack.com/services/«T{B8}/B{B8}/{a24}»",
+        near_miss: "https://hooks.slack.com/services/YOUR/WEBHOOK/URL",
+    },
+];
+
+fn has_key_body(block: &[u8]) -> bool {
+    block
+        .split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte))
+        .any(|run| run.len() >= 16 && !is_wordy(run))
+}
+
+fn has_random(cookies: &[u8]) -> bool {
+    cookies.split(|byte| b"=; ".contains(byte)).any(|part| is_literal(part) && is_random(part))
+}
+
+/// After `Authorization: Bearer`, only prose about the header is not a credential.
+fn is_credential(value: &[u8]) -> bool {
+    let word = value.strip_suffix(b".").unwrap_or(value).to_ascii_lowercase();
+    let prose =
+        ["token", "tokens", "header", "headers", "auth", "authentication", "scheme", "credentials", "with", "realm="];
+    is_literal(value) && !prose.iter().any(|prose| prose.as_bytes() == word)
+}
+
+fn is_basic(value: &[u8]) -> bool {
+    let unpadded = value.split(|&byte| byte == b'=').next().unwrap_or(value);
+    STANDARD_NO_PAD
+        .decode(unpadded)
+        .is_ok_and(|pair| pair.contains(&b':') && pair.iter().all(|byte| (b' '..=b'~').contains(byte)))
+}
+
+/// In `host:3000?to=a@b` it is a port and a query.
+fn is_url_password(value: &[u8]) -> bool {
+    let digits = value.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let port = digits > 0 && matches!(value[digits..], [b'?' | b'#' | b',', ..]) && value.contains(&b'=');
+    !port && is_literal(value)
+}
+
+/// `-p` also publishes a port of a container that is named after the database.
+fn is_password_option(value: &[u8]) -> bool {
+    let ports = value.contains(&b':') && value.iter().all(|byte| b"0123456789.:".contains(byte));
+    !ports && is_literal(value)
+}

@@ -1,0 +1,104 @@
+//! Judges a name by itself: does it say that its value is a secret?
+
+use super::values::{listed, words};
+
+/// How sure a name is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Name {
+    /// A person chose the value, so it may be a plain word or a number.
+    Password,
+    /// `API_TOKEN`, `clientSecret`.
+    Secret,
+    /// `STRIPE_KEY`, `TOKEN_FOR_CI`: a secret if the value looks random.
+    Hint,
+    /// `key`, `sig`: a secret if the value is long, random and no hash or UUID.
+    Faint,
+}
+
+/// No real name is longer, and most long runs of letters are data.
+const MAX_NAME: usize = 100;
+
+/// A name with none of these is dismissed before it is split into words.
+const STEMS: [&str; 14] =
+    ["pass", "pw", "secret", "token", "key", "auth", "cred", "pat", "psk", "sig", "sess", "sid", "salt", "pin"];
+
+/// Last words that leave the meaning to the word before them.
+const SUFFIXES: &str = "value val string str data b64 base64 hex base raw plain old new prod production \
+    dev staging test live confirm confirmation";
+/// Last words that make it a fact about a secret.
+const FACTS: &str = "file path dir url uri endpoint name id ids type kind length len size count limit \
+    ttl expiry expires at header field prefix policy hash digest sha commit version algorithm ref arn stdin";
+/// First words that make it a switch.
+const SWITCHES: &str = "no has is use with ask show skip require reset forgot max min num";
+const SECRET_KEYS: &str = "api access secret private priv signing encryption master license licence auth \
+    account client app application service subscription shared admin deploy session hmac jwt";
+const PLAIN_KEYS: &str = "public pub publishable cache primary foreign sort partition idempotency object \
+    s3 row lock host gpg";
+const PLAIN_TOKENS: &str = "next page continuation cancellation per eos bos pad unk sep cls mask stop start \
+    end first last current prev unexpected design";
+
+pub fn classify(name: &[u8]) -> Option<Name> {
+    if name.len() > MAX_NAME {
+        return None;
+    }
+    let mut lower = [0; MAX_NAME];
+    lower[..name.len()].copy_from_slice(name);
+    lower.make_ascii_lowercase();
+    let lower = str::from_utf8(&lower[..name.len()]).ok()?;
+    if !STEMS.iter().any(|stem| lower.contains(stem)) {
+        return None;
+    }
+    let mut words: Vec<_> = words(name).map(without_number).filter(|word| !word.is_empty()).collect();
+    while words.pop_if(|word| listed(SUFFIXES, word)).is_some() {}
+    let (&last, earlier) = words.split_last()?;
+    let before = earlier.last().copied().unwrap_or(b"-");
+    let named = ending(before, last);
+    if earlier.first().is_some_and(|first| listed(SWITCHES, first)) {
+        return named.map(|_| Name::Faint);
+    }
+    let inside = || {
+        let secret = |word: &&[u8]| listed("password passwd secret token apikey", word);
+        let api_key = |pair: &[&[u8]]| listed("key", pair[1]) && listed(SECRET_KEYS, pair[0]);
+        !listed(FACTS, last)
+            && !listed("token key", last)
+            && (earlier.iter().any(secret) || earlier.windows(2).any(api_key))
+    };
+    named.or_else(|| inside().then_some(Name::Hint))
+}
+
+fn ending(before: &[u8], last: &[u8]) -> Option<Name> {
+    let lower = last.to_ascii_lowercase();
+    let ends = |endings: &str| endings.split(' ').any(|end| lower.ends_with(end.as_bytes()));
+    let alone = before == b"-";
+    Some(match &lower[..] {
+        b"token" if listed(PLAIN_TOKENS, before) => return None,
+        b"key" if listed(PLAIN_KEYS, before) => return None,
+        b"key" if listed(SECRET_KEYS, before) => Name::Secret,
+        b"key" if alone => Name::Faint,
+        b"pass" if listed("proxy first second render single", before) => return None,
+        b"pass" | b"pw" if alone => Name::Secret,
+        b"pat" | b"pin" if alone => return None,
+        b"id" if listed("session", before) => Name::Faint,
+        _ if ends("password passwd passphrase passcode") => Name::Password,
+        _ if listed("pass pwd pw dbpass pgpass sshpass storepass keypass requirepass", last) => Name::Password,
+        _ if ends("secret token apikey secretkey accesskey privatekey authkey") => Name::Secret,
+        _ if listed(
+            "key keys tokens secrets auth authorization credential credentials creds pat psk salt pin",
+            last,
+        ) =>
+        {
+            Name::Hint
+        }
+        _ if listed("sig signature session sid", last) || ends("sessionid sessid") => Name::Faint,
+        _ => return None,
+    })
+}
+
+/// `TOKEN2` and `TOKEN_2` are tokens.
+fn without_number(word: &[u8]) -> &[u8] {
+    if listed("b64 base64 s3", word) {
+        return word;
+    }
+    let digits = word.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    &word[..word.len() - digits]
+}

@@ -1,0 +1,143 @@
+//! Cases are templates: the secret stands between « and », `{a20}` is 20 random characters, and
+//! ⏎ ends a line. No secret-shaped text is committed.
+
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use fastrand::Rng;
+use regex::{Captures, Regex};
+
+use super::*;
+
+const HIDDEN: &str = include_str!("../../fixtures/redaction/hidden.txt");
+const HARMLESS: &str = include_str!("../../fixtures/redaction/harmless.txt");
+const SEEDS: u64 = 20;
+
+fn fill(template: &str, seed: u64) -> String {
+    static SLOT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{([abBdhlu])([0-9]+)\}").unwrap());
+    let mut rng = Rng::with_seed(seed);
+    let login = STANDARD.encode(format!("robin:{}", rng.u64(..)));
+    let alnum = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+    let filled = SLOT.replace_all(template, |slot: &Captures| {
+        let alphabet = match &slot[1] {
+            "a" => alnum.to_owned(),
+            "b" => format!("{alnum}+/"),
+            "u" => format!("{alnum}-_"),
+            "B" => format!("{}234567", &alnum[26..52]),
+            "d" => alnum[52..].to_owned(),
+            "h" => format!("{}abcdef", &alnum[52..]),
+            _ => alnum[..26].to_owned(),
+        };
+        (0..slot[2].parse().unwrap())
+            .map(|_: u32| rng.choice(alphabet.as_bytes()).map(|&byte| char::from(byte)).unwrap())
+            .collect::<String>()
+    });
+    filled.replace("{L}", &login).replace('⏎', "\n")
+}
+
+/// The text of a case, and what it must become.
+fn case(template: &str, seed: u64) -> (String, String) {
+    let filled = fill(template, seed);
+    let parts = filled.split(['«', '»']).enumerate();
+    let masked = parts.map(|(index, part)| if index % 2 == 0 { part } else { MASK });
+    (filled.replace(['«', '»'], ""), masked.collect())
+}
+
+fn plain(text: &str) -> String {
+    redact(text).into_owned()
+}
+
+#[track_caller]
+fn check<'a>(redact: fn(&str) -> String, templates: impl IntoIterator<Item = &'a str>) {
+    let mut wrong = String::new();
+    for template in templates {
+        let results = (0..SEEDS).map(|seed| case(template, seed)).flat_map(|(text, masked)| {
+            [(redact(&text), masked.clone(), text), (redact(&masked), masked.clone(), masked)]
+        });
+        if let Some((got, _, text)) = results.into_iter().find(|(got, wanted, _)| got != wanted) {
+            wrong += &format!("{text:?}\n    became {got:?}\n");
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong}");
+}
+
+#[test]
+fn every_pattern_hides_its_example_and_leaves_its_near_miss() {
+    check(plain, pattern::all().flat_map(|row| [row.example, row.near_miss]));
+}
+
+#[test]
+fn secrets_as_people_type_them_are_hidden_and_nothing_around_them() {
+    check(plain, HIDDEN.lines());
+    check(redact_terminal, HIDDEN.lines());
+}
+
+#[test]
+fn code_prose_paths_and_references_stay_as_typed() {
+    check(plain, HARMLESS.lines());
+    check(redact_terminal, HARMLESS.lines());
+    assert!(matches!(redact("cat ~/.ssh/id_rsa .env"), Cow::Borrowed(_)));
+}
+
+#[test]
+fn terminal_text_also_loses_secret_paths_and_bare_base64() {
+    check(
+        redact_terminal,
+        [
+            "cat «.env» «./.env.local» '«~/.ssh/id_ed25519»' «/srv/tls/site.key»",
+            "Read(«~/.aws/credentials») --env-file=«deploy/prod.env», then «.netrc».",
+            "$ tail key\r\n«{b64}\r\n{b64}\r\n{b64}\r\n{b18}==»\r\nDone",
+            "{b64}\n{b64}\nis only two lines",
+        ],
+    );
+}
+
+#[test]
+fn escapes_are_dropped_and_cannot_split_a_key() {
+    let text = fill("\x1b]0;title\x07\x1b(B\x1b[1mkey\x1b[1Cghp_{a10}\x1b[0m{a26}\x1b[K\r\n\x1b[", 1);
+    assert_eq!(redact_terminal(&text), "key [redacted]\r\n");
+}
+
+#[test]
+fn a_key_wrapped_at_any_width_is_hidden_whole() {
+    for columns in [40, 63, 80, 100, 132] {
+        for on_first_line in [2, 12, 30] {
+            let line = format!("{} {}", "é".repeat(columns - on_first_line - 1), fill("sk-proj-{a150}", 1));
+            let chars: Vec<_> = line.chars().collect();
+            let lines: Vec<String> = chars.chunks(columns).map(String::from_iter).collect();
+            let shown = redact_terminal(&format!("{}\r\nContinue?", lines.join("\r\n")));
+            assert_eq!(shown.trim_start_matches('é'), " [redacted]\r\nContinue?", "{columns} columns");
+        }
+    }
+}
+
+#[test]
+fn the_command_keeps_line_ends_and_bytes_that_are_not_utf8() {
+    for terminal in [false, true] {
+        let input = [b"\xef\xbb\xbfcaf\xe9\r\nTOKEN=", fill("{a20}", 1).as_bytes(), b"\r\nend"].concat();
+        let mut output = Vec::new();
+        filter(&input[..], &mut output, terminal).unwrap();
+        assert_eq!(output, b"\xef\xbb\xbfcaf\xe9\r\nTOKEN=[redacted]\r\nend");
+    }
+}
+
+#[test]
+fn the_command_refuses_endless_input_and_utf16() {
+    let refusal = |input: &mut dyn Read| filter(input, io::sink(), false).unwrap_err().to_string();
+    assert!(refusal(&mut io::repeat(b'a')).contains("over 64 MiB"));
+    assert!(refusal(&mut &b"\xff\xfeT\0"[..]).contains("iconv"));
+}
+
+#[test]
+fn cases_cut_and_spliced_anywhere_never_panic_or_split_a_character() {
+    let chars: Vec<_> = fill(&[HIDDEN, HARMLESS, "\x1b[\x1b]"].concat(), 1).chars().collect();
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..3000 {
+        let mut piece = || chars.iter().skip(rng.usize(..chars.len())).take(rng.usize(..40));
+        let text: String = piece().chain(piece()).chain(piece()).collect();
+        for terminal in [false, true] {
+            assert!(String::from_utf8(redact_bytes(text.as_bytes(), terminal)).is_ok(), "{text:?}");
+        }
+    }
+}
