@@ -2,4 +2,5 @@
 
 pub mod files;
 pub mod home;
+pub mod install;
 pub mod redact;

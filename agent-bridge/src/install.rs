@@ -1,0 +1,142 @@
+//! `install` and `uninstall`: Beckon's hooks in each agent's own settings.
+//!
+//! This file is the shell that reads the environment and prints. It knows nothing of what a hook does.
+
+mod agents;
+mod command;
+mod hooks;
+mod json;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::env;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use serde_json::Value;
+
+use agents::{AGENTS, Agent, CLAUDE};
+use command::{Launcher, PROGRAM};
+use settings::Settings;
+
+/// The names that [`install`] takes.
+pub fn agent_names() -> impl Iterator<Item = &'static str> {
+    AGENTS.iter().map(|agent| agent.name)
+}
+
+/// Adds or updates the hooks of `agent`, or of every agent found on this host.
+pub fn install(agent: Option<&str>) -> anyhow::Result<()> {
+    let mut agents = chosen(agent)?;
+    agents.retain(|candidate| agent.is_some() || is_here(candidate));
+    ensure!(
+        !agents.is_empty(),
+        "found no coding agent on this host; install one first, or name it: `{PROGRAM} install {}`",
+        CLAUDE.name
+    );
+    for_each(&agents, |agent, path| add(agent, path, &launcher()))
+}
+
+/// Takes the hooks of `agent`, or of every agent, out again.
+pub fn uninstall(agent: Option<&str>) -> anyhow::Result<()> {
+    for_each(&chosen(agent)?, remove)
+}
+
+/// Whether every hook is in place and up to date, so that `install` would change nothing.
+pub fn installed(agent: &str) -> anyhow::Result<bool> {
+    let agent = named(agent)?;
+    let settings = Settings::read(&settings_path(agent)?)?;
+    let wanted = hooks::add(settings.text(), agent, &launcher()).map_err(|fault| settings.refusal(fault))?;
+    Ok(settings.text() == Some(&wanted))
+}
+
+/// The `{"hooks": …}` object for Claude Code's `--settings`.
+///
+/// Its commands are spelled as the installed ones are, because Claude Code runs equal commands once.
+pub fn claude_hooks() -> Value {
+    let settings = settings_path(&CLAUDE).and_then(|path| Settings::read(&path)).ok();
+    hooks::alone(settings.as_ref().and_then(Settings::text), &CLAUDE, &launcher())
+}
+
+fn add(agent: &Agent, path: &Path, launcher: &Launcher) -> anyhow::Result<String> {
+    let settings = Settings::read(path)?;
+    let text = hooks::add(settings.text(), agent, launcher).map_err(|fault| settings.refusal(fault))?;
+    let (title, path) = (agent.title, path.display());
+    let mut report = if settings.text() == Some(&text) {
+        format!("{title}: Beckon's hooks in {path} are up to date.")
+    } else {
+        settings.write(Some(&text))?;
+        match settings.text().map_or(0, |before| hooks::count(before, agent)) {
+            0 => format!("{title}: added {} hooks to {path}.", agent.hooks.len()),
+            _ => format!("{title}: updated Beckon's hooks in {path}."),
+        }
+    };
+    if let Some(obstacle) = hooks::obstacle(&text, agent) {
+        report += &format!("\nWarning: {obstacle}.");
+    }
+    Ok(format!("{report}\n{}", agent.next_step))
+}
+
+fn remove(agent: &Agent, path: &Path) -> anyhow::Result<String> {
+    let settings = Settings::read(path)?;
+    let (title, path) = (agent.title, path.display());
+    let before = settings.text().unwrap_or_default();
+    let after = hooks::remove(before, agent).map_err(|fault| settings.refusal(fault))?;
+    Ok(match hooks::count(before, agent) {
+        0 => format!("{title}: no hooks of Beckon's in {path}."),
+        count => {
+            settings.write(after.as_deref())?;
+            format!("{title}: removed {count} hook{} from {path}.", if count == 1 { "" } else { "s" })
+        }
+    })
+}
+
+/// One agent's broken settings do not keep the others from being done.
+fn for_each(agents: &[&Agent], change: impl Fn(&Agent, &Path) -> anyhow::Result<String>) -> anyhow::Result<()> {
+    let mut failures = Vec::new();
+    for agent in agents {
+        match settings_path(agent).and_then(|path| change(agent, &path)) {
+            // The change is made whether or not anyone reads of it.
+            Ok(report) => _ = writeln!(io::stdout(), "{report}"),
+            Err(error) => failures.push(format!("{error:#}")),
+        }
+    }
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
+}
+
+fn chosen(name: Option<&str>) -> anyhow::Result<Vec<&'static Agent>> {
+    name.map_or_else(|| Ok(AGENTS.to_vec()), |name| Ok(vec![named(name)?]))
+}
+
+fn named(name: &str) -> anyhow::Result<&'static Agent> {
+    let agent = AGENTS.iter().copied().find(|agent| agent.name.eq_ignore_ascii_case(name));
+    agent.ok_or_else(|| {
+        anyhow!("no agent is called {name:?}; choose from: {}", Vec::from_iter(agent_names()).join(", "))
+    })
+}
+
+fn settings_path(agent: &Agent) -> anyhow::Result<PathBuf> {
+    let moved = env::var_os(agent.folder_variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let folder = moved.or_else(|| Some(env::home_dir()?.join(agent.folder)));
+    Ok(folder
+        .with_context(|| format!("cannot tell where {} keeps its settings; set HOME", agent.title))?
+        .join(agent.file))
+}
+
+fn is_here(agent: &Agent) -> bool {
+    is_on_path(agent.name) || settings_path(agent).is_ok_and(|path| path.parent().is_some_and(Path::is_dir))
+}
+
+fn is_on_path(program: &str) -> bool {
+    let runs = |path: PathBuf| path.is_file() && rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok();
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder.is_absolute() && runs(folder.join(program)))
+}
+
+fn launcher() -> Launcher {
+    let home = env::home_dir().and_then(|home| home.canonicalize().ok());
+    let binary = env::current_exe().and_then(|binary| binary.canonicalize()).ok();
+    Launcher::new(binary.as_deref(), home.as_deref(), is_on_path(PROGRAM))
+}
