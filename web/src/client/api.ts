@@ -1,0 +1,116 @@
+// The relay's HTTP routes, and signing in. Nothing that comes back is trusted here.
+import type * as W from "../wire/index.ts";
+import { MAX_FRAME_BYTES } from "../wire/index.ts";
+import type { Keyring } from "./keys.ts";
+import { CHALLENGE } from "./kinds.ts";
+import type { Platform } from "./platform.ts";
+import { Roster } from "./roster.ts";
+import { sign } from "./signed.ts";
+import { codeOf, Trouble } from "./trouble.ts";
+
+/** Longer than a long poll, which ends within 25 s. */
+const REQUEST_MS = 35_000;
+
+interface Options {
+  body?: unknown;
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+}
+
+export class Api {
+  #session?: { token: string; renewAt: number };
+
+  constructor(
+    readonly platform: Platform,
+    readonly relay: string,
+    private readonly fleet: W.FleetId,
+    private readonly signer: Keyring,
+    private readonly pass: W.Signed<W.Pass> | null = null,
+  ) {}
+
+  /** A request with no token. */
+  async request<T>(method: string, path: string, { body, headers, signal }: Options = {}): Promise<T> {
+    const abort = new AbortController();
+    const stop = () => abort.abort();
+    const timer = setTimeout(stop, REQUEST_MS);
+    signal?.addEventListener("abort", stop);
+    const { fetch } = this.platform;
+    let problem: Partial<W.Problem> | undefined;
+    try {
+      const response = await fetch(`${this.relay}/v1/${path}`, {
+        method,
+        headers: { ...(body === undefined ? {} : { "content-type": "application/json" }), ...headers },
+        body: JSON.stringify(body),
+        cache: "no-store",
+        credentials: "same-origin",
+        signal: abort.signal,
+      });
+      const text = await response.text();
+      if (response.ok) return (text ? JSON.parse(text) : undefined) as T;
+      problem = JSON.parse(text);
+    } catch {
+      // No answer, or one from something in between: the relay's own are JSON.
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", stop);
+    }
+    if (problem?.code && problem.message) throw new Trouble(problem.code, problem.message, problem.head);
+    throw new Trouble(
+      "unreachable",
+      `cannot reach the relay at ${this.relay}; check your connection, and that it is running`,
+    );
+  }
+
+  /** A request as this member, signing in when needed. */
+  async call<T>(method: string, path: string, body?: unknown): Promise<T> {
+    const attempt = async () =>
+      this.request<T>(method, path, { body, headers: { authorization: `Bearer ${await this.token()}` } });
+    return attempt().catch((error) => {
+      if (codeOf(error) !== "unauthorized") throw error;
+      this.signOut();
+      return attempt();
+    });
+  }
+
+  async token(): Promise<string> {
+    if (this.#session && Date.now() < this.#session.renewAt) return this.#session.token;
+    const { challenge } = await this.request<W.Challenge>("POST", "challenge");
+    const body: W.SignIn = {
+      proof: await sign(CHALLENGE, { challenge }, this.signer, this.fleet),
+      pass: this.pass,
+    };
+    const { token, expires_in } = await this.request<W.Session>("POST", "sign-in", { body });
+    this.#session = { token, renewAt: Date.now() + (expires_in * 1000) / 2 };
+    return token;
+  }
+
+  signOut(): void {
+    this.#session = undefined;
+  }
+
+  /** The relay's roster, verified, reading on from `known`. */
+  async roster(known?: Roster): Promise<Roster> {
+    for (let roster = known; ; ) {
+      const from = roster?.head.len ?? 0;
+      const { entries, head } = await this.call<W.Entries>("GET", `roster?from=${from}`);
+      roster = await (roster ? roster.extended(from, entries) : Roster.from(entries));
+      if (roster.fleet !== this.fleet) throw new Trouble("forked", "the relay sent another fleet's roster");
+      if (entries.length === 0 || roster.head.len >= head.len) return roster;
+    }
+  }
+
+  /** Offers a roster's entries from an index on. They prove themselves, so a token is optional. */
+  async offer(roster: Roster, start: number, { signedIn = true } = {}): Promise<void> {
+    const path = `fleets/${this.fleet}/roster`;
+    for (let from = start; from < roster.head.len; ) {
+      let room = MAX_FRAME_BYTES / 2;
+      const entries = roster.entries.slice(from).filter((entry) => {
+        room -= entry.length;
+        return room >= 0;
+      });
+      const body: W.Entries = { from, entries, head: roster.head };
+      await (signedIn ? this.call("POST", path, body) : this.request("POST", path, { body }));
+      from += entries.length;
+    }
+  }
+}

@@ -1,0 +1,117 @@
+// Keeps one connection to the relay alive, and hands its messages on one at a time, in order.
+import type { FromRelay, Head, ToRelay } from "../wire/index.ts";
+import { SILENCE_SECONDS, VERSION } from "../wire/index.ts";
+import type { Api } from "./api.ts";
+import { type Ends, openPoll, openSocket, type Send } from "./transport.ts";
+import { codeOf, Trouble } from "./trouble.ts";
+
+const FIRST_RETRY_MS = 250;
+/** Someone may be looking at the page, so it never waits long. */
+const LAST_RETRY_MS = 8000;
+/** After a WebSocket failed where polling worked, new connections poll for this long. */
+const POLL_FOR_MS = 5 * 60_000;
+/** A connection that lasted this long was a good one, and the back-off starts over. */
+const STEADY_MS = 5000;
+
+export interface Listener {
+  head(): Head;
+  receive(message: FromRelay): Promise<void>;
+  lost(why: unknown): Promise<void>;
+}
+
+export class Connection {
+  polling = false;
+  #life?: AbortController;
+  #send?: Send;
+  #running = false;
+  #retry?: ReturnType<typeof setTimeout>;
+  #failures = 0;
+  #pollUntil = 0;
+  #inbox: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly api: Api,
+    private readonly listener: Listener,
+  ) {}
+
+  /** Connects afresh, now, in place of any connection that there is. */
+  start(): void {
+    this.stop();
+    this.#running = true;
+    this.#failures = 0;
+    void this.#connect();
+  }
+
+  stop(): void {
+    const life = this.#life;
+    this.#running = false;
+    this.#life = this.#send = undefined;
+    clearTimeout(this.#retry);
+    life?.abort();
+  }
+
+  /** False where there is no connection to send it on. */
+  send(message: ToRelay): boolean {
+    this.#send?.(message);
+    return this.#send !== undefined;
+  }
+
+  /** Runs `work` after all that has arrived so far, and before anything later. */
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const done = this.#inbox.then(work);
+    this.#inbox = done.catch(() => {});
+    return done;
+  }
+
+  async #connect(): Promise<void> {
+    const [life, began] = [new AbortController(), Date.now()];
+    this.#life = life;
+    const ended = new Promise((resolve) => life.signal.addEventListener("abort", resolve));
+    let why: unknown = new Trouble("unreachable", `cannot reach the relay at ${this.api.relay}`);
+    let silence: ReturnType<typeof setTimeout> | undefined;
+    const receive = (message: FromRelay) => {
+      if (life.signal.aborted) return;
+      clearTimeout(silence);
+      silence = setTimeout(() => life.abort(), SILENCE_SECONDS * 1000);
+      if (message.type === "ping") this.send({ type: "pong", n: message.n });
+      else if (message.type === "bye") {
+        why = new Trouble(message.problem.code, message.problem.message, message.problem.head);
+        life.abort();
+      } else {
+        // What fails to verify is dropped; it must not stop what follows.
+        this.inTurn(async () => this.#life === life && this.listener.receive(message)).catch(() => {});
+      }
+    };
+    try {
+      const send = await this.#open({ receive, life });
+      if (!life.signal.aborted) this.#send = send;
+      await ended;
+    } catch (error) {
+      if (!life.signal.aborted) why = error;
+    }
+    clearTimeout(silence);
+    if (this.#life !== life) return;
+    this.#send = undefined;
+    life.abort();
+    if (codeOf(why) !== "unreachable") this.api.signOut();
+    await this.inTurn(async () => this.#life === life && this.listener.lost(why)).catch(() => {});
+    if (!this.#running || this.#life !== life) return;
+    if (Date.now() - began > STEADY_MS) this.#failures = 0;
+    const wait = Math.min(LAST_RETRY_MS, FIRST_RETRY_MS * 2 ** this.#failures++);
+    this.#retry = setTimeout(() => this.#connect(), wait * (0.5 + Math.random() / 2));
+  }
+
+  async #open(ends: Ends): Promise<Send | undefined> {
+    const token = await this.api.token();
+    const hello: ToRelay = { type: "hello", version: VERSION, token, head: this.listener.head() };
+    if (ends.life.signal.aborted) return undefined;
+    const trySocket = Date.now() >= this.#pollUntil;
+    this.polling = false;
+    const socket = trySocket ? await openSocket(this.api, hello, ends) : undefined;
+    if (socket || ends.life.signal.aborted) return socket;
+    this.polling = true;
+    const poll = await openPoll(this.api, hello, ends);
+    if (trySocket) this.#pollUntil = Date.now() + POLL_FOR_MS;
+    return poll;
+  }
+}

@@ -1,0 +1,268 @@
+// The fleet as this device has verified it. The relay's word is taken only for who is connected and what
+// has left the list. No I/O: messages go in, and state comes out.
+import type * as W from "../wire/index.ts";
+import type { Keyring } from "./keys.ts";
+import { CARD, LABEL, LIVE, LIVE_UPDATE, MARK, SEEN, UPDATE } from "./kinds.ts";
+import { demand, mayAnswer, type Roster } from "./roster.ts";
+import { Reader } from "./seal.ts";
+import { headerOf, verify } from "./signed.ts";
+
+/** Counters of runs that have left the list, kept so that the relay cannot bring back an older state. */
+const MAX_REMEMBERED_COUNTERS = 50_000;
+
+export interface Host {
+  id: W.MemberId;
+  name: string;
+  keys: W.Keys;
+  view: W.HostView;
+  /** The furthest that it has said its roster goes. */
+  head?: W.Head;
+}
+
+export interface Note {
+  counter: number;
+  name: string | null;
+  locked: boolean;
+  cleared: number | null;
+}
+
+/** Replaced whole on each change, so a view can tell by identity what to draw again. */
+export interface Run {
+  /** `HOST/RUN`, since a run's id is unique only on its host. */
+  key: string;
+  host: W.MemberId;
+  id: W.RunId;
+  envelope: W.Envelope;
+  card: W.Card;
+  /** False where `card` only says that the real one could not be opened. */
+  readable: boolean;
+  /** Only while its host is in contact. */
+  live?: W.Live;
+  note?: Note;
+  signed: W.Signed<W.Update>;
+}
+
+export const runKey = (host: W.MemberId, run: W.RunId): string => `${host}/${run}`;
+
+export class Fleet {
+  hosts = new Map<W.MemberId, Host>();
+  runs = new Map<string, Run>();
+  /** Of members and invites, removed ones too. */
+  names = new Map<W.MemberId, string>();
+  #marks = new Map<string, { note: Note; signed: W.Signed<W.Mark> }>();
+  #lives = new Map<string, W.Live>();
+  #counters = new Map<string, number>();
+  /** Hosts and runs that the relay has yet to mention on this connection. */
+  #unconfirmed = new Set<string>();
+
+  private constructor(
+    public roster: Roster,
+    public reader: Reader,
+    private readonly keyring: Keyring,
+  ) {}
+
+  static async of(roster: Roster, keyring: Keyring): Promise<Fleet> {
+    const fleet = new Fleet(roster, await Reader.of(roster, keyring), keyring);
+    await fleet.#readNames();
+    return fleet;
+  }
+
+  /** Moves on to a longer roster, and drops whoever it removes. */
+  async adopt(roster: Roster): Promise<void> {
+    if (roster.epochs.length > this.reader.byEpoch.length && roster.member(this.keyring.id)) {
+      this.reader = await Reader.of(roster, this.keyring);
+    }
+    this.roster = roster;
+    await this.#readNames();
+    for (const { id, view } of [...this.hosts.values()]) {
+      await this.identify(id, view.pass).catch(() => this.#dropHost(id));
+    }
+  }
+
+  /** A host's keys and name, from the chain or its pass. Only history may ask for a removed one's. */
+  async identify(id: W.MemberId, pass: W.Signed<W.Pass> | null, { evenRemoved = false } = {}) {
+    const member = evenRemoved ? this.roster.joined.get(id) : this.roster.member(id);
+    if (member?.grant.type === "host") return { keys: member.keys, name: this.nameOf(id) };
+    demand(pass, "unknown");
+    const vouched = await this.roster.checkPass(pass, { evenRemoved });
+    demand(vouched.id === id, "bad_keys");
+    return { keys: vouched.keys, name: `${this.nameOf(vouched.invite)} ${id.slice(0, 4)}` };
+  }
+
+  nameOf(id: W.MemberId): string {
+    return this.hosts.get(id)?.name || this.names.get(id) || id.slice(0, 8);
+  }
+
+  /** Takes a message from the relay, or throws where it does not verify. */
+  async take(message: W.FromRelay, catchUp: () => Promise<void>): Promise<void> {
+    switch (message.type) {
+      case "welcome":
+        this.#unconfirmed = new Set([...this.hosts.keys(), ...this.runs.keys()]);
+        return this.dropLives();
+      case "synced":
+        for (const key of this.#unconfirmed) this.hosts.has(key) ? this.#dropHost(key) : this.#dropRun(key);
+        return this.#unconfirmed.clear();
+      case "host":
+        return this.#takeHost(message.host);
+      case "host_gone":
+        return this.#dropHost(message.host);
+      case "run":
+        return this.#takeUpdate(message.update, catchUp);
+      case "run_gone":
+        return this.#dropRun(runKey(message.host, message.run));
+      case "live":
+        return this.#takeLive(message.live);
+      case "mark":
+        return this.#takeMark(message.mark);
+    }
+  }
+
+  /** The messages that would rebuild this state, still signed and sealed, and with no live part. */
+  snapshot(): W.FromRelay[] {
+    return [
+      ...[...this.hosts.values()].map(({ view }): W.FromRelay => ({ type: "host", host: view })),
+      ...[...this.runs.values()].map(({ signed }): W.FromRelay => ({ type: "run", update: signed })),
+      ...[...this.#marks.values()].map(({ signed }): W.FromRelay => ({ type: "mark", mark: signed })),
+    ];
+  }
+
+  /** What is live stops being so once its host, or the relay, is out of contact. */
+  dropLives(host = ""): void {
+    for (const key of [...this.#lives.keys()]) {
+      if (!key.startsWith(host)) continue;
+      this.#lives.delete(key);
+      this.#touch(key);
+    }
+  }
+
+  /** Whether a host has signed a roster that is not this one's past or future. */
+  forkedFrom(host: W.MemberId): boolean {
+    const head = this.hosts.get(host)?.head;
+    return head !== undefined && this.roster.standing(head) === "forked";
+  }
+
+  async #takeHost(view: W.HostView): Promise<void> {
+    const { id } = view;
+    const { keys, name } = await this.identify(id, view.pass);
+    this.hosts.set(id, { id, name, keys, view, head: this.hosts.get(id)?.head });
+    this.#unconfirmed.delete(id);
+    if (!view.online) this.dropLives(id);
+    if (view.seen) this.#noteHead(id, (await verify(SEEN, view.seen, keys, this.roster.fleet)).head);
+  }
+
+  async #takeUpdate(signed: W.Signed<W.Update>, catchUp: () => Promise<void>): Promise<void> {
+    const host = this.#author(signed);
+    const { head, counter, envelope, card } = await verify(UPDATE, signed, host.keys, this.roster.fleet);
+    const key = runKey(host.id, envelope.run);
+    this.#unconfirmed.delete(key);
+    const held = this.runs.get(key);
+    if ((held?.signed === signed && held.readable) || !this.#advance(key, counter)) return;
+    this.#noteHead(host.id, head);
+    if (this.roster.standing(head) === "behind") await catchUp().catch(() => {});
+    if (!this.hosts.has(host.id)) return;
+    const opened = await this.reader.open(CARD, card, host.id).catch(() => undefined);
+    const run = { key, host: host.id, id: envelope.run, envelope, signed };
+    this.runs.set(key, { ...run, card: opened ?? unreadable(envelope), readable: opened !== undefined });
+    this.#touch(key);
+  }
+
+  async #takeLive(signed: W.Signed<W.LiveUpdate>): Promise<void> {
+    const host = this.#author(signed);
+    const { run, counter, live } = await verify(LIVE_UPDATE, signed, host.keys, this.roster.fleet);
+    const key = runKey(host.id, run);
+    if (!this.#advance(`live:${key}`, counter)) return;
+    this.#lives.set(key, await this.reader.open(LIVE, live, host.id));
+    this.#touch(key);
+  }
+
+  async #takeMark(signed: W.Signed<W.Mark>): Promise<void> {
+    const signer = headerOf(signed).kid;
+    const device = this.roster.joined.get(signer);
+    demand(device?.grant.type === "device", "unknown");
+    const { host, run, counter, name, locked, cleared } = await verify(
+      MARK,
+      signed,
+      device.keys,
+      this.roster.fleet,
+    );
+    const key = runKey(host, run);
+    if (counter < (this.#marks.get(key)?.note.counter ?? 0)) return;
+    // A device that has lost the right to mark still moves the counter, which the next mark must pass.
+    const note: Note = { counter, name: null, locked: false, cleared: null };
+    if (mayAnswer(this.roster.member(signer)?.grant)) {
+      Object.assign(note, {
+        locked,
+        cleared,
+        name: name && (await this.reader.open(LABEL, name, signer)).name,
+      });
+    }
+    this.#marks.set(key, { note, signed });
+    this.#touch(key);
+  }
+
+  #author(signed: string): Host {
+    const host = this.hosts.get(headerOf(signed).kid);
+    demand(host, "unknown");
+    return host;
+  }
+
+  #advance(key: string, counter: number): boolean {
+    if (counter < (this.#counters.get(key) ?? 0)) return false;
+    this.#counters.delete(key);
+    this.#counters.set(key, counter);
+    if (this.#counters.size > MAX_REMEMBERED_COUNTERS)
+      this.#counters.delete(this.#counters.keys().next().value ?? "");
+    return true;
+  }
+
+  #noteHead(id: W.MemberId, head: W.Head): void {
+    const host = this.hosts.get(id);
+    if (host && head.len >= (host.head?.len ?? 0)) host.head = head;
+  }
+
+  #touch(key: string): void {
+    const run = this.runs.get(key);
+    if (run) this.runs.set(key, { ...run, live: this.#lives.get(key), note: this.#marks.get(key)?.note });
+  }
+
+  #dropRun(key: string): void {
+    for (const map of [this.runs, this.#lives, this.#marks]) map.delete(key);
+  }
+
+  #dropHost(id: W.MemberId): void {
+    this.hosts.delete(id);
+    for (const run of [...this.runs.values()]) if (run.host === id) this.#dropRun(run.key);
+  }
+
+  async #readNames(): Promise<void> {
+    for (const [id, { label }] of [...this.roster.joined, ...this.roster.invites]) {
+      if (this.names.has(id)) continue;
+      const opened = await this.reader.open(LABEL, label, id).catch(() => undefined);
+      this.names.set(id, opened?.name ?? "");
+    }
+  }
+}
+
+/** The run's state is still known, and saying so beats dropping it. */
+function unreadable(envelope: W.Envelope): W.Card {
+  return {
+    name: "Unreadable run",
+    agent: "",
+    project: "",
+    branch: null,
+    cwd: "",
+    mode: null,
+    started: envelope.since,
+    guess: false,
+    trouble: "This device cannot read this run. Reload the app to update it, or look at the terminal.",
+    exit: null,
+    requests: [],
+    settled: [],
+    last_message: null,
+    timeline: [],
+    nonce: "",
+    steerable: false,
+    steered: null,
+    switches: [],
+  };
+}

@@ -1,0 +1,260 @@
+// The roster: a hash chain of signed entries that says who is in a fleet. This judges entries by the
+// same rules as the protocol crate's roster.rs, and shared cases keep the two equal.
+import type * as W from "../wire/index.ts";
+import { MAX_ENTRIES, MAX_ENTRY_BYTES, MAX_READERS } from "../wire/index.ts";
+import { idOf, onCurve } from "./keys.ts";
+import { ENTRY, PASS } from "./kinds.ts";
+import { headerOf, signedDigest, unverified, verify } from "./signed.ts";
+import { Trouble } from "./trouble.ts";
+
+const FAULTS = {
+  out_of_order: "a roster entry does not follow the one before",
+  not_an_owner: "only an owner or the recovery key can change the fleet",
+  unknown: "that id is not in this fleet",
+  removed: "that member was removed from the fleet",
+  invite_spent: "this link was already used; ask an owner for a new one",
+  invite_expired: "this link has expired; ask an owner for a new one",
+  invite_revoked: "this link was revoked; ask an owner for a new one",
+  bad_keys: "a roster entry brings keys that are not valid, or not new",
+  bad_wraps: "a roster entry does not hand the reading key to exactly those who may read",
+  full: `the roster is past its limits (${MAX_ENTRIES} entries, ${MAX_READERS} devices and open device invites)`,
+};
+export type RosterFault = keyof typeof FAULTS;
+
+export function demand(holds: unknown, otherwise: RosterFault): asserts holds {
+  if (!holds) throw new Trouble(otherwise, FAULTS[otherwise]);
+}
+
+export interface Member {
+  keys: W.Keys;
+  grant: W.Grant;
+  label: W.Sealed<W.Label>;
+  invite: W.MemberId;
+  joined: number;
+}
+
+export interface Invite {
+  keys: W.Keys;
+  grant: W.Grant;
+  label: W.Sealed<W.Label>;
+  expires: number;
+  by: W.MemberId;
+  /** `lapsed`: it had expired when the reading key changed. */
+  state: "open" | "spent" | "revoked" | "lapsed";
+}
+
+export type Standing = "level" | "behind" | "ahead" | "forked";
+type Wrap = W.Wrapped<W.ReadingSecret>;
+type Action<Type> = Extract<W.Action, { type: Type }>;
+
+export const isOwner = (grant?: W.Grant): boolean => grant?.type === "device" && grant.role === "owner";
+export const mayAnswer = (grant?: W.Grant): boolean => grant?.type === "device" && grant.role !== "viewer";
+export const maySteer = (grant?: W.Grant): boolean => grant?.type === "device" && grant.steer;
+export const admits = (invite: Invite, at: number): boolean =>
+  invite.state === "open" && at <= invite.expires;
+
+export function demandAdmits(invite: Invite, at: number): void {
+  demand(invite.state !== "spent", "invite_spent");
+  demand(invite.state !== "revoked", "invite_revoked");
+  demand(admits(invite, at), "invite_expired");
+}
+
+/** A verified chain, and the state that it leads to. It never changes: `extended` gives a longer one. */
+export class Roster {
+  entries: W.Signed<W.Entry>[] = [];
+  digests: W.Digest[] = [];
+  /** Removed ones too; `member` leaves those out. */
+  joined = new Map<W.MemberId, Member>();
+  invites = new Map<W.MemberId, Invite>();
+  removed = new Set<W.MemberId>();
+  epochs: { reading: W.PublicKey; previous: Wrap | null }[] = [];
+  wraps = new Map<W.MemberId, Wrap>();
+
+  private constructor(
+    readonly fleet: W.FleetId,
+    readonly recovery: W.Keys,
+    readonly recoveryId: W.MemberId,
+  ) {}
+
+  /** Verifies a whole chain. The caller checks that `fleet` is the fleet that it meant. */
+  static async from(entries: W.Signed<W.Entry>[]): Promise<Roster> {
+    const [first] = entries;
+    demand(first !== undefined, "out_of_order");
+    demand(first.length <= MAX_ENTRY_BYTES, "full");
+    const { previous, action } = unverified(ENTRY, first);
+    demand(previous === null && action.type === "found", "out_of_order");
+    const { recovery, reading } = action;
+    await verify(ENTRY, first, recovery, null);
+    demand(await onCurve(recovery.sign, recovery.seal, reading), "bad_keys");
+    const roster = new Roster(await signedDigest(first), recovery, await idOf(recovery));
+    roster.entries.push(first);
+    roster.digests.push(roster.fleet);
+    roster.epochs.push({ reading, previous: null });
+    return roster.extended(1, entries.slice(1));
+  }
+
+  /** With the entries from index `from` on, passing over those that it has. */
+  async extended(from: number, entries: W.Signed<W.Entry>[]): Promise<Roster> {
+    let roster: Roster = this;
+    for (const [offset, entry] of entries.entries()) {
+      const known = roster.digests[from + offset];
+      if (known) {
+        demand(known === (await signedDigest(entry)), "out_of_order");
+        continue;
+      }
+      if (roster === this) roster = this.copy();
+      await roster.append(entry);
+    }
+    return roster;
+  }
+
+  get head(): W.Head {
+    return { len: this.digests.length, hash: this.digests.at(-1) ?? this.fleet };
+  }
+
+  get readingKey(): W.PublicKey {
+    return this.epochs.at(-1)?.reading ?? "";
+  }
+
+  /** A host or device that has joined and is not removed. */
+  member(id: W.MemberId): Member | undefined {
+    return this.removed.has(id) ? undefined : this.joined.get(id);
+  }
+
+  /** The keys of anything that was ever in the chain, removed or not. */
+  keys(id: W.MemberId): W.Keys | undefined {
+    return id === this.recoveryId ? this.recovery : (this.joined.get(id) ?? this.invites.get(id))?.keys;
+  }
+
+  standing(other: W.Head): Standing {
+    if (other.len > this.digests.length) return "behind";
+    if (this.digests[other.len - 1] !== other.hash) return "forked";
+    return other.len === this.digests.length ? "level" : "ahead";
+  }
+
+  /** Whether `id` is a device or a device invite, and so may hold the reading key. */
+  removalRotates(id: W.MemberId): boolean {
+    return (this.joined.get(id) ?? this.invites.get(id))?.grant.type === "device";
+  }
+
+  /** Who still reads once `gone` is removed: the recovery key, other devices, and others' open invites. */
+  readersWithout(gone: W.MemberId | null, at: number): Map<W.MemberId, W.Keys> {
+    const readers = new Map([[this.recoveryId, this.recovery]]);
+    for (const id of this.wraps.keys()) {
+      const [invite, keys] = [this.invites.get(id), this.keys(id)];
+      if (keys && id !== gone && (!invite || (invite.by !== gone && admits(invite, at))))
+        readers.set(id, keys);
+    }
+    return readers;
+  }
+
+  /** Whom a pass vouches for. Only history may take one whose host or invite has since been removed. */
+  async checkPass(pass: W.Signed<W.Pass>, { evenRemoved = false } = {}) {
+    const inviteId = headerOf(pass).kid;
+    const invite = this.invites.get(inviteId);
+    demand(invite?.grant.type === "hosts", "unknown");
+    const { keys } = await verify(PASS, pass, invite.keys, this.fleet);
+    const id = await idOf(keys).catch(() => "");
+    demand(evenRemoved || (invite.state === "open" && !this.removed.has(id)), "removed");
+    demand((await onCurve(keys.sign, keys.seal)) && !this.keys(id), "bad_keys");
+    return { id, keys, invite: inviteId, label: invite.label };
+  }
+
+  private copy(): Roster {
+    return Object.assign(new Roster(this.fleet, this.recovery, this.recoveryId), {
+      entries: [...this.entries],
+      digests: [...this.digests],
+      joined: new Map(this.joined),
+      invites: new Map(this.invites),
+      removed: new Set(this.removed),
+      epochs: [...this.epochs],
+      wraps: new Map(this.wraps),
+    });
+  }
+
+  private async append(signed: W.Signed<W.Entry>): Promise<void> {
+    demand(this.entries.length < MAX_ENTRIES && signed.length <= MAX_ENTRY_BYTES, "full");
+    const signer = headerOf(signed).kid;
+    const keys = this.keys(signer);
+    demand(keys, "unknown");
+    const { previous, at, action } = await verify(ENTRY, signed, keys, this.fleet);
+    demand(previous === this.head.hash && action.type !== "found", "out_of_order");
+    if (action.type === "join") await this.join(signer, at, action);
+    else {
+      demand(signer === this.recoveryId || isOwner(this.member(signer)?.grant), "not_an_owner");
+      if (action.type === "invite") await this.invite(signer, at, action);
+      else if (action.type === "set_role") this.setRole(action);
+      else await this.remove(at, action);
+    }
+    this.digests.push(await signedDigest(signed));
+    this.entries.push(signed);
+  }
+
+  private async newcomer(keys: W.Keys, grant: W.Grant, wrap: Wrap | null): Promise<W.MemberId> {
+    demand(await onCurve(keys.sign, keys.seal), "bad_keys");
+    const id = await idOf(keys);
+    demand(!this.keys(id) && !this.removed.has(id), "bad_keys");
+    demand((wrap !== null) === (grant.type === "device"), "bad_wraps");
+    return id;
+  }
+
+  private async invite(by: W.MemberId, at: number, { keys, grant, expires, label, wrap }: Action<"invite">) {
+    const id = await this.newcomer(keys, grant, wrap);
+    if (wrap !== null) {
+      demand(this.readersWithout(null, at).size <= MAX_READERS, "full");
+      this.wraps.set(id, wrap);
+    }
+    this.invites.set(id, { keys, grant, label, expires, by, state: "open" });
+  }
+
+  private async join(invite: W.MemberId, joined: number, { keys, label, wrap }: Action<"join">) {
+    const offer = this.invites.get(invite);
+    demand(offer && offer.grant.type !== "hosts", "not_an_owner");
+    demandAdmits(offer, joined);
+    const id = await this.newcomer(keys, offer.grant, wrap);
+    this.close(invite, "spent");
+    if (wrap !== null) this.wraps.set(id, wrap);
+    this.joined.set(id, { keys, grant: offer.grant, label, invite, joined });
+  }
+
+  private setRole({ device, role, steer }: Action<"set_role">): void {
+    demand(!this.removed.has(device), "removed");
+    const member = this.joined.get(device);
+    demand(member?.grant.type === "device", "unknown");
+    this.joined.set(device, { ...member, grant: { type: "device", role, steer } });
+    if (role !== "owner") this.revokeDeviceInvitesBy(device);
+  }
+
+  private async remove(at: number, { id, rotation }: Action<"remove">): Promise<void> {
+    demand(!this.removed.has(id), "removed");
+    demand(id !== this.recoveryId, "unknown");
+    demand((rotation !== null) === this.removalRotates(id), "bad_wraps");
+    const wraps = new Map(Object.entries(rotation?.wraps ?? {}));
+    if (rotation) {
+      demand(await onCurve(rotation.reading), "bad_keys");
+      const readers = [...this.readersWithout(id, at).keys()];
+      demand(readers.length === wraps.size && readers.every((reader) => wraps.has(reader)), "bad_wraps");
+    }
+    this.close(id, "revoked");
+    this.revokeDeviceInvitesBy(id);
+    if (rotation) {
+      for (const reader of [...this.wraps.keys()]) if (!wraps.has(reader)) this.close(reader, "lapsed");
+      this.epochs.push({ reading: rotation.reading, previous: rotation.previous });
+      this.wraps = wraps;
+    }
+    this.removed.add(id);
+  }
+
+  /** A former owner knows the secrets of the invites that it made, and could come back through one. */
+  private revokeDeviceInvitesBy(owner: W.MemberId): void {
+    for (const id of [...this.wraps.keys()])
+      if (this.invites.get(id)?.by === owner) this.close(id, "revoked");
+  }
+
+  private close(id: W.MemberId, state: Invite["state"]): void {
+    const invite = this.invites.get(id);
+    if (invite?.state !== "open") return;
+    this.invites.set(id, { ...invite, state });
+    this.wraps.delete(id);
+  }
+}

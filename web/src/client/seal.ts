@@ -1,0 +1,113 @@
+// Encryption. A wrapped value is for one key; a sealed one is for all of a fleet's devices. Neither says
+// who wrote it: that takes a signature around it or inside it.
+import { AEAD_AES_256_GCM, CipherSuite, KDF_HKDF_SHA256, KEM_DHKEM_P256_HKDF_SHA256 } from "hpke";
+import type { FleetId, MemberId, PublicKey, Sealed, Wrapped } from "../wire/index.ts";
+import { type Bytes, concat, decode, encode, fromJson, random, toJson, utf8 } from "./bytes.ts";
+import { ECDH, importPair, importPoint, type Keyring, POINT_BYTES } from "./keys.ts";
+import { CONTENT_KEY, type Kind, READING_KEY } from "./kinds.ts";
+import type { Roster } from "./roster.ts";
+
+const NONCE_BYTES = 12;
+/** A host uses one content key for as long as it runs, so this is many times a large fleet's. */
+const MAX_CACHED_KEYS = 4096;
+
+const suite = new CipherSuite(KEM_DHKEM_P256_HKDF_SHA256, KDF_HKDF_SHA256, AEAD_AES_256_GCM);
+
+export async function wrap<T>(kind: Kind<T>, value: T, to: PublicKey, fleet: FleetId): Promise<Wrapped<T>> {
+  const info = utf8(`${kind.purpose}:${fleet}`);
+  const { encapsulatedSecret, ciphertext } = await suite.Seal(await importPoint(to, ECDH), toJson(value), {
+    info,
+  });
+  return encode(concat(encapsulatedSecret, ciphertext));
+}
+
+export async function unwrap<T>(
+  kind: Kind<T>,
+  wrapped: Wrapped<T>,
+  pair: CryptoKeyPair,
+  fleet: FleetId,
+): Promise<T> {
+  const [bytes, info] = [decode(wrapped), utf8(`${kind.purpose}:${fleet}`)];
+  const json = await suite.Open(pair, bytes.subarray(0, POINT_BYTES), bytes.subarray(POINT_BYTES), { info });
+  return kind.parse(fromJson(json));
+}
+
+/** Seals under a fresh content key. `subject` is whom the text is by or, for a label, about. */
+export async function seal<T>(
+  kind: Kind<T>,
+  value: T,
+  roster: Roster,
+  subject: MemberId,
+): Promise<Sealed<T>> {
+  const [secret, iv, epoch] = [random(32), random(NONCE_BYTES), roster.epochs.length - 1];
+  const key = await wrap(CONTENT_KEY, encode(secret), roster.readingKey, roster.fleet);
+  const cipher = gcm(kind, iv, roster.fleet, subject);
+  const text = await crypto.subtle.encrypt(cipher, await contentKey(secret), toJson(value));
+  return { epoch, key, text: encode(concat(iv, new Uint8Array(text))) };
+}
+
+/** The scalar of the current reading key, for a device, an open device invite or the recovery key. */
+export async function readingSecret(
+  roster: Roster,
+  reader: Keyring & { firstReading?: Bytes },
+): Promise<Bytes> {
+  const wrapped = roster.wraps.get(reader.id);
+  const scalar = wrapped
+    ? decode(await unwrap(READING_KEY, wrapped, reader.seal, roster.fleet))
+    : reader.firstReading;
+  if (!scalar) throw new Error("this device holds no reading key");
+  await importPair(scalar, roster.readingKey);
+  return scalar;
+}
+
+/** Opens what is sealed to any reading key that a fleet has had. */
+export class Reader {
+  #contentKeys = new Map<string, CryptoKey>();
+
+  private constructor(
+    private readonly fleet: FleetId,
+    readonly byEpoch: CryptoKeyPair[],
+  ) {}
+
+  static async of(roster: Roster, reader: Keyring): Promise<Reader> {
+    const byEpoch: CryptoKeyPair[] = [];
+    let scalar = await readingSecret(roster, reader);
+    for (const { reading, previous } of roster.epochs.toReversed()) {
+      const pair = await importPair(scalar, reading);
+      byEpoch.unshift(pair);
+      if (previous) scalar = decode(await unwrap(READING_KEY, previous, pair, roster.fleet));
+    }
+    return new Reader(roster.fleet, byEpoch);
+  }
+
+  async open<T>(kind: Kind<T>, sealed: Sealed<T>, subject: MemberId): Promise<T> {
+    const bytes = decode(sealed.text);
+    const cipher = gcm(kind, bytes.subarray(0, NONCE_BYTES), this.fleet, subject);
+    const json = await crypto.subtle.decrypt(
+      cipher,
+      await this.#contentKey(sealed),
+      bytes.subarray(NONCE_BYTES),
+    );
+    return kind.parse(fromJson(json));
+  }
+
+  async #contentKey({ epoch, key }: Sealed<unknown>): Promise<CryptoKey> {
+    const name = `${epoch}:${key}`;
+    const [known, pair] = [this.#contentKeys.get(name), this.byEpoch[epoch]];
+    if (known) return known;
+    if (!pair) throw new Error("it was sealed to a key that this device has yet to receive");
+    const opened = await contentKey(decode(await unwrap(CONTENT_KEY, key, pair, this.fleet)));
+    if (this.#contentKeys.size >= MAX_CACHED_KEYS) this.#contentKeys.clear();
+    this.#contentKeys.set(name, opened);
+    return opened;
+  }
+}
+
+function contentKey(secret: Bytes): Promise<CryptoKey> {
+  if (secret.length !== 32) throw new Error("a content key is 32 bytes");
+  return crypto.subtle.importKey("raw", secret, "AES-GCM", false, ["encrypt", "decrypt"]);
+}
+
+function gcm(kind: Kind<unknown>, iv: Bytes, fleet: FleetId, subject: MemberId): AesGcmParams {
+  return { name: "AES-GCM", iv, additionalData: utf8(`${kind.purpose}:${fleet}:${subject}`) };
+}
