@@ -43,12 +43,12 @@ pub fn uninstall(agent: Option<&str>) -> anyhow::Result<()> {
     for_each(&chosen(agent)?, remove)
 }
 
-/// Whether every hook is in place and up to date, so that `install` would change nothing.
+/// Whether every hook is in place and will run, so that `install` has nothing to change or warn of.
 pub fn installed(agent: &str) -> anyhow::Result<bool> {
     let agent = named(agent)?;
     let settings = Settings::read(&settings_path(agent)?)?;
     let wanted = hooks::add(settings.text(), agent, &launcher()).map_err(|fault| settings.refusal(fault))?;
-    Ok(settings.text() == Some(&wanted))
+    Ok(settings.text() == Some(&wanted) && hooks::obstacle(&wanted, agent).is_none())
 }
 
 /// The `{"hooks": …}` object for Claude Code's `--settings`.

@@ -10,6 +10,8 @@ pub struct Agent {
     pub folder: &'static str,
     pub file: &'static str,
     pub hooks: &'static [Hook],
+    /// It loads nothing from a file with a comment or a trailing comma.
+    pub strict_json: bool,
     /// The top-level setting that turns every hook off.
     pub off_switch: Option<&'static str>,
     /// What to do after installing.
@@ -55,6 +57,7 @@ pub const CLAUDE: Agent = Agent {
         on("PreCompact"),
         on("SessionEnd"),
     ],
+    strict_json: true,
     off_switch: Some("disableAllHooks"),
     next_step: "Claude Code starts in auto mode, which seldom asks. For a first prompt, run\n  \
         claude --permission-mode manual\nand ask it to create a file.",

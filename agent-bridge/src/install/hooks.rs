@@ -9,6 +9,7 @@
 
 use jsonc_parser::ast::{self, Array, Object};
 use jsonc_parser::common::Ranged;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::agents::{Agent, Hook};
@@ -95,6 +96,13 @@ pub fn count(text: &str, agent: &Agent) -> usize {
 /// What would keep the agent from running the hooks in `text`.
 pub fn obstacle(text: &str, agent: &Agent) -> Option<String> {
     let (_, body) = split_bom(text);
+    if let Some(error) = serde_json::from_str::<IgnoredAny>(body).err().filter(|_| agent.strict_json) {
+        return Some(format!(
+            "{} ignores that whole file, as it is not plain JSON near line {}; remove comments and trailing commas",
+            agent.title,
+            error.line()
+        ));
+    }
     let switch = agent.off_switch?;
     let off = root(body).ok()?.get_boolean(switch)?.value;
     off.then(|| format!("\"{switch}\" is true in that file, so no hook runs; remove that setting"))

@@ -174,3 +174,10 @@ fn a_symlink_stays_one_and_its_target_keeps_its_mode() {
     assert!(link.is_symlink());
     assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o664);
 }
+
+#[test]
+fn a_comment_is_kept_with_a_warning_since_claude_code_then_ignores_the_file() {
+    let warning = |text| hooks::obstacle(&with_hooks(text), &CLAUDE);
+    assert!(warning("{\n  // mine\n  \"a\": 1\n}").unwrap().contains("not plain JSON near line 2"));
+    assert_eq!(warning("\u{feff}{\r\n}"), None);
+}
