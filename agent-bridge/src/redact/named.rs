@@ -58,7 +58,12 @@ fn value_of(text: &[u8], name: Span) -> Option<Span> {
     if name.len() < 2 {
         return None;
     }
-    let kind = classify(name)?;
+    let in_words = name.eq_ignore_ascii_case(b"key")
+        && before[before.len().saturating_sub(REACH)..]
+            .rsplit(|byte| !byte.is_ascii_alphabetic())
+            .nth(1)
+            .is_some_and(|word| listed("api access secret private", word));
+    let kind = if in_words && before.ends_with(b" ") { Name::Secret } else { classify(name)? };
     let (joint, rest) = joint(before, name, rest)?;
     // Outside a shell, backticks quote a value or name a variable.
     let (joint, rest) = match rest {
@@ -124,6 +129,8 @@ fn after_colon(rest: &[u8]) -> (Joint, &[u8]) {
     match skip(value, b"|>-") {
         // YAML may put the value on the next line.
         block @ [b'\r' | b'\n', ..] if block.len() < value.len() => (Joint::Field, skip(block, b"\r\n \t")),
+        block @ [b'\r' | b'\n', ..] if skip(block, b"\r\n").starts_with(b" ") => (Joint::Loose, skip(block, b"\r\n ")),
+        [b'[', first @ ..] if quoted(first).is_some() => (Joint::Loose, first),
         // `secret:name` is as often a path in some store, or an image's tag.
         _ if value.len() == rest.len() && quoted(value).is_none() => (Joint::Loose, value),
         _ => (Joint::Colon, value),
@@ -157,6 +164,11 @@ fn quoted(text: &[u8]) -> Option<Span> {
     let start = prefix + escapes + quotes;
     let mut end = start;
     while let Some(&byte) = text.get(end) {
+        // How a shell writes an apostrophe inside apostrophes.
+        if let Some(apostrophe) = [&br"'\''"[..], br#"'"'"'"#].iter().find(|idiom| text[end..].starts_with(idiom)) {
+            end += apostrophe.len();
+            continue;
+        }
         if text[end..].starts_with(&text[prefix..start]) || byte == b'\n' || byte == b'\r' {
             break;
         }
@@ -168,6 +180,7 @@ fn quoted(text: &[u8]) -> Option<Span> {
 /// Where a value without quotes ends. Punctuation belongs to it only if more noise follows.
 fn bare_length(text: &[u8]) -> usize {
     let ends = |&at: &usize| match text[at..] {
+        [b' ', ..] if text[..at].ends_with(b"\\") => false,
         [b'"' | b'\'' | b'`' | 0..=b' ', ..] | [b'\\', b'n' | b'r' | b't' | b'"' | b'\'' | b'\\', ..] => true,
         [b'&' | b';' | b',' | b'|' | b'<' | b'>' | b')' | b'}' | b']', ref rest @ ..] if at > 0 => {
             let length = rest.iter().take(REACH).take_while(|&&byte| is_name(byte)).count();
@@ -187,7 +200,13 @@ impl Assignment<'_> {
             && is_wordy(value)
             && words(value).any(|word| classify(word).is_some());
         let filled_in = value.windows(2).any(|pair| pair == b"${" || pair == b"$(") && is_wordy(value);
-        !closes && !message && !filled_in && is_literal(value) && self.on_a_hint(value).unwrap_or(true)
+        let label = value.first().is_some_and(u8::is_ascii_uppercase) && value.eq_ignore_ascii_case(self.name);
+        let prose = (message || label) && !self.is_shell();
+        (!closes || is_random(value.trim_ascii()))
+            && !prose
+            && !filled_in
+            && is_literal(value)
+            && self.on_a_hint(value).unwrap_or(true)
     }
 
     fn hides_bare(&self, value: &[u8], after: &[u8]) -> bool {
@@ -214,7 +233,8 @@ impl Assignment<'_> {
     /// Where the name or the joint is unsure, the value has to speak for itself.
     fn on_a_hint(&self, value: &[u8]) -> Option<bool> {
         let hex = value.iter().all(|&byte| byte.is_ascii_hexdigit() || byte == b'-');
-        let id = hex && matches!(value.len(), 36 | 40 | 64);
+        let hash = matches!(value.len(), 40 | 64) && !self.is_shell() && !self.name.ends_with(b"ignature");
+        let id = hex && (value.len() == 36 || hash);
         let file = value.contains(&b'.') && value.rsplit(|&byte| byte == b'.').next().is_some_and(|end| end.len() <= 4);
         let spelled =
             value.iter().any(|byte| b"-_/:".contains(byte)) && !hex && !value.iter().any(u8::is_ascii_uppercase);
@@ -224,7 +244,14 @@ impl Assignment<'_> {
                 Some(random && !hex && value.len() >= 20 && !value.starts_with(b"SHA256:"))
             }
             (Name::Faint, _) => Some(random && !id && value.len() >= 12),
-            (Name::Hint, _) | (_, Joint::Loose) => Some(random),
+            (Name::Hint, _) => Some(random),
+            // In a sentence, short words with a digit are mostly terms: argon2id, RFC6750.
+            (_, Joint::Loose) if value.len() >= 10 => Some(random),
+            (Name::Password, Joint::Loose) => {
+                let numbered = value.last().is_some_and(|byte| byte.is_ascii_digit() || *byte == b'!');
+                Some(value.len() >= 6 && value[0].is_ascii_alphabetic() && numbered && !spelled && !is_wordy(value))
+            }
+            (_, Joint::Loose) => Some(false),
             _ => None,
         }
     }
@@ -256,6 +283,8 @@ impl Assignment<'_> {
         match self.joint {
             _ if listed(PROSE, value) => false,
             Joint::Tight if self.is_shell() => true,
+            // The last argument of a call that is spread over lines.
+            Joint::Tight if starts_line && self.before.ends_with(b"  ") && variable => false,
             Joint::Tight => !same && !matches!(after, [b',' | b')' | b'}', ..]),
             Joint::Colon if self.is_shell() => ends_line && !same,
             Joint::Colon => starts_line && ends_line && !variable,

@@ -52,9 +52,10 @@ pub fn classify(name: &[u8]) -> Option<Name> {
     while words.pop_if(|word| listed(SUFFIXES, word)).is_some() {}
     let (&last, earlier) = words.split_last()?;
     let before = earlier.last().copied().unwrap_or(b"-");
-    let named = ending(before, last);
+    // `nextPageToken` is a cursor, but `FACEBOOK_PAGE_TOKEN` is a secret.
+    let named = ending(before, last).or((last == b"TOKEN").then_some(Name::Hint));
     if earlier.first().is_some_and(|first| listed(SWITCHES, first)) {
-        return named.map(|_| Name::Faint);
+        return named.map(|_| Name::Hint);
     }
     let inside = || {
         let secret = |word: &&[u8]| listed("password passwd secret token apikey", word);

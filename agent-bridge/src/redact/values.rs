@@ -5,7 +5,7 @@ use super::MASK;
 /// Settings and types, which stand after a secret's name and are not its value.
 const KEYWORDS: &str = "true false yes no on off null nil none undefined required optional \
     string str text bytes int integer number bool boolean any object unknown never void float char \
-    read write inherit include omit same-origin bearer basic enabled disabled auto default";
+    read write inherit include omit same-origin bearer basic enabled disabled auto default latest";
 
 /// Terms whose digits do not make a name look random.
 const TECHNICAL: &str = "base64 base32 b64 sha1 sha256 sha512 md5 utf8 oauth2 auth0 ed25519 x25519 \
@@ -71,7 +71,12 @@ pub fn is_key(key: &[u8]) -> bool {
 /// Could be the secret itself, rather than something that stands for it.
 pub fn is_literal(value: &[u8]) -> bool {
     value.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
-        && !(listed(KEYWORDS, value) || is_reference(value) || is_placeholder(value) || is_path(value))
+        && !(listed(KEYWORDS, value)
+            || is_reference(value)
+            || is_placeholder(value)
+            || is_path(value)
+            || is_version(value)
+            || is_regex(value))
 }
 
 /// A variable, a command's output or a template's slot.
@@ -101,6 +106,18 @@ fn is_placeholder(value: &[u8]) -> bool {
         || is_blanked(value)
         || is_wordy(value)
             && (shouted || listed("your redacted", first) || listed("here", last) || value.ends_with(b"..."))
+}
+
+/// Of a package such as `jsonwebtoken`.
+fn is_version(value: &[u8]) -> bool {
+    let mut numbers = value.split(|byte| b"^~>=.".contains(byte));
+    value.contains(&b'.') && numbers.all(|part| part.len() <= 3 && part.iter().all(u8::is_ascii_digit))
+}
+
+/// What `grep` or `sed` looks for after a name.
+fn is_regex(value: &[u8]) -> bool {
+    let value = value.strip_prefix(b"(").unwrap_or(value);
+    [".*", ".+", "[^", "[a-z", "[A-Z", "[0-9", "\\S", "\\w"].iter().any(|start| value.starts_with(start.as_bytes()))
 }
 
 fn is_blanked(value: &[u8]) -> bool {
