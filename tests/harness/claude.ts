@@ -84,6 +84,12 @@ export class Claude extends Terminal {
     await this.press(digit);
   }
 
+  async dismiss() {
+    await this.showsDialog();
+    await sleep(PASTE_WINDOW_MS);
+    await this.press("Escape");
+  }
+
   /** Claude Code's own record of this process. */
   get session() {
     return JSON.parse(readFileSync(join(this.place.home, ".claude", "sessions", `${this.pid}.json`), "utf8"));
@@ -98,3 +104,6 @@ export class Claude extends Terminal {
 const ops = { command: process.execPath, args: [fileURLToPath(new URL("mcp-server.mjs", import.meta.url))] };
 /** Arguments that give Claude Code the MCP server `ops`. */
 export const MCP_ARGS = ["--mcp-config", JSON.stringify({ mcpServers: { ops } })];
+
+/** The environment of a made-up subscription: only those have usage limits. */
+export const SUBSCRIBER = { ANTHROPIC_API_KEY: undefined, CLAUDE_CODE_OAUTH_TOKEN: "made-up-token" };

@@ -32,6 +32,12 @@ export class RelayDouble {
     return until(`the relay sees ${what}`, () => this.messages.find(matches));
   }
 
+  /** Every message of this type that a member has sent, parsed. */
+  sent(type) {
+    const parsed = this.messages.filter(({ toRelay }) => toRelay).map(({ text }) => JSON.parse(text));
+    return parsed.filter((message) => message.type === type);
+  }
+
   beHonest() {
     this.tamper = ({ text }) => text;
   }

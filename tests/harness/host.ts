@@ -1,6 +1,6 @@
 // A host: a temporary home with a project in it, and the real agent-bridge.
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { Claude } from "./claude.ts";
 import { Model } from "./model.ts";
@@ -91,6 +91,43 @@ export class Host {
   /** Waits for a file in the project: the proof that a tool ran. */
   gets(file) {
     return until(`${file} exists`, () => this.has(file));
+  }
+
+  read(file) {
+    return readFileSync(join(this.project, file), "utf8");
+  }
+
+  /** Writes a file in the project, and gives its path. */
+  write(file, text = "") {
+    writeFileSync(join(this.project, file), text);
+    return join(this.project, file);
+  }
+
+  /** A command that needs permission, makes `NAME.started`, and then runs until `finish` is called. */
+  longJob(name = "job") {
+    const loop = `while [ ! -e ${name}.finish ] && [ -e ${name}.sh ]; do sleep 0.1; done`;
+    this.write(`${name}.sh`, `touch ${name}.started\n${loop}\n`);
+    return {
+      command: `sh ${name}.sh`,
+      started: () => this.gets(`${name}.started`),
+      finish: () => this.write(`${name}.finish`),
+    };
+  }
+
+  /** The ids of the `agent-bridge hook` processes that run in this host's project. Linux only. */
+  hookProcesses() {
+    return readdirSync("/proc").filter((pid) => {
+      try {
+        const isHook = readFileSync(`/proc/${pid}/cmdline`, "utf8").includes("agent-bridge\0hook\0");
+        return isHook && /^\d+$/.test(pid) && readlinkSync(`/proc/${pid}/cwd`).startsWith(this.home);
+      } catch {
+        return false;
+      }
+    });
+  }
+
+  hasNoHookLeft() {
+    return until("no hook process is left", () => this.hookProcesses().length === 0);
   }
 
   model() {

@@ -13,6 +13,18 @@ export const apiError = (status, type, message, headers = {}) => ({
   headers,
   error: { type, message },
 });
+export const usageLimit = () =>
+  apiError(429, "rate_limit_error", "Rate limited", {
+    "x-should-retry": "false",
+    "anthropic-ratelimit-unified-status": "rejected",
+    "anthropic-ratelimit-unified-representative-claim": "five_hour",
+    "anthropic-ratelimit-unified-reset": String(Math.floor(Date.now() / 1000) + 7200),
+  });
+/** The replies that write a plan, to the file that plan mode names, and put it up for approval. */
+export const plan = (content) => [
+  (conversation) => tool("Write", { file_path: conversation.match(/\/\S+\/plans\/\S+\.md/)[0], content }),
+  tool("ExitPlanMode", {}),
+];
 
 export class Model {
   /** The body of every request, oldest first. */

@@ -94,6 +94,10 @@ export class Phone {
     return within.getByRole("button", { name, exact: true });
   }
 
+  hasNoButton(name) {
+    return this.watch(`no ${name} button is left`, async () => (await this.button(name).count()) === 0);
+  }
+
   async tap(name, within = this.page) {
     await this.button(name, within)
       .tap()

@@ -12,6 +12,7 @@ export class StandIn {
     const agent = new StandIn();
     agent.host = host;
     agent.name = prompt;
+    agent.transcript = join(host.home, `${agent.session}.jsonl`);
     // The bridge watches the agent's process, so there has to be one.
     agent.process = new Process(host.scope, [findProgram(["sleep"]), "3600"]);
     await agent.report("SessionStart", { source: "startup" });
@@ -23,7 +24,7 @@ export class StandIn {
   hook(event, fields = {}) {
     const payload = {
       session_id: this.session,
-      transcript_path: join(this.host.home, `${this.session}.jsonl`),
+      transcript_path: this.transcript,
       cwd: this.host.project,
       permission_mode: "default",
       hook_event_name: event,

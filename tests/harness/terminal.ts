@@ -65,6 +65,10 @@ export class Terminal {
     return this.tmux("send-keys", "-l", "--", text);
   }
 
+  async hasRung() {
+    return (await this.tmux("display", "-p", "#{window_bell_flag}")).trim() === "1";
+  }
+
   exited() {
     return until("the terminal's program exits", () => !isRunning(this.pid), { seen: () => this.screen() });
   }

@@ -25,3 +25,12 @@ export async function until(what, probe, { seen = undefined, deadline = DEADLINE
     await sleep(POLL_MS);
   }
 }
+
+/** A promise that the test resolves by hand, such as a reply that the model holds back. */
+export function later() {
+  let resolve = (_value) => {};
+  const promise = new Promise((settle) => {
+    resolve = settle;
+  });
+  return { promise, resolve };
+}

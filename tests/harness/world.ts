@@ -1,4 +1,5 @@
 // A fleet as a newcomer has it after the README: a relay, a host with its hooks installed, and a first link.
+import { Device } from "./device.ts";
 import { RelayDouble } from "./double.ts";
 import { Host } from "./host.ts";
 import { Phone } from "./phone.ts";
@@ -42,9 +43,14 @@ export class World {
     return phone;
   }
 
-  /** One more host in this fleet, with its hooks installed. */
-  async addHost(options = {}) {
-    const host = new Host(this.scope, options);
+  /** A paired device with no browser: the web app's own client. */
+  async device(...inviteArgs) {
+    return Device.pair(this.scope, this.push, await this.deviceLink(...inviteArgs));
+  }
+
+  /** One more host in this fleet, with its hooks installed. It ends with the test `t`, if one is given. */
+  async addHost(t = undefined, options = {}) {
+    const host = new Host(t ? new Scope(t) : this.scope, options);
     await host.join(await this.host.invite("host"));
     await host.install();
     return host;

@@ -2,8 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { Claude, MCP_ARGS } from "../harness/claude.ts";
-import { apiError, bash, say, subagent, tool } from "../harness/model.ts";
+import { Claude, MCP_ARGS, SUBSCRIBER } from "../harness/claude.ts";
+import { apiError, bash, plan, say, subagent, tool, usageLimit } from "../harness/model.ts";
 import { Recorder } from "./recorder.ts";
 
 const ALLOW = { behavior: "allow" };
@@ -41,7 +41,7 @@ describe("recording", { concurrency: 3 }, () => {
     writeFileSync(file_path, "one\ntwo\n");
     return [tool("Read", { file_path }), tool("Edit", { file_path, old_string: "two", new_string: "three" })];
   });
-  allowed("mcp", () => [tool("mcp__ops__deploy", { service: "billing" })], { args: MCP_ARGS });
+  allowed("mcp", () => [tool("mcp__ops__deploy", { service: "billing" })], { args: MCP_ARGS, SUBSCRIBER });
 
   scenario("webfetch-deny", async (r) => {
     r.answer({ behavior: "deny", message: "Use the local copy" });
@@ -106,11 +106,7 @@ describe("recording", { concurrency: 3 }, () => {
 
   scenario("plan", async (r) => {
     const claude = await r.claude({ mode: "plan" });
-    const writePlan = (conversation) => {
-      const [file_path] = conversation.match(/\/\S+\/plans\/\S+\.md/);
-      return tool("Write", { file_path, content: "# Plan\n\n1. Add the **table**\n2. Fill it\n" });
-    };
-    await claude.prompt("Make a plan", writePlan, tool("ExitPlanMode", {}));
+    await claude.prompt("Make a plan", ...plan("# Plan\n\n1. Add the **table**\n2. Fill it\n"));
     await r.next("PermissionRequest");
     await claude.showsDialog();
     await claude.choose("Yes");
@@ -198,17 +194,8 @@ describe("recording", { concurrency: 3 }, () => {
   });
 
   scenario("usage-limit", async (r) => {
-    const headers = {
-      "x-should-retry": "false",
-      "anthropic-ratelimit-unified-status": "rejected",
-      "anthropic-ratelimit-unified-representative-claim": "five_hour",
-      "anthropic-ratelimit-unified-reset": String(Math.floor(Date.now() / 1000) + 7200),
-    };
-    // Only a subscription has usage limits.
-    const claude = await r.claude({
-      env: { ANTHROPIC_API_KEY: undefined, CLAUDE_CODE_OAUTH_TOKEN: "made-up-token" },
-    });
-    await claude.prompt("Carry on", apiError(429, "rate_limit_error", "Rate limited", headers));
+    const claude = await r.claude({ env: SUBSCRIBER });
+    await claude.prompt("Carry on", usageLimit());
     await r.next("StopFailure");
     await r.saveTranscript();
   });
@@ -221,7 +208,7 @@ describe("recording", { concurrency: 3 }, () => {
 
   scenario("mcp-elicitation", async (r) => {
     r.answer(ALLOW);
-    const claude = await r.claude({ args: MCP_ARGS });
+    const claude = await r.claude({ args: MCP_ARGS, SUBSCRIBER });
     await claude.prompt("Sign in", tool("mcp__ops__sign_in", { realm: "staging" }));
     await r.next("Notification");
     await claude.press("Escape");

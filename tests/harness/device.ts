@@ -1,0 +1,145 @@
+// A device with no browser: the web app's own client, with verbs for what a person sees and does.
+import assert from "node:assert/strict";
+import { WebSocket } from "ws";
+import { invite, pair } from "../../web/src/client/enrol.ts";
+import { AUDIT, RECORD, SUMMARY } from "../../web/src/client/kinds.ts";
+import { headerOf, unverified, verify } from "../../web/src/client/signed.ts";
+import { DEADLINE_MS, until } from "./wait.ts";
+
+export const ALLOW = { type: "allow", rule: null };
+
+export class Device {
+  #push;
+
+  static async pair(scope, push, link, name = "Test device") {
+    const device = new Device();
+    device.#push = push;
+    device.client = await pair({ storage: new Map(), fetch, WebSocket }, link, name);
+    device.client.start();
+    scope.defer(() => device.client.stop());
+    await device.isLive();
+    return device;
+  }
+
+  get id() {
+    return this.client.id;
+  }
+
+  get runs() {
+    return [...this.client.fleet.runs.values()].map((run) => ({ ...run, state: run.envelope.state }));
+  }
+
+  isLive() {
+    return until("the device is live", () => this.client.status === "live", {
+      seen: () => this.client.trouble,
+    });
+  }
+
+  losesRelay() {
+    return until("the device is offline", () => this.client.status !== "live");
+  }
+
+  /** Waits until a run of this name, a string or a pattern, is current and `matches`; gives the run. */
+  sees(name, what, matches, deadline = DEADLINE_MS) {
+    const { client } = this;
+    const isNamed = ({ card }) => (typeof name === "string" ? card.name === name : name.test(card.name));
+    const isCurrent = (run) => client.status === "live" && client.fleet.hosts.get(run.host).view.online;
+    const seen = () => {
+      const named = this.runs.filter(isNamed).map(({ envelope, card, live }) => ({ envelope, card, live }));
+      const names = this.runs.map(({ card }) => card.name);
+      return `${client.status}: ${JSON.stringify(named.length > 0 ? named : names).slice(0, 4000)}`;
+    };
+    const find = () => this.runs.find((run) => isNamed(run) && isCurrent(run) && matches(run));
+    return until(`the device sees ${name} ${what}`, find, { seen, deadline });
+  }
+
+  seesState(name, state) {
+    return this.sees(name, state, (run) => run.state === state);
+  }
+
+  /** Waits for the run's oldest open request, other than `after`. Its `ask` is parsed, and `shown` is its text. */
+  async request(name, { after } = {}) {
+    const pick = (run) => run.card.requests.find(({ id }) => id !== after?.id);
+    const run = await this.sees(name, "with a request", pick);
+    const request = pick(run);
+    return { ...request, run, shown: request.ask, ask: JSON.parse(request.ask) };
+  }
+
+  /** Gives the host's verdict. */
+  answer(request, choice) {
+    return this.client.answer(request.run, request, choice, request.shown);
+  }
+
+  allow(request) {
+    return this.answer(request, ALLOW);
+  }
+
+  deny(request, reason = "") {
+    return this.answer(request, { type: "deny", reason, end_turn: false });
+  }
+
+  order(request, act) {
+    return this.client.order(request.run, act);
+  }
+
+  /** Gives the request with its exact input. */
+  async reveal(request) {
+    const verdict = await this.order(request, { type: "reveal", request: request.id });
+    assert.equal(verdict.type, "text", verdict.reason);
+    return { ...request, shown: verdict.text, ask: JSON.parse(verdict.text) };
+  }
+
+  /** As an owner, makes a link. */
+  async invite(grant, lifeMs = 600_000) {
+    return (await invite(this.client, grant, "Invited", lifeMs)).url;
+  }
+
+  async subscribe() {
+    const { api } = this.client;
+    this.subscription = this.#push.subscribe((await api.request("GET", "info")).vapid_key);
+    await api.call("PUT", "push", { endpoint: this.subscription.endpoint, ...this.subscription.keys });
+  }
+
+  /** The summary of every alert in every push so far, repeats included. */
+  summaries() {
+    const items = this.subscription.pushes.flatMap(
+      ({ text }) => JSON.parse(text).notification.data.news.items ?? [],
+    );
+    return items.map(({ summary }) => unverified(SUMMARY, summary));
+  }
+
+  /** Waits for a push about this request, and gives the ids of all that were pushed so far. */
+  async isPagedFor(id) {
+    const paged = () => this.summaries().map(({ alert }) => alert);
+    await until("the device is paged", () => paged().includes(id));
+    return paged();
+  }
+
+  /** Waits until the relay has noted that the push service took a page. */
+  seesPageAccepted() {
+    const isAccepted = ({ cause, fate }) => cause.type === "alert" && fate.type === "accepted";
+    return until("a page is accepted", async () =>
+      (await this.client.api.call("GET", "pages")).some(isAccepted),
+    );
+  }
+
+  /** Waits for at least `count` audit records, and gives them verified and opened, newest first. */
+  async records(count) {
+    const { api, fleet } = this.client;
+    const stored = await until(`there are ${count} audit records`, async () => {
+      const { records } = await api.call("GET", "records");
+      return records.length >= count && records;
+    });
+    const open = async ({ pass, record }) => {
+      const host = headerOf(record).kid;
+      const { audit } = await verify(
+        RECORD,
+        record,
+        (await fleet.identify(host, pass)).keys,
+        fleet.roster.fleet,
+      );
+      return fleet.reader.open(AUDIT, audit, host);
+    };
+    return Promise.all(stored.map(open));
+  }
+}
