@@ -1,0 +1,100 @@
+//! The commands that make, join and manage a fleet. They talk to the relay themselves and need no daemon.
+
+mod authority;
+mod enter;
+mod invite;
+mod members;
+mod show;
+
+use crate::home::Home;
+use crate::net::{CaFile, Dialer};
+use anyhow::Result;
+use beckon_protocol::Millis;
+use beckon_protocol::roster::Role;
+use std::path::PathBuf;
+
+/// Fits a phone's list and a terminal's table.
+const MAX_NAME_CHARS: usize = 80;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a fleet with the link that the relay printed, and join this host to it
+    Init(enter::Init),
+    /// Join this host to a fleet
+    Join(enter::Join),
+    /// Make a link for a new host or device
+    #[command(subcommand)]
+    Invite(invite::Invite),
+    /// List the fleet's hosts, devices and open invites
+    Members(members::List),
+    /// Remove a host or device, or revoke an invite
+    Remove(members::Remove),
+    /// Change what a device may do
+    Role(members::SetRole),
+    /// Follow a relay that has moved, or show the current one
+    Relay(enter::Move),
+}
+
+pub async fn run(command: Command, home: &Home) -> Result<()> {
+    match command {
+        Command::Init(init) => init.run(home).await,
+        Command::Join(join) => join.run(home).await,
+        Command::Invite(invite) => invite.run(home).await,
+        Command::Members(list) => list.run(home).await,
+        Command::Remove(remove) => remove.run(home).await,
+        Command::Role(set_role) => set_role.run(home).await,
+        Command::Relay(moved) => moved.run(home).await,
+    }
+}
+
+/// Joins for `BECKON_JOIN`, printing nothing. A host that came by this very link is done at once, with no
+/// call to the relay.
+pub async fn join(home: &Home, link: &str) -> Result<()> {
+    enter::join_unattended(home, link).await
+}
+
+#[derive(clap::Args)]
+struct Common {
+    /// Trust this CA too, from now on (PEM)
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Common {
+    fn dialer(&self, home: &Home) -> Result<Dialer> {
+        Ok(Dialer::trusting(home, self.ca_file.as_deref().map(CaFile::read).transpose()?))
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum RoleName {
+    /// Answers, and manages the fleet
+    Owner,
+    /// Answers
+    Approver,
+    /// Only looks
+    Viewer,
+}
+
+impl From<RoleName> for Role {
+    fn from(name: RoleName) -> Self {
+        match name {
+            RoleName::Owner => Self::Owner,
+            RoleName::Approver => Self::Approver,
+            RoleName::Viewer => Self::Viewer,
+        }
+    }
+}
+
+fn parse_name(text: &str) -> Result<String, String> {
+    let name = text.trim();
+    let fits = (1..=MAX_NAME_CHARS).contains(&name.chars().count());
+    if fits { Ok(name.to_owned()) } else { Err(format!("a name has 1 to {MAX_NAME_CHARS} characters")) }
+}
+
+fn now() -> Millis {
+    jiff::Timestamp::now().as_millisecond().try_into().unwrap_or_default()
+}

@@ -1,0 +1,139 @@
+//! What the fleet's commands print. Names are other members' text, and are made harmless here.
+
+use super::members::Row;
+use crate::net::{Target, one_line};
+use anyhow::Result;
+use beckon_protocol::Millis;
+use beckon_protocol::roster::{Grant, Role};
+use qrcode::render::unicode::Dense1x2;
+use qrcode::{EcLevel, QrCode};
+use std::io::{self, IsTerminal, Write};
+
+/// Of an id: unique in any fleet, in practice.
+const SHORT_ID: usize = 10;
+
+pub fn print(as_json: bool, json: serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {
+    let text = if as_json { escape_controls(&json.to_string()) } else { text() };
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// JSON leaves DEL and the C1 controls as they are, and terminals obey some of them.
+fn escape_controls(json: &str) -> String {
+    json.chars().map(|c| if c.is_control() { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
+}
+
+pub fn founded(name: &str, recovery_key: &str, link: &str, relay: &Target) -> String {
+    format!(
+        "Made a fleet, with this host in it as \"{name}\".\n\n\
+         1. Save this recovery key in a password manager. It is shown only now, and controls the whole fleet:\n\n   \
+         {recovery_key}\n\n\
+         2. Open this link and tap Pair. It works once, for an hour; keep it secret even after that:\n\n   \
+         {link}\n\n{phone}\n\n\
+         3. Run `agent-bridge install`, then start your agent as usual.",
+        name = one_line(name),
+        phone = for_a_phone(link, relay, io::stdout().is_terminal()),
+    )
+}
+
+pub fn invited(granted: Grant, expires: Millis, link: &str, relay: &Target) -> String {
+    let until = time(expires);
+    let reach = if relay.is_loopback() { "\nIt names localhost, so it works on this machine only." } else { "" };
+    match granted {
+        Grant::Device { .. } => format!(
+            "{}\n\nOpen the link and tap Pair ({}). It works once, until {until}; keep it secret even after that.",
+            for_a_phone(link, relay, io::stderr().is_terminal()),
+            grant(granted),
+        ),
+        Grant::Host => format!("On the new host, run `agent-bridge join LINK`. It works once, until {until}.{reach}"),
+        Grant::Hosts { cap } => format!(
+            "In each sandbox, run `BECKON_JOIN=LINK agent-bridge run -- COMMAND`.\n\
+             It admits up to {cap} hosts at a time, until {until}.{reach}"
+        ),
+    }
+}
+
+/// A QR code, or why a phone could not use one.
+fn for_a_phone(link: &str, relay: &Target, in_colour: bool) -> String {
+    if relay.is_loopback() || !relay.tls {
+        let works = if relay.is_loopback() { "The link works in a browser on this machine. " } else { "" };
+        return format!(
+            "   {works}A real phone needs HTTPS under a name that stays the same.\n   \
+             With no domain of your own, Tailscale Funnel gives you one:\n\n     \
+             tailscale funnel --bg {port}    # prints https://NAME.ts.net\n     \
+             beckon-relay serve --public-url https://NAME.ts.net    # in place of the running relay\n     \
+             agent-bridge relay https://NAME.ts.net\n     \
+             agent-bridge invite device --role owner",
+            port = relay.port,
+        );
+    }
+    let Ok(code) = QrCode::with_error_correction_level(link, EcLevel::L) else { return String::new() };
+    // White on black is forced where it can be, so that a light theme does not invert the code.
+    let (on, off) = if in_colour { ("\x1b[97;40m", "\x1b[0m") } else { ("", "") };
+    let picture = code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
+    picture.lines().map(|line| format!("   {on}{line}{off}")).collect::<Vec<_>>().join("\n")
+}
+
+pub fn table(rows: &[Row]) -> String {
+    let cells = |row: &Row| {
+        let kind = match (row.expires, row.grant.is_device()) {
+            (Some(_), _) => "invite",
+            (None, true) => "device",
+            (None, false) => "host",
+        };
+        let what = if kind == "host" { "-".to_owned() } else { grant(row.grant) };
+        [row.id.as_str().chars().take(SHORT_ID).collect(), kind.to_owned(), what, state(row), one_line(&row.name)]
+    };
+    let heading = ["ID", "KIND", "ROLE", "STATE", "NAME"].map(str::to_owned);
+    let lines: Vec<_> = std::iter::once(heading).chain(rows.iter().map(cells)).collect();
+    let [a, b, c, d] = [0, 1, 2, 3].map(|column| lines.iter().map(|line| line[column].len()).max().unwrap_or(0));
+    // The name is last, so that no name can pass for another column.
+    let line =
+        |[id, kind, role, state, name]: &[String; 5]| format!("{id:a$}  {kind:b$}  {role:c$}  {state:d$}  {name}");
+    lines.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn changed(news: &str, unconfirmed: &[Row]) -> String {
+    if unconfirmed.is_empty() {
+        return news.to_owned();
+    }
+    let hosts = table(unconfirmed);
+    format!(
+        "{news}\nThe relay enforces it now. These hosts are yet to confirm, and will when they next connect:\n{hosts}"
+    )
+}
+
+pub fn who(row: &Row) -> String {
+    format!("\"{}\" ({:.SHORT_ID$})", one_line(&row.name), row.id)
+}
+
+pub fn grant(grant: Grant) -> String {
+    match grant {
+        Grant::Device { role, steer } => {
+            let role = match role {
+                Role::Owner => "owner",
+                Role::Approver => "approver",
+                Role::Viewer => "viewer",
+            };
+            if steer { format!("{role}, steer") } else { role.to_owned() }
+        }
+        Grant::Host => "one host".to_owned(),
+        Grant::Hosts { cap } => format!("{cap} hosts"),
+    }
+}
+
+fn state(row: &Row) -> String {
+    match (&row.contact, row.expires, row.joined) {
+        (Some(contact), ..) if contact.online => "online".to_owned(),
+        (Some(contact), ..) => contact.since.map_or("never seen".to_owned(), |at| format!("away since {}", time(at))),
+        (_, Some(at), _) => format!("{} {}", if at < super::now() { "expired" } else { "expires" }, time(at)),
+        (.., joined) => joined.map(|at| format!("joined {}", time(at))).unwrap_or_default(),
+    }
+}
+
+fn time(at: Millis) -> String {
+    let at = i64::try_from(at).ok().and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
+    at.map_or("?".to_owned(), |at| at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string())
+}

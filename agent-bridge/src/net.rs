@@ -1,0 +1,102 @@
+//! The bridge's one way out: a dialer that knows proxies and private CAs, an HTTP client on it, and the
+//! relay's routes on that. Every failure names the step that failed. Nothing here knows runs or agents.
+
+mod dial;
+mod http;
+mod proxy;
+mod relay;
+mod tls;
+
+pub use dial::{Dialer, Stream, Target};
+pub use http::{Client, Response, time_to_send};
+pub use relay::{Relay, fork, invalid, relay_url};
+pub use tls::CaFile;
+
+use crate::home::Home;
+use beckon_protocol::api::{Code, Problem};
+use hyper::Method;
+
+/// A line of a terminal or a log, with room for a cause and its fix.
+const MAX_LINE_CHARS: usize = 400;
+
+/// The steps from a URL to a session, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Address,
+    Dns,
+    Connect,
+    Proxy,
+    Tls,
+    /// Getting an answer from the far end itself.
+    Http,
+    Upgrade,
+    SignIn,
+    /// The relay's roster does not continue ours.
+    Roster,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub step: Step,
+    /// One line, with the cause and the fix.
+    pub message: String,
+    /// Set only where the relay itself refused, never for a proxy's refusal.
+    pub problem: Option<Box<Problem>>,
+}
+
+impl Error {
+    pub fn new(step: Step, message: impl AsRef<str>) -> Self {
+        Self { step, message: one_line(message.as_ref()), problem: None }
+    }
+
+    pub fn code(&self) -> Option<Code> {
+        self.problem.as_ref().map(|problem| problem.code)
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        let message = match problem.code {
+            Code::Removed => {
+                "this host was removed from the fleet; to come back, run `agent-bridge join` with a new link"
+            }
+            Code::UnknownFleet => {
+                "the relay does not know this fleet; restore its data, or run `agent-bridge relay URL` if it has moved"
+            }
+            _ => &format!("the relay refused: {}", problem.message),
+        };
+        Self { step: Step::SignIn, message: one_line(message), problem: Some(Box::new(problem)) }
+    }
+}
+
+/// One POST by the same route as the relay's traffic. Redirects are not followed, and any status is a response.
+pub async fn post(url: &str, headers: &[(&str, &str)], body: Vec<u8>) -> Result<Response, Error> {
+    let target = Target::parse(url)?;
+    let path = target.path().to_owned();
+    Client::new(Dialer::new(&Home::locate()), target).request(Method::POST, &path, headers, body).await
+}
+
+/// Someone else's text as one harmless line: nothing in it can move a cursor or reorder what follows.
+pub fn one_line(text: &str) -> String {
+    let shown = |c: char| match c {
+        c if c.is_whitespace() => ' ',
+        '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            '\u{fffd}'
+        }
+        c if c.is_control() => '\u{fffd}',
+        c => c,
+    };
+    text.chars().take(MAX_LINE_CHARS).map(shown).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relays_words_cannot_drive_the_terminal() {
+        let error = Error::from(Problem::new(Code::Limit, "a\x1b]52;c;eA==\x07\r\nb\u{9b}2J\u{202e}"));
+        assert_eq!(error.to_string(), "the relay refused: a\u{fffd}]52;c;eA==\u{fffd}  b\u{fffd}2J\u{fffd}");
+    }
+}

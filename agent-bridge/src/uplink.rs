@@ -1,0 +1,99 @@
+//! The daemon's one connection to the relay, kept alive. It owns signing in, the transport, liveness and the
+//! roster; it does not know what the messages that it carries mean.
+
+mod backoff;
+mod liveness;
+mod outbox;
+mod session;
+pub mod transport;
+
+use crate::home::Home;
+use crate::membership::Membership;
+use crate::net::{Dialer, Step};
+use backoff::Backoff;
+use beckon_protocol::api::Code;
+use beckon_protocol::roster::Roster;
+use beckon_protocol::wire::{FromRelay, ToRelay};
+use outbox::Outbox;
+use session::Link;
+use std::sync::Arc;
+use std::time::Instant;
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+
+/// Events not yet taken. Past this the uplink stops reading, so a relay cannot fill the daemon's memory.
+const EVENT_BACKLOG: usize = 32;
+
+pub enum Event {
+    /// The roster is level, and the relay expects this host's whole state.
+    Up {
+        transport: &'static str,
+    },
+    /// A longer roster, verified and saved. It precedes whatever depends on it.
+    Roster(Box<Roster>),
+    Message(FromRelay),
+    /// One line, with the cause and the fix. It is repeated only when it changes.
+    Down {
+        reason: String,
+    },
+    /// The relay's roster does not continue ours. This holds until the next `Up`.
+    Forked,
+}
+
+/// Dropping it ends the connection.
+pub struct Uplink {
+    outbox: Arc<Outbox>,
+    task: AbortHandle,
+}
+
+impl Uplink {
+    pub fn start(home: Home, membership: Membership) -> (Self, mpsc::Receiver<Event>) {
+        let (events, receiver) = mpsc::channel(EVENT_BACKLOG);
+        let outbox = Arc::new(Outbox::default());
+        let (keyring, dialer) = (membership.keyring(), Dialer::new(&home));
+        let link = Link { home, membership, keyring, dialer, events, outbox: outbox.clone() };
+        (Self { outbox, task: tokio::spawn(keep_connected(link)).abort_handle() }, receiver)
+    }
+
+    /// Never blocks. While the link is down the message is dropped: the next `Up` asks for everything.
+    pub fn send(&self, message: ToRelay) {
+        self.outbox.send(&message);
+    }
+
+    /// Resolves when the relay has read all that was sent before this call, or the link is down. The future
+    /// borrows nothing, so it can be spawned while events go on being taken.
+    pub fn flush(&self) -> impl Future<Output = ()> + Send + use<> {
+        let read = self.outbox.flush();
+        async move { _ = read.await }
+    }
+}
+
+impl Drop for Uplink {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn keep_connected(mut link: Link) {
+    let mut backoff = Backoff::new(Instant::now());
+    let mut told = None;
+    loop {
+        let Err(error) = link.session().await;
+        if let Some(since) = link.outbox.close() {
+            backoff.was_up(since, Instant::now());
+            told = None;
+        }
+        match error.step {
+            Step::Roster => link.emit(Event::Forked).await,
+            // The roots are read again, in case the user has since added the missing one.
+            Step::Tls => link.dialer = Dialer::new(&link.home),
+            _ => {}
+        }
+        let shut_out = matches!(error.code(), Some(Code::Removed | Code::InviteRevoked | Code::Version));
+        if told.as_ref() != Some(&error.message) {
+            told = Some(error.message.clone());
+            link.emit(Event::Down { reason: error.message }).await;
+        }
+        tokio::time::sleep(backoff.next(Instant::now(), shut_out, fastrand::f32())).await;
+    }
+}
