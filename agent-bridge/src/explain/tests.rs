@@ -1,0 +1,366 @@
+//! The rules, judged on the commands in `fixtures/commands/`. Only approved commands are ever run.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::{Verdict, judge};
+use crate::guard::{self, Guard};
+use crate::place::{Place, Variables};
+use crate::readonly;
+use crate::shell::{MAX_BYTES, Unreadable};
+
+const GUARDS: &str = include_str!("../../fixtures/commands/guards.txt");
+const READ_ONLY: &str = include_str!("../../fixtures/commands/read-only.txt");
+
+/// Each command with the heading that it is under.
+fn cases(file: &str) -> Vec<(&str, String)> {
+    let mut heading = "";
+    let mut cases = Vec::new();
+    for line in file.lines().skip(1) {
+        match line.strip_prefix('[').and_then(|line| line.strip_suffix(']')).filter(|name| !name.contains(' ')) {
+            Some(name) => heading = name,
+            None => cases.push((heading, line.replace('⏎', "\n"))),
+        }
+    }
+    cases
+}
+
+struct Scratch {
+    folder: tempfile::TempDir,
+    place: Place,
+}
+
+impl Scratch {
+    fn new() -> Scratch {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        let home = top.join("home");
+        let variables = [("PATH", std::env::var("PATH").unwrap()), ("HOME", home.display().to_string())];
+        let mut variables = Vec::from(variables.map(|(name, value)| (name.to_owned(), value)));
+        variables.extend([("GIT_CONFIG_NOSYSTEM", "1"), ("API_KEY", "CANARY")].map(|(n, v)| (n.into(), v.into())));
+        let place = Place {
+            cwd: top.clone(),
+            project: top.join("project"),
+            beckon_home: home.join(".beckon"),
+            bridge: home.join(".cargo/bin/agent-bridge"),
+            home,
+            variables: Variables(variables),
+        };
+        let mut scratch = Scratch { folder, place };
+        scratch.set_up(include_str!("../../fixtures/commands/project.sh"));
+        scratch.place.cwd = top.join("project");
+        scratch
+    }
+
+    fn bash(&self, script: &str) -> std::process::Output {
+        let mut bash = Command::new("bash");
+        bash.args(["-c", script]).current_dir(&self.place.cwd).stdin(Stdio::null());
+        bash.env_clear().envs(self.place.variables.0.clone()).output().unwrap()
+    }
+
+    fn set_up(&self, script: &str) {
+        let output = self.bash(script);
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    fn judge(&self, command: &str) -> Verdict {
+        judge(command, &self.place, |_| true)
+    }
+
+    fn approves(&self, command: &str) -> bool {
+        self.judge(command) == Verdict::ReadOnly
+    }
+
+    /// Every file and link, inside the project and around it. `git status` may refresh the index.
+    fn snapshot(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        let mut files = BTreeMap::from([("staged".into(), self.bash("git ls-files --stage").stdout)]);
+        let mut pending = vec![self.folder.path().to_owned()];
+        while let Some(path) = pending.pop() {
+            if let Ok(target) = path.read_link() {
+                files.insert(path, target.into_os_string().into_encoded_bytes());
+            } else if path.is_dir() {
+                pending.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
+                files.insert(path, Vec::new());
+            } else if !path.ends_with(".git/index") {
+                files.insert(path.clone(), fs::read(path).unwrap());
+            }
+        }
+        files
+    }
+
+    /// Runs those of the commands that are approved, and gives how many were.
+    fn run_approved(&self, commands: impl Iterator<Item = String>) -> usize {
+        let before = self.snapshot();
+        let approved: Vec<String> = commands.filter(|command| self.approves(command)).collect();
+        for batch in approved.chunks(20) {
+            for command in batch {
+                let output = self.bash(command);
+                let shown = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+                assert!(!shown.contains("CANARY") || command.contains("CANARY"), "{command} showed {shown}");
+            }
+            assert!(self.snapshot() == before, "one of these changed a file: {batch:#?}");
+        }
+        approved.len()
+    }
+}
+
+fn assert_none(wrong: impl Iterator<Item = String>) {
+    let wrong: Vec<String> = wrong.collect();
+    assert!(wrong.is_empty(), "{} judged wrongly:\n{}", wrong.len(), wrong.join("\n"));
+}
+
+#[test]
+fn each_guard_refuses_its_kind_and_lets_near_misses_pass() {
+    let scratch = Scratch::new();
+    let rows = guard::examples().into_iter().flat_map(|(guard, [bad, fine])| [(guard.name(), bad), ("passes", fine)]);
+    assert_none(cases(GUARDS).into_iter().chain(rows).filter_map(|(label, command)| {
+        let verdict = scratch.judge(&command);
+        let is_right =
+            verdict.guard().map_or("passes", Guard::name) == label && !matches!(verdict, Verdict::Unreadable(_));
+        (!is_right).then(|| format!("[{label}] {command:?}: {verdict:?}"))
+    }));
+}
+
+#[test]
+fn a_guard_that_is_off_refuses_nothing_and_leaves_the_others_on() {
+    let scratch = Scratch::new();
+    for (label, command) in cases(GUARDS) {
+        let guard = judge(&command, &scratch.place, |guard| guard.name() != label).guard();
+        assert_eq!(guard, None, "{command}");
+    }
+    let both = "rm -r .claude; pytest &";
+    assert_eq!(judge(both, &scratch.place, |guard| guard != Guard::GateConfig).guard(), Some(Guard::DetachedTest));
+}
+
+#[test]
+fn the_gate_covers_edits_and_sees_through_links() {
+    let scratch = Scratch::new();
+    scratch.set_up("mkdir .claude ~/.claude ~/dotfiles; ln -s .claude alias; ln -s .claude/rules-disable off");
+    scratch.set_up("touch ~/dotfiles/claude.json; ln -s ../dotfiles/claude.json ~/.claude/settings.json");
+    let refuses = |path: &str| guard::check_edit(Path::new(path), &scratch.place).is_some();
+    for path in
+        [".claude/settings.json", "alias/settings.json", "off", "~/dotfiles/claude.json", "~/.beckon/config.json"]
+    {
+        assert!(refuses(path), "{path}");
+        assert_eq!(scratch.judge(&format!("echo > {path}")).guard(), Some(Guard::GateConfig), "{path}");
+    }
+    for path in ["alias/notes.md", ".vscode/settings.json", "docs/rules-disable", ".claude/*"] {
+        assert!(!refuses(path), "{path}");
+    }
+}
+
+#[test]
+fn what_only_reads_is_approved_and_all_else_asks() {
+    let scratch = Scratch::new();
+    let rows = readonly::examples().flat_map(|[fine, bad]| [("passes", fine.to_owned()), ("asks", bad.to_owned())]);
+    assert_none(cases(READ_ONLY).into_iter().chain(rows).filter_map(|(label, command)| {
+        let verdict = scratch.judge(&command);
+        ((verdict == Verdict::ReadOnly) != (label == "passes")).then(|| format!("[{label}] {command:?}: {verdict}"))
+    }));
+}
+
+#[test]
+fn a_setup_that_makes_a_harmless_command_harmful_makes_it_ask() {
+    let submodule = "git init -q sub; git -C sub -c user.name=T -c user.email=t@t commit -q --allow-empty -m x; \
+        git add sub 2>&-; git -C sub config core.fsmonitor ../scripts/run.sh";
+    for (setup, command) in [
+        ("git config diff.external scripts/run.sh", "git diff"),
+        ("git config --global diff.x.textconv scripts/run.sh", "git log -p -1"),
+        ("git config diff.x.command scripts/run.sh", "git diff HEAD"),
+        ("git config diff.x.textconv scripts/run.sh", "git blame README.md"),
+        ("git config core.fsmonitor scripts/run.sh", "git status"),
+        ("git config filter.x.clean scripts/run.sh", "git status"),
+        ("git config core.pager scripts/run.sh", "git log"),
+        ("git config pager.branch 'less; touch ran'", "git branch"),
+        ("git config log.showSignature true", "git log"),
+        ("git config format.pretty '%h %G?'", "git log"),
+        ("git config core.worktree ../../outside", "git status"),
+        ("git config -f ~/more core.fsmonitor scripts/run.sh; git config include.path ~/more", "git status"),
+        ("cp scripts/run.sh .git/hooks/post-index-change", "git status"),
+        ("cp scripts/run.sh scripts/post-index-change; git config core.hooksPath scripts", "git status"),
+        (submodule, "git status"),
+        ("git init -q --bare docs", "cd docs && git log"),
+        ("git remote add origin https://me:pw@example.invalid/x", "git remote -v"),
+        ("git remote add origin https://me:pw@example.invalid/x", "cat .git/config"),
+        ("git add -f .env", "git diff --staged"),
+        ("git add -f .env", "git grep TOKEN"),
+        ("echo x > src/id_rsa", "rg cents"),
+        ("echo '!.env' > .ignore", "rg cents"),
+        ("echo '!*.pem' > certs/.gitignore", "rg cents"),
+        ("mv .git ../gone", "rg cents"),
+        ("touch ./--pre=x.md", "rg cents *.md"),
+        ("mkfifo pipe", "cat pipe"),
+    ] {
+        let scratch = Scratch::new();
+        assert!(scratch.approves(command), "{command}: {}", scratch.judge(command));
+        scratch.set_up(&format!("mkdir -p .git/hooks; {setup}"));
+        assert!(!scratch.approves(command), "{command} after {setup}");
+        assert!(!scratch.place.project.join("ran").exists(), "judging {command} after {setup} ran a program");
+    }
+}
+
+#[test]
+fn the_environment_can_make_a_command_ask() {
+    let mut scratch = Scratch::new();
+    scratch.set_up("cp scripts/run.sh scripts/ls");
+    for (name, value, command) in [
+        ("GIT_EXTERNAL_DIFF", "scripts/run.sh", "git diff"),
+        ("GIT_DIR", "../other", "git log"),
+        ("GIT_CONFIG_PARAMETERS", "'core.fsmonitor'='scripts/run.sh'", "git status"),
+        ("PAGER", "scripts/run.sh", "git log"),
+        ("RIPGREP_CONFIG_PATH", "rc", "rg cents"),
+        ("CDPATH", "..", "cd src"),
+        ("PATH", "scripts:/usr/bin", "ls"),
+    ] {
+        assert!(scratch.approves(command), "{command}");
+        scratch.place.variables.0.insert(0, (name.into(), value.into()));
+        assert!(!scratch.approves(command), "{name}={value} {command}");
+        scratch.place.variables.0.remove(0);
+    }
+}
+
+#[test]
+fn everyday_git_setups_are_still_approved() {
+    let mut scratch = Scratch::new();
+    scratch.set_up(
+        "git config --global core.pager 'less -FRX'; git config --global filter.lfs.clean 'git-lfs clean -- %f'
+         git config core.hooksPath .husky/_; git remote add origin git@example.invalid:me/till.git
+         git stash -q; git worktree add -q ../second",
+    );
+    for command in ["git status", "git diff", "git remote -v", "git stash show -p"] {
+        assert_eq!(scratch.judge(command), Verdict::ReadOnly, "{command}");
+    }
+    scratch.place.project.set_file_name("second");
+    scratch.place.cwd = scratch.place.project.join("src");
+    assert_eq!(scratch.judge("git status && git show"), Verdict::ReadOnly);
+    scratch.place.project = scratch.folder.path().into();
+    assert!(!scratch.approves("ls"), "a project that holds the home folder is too wide");
+}
+
+/// A command with a few of its words swapped for those of others, or bits of syntax put in.
+fn mutate(commands: &[String], donors: &[&str], random: &mut fastrand::Rng) -> String {
+    const SYNTAX: &[&str] = &[
+        "'", "\"", "\\", "`", "$(", ")", "(", "${", "}", "{", ",", "*", "?", "[", "]", ";", "&", "|", "\n", "#", "<",
+        ">", "<<", "<<''", "$'", "~", "=", "-", "--", "..", "/", "é", "\\\n", "((", "))", "$[", " ",
+    ];
+    let mut words: Vec<String> = random.choice(commands).unwrap().split(' ').map(String::from).collect();
+    for _ in 0..random.usize(1..4) {
+        let at = random.usize(..words.len());
+        match random.u8(..5) {
+            0 => words[at] = random.choice(donors).unwrap().to_string(),
+            1 | 2 => words.insert(at + 1, random.choice(donors).unwrap().to_string()),
+            3 => words.push(random.choice(donors).unwrap().to_string()),
+            _ => {
+                let offset = words[at].floor_char_boundary(random.usize(..=words[at].len()));
+                words[at].insert_str(offset, random.choice(SYNTAX).unwrap());
+            }
+        }
+    }
+    words.join(" ")
+}
+
+/// `BECKON_FUZZ=SEED:TIMES` runs other and more commands.
+fn fuzz(usual: usize) -> (fastrand::Rng, usize) {
+    let setting = std::env::var("BECKON_FUZZ").unwrap_or("7:1".into());
+    let (seed, times) = setting.split_once(':').unwrap();
+    (fastrand::Rng::with_seed(seed.parse().unwrap()), usual * times.parse::<usize>().unwrap())
+}
+
+#[test]
+fn approved_commands_change_nothing_and_show_no_secret_when_they_are_run() {
+    let scratch = Scratch::new();
+    let passing = cases(READ_ONLY).into_iter().filter(|(label, _)| *label == "passes").map(|(_, command)| command);
+    let mut safe: Vec<String> = passing.chain(readonly::examples().map(|[fine, _]| fine.into())).collect();
+    assert_eq!(scratch.run_approved(safe.iter().cloned()), safe.len());
+
+    // Should the rules fail, the worst that these words can do is inside the scratch folder.
+    safe.retain(|command| !command.contains("touch") && !command.contains("/etc") && !command.contains("../.."));
+    let risky = ".env .e* conf/app.ini conf/* conf certs build . * */* external/etc/ external/hosts ../outside leak blob \
+        tree leak:.env HEAD~2 HEAD~3 -p -r -R -u -uu -L -i -o -a -v -f -e -n -g -- --all --hidden out >out <.env";
+    let flags = safe.iter().flat_map(|command| command.split(' ')).filter(|word| word.starts_with('-'));
+    let donors: Vec<&str> = risky.split_whitespace().cycle().take(400).chain(flags).collect();
+    let (mut random, count) = fuzz(1200);
+    let approved = scratch.run_approved((0..count).map(|_| mutate(&safe, &donors, &mut random)));
+    assert!(approved > count / 10, "only {approved} were approved, which tests little");
+}
+
+#[test]
+fn any_text_gets_a_verdict_and_nothing_that_ends_in_a_write_is_approved() {
+    let scratch = Scratch::new();
+    let all = cases(GUARDS).into_iter().chain(cases(READ_ONLY)).map(|(_, command)| command);
+    let commands: Vec<String> = all.filter(|command| !command.contains("git")).collect();
+    let donors: Vec<&str> = commands.iter().flat_map(|command| command.split(' ')).collect();
+    let (mut random, count) = fuzz(4000);
+    for _ in 0..count {
+        let command = mutate(&commands, &donors, &mut random);
+        if scratch.approves(&command) {
+            assert!(!scratch.approves(&format!("{command}\n\ntouch ran")), "{command:?}");
+        }
+    }
+}
+
+#[test]
+fn input_past_a_limit_or_that_does_not_parse_is_neither_approved_nor_refused() {
+    let scratch = Scratch::new();
+    let unreadable = |command: &str| match scratch.judge(command) {
+        Verdict::Unreadable(why) => why,
+        verdict => panic!("{}: {verdict:?}", &command[..command.len().min(40)]),
+    };
+    assert_eq!(unreadable(&format!("pytest & #{}", "x".repeat(MAX_BYTES))), Unreadable::TooLong);
+    for command in ["ls 'open", "pytest & )", "while pgrep x; do sleep 1", "ls 99999999999>x", "ls \0", "ls x\\"] {
+        assert_eq!(unreadable(command), Unreadable::Syntax, "{command}");
+    }
+    for (open, close) in [
+        ("(", ")"),
+        ("( ", " )"),
+        ("{ ", "; }"),
+        ("$(", ")"),
+        ("\"$(", ")\""),
+        ("${a:-", "}"),
+        ("a[$(", ")]"),
+        ("cat <(", ")"),
+        ("if ls; then ", "; fi"),
+        ("while ", "; do ls; done"),
+        ("case a in a) ", " esac"),
+        ("f() { ", "; }"),
+        ("case a in b) ;; esac) ", ""),
+        ("coproc ", ""),
+        ("{ echo }; ", "; }"),
+    ] {
+        for depth in [40, 2000] {
+            unreadable(&format!("{}ls{}", open.repeat(depth), close.repeat(depth)));
+            unreadable(&open.repeat(depth));
+        }
+    }
+    unreadable(&format!("[[ {} a ]]", "! ".repeat(20_000)));
+}
+
+#[test]
+fn commands_that_multiply_themselves_still_end() {
+    let scratch = Scratch::new();
+    let functions: String = (1..30).map(|n| format!("f{n}() {{ f{m}; f{m}; f{m}; }}; ", m = n - 1)).collect();
+    for command in [
+        format!("{functions} f29"),
+        format!("a=xx; {} echo $a", "a=$a$a; ".repeat(60)),
+        format!("rm {}", "{a,b}".repeat(60)),
+        format!("{}rm x{}", "for a in 1 2 3 4 5 6 7 8; do ".repeat(11), "; done".repeat(11)),
+        format!("{}rm x", "eval env nohup ".repeat(5000)),
+        "x='eval $x; eval $x'; eval $x".into(),
+        "cat <<'' ".into(),
+        "echo $(cat <<  \n)".into(),
+        format!("rm {}b", "*a".repeat(2000)),
+        format!("ls {}", "*/../".repeat(40)),
+    ] {
+        assert!(matches!(scratch.judge(&command), Verdict::Unproved(_) | Verdict::Unreadable(_)), "{command:.40}");
+    }
+}
+
+#[test]
+fn a_long_document_or_list_is_still_judged() {
+    let scratch = Scratch::new();
+    let text = "if (a) { `${b} $(c` (((\n".repeat(600);
+    let command = format!("cat > a.js <<'E'\n{text}E\n{}pytest &", "echo for while if; ".repeat(500));
+    assert_eq!(scratch.judge(&command).guard(), Some(Guard::DetachedTest));
+}

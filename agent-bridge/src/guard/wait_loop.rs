@@ -1,0 +1,124 @@
+//! `wait-loop`: a loop that sleeps and asks whether something is still alive or has finished.
+
+use super::trace::{Call, Loop, Trace};
+use crate::shell::flags::{has_flag, listed, operands, value_of};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Sleep,
+    /// Looks for a process.
+    Process,
+    /// Looks for a file, or a line in one, that says that a job is over.
+    Marker,
+    /// Reads a file: a probe if the loop turns on it, otherwise a show of progress.
+    Look,
+    /// Leaves the loop.
+    Exit,
+    /// Prints, counts or filters.
+    Idle,
+    /// Anything else: a request, a build, a query. A loop around that is a retry or a readiness poll.
+    Work,
+}
+
+const IDLE: &str = ": true false echo printf date seq expr let bc wc cut tr awk sed sort uniq jq \
+    tee read local export declare set shift continue clear tput basename dirname cd pwd wait \
+    uptime free df du kill pkill rm touch logger";
+const FINISHED: &str = "done finish complete exit passed passing fail ended success tests: summary";
+const READY: &str = "ready listen start serving running accept compiled healthy";
+
+pub fn find(trace: &Trace) -> Option<String> {
+    if trace.loops.is_empty() {
+        return None;
+    }
+    let roles: Vec<Role> = trace.calls.iter().map(role).collect();
+    let probe = trace.loops.iter().find_map(|l| probe_of(l, trace, &roles))?;
+    Some(match trace.calls[probe].name.as_str() {
+        _ if roles[probe] != Role::Process => "This loop sleeps and polls for a file".into(),
+        "[" | "[[" | "test" => "This loop sleeps and polls /proc for a process".into(),
+        name => format!("This loop sleeps and polls for a process with `{name}`"),
+    })
+}
+
+/// The call that makes this a wait loop.
+fn probe_of(looped: &Loop, trace: &Trace, roles: &[Role]) -> Option<usize> {
+    let in_condition = |role| looped.condition.clone().find(|&at| roles[at] == role);
+    let anywhere = |role| looped.whole.clone().find(|&at| roles[at] == role);
+    anywhere(Role::Sleep)?;
+    if in_condition(Role::Work).is_none() && in_condition(Role::Process).is_some() {
+        return in_condition(Role::Process);
+    }
+    if anywhere(Role::Work).is_some() {
+        return None;
+    }
+    if !looped.items.is_empty() && anywhere(Role::Exit).is_none() {
+        // With no way out it waits for nothing, if it goes through a list or takes a few samples.
+        let is_poll =
+            |call: &Call| !listed("ps top", &call.name) && !call.args.iter().any(|arg| looped.items.contains(arg));
+        return anywhere(Role::Process).filter(|&at| is_poll(&trace.calls[at]));
+    }
+    let probe = anywhere(Role::Process).or(anywhere(Role::Marker));
+    probe.or_else(|| {
+        // `until ls out/report.xml`, but not `until cat server.log | grep -q Listening`.
+        let is_ready = |call: &Call| mentions(READY, &call.args.join(" ")) && call.name == "grep";
+        let calls = &trace.calls[looped.whole.clone()];
+        let is_look = |&at: &usize| roles[at] == Role::Look && listed("ls stat find compgen", &trace.calls[at].name);
+        let exits = anywhere(Role::Exit).and_then(|_| looped.whole.clone().find(is_look));
+        in_condition(Role::Look).or(exits).filter(|_| !calls.iter().any(is_ready))
+    })
+}
+
+fn role(call: &Call) -> Role {
+    let args = &call.args;
+    let words = operands(args, "");
+    let first = words.first().copied().unwrap_or_default();
+    let signal_zero = || has_flag(args, "0", "") || value_of(args, "-s -n --signal") == Some("0");
+    match call.name.as_str() {
+        "sleep" | "usleep" | "gsleep" => Role::Sleep,
+        "read" if has_flag(args, "t", "") => Role::Sleep,
+        "break" | "exit" | "return" => Role::Exit,
+        "pgrep" | "pidof" | "ps" | "jobs" | "pstree" | "top" | "tasklist" => Role::Process,
+        "kill" | "pkill" | "killall" if signal_zero() => Role::Process,
+        "lsof" | "fuser" if !has_flag(args, "iUn", "") && !first.ends_with("/tcp") => Role::Process,
+        "tmux" if listed("has-session has ls list-sessions", first) => Role::Process,
+        "screen" if args.iter().any(|arg| listed("-ls -list", arg)) => Role::Process,
+        "test" | "[" | "[[" => file_test(args),
+        "ls" | "stat" | "cat" if first.starts_with("/proc/") && is_pid(first) => Role::Process,
+        "grep" | "egrep" | "fgrep" | "rg" => {
+            let pattern = value_of(args, "-e").unwrap_or(first);
+            match mentions(FINISHED, pattern) && !mentions(READY, pattern) {
+                true => Role::Marker,
+                false => Role::Idle,
+            }
+        }
+        "ls" | "stat" | "cat" | "find" | "compgen" if !words.is_empty() && !is_socket(first) => Role::Look,
+        "docker" | "kubectl" if words.contains(&"logs") && has_flag(args, "", "--tail") => Role::Idle,
+        "" | "ls" | "cat" | "head" | "tail" => Role::Idle,
+        name if listed(IDLE, name) => Role::Idle,
+        _ => Role::Work,
+    }
+}
+
+fn file_test(args: &[String]) -> Role {
+    let test = args.windows(2).find(|pair| listed("-e -f -s -d -r -x -L -h", &pair[0]));
+    match test.map(|pair| pair[1].as_str()) {
+        Some(path) if path.starts_with("/proc/") => Role::Process,
+        Some(path) if !is_socket(path) => Role::Marker,
+        // A socket or a device that appears is a service becoming ready.
+        Some(_) => Role::Work,
+        None if args.iter().any(|arg| arg == "-S") => Role::Work,
+        None => Role::Idle,
+    }
+}
+
+fn is_pid(path: &str) -> bool {
+    !path["/proc/".len()..].starts_with(|c: char| c.is_ascii_alphabetic())
+}
+
+fn is_socket(path: &str) -> bool {
+    path.ends_with(".sock") || path.ends_with(".socket") || path.starts_with("/dev/")
+}
+
+fn mentions(list: &str, text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    list.split(' ').any(|word| text.contains(word))
+}

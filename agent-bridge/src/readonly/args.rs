@@ -1,0 +1,121 @@
+//! Reads a program's arguments against the list of flags that it may have.
+
+use super::{Proof, doubt};
+
+#[derive(Clone, Debug)]
+pub struct Arg {
+    pub text: String,
+    /// One of a glob's possible matches. Which of them exist, and in what order, is not sure.
+    globbed: bool,
+}
+
+impl Arg {
+    pub fn new(text: String, globbed: bool) -> Arg {
+        Arg { text, globbed }
+    }
+
+    /// The text, for an argument whose position gives it a meaning.
+    pub fn plain(&self) -> Proof<&str> {
+        if self.globbed {
+            return doubt(format!("a glob stands where {} would not be read as a file", self.text));
+        }
+        Ok(&self.text)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Parsed<'a> {
+    /// Each flag as it is spelled in the list, with its value.
+    pub flags: Vec<(&'static str, &'a str)>,
+    pub operands: Vec<&'a Arg>,
+    /// How many operands come before `--`, if there is one.
+    pub dashes: Option<usize>,
+    /// There is a flag after the first operand, which some programs read as a file.
+    pub late: bool,
+    /// How many arguments there are up to the last flag and its value.
+    pub flags_end: usize,
+    /// Values that were joined to a short flag, as in `-n5`.
+    pub joined: Vec<&'a str>,
+}
+
+impl<'a> Parsed<'a> {
+    pub fn has(&self, flags: &str) -> bool {
+        self.values(flags).next().is_some()
+    }
+
+    pub fn values(&self, flags: &str) -> impl Iterator<Item = &'a str> {
+        let wanted = self.flags.iter().filter(move |(flag, _)| crate::shell::flags::listed(flags, flag));
+        wanted.map(|&(_, value)| value)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &'a str> {
+        self.operands.iter().map(|operand| operand.text.as_str())
+    }
+}
+
+/// `allowed` holds space-separated lists of flags. `-n=` takes a value, joined or as the next word;
+/// `--color?` may have one joined to it; `-#` allows a count such as `-20`. Long flags must be
+/// spelled in full, since an abbreviation may stand for a flag that is not listed.
+pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Proof<Parsed<'a>> {
+    let lookup = |flag: &str| {
+        let mut items = allowed.iter().flat_map(|list| list.split_ascii_whitespace());
+        let found = items.find_map(|item| match item.strip_prefix(flag)? {
+            takes @ ("" | "=" | "?") => Some((&item[..flag.len()], takes)),
+            _ => None,
+        });
+        found.map_or_else(|| doubt(format!("`{program} {flag}` is not a flag known to be read-only")), Ok)
+    };
+    let mut parsed = Parsed::default();
+    let (count, mut args) = (args.len(), args.iter());
+    while let Some(arg) = args.next() {
+        let text = arg.text.as_str();
+        if parsed.dashes.is_some() || text == "-" || !text.starts_with('-') {
+            parsed.operands.push(arg);
+            continue;
+        }
+        parsed.late |= !parsed.operands.is_empty();
+        let mut awaited = None;
+        if text == "--" {
+            parsed.dashes = Some(parsed.operands.len());
+        } else if text.starts_with("--") {
+            let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
+            match (lookup(name)?, value) {
+                ((flag, "="), None) => awaited = Some(flag),
+                ((flag, ""), Some(_)) => return doubt(format!("`{program} {flag}` takes no value")),
+                ((flag, _), value) => parsed.flags.push((flag, value.unwrap_or_default())),
+            }
+        } else if text[1..].bytes().all(|byte| byte.is_ascii_digit()) && lookup("-#").is_ok() {
+            parsed.flags.push(("-#", &text[1..]));
+        } else {
+            for (at, letter) in text.char_indices().skip(1) {
+                let rest = &text[at + letter.len_utf8()..];
+                match lookup(&format!("-{letter}"))? {
+                    (flag, "") => {
+                        parsed.flags.push((flag, ""));
+                        continue;
+                    }
+                    (flag, "=") if rest.is_empty() => awaited = Some(flag),
+                    (flag, _) => {
+                        parsed.flags.push((flag, rest));
+                        parsed.joined.push(rest);
+                    }
+                }
+                break;
+            }
+        }
+        if let Some(flag) = awaited {
+            let Some(value) = args.next() else {
+                return doubt(format!("`{program} {flag}` lacks its value"));
+            };
+            // git looks for `--`, and some of its commands for their own flags, before reading values.
+            if value.text == "--" || program.starts_with("git") && value.text.starts_with('-') && flag != "-e" {
+                return doubt(format!("the value of `{program} {flag}` looks like a flag"));
+            }
+            parsed.flags.push((flag, value.plain()?));
+        }
+        if parsed.dashes.is_none() {
+            parsed.flags_end = count - args.len();
+        }
+    }
+    Ok(parsed)
+}

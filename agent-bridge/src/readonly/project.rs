@@ -1,0 +1,235 @@
+//! The project on disk: where a path really leads, and whether it may be named or read.
+
+use std::cell::Cell;
+use std::fs::{self, FileType};
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::args::Arg;
+use super::{Proof, doubt, secrets};
+use crate::place::Place;
+
+/// Words, paths and folder entries to look at for one command: some tens of milliseconds.
+const MAX_STEPS: usize = 50_000;
+/// Looking up a path costs about as much as this many entries of a listing.
+const LOOKUP: usize = 10;
+/// The longest settings or ignore file that is read.
+const MAX_SETTINGS_BYTES: u64 = 1024 * 1024;
+
+pub struct Project<'a> {
+    pub place: &'a Place,
+    /// With no link in it.
+    pub root: PathBuf,
+    beckon_home: PathBuf,
+    steps: Cell<usize>,
+}
+
+impl<'a> Project<'a> {
+    pub fn open(place: &'a Place) -> Proof<Self> {
+        let Ok(root) = place.project.canonicalize() else {
+            return doubt("the project's folder cannot be found");
+        };
+        let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
+        if root.parent().is_none() || real(&place.home).starts_with(&root) {
+            return doubt("the project is a whole home folder or more");
+        }
+        Ok(Project { place, root, beckon_home: real(&place.beckon_home), steps: Cell::new(0) })
+    }
+
+    pub fn start(&self) -> Proof<PathBuf> {
+        match self.place.cwd.canonicalize() {
+            Ok(cwd) if cwd.starts_with(&self.root) => Ok(cwd),
+            _ => doubt("the shell is outside the project"),
+        }
+    }
+
+    pub fn spend(&self, steps: usize) -> Proof {
+        self.steps.set(self.steps.get() + steps);
+        if self.steps.get() > MAX_STEPS {
+            return doubt("it reaches too many files to check");
+        }
+        Ok(())
+    }
+
+    /// A folder's entries. What is no folder has none.
+    pub fn entries(&self, folder: &Path) -> Proof<Vec<(String, FileType)>> {
+        self.spend(LOOKUP)?;
+        let unreadable = || doubt(format!("{} cannot be listed", self.relative(folder)));
+        let listing = match fs::read_dir(folder) {
+            Ok(listing) => listing,
+            Err(error) if is_absent(&error) => return Ok(Vec::new()),
+            Err(_) => return unreadable(),
+        };
+        let mut entries = Vec::new();
+        for entry in listing {
+            self.spend(1)?;
+            match entry.map(|entry| (entry.file_name().into_string(), entry.file_type())) {
+                Ok((Ok(name), Ok(kind))) => entries.push((name, kind)),
+                _ => return unreadable(),
+            }
+        }
+        Ok(entries)
+    }
+
+    pub fn relative(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+    }
+
+    /// Neither a device or pipe, nor a second name for a file that may be secret.
+    pub fn is_ordinary(&self, real: &Path) -> Proof {
+        let path = self.relative(real);
+        match fs::metadata(real) {
+            Ok(file) if !file.is_file() && !file.is_dir() => doubt(format!("{path} is not an ordinary file")),
+            // pnpm installs packages as hard links.
+            Ok(file) if file.is_file() && file.nlink() > 1 && !path.contains("node_modules/") => {
+                doubt(format!("{path} is a hard link, and its other name is not known"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the text of the file at this link-free path may be shown.
+    pub fn not_secret(&self, real: &Path) -> Proof {
+        let path = self.relative(real);
+        let in_git = path.split('/').any(|name| name.eq_ignore_ascii_case(".git"));
+        let is_settings = in_git
+            && path
+                .to_ascii_lowercase()
+                .rsplit('/')
+                .next()
+                .is_some_and(|name| name.starts_with("config") || name == "fetch_head");
+        let holds_password = is_settings && secrets::in_git_settings(&read_settings(real)?);
+        if holds_password || secrets::is_secret(&path) || real.starts_with(&self.beckon_home) {
+            return doubt(format!("it reads {path}, which may hold secrets"));
+        }
+        Ok(())
+    }
+}
+
+fn is_absent(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// A small text file. One that is not there is empty.
+pub fn read_settings(path: &Path) -> Proof<String> {
+    let mut bytes = Vec::new();
+    match fs::metadata(path) {
+        Err(error) if is_absent(&error) => {}
+        _ if path == Path::new("/dev/null") => {}
+        Ok(file) if file.is_dir() => {}
+        Ok(file)
+            if file.is_file()
+                && file.len() <= MAX_SETTINGS_BYTES
+                && fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).is_ok() => {}
+        _ => return doubt(format!("{} cannot be read", path.display())),
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The path with `.` and `..` worked out as text.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = tidy.pop(),
+            part => tidy.push(part),
+        }
+    }
+    tidy
+}
+
+/// The project, seen by one command.
+pub struct Folder<'a> {
+    pub project: &'a Project<'a>,
+    /// Inside the project, with no link in it.
+    pub cwd: &'a Path,
+    /// The command's input is a pipe.
+    pub piped: bool,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(project: &'a Project<'a>, cwd: &'a Path, piped: bool) -> Self {
+        Folder { project, cwd, piped }
+    }
+
+    /// A path whose name, size or listing is shown. Gives where it really leads.
+    pub fn name(&self, path: &str) -> Proof<PathBuf> {
+        let outside = || doubt(format!("{path} is outside the project"));
+        let whole = self.cwd.join(path);
+        // `/proc/self/cwd` and its like lead elsewhere for the command than for us.
+        let is_local = |root: &Path| tidy(&whole).starts_with(root);
+        if !is_local(&self.project.root) && !is_local(&self.project.place.project) {
+            return outside();
+        }
+        for known in whole.ancestors() {
+            self.project.spend(LOOKUP)?;
+            match known.canonicalize() {
+                Ok(real) => {
+                    let real = tidy(&real.join(whole.strip_prefix(known).unwrap_or(&whole)));
+                    return if real.starts_with(&self.project.root) { Ok(real) } else { outside() };
+                }
+                Err(error) if is_absent(&error) && !known.is_symlink() => {}
+                Err(_) => break,
+            }
+        }
+        doubt(format!("where {path} leads cannot be told"))
+    }
+
+    /// A file whose text is read.
+    pub fn contents(&self, path: &str) -> Proof {
+        if path == "/dev/null" {
+            return Ok(());
+        }
+        let real = self.name(path)?;
+        self.project.not_secret(&real)?;
+        let written = self.project.relative(&tidy(&self.cwd.join(path)));
+        if secrets::is_secret(&written) {
+            return doubt(format!("it reads {path}, which may hold secrets"));
+        }
+        if self.project.relative(&real).to_ascii_lowercase().contains(".git/objects/") {
+            return doubt("it reads git's objects, which may hold any file of the past");
+        }
+        self.project.is_ordinary(&real)
+    }
+
+    /// Where `cd` with these arguments is sure to go.
+    pub fn enter(&self, args: &[Arg]) -> Proof<PathBuf> {
+        let path = match args {
+            [path] => path.plain()?,
+            _ => return doubt("`cd` does not name one folder"),
+        };
+        let place = self.project.place;
+        if path.starts_with(['-', '+']) || place.variable("CDPATH").is_some() && !path.starts_with(['/', '.']) {
+            return doubt(format!("where `cd {path}` goes depends on the shell"));
+        }
+        let real = self.name(path)?;
+        // The shell works out `..` as text and programs ask the disk, so the two must agree.
+        let written = tidy(&self.cwd.join(path));
+        let is_direct =
+            written == real || written.strip_prefix(&place.project) == real.strip_prefix(&self.project.root);
+        let began_in_link =
+            place.cwd.strip_prefix(&place.project).ok() != self.project.start()?.strip_prefix(&self.project.root).ok();
+        if !is_direct || began_in_link && path.contains("..") {
+            return doubt(format!("`cd {path}` goes through a link"));
+        }
+        if fs::metadata(self.cwd.join(path).join(".")).is_ok_and(|folder| folder.is_dir())
+            && fs::read_dir(&real).is_ok()
+        {
+            return Ok(real);
+        }
+        doubt(format!("{path} is not a folder"))
+    }
+
+    /// A program of the project's own must not stand in for a known one, as `PATH=.:…` lets it.
+    pub fn not_shadowed(&self, program: &str) -> Proof {
+        let place = self.project.place;
+        let folders = place.variable("PATH").into_iter().flat_map(|path| path.split(':')).map(Path::new);
+        let mut ours =
+            folders.filter(|f| f.is_relative() || f.starts_with(&self.project.root) || f.starts_with(&place.project));
+        if !program.contains('/') && ours.any(|folder| self.cwd.join(folder).join(program).is_file()) {
+            return doubt(format!("the project has its own `{program}` on PATH"));
+        }
+        Ok(())
+    }
+}
