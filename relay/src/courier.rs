@@ -1,0 +1,49 @@
+//! Taking due pages to the push service. Where relays share a database, one of them claims the device
+//! first, and gives it up only when the outcome is stored.
+
+use crate::fleet::{Claim, Stored};
+use crate::pager::{Outcome, Page};
+use crate::relay::{FleetLock, Relay};
+use crate::{now, store};
+use beckon_protocol::Millis;
+use beckon_protocol::ids::MemberId;
+use std::sync::Arc;
+use tokio::sync::watch;
+
+/// Well over a push's own timeout. If its relay dies, a device's pages wait for this long.
+const CLAIM: Millis = 20_000;
+
+/// The relay waits for whoever holds `_stopping` before it stops.
+pub async fn deliver(relay: Arc<Relay>, fleet: Arc<FleetLock>, claim: Claim, _stopping: watch::Receiver<bool>) {
+    if !relay.store.is_shared() {
+        return send(&relay, &fleet, &claim.device, Some(Vec::new())).await;
+    }
+    let expires = now() + CLAIM;
+    let stored = take(&relay, &fleet, &claim, expires).await;
+    let is_taken = stored.as_ref().is_ok_and(|stored| stored.is_none());
+    send(&relay, &fleet, &claim.device, stored.ok().flatten()).await;
+    if !is_taken {
+        relay.journal.flushed().await;
+        // It lapses by itself if this fails.
+        _ = relay.store.release(&fleet.id, &claim.device, expires).await;
+    }
+}
+
+/// The claimed pages as they are stored, which shows whether another relay has sent them.
+async fn take(relay: &Relay, fleet: &FleetLock, claim: &Claim, expires: Millis) -> store::Result<Option<Vec<Page>>> {
+    if !relay.journal.is_healthy() || !relay.store.claim(&fleet.id, &claim.device, now(), expires).await? {
+        return Ok(None);
+    }
+    let rows = relay.store.pages(&fleet.id, &claim.device, &claim.pages).await?;
+    Ok(Some(Stored::decode(rows).into_iter().map(|(_, page)| page).collect()))
+}
+
+async fn send(relay: &Relay, fleet: &FleetLock, device: &MemberId, stored: Option<Vec<Page>>) {
+    let Some((subscription, push)) = fleet.with(|fleet| fleet.claimed(device, stored)) else { return };
+    let outcome = relay.pusher.send(&subscription, push).await;
+    match outcome {
+        Outcome::Accepted => tracing::debug!(fleet = %fleet.id, %device, "a push was accepted"),
+        _ => tracing::warn!(fleet = %fleet.id, %device, ?outcome, "a push was not accepted"),
+    }
+    fleet.with(|fleet| fleet.sent(device, &subscription, outcome));
+}

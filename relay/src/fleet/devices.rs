@@ -1,0 +1,145 @@
+//! A fleet's devices: their connections, their settings, and the audience that they add up to.
+
+use super::{Change, Fleet};
+use crate::outbox::{Outbox, frame};
+use crate::pager::{Event, Wishes};
+use crate::store::Table;
+use beckon_protocol::Millis;
+use beckon_protocol::api::{Code, Problem};
+use beckon_protocol::ids::MemberId;
+use beckon_protocol::page::{Paging, Subscription};
+use beckon_protocol::wire::{Audience, FromRelay};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// A browser's tabs share one device. Past this, the oldest connection is closed.
+const MAX_CONNECTIONS: usize = 16;
+
+/// A row of `devices`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Settings {
+    /// When they last changed. Of two accounts, the later wins.
+    at: Millis,
+    pub subscription: Option<Subscription>,
+    pub paging: Paging,
+}
+
+#[derive(Default)]
+pub struct Device {
+    pub settings: Settings,
+    /// Those to this relay, and whether each is being looked at.
+    connections: Vec<(Arc<Outbox>, bool)>,
+}
+
+impl Device {
+    pub fn outboxes(&self) -> impl Iterator<Item = &Arc<Outbox>> {
+        self.connections.iter().map(|(outbox, _)| outbox)
+    }
+
+    pub fn is_on(&self, outbox: &Arc<Outbox>) -> bool {
+        self.outboxes().any(|own| Arc::ptr_eq(own, outbox))
+    }
+}
+
+impl Fleet {
+    pub(super) fn connect_device(&mut self, id: &MemberId, outbox: &Arc<Outbox>) {
+        let Some(device) = self.devices.get_mut(id) else { return };
+        if device.connections.len() >= MAX_CONNECTIONS {
+            let message = format!("this device has over {MAX_CONNECTIONS} connections; close some tabs");
+            device.connections.remove(0).0.close(Problem::new(Code::Limit, message));
+        }
+        device.connections.push((outbox.clone(), false));
+        let before = self.audience;
+        self.announce_connected();
+        let audience = (self.audience == before).then(|| frame(&FromRelay::Audience { audience: before }));
+        let state = self.hosts.iter().flat_map(|(id, host)| {
+            let runs = host.runs.by_id.values().flat_map(|run| run.frames());
+            [frame(&FromRelay::Host { host: host.view(id) })].into_iter().chain(runs)
+        });
+        outbox.open_with(audience.into_iter().chain(state).chain([frame(&FromRelay::Synced)]));
+        self.commit(Change::Refresh);
+    }
+
+    pub(super) fn disconnect_device(&mut self, id: &MemberId, outbox: &Arc<Outbox>) {
+        if let Some(device) = self.devices.get_mut(id) {
+            device.connections.retain(|(own, _)| !Arc::ptr_eq(own, outbox));
+            self.announce_connected();
+        }
+    }
+
+    pub(super) fn look(&mut self, id: &MemberId, outbox: &Arc<Outbox>, looking: bool) {
+        let connections = self.devices.get_mut(id).into_iter().flat_map(|device| &mut device.connections);
+        connections.filter(|(own, _)| Arc::ptr_eq(own, outbox)).for_each(|connection| connection.1 = looking);
+        self.announce_connected();
+    }
+
+    fn announce_connected(&mut self) {
+        let here = self.devices.iter().filter(|(_, device)| !device.connections.is_empty());
+        let here =
+            here.map(|(id, device)| (id.clone(), device.connections.iter().any(|(_, looking)| *looking))).collect();
+        if self.connected.get(&self.journal.relay) != Some(&here) {
+            self.commit(Change::Devices(here));
+        }
+    }
+
+    pub(super) fn set_connected(&mut self, devices: BTreeMap<MemberId, bool>) {
+        self.connected.extend(self.source.map(|relay| (relay, devices)));
+        self.connected.retain(|_, devices| !devices.is_empty());
+        self.count_audience();
+    }
+
+    pub(super) fn count_audience(&mut self) {
+        let (mut audience, mut looking) = (Audience::default(), false);
+        for (id, device) in &self.devices {
+            let connected = self.connected.values().filter_map(|devices| devices.get(id)).max();
+            let pageable = device.settings.subscription.is_some();
+            let may_answer = self.roster.member(id).is_ok_and(|member| member.grant.may_answer());
+            audience.connected += u32::from(connected.is_some());
+            audience.pageable += u32::from(pageable);
+            audience.answerers += u32::from(may_answer && (pageable || connected.is_some()));
+            looking |= connected == Some(&true);
+        }
+        self.page(Event::Looking(looking));
+        if std::mem::replace(&mut self.audience, audience) != audience {
+            let frame = frame(&FromRelay::Audience { audience });
+            self.to_hosts(&frame);
+            self.to_devices(&frame);
+        }
+    }
+
+    pub fn paging(&self, id: &MemberId) -> Paging {
+        self.devices.get(id).map(|device| device.settings.paging.clone()).unwrap_or_default()
+    }
+
+    pub fn set_paging(&mut self, id: &MemberId, paging: Paging) -> Result<(), Problem> {
+        Wishes::new(paging.clone()).map_err(|message| Problem::new(Code::BadRequest, message))?;
+        self.change_settings(id, |settings| settings.paging = paging);
+        Ok(())
+    }
+
+    pub fn subscribe(&mut self, id: &MemberId, subscription: Option<Subscription>) {
+        self.change_settings(id, |settings| settings.subscription = subscription);
+    }
+
+    fn change_settings(&mut self, id: &MemberId, change: impl FnOnce(&mut Settings)) {
+        let Some(mut settings) = self.devices.get(id).map(|device| device.settings.clone()) else { return };
+        change(&mut settings);
+        settings.at = self.now.max(settings.at + 1);
+        self.commit(Change::Settings { device: id.clone(), settings });
+    }
+
+    pub(super) fn set_settings(&mut self, id: MemberId, settings: Settings) {
+        let Some(device) = self.devices.get_mut(&id).filter(|device| device.settings.at < settings.at) else { return };
+        let before = std::mem::replace(&mut device.settings, settings.clone());
+        self.save(Table::Devices, &id, "", settings.at, &settings);
+        if settings.paging != before.paging {
+            // Settings that no longer pass, such as a time zone that has gone, must not silence a device.
+            self.page(Event::Wishes { device: id.clone(), wishes: Wishes::new(settings.paging).unwrap_or_default() });
+        }
+        if settings.subscription != before.subscription {
+            self.page(Event::Subscribed { device: id, subscribed: settings.subscription.is_some() });
+            self.count_audience();
+        }
+    }
+}

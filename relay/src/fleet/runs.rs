@@ -1,0 +1,235 @@
+//! Each host's runs, and the marks on them. One update costs the same however many runs there are.
+
+use super::hosts::Presence;
+use super::{Change, Fleet};
+use crate::outbox::{Frame, Outbox, frame};
+use crate::pager::{Alerts, Event};
+use crate::store::Table;
+use beckon_protocol::Millis;
+use beckon_protocol::api::{Code, Problem};
+use beckon_protocol::ids::{MemberId, RequestId, RunId};
+use beckon_protocol::page::{MAX_PUSH_BYTES, Summary};
+use beckon_protocol::signed::Signed;
+use beckon_protocol::update::{Envelope, Mark, State, Update};
+use beckon_protocol::wire::{FromRelay, MAX_ALERTS_PER_RUN, MAX_FRAME_BYTES, MAX_RUNS_PER_HOST};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+/// All of a host's cards: the most runs that it may have, at a large card each.
+const MAX_HOST_BYTES: usize = 128 * 1024 * 1024;
+const MAX_FLEET_BYTES: usize = 1024 * 1024 * 1024;
+/// A mark with a long name is under 2 KB.
+const MAX_MARK_BYTES: usize = 8 * 1024;
+
+/// A row of `runs`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Report {
+    /// When it came, by the relay's clock.
+    at: Millis,
+    counter: u64,
+    pub envelope: Envelope,
+    update: Signed<Update>,
+    summaries: Vec<(RequestId, Signed<Summary>)>,
+}
+
+pub struct Run {
+    pub at: Millis,
+    counter: u64,
+    envelope: Envelope,
+    /// The `run` message for devices.
+    frame: Frame,
+    summaries: Vec<(RequestId, Signed<Summary>)>,
+    mark: Option<(Mark, Signed<Mark>)>,
+}
+
+impl Run {
+    pub fn frames(&self) -> impl Iterator<Item = Frame> {
+        let mark = self.mark.as_ref().map(|(_, mark)| frame(&FromRelay::Mark { mark: mark.clone() }));
+        [self.frame.clone()].into_iter().chain(mark)
+    }
+
+    pub fn summary(&self, alert: &RequestId) -> Option<&Signed<Summary>> {
+        self.summaries.iter().find(|(id, _)| id == alert).map(|(_, summary)| summary)
+    }
+
+    fn bytes(&self) -> usize {
+        self.frame.len() + summary_bytes(&self.summaries)
+    }
+
+    fn is_locked(&self) -> bool {
+        self.mark.as_ref().is_some_and(|(mark, _)| mark.locked)
+    }
+}
+
+#[derive(Default)]
+pub struct Runs {
+    /// Boxed, since most hosts have a few runs and a map keeps room for more.
+    pub by_id: HashMap<RunId, Box<Run>>,
+    /// Oldest first.
+    done: BTreeSet<(Millis, RunId)>,
+    pub busy: u32,
+    bytes: usize,
+}
+
+impl Fleet {
+    pub(super) fn report(
+        &mut self,
+        host: &MemberId,
+        update: Signed<Update>,
+        summaries: Vec<Signed<Summary>>,
+    ) -> Result<(), Problem> {
+        let Update { counter, envelope, .. } = self.read(&update, host, MAX_FRAME_BYTES)?;
+        if envelope.alerts.len().max(summaries.len()) > MAX_ALERTS_PER_RUN {
+            return Err(Problem::new(Code::Limit, format!("a run has at most {MAX_ALERTS_PER_RUN} alerts at once")));
+        }
+        if self.run(host, &envelope.run).is_some_and(|known| known.counter >= counter) {
+            return Ok(());
+        }
+        // A summary that cannot be used is left out: the page then says less, but is sent.
+        let usable = |summary| Some((self.read::<Summary>(&summary, host, MAX_PUSH_BYTES).ok()?.alert, summary));
+        let summaries: Vec<_> = summaries.into_iter().filter_map(usable).collect();
+        self.make_room(host, &envelope.run, update.as_str().len() + summary_bytes(&summaries))?;
+        let report = Report { at: self.now, counter, envelope, update, summaries };
+        self.commit(Change::Report { host: host.clone(), report });
+        Ok(())
+    }
+
+    /// Finished runs give way, oldest first.
+    fn make_room(&mut self, host: &MemberId, run: &RunId, bytes: usize) -> Result<(), Problem> {
+        while let Some(runs) = self.hosts.get(host).map(|host| &host.runs) {
+            let known = runs.by_id.get(run);
+            let growth = bytes.saturating_sub(known.map_or(0, |known| known.bytes()));
+            let has_room = runs.bytes + growth <= MAX_HOST_BYTES && self.bytes + growth <= MAX_FLEET_BYTES;
+            if (has_room || growth == 0) && (known.is_some() || runs.by_id.len() < MAX_RUNS_PER_HOST) {
+                break;
+            }
+            let Some((_, oldest)) = runs.done.first() else {
+                let megabytes = MAX_HOST_BYTES >> 20;
+                let message =
+                    format!("no room: a host has at most {MAX_RUNS_PER_HOST} runs and {megabytes} MB of cards");
+                return Err(Problem::new(Code::Limit, message));
+            };
+            self.commit(Change::RunGone { host: host.clone(), run: oldest.clone() });
+        }
+        Ok(())
+    }
+
+    pub(super) fn synced(&mut self, host: &MemberId, runs: Vec<RunId>) {
+        let listed: HashSet<_> = runs.into_iter().collect();
+        let known = self.hosts.get(host).into_iter().flat_map(|host| &host.runs.by_id);
+        let unlisted = known.filter(|(id, run)| run.envelope.state != State::Done && !listed.contains(id));
+        for run in unlisted.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
+            self.commit(Change::RunGone { host: host.clone(), run });
+        }
+        if self.hosts.get(host).is_some_and(|host| !host.presence.online) {
+            self.change_presence(host, |before, since| Presence { online: true, since, ..before.clone() });
+        }
+    }
+
+    pub fn forget_runs_done_before(&mut self, time: Millis) {
+        let old = self.hosts.iter().flat_map(|(id, host)| {
+            let old = host.runs.done.iter().take_while(move |(at, _)| *at < time);
+            let unlocked = old.filter(|(_, run)| host.runs.by_id.get(run).is_some_and(|run| !run.is_locked()));
+            unlocked.map(|(_, run)| Change::RunGone { host: id.clone(), run: run.clone() })
+        });
+        old.collect::<Vec<_>>().into_iter().for_each(|change| self.commit(change));
+    }
+
+    pub(super) fn run(&self, host: &MemberId, run: &RunId) -> Option<&Run> {
+        self.hosts.get(host)?.runs.by_id.get(run).map(Box::as_ref)
+    }
+
+    pub(super) fn set_run(&mut self, host: &MemberId, report: Report) {
+        let id = report.envelope.run.clone();
+        if !self.hosts.contains_key(host) || self.run(host, &id).is_some_and(|known| known.counter >= report.counter) {
+            return;
+        }
+        self.save(Table::Runs, host, id.as_str(), report.counter, &report);
+        let Report { at, counter, envelope, update, summaries } = report;
+        let frame = frame(&FromRelay::Run { update });
+        self.to_devices(&frame);
+        let (alerts_before, mark) =
+            self.unlist(host, &id).map(|run| (run.envelope.alerts, run.mark)).unwrap_or_default();
+        if envelope.alerts != alerts_before {
+            let Envelope { project, attended, alerts: open, .. } = envelope.clone();
+            let (alerts, is_news) = (Alerts { project, attended, open }, self.source.is_some());
+            self.page(Event::Alerts { host: host.clone(), run: id, alerts, is_news });
+        }
+        self.list(host, Run { at, counter, envelope, frame, summaries, mark });
+        if self.hosts.get(host).is_some_and(|host| !host.presence.connected) {
+            self.watch_for_silence(host);
+        }
+    }
+
+    pub(super) fn drop_run(&mut self, host: &MemberId, run: &RunId) {
+        if self.take_run(host, run).is_some() {
+            self.to_devices(&frame(&FromRelay::RunGone { host: host.clone(), run: run.clone() }));
+            self.watch_for_silence(host);
+        }
+    }
+
+    /// Removes a run and ends its alerts, without telling the devices.
+    pub(super) fn take_run(&mut self, host: &MemberId, id: &RunId) -> Option<()> {
+        let run = self.unlist(host, id)?;
+        self.delete(Table::Runs, host, id.as_str());
+        if run.mark.is_some() {
+            self.delete(Table::Marks, host, id.as_str());
+        }
+        let alerts = Alerts { project: run.envelope.project, attended: false, open: Vec::new() };
+        self.page(Event::Alerts { host: host.clone(), run: id.clone(), alerts, is_news: false });
+        Some(())
+    }
+
+    fn list(&mut self, host: &MemberId, run: Run) {
+        let Some(runs) = self.hosts.get_mut(host).map(|host| &mut host.runs) else { return };
+        self.blocked += u32::from(run.envelope.state == State::Blocked);
+        self.bytes += run.bytes();
+        runs.bytes += run.bytes();
+        runs.busy += u32::from(run.envelope.busy);
+        runs.done.extend((run.envelope.state == State::Done).then(|| (run.at, run.envelope.run.clone())));
+        runs.by_id.insert(run.envelope.run.clone(), Box::new(run));
+    }
+
+    fn unlist(&mut self, host: &MemberId, id: &RunId) -> Option<Run> {
+        let runs = &mut self.hosts.get_mut(host)?.runs;
+        let (id, run) = runs.by_id.remove_entry(id)?;
+        self.blocked -= u32::from(run.envelope.state == State::Blocked);
+        self.bytes -= run.bytes();
+        runs.bytes -= run.bytes();
+        runs.busy -= u32::from(run.envelope.busy);
+        runs.done.remove(&(run.at, id));
+        Some(*run)
+    }
+
+    pub(super) fn mark(&mut self, device: &MemberId, outbox: &Outbox, signed: Signed<Mark>) -> Result<(), Problem> {
+        if !self.roster.member(device).is_ok_and(|member| member.grant.may_answer()) {
+            return Err(Problem::new(Code::Forbidden, "a viewer cannot rename, lock or clear a run"));
+        }
+        let mark = self.read(&signed, device, MAX_MARK_BYTES)?;
+        let run = self.run(&mark.host, &mark.run);
+        let run = run.ok_or_else(|| Problem::new(Code::NotFound, "that run has left the list"))?;
+        if let Some((_, latest)) = run.mark.as_ref().filter(|(latest, _)| latest.counter >= mark.counter) {
+            outbox.send(&FromRelay::Mark { mark: latest.clone() });
+            return Err(Problem::new(Code::Conflict, "another device changed that run first; try again"));
+        }
+        self.commit(Change::Mark(signed));
+        Ok(())
+    }
+
+    pub(super) fn set_mark(&mut self, signed: Signed<Mark>) -> Option<()> {
+        let mark = signed.unverified().ok()?;
+        // Two relays may each take a mark with the same counter; both then keep the same one.
+        let is_later =
+            |(known, jws): &(Mark, Signed<Mark>)| (mark.counter, signed.as_str()) > (known.counter, jws.as_str());
+        self.run(&mark.host, &mark.run).filter(|run| run.mark.as_ref().is_none_or(is_later))?;
+        self.save(Table::Marks, &mark.host, mark.run.as_str(), mark.counter, &signed);
+        self.to_devices(&frame(&FromRelay::Mark { mark: signed.clone() }));
+        let run = self.hosts.get_mut(&mark.host)?.runs.by_id.get_mut(&mark.run)?;
+        run.mark = Some((mark, signed));
+        Some(())
+    }
+}
+
+fn summary_bytes(summaries: &[(RequestId, Signed<Summary>)]) -> usize {
+    summaries.iter().map(|(_, summary)| summary.as_str().len()).sum()
+}

@@ -1,0 +1,63 @@
+//! Accepting connections and speaking HTTP on them, with a cap on their number and on how long one may
+//! say nothing. It knows no route.
+
+use anyhow::anyhow;
+use axum::Router;
+use axum::serve::{Listener, ListenerExt};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::{Semaphore, watch};
+
+/// Connections that have not become WebSockets. More wait in the kernel's queue.
+const MAX_HTTP_CONNECTIONS: usize = 16_384;
+/// A whole fleet reconnects at once after a restart. The kernel may allow fewer.
+const BACKLOG: u32 = 16_384;
+/// For a request's head, and so also for an idle connection.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_HEAD_BYTES: usize = 64 * 1024;
+
+pub fn bind(address: SocketAddr) -> anyhow::Result<impl Listener<Addr = SocketAddr>> {
+    let listen = || -> std::io::Result<TcpListener> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    let listener = listen().map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => {
+            anyhow!("{address} is already in use; stop what uses it, or choose another with --listen")
+        }
+        _ => anyhow!("cannot listen on {address}: {error}; choose another address with --listen"),
+    })?;
+    Ok(listener.tap_io(|stream| _ = stream.set_nodelay(true)))
+}
+
+/// Serves until `stopping` turns true; requests under way then finish.
+pub async fn serve(mut listener: impl Listener, router: Router, mut stopping: watch::Receiver<bool>) {
+    let room = Arc::new(Semaphore::new(MAX_HTTP_CONNECTIONS));
+    loop {
+        let (place, (stream, _)) = tokio::select! {
+            accepted = async { (room.clone().acquire_owned().await, listener.accept().await) } => accepted,
+            _ = stopping.wait_for(|stopping| *stopping) => return,
+        };
+        let (service, mut stopping) = (TowerToHyperService::new(router.clone()), stopping.clone());
+        tokio::spawn(async move {
+            let mut http = http1::Builder::new();
+            http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
+            let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
+            tokio::select! {
+                _ = connection.as_mut() => return,
+                _ = stopping.wait_for(|stopping| *stopping) => connection.as_mut().graceful_shutdown(),
+            }
+            _ = connection.await;
+            drop(place);
+        });
+    }
+}

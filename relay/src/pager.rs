@@ -1,0 +1,291 @@
+//! Who is paged, when, and with what. Events and a time go in; effects come out. It knows no socket,
+//! clock, database or sealed text.
+//!
+//! A page is one cause to one device, and its id follows from those two. So a resent alert, a restarted
+//! relay and a second relay all arrive at the same page, which is sent once. A push carries one or more.
+
+mod hold;
+#[cfg(test)]
+mod model;
+mod page;
+mod queue;
+#[cfg(test)]
+mod tests;
+
+pub use hold::{Timing, Wishes};
+pub use page::Page;
+
+use beckon_protocol::Millis;
+use beckon_protocol::ids::{MemberId, PageId, ProjectTag, RunId};
+use beckon_protocol::page::{Cause, PageView};
+use beckon_protocol::update::Alert;
+use hold::Scene;
+use page::Origin;
+use queue::Queue;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// A run's open alerts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alerts {
+    pub project: ProjectTag,
+    pub attended: bool,
+    pub open: Vec<Alert>,
+}
+
+/// A host is out of contact with work in progress.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Silence {
+    /// When its last connection began, which names this silence.
+    pub spell: Millis,
+    pub since: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Accepted,
+    /// The subscription has ended. The pages wait for a new one.
+    Gone,
+    /// Try again, after this long if the push service said.
+    Retry(Option<Millis>),
+    Refused(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// `is_news` is false for what is read back from the store, which the others were told of before.
+    Joined {
+        device: MemberId,
+        at: Millis,
+        is_news: bool,
+    },
+    Removed {
+        device: MemberId,
+    },
+    /// The device has a new push subscription, or none.
+    Subscribed {
+        device: MemberId,
+        subscribed: bool,
+    },
+    Wishes {
+        device: MemberId,
+        wishes: Wishes,
+    },
+    /// Whether anyone has the app in front of them.
+    Looking(bool),
+    Alerts {
+        host: MemberId,
+        run: RunId,
+        alerts: Alerts,
+        is_news: bool,
+    },
+    Host {
+        host: MemberId,
+        silence: Option<Silence>,
+    },
+    Test {
+        device: MemberId,
+        id: PageId,
+    },
+    /// A page as the store or another relay has it.
+    Learned(Page),
+    /// Answers [`Effect::Claim`]: no other relay is sending to this device, or one is.
+    Claimed {
+        device: MemberId,
+        won: bool,
+    },
+    /// Answers [`Effect::Send`].
+    Sent {
+        device: MemberId,
+        outcome: Outcome,
+    },
+    Received {
+        device: MemberId,
+        push: PageId,
+    },
+    Tick,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Store it, and show it to its device.
+    Changed(Page),
+    Forget {
+        device: MemberId,
+        id: PageId,
+    },
+    /// These pages are due. Only a tick brings this.
+    Claim {
+        device: MemberId,
+        pages: Vec<PageId>,
+    },
+    Send(Bundle),
+}
+
+/// What one push carries: causes of one kind, oldest first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bundle {
+    pub device: MemberId,
+    pub id: PageId,
+    pub causes: Vec<Cause>,
+    pub reminder: bool,
+}
+
+pub struct Pager {
+    scene: Scene,
+    queues: BTreeMap<MemberId, Queue>,
+    alerts: HashMap<(MemberId, RunId), Alerts>,
+    silences: HashMap<MemberId, Silence>,
+    /// The silences that have yet to last long enough, by when they will have.
+    deepening: BTreeSet<(Millis, MemberId)>,
+}
+
+impl Pager {
+    /// Whatever is read back from the store waits from `started`, so that hosts can reconnect first.
+    pub fn new(timing: Timing, started: Millis) -> Self {
+        Self {
+            scene: Scene { timing, started, looking: false, now: started },
+            queues: BTreeMap::new(),
+            alerts: HashMap::new(),
+            silences: HashMap::new(),
+            deepening: BTreeSet::new(),
+        }
+    }
+
+    pub fn handle(&mut self, event: Event, now: Millis) -> Vec<Effect> {
+        self.scene.now = now;
+        match event {
+            Event::Joined { device, at, is_news } => self.join(device, at, is_news),
+            Event::Removed { device } => return self.queues.remove(&device).map_or_else(Vec::new, Queue::forget_all),
+            Event::Subscribed { device, subscribed } => {
+                self.on(&device, |queue, scene| queue.subscribe(subscribed, scene))
+            }
+            Event::Wishes { device, wishes } => self.on(&device, |queue, scene| queue.wish(wishes, scene)),
+            Event::Looking(looking) if looking == self.scene.looking => {}
+            Event::Looking(looking) => {
+                self.scene.looking = looking;
+                self.queues.values_mut().for_each(|queue| queue.plan_all(&self.scene));
+            }
+            Event::Alerts { host, run, alerts, is_news } => self.set_alerts(host, run, alerts, is_news),
+            Event::Host { host, silence } => self.set_silence(host, silence),
+            Event::Test { device, id } => self.on(&device, |queue, scene| queue.open(id, Cause::Test, None, scene)),
+            Event::Learned(page) => {
+                let (device, lasts) = (page.view.device.clone(), self.lasts(&page));
+                self.on(&device, |queue, scene| queue.learn(page, lasts, scene));
+            }
+            Event::Claimed { device, won } => self.on(&device, |queue, scene| queue.claimed(won, scene)),
+            Event::Sent { device, outcome } => self.on(&device, |queue, scene| queue.sent(&outcome, scene)),
+            Event::Received { device, push } => self.on(&device, |queue, scene| queue.received(push, scene)),
+            Event::Tick => {
+                self.page_silences();
+                self.queues.values_mut().for_each(|queue| queue.tick(&self.scene));
+            }
+        }
+        self.queues.values_mut().flat_map(Queue::take_effects).collect()
+    }
+
+    /// When it next wants a tick. That may be in the past.
+    pub fn next_wake(&self) -> Option<Millis> {
+        self.queues.values().filter_map(Queue::next_wake).chain(self.deepening.first().map(|(due, _)| *due)).min()
+    }
+
+    /// The pages that last, and the latest that have ended, in no order.
+    pub fn pages(&self) -> impl Iterator<Item = &PageView> {
+        self.queues.values().flat_map(Queue::views)
+    }
+
+    fn on(&mut self, device: &MemberId, act: impl FnOnce(&mut Queue, &Scene)) {
+        if let Some(queue) = self.queues.get_mut(device) {
+            act(queue, &self.scene);
+        }
+    }
+
+    fn join(&mut self, device: MemberId, at: Millis, is_news: bool) {
+        if self.queues.contains_key(&device) {
+            return;
+        }
+        for other in self.queues.values_mut().filter(|_| is_news) {
+            let id = page::id(&other.device, &["device", device.as_str()]);
+            other.open(id, Cause::NewDevice { device: device.clone() }, None, &self.scene);
+        }
+        let mut queue = Queue::new(device.clone(), at);
+        for ((host, run), alerts) in &self.alerts {
+            for alert in alerts.open.iter().filter(|alert| !alert.quiet) {
+                open_alert(&mut queue, (host, run), alerts, alert, &self.scene);
+            }
+        }
+        self.queues.insert(device, queue);
+    }
+
+    fn set_alerts(&mut self, host: MemberId, run: RunId, alerts: Alerts, is_news: bool) {
+        let key = (host, run);
+        let before = self.alerts.remove(&key).map(|alerts| alerts.open).unwrap_or_default();
+        let (host, run) = (&key.0, &key.1);
+        for ended in before.iter().filter(|old| alerts.open.iter().all(|alert| alert.id != old.id)) {
+            for queue in self.queues.values_mut() {
+                queue.close(&page::alert_id(&queue.device, host, run, &ended.id), &self.scene);
+            }
+        }
+        let is_known = |alert: &Alert| before.iter().any(|old| old.id == alert.id && (alert.quiet || !old.quiet));
+        for alert in alerts.open.iter().filter(|alert| !is_known(alert)) {
+            for queue in self.queues.values_mut() {
+                // Asking to hear of idle runs is not asking for those that are idle already.
+                if !alert.quiet || (is_news && queue.wishes.asks_for(run, alert.reason)) {
+                    open_alert(queue, (host, run), &alerts, alert, &self.scene);
+                }
+            }
+        }
+        if !alerts.open.is_empty() {
+            self.alerts.insert(key, alerts);
+        }
+    }
+
+    fn set_silence(&mut self, host: MemberId, silence: Option<Silence>) {
+        if self.silences.get(&host).map(|known| known.spell) == silence.map(|silence| silence.spell) {
+            return;
+        }
+        let scene = &self.scene;
+        let due = |silence: Silence| (silence.since.max(scene.started) + scene.timing.silent_after, host.clone());
+        if let Some(ended) = self.silences.remove(&host) {
+            self.deepening.remove(&due(ended));
+            for queue in self.queues.values_mut() {
+                queue.close(&page::silence_id(&queue.device, &host, ended.spell), scene);
+            }
+        }
+        if let Some(silence) = silence {
+            self.deepening.insert(due(silence));
+            self.silences.insert(host, silence);
+        }
+    }
+
+    fn page_silences(&mut self) {
+        while self.deepening.first().is_some_and(|(due, _)| *due <= self.scene.now) {
+            let Some((_, host)) = self.deepening.pop_first() else { break };
+            let Some(silence) = self.silences.get(&host) else { continue };
+            for queue in self.queues.values_mut().filter(|queue| queue.joined <= silence.since) {
+                let id = page::silence_id(&queue.device, &host, silence.spell);
+                queue.open(id, Cause::Silent { host: host.clone() }, None, &self.scene);
+            }
+        }
+    }
+
+    /// Whether a page's cause is still there.
+    fn lasts(&self, page: &Page) -> bool {
+        let PageView { id, device, cause, .. } = &page.view;
+        match cause {
+            Cause::Alert { host, run, alert, .. } => {
+                let alerts = self.alerts.get(&(host.clone(), run.clone()));
+                alerts.is_some_and(|alerts| alerts.open.iter().any(|open| open.id == *alert))
+            }
+            Cause::Silent { host } => {
+                self.silences.get(host).is_some_and(|silence| page::silence_id(device, host, silence.spell) == *id)
+            }
+            Cause::NewDevice { .. } | Cause::Test => page.is_held(),
+        }
+    }
+}
+
+fn open_alert(queue: &mut Queue, (host, run): (&MemberId, &RunId), alerts: &Alerts, alert: &Alert, scene: &Scene) {
+    let cause = Cause::Alert { host: host.clone(), run: run.clone(), alert: alert.id.clone(), reason: alert.reason };
+    let origin = Origin { project: alerts.project.clone(), attended: alerts.attended, quiet: alert.quiet };
+    queue.open(page::alert_id(&queue.device, host, run, &alert.id), cause, Some(origin), scene);
+}

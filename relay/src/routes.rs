@@ -1,0 +1,206 @@
+//! The routes that `beckon_protocol::api` lists. Each checks who is calling and hands over at once.
+
+use crate::fleet::{Stored, Who};
+use crate::http::{Body, Caller, Refusal, common_headers};
+use crate::relay::{Relay, unavailable};
+use crate::session::OLDEST_VERSION;
+use crate::tokens::{Bearer, TOKEN_SECONDS};
+use crate::{app, poll, rosters, socket};
+use axum::extract::{Path, RawQuery, State};
+use axum::http::StatusCode;
+use axum::response::Redirect;
+use axum::routing::{get, post, put};
+use axum::{Json, Router, middleware};
+use beckon_protocol::api::{Challenge, Code, Entries, Founding, Info, Problem, Records, Session, SignIn};
+use beckon_protocol::page::{PageView, Paging, Subscription};
+use beckon_protocol::roster::{Head, RosterError};
+use beckon_protocol::wire::{HostView, MAX_FRAME_BYTES};
+use beckon_protocol::{Millis, VERSION};
+use std::sync::Arc;
+use std::time::Duration;
+
+const RECORDS_AT_ONCE: u32 = 100;
+/// Three full lists of ids.
+const MAX_PAGING_BYTES: usize = 256 * 1024;
+/// A device is told that its settings are saved only when they are.
+const SAVE_TIMEOUT: Duration = Duration::from_secs(10);
+
+type Shared = State<Arc<Relay>>;
+type Answer<T> = Result<Json<T>, Refusal>;
+
+pub fn router(relay: Arc<Relay>) -> Router {
+    let routes = Router::new()
+        .route("/healthz", get(health))
+        .route("/v1/info", get(info))
+        .route("/v1/fleets", post(found))
+        .route("/v1/fleets/{fleet}/roster", post(append))
+        .route("/v1/challenge", post(challenge))
+        .route("/v1/sign-in", post(sign_in))
+        .route("/v1/roster", get(roster))
+        .route("/v1/socket", get(socket::upgrade))
+        .route("/v1/poll", post(poll::open))
+        .route("/v1/poll/send", post(poll::send))
+        .route("/v1/poll/receive", post(poll::receive))
+        .route("/v1/hosts", get(hosts))
+        .route("/v1/records", get(records))
+        .route("/v1/push", put(subscribe).delete(unsubscribe))
+        .route("/v1/paging", get(paging).put(set_paging))
+        .route("/v1/pages", get(pages))
+        .route("/v1/pages/test", post(test_pages))
+        .route("/v1/pages/{id}/received", post(received))
+        .method_not_allowed_fallback(async || Refusal::wrong_method())
+        .fallback(app::serve);
+    // A proxy may pass the public URL's path on, or strip it.
+    let path = relay.url.path().trim_end_matches('/');
+    let routes = if path.is_empty() {
+        routes
+    } else {
+        let home = Redirect::temporary(&format!("{path}/"));
+        routes.clone().without_v07_checks().route(path, get(home)).nest(&format!("{path}/"), routes)
+    };
+    routes.layer(middleware::from_fn(common_headers)).with_state(relay)
+}
+
+async fn health(State(relay): Shared) -> (StatusCode, &'static str) {
+    match relay.journal.is_healthy() {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "the relay cannot write to its database\n"),
+    }
+}
+
+async fn info(State(relay): Shared) -> Json<Info> {
+    Json(Info { version: VERSION, oldest_version: OLDEST_VERSION, vapid_key: relay.pusher.public_key() })
+}
+
+async fn found(State(relay): Shared, Body(founding): Body<Founding, MAX_FRAME_BYTES>) -> Answer<Head> {
+    to_the_end(rosters::found(relay, founding)).await
+}
+
+async fn append(
+    State(relay): Shared,
+    Path(fleet): Path<String>,
+    caller: Result<Caller, Refusal>,
+    Body(entries): Body<Entries, MAX_FRAME_BYTES>,
+) -> Answer<Head> {
+    let fleet = fleet.parse().map_err(|_| Problem::new(Code::UnknownFleet, "that is not a fleet's id"))?;
+    let by_member = caller.is_ok_and(|caller| caller.fleet.id == fleet && caller.who != Who::Invite);
+    to_the_end(rosters::append(relay, fleet, entries, by_member)).await
+}
+
+/// What is stored must also be applied, even if the caller hangs up between the two.
+async fn to_the_end(change: impl Future<Output = Result<Head, Problem>> + Send + 'static) -> Answer<Head> {
+    Ok(Json(tokio::spawn(change).await.map_err(unavailable)??))
+}
+
+async fn challenge(State(relay): Shared) -> Json<Challenge> {
+    Json(Challenge { challenge: relay.tokens.challenge() })
+}
+
+async fn sign_in(State(relay): Shared, Body(SignIn { proof, pass }): Body<SignIn>) -> Answer<Session> {
+    let bad_proof = |error| Problem::new(Code::Unauthorized, format!("the proof is not valid: {error}"));
+    let header = proof.header().map_err(bad_proof)?;
+    relay.tokens.check_challenge(&proof.unverified().map_err(bad_proof)?.challenge)?;
+    let fleet = header.fleet.ok_or_else(|| Problem::new(Code::Unauthorized, "the proof names no fleet"))?;
+    let keys = relay.ask(&fleet, |fleet| {
+        let roster = fleet.roster();
+        match (roster.keys(&header.kid), &pass) {
+            (Some(keys), _) => Ok(Some(keys.clone())),
+            (None, Some(_)) => Ok(None),
+            (None, None) => Err(rosters::refusal(RosterError::Unknown, roster)),
+        }
+    });
+    // The pass itself is checked when its host is first listed. Its keys hash to the id either way.
+    let in_pass = || Some(pass.as_ref()?.unverified().ok()?.keys);
+    let keys =
+        keys.await?.1.or_else(in_pass).ok_or_else(|| Problem::new(Code::Unauthorized, "the pass is not valid"))?;
+    proof.verify(&keys, &fleet).map_err(bad_proof)?;
+    let bearer = Bearer { fleet, id: header.kid, pass };
+    let head = relay.identify(&bearer).await?.0.with(|fleet| fleet.roster().head());
+    Ok(Json(Session { token: relay.tokens.issue(bearer), expires_in: TOKEN_SECONDS, head }))
+}
+
+async fn roster(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery) -> Answer<Entries> {
+    let from = parameter(query, "from").map_or(Ok(0), |from| from.parse());
+    let from = from.map_err(|_| Problem::new(Code::BadRequest, "`from` is the index of an entry"))?;
+    if relay.store.is_shared() {
+        // Whoever asks may have just heard of entries from another relay.
+        _ = relay.catch_up(&caller.fleet.id).await;
+    }
+    Ok(Json(Entries::of(&caller.fleet.with(|fleet| fleet.roster().clone()), from)))
+}
+
+async fn hosts(caller: Caller) -> Answer<Vec<HostView>> {
+    caller.must_be(&[Who::Device, Who::Recovery])?;
+    Ok(Json(caller.fleet.with(|fleet| fleet.host_views())))
+}
+
+async fn records(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery) -> Answer<Records> {
+    caller.must_be(&[Who::Device, Who::Recovery])?;
+    let cursor = parameter(query, "before");
+    let before = cursor.as_deref().map_or(Some((Millis::MAX, "", "")), |cursor| {
+        let mut parts = cursor.split('~').filter(|part| !part.contains('\0'));
+        Some((parts.next()?.parse().ok()?, parts.next()?, parts.next()?))
+    });
+    let before = before.ok_or_else(|| Problem::new(Code::BadRequest, "`before` is a cursor from an earlier answer"))?;
+    let mut rows = relay.store.records(&caller.fleet.id, before, RECORDS_AT_ONCE + 1).await.map_err(unavailable)?;
+    let has_more = !rows.split_off(rows.len().min(RECORDS_AT_ONCE as usize)).is_empty();
+    let before =
+        rows.last().filter(|_| has_more).map(|(key, row)| format!("{}~{}~{}", row.version, key.member, key.id));
+    Ok(Json(Records { records: Stored::decode(rows).into_iter().map(|(_, record)| record).collect(), before }))
+}
+
+async fn subscribe(State(relay): Shared, caller: Caller, Body(to): Body<Subscription>) -> Result<StatusCode, Refusal> {
+    caller.must_be(&[Who::Device])?;
+    relay.pusher.check(&to)?;
+    caller.fleet.with(|fleet| fleet.subscribe(&caller.id, Some(to)));
+    saved(&relay, StatusCode::NO_CONTENT).await
+}
+
+async fn unsubscribe(State(relay): Shared, caller: Caller) -> Result<StatusCode, Refusal> {
+    caller.must_be(&[Who::Device])?;
+    caller.fleet.with(|fleet| fleet.subscribe(&caller.id, None));
+    saved(&relay, StatusCode::NO_CONTENT).await
+}
+
+async fn paging(caller: Caller) -> Answer<Paging> {
+    caller.must_be(&[Who::Device])?;
+    Ok(Json(caller.fleet.with(|fleet| fleet.paging(&caller.id))))
+}
+
+async fn set_paging(
+    State(relay): Shared,
+    caller: Caller,
+    Body(paging): Body<Paging, MAX_PAGING_BYTES>,
+) -> Answer<Paging> {
+    caller.must_be(&[Who::Device])?;
+    caller.fleet.with(|fleet| fleet.set_paging(&caller.id, paging.clone()))?;
+    saved(&relay, Json(paging)).await
+}
+
+async fn pages(caller: Caller) -> Answer<Vec<PageView>> {
+    caller.must_be(&[Who::Device, Who::Host])?;
+    Ok(Json(caller.fleet.with(|fleet| fleet.pages(&caller.id, caller.who))))
+}
+
+async fn test_pages(caller: Caller) -> Answer<Vec<PageView>> {
+    caller.must_be(&[Who::Device, Who::Host])?;
+    Ok(Json(caller.fleet.with(|fleet| fleet.test_pages(&caller.id, caller.who))?))
+}
+
+async fn received(caller: Caller, Path(push): Path<String>) -> Result<StatusCode, Refusal> {
+    caller.must_be(&[Who::Device])?;
+    let push = push.parse().map_err(|_| Problem::new(Code::BadRequest, "that is not a page's id"))?;
+    caller.fleet.with(|fleet| fleet.received(&caller.id, push));
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn saved<T>(relay: &Relay, answer: T) -> Result<T, Refusal> {
+    tokio::time::timeout(SAVE_TIMEOUT, relay.journal.flushed()).await.map_err(unavailable)?;
+    Ok(answer)
+}
+
+fn parameter(query: Option<String>, name: &str) -> Option<String> {
+    let query = query?;
+    let found = url::form_urlencoded::parse(query.as_bytes()).find(|(key, value)| key == name && !value.is_empty());
+    found.map(|(_, value)| value.into_owned())
+}

@@ -1,0 +1,100 @@
+//! Starting and stopping a relay: the one place that knows all of its parts.
+
+use crate::config::Config;
+use crate::relay::Relay;
+use crate::store::Store;
+use crate::{cluster, listener, routes};
+use anyhow::{Context, anyhow};
+use axum::serve::Listener;
+use beckon_protocol::link::Link;
+use std::fs::File;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use url::Url;
+
+/// For each step of stopping. Together they stay within the ten seconds that Docker allows.
+const STOP_STEP: Duration = Duration::from_secs(4);
+
+pub struct Server {
+    relay: Arc<Relay>,
+    address: SocketAddr,
+    init_link: Option<String>,
+    tasks: JoinSet<()>,
+    _alone: Option<File>,
+}
+
+impl Server {
+    pub async fn start(config: Config) -> anyhow::Result<Self> {
+        // Each host holds a socket, and the usual soft limit is 1,024.
+        _ = rlimit::increase_nofile_limit(u64::MAX);
+        let socket = listener::bind(config.listen)?;
+        let address = socket.local_addr()?;
+        let url = config.public_url.clone().map_or_else(|| local_url(address), Ok)?;
+        let store = Store::open(&config.storage).await?;
+        let alone = (!store.is_shared()).then(|| claim_folder(&config)).transpose()?;
+        let first_token = store.first_token().await?;
+        // Listening comes before loading, so that nothing falls between the two.
+        let bulletins = store.listen().await?;
+        let relay = Relay::new(config, url, store).await?;
+        relay.load().await?;
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(relay.journal.clone().write_behind(relay.store.clone()));
+        tasks.spawn(relay.clone().keep_tidy());
+        if let Some(bulletins) = bulletins {
+            tasks.spawn(cluster::take_part(relay.clone(), bulletins));
+        }
+        tasks.spawn(listener::serve(socket, routes::router(relay.clone()), relay.stopping.subscribe()));
+        let init_link = first_token.map(|token| Link::Init(token).to_url(relay.url.as_str()));
+        Ok(Self { relay, address, init_link, tasks, _alone: alone })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// With no slash at its end.
+    pub fn url(&self) -> &str {
+        self.relay.url.as_str().trim_end_matches('/')
+    }
+
+    /// For `agent-bridge init`, if there was no fleet at the start.
+    pub fn init_link(&self) -> Option<&str> {
+        self.init_link.as_deref()
+    }
+
+    /// Says goodbye to every member, lets the pages under way finish, and stores what is unwritten.
+    pub async fn stop(mut self) -> anyhow::Result<()> {
+        let relay = &self.relay;
+        relay.stopping.send_replace(true);
+        relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.dismiss_everyone()));
+        _ = timeout(STOP_STEP, relay.stopping.closed()).await;
+        cluster::leave(relay);
+        let stored = timeout(STOP_STEP, relay.journal.flushed()).await;
+        self.tasks.shutdown().await;
+        _ = timeout(Duration::from_secs(1), relay.store.close()).await;
+        stored.map_err(|_| anyhow!("stopped with the database out of reach; hosts will send their state again"))
+    }
+}
+
+fn local_url(address: SocketAddr) -> Result<Url, url::ParseError> {
+    let everywhere = address.ip().is_unspecified();
+    Url::parse(&if everywhere { format!("http://localhost:{}", address.port()) } else { format!("http://{address}") })
+}
+
+/// Two relays on one SQLite file would not hear of each other, and would both page.
+fn claim_folder(config: &Config) -> anyhow::Result<File> {
+    let folder = config.storage.folder()?;
+    let file = File::create(folder.join("serve.lock"))
+        .with_context(|| format!("cannot write in {}; choose another folder with --data", folder.display()))?;
+    match file.try_lock() {
+        Err(std::fs::TryLockError::WouldBlock) => {
+            Err(anyhow!("another relay is using {}; stop it, or choose another folder with --data", folder.display()))
+        }
+        // Some network file systems have no locks.
+        _ => Ok(file),
+    }
+}
