@@ -1,15 +1,29 @@
 //! The bridge: it follows the agents on one host, and reports them to a relay.
 
+pub mod agents;
+pub mod cli;
+pub mod clock;
+pub mod config;
+pub mod daemon;
+pub mod event;
 pub mod explain;
 pub mod files;
 pub mod fleet;
 pub mod guard;
 pub mod home;
+pub mod hook;
 pub mod install;
+pub mod ipc;
 pub mod membership;
 pub mod net;
 pub mod place;
+pub mod process;
+pub mod project;
 pub mod readonly;
 pub mod redact;
 pub mod shell;
+pub mod status;
+pub mod terminal;
+pub mod text;
+pub mod tracker;
 pub mod uplink;

@@ -1,0 +1,91 @@
+//! The adapters: each turns one agent's payloads into the tracker's events, and an answer into that
+//! agent's reply. Nothing outside them and `install` knows an agent's name.
+
+pub mod claude;
+
+use crate::event::{Event, Origin, Report, Status, Steer};
+use crate::process::Process;
+use beckon_protocol::Millis;
+use beckon_protocol::request::Choice;
+use serde_json::Value;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+const ADAPTERS: &[&Adapter] = &[&claude::ADAPTER];
+
+pub struct Adapter {
+    /// As in `agent-bridge hook NAME`.
+    pub name: &'static str,
+    /// For people.
+    pub title: &'static str,
+    /// A hook's payload as a report, or `None` where it is not one.
+    pub read: fn(&Value, &Surroundings) -> Option<Report>,
+    /// What the hook prints to give a device's answer to the request in its payload.
+    pub answer: fn(&Value, &Choice) -> Option<Value>,
+    /// What the hook prints to pass on a message or a stop, where this event can.
+    pub steer: fn(&Value, &Steer) -> Option<Value>,
+    /// What the hook prints to show a warning at the terminal, where this event can.
+    pub warn: fn(&Value, &str) -> Option<Value>,
+    pub evidence: Option<Evidence>,
+}
+
+/// How to read what an agent leaves in files and processes, where its hooks are silent.
+pub struct Evidence {
+    pub status: fn(&[u8], &Origin) -> Option<StatusFile>,
+    /// What one line of a transcript shows, and when.
+    pub transcript: fn(&str) -> Option<Shown>,
+    /// Whether a subagent's transcript ends on this line because the subagent handed back; `None` for a
+    /// line that is not part of the conversation.
+    pub handed_back: fn(&str) -> Option<bool>,
+    /// The agent's own words on a transcript line.
+    pub words: fn(&str) -> Option<String>,
+    /// Whether a child process with these arguments is running this shell command.
+    pub runs_command: fn(&[String], &str) -> bool,
+}
+
+/// Events, and when they happened.
+pub type Shown = (Millis, Vec<Event>);
+
+pub struct StatusFile {
+    pub status: Option<Status>,
+    /// When the status last changed.
+    pub at: Millis,
+    pub title: Option<String>,
+}
+
+/// What a hook knows beside its payload. Adapters read nothing else, so recorded payloads replay.
+pub struct Surroundings<'a> {
+    pub now: Millis,
+    pub variable: &'a dyn Fn(&str) -> Option<String>,
+    /// The process with this id, or with `None` the one that started the hook.
+    pub process: &'a dyn Fn(Option<u32>) -> Option<Process>,
+    pub command_line: &'a dyn Fn(Process) -> Vec<String>,
+}
+
+impl Surroundings<'_> {
+    /// How long a request of a run with no dialog waits for a device. Only the wrapper sets it, so a
+    /// script's own run is never held up.
+    pub fn headless_wait(&self) -> Millis {
+        let seconds = (self.variable)("BECKON_ANSWER_WAIT").and_then(|seconds| seconds.parse::<u64>().ok());
+        seconds.unwrap_or(0).saturating_mul(1000).min(beckon_protocol::request::ANSWERABLE_FOR)
+    }
+}
+
+pub fn find(name: &str) -> Option<&'static Adapter> {
+    ADAPTERS.iter().copied().find(|adapter| adapter.name == name)
+}
+
+/// A run's key, for an agent that has one process for each run.
+pub fn process_key(process: Process) -> String {
+    format!("{}@{}", process.pid, process.start)
+}
+
+pub fn fingerprint(tool: &str, input: &Value) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (tool, input).hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A string field, owned.
+pub fn string(value: &Value, field: &str) -> Option<String> {
+    value[field].as_str().map(str::to_owned)
+}

@@ -1,0 +1,195 @@
+//! Claude Code: its hook payloads as events. Unknown events and fields are passed over.
+
+mod asks;
+mod evidence;
+
+use super::{Adapter, Surroundings, fingerprint, process_key, string};
+use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Subagent, Task, from_the_user};
+use crate::process::Process;
+use crate::text::head;
+use beckon_protocol::card::PieceKind;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+
+/// The Bash tool's own time limit where a call sets none.
+const BASH_TIMEOUT_MS: u64 = 120_000;
+
+pub const ADAPTER: Adapter = Adapter {
+    name: "claude",
+    title: "Claude Code",
+    read,
+    answer: asks::answer,
+    steer,
+    warn,
+    evidence: Some(evidence::EVIDENCE),
+};
+
+fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
+    let session = payload["session_id"].as_str()?;
+    let process = (around.process)((around.variable)("CLAUDE_PID").and_then(|pid| pid.parse().ok()));
+    let folder = (around.variable)("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+    let folder = folder.or_else(|| Some(Path::new(&(around.variable)("HOME")?).join(".claude")));
+    let origin = Origin {
+        agent: ADAPTER.name.to_owned(),
+        // A terminal keeps its card through /clear and /resume, which change the session.
+        key: process.map_or_else(|| format!("claude:{session}"), process_key),
+        process,
+        cwd: string(payload, "cwd").unwrap_or_default().into(),
+        transcript: string(payload, "transcript_path").map(PathBuf::from),
+        status_file: folder.zip(process).map(|(folder, process)| folder.join(format!("sessions/{}.json", process.pid))),
+        headless: is_headless(process, around),
+        ..Origin::default()
+    };
+    let kind = string(payload, "agent_type").unwrap_or_default();
+    Some(Report {
+        events: events(payload, &origin, around)?,
+        origin,
+        at: around.now,
+        title: string(payload, "session_title"),
+        mode: string(payload, "permission_mode"),
+        subagent: string(payload, "agent_id").map(|id| Subagent { id, kind }),
+    })
+}
+
+fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec<Event>> {
+    let field = |name| payload[name].as_str().unwrap_or_default();
+    let short = |name| Some(head(payload[name].as_str()?).to_owned());
+    Some(match field("hook_event_name") {
+        "SessionStart" if field("source") == "compact" => vec![Event::Compacting { ongoing: false }],
+        "SessionStart" => vec![Event::Started],
+        "PreCompact" => vec![Event::Compacting { ongoing: true }],
+        "UserPromptSubmit" if field("prompt").starts_with(evidence::NOTIFICATION) => {
+            evidence::task_ends(field("prompt")).chain([Event::Prompted { text: None }]).collect()
+        }
+        "UserPromptSubmit" => vec![Event::Prompted { text: short("prompt") }],
+        "PreToolUse" => vec![Event::ToolStarted(call(payload))],
+        "PermissionRequest" => vec![Event::Asked(asked(payload, origin.headless, around))],
+        "PostToolUse" => {
+            let ended = Event::ToolEnded { call: call(payload), failed: false };
+            [ended].into_iter().chain(task_change(payload, origin)).collect()
+        }
+        "PostToolUseFailure" => {
+            let interrupted = payload["is_interrupt"] == true;
+            let ended = Event::ToolEnded { call: call(payload), failed: !interrupted };
+            [ended].into_iter().chain(interrupted.then_some(Event::Interrupted)).collect()
+        }
+        "Notification" => match field("notification_type") {
+            "permission_prompt" | "elicitation_dialog" | "elicitation_url_dialog" => {
+                vec![Event::Waiting { text: short("message")? }]
+            }
+            _ => Vec::new(),
+        },
+        "Stop" => {
+            let background = payload["background_tasks"].as_array().map(|tasks| listed(tasks, origin));
+            vec![Event::TurnEnded { message: short("last_assistant_message"), background }]
+        }
+        "StopFailure" => {
+            let text = short("last_assistant_message").filter(|text| !text.is_empty());
+            vec![Event::TurnFailed { text: text.unwrap_or_else(|| format!("The turn failed: {}", field("error"))) }]
+        }
+        "SubagentStart" => vec![Event::TaskAlive { id: string(payload, "agent_id")? }],
+        // Its `background_tasks` still names the subagent that is stopping, so it is not read.
+        "SubagentStop" => {
+            vec![Event::TaskEnded { id: string(payload, "agent_id")?, evidence: "the subagent handed back".into() }]
+        }
+        "SessionEnd" if !matches!(field("reason"), "clear" | "resume") => vec![Event::Closing],
+        _ => return None,
+    })
+}
+
+pub fn call(payload: &Value) -> Call {
+    let (tool, input) = (string(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
+    let details = ["command", "file_path", "notebook_path", "url", "pattern", "query", "description"];
+    Call {
+        id: string(payload, "tool_use_id"),
+        fingerprint: fingerprint(&tool, input),
+        detail: details.iter().find_map(|field| input[field].as_str()).map(|detail| head(detail).to_owned()),
+        timeout: input["timeout"].as_u64().or((tool == "Bash").then_some(BASH_TIMEOUT_MS)),
+        tool,
+    }
+}
+
+fn is_headless(process: Option<Process>, around: &Surroundings) -> bool {
+    match (around.variable)("CLAUDE_CODE_SESSION_ATTENDED") {
+        Some(attended) => attended == "0",
+        None => process
+            .is_some_and(|process| (around.command_line)(process).iter().any(|arg| arg == "-p" || arg == "--print")),
+    }
+}
+
+fn asked(payload: &Value, headless: bool, around: &Surroundings) -> Asked {
+    let dialog = match payload.get("agent_id") {
+        _ if headless => Dialog::Absent,
+        Some(_) => Dialog::Hidden,
+        None => Dialog::Shown,
+    };
+    let mut asked = Asked::new(call(payload), asks::ask(payload), dialog);
+    if headless {
+        asked.wait = asked.wait.min(around.headless_wait());
+    }
+    asked
+}
+
+/// The piece of background work that a finished tool call started or stopped.
+fn task_change(payload: &Value, origin: &Origin) -> Option<Event> {
+    let (input, response) = (&payload["tool_input"], &payload["tool_response"]);
+    let started = |id: String, kind, timeout| {
+        let file =
+            string(response, "backgroundOutputPath").map(PathBuf::from).or_else(|| own_transcript(kind, &id, origin));
+        Some(Event::TaskStarted(Task { id, kind, description: description(input), file, timeout }))
+    };
+    match payload["tool_name"].as_str()? {
+        "TaskStop" | "KillShell" => evidence::task_stop(response),
+        "Monitor" => {
+            let timeout = response["timeoutMs"].as_u64().filter(|_| response["persistent"] != true);
+            started(string(response, "taskId")?, PieceKind::Monitor, timeout)
+        }
+        "Agent" | "Task" if response["isAsync"] == true => {
+            started(string(response, "agentId")?, PieceKind::Subagent, None)
+        }
+        _ => started(string(response, "backgroundTaskId")?, PieceKind::Shell, None),
+    }
+}
+
+fn listed(tasks: &[Value], origin: &Origin) -> Vec<Task> {
+    let task = |task: &Value| {
+        let id = string(task, "id")?;
+        let kind = match task["type"].as_str() {
+            Some("shell") => PieceKind::Shell,
+            Some("subagent") => PieceKind::Subagent,
+            Some("monitor") => PieceKind::Monitor,
+            _ => PieceKind::Other,
+        };
+        Some(Task { file: own_transcript(kind, &id, origin), id, kind, description: description(task), timeout: None })
+    };
+    tasks
+        .iter()
+        .filter(|task| !evidence::is_over(task["status"].as_str().unwrap_or_default()))
+        .filter_map(task)
+        .collect()
+}
+
+fn description(task: &Value) -> Option<String> {
+    let given =
+        ["description", "command"].iter().find_map(|field| task[field].as_str().filter(|text| !text.is_empty()));
+    given.map(|text| head(text).to_owned())
+}
+
+fn own_transcript(kind: PieceKind, id: &str, origin: &Origin) -> Option<PathBuf> {
+    let session = origin.transcript.as_ref().filter(|_| kind == PieceKind::Subagent && !id.contains('/'))?;
+    Some(session.with_extension("").join(format!("subagents/agent-{id}.jsonl")))
+}
+
+fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
+    let event = payload["hook_event_name"].as_str().filter(|_| payload.get("agent_id").is_none())?;
+    matches!(event, "PostToolUse" | "PostToolUseFailure").then(|| match steer {
+        Steer::Stop => json!({"continue": false, "stopReason": "Stopped from Beckon."}),
+        Steer::Message { text } => {
+            json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": from_the_user(text)}})
+        }
+    })
+}
+
+fn warn(payload: &Value, warning: &str) -> Option<Value> {
+    (payload["notification_type"] == "permission_prompt").then(|| json!({"systemMessage": warning}))
+}

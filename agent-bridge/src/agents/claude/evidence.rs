@@ -1,0 +1,116 @@
+//! What Claude Code leaves in its status file, its transcripts and its child processes. None of this is
+//! documented, so each source only adds to what the hooks say, and anything unexpected shows nothing.
+
+use crate::agents::{Evidence, Shown, StatusFile, string};
+use crate::event::{Event, Origin, Status};
+use serde_json::Value;
+
+pub const EVIDENCE: Evidence = Evidence { status, transcript, handed_back, words, runs_command };
+
+pub const NOTIFICATION: &str = "<task-notification>";
+const INTERRUPTED: &str = "[Request interrupted by user";
+
+fn status(file: &[u8], origin: &Origin) -> Option<StatusFile> {
+    let file: Value = serde_json::from_slice(file).ok()?;
+    // `kill -9` leaves the file behind, for the next process with that id to be mistaken by.
+    let start = file["procStart"].as_str().and_then(|start| start.parse::<u64>().ok());
+    if start.is_some_and(|start| origin.process.is_some_and(|process| process.start != start)) {
+        return None;
+    }
+    let status = match (file["status"].as_str(), file["waitingFor"].as_str()) {
+        (Some("busy"), _) => Some(Status::Busy),
+        (Some("idle" | "shell"), _) => Some(Status::Idle),
+        // A menu that the person opened is no block.
+        (Some("waiting"), Some("dialog open")) => None,
+        (Some("waiting"), _) => Some(Status::Waiting),
+        _ => None,
+    };
+    let title = string(&file, "name").filter(|_| file["nameSource"] == "user");
+    Some(StatusFile { status, at: file["statusUpdatedAt"].as_u64()?, title })
+}
+
+fn transcript(line: &str) -> Option<Shown> {
+    // Most lines are long and of no interest, so only those with a telling word are parsed.
+    if ![NOTIFICATION, INTERRUPTED, "\"is_error\":true", "\"task_id\""].iter().any(|word| line.contains(word)) {
+        return None;
+    }
+    let line: Value = serde_json::from_str(line).ok()?;
+    let at = line["timestamp"].as_str()?.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok()?;
+    let content = &line["message"]["content"];
+    let events = match line["type"].as_str()? {
+        // What a person types while the agent works is queued too, so the whole text must be a notification.
+        "queue-operation" if line["operation"] == "enqueue" => task_ends(line["content"].as_str()?).collect(),
+        "user" if line["origin"]["kind"] == "task-notification" => task_ends(content.as_str()?).collect(),
+        "user" if line["origin"]["kind"] != "human" => {
+            let blocks = content.as_array()?.iter().filter_map(|block| tool_news(block, &line));
+            blocks.chain(task_stop(&line["toolUseResult"])).collect()
+        }
+        _ => return None,
+    };
+    Some((at, events))
+}
+
+fn tool_news(block: &Value, line: &Value) -> Option<Event> {
+    if block["type"] == "tool_result" && block["is_error"] == true {
+        let refused = line.get("toolDenialKind").is_some() || line["toolUseResult"] == "User rejected tool use";
+        return Some(Event::Resolved { call: string(block, "tool_use_id")?, allowed: refused.then_some(false) });
+    }
+    (block["type"] == "text" && block["text"].as_str()?.starts_with(INTERRUPTED)).then_some(Event::Interrupted)
+}
+
+/// The ends that a text made of task notifications announces. One with no status is a monitor's event.
+pub fn task_ends(text: &str) -> impl Iterator<Item = Event> {
+    let notifications = text.starts_with(NOTIFICATION).then(|| text.split("</task-notification>"));
+    notifications.into_iter().flatten().filter_map(|notification| {
+        // From the summary on it is the task's own text, which may hold any tag.
+        let header = notification.trim_start().strip_prefix(NOTIFICATION)?.split("<summary>").next()?;
+        let tag = |name| Some(header.split_once(&format!("<{name}>"))?.1.split_once(&format!("</{name}>"))?.0);
+        let status = tag("status").filter(|status| is_over(status))?;
+        Some(Event::TaskEnded {
+            id: tag("task-id")?.to_owned(),
+            evidence: format!("Claude Code said that it {}", past(status)),
+        })
+    })
+}
+
+pub fn is_over(status: &str) -> bool {
+    matches!(status, "completed" | "failed" | "killed" | "stopped" | "cancelled")
+}
+
+fn past(status: &str) -> &str {
+    if matches!(status, "completed" | "failed") { status } else { "was stopped" }
+}
+
+/// The end that a stop tool's successful result shows.
+pub fn task_stop(result: &Value) -> Option<Event> {
+    let stopped = result["message"].as_str()?.starts_with("Successfully");
+    let id = string(result, "task_id").or_else(|| string(result, "shell_id"))?;
+    stopped.then(|| Event::TaskEnded { id, evidence: "the agent stopped it".into() })
+}
+
+fn handed_back(line: &str) -> Option<bool> {
+    let line: Value = serde_json::from_str(line).ok()?;
+    match line["type"].as_str()? {
+        "assistant" => Some(line["message"]["stop_reason"] == "end_turn"),
+        "user" => Some(false),
+        _ => None,
+    }
+}
+
+fn words(line: &str) -> Option<String> {
+    let line: Value = serde_json::from_str(Some(line).filter(|line| line.contains("\"assistant\""))?).ok()?;
+    let blocks = line["message"]["content"].as_array().filter(|_| line["type"] == "assistant")?;
+    let texts: Vec<_> =
+        blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()).collect();
+    Some(texts.join("\n\n")).filter(|text| !text.trim().is_empty())
+}
+
+/// A command runs as `SHELL -c "… eval 'COMMAND' …"`, with its own quotes escaped.
+fn runs_command(arguments: &[String], command: &str) -> bool {
+    let bare = |text: &str| text.replace(['\'', '"', '\\'], "");
+    let wanted = format!("eval {}", bare(command.trim()));
+    let is_whole = |rest: &str| {
+        rest.is_empty() || [" < /dev/null", " && pwd"].iter().any(|end| rest.trim_start_matches('\n').starts_with(end))
+    };
+    arguments.iter().any(|argument| bare(argument).split_once(&wanted).is_some_and(|(_, rest)| is_whole(rest)))
+}

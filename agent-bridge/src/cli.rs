@@ -1,0 +1,115 @@
+//! The command line. Exit 0 is fine, 1 is a finding or a failure, and 2 is wrong usage.
+
+use crate::config::Config;
+use crate::home::Home;
+use crate::{daemon, fleet, install, redact, status, text};
+use clap::builder::PossibleValuesParser;
+use clap::{Parser, Subcommand, ValueEnum};
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+/// Reports this host's coding agents to Beckon, and carries your answers back.
+#[derive(Parser)]
+#[command(name = "agent-bridge", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Fleet(fleet::Command),
+    /// Add Beckon's hooks to an agent's settings; by default, to every agent found
+    Install {
+        #[arg(ignore_case = true, value_parser = PossibleValuesParser::new(install::agent_names()))]
+        agent: Option<String>,
+    },
+    /// Take Beckon's hooks out again, leaving the rest as it was
+    Uninstall {
+        #[arg(ignore_case = true, value_parser = PossibleValuesParser::new(install::agent_names()))]
+        agent: Option<String>,
+    },
+    /// List this host's runs, and say whether a block would reach anyone
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let devices with the steer grant message this host's runs and stop them
+    Steer { switch: OnOff },
+    /// Copy stdin to stdout as a phone would see it
+    Redact {
+        /// Also hide what is hidden in text read from a terminal
+        #[arg(long)]
+        terminal: bool,
+    },
+    /// Run the daemon in the foreground; hooks start it by themselves
+    Daemon {
+        #[command(subcommand)]
+        action: Option<DaemonAction>,
+    },
+    /// What an agent runs on each event, with the payload on stdin
+    Hook { agent: String },
+}
+
+#[derive(Subcommand)]
+enum DaemonAction {
+    /// End the daemon
+    Stop,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum OnOff {
+    On,
+    Off,
+}
+
+pub fn main() -> ExitCode {
+    match run(Cli::parse().command, &Home::locate()) {
+        Ok(code) => code,
+        // The reader has had enough, as `head` does.
+        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("agent-bridge: {}", text::printable(&format!("{error:#}").replace('\n', " ")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Fleet(command) => {
+            block_on(fleet::run(command, home))?;
+            daemon::reload(home).unwrap_or_else(|error| eprintln!("agent-bridge: {error:#}"));
+        }
+        Command::Install { agent } => install::install(agent.map(|name| name.to_lowercase()).as_deref())?,
+        Command::Uninstall { agent } => install::uninstall(agent.map(|name| name.to_lowercase()).as_deref())?,
+        Command::Status { json } => status::command(home, json)?,
+        Command::Steer { switch } => {
+            Config::set(home, "steer", switch == OnOff::On)?;
+            daemon::reload(home)?;
+            println!(
+                "{}",
+                if switch == OnOff::On { "Steering is on, from each run's next turn." } else { "Steering is off." }
+            );
+        }
+        Command::Redact { terminal } => redact::command(terminal)?,
+        Command::Daemon { action: None } => block_on(daemon::run(home.clone()))?,
+        Command::Daemon { action: Some(DaemonAction::Stop) } => {
+            println!("{}", if daemon::stop(home)? { "The daemon has stopped." } else { "No daemon was running." });
+        }
+        Command::Hook { agent } => return Ok(crate::hook::main(&[agent])),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A name lookup that hangs must not hold the exit up.
+    runtime.shutdown_background();
+    result
+}

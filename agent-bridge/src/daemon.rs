@@ -1,0 +1,103 @@
+//! The daemon: the shell around the tracker. One thread takes reports from the socket, orders from the
+//! relay and evidence from files, and carries out what follows.
+
+mod hub;
+mod link;
+mod orders;
+mod probe;
+mod publisher;
+mod saved;
+mod socket;
+mod transcript;
+
+use crate::clock;
+use crate::home::Home;
+use crate::ipc::{self, Client, Request, Response};
+use anyhow::{Context, bail};
+use beckon_protocol::ids::RunId;
+use hub::Hub;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::fs::File;
+use std::io::{self, Write};
+use std::time::Duration;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+/// Reports waiting to be handled. Past it, the socket is simply read no faster.
+const BACKLOG: usize = 256;
+/// The longest sleep, after which the daemon checks that its folder is still there.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+/// How long a stopping daemon waits for the relay to take its last word.
+const LAST_WORD: Duration = Duration::from_secs(2);
+
+enum Input {
+    Request(socket::Peer, Request),
+    /// A connection to the socket has closed.
+    Closed(u64),
+    /// A run's process is gone.
+    Exited(RunId),
+}
+
+/// Runs until it is told to stop.
+pub async fn run(home: Home) -> anyhow::Result<()> {
+    home.create()?;
+    let lock =
+        File::create(home.file("daemon.lock")).with_context(|| format!("cannot write in {}", home.path().display()))?;
+    if lock.try_lock().is_err() {
+        bail!("a daemon is already running for {}; `agent-bridge daemon stop` ends it", home.path().display());
+    }
+    // Each run and each waiting hook holds a descriptor.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(u64::MAX).min(65_536)), maximum });
+
+    let (sender, mut inputs) = mpsc::channel(BACKLOG);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let listener = socket::listen(&home, sender.clone())?;
+    _ = writeln!(io::stdout(), "Listening at {}", ipc::socket_path(&home)?.display());
+    let mut hub = Hub::new(home.clone(), sender);
+    let _stopper = loop {
+        hub.carry_out();
+        let wake = hub.next_wake().map(|wake| Duration::from_millis(wake.saturating_sub(clock::now())));
+        tokio::select! {
+            Some(input) = inputs.recv() => match input {
+                Input::Request(peer, Request::Stop) => break Some(peer),
+                Input::Request(peer, request) => hub.request(&peer, request),
+                Input::Closed(peer) => hub.closed(peer),
+                Input::Exited(run) => hub.exited(&run),
+            },
+            event = hub.link.next_event() => hub.uplink_event(event),
+            () = tokio::time::sleep(wake.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)) => {
+                if !home.file("daemon.lock").exists() {
+                    return Ok(());
+                }
+            }
+            _ = terminate.recv() => break None,
+            _ = interrupt.recv() => break None,
+        }
+        hub.wake();
+    };
+    hub.stop();
+    _ = tokio::time::timeout(LAST_WORD, hub.link.flush()).await;
+    // The lock goes before the stopper's connection does, so a daemon started right after finds it free.
+    drop((listener, lock));
+    Ok(())
+}
+
+/// Ends the daemon, and returns once it has gone. Gives whether one was running.
+pub fn stop(home: &Home) -> anyhow::Result<bool> {
+    let Ok(mut daemon) = Client::connect(home) else { return Ok(false) };
+    match daemon.call(&Request::Stop) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => {
+            bail!("the daemon does not answer; end its process, `agent-bridge daemon`, with `kill -9`")
+        }
+        _ => Ok(true),
+    }
+}
+
+/// Has the daemon take up a changed membership or configuration, and starts one if none runs.
+pub fn reload(home: &Home) -> anyhow::Result<()> {
+    match Client::connect_or_start(home)?.call(&Request::Reload) {
+        Ok(Response::Taken) => Ok(()),
+        _ => bail!("the change is saved, but the daemon has not taken it up; run `agent-bridge daemon stop`"),
+    }
+}

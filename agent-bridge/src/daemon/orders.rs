@@ -1,0 +1,162 @@
+//! What comes down from the relay, and above all the orders of devices.
+
+use super::hub::Hub;
+use super::link::Contact;
+use super::probe;
+use crate::clock;
+use crate::config::Config;
+use crate::event::Steer;
+use crate::uplink::Event;
+use beckon_protocol::card::Switch;
+use beckon_protocol::ids::RequestId;
+use beckon_protocol::order::{Act, OrderError, Parcel, Received, Verdict, Verified};
+use beckon_protocol::seal::Wrapped;
+use beckon_protocol::wire::{FromRelay, ToRelay};
+use std::io::Write;
+
+/// Orders held until this host's roster catches up with their senders'.
+const MAX_EARLY: usize = 16;
+/// Audit records sent at once on a new connection. Each confirmation brings the next.
+const RECORDS_IN_FLIGHT: usize = 8;
+
+/// Where the orders and audit records of one connection stand.
+#[derive(Default)]
+pub struct Inbox {
+    early: Vec<Received>,
+    /// The last of the backlog of records that was sent, until all of it has been.
+    backlog: Option<RequestId>,
+    /// A device has shown a roster that differs from this host's. Nothing is obeyed after that.
+    pub forked: bool,
+}
+
+impl Hub {
+    pub fn uplink_event(&mut self, event: Event) {
+        let now = clock::now();
+        let Some(fleet) = &mut self.link.fleet else { return };
+        let mut down = |reason: String| {
+            _ = writeln!(std::io::stderr(), "out of contact: {reason}");
+            let (Contact::Down { since, .. } | Contact::Connecting(since)) = fleet.contact else {
+                return (fleet.contact, fleet.audience) = (Contact::Down { since: now, reason }, None);
+            };
+            fleet.contact = Contact::Down { since, reason };
+        };
+        match event {
+            Event::Down { reason } => down(reason),
+            Event::Forked => down("the relay holds a different roster from this host's, so answers are stopped".into()),
+            Event::Up { transport } => {
+                fleet.contact = Contact::Up { transport };
+                fleet.publisher.start_over();
+                self.publish_all();
+                let runs = self.tracker.runs().map(|run| run.id.clone()).collect();
+                self.link
+                    .publisher()
+                    .into_iter()
+                    .for_each(|publisher| publisher.uplink.send(ToRelay::Synced { runs: Vec::clone(&runs) }));
+                self.inbox.backlog = None;
+                self.send_records(RECORDS_IN_FLIGHT);
+            }
+            Event::Roster(roster) => {
+                fleet.publisher.set_roster(*roster);
+                std::mem::take(&mut self.inbox.early).into_iter().for_each(|order| self.consider(order));
+            }
+            Event::Message(FromRelay::Audience { audience }) => {
+                let was_watched = fleet.audience.replace(audience).is_some_and(|audience| audience.connected > 0);
+                if !was_watched && audience.connected > 0 {
+                    self.publish_all();
+                }
+            }
+            Event::Message(FromRelay::Refresh) => {
+                fleet.publisher.resend_lives();
+                self.publish_all();
+            }
+            Event::Message(FromRelay::Order { parcel }) => self.receive(&parcel),
+            Event::Message(FromRelay::Recorded { request }) => {
+                self.saved.record_confirmed(&request);
+                if self.inbox.backlog.is_some() {
+                    self.send_records(1);
+                }
+            }
+            Event::Message(FromRelay::Refused { problem }) => {
+                _ = writeln!(
+                    std::io::stderr(),
+                    "the relay refused a message: {}",
+                    crate::text::printable(&problem.message)
+                );
+            }
+            Event::Message(_) => {}
+        }
+    }
+
+    fn send_records(&mut self, count: usize) {
+        let Some(publisher) = self.link.publisher() else { return };
+        let last = self.inbox.backlog.take();
+        for (id, record) in self.saved.records_after(last.as_ref()).take(count) {
+            publisher.uplink.send(ToRelay::Record { record });
+            self.inbox.backlog = Some(id);
+        }
+    }
+
+    /// What no device of this fleet signed for this host gets no reply: there is nobody to give one to.
+    fn receive(&mut self, parcel: &Wrapped<Parcel>) {
+        let opened =
+            self.link.publisher().map(|publisher| Received::open(parcel, &publisher.keyring, publisher.roster()));
+        if let Some(Ok(order)) = opened {
+            self.consider(order);
+        }
+    }
+
+    fn consider(&mut self, order: Received) {
+        let Some(publisher) = self.link.publisher() else { return };
+        let checked = if self.inbox.forked { Err(OrderError::Forked) } else { order.verify(publisher.roster()) };
+        let verdict = match checked {
+            Ok(verified) => self.obey(&verified).unwrap_or_else(|| refusal("This host no longer knows that run.")),
+            Err(OrderError::Behind) if self.inbox.early.len() < MAX_EARLY => return self.inbox.early.push(order),
+            Err(error) => {
+                self.inbox.forked |= error == OrderError::Forked;
+                refusal(error)
+            }
+        };
+        // The agent hears first, and the card goes before the word that it has changed.
+        self.carry_out();
+        self.link.publisher().into_iter().for_each(|publisher| publisher.reply(&order, &verdict));
+    }
+
+    fn obey(&mut self, order: &Verified) -> Option<Verdict> {
+        // The keyboard may have been first.
+        self.look(&order.run);
+        let (id, now) = (&order.run, clock::now());
+        Some(match &order.act {
+            Act::Answer { .. } => self.tracker.update(id, |run| run.answer(order, now))?,
+            Act::Reveal { request } => self.tracker.get(id)?.reveal(request),
+            Act::Context => match probe::last_words(self.tracker.get(id)?) {
+                Some(text) => Verdict::Text { text },
+                None => refusal("The agent has written nothing that this host can read."),
+            },
+            Act::Message { .. } | Act::Stop { .. } if !self.config.steer => {
+                refusal("Steering is off on this host. Turn it on there, with `agent-bridge steer on`.")
+            }
+            Act::Message { nonce, text } => {
+                self.tracker.update(id, |run| run.steer(nonce, Steer::Message { text: text.clone() }, order, now))?
+            }
+            Act::Stop { nonce } => self.tracker.update(id, |run| run.steer(nonce, Steer::Stop, order, now))?,
+            Act::TurnOff { nonce, switch } => match self.tracker.update(id, |run| run.spend(nonce))? {
+                Ok(()) => self.turn_off(*switch),
+                Err(verdict) => verdict,
+            },
+        })
+    }
+
+    fn turn_off(&mut self, switch: Switch) -> Verdict {
+        let key = match switch {
+            Switch::AutoApprove => "auto_approve",
+            Switch::Jev => "jev",
+        };
+        let written = Config::set(&self.home, key, false);
+        self.load_config();
+        written.map_or_else(|error| refusal(format!("{error:#}")), |()| Verdict::Done)
+    }
+}
+
+fn refusal(reason: impl ToString) -> Verdict {
+    Verdict::Refused { reason: reason.to_string() }
+}

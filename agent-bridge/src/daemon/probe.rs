@@ -1,0 +1,125 @@
+//! Looks at what a run leaves outside its hooks (its status file, transcript, terminal and child
+//! processes), and tells the run what it finds.
+
+use super::transcript::{self, Cursor};
+use crate::agents::{self, Evidence};
+use crate::event::Event;
+use crate::tracker::{Context, Piece, Run};
+use crate::{clock, process, terminal, text};
+use beckon_protocol::card::PieceKind;
+use beckon_protocol::ids::RequestId;
+use beckon_protocol::update::State;
+use std::collections::HashMap;
+use std::fs;
+
+/// How much of a transcript the first check of background work reads.
+const HISTORY_BYTES: u64 = 8 * 1024 * 1024;
+/// How far back to look for what has just happened.
+const RECENT_BYTES: u64 = 512 * 1024;
+const MAX_STATUS_BYTES: u64 = 64 * 1024;
+const MAX_WORDS_CHARS: usize = 8000;
+
+/// One for each run.
+#[derive(Default)]
+pub struct Probe {
+    recent: Cursor,
+    history: Cursor,
+    /// The agent's child processes when each request opened, none of which is its command.
+    children: HashMap<RequestId, Vec<u32>>,
+}
+
+impl Probe {
+    pub fn look(&mut self, run: &mut Run, context: Context) {
+        if run.state == State::Blocked {
+            keys(run, context);
+        }
+        if let Some(evidence) = evidence(run) {
+            self.commands(run, evidence, context);
+            let has_status = status(run, evidence, context).is_some();
+            if run.state == State::Blocked || !has_status && run.state != State::Idle {
+                replay(&mut self.recent, RECENT_BYTES, run, evidence, context);
+            }
+            if run.background_is_due(context.now) {
+                run.pieces().to_vec().iter().for_each(|piece| piece_file(piece, run, evidence, context));
+                replay(&mut self.history, HISTORY_BYTES, run, evidence, context);
+                run.background_checked(context.now);
+            }
+        }
+        run.looked(context);
+    }
+
+    /// A Yes at the keyboard sends no event until the command ends, but its process can be seen.
+    fn commands(&mut self, run: &mut Run, evidence: &Evidence, context: Context) {
+        self.children.retain(|id, _| run.requests().iter().any(|open| open.shown.id == *id));
+        let Some(agent) = run.origin.process.filter(|_| run.state == State::Blocked) else { return };
+        let children = process::children(agent.pid);
+        let mut started = Vec::new();
+        for open in run.requests() {
+            let before = self.children.entry(open.shown.id.clone()).or_insert_with(|| children.clone());
+            let runs_it = |&pid: &u32| {
+                open.command().is_some_and(|command| (evidence.runs_command)(&process::command_line(pid), &command))
+            };
+            // One process settles one request, also where two ask for the same command.
+            let claimed = |pid: &u32| started.iter().any(|(_, other)| other == pid);
+            let found = children.iter().copied().filter(|pid| !before.contains(pid) && !claimed(pid)).find(runs_it);
+            started.extend(found.map(|pid| (open.shown.id.clone(), pid)));
+        }
+        for (request, pid) in started {
+            self.children.values_mut().for_each(|before| before.push(pid));
+            run.command_started(&request, context.now);
+        }
+    }
+}
+
+fn evidence(run: &Run) -> Option<&'static Evidence> {
+    agents::find(&run.origin.agent)?.evidence.as_ref()
+}
+
+fn keys(run: &mut Run, context: Context) -> Option<()> {
+    let device = process::terminal(run.origin.process?.pid)?;
+    run.key_pressed(terminal::last_key_press(&device)?, context.now);
+    if run.requests().iter().any(|open| open.shown.hides_dialog) {
+        terminal::watch_for_key_press(&device, context.now);
+    }
+    Some(())
+}
+
+fn status(run: &mut Run, evidence: &Evidence, context: Context) -> Option<()> {
+    let path = run.origin.status_file.as_ref()?;
+    path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_STATUS_BYTES)?;
+    let file = (evidence.status)(&fs::read(path).ok()?, &run.origin)?;
+    run.rename(file.title.as_deref());
+    run.handle(Event::Terminal { status: file.status? }, None, file.at, context);
+    Some(())
+}
+
+fn replay(cursor: &mut Cursor, window: u64, run: &mut Run, evidence: &Evidence, context: Context) -> Option<()> {
+    cursor.read(&run.origin.transcript.clone()?, window, |line| {
+        let Some((at, events)) = (evidence.transcript)(line) else { return };
+        events.into_iter().for_each(|event| run.handle(event, None, at, context));
+    })
+}
+
+/// A file that is being written is a sign of life, unless it is a subagent's and ends on its hand-back.
+fn piece_file(piece: &Piece, run: &mut Run, evidence: &Evidence, context: Context) {
+    let Some(file) = &piece.file else { return };
+    let Ok(written) = file.metadata().and_then(|file| file.modified()) else { return };
+    let (id, is_subagent) = (piece.id.clone(), piece.shown.kind == PieceKind::Subagent);
+    let event = if is_subagent && transcript::last(file, RECENT_BYTES, evidence.handed_back) == Some(true) {
+        Event::TaskEnded { id, evidence: "its own transcript ends on its hand-back".into() }
+    } else {
+        Event::TaskAlive { id }
+    };
+    run.handle(event, None, clock::millis(written), context);
+}
+
+/// What the agent wrote last, redacted. While a subagent asks, that is the subagent.
+pub fn last_words(run: &Run) -> Option<String> {
+    let asking = run.requests().first().and_then(|open| open.subagent.as_ref());
+    let own = run.pieces().iter().find(|piece| Some(&piece.id) == asking).and_then(|piece| piece.file.as_ref());
+    let mut files = own.into_iter().chain(&run.origin.transcript);
+    let words = evidence(run)?.words;
+    files
+        .find_map(|file| transcript::last(file, RECENT_BYTES, words))
+        .map(|words| text::excerpt(&words, MAX_WORDS_CHARS))
+}

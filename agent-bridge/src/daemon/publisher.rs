@@ -1,0 +1,128 @@
+//! Seals and signs what the tracker knows, and sends what has changed.
+
+use crate::membership::Membership;
+use crate::tracker::Run;
+use crate::uplink::Uplink;
+use beckon_protocol::Millis;
+use beckon_protocol::card::Card;
+use beckon_protocol::ids::{RequestId, RunId};
+use beckon_protocol::keys::Keyring;
+use beckon_protocol::order::{Received, Verdict};
+use beckon_protocol::page::Summary;
+use beckon_protocol::roster::Roster;
+use beckon_protocol::seal::Sealer;
+use beckon_protocol::signed::{Purpose, Signed};
+use beckon_protocol::update::{Alert, Audit, LiveUpdate, Record, Update};
+use beckon_protocol::wire::ToRelay;
+use serde::Serialize;
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+pub struct Publisher {
+    pub uplink: Uplink,
+    pub keyring: Keyring,
+    membership: Membership,
+    sealer: Sealer,
+    counter: u64,
+    /// Hashes of what this connection has carried for each run.
+    cards: HashMap<RunId, u64>,
+    lives: HashMap<RunId, u64>,
+}
+
+impl Publisher {
+    pub fn new(membership: Membership, uplink: Uplink) -> Self {
+        let keyring = membership.keyring();
+        let sealer = Sealer::new(&membership.roster, keyring.id());
+        Self { uplink, keyring, membership, sealer, counter: 0, cards: HashMap::new(), lives: HashMap::new() }
+    }
+
+    pub fn is_for(&self, membership: &Membership) -> bool {
+        self.membership.relay == membership.relay && self.membership.seed == membership.seed
+    }
+
+    pub fn relay(&self) -> &str {
+        &self.membership.relay
+    }
+
+    pub fn roster(&self) -> &Roster {
+        &self.membership.roster
+    }
+
+    /// A new reading key brings a new content key, so a removed device reads nothing from here on.
+    pub fn set_roster(&mut self, roster: Roster) {
+        if roster.epoch() != self.sealer.epoch() {
+            self.sealer = Sealer::new(&roster, self.keyring.id());
+        }
+        self.membership.roster = roster;
+    }
+
+    /// The relay has none of it: the connection is new.
+    pub fn start_over(&mut self) {
+        self.cards.clear();
+        self.lives.clear();
+    }
+
+    pub fn resend_lives(&mut self) {
+        self.lives.clear();
+    }
+
+    pub fn forget(&mut self, run: &RunId) {
+        self.cards.remove(run);
+        self.lives.remove(run);
+    }
+
+    pub fn publish(&mut self, run: &Run, card: &Card, now: Millis) {
+        let envelope = run.envelope(self.membership.tag_seed.project_tag(&run.project.name));
+        if is_news(&mut self.cards, &run.id, &(&envelope, card)) {
+            let summaries = envelope.alerts.iter().map(|alert| self.summary(run, alert)).collect();
+            let (head, counter) = (self.roster().head(), self.count(now));
+            let update = self.sign(&Update { head, counter, envelope, card: self.sealer.seal(card) });
+            self.uplink.send(ToRelay::Report { update, summaries });
+        }
+    }
+
+    pub fn publish_live(&mut self, run: &Run, now: Millis) {
+        let live = run.live();
+        if is_news(&mut self.lives, &run.id, &live) {
+            let update = LiveUpdate { run: run.id.clone(), counter: self.count(now), live: self.sealer.seal(&live) };
+            self.uplink.send(ToRelay::Live { live: self.sign(&update) });
+        }
+    }
+
+    pub fn record(&self, run: RunId, request: RequestId, audit: &Audit, at: Millis) -> Signed<Record> {
+        self.sign(&Record { request, run, at, audit: self.sealer.seal(audit) })
+    }
+
+    pub fn reply(&self, order: &Received, verdict: &Verdict) {
+        if let Some(reply) = order.reply(verdict, &self.keyring, self.roster()) {
+            self.uplink.send(ToRelay::Reply { device: order.device.clone(), reply });
+        }
+    }
+
+    fn summary(&self, run: &Run, alert: &Alert) -> Signed<Summary> {
+        let gist = self.sealer.seal(&run.gist(alert));
+        self.sign(&Summary { run: run.id.clone(), alert: alert.id.clone(), reason: alert.reason, gist })
+    }
+
+    /// Starting from the clock, in microseconds, keeps it growing across restarts with nothing stored.
+    fn count(&mut self, now: Millis) -> u64 {
+        self.counter = (self.counter + 1).max(now * 1000);
+        self.counter
+    }
+
+    fn sign<T: Purpose>(&self, payload: &T) -> Signed<T> {
+        Signed::new(payload, &self.keyring, self.roster().fleet())
+    }
+}
+
+/// Notes a value as sent, and gives whether it differs from the last one.
+fn is_news(sent: &mut HashMap<RunId, u64>, run: &RunId, value: &impl Serialize) -> bool {
+    let hash = hash_of(&serde_json::to_vec(value).unwrap_or_default());
+    sent.insert(run.clone(), hash) != Some(hash)
+}
+
+pub fn hash_of(bytes: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    bytes.hash(&mut hasher);
+    hasher.finish()
+}

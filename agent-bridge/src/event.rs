@@ -1,0 +1,205 @@
+//! What adapters, the wrapper and the daemon's probes tell the tracker. Text here is as the agent gave
+//! it: the tracker redacts. These types cross the daemon's socket, so they only ever gain parts.
+
+use crate::process::Process;
+use beckon_protocol::Millis;
+use beckon_protocol::card::{Exit, PieceKind};
+use beckon_protocol::ids::RequestId;
+use beckon_protocol::request::{ANSWERABLE_FOR, Ask, MAX_ASK_BYTES};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub origin: Origin,
+    /// When it happened, which orders reports that overtook each other.
+    pub at: Millis,
+    /// The name that a person gave to the run.
+    pub title: Option<String>,
+    pub mode: Option<String>,
+    pub subagent: Option<Subagent>,
+    pub events: Vec<Event>,
+}
+
+/// Which run a report is about, and where more can be learnt of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    /// The adapter's name.
+    pub agent: String,
+    /// The same in every report of one run, and in no other's.
+    pub key: String,
+    /// The run is done when this process is.
+    pub process: Option<Process>,
+    pub cwd: PathBuf,
+    pub transcript: Option<PathBuf>,
+    /// Where the agent says what its terminal is doing.
+    pub status_file: Option<PathBuf>,
+    /// It has no terminal dialogs, and exits when its turn ends.
+    pub headless: bool,
+    /// Nobody is watching it, so trouble pages.
+    pub unsupervised: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Subagent {
+    pub id: String,
+    pub kind: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    /// A conversation began, or took the place of the one in this terminal.
+    Started,
+    /// A turn began. The text is absent where no person typed it.
+    Prompted {
+        text: Option<String>,
+    },
+    Compacting {
+        ongoing: bool,
+    },
+    ToolStarted(Call),
+    ToolEnded {
+        call: Call,
+        failed: bool,
+    },
+    Asked(Asked),
+    /// The agent says that some dialog is showing, which is news only if no request is open.
+    Waiting {
+        text: String,
+    },
+    /// The request with this call id is over, without a device's answer.
+    Resolved {
+        call: String,
+        allowed: Option<bool>,
+    },
+    /// `background` is everything still running, where the agent says.
+    TurnEnded {
+        message: Option<String>,
+        background: Option<Vec<Task>>,
+    },
+    /// An error ended the turn, and the run will not go on by itself.
+    TurnFailed {
+        text: String,
+    },
+    /// A person ended the turn.
+    Interrupted,
+    TaskStarted(Task),
+    /// A sign that a piece of background work is running.
+    TaskAlive {
+        id: String,
+    },
+    TaskEnded {
+        id: String,
+        evidence: String,
+    },
+    /// What the agent's status file says, as of the report's time.
+    Terminal {
+        status: Status,
+    },
+    /// The agent says that it is about to exit.
+    Closing,
+    Exited {
+        exit: Exit,
+    },
+    /// Something for the timeline, such as a guard's refusal.
+    Noted {
+        text: String,
+    },
+    /// Passed as read-only, for the audit record.
+    AutoApproved(Asked),
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    /// The agent's id for it, where the event has one.
+    pub id: Option<String>,
+    pub tool: String,
+    /// A hash of the tool and its input, which pairs events that have no id.
+    pub fingerprint: u64,
+    /// Its command or path.
+    pub detail: Option<String>,
+    /// The tool's own time limit.
+    pub timeout: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Asked {
+    pub id: RequestId,
+    pub call: Call,
+    pub ask: Ask,
+    pub dialog: Dialog,
+    /// How long the reporter waits for a device's answer; zero if it cannot carry one.
+    pub wait: Millis,
+}
+
+impl Asked {
+    pub fn new(call: Call, ask: Ask, dialog: Dialog) -> Self {
+        let wait = if matches!(ask, Ask::Notice { .. }) { 0 } else { ANSWERABLE_FOR };
+        let asked = Self { id: RequestId::random(), call, ask, dialog, wait };
+        if asked.text().len() > MAX_ASK_BYTES { asked.too_large() } else { asked }
+    }
+
+    /// The JSON text that a device is shown.
+    pub fn text(&self) -> String {
+        serde_json::to_string(&self.ask).expect("an ask has only string keys")
+    }
+
+    /// Nothing may be approved unseen, so what cannot be shown whole is left to the terminal.
+    pub fn too_large(self) -> Self {
+        let (tool, limit) = (&self.call.tool, MAX_ASK_BYTES / 1024);
+        let text = format!("{tool} needs an answer, but its input is too large to show (the limit is {limit} KB).");
+        Self { ask: Ask::Notice { text }, wait: 0, ..self }
+    }
+}
+
+/// What the agent's own terminal shows while the reporter waits.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dialog {
+    /// Its dialog: either side can answer.
+    Shown,
+    /// Nothing, until the reporter stops waiting.
+    Hidden,
+    /// There is no dialog: the request ends with the wait.
+    Absent,
+}
+
+/// A piece of background work, as the agent describes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: String,
+    pub kind: PieceKind,
+    pub description: Option<String>,
+    /// Its output or its own transcript, which grows while it runs.
+    pub file: Option<PathBuf>,
+    /// The agent stops it after this long.
+    pub timeout: Option<Millis>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// A dialog is showing.
+    Waiting,
+    Busy,
+    Idle,
+}
+
+/// A device's word to a run, on its way to the agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Steer {
+    Message { text: String },
+    Stop,
+}
+
+/// An agent words what a hook says as a hook's feedback, so a message says whose it is.
+pub fn from_the_user(text: &str) -> String {
+    format!("The user sent this message through Beckon:\n\n{text}")
+}

@@ -1,0 +1,117 @@
+//! `agent-bridge hook AGENT`: what the agent runs on every event. It starts no runtime and compiles no
+//! pattern. On any trouble of its own it prints nothing and exits 0, so the agent goes on as without it.
+
+use crate::agents::{self, Adapter, Surroundings};
+use crate::clock;
+use crate::config::Config;
+use crate::event::{Event, Report, Steer, from_the_user};
+use crate::home::Home;
+use crate::ipc::{self, Client, Request, Response};
+use crate::process::{self, Process};
+use serde_json::Value;
+use std::io::{self, Read, Write};
+use std::process::ExitCode;
+
+/// Above the largest tool result that an agent passes on.
+const MAX_PAYLOAD_BYTES: u64 = 64 * 1024 * 1024;
+/// The longest that a hung daemon or an open stdin can hold the agent up.
+const GIVE_UP_SECONDS: u32 = 5;
+/// An agent that waits on a waking hook takes this exit code to mean that stderr is a message.
+const WAKE: u8 = 2;
+
+/// `arguments` are those after `hook`.
+pub fn main(arguments: &[String]) -> ExitCode {
+    std::panic::set_hook(Box::new(|_| std::process::exit(0)));
+    give_up_after(GIVE_UP_SECONDS);
+    let Some(adapter) = arguments.first().and_then(|name| agents::find(name)) else {
+        eprintln!("agent-bridge: `hook` takes an agent's name, and is run by that agent; see `agent-bridge install`");
+        return ExitCode::SUCCESS;
+    };
+    let Some((payload, report)) = read(adapter) else { return ExitCode::SUCCESS };
+    let home = Home::locate();
+    if arguments.get(1).is_some_and(|flag| flag == "--wake") {
+        return wake(&home, report).map_or(ExitCode::SUCCESS, |()| ExitCode::from(WAKE));
+    }
+    if let Ok(Some(reply)) = deliver(&home, adapter, &payload, report) {
+        _ = writeln!(io::stdout(), "{reply}");
+    }
+    ExitCode::SUCCESS
+}
+
+fn read(adapter: &Adapter) -> Option<(Value, Report)> {
+    let now = clock::now();
+    let mut input = Vec::with_capacity(16 * 1024);
+    io::stdin().take(MAX_PAYLOAD_BYTES).read_to_end(&mut input).ok()?;
+    let payload = parse(&input)?;
+    let around = Surroundings {
+        now,
+        variable: &|name| std::env::var(name).ok().filter(|value| !value.is_empty()),
+        process: &|pid| pid.map_or_else(caller, |pid| Some(Process::find(pid).unwrap_or(Process { pid, start: 0 }))),
+        command_line: &|process| process::command_line(process.pid),
+    };
+    let report = (adapter.read)(&payload, &around)?;
+    Some((payload, report))
+}
+
+fn parse(input: &[u8]) -> Option<Value> {
+    serde_json::from_slice(input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input)).ok()
+}
+
+/// The process that runs this hook, past the shell that it may have run it through.
+fn caller() -> Option<Process> {
+    let parent = Process::find(std::os::unix::process::parent_id())?;
+    let is_go_between = |line: Vec<String>| line.len() == 3 && line[1].ends_with('c') && line[2].contains(" hook ");
+    if is_go_between(process::command_line(parent.pid)) { parent.parent() } else { Some(parent) }
+}
+
+/// Reports to the daemon, and gives what to print for the agent.
+fn deliver(home: &Home, adapter: &Adapter, payload: &Value, report: Report) -> io::Result<Option<Value>> {
+    let waits = report.events.iter().any(|event| matches!(event, Event::Asked(asked) if asked.wait > 0));
+    let can_steer = (adapter.steer)(payload, &Steer::Stop).is_some() && ipc::steer_flag(home, &report.origin).exists();
+    let steered = can_steer.then(|| Box::new(report.origin.clone()));
+    let mut daemon = Client::connect_or_start(home)?;
+    daemon.send(&Request::Report(Box::new(report)))?;
+    let response = if waits {
+        daemon.receive()?;
+        give_up_after(0);
+        daemon.wait()?
+    } else if let Some(origin) = steered {
+        daemon.call(&Request::TakeSteer(origin))?
+    } else if (adapter.warn)(payload, "").is_some() {
+        daemon.call(&Request::Reach)?
+    } else {
+        return Ok(None);
+    };
+    Ok(match response {
+        Response::Answer(choice) => (adapter.answer)(payload, &choice),
+        Response::Steer(steer) => (adapter.steer)(payload, &steer),
+        Response::Warning(warning) => (adapter.warn)(payload, &warning),
+        _ => None,
+    })
+}
+
+/// Waits beside an idle agent for a device's message, and writes it to stderr.
+fn wake(home: &Home, report: Report) -> Option<()> {
+    // A headless agent would wait for this hook before it exits.
+    if report.origin.headless || !Config::load(home).ok()?.steer {
+        return None;
+    }
+    let mut daemon = Client::connect_or_start(home).ok()?;
+    daemon.send(&Request::Listen { origin: Box::new(report.origin), during_turns: false }).ok()?;
+    give_up_after(0);
+    let Response::Steer(Steer::Message { text }) = daemon.wait().ok()? else { return None };
+    write!(io::stderr(), "{}", from_the_user(&text)).ok()
+}
+
+/// Exits in silence after that long, wherever the process is stuck; 0 calls it off.
+fn give_up_after(seconds: u32) {
+    extern "C" fn leave(_: libc::c_int) {
+        // SAFETY: `_exit` is async-signal-safe.
+        unsafe { libc::_exit(0) }
+    }
+    // SAFETY: the handler only exits.
+    unsafe {
+        libc::signal(libc::SIGALRM, leave as extern "C" fn(libc::c_int) as libc::sighandler_t);
+        libc::alarm(seconds);
+    }
+}

@@ -1,0 +1,54 @@
+//! Starting the daemon on demand.
+
+use super::Client;
+use crate::home::Home;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::fs::File;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+/// A daemon listens within milliseconds; this is for a machine that is swapping.
+const START_LIMIT: Timespec = Timespec { tv_sec: 4, tv_nsec: 0 };
+/// The daemon outlives whoever started it, so it must hold none of that one's secrets or identity.
+const NOT_INHERITED: [&str; 5] = ["BECKON_JOIN", "BECKON_RECOVERY_KEY", "FLEET_RUN_ID", "CLAUDE", "ANTHROPIC_"];
+
+/// Callers take turns, so of twenty at once one starts the daemon and the others find it.
+pub(super) fn start(home: &Home) -> io::Result<Client> {
+    home.create()?;
+    let turn = File::create(home.file("start.lock"))?;
+    turn.lock()?;
+    if let Ok(client) = Client::connect(home) {
+        return Ok(client);
+    }
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg("daemon").current_dir("/").env("BECKON_HOME", home.path());
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(File::create(home.file("daemon.log"))?);
+    let own = |name: &std::ffi::OsString| NOT_INHERITED.iter().any(|start| name.to_string_lossy().starts_with(start));
+    std::env::vars_os().map(|(name, _)| name).filter(own).for_each(|name| _ = command.env_remove(name));
+    // SAFETY: `detach` makes only system calls that are safe between fork and exec.
+    let mut child = unsafe { command.pre_exec(detach) }.spawn()?;
+    child.wait()?;
+    // The daemon prints a line once it listens, and the pipe closes if it fails.
+    if let Some(output) = &child.stdout {
+        _ = poll(&mut [PollFd::new(output, PollFlags::IN)], Some(&START_LIMIT));
+    }
+    Client::connect(home).map_err(|error| {
+        io::Error::new(error.kind(), format!("the daemon did not start; see {}", home.file("daemon.log").display()))
+    })
+}
+
+/// Leaves the caller's session and process tree, which an agent kills whole, and its open files.
+fn detach() -> io::Result<()> {
+    // SAFETY: all of these are async-signal-safe, and touch no memory of this process.
+    unsafe {
+        libc::setsid();
+        #[cfg(target_os = "linux")]
+        libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
+        match libc::fork() {
+            -1 => Err(io::Error::last_os_error()),
+            0 => Ok(()),
+            _ => libc::_exit(0),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Other processes, as the operating system shows them.
+
+#[cfg_attr(target_os = "macos", path = "process/macos.rs")]
+#[cfg_attr(not(target_os = "macos"), path = "process/linux.rs")]
+mod system;
+
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+pub use system::{children, command_line, terminal};
+
+/// Deeper than any real chain of shells and wrappers.
+const MAX_ANCESTORS: usize = 64;
+/// How often to look where the system cannot announce an exit.
+const EXIT_POLL: Duration = Duration::from_secs(1);
+
+/// An id with its start time, since ids are reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    /// In the system's own unit; only ever compared.
+    pub start: u64,
+}
+
+struct Stat {
+    parent: u32,
+    start: u64,
+    zombie: bool,
+}
+
+impl Process {
+    /// The process that has this id now, unless it has exited.
+    pub fn find(pid: u32) -> Option<Self> {
+        system::stat(pid).filter(|stat| !stat.zombie).map(|stat| Self { pid, start: stat.start })
+    }
+
+    pub fn is_alive(self) -> bool {
+        Self::find(self.pid) == Some(self)
+    }
+
+    pub fn parent(self) -> Option<Self> {
+        Self::find(system::stat(self.pid)?.parent)
+    }
+
+    /// Nearest first.
+    pub fn ancestors(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(self.parent(), |process| process.parent()).take(MAX_ANCESTORS)
+    }
+
+    pub async fn exited(self) {
+        system::exit_notice(self).await;
+        while self.is_alive() {
+            tokio::time::sleep(EXIT_POLL).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::{Command, Stdio};
+
+    #[tokio::test]
+    async fn a_process_is_gone_once_killed_even_before_it_is_reaped() {
+        let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let process = Process::find(child.id()).unwrap();
+        assert_eq!(process.parent(), Process::find(std::process::id()));
+        assert!(children(std::process::id()).contains(&process.pid));
+        assert!(!Process { start: process.start + 1, ..process }.is_alive());
+
+        child.kill().unwrap();
+        process.exited().await;
+        assert!(!process.is_alive());
+        child.wait().unwrap();
+    }
+}

@@ -1,0 +1,54 @@
+//! Processes through `/proc`.
+
+use super::{Process, Stat};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use std::fs;
+use std::io::Read;
+use std::path::PathBuf;
+use tokio::io::{Interest, unix::AsyncFd};
+
+pub(super) fn stat(pid: u32) -> Option<Stat> {
+    let mut line = [0; 1024];
+    let len = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
+    // The name before these fields may itself hold spaces and brackets.
+    let after_name = line[..len].rsplit(|&byte| byte == b')').next()?;
+    let mut fields = str::from_utf8(after_name).ok()?.split_ascii_whitespace();
+    let zombie = matches!(fields.next()?, "Z" | "X");
+    Some(Stat { zombie, parent: fields.next()?.parse().ok()?, start: fields.nth(17)?.parse().ok()? })
+}
+
+pub fn children(pid: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists: Vec<_> = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    if lists.is_empty() {
+        // Some kernels are built without those lists.
+        let all = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let all = all.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        return all.filter(|&other| stat(other).is_some_and(|stat| stat.parent == pid)).collect();
+    }
+    lists.iter().flat_map(|list| list.split_ascii_whitespace()).filter_map(|child| child.parse().ok()).collect()
+}
+
+pub fn command_line(pid: u32) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// The terminal device that a process reads its keys from.
+pub fn terminal(pid: u32) -> Option<PathBuf> {
+    let path = fs::read_link(format!("/proc/{pid}/fd/0")).ok()?;
+    let name = path.to_str()?;
+    (name.starts_with("/dev/pts/") || name.starts_with("/dev/tty") && name != "/dev/tty").then_some(path)
+}
+
+/// Returns when the process exits, or at once where the kernel will not say.
+pub(super) async fn exit_notice(process: Process) {
+    let handle = Pid::from_raw(process.pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::NONBLOCK).ok());
+    // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
+    let handle = handle.and_then(|handle| unsafe { AsyncFd::register_with_interest(handle, Interest::READABLE) }.ok());
+    if let Some(handle) = handle
+        && process.is_alive()
+    {
+        _ = handle.readable().await;
+    }
+}

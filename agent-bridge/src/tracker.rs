@@ -1,0 +1,155 @@
+//! The truth about this host's runs. Pure: reports and a time go in, state and effects come out. It
+//! knows no agent by name, and holds only redacted text, but for the exact input of an open request.
+
+mod answers;
+mod background;
+mod open;
+mod requests;
+mod run;
+mod steering;
+mod view;
+
+#[cfg(test)]
+mod tests;
+
+pub use background::Piece;
+pub use open::Open;
+pub use run::Run;
+
+use crate::event::{Origin, Report, Steer};
+use crate::process::Process;
+use beckon_protocol::Millis;
+use beckon_protocol::ids::{RequestId, RunId};
+use beckon_protocol::request::Choice;
+use beckon_protocol::update::Audit;
+use beckon_protocol::wire::MAX_RUNS_PER_HOST;
+use std::collections::{BTreeSet, HashMap};
+
+/// Finished runs that a host remembers; the relay keeps them for longer.
+const MAX_FINISHED: usize = 200;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Ends the wait of the hook behind a request, with an answer or with none.
+    Reply(RequestId, Option<Choice>),
+    /// Writes the audit record of a settled request.
+    Record(RequestId, Box<Audit>),
+    /// Rings the bell and notifies the desktop, since the terminal shows nothing.
+    Announce(String),
+    /// Hands this to the run's listener.
+    Steer(Steer),
+}
+
+/// Whether a device could answer a request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    Answerable,
+    /// The relay is out of contact, since then.
+    Lost(Millis),
+    /// There is no fleet, or no approver in it who is connected or can be paged.
+    Nobody,
+}
+
+/// What a run's rules may know beyond the run.
+#[derive(Clone, Copy, Debug)]
+pub struct Context {
+    pub now: Millis,
+    pub reach: Reach,
+}
+
+/// Runs, indexed so that an update costs the same however many there are.
+#[derive(Default)]
+pub struct Tracker {
+    runs: HashMap<RunId, Run>,
+    by_key: HashMap<String, RunId>,
+    by_process: HashMap<Process, RunId>,
+    wakes: BTreeSet<(Millis, RunId)>,
+    finished: BTreeSet<(Millis, RunId)>,
+    changed: BTreeSet<RunId>,
+    effects: Vec<(RunId, Effect)>,
+}
+
+impl Tracker {
+    /// The run that a report is about.
+    pub fn find(&self, origin: &Origin) -> Option<&Run> {
+        let run = self.runs.get(self.by_key.get(&origin.key)?)?;
+        // A session can be taken up again by another process, and is then a new run.
+        (!run.is_done() || run.origin.process == origin.process).then_some(run)
+    }
+
+    /// Adds a run for a report that [`Self::find`] does not know. The nearest of its process's
+    /// `ancestors` that is itself a run becomes its parent.
+    pub fn start(&mut self, report: &Report, ancestors: &[Process], now: Millis) -> Option<RunId> {
+        let parent = ancestors.iter().find_map(|process| self.by_process.get(process)).cloned();
+        self.insert(Run::new(report.origin.clone(), parent, report.at.min(now)))
+    }
+
+    /// Adds a run, unless the host is at its limit.
+    pub fn insert(&mut self, run: Run) -> Option<RunId> {
+        if self.runs.len() >= MAX_RUNS_PER_HOST {
+            return None;
+        }
+        let id = run.id.clone();
+        self.by_key.insert(run.origin.key.clone(), id.clone());
+        self.by_process.extend(run.origin.process.map(|process| (process, id.clone())));
+        self.runs.insert(id.clone(), run);
+        self.update(&id, |_| ());
+        Some(id)
+    }
+
+    /// The one way to change a run.
+    pub fn update<T>(&mut self, id: &RunId, change: impl FnOnce(&mut Run) -> T) -> Option<T> {
+        let run = self.runs.get_mut(id)?;
+        if let Some(wake) = run.next_wake() {
+            self.wakes.remove(&(wake, id.clone()));
+        }
+        let result = change(run);
+        self.wakes.extend(run.next_wake().map(|wake| (wake, id.clone())));
+        self.effects.extend(run.take_effects().into_iter().map(|effect| (id.clone(), effect)));
+        self.changed.insert(id.clone());
+        if run.is_done() {
+            self.finished.insert((run.since, id.clone()));
+        }
+        if self.finished.len() > MAX_FINISHED {
+            self.forget_oldest();
+        }
+        Some(result)
+    }
+
+    fn forget_oldest(&mut self) {
+        let Some(run) = self.finished.pop_first().and_then(|(_, id)| self.runs.remove(&id)) else { return };
+        if self.by_key.get(&run.origin.key) == Some(&run.id) {
+            self.by_key.remove(&run.origin.key);
+        }
+        if let Some(process) = run.origin.process.filter(|process| self.by_process.get(process) == Some(&run.id)) {
+            self.by_process.remove(&process);
+        }
+        self.changed.insert(run.id);
+    }
+
+    pub fn get(&self, id: &RunId) -> Option<&Run> {
+        self.runs.get(id)
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.values()
+    }
+
+    /// When some run next wants looking at.
+    pub fn next_wake(&self) -> Option<Millis> {
+        self.wakes.first().map(|(wake, _)| *wake)
+    }
+
+    pub fn due(&self, now: Millis) -> Vec<RunId> {
+        self.wakes.iter().take_while(|(wake, _)| *wake <= now).map(|(_, id)| id.clone()).collect()
+    }
+
+    /// The runs that may have changed, or were forgotten, since the last call.
+    pub fn take_changed(&mut self) -> BTreeSet<RunId> {
+        std::mem::take(&mut self.changed)
+    }
+
+    pub fn take_effects(&mut self) -> Vec<(RunId, Effect)> {
+        std::mem::take(&mut self.effects)
+    }
+}

@@ -1,0 +1,141 @@
+//! One open request: what devices see of it, and what only the host knows.
+
+use super::Effect;
+use super::run::Run;
+use crate::event::{Asked, Call, Dialog};
+use crate::redact::redact;
+use crate::text;
+use beckon_protocol::Millis;
+use beckon_protocol::ids::Nonce;
+use beckon_protocol::order::Verified;
+use beckon_protocol::request::{Ask, Input, Outcome, Request};
+use beckon_protocol::update::Audit;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(super) const MAX_TITLE_CHARS: usize = 160;
+const ONLY_TERMINAL: &str = "Only the terminal can answer this.";
+
+/// A request that a run waits on.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Open {
+    /// As devices see it.
+    pub shown: Request,
+    /// The agent's id of the tool call, where it is known.
+    pub call: Option<String>,
+    /// The id of the subagent that asks.
+    pub subagent: Option<String>,
+    pub(super) dialog: Dialog,
+    /// Since when its dialog can have been on the screen.
+    pub(super) visible: Millis,
+    /// The dialog was seen there, well after that.
+    pub(super) seen: bool,
+    /// Known only from the agent's word that some dialog is showing.
+    pub(super) vague: bool,
+    /// It tells of a failed turn, and has no dialog.
+    pub(super) is_failure: bool,
+    pub(super) expires: Millis,
+    #[serde(skip)]
+    pub(super) fingerprint: u64,
+    /// The ask before redaction, where that differs.
+    #[serde(skip)]
+    pub(super) exact: Option<String>,
+}
+
+impl Open {
+    pub(super) fn new(asked: Asked, at: Millis) -> Self {
+        let mut ask = serde_json::to_value(&asked.ask).expect("an ask has only string keys");
+        // Viewers see the digest in an answer, and could guess a short secret from it but for the salt.
+        let mut exact = ask.clone();
+        exact["salt"] = Nonce::random().as_str().into();
+        let masked = mask(&mut ask);
+        let waits = asked.wait > 0;
+        Self {
+            shown: Request {
+                id: asked.id,
+                since: at,
+                title: text::line(&title(&asked.ask, &asked.call), MAX_TITLE_CHARS),
+                ask: ask.to_string(),
+                masked,
+                subagent: None,
+                hides_dialog: waits && asked.dialog == Dialog::Hidden,
+                terminal_only: (!waits).then(|| ONLY_TERMINAL.to_owned()),
+            },
+            call: asked.call.id,
+            subagent: None,
+            dialog: asked.dialog,
+            visible: at,
+            seen: false,
+            vague: false,
+            is_failure: false,
+            expires: at.saturating_add(asked.wait),
+            fingerprint: asked.call.fingerprint,
+            exact: masked.then(|| exact.to_string()),
+        }
+    }
+
+    pub(super) fn notice(text: &str, dialog: Dialog, at: Millis) -> Self {
+        let ask = Ask::Notice { text: text::excerpt(text, 4 * MAX_TITLE_CHARS) };
+        Self::new(Asked::new(Call::default(), ask, dialog), at)
+    }
+
+    pub(super) fn exact(&self) -> &str {
+        self.exact.as_ref().unwrap_or(&self.shown.ask)
+    }
+
+    /// The shell command that it asks to run, if its dialog is showing.
+    pub fn command(&self) -> Option<String> {
+        match serde_json::from_str(self.has_dialog_showing().then(|| self.exact())?) {
+            Ok(Ask::Permission { input: Input::Command { command, .. }, .. }) => Some(command),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_answerable(&self) -> bool {
+        self.shown.terminal_only.is_none()
+    }
+
+    pub(super) fn has_dialog_showing(&self) -> bool {
+        self.dialog != Dialog::Absent && !self.shown.hides_dialog
+    }
+
+    pub(super) fn card_bytes(&self) -> usize {
+        self.shown.ask.len() + self.shown.ask.matches(['"', '\\']).count()
+    }
+
+    pub(super) fn follow_clock(&mut self, now: Millis) {
+        (self.shown.since, self.visible) = (self.shown.since.min(now), self.visible.min(now));
+    }
+
+    pub(super) fn audit(self, run: &Run, outcome: Outcome, order: Option<&Verified>) -> Effect {
+        let Request { id, since, title, ask, masked, .. } = self.shown;
+        let (name, project, answer) = (run.name(), run.project_name(), order.map(|order| order.signed.clone()));
+        Effect::Record(id, Box::new(Audit { name, project, title, ask, masked, since, outcome, answer }))
+    }
+}
+
+/// Redacts every string in a value, and gives whether any changed.
+fn mask(value: &mut Value) -> bool {
+    match value {
+        Value::String(text) => {
+            let hidden = Some(redact(text)).filter(|hidden| hidden != text).map(|hidden| hidden.into_owned());
+            hidden.map(|hidden| *text = hidden).is_some()
+        }
+        Value::Array(items) => items.iter_mut().map(mask).filter(|&changed| changed).count() > 0,
+        Value::Object(fields) => fields.values_mut().map(mask).filter(|&changed| changed).count() > 0,
+        _ => false,
+    }
+}
+
+fn title(ask: &Ask, call: &Call) -> String {
+    match ask {
+        Ask::Permission { tool, .. } => call.detail.as_ref().map_or(tool.clone(), |detail| format!("{tool}: {detail}")),
+        Ask::Questions { questions } => questions.first().map(|question| question.text.clone()).unwrap_or_default(),
+        Ask::Plan { markdown, .. } => {
+            let heading =
+                markdown.lines().map(|line| line.trim_start_matches(['#', ' '])).find(|line| !line.is_empty());
+            format!("Plan: {}", heading.unwrap_or("ready for review"))
+        }
+        Ask::Notice { text } => text.clone(),
+    }
+}

@@ -1,0 +1,232 @@
+//! A run's requests: opening them, who may still answer each, and the evidence that settles one. Time
+//! alone takes a request's buttons away, and never settles one that has a dialog.
+
+use super::open::{MAX_TITLE_CHARS, Open};
+use super::run::{Run, STEADY};
+use super::{Context, Effect, Reach};
+use crate::clock::SECOND;
+use crate::event::{Asked, Call, Dialog, Status, Subagent};
+use crate::text;
+use beckon_protocol::Millis;
+use beckon_protocol::ids::RequestId;
+use beckon_protocol::order::Verified;
+use beckon_protocol::request::{Choice, Outcome, Settled};
+use beckon_protocol::wire::{MAX_ALERTS_PER_RUN, MAX_FRAME_BYTES};
+
+/// Remembered so that a late tap can be told what happened.
+const MAX_SETTLED: usize = 32;
+/// Of asks on one card, as escaped there. Sealing and signing make that 1.8 times as large.
+const MAX_CARD_ASK_BYTES: usize = MAX_FRAME_BYTES / 3;
+/// A hidden dialog outwaits a daemon's start or a relay's restart, and no more.
+const LOST_RELAY_GRACE: Millis = 10 * SECOND;
+/// A key press this recent means that someone is at the desk.
+const AT_DESK: Millis = 30 * SECOND;
+/// The agent's word of a dialog can trail the answer to it by this much.
+const ECHO: Millis = 2 * SECOND;
+/// A dialog that no hook has reported for this long never will be.
+const UNREPORTED: Millis = 10 * SECOND;
+
+const HOOK_ENDED: &str = "Its hook has ended, so only the terminal can answer it now.";
+pub(super) const HANDED_OVER: &str = "It was left to the terminal.";
+
+impl Run {
+    pub fn requests(&self) -> &[Open] {
+        &self.open
+    }
+
+    pub(super) fn ask(&mut self, mut asked: Asked, subagent: Option<&Subagent>, at: Millis, context: Context) {
+        let id = asked.id.clone();
+        if self.open.iter().any(|open| open.shown.id == id) {
+            return;
+        }
+        let scope = subagent.map(|subagent| subagent.id.clone());
+        let main_dialog = scope.is_none() && asked.dialog != Dialog::Absent;
+        let over = self.is_done() || self.outcome(&id).is_some() || main_dialog && !self.in_turn && at < self.turn_at;
+        let pointless = asked.dialog == Dialog::Absent && asked.wait == 0;
+        if over || pointless || self.open.len() >= MAX_ALERTS_PER_RUN - 1 {
+            return self.effects.push(Effect::Reply(id, None));
+        }
+        if main_dialog {
+            self.work(at, context.now);
+        }
+        self.open.retain(|open| !open.vague);
+        asked.call.id = asked.call.id.take().or_else(|| self.unclaimed_call(&asked.call, scope.as_deref()));
+
+        let mut open = Open::new(asked.clone(), at);
+        if self.open.iter().chain([&open]).map(Open::card_bytes).sum::<usize>() > MAX_CARD_ASK_BYTES {
+            open = Open::new(asked.too_large(), at);
+        }
+        open.shown.subagent = subagent.map(subagent_name);
+        open.subagent = scope;
+        if !open.is_answerable() {
+            self.effects.push(Effect::Reply(id.clone(), None));
+        }
+        self.add(open);
+        self.end_waits(context);
+        if let Some(open) = self.open.iter().find(|open| open.shown.id == id && open.shown.hides_dialog) {
+            let who = open.shown.subagent.as_ref().map_or("The agent".into(), |name| format!("Subagent {name}"));
+            self.effects
+                .push(Effect::Announce(format!("{who} asks: {}. Press a key to answer here.", open.shown.title)));
+        }
+    }
+
+    fn add(&mut self, open: Open) {
+        self.note(&format!("Asked: {}", open.shown.title), open.shown.since);
+        self.attended = false;
+        self.open.push(open);
+    }
+
+    /// A request may carry no call id: it is then the call with its input that no request has claimed.
+    fn unclaimed_call(&self, call: &Call, scope: Option<&str>) -> Option<String> {
+        let same = self.calls.iter().filter(|running| running.call.fingerprint == call.fingerprint);
+        let mut ids = same.filter(|running| running.subagent.as_deref() == scope).map(|running| &running.call.id);
+        ids.rfind(|id| self.open.iter().all(|open| open.call != **id))?.clone()
+    }
+
+    /// The agent says that a dialog is showing.
+    pub(super) fn waiting(&mut self, text: &str, at: Millis, context: Context) {
+        let echo = self.settled.back().is_some_and(|settled| at < settled.at + ECHO);
+        if !echo && at >= self.turn_at && !self.open.iter().any(Open::has_dialog_showing) {
+            self.add(Open { vague: true, seen: true, visible: 0, ..Open::notice(text, Dialog::Shown, at) });
+            self.restate(context.now);
+        }
+    }
+
+    pub(super) fn turn_failed(&mut self, text: &str, at: Millis, context: Context) {
+        if self.open.iter().all(|open| !open.is_failure || open.shown.since < at)
+            && self.end_turn(None, at, context.now)
+        {
+            let open = Open { is_failure: true, ..Open::notice(text, Dialog::Absent, at) };
+            self.failure = Some(open.shown.title.clone());
+            self.add(open);
+        }
+    }
+
+    pub(super) fn auto_approved(&mut self, asked: Asked, at: Millis) {
+        self.effects.push(Open::new(asked, at).audit(self, Outcome::AutoApproved, None));
+    }
+
+    /// The status file says whether a dialog is showing, and `at` is when that last changed.
+    pub(super) fn dialog_status(&mut self, status: Status, at: Millis, context: Context) {
+        let now = context.now;
+        if status == Status::Waiting {
+            let showing = self.open.iter_mut().filter(|open| open.has_dialog_showing());
+            showing.for_each(|open| open.seen |= now >= open.visible + STEADY);
+            if now >= at.max(self.turn_at).max(self.settled.back().map_or(0, |last| last.at)) + UNREPORTED {
+                self.waiting("A dialog is waiting at the terminal.", now, context);
+            }
+            return;
+        }
+        let closed = |open: &Open| open.has_dialog_showing() && at > open.visible && (open.seen || now >= at + STEADY);
+        // Busy follows a Yes, and also a No with a note. Only a refusal leaves the main agent idle.
+        let refused = |open: &Open| closed(open) && status == Status::Idle && open.subagent.is_none();
+        self.settle_where(refused, Outcome::Terminal { allowed: Some(false) }, now);
+        self.settle_where(closed, Outcome::Terminal { allowed: None }, now);
+    }
+
+    /// A request's command has started, so someone allowed it.
+    pub fn command_started(&mut self, id: &RequestId, now: Millis) {
+        self.settle_where(|open| open.shown.id == *id, Outcome::Terminal { allowed: Some(true) }, now);
+        self.restate(now);
+    }
+
+    /// The last key press at the run's terminal.
+    pub fn key_pressed(&mut self, at: Millis, now: Millis) {
+        self.attended |= self.open.last().is_some_and(|open| at + AT_DESK >= open.shown.since);
+        self.hand_over(|open| open.shown.hides_dialog && at >= open.shown.since, HANDED_OVER, now);
+    }
+
+    pub fn hook_ended(&mut self, id: &RequestId, now: Millis) {
+        self.hand_over(|open| open.shown.id == *id, HOOK_ENDED, now);
+    }
+
+    /// The daemon is stopping or has restarted, so no hook waits any more.
+    pub fn hooks_ended(&mut self, now: Millis) {
+        self.hand_over(|_| true, HOOK_ENDED, now);
+    }
+
+    pub(super) fn end_waits(&mut self, Context { now, reach }: Context) {
+        self.hand_over(|open| now >= open.expires, "Its time is up, so only the terminal can answer it now.", now);
+        let hopeless = |open: &Open| match reach {
+            Reach::Answerable => false,
+            Reach::Lost(since) => open.shown.hides_dialog && now >= since + LOST_RELAY_GRACE,
+            Reach::Nobody => open.shown.hides_dialog,
+        };
+        self.hand_over(hopeless, "No device could answer, so it went to the terminal.", now);
+    }
+
+    /// Ends the wait for a device. What has a dialog stays open, for the terminal.
+    pub(super) fn hand_over(&mut self, which: impl Fn(&Open) -> bool, why: &str, now: Millis) {
+        let which = |open: &Open| open.is_answerable() && which(open);
+        self.settle_where(|open| which(open) && open.dialog == Dialog::Absent, Outcome::Withdrawn, now);
+        for open in self.open.iter_mut().filter(|open| which(open)) {
+            if std::mem::take(&mut open.shown.hides_dialog) {
+                open.visible = now;
+            }
+            open.shown.terminal_only = Some(why.to_owned());
+            self.effects.push(Effect::Reply(open.shown.id.clone(), None));
+        }
+        self.restate(now);
+    }
+
+    /// The main agent has moved on from whatever it asked up to `at`.
+    pub(super) fn settle_main(&mut self, allowed: Option<bool>, at: Millis, now: Millis) {
+        let over = |open: &Open| open.subagent.is_none() && open.shown.since <= at;
+        self.settle_where(|open| over(open) && open.is_failure, Outcome::Withdrawn, now);
+        self.settle_where(|open| over(open) && open.dialog != Dialog::Absent, Outcome::Terminal { allowed }, now);
+    }
+
+    /// A tool has run, so its request was allowed.
+    pub(super) fn settle_call(&mut self, call: &Call, scope: Option<&str>, at: Millis, now: Millis) {
+        let by_id = |open: &&Open| open.call.is_some() && open.call == call.id;
+        let by_input = |open: &&Open| {
+            let unpaired = open.call.is_none() || call.id.is_none();
+            let same = open.vague || open.fingerprint == call.fingerprint;
+            unpaired && same && open.subagent.as_deref() == scope && open.shown.since <= at && !open.is_failure
+        };
+        let found = self.open.iter().find(by_id).or_else(|| self.open.iter().find(by_input));
+        if let Some(id) = found.map(|open| open.shown.id.clone()) {
+            self.command_started(&id, now);
+        }
+    }
+
+    pub(super) fn settle_where(&mut self, which: impl Fn(&Open) -> bool, outcome: Outcome, now: Millis) {
+        while let Some(index) = self.open.iter().position(&which) {
+            let open = self.open.remove(index);
+            if open.is_answerable() {
+                self.effects.push(Effect::Reply(open.shown.id.clone(), None));
+            }
+            self.record(open, outcome.clone(), None, now);
+        }
+    }
+
+    pub(super) fn record(&mut self, open: Open, outcome: Outcome, order: Option<&Verified>, now: Millis) {
+        let (request, title) = (open.shown.id.clone(), open.shown.title.clone());
+        self.note(&format!("{}: {title}", describe(&outcome)), now);
+        self.settled.push_back(Settled { request, title, outcome: outcome.clone(), at: now });
+        if self.settled.len() > MAX_SETTLED {
+            self.settled.pop_front();
+        }
+        self.effects.push(open.audit(self, outcome, order));
+    }
+
+    pub(super) fn outcome(&self, id: &RequestId) -> Option<&Outcome> {
+        self.settled.iter().find(|settled| settled.request == *id).map(|settled| &settled.outcome)
+    }
+}
+
+fn describe(outcome: &Outcome) -> &'static str {
+    match outcome {
+        Outcome::Answered { choice: Choice::Deny { .. }, .. } => "Denied",
+        Outcome::Answered { choice: Choice::Reply { .. }, .. } => "Answered",
+        Outcome::Answered { .. } | Outcome::AutoApproved => "Allowed",
+        Outcome::Terminal { allowed: Some(true) } => "Allowed at the keyboard",
+        Outcome::Terminal { allowed: Some(false) } => "Refused at the keyboard",
+        Outcome::Terminal { allowed: None } => "Answered at the keyboard",
+        Outcome::Withdrawn => "No longer asked",
+    }
+}
+
+fn subagent_name(subagent: &Subagent) -> String {
+    text::line(if subagent.kind.is_empty() { "unnamed" } else { &subagent.kind }, MAX_TITLE_CHARS)
+}

@@ -1,0 +1,323 @@
+//! One run, and what each event does to it.
+
+use super::background::Background;
+use super::open::Open;
+use super::steering::Steering;
+use super::{Context, Effect};
+use crate::clock::SECOND;
+use crate::event::{Call, Event, Origin, Report, Status, Subagent};
+use crate::project::Project;
+use crate::text;
+use beckon_protocol::Millis;
+use beckon_protocol::card::{Exit, Moment};
+use beckon_protocol::ids::RunId;
+use beckon_protocol::request::{Outcome, Settled};
+use beckon_protocol::update::State;
+use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
+
+const MAX_NAME_CHARS: usize = 80;
+const MAX_MESSAGE_CHARS: usize = 1200;
+const MAX_MOMENTS: usize = 20;
+/// Calls in flight at once. Past it the oldest goes, since an interrupted call reports no end.
+const MAX_CALLS: usize = 64;
+/// The status file flickers between two dialogs, so a status counts once it has stood this long.
+pub(super) const STEADY: Millis = SECOND / 2;
+
+/// How often the daemon looks at a run's evidence. A keyboard answer must clear within 2 s.
+const LOOK_BLOCKED: Millis = 300;
+const LOOK_WORKING: Millis = SECOND;
+const LOOK_IDLE: Millis = 5 * SECOND;
+
+/// Serialized to survive a restart of the daemon, without what may only be held in memory.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    pub origin: Origin,
+    pub parent: Option<RunId>,
+    pub project: Project,
+    pub(super) title: Option<String>,
+    pub(super) first_prompt: Option<String>,
+    /// The conversation is new, so its first prompt renames the run.
+    fresh: bool,
+    pub(super) mode: Option<String>,
+    pub started: Millis,
+    pub state: State,
+    /// When it entered `state`.
+    pub since: Millis,
+    pub(super) in_turn: bool,
+    /// The time of the newest event that spoke of the turn. An older one is late, and leaves it be.
+    pub(super) turn_at: Millis,
+    compacting: bool,
+    closing: bool,
+    pub exit: Option<Exit>,
+    /// The error that ended its last turn.
+    pub(super) failure: Option<String>,
+    pub(super) last_message: Option<String>,
+    pub(super) timeline: VecDeque<Moment>,
+    pub(super) open: Vec<Open>,
+    pub(super) settled: VecDeque<Settled>,
+    /// A key was pressed at its terminal shortly before its newest request.
+    pub(super) attended: bool,
+    #[serde(skip)]
+    pub(super) calls: VecDeque<Running>,
+    #[serde(skip)]
+    pub(super) background: Background,
+    #[serde(skip)]
+    pub(super) steering: Steering,
+    #[serde(skip)]
+    looked: Millis,
+    #[serde(skip)]
+    pub(super) effects: Vec<Effect>,
+}
+
+#[derive(Debug)]
+pub(super) struct Running {
+    pub call: Call,
+    pub subagent: Option<String>,
+    pub since: Millis,
+}
+
+impl Run {
+    pub fn new(origin: Origin, parent: Option<RunId>, now: Millis) -> Self {
+        Self {
+            id: RunId::random().as_str()[..16].parse().expect("half of an id is an id"),
+            origin,
+            parent,
+            project: Project::default(),
+            title: None,
+            first_prompt: None,
+            fresh: true,
+            mode: None,
+            started: now,
+            state: State::Idle,
+            since: now,
+            in_turn: false,
+            turn_at: 0,
+            compacting: false,
+            closing: false,
+            exit: None,
+            failure: None,
+            last_message: None,
+            timeline: VecDeque::from([Moment { at: now, text: "Started".into() }]),
+            open: Vec::new(),
+            settled: VecDeque::new(),
+            attended: false,
+            calls: VecDeque::new(),
+            background: Background::default(),
+            steering: Steering::default(),
+            looked: now,
+            effects: Vec::new(),
+        }
+    }
+
+    /// A report from the agent or its wrapper.
+    pub fn report(&mut self, report: Report, context: Context) {
+        let Report { origin, at, title, mode, subagent, events } = report;
+        if subagent.is_none() && !self.is_done() {
+            self.origin = origin;
+            self.mode = mode.map(|mode| text::line(&mode, MAX_NAME_CHARS)).or(self.mode.take());
+        }
+        if let Some(subagent) = &subagent {
+            self.background.alive(&subagent.id, at);
+        }
+        for event in events {
+            self.handle(event, subagent.as_ref(), at, context);
+        }
+        self.rename(title.as_deref());
+    }
+
+    pub fn rename(&mut self, title: Option<&str>) {
+        if let Some(title) = title.filter(|title| !title.trim().is_empty()) {
+            self.title = Some(text::line(title, MAX_NAME_CHARS));
+        }
+    }
+
+    /// One event, which happened at `at`.
+    pub fn handle(&mut self, event: Event, subagent: Option<&Subagent>, at: Millis, context: Context) {
+        let (now, at) = (context.now, at.min(context.now));
+        self.follow_clock(now);
+        let scope = subagent.map(|subagent| subagent.id.as_str());
+        match event {
+            Event::Asked(asked) => self.ask(asked, subagent, at, context),
+            _ if self.is_done() => {}
+            Event::Started => self.start_conversation(at, now),
+            Event::Prompted { text } => self.prompted(text.as_deref(), at, now),
+            Event::Compacting { ongoing } => self.compacting = ongoing && at >= self.turn_at,
+            Event::ToolStarted(call) => self.tool_started(call, scope, at, now),
+            Event::ToolEnded { call, .. } => self.tool_ended(&call, scope, at, now),
+            Event::Waiting { text } => self.waiting(&text, at, context),
+            Event::Resolved { call, allowed } => {
+                self.calls.retain(|running| allowed != Some(false) || running.call.id.as_ref() != Some(&call));
+                self.settle_where(|open| open.call.as_ref() == Some(&call), Outcome::Terminal { allowed }, now);
+            }
+            Event::TurnEnded { message, background } => {
+                background.into_iter().for_each(|tasks| self.background.listed(tasks, at));
+                if self.end_turn(None, at, now) {
+                    self.last_message = message.map(|message| text::excerpt(&message, MAX_MESSAGE_CHARS));
+                }
+            }
+            Event::TurnFailed { text } if scope.is_none() => self.turn_failed(&text, at, context),
+            Event::Interrupted if scope.is_none() => _ = self.end_turn(Some(false), at, now),
+            Event::TaskStarted(task) => self.background.started(task, at),
+            Event::TaskAlive { id } => self.background.resumed(&id, at),
+            Event::TaskEnded { id, evidence } => {
+                self.background.ended(&id, evidence, at);
+                self.calls.retain(|running| running.subagent.as_ref() != Some(&id) || running.since > at);
+                let its = |open: &Open| open.subagent.as_ref() == Some(&id) && open.shown.since <= at;
+                self.settle_where(its, Outcome::Terminal { allowed: None }, now);
+            }
+            Event::Terminal { status } => self.terminal(status, at, context),
+            Event::Closing if self.origin.process.is_some() => self.closing = true,
+            Event::Closing => self.exited(Exit::Closed, now),
+            Event::Exited { exit } => self.exited(exit, now),
+            Event::Noted { text } => self.note(&text::line(&text, 2 * MAX_NAME_CHARS), at),
+            Event::AutoApproved(asked) => self.auto_approved(asked, at),
+            Event::TurnFailed { .. } | Event::Interrupted | Event::Unknown => {}
+        }
+        self.restate(now);
+    }
+
+    /// The daemon has looked at the run's evidence; this does what is due by the clock.
+    pub fn looked(&mut self, context: Context) {
+        self.follow_clock(context.now);
+        self.looked = context.now;
+        self.end_waits(context);
+        self.background.age(context.now);
+        self.restate(context.now);
+    }
+
+    pub fn next_wake(&self) -> Option<Millis> {
+        let every = match self.state {
+            State::Done => return None,
+            State::Blocked if self.open.iter().any(|open| !open.is_failure) => LOOK_BLOCKED,
+            State::Working | State::Stalled => LOOK_WORKING,
+            State::Blocked | State::Idle => LOOK_IDLE,
+        };
+        Some(self.looked + every)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.exit.is_some()
+    }
+
+    pub(super) fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    /// A clock that was set back must not make every new event look late.
+    fn follow_clock(&mut self, now: Millis) {
+        self.turn_at = self.turn_at.min(now);
+        self.open.iter_mut().for_each(|open| open.follow_clock(now));
+    }
+
+    fn start_conversation(&mut self, at: Millis, now: Millis) {
+        if self.end_turn(None, at, now) {
+            (self.fresh, self.title, self.last_message) = (true, None, None);
+            self.background = Background::default();
+        }
+    }
+
+    fn prompted(&mut self, text: Option<&str>, at: Millis, now: Millis) {
+        if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
+            if std::mem::take(&mut self.fresh) {
+                self.first_prompt = Some(text::line(text, MAX_NAME_CHARS));
+            }
+            self.note(&format!("Prompt: {}", text::line(text, MAX_NAME_CHARS)), at);
+            self.settle_main(None, at, now);
+        }
+        self.work(at, now);
+    }
+
+    /// The main agent is in a turn.
+    pub(super) fn work(&mut self, at: Millis, now: Millis) {
+        if at >= self.turn_at {
+            (self.in_turn, self.turn_at, self.compacting, self.failure) = (true, at, false, None);
+            self.settle_where(|open| open.is_failure, Outcome::Withdrawn, now);
+        }
+    }
+
+    /// Gives whether the event was in time to end the current turn.
+    pub(super) fn end_turn(&mut self, allowed: Option<bool>, at: Millis, now: Millis) -> bool {
+        self.settle_main(allowed, at, now);
+        self.calls.retain(|running| running.subagent.is_some() || running.since > at);
+        if at < self.turn_at {
+            return false;
+        }
+        if self.in_turn {
+            self.note("Turn ended", at);
+        }
+        (self.in_turn, self.turn_at, self.compacting, self.failure) = (false, at, false, None);
+        self.background.went_idle(at);
+        self.steering.turn_ended(now);
+        true
+    }
+
+    fn tool_started(&mut self, mut call: Call, scope: Option<&str>, at: Millis, now: Millis) {
+        if scope.is_none() {
+            self.work(at, now);
+        }
+        let known = call.id.is_some() && self.calls.iter().any(|running| running.call.id == call.id);
+        if known || scope.is_none() && !self.in_turn {
+            return;
+        }
+        if self.calls.len() == MAX_CALLS {
+            self.calls.pop_front();
+        }
+        call.detail = call.detail.map(|detail| text::line(&detail, 2 * MAX_NAME_CHARS));
+        self.calls.push_back(Running { call, subagent: scope.map(str::to_owned), since: at });
+    }
+
+    fn tool_ended(&mut self, call: &Call, scope: Option<&str>, at: Millis, now: Millis) {
+        if scope.is_none() {
+            self.work(at, now);
+        }
+        let same = |running: &Running| match call.id {
+            Some(_) => running.call.id == call.id,
+            None => running.call.tool == call.tool && running.subagent.as_deref() == scope,
+        };
+        if let Some(index) = self.calls.iter().position(same) {
+            self.calls.remove(index);
+        }
+        self.settle_call(call, scope, at, now);
+    }
+
+    fn terminal(&mut self, status: Status, at: Millis, context: Context) {
+        self.dialog_status(status, at, context);
+        // An interrupt sends no event.
+        let steady = context.now >= at + STEADY;
+        if status == Status::Idle && steady && at > self.turn_at && (self.in_turn || self.compacting) {
+            self.end_turn(Some(false), at, context.now);
+        }
+    }
+
+    fn exited(&mut self, exit: Exit, now: Millis) {
+        self.settle_where(|_| true, Outcome::Withdrawn, now);
+        self.exit = Some(if exit == Exit::Gone && self.closing { Exit::Closed } else { exit });
+        (self.calls, self.background) = Default::default();
+        self.note("Ended", now);
+    }
+
+    pub(super) fn note(&mut self, text: &str, at: Millis) {
+        let moment = Moment { at, text: text.to_owned() };
+        if !self.timeline.contains(&moment) {
+            self.timeline.push_back(moment);
+        }
+        if self.timeline.len() > MAX_MOMENTS {
+            self.timeline.pop_front();
+        }
+    }
+
+    pub(super) fn restate(&mut self, now: Millis) {
+        let state = match () {
+            () if self.is_done() => State::Done,
+            () if !self.open.is_empty() => State::Blocked,
+            () if self.in_turn || self.compacting => State::Working,
+            () => State::Idle,
+        };
+        if state != self.state {
+            (self.state, self.since) = (state, now);
+        }
+        self.offer_steer(now);
+    }
+}

@@ -1,0 +1,132 @@
+//! A run as the relay and the devices are to see it, before sealing.
+
+use super::run::Run;
+use crate::text;
+use beckon_protocol::Millis;
+use beckon_protocol::card::{Card, Live, Tool};
+use beckon_protocol::ids::ProjectTag;
+use beckon_protocol::page::{Gist, MAX_GIST_BYTES};
+use beckon_protocol::request::{Ask, Input, Request};
+use beckon_protocol::update::{Alert, Envelope, Reason, State};
+
+const MAX_SETTLED_SHOWN: usize = 5;
+const MAX_LABEL_CHARS: usize = 80;
+const MAX_PATH_CHARS: usize = 300;
+const UNVERIFIED: &str = "idle on background work that has shown no sign of life for 30 min";
+
+impl Run {
+    pub fn name(&self) -> String {
+        self.title.clone().or_else(|| self.first_prompt.clone()).unwrap_or_default()
+    }
+
+    pub fn project_name(&self) -> String {
+        text::line(&self.project.name, MAX_LABEL_CHARS)
+    }
+
+    /// `agent` is the agent's name for people. What the host has turned on is the caller's to fill in.
+    pub fn card(&self, agent: &str) -> Card {
+        Card {
+            name: self.name(),
+            agent: agent.to_owned(),
+            project: self.project_name(),
+            branch: self.project.branch.as_ref().map(|branch| text::line(branch, MAX_LABEL_CHARS)),
+            cwd: text::excerpt(&self.origin.cwd.to_string_lossy(), MAX_PATH_CHARS),
+            mode: self.mode.clone(),
+            started: self.started,
+            guess: false,
+            trouble: self.trouble(),
+            exit: self.exit,
+            requests: self.open.iter().map(|open| open.shown.clone()).collect(),
+            settled: self.settled.iter().skip(self.settled.len().saturating_sub(MAX_SETTLED_SHOWN)).cloned().collect(),
+            last_message: self.last_message.clone(),
+            timeline: self.timeline.iter().cloned().collect(),
+            nonce: self.steering.nonce.clone(),
+            steerable: false,
+            steered: self.steering.last.clone(),
+            switches: Vec::new(),
+        }
+    }
+
+    fn trouble(&self) -> Option<String> {
+        match self.state {
+            State::Done => self.failure.clone(),
+            State::Idle => self.background.unverified_since().map(|_| UNVERIFIED.to_owned()),
+            _ => None,
+        }
+    }
+
+    pub fn live(&self) -> Live {
+        let current = self.calls.iter().rfind(|running| running.subagent.is_none());
+        let tool = current.map(|running| Tool {
+            name: text::shorten(&running.call.tool, MAX_LABEL_CHARS),
+            detail: running.call.detail.clone(),
+            since: running.since,
+        });
+        Live { tool, ..self.background.live() }
+    }
+
+    pub fn envelope(&self, project: ProjectTag) -> Envelope {
+        Envelope {
+            run: self.id.clone(),
+            parent: self.parent.clone(),
+            project,
+            state: self.state,
+            since: self.since,
+            busy: !matches!(self.state, State::Idle | State::Done) || self.background.is_verified(),
+            attended: self.attended && self.state == State::Blocked,
+            alerts: self.alerts(),
+        }
+    }
+
+    fn alerts(&self) -> Vec<Alert> {
+        let alert = |reason, since: Millis, quiet| {
+            let id = format!("{}-{reason:?}-{since}", self.id).parse().expect("its parts are letters and digits");
+            vec![Alert { id, reason, since, quiet }]
+        };
+        let block = |request: &Request| Alert {
+            id: request.id.clone(),
+            reason: Reason::Blocked,
+            since: request.since,
+            quiet: false,
+        };
+        match (self.state, self.background.unverified_since()) {
+            (State::Blocked, _) => self.open.iter().map(|open| block(&open.shown)).collect(),
+            // A headless run exits with the error that ended its turn, before that could page.
+            (State::Done, _) => alert(Reason::Done, self.since, self.failure.is_none()),
+            (State::Idle, Some(since)) => alert(Reason::Stalled, since, !self.origin.unsupervised),
+            (State::Idle, None) if self.since > self.started && !self.background.is_verified() => {
+                alert(Reason::Idle, self.since, true)
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// An alert in words, within the size of a push.
+    pub fn gist(&self, alert: &Alert) -> Gist {
+        let request = self.open.iter().map(|open| &open.shown).find(|request| request.id == alert.id);
+        let text = match (request, alert.reason) {
+            (Some(Request { subagent: Some(name), title, .. }), _) => format!("Subagent {name} asks: {title}"),
+            (Some(request), _) => request.title.clone(),
+            (None, Reason::Idle) => text::line(self.last_message.as_deref().unwrap_or("Its turn is over."), 160),
+            (None, _) => self.trouble().unwrap_or_else(|| "It has ended.".to_owned()),
+        };
+        let ask = request.filter(|request| is_plain_command(request)).map(|request| request.ask.clone());
+        let mut gist = Gist { name: self.name(), project: self.project_name(), text, ask };
+        while serde_json::to_string(&gist).is_ok_and(|json| json.len() > MAX_GIST_BYTES) {
+            if gist.ask.take().is_none() {
+                let halve = |text: &mut String| *text = text::shorten(text, text.chars().count() / 2);
+                [&mut gist.name, &mut gist.project, &mut gist.text].into_iter().for_each(halve);
+            }
+        }
+        gist
+    }
+}
+
+/// Whether the command alone is all that there is to know, so a notification may offer Allow.
+fn is_plain_command(request: &Request) -> bool {
+    let fits = !request.masked && request.terminal_only.is_none() && request.ask.len() < MAX_GIST_BYTES;
+    fits && matches!(
+        serde_json::from_str(&request.ask),
+        Ok(Ask::Permission { input: Input::Command { .. }, extra: None, .. })
+    )
+}
