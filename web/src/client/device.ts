@@ -179,6 +179,16 @@ export class Device {
     if (!this.connection.send({ type: "mark", mark })) throw offline();
   }
 
+  /** Keeps the later word on each page to this device, whether it came by the socket or was fetched. */
+  notePages(pages: W.PageView[]): void {
+    for (const page of pages.toSorted((a, b) => a.created - b.created)) {
+      const known = this.pages.get(page.id);
+      if (page.device === this.id && page.updated >= (known?.updated ?? 0)) this.pages.set(page.id, page);
+      if (this.pages.size > MAX_PAGES_KEPT) this.pages.delete(this.pages.keys().next().value ?? "");
+    }
+    this.#changed();
+  }
+
   /** Fetches the roster entries that this device lacks. */
   catchUp(): Promise<void> {
     return this.connection.inTurn(() => this.#catchUp());
@@ -231,8 +241,7 @@ export class Device {
         this.audience = message.audience;
         break;
       case "page":
-        this.pages.set(message.page.id, message.page);
-        if (this.pages.size > MAX_PAGES_KEPT) this.pages.delete(this.pages.keys().next().value ?? "");
+        this.notePages([message.page]);
         break;
       case "reply":
         return this.#takeReply(message.reply);

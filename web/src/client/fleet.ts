@@ -50,6 +50,7 @@ export class Fleet {
   /** Of members and invites, removed ones too. */
   names = new Map<W.MemberId, string>();
   #marks = new Map<string, { note: Note; signed: W.Signed<W.Mark> }>();
+  #namesakes = new Map<string, number>();
   #lives = new Map<string, W.Live>();
   #counters = new Map<string, number>();
   /** Hosts and runs that the relay has yet to mention on this connection. */
@@ -238,7 +239,11 @@ export class Fleet {
     for (const [id, { label }] of [...this.roster.joined, ...this.roster.invites]) {
       if (this.names.has(id)) continue;
       const opened = await this.reader.open(LABEL, label, id).catch(() => undefined);
-      this.names.set(id, opened?.name ?? "");
+      const name = opened?.name ?? "";
+      // Two phones often pair under one name, and an outcome must say which of them answered.
+      const namesakes = this.roster.joined.has(id) ? (this.#namesakes.get(name) ?? 0) + 1 : 0;
+      if (namesakes) this.#namesakes.set(name, namesakes);
+      this.names.set(id, name && namesakes > 1 ? `${name} (${namesakes})` : name);
     }
   }
 }

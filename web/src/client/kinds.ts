@@ -1,6 +1,7 @@
 // Everything that is signed or sealed: its purpose, and the shape that it must have. A signature proves
 // who wrote a value, not that it is well formed, so nothing reaches the app without passing here.
 import * as v from "valibot";
+import { array, object, picklist } from "valibot";
 import type * as W from "../wire/index.ts";
 
 type Shape<T> = v.GenericSchema<unknown, T>;
@@ -14,7 +15,6 @@ function kind<T>(name: string, shape: Shape<T>): Kind<T> {
   return { purpose: `beckon.v1.${name}`, parse: (value) => v.parse(shape, value) };
 }
 
-const { object, array, picklist } = v;
 const text = v.string();
 const flag = v.boolean();
 const below = (limit: number): Shape<number> =>

@@ -4,7 +4,6 @@
 export interface Storage {
   get(key: string): unknown;
   set(key: string, value: unknown): unknown;
-  clear(): unknown;
 }
 
 export interface Platform {

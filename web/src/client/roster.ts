@@ -69,6 +69,8 @@ export class Roster {
   removed = new Set<W.MemberId>();
   epochs: { reading: W.PublicKey; previous: Wrap | null }[] = [];
   wraps = new Map<W.MemberId, Wrap>();
+  /** How long the chain was once the reading key last changed; 0 if it never has. */
+  rotatedAt = 0;
 
   private constructor(
     readonly fleet: W.FleetId,
@@ -169,6 +171,7 @@ export class Roster {
       removed: new Set(this.removed),
       epochs: [...this.epochs],
       wraps: new Map(this.wraps),
+      rotatedAt: this.rotatedAt,
     });
   }
 
@@ -241,6 +244,7 @@ export class Roster {
       for (const reader of [...this.wraps.keys()]) if (!wraps.has(reader)) this.close(reader, "lapsed");
       this.epochs.push({ reading: rotation.reading, previous: rotation.previous });
       this.wraps = wraps;
+      this.rotatedAt = this.entries.length + 1;
     }
     this.removed.add(id);
   }

@@ -1,0 +1,140 @@
+// The frame around every screen. All but the first are loaded on demand.
+import type { JSX } from "preact";
+import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
+import { explain } from "./client/trouble.ts";
+import { Button, Problem } from "./parts/controls.tsx";
+import { useModule } from "./parts/hooks.ts";
+import { Icon, Shape } from "./parts/icon.tsx";
+import { FleetScreen } from "./screens/fleet.tsx";
+import { Warnings } from "./screens/warnings.tsx";
+import { Door, Welcome } from "./screens/welcome.tsx";
+import { openedLink, route } from "./shell/route.ts";
+import { device, paired, toast, totals } from "./shell/state.ts";
+
+type Loader = () => Promise<{ Screen(): JSX.Element }>;
+
+const SCREENS = new Map<string, Loader>([
+  ["run", () => import("./screens/run.tsx")],
+  ["history", () => import("./screens/history.tsx")],
+  ["members", () => import("./screens/members.tsx")],
+  ["settings", () => import("./screens/settings.tsx")],
+]);
+
+const TABS = [
+  ["fleet", "Fleet"],
+  ["history", "History"],
+  ["members", "Members"],
+  ["settings", "Settings"],
+] as const;
+
+export function App(): JSX.Element {
+  const [error] = useErrorBoundary();
+  if (error) return <Broken error={error} />;
+  return !paired.value || openedLink.value ? <Welcome /> : <Frame />;
+}
+
+export function Broken({ error, onReset }: { error: unknown; onReset?(): void }): JSX.Element {
+  return (
+    <Door title="Beckon cannot go on">
+      <Problem text={explain(error)} />
+      <Button kind="primary" onClick={() => location.reload()}>
+        Reload
+      </Button>
+      {onReset && (
+        <Button kind="danger" onClick={onReset}>
+          Erase this device's keys and start over
+        </Button>
+      )}
+    </Door>
+  );
+}
+
+function Frame(): JSX.Element {
+  const [name = ""] = route.value;
+  const load = SCREENS.get(name);
+  const tab = load && name !== "run" ? name : "fleet";
+  const main = useRef<HTMLElement>(null);
+  const place = load ? route.value.join("/") : "";
+  const fleetScroll = useRef(0);
+  useLayoutEffect(() => {
+    scrollTo(0, place ? 0 : fleetScroll.current);
+    main.current?.focus({ preventScroll: true });
+    const note = () => {
+      if (!place && document.querySelector(".fleet")) fleetScroll.current = scrollY;
+    };
+    addEventListener("scroll", note);
+    return () => removeEventListener("scroll", note);
+  }, [place]);
+  return (
+    <>
+      <header class="top">
+        <a class="brand" href="#/">
+          <img src="icons/icon.svg" alt="" width="28" height="28" />
+          Beckon
+        </a>
+        <nav aria-label="Screens">
+          {TABS.map(([id, label]) => (
+            <a
+              key={id}
+              href={id === "fleet" ? "#/" : `#/${id}`}
+              aria-current={id === tab ? "page" : undefined}
+            >
+              <Icon name={id} />
+              {label}
+            </a>
+          ))}
+        </nav>
+        <Pulse />
+      </header>
+      <main ref={main} tabIndex={-1}>
+        <Warnings />
+        {load ? <Lazy key={name} load={load} /> : <FleetScreen />}
+      </main>
+      <Toast />
+    </>
+  );
+}
+
+function Lazy({ load }: { load: Loader }): JSX.Element | null {
+  const module = useModule(load);
+  if (module) return <module.Screen />;
+  return module === null ? (
+    <Problem text="This screen did not load. Check your connection, and reload." />
+  ) : null;
+}
+
+function Pulse(): JSX.Element {
+  const { status } = device();
+  const { waiting, working } = totals.value;
+  const live = status === "live";
+  return (
+    <p class="pulse">
+      <span role="status">
+        {!live && (
+          <span class="tag">
+            <Shape look="away" />
+            {status === "connecting" ? "Connecting" : status === "removed" ? "Removed" : "Offline"}
+          </span>
+        )}
+        {live && waiting > 0 && (
+          <span class="tag warn">
+            <Shape look="blocked" />
+            {waiting} waiting
+          </span>
+        )}
+      </span>
+      {live && working > 0 && (
+        <span class="tag info">
+          <Shape look="working" />
+          {working} working
+        </span>
+      )}
+    </p>
+  );
+}
+
+const Toast = (): JSX.Element => (
+  <div class="toast" role="status">
+    {toast.value && <p>{toast.value.text}</p>}
+  </div>
+);

@@ -1,0 +1,56 @@
+// The audit record, with every signature checked here.
+import type { Audit, Records, Record as SignedRecord, StoredRecord } from "../wire/index.ts";
+import { digestOf } from "./bytes.ts";
+import type { Device } from "./device.ts";
+import type { Fleet } from "./fleet.ts";
+import { AUDIT, ORDER, RECORD } from "./kinds.ts";
+import { verify } from "./signed.ts";
+
+export interface Checked extends Omit<SignedRecord, "audit"> {
+  host: string;
+  hostName: string;
+  audit: Audit;
+  /** `both`: the device's own signature bears out the host's. `disputed`: the host names a device, and it does not. */
+  proof: "host" | "both" | "disputed";
+  signed: StoredRecord;
+}
+
+export interface Batch {
+  records: Checked[];
+  /** How many were left out, as forged or unreadable. */
+  rejected: number;
+  before: string | null;
+}
+
+export async function fetchRecords(device: Device, cursor: string | null): Promise<Batch> {
+  const query = cursor ? `?before=${encodeURIComponent(cursor)}` : "";
+  const { records, before } = await device.api.call<Records>("GET", `records${query}`);
+  const checked = await Promise.all(
+    records.map((stored) => check(device.fleet, stored).catch(() => undefined)),
+  );
+  const good = checked.filter((record) => record !== undefined);
+  return { records: good, rejected: records.length - good.length, before };
+}
+
+export async function check(fleet: Fleet, signed: StoredRecord): Promise<Checked> {
+  const { host } = signed;
+  const { keys, name } = await fleet.identify(host, signed.pass, { evenRemoved: true });
+  const record = await verify(RECORD, signed.record, keys, fleet.roster.fleet);
+  const audit = await fleet.reader.open(AUDIT, record.audit, host);
+  const { outcome, answer } = audit;
+  const bornOut = async () => {
+    const device = outcome.type === "answered" ? fleet.roster.joined.get(outcome.device) : undefined;
+    if (outcome.type !== "answered" || device?.grant.type !== "device" || !answer) return false;
+    const { act, ...order } = await verify(ORDER, answer, device.keys, fleet.roster.fleet);
+    if (act.type !== "answer" || order.host !== host || act.request !== record.request) return false;
+    // A masked input was answered by its exact text, and a reason is kept redacted: neither can be compared.
+    const essence = (choice: object) => JSON.stringify({ ...choice, reason: null, answers: null });
+    return (
+      essence(act.choice) === essence(outcome.choice) &&
+      (audit.masked || act.digest === (await digestOf(audit.ask)))
+    );
+  };
+  const proof =
+    outcome.type !== "answered" ? "host" : (await bornOut().catch(() => false)) ? "both" : "disputed";
+  return { ...record, host, hostName: name, audit, proof, signed };
+}

@@ -1,0 +1,34 @@
+// Starts the page.
+import { render } from "preact";
+import { App, Broken } from "./app.tsx";
+import { Device } from "./client/device.ts";
+import { Trouble } from "./client/trouble.ts";
+import { Insecure } from "./screens/welcome.tsx";
+import { keepQueue } from "./shell/answers.ts";
+import { platform, storage } from "./shell/browser.ts";
+import { followAddress, go } from "./shell/route.ts";
+import { begin } from "./shell/session.ts";
+import { listenForShortcuts } from "./shell/shortcuts.ts";
+import { loadPreferences } from "./shell/state.ts";
+
+async function start(): Promise<void> {
+  followAddress();
+  if (!isSecureContext) return render(<Insecure />, document.body);
+  navigator.serviceWorker?.register("sw.js").catch(() => {});
+  navigator.serviceWorker?.addEventListener("message", ({ data }) => go(data.route));
+  // A browser that refuses storage is told so when it tries to pair.
+  const stores = await loadPreferences().then(
+    () => true,
+    () => false,
+  );
+  const device = stores ? await Device.load(platform) : undefined;
+  if (device) begin(device);
+  keepQueue();
+  listenForShortcuts();
+  render(<App />, document.body);
+}
+
+start().catch((error) => {
+  const reset = () => storage.clear().then(() => location.reload());
+  render(<Broken error={error} onReset={error instanceof Trouble ? reset : undefined} />, document.body);
+});

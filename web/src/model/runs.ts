@@ -1,0 +1,95 @@
+// What a run's state means to a person: its shape, its place in a list, and whether it is finished.
+import type { Run } from "../client/fleet.ts";
+
+/** Most urgent first. */
+const LOOKS = ["blocked", "stalled", "working", "failed", "idle", "done"] as const;
+export type Look = (typeof LOOKS)[number];
+
+export const nameOf = (run: Run): string =>
+  run.note?.name || run.card.name || run.card.agent || "Unnamed run";
+
+export function lookOf({ envelope, card: { exit } }: Run): Look {
+  if (envelope.state === "idle" && envelope.busy) return "working";
+  const failed = exit && exit.type !== "closed" && !(exit.type === "code" && exit.code === 0);
+  return envelope.state === "done" && failed ? "failed" : envelope.state;
+}
+
+export const isCleared = (run: Run): boolean =>
+  run.note?.cleared === run.envelope.since && (lookOf(run) === "idle" || run.envelope.state === "done");
+
+/** An idle run whose live part is not known may still have background work, so it is not finished. */
+export function isFinished(run: Run): boolean {
+  if (run.note?.locked || run.live?.background_count) return false;
+  return lookOf(run) === "done" || (lookOf(run) === "idle" && run.live !== undefined);
+}
+
+export function backgroundWords({ live }: Run): string | undefined {
+  if (!live?.background_count) return undefined;
+  const { background_count: all, unverified_count: unverified } = live;
+  return `${all} in background${unverified === 0 ? "" : unverified >= all ? ", unverified" : `, ${unverified} unverified`}`;
+}
+
+export interface Tally {
+  waiting: number;
+  working: number;
+}
+
+/** Nobody knows that a run on a silent host is still working, but its block still wants a look. */
+export function tally(runs: Iterable<Run>, inContact: (run: Run) => boolean): Tally {
+  const total = { waiting: 0, working: 0 };
+  for (const run of runs) {
+    const look = lookOf(run);
+    if (look === "blocked" || look === "stalled") total.waiting++;
+    else if (look === "working" && inContact(run)) total.working++;
+  }
+  return total;
+}
+
+export function headline({ waiting, working }: Tally): string | undefined {
+  if (waiting) return `▲ ${waiting} waiting`;
+  return working ? `● ${working} working` : undefined;
+}
+
+export function matches(run: Run, host: string, query: string): boolean {
+  const { project, branch, agent, requests } = run.card;
+  const about = [
+    nameOf(run),
+    project,
+    branch,
+    agent,
+    host,
+    lookOf(run),
+    ...requests.map(({ title }) => title),
+  ];
+  const text = about.join("\n").toLowerCase();
+  return query
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word));
+}
+
+export interface Group {
+  name: string;
+  runs: Run[];
+}
+
+const urgency = (run: Run): number => LOOKS.indexOf(lookOf(run));
+const order = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
+
+/** Blocked runs come first; the rest hold their places as they go between working and idle. */
+export function grouped(runs: Run[], by: (run: Run) => string): Group[] {
+  const rank = (run: Run) => (urgency(run) < 2 ? 0 : run.envelope.state === "done" ? 2 : 1);
+  const groups = new Map<string, Group>();
+  for (const run of runs.toSorted(
+    (a, b) => rank(a) - rank(b) || b.card.started - a.card.started || order(a.key, b.key),
+  )) {
+    const name = by(run);
+    const group = groups.get(name) ?? { name, runs: [] };
+    groups.set(name, group);
+    group.runs.push(run);
+  }
+  const first = ({ runs: [run] }: Group) => (run ? rank(run) : 0);
+  return [...groups.values()].sort(
+    (a, b) => first(a) - first(b) || order(a.name.toLowerCase(), b.name.toLowerCase()),
+  );
+}

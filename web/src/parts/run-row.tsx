@@ -1,0 +1,89 @@
+// One run in a list.
+import { Component, type JSX } from "preact";
+import type { Run } from "../client/fleet.ts";
+import { backgroundWords, lookOf, nameOf } from "../model/runs.ts";
+import { visible } from "../model/visible.ts";
+import { exitWords, moment } from "../model/words.ts";
+import { device, MANY_RUNS } from "../shell/state.ts";
+import { Icon, Shape } from "./icon.tsx";
+import { Age } from "./text.tsx";
+
+interface Props {
+  run: Run;
+  host: string;
+  /** When its host went out of contact. */
+  awaySince?: number;
+  /** What the list's own heading already says. */
+  omit?: "project" | "host";
+}
+
+const STATES = { working: "Working", blocked: "Blocked", idle: "Idle", stalled: "Stalled", done: "Done" };
+
+export const stateWord = ({ envelope, card }: Run): string =>
+  STATES[envelope.state] + (card.guess ? " (a guess)" : "");
+
+function doing({ card, live, envelope }: Run): string | undefined {
+  if (envelope.state === "done") return card.exit ? exitWords(card.exit) : undefined;
+  if (card.trouble) return card.trouble;
+  if (envelope.state === "blocked") return undefined;
+  if (envelope.state === "idle") return card.last_message?.slice(0, 200);
+  return live?.tool ? [live.tool.name, live.tool.detail].filter(Boolean).join(": ") : undefined;
+}
+
+/** A class, for its `shouldComponentUpdate`: of a thousand rows, only those that changed are drawn. */
+class RunRow extends Component<Props> {
+  shouldComponentUpdate(next: Props): boolean {
+    return (["run", "host", "awaySince", "omit"] as const).some((name) => next[name] !== this.props[name]);
+  }
+
+  render({ run, host, awaySince, omit }: Props): JSX.Element {
+    const { card, envelope } = run;
+    const [look, detail, background] = [lookOf(run), doing(run), backgroundWords(run)];
+    const mode = card.mode !== "default" && card.mode;
+    const where = [
+      omit !== "project" && card.project,
+      card.branch,
+      omit !== "host" && host,
+      mode,
+      envelope.parent && "child run",
+    ];
+    return (
+      <li>
+        <a class="run" href={`#/run/${run.key}`}>
+          <Shape look={awaySince === undefined ? look : "away"} />
+          <span class="run-name">
+            {visible(nameOf(run))}
+            {run.note?.locked && (
+              <span role="img" aria-label="locked">
+                <Icon name="lock" />
+              </span>
+            )}
+          </span>
+          <Age since={envelope.since} />
+          <span class="run-line">
+            <b class={awaySince === undefined ? look : ""}>{stateWord(run)}</b>
+            {awaySince !== undefined && ` · out of contact since ${moment(awaySince)}`}
+            {background && ` · ◔ ${background}`}
+            {detail && awaySince === undefined && ` · ${visible(detail)}`}
+          </span>
+          <span class="run-line faint">{visible(where.filter(Boolean).join(" · "))}</span>
+        </a>
+      </li>
+    );
+  }
+}
+
+export function RunList({ runs, omit }: { runs: Run[]; omit?: Props["omit"] }): JSX.Element {
+  const { fleet } = device();
+  return (
+    <ul class={fleet.runs.size > MANY_RUNS ? "panel rows many" : "panel rows"}>
+      {runs.map((run) => {
+        const view = fleet.hosts.get(run.host)?.view;
+        const awaySince = view?.online || run.envelope.state === "done" ? undefined : view?.since;
+        return (
+          <RunRow key={run.key} run={run} host={fleet.nameOf(run.host)} awaySince={awaySince} omit={omit} />
+        );
+      })}
+    </ul>
+  );
+}

@@ -1,0 +1,20 @@
+// Text that others wrote, and times. Such text only ever becomes text nodes.
+import { useComputed } from "@preact/signals";
+import type { ComponentChild, JSX } from "preact";
+import { stretches } from "../model/visible.ts";
+import { duration } from "../model/words.ts";
+import { clock } from "../shell/state.ts";
+
+export const spelled = (text: string, exact = false): ComponentChild[] =>
+  stretches(text, exact).map((stretch) => (stretch.spelled ? <mark>{stretch.text}</mark> : stretch.text));
+
+/** What will be run or written: whole, wrapped, and in the order of its bytes. */
+export const Exact = ({ text }: { text: string }): JSX.Element => (
+  <pre class="exact">{spelled(text, true)}</pre>
+);
+
+export const Age = ({ since }: { since: number }): JSX.Element => <Ticking key={since} since={since} />;
+
+function Ticking({ since }: { since: number }): JSX.Element {
+  return <span class="age">{useComputed(() => duration(clock.value - since))}</span>;
+}

@@ -1,0 +1,164 @@
+// One request: who asks, all that it asks for, and either its buttons or why it has none.
+import type { JSX } from "preact";
+import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { Run } from "../client/fleet.ts";
+import { parseAsk } from "../client/kinds.ts";
+import { mayAnswer } from "../client/roster.ts";
+import type { Place } from "../model/queue.ts";
+import { nameOf } from "../model/runs.ts";
+import { visible } from "../model/visible.ts";
+import { moment, outcomeWords, wentAhead } from "../model/words.ts";
+import { Note, Problem } from "../parts/controls.tsx";
+import { useTask } from "../parts/hooks.ts";
+import { Icon, Shape } from "../parts/icon.tsx";
+import { Age, Exact, spelled } from "../parts/text.tsx";
+import { answer, attempts, outcomeOf } from "../shell/answers.ts";
+import { device, memberName } from "../shell/state.ts";
+import type { Outcome } from "../wire/index.ts";
+import { Actions } from "./actions.tsx";
+import { fetchText } from "./context.tsx";
+import { AskView, wants } from "./input.tsx";
+import { answersOf, type Draft, Questions } from "./questions.tsx";
+import { useSteady } from "./steady.ts";
+
+export function RequestCard({ place }: { place: Place }): JSX.Element {
+  const { run, request, key } = place;
+  const { status, fleet, grant } = device();
+  const [revealed, setRevealed] = useState<{ of: string; text: string }>();
+  const [drafts, setDrafts] = useState<Draft[]>([]);
+  const [reason, setReason] = useState("");
+  const revealing = useTask();
+  // The one text that is both parsed for display and hashed for the answer.
+  const shown = revealed?.of === request.ask ? revealed.text : request.ask;
+  const masked = request.masked && revealed?.of !== request.ask;
+  const ask = useMemo(() => parseAsk(shown), [shown]);
+  const body = useMemo(() => (ask ? <AskView ask={ask} /> : <Exact text={shown} />), [ask, shown]);
+  const [article, id] = [useRef<HTMLElement>(null), useId()];
+  const steady = useSteady(article, shown);
+
+  const attempt = attempts.value[key];
+  const over = place.closed !== undefined || attempt?.state === "settled";
+  useKeptHeight(article, over);
+  const stale = staleness(run);
+  const terminalOnly =
+    request.terminal_only ??
+    (ask ? undefined : "This version of the app cannot show this request. Answer it at the terminal.");
+  const answerable = ask && ask.type !== "notice" && !over && !stale && !terminalOnly && mayAnswer(grant);
+  const reveal = () =>
+    revealing.run(async () =>
+      setRevealed({ of: request.ask, text: await fetchText(run, { type: "reveal", request: request.id }) }),
+    );
+  const { project, branch, mode } = run.card;
+  const where = [project, branch, fleet.nameOf(run.host), mode !== "default" && mode];
+  const waiting =
+    attempt?.state === "sent"
+      ? "Sent, unconfirmed: waiting for the host…"
+      : status === "connecting" && "Checking that this is still open…";
+
+  return (
+    <article
+      ref={article}
+      id={key}
+      class={`card ${over ? "over" : stale ? "stale" : ""} ${waiting ? "waiting" : ""}`}
+      tabIndex={-1}
+      aria-labelledby={id}
+    >
+      <a class="card-head" href={`#/run/${run.key}`}>
+        <Shape look={over ? "done" : stale ? "away" : "blocked"} />
+        <h3 id={id}>{visible(nameOf(run))}</h3>
+        <Age since={request.since} />
+        <span class="faint">{visible(where.filter(Boolean).join(" · "))}</span>
+      </a>
+      <p class="wants">
+        {wants(ask)}
+        {ask?.type === "permission" && <span class="tag">{spelled(ask.tool, true)}</span>}
+        {request.subagent !== null && <span class="tag info">Subagent: {spelled(request.subagent)}</span>}
+        {run.card.guess && <span class="tag">A guess from its terminal</span>}
+      </p>
+      {body}
+      {ask?.type === "questions" && (
+        <Questions
+          questions={ask.questions}
+          drafts={drafts}
+          onChange={setDrafts}
+          readOnly={!answerable || masked}
+        />
+      )}
+      {answerable && masked && (
+        <Note icon="lock">Part of this is hidden as a secret. Reveal the exact text to go ahead.</Note>
+      )}
+      {answerable && (
+        <Actions
+          {...{ run, request, ask, reason }}
+          answers={ask.type === "questions" ? answersOf(ask.questions, drafts) : undefined}
+          onReason={setReason}
+          disabled={!steady || !!waiting || revealing.busy}
+          onReveal={masked ? reveal : undefined}
+          onChoose={(choice) => answer(run, request, choice, shown)}
+        />
+      )}
+      {!over && stale && <Note icon="away">{stale}</Note>}
+      {!over && !stale && !answerable && (
+        <Note icon="terminal">
+          {terminalOnly
+            ? spelled(terminalOnly)
+            : ask?.type === "notice"
+              ? "Only the terminal can deal with this."
+              : "This device is a viewer, so it cannot answer."}
+        </Note>
+      )}
+      {!over && <Problem text={attempt?.state === "failed" ? attempt.why : revealing.error} />}
+      <div role="status" class={over ? "verdict" : "progress"}>
+        {over ? <Ending place={place} /> : answerable && waiting}
+      </div>
+    </article>
+  );
+}
+
+/** Why what a run's card says may no longer be so, or cannot be acted on. */
+export function staleness(run: Run): string | undefined {
+  const { status, fleet, forked, liveAt } = device();
+  const view = fleet.hosts.get(run.host)?.view;
+  if (status === "removed") return "This device was removed from the fleet.";
+  if (status === "offline")
+    return `Offline${liveAt ? ` since ${moment(liveAt)}` : ""}. This may have changed.`;
+  if (forked || fleet.forkedFrom(run.host)) return "Answers are stopped, since the roster has forked.";
+  if (view && !view.online)
+    return `${memberName(run.host)} is out of contact since ${moment(view.since)}. This may have changed.`;
+  return undefined;
+}
+
+export function Ending({ place }: { place: Place }): JSX.Element {
+  const [outcome, attempt] = [outcomeOf(place), attempts.value[place.key]];
+  if (outcome) return <OutcomeLine outcome={outcome} late={attempt?.state === "settled" && attempt.late} />;
+  return (
+    <span class="outcome">
+      <Icon name="dash" />
+      No longer waiting
+    </span>
+  );
+}
+
+export function OutcomeLine({ outcome, late }: { outcome: Outcome; late?: boolean }): JSX.Element {
+  const went = wentAhead(outcome);
+  return (
+    <span class={`outcome ${went === null ? "" : went ? "yes" : "no"}`}>
+      <Icon name={went === null ? "dash" : went ? "check" : "cross"} />
+      {late && "Your answer came too late. "}
+      {outcomeWords(outcome, memberName)}
+    </span>
+  );
+}
+
+/** A card that loses its buttons keeps its size, so that the ones below it stay put. */
+function useKeptHeight(card: { current: HTMLElement | null }, keep: boolean): void {
+  const height = useRef(0);
+  useLayoutEffect(() => {
+    if (!card.current) return;
+    card.current.style.minHeight = keep ? `${height.current}px` : "";
+    if (keep) return;
+    const observer = new ResizeObserver(() => (height.current = card.current?.offsetHeight ?? 0));
+    observer.observe(card.current);
+    return () => observer.disconnect();
+  }, [keep]);
+}

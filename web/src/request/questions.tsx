@@ -1,0 +1,79 @@
+// An agent's questions, as a form.
+import type { JSX } from "preact";
+import { useId } from "preact/hooks";
+import { Option } from "../parts/controls.tsx";
+import { spelled } from "../parts/text.tsx";
+import type { Question } from "../wire/index.ts";
+
+export interface Draft {
+  picked: number[];
+  typed: string;
+}
+
+const EMPTY: Draft = { picked: [], typed: "" };
+
+/** For each question, its answers; undefined while any question has none. */
+export function answersOf(questions: Question[], drafts: Draft[]): string[][] | undefined {
+  const answers = questions.map(({ options }, at) => {
+    const { picked, typed } = drafts[at] ?? EMPTY;
+    const labels = options.filter((_, option) => picked.includes(option)).map(({ label }) => label);
+    return typed.trim() ? [...labels, typed.trim()] : labels;
+  });
+  return answers.every((given) => given.length > 0) ? answers : undefined;
+}
+
+interface Props {
+  questions: Question[];
+  drafts: Draft[];
+  onChange(drafts: Draft[]): void;
+  readOnly: boolean;
+}
+
+export function Questions({ questions, drafts, onChange, readOnly }: Props): JSX.Element {
+  const id = useId();
+  return (
+    <>
+      {questions.map(({ text, header, options, multiple, free_text }, at) => {
+        const { picked, typed } = drafts[at] ?? EMPTY;
+        const set = (draft: Draft) =>
+          onChange(questions.map((_, other) => (other === at ? draft : (drafts[other] ?? EMPTY))));
+        const pick = (option: number, on: boolean) =>
+          set(
+            multiple
+              ? { typed, picked: on ? [...picked, option] : picked.filter((other) => other !== option) }
+              : { typed: "", picked: [option] },
+          );
+        return (
+          <fieldset key={at} class="question" disabled={readOnly}>
+            <legend>
+              {(header || multiple) && (
+                <small>{spelled([header, multiple && "choose any"].filter(Boolean).join(" · "))}</small>
+              )}
+              {spelled(text)}
+            </legend>
+            {options.map(({ label, description }, option) => (
+              <Option
+                key={option}
+                group={multiple ? undefined : `${id}-${at}`}
+                label={spelled(label)}
+                hint={description && spelled(description)}
+                checked={picked.includes(option)}
+                onChange={(on) => pick(option, on)}
+              />
+            ))}
+            {free_text && !readOnly && (
+              <input
+                aria-label="Your own answer"
+                placeholder={options.length > 0 ? "Or type your own answer" : "Your answer"}
+                value={typed}
+                onInput={({ currentTarget }) =>
+                  set({ typed: currentTarget.value, picked: multiple ? picked : [] })
+                }
+              />
+            )}
+          </fieldset>
+        );
+      })}
+    </>
+  );
+}

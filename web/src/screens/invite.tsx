@@ -1,0 +1,144 @@
+// Making an invite, and showing its link once.
+import type { JSX } from "preact";
+import { useId, useMemo, useState } from "preact/hooks";
+import { encode } from "uqr";
+import { invite } from "../client/enrol.ts";
+import { duration } from "../model/words.ts";
+import { Button, Field, Form, Note, Option, Problem, Sheet } from "../parts/controls.tsx";
+import { useTask } from "../parts/hooks.ts";
+import { device, memberName } from "../shell/state.ts";
+import type { Grant, Role } from "../wire/index.ts";
+
+const HOUR_MS = 60 * 60_000;
+/** A device link reads the whole fleet, so it is short-lived; a sandbox's link sits in a secret store. */
+const LIFE_MS: Record<Grant["type"], number> = {
+  device: HOUR_MS / 4,
+  host: 24 * HOUR_MS,
+  hosts: 90 * 24 * HOUR_MS,
+};
+const SANDBOXES_AT_ONCE = 50;
+
+export type DeviceGrant = Extract<Grant, { type: "device" }>;
+
+export const ROLES: Record<Role, [string, string]> = {
+  owner: ["Owner", "Answers, invites and removes."],
+  approver: ["Approver", "Sees everything and answers."],
+  viewer: ["Viewer", "Sees everything, answers nothing."],
+};
+
+export function GrantPicker({
+  grant,
+  onChange,
+}: {
+  grant: DeviceGrant;
+  onChange(grant: DeviceGrant): void;
+}): JSX.Element {
+  const id = useId();
+  return (
+    <fieldset class="question">
+      <legend>
+        <small>Role</small>
+      </legend>
+      {Object.entries(ROLES).map(([role, [label, hint]]) => (
+        <Option
+          key={role}
+          group={id}
+          {...{ label, hint }}
+          checked={grant.role === role}
+          onChange={() => onChange({ ...grant, role: role as Role })}
+        />
+      ))}
+      <Option
+        label="Can steer"
+        hint="Sends messages to runs and stops them, where the host allows."
+        checked={grant.steer}
+        onChange={(steer) => onChange({ ...grant, steer })}
+      />
+    </fieldset>
+  );
+}
+
+export function InviteSheet({ kind, onClose }: { kind: "device" | "host"; onClose(): void }): JSX.Element {
+  const [grant, setGrant] = useState<Grant>(
+    kind === "host" ? { type: "host" } : { type: "device", role: "approver", steer: false },
+  );
+  const [name, setName] = useState("");
+  const [made, setMade] = useState<{ id: string; url: string }>();
+  const task = useTask();
+  const label = name.trim() || { device: "New device", host: "New host", hosts: "Sandbox" }[grant.type];
+  return (
+    <Sheet title={`Invite a ${kind}`} onClose={onClose}>
+      {made ? (
+        <Made {...made} type={grant.type} />
+      ) : (
+        <Form
+          onSubmit={() =>
+            task.run(async () => setMade(await invite(device(), grant, label, LIFE_MS[grant.type])))
+          }
+        >
+          <Field label="Name" placeholder={label} maxLength={60} value={name} onInput={setName} />
+          {grant.type === "device" ? (
+            <GrantPicker grant={grant} onChange={setGrant} />
+          ) : (
+            <Option
+              label="Reusable, for sandboxes"
+              hint={`Up to ${SANDBOXES_AT_ONCE} at a time join with one link.`}
+              checked={grant.type === "hosts"}
+              onChange={(on) => setGrant(on ? { type: "hosts", cap: SANDBOXES_AT_ONCE } : { type: "host" })}
+            />
+          )}
+          <Problem text={task.error} />
+          <Button submit kind="primary" disabled={task.busy}>
+            Make the link
+          </Button>
+        </Form>
+      )}
+    </Sheet>
+  );
+}
+
+function Made({ id, url, type }: { id: string; url: string; type: Grant["type"] }): JSX.Element {
+  const [copied, setCopied] = useState(false);
+  const task = useTask();
+  const quoted = `'${url.replaceAll("'", "%27")}'`;
+  const [text, how] = {
+    device: [url, "Scan this on the new device, or open the link there."],
+    host: [`agent-bridge join ${quoted}`, "Run this on the host yourself, never through an agent."],
+    hosts: [`BECKON_JOIN=${quoted} agent-bridge run -- claude`, "Start each sandbox's agent like this."],
+  }[type] as [string, string];
+  const newcomer = [...device().fleet.roster.joined].find(([, member]) => member.invite === id);
+  if (newcomer)
+    return (
+      <Note icon="check" tone="good">
+        <b>{memberName(newcomer[0])}</b> has joined.
+      </Note>
+    );
+  return (
+    <>
+      <p>{how}</p>
+      <QrCode text={url} />
+      <pre class="exact secret">{text}</pre>
+      <Button
+        kind="primary"
+        onClick={() => task.run(() => navigator.clipboard.writeText(text).then(() => setCopied(true)))}
+      >
+        {copied ? "Copied" : "Copy"}
+      </Button>
+      <Problem text={task.error} />
+      <p class="caption">
+        It works {type === "hosts" ? "for" : "once, within"} {duration(LIFE_MS[type])}, and is shown only now.
+        Keep it secret, even after it is used.
+      </p>
+    </>
+  );
+}
+
+function QrCode({ text }: { text: string }): JSX.Element {
+  const { data, size } = useMemo(() => encode(text, { border: 4 }), [text]);
+  const path = data.flatMap((row, y) => row.map((dark, x) => (dark ? `M${x} ${y}h1v1h-1z` : ""))).join("");
+  return (
+    <svg class="qr" viewBox={`0 0 ${size} ${size}`} role="img" aria-label="QR code of the link">
+      <path d={path} />
+    </svg>
+  );
+}

@@ -1,0 +1,199 @@
+// Who is in the fleet, and what owners can do about it.
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { remove, setRole } from "../client/enrol.ts";
+import { admits, isOwner } from "../client/roster.ts";
+import { visible } from "../model/visible.ts";
+import { moment } from "../model/words.ts";
+import { Button, Note, Problem, Section, Sheet } from "../parts/controls.tsx";
+import { useTask } from "../parts/hooks.ts";
+import { Icon, Shape } from "../parts/icon.tsx";
+import { device, memberName, say } from "../shell/state.ts";
+import type { Grant } from "../wire/index.ts";
+import { type DeviceGrant, GrantPicker, InviteSheet, ROLES } from "./invite.tsx";
+
+interface Entry {
+  id: string;
+  kind: "device" | "host" | "invite";
+  detail: string;
+  online?: boolean;
+  grant?: Grant;
+}
+
+function grantWords(grant: Grant): string {
+  if (grant.type === "device") return ROLES[grant.role][0] + (grant.steer ? ", can steer" : "");
+  return grant.type === "host" ? "One host" : `Up to ${grant.cap} sandboxes`;
+}
+
+function entries(): Entry[] {
+  const { roster, hosts } = device().fleet;
+  const members = [...roster.joined].filter(([id]) => !roster.removed.has(id));
+  const hostIds = new Set([
+    ...members.filter(([, { grant }]) => grant.type === "host").map(([id]) => id),
+    ...hosts.keys(),
+  ]);
+  const now = Date.now();
+  return [
+    ...members
+      .filter(([, { grant }]) => grant.type === "device")
+      .map(
+        ([id, { grant, joined }]): Entry => ({
+          id,
+          kind: "device",
+          grant,
+          detail: `${grantWords(grant)} · joined ${moment(joined)}`,
+        }),
+      ),
+    ...[...hostIds].map((id): Entry => {
+      const view = hosts.get(id)?.view;
+      const contact = !view
+        ? "Not heard from"
+        : `${view.online ? "Connected" : "Out of contact"} since ${moment(view.since)}`;
+      return {
+        id,
+        kind: "host",
+        online: view?.online && device().status === "live",
+        detail: contact + (view?.pass ? " · sandbox" : ""),
+      };
+    }),
+    // An expired reusable invite still vouches for the sandboxes that it let in.
+    ...[...roster.invites]
+      .filter(
+        ([, invite]) => admits(invite, now) || (invite.grant.type === "hosts" && invite.state === "open"),
+      )
+      .map(([id, { grant, expires }]): Entry => {
+        const until = Number.isNaN(new Date(expires).getTime())
+          ? "never expires"
+          : `${expires < now ? "expired" : "expires"} ${moment(expires)}`;
+        return { id, kind: "invite", grant, detail: `${grantWords(grant)} · ${until}` };
+      }),
+  ];
+}
+
+/** Hosts that have not signed a roster with the latest change of keys in it. */
+function unconfirmed(all: Entry[]): string[] {
+  const { roster, hosts } = device().fleet;
+  const behind = ({ id, kind }: Entry) => {
+    const head = hosts.get(id)?.head;
+    return kind === "host" && (!head || head.len < roster.rotatedAt || roster.standing(head) === "forked");
+  };
+  return roster.rotatedAt ? all.filter(behind).map(({ id }) => memberName(id)) : [];
+}
+
+export function Screen(): JSX.Element {
+  const owner = isOwner(device().grant);
+  const [inviting, setInviting] = useState<"device" | "host">();
+  const [chosen, setChosen] = useState<string>();
+  const all = entries();
+  const [behind, entry] = [unconfirmed(all), all.find(({ id }) => id === chosen)];
+  const list = (kind: Entry["kind"]) => (
+    <ul class="panel rows">
+      {all
+        .filter((one) => one.kind === kind)
+        .map(({ id, detail, online }) => (
+          <li key={id} class="row beside">
+            {kind === "host" && <Shape look={online ? "online" : "away"} />}
+            <span class="row-text">
+              <b>{memberName(id)}</b>
+              <span class="faint">{detail}</span>
+            </span>
+            {owner && (
+              <button
+                type="button"
+                class="button quiet"
+                aria-label={`Manage ${memberName(id)}`}
+                onClick={() => setChosen(id)}
+              >
+                Manage
+              </button>
+            )}
+          </li>
+        ))}
+      {!all.some((one) => one.kind === kind) && <li class="row faint">None yet.</li>}
+    </ul>
+  );
+  const add = (kind: "device" | "host") =>
+    owner && (
+      <Button kind="quiet" onClick={() => setInviting(kind)}>
+        <Icon name="plus" /> Invite a {kind}
+      </Button>
+    );
+  return (
+    <div class="page">
+      <h1>Members</h1>
+      {behind.length > 0 && (
+        <Note tone="warn">
+          <b>Yet to confirm the last removal: {behind.join(", ")}.</b> Until a host does, it still seals to
+          the old key. It confirms when it next connects.
+        </Note>
+      )}
+      <Section title="Devices" aside={add("device")}>
+        {list("device")}
+      </Section>
+      <Section title="Hosts" aside={add("host")}>
+        {list("host")}
+      </Section>
+      {all.some(({ kind }) => kind === "invite") && <Section title="Open invites">{list("invite")}</Section>}
+      {!owner && <p class="empty">Only an owner can invite or remove.</p>}
+      {inviting && <InviteSheet kind={inviting} onClose={() => setInviting(undefined)} />}
+      {entry && <Manage entry={entry} onClose={() => setChosen(undefined)} />}
+    </div>
+  );
+}
+
+function consequence({ id, kind, grant }: Entry): string {
+  if (id === device().id)
+    return "This device will be locked out. Only another owner or the recovery key can let it back in.";
+  if (kind === "device")
+    return "It is cut off at once, and the fleet's keys are replaced. It keeps what it has already read.";
+  if (kind === "host") return "Its runs leave the list, and it needs a new link to come back.";
+  return grant?.type === "hosts"
+    ? "The link stops working, and every sandbox that joined with it is removed."
+    : "The link stops working.";
+}
+
+function Manage({ entry, onClose }: { entry: Entry; onClose(): void }): JSX.Element {
+  const { id, kind } = entry;
+  const [grant, setGrant] = useState(kind === "device" ? (entry.grant as DeviceGrant) : undefined);
+  const [sure, setSure] = useState(false);
+  const task = useTask();
+  const [name, verb] = [visible(device().fleet.nameOf(id)), kind === "invite" ? "Revoke" : "Remove"];
+  const finish = (work: () => Promise<void>, said: string) =>
+    task.run(async () => {
+      await work();
+      say(said);
+      onClose();
+    });
+  return (
+    <Sheet title={name} onClose={onClose}>
+      <p class="caption">
+        {entry.detail}
+        <br />
+        Id {id}
+      </p>
+      {grant && !sure && (
+        <>
+          <GrantPicker grant={grant} onChange={setGrant} />
+          <Button
+            kind="primary"
+            disabled={task.busy}
+            onClick={() =>
+              finish(() => setRole(device(), id, grant.role, grant.steer), `Saved the role of ${name}.`)
+            }
+          >
+            Save
+          </Button>
+        </>
+      )}
+      {sure && <Note tone="warn">{consequence(entry)}</Note>}
+      <Problem text={task.error} />
+      <Button
+        kind="danger"
+        disabled={task.busy}
+        onClick={() => (sure ? finish(() => remove(device(), id), `${verb}d ${name}.`) : setSure(true))}
+      >
+        {sure ? `Yes, ${verb.toLowerCase()} it` : verb}
+      </Button>
+    </Sheet>
+  );
+}

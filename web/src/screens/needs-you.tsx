@@ -1,0 +1,139 @@
+// The queue: every open request, oldest first, and how the last few ended.
+import type { JSX } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { lookOf, nameOf } from "../model/runs.ts";
+import { visible } from "../model/visible.ts";
+import { count } from "../model/words.ts";
+import { Button, Section } from "../parts/controls.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { RunList } from "../parts/run-row.tsx";
+import { Ending, RequestCard } from "../request/card.tsx";
+import { queue } from "../shell/answers.ts";
+import { route } from "../shell/route.ts";
+import { device, runs, totals } from "../shell/state.ts";
+
+/** More than anyone reads before answering the first; the rest follow as these go. */
+const CARDS_AT_ONCE = 25;
+const LATELY_SHOWN = 5;
+
+export function NeedsYou(): JSX.Element {
+  const { cards, lately } = queue.value;
+  const [limit, setLimit] = useState(CARDS_AT_ONCE);
+  const wanted = useWantedCard();
+  useFocusFollows(cards.map(({ key }) => key));
+  const shown = cards.filter(({ key }, at) => at < limit || key === wanted);
+  const stuck = runs.value
+    .filter(
+      (run) => lookOf(run) === "stalled" || (lookOf(run) === "blocked" && run.card.requests.length === 0),
+    )
+    .sort((a, b) => a.envelope.since - b.envelope.since);
+  const total = cards.filter(({ closed }) => !closed).length + stuck.length;
+  return (
+    <div class="needs-you">
+      <Section title={<>Needs you {total > 0 && <span class="count">{total}</span>}</>}>
+        <div class="stack">
+          {shown.map((place) => (
+            <RequestCard key={place.key} place={place} />
+          ))}
+          {cards.length > shown.length && (
+            <Button onClick={() => setLimit(limit + CARDS_AT_ONCE)}>
+              Show more ({cards.length - shown.length} left)
+            </Button>
+          )}
+          {stuck.length > 0 && <RunList runs={stuck} />}
+          {cards.length + stuck.length === 0 && <AllClear />}
+        </div>
+      </Section>
+      {lately.length > 0 && (
+        <Section title="Just now">
+          <ul class="panel rows">
+            {lately.slice(0, LATELY_SHOWN).map((place) => (
+              <li key={place.key} class="row">
+                <Ending place={place} />
+                <span class="run-line faint">{visible(`${place.request.title} · ${nameOf(place.run)}`)}</span>
+              </li>
+            ))}
+          </ul>
+        </Section>
+      )}
+    </div>
+  );
+}
+
+/** Calm is claimed only while it is known. */
+function AllClear(): JSX.Element {
+  const { status, fleet } = device();
+  const { working } = totals.value;
+  const silent = new Set(
+    runs.value
+      .filter((run) => run.envelope.busy && !fleet.hosts.get(run.host)?.view.online)
+      .map((run) => run.host),
+  );
+  const [title, detail] =
+    status === "connecting"
+      ? ["Checking…", "Asking the relay what is new."]
+      : status !== "live"
+        ? ["Cannot tell right now", "Nothing was waiting when this device last heard."]
+        : silent.size > 0
+          ? [
+              "Nothing that Beckon can see",
+              `${count(silent.size, "host")} went silent with work in progress.`,
+            ]
+          : [
+              "All clear",
+              working ? `${count(working, "agent is", "agents are")} at work.` : "No agent is waiting.",
+            ];
+  const calm = status === "live" && silent.size === 0;
+  return (
+    <div class={calm ? "panel clear calm" : "panel clear"}>
+      <Icon name={calm ? "check" : status === "connecting" ? "history" : "away"} />
+      <p>
+        <b>{title}</b>
+        <span class="faint">{detail}</span>
+      </p>
+    </div>
+  );
+}
+
+/** The card that a notification leads to. If it is settled by now, its run's page says how. */
+function useWantedCard(): string | undefined {
+  const [screen, host, run, request] = route.value;
+  const key = screen === "request" ? `${host}/${run}/${request}` : undefined;
+  const { status, fleet } = device();
+  const queued = queue.value.cards.some((place) => place.key === key);
+  useEffect(() => {
+    if (!key) return;
+    const card = document.getElementById(key);
+    card?.focus({ preventScroll: true });
+    card?.scrollIntoView({ block: "start" });
+    if (status !== "live") return;
+    const open = fleet.runs.get(`${host}/${run}`)?.card.requests.some(({ id }) => id === request);
+    if (!open) location.replace(`#/run/${host}/${run}`);
+    else if (card) location.replace("#/");
+  }, [key, queued, status]);
+  const last = useRef(key);
+  last.current = key ?? last.current;
+  return last.current;
+}
+
+/** When the card that was being dealt with goes, the one that takes its place is brought into view. */
+function useFocusFollows(keys: string[]): void {
+  const [last, before] = [useRef<string | undefined>(undefined), useRef(keys)];
+  useEffect(() => {
+    const note = ({ target }: Event) => {
+      last.current = (target as HTMLElement).closest?.("article")?.id;
+    };
+    for (const type of ["focusin", "pointerdown"]) addEventListener(type, note);
+    return () => {
+      for (const type of ["focusin", "pointerdown"]) removeEventListener(type, note);
+    };
+  }, []);
+  useEffect(() => {
+    const at = before.current.indexOf(last.current ?? "");
+    before.current = keys;
+    if (at < 0 || keys.includes(last.current ?? "")) return;
+    const next = document.getElementById(keys[at] ?? keys[0] ?? "");
+    next?.focus({ preventScroll: true });
+    if (next && next.getBoundingClientRect().top < 0) next.scrollIntoView({ block: "start" });
+  }, [keys.join()]);
+}

@@ -1,0 +1,100 @@
+// What became of each page to this device.
+import type { JSX } from "preact";
+import { useEffect } from "preact/hooks";
+import { nameOf } from "../model/runs.ts";
+import { visible } from "../model/visible.ts";
+import { moment } from "../model/words.ts";
+import { Section } from "../parts/controls.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { device, memberName, say } from "../shell/state.ts";
+import type { Cause, Fate, Hold, PageView } from "../wire/index.ts";
+
+const PAGES_SHOWN = 15;
+
+const HOLDS: Record<Hold, string> = {
+  grace: "a moment, in case it is answered",
+  at_desk: "someone is at the desk",
+  looking: "someone is looking at the app",
+  quiet_hours: "quiet hours",
+  muted: "muted",
+  unsubscribed: "notifications are off",
+  retry: "the push service asked for another try",
+};
+
+function fateWords(fate: Fate): string {
+  switch (fate.type) {
+    case "held":
+      return `Held${fate.until ? ` until ${moment(fate.until)}` : ""}: ${HOLDS[fate.why]}`;
+    case "accepted":
+      return "Accepted by the push service";
+    case "received":
+      return "Received by this device";
+    case "dropped":
+      return "Dropped: it was over before it was sent";
+    case "failed":
+      return `Failed: ${visible(fate.reason)}`;
+  }
+}
+
+function causeWords(cause: Cause): string {
+  switch (cause.type) {
+    case "alert": {
+      const run = device().fleet.runs.get(`${cause.host}/${cause.run}`);
+      return `${run ? visible(nameOf(run)) : "A run"} was ${cause.reason}`;
+    }
+    case "silent":
+      return `${memberName(cause.host)} went silent`;
+    case "new_device":
+      return `${memberName(cause.device)} joined`;
+    case "test":
+      return "Test page";
+  }
+}
+
+export async function sendTestPage(): Promise<void> {
+  device().notePages(await device().api.call<PageView[]>("POST", "pages/test"));
+  say("Test page sent. Its fate shows under Recent pages.");
+}
+
+export function Pages(): JSX.Element | null {
+  const self = device();
+  useEffect(() => {
+    self.api.call<PageView[]>("GET", "pages").then(
+      (pages) => self.notePages(pages),
+      () => {},
+    );
+  }, [self.status]);
+  const pages = [...self.pages.values()].sort((a, b) => b.created - a.created).slice(0, PAGES_SHOWN);
+  if (pages.length === 0) return null;
+  return (
+    <Section title="Recent pages">
+      <ul class="panel rows">
+        {pages.map(({ id, cause, created, fate }) => {
+          const good = fate.type === "received" || fate.type === "accepted";
+          return (
+            <li key={id} class="row">
+              <span class="spread">
+                <span>{causeWords(cause)}</span>
+                <span class="age">{moment(created)}</span>
+              </span>
+              <span class={`outcome small ${good ? "yes" : fate.type === "failed" ? "no" : ""}`}>
+                <Icon
+                  name={
+                    good
+                      ? "check"
+                      : fate.type === "failed"
+                        ? "cross"
+                        : fate.type === "held"
+                          ? "history"
+                          : "dash"
+                  }
+                />
+                {fateWords(fate)}
+              </span>
+            </li>
+          );
+        })}
+      </ul>
+    </Section>
+  );
+}

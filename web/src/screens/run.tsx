@@ -1,0 +1,173 @@
+// One run's page.
+import type { JSX } from "preact";
+import { useEffect } from "preact/hooks";
+import type { Run } from "../client/fleet.ts";
+import { lookOf, nameOf } from "../model/runs.ts";
+import { visible } from "../model/visible.ts";
+import { exitWords, moment } from "../model/words.ts";
+import { Note, Section } from "../parts/controls.tsx";
+import { Icon, Shape } from "../parts/icon.tsx";
+import { RunList, stateWord } from "../parts/run-row.tsx";
+import { Age, Exact, spelled } from "../parts/text.tsx";
+import { OutcomeLine, RequestCard, staleness } from "../request/card.tsx";
+import { Context } from "../request/context.tsx";
+import { queue } from "../shell/answers.ts";
+import { route } from "../shell/route.ts";
+import { device, markSeen } from "../shell/state.ts";
+import { RunSettings, Steer } from "./run-controls.tsx";
+import { Background, Ticks } from "./run-live.tsx";
+
+export function Screen(): JSX.Element {
+  const { fleet, status } = device();
+  const run = fleet.runs.get(route.value.slice(1, 3).join("/"));
+  useEffect(() => {
+    if (run?.envelope.state === "idle" && !document.hidden) markSeen([run]);
+  }, [run?.key, run?.envelope.since, status]);
+  return (
+    <div class="page wide">
+      <a class="button quiet back" href="#/">
+        <Icon name="back" /> Fleet
+      </a>
+      {run ? (
+        <RunPage key={run.key} run={run} />
+      ) : (
+        <h1>{status === "connecting" ? "Looking for that run…" : "That run has left the list"}</h1>
+      )}
+    </div>
+  );
+}
+
+function RunPage({ run }: { run: Run }): JSX.Element {
+  const { card, envelope, live } = run;
+  const { fleet } = device();
+  const stale = envelope.state === "done" ? undefined : staleness(run);
+  const cards = queue.value.cards.filter((place) => place.run.key === run.key);
+  const children = [...fleet.runs.values()].filter(
+    (other) => other.host === run.host && other.envelope.parent === run.id,
+  );
+  const parent = fleet.runs.get(`${run.host}/${envelope.parent}`);
+  return (
+    <>
+      <header class="run-head">
+        <h1>{spelled(nameOf(run))}</h1>
+        <p>
+          <Shape look={stale ? "away" : lookOf(run)} />
+          <span>
+            <b class={stale ? "" : lookOf(run)}>{stateWord(run)}</b> for <Age since={envelope.since} />
+            {card.exit && ` · ${exitWords(card.exit)}`}
+            {envelope.state === "idle" && envelope.busy && " · working in the background"}
+          </span>
+        </p>
+      </header>
+      <div class="columns">
+        <div>
+          {stale && cards.length === 0 && (
+            <Note icon="away" tone="warn">
+              {stale}
+            </Note>
+          )}
+          {card.trouble && <Note tone="warn">{spelled(card.trouble)}</Note>}
+          {cards.length > 0 && (
+            <Section title="Needs you">
+              <div class="stack">
+                {cards.map((place) => (
+                  <RequestCard key={place.key} place={place} />
+                ))}
+              </div>
+            </Section>
+          )}
+          {live?.tool && (
+            <Section title="Current tool" aside={<Age since={live.tool.since} />}>
+              <div class="panel padded stack">
+                <b>{spelled(live.tool.name)}</b>
+                {live.tool.detail && <Exact text={live.tool.detail} />}
+              </div>
+            </Section>
+          )}
+          {card.last_message && (
+            <Section title="Last message">
+              <div class="panel padded">
+                <p class="prose">{spelled(card.last_message)}</p>
+                {!stale && envelope.state !== "done" && (
+                  <div class="links">
+                    <Context run={run} label="Fetch the agent's latest words" />
+                  </div>
+                )}
+              </div>
+            </Section>
+          )}
+          {!stale && <Steer run={run} />}
+          <Background run={run} />
+          {live && <Ticks ticks={live.ticks} />}
+          {children.length > 0 && (
+            <Section title="Children">
+              <RunList runs={children} omit="host" />
+            </Section>
+          )}
+          {card.settled.length > 0 && (
+            <Section title="Settled">
+              <ul class="panel rows">
+                {card.settled.toReversed().map(({ request, title, outcome, at }) => (
+                  <li key={request} class="row">
+                    <OutcomeLine outcome={outcome} />
+                    <span class="faint">
+                      {moment(at)} · {spelled(title)}
+                    </span>
+                  </li>
+                ))}
+              </ul>
+            </Section>
+          )}
+          {card.timeline.length > 0 && (
+            <Section title="Timeline">
+              <ol class="panel padded timeline">
+                {card.timeline.toReversed().map(({ at, text }, index) => (
+                  <li key={index}>
+                    <span class="age">{moment(at)}</span>
+                    <span>{spelled(text)}</span>
+                  </li>
+                ))}
+              </ol>
+            </Section>
+          )}
+        </div>
+        <div>
+          <Facts run={run} />
+          {parent && (
+            <Section title="Started by">
+              <RunList runs={[parent]} omit="host" />
+            </Section>
+          )}
+          <RunSettings run={run} />
+        </div>
+      </div>
+    </>
+  );
+}
+
+function Facts({ run: { card, host } }: { run: Run }): JSX.Element {
+  const facts = {
+    Agent: card.agent,
+    Project: card.project,
+    Branch: card.branch,
+    Host: device().fleet.nameOf(host),
+    Folder: card.cwd,
+    "Permission mode": card.mode,
+    Started: moment(card.started),
+  };
+  return (
+    <Section title="About">
+      <dl class="panel padded facts">
+        {Object.entries(facts).map(
+          ([name, value]) =>
+            value && (
+              <div key={name}>
+                <dt>{name}</dt>
+                <dd>{visible(value)}</dd>
+              </div>
+            ),
+        )}
+      </dl>
+    </Section>
+  );
+}

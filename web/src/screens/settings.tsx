@@ -1,0 +1,198 @@
+// How this device is paged, what became of its pages, and the device itself.
+import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { visible } from "../model/visible.ts";
+import { count, duration } from "../model/words.ts";
+import { Button, Note, Option, Section, Sheet } from "../parts/controls.tsx";
+import { pushing, timeZone, toggled, turnOffPaging, wish, wishes } from "../shell/paging.ts";
+import { route } from "../shell/route.ts";
+import { forget } from "../shell/session.ts";
+import { SHORTCUTS } from "../shell/shortcuts.ts";
+import { complain, device, prefer, preferences } from "../shell/state.ts";
+import type { Paging, Reason } from "../wire/index.ts";
+import { Pages, sendTestPage } from "./pages.tsx";
+import { pushingWords, TurnOn } from "./warnings.tsx";
+
+const REMINDER_MINUTES = [5, 15, 30, 60];
+const NIGHT = { from: 22 * 60, until: 7 * 60 };
+
+const change = (wanted: Partial<Paging>) => wish(device(), wanted).catch(complain);
+
+export function Screen(): JSX.Element {
+  const self = device();
+  const on = pushing.value.state === "on";
+  return (
+    <div class="page">
+      <h1>Settings</h1>
+      {self.audience?.pageable === 0 && self.status === "live" && (
+        <Note icon="bell" tone="warn">
+          <b>No device can be paged.</b> A block will wait until someone looks.
+        </Note>
+      )}
+      <Section title="Notifications">
+        <div class="panel padded stack">
+          <p>
+            {self.status === "offline"
+              ? "Notifications can be changed once the relay is back."
+              : pushingWords()}
+          </p>
+          <TurnOn />
+          {on && (
+            <div class="choices">
+              <Button onClick={() => turnOffPaging(self).catch(complain)}>Turn off</Button>
+              <Button onClick={() => sendTestPage().catch(complain)}>Send a test page</Button>
+            </div>
+          )}
+        </div>
+      </Section>
+      {wishes.value && <Wishes paging={wishes.value} />}
+      <Pages />
+      <Keys />
+      <ThisDevice />
+    </div>
+  );
+}
+
+function Wishes({ paging }: { paging: Paging }): JSX.Element {
+  const { also, remind_minutes, quiet_hours: hours, muted_runs, muted_projects } = paging;
+  const reason = (kind: Reason, label: string) => (
+    <Option
+      toggle
+      label={label}
+      checked={also.includes(kind)}
+      onChange={(on) => change({ also: toggled(also, kind, on) })}
+    />
+  );
+  const time = (edge: "from" | "until", label: string) =>
+    hours && (
+      <label class="field">
+        <span>{label}</span>
+        <input
+          type="time"
+          value={new Date(hours[edge] * 60_000).toISOString().slice(11, 16)}
+          onChange={({ currentTarget: { value, valueAsNumber } }) =>
+            value && change({ quiet_hours: { ...hours, [edge]: Math.floor(valueAsNumber / 60_000) } })
+          }
+        />
+      </label>
+    );
+  const muted = [
+    muted_runs.length > 0 && count(muted_runs.length, "run"),
+    muted_projects.length > 0 && count(muted_projects.length, "project"),
+  ].filter(Boolean);
+  return (
+    <Section title="When to page">
+      <div class="panel rows">
+        {reason("idle", "Also when a turn ends")}
+        {reason("done", "Also when a run is done")}
+        <label class="row beside">
+          <span class="row-text">Remind me of a block</span>
+          <select
+            value={remind_minutes ?? 0}
+            onChange={(event) => change({ remind_minutes: Number(event.currentTarget.value) || null })}
+          >
+            <option value={0}>Never</option>
+            {REMINDER_MINUTES.map((minutes) => (
+              <option key={minutes} value={minutes}>
+                Every {duration(minutes * 60_000)}
+              </option>
+            ))}
+          </select>
+        </label>
+        <Option
+          toggle
+          label="Quiet hours"
+          hint={`Pages wait until they end. In ${timeZone()} time.`}
+          checked={hours !== null}
+          onChange={(on) => change({ quiet_hours: on ? { ...NIGHT, time_zone: timeZone() } : null })}
+        />
+        {hours && (
+          <div class="row">
+            <div class="choices">
+              {time("from", "From")}
+              {time("until", "Until")}
+            </div>
+          </div>
+        )}
+        {muted.length > 0 && (
+          <div class="row beside">
+            <span class="row-text">Muted: {muted.join(" and ")}</span>
+            <Button kind="quiet" onClick={() => change({ muted_runs: [], muted_projects: [] })}>
+              Unmute all
+            </Button>
+          </div>
+        )}
+      </div>
+    </Section>
+  );
+}
+
+function Keys(): JSX.Element {
+  const wanted = route.value[1] === "keys";
+  useEffect(() => {
+    if (wanted) document.getElementById("keys")?.scrollIntoView();
+  }, [wanted]);
+  return (
+    <div id="keys" class={wanted ? "" : "with-keyboard"}>
+      <Section title="Keyboard">
+        <div class="panel rows">
+          <Option
+            toggle
+            label="Shortcuts"
+            checked={preferences.value.shortcuts}
+            onChange={(shortcuts) => prefer({ shortcuts })}
+          />
+          <dl class="padded facts">
+            {SHORTCUTS.map(([keys, what]) => (
+              <div key={keys}>
+                <dt>{what}</dt>
+                <dd>
+                  <kbd>{keys}</kbd>
+                </dd>
+              </div>
+            ))}
+          </dl>
+        </div>
+      </Section>
+    </div>
+  );
+}
+
+function ThisDevice(): JSX.Element {
+  const self = device();
+  const [asking, setAsking] = useState(false);
+  const facts = {
+    Name: visible(self.fleet.nameOf(self.id)),
+    Id: self.id.slice(0, 8),
+    Relay: self.api.relay,
+    Connection: self.status !== "live" ? "None" : self.connection.polling ? "Long polling" : "WebSocket",
+  };
+  return (
+    <Section title="This device">
+      <div class="stack">
+        <dl class="panel padded facts">
+          {Object.entries(facts).map(([name, value]) => (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ))}
+        </dl>
+        <Button kind="danger" onClick={() => setAsking(true)}>
+          Forget this device
+        </Button>
+      </div>
+      {asking && (
+        <Sheet title="Forget this device?" onClose={() => setAsking(false)}>
+          <p>
+            Its keys are erased, and it needs a new link to come back. It stays under Members until an owner
+            removes it.
+          </p>
+          <Button kind="danger" onClick={() => forget(self).catch(complain)}>
+            Yes, erase its keys
+          </Button>
+        </Sheet>
+      )}
+    </Section>
+  );
+}

@@ -1,0 +1,247 @@
+// Pairing. Opening a link spends nothing; tapping Pair does.
+import type { ComponentChildren, JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import type { Device } from "../client/device.ts";
+import { parseLink } from "../client/link.ts";
+import { explain } from "../client/trouble.ts";
+import { visible } from "../model/visible.ts";
+import { Button, Field, Form, Note, Problem } from "../parts/controls.tsx";
+import { useModule, useTask } from "../parts/hooks.ts";
+import { Icon } from "../parts/icon.tsx";
+import { platform } from "../shell/browser.ts";
+import { home, openedLink } from "../shell/route.ts";
+import { begin } from "../shell/session.ts";
+import { paired } from "../shell/state.ts";
+
+const MAX_NAME_CHARS = 60;
+
+const loadEnrol = () => import("../client/enrol.ts");
+const loadScanner = () => import("./scanner.tsx");
+
+const agent = navigator.userAgent;
+const isIpad = /iPad/.test(agent) || (/Macintosh/.test(agent) && navigator.maxTouchPoints > 1);
+/** Safari's storage is not the installed app's, so a link spent in a tab is spent on the wrong keys. */
+const mustInstall =
+  (isIpad || /iPhone|iPod/.test(agent)) &&
+  !(navigator as { standalone?: boolean }).standalone &&
+  !matchMedia("(display-mode: standalone)").matches;
+
+function defaultName(): string {
+  if (isIpad) return "iPad";
+  if (/iPhone/.test(agent)) return "iPhone";
+  if (/Android/.test(agent)) return "Android phone";
+  const browser = ["Firefox", "Edg", "Chrome", "Safari"]
+    .find((name) => agent.includes(name))
+    ?.replace("Edg", "Edge");
+  return [browser ?? "Browser", ["Windows", "Mac", "Linux"].find((name) => agent.includes(name))]
+    .filter(Boolean)
+    .join(" on ");
+}
+
+export function Door({ title, children }: { title: string; children: ComponentChildren }): JSX.Element {
+  return (
+    <main class="door">
+      <img src="icons/icon.svg" alt="" width="72" height="72" />
+      <h1>{title}</h1>
+      {children}
+    </main>
+  );
+}
+
+export function Insecure(): JSX.Element {
+  return (
+    <Door title="Beckon needs HTTPS">
+      <p class="lead">
+        Browsers keep keys and show notifications only on a secure origin, and {location.origin} is not one.
+        Your link was not used.
+      </p>
+      <p class="lead">
+        Serve the relay over HTTPS, such as with <code>tailscale funnel</code>, or open it as{" "}
+        <code>localhost</code> on its own machine.
+      </p>
+    </Door>
+  );
+}
+
+export function Welcome(): JSX.Element {
+  const [screen, setScreen] = useState<"install" | "pair" | "recover">(mustInstall ? "install" : "pair");
+  if (screen === "install") return <Install onSkip={() => setScreen("pair")} />;
+  if (screen === "recover") return <Recover onBack={() => setScreen("pair")} />;
+  return <Pair key={openedLink.value} onRecover={() => setScreen("recover")} />;
+}
+
+function enter(device: Device): void {
+  navigator.storage?.persist?.().catch(() => {});
+  const old = paired.value;
+  if (old) {
+    old.stop();
+    old.api
+      .call("DELETE", "push")
+      .catch(() => {})
+      .finally(() => location.replace(home()));
+    return;
+  }
+  openedLink.value = undefined;
+  begin(device);
+}
+
+function inspect(link: string | undefined): { relay?: string; problem?: string } {
+  try {
+    return link ? { relay: parseLink(link).relay.replace(/^https?:\/\//i, "") } : {};
+  } catch (error) {
+    return { problem: explain(error) };
+  }
+}
+
+function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
+  const opened = inspect(openedLink.value);
+  const [pasted, setPasted] = useState("");
+  const [name, setName] = useState(defaultName);
+  const [scanning, setScanning] = useState(false);
+  const task = useTask();
+  useEffect(() => void loadEnrol().catch(() => {}), []);
+  const link = pasted || openedLink.value || "";
+  const pair = () =>
+    task.run(async () => enter(await (await enrolment()).pair(platform, link, name.trim() || defaultName())));
+  const { relay } = inspect(link);
+  return (
+    <Door title={opened.relay ? "Pair this device" : "Welcome to Beckon"}>
+      <p class="lead">
+        {relay ? (
+          <>
+            Answer your coding agents from here, through <b>{visible(relay)}</b>. Its keys never leave this
+            device.
+          </>
+        ) : (
+          <>
+            See which coding agent needs you, and answer it. Start with the link from{" "}
+            <code>agent-bridge init</code>, or from an owner.
+          </>
+        )}
+      </p>
+      {paired.value && (
+        <Note tone="warn">This device is already paired. Pairing again replaces its keys and its fleet.</Note>
+      )}
+      <Form onSubmit={pair}>
+        {(!opened.relay || task.error || pasted) && (
+          <>
+            <Field
+              label="Link"
+              literal
+              placeholder="https://…/#beckon-device.…"
+              value={pasted}
+              onInput={setPasted}
+            />
+            {scanning ? (
+              <Scan
+                onLink={(text) => {
+                  setPasted(text);
+                  setScanning(false);
+                }}
+              />
+            ) : (
+              <Button onClick={() => setScanning(true)}>
+                <Icon name="scan" /> Scan a QR code
+              </Button>
+            )}
+          </>
+        )}
+        <Field label="Name of this device" maxLength={MAX_NAME_CHARS} value={name} onInput={setName} />
+        <Problem text={task.error ?? (pasted ? undefined : opened.problem)} />
+        <Button submit kind="primary" disabled={task.busy}>
+          Pair
+        </Button>
+      </Form>
+      {paired.value ? (
+        <Button kind="quiet" onClick={() => (openedLink.value = undefined)}>
+          Keep things as they are
+        </Button>
+      ) : (
+        <Button kind="quiet" onClick={onRecover}>
+          Use the recovery key
+        </Button>
+      )}
+    </Door>
+  );
+}
+
+const enrolment = () =>
+  loadEnrol().catch(() => {
+    throw new Error(`cannot reach the relay at ${home()}; check your connection, and open the link again`);
+  });
+
+function Scan({ onLink }: { onLink(link: string): void }): JSX.Element {
+  const module = useModule(loadScanner);
+  if (module) return <module.Scanner onLink={onLink} />;
+  return module === null ? (
+    <Problem text="The scanner did not load. Paste the link instead." />
+  ) : (
+    <div class="scanner" />
+  );
+}
+
+function Recover({ onBack }: { onBack(): void }): JSX.Element {
+  const [relay, setRelay] = useState(home);
+  const [key, setKey] = useState("");
+  const [name, setName] = useState(defaultName);
+  const task = useTask();
+  const recover = () =>
+    task.run(async () =>
+      enter(await (await enrolment()).recover(platform, relay, key, name.trim() || defaultName())),
+    );
+  return (
+    <Door title="Recover your fleet">
+      <p class="lead">
+        The key that <code>agent-bridge init</code> printed makes this device an owner. It is used once here,
+        and not kept.
+      </p>
+      <Form onSubmit={recover}>
+        <Field label="Recovery key" literal placeholder="beckon-recovery.…" value={key} onInput={setKey} />
+        <Field label="Relay" literal value={relay} onInput={setRelay} />
+        <Field label="Name of this device" maxLength={MAX_NAME_CHARS} value={name} onInput={setName} />
+        <Problem text={task.error} />
+        <Button submit kind="primary" disabled={task.busy}>
+          Recover
+        </Button>
+      </Form>
+      <Button kind="quiet" onClick={onBack}>
+        Use a link instead
+      </Button>
+    </Door>
+  );
+}
+
+function Install({ onSkip }: { onSkip(): void }): JSX.Element {
+  const link = openedLink.value;
+  const [copied, setCopied] = useState(false);
+  const task = useTask();
+  const copy = () => task.run(() => navigator.clipboard.writeText(link ?? "").then(() => setCopied(true)));
+  return (
+    <Door title="Install Beckon first">
+      <p class="lead">
+        On iOS, only an installed app gets notifications. {link && "Your link has not been used."}
+      </p>
+      <ol class="steps panel">
+        {link && (
+          <li>
+            <Button kind="primary" onClick={copy}>
+              {copied ? "Copied" : "Copy the link"}
+            </Button>
+          </li>
+        )}
+        <li>
+          <span>
+            Tap <Icon name="share" /> <b>Share</b>, then <b>Add to Home Screen</b>.
+          </span>
+        </li>
+        <li>
+          <span>Open Beckon from the Home Screen, and paste the link or scan its QR code there.</span>
+        </li>
+      </ol>
+      <Problem text={task.error} />
+      <Button kind="quiet" onClick={onSkip}>
+        Use this tab, with no notifications
+      </Button>
+    </Door>
+  );
+}

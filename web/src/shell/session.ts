@@ -1,0 +1,90 @@
+// Ties a paired device to the page's life: drawing, saving, resuming, and the counts outside the page.
+import { effect } from "@preact/signals";
+import type { Device } from "../client/device.ts";
+import { headline } from "../model/runs.ts";
+import { storage } from "./browser.ts";
+import { keepPaging, turnOffPaging } from "./paging.ts";
+import { home } from "./route.ts";
+import { clock, MANY_RUNS, paired, revision, totals } from "./state.ts";
+
+const SAVE_MS = 2000;
+/** A timer this late means that the machine slept, and the socket may be dead without knowing it. */
+const SLEPT_MS = 90_000;
+/** A window left in front of an empty chair must not delay pages for ever. */
+const ATTENTION_MS = 60_000;
+
+export function begin(device: Device): void {
+  paired.value = device;
+  const many = () => device.fleet.runs.size > MANY_RUNS;
+  const save = () => device.save().catch(() => {});
+  device.subscribe(
+    throttled(
+      () => revision.value++,
+      () => (many() ? 250 : 10),
+    ),
+  );
+  device.subscribe(throttled(save, () => (many() ? 10 * SAVE_MS : SAVE_MS)));
+  device.restore().catch(() => {});
+  device.start();
+
+  let [ticked, touched, looking] = [Date.now(), Date.now(), false];
+  const tick = () => {
+    const now = Date.now();
+    if (now - ticked > SLEPT_MS) device.start();
+    ticked = now;
+    clock.value = device.now();
+    const attends = !document.hidden && document.hasFocus() && now - touched < ATTENTION_MS;
+    if (attends !== looking) device.look(attends);
+    looking = attends;
+  };
+  setInterval(tick, 1000);
+  tick();
+  const resume = () => {
+    ticked = touched = Date.now();
+    device.start();
+  };
+  for (const event of ["pointerdown", "keydown", "wheel"]) {
+    addEventListener(event, () => (touched = Date.now()), { passive: true });
+  }
+  document.addEventListener("visibilitychange", () => {
+    document.hidden ? save() : resume();
+    tick();
+  });
+  addEventListener("pageshow", ({ persisted }) => persisted && resume());
+  // A relay on this machine is still there with no network, so going offline also only means: try again.
+  for (const event of ["online", "offline"]) addEventListener(event, () => device.start());
+
+  effect(() => showCounts(device));
+  keepPaging(device);
+}
+
+/** Forgets this device's keys, and starts over. */
+export async function forget(device: Device): Promise<void> {
+  await turnOffPaging(device).catch(() => {});
+  device.stop();
+  await storage.clear();
+  location.replace(home());
+}
+
+function showCounts(device: Device): void {
+  const { waiting, working } = totals.value;
+  const away = device.status === "offline" || device.status === "removed";
+  const title = [away ? "Offline" : headline(totals.value), "Beckon"].filter(Boolean).join(" · ");
+  if (document.title === title) return;
+  document.title = title;
+  const icon = away ? "icon" : waiting ? "waiting" : working ? "working" : "icon";
+  document.querySelector("link[rel=icon]")?.setAttribute("href", `icons/${icon}.svg`);
+  if (!away) navigator.setAppBadge?.(waiting || working).catch(() => {});
+}
+
+function throttled(work: () => unknown, delay: () => number): () => void {
+  let due = false;
+  return () => {
+    if (due) return;
+    due = true;
+    setTimeout(() => {
+      due = false;
+      work();
+    }, delay());
+  };
+}

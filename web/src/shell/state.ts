@@ -1,0 +1,68 @@
+// What the screens draw from: the paired device, as signals.
+import { computed, signal } from "@preact/signals";
+import type { Device } from "../client/device.ts";
+import type { Run } from "../client/fleet.ts";
+import { explain } from "../client/trouble.ts";
+import { isCleared, tally } from "../model/runs.ts";
+import { visible } from "../model/visible.ts";
+import { storage } from "./browser.ts";
+
+/** Past this many runs, changes are drawn a few times a second rather than every frame. */
+export const MANY_RUNS = 100;
+const TOAST_MS = 6000;
+
+export const paired = signal<Device | undefined>(undefined);
+export const revision = signal(0);
+/** By the relay's clock; ticks every second. */
+export const clock = signal(Date.now());
+export const toast = signal<{ text: string } | undefined>(undefined);
+
+/** The device, for a view that is drawn again whenever it changes. */
+export function device(): Device {
+  revision.value;
+  return paired.value as Device;
+}
+
+export const runs = computed(() => [...device().fleet.runs.values()].filter((run) => !isCleared(run)));
+export const totals = computed(() => tally(runs.value, inContact));
+
+export function inContact(run: Run): boolean {
+  const { status, fleet } = device();
+  return status !== "offline" && status !== "removed" && fleet.hosts.get(run.host)?.view.online === true;
+}
+
+export const memberName = (id: string): string =>
+  visible(device().fleet.nameOf(id)) + (id === device().id ? " (this device)" : "");
+
+export function say(text: string): void {
+  const said = { text };
+  toast.value = said;
+  setTimeout(() => {
+    if (toast.value === said) toast.value = undefined;
+  }, TOAST_MS);
+}
+
+export const complain = (error: unknown): void => say(explain(error));
+
+interface Preferences {
+  groupBy: "project" | "host";
+  shortcuts: boolean;
+  /** For each idle run that was looked at, the `since` that it had. */
+  seen: Record<string, number>;
+}
+
+export const preferences = signal<Preferences>({ groupBy: "project", shortcuts: true, seen: {} });
+
+export async function loadPreferences(): Promise<void> {
+  preferences.value = { ...preferences.value, ...(await storage.get<Preferences>("preferences")) };
+}
+
+export function prefer(change: Partial<Preferences>): void {
+  preferences.value = { ...preferences.value, ...change };
+  storage.set("preferences", preferences.value).catch(complain);
+}
+
+export function markSeen(looked: Run[]): void {
+  const kept = Object.entries(preferences.peek().seen).filter(([key]) => paired.peek()?.fleet.runs.has(key));
+  prefer({ seen: Object.fromEntries([...kept, ...looked.map((run) => [run.key, run.envelope.since])]) });
+}
