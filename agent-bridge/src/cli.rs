@@ -2,7 +2,7 @@
 
 use crate::config::Config;
 use crate::home::Home;
-use crate::{daemon, fleet, install, redact, status, text};
+use crate::{allowlist, daemon, doctor, fleet, install, redact, status, text};
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, Subcommand, ValueEnum};
 use std::io::ErrorKind;
@@ -36,6 +36,10 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Check hooks, daemon and the way to the relay, and name the first step that fails
+    Doctor(doctor::Args),
+    /// Print what a sandbox, proxy or firewall must allow
+    Allowlist(allowlist::Args),
     /// Let devices with the steer grant message this host's runs and stop them
     Steer { switch: OnOff },
     /// Copy stdin to stdout as a phone would see it
@@ -82,12 +86,17 @@ pub fn main() -> ExitCode {
 fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
     match command {
         Command::Fleet(command) => {
+            let concerns_daemon = command.concerns_daemon(home);
             block_on(fleet::run(command, home))?;
-            daemon::reload(home).unwrap_or_else(|error| eprintln!("agent-bridge: {error:#}"));
+            if concerns_daemon {
+                daemon::reload(home).unwrap_or_else(|error| eprintln!("agent-bridge: {error:#}"));
+            }
         }
         Command::Install { agent } => install::install(agent.map(|name| name.to_lowercase()).as_deref())?,
         Command::Uninstall { agent } => install::uninstall(agent.map(|name| name.to_lowercase()).as_deref())?,
         Command::Status { json } => status::command(home, json)?,
+        Command::Doctor(args) => return Ok(doctor::command(args, home)),
+        Command::Allowlist(args) => allowlist::run(args, home)?,
         Command::Steer { switch } => {
             Config::set(home, "steer", switch == OnOff::On)?;
             daemon::reload(home)?;

@@ -44,7 +44,7 @@ impl Config {
 }
 
 fn read(home: &Home) -> anyhow::Result<String> {
-    match fs::read_to_string(home.file(FILE)) {
+    match fs::read_to_string(home.setting(FILE)) {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
         Err(error) => Err(broken(home, error)),
@@ -52,7 +52,7 @@ fn read(home: &Home) -> anyhow::Result<String> {
 }
 
 fn broken(home: &Home, cause: impl std::fmt::Display) -> anyhow::Error {
-    anyhow!("{} is not used: {cause}; correct it, and save it as UTF-8", home.file(FILE).display())
+    anyhow!("{} is not used: {cause}; correct it, and save it as UTF-8", home.setting(FILE).display())
 }
 
 #[cfg(test)]

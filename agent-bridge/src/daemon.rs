@@ -12,7 +12,7 @@ mod transcript;
 
 use crate::clock;
 use crate::home::Home;
-use crate::ipc::{self, Client, Request, Response};
+use crate::ipc::{Client, Request, Response};
 use anyhow::{Context, bail};
 use beckon_protocol::ids::RunId;
 use hub::Hub;
@@ -53,7 +53,7 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     let (sender, mut inputs) = mpsc::channel(BACKLOG);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let listener = socket::listen(&home, sender.clone())?;
-    _ = writeln!(io::stdout(), "Listening at {}", ipc::socket_path(&home)?.display());
+    _ = writeln!(io::stdout(), "Listening at {}", listener.place());
     let mut hub = Hub::new(home.clone(), sender);
     let _stopper = loop {
         hub.carry_out();

@@ -7,6 +7,7 @@ mod members;
 mod show;
 
 use crate::home::Home;
+use crate::membership::Membership;
 use crate::net::{CaFile, Dialer};
 use anyhow::Result;
 use beckon_protocol::Millis;
@@ -35,7 +36,24 @@ pub enum Command {
     Relay(enter::Move),
 }
 
+impl Command {
+    /// Whether the daemon must be told afterwards. This host obeys its own removals whatever the relay passes on.
+    pub fn concerns_daemon(&self, home: &Home) -> bool {
+        match self {
+            Self::Init(_) | Self::Join(_) | Self::Relay(_) => true,
+            Self::Remove(_) | Self::Role(_) => matches!(Membership::load(home), Ok(Some(_))),
+            Self::Invite(_) | Self::Members(_) => false,
+        }
+    }
+}
+
 pub async fn run(command: Command, home: &Home) -> Result<()> {
+    if matches!(command, Command::Init(_) | Command::Join(_)) && home.is_stand_in() {
+        let folder = home.path().display();
+        eprintln!(
+            "Your home is read-only, so this host's keys go in {folder}, until a restart; BECKON_HOME keeps them."
+        );
+    }
     match command {
         Command::Init(init) => init.run(home).await,
         Command::Join(join) => join.run(home).await,

@@ -125,6 +125,11 @@ fn settings_path(agent: &Agent) -> anyhow::Result<PathBuf> {
         .join(agent.file))
 }
 
+/// Whether that agent seems to be on this host.
+pub fn is_present(agent: &str) -> bool {
+    named(agent).is_ok_and(is_here)
+}
+
 fn is_here(agent: &Agent) -> bool {
     is_on_path(agent.name) || settings_path(agent).is_ok_and(|path| path.parent().is_some_and(Path::is_dir))
 }

@@ -1,8 +1,10 @@
 //! The daemon's socket: what crosses it, one JSON object a line, and the blocking client. It takes
 //! reports, queries and `stop`, and never an answer.
 
+pub mod loopback;
 mod start;
 
+use crate::doctor::{Check, Examination};
 use crate::event::{Origin, Report, Steer};
 use crate::home::{self, Home};
 use crate::status::Status;
@@ -37,6 +39,8 @@ pub enum Request {
     /// Gets `Warning` if a block raised now would reach nobody, else `Released`.
     Reach,
     Status,
+    /// Gets `Checks`, of the daemon's own way to the relay.
+    Doctor(Examination),
     /// The membership or the configuration has changed. Gets `Taken`.
     Reload,
     /// Gets `Taken` once the relay has everything so far, or is found to be out of reach.
@@ -56,6 +60,7 @@ pub enum Response {
     /// There is nothing, and nothing will come.
     Released,
     Status(Box<Status>),
+    Checks(Vec<Check>),
 }
 
 pub fn socket_path(home: &Home) -> io::Result<PathBuf> {
@@ -84,7 +89,10 @@ pub struct Client(BufReader<UnixStream>);
 impl Client {
     /// Fails where no daemon runs.
     pub fn connect(home: &Home) -> io::Result<Self> {
-        let stream = UnixStream::connect(socket_path(home)?)?;
+        let stream = socket_path(home).and_then(UnixStream::connect).or_else(|error| {
+            let confined = !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused);
+            loopback::connect(home, confined)
+        })?;
         stream.set_read_timeout(Some(PATIENCE))?;
         Ok(Self(BufReader::new(stream)))
     }

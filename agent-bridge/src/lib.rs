@@ -1,10 +1,12 @@
 //! The bridge: it follows the agents on one host, and reports them to a relay.
 
 pub mod agents;
+pub mod allowlist;
 pub mod cli;
 pub mod clock;
 pub mod config;
 pub mod daemon;
+pub mod doctor;
 pub mod event;
 pub mod explain;
 pub mod files;

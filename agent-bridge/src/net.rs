@@ -13,14 +13,20 @@ pub use relay::{Relay, fork, invalid, relay_url};
 pub use tls::CaFile;
 
 use crate::home::Home;
+use crate::text::{printable, shorten};
 use beckon_protocol::api::{Code, Problem};
+use beckon_protocol::ids::Digest;
 use hyper::Method;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 
+/// Those that hold a path to more CAs.
+pub const CA_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
 /// A line of a terminal or a log, with room for a cause and its fix.
 const MAX_LINE_CHARS: usize = 400;
 
 /// The steps from a URL to a session, in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
     Address,
     Dns,
@@ -77,17 +83,18 @@ pub async fn post(url: &str, headers: &[(&str, &str)], body: Vec<u8>) -> Result<
     Client::new(Dialer::new(&Home::locate()), target).request(Method::POST, &path, headers, body).await
 }
 
-/// Someone else's text as one harmless line: nothing in it can move a cursor or reorder what follows.
-pub fn one_line(text: &str) -> String {
-    let shown = |c: char| match c {
-        c if c.is_whitespace() => ' ',
-        '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-            '\u{fffd}'
-        }
-        c if c.is_control() => '\u{fffd}',
-        c => c,
+/// Stands for every variable that decides the route, and gives none of their passwords away.
+pub fn environment() -> Digest {
+    let is_route = |name: &OsString| {
+        name.to_string_lossy().to_lowercase().ends_with("_proxy") || CA_VARIABLES.iter().any(|known| name == known)
     };
-    text.chars().take(MAX_LINE_CHARS).map(shown).collect()
+    let variables: BTreeMap<_, _> = std::env::vars_os().filter(|(name, _)| is_route(name)).collect();
+    Digest::of(format!("{variables:?}").as_bytes())
+}
+
+/// Someone else's text as one harmless line.
+pub fn one_line(text: &str) -> String {
+    printable(&shorten(text, MAX_LINE_CHARS).replace(char::is_whitespace, " "))
 }
 
 #[cfg(test)]

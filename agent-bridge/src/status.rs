@@ -31,6 +31,8 @@ pub struct RelayStatus {
     pub connected: bool,
     pub transport: Option<String>,
     pub audience: Option<Audience>,
+    /// The one of the warnings that is about the relay or its devices.
+    pub warning: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

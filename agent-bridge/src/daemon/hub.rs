@@ -13,7 +13,7 @@ use crate::ipc::{self, Request, Response};
 use crate::project::Project;
 use crate::status::{RunStatus, Status};
 use crate::tracker::{Context, Effect, Run, Tracker};
-use crate::{agents, clock, process, terminal};
+use crate::{agents, clock, doctor, process, terminal};
 use beckon_protocol::Millis;
 use beckon_protocol::card::{Card, Exit};
 use beckon_protocol::ids::{RequestId, RunId};
@@ -115,6 +115,11 @@ impl Hub {
             },
             Request::Reach => peer.respond(self.undeliverable().map_or(Response::Released, Response::Warning)),
             Request::Status => peer.respond(Response::Status(Box::new(self.status()))),
+            Request::Doctor(asked) => {
+                let pageable = self.link.status().and_then(|relay| relay.audience).map(|audience| audience.pageable);
+                let (peer, checks) = (peer.clone(), doctor::route::check(self.home.clone(), pageable, asked));
+                tokio::spawn(async move { peer.respond(Response::Checks(checks.await)) });
+            }
             Request::Reload => {
                 self.link.load(&self.home, now);
                 self.load_config();

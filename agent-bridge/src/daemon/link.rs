@@ -111,6 +111,12 @@ impl Link {
         let fleet = self.fleet.as_ref()?;
         let transport = if let Contact::Up { transport } = fleet.contact { Some(transport.to_owned()) } else { None };
         let url = fleet.publisher.relay().to_owned();
-        Some(RelayStatus { url, connected: transport.is_some(), transport, audience: fleet.audience })
+        Some(RelayStatus {
+            url,
+            connected: transport.is_some(),
+            transport,
+            audience: fleet.audience,
+            warning: self.warning(),
+        })
     }
 }

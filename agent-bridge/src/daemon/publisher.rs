@@ -37,7 +37,9 @@ impl Publisher {
     }
 
     pub fn is_for(&self, membership: &Membership) -> bool {
-        self.membership.relay == membership.relay && self.membership.seed == membership.seed
+        self.membership.relay == membership.relay
+            && self.membership.seed == membership.seed
+            && self.membership.roster.head().len >= membership.roster.head().len
     }
 
     pub fn relay(&self) -> &str {

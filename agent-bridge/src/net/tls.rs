@@ -53,12 +53,12 @@ impl CaFile {
             pem += &format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"));
         }
         home.create()?;
-        let path = Self::remembered(home);
+        let path = home.file(REMEMBERED);
         write_atomic(&path, pem.as_bytes(), 0o600).map_err(|error| anyhow!("cannot write {}: {error}", path.display()))
     }
 
     pub(super) fn remembered(home: &Home) -> PathBuf {
-        home.file(REMEMBERED)
+        home.setting(REMEMBERED)
     }
 }
 
