@@ -13,7 +13,9 @@ export const BRIDGE = join(BIN_DIR, "agent-bridge");
 export class Host {
   #model;
 
-  constructor(scope, { project = "project", env = {} } = {}) {
+  /** `enter` goes before every command, to confine it. */
+  constructor(scope, { project = "project", env = {}, enter = [] } = {}) {
+    this.enter = enter;
     this.scope = scope;
     this.home = scope.directory();
     this.project = join(this.home, project);
@@ -35,7 +37,7 @@ export class Host {
   /** Starts `agent-bridge ARGS…` in the project. */
   spawn(args, { env = {}, ...options } = {}) {
     const all = { cwd: this.project, env: { ...this.env, ...env }, ...options };
-    return new Process(this.scope, [BRIDGE, ...args], all);
+    return new Process(this.scope, [...this.enter, BRIDGE, ...args], all);
   }
 
   /** Runs it to its end, and gives `{ code, stdout, stderr }`. */
