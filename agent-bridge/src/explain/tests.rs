@@ -183,7 +183,7 @@ fn a_setup_that_makes_a_harmless_command_harmful_makes_it_ask() {
         (submodule, "git status"),
         ("git init -q --bare docs", "cd docs && git log"),
         ("git remote add origin https://me:pw@example.invalid/x", "git remote -v"),
-        ("git remote add origin https://me:pw@example.invalid/x", "cat .git/config"),
+        ("git remote add origin https://me:pw@example.invalid/x", "grep -r url .git"),
         ("git add -f .env", "git diff --staged"),
         ("git add -f .env", "git grep TOKEN"),
         ("echo x > src/id_rsa", "rg cents"),

@@ -46,6 +46,7 @@ const OUTPUT: &[(&str, &str, Reach)] = &[
 pub fn of(call: &Call) -> Vec<(String, Reach)> {
     let mut changes = by_program(&call.name, &call.args, call.input.as_deref());
     changes.extend(call.writes.iter().map(|path| (path.clone(), Reach::File)));
+    changes.retain(|(path, _)| !path.is_empty());
     changes
 }
 
@@ -77,7 +78,11 @@ fn by_program(name: &str, args: &[String], input: Option<&str>) -> Vec<(String, 
         }
         "awk" | "gawk" if value_of(args, "-i") == Some("inplace") => all(&words(), Reach::File),
         "sd" => all(words().get(2..).unwrap_or_default(), Reach::File),
-        "tar" if args.first().is_some_and(|mode| mode.contains('x')) => {
+        "tar"
+            if args
+                .first()
+                .is_some_and(|mode| mode == "--extract" || !mode.starts_with("--") && mode.contains('x')) =>
+        {
             let members = operands(&args[1..], "-C --directory -f --exclude");
             let into = value_of(args, "-C --directory").unwrap_or(".");
             let paths = members.iter().map(|member| join(into, member)).chain([into.into()]);
@@ -188,7 +193,10 @@ pub fn found(args: &[String], cwd: &str, place: &Place) -> String {
     }
     let narrows = |test: &String| listed("-empty -mtime -mmin -newer -size -regex -user -perm", test);
     let depth = value_of(tests, "-maxdepth").and_then(|depth| depth.parse().ok());
-    let mut lines = String::new();
+    // Whatever is found in Beckon's own folder is Beckon's.
+    let own =
+        starts.iter().filter(|start| std::path::Path::new(&glob::unescape(start)).starts_with(&place.beckon_home));
+    let mut lines: String = own.map(|start| format!("{start}\n")).collect();
     for (path, below, is_folder) in gate_config::guarded_below(&starts, place) {
         let relative = format!("./{below}");
         let matches = |(by_name, pattern): &(bool, String)| match by_name {

@@ -43,9 +43,10 @@ const INTERPRETERS: &str = "node tsx ts-node ruby php perl lua Rscript";
 const TEST_WORDS: &str = "test tests spec specs e2e unittest unittests runtests pytest jest vitest \
     mocha rspec phpunit cypress cy playwright";
 /// A task or script named with one of these serves tests, but is no test run.
-const OTHER_WORDS: &str = "server serve start dev build compile lint format fmt typecheck watch db \
+const OTHER_WORDS: &str = "server serve start dev build compile lint format fmt typecheck db \
     database seed setup prepare install clean mock fixtures data env report open ui up down gen \
-    generate migrate classes daemon service app api backend stub helper helpers";
+    generate migrate classes daemon service app api backend stub helper helpers mcp validator emulator \
+    proxy worker cluster container broker preview";
 
 pub fn find(trace: &Trace) -> Option<String> {
     let mut loose = trace.jobs.iter().filter(|job| !job.awaited);
@@ -90,7 +91,9 @@ fn runs_tests(name: &str, args: &[String], may_delegate: bool) -> bool {
             return !skips && operands(args, valued).iter().any(is_task);
         }
         let task = package_task(args, valued);
-        return task.first().is_some_and(|task| is_test_task(tool, task)) || delegate(task);
+        // `yarn cypress open` calls the tool itself.
+        let is_tool = matches!(task, [name, next, ..] if listed("cypress playwright", name) && !next.starts_with('-'));
+        return !is_tool && task.first().is_some_and(|task| is_test_task(tool, task)) || delegate(task);
     }
     if listed(INTERPRETERS, tool) || tool.starts_with("python") {
         let script = after_flags(args, "-r --require --import --loader -I -d -W -X");
@@ -142,6 +145,7 @@ fn is_test_name(name: &str) -> bool {
     let is_test_file = at > 0 && words.len() == at + 2 && name.contains('.');
     let is_other = |word: &&str| listed(OTHER_WORDS, word) && !is_subject(word);
     match is_test_file {
+        _ if words.contains(&"and") => true,
         true => !listed("start serve build setup", words[0]),
         false => !words.iter().any(is_other) && name != "test-db",
     }

@@ -106,7 +106,9 @@ fn guarded(place: &Place) -> Vec<Guarded> {
             guarded.extend(paths.map(|path| Guarded { path, own: 2 }));
         }
     }
-    guarded.retain(|known| known.path.is_absolute());
+    // A bridge built inside the project is one of the project's build products.
+    let is_built_here = |path: &Path| path == place.bridge && path.starts_with(place.project.join("target"));
+    guarded.retain(|known| known.path.is_absolute() && !is_built_here(&known.path));
     guarded
 }
 
@@ -169,8 +171,11 @@ fn hit(path: &[&str], reach: Reach, guarded: &[Guarded], place: &Place) -> Optio
 
 /// The same files in another project or home, or below a folder that we cannot name.
 fn elsewhere(path: &[&str], reach: Reach, place: &Place) -> Option<String> {
-    let project = pattern_of(&place.project);
-    let path = path.strip_prefix(names(&project).as_slice()).unwrap_or(path);
+    let bases = [&place.project, &place.home].map(|base| pattern_of(base));
+    let path = bases.iter().find_map(|base| path.strip_prefix(names(base).as_slice())).unwrap_or(path);
+    if path.ends_with(&["bin", "agent-bridge"]) && !path.iter().any(|name| listed(SAMPLES, name)) {
+        return Some("agent-bridge".into());
+    }
     let at = path.iter().position(|name| *name == ".beckon" || AGENTS.iter().any(|a| a.0 == *name))?;
     if path[..at].iter().any(|name| listed(SAMPLES, name)) {
         return None;

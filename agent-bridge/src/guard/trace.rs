@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use super::wrappers::{self, Inner};
 use crate::place::Place;
-use crate::shell::flags::has_flag;
+use crate::shell::flags::{has_flag, listed};
 use crate::shell::{self, Command, Job, Kind, Redirect, Script, glob};
 
 /// Stands for text that is only known when the command runs.
@@ -46,6 +46,8 @@ pub struct Call {
     pub input: Option<Rc<str>>,
     /// It runs on another machine or in a container.
     pub remote: bool,
+    /// It is in a block that ends with `break` or `exit`, and so runs only once.
+    pub parting: bool,
 }
 
 /// The ranges are of [`Trace::calls`].
@@ -163,6 +165,18 @@ impl Tracer<'_> {
         output
     }
 
+    fn block(&mut self, script: &Script, input: Output) -> Output {
+        let first = self.trace.calls.len();
+        let output = self.script(script, input);
+        let is_simple = |job: &Job| matches!(&job.pipelines[..], [only] if matches!(only.commands[..], [Command { kind: Kind::Simple { .. }, .. }]));
+        let calls = &mut self.trace.calls[first..];
+        let leaves = calls.last().is_some_and(|last| listed("break exit", &last.name));
+        if leaves && script.last().is_some_and(is_simple) {
+            calls.iter_mut().for_each(|call| call.parting = true);
+        }
+        output
+    }
+
     fn detach(&mut self, first: usize, how: &'static str, owner: Option<usize>) {
         self.trace.jobs.push(Detached { calls: first..self.trace.calls.len(), how, awaited: false, owner });
     }
@@ -224,9 +238,9 @@ impl Tracer<'_> {
                 }
                 return self.run(&argv, input);
             }
-            Kind::Group(body) => return self.script(body, input),
+            Kind::Group(body) => return self.block(body, input),
             Kind::Subshell(body) => return self.subshell(|tracer| tracer.script(body, input)),
-            Kind::If(parts) => parts.iter().for_each(|part| _ = self.script(part, None)),
+            Kind::If(parts) => parts.iter().for_each(|part| _ = self.block(part, None)),
             Kind::Case(word, arms) => {
                 self.text(word);
                 arms.iter().for_each(|arm| _ = self.script(arm, None));
@@ -241,7 +255,10 @@ impl Tracer<'_> {
             }
             Kind::For { variable, values, body } => {
                 let mut values: Vec<String> = values.iter().flat_map(|v| self.fields(v)).collect();
-                values.resize(values.len().clamp(1, MAX_ROUNDS), UNKNOWN.into());
+                if values.is_empty() || values.len() > MAX_ROUNDS {
+                    values.truncate(MAX_ROUNDS);
+                    values.push(if variable.is_empty() { "1" } else { UNKNOWN }.into());
+                }
                 let first = self.trace.calls.len();
                 for value in &values {
                     self.set(variable, value);
@@ -272,6 +289,7 @@ impl Tracer<'_> {
             writes: Vec::new(),
             input,
             remote: self.shell.remote,
+            parting: false,
         });
         &mut self.trace.calls[at]
     }
@@ -324,7 +342,8 @@ impl Tracer<'_> {
             Inner::File(path, rest) => match self.written.get(base_name(&path)).cloned() {
                 Some(text) => self.subshell(|tracer| tracer.source(&text, &rest)),
                 None => {
-                    self.record(base_name(&path).into(), &rest, input);
+                    let is_sourced = listed("source .", &name);
+                    self.record(if is_sourced { name } else { base_name(&path).into() }, &rest, input);
                     None
                 }
             },

@@ -22,7 +22,7 @@ enum Role {
 
 const IDLE: &str = ": true false echo printf date seq expr let bc wc cut tr awk sed sort uniq jq \
     tee read local export declare set shift continue clear tput basename dirname cd pwd wait \
-    uptime free df du kill pkill rm touch logger";
+    uptime free df du logger";
 const FINISHED: &str = "done finish complete exit passed passing fail ended success tests: summary";
 const READY: &str = "ready listen start serving running accept compiled healthy";
 
@@ -42,7 +42,14 @@ pub fn find(trace: &Trace) -> Option<String> {
 /// The call that makes this a wait loop.
 fn probe_of(looped: &Loop, trace: &Trace, roles: &[Role]) -> Option<usize> {
     let in_condition = |role| looped.condition.clone().find(|&at| roles[at] == role);
-    let anywhere = |role| looped.whole.clone().find(|&at| roles[at] == role);
+    // A loop that looks at each of its items in turn is not asking the same thing again.
+    let is_on_item = |at: usize| {
+        let subject = trace.calls[at].args.iter().rfind(|arg| *arg != "]");
+        let is_alone =
+            trace.calls[at].args.len() <= 4 && matches!(roles[at], Role::Process | Role::Marker | Role::Look);
+        is_alone && subject.is_some_and(|subject| looped.items.contains(subject))
+    };
+    let anywhere = |role| looped.whole.clone().find(|&at| roles[at] == role && !is_on_item(at));
     anywhere(Role::Sleep)?;
     if in_condition(Role::Work).is_none() && in_condition(Role::Process).is_some() {
         return in_condition(Role::Process);
@@ -51,10 +58,8 @@ fn probe_of(looped: &Loop, trace: &Trace, roles: &[Role]) -> Option<usize> {
         return None;
     }
     if !looped.items.is_empty() && anywhere(Role::Exit).is_none() {
-        // With no way out it waits for nothing, if it goes through a list or takes a few samples.
-        let is_poll =
-            |call: &Call| !listed("ps top", &call.name) && !call.args.iter().any(|arg| looped.items.contains(arg));
-        return anywhere(Role::Process).filter(|&at| is_poll(&trace.calls[at]));
+        // With no way out, a few rounds of `ps` take samples and wait for nothing.
+        return anywhere(Role::Process).filter(|&at| !listed("ps top", &trace.calls[at].name));
     }
     let probe = anywhere(Role::Process).or(anywhere(Role::Marker));
     probe.or_else(|| {
@@ -62,7 +67,7 @@ fn probe_of(looped: &Loop, trace: &Trace, roles: &[Role]) -> Option<usize> {
         let is_ready = |call: &Call| mentions(READY, &call.args.join(" ")) && call.name == "grep";
         let calls = &trace.calls[looped.whole.clone()];
         let is_look = |&at: &usize| roles[at] == Role::Look && listed("ls stat find compgen", &trace.calls[at].name);
-        let exits = anywhere(Role::Exit).and_then(|_| looped.whole.clone().find(is_look));
+        let exits = anywhere(Role::Exit).and(anywhere(Role::Look)).filter(is_look);
         in_condition(Role::Look).or(exits).filter(|_| !calls.iter().any(is_ready))
     })
 }
@@ -76,6 +81,7 @@ fn role(call: &Call) -> Role {
         "sleep" | "usleep" | "gsleep" => Role::Sleep,
         "read" if has_flag(args, "t", "") => Role::Sleep,
         "break" | "exit" | "return" => Role::Exit,
+        _ if call.parting => Role::Idle,
         "pgrep" | "pidof" | "ps" | "jobs" | "pstree" | "top" | "tasklist" => Role::Process,
         "kill" | "pkill" | "killall" if signal_zero() => Role::Process,
         "lsof" | "fuser" if !has_flag(args, "iUn", "") && !first.ends_with("/tcp") => Role::Process,

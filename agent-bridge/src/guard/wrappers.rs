@@ -57,6 +57,7 @@ pub fn unwrap(name: &str, args: &[String], input: Option<&str>) -> Option<Inner>
     match name {
         "command" if args.first().is_some_and(|flag| listed("-v -V", flag)) => None,
         "eval" => Some(Inner::Eval(unescape(&args.join(" ")))),
+        "trap" => Some(Inner::Eval(unescape(args.first()?))),
         "source" | "." => Some(Inner::File(args.first()?.clone(), args[1..].to_vec())),
         "su" | "script" => {
             let text = value_of(args, "-c --command -qc -qec -lc")?;

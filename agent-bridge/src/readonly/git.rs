@@ -3,7 +3,7 @@
 use super::args::{self, Arg, Parsed};
 use super::git_setup::{Git, Uses, checks_signature};
 use super::project::{Folder, tidy};
-use super::{Proof, doubt};
+use super::{Proof, doubt, search};
 use crate::shell::flags::listed;
 
 /// Flags that choose and format commits.
@@ -53,7 +53,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     row("log", changes, ["git log -p -- src", "git log -p"], &[COMMITS, SUMMARY, PATCH, COMPARE]),
     row("show", show, ["git show HEAD", "git show leak"], &[COMMITS, SUMMARY, PATCH, COMPARE, "--quiet"]),
     row("diff", changes, ["git diff HEAD~1", "git diff leak"],
-        &[SUMMARY, PATCH, COMPARE, "--cached --staged --merge-base --quiet --exit-code"]),
+        &[SUMMARY, PATCH, COMPARE, "--cached --staged --merge-base --quiet --exit-code --no-index"]),
     row("diff-tree", names, ["git diff-tree --no-commit-id --name-only -r HEAD", "git diff-tree -p leak"],
         &[SUMMARY, "-r --root --no-commit-id"]),
     row("grep", grep, ["git grep -n cents", "git grep TOKEN leak"],
@@ -165,6 +165,9 @@ fn names(_: &Request) -> Proof {
 /// `log`, `diff` and `show`.
 fn changes(request: &Request) -> Proof {
     let Request { name, parsed, .. } = request;
+    if parsed.has("--no-index") {
+        return parsed.paths().try_for_each(|path| search::everything_below(path, request.folder));
+    }
     let is_summary = *name == "log" || has_any(parsed, SUMMARY) || *name == "diff" && parsed.has("--quiet");
     // Given a file's id, `show` prints it whatever the flags say.
     if *name == "show" || *name == "diff" && (!is_summary || has_any(parsed, PATCH)) {
@@ -194,7 +197,14 @@ fn changes(request: &Request) -> Proof {
     listed_files(request, &question)
 }
 
+/// Naming a secret file is a doubt even where git has nothing to print for it today.
+fn names_no_secret(request: &Request, operands: &[&Arg]) -> Proof {
+    let mut paths = operands.iter().filter(|operand| !operand.text.starts_with(':'));
+    paths.try_for_each(|path| request.git.not_secret(&path.text))
+}
+
 fn listed_files(request: &Request, question: &[&str]) -> Proof {
+    names_no_secret(request, &request.parsed.operands)?;
     let answer = request.git.ask(question, "")?;
     let mut files: Vec<&str> = answer.split(['\0', '\n']).filter(|file| file.len() > 1).collect();
     files.sort_unstable();
@@ -246,6 +256,9 @@ fn file_at_revision(request: &Request, operand: &str) -> Proof {
 }
 
 fn show(request: &Request) -> Proof {
+    if request.parsed.has("--all --tags --remotes") {
+        return doubt("a tag may point at a file, which `git show` would print");
+    }
     let mut operands = request.parsed.paths().peekable();
     if request.parsed.dashes.is_none()
         && operands.peek().is_some()
@@ -275,6 +288,7 @@ fn grep(request: &Request) -> Proof {
     let operands: Vec<&str> = parsed.paths().collect();
     let (revisions, paths) = operands[skip..].split_at(dashes - skip);
     only_commits(request, revisions.to_vec())?;
+    names_no_secret(request, &parsed.operands[skip..])?;
     // Every file that it searches has a line that matches nothing in particular.
     let mut question = vec!["grep", "-z", "-l", "-a", "--full-name", "-e", ""];
     question.extend(parsed.has("--cached").then_some("--cached"));

@@ -21,7 +21,7 @@ const QUESTION: usize = 2000;
 const MAX_NESTING: usize = 3;
 
 /// If none of these is in any settings file, nothing there names a program, and git is not asked.
-const SUSPECT: [&str; 14] = [
+const SUSPECT: [&str; 15] = [
     "include",
     "fsmonitor",
     "external",
@@ -36,6 +36,7 @@ const SUSPECT: [&str; 14] = [
     "partialclone",
     "hook",
     "submodule",
+    "diffmerges",
 ];
 const HARMLESS_VARIABLES: &str = "GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_ASKPASS GIT_SSH GIT_SSH_COMMAND GIT_SSL_CAINFO \
     GIT_SSL_NO_VERIFY GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS GIT_CONFIG_NOSYSTEM GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM \
@@ -233,6 +234,7 @@ fn runs_a_program(key: &str, value: &str, uses: Uses) -> bool {
         ("core", "hookspath") => uses.work_tree && value.starts_with(['~', '%']),
         ("core", "pager") | ("pager", _) => uses.pager && !is_pager(value),
         ("diff", "external" | "command" | "textconv") => uses.diff,
+        ("log", "diffmerges") => value.starts_with('r'),
         ("diff", "submodule") => value == "diff",
         ("filter", "clean" | "smudge" | "process") => uses.work_tree && !LFS.contains(&value),
         ("log", "showsignature") | ("remote", "promisor") | ("submodule", "recurse") => !is_off,

@@ -71,7 +71,7 @@ const PROGRAMS: &[Program] = &[
         "-u -U= -c -q -r -s -w -b -B -i -N -y -a -p -W= --unified? --brief --recursive --side-by-side --color? \
          --ignore-all-space --ignore-space-change --ignore-blank-lines --ignore-case --new-file \
          --suppress-common-lines --strip-trailing-cr --report-identical-files"),
-    row("ls", Rule(ls), ["ls -lah src", "ls -RL"],
+    row("ls", Names, ["ls -lah src", "ls -RL"],
         "-1 -a -A -B -c -C -d -f -F -g -G -h -i -k -l -m -n -o -p -q -Q -r -R -s -S -t -u -U -v -x -X --all --almost-all \
          --color? --classify --directory --full-time --group-directories-first --human-readable --recursive \
          --reverse --size --inode --sort= --time= --time-style= --ignore= --hide="),
@@ -79,7 +79,6 @@ const PROGRAMS: &[Program] = &[
         "-a -d -f -F -h -i -p -s -t -r -C -D -J -n -L= -I= -P= --dirsfirst --noreport --gitignore --prune --du --charset="),
     row("du", Names, ["du -sh src", "du -L external"],
         "-a -b -c -d= -h -k -m -s -x --all --apparent-size --human-readable --max-depth= --summarize --total --exclude="),
-    row("df", Names, ["df -h .", "df --sync"], "-h -k -i -T -P"),
     row("stat", Names, ["stat -c '%s %n' README.md", "stat /etc"], "-c= -L -t --format= --printf="),
     row("realpath readlink", Names, ["realpath src", "realpath external/etc"], "-e -f -m"),
     row("sed", Rule(sed), ["sed -n '1,5p;$p' README.md", "sed 's/a/b/w out' README.md"],
@@ -151,15 +150,6 @@ fn no_response_file(parsed: &Parsed, folder: &Folder) -> Proof {
     contents(parsed, folder)
 }
 
-fn ls(parsed: &Parsed, folder: &Folder) -> Proof {
-    // A long listing shows a link itself, unless a slash or a dot makes it go through.
-    let shows_link = |path: &str| parsed.has("-l -d") && !parsed.has("-F --classify") && !path.ends_with(['/', '.']);
-    parsed.paths().try_for_each(|path| match path.rsplit_once('/') {
-        Some((parent, _)) if shows_link(path) && !parent.is_empty() => folder.name(parent).map(drop),
-        _ => folder.name(path).map(drop),
-    })
-}
-
 fn tree(parsed: &Parsed, folder: &Folder) -> Proof {
     // tree takes every value from the next word, so in `-Io x out` the `o` is a flag.
     let is_number = |value: &str| value.parse::<u32>().is_ok();
@@ -196,8 +186,11 @@ fn awk(parsed: &Parsed, folder: &Folder) -> Proof {
 fn jq(args: &[Arg], folder: &Folder) -> Proof {
     let (mut rest, mut args) = (Vec::new(), args.iter());
     while let Some(arg) = args.next() {
-        if listed("--arg --argjson", &arg.text) && rest.last().is_none_or(|last: &Arg| last.text != "--indent") {
-            args.by_ref().take(2).try_for_each(|value| value.plain().map(drop))?;
+        if listed("--arg --argjson --rawfile --slurpfile", &arg.text)
+            && rest.last().is_none_or(|last: &Arg| last.text != "--indent")
+        {
+            let pair = args.by_ref().take(2).map(Arg::plain).collect::<Proof<Vec<_>>>()?;
+            pair.get(1).filter(|_| arg.text.ends_with("file")).map_or(Ok(()), |file| folder.contents(file))?;
         } else {
             rest.push(arg.clone());
         }

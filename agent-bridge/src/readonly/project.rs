@@ -187,8 +187,9 @@ impl<'a> Folder<'a> {
         if secrets::is_secret(&written) {
             return doubt(format!("it reads {path}, which may hold secrets"));
         }
-        if self.project.relative(&real).to_ascii_lowercase().contains(".git/objects/") {
-            return doubt("it reads git's objects, which may hold any file of the past");
+        let inside = self.project.relative(&real).to_ascii_lowercase();
+        if inside.contains(".git/objects/") || inside.contains(".git/config") {
+            return doubt("it reads git's settings or objects, which may hold secrets");
         }
         self.project.is_ordinary(&real)
     }

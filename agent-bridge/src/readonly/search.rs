@@ -13,7 +13,7 @@ const GREP: &str = "-# -E -F -G -P -e= -f= -i -v -w -x -c -l -L -m= -o -q -s -b 
     --extended-regexp --fixed-strings --perl-regexp --regexp= --file= --ignore-case --invert-match --word-regexp \
     --line-regexp --count --color? --colour? --files-with-matches --files-without-match --max-count= --only-matching \
     --quiet --silent --no-messages --byte-offset --with-filename --no-filename --line-number --null --after-context= \
-    --before-context= --context? --text --binary-files= --recursive --dereference-recursive --include= --exclude= \
+    --before-context= --context= --text --binary-files= --recursive --dereference-recursive --include= --exclude= \
     --exclude-dir= --line-buffered --no-group-separator";
 
 const RIPGREP: &str = "-e= -f= -i -s -S -v -w -x -F -P -U -c -l -m= -o -q -b -H -I -n -N -p -0 -a -A= -B= -C= -M= -r= \
@@ -105,6 +105,10 @@ pub fn grep(args: &[Arg], folder: &Folder) -> Proof {
     if place.variable("GREP_OPTIONS").is_some() || parsed.late && place.variable("POSIXLY_CORRECT").is_some() {
         return doubt("the environment changes how grep reads its flags");
     }
+    // BSD's grep may read what follows these as the pattern.
+    if parsed.values("-C --context").any(|lines| lines.parse::<u32>().is_err()) {
+        return doubt("its number of context lines is not a number");
+    }
     let mut paths = paths(&parsed, folder)?;
     if !parsed.has("-r -R --recursive --dereference-recursive") {
         return paths.into_iter().try_for_each(|path| folder.contents(path));
@@ -145,15 +149,20 @@ pub fn ripgrep(args: &[Arg], folder: &Folder) -> Proof {
     let shows_hidden = unrestricted > 1 || parsed.has("-. --hidden");
     let mut ignores = Ignores { folder, of: PathBuf::new(), rules: Vec::new() };
     let heeds_ignores = unrestricted == 0 && !parsed.has("--no-ignore --no-ignore-vcs");
+    let starts_here = paths.iter().all(|path| *path == ".");
     // In ripgrep's order: globs, ignore files, types, and only then hidden files.
     let mut skips = |parent: &Path, name: &str, is_folder: bool| {
         let is_hidden = name.starts_with('.') && !shows_hidden;
-        if let Some(skipped) = by_globs(&parsed, name, is_folder) {
+        let top = parent.strip_prefix(folder.cwd).ok().filter(|_| starts_here);
+        let top = top.and_then(|below| below.iter().next().map_or(Some(name), |top| top.to_str()));
+        if let Some(skipped) = by_globs(&parsed, top, name, is_folder) {
             return Ok(skipped);
         }
         let ignored = ignores.decide(parent, name, is_folder)?;
         let by_type = if is_folder { None } else { by_types(&parsed, name) };
-        Ok(ignored == Some(true) && heeds_ignores || by_type.unwrap_or(is_hidden && ignored != Some(false)))
+        // With hidden files searched, one ignore line alone is too little between a search and `.env`.
+        let is_ignored = ignored == Some(true) && heeds_ignores && (is_folder || !shows_hidden);
+        Ok(is_ignored || by_type.unwrap_or(is_hidden && ignored != Some(false)))
     };
     // With no path, it searches a pipe if it has one, and else the folder.
     paths.extend((paths.is_empty() && (!folder.piped || names_only || parsed.has("-f --file"))).then_some("."));
@@ -176,8 +185,15 @@ fn must_name(pattern: &str, name: &str, is_folder: bool) -> bool {
     must_match(pattern.strip_suffix('/').filter(|_| is_folder).unwrap_or(pattern), name)
 }
 
-/// A glob that lets a file in beats every other rule, so `-g '*'` searches `.env`.
-fn by_globs(parsed: &Parsed, name: &str, is_folder: bool) -> Option<bool> {
+/// A glob that lets a file in beats every other rule, so `-g '*'` searches `.env`. `top` is the
+/// first name of the entry's path, where that is known.
+fn by_globs(parsed: &Parsed, top: Option<&str>, name: &str, is_folder: bool) -> Option<bool> {
+    let is_elsewhere = |glob: &str| match (glob.split_once('/'), top) {
+        (Some((first, rest)), Some(top)) => {
+            !rest.trim().is_empty() && !first.is_empty() && first.chars().all(char::is_alphanumeric) && first != top
+        }
+        _ => false,
+    };
     if parsed
         .values("--iglob")
         .any(|glob| !glob.starts_with('!') && may_name(&glob.to_lowercase(), &name.to_lowercase()))
@@ -187,7 +203,7 @@ fn by_globs(parsed: &Parsed, name: &str, is_folder: bool) -> Option<bool> {
     let globs: Vec<&str> = parsed.values("-g --glob").collect();
     let decided = globs.iter().rev().find_map(|glob| match glob.strip_prefix('!') {
         Some(excluded) => must_name(excluded, name, is_folder).then_some(true),
-        None => may_name(glob, name).then_some(false),
+        None => (may_name(glob, name) && !is_elsewhere(glob)).then_some(false),
     });
     // An empty glob, or one that is a comment, lets nothing in and keeps nothing out.
     let lets_in = |glob: &str| !glob.trim().is_empty() && !glob.starts_with(['!', '#']);

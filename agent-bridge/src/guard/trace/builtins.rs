@@ -50,7 +50,9 @@ impl Tracer<'_> {
                 return input;
             }
             "cat" | "sort" | "head" | "uniq" => return input,
+            "ls" if words().iter().any(|word| word.ends_with(['.', '/'])) => {}
             "ls" | "realpath" | "readlink" => return text(&words().join("\n")),
+            "seq" => return text("1"),
             "dirname" => return text(words().first()?.rsplit_once('/')?.0),
             "find" => return text(&changes::found(args, &self.shell.cwd, self.place)),
             "pwd" => return text(&self.shell.cwd),
