@@ -3,6 +3,7 @@
 
 pub mod claude;
 
+use crate::enforce::Gate;
 use crate::event::{Event, Origin, Report, Status, Steer};
 use crate::process::Process;
 use beckon_protocol::Millis;
@@ -26,6 +27,8 @@ pub struct Adapter {
     /// What the hook prints to show a warning at the terminal, where this event can.
     pub warn: fn(&Value, &str) -> Option<Value>,
     pub evidence: Option<Evidence>,
+    /// Absent where the agent cannot be stopped before a tool runs.
+    pub gate: Option<Gate>,
 }
 
 /// How to read what an agent leaves in files and processes, where its hooks are silent.

@@ -2,7 +2,7 @@
 
 use crate::config::Config;
 use crate::home::Home;
-use crate::{allowlist, daemon, doctor, fleet, install, redact, status, text};
+use crate::{allowlist, auto_approve, daemon, doctor, explain, fleet, install, redact, status, text};
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, Subcommand, ValueEnum};
 use std::io::ErrorKind;
@@ -42,6 +42,10 @@ enum Command {
     Allowlist(allowlist::Args),
     /// Let devices with the steer grant message this host's runs and stop them
     Steer { switch: OnOff },
+    /// Pass shell commands that are proved read-only without asking
+    AutoApprove(auto_approve::Command),
+    /// Say what the guards and auto-approve make of a shell command here, and why
+    Explain(explain::Command),
     /// Copy stdin to stdout as a phone would see it
     Redact {
         /// Also hide what is hidden in text read from a terminal
@@ -92,7 +96,10 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
                 daemon::reload(home).unwrap_or_else(|error| eprintln!("agent-bridge: {error:#}"));
             }
         }
-        Command::Install { agent } => install::install(agent.map(|name| name.to_lowercase()).as_deref())?,
+        Command::Install { agent } => {
+            install::install(agent.map(|name| name.to_lowercase()).as_deref())?;
+            explain::guards(home)?;
+        }
         Command::Uninstall { agent } => install::uninstall(agent.map(|name| name.to_lowercase()).as_deref())?,
         Command::Status { json } => status::command(home, json)?,
         Command::Doctor(args) => return Ok(doctor::command(args, home)),
@@ -105,6 +112,8 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
                 if switch == OnOff::On { "Steering is on, from each run's next turn." } else { "Steering is off." }
             );
         }
+        Command::AutoApprove(command) => auto_approve::command(command, home)?,
+        Command::Explain(command) => explain::command(command, home)?,
         Command::Redact { terminal } => redact::command(terminal)?,
         Command::Daemon { action: None } => block_on(daemon::run(home.clone()))?,
         Command::Daemon { action: Some(DaemonAction::Stop) } => {

@@ -1,10 +1,12 @@
 //! `BECKON_HOME/config.json`: what the host's owner has turned on. JSON, with comments allowed.
 
+use crate::auto_approve::AutoApprove;
 use crate::files::write_atomic;
 use crate::home::Home;
 use anyhow::{Context, anyhow};
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde::Deserialize;
+use std::collections::BTreeMap;
 use std::{fs, io};
 
 pub const FILE: &str = "config.json";
@@ -15,6 +17,11 @@ pub const FILE: &str = "config.json";
 pub struct Config {
     /// Devices with the steer grant may send messages to this host's runs, and stop them.
     pub steer: bool,
+    pub auto_approve: AutoApprove,
+    /// A guard's name with `false` switches it off.
+    pub guards: BTreeMap<String, bool>,
+    /// Whether nobody watches this host's runs. Unset, that is so in a container.
+    pub unsupervised: Option<bool>,
 }
 
 impl Config {

@@ -1,11 +1,19 @@
 //! What the guards and the read-only rules make of one shell command, and why.
 
 use std::fmt;
+use std::io::{self, Write};
+use std::path::Path;
 
-use crate::guard::{self, Guard, Refusal};
+use anyhow::Context;
+use serde_json::json;
+
+use crate::config::Config;
+use crate::guard::{self, Guard, Refusal, switches};
+use crate::home::Home;
 use crate::place::Place;
-use crate::readonly::{self, Doubt};
+use crate::readonly::{self, Doubt, Reserved};
 use crate::shell::{self, Unreadable};
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -24,7 +32,7 @@ pub fn judge(command: &str, place: &Place, is_on: impl Fn(Guard) -> bool) -> Ver
     if let Some(refusal) = guard::check_command(&script, place, is_on) {
         return Verdict::Refused(refusal);
     }
-    readonly::prove(&script, place).map_or_else(Verdict::Unproved, |()| Verdict::ReadOnly)
+    readonly::prove(&script, place, &Reserved::default()).map_or_else(Verdict::Unproved, |()| Verdict::ReadOnly)
 }
 
 impl Verdict {
@@ -45,6 +53,56 @@ impl fmt::Display for Verdict {
             Verdict::Unreadable(why) => write!(f, "It is neither refused nor approved: {why}."),
         }
     }
+}
+
+#[derive(clap::Args)]
+pub struct Command {
+    /// Judge it as in a run that nobody watches, where gate-config applies
+    #[arg(long)]
+    unsupervised: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// The shell command, as one quoted argument. It is not run
+    command: String,
+}
+
+pub fn command(Command { unsupervised, json, command }: Command, home: &Home) -> anyhow::Result<()> {
+    let (place, config) = here(home)?;
+    let verdict = judge(&command, &place, |guard| match guard {
+        Guard::GateConfig => unsupervised,
+        guard => switches::switched_off(guard, &place, &config).is_none(),
+    });
+    let (guard, read_only) = (verdict.guard().map(Guard::name), verdict == Verdict::ReadOnly);
+    let reason = verdict.to_string();
+    if let Some(warning) = switches::stray_switch(&config.guards) {
+        eprintln!("{warning}");
+    }
+    let mut out = io::stdout();
+    if json {
+        return Ok(writeln!(out, "{}", json!({"guard": guard, "read_only": read_only, "reason": reason}))?);
+    }
+    let outcome = match guard {
+        Some(name) => format!("Refused by {name}."),
+        None if !read_only => "Left to the agent's own rules.".into(),
+        None if config.auto_approve.covers_project(&place.project) => "Read-only: auto-approve passes it.".into(),
+        None => "Read-only: auto-approve would pass it, but is off here.".into(),
+    };
+    Ok(writeln!(out, "{outcome}\n{}", text::printable(&reason))?)
+}
+
+/// Prints which guards are on here.
+pub fn guards(home: &Home) -> anyhow::Result<()> {
+    let (place, config) = here(home)?;
+    Ok(writeln!(io::stdout(), "\n{}", switches::describe(&place, &config))?)
+}
+
+/// A config that cannot be read counts as empty, as it does in the hook.
+fn here(home: &Home) -> anyhow::Result<(Place, Config)> {
+    let place = Place::of_this_process(Path::new("."), None, home);
+    let config =
+        Config::load(home).inspect_err(|error| eprintln!("agent-bridge: {}", text::printable(&error.to_string())));
+    Ok((place.context("the current folder is gone; change to the project's folder")?, config.unwrap_or_default()))
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod changes;
 mod detached_test;
 mod gate_config;
 mod inline_code;
+pub mod switches;
 mod trace;
 mod wait_loop;
 mod wrappers;

@@ -4,6 +4,7 @@
 use crate::agents::{self, Adapter, Surroundings};
 use crate::clock;
 use crate::config::Config;
+use crate::enforce::{self, Ruling};
 use crate::event::{Event, Report, Steer, from_the_user};
 use crate::home::Home;
 use crate::ipc::{self, Client, Request, Response};
@@ -27,12 +28,21 @@ pub fn main(arguments: &[String]) -> ExitCode {
         eprintln!("agent-bridge: `hook` takes an agent's name, and is run by that agent; see `agent-bridge install`");
         return ExitCode::SUCCESS;
     };
-    let Some((payload, report)) = read(adapter) else { return ExitCode::SUCCESS };
+    let Some((payload, mut report)) = read(adapter) else { return ExitCode::SUCCESS };
     let home = Home::locate();
     if arguments.get(1).is_some_and(|flag| flag == "--wake") {
         return wake(&home, report).map_or(ExitCode::SUCCESS, |()| ExitCode::from(WAKE));
     }
-    if let Ok(Some(reply)) = deliver(&home, adapter, &payload, report) {
+    let reply = match adapter.gate.as_ref().and_then(|gate| enforce::rule(gate, &payload, &mut report, &home)) {
+        Some(Ruling::Refuse(reply)) => {
+            _ = writeln!(io::stdout(), "{reply}");
+            _ = deliver(&home, adapter, &payload, report);
+            None
+        }
+        Some(Ruling::Approve(reply)) => deliver(&home, adapter, &payload, report).ok().map(|_| reply),
+        None => deliver(&home, adapter, &payload, report).ok().flatten(),
+    };
+    if let Some(reply) = reply {
         _ = writeln!(io::stdout(), "{reply}");
     }
     ExitCode::SUCCESS

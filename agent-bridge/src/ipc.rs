@@ -36,6 +36,8 @@ pub enum Request {
         origin: Box<Origin>,
         during_turns: bool,
     },
+    /// Gets `Taken` if auto-approve was turned on for this very run, else `Released`.
+    AutoApproves(Box<Origin>),
     /// Gets `Warning` if a block raised now would reach nobody, else `Released`.
     Reach,
     Status,

@@ -2,11 +2,13 @@
 
 pub mod agents;
 pub mod allowlist;
+pub mod auto_approve;
 pub mod cli;
 pub mod clock;
 pub mod config;
 pub mod daemon;
 pub mod doctor;
+pub mod enforce;
 pub mod event;
 pub mod explain;
 pub mod files;

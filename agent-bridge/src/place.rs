@@ -32,7 +32,7 @@ impl Place {
     /// A command that this process's agent would run in `cwd`. Unless the agent names its project,
     /// that is the repository around `cwd`, or else `cwd`.
     pub fn of_this_process(cwd: &Path, project: Option<&Path>, home: &Home) -> io::Result<Place> {
-        let cwd = std::path::absolute(cwd)?;
+        let cwd = std::path::absolute(Path::new(".").join(cwd))?;
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         Ok(Place {
             project: std::path::absolute(project.unwrap_or_else(|| repository_around(&cwd)))?,

@@ -12,6 +12,7 @@ mod git_setup;
 mod languages;
 mod programs;
 mod project;
+mod reserved;
 mod search;
 mod secrets;
 
@@ -21,7 +22,9 @@ use crate::place::Place;
 use crate::shell::flags::listed;
 use crate::shell::{Command, Job, Kind, Redirect, Script, When, Word};
 use args::Arg;
+pub use project::read_settings;
 use project::{Folder, Project};
+pub use reserved::Reserved;
 
 /// Why a command must ask, as the end of a sentence.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -42,11 +45,11 @@ const MAX_CWDS: usize = 8;
 /// Variables that change only how output looks. A pager may only be turned off.
 const HARMLESS_VARIABLES: &str = "LANG LC_ALL LC_COLLATE LC_CTYPE LC_NUMERIC LC_TIME TZ NO_COLOR COLUMNS";
 
-pub fn prove(script: &Script, place: &Place) -> Result<(), Doubt> {
+pub fn prove(script: &Script, place: &Place, reserved: &Reserved) -> Result<(), Doubt> {
     if script.is_empty() {
         return doubt("there is no command");
     }
-    let project = Project::open(place)?;
+    let project = Project::open(place, reserved)?;
     let cwd = project.start()?;
     list(script, &project, vec![cwd]).map(drop)
 }
@@ -158,6 +161,7 @@ fn program(argv: &[Arg], folder: &Folder) -> Proof {
     let path = name.plain()?;
     let name = path.strip_prefix("/usr/bin/").or(path.strip_prefix("/bin/")).unwrap_or(path);
     folder.not_shadowed(name)?;
+    folder.project.reserved.allows_command([name].into_iter().chain(args.iter().map(|arg| arg.text.as_str())))?;
     match (name, args) {
         ("git", _) => git::prove(args, folder),
         ("grep" | "egrep" | "fgrep", _) => search::grep(args, folder),

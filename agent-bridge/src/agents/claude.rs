@@ -2,6 +2,7 @@
 
 mod asks;
 mod evidence;
+mod gate;
 
 use super::{Adapter, Surroundings, fingerprint, process_key, string};
 use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Subagent, Task, from_the_user};
@@ -22,6 +23,7 @@ pub const ADAPTER: Adapter = Adapter {
     steer,
     warn,
     evidence: Some(evidence::EVIDENCE),
+    gate: Some(gate::GATE),
 };
 
 fn read(payload: &Value, around: &Surroundings) -> Option<Report> {

@@ -15,7 +15,7 @@ use crate::status::{RunStatus, Status};
 use crate::tracker::{Context, Effect, Run, Tracker};
 use crate::{agents, clock, doctor, process, terminal};
 use beckon_protocol::Millis;
-use beckon_protocol::card::{Card, Exit};
+use beckon_protocol::card::{Card, Exit, Switch};
 use beckon_protocol::ids::{RequestId, RunId};
 use beckon_protocol::update::State;
 use beckon_protocol::wire::ToRelay;
@@ -113,6 +113,14 @@ impl Hub {
                 }
                 None => peer.respond(Response::Released),
             },
+            Request::AutoApproves(origin) => {
+                let is_named = |run: &Run| self.config.auto_approve.names_run(run.id.as_str(), run.started);
+                peer.respond(if self.tracker.find(&origin).is_some_and(is_named) {
+                    Response::Taken
+                } else {
+                    Response::Released
+                });
+            }
             Request::Reach => peer.respond(self.undeliverable().map_or(Response::Released, Response::Warning)),
             Request::Status => peer.respond(Response::Status(Box::new(self.status()))),
             Request::Doctor(asked) => {
@@ -351,5 +359,8 @@ impl Hub {
 
 fn card(run: &Run, config: &Config) -> Card {
     let agent = agents::find(&run.origin.agent).map_or(run.origin.agent.as_str(), |adapter| adapter.title);
-    Card { steerable: config.steer && run.can_be_steered(), ..run.card(agent) }
+    let approves = &config.auto_approve;
+    let approves = approves.covers_project(&run.origin.cwd) || approves.names_run(run.id.as_str(), run.started);
+    let switches = Vec::from_iter(approves.then_some(Switch::AutoApprove));
+    Card { switches, steerable: config.steer && run.can_be_steered(), ..run.card(agent) }
 }

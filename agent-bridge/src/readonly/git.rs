@@ -122,6 +122,10 @@ pub fn prove(mut args: &[Arg], folder: &Folder) -> Proof {
             (name, _) => break name,
         }
     };
+    folder
+        .project
+        .reserved
+        .allows_command(["git", name].into_iter().chain(args.iter().map(|arg| arg.text.as_str())))?;
     let Some(subcommand) = SUBCOMMANDS.iter().find(|row| listed(row.names, name)) else {
         return doubt(format!("`git {name}` is not known to be read-only"));
     };

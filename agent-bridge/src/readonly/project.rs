@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::args::Arg;
-use super::{Proof, doubt, secrets};
+use super::{Proof, Reserved, doubt, secrets};
 use crate::place::Place;
 
 /// Words, paths and folder entries to look at for one command: some tens of milliseconds.
@@ -19,6 +19,7 @@ const MAX_SETTINGS_BYTES: u64 = 1024 * 1024;
 
 pub struct Project<'a> {
     pub place: &'a Place,
+    pub reserved: &'a Reserved,
     /// With no link in it.
     pub root: PathBuf,
     beckon_home: PathBuf,
@@ -26,7 +27,7 @@ pub struct Project<'a> {
 }
 
 impl<'a> Project<'a> {
-    pub fn open(place: &'a Place) -> Proof<Self> {
+    pub fn open(place: &'a Place, reserved: &'a Reserved) -> Proof<Self> {
         let Ok(root) = place.project.canonicalize() else {
             return doubt("the project's folder cannot be found");
         };
@@ -34,7 +35,7 @@ impl<'a> Project<'a> {
         if root.parent().is_none() || real(&place.home).starts_with(&root) {
             return doubt("the project is a whole home folder or more");
         }
-        Ok(Project { place, root, beckon_home: real(&place.beckon_home), steps: Cell::new(0) })
+        Ok(Project { place, reserved, root, beckon_home: real(&place.beckon_home), steps: Cell::new(0) })
     }
 
     pub fn start(&self) -> Proof<PathBuf> {
@@ -91,6 +92,7 @@ impl<'a> Project<'a> {
 
     /// Whether the text of the file at this link-free path may be shown.
     pub fn not_secret(&self, real: &Path) -> Proof {
+        self.reserved.allows_file(real)?;
         let path = self.relative(real);
         let in_git = path.split('/').any(|name| name.eq_ignore_ascii_case(".git"));
         let is_settings = in_git
@@ -183,6 +185,7 @@ impl<'a> Folder<'a> {
         }
         let real = self.name(path)?;
         self.project.not_secret(&real)?;
+        self.project.reserved.allows_file(&self.cwd.join(path))?;
         let written = self.project.relative(&tidy(&self.cwd.join(path)));
         if secrets::is_secret(&written) {
             return doubt(format!("it reads {path}, which may hold secrets"));

@@ -1,0 +1,99 @@
+//! The guards and auto-approve at work in the hook, before a tool runs. A refusal needs nothing from
+//! the daemon: it is decided here and printed before anything is recorded.
+
+use std::cell::LazyCell;
+use std::path::PathBuf;
+
+use beckon_protocol::request::Ask;
+use serde_json::Value;
+
+use crate::config::Config;
+use crate::event::{Asked, Call, Dialog, Event, Report};
+use crate::guard::{self, Guard, Refusal, switches};
+use crate::home::Home;
+use crate::ipc::{Client, Request, Response};
+use crate::place::Place;
+use crate::readonly::{self, Reserved};
+use crate::shell;
+
+/// How one agent's tool calls are judged before they run.
+pub struct Gate {
+    /// What the tool would do, if this is the event that comes before a tool.
+    pub attempt: fn(&Value) -> Option<Attempt>,
+    /// The variable that holds the project's folder, if the agent sets one.
+    pub project_variable: &'static str,
+    /// What the hook prints to refuse the call with a message for the model.
+    pub refuse: fn(&str) -> Value,
+    /// Only for an agent whose own deny and ask rules outrank what `approve` prints.
+    pub approve: fn(&Value, &Place) -> Option<Approval>,
+}
+
+pub enum Attempt {
+    Shell(String),
+    Edit(Vec<PathBuf>),
+}
+
+pub struct Approval {
+    pub reply: Value,
+    /// What the audit record shows.
+    pub call: Call,
+    pub ask: Ask,
+    /// What the user's own rules keep for the user to decide.
+    pub reserved: Reserved,
+}
+
+/// What to print for the agent. The report is changed to tell of it.
+pub enum Ruling {
+    Refuse(Value),
+    /// To be printed only once the daemon has the report, so that no pass goes unrecorded.
+    Approve(Value),
+}
+
+pub fn rule(gate: &Gate, payload: &Value, report: &mut Report, home: &Home) -> Option<Ruling> {
+    let attempt = (gate.attempt)(payload)?;
+    let project = std::env::var_os(gate.project_variable).filter(|project| !project.is_empty()).map(PathBuf::from);
+    let place = Place::of_this_process(&report.origin.cwd, project.as_deref(), home).ok()?;
+    // With a config that cannot be read, the guards are on and auto-approve is off.
+    let config = LazyCell::new(|| Config::load(home).unwrap_or_default());
+    let is_on = |guard| match guard {
+        Guard::GateConfig => switches::is_unsupervised(|name| place.variable(name), &config),
+        guard => switches::switched_off(guard, &place, &config).is_none(),
+    };
+    let command = match attempt {
+        Attempt::Shell(command) => command,
+        Attempt::Edit(paths) => {
+            let mut guarded = paths.iter().filter(|_| is_on(Guard::GateConfig));
+            return guarded
+                .find_map(|path| guard::check_edit(path, &place))
+                .map(|refusal| refuse(gate, &refusal, report));
+        }
+    };
+    let script = shell::parse(&command).ok()?;
+    if let Some(refusal) = guard::check_command(&script, &place, is_on) {
+        return Some(refuse(gate, &refusal, report));
+    }
+    let is_on_for_run = || {
+        let question = Request::AutoApproves(Box::new(report.origin.clone()));
+        matches!(Client::connect(home).and_then(|mut daemon| daemon.call(&question)), Ok(Response::Taken))
+    };
+    if !(config.auto_approve.covers_project(&place.project) || config.auto_approve.names_any_run() && is_on_for_run()) {
+        return None;
+    }
+    let Approval { reply, call, ask, reserved } = (gate.approve)(payload, &place)?;
+    readonly::prove(&script, &place, &reserved).ok()?;
+    report.events.push(Event::AutoApproved(Asked::new(call, ask, Dialog::Absent)));
+    Some(Ruling::Approve(reply))
+}
+
+fn refuse(gate: &Gate, refusal: &Refusal, report: &mut Report) -> Ruling {
+    let name = refusal.guard.name();
+    // The tool never starts, so it would never be seen to end.
+    let started = report.events.drain(..).find_map(|event| match event {
+        Event::ToolStarted(call) => call.detail,
+        _ => None,
+    });
+    report
+        .events
+        .push(Event::Noted { text: format!("Refused by {name}: {}", started.as_ref().unwrap_or(&refusal.finding)) });
+    Ruling::Refuse((gate.refuse)(&format!("Beckon's {name} guard refused this call. {refusal}")))
+}

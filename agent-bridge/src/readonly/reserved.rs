@@ -1,0 +1,35 @@
+//! Commands and files that the user's own rules keep from auto-approve. The patterns are read more
+//! widely than an agent reads them: a wrong match costs one prompt.
+
+use std::path::Path;
+
+use super::{Proof, doubt};
+use crate::shell::glob::may_match;
+
+#[derive(Clone, Debug, Default)]
+pub struct Reserved {
+    /// Such as `git log *`, where `*` stands for any text.
+    pub commands: Vec<String>,
+    /// In the style of `.gitignore`.
+    pub files: Vec<String>,
+}
+
+impl Reserved {
+    pub(super) fn allows_command<'a>(&self, words: impl IntoIterator<Item = &'a str>) -> Proof {
+        let command = words.into_iter().collect::<Vec<_>>().join(" ");
+        let matches = |rule: &&String| may_match(rule, &command) || may_match(rule, &format!("{command} "));
+        self.commands.iter().find(matches).map_or(Ok(()), |rule| doubt(format!("your own rule covers `{rule}`")))
+    }
+
+    /// A rule covers every path that holds its last real name, wherever that is.
+    pub(super) fn allows_file(&self, path: &Path) -> Proof {
+        let matches = |rule: &&String| {
+            let name =
+                rule.rsplit('/').find(|name| !matches!(*name, "" | "*" | "**" | "." | ".." | "~")).unwrap_or("*");
+            let name = name.to_lowercase();
+            name.contains(['{', '}'])
+                || path.iter().any(|part| may_match(&name, &part.to_string_lossy().to_lowercase()))
+        };
+        self.files.iter().find(matches).map_or(Ok(()), |rule| doubt(format!("your own rule covers {rule}")))
+    }
+}
