@@ -9,6 +9,7 @@ use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Subagent, 
 use crate::process::Process;
 use crate::text::head;
 use beckon_protocol::card::PieceKind;
+use beckon_protocol::request::Ask;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -75,6 +76,12 @@ fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec
             let ended = Event::ToolEnded { call: call(payload), failed: !interrupted };
             [ended].into_iter().chain(interrupted.then_some(Event::Interrupted)).collect()
         }
+        "Elicitation" if !origin.headless => {
+            let text = format!("{} asks: {}", field("mcp_server_name"), head(field("message")));
+            let call = Call { id: Some(elicitation_id(payload)), ..Call::default() };
+            vec![Event::Asked(Asked::new(call, Ask::Notice { text }, Dialog::Shown))]
+        }
+        "ElicitationResult" => vec![Event::Resolved { call: elicitation_id(payload), allowed: None }],
         "Notification" => match field("notification_type") {
             "permission_prompt" | "elicitation_dialog" | "elicitation_url_dialog" => {
                 vec![Event::Waiting { text: short("message")? }]
@@ -109,6 +116,11 @@ pub fn call(payload: &Value) -> Call {
         timeout: input["timeout"].as_u64().or((tool == "Bash").then_some(BASH_TIMEOUT_MS)),
         tool,
     }
+}
+
+/// An MCP server's question and its result share nothing but the server's name.
+fn elicitation_id(payload: &Value) -> String {
+    format!("elicitation:{}", payload["mcp_server_name"].as_str().unwrap_or_default())
 }
 
 fn is_headless(process: Option<Process>, around: &Surroundings) -> bool {

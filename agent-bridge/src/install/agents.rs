@@ -54,6 +54,8 @@ pub const CLAUDE: Agent = Agent {
         on("StopFailure"),
         on("SubagentStart"),
         on("SubagentStop"),
+        on("Elicitation"),
+        on("ElicitationResult"),
         on("PreCompact"),
         on("SessionEnd"),
     ],
