@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFi
 import { delimiter, join } from "node:path";
 import { Claude } from "./claude.ts";
 import { Model } from "./model.ts";
-import { BIN_DIR, Process } from "./process.ts";
+import { BIN_DIR, isRunning, Process } from "./process.ts";
 import { StandIn } from "./stand-in.ts";
 import { until } from "./wait.ts";
 
@@ -75,8 +75,18 @@ export class Host {
     return this.ok(["install", "claude"]);
   }
 
+  async status() {
+    return JSON.parse(await this.ok(["status", "--json"]));
+  }
+
   async runs() {
-    return JSON.parse(await this.ok(["status", "--json"])).runs;
+    return (await this.status()).runs;
+  }
+
+  async killDaemon() {
+    const { pid } = await this.status();
+    process.kill(pid, "SIGKILL");
+    await until("the daemon is dead", () => !isRunning(pid));
   }
 
   /** Waits for a run in `status` that `matches`, and gives it. */
