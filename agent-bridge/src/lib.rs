@@ -25,6 +25,7 @@ pub mod process;
 pub mod project;
 pub mod readonly;
 pub mod redact;
+pub mod runfiles;
 pub mod shell;
 pub mod status;
 pub mod terminal;
