@@ -110,7 +110,8 @@ impl Roster {
         Sealer::new(self, &subject.id()).seal(&Label { name: name.to_owned() })
     }
 
-    pub(crate) fn entry(&self, signer: &Keyring, at: Millis, action: Action) -> Signed<Entry> {
+    /// The next entry, signed but not judged or appended.
+    pub fn entry(&self, signer: &Keyring, at: Millis, action: Action) -> Signed<Entry> {
         Signed::new(&Entry { previous: Some(self.head().hash), at, action }, signer, self.fleet())
     }
 

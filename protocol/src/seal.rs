@@ -68,7 +68,7 @@ impl<T: Purpose> Wrapped<T> {
     }
 }
 
-pub(crate) fn hpke_open(bytes: &[u8], key: &SecretKey, info: &[u8], aad: &[u8]) -> Result<Vec<u8>, CannotOpen> {
+fn hpke_open(bytes: &[u8], key: &SecretKey, info: &[u8], aad: &[u8]) -> Result<Vec<u8>, CannotOpen> {
     let (encapsulated, ciphertext) = bytes.split_at_checked(ENCAPSULATED_LEN).ok_or(CannotOpen)?;
     let encapsulated = Deserializable::from_bytes(encapsulated).map_err(|_| CannotOpen)?;
     hpke::single_shot_open::<AesGcm256, HkdfSha256, Kem>(&OpModeR::Base, &key.0, &encapsulated, info, ciphertext, aad)
@@ -168,4 +168,20 @@ fn cipher(secret: &ContentSecret) -> Option<LessSafeKey> {
 
 fn aad<T: Purpose>(fleet: &FleetId, subject: &MemberId) -> Aad<String> {
     Aad::from(format!("{}:{fleet}:{subject}", T::PURPOSE))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hpke_opens_the_vector_of_rfc_9180() {
+        let vector: serde_json::Value = serde_json::from_str(include_str!("../vectors/rfc9180.json")).unwrap();
+        let field = |name: &str| hex::decode(vector[name].as_str().unwrap()).unwrap();
+        let key = SecretKey::from_bytes(&field("skRm")).unwrap();
+        assert_eq!(key.public().bytes(), field("pkRm"));
+        let message = [field("enc"), field("ct")].concat();
+        assert_eq!(hpke_open(&message, &key, &field("info"), &field("aad")), Ok(field("pt")));
+        assert_eq!(hpke_open(&message, &key, b"other", &field("aad")), Err(CannotOpen));
+    }
 }

@@ -242,7 +242,7 @@ impl Hub {
             self.tracker.take_effects().into_iter().partition(|(_, effect)| matches!(effect, Effect::Record(..)));
         others.into_iter().for_each(|(run, effect)| self.apply(run, effect, now));
         for id in self.tracker.take_changed() {
-            self.publish(&id, now);
+            self.publish(&id);
             self.tidy(&id);
             self.saved.run_changed(id, now);
         }
@@ -306,19 +306,19 @@ impl Hub {
         }
     }
 
-    fn publish(&mut self, id: &RunId, now: Millis) {
+    fn publish(&mut self, id: &RunId) {
         let watched = self.link.is_watched();
         let Some(publisher) = self.link.publisher() else { return };
         let Some(run) = self.tracker.get(id) else { return publisher.forget(id) };
-        publisher.publish(run, &card(run, &self.config), now);
+        publisher.publish(run, &card(run, &self.config));
         if watched {
-            publisher.publish_live(run, now);
+            publisher.publish_live(run);
         }
     }
 
     pub fn publish_all(&mut self) {
         let ids: Vec<_> = self.tracker.runs().map(|run| run.id.clone()).collect();
-        ids.iter().for_each(|id| self.publish(id, clock::now()));
+        ids.iter().for_each(|id| self.publish(id));
     }
 
     /// Lets every hook go, and leaves the relay and the disk up to date.

@@ -1,6 +1,7 @@
 //! The host's place in a fleet, if it has one: its connection to the relay, and who is on the other side.
 
 use super::publisher::Publisher;
+use super::saved;
 use crate::home::Home;
 use crate::membership::Membership;
 use crate::status::RelayStatus;
@@ -46,7 +47,7 @@ impl Link {
         let up = self.fleet.as_ref().filter(|fleet| matches!(fleet.contact, Contact::Up { .. }));
         if up.is_none_or(|fleet| !fleet.publisher.is_for(&membership)) {
             let (uplink, events) = Uplink::start(home.clone(), membership.clone());
-            let publisher = Publisher::new(membership, uplink);
+            let publisher = Publisher::new(membership, uplink, saved::reserve_counters(home, now));
             self.fleet = Some(Fleet { publisher, events, contact: Contact::Connecting(now), audience: None });
         }
     }

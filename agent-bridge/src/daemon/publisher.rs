@@ -30,10 +30,11 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    pub fn new(membership: Membership, uplink: Uplink) -> Self {
+    /// `counter` is above any that this host has signed.
+    pub fn new(membership: Membership, uplink: Uplink, counter: u64) -> Self {
         let keyring = membership.keyring();
         let sealer = Sealer::new(&membership.roster, keyring.id());
-        Self { uplink, keyring, membership, sealer, counter: 0, cards: HashMap::new(), lives: HashMap::new() }
+        Self { uplink, keyring, membership, sealer, counter, cards: HashMap::new(), lives: HashMap::new() }
     }
 
     pub fn is_for(&self, membership: &Membership) -> bool {
@@ -73,20 +74,20 @@ impl Publisher {
         self.lives.remove(run);
     }
 
-    pub fn publish(&mut self, run: &Run, card: &Card, now: Millis) {
+    pub fn publish(&mut self, run: &Run, card: &Card) {
         let envelope = run.envelope(self.membership.tag_seed.project_tag(&run.project.name));
         if is_news(&mut self.cards, &run.id, &(&envelope, card)) {
             let summaries = envelope.alerts.iter().map(|alert| self.summary(run, alert)).collect();
-            let (head, counter) = (self.roster().head(), self.count(now));
+            let (head, counter) = (self.roster().head(), self.count());
             let update = self.sign(&Update { head, counter, envelope, card: self.sealer.seal(card) });
             self.uplink.send(ToRelay::Report { update, summaries });
         }
     }
 
-    pub fn publish_live(&mut self, run: &Run, now: Millis) {
+    pub fn publish_live(&mut self, run: &Run) {
         let live = run.live();
         if is_news(&mut self.lives, &run.id, &live) {
-            let update = LiveUpdate { run: run.id.clone(), counter: self.count(now), live: self.sealer.seal(&live) };
+            let update = LiveUpdate { run: run.id.clone(), counter: self.count(), live: self.sealer.seal(&live) };
             self.uplink.send(ToRelay::Live { live: self.sign(&update) });
         }
     }
@@ -106,9 +107,8 @@ impl Publisher {
         self.sign(&Summary { run: run.id.clone(), alert: alert.id.clone(), reason: alert.reason, gist })
     }
 
-    /// Starting from the clock, in microseconds, keeps it growing across restarts with nothing stored.
-    fn count(&mut self, now: Millis) -> u64 {
-        self.counter = (self.counter + 1).max(now * 1000);
+    fn count(&mut self) -> u64 {
+        self.counter += 1;
         self.counter
     }
 

@@ -20,6 +20,9 @@ const WRITE_DELAY: Millis = 50;
 /// Days of requests with the relay away. Past it, new records are not kept, and `status` says so.
 const MAX_UNCONFIRMED: usize = 10_000;
 
+/// More updates than one daemon ever signs.
+const COUNTERS_RESERVED: u64 = 1_000_000_000;
+
 #[derive(Serialize, Deserialize)]
 struct File<T> {
     version: u32,
@@ -113,6 +116,15 @@ impl Saved {
         }
         Ok(())
     }
+}
+
+/// The first of a stretch of update counters that this host has not used. The file outlasts a clock that
+/// is set back, and the clock outlasts a file that is lost.
+pub fn reserve_counters(home: &Home, now: Millis) -> u64 {
+    let first = read(&file(home.path(), &"counter")).unwrap_or(0).max(now * 1000);
+    let next = serde_json::to_vec(&File { version: VERSION, content: first + COUNTERS_RESERVED }).unwrap_or_default();
+    _ = replace(home.path(), &"counter", &next);
+    first
 }
 
 fn file(folder: &Path, id: &impl std::fmt::Display) -> PathBuf {
