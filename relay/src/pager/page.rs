@@ -12,6 +12,8 @@ pub struct Page {
     pub step: u32,
     pub(super) origin: Option<Origin>,
     pub(super) sent: Option<Sent>,
+    /// After a failed try: when the push service may be tried again, by any relay.
+    pub(super) retry_at: Option<Millis>,
 }
 
 /// What holding an alert's page depends on.
@@ -32,7 +34,7 @@ pub(super) struct Sent {
 impl Page {
     pub(super) fn new(id: PageId, device: MemberId, cause: Cause, now: Millis) -> Self {
         let view = PageView { id, device, cause, created: now, updated: now, fate: UNPLANNED };
-        Self { view, step: 0, origin: None, sent: None }
+        Self { view, step: 0, origin: None, sent: None, retry_at: None }
     }
 
     /// Of two accounts of one page, the higher is the later.

@@ -104,19 +104,21 @@ impl Queue {
         if self.slots.get(&page.view.id).is_some_and(|known| order(&known.page) >= order(&page)) {
             return;
         }
-        if let Fate::Held { why: Hold::Retry, until: Some(until) } = page.view.fate {
-            self.retry_at = self.retry_at.max(until);
-        }
+        self.retry_at = self.retry_at.max(page.retry_at.unwrap_or(0));
         self.put(page, lasts, scene);
     }
 
     /// What the old subscription refused is tried on the new one.
     pub fn subscribe(&mut self, subscribed: bool, scene: &Scene) {
         (self.subscribed, self.retry_at, self.failures) = (subscribed, 0, 0);
-        let refused = |slot: &&mut Slot| subscribed && slot.lasts && matches!(slot.page.view.fate, Fate::Failed { .. });
-        for slot in self.slots.values_mut().filter(refused) {
-            slot.page.revive();
-            self.changed.insert(slot.page.view.id.clone());
+        for (id, Slot { page, lasts, .. }) in &mut self.slots {
+            let was_refused = subscribed && *lasts && matches!(page.view.fate, Fate::Failed { .. });
+            if was_refused {
+                page.revive();
+            }
+            if page.retry_at.take().is_some() || was_refused {
+                self.changed.insert(id.clone());
+            }
         }
         self.plan_all(scene);
     }
@@ -162,6 +164,10 @@ impl Queue {
             return;
         }
         ids.retain(|id| self.plan(id, scene));
+        // What another relay turns out to have sent may be due as a reminder, which goes apart.
+        let kind = |id: &PageId| self.slots.get(id).map(|slot| Kind::of(&slot.page));
+        let first = ids.iter().map(kind).min();
+        ids.retain(|id| Some(kind(id)) == first);
         let pages: Vec<_> = ids.iter().filter_map(|id| Some(&self.slots.get(id)?.page)).collect();
         let Some(first) = pages.first() else { return };
         let (id, reminder) = (first.push_id(), first.sent.is_some());
@@ -181,7 +187,8 @@ impl Queue {
         }
         for id in ids {
             let Some(slot) = self.slots.get(&id) else { continue };
-            let mut page = Page { step: slot.page.step + 1, ..slot.page.clone() };
+            let retry_at = matches!(outcome, Outcome::Retry(_)).then_some(self.retry_at);
+            let mut page = Page { step: slot.page.step + 1, retry_at, ..slot.page.clone() };
             match outcome {
                 Outcome::Accepted => {
                     page.view.fate = Fate::Accepted;

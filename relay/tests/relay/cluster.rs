@@ -1,0 +1,101 @@
+//! Two relays on one PostgreSQL.
+
+use crate::harness::{Database, Relay, World};
+use crate::paging::sees_fate;
+use crate::routing::converse;
+use beckon_protocol::api::{Code, Records};
+use beckon_protocol::page::{Fate, News};
+use beckon_protocol::roster::Grant;
+use beckon_protocol::update::State;
+use beckon_protocol::wire::FromRelay;
+use beckon_relay::store::Table;
+
+async fn two_relays() -> (Relay, World) {
+    let world = World::start(Database::postgres().await, &[]).await;
+    (Relay::start(&world.database, &["--push-origin", &world.push.url]).await, world)
+}
+
+#[tokio::test]
+async fn a_host_on_one_relay_and_a_phone_on_the_other_are_one_fleet() {
+    let (other, World { host, phone, push, fleet, database, .. }) = &mut two_relays().await;
+    let (mut laptop, mut app) = (host.connect().await, phone.at(other).connect().await);
+    converse(&mut laptop, &mut app).await;
+    push.pages("api").await;
+    for run in (0..10).map(|n| format!("run-{n}")) {
+        laptop.reports(&run, State::Blocked).await;
+        push.pages(&run).await;
+    }
+    sees_fate(&mut app, |fate| *fate == Fate::Accepted).await;
+
+    // The live part was 50,000 bytes.
+    let store = database.open().await;
+    for table in [Table::Hosts, Table::Devices, Table::Runs, Table::Marks, Table::Pages, Table::Records] {
+        assert!(store.rows(table, &host.fleet).await.unwrap().iter().all(|(_, row)| row.body.len() < 5000));
+    }
+
+    let invite = fleet.invite(Grant::Hosts { cap: 1 }, u64::MAX).await;
+    let mut sandbox = fleet.sandbox(&invite).sign_in().await.unwrap().at(other).connect().await;
+    fleet.remove(&invite).await;
+    sandbox.is_told_bye(Code::Removed).await;
+    let _moved = host.at(other).connect().await;
+    laptop.is_told_bye(Code::Conflict).await;
+}
+
+#[tokio::test]
+async fn either_relay_can_be_killed_with_nothing_lost_or_paged_again() {
+    let (other, World { relay, host, phone, push, .. }) = &mut two_relays().await;
+    let (mut laptop, mut app) = (host.connect().await, phone.at(other).connect().await);
+    push.answer(&[410]);
+    converse(&mut laptop, &mut app).await;
+    push.pages("api").await;
+    laptop.gets(|message| matches!(message, FromRelay::Audience { audience } if audience.pageable == 0)).await;
+    laptop.records("first").await;
+    relay.kill();
+    app.sees_host(host, false).await;
+    push.subscribe(&phone.at(other), "repaired").await;
+    push.pages("api").await;
+    sees_fate(&mut app, |fate| *fate == Fate::Accepted).await;
+
+    let mut laptop = host.at(other).connect().await;
+    laptop.syncs(&["api"]).await;
+    laptop.records("second").await;
+    relay.resume().await;
+    phone.connect().await.sees_host(host, true).await;
+    other.kill();
+    let mut laptop = host.connect().await;
+    laptop.reports("api", State::Blocked).await;
+    laptop.reports("web", State::Blocked).await;
+    push.pages("web").await;
+    assert_eq!(phone.api.get::<Records>("/v1/records").await.unwrap().records.len(), 2);
+    laptop.gets(|message| matches!(message, FromRelay::Audience { audience } if audience.connected == 0)).await;
+}
+
+#[tokio::test]
+async fn while_the_database_is_down_each_relay_forwards_and_afterwards_all_is_level() {
+    let (other, World { relay, host, phone, push, database, .. }) = &mut two_relays().await;
+    let (mut laptop, mut far) = (host.connect().await, phone.at(other).connect().await);
+    laptop.reports("old", State::Working).await;
+    far.sees("old", State::Working).await;
+    laptop.catches_up().await;
+    database.stop();
+    relay.health_is(503).await;
+
+    let mut near = phone.connect().await;
+    converse(&mut laptop, &mut near).await;
+    laptop.send(laptop.record("unstored")).await;
+    laptop.catches_up().await;
+    assert!(!laptop.heard.iter().any(|message| matches!(message, FromRelay::Recorded { .. })));
+
+    database.resume().await;
+    laptop.gets(|message| matches!(message, FromRelay::Recorded { .. })).await;
+    far.sees("api", State::Blocked).await;
+    push.pages("api").await;
+    relay.health_is(200).await;
+    crate::harness::until("the other relay is level", async || {
+        (phone.at(other).connect().await.starts_with().await == ["api"]).then_some(())
+    })
+    .await;
+    phone.at(other).connect().await.sees_host(host, true).await;
+    phone.at(other).api.post::<serde_json::Value>("/v1/pages/test", &()).await.unwrap();
+    assert_eq!(push.next().await.news, News::Test);
+}

@@ -1,0 +1,26 @@
+//! The real relay binary, on SQLite and on PostgreSQL, with hosts and devices made from the protocol crate.
+
+/// Makes a test of each story for each database.
+macro_rules! on_both_databases {
+    ($($story:ident),* $(,)?) => {$(
+        mod $story {
+            #[tokio::test]
+            async fn sqlite() {
+                super::$story(crate::harness::Database::sqlite()).await;
+            }
+
+            #[tokio::test]
+            async fn postgres() {
+                super::$story(crate::harness::Database::postgres().await).await;
+            }
+        }
+    )*};
+}
+
+mod cluster;
+mod harness;
+mod joining;
+mod paging;
+mod routing;
+mod serving;
+mod store;

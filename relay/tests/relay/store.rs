@@ -1,0 +1,108 @@
+//! One suite for the store, on both databases.
+
+use crate::harness::{Database, id};
+use beckon_protocol::ids::FleetId;
+use beckon_protocol::roster::Entry;
+use beckon_protocol::signed::Signed;
+use beckon_relay::store::{Changes, Founded, Key, Row, Store, Table};
+
+on_both_databases!(the_store_keeps_its_promises);
+
+async fn the_store_keeps_its_promises(database: Database) {
+    let store = database.open().await;
+    a_token_makes_one_fleet_however_many_race(&store).await;
+    appends_are_whole_and_ordered(&store).await;
+    the_highest_version_of_a_row_stays(&store).await;
+    records_are_kept_as_first_stored_until_they_are_old(&store).await;
+    a_claim_is_one_relays_until_it_ends(&store).await;
+    assert_eq!(store.secret("key", "first".into()).await.unwrap(), "first");
+    assert_eq!(database.open().await.secret("key", "second".into()).await.unwrap(), "first");
+}
+
+fn entries(texts: &[&str]) -> Vec<Signed<Entry>> {
+    texts.iter().map(|text| text.to_string().into()).collect()
+}
+
+fn key(table: Table, fleet: &str, name: impl ToString) -> Key {
+    Key { table, fleet: id(fleet), member: id("member"), id: name.to_string() }
+}
+
+fn row(version: u64, body: &str) -> Option<Row> {
+    Some(Row { version, body: body.to_owned() })
+}
+
+async fn a_token_makes_one_fleet_however_many_race(store: &Store) {
+    let (token, first) = (store.first_token().await.unwrap().unwrap(), entries(&["first"]));
+    assert_eq!(store.found("guess", &id("x"), &first).await.unwrap(), Founded::TokenUnknown);
+    let fleets: Vec<FleetId> = (0..8).map(|_| FleetId::random()).collect();
+    let race = futures_util::future::try_join_all(fleets.iter().map(|fleet| store.found(&token, fleet, &first)));
+    assert_eq!(race.await.unwrap().iter().filter(|outcome| **outcome == Founded::Yes).count(), 1);
+    let [winner] = &store.fleets().await.unwrap()[..] else { panic!("one fleet") };
+    assert_eq!(
+        store.found(&token, winner, &first).await.unwrap(),
+        Founded::Yes,
+        "a lost answer can be asked for again"
+    );
+    assert_eq!(store.first_token().await.unwrap(), None);
+}
+
+async fn appends_are_whole_and_ordered(store: &Store) {
+    let fleet = id("chain");
+    assert!(store.append(&fleet, 0, &entries(&["a", "b"])).await.unwrap());
+    assert!(!store.append(&fleet, 1, &entries(&["x", "y"])).await.unwrap());
+    assert!(store.append(&fleet, 2, &entries(&["c"])).await.unwrap());
+    assert_eq!(store.entries(&fleet, 1).await.unwrap(), entries(&["b", "c"]));
+}
+
+async fn the_highest_version_of_a_row_stays(store: &Store) {
+    let mut changes: Changes = (0..300).map(|n| (key(Table::Runs, "one", n), row(5, "old"))).collect();
+    changes.insert(key(Table::Runs, "other", 7), row(u64::MAX, "apart"));
+    store.write(&changes, None).await.unwrap();
+    let mut changes: Changes = (2..300).map(|n| (key(Table::Runs, "one", n), None)).collect();
+    changes.extend([(key(Table::Runs, "one", 0), row(4, "stale")), (key(Table::Runs, "one", 1), row(6, "'new'"))]);
+    store.write(&changes, None).await.unwrap();
+    let mut bodies: Vec<_> =
+        store.rows(Table::Runs, &id("one")).await.unwrap().into_iter().map(|(_, row)| row.body).collect();
+    bodies.sort();
+    assert_eq!(bodies, ["'new'", "old"]);
+    assert_eq!(store.rows(Table::Runs, &id("other")).await.unwrap().len(), 1);
+}
+
+async fn records_are_kept_as_first_stored_until_they_are_old(store: &Store) {
+    let (fleet, now) = (id("audit"), 1_800_000_000_000);
+    let changes =
+        [("a", now - 9), ("b", now), ("c", now)].map(|(name, at)| (key(Table::Records, "audit", name), row(at, name)));
+    store.write(&changes.into(), None).await.unwrap();
+    store.write(&[(key(Table::Records, "audit", "a"), row(now + 1, "rewritten"))].into(), None).await.unwrap();
+    let before = async |cursor| {
+        store.records(&fleet, cursor, 9).await.unwrap().into_iter().map(|(_, row)| row.body).collect::<String>()
+    };
+    assert_eq!(before((u64::MAX, "", "")).await, "cba");
+    assert_eq!(before((now, "member", "c")).await, "ba");
+    store.forget_records(&fleet, now).await.unwrap();
+    assert_eq!(before((u64::MAX, "", "")).await, "cb");
+}
+
+async fn a_claim_is_one_relays_until_it_ends(store: &Store) {
+    let (fleet, device) = (id("claims"), id("phone"));
+    let race = futures_util::future::try_join_all((0..8).map(|_| store.claim(&fleet, &device, 10, 20)));
+    assert_eq!(race.await.unwrap().iter().filter(|won| **won).count(), 1);
+    assert!(store.claim(&fleet, &device, 20, 30).await.unwrap(), "the first has lapsed");
+    store.release(&fleet, &device, 20).await.unwrap();
+    assert!(!store.claim(&fleet, &device, 21, 31).await.unwrap(), "a late release ends no other's claim");
+    store.release(&fleet, &device, 30).await.unwrap();
+    assert!(store.claim(&fleet, &device, 21, 31).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_bulletin_of_any_length_arrives_whole_and_a_lost_connection_is_told() {
+    let mut database = Database::postgres().await;
+    let store = database.open().await;
+    let mut bulletins = store.listen().await.unwrap().unwrap();
+    for text in ["short".to_owned(), "é".repeat(500_000), "x".repeat(7900)] {
+        store.write(&Changes::new(), Some(&text)).await.unwrap();
+        assert!(bulletins.next().await == Some(text));
+    }
+    database.stop();
+    assert_eq!(bulletins.next().await, None);
+}
