@@ -3,6 +3,7 @@
 use super::{Change, Fleet};
 use crate::outbox::{Outbox, frame};
 use crate::pager::{Event, Wishes};
+use crate::rate::Rate;
 use crate::store::Table;
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
@@ -12,9 +13,12 @@ use beckon_protocol::wire::{Audience, FromRelay};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 /// A browser's tabs share one device. Past this, the oldest connection is closed.
 const MAX_CONNECTIONS: usize = 16;
+/// Each connection costs a copy of the whole fleet's state: two a second, after sixty at once.
+const CONNECT_RATE: (Duration, u32) = (Duration::from_millis(500), 60);
 
 /// A row of `devices`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -25,14 +29,22 @@ pub struct Settings {
     pub paging: Paging,
 }
 
-#[derive(Default)]
 pub struct Device {
     pub settings: Settings,
+    connects: Rate,
     /// Those to this relay, and whether each is being looked at.
     connections: Vec<(Arc<Outbox>, bool)>,
 }
 
 impl Device {
+    pub fn new() -> Self {
+        Self {
+            settings: Settings::default(),
+            connects: Rate::new(CONNECT_RATE.0, CONNECT_RATE.1),
+            connections: Vec::new(),
+        }
+    }
+
     pub fn outboxes(&self) -> impl Iterator<Item = &Arc<Outbox>> {
         self.connections.iter().map(|(outbox, _)| outbox)
     }
@@ -43,8 +55,11 @@ impl Device {
 }
 
 impl Fleet {
-    pub(super) fn connect_device(&mut self, id: &MemberId, outbox: &Arc<Outbox>) {
-        let Some(device) = self.devices.get_mut(id) else { return };
+    pub(super) fn connect_device(&mut self, id: &MemberId, outbox: &Arc<Outbox>) -> Result<(), Problem> {
+        let device =
+            self.devices.get_mut(id).and_then(|device| device.connects.allows(Instant::now()).then_some(device));
+        let device =
+            device.ok_or_else(|| Problem::new(Code::Limit, "this device connects too often; wait a second"))?;
         if device.connections.len() >= MAX_CONNECTIONS {
             let message = format!("this device has over {MAX_CONNECTIONS} connections; close some tabs");
             device.connections.remove(0).0.close(Problem::new(Code::Limit, message));
@@ -59,6 +74,7 @@ impl Fleet {
         });
         outbox.open_with(audience.into_iter().chain(state).chain([frame(&FromRelay::Synced)]));
         self.commit(Change::Refresh);
+        Ok(())
     }
 
     pub(super) fn disconnect_device(&mut self, id: &MemberId, outbox: &Arc<Outbox>) {

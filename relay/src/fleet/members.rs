@@ -73,7 +73,7 @@ impl Fleet {
         for (id, member) in members {
             let joined = member.joined.min(self.now);
             if member.grant.is_device() && !self.devices.contains_key(id) {
-                self.devices.insert(id.clone(), Device::default());
+                self.devices.insert(id.clone(), Device::new());
                 self.page(Event::Joined { device: id.clone(), at: joined, is_news });
             } else if !member.grant.is_device() && !self.hosts.contains_key(id) {
                 self.acting_for(None, |fleet| fleet.set_presence(id.clone(), Presence::absent(None, joined)));
@@ -102,7 +102,7 @@ impl Fleet {
         outbox.open_with([welcome].into_iter().chain(self.entries_from(lacks_from)));
         match who {
             Who::Host => self.connect_host(id, outbox),
-            Who::Device => self.connect_device(id, outbox),
+            Who::Device => self.connect_device(id, outbox)?,
             Who::Recovery | Who::Invite => return Err(Problem::new(Code::Forbidden, "only hosts and devices connect")),
         }
         Ok(())

@@ -48,9 +48,12 @@ impl Stored {
 impl Fleet {
     /// All that this relay knew before `flushed` was in the store when it was read.
     pub fn restore(&mut self, stored: Stored, flushed: Millis) {
+        // A host that is connected here has told this relay more than the store knows.
+        let is_elsewhere = |host: &MemberId| self.hosts.get(host).is_none_or(|host| host.outbox.is_none());
         let kept: HashSet<_> = stored.runs.iter().map(|(host, report)| (host, &report.envelope.run)).collect();
         let runs = self.hosts.iter().flat_map(|(id, host)| host.runs.by_id.iter().map(move |run| (id, run)));
-        let gone = runs.filter(|(host, (id, run))| run.at < flushed && !kept.contains(&(host, id)));
+        let gone =
+            runs.filter(|(host, (id, run))| is_elsewhere(host) && run.at < flushed && !kept.contains(&(host, id)));
         let mut changes: Vec<_> =
             gone.map(|(host, (run, _))| Change::RunGone { host: host.clone(), run: run.clone() }).collect();
 
@@ -62,7 +65,8 @@ impl Fleet {
             }
         }
         changes.extend(stored.devices.into_iter().map(|(device, settings)| Change::Settings { device, settings }));
-        changes.extend(stored.runs.into_iter().map(|(host, report)| Change::Report { host, report }));
+        let runs = stored.runs.into_iter().filter(|(host, _)| is_elsewhere(host));
+        changes.extend(runs.map(|(host, report)| Change::Report { host, report }));
         changes.extend(stored.marks.into_iter().map(|(_, mark)| Change::Mark(mark)));
         let mut pages = stored.pages;
         pages.sort_by_key(|(_, page)| page.view.updated);

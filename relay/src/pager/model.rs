@@ -233,7 +233,7 @@ impl World {
 
     /// Ticks only when a pager asks for it, and checks that nothing is overdue.
     fn settle(&mut self) {
-        let (model, now) = (&mut self.model, self.model.now);
+        let (now, model) = (self.model.now, &mut self.model);
         if let Some((silence, is_owed @ false)) = &mut model.silence
             && now >= silence.since.max(model.started) + TIMING.silent_after
         {

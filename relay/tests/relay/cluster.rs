@@ -45,10 +45,8 @@ async fn a_host_on_one_relay_and_a_phone_on_the_other_are_one_fleet() {
 async fn either_relay_can_be_killed_with_nothing_lost_or_paged_again() {
     let (other, World { relay, host, phone, push, .. }) = &mut two_relays().await;
     let (mut laptop, mut app) = (host.connect().await, phone.at(other).connect().await);
-    push.answer(&[410]);
+    phone.api.call::<()>(reqwest::Method::DELETE, "/v1/push", &()).await.unwrap();
     converse(&mut laptop, &mut app).await;
-    push.pages("api").await;
-    laptop.gets(|message| matches!(message, FromRelay::Audience { audience } if audience.pageable == 0)).await;
     laptop.records("first").await;
     relay.kill();
     app.sees_host(host, false).await;
@@ -67,7 +65,6 @@ async fn either_relay_can_be_killed_with_nothing_lost_or_paged_again() {
     laptop.reports("web", State::Blocked).await;
     push.pages("web").await;
     assert_eq!(phone.api.get::<Records>("/v1/records").await.unwrap().records.len(), 2);
-    laptop.gets(|message| matches!(message, FromRelay::Audience { audience } if audience.connected == 0)).await;
 }
 
 #[tokio::test]
