@@ -30,6 +30,8 @@ enum Command {
         #[arg(ignore_case = true, value_parser = PossibleValuesParser::new(install::agent_names()))]
         agent: Option<String>,
     },
+    /// Run any command as one of this host's runs
+    Run(crate::wrapper::Run),
     /// List this host's runs, and say whether a block would reach anyone
     Status {
         /// Print JSON
@@ -101,6 +103,7 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
             explain::guards(home)?;
         }
         Command::Uninstall { agent } => install::uninstall(agent.map(|name| name.to_lowercase()).as_deref())?,
+        Command::Run(arguments) => return crate::wrapper::run(arguments, home),
         Command::Status { json } => status::command(home, json)?,
         Command::Doctor(args) => return Ok(doctor::command(args, home)),
         Command::Allowlist(args) => allowlist::run(args, home)?,

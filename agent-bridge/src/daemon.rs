@@ -1,6 +1,7 @@
 //! The daemon: the shell around the tracker. One thread takes reports from the socket, orders from the
 //! relay and evidence from files, and carries out what follows.
 
+mod arrivals;
 mod hub;
 mod link;
 mod orders;
@@ -36,6 +37,8 @@ enum Input {
     Closed(u64),
     /// A run's process is gone.
     Exited(RunId),
+    /// The agent inside a wrapped run is gone.
+    Left(RunId),
 }
 
 /// Runs until it is told to stop.
@@ -64,6 +67,7 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
                 Input::Request(peer, request) => hub.request(&peer, request),
                 Input::Closed(peer) => hub.closed(peer),
                 Input::Exited(run) => hub.exited(&run),
+                Input::Left(run) => _ = hub.tracker.update(&run, |run| run.agent_left(clock::now())),
             },
             event = hub.link.next_event() => hub.uplink_event(event),
             () = tokio::time::sleep(wake.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)) => {

@@ -40,6 +40,79 @@ pub struct Origin {
     pub headless: bool,
     /// Nobody is watching it, so trouble pages.
     pub unsupervised: bool,
+    /// The sender is no agent: it joins the run that it was started in, and is a run only where there is none.
+    pub guest: Option<Guest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Guest {
+    /// The `FLEET_RUN_ID` that it inherited.
+    pub inside: Option<String>,
+}
+
+/// What `agent-bridge run` knows of its run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wrapped {
+    /// The given id, else a random one. Either is safe as a folder's name.
+    pub id: String,
+    /// A person gave the id.
+    pub named: bool,
+    /// As given with `--parent`. It need not be a run's id.
+    pub parent: Option<String>,
+    /// The `FLEET_RUN_ID` that the wrapper inherited.
+    pub inside: Option<String>,
+    pub command: Vec<String>,
+    pub worker: bool,
+    /// Files whose growth is progress.
+    pub progress: Vec<PathBuf>,
+    /// The watchdog's tick, where it was set.
+    pub tick: Option<Millis>,
+    /// The wrapper's `FLEET_PAGE_URL`.
+    pub page_url: Option<String>,
+    pub cwd: PathBuf,
+    pub started: Millis,
+    /// The wrapper, with which the run ends.
+    pub process: Process,
+    /// The command, once it has started.
+    pub child: Option<Process>,
+}
+
+impl Wrapped {
+    /// Of the wrapper's own reports. The agent's name is the program's.
+    pub fn origin(&self) -> Origin {
+        let program = self.command.first().and_then(|program| program.rsplit('/').next());
+        Origin {
+            agent: program.unwrap_or_default().to_owned(),
+            key: crate::agents::process_key(self.process),
+            process: Some(self.process),
+            cwd: self.cwd.clone(),
+            unsupervised: self.worker,
+            ..Origin::default()
+        }
+    }
+}
+
+/// How a wrapped command's output looks now. While it is moving, there is no text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sight {
+    pub motion: Motion,
+    /// It has just rung the bell, or sent a notification with this text.
+    pub call: Option<String>,
+    /// The last few hundred bytes since a key was pressed, without escapes.
+    pub recent: String,
+    /// The last lines, without escapes.
+    pub tail: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Motion {
+    #[default]
+    Moving,
+    /// No progress for a moment, though it may be redrawing.
+    Still,
+    /// Nothing at all for a few seconds.
+    Quiet,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,6 +183,13 @@ pub enum Event {
     },
     /// Passed as read-only, for the audit record.
     AutoApproved(Asked),
+    /// A wrapper's first word on each connection.
+    Wrapped(Box<Wrapped>),
+    /// The running total of a wrapped command's output, without what only redraws.
+    Output {
+        bytes: u64,
+    },
+    Screen(Sight),
     #[serde(other)]
     Unknown,
 }

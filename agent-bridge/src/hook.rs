@@ -59,7 +59,8 @@ fn read(adapter: &Adapter) -> Option<(Value, Report)> {
         process: &|pid| pid.map_or_else(caller, |pid| Some(Process::find(pid).unwrap_or(Process { pid, start: 0 }))),
         command_line: &|process| process::command_line(process.pid),
     };
-    let report = (adapter.read)(&payload, &around)?;
+    let mut report = (adapter.read)(&payload, &around)?;
+    report.origin.unsupervised |= (around.variable)("BECKON_UNSUPERVISED").is_some_and(|value| value != "0");
     Some((payload, report))
 }
 

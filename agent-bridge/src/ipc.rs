@@ -107,6 +107,13 @@ impl Client {
         self.0.get_mut().write_all(&encode(request)?)
     }
 
+    /// Whether the daemon has gone. Only for a connection that expects no response.
+    pub fn is_closed(&self) -> bool {
+        use rustix::event::{PollFd, PollFlags, Timespec, poll};
+        poll(&mut [PollFd::new(self.0.get_ref(), PollFlags::IN)], Some(&Timespec::default()))
+            .is_ok_and(|ready| ready > 0)
+    }
+
     pub fn call(&mut self, request: &Request) -> io::Result<Response> {
         self.send(request)?;
         self.receive()

@@ -32,3 +32,4 @@ pub mod terminal;
 pub mod text;
 pub mod tracker;
 pub mod uplink;
+pub mod wrapper;

@@ -12,7 +12,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 
 const FORMAT: u32 = 1;
-const FILE: &str = "membership.json";
+pub const FILE: &str = "membership.json";
 const STAGED: &str = "membership.new.json";
 const PREVIOUS: &str = "membership.previous.json";
 const LOCK: &str = "membership.lock";

@@ -37,10 +37,13 @@ pub struct RelayStatus {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RunStatus {
-    pub id: RunId,
+    /// The id that it was given, else one of Beckon's.
+    pub id: String,
+    /// The id that the relay sees.
+    pub run: RunId,
     pub state: State,
     pub since: Millis,
-    pub parent: Option<RunId>,
+    pub parent: Option<String>,
     pub pid: Option<u32>,
     #[serde(flatten)]
     pub card: Card,

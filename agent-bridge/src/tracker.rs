@@ -8,6 +8,7 @@ mod requests;
 mod run;
 mod steering;
 mod view;
+mod wrapped;
 
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,7 @@ pub use background::Piece;
 pub use open::Open;
 pub use run::Run;
 
-use crate::event::{Origin, Report, Steer};
+use crate::event::{Origin, Report, Steer, Wrapped};
 use crate::process::Process;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
@@ -74,7 +75,7 @@ impl Tracker {
     pub fn find(&self, origin: &Origin) -> Option<&Run> {
         let run = self.runs.get(self.by_key.get(&origin.key)?)?;
         // A session can be taken up again by another process, and is then a new run.
-        (!run.is_done() || run.origin.process == origin.process).then_some(run)
+        (!run.is_done() || run.origin.process == origin.process || run.is_wrapper(origin)).then_some(run)
     }
 
     /// Adds a run for a report that [`Self::find`] does not know. The nearest of its process's
@@ -90,9 +91,8 @@ impl Tracker {
             return None;
         }
         let id = run.id.clone();
-        self.by_key.insert(run.origin.key.clone(), id.clone());
-        self.by_process.extend(run.origin.process.map(|process| (process, id.clone())));
         self.runs.insert(id.clone(), run);
+        self.index(&id);
         self.update(&id, |_| ());
         Some(id)
     }
@@ -118,11 +118,13 @@ impl Tracker {
 
     fn forget_oldest(&mut self) {
         let Some(run) = self.finished.pop_first().and_then(|(_, id)| self.runs.remove(&id)) else { return };
-        if self.by_key.get(&run.origin.key) == Some(&run.id) {
-            self.by_key.remove(&run.origin.key);
-        }
-        if let Some(process) = run.origin.process.filter(|process| self.by_process.get(process) == Some(&run.id)) {
-            self.by_process.remove(&process);
+        for origin in run.wrapped.iter().map(Wrapped::origin).chain([run.origin]) {
+            if self.by_key.get(&origin.key) == Some(&run.id) {
+                self.by_key.remove(&origin.key);
+            }
+            if let Some(process) = origin.process.filter(|process| self.by_process.get(process) == Some(&run.id)) {
+                self.by_process.remove(&process);
+            }
         }
         self.changed.insert(run.id);
     }

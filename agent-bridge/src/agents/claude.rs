@@ -3,6 +3,7 @@
 mod asks;
 mod evidence;
 mod gate;
+pub mod launch;
 
 use super::{Adapter, Surroundings, fingerprint, process_key, string};
 use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Subagent, Task, from_the_user};

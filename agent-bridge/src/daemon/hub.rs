@@ -34,7 +34,7 @@ pub struct Hub {
     pub config: Config,
     config_trouble: Option<String>,
     config_written: Option<SystemTime>,
-    inputs: mpsc::Sender<Input>,
+    pub inputs: mpsc::Sender<Input>,
     probes: HashMap<RunId, Probe>,
     /// Hooks that wait for an answer.
     waiters: HashMap<RequestId, (RunId, Peer)>,
@@ -75,7 +75,7 @@ impl Hub {
         hub
     }
 
-    fn context(&self) -> Context {
+    pub fn context(&self) -> Context {
         Context { now: clock::now(), reach: self.link.reach() }
     }
 
@@ -159,7 +159,10 @@ impl Hub {
             self.waiters.entry(request).or_insert((id.clone(), peer.clone()));
         }
         // A branch changes by a tool's doing, or between turns.
-        let moves = !report.events.iter().all(|event| matches!(event, Event::ToolStarted(_)));
+        let moves = !report
+            .events
+            .iter()
+            .all(|event| matches!(event, Event::ToolStarted(_) | Event::Output { .. } | Event::Screen(_)));
         self.tracker.update(&id, |run| {
             run.report(report, context);
             if moves || run.project == Project::default() {
@@ -169,25 +172,6 @@ impl Hub {
         if asks {
             self.look(&id);
             self.undeliverable().into_iter().for_each(|warning| self.notify(&id, &warning));
-        }
-    }
-
-    fn start_run(&mut self, report: &Report, now: Millis) -> Option<RunId> {
-        let ancestors: Vec<_> = report.origin.process.into_iter().flat_map(|process| process.ancestors()).collect();
-        let id = self.tracker.start(report, &ancestors, now)?;
-        self.watch_process(id.clone());
-        Some(id)
-    }
-
-    fn watch_process(&self, id: RunId) {
-        if let Some(process) = self.tracker.get(&id).filter(|run| !run.is_done()).and_then(|run| run.origin.process) {
-            let inputs = self.inputs.clone();
-            tokio::spawn(async move {
-                process.exited().await;
-                // Lets the run's last reports, which are already in the socket, go first.
-                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-                inputs.send(Input::Exited(id)).await
-            });
         }
     }
 
@@ -332,15 +316,16 @@ impl Hub {
 
     fn status(&self) -> Status {
         let of = |run: &Run| RunStatus {
-            id: run.id.clone(),
+            id: run.public_id().to_owned(),
+            run: run.id.clone(),
             state: run.state,
             since: run.since,
-            parent: run.parent.clone(),
+            parent: self.tracker.parent_id(run),
             pid: run.origin.process.map(|process| process.pid),
             card: card(run, &self.config),
             live: run.live(),
         };
-        let mut runs: Vec<_> = self.tracker.runs().map(of).collect();
+        let mut runs: Vec<_> = self.tracker.current().map(of).collect();
         runs.sort_by_key(|run| (run.state != State::Blocked, run.state == State::Done, run.card.started));
         let forked = "a device holds a different roster from this host's, so answers are stopped; see docs/security.md";
         let full = "audit records are being lost, since the relay has been away for too long";

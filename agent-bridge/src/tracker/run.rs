@@ -5,7 +5,7 @@ use super::open::Open;
 use super::steering::Steering;
 use super::{Context, Effect};
 use crate::clock::SECOND;
-use crate::event::{Call, Event, Origin, Report, Status, Subagent};
+use crate::event::{Call, Event, Origin, Report, Status, Subagent, Wrapped};
 use crate::project::Project;
 use crate::text;
 use beckon_protocol::Millis;
@@ -35,6 +35,12 @@ pub struct Run {
     pub id: RunId,
     pub origin: Origin,
     pub parent: Option<RunId>,
+    /// Present under `agent-bridge run`, with its command redacted.
+    #[serde(default)]
+    pub wrapped: Option<Wrapped>,
+    /// The wrapped command's output so far, without what only redraws.
+    #[serde(skip)]
+    pub output: u64,
     pub project: Project,
     pub(super) title: Option<String>,
     pub(super) first_prompt: Option<String>,
@@ -84,6 +90,8 @@ impl Run {
             id: RunId::random().as_str()[..16].parse().expect("half of an id is an id"),
             origin,
             parent,
+            wrapped: None,
+            output: 0,
             project: Project::default(),
             title: None,
             first_prompt: None,
@@ -114,7 +122,7 @@ impl Run {
     /// A report from the agent or its wrapper.
     pub fn report(&mut self, report: Report, context: Context) {
         let Report { origin, at, title, mode, subagent, events } = report;
-        if subagent.is_none() && !self.is_done() {
+        if subagent.is_none() && !self.is_done() && origin.key == self.origin.key {
             self.origin = origin;
             self.mode = mode.map(|mode| text::line(&mode, MAX_NAME_CHARS)).or(self.mode.take());
         }
@@ -140,7 +148,12 @@ impl Run {
         let scope = subagent.map(|subagent| subagent.id.as_str());
         match event {
             Event::Asked(asked) => self.ask(asked, subagent, at, context),
+            // The wrapper's last word can trail the news that its process has gone.
+            Event::Exited { exit } if self.exit == Some(Exit::Gone) => self.exit = Some(exit),
             _ if self.is_done() => {}
+            Event::Wrapped(wrapped) => self.wrap(*wrapped, now),
+            Event::Output { bytes } => self.output = bytes,
+            Event::Screen(_) => {}
             Event::Started => self.start_conversation(at, now),
             Event::Prompted { text } => self.prompted(text.as_deref(), at, now),
             Event::Compacting { ongoing } => self.compacting = ongoing && at >= self.turn_at,
@@ -168,6 +181,7 @@ impl Run {
                 self.settle_where(its, Outcome::Terminal { allowed: None }, now);
             }
             Event::Terminal { status } => self.terminal(status, at, context),
+            Event::Closing if self.wrapped.is_some() => {}
             Event::Closing if self.origin.process.is_some() => self.closing = true,
             Event::Closing => self.exited(Exit::Closed, now),
             Event::Exited { exit } => self.exited(exit, now),

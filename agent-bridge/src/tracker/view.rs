@@ -16,7 +16,9 @@ const UNVERIFIED: &str = "idle on background work that has shown no sign of life
 
 impl Run {
     pub fn name(&self) -> String {
-        self.title.clone().or_else(|| self.first_prompt.clone()).unwrap_or_default()
+        let given = self.wrapped.as_ref().filter(|wrapped| wrapped.named).map(|wrapped| wrapped.id.clone());
+        let command = || Some(text::shorten(&self.wrapped.as_ref()?.command.join(" "), MAX_LABEL_CHARS));
+        given.or_else(|| self.title.clone()).or_else(|| self.first_prompt.clone()).or_else(command).unwrap_or_default()
     }
 
     pub fn project_name(&self) -> String {

@@ -1,0 +1,137 @@
+//! Gives a wrapped Claude Code its hooks through `--settings`, so that it needs no `install`.
+
+use crate::home::Home;
+use crate::install;
+use anyhow::{Context, ensure};
+use serde_json::{Value, json};
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use tempfile::NamedTempFile;
+
+const FLAG: &str = "--settings";
+const PACKAGE: &str = "@anthropic-ai/claude-code";
+/// Programs that run the rest of their command line.
+const LAUNCHERS: [&str; 13] =
+    ["npx", "bunx", "pnpx", "pnpm", "yarn", "env", "nice", "nohup", "timeout", "time", "stdbuf", "caffeinate", "node"];
+/// Claude Code's own limit is no larger.
+const MAX_SETTINGS_BYTES: u64 = 2 * 1024 * 1024;
+
+pub struct Launch {
+    pub words: Vec<OsString>,
+    pub warning: Option<String>,
+    /// The merged settings, removed when this is dropped.
+    _file: Option<NamedTempFile>,
+}
+
+/// Any other command is left as it is.
+pub fn with_hooks(words: &[OsString], home: &Home) -> Launch {
+    let mut launch = Launch { words: words.to_vec(), warning: None, _file: None };
+    let Some(program) = position(words) else { return launch };
+    let Some((at, prefix)) = own_settings(words, program) else {
+        launch.words.splice(program + 1..program + 1, [FLAG.into(), install::claude_hooks().to_string().into()]);
+        return launch;
+    };
+    // Only the last `--settings` counts, so the hooks go into a copy of the user's. That may hold keys,
+    // which a command line would show to everyone.
+    match merged(&words[at].to_string_lossy()[prefix.len()..], home) {
+        Ok(file) => {
+            launch.words[at] = prefix.into();
+            launch.words[at].push(file.path());
+            launch._file = Some(file);
+        }
+        Err(error) => launch.warning = Some(format!("Beckon's hooks are not added to your {FLAG}: {error:#}")),
+    }
+    launch
+}
+
+/// Where on the command line Claude Code is named.
+fn position(words: &[OsString]) -> Option<usize> {
+    let name = |word: &OsString| Path::new(word).file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut words = words.iter().enumerate();
+    while let Some((index, word)) = words.next() {
+        let text = word.to_string_lossy();
+        let is_package = text.strip_prefix(PACKAGE).is_some_and(|rest| rest.is_empty() || rest.starts_with('@'));
+        let is_script = text.contains(PACKAGE) && text.ends_with("/cli.js");
+        let is_setting = text.starts_with('-') || text.contains('=') || text.starts_with(|c: char| c.is_ascii_digit());
+        match &*text {
+            "-p" | "--package" | "-u" if index > 0 => _ = words.next(),
+            _ if index > 0 && is_setting || matches!(&*text, "dlx" | "exec") => {}
+            _ if is_package || is_script || name(word) == "claude" => return Some(index),
+            _ if LAUNCHERS.contains(&name(word).as_str()) => {}
+            _ => return None,
+        }
+    }
+    None
+}
+
+/// The word that holds the user's last `--settings` value, and what stands before the value in it.
+fn own_settings(words: &[OsString], program: usize) -> Option<(usize, &'static str)> {
+    let options = (program + 1..words.len()).take_while(|&index| words[index] != "--");
+    let value = |index: usize| match &words[index] {
+        _ if words[index - 1] == FLAG => Some((index, "")),
+        word => word.to_string_lossy().starts_with("--settings=").then_some((index, "--settings=")),
+    };
+    options.filter_map(value).last()
+}
+
+fn merged(given: &str, home: &Home) -> anyhow::Result<NamedTempFile> {
+    let text = if given.trim_start().starts_with('{') {
+        given.to_owned()
+    } else {
+        let file = std::fs::metadata(given).with_context(|| format!("cannot read {given}"))?;
+        ensure!(file.is_file() && file.len() <= MAX_SETTINGS_BYTES, "{given} is not a plain file of up to 2 MB");
+        std::fs::read_to_string(given).with_context(|| format!("cannot read {given}"))?
+    };
+    let text = text.trim_start_matches('\u{feff}').trim();
+    let mut settings = serde_json::from_str(if text.is_empty() { "{}" } else { text }).context("it is not JSON")?;
+    add_hooks(&mut settings, &install::claude_hooks()).context("its hooks are not laid out as Claude Code's are")?;
+    home.create()?;
+    let mut file = tempfile::Builder::new().prefix("settings-").suffix(".json").tempfile_in(home.path())?;
+    file.write_all(settings.to_string().as_bytes())?;
+    Ok(file)
+}
+
+fn add_hooks(settings: &mut Value, ours: &Value) -> Option<()> {
+    let events = settings.as_object_mut()?.entry("hooks").or_insert(json!({})).as_object_mut()?;
+    for (event, groups) in ours["hooks"].as_object()? {
+        events.entry(event).or_insert(json!([])).as_array_mut()?.extend(groups.as_array()?.iter().cloned());
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(line: &str) -> Vec<OsString> {
+        line.split(' ').map(OsString::from).collect()
+    }
+
+    #[test]
+    fn claude_code_is_found_behind_launchers_and_never_in_another_programs_arguments() {
+        for (line, at) in [
+            ("/opt/bin/claude -p hi", Some(0)),
+            ("npx -y @anthropic-ai/claude-code@latest", Some(2)),
+            ("npx -p @anthropic-ai/claude-code claude", Some(3)),
+            ("timeout 60 env HOME=/home/claude claude", Some(4)),
+            ("grep claude notes", None),
+            ("env echo claude", None),
+        ] {
+            assert_eq!(position(&words(line)), at, "{line}");
+        }
+    }
+
+    #[test]
+    fn the_users_last_settings_are_found_but_not_in_the_prompt() {
+        assert_eq!(own_settings(&words("claude --settings a --settings=b"), 0), Some((3, "--settings=")));
+        assert_eq!(own_settings(&words("claude --settings a -- --settings b"), 0), Some((2, "")));
+    }
+
+    #[test]
+    fn the_users_own_hooks_and_settings_are_kept() {
+        let mut settings = json!({"model": "x", "hooks": {"Stop": ["theirs"]}});
+        add_hooks(&mut settings, &json!({"hooks": {"Stop": ["ours"], "PreToolUse": ["ours"]}})).unwrap();
+        assert_eq!(settings, json!({"model": "x", "hooks": {"Stop": ["theirs", "ours"], "PreToolUse": ["ours"]}}));
+    }
+}

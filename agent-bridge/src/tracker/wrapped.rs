@@ -1,0 +1,112 @@
+//! A run under `agent-bridge run`. The wrapper starts and ends it. The first hooked agent under the
+//! wrapper speaks for it in between.
+
+use super::Tracker;
+use super::run::Run;
+use crate::event::{Origin, Wrapped};
+use crate::process::Process;
+use crate::redact::redact;
+use crate::text;
+use beckon_protocol::Millis;
+use beckon_protocol::ids::RunId;
+use beckon_protocol::request::Outcome;
+
+const MAX_COMMAND_CHARS: usize = 400;
+
+impl Run {
+    /// The id that people and scripts use.
+    pub fn public_id(&self) -> &str {
+        self.wrapped.as_ref().map_or(self.id.as_str(), |wrapped| &wrapped.id)
+    }
+
+    /// The process whose exit ends the run.
+    pub fn owner(&self) -> Option<Process> {
+        self.wrapped.as_ref().map(|wrapped| wrapped.process).or(self.origin.process)
+    }
+
+    /// It is wrapped, and no agent has reported from inside it.
+    pub fn is_bare(&self) -> bool {
+        self.wrapped.as_ref().is_some_and(|wrapped| self.origin.process == Some(wrapped.process))
+    }
+
+    /// Whether a report comes from the wrapper, and not from the agent inside.
+    pub(super) fn is_wrapper(&self, origin: &Origin) -> bool {
+        self.wrapped.as_ref().is_some_and(|wrapped| origin.process == Some(wrapped.process))
+    }
+
+    pub(super) fn wrap(&mut self, wrapped: Wrapped, now: Millis) {
+        if self.wrapped.is_some() {
+            return;
+        }
+        // Redacted as one line, since a flag and its secret are separate words.
+        let line = text::shorten(&redact(text::head(&wrapped.command.join(" "))), MAX_COMMAND_CHARS);
+        let command = line.split_whitespace().map(str::to_owned).collect();
+        self.started = self.started.min(wrapped.started);
+        self.wrapped = Some(Wrapped { command, ..wrapped });
+        if self.is_bare() {
+            self.work(now, now);
+        }
+    }
+
+    /// An agent starts to speak for the run, and knows better than the wrapper whether it is working.
+    pub(super) fn adopt(&mut self, origin: &Origin) {
+        (self.origin, self.in_turn, self.turn_at) = (origin.clone(), false, 0);
+    }
+
+    /// The agent has gone, and the script around it goes on.
+    pub fn agent_left(&mut self, now: Millis) {
+        if !self.is_done() {
+            self.settle_where(|_| true, Outcome::Withdrawn, now);
+            (self.calls, self.background) = Default::default();
+            (self.origin.status_file, self.origin.transcript) = (None, None);
+            (self.in_turn, self.turn_at) = (true, now);
+            self.restate(now);
+        }
+    }
+}
+
+impl Tracker {
+    /// The nearest of these processes that is a run.
+    pub fn nearest(&self, ancestors: &[Process]) -> Option<&Run> {
+        self.runs.get(ancestors.iter().find_map(|process| self.by_process.get(process))?)
+    }
+
+    /// The newest run that people know by this id.
+    pub fn named(&self, id: &str) -> Option<&Run> {
+        self.runs().filter(|run| run.public_id() == id).max_by_key(|run| (!run.is_done(), run.started))
+    }
+
+    /// A run's parent, as people know it.
+    pub fn parent_id(&self, run: &Run) -> Option<String> {
+        let given = run.wrapped.as_ref().and_then(|wrapped| wrapped.parent.clone());
+        given.or_else(|| run.parent.as_ref().map(|id| self.get(id).map_or(id.as_str(), Run::public_id).to_owned()))
+    }
+
+    /// Every run but those that have ended and whose id was given again in the same folder.
+    pub fn current(&self) -> impl Iterator<Item = &Run> {
+        let mut newest = std::collections::HashMap::new();
+        for wrapped in self.runs().filter_map(|run| run.wrapped.as_ref()) {
+            let started = newest.entry((&wrapped.id, &wrapped.cwd)).or_insert(0);
+            *started = wrapped.started.max(*started);
+        }
+        let is_newest = move |wrapped: &Wrapped| newest[&(&wrapped.id, &wrapped.cwd)] == wrapped.started;
+        self.runs().filter(move |run| !run.is_done() || run.wrapped.as_ref().is_none_or(&is_newest))
+    }
+
+    /// Gives a wrapper's run to the first agent that reports from under it.
+    pub fn adopt(&mut self, origin: &Origin, ancestors: &[Process]) -> Option<RunId> {
+        let id = self.nearest(ancestors).filter(|run| run.is_bare() && !run.is_done())?.id.clone();
+        self.update(&id, |run| run.adopt(origin));
+        self.index(&id);
+        Some(id)
+    }
+
+    /// Makes a run known by its agent's key and process, and by its wrapper's.
+    pub fn index(&mut self, id: &RunId) {
+        let Some(run) = self.runs.get(id) else { return };
+        for origin in run.wrapped.iter().map(Wrapped::origin).chain([run.origin.clone()]) {
+            self.by_key.insert(origin.key, id.clone());
+            self.by_process.extend(origin.process.map(|process| (process, id.clone())));
+        }
+    }
+}

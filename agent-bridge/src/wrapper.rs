@@ -1,0 +1,179 @@
+//! `agent-bridge run`: runs any command as if it were not there, and tells the daemon what it sees. No
+//! trouble of Beckon's own may stop the command or hold it up, so it starts no runtime, compiles no
+//! pattern, and speaks to the daemon from a thread of its own.
+
+mod console;
+mod keeper;
+mod pump;
+mod readers;
+mod reporter;
+mod screen;
+mod signals;
+mod streams;
+
+use crate::event::Wrapped;
+use crate::home::Home;
+use crate::process::Process;
+use crate::{agents, cli, fleet, membership, text};
+use anyhow::Context;
+use beckon_protocol::Millis;
+use beckon_protocol::card::Exit;
+use beckon_protocol::ids::RunId;
+use console::Console;
+use keeper::{Keeper, News};
+use reporter::Reporter;
+use rustix::event::{PollFd, PollFlags, poll};
+use signals::Signals;
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use std::sync::Arc;
+use std::time::Duration;
+use streams::Streams;
+
+/// Long enough to notice a page and read a command, and short enough that a forgotten job ends.
+const DEFAULT_ANSWER_WAIT_SECONDS: u64 = 600;
+/// The longest that a relay which does not answer can delay a sandbox's command.
+const JOIN_LIMIT: Duration = Duration::from_secs(10);
+/// Of the command line, as reported. A prompt given as an argument can be far longer.
+const MAX_WORDS: usize = 64;
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// The run's name, and its folder's; by default a random one
+    #[arg(long)]
+    id: Option<RunId>,
+    /// The run or task that this one works for; by default the run that starts it
+    #[arg(long, value_name = "ID")]
+    parent: Option<RunId>,
+    /// Nobody is watching: give it /dev/null for stdin, and page when it stalls
+    #[arg(long)]
+    worker: bool,
+    /// Count this file's growth as progress; may be given several times
+    #[arg(long, value_name = "PATH")]
+    progress: Vec<PathBuf>,
+    /// Seconds between the watchdog's ticks [default: 120]
+    #[arg(long, value_name = "SECONDS", env = "BECKON_TICK_SECONDS", value_parser = parse_tick)]
+    tick: Option<Millis>,
+    /// Seconds that a headless agent waits for a device's answer; with no fleet it never waits
+    #[arg(long, value_name = "SECONDS", env = "BECKON_ANSWER_WAIT", default_value_t = DEFAULT_ANSWER_WAIT_SECONDS)]
+    answer_wait: u64,
+    /// The command, after `--`
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+fn parse_tick(text: &str) -> Result<Millis, &'static str> {
+    let seconds = text.trim().parse::<f64>().ok().filter(|seconds| (0.1..=86_400.0).contains(seconds));
+    seconds.map(|seconds| (seconds * 1000.0) as Millis).ok_or("give a number of seconds from 0.1 to 86400")
+}
+
+pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
+    let link = variable("BECKON_JOIN");
+    link.iter().for_each(|link| join(home, link));
+    let mut wrapped = arguments.describe();
+    let launch = agents::claude::launch::with_hooks(&arguments.command, home);
+    launch.warning.iter().for_each(|warning| warn(warning));
+    let mut command = arguments.prepare(&launch.words, &wrapped, home);
+    let streams = Streams::between(&mut command, wrapped.worker).context("cannot make the command's pipes")?;
+
+    let (mut keeper, signals) = Keeper::start(command, streams.own_session()).context("cannot start a process")?;
+    wrapped.child = keeper.child.and_then(Process::find);
+    let (console, pumps) = streams.start();
+    let reporter = Reporter::start(home, wrapped.clone(), pumps.seen(), link.is_some());
+    let exit = attend(&mut keeper, &signals, console.as_ref(), &pumps);
+    let last_output = pumps.finish();
+    console.inspect(|console| _ = console.release());
+    reporter.finish(exit);
+    last_output.linger();
+    drop((keeper, launch));
+    Ok(match exit {
+        Exit::Code { code } => ExitCode::from(code as u8),
+        Exit::Signal { signal } => signals::die_by(signal),
+        Exit::Closed | Exit::Gone => ExitCode::FAILURE,
+    })
+}
+
+impl Run {
+    fn describe(&self) -> Wrapped {
+        let word = |word: &OsString| text::head(&word.to_string_lossy()).to_owned();
+        let pid = std::process::id();
+        Wrapped {
+            id: self.id.as_ref().map_or_else(|| RunId::random().as_str()[..12].to_owned(), RunId::to_string),
+            named: self.id.is_some(),
+            parent: self.parent.as_ref().map(RunId::to_string),
+            inside: variable("FLEET_RUN_ID"),
+            command: self.command.iter().take(MAX_WORDS).map(word).collect(),
+            worker: self.worker,
+            progress: self.progress.iter().filter_map(|path| std::path::absolute(path).ok()).map(utf8).collect(),
+            tick: self.tick,
+            page_url: variable("FLEET_PAGE_URL"),
+            cwd: utf8(std::env::current_dir().unwrap_or_default()),
+            started: crate::clock::now(),
+            process: Process::find(pid).unwrap_or(Process { pid, start: 0 }),
+            child: None,
+        }
+    }
+
+    fn prepare(&self, words: &[OsString], wrapped: &Wrapped, home: &Home) -> Command {
+        let mut command = Command::new(&words[0]);
+        let wait = if home.file(membership::FILE).exists() { self.answer_wait } else { 0 };
+        command.args(&words[1..]).env_remove("BECKON_JOIN").env("BECKON_HOME", home.path());
+        command.env("FLEET_RUN_ID", &wrapped.id).env("BECKON_ANSWER_WAIT", wait.to_string());
+        if self.worker {
+            command.env("BECKON_UNSUPERVISED", "1");
+        }
+        command
+    }
+}
+
+/// JSON cannot carry other bytes, and a report that cannot be written would leave the run unseen.
+fn utf8(path: PathBuf) -> PathBuf {
+    path.to_string_lossy().into_owned().into()
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn join(home: &Home, link: &str) {
+    let joined = cli::block_on(async {
+        tokio::time::timeout(JOIN_LIMIT, fleet::join(home, link)).await.context("the relay does not answer")?
+    });
+    if let Err(error) = joined {
+        warn(&format!("BECKON_JOIN did not work, so the command runs without it: {error:#}"));
+    }
+}
+
+fn warn(line: &str) {
+    _ = writeln!(std::io::stderr(), "agent-bridge: {}", text::printable(&line.replace('\n', " ")));
+}
+
+/// Passes on signals, keys and stops until the command ends.
+fn attend(keeper: &mut Keeper, signals: &Signals, console: Option<&Arc<Console>>, pumps: &pump::Pumps) -> Exit {
+    loop {
+        let interest = console.map(|console| console.interest(keeper.pid)).unwrap_or_default();
+        let mut watched = vec![PollFd::new(keeper, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
+        watched.extend(interest.device.map(|(device, flags)| PollFd::from_borrowed_fd(device, flags)));
+        _ = poll(&mut watched, interest.look_again.as_ref());
+        let has_news = !watched[0].revents().is_empty();
+        for signal in signals.take() {
+            let resized = signal == libc::SIGWINCH && console.is_some_and(|console| console.resize());
+            if !resized {
+                keeper.signal(signal);
+            }
+        }
+        match has_news.then(|| keeper.news()) {
+            Some(News::Ended(exit)) => return exit,
+            Some(News::Stopped(signal)) => {
+                pumps.catch_up();
+                let took_the_key = console.is_some_and(|console| console.release());
+                signals::stop_by(signal, took_the_key && signal == libc::SIGTSTP);
+                console.inspect(|console| console.resume());
+                keeper.signal(libc::SIGCONT);
+            }
+            None => _ = console.inspect(|console| console.pass_keys(keeper.pid, keeper.child)),
+        }
+    }
+}
