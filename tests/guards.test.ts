@@ -1,8 +1,10 @@
 // The guards and auto-approve as a person meets them. No command that a guard should refuse does harm if it runs.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
+import { fileURLToPath } from "node:url";
 import { Claude } from "./harness/claude.ts";
 import { Host } from "./harness/host.ts";
 import { bash, tool } from "./harness/model.ts";
@@ -132,6 +134,26 @@ test("auto-approve never outranks the user's own deny and ask rules", async (t) 
   const results = model.requests.at(-1).messages.flatMap(({ content }) => content);
   const ran = results.filter(({ type }) => type === "tool_result").map((result) => !result.is_error);
   assert.deepEqual(ran, [...Array(calls.length - 1).fill(false), true]);
+});
+
+test("approved searches show no secret when Claude Code runs them with its own grep, find and rg", async (t) => {
+  const host = new Host(new Scope(t), SUPERVISED);
+  const fixture = (name) =>
+    fileURLToPath(new URL(`../agent-bridge/fixtures/commands/${name}`, import.meta.url));
+  execFileSync("sh", [fixture("project.sh")], { cwd: host.home, env: host.env });
+  const searches = readFileSync(fixture("read-only.txt"), "utf8").match(/^(grep|find|rg) .*/gm);
+  const approved = [];
+  for (const command of searches) {
+    if ((await explain(host, command)).read_only) approved.push(command);
+  }
+  const model = await host.model();
+  const prompt = model.on("Search", bash(`${approved.join("\n")}\nrg -o 'Two w.rds'`));
+
+  await Claude.print(host.scope, host, model, prompt, { args: ["--allowedTools", "Bash"] }).exited();
+
+  assert.ok(approved.length > 30, `only ${approved.length} were approved`);
+  assert.match(model.heard, /two words\.md:Two words/);
+  assert.doesNotMatch(model.heard, /CANARY/);
 });
 
 test("auto-approve is off until it is turned on, and then only where it was", async (t) => {

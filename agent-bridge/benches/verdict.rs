@@ -27,7 +27,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let (git, plain): (Vec<_>, Vec<_>) = all.partition(|command| command.contains("git "));
     let slowest = report("without git", &plain, &place);
     report("git commands", &git, &place);
-    Ok(if slowest < TARGET { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    // An unoptimized build only reports.
+    Ok(if slowest < TARGET || cfg!(debug_assertions) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn report(name: &str, commands: &[String], place: &Place) -> Duration {

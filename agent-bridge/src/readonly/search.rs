@@ -109,9 +109,14 @@ pub fn grep(args: &[Arg], folder: &Folder) -> Proof {
     if parsed.values("-C --context").any(|lines| lines.parse::<u32>().is_err()) {
         return doubt("its number of context lines is not a number");
     }
+    if parsed.values("--exclude --exclude-dir").any(|pattern| pattern.starts_with(['!', '^'])) {
+        return doubt("ugrep reads an exclusion that starts with `!` as the opposite");
+    }
     let mut paths = paths(&parsed, folder)?;
     if !parsed.has("-r -R --recursive --dereference-recursive") {
-        return paths.into_iter().try_for_each(|path| folder.contents(path));
+        // Claude Code's `grep` is ugrep, which searches the files directly in a folder that it is given.
+        let mut walk = Walk { follows_links: false, names_only: false, skips: &mut |_, _, is_folder| Ok(is_folder) };
+        return paths.into_iter().try_for_each(|path| walk.prove(path, folder));
     }
     let filters: Vec<_> = parsed.flags.iter().filter(|(flag, _)| listed("--include --exclude", flag)).collect();
     let mut skips = |_: &Path, name: &str, is_folder: bool| {
@@ -120,7 +125,9 @@ pub fn grep(args: &[Arg], folder: &Folder) -> Proof {
         }
         // The last filter that matches decides; if none does, the opposite of the first.
         let decides = filters.iter().rev().find_map(|&&(flag, pattern)| match flag {
-            "--include" => (pattern.contains('/') || may_match_any(pattern, name)).then_some(false),
+            // In ugrep, `!` and `^` turn a pattern around.
+            "--include" => (pattern.is_empty() || pattern.contains(['/', '!', '^']) || may_match_any(pattern, name))
+                .then_some(false),
             _ => must_match(pattern, name).then_some(true),
         });
         Ok(decides.unwrap_or(filters.first().is_some_and(|(flag, _)| *flag == "--include")))
