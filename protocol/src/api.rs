@@ -13,6 +13,7 @@
 //! | `POST /v1/poll` | see [`Poll`] | a `hello` | [`Poll`] |
 //! | `GET /v1/hosts` | device, recovery key | | a list of [`crate::wire::HostView`] |
 //! | `GET /v1/records?before=CURSOR` | device, recovery key | | [`Records`] |
+//! | `GET /v1/push` | device | | its subscription's endpoint, or null |
 //! | `PUT`, `DELETE /v1/push` | device | [`crate::page::Subscription`] | 204 |
 //! | `GET`, `PUT /v1/paging` | device | [`crate::page::Paging`] | the same |
 //! | `GET /v1/pages` | device; a host sees its test pages | | the latest [`crate::page::PageView`]s |

@@ -43,7 +43,7 @@ pub fn router(relay: Arc<Relay>) -> Router {
         .route("/v1/poll/receive", post(poll::receive))
         .route("/v1/hosts", get(hosts))
         .route("/v1/records", get(records))
-        .route("/v1/push", put(subscribe).delete(unsubscribe))
+        .route("/v1/push", put(subscribe).get(endpoint).delete(unsubscribe))
         .route("/v1/paging", get(paging).put(set_paging))
         .route("/v1/pages", get(pages))
         .route("/v1/pages/test", post(test_pages))
@@ -154,6 +154,11 @@ async fn subscribe(State(relay): Shared, caller: Caller, Body(to): Body<Subscrip
     relay.pusher.check(&to)?;
     caller.fleet.with(|fleet| fleet.subscribe(&caller.id, Some(to)));
     saved(&relay, StatusCode::NO_CONTENT).await
+}
+
+async fn endpoint(caller: Caller) -> Answer<Option<String>> {
+    caller.must_be(&[Who::Device])?;
+    Ok(Json(caller.fleet.with(|fleet| fleet.endpoint(&caller.id))))
 }
 
 async fn unsubscribe(State(relay): Shared, caller: Caller) -> Result<StatusCode, Refusal> {

@@ -7,7 +7,12 @@ export const QUESTIONS = {
   type: "questions",
   questions: [
     {
-      ...{ text: "Which database should the queue use?", header: "Storage", multiple: false, free_text: true },
+      ...{
+        text: "Which database should the queue use?",
+        header: "Storage",
+        multiple: false,
+        free_text: true,
+      },
       options: [
         { label: "PostgreSQL", description: "Already in production" },
         { label: "Redis", description: "Faster, but one more service" },
@@ -51,27 +56,81 @@ const tool = (name, detail) => ({ tool: { name, detail, since: ago(0.4) } });
 /** Runs in every state, two of them blocked. Gives the one whose page has the most on it. */
 export async function everyState(laptop, server) {
   const checkout = await laptop.run("Fix the flaky checkout test", { branch: "fix/checkout" });
-  await laptop.ask(checkout, command("npm run test -- checkout --repeat 20", "Repeat the suite to confirm the fix", { rules: RULES }), { since: ago(4) });
+  await laptop.ask(
+    checkout,
+    command("npm run test -- checkout --repeat 20", "Repeat the suite to confirm the fix", { rules: RULES }),
+    { since: ago(4) },
+  );
   const limits = await server.run("Add rate limits", { project: "api", branch: "rate-limits" });
-  const edit = { old: "app.use(auth);\napp.use(routes);", new: "app.use(auth);\napp.use(limit({ perMinute: 600 }));\napp.use(routes);", all: false };
-  await server.ask(limits, permission("Edit", { type: "edit", path: "src/server.ts", edits: [edit] }), { since: ago(1) });
+  const edit = {
+    old: "app.use(auth);\napp.use(routes);",
+    new: "app.use(auth);\napp.use(limit({ perMinute: 600 }));\napp.use(routes);",
+    all: false,
+  };
+  await server.ask(limits, permission("Edit", { type: "edit", path: "src/server.ts", edits: [edit] }), {
+    since: ago(1),
+  });
 
-  const piece = (kind, description, minutes, more) => ({ kind, description, since: ago(minutes), already_running: false, unverified: false, ...more });
+  const piece = (kind, description, minutes, more) => ({
+    kind,
+    description,
+    since: ago(minutes),
+    already_running: false,
+    unverified: false,
+    ...more,
+  });
   const busy = await server.run("Migrate orders to the new schema", {
     ...{ project: "api", branch: "orders-v2", cwd: "/srv/api", since: ago(12), mode: "acceptEdits" },
-    ...{ steerable: true, switches: ["auto_approve"], last_message: "The backfill is running. I will check the row counts when it ends." },
-    timeline: [{ at: ago(31), text: "Started" }, { at: ago(14), text: "Asked: Bash: make migrate" }, { at: ago(12), text: "Allowed" }],
+    ...{
+      steerable: true,
+      switches: ["auto_approve"],
+      last_message: "The backfill is running. I will check the row counts when it ends.",
+    },
+    timeline: [
+      { at: ago(31), text: "Started" },
+      { at: ago(14), text: "Asked: Bash: make migrate" },
+      { at: ago(12), text: "Allowed" },
+    ],
     live: {
       ...tool("Bash", "make backfill"),
       background_count: 2,
-      background: [piece("shell", "npm run dev", 25, { already_running: true }), piece("subagent", "Check the callers of Order.total", 3)],
-      lately_ended: [{ kind: "shell", description: "make lint", at: ago(2), evidence: "Claude Code said that it completed" }],
-      ticks: Array.from({ length: 30 }, (_, at) => ({ at: ago(15 - at / 2), bytes: at * 2100, delta: at % 9 > 6 ? 0 : ((at * 37) % 23) * 190 + 60 })),
+      background: [
+        piece("shell", "npm run dev", 25, { already_running: true }),
+        piece("subagent", "Check the callers of Order.total", 3),
+      ],
+      lately_ended: [
+        {
+          kind: "shell",
+          description: "make lint",
+          at: ago(2),
+          evidence: "Claude Code said that it completed",
+        },
+      ],
+      ticks: Array.from({ length: 30 }, (_, at) => ({
+        at: ago(15 - at / 2),
+        bytes: at * 2100,
+        delta: at % 9 > 6 ? 0 : ((at * 37) % 23) * 190 + 60,
+      })),
     },
   });
-  await server.run("Check the indexes", { project: "api", branch: "orders-v2", parent: busy.id, since: ago(3), live: tool("Grep", "CREATE INDEX") });
-  await laptop.run("Redesign the cart drawer", { branch: "cart", since: ago(7), live: tool("Edit", "src/cart/Drawer.tsx") });
-  await laptop.run("Write the release notes", { project: "docs", state: "idle", since: ago(9), last_message: "The notes are ready for review." });
+  await server.run("Check the indexes", {
+    project: "api",
+    branch: "orders-v2",
+    parent: busy.id,
+    since: ago(3),
+    live: tool("Grep", "CREATE INDEX"),
+  });
+  await laptop.run("Redesign the cart drawer", {
+    branch: "cart",
+    since: ago(7),
+    live: tool("Edit", "src/cart/Drawer.tsx"),
+  });
+  await laptop.run("Write the release notes", {
+    project: "docs",
+    state: "idle",
+    since: ago(9),
+    last_message: "The notes are ready for review.",
+  });
   await laptop.run("Upgrade the bundler", { state: "done", since: ago(48), exit: { type: "code", code: 0 } });
   return busy;
 }
@@ -81,12 +140,38 @@ export async function everyRequest(host) {
   const ask = async (name, ...request) => host.ask(await host.run(name), ...request);
   await ask("Design the job queue", QUESTIONS);
   await ask("Speed up search", plan(PLAN));
-  await ask("Deploy the preview", command("curl -H 'Authorization: Bearer [redacted]' https://example.com/deploy"), { exact: command("curl -H 'Authorization: Bearer abc' https://example.com/deploy") });
-  await ask("Read the changelog", permission("WebFetch", { type: "url", url: "https://example.com/changelog" }, { extra: '{\n  "prompt": "What changed?"\n}' }), { subagent: "Explore", hides_dialog: true });
+  await ask(
+    "Deploy the preview",
+    command("curl -H 'Authorization: Bearer [redacted]' https://example.com/deploy"),
+    { exact: command("curl -H 'Authorization: Bearer abc' https://example.com/deploy") },
+  );
+  await ask(
+    "Read the changelog",
+    permission(
+      "WebFetch",
+      { type: "url", url: "https://example.com/changelog" },
+      { extra: '{\n  "prompt": "What changed?"\n}' },
+    ),
+    { subagent: "Explore", hides_dialog: true },
+  );
   await ask("Tidy up", command("rm -rf build\u202e/tmp\u200b"));
-  await ask("Add a config", permission("Write", { type: "write", path: "config/app.toml", content: '[server]\nport = 8080\n\nlog = "info"\n' }));
-  await ask("Port the importer", { type: "notice", text: "You've hit your 5-hour limit · resets 7:10am (UTC)" });
-  await host.run("Nightly benchmark", { state: "stalled", since: ago(6), trouble: "alive, 39 bytes, nothing for 6 min" });
+  await ask(
+    "Add a config",
+    permission("Write", {
+      type: "write",
+      path: "config/app.toml",
+      content: '[server]\nport = 8080\n\nlog = "info"\n',
+    }),
+  );
+  await ask("Port the importer", {
+    type: "notice",
+    text: "You've hit your 5-hour limit · resets 7:10am (UTC)",
+  });
+  await host.run("Nightly benchmark", {
+    state: "stalled",
+    since: ago(6),
+    trouble: "alive, 39 bytes, nothing for 6 min",
+  });
   await host.run("Build the image", { state: "done", since: ago(20), exit: { type: "code", code: 137 } });
 }
 
@@ -97,7 +182,9 @@ export async function history(host) {
     const run = await host.run(`Earlier work on ${project}`, { project });
     for (let day = 13 - index; day >= 0; day -= index + 1) {
       const at = ago(day * 1440 + 30 + index * 20);
-      const request = await host.ask(run, command(titles[(day + index) % 5]), { since: at - (((day * 7) % 11) + 1) * 50_000 });
+      const request = await host.ask(run, command(titles[(day + index) % 5]), {
+        since: at - (((day * 7) % 11) + 1) * 50_000,
+      });
       await host.settle(run, request, { type: "terminal", allowed: day % 6 !== 1 }, { at });
     }
     host.runs.delete(run.id);

@@ -13,16 +13,30 @@ if (!folder) throw new Error("usage: screenshots.ts FOLDER");
 const world = await World.start({ after() {} });
 try {
   const admin = await world.device();
-  const phone = await Phone.start(world.scope, world.push, { deviceScaleFactor: 2, isMobile: false, reducedMotion: "reduce" });
+  const phone = await Phone.start(world.scope, world.push, {
+    deviceScaleFactor: 2,
+    isMobile: false,
+    reducedMotion: "reduce",
+  });
   const { page } = phone;
   const shoot = async (name, fullPage = false) => {
-    for (const [width, height] of [[1280, 800], [360, 760]]) {
+    for (const [width, height] of [
+      [1280, 800],
+      [360, 760],
+    ]) {
       await page.setViewportSize({ width, height });
-      await page.locator("article .button:not(.primary)[aria-disabled]").first().waitFor({ state: "detached" });
+      await page
+        .locator("article .button:not(.primary)[aria-disabled]")
+        .first()
+        .waitFor({ state: "detached" });
       for (const colorScheme of ["dark", "light"]) {
         await page.emulateMedia({ colorScheme });
         await page.evaluate("new Promise((done) => setTimeout(done, 300))");
-        await page.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`), fullPage, scale: width > 900 ? "css" : "device" });
+        await page.screenshot({
+          path: join(folder, `${name}-${width}-${colorScheme}.png`),
+          fullPage,
+          scale: width > 900 ? "css" : "device",
+        });
       }
     }
   };

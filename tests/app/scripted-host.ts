@@ -16,8 +16,16 @@ import { until } from "../harness/wait.ts";
 
 const newId = () => randomBytes(16).toString("hex");
 
-export const permission = (tool, input, more = {}) => ({ type: "permission", tool, input, extra: null, rules: [], ...more });
-export const command = (command, description = null, more = {}) => permission("Bash", { type: "command", command, description }, more);
+export const permission = (tool, input, more = {}) => ({
+  type: "permission",
+  tool,
+  input,
+  extra: null,
+  rules: [],
+  ...more,
+});
+export const command = (command, description = null, more = {}) =>
+  permission("Bash", { type: "command", command, description }, more);
 
 export class ScriptedHost {
   runs = new Map();
@@ -64,7 +72,14 @@ export class ScriptedHost {
     const now = Date.now();
     const run = {
       ...{ id: newId(), state: "working", since: now, parent: null, live: {} },
-      ...{ name, agent: "Claude Code", project: "shop", branch: "main", cwd: "/home/dev/shop", mode: "default" },
+      ...{
+        name,
+        agent: "Claude Code",
+        project: "shop",
+        branch: "main",
+        cwd: "/home/dev/shop",
+        mode: "default",
+      },
       ...{ started: fields.since ?? now, guess: false, trouble: null, exit: null, requests: [], settled: [] },
       ...{ last_message: null, timeline: [], nonce: newId(), steerable: false, steered: null, switches: [] },
     };
@@ -95,14 +110,30 @@ export class ScriptedHost {
     run.requests = run.requests.filter((other) => other !== request);
     run.settled.push({ request: id, title, outcome, at });
     if (run.requests.length === 0) Object.assign(run, { state: "working", since: at });
-    const audit = await this.#seal(K.AUDIT, { name: run.name, project: run.project, title, ask, masked, since, outcome, answer });
-    this.connection.send({ type: "record", record: await this.#sign(K.RECORD, { request: id, run: run.id, at, audit }) });
+    const audit = await this.#seal(K.AUDIT, {
+      name: run.name,
+      project: run.project,
+      title,
+      ask,
+      masked,
+      since,
+      outcome,
+      answer,
+    });
+    this.connection.send({
+      type: "record",
+      record: await this.#sign(K.RECORD, { request: id, run: run.id, at, audit }),
+    });
     await this.#report(run);
   }
 
   /** Waits for an order of this type, and gives its act. */
   async receives(type, matches = () => true) {
-    return (await until(`the host receives an order to ${type}`, () => this.orders.find(({ act }) => act.type === type && matches(act)))).act;
+    return (
+      await until(`the host receives an order to ${type}`, () =>
+        this.orders.find(({ act }) => act.type === type && matches(act)),
+      )
+    ).act;
   }
 
   async release() {
@@ -119,29 +150,58 @@ export class ScriptedHost {
   }
 
   async #report(run) {
-    const { id, state, since, parent, busy = ["working", "blocked", "stalled"].includes(state), live, ...card } = run;
+    const {
+      id,
+      state,
+      since,
+      parent,
+      busy = ["working", "blocked", "stalled"].includes(state),
+      live,
+      ...card
+    } = run;
     const alerts = card.requests.map(({ id, since }) => ({ id, since, reason: "blocked", quiet: false }));
     const project = hex(await sha256(utf8(card.project))).slice(0, 32);
     const envelope = { run: id, parent, project, state, since, busy, attended: false, alerts };
     const summaries = [];
     for (const { id: alert, title, ask, masked } of card.requests) {
       const whole = !masked && ask.length < 400 && JSON.parse(ask).input?.type === "command";
-      const gist = await this.#seal(K.GIST, { name: card.name, project: card.project, text: title, ask: whole ? ask : null });
+      const gist = await this.#seal(K.GIST, {
+        name: card.name,
+        project: card.project,
+        text: title,
+        ask: whole ? ask : null,
+      });
       summaries.push(await this.#sign(K.SUMMARY, { run: id, alert, reason: "blocked", gist }));
     }
-    const update = { head: this.roster.head, counter: ++this.#counter, envelope, card: await this.#seal(K.CARD, card) };
+    const update = {
+      head: this.roster.head,
+      counter: ++this.#counter,
+      envelope,
+      card: await this.#seal(K.CARD, card),
+    };
     this.connection.send({ type: "report", update: await this.#sign(K.UPDATE, update), summaries });
     await this.#sendLive(run);
   }
 
   async #sendLive(run) {
-    const empty = { tool: null, background_count: 0, unverified_count: 0, background: [], lately_ended: [], ticks: [] };
+    const empty = {
+      tool: null,
+      background_count: 0,
+      unverified_count: 0,
+      background: [],
+      lately_ended: [],
+      ticks: [],
+    };
     const live = await this.#seal(K.LIVE, { ...empty, ...run.live });
-    this.connection.send({ type: "live", live: await this.#sign(K.LIVE_UPDATE, { run: run.id, counter: ++this.#counter, live }) });
+    this.connection.send({
+      type: "live",
+      live: await this.#sign(K.LIVE_UPDATE, { run: run.id, counter: ++this.#counter, live }),
+    });
   }
 
   async #receive(message) {
-    if (message.type === "roster") this.roster = await this.roster.extended(message.roster.from, message.roster.entries);
+    if (message.type === "roster")
+      this.roster = await this.roster.extended(message.roster.from, message.roster.entries);
     if (message.type === "welcome" || message.type === "roster") {
       this.connection.send({ type: "seen", seen: await this.#sign(K.SEEN, { head: this.roster.head }) });
     }
@@ -162,8 +222,17 @@ export class ScriptedHost {
     const { run, act } = await verify(K.ORDER, signed, keys, fleet);
     this.orders.push({ device, run, act });
     const obey = async () => {
-      const result = await wrap(K.VERDICT, await this.#obey(this.runs.get(run), act, device, signed), keys.seal, fleet);
-      this.connection.send({ type: "reply", device, reply: await this.#sign(K.REPLY, { order: await signedDigest(signed), result }) });
+      const result = await wrap(
+        K.VERDICT,
+        await this.#obey(this.runs.get(run), act, device, signed),
+        keys.seal,
+        fleet,
+      );
+      this.connection.send({
+        type: "reply",
+        device,
+        reply: await this.#sign(K.REPLY, { order: await signedDigest(signed), result }),
+      });
     };
     if (this.holding) this.#held.push(obey);
     else await obey();
@@ -179,11 +248,16 @@ export class ScriptedHost {
       return { type: "done" };
     }
     const request = run.requests.find(({ id }) => id === act.request);
-    if (!request) return { type: "late", outcome: run.settled.find((one) => one.request === act.request).outcome };
+    if (!request)
+      return { type: "late", outcome: run.settled.find((one) => one.request === act.request).outcome };
     if (act.type === "reveal") return { type: "text", text: request.exact };
     const { choice } = act;
-    const texts = [request.exact ?? request.ask, ...(["deny", "terminal"].includes(choice.type) ? [request.ask] : [])];
-    if (!(await Promise.all(texts.map(digestOf))).includes(act.digest)) return { type: "refused", reason: "That is not the input." };
+    const texts = [
+      request.exact ?? request.ask,
+      ...(["deny", "terminal"].includes(choice.type) ? [request.ask] : []),
+    ];
+    if (!(await Promise.all(texts.map(digestOf))).includes(act.digest))
+      return { type: "refused", reason: "That is not the input." };
     if (choice.type === "terminal") {
       Object.assign(request, { hides_dialog: false, terminal_only: "It was left to the terminal." });
       await this.#report(run);

@@ -37,3 +37,20 @@ export async function serveStatically(scope) {
   });
   return `${await scope.listen(server)}/tools/beckon/`;
 }
+
+/** All that the app has stored in the browser, but for its own files, as text. */
+export function keptInBrowser(phone) {
+  return phone.page.evaluate(`(async () => {
+    const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+    const kept = [{ ...localStorage }, { ...sessionStorage }, document.cookie];
+    for (const { name } of await indexedDB.databases()) {
+      const database = await done(indexedDB.open(name));
+      for (const store of database.objectStoreNames) {
+        kept.push(await done(database.transaction(store).objectStore(store).getAllKeys()));
+        kept.push(await done(database.transaction(store).objectStore(store).getAll()));
+      }
+      database.close();
+    }
+    return JSON.stringify(kept);
+  })()`);
+}

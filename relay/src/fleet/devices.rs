@@ -134,6 +134,11 @@ impl Fleet {
         Ok(())
     }
 
+    /// None once the push service has retired it, which a browser does not notice by itself.
+    pub fn endpoint(&self, id: &MemberId) -> Option<String> {
+        Some(self.devices.get(id)?.settings.subscription.as_ref()?.endpoint.clone())
+    }
+
     pub fn subscribe(&mut self, id: &MemberId, subscription: Option<Subscription>) {
         self.change_settings(id, |settings| settings.subscription = subscription);
     }

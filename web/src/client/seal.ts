@@ -11,7 +11,7 @@ const NONCE_BYTES = 12;
 /** A host uses one content key for as long as it runs, so this is many times a large fleet's. */
 const MAX_CACHED_KEYS = 4096;
 
-const suite = new CipherSuite(KEM_DHKEM_P256_HKDF_SHA256, KDF_HKDF_SHA256, AEAD_AES_256_GCM);
+export const suite = new CipherSuite(KEM_DHKEM_P256_HKDF_SHA256, KDF_HKDF_SHA256, AEAD_AES_256_GCM);
 
 export async function wrap<T>(kind: Kind<T>, value: T, to: PublicKey, fleet: FleetId): Promise<Wrapped<T>> {
   const info = utf8(`${kind.purpose}:${fleet}`);

@@ -25,7 +25,7 @@ export const stateWord = ({ envelope, card }: Run): string =>
 function doing({ card, live, envelope }: Run): string | undefined {
   if (envelope.state === "done") return card.exit ? exitWords(card.exit) : undefined;
   if (card.trouble) return card.trouble;
-  if (envelope.state === "blocked") return undefined;
+  if (envelope.state === "blocked") return card.requests[0]?.title;
   if (envelope.state === "idle") return card.last_message?.slice(0, 200);
   return live?.tool ? [live.tool.name, live.tool.detail].filter(Boolean).join(": ") : undefined;
 }
@@ -74,9 +74,9 @@ class RunRow extends Component<Props> {
 }
 
 export function RunList({ runs, omit }: { runs: Run[]; omit?: Props["omit"] }): JSX.Element {
-  const { fleet } = device();
+  const { fleet, status } = device();
   return (
-    <ul class={fleet.runs.size > MANY_RUNS ? "panel rows many" : "panel rows"}>
+    <ul class={`panel rows ${fleet.runs.size > MANY_RUNS ? "many" : ""} ${status === "live" ? "" : "past"}`}>
       {runs.map((run) => {
         const view = fleet.hosts.get(run.host)?.view;
         const awaySince = view?.online || run.envelope.state === "done" ? undefined : view?.since;

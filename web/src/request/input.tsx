@@ -1,5 +1,5 @@
 // What a request asks for, in the form that suits it. All of it is shown, always.
-import type { JSX } from "preact";
+import type { ComponentChild, JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { count } from "../model/words.ts";
 import { Button } from "../parts/controls.tsx";
@@ -7,6 +7,9 @@ import { useModule } from "../parts/hooks.ts";
 import { Exact, spelled } from "../parts/text.tsx";
 import type { Ask, Edit, Input } from "../wire/index.ts";
 import { Lines, linesOf } from "./lines.tsx";
+
+/** Longer commands are scripts, where a node for each word costs more than it helps. */
+const MAX_TYPESET_CHARS = 4000;
 
 const loadDiff = () => import("./diff.ts");
 const loadMarkdown = () => import("./markdown.tsx");
@@ -51,7 +54,7 @@ function InputView({ input }: { input: Input }): JSX.Element {
       return (
         <>
           {lines > 1 && <p class="caption">{count(lines, "line")}</p>}
-          <pre class="exact command">{spelled(input.command, true)}</pre>
+          <pre class="exact command">{wrappedAtSpaces(input.command)}</pre>
           {input.description && <p class="caption">The agent says: {spelled(input.description)}</p>}
         </>
       );
@@ -90,6 +93,15 @@ function InputView({ input }: { input: Input }): JSX.Element {
     case "arguments":
       return <Exact text={input.json} />;
   }
+}
+
+/** A line may break after any hyphen, and `--force` would then read as `--` and `force`. */
+function wrappedAtSpaces(command: string): ComponentChild[] {
+  if (command.length > MAX_TYPESET_CHARS) return spelled(command, true);
+  const fits = (word: string) => word.includes("-") && /^[!-~]{2,24}$/.test(word);
+  return command
+    .split(/([ \n])/)
+    .map((word) => (fits(word) ? <span class="word">{word}</span> : spelled(word, true)));
 }
 
 /** A user name or a look-alike letter can make an address read as another site's. */

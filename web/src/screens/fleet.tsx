@@ -76,7 +76,7 @@ function Runs(): JSX.Element | null {
       )}
       {groups.map((group) => {
         const total = tally(group.runs, inContact);
-        const badge = headline(total) && (
+        const badge = status === "live" && headline(total) && (
           <span class={`tag ${total.waiting ? "warn" : "info"}`}>{headline(total)}</span>
         );
         return (

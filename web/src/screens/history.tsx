@@ -115,9 +115,12 @@ export function Screen(): JSX.Element {
         <Section title="Newest first" aside={<div class="links">{exports}</div>}>
           <div class="stack">
             <ul class="panel rows">
-              {records.slice(0, limit).map((record) => (
-                <Row key={record.signed.record} record={record} onOpen={() => setOpened(record)} />
-              ))}
+              {records
+                .toSorted((a, b) => b.at - a.at)
+                .slice(0, limit)
+                .map((record) => (
+                  <Row key={record.signed.record} record={record} onOpen={() => setOpened(record)} />
+                ))}
             </ul>
             {records.length > limit && (
               <Button onClick={() => setLimit(limit + ROWS_AT_ONCE)}>Show older</Button>

@@ -9,7 +9,7 @@ import { Icon } from "../parts/icon.tsx";
 import { device, memberName, say } from "../shell/state.ts";
 import type { Cause, Fate, Hold, PageView } from "../wire/index.ts";
 
-const PAGES_SHOWN = 15;
+const PAGES_SHOWN = 10;
 
 const HOLDS: Record<Hold, string> = {
   grace: "a moment, in case it is answered",

@@ -3,7 +3,7 @@ import { computed, effect, signal, untracked } from "@preact/signals";
 import type { Device } from "../client/device.ts";
 import { explain } from "../client/trouble.ts";
 import { isSettled } from "../model/notice.ts";
-import type { PageView, Paging } from "../wire/index.ts";
+import type { Paging } from "../wire/index.ts";
 import { storage } from "./browser.ts";
 import { device as current } from "./state.ts";
 import { subscribe } from "./subscription.ts";
@@ -12,11 +12,11 @@ export type Pushing =
   | { state: "checking" | "unsupported" | "blocked" | "unasked" | "off" | "on" }
   | { state: "failed"; why: string };
 
-interface Kept {
-  off?: boolean;
-  /** Pages that went undelivered up to this time were an earlier subscription's. */
-  lostUntil?: number;
-}
+/** A push service that retires each new subscription would otherwise be asked for them without end. */
+const MAX_RENEWALS = 4;
+const RENEWALS_WITHIN_MS = 10 * 60_000;
+
+let renewals: number[] = [];
 
 export const pushing = signal<Pushing>({ state: "checking" });
 export const wishes = signal<Paging | undefined>(undefined);
@@ -34,7 +34,7 @@ function inTurn<T>(work: () => Promise<T>): Promise<T> {
 
 export function keepPaging(device: Device): void {
   const live = computed(() => current().status === "live");
-  const lost = computed(() => lastLoss(current().pages.values()));
+  const pageable = computed(() => current().audience?.pageable);
   const alerts = computed(() =>
     [...current().fleet.runs.values()].flatMap((run) => run.envelope.alerts.map(({ id }) => id)).join(),
   );
@@ -42,7 +42,7 @@ export function keepPaging(device: Device): void {
     if (live.value) loadWishes(device).catch(() => {});
   });
   effect(() => {
-    lost.value;
+    pageable.value;
     if (live.value) untracked(() => inTurn(() => repair(device)));
   });
   effect(() => {
@@ -55,14 +55,15 @@ export function keepPaging(device: Device): void {
 export async function turnOnPaging(device: Device): Promise<void> {
   await Notification.requestPermission();
   await inTurn(async () => {
-    await storage.set("paging", {} satisfies Kept);
+    renewals = [];
+    await storage.set("unpaged", false);
     await repair(device);
   });
 }
 
 export function turnOffPaging(device: Device): Promise<void> {
   return inTurn(async () => {
-    await storage.set("paging", { off: true } satisfies Kept);
+    await storage.set("unpaged", true);
     pushing.value = { state: "off" };
     const registration = await navigator.serviceWorker.getRegistration();
     await (await registration?.pushManager.getSubscription())?.unsubscribe();
@@ -97,35 +98,32 @@ async function loadWishes(device: Device): Promise<void> {
     await wish(device, { quiet_hours: { ...hours, time_zone: timeZone() } });
 }
 
-function lastLoss(pages: Iterable<PageView>): number {
-  const lost = ({ fate }: PageView) =>
-    fate.type === "failed" || (fate.type === "held" && fate.why === "unsubscribed");
-  return Math.max(0, ...[...pages].filter(lost).map(({ updated }) => updated));
-}
-
-/** A browser goes on offering a subscription that its push service has retired, so a lost page renews it. */
 async function repair(device: Device): Promise<void> {
+  if (!supported()) {
+    pushing.value = { state: "unsupported" };
+    return;
+  }
   try {
-    const kept = (await storage.get<Kept>("paging")) ?? {};
-    const state = !supported()
-      ? "unsupported"
-      : ({ denied: "blocked", default: "unasked", granted: kept.off ? "off" : "on" } as const)[
-          Notification.permission
-        ];
-    if (state === "on") {
-      const loss = async () => lastLoss(await device.api.call<PageView[]>("GET", "pages"));
-      const { pushManager } = await navigator.serviceWorker.ready;
-      if (await subscribe(device.api, pushManager, { renew: (await loss()) > (kept.lostUntil ?? 0) })) {
-        await storage.set("paging", { lostUntil: await loss() } satisfies Kept);
-      }
-    } else if (state !== "unsupported") {
-      // The relay must not go on counting a device that would show nothing.
-      await device.api.call("DELETE", "push");
-    }
+    const granted = (await storage.get("unpaged")) ? "off" : "on";
+    const state = ({ denied: "blocked", default: "unasked", granted } as const)[Notification.permission];
+    if (state === "on") await renew(device);
+    // The relay must not go on counting a device that would show nothing.
+    else if (await device.api.call("GET", "push")) await device.api.call("DELETE", "push");
     pushing.value = { state };
   } catch (error) {
     pushing.value = { state: "failed", why: explain(error) };
   }
+}
+
+async function renew(device: Device): Promise<void> {
+  renewals = renewals.filter((at) => Date.now() - at < RENEWALS_WITHIN_MS);
+  if (renewals.length >= MAX_RENEWALS && !(await device.api.call("GET", "push"))) {
+    throw new Error("the browser's push service keeps ending this device's subscription; try again later");
+  }
+  // Registering again reports why there is no worker, where `ready` would only wait for ever.
+  await navigator.serviceWorker.register("sw.js");
+  if (await subscribe(device.api, (await navigator.serviceWorker.ready).pushManager))
+    renewals.push(Date.now());
 }
 
 async function clearSettled(device: Device): Promise<void> {

@@ -1,0 +1,166 @@
+// What a device makes of a relay's messages, honest or not.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { check } from "../src/client/audit.ts";
+import { digestOf } from "../src/client/bytes.ts";
+import { Fleet } from "../src/client/fleet.ts";
+import { newKeyring } from "../src/client/keys.ts";
+import * as K from "../src/client/kinds.ts";
+import { expel, found, invite, join } from "../src/client/manage.ts";
+import { seal } from "../src/client/seal.ts";
+import { newSeed } from "../src/client/seed.ts";
+import { sign } from "../src/client/signed.ts";
+
+const CARD = {
+  agent: "",
+  project: "",
+  cwd: "",
+  started: 1,
+  guess: false,
+  requests: [],
+  settled: [],
+  timeline: [],
+  nonce: "n",
+  steerable: false,
+  switches: [],
+};
+
+async function setUp() {
+  const recovery = (await newSeed()).keyring;
+  let roster = await found(recovery, 1);
+  const offer = async (grant) => {
+    const made = await invite(roster, recovery, { grant, name: "sandbox", at: 1, expires: 9 });
+    roster = made.roster;
+    return made.keyring;
+  };
+  const admit = async (grant, name) => {
+    const [keyring, invited] = [await newKeyring(), await offer(grant)];
+    roster = await join(roster, invited, keyring.keys, name, 1);
+    return keyring;
+  };
+  const phone = await admit({ type: "device", role: "owner", steer: false }, "phone");
+  const viewer = await admit({ type: "device", role: "viewer", steer: false }, "phone");
+  const [host, other] = [await admit({ type: "host" }, "laptop"), await admit({ type: "host" }, "server")];
+  const reusable = await offer({ type: "hosts", cap: 2 });
+  const fleet = await Fleet.of(roster, phone);
+  const take = (message) => fleet.take(message, async () => {});
+  const signed = (kind, payload, by) => sign(kind, payload, by, roster.fleet);
+  const arrives = ({ id }, pass = null, online = true) =>
+    take({ type: "host", host: { id, pass, online, since: 1, seen: null } });
+  const update = async (by, counter, name, { head = roster.head, author = by } = {}) => {
+    const envelope = {
+      run: "run",
+      parent: null,
+      project: "p",
+      state: "working",
+      since: 1,
+      busy: true,
+      attended: false,
+      alerts: [],
+    };
+    const card = await seal(K.CARD, { ...CARD, name }, roster, author.id);
+    return { type: "run", update: await signed(K.UPDATE, { head, counter, envelope, card }, by) };
+  };
+  const names = () => [...fleet.runs.values()].map(({ card }) => card.name);
+  await arrives(host);
+  return { roster, fleet, phone, viewer, host, other, reusable, take, signed, arrives, update, names };
+}
+
+test("an older update never replaces a newer one, even after the run has left the list", async () => {
+  const { take, update, host, names } = await setUp();
+  const old = await update(host, 1, "old");
+  await take(await update(host, 2, "new"));
+  await take(old);
+  assert.deepEqual(names(), ["new"]);
+  await take({ type: "run_gone", host: host.id, run: "run" });
+  await take(old);
+  assert.deepEqual(names(), []);
+});
+
+test("only a host of this fleet can report, and not with another host's words", async () => {
+  const { take, update, arrives, host, other, viewer, names } = await setUp();
+  for (const poser of [await newKeyring(), viewer]) {
+    await assert.rejects(arrives(poser));
+    await assert.rejects(take(await update(poser, 1, "forged")));
+  }
+  await assert.rejects(take(await update({ ...other, id: host.id }, 1, "forged")));
+  await arrives(other);
+  await take(await update(other, 1, "copied", { author: host }));
+  assert.deepEqual(names(), ["Unreadable run"]);
+});
+
+test("a sandbox shows its invite's name, and goes when the invite is revoked", async () => {
+  const { fleet, roster, phone, reusable, other, signed, arrives, take, update, names } = await setUp();
+  const sandbox = await newKeyring();
+  const pass = await signed(K.PASS, { keys: sandbox.keys }, reusable);
+  await assert.rejects(arrives(await newKeyring(), pass));
+  await assert.rejects(arrives(sandbox, await signed(K.PASS, { keys: sandbox.keys }, other)));
+  await arrives(sandbox, pass);
+  await take(await update(sandbox, 1, "boxed"));
+  assert.match(fleet.nameOf(sandbox.id), /^sandbox \w{4}$/);
+  await fleet.adopt(await expel(roster, phone, reusable.id, 2));
+  assert.deepEqual(names(), []);
+});
+
+test("a host on another branch of the roster is seen as forked", async () => {
+  const { fleet, roster, take, update, host, other } = await setUp();
+  await take(await update(host, 1, "run", { head: { ...roster.head, hash: await digestOf("elsewhere") } }));
+  assert.deepEqual([fleet.forkedFrom(host.id), fleet.forkedFrom(other.id)], [true, false]);
+});
+
+test("a new connection drops what the relay no longer mentions", async () => {
+  const { take, update, arrives, host, roster, names } = await setUp();
+  await take(await update(host, 1, "run"));
+  await take({ type: "welcome", version: 1, head: roster.head, now: 1 });
+  await arrives(host);
+  assert.deepEqual(names(), ["run"]);
+  await take({ type: "synced" });
+  assert.deepEqual(names(), []);
+});
+
+test("the live part is in no snapshot, and goes with its host's contact", async () => {
+  const { fleet, roster, take, update, arrives, signed, host } = await setUp();
+  await take(await update(host, 1, "run"));
+  const before = fleet.snapshot();
+  const part = { background_count: 3, unverified_count: 0, background: [], lately_ended: [], ticks: [] };
+  const live = await seal(K.LIVE, part, roster, host.id);
+  await take({ type: "live", live: await signed(K.LIVE_UPDATE, { run: "run", counter: 2, live }, host) });
+  assert.equal(fleet.runs.get(`${host.id}/run`).live.background_count, 3);
+  assert.deepEqual(fleet.snapshot(), before);
+  await arrives(host, null, false);
+  assert.equal(fleet.runs.get(`${host.id}/run`).live, undefined);
+});
+
+test("a viewer's mark hides nothing, and two devices of one name are told apart", async () => {
+  const { fleet, take, update, signed, host, phone, viewer } = await setUp();
+  await take(await update(host, 1, "run"));
+  const mark = { host: host.id, run: "run", counter: 1, name: null, locked: false, cleared: 1 };
+  await take({ type: "mark", mark: await signed(K.MARK, mark, viewer) });
+  assert.equal(fleet.runs.get(`${host.id}/run`).note.cleared, null);
+  assert.deepEqual([fleet.nameOf(phone.id), fleet.nameOf(viewer.id)], ["phone", "phone (2)"]);
+});
+
+test("an audit record is disputed where the device signed something else", async () => {
+  const { fleet, roster, signed, host, other, phone } = await setUp();
+  const allow = { type: "allow", rule: null };
+  const proofOf = async (change, by = host) => {
+    const act = {
+      type: "answer",
+      request: "request",
+      digest: await digestOf("ask"),
+      choice: allow,
+      ...change,
+    };
+    const answer = await signed(K.ORDER, { host: host.id, run: "run", head: roster.head, act }, phone);
+    const outcome = { type: "answered", device: phone.id, choice: allow };
+    const plain = { name: "", project: "", title: "", ask: "ask", masked: false, since: 1, outcome, answer };
+    const audit = await seal(K.AUDIT, plain, roster, host.id);
+    const record = await signed(K.RECORD, { request: "request", run: "run", at: 2, audit }, by);
+    return (await check(fleet, { host: host.id, pass: null, record })).proof;
+  };
+  assert.equal(await proofOf({}), "both");
+  assert.equal(await proofOf({ digest: await digestOf("other") }), "disputed");
+  assert.equal(await proofOf({ request: "other" }), "disputed");
+  assert.equal(await proofOf({ choice: { type: "deny", reason: "", end_turn: false } }), "disputed");
+  await assert.rejects(proofOf({}, other));
+});

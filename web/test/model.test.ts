@@ -1,0 +1,140 @@
+// The app's pure rules.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { parseAsk } from "../src/client/kinds.ts";
+import { alertsNotice } from "../src/model/notice.ts";
+import { advance, IN_PLACE_MS, LATELY_MS } from "../src/model/queue.ts";
+import { csvCell, dayStart, report } from "../src/model/report.ts";
+import { backgroundWords, headline, isFinished, tally } from "../src/model/runs.ts";
+import { visible } from "../src/model/visible.ts";
+
+const command = (command, more = {}) =>
+  JSON.stringify({
+    type: "permission",
+    tool: "Bash",
+    input: { type: "command", command },
+    rules: [],
+    ...more,
+  });
+
+test("whatever draws nothing or turns the text around is spelled out", () => {
+  for (const code of [
+    0, 8, 0xd, 0x1b, 0x85, 0xa0, 0xad, 0x34f, 0x61c, 0x115f, 0x200b, 0x202e, 0x2028, 0x2066, 0x2800, 0x3164,
+    0xfe0f, 0xfeff, 0xd800, 0xe0041,
+  ]) {
+    assert.equal(
+      visible(`a${String.fromCodePoint(code)}b`),
+      `a‹U+${code.toString(16).toUpperCase().padStart(4, "0")}›b`,
+    );
+  }
+  const plain = "naïve 日本語\tשלום\n⚠️ 👩‍💻";
+  assert.equal(visible(plain), plain);
+  assert.equal(visible("⚠\ufe0f", true), "⚠‹U+FE0F›");
+  assert.equal(visible("⚠\ufe0f\ufe0f"), "⚠‹U+FE0F›‹U+FE0F›");
+});
+
+test("an ask with a field that would not be shown is not parsed", () => {
+  assert.equal(parseAsk(command("ls")).input.command, "ls");
+  for (const text of [command("ls", { environment: "X=1" }), "{", "null", '{"type":"new"}'])
+    assert.equal(parseAsk(text), undefined);
+});
+
+test("a notification has buttons only for one short, plain, whole command", () => {
+  const told = (ask) => ({
+    host: "h",
+    run: "r",
+    alert: "a",
+    hostName: "laptop",
+    reason: "blocked",
+    gist: { name: "Run", project: "shop", text: "Bash: …", ask },
+  });
+  const notice = (ask, total = 1, buttons = true) => alertsNotice([told(ask)], total, { buttons });
+  assert.equal(notice(command("ls -l")).body, "ls -l\nshop · laptop");
+  assert.equal(notice(command("ls -l")).data.ask, command("ls -l"));
+  const without = [
+    null,
+    command("x".repeat(81)),
+    command("ls\nrm x"),
+    command("ls\u200b"),
+    command("ls", { extra: "{}" }),
+  ];
+  for (const ask of without) assert.equal(notice(ask).data.ask, undefined);
+  assert.equal(notice(command("ls"), 1, false).data.ask, undefined);
+  assert.equal(notice(command("ls"), 3).data.ask, undefined);
+  assert.equal(notice(command("ls"), 3).body, "Run: Bash: …\nand 2 more");
+});
+
+test("the queue is oldest first, and nothing comes, goes or moves while a hand is near", () => {
+  const runs = (...ages) =>
+    new Map([["run", { key: "run", card: { requests: ages.map((since) => ({ id: `r${since}`, since })) } }]]);
+  const ids = (places) => places.map(({ request }) => request.id);
+  let queue = advance({ cards: [], lately: [] }, runs(3, 2), 0, false);
+  assert.deepEqual(ids(queue.cards), ["r2", "r3"]);
+  queue = advance(advance(queue, runs(1, 3), 0, true), runs(1, 3), IN_PLACE_MS, true);
+  assert.deepEqual(ids(queue.cards), ["r2", "r3"]);
+  assert.equal(queue.cards[0].closed, 0);
+  queue = advance(queue, runs(1, 3), IN_PLACE_MS, false);
+  assert.deepEqual([ids(queue.cards), ids(queue.lately)], [["r1", "r3"], ["r2"]]);
+  assert.deepEqual(advance(queue, runs(1, 3), LATELY_MS, false).lately, []);
+});
+
+const run = (state, { busy = false, exit = null, all = 0, unverified = 0, note } = {}) => ({
+  ...{ envelope: { state, busy }, card: { exit }, note },
+  live: { background_count: all, unverified_count: unverified },
+});
+
+test("idle with verified background work counts as working, and unverified work is never finished", () => {
+  const [verified, unverified] = [
+    run("idle", { busy: true, all: 2, unverified: 1 }),
+    run("idle", { all: 1, unverified: 1 }),
+  ];
+  assert.equal(headline(tally([verified, unverified, run("working")], () => true)), "● 2 working");
+  assert.equal(headline(tally([verified, run("blocked")], () => true)), "▲ 1 waiting");
+  assert.equal(backgroundWords(unverified), "1 in background, unverified");
+  assert.equal(backgroundWords(verified), "2 in background, 1 unverified");
+  const spared = [
+    verified,
+    unverified,
+    run("blocked"),
+    run("stalled"),
+    run("working"),
+    run("idle", { note: { locked: true } }),
+    { ...run("idle"), live: undefined },
+  ];
+  for (const exit of [{ type: "code", code: 1 }, { type: "signal", signal: 9 }, { type: "gone" }])
+    spared.push(run("done", { exit }));
+  assert.deepEqual(spared.filter(isFinished), []);
+  assert.ok(
+    [
+      run("idle"),
+      run("done", { exit: { type: "code", code: 0 } }),
+      run("done", { exit: { type: "closed" } }),
+    ].every(isFinished),
+  );
+});
+
+test("no cell of a CSV starts a formula", () => {
+  for (const text of ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "＝1"])
+    assert.equal(csvCell(text), `"'${text}"`);
+  assert.equal(csvCell("\t=1"), `"\t'=1"`);
+  assert.equal(csvCell("a;=1\n=2"), `"a;'=1\n'=2"`);
+  assert.equal(csvCell("\r=1"), '"‹U+000D›=1"');
+  assert.equal(csvCell('say "a", b -c'), '"say ""a"", b -c"');
+});
+
+test("the report counts overlapping waits once, splits them at midnight, and leaves out auto-approval", () => {
+  const midnight = dayStart(Date.now(), 0);
+  const record = (from, to, type = "terminal") => ({
+    ...{ host: "h", run: "r", at: midnight + to },
+    audit: { since: midnight + from, project: "shop", title: "ls", outcome: { type } },
+  });
+  const made = report(
+    [record(-100, 200), record(100, 300), record(400, 900, "auto_approved")],
+    midnight + 1000,
+  );
+  assert.deepEqual(
+    made.days.slice(-2).map(({ ms }) => ms),
+    [100, 300],
+  );
+  assert.deepEqual([made.projects, made.prompts, made.medianMs], [[["shop", 400]], [["ls", 2]], 250]);
+});
