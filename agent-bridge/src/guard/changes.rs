@@ -77,6 +77,24 @@ fn by_program(name: &str, args: &[String], input: Option<&str>) -> Vec<(String, 
             all(files.get(skip..).unwrap_or_default(), Reach::File)
         }
         "awk" | "gawk" if value_of(args, "-i") == Some("inplace") => all(&words(), Reach::File),
+        "awk" | "gawk" | "mawk" => {
+            // `print > "file"`
+            let redirects =
+                args.iter().flat_map(|program| program.split("print").skip(1).filter_map(|rest| rest.split_once('>')));
+            let files = redirects
+                .filter_map(|(_, rest)| rest.trim_start_matches(['>', ' ']).strip_prefix('"')?.split('"').next());
+            all(&files.collect::<Vec<_>>(), Reach::File)
+        }
+        "sed" | "gsed" => {
+            // `w file` or `s/a/b/w file`
+            let files = args.iter().filter_map(|script| {
+                script.rsplit_once("w ").filter(|(before, _)| !before.ends_with(char::is_alphabetic))
+            });
+            all(
+                &files.map(|(_, file)| file).filter(|file| !file.ends_with(['/', '|', '#'])).collect::<Vec<_>>(),
+                Reach::File,
+            )
+        }
         "sd" => all(words().get(2..).unwrap_or_default(), Reach::File),
         "tar"
             if args

@@ -21,7 +21,7 @@ const SUBCOMMANDS: &[(&str, &str, &str)] = &[
     ("cypress newman k6 artillery", "run", ""),
     ("playwright detox maestro dotnet swift dart flutter zig mix lein stack cabal dune meson bazel \
       bazelisk buck2 pants forge hardhat truffle ng ember react-scripts craco vue-cli-service \
-      rails artisan manage.py django-admin django setup.py flask hatch rye crystal gleam rebar3 \
+      rails artisan manage.py django-admin django setup.py flask crystal gleam rebar3 \
       elm helm terraform molecule wasm-pack anchor fastlane dbt",
       "test tests test:unit test:e2e test:system test:all e2e spec runtest eunit ct dusk coverage", "-C --project"),
 ];
@@ -30,7 +30,7 @@ const SUBCOMMANDS: &[(&str, &str, &str)] = &[
 /// a task. Otherwise the first is, and the rest are its arguments.
 #[rustfmt::skip]
 const TASKS: &[(&str, &str, bool)] = &[
-    ("npm pnpm yarn bun deno composer lerna poe mise",
+    ("npm pnpm yarn bun deno composer lerna poe mise hatch pdm rye pixi pipenv poetry uv",
         "--prefix -w --workspace --filter -F -C --dir --cwd --scope -d --working-dir", false),
     ("make gmake ninja", "-C -f -I -o --directory --file", true),
     ("just task rake mage invoke run-s run-p npm-run-all grunt gulp ant", "-f -d --justfile", true),

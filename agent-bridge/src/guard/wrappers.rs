@@ -110,7 +110,9 @@ fn by_table(table: &[Wrapper], name: &str, args: &[String]) -> Option<Vec<String
         }
         let rest = after_flags(rest.get(skip..)?, "");
         let program = rest.iter().position(|arg| !is_assignment(arg))?;
-        Some(rest[program..].to_vec())
+        // After `run`, `test` is a task of the project's and not the shell's builtin.
+        let is_task = !subcommands.is_empty() && rest[program] == "test";
+        (!is_task).then(|| rest[program..].to_vec())
     })
 }
 

@@ -53,7 +53,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     row("log", changes, ["git log -p -- src", "git log -p"], &[COMMITS, SUMMARY, PATCH, COMPARE]),
     row("show", show, ["git show HEAD", "git show leak"], &[COMMITS, SUMMARY, PATCH, COMPARE, "--quiet"]),
     row("diff", changes, ["git diff HEAD~1", "git diff leak"],
-        &[SUMMARY, PATCH, COMPARE, "--cached --staged --merge-base --quiet --exit-code --no-index"]),
+        &[SUMMARY, PATCH, COMPARE, "--cached --staged --merge-base --quiet --exit-code --no-index --relative"]),
     row("diff-tree", names, ["git diff-tree --no-commit-id --name-only -r HEAD", "git diff-tree -p leak"],
         &[SUMMARY, "-r --root --no-commit-id"]),
     row("grep", grep, ["git grep -n cents", "git grep TOKEN leak"],
@@ -80,6 +80,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
         &["--tags --all --always --long --abbrev? --exact-match --contains --match= --first-parent"]),
     row("merge-base", names, ["git merge-base HEAD leak", "git merge-base --x"], &["-a --all --is-ancestor --fork-point"]),
     row("name-rev", names, ["git name-rev HEAD", "git name-rev --stdin"], &["--name-only --tags"]),
+    row("show-branch", names, ["git show-branch -a", "git show-branch --x"], &["-a -r --all --list"]),
     row("cherry", names, ["git cherry -v leak", "git cherry-pick leak"], &["-v"]),
     row("show-ref", names, ["git show-ref --tags", "git update-ref -d HEAD"], &["-d -q --heads --tags --head --verify --hash"]),
     row("for-each-ref", names, ["git for-each-ref refs/tags", "git for-each-ref --format='%(signature)'"], &[REFS, "--count="]),
@@ -172,6 +173,13 @@ fn changes(request: &Request) -> Proof {
     if parsed.has("--no-index") {
         return parsed.paths().try_for_each(|path| search::everything_below(path, request.folder));
     }
+    if *name == "diff"
+        && parsed.dashes.is_none()
+        && parsed.operands.len() == 2
+        && parsed.paths().all(|side| side.find(':') > Some(0))
+    {
+        return two_files(request);
+    }
     let is_summary = *name == "log" || has_any(parsed, SUMMARY) || *name == "diff" && parsed.has("--quiet");
     // Given a file's id, `show` prints it whatever the flags say.
     if *name == "show" || *name == "diff" && (!is_summary || has_any(parsed, PATCH)) {
@@ -259,6 +267,16 @@ fn file_at_revision(request: &Request, operand: &str) -> Proof {
     Ok(())
 }
 
+/// `git diff REV:PATH REV:PATH`, where neither is a folder.
+fn two_files(request: &Request) -> Proof {
+    let sides = words(request)?;
+    sides.iter().try_for_each(|side| file_at_revision(request, side))?;
+    match request.git.ask(&["cat-file", "--batch-check=%(objecttype)"], &sides.join("\n"))?.as_str() {
+        "blob\nblob\n" => Ok(()),
+        _ => doubt("it does not compare two files"),
+    }
+}
+
 fn show(request: &Request) -> Proof {
     if request.parsed.has("--all --tags --remotes") {
         return doubt("a tag may point at a file, which `git show` would print");
@@ -277,6 +295,8 @@ fn cat_file(request: &Request) -> Proof {
     match request.parsed.paths().last() {
         _ if request.parsed.has("-t -s -e") => Ok(()),
         Some(operand) if operand.contains(':') => file_at_revision(request, operand),
+        // A folder prints as a list of names.
+        Some(operand) if operand.ends_with("^{tree}") => Ok(()),
         operand => only_commits(request, Vec::from_iter(operand)),
     }
 }

@@ -71,8 +71,8 @@ const PROGRAMS: &[Program] = &[
         "-u -U= -c -q -r -s -w -b -B -i -N -y -a -p -W= --unified? --brief --recursive --side-by-side --color? \
          --ignore-all-space --ignore-space-change --ignore-blank-lines --ignore-case --new-file \
          --suppress-common-lines --strip-trailing-cr --report-identical-files"),
-    row("ls", Names, ["ls -lah src", "ls -RL"],
-        "-1 -a -A -B -c -C -d -f -F -g -G -h -i -k -l -m -n -o -p -q -Q -r -R -s -S -t -u -U -v -x -X --all --almost-all \
+    row("ls", Rule(ls), ["ls -lah src", "ls -RL"],
+        "-1 -a -A -B -c -C -d -f -F -g -G -h -i -I= -k -l -m -n -o -p -q -Q -r -R -s -S -t -u -U -v -x -X --all --almost-all \
          --color? --classify --directory --full-time --group-directories-first --human-readable --recursive \
          --reverse --size --inode --sort= --time= --time-style= --ignore= --hide="),
     row("tree", Rule(tree), ["tree -L 2 -I node_modules", "tree -o out"],
@@ -148,6 +148,15 @@ fn no_response_file(parsed: &Parsed, folder: &Folder) -> Proof {
         return doubt("`@FILE` takes arguments from a file");
     }
     contents(parsed, folder)
+}
+
+/// To BSD's ls, `-I` takes no value: what follows it is more flags, or a path.
+fn ls(parsed: &Parsed, folder: &Folder) -> Proof {
+    if !parsed.joined.is_empty() || parsed.values("-I").any(|pattern| pattern.starts_with('-')) {
+        return doubt("`ls -I` is read in different ways");
+    }
+    parsed.values("-I").try_for_each(|path| folder.name(path).map(drop))?;
+    names(parsed, folder)
 }
 
 fn tree(parsed: &Parsed, folder: &Folder) -> Proof {
