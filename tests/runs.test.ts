@@ -125,6 +125,16 @@ describe("a run", { concurrency: 2 }, () => {
     assert.equal(inner.envelope.parent, outer.id);
   });
 
+  test("in a background session, with no terminal, can be answered from a device", async (t) => {
+    const host = await world.addHost(t);
+    await host.claudeInBackground("Left running", bash("touch unattended.txt"));
+
+    await device.allow(await device.request("Left running"));
+    await host.gets("unattended.txt");
+    await device.seesState("Left running", "idle");
+    assert.equal((await host.runs()).length, 1);
+  });
+
   test("that hits a usage limit pages a notice with the reset time", async (t) => {
     const claude = await (await world.addHost(t)).claude({ env: SUBSCRIBER });
     await claude.prompt("Out of quota", usageLimit());

@@ -63,6 +63,13 @@ export class Claude extends Terminal {
     });
   }
 
+  /** `claude --bg`: a session with no terminal, under a supervisor of Claude Code's that ends with the scope. */
+  static background(scope, place, model, prompt) {
+    const options = { cwd: place.project, env: prepare(place, model, {}) };
+    scope.defer(() => new Process(scope, [CLAUDE, "daemon", "stop", "--any"], options).exited());
+    return new Process(scope, [CLAUDE, "--bg", prompt, "--permission-mode", "manual"], options);
+  }
+
   /** Types a prompt or a slash command, and scripts the model's `replies` to it. */
   async prompt(text, ...replies) {
     this.model.on(text, ...replies);

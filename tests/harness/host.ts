@@ -158,6 +158,12 @@ export class Host {
     return Claude.print(this.scope, this, model, model.on(prompt, ...replies));
   }
 
+  /** The real `claude --bg`. */
+  async claudeInBackground(prompt, ...replies) {
+    const model = await this.model();
+    return Claude.background(this.scope, this, model, model.on(prompt, ...replies));
+  }
+
   /** A stand-in for Claude Code, where only its hook calls matter. */
   standIn(prompt) {
     return StandIn.start(this, prompt);

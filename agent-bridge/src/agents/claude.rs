@@ -60,6 +60,8 @@ fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec
     let short = |name| Some(head(payload[name].as_str()?).to_owned());
     Some(match field("hook_event_name") {
         "SessionStart" if field("source") == "compact" => vec![Event::Compacting { ongoing: false }],
+        // Claude Code keeps a spare one started, which is no run until it is given a prompt.
+        "SessionStart" if field("source") == "startup" && is_job(around) => return None,
         "SessionStart" => vec![Event::Started],
         "PreCompact" => vec![Event::Compacting { ongoing: true }],
         "UserPromptSubmit" if field("prompt").starts_with(evidence::NOTIFICATION) => {
@@ -125,11 +127,17 @@ fn elicitation_id(payload: &Value) -> String {
 }
 
 fn is_headless(process: Option<Process>, around: &Surroundings) -> bool {
+    let scripted = |arg: &String| arg == "-p" || arg == "--print" || arg.starts_with("--output-format");
     match (around.variable)("CLAUDE_CODE_SESSION_ATTENDED") {
-        Some(attended) => attended == "0",
-        None => process
-            .is_some_and(|process| (around.command_line)(process).iter().any(|arg| arg == "-p" || arg == "--print")),
+        Some(attended) if !is_job(around) => attended == "0",
+        _ => process.is_some_and(|process| (around.command_line)(process).iter().any(scripted)),
     }
+}
+
+/// A background session (`claude --bg`, or the left arrow key), or something that one started. It calls
+/// itself unattended, yet it shows dialogs and waits on them.
+fn is_job(around: &Surroundings) -> bool {
+    (around.variable)("CLAUDE_JOB_DIR").is_some()
 }
 
 fn asked(payload: &Value, headless: bool, around: &Surroundings) -> Asked {
