@@ -1,6 +1,7 @@
 // Claude Code hides a subagent's dialog while a hook waits. Nobody may be stuck for that, near or far.
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
+import { ALLOW } from "./harness/device.ts";
 import { bash, say, subagent } from "./harness/model.ts";
 import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
@@ -59,6 +60,31 @@ describe("a subagent's prompt", { concurrency: 2 }, () => {
     await claude.choose("No");
     await device.seesState("Back at the desk", "idle");
     assert.ok(!host.has("report.txt"));
+  });
+
+  test("stays apart from another subagent's and the main agent's", async (t) => {
+    const host = await world.addHost(t);
+    const claude = await host.claude();
+    const helper = (name) => subagent(name, claude.model.on(`Make ${name}`, bash(`touch ${name}.txt`)));
+    await claude.prompt("Three at once", [helper("one"), helper("two")], bash("touch main.txt"));
+    await claude.showsDialog();
+    const run = await device.sees(
+      "Three at once",
+      "with three requests",
+      (run) => run.card.requests.length === 3,
+    );
+    const asking = (file) => run.card.requests.find(({ title }) => title.endsWith(file));
+    const isOpen = (files) => (run) =>
+      `${run.card.requests.map(({ title }) => title.split(" ").at(-1)).sort()}` === files;
+    assert.deepEqual([asking("main.txt").subagent, asking("main.txt").hides_dialog], [null, false]);
+
+    await device.client.answer(run, asking("two.txt"), ALLOW);
+    await host.gets("two.txt");
+    await device.sees("Three at once", "with the other two", isOpen("main.txt,one.txt"));
+    await claude.choose("Yes");
+    await host.gets("main.txt");
+    await device.sees("Three at once", "with the last one", isOpen("one.txt"));
+    assert.ok(!host.has("one.txt"));
   });
 
   test("is shown at the terminal at once when no device could answer", async (t) => {
