@@ -19,6 +19,8 @@ impl Hub {
         let ancestors: Vec<_> = report.origin.process.into_iter().flat_map(|process| process.ancestors()).collect();
         let id = match report.events.first() {
             Some(Event::Wrapped(wrapped)) => self.start_wrapped(report, wrapped, &ancestors, now)?,
+            // A run first heard of as it closes would only leave an empty card.
+            Some(Event::Closing) if report.events.len() == 1 => return None,
             _ if report.origin.guest.is_some() => {
                 let named = || self.tracker.named(report.origin.guest.as_ref()?.inside.as_ref()?);
                 match self.tracker.nearest(&ancestors).or_else(named).filter(|run| !run.is_done()) {
