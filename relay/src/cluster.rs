@@ -2,9 +2,10 @@
 //! members did. There is no leader: whoever may have missed something reads the database again.
 
 use crate::fleet::Change;
+use crate::poll::{self, Answer, Errand};
 use crate::relay::Relay;
 use crate::store::Bulletins;
-use beckon_protocol::ids::{self, FleetId};
+use beckon_protocol::ids::{self, FleetId, Nonce};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -19,7 +20,7 @@ const DEAD_AFTER: Duration = Duration::from_secs(8);
 const RETRY: Duration = Duration::from_millis(500);
 
 /// One life of one relay process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RelayId(u64);
 
 impl RelayId {
@@ -48,6 +49,16 @@ pub enum Note<'a> {
     /// This fleet was made, or its roster grew.
     Roster(FleetId),
     Change(Cow<'a, FleetId>, Cow<'a, Change>),
+    /// A request for a polling session that lives on that relay.
+    Errand {
+        to: RelayId,
+        ticket: Nonce,
+        errand: Errand,
+    },
+    Answer {
+        ticket: Nonce,
+        answer: Answer,
+    },
 }
 
 pub async fn take_part(relay: Arc<Relay>, bulletins: Bulletins) {
@@ -112,11 +123,16 @@ impl Peers<'_> {
         if is_new {
             // It may be one that was taken for dead.
             tracing::info!(%peer, "another relay is on this database");
+            relay.polls.meet(peer);
             relay.journal.tell(&Note::Listening);
         }
         for note in lines.filter_map(|line| serde_json::from_str(line).ok()) {
             match note {
-                Note::Alive => {}
+                Note::Errand { to, ticket, errand } if to == relay.journal.relay => {
+                    tokio::spawn(poll::oblige(relay.clone(), ticket, errand));
+                }
+                Note::Answer { ticket, answer } => relay.polls.answer(peer, &ticket, answer),
+                Note::Alive | Note::Errand { .. } => {}
                 Note::Listening => {
                     relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.call_the_roll()));
                 }
@@ -151,6 +167,7 @@ impl Peers<'_> {
     fn bury(&mut self, peer: RelayId) {
         tracing::info!(%peer, "another relay has gone");
         self.heard.remove(&peer);
+        self.relay.polls.lose(peer);
         self.relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.lose_relay(peer)));
     }
 }

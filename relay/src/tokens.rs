@@ -1,6 +1,7 @@
-//! Challenges and session tokens. Both are JWTs under the relay's own key, so it remembers neither, and
+//! Challenges, tokens and polling ids: JWTs under the relay's own key, so it need remember none, and
 //! any relay on the same database honours them. A token says who; the roster says what they may do.
 
+use crate::cluster::RelayId;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{FleetId, MemberId};
 use beckon_protocol::roster::Pass;
@@ -13,6 +14,8 @@ use serde::{Deserialize, Serialize};
 const CHALLENGE_SECONDS: u32 = 60;
 /// A connection outlives the token that opened it; removal ends both at once.
 pub const TOKEN_SECONDS: u32 = 15 * 60;
+/// After this, only its own relay honours a polling session, and its client starts another.
+const POLL_SECONDS: u32 = 24 * 60 * 60;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bearer {
@@ -25,6 +28,12 @@ pub struct Bearer {
 
 #[derive(Serialize, Deserialize)]
 struct Nonce {
+    jti: beckon_protocol::ids::Nonce,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PollId {
+    relay: RelayId,
     jti: beckon_protocol::ids::Nonce,
 }
 
@@ -60,6 +69,15 @@ impl Tokens {
 
     pub fn bearer(&self, token: &str) -> Result<Bearer, Problem> {
         self.check("token", token)
+    }
+
+    /// A secret that names the relay which holds the session, so no stranger can have one passed on.
+    pub fn poll_id(&self, relay: RelayId) -> String {
+        self.sign("poll", POLL_SECONDS, PollId { relay, jti: beckon_protocol::ids::Nonce::random() })
+    }
+
+    pub fn poll_relay(&self, id: &str) -> Option<RelayId> {
+        self.check::<PollId>("poll", id).ok().map(|id| id.relay)
     }
 
     fn sign(&self, kind: &str, seconds: u32, body: impl Serialize) -> String {

@@ -42,6 +42,18 @@ async fn a_host_on_one_relay_and_a_phone_on_the_other_are_one_fleet() {
 }
 
 #[tokio::test]
+async fn a_polling_session_works_through_any_relay_until_its_own_stops() {
+    let (other, World { relay, host, phone, .. }) = &mut two_relays().await;
+    crate::harness::until("the relays have met", async || other.log().contains("another relay").then_some(())).await;
+    let (mut laptop, mut app) = (host.poll().await, phone.connect().await);
+    laptop.member = host.at(other);
+    converse(&mut laptop, &mut app).await;
+    relay.stop().await;
+    while laptop.next().await.is_some() {}
+    host.at(other).poll().await.syncs(&["api"]).await;
+}
+
+#[tokio::test]
 async fn either_relay_can_be_killed_with_nothing_lost_or_paged_again() {
     let (other, World { relay, host, phone, push, .. }) = &mut two_relays().await;
     let (mut laptop, mut app) = (host.connect().await, phone.at(other).connect().await);
