@@ -28,6 +28,8 @@ export class Host {
       SHELL: "/bin/bash",
       TERM: "xterm-256color",
       LANG: "C.UTF-8",
+      // A container counts as unsupervised, and no result may depend on where the tests run.
+      BECKON_UNSUPERVISED: "0",
       ...env,
     };
     // Deferred first, so it runs after every agent has ended and sent its last hook.
