@@ -132,6 +132,21 @@ describe("the bridge", { concurrency: 3 }, () => {
     assert.equal((await decisionOf(hook)).behavior, "allow");
   });
 
+  test("joins by BECKON_JOIN from a hook alone, as soon as the proxy lets it", async (t) => {
+    const { proxies, host, link } = await behind(t, ({ http }) => ({
+      HTTPS_PROXY: http,
+      SSL_CERT_FILE: ca.file,
+    }));
+    proxies.allows = false;
+    host.env.BECKON_JOIN = link;
+    const agent = await host.standIn("Early");
+    await statusSays(host, /cannot join with BECKON_JOIN.*allowlist/);
+    assert.equal((await doctor(host)).first_failure, "proxy");
+    proxies.allows = true;
+    await device.seesState("Early", "working");
+    await isApproved(agent);
+  });
+
   test("has a doctor who takes the daemon's route, and names the first step that fails", async (t) => {
     const { front, proxies, host } = await joined(t);
     await host.standIn("Doctor");

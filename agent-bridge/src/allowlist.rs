@@ -1,5 +1,6 @@
 //! `allowlist`: what to add to a sandbox's rules so that the bridge gets out. It contacts nothing.
 
+use crate::fleet;
 use crate::home::Home;
 use crate::membership::Membership;
 use crate::net::{Target, relay_url};
@@ -28,7 +29,7 @@ struct Lines {
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let relay = match args.relay {
         Some(relay) => Some(relay),
-        None => Membership::load(home)?.map(|host| host.relay).or_else(|| std::env::var("BECKON_JOIN").ok()),
+        None => Membership::load(home)?.map(|host| host.relay).or_else(fleet::link_in_environment),
     };
     let relay = relay.context("this host is in no fleet; name the relay, as in `agent-bridge allowlist URL`")?;
     let lines = lines(&Target::parse(&relay_url(&relay)?)?)?;

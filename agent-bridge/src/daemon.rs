@@ -3,6 +3,7 @@
 
 mod arrivals;
 mod hub;
+mod joiner;
 mod link;
 mod orders;
 mod probe;
@@ -12,6 +13,7 @@ mod socket;
 mod transcript;
 
 use crate::clock;
+use crate::fleet;
 use crate::home::Home;
 use crate::ipc::{Client, Request, Response};
 use anyhow::{Context, bail};
@@ -39,6 +41,8 @@ enum Input {
     Exited(RunId),
     /// The agent inside a wrapped run is gone.
     Left(RunId),
+    /// An attempt to join by `BECKON_JOIN` has ended.
+    Joined(Result<(), String>),
 }
 
 /// Runs until it is told to stop.
@@ -57,6 +61,9 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let listener = socket::listen(&home, sender.clone())?;
     _ = writeln!(io::stdout(), "Listening at {}", listener.place());
+    if let Some(link) = fleet::link_in_environment() {
+        tokio::spawn(joiner::join(home.clone(), link, sender.clone()));
+    }
     let mut hub = Hub::new(home.clone(), sender);
     let _stopper = loop {
         hub.carry_out();
@@ -65,6 +72,7 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
             Some(input) = inputs.recv() => match input {
                 Input::Request(peer, Request::Stop) => break Some(peer),
                 Input::Request(peer, request) => hub.request(&peer, request),
+                Input::Joined(outcome) => hub.link.joined(outcome, &home, clock::now()),
                 Input::Closed(peer) => hub.closed(peer),
                 Input::Exited(run) => hub.exited(&run),
                 Input::Left(run) => _ = hub.tracker.update(&run, |run| run.agent_left(clock::now())),

@@ -65,6 +65,10 @@ pub async fn run(command: Command, home: &Home) -> Result<()> {
     }
 }
 
+pub fn link_in_environment() -> Option<String> {
+    std::env::var("BECKON_JOIN").ok().filter(|link| !link.trim().is_empty())
+}
+
 /// Joins for `BECKON_JOIN`, printing nothing. A host that came by this very link is done at once, with no
 /// call to the relay.
 pub async fn join(home: &Home, link: &str) -> Result<()> {

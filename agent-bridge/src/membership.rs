@@ -8,14 +8,17 @@ use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::roster::{Entry, Pass, Roster};
 use beckon_protocol::signed::Signed;
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
+use std::time::Duration;
 
 const FORMAT: u32 = 1;
 pub const FILE: &str = "membership.json";
 const STAGED: &str = "membership.new.json";
 const PREVIOUS: &str = "membership.previous.json";
-const LOCK: &str = "membership.lock";
+const WRITE_LOCK: &str = "membership.lock";
+const ENTRY_LOCK: &str = "join.lock";
+const ENTRY_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Clone)]
 pub struct Membership {
@@ -61,7 +64,7 @@ impl Membership {
 
     /// Writes it all, but never shortens the stored roster: that would forget a removal.
     pub fn save(&self, home: &Home) -> Result<()> {
-        let _lock = lock(home, LOCK)?;
+        let _lock = lock(home)?;
         let mut stored = self.stored();
         if let Ok(Some(old)) = Stored::read(home)
             && continues(&old.roster, &stored.roster)
@@ -74,10 +77,10 @@ impl Membership {
     /// Writes the roster alone, and only if it continues the stored one. A `relay URL` or a `join` that
     /// happened since the caller loaded its copy stands.
     pub fn save_roster(home: &Home, roster: &Roster) -> Result<()> {
-        if !home.file(FILE).exists() {
+        if !exists(home) {
             return Ok(());
         }
-        let _lock = lock(home, LOCK)?;
+        let _lock = lock(home)?;
         match Stored::read(home)? {
             Some(old) if continues(roster.entries(), &old.roster) => {
                 Stored { roster: roster.entries().to_vec(), ..old }.write(home, FILE)
@@ -100,7 +103,7 @@ impl Membership {
 impl Staged<'_> {
     /// Puts it in force. The membership that it replaces is kept beside it.
     pub fn commit(self) -> Result<()> {
-        let _lock = lock(self.0, LOCK)?;
+        let _lock = lock(self.0)?;
         let file = self.0.file(FILE);
         if let Ok(previous) = fs::read(&file) {
             write_atomic(&self.0.file(PREVIOUS), &previous, 0o600).map_err(|error| unwritable(self.0, error))?;
@@ -140,12 +143,33 @@ impl Stored {
     }
 }
 
-/// Waits for a lock in the home, which lasts until the file is dropped.
-pub fn lock(home: &Home, name: &str) -> Result<File> {
-    home.create()?;
-    let file = File::create(home.file(name)).map_err(|error| unwritable(home, error))?;
+pub fn exists(home: &Home) -> bool {
+    home.file(FILE).exists()
+}
+
+/// Held through a whole `init` or `join`, so that commands started together make one host. Its holder may be
+/// waiting on the network, so the wait for it must not hold up a daemon's thread.
+pub async fn turn_to_enter(home: &Home) -> Result<File> {
+    let file = lock_file(home, ENTRY_LOCK)?;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(ENTRY_POLL).await,
+            Err(TryLockError::Error(error)) => return Err(unwritable(home, error)),
+        }
+    }
+}
+
+/// Held for one write, until the file is dropped.
+fn lock(home: &Home) -> Result<File> {
+    let file = lock_file(home, WRITE_LOCK)?;
     file.lock().map_err(|error| unwritable(home, error))?;
     Ok(file)
+}
+
+fn lock_file(home: &Home, name: &str) -> Result<File> {
+    home.create()?;
+    File::create(home.file(name)).map_err(|error| unwritable(home, error))
 }
 
 /// Whether `longer` is `shorter` and more. Each entry hashes the one before, so one comparison does.

@@ -7,10 +7,11 @@ mod outbox;
 mod session;
 pub mod transport;
 
+pub use backoff::Backoff;
+
 use crate::home::Home;
 use crate::membership::Membership;
 use crate::net::{Dialer, Step};
-use backoff::Backoff;
 use beckon_protocol::api::Code;
 use beckon_protocol::roster::Roster;
 use beckon_protocol::wire::{FromRelay, ToRelay};

@@ -16,6 +16,8 @@ pub struct Link {
     pub fleet: Option<Fleet>,
     /// Why the membership could not be read.
     broken: Option<String>,
+    /// Why `BECKON_JOIN` has not worked.
+    unjoined: Option<String>,
 }
 
 pub struct Fleet {
@@ -49,6 +51,13 @@ impl Link {
             let (uplink, events) = Uplink::start(home.clone(), membership.clone());
             let publisher = Publisher::new(membership, uplink, saved::reserve_counters(home, now));
             self.fleet = Some(Fleet { publisher, events, contact: Contact::Connecting(now), audience: None });
+        }
+    }
+
+    pub fn joined(&mut self, outcome: Result<(), String>, home: &Home, now: Millis) {
+        self.unjoined = outcome.err();
+        if self.unjoined.is_none() {
+            self.load(home, now);
         }
     }
 
@@ -93,7 +102,7 @@ impl Link {
 
     /// Why a block raised now would reach nobody, on a host that is meant to be in a fleet.
     pub fn warning(&self) -> Option<String> {
-        let Some(fleet) = &self.fleet else { return self.broken.clone() };
+        let Some(fleet) = &self.fleet else { return self.broken.clone().or(self.unjoined.clone()) };
         match (&fleet.contact, fleet.audience) {
             (Contact::Down { reason, .. }, _) => Some(format!("blocks cannot be delivered: {reason}")),
             (Contact::Up { .. }, Some(Audience { pageable: 0, .. })) => {

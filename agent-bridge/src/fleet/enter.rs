@@ -13,8 +13,6 @@ use beckon_protocol::link::{InviteLink, Link, RecoveryKey};
 use beckon_protocol::roster::{Grant, Head, Role, Roster, RosterError};
 use serde_json::json;
 
-/// Held through a whole `init` or `join`, so that commands started together make one host.
-const ENTERING: &str = "join.lock";
 /// Each lost race means that another newcomer got in.
 const MAX_ATTEMPTS: usize = 20;
 
@@ -79,7 +77,7 @@ impl Init {
             (_, Link::Invite(InviteLink { device: true, .. })) => bail!(FOR_A_DEVICE),
             (_, Link::Invite(_)) => bail!("that link is for joining a fleet; run `agent-bridge join` with it"),
         };
-        let _lock = membership::lock(home, ENTERING)?;
+        let _lock = membership::turn_to_enter(home).await?;
         if let Some(Membership { relay, .. }) = self.newcomer.existing(home)? {
             bail!(
                 "this host is already in a fleet, at {relay}; add a phone with `agent-bridge invite device`, or leave that fleet with --replace"
@@ -170,7 +168,7 @@ async fn join(
     link: &InviteLink,
     who: &Newcomer,
 ) -> Result<(Membership, bool)> {
-    let _lock = membership::lock(home, ENTERING)?;
+    let _lock = membership::turn_to_enter(home).await?;
     let existing = who.existing(home)?;
     if let Some(Membership { relay, roster, .. }) = &existing {
         let fix = "leave it with `agent-bridge join --replace LINK`, or set another BECKON_HOME";
@@ -252,7 +250,7 @@ async fn follow(home: &Home, relay: &mut Relay, url: &str, mut host: Membership)
 
 impl Move {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let _lock = membership::lock(home, ENTERING)?;
+        let _lock = membership::turn_to_enter(home).await?;
         let host = Membership::require(home)?;
         let url = self.url.as_deref().map_or(Ok(host.relay.clone()), relay_url)?;
         if self.url.is_some() || self.common.ca_file.is_some() {

@@ -26,6 +26,10 @@ pub(super) fn start(home: &Home) -> io::Result<Client> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(File::create(home.file("daemon.log"))?);
     let own = |name: &std::ffi::OsString| NOT_INHERITED.iter().any(|start| name.to_string_lossy().starts_with(start));
     std::env::vars_os().map(|(name, _)| name).filter(own).for_each(|name| _ = command.env_remove(name));
+    // Unless the daemon has yet to join with it.
+    if let Some(link) = crate::fleet::link_in_environment().filter(|_| !crate::membership::exists(home)) {
+        command.env("BECKON_JOIN", link);
+    }
     // The daemon has another working folder.
     for name in crate::net::CA_VARIABLES {
         command.envs(std::env::var_os(name).and_then(|path| std::path::absolute(path).ok()).map(|path| (name, path)));
