@@ -132,6 +132,22 @@ describe("the bridge", { concurrency: 3 }, () => {
     assert.equal((await decisionOf(hook)).behavior, "allow");
   });
 
+  test("loses no link to a connection that breaks as the link is spent", async (t) => {
+    const { front, host, link } = await behind(t, ({ http }) => ({
+      HTTPS_PROXY: http,
+      SSL_CERT_FILE: ca.file,
+    }));
+    let broken = false;
+    front.loses = ({ method, url }) => {
+      broken ||= method === "POST" && url.endsWith("/roster");
+      return broken;
+    };
+    assert.match((await host.run(["join", link])).stderr, /no answer from/);
+    front.loses = () => false;
+    await host.join(link);
+    await isApproved(await host.standIn("Resumed"));
+  });
+
   test("joins by BECKON_JOIN from a hook alone, as soon as the proxy lets it", async (t) => {
     const { proxies, host, link } = await behind(t, ({ http }) => ({
       HTTPS_PROXY: http,

@@ -13,7 +13,7 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 const FORMAT: u32 = 1;
-pub const FILE: &str = "membership.json";
+const FILE: &str = "membership.json";
 const STAGED: &str = "membership.new.json";
 const PREVIOUS: &str = "membership.previous.json";
 const WRITE_LOCK: &str = "membership.lock";
@@ -48,7 +48,18 @@ pub struct Staged<'a>(&'a Home);
 impl Membership {
     /// None on a host that has joined no fleet.
     pub fn load(home: &Home) -> Result<Option<Self>> {
-        let Some(Stored { relay, seed, tag_seed, pass, roster, .. }) = Stored::read(home)? else { return Ok(None) };
+        Self::read(home, FILE)
+    }
+
+    /// What a join left that was cut short, perhaps after the relay had taken it.
+    pub fn staged(home: &Home) -> Option<Self> {
+        Self::read(home, STAGED).ok()?
+    }
+
+    fn read(home: &Home, name: &str) -> Result<Option<Self>> {
+        let Some(Stored { relay, seed, tag_seed, pass, roster, .. }) = Stored::read(home, name)? else {
+            return Ok(None);
+        };
         let roster = Roster::from_entries(roster).map_err(|error| damaged(home, error))?;
         Ok(Some(Self { relay, seed, tag_seed, pass, roster }))
     }
@@ -66,7 +77,7 @@ impl Membership {
     pub fn save(&self, home: &Home) -> Result<()> {
         let _lock = lock(home)?;
         let mut stored = self.stored();
-        if let Ok(Some(old)) = Stored::read(home)
+        if let Ok(Some(old)) = Stored::read(home, FILE)
             && continues(&old.roster, &stored.roster)
         {
             stored.roster = old.roster;
@@ -81,7 +92,7 @@ impl Membership {
             return Ok(());
         }
         let _lock = lock(home)?;
-        match Stored::read(home)? {
+        match Stored::read(home, FILE)? {
             Some(old) if continues(roster.entries(), &old.roster) => {
                 Stored { roster: roster.entries().to_vec(), ..old }.write(home, FILE)
             }
@@ -112,19 +123,13 @@ impl Staged<'_> {
     }
 }
 
-impl Drop for Staged<'_> {
-    fn drop(&mut self) {
-        _ = fs::remove_file(self.0.file(STAGED));
-    }
-}
-
 impl Stored {
-    fn read(home: &Home) -> Result<Option<Self>> {
+    fn read(home: &Home, name: &str) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
         }
-        let path = home.file(FILE);
+        let path = home.file(name);
         let text = match fs::read(&path) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
             read => read.map_err(|error| anyhow!("cannot read {}: {error}; check its owner", path.display()))?,

@@ -118,7 +118,8 @@ impl Run {
 
     fn prepare(&self, words: &[OsString], wrapped: &Wrapped, home: &Home) -> Command {
         let mut command = Command::new(&words[0]);
-        let wait = if home.file(membership::FILE).exists() { self.answer_wait } else { 0 };
+        let has_fleet = membership::exists(home) || fleet::link_in_environment().is_some();
+        let wait = if has_fleet { self.answer_wait } else { 0 };
         command.args(&words[1..]).env_remove("BECKON_JOIN").env("BECKON_HOME", home.path());
         command.env("FLEET_RUN_ID", &wrapped.id).env("BECKON_ANSWER_WAIT", wait.to_string());
         if self.worker {
@@ -142,7 +143,7 @@ fn join(home: &Home, link: &str) {
         tokio::time::timeout(JOIN_LIMIT, fleet::join(home, link)).await.context("the relay does not answer")?
     });
     if let Err(error) = joined {
-        warn(&format!("BECKON_JOIN did not work, so the command runs without it: {error:#}"));
+        warn(&format!("BECKON_JOIN has not worked, so nothing is paged for now: {error:#}"));
     }
 }
 

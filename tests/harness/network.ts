@@ -72,6 +72,8 @@ export class Front {
   upgrades = "pass";
   /** Answers everything with a 403 that reads like a removal. */
   forbids = false;
+  /** Picks the requests whose answer is lost after the relay has acted on them. */
+  loses = (_request) => false;
   #upgraded = new Set();
 
   static async start(scope, relay, ca) {
@@ -109,7 +111,11 @@ export class Front {
       headers,
       agent: false,
     };
-    const onward = forward(to, (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers)));
+    const onward = forward(to, (reply) =>
+      this.loses(request)
+        ? response.destroy()
+        : reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
+    );
     onward.on("error", () => (response.headersSent ? response.destroy() : response.writeHead(502).end()));
     response.on("close", () => onward.destroy());
     request.pipe(onward);

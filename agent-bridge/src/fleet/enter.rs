@@ -186,6 +186,14 @@ async fn join(
         }
     }
 
+    if let Some(host) = Membership::staged(home).filter(|host| host.relay == url && came_by(host, link)) {
+        match relay.sign_in(&host.keyring(), &link.fleet, host.pass.as_ref()).await {
+            Ok(_) => return host.stage(home)?.commit().map(|()| (host, true)),
+            Err(error) if error.problem.is_none() => return Err(error.into()),
+            Err(_) => {}
+        }
+    }
+
     let (invite, seed) = (Keyring::new(&link.seed), Seed::random());
     let keyring = Keyring::new(&seed);
     for _ in 0..MAX_ATTEMPTS {
