@@ -43,11 +43,11 @@ function prepare({ home, project, env }, model, more) {
 
 export class Claude extends Terminal {
   /** An interactive session, ready for its first prompt. */
-  static async start(scope, place, model, { mode = "manual", args = [], env = {} } = {}) {
+  static async start(scope, place, model, { mode = "manual", args = [], env = {}, wrap = [] } = {}) {
     const claude = new Claude();
     claude.place = place;
     claude.model = model;
-    await claude.open(scope, [CLAUDE, "--permission-mode", mode, ...args], {
+    await claude.open(scope, [...wrap, CLAUDE, "--permission-mode", mode, ...args], {
       cwd: place.project,
       env: prepare(place, model, env),
     });
