@@ -1,5 +1,6 @@
 //! The command line. Standard output is for the person; logs go to standard error.
 
+use crate::admit::Admit;
 use crate::config::Config;
 use crate::server::Server;
 use clap::{Parser, Subcommand};
@@ -19,7 +20,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the relay
-    Serve(Config),
+    Serve(Box<Config>),
+    /// Print a line that makes another fleet on this relay
+    Admit(Admit),
 }
 
 pub fn main() -> ExitCode {
@@ -37,7 +40,8 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Serve(config) => serve(config).await,
+        Command::Serve(config) => serve(*config).await,
+        Command::Admit(admit) => admit.run().await,
     }
 }
 

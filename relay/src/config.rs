@@ -18,6 +18,10 @@ pub struct Storage {
 }
 
 impl Storage {
+    pub fn postgres_url(&self) -> Option<&str> {
+        self.database_url.as_deref().map(str::trim).filter(|url| !url.is_empty())
+    }
+
     pub fn folder(&self) -> anyhow::Result<PathBuf> {
         let shared = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let shared = shared.or_else(|| Some(std::env::home_dir()?.join(".local/share")));
@@ -61,7 +65,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     found.ok_or_else(|| "give an address and a port, such as 127.0.0.1:8787 or 0.0.0.0:8787".to_owned())
 }
 
-fn web_url(text: &str) -> Result<Url, String> {
+pub(crate) fn web_url(text: &str) -> Result<Url, String> {
     let is_plain = |url: &Url| url.username().is_empty() && url.query().is_none() && url.fragment().is_none();
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url));
     url.ok_or_else(|| "give a URL such as https://beckon.example.com, with no user, query or fragment".to_owned())

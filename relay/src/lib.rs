@@ -5,6 +5,7 @@
 //! other members' `outbox`es, all in memory. The `journal` writes to the [`store`] behind that, and
 //! tells the other relays of the `cluster`. The [`pager`] decides on pages; a `courier` sends them.
 
+mod admit;
 mod app;
 pub mod cli;
 mod cluster;

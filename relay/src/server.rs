@@ -2,7 +2,7 @@
 
 use crate::config::Config;
 use crate::relay::Relay;
-use crate::store::Store;
+use crate::store::{PUBLIC_URL, Store};
 use crate::{cluster, listener, routes};
 use anyhow::{Context, anyhow};
 use axum::serve::Listener;
@@ -35,6 +35,7 @@ impl Server {
         let url = config.public_url.clone().map_or_else(|| local_url(address), Ok)?;
         let store = Store::open(&config.storage).await?;
         let alone = (!store.is_shared()).then(|| claim_folder(&config)).transpose()?;
+        store.set_secret(PUBLIC_URL, url.as_str()).await?;
         let first_token = store.first_token().await?;
         // Listening comes before loading, so that nothing falls between the two.
         let bulletins = store.listen().await?;

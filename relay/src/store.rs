@@ -17,6 +17,9 @@ use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, query, query_scalar};
 
 pub type Result<T> = std::result::Result<T, sqlx::Error>;
 
+/// Kept among the secrets, so that `admit` can make a link.
+pub const PUBLIC_URL: &str = "public-url";
+
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
@@ -53,6 +56,16 @@ impl Store {
         let insert = query("INSERT INTO secrets (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING");
         insert.bind(name).bind(fresh).execute(&self.writer).await?;
         query_scalar("SELECT value FROM secrets WHERE name = $1").bind(name).fetch_one(&self.pool).await
+    }
+
+    pub async fn find_secret(&self, name: &str) -> Result<Option<String>> {
+        query_scalar("SELECT value FROM secrets WHERE name = $1").bind(name).fetch_optional(&self.pool).await
+    }
+
+    pub async fn set_secret(&self, name: &str, value: &str) -> Result<()> {
+        let set =
+            query("INSERT INTO secrets (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2");
+        set.bind(name).bind(value).execute(&self.writer).await.map(drop)
     }
 
     /// The token for the first fleet, while there is none. It is the same at every start and on every

@@ -14,6 +14,7 @@ use url::Url;
 
 /// Writes are batched, so a few go a long way; several relays fit in PostgreSQL's default of 100.
 const POSTGRES_CONNECTIONS: u32 = 10;
+const SQLITE_FILE: &str = "relay.db";
 const SQLITE_READERS: u32 = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -21,7 +22,7 @@ impl Store {
     /// Errors are one line for a person, and never hold the URL's password.
     pub async fn open(storage: &Storage) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
-        let store = match storage.database_url.as_deref().map(str::trim).filter(|url| !url.is_empty()) {
+        let store = match storage.postgres_url() {
             Some(url) => Self::postgres(url).await?,
             None => {
                 let folder = storage.folder()?;
@@ -38,6 +39,20 @@ impl Store {
             Err(MigrateError::VersionMissing(_)) => bail!("a newer relay wrote this database; upgrade beckon-relay"),
             Err(error) => bail!("cannot set up the database: {error}; give the relay a database of its own"),
         }
+    }
+
+    /// For commands that work on a relay's state: a mistyped folder must not pass for an empty relay.
+    pub async fn open_existing(storage: &Storage) -> anyhow::Result<Self> {
+        let fix = "give the --data or --database-url that `serve` has";
+        if storage.postgres_url().is_none() {
+            let folder = storage.folder()?;
+            let is_missing = matches!(folder.join(SQLITE_FILE).try_exists(), Ok(false));
+            ensure!(!is_missing, "there is no relay's database in {}; {fix}", folder.display());
+        }
+        let store = Self::open(storage).await?;
+        let is_used = sqlx::query("SELECT name FROM secrets").fetch_optional(&store.pool).await?.is_some();
+        ensure!(is_used, "no relay has run on this database; {fix}");
+        Ok(store)
     }
 
     async fn postgres(url: &str) -> anyhow::Result<Self> {
@@ -63,7 +78,7 @@ impl Store {
     async fn sqlite(folder: &Path) -> anyhow::Result<Self> {
         // It holds the relay's keys. SQLite gives its side files the same mode.
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let file = folder.canonicalize()?.join("relay.db");
+        let file = folder.canonicalize()?.join(SQLITE_FILE);
         if !file.exists() {
             OpenOptions::new().append(true).create(true).mode(0o600).open(&file)?;
         }
