@@ -2,7 +2,14 @@
 //! agent's reply. Nothing outside them and `install` knows an agent's name.
 
 pub mod claude;
+mod codex;
+mod gemini;
+mod input;
+mod opencode;
 
+use input::{Fields, patched_files, questions_in};
+
+use crate::attendant::Attendant;
 use crate::enforce::Gate;
 use crate::event::{Event, Origin, Report, Status, Steer};
 use crate::process::Process;
@@ -10,8 +17,9 @@ use beckon_protocol::Millis;
 use beckon_protocol::request::Choice;
 use serde_json::Value;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
 
-const ADAPTERS: &[&Adapter] = &[&claude::ADAPTER];
+const ADAPTERS: &[&Adapter] = &[&claude::ADAPTER, &codex::ADAPTER, &opencode::ADAPTER, &gemini::ADAPTER];
 
 pub struct Adapter {
     /// As in `agent-bridge hook NAME`.
@@ -29,6 +37,8 @@ pub struct Adapter {
     pub evidence: Option<Evidence>,
     /// Absent where the agent cannot be stopped before a tool runs.
     pub gate: Option<Gate>,
+    /// Attends a run whose origin has an `api`, until the run ends.
+    pub attend: Option<fn(Attendant)>,
 }
 
 /// How to read what an agent leaves in files and processes, where its hooks are silent.
@@ -62,6 +72,8 @@ pub struct Surroundings<'a> {
     /// The process with this id, or with `None` the one that started the hook.
     pub process: &'a dyn Fn(Option<u32>) -> Option<Process>,
     pub command_line: &'a dyn Fn(Process) -> Vec<String>,
+    /// The end of a transcript.
+    pub tail: &'a dyn Fn(&Path) -> String,
 }
 
 impl Surroundings<'_> {
@@ -86,6 +98,11 @@ pub fn fingerprint(tool: &str, input: &Value) -> u64 {
     let mut hasher = DefaultHasher::new();
     (tool, input).hash(&mut hasher);
     hasher.finish()
+}
+
+/// A time in the form of RFC 3339.
+pub fn time(value: &Value) -> Option<Millis> {
+    value.as_str()?.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok()
 }
 
 /// A string field, owned.

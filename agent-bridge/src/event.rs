@@ -40,6 +40,12 @@ pub struct Origin {
     pub headless: bool,
     /// Nobody is watching it, so trouble pages.
     pub unsupervised: bool,
+    /// Its process holds other runs too, and outlives this one.
+    pub shared: bool,
+    /// Nothing can end its turn from outside.
+    pub unstoppable: bool,
+    /// Where an attendant can reach the agent.
+    pub api: Option<PathBuf>,
     /// The sender is no agent: it joins the run that it was started in, and is a run only where there is none.
     pub guest: Option<Guest>,
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
 /// Puts `bytes` at `path` with exactly `mode`, whatever the umask.
@@ -19,6 +19,14 @@ pub fn write_atomic(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     // The new bytes are in place by now, and some file systems cannot sync a folder.
     _ = File::open(folder).and_then(|folder| folder.sync_all());
     Ok(())
+}
+
+/// The last `max` bytes of a regular file, as text.
+pub fn tail(path: &Path, max: u64) -> Option<String> {
+    let len = path.metadata().ok().filter(|file| file.is_file())?.len();
+    let mut bytes = vec![0; len.min(max) as usize];
+    std::fs::File::open(path).ok()?.read_exact_at(&mut bytes, len.saturating_sub(max)).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[cfg(test)]

@@ -2,19 +2,21 @@
 //! pattern. On any trouble of its own it prints nothing and exits 0, so the agent goes on as without it.
 
 use crate::agents::{self, Adapter, Surroundings};
-use crate::clock;
 use crate::config::Config;
 use crate::enforce::{self, Ruling};
 use crate::event::{Event, Report, Steer, from_the_user};
 use crate::home::Home;
 use crate::ipc::{self, Client, Request, Response};
 use crate::process::{self, Process};
+use crate::{attendant, clock, files};
 use serde_json::Value;
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
 /// Above the largest tool result that an agent passes on.
 const MAX_PAYLOAD_BYTES: u64 = 64 * 1024 * 1024;
+/// Of a transcript: several times the largest input that a card shows.
+const MAX_TAIL_BYTES: u64 = 1024 * 1024;
 /// The longest that a hung daemon or an open stdin can hold the agent up.
 const GIVE_UP_SECONDS: u32 = 5;
 /// An agent that waits on a waking hook takes this exit code to mean that stderr is a message.
@@ -28,10 +30,24 @@ pub fn main(arguments: &[String]) -> ExitCode {
         eprintln!("agent-bridge: `hook` takes an agent's name, and is run by that agent; see `agent-bridge install`");
         return ExitCode::SUCCESS;
     };
+    if let [_, flag, origin] = arguments
+        && flag == attendant::FLAG
+    {
+        give_up_after(0);
+        attendant::main(Home::locate(), adapter, origin);
+        return ExitCode::SUCCESS;
+    }
     let Some((payload, mut report)) = read(adapter) else { return ExitCode::SUCCESS };
     let home = Home::locate();
     if arguments.get(1).is_some_and(|flag| flag == "--wake") {
         return wake(&home, report).map_or(ExitCode::SUCCESS, |()| ExitCode::from(WAKE));
+    }
+    if arguments.get(1).is_some_and(|flag| flag == "--listen") {
+        listen(&home, report, true).into_iter().for_each(|steer| _ = serde_json::to_writer(io::stdout(), &steer));
+        return ExitCode::SUCCESS;
+    }
+    if report.origin.api.is_some() && attendant::ensure(&home, &report).unwrap_or(false) {
+        report.events.retain(|event| !matches!(event, Event::Asked(_)));
     }
     let reply = match adapter.gate.as_ref().and_then(|gate| enforce::rule(gate, &payload, &mut report, &home)) {
         Some(Ruling::Refuse(reply)) => {
@@ -58,6 +74,7 @@ fn read(adapter: &Adapter) -> Option<(Value, Report)> {
         variable: &|name| std::env::var(name).ok().filter(|value| !value.is_empty()),
         process: &|pid| pid.map_or_else(caller, |pid| Some(Process::find(pid).unwrap_or(Process { pid, start: 0 }))),
         command_line: &|process| process::command_line(process.pid),
+        tail: &|path| files::tail(path, MAX_TAIL_BYTES).unwrap_or_default(),
     };
     let mut report = (adapter.read)(&payload, &around)?;
     report.origin.unsupervised |= (around.variable)("BECKON_UNSUPERVISED").is_some_and(|value| value != "0");
@@ -78,7 +95,8 @@ fn caller() -> Option<Process> {
 /// Reports to the daemon, and gives what to print for the agent.
 fn deliver(home: &Home, adapter: &Adapter, payload: &Value, report: Report) -> io::Result<Option<Value>> {
     let waits = report.events.iter().any(|event| matches!(event, Event::Asked(asked) if asked.wait > 0));
-    let can_steer = (adapter.steer)(payload, &Steer::Stop).is_some() && ipc::steer_flag(home, &report.origin).exists();
+    let message = Steer::Message { text: String::new() };
+    let can_steer = (adapter.steer)(payload, &message).is_some() && ipc::steer_flag(home, &report.origin).exists();
     let steered = can_steer.then(|| Box::new(report.origin.clone()));
     let mut daemon = Client::connect_or_start(home)?;
     daemon.send(&Request::Report(Box::new(report)))?;
@@ -103,15 +121,19 @@ fn deliver(home: &Home, adapter: &Adapter, payload: &Value, report: Report) -> i
 
 /// Waits beside an idle agent for a device's message, and writes it to stderr.
 fn wake(home: &Home, report: Report) -> Option<()> {
+    let Steer::Message { text } = listen(home, report, false)? else { return None };
+    write!(io::stderr(), "{}", from_the_user(&text)).ok()
+}
+
+fn listen(home: &Home, report: Report, during_turns: bool) -> Option<Steer> {
     // A headless agent would wait for this hook before it exits.
     if report.origin.headless || !Config::load(home).ok()?.steer {
         return None;
     }
     let mut daemon = Client::connect_or_start(home).ok()?;
-    daemon.send(&Request::Listen { origin: Box::new(report.origin), during_turns: false }).ok()?;
+    daemon.send(&Request::Listen { origin: Box::new(report.origin), during_turns }).ok()?;
     give_up_after(0);
-    let Response::Steer(Steer::Message { text }) = daemon.wait().ok()? else { return None };
-    write!(io::stderr(), "{}", from_the_user(&text)).ok()
+    if let Response::Steer(steer) = daemon.wait().ok()? { Some(steer) } else { None }
 }
 
 /// Exits in silence after that long, wherever the process is stuck; 0 calls it off.

@@ -6,6 +6,7 @@ mod agents;
 mod command;
 mod hooks;
 mod json;
+mod plugin;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -47,7 +48,7 @@ pub fn uninstall(agent: Option<&str>) -> anyhow::Result<()> {
 pub fn installed(agent: &str) -> anyhow::Result<bool> {
     let agent = named(agent)?;
     let settings = Settings::read(&settings_path(agent)?)?;
-    let wanted = hooks::add(settings.text(), agent, &launcher()).map_err(|fault| settings.refusal(fault))?;
+    let wanted = wanted(&settings, agent, &launcher())?;
     Ok(settings.text() == Some(&wanted) && hooks::obstacle(&wanted, agent).is_none())
 }
 
@@ -59,15 +60,25 @@ pub fn claude_hooks() -> Value {
     hooks::alone(settings.as_ref().and_then(Settings::text), &CLAUDE, &launcher())
 }
 
+/// What the file is to hold.
+fn wanted(settings: &Settings, agent: &Agent, launcher: &Launcher) -> anyhow::Result<String> {
+    let text = match agent.plugin {
+        Some(source) => plugin::text(source, settings.text(), agent, launcher),
+        None => hooks::add(settings.text(), agent, launcher),
+    };
+    text.map_err(|fault| settings.refusal(fault))
+}
+
 fn add(agent: &Agent, path: &Path, launcher: &Launcher) -> anyhow::Result<String> {
     let settings = Settings::read(path)?;
-    let text = hooks::add(settings.text(), agent, launcher).map_err(|fault| settings.refusal(fault))?;
+    let text = wanted(&settings, agent, launcher)?;
     let (title, path) = (agent.title, path.display());
     let mut report = if settings.text() == Some(&text) {
         format!("{title}: Beckon's hooks in {path} are up to date.")
     } else {
         settings.write(Some(&text))?;
         match settings.text().map_or(0, |before| hooks::count(before, agent)) {
+            _ if agent.plugin.is_some() => format!("{title}: wrote Beckon's plugin to {path}."),
             0 => format!("{title}: added {} hooks to {path}.", agent.hooks.len()),
             _ => format!("{title}: updated Beckon's hooks in {path}."),
         }
@@ -82,6 +93,12 @@ fn remove(agent: &Agent, path: &Path) -> anyhow::Result<String> {
     let settings = Settings::read(path)?;
     let (title, path) = (agent.title, path.display());
     let before = settings.text().unwrap_or_default();
+    if agent.plugin.is_some() {
+        if !plugin::is_ours(before) {
+            return Ok(format!("{title}: no plugin of Beckon's at {path}."));
+        }
+        return settings.write(None).map(|()| format!("{title}: removed {path}."));
+    }
     let after = hooks::remove(before, agent).map_err(|fault| settings.refusal(fault))?;
     Ok(match hooks::count(before, agent) {
         0 => format!("{title}: no hooks of Beckon's in {path}."),
@@ -118,11 +135,15 @@ fn named(name: &str) -> anyhow::Result<&'static Agent> {
 }
 
 fn settings_path(agent: &Agent) -> anyhow::Result<PathBuf> {
+    Ok(folder(agent)?.join(agent.file))
+}
+
+fn folder(agent: &Agent) -> anyhow::Result<PathBuf> {
     let moved = env::var_os(agent.folder_variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let folder = moved.or_else(|| Some(env::home_dir()?.join(agent.folder)));
     Ok(folder
         .with_context(|| format!("cannot tell where {} keeps its settings; set HOME", agent.title))?
-        .join(agent.file))
+        .join(agent.subfolder))
 }
 
 /// Whether that agent seems to be on this host.
@@ -131,7 +152,7 @@ pub fn is_present(agent: &str) -> bool {
 }
 
 fn is_here(agent: &Agent) -> bool {
-    is_on_path(agent.name) || settings_path(agent).is_ok_and(|path| path.parent().is_some_and(Path::is_dir))
+    is_on_path(agent.name) || folder(agent).is_ok_and(|folder| folder.is_dir())
 }
 
 fn is_on_path(program: &str) -> bool {

@@ -4,6 +4,8 @@
 pub mod loopback;
 mod start;
 
+pub use start::detach;
+
 use crate::doctor::{Check, Examination};
 use crate::event::{Origin, Report, Steer};
 use crate::home::{self, Home};

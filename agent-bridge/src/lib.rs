@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod allowlist;
+pub mod attendant;
 pub mod auto_approve;
 pub mod cli;
 pub mod clock;

@@ -17,7 +17,7 @@ pub use background::Piece;
 pub use open::Open;
 pub use run::Run;
 
-use crate::event::{Origin, Report, Steer, Wrapped};
+use crate::event::{Event, Origin, Report, Steer, Wrapped};
 use crate::process::Process;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
@@ -76,6 +76,13 @@ impl Tracker {
         let run = self.runs.get(self.by_key.get(&origin.key)?)?;
         // A session can be taken up again by another process, and is then a new run.
         (!run.is_done() || run.origin.process == origin.process || run.is_wrapper(origin)).then_some(run)
+    }
+
+    /// As [`Self::find`], but a session that is taken up again in a shared process is a new run too.
+    pub fn run_for(&self, report: &Report) -> Option<RunId> {
+        let begins = |event: &Event| matches!(event, Event::Started | Event::Prompted { .. });
+        let is_new = |run: &Run| run.is_done() && run.origin.shared && report.events.iter().any(begins);
+        self.find(&report.origin).filter(|run| !is_new(run)).map(|run| run.id.clone())
     }
 
     /// Adds a run for a report that [`Self::find`] does not know. The nearest of its process's

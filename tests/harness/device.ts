@@ -82,6 +82,18 @@ export class Device {
     return this.client.order(request.run, act);
   }
 
+  /** Sends a `message` or a `stop` to a run, once it takes one. Gives the host's verdict. */
+  async steer(name, act) {
+    const run = await this.sees(name, "ready to be steered", ({ card }) => card.steerable);
+    return this.client.order(run, { ...act, nonce: run.card.nonce });
+  }
+
+  /** Waits until a request is over, and gives how it ended. */
+  async outcome({ run, id }) {
+    const find = ({ card }) => card.settled.find(({ request }) => request === id);
+    return find(await this.sees(run.card.name, "with that request settled", find)).outcome;
+  }
+
   /** Gives the request with its exact input. */
   async reveal(request) {
     const verdict = await this.order(request, { type: "reveal", request: request.id });

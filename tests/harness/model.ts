@@ -1,4 +1,4 @@
-// A stand-in for the Anthropic Messages API: it plays scripted replies and keeps what it was sent.
+// A stand-in for a model's API, by default Anthropic's Messages API: it plays scripted replies and keeps what it was sent.
 import { createServer } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import { until } from "./wait.ts";
@@ -13,6 +13,8 @@ export const apiError = (status, type, message, headers = {}) => ({
   headers,
   error: { type, message },
 });
+/** A reply that never comes, so that the agent stays at work. */
+export const silence = () => new Promise(() => {});
 export const usageLimit = () =>
   apiError(429, "rate_limit_error", "Rate limited", {
     "x-should-retry": "false",
@@ -31,9 +33,12 @@ export class Model {
   requests = [];
   #scripts = new Map();
   #serial = 0;
+  #dialect;
 
-  static async start(scope) {
+  /** `dialect` is another API from dialects.ts. */
+  static async start(scope, dialect = undefined) {
     const model = new Model();
+    model.#dialect = dialect;
     model.url = await scope.listen(createServer((request, response) => model.#serve(request, response)));
     return model;
   }
@@ -61,8 +66,9 @@ export class Model {
 
   async #serve(request, response) {
     const raw = await readText(request).catch(() => "");
-    if (!raw || !/^\/v1\/messages(\?|$)/.test(request.url)) return response.writeHead(404).end();
-    const body = JSON.parse(raw);
+    const { path = /^\/v1\/messages(\?|$)/, read = (body) => body, events } = this.#dialect ?? {};
+    if (!raw || !path.test(request.url)) return response.writeHead(404).end();
+    const body = read(JSON.parse(raw));
     this.requests.push(body);
     const reply = await this.#reply(body);
     if (reply.error) {
@@ -70,8 +76,9 @@ export class Model {
       return response.end(JSON.stringify({ type: "error", error: reply.error }));
     }
     response.writeHead(200, { "content-type": "text/event-stream" });
-    for (const event of this.#events(body.model, [reply].flat())) {
-      response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+    const blocks = [reply].flat();
+    for (const event of events?.(blocks, () => ++this.#serial) ?? this.#events(body.model, blocks)) {
+      response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
     }
     response.end();
   }

@@ -26,6 +26,7 @@ pub const ADAPTER: Adapter = Adapter {
     warn,
     evidence: Some(evidence::EVIDENCE),
     gate: Some(gate::GATE),
+    attend: None,
 };
 
 fn read(payload: &Value, around: &Surroundings) -> Option<Report> {

@@ -151,7 +151,7 @@ impl Hub {
         if waiting.is_some() {
             peer.respond(Response::Taken);
         }
-        let Some(id) = self.run_of(&report.origin).or_else(|| self.start_run(&report, context.now)) else {
+        let Some(id) = self.tracker.run_for(&report).or_else(|| self.start_run(&report, context.now)) else {
             return peer.respond(Response::Released);
         };
         // The first to ask under an id keeps it, so no other process can take over its answer.
@@ -176,6 +176,8 @@ impl Hub {
     }
 
     pub fn exited(&mut self, id: &RunId) {
+        // The error that it exited on may be told only in its transcript.
+        self.look(id);
         let context = self.context();
         self.tracker.update(id, |run| run.handle(Event::Exited { exit: Exit::Gone }, None, context.now, context));
     }

@@ -54,7 +54,8 @@ impl Probe {
         let Some(agent) = run.origin.process.filter(|_| run.state == State::Blocked) else { return };
         let children = process::children(agent.pid);
         let mut started = Vec::new();
-        for open in run.requests() {
+        // In a shared process the command may be another run's. Its API tells of the requests that it carries.
+        for open in run.requests().iter().filter(|open| !run.origin.shared || open.shown.terminal_only.is_some()) {
             let before = self.children.entry(open.shown.id.clone()).or_insert_with(|| children.clone());
             let runs_it = |&pid: &u32| {
                 open.command().is_some_and(|command| (evidence.runs_command)(&process::command_line(pid), &command))

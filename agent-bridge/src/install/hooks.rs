@@ -121,6 +121,9 @@ fn handlers(text: &str, agent: &Agent, launcher: &Launcher) -> Vec<Value> {
         let arguments = format!("hook {}{}", agent.name, if hook.wakes { WAKE } else { "" });
         let command = launcher.command(&arguments, installed.map(|entry| entry.command));
         let mut handler = json!({ "type": "command", "command": command });
+        if let Some(label) = agent.label {
+            handler["name"] = label.into();
+        }
         if hook.wakes {
             handler["asyncRewake"] = true.into();
         }

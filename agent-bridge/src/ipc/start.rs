@@ -11,7 +11,17 @@ use std::process::{Command, Stdio};
 /// A daemon listens within milliseconds; this is for a machine that is swapping.
 const START_LIMIT: Timespec = Timespec { tv_sec: 4, tv_nsec: 0 };
 /// The daemon outlives whoever started it, so it must hold none of that one's secrets or identity.
-const NOT_INHERITED: [&str; 5] = ["BECKON_JOIN", "BECKON_RECOVERY_KEY", "FLEET_RUN_ID", "CLAUDE", "ANTHROPIC_"];
+const NOT_INHERITED: [&str; 9] = [
+    "BECKON_JOIN",
+    "BECKON_RECOVERY_KEY",
+    "FLEET_RUN_ID",
+    "CLAUDE",
+    "ANTHROPIC_",
+    "CODEX_",
+    "OPENAI_",
+    "OPENCODE",
+    "GEMINI_",
+];
 
 /// Callers take turns, so of twenty at once one starts the daemon and the others find it.
 pub(super) fn start(home: &Home) -> io::Result<Client> {
@@ -47,7 +57,7 @@ pub(super) fn start(home: &Home) -> io::Result<Client> {
 }
 
 /// Leaves the caller's session and process tree, which an agent kills whole, and its open files.
-fn detach() -> io::Result<()> {
+pub fn detach() -> io::Result<()> {
     // SAFETY: all of these are async-signal-safe, and touch no memory of this process.
     unsafe {
         libc::setsid();

@@ -162,7 +162,8 @@ impl Run {
             Event::Waiting { text } => self.waiting(&text, at, context),
             Event::Resolved { call, allowed } => {
                 self.calls.retain(|running| allowed != Some(false) || running.call.id.as_ref() != Some(&call));
-                self.settle_where(|open| open.call.as_ref() == Some(&call), Outcome::Terminal { allowed }, now);
+                let its = |open: &Open| open.call.as_ref() == Some(&call) && open.shown.since <= at;
+                self.settle_where(its, Outcome::Terminal { allowed }, now);
             }
             Event::TurnEnded { message, background } => {
                 background.into_iter().for_each(|tasks| self.background.listed(tasks, at));
@@ -182,7 +183,7 @@ impl Run {
             }
             Event::Terminal { status } => self.terminal(status, at, context),
             Event::Closing if self.wrapped.is_some() => {}
-            Event::Closing if self.origin.process.is_some() => self.closing = true,
+            Event::Closing if self.origin.process.is_some() && !self.origin.shared => self.closing = true,
             Event::Closing => self.exited(Exit::Closed, now),
             Event::Exited { exit } => self.exited(exit, now),
             Event::Noted { text } => self.note(&text::line(&text, 2 * MAX_NAME_CHARS), at),

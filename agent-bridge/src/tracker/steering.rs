@@ -61,6 +61,8 @@ impl Run {
             return verdict;
         } else if stop && !self.in_turn {
             return refused("Its turn is already over.");
+        } else if stop && self.origin.unstoppable {
+            return refused("This run can only be stopped at its terminal.");
         } else if !self.can_be_steered() {
             return refused("This run cannot take a message until its next turn.");
         } else if !stop && self.has_steer_pending() {

@@ -97,8 +97,13 @@ impl Scene {
     fn read(&self, payload: &Value) -> Option<Report> {
         let variable =
             |name: &str| self.variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
-        let around =
-            Surroundings { now: self.now, variable: &variable, process: &|_| Some(AGENT), command_line: &|_| vec![] };
+        let around = Surroundings {
+            now: self.now,
+            variable: &variable,
+            process: &|_| Some(AGENT),
+            command_line: &|_| vec![],
+            tail: &|_| String::new(),
+        };
         (agents::claude::ADAPTER.read)(payload, &around)
     }
 

@@ -1,16 +1,16 @@
 //! A `PermissionRequest` as a person sees it, and a choice as the hook's reply. Whatever a card's form
 //! does not show of the input goes in `extra`: nothing is approved unseen.
 
-use crate::agents::string;
-use beckon_protocol::request::{Ask, Choice, Edit, Input, Mode, Offer, Question, Rule};
-use serde_json::{Map, Value, json};
+use crate::agents::{Fields, questions_in, string};
+use beckon_protocol::request::{Ask, Choice, Edit, Input, Mode, Question, Rule};
+use serde_json::{Value, json};
 
 const PLAN_MODES: [(&str, &str); 3] =
     [("default", "Ask before each change"), ("acceptEdits", "Accept edits"), ("auto", "Auto mode")];
 
 pub fn ask(payload: &Value) -> Ask {
     let (tool, whole) = (string(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
-    let mut fields = Fields(whole.as_object().cloned().unwrap_or_default());
+    let mut fields = Fields::of(whole);
     match tool.as_str() {
         "AskUserQuestion" => match questions(whole) {
             Some(questions) => Ask::Questions { questions },
@@ -33,28 +33,9 @@ pub fn ask(payload: &Value) -> Ask {
     }
 }
 
-/// The fields of an input that are yet to be shown.
-struct Fields(Map<String, Value>);
-
-impl Fields {
-    fn take<T>(&mut self, name: &str, read: impl Fn(&Value) -> Option<T>) -> Option<T> {
-        let value = read(self.0.get(name)?)?;
-        self.0.shift_remove(name);
-        Some(value)
-    }
-
-    fn text(&mut self, name: &str) -> Option<String> {
-        self.take(name, |value| value.as_str().map(str::to_owned))
-    }
-
-    fn edit(&mut self) -> Option<Edit> {
-        let all = self.take("replace_all", Value::as_bool).unwrap_or(false);
-        Some(Edit { old: self.text("old_string")?, new: self.text("new_string")?, all })
-    }
-
-    fn rest(self) -> Option<String> {
-        (!self.0.is_empty()).then(|| format!("{:#}", Value::Object(self.0)))
-    }
+fn edit(fields: &mut Fields) -> Option<Edit> {
+    let all = fields.take("replace_all", Value::as_bool).unwrap_or(false);
+    Some(Edit { old: fields.text("old_string")?, new: fields.text("new_string")?, all })
 }
 
 fn input(tool: &str, fields: &mut Fields) -> Option<Input> {
@@ -62,7 +43,7 @@ fn input(tool: &str, fields: &mut Fields) -> Option<Input> {
         "Bash" | "PowerShell" | "Monitor" => {
             Input::Command { command: fields.text("command")?, description: fields.text("description") }
         }
-        "Edit" => Input::Edit { path: fields.text("file_path")?, edits: vec![fields.edit()?] },
+        "Edit" => Input::Edit { path: fields.text("file_path")?, edits: vec![edit(fields)?] },
         "Write" => Input::Write { path: fields.text("file_path")?, content: fields.text("content")? },
         "WebFetch" => Input::Url { url: fields.text("url")? },
         _ => return None,
@@ -70,23 +51,7 @@ fn input(tool: &str, fields: &mut Fields) -> Option<Input> {
 }
 
 fn questions(input: &Value) -> Option<Vec<Question>> {
-    let offer = |option: &Value| {
-        let described = [string(option, "description"), string(option, "preview")].into_iter().flatten();
-        Some(Offer {
-            label: string(option, "label")?,
-            description: described.reduce(|text, more| text + "\n\n" + &more),
-        })
-    };
-    let question = |question: &Value| {
-        Some(Question {
-            text: string(question, "question")?,
-            header: string(question, "header"),
-            options: question["options"].as_array().into_iter().flatten().map(offer).collect::<Option<_>>()?,
-            multiple: question["multiSelect"] == true,
-            free_text: true,
-        })
-    };
-    input["questions"].as_array().filter(|questions| !questions.is_empty())?.iter().map(question).collect()
+    questions_in(input, |given, question| Some(Question { multiple: given["multiSelect"] == true, ..question }))
 }
 
 /// The agent's suggestions that can be put into words in full. No other is offered.

@@ -1,7 +1,7 @@
 //! What Claude Code leaves in its status file, its transcripts and its child processes. None of this is
 //! documented, so each source only adds to what the hooks say, and anything unexpected shows nothing.
 
-use crate::agents::{Evidence, Shown, StatusFile, string};
+use crate::agents::{Evidence, Shown, StatusFile, string, time};
 use crate::event::{Event, Origin, Status};
 use serde_json::Value;
 
@@ -35,7 +35,7 @@ fn transcript(line: &str) -> Option<Shown> {
         return None;
     }
     let line: Value = serde_json::from_str(line).ok()?;
-    let at = line["timestamp"].as_str()?.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok()?;
+    let at = time(&line["timestamp"])?;
     let content = &line["message"]["content"];
     let events = match line["type"].as_str()? {
         // What a person types while the agent works is queued too, so the whole text must be a notification.

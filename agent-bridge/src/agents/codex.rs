@@ -1,0 +1,155 @@
+//! Codex: its hook payloads as events. Under its daemon an attendant takes over the requests, which
+//! leaves the dialog usable. Without one the hook carries the answer, and the dialog waits for it.
+
+mod asks;
+mod attend;
+mod control;
+mod evidence;
+
+use super::{Adapter, Surroundings, fingerprint, patched_files, string};
+use crate::enforce::{Attempt, Gate};
+use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Subagent, Task, from_the_user};
+use crate::text::head;
+use beckon_protocol::card::PieceKind;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+
+/// Under Codex's folder.
+const CONTROL_SOCKET: &str = "app-server-control/app-server-control.sock";
+
+pub const ADAPTER: Adapter = Adapter {
+    name: "codex",
+    title: "Codex",
+    read,
+    answer: asks::hook_reply,
+    steer,
+    warn: |_, _| None,
+    evidence: Some(evidence::EVIDENCE),
+    gate: Some(Gate { attempt, project_variable: "", refuse, approve: |_, _| None }),
+    attend: Some(attend::attend),
+};
+
+fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
+    let process = (around.process)(None);
+    let arguments = process.map(around.command_line).unwrap_or_default();
+    let has = |words: &[&str]| arguments.iter().any(|argument| words.contains(&argument.as_str()));
+    let (is_server, headless) = (has(&["app-server"]), is_headless(&arguments));
+    let api = control_socket(&arguments, around).filter(|_| is_server);
+    let origin = Origin {
+        agent: ADAPTER.name.to_owned(),
+        key: format!("codex:{}", payload["session_id"].as_str()?),
+        process,
+        cwd: string(payload, "cwd").unwrap_or_default().into(),
+        transcript: string(payload, "transcript_path").map(PathBuf::from),
+        headless,
+        shared: !headless,
+        unstoppable: api.is_none(),
+        api,
+        ..Origin::default()
+    };
+    let kind = string(payload, "agent_type").unwrap_or_default();
+    let subagent = string(payload, "agent_id").map(|id| Subagent { id, kind });
+    let events = match payload["hook_event_name"].as_str()? {
+        // A model reviews these, and no person is asked.
+        "PermissionRequest" if has(&["--approve-for-me"]) => return None,
+        "PermissionRequest" => vec![Event::Asked(asked(payload, is_server, headless, around))],
+        name => vec![event(name, payload, &origin, subagent.as_ref())?],
+    };
+    Some(Report { origin, at: around.now, title: None, mode: string(payload, "permission_mode"), subagent, events })
+}
+
+fn event(name: &str, payload: &Value, origin: &Origin, subagent: Option<&Subagent>) -> Option<Event> {
+    let short = |name| Some(head(payload[name].as_str()?).to_owned());
+    let ended = |id: &str, evidence: &str| Event::TaskEnded { id: id.to_owned(), evidence: evidence.to_owned() };
+    Some(match (name, subagent) {
+        ("PreToolUse", _) => Event::ToolStarted(call(payload)),
+        ("PostToolUse", _) => Event::ToolEnded { call: call(payload), failed: false },
+        ("SubagentStart", Some(Subagent { id, kind })) => Event::TaskStarted(Task {
+            id: id.clone(),
+            kind: PieceKind::Subagent,
+            description: Some(format!("{kind} subagent")),
+            file: origin.transcript.clone(),
+            timeout: None,
+        }),
+        ("UserPromptSubmit", Some(Subagent { id, .. })) => Event::TaskAlive { id: id.clone() },
+        ("SubagentStop", Some(Subagent { id, .. })) => ended(id, "the subagent handed back"),
+        ("Interrupt", Some(Subagent { id, .. })) => ended(id, "the subagent was interrupted"),
+        ("SessionStart", None) if payload["source"] != "compact" => Event::Started,
+        ("UserPromptSubmit", None) => Event::Prompted { text: short("prompt") },
+        ("Stop", None) => Event::TurnEnded { message: short("last_assistant_message"), background: None },
+        ("Interrupt", None) => Event::Interrupted,
+        ("SessionEnd", None) => Event::Closing,
+        _ => return None,
+    })
+}
+
+fn is_headless(arguments: &[String]) -> bool {
+    let takes_name = |flag: &str| matches!(flag, "-p" | "--profile" | "-C" | "--cd" | "--add-dir" | "resume" | "fork");
+    arguments.windows(2).any(|pair| matches!(pair[1].as_str(), "exec" | "e" | "review") && !takes_name(&pair[0]))
+}
+
+/// Where an app server with these arguments listens.
+fn control_socket(arguments: &[String], around: &Surroundings) -> Option<PathBuf> {
+    let named =
+        arguments.iter().find_map(|argument| argument.trim_start_matches("--listen=").strip_prefix("unix://"))?;
+    if !named.is_empty() {
+        return Some(named.into());
+    }
+    let folder = (around.variable)("CODEX_HOME").map(PathBuf::from);
+    Some(folder.or_else(|| Some(Path::new(&(around.variable)("HOME")?).join(".codex")))?.join(CONTROL_SOCKET))
+}
+
+fn call(payload: &Value) -> Call {
+    let (tool, input) = (string(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
+    // A request adds its reason to a command's input, and trims a patch.
+    let command = input["command"].as_str().filter(|_| matches!(tool.as_str(), "Bash" | "apply_patch")).map(str::trim);
+    let detail = if tool == "Bash" { command } else { command.and_then(|patch| patched_files(patch).next()) };
+    Call {
+        id: string(payload, "tool_use_id"),
+        fingerprint: fingerprint(&tool, &command.map_or_else(|| input.clone(), Value::from)),
+        detail: detail.map(|detail| head(detail).to_owned()),
+        timeout: None,
+        tool,
+    }
+}
+
+fn asked(payload: &Value, is_server: bool, headless: bool, around: &Surroundings) -> Asked {
+    let asked = |dialog| Asked::new(call(payload), asks::of_hook(payload), dialog);
+    if is_server {
+        // Its dialog is in another program, where no key press could be seen to bring it back.
+        Asked { wait: 0, ..asked(Dialog::Shown) }
+    } else if headless {
+        let asked = asked(Dialog::Absent);
+        Asked { wait: asked.wait.min(around.headless_wait()), ..asked }
+    } else {
+        asked(Dialog::Hidden)
+    }
+}
+
+fn attempt(payload: &Value) -> Option<Attempt> {
+    let command = payload["tool_input"]["command"].as_str().filter(|_| payload["hook_event_name"] == "PreToolUse")?;
+    match payload["tool_name"].as_str()? {
+        "Bash" => Some(Attempt::Shell(command.to_owned())),
+        "apply_patch" => Some(Attempt::Edit(patched_files(command).map(PathBuf::from).collect())),
+        _ => None,
+    }
+}
+
+fn refuse(message: &str) -> Value {
+    json!({"hookSpecificOutput": {
+        "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": message,
+    }})
+}
+
+/// No hook can end a turn.
+fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
+    let Steer::Message { text } = steer else { return None };
+    let event = payload["hook_event_name"].as_str().filter(|_| payload["agent_id"].is_null())?;
+    match event {
+        "PostToolUse" => {
+            Some(json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": from_the_user(text)}}))
+        }
+        "Stop" => Some(json!({"decision": "block", "reason": from_the_user(text)})),
+        _ => None,
+    }
+}

@@ -1,0 +1,87 @@
+//! The control socket of Codex's daemon: JSON-RPC over a WebSocket. It knows no method but the greeting.
+
+use futures_util::{SinkExt, StreamExt};
+use serde_json::{Value, json};
+use std::collections::VecDeque;
+use std::path::Path;
+use std::time::Duration;
+use tokio::net::UnixStream;
+use tokio::time::timeout;
+use tokio_tungstenite::{WebSocketStream, client_async, tungstenite::Message};
+
+/// The daemon answers within milliseconds; this is for a machine that is swapping.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// Streams of which nothing is needed.
+const UNWANTED: [&str; 5] = [
+    "item/agentMessage/delta",
+    "item/commandExecution/outputDelta",
+    "item/reasoning/summaryTextDelta",
+    "item/reasoning/textDelta",
+    "turn/diff/updated",
+];
+
+/// Every method gives `None` once the daemon has gone.
+pub struct Control {
+    socket: WebSocketStream<UnixStream>,
+    /// What arrived during a call.
+    backlog: VecDeque<Value>,
+    calls: u64,
+}
+
+impl Control {
+    pub async fn connect(path: &Path) -> Option<Self> {
+        // The path is a link, and may itself be too long for a socket.
+        let stream = UnixStream::connect(path.canonicalize().ok()?).await.ok()?;
+        let (socket, _) = timeout(PATIENCE, client_async("ws://localhost/", stream)).await.ok()?.ok()?;
+        let mut control = Self { socket, backlog: VecDeque::new(), calls: 0 };
+        let hello = json!({
+            "clientInfo": {"name": "beckon", "version": env!("CARGO_PKG_VERSION")},
+            "capabilities": {"optOutNotificationMethods": UNWANTED},
+        });
+        control.call("initialize", hello).await.filter(Value::is_object)?;
+        control.send(json!({"method": "initialized"})).await?;
+        Some(control)
+    }
+
+    /// The result, which is null if the daemon refuses.
+    pub async fn call(&mut self, method: &str, params: Value) -> Option<Value> {
+        self.calls += 1;
+        self.send(json!({"id": self.calls, "method": method, "params": params})).await?;
+        let result = async {
+            loop {
+                let mut message = self.receive().await?;
+                if message["id"] == self.calls && message.get("method").is_none() {
+                    return Some(message["result"].take());
+                }
+                self.backlog.push_back(message);
+            }
+        };
+        timeout(PATIENCE, result).await.ok()?
+    }
+
+    pub async fn respond(&mut self, request: &Value, result: Value) -> Option<()> {
+        self.send(json!({"id": request["id"], "result": result})).await
+    }
+
+    /// The next notification or request. Nothing is lost if this is cancelled.
+    pub async fn next(&mut self) -> Option<Value> {
+        match self.backlog.pop_front() {
+            Some(message) => Some(message),
+            None => self.receive().await,
+        }
+    }
+
+    async fn send(&mut self, message: Value) -> Option<()> {
+        self.socket.send(Message::text(message.to_string())).await.ok()
+    }
+
+    async fn receive(&mut self) -> Option<Value> {
+        loop {
+            if let Message::Text(text) = self.socket.next().await?.ok()?
+                && let Ok(message @ Value::Object(_)) = serde_json::from_str(&text)
+            {
+                return Some(message);
+            }
+        }
+    }
+}

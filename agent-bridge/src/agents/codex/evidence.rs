@@ -1,0 +1,41 @@
+//! What Codex leaves in its transcripts and child processes. An error that ends a turn fires no hook.
+
+use crate::agents::{Evidence, Shown, string, time};
+use crate::event::Event;
+use serde_json::Value;
+
+pub const EVIDENCE: Evidence = Evidence { status: |_, _| None, transcript, handed_back, words, runs_command };
+
+fn transcript(line: &str) -> Option<Shown> {
+    // Most lines are long and of no interest, so only those with a telling word are parsed.
+    let is_telling = line.contains("\"task_complete\"") || line.contains("\"turn_aborted\"");
+    let line: Value = serde_json::from_str(is_telling.then_some(line)?).ok()?;
+    let event = match line["payload"]["type"].as_str().filter(|_| line["type"] == "event_msg")? {
+        "task_complete" => Event::TurnFailed { text: string(&line["payload"]["error"], "message")? },
+        "turn_aborted" => Event::Interrupted,
+        _ => return None,
+    };
+    Some((time(&line["timestamp"])?, vec![event]))
+}
+
+fn handed_back(line: &str) -> Option<bool> {
+    let line: Value = serde_json::from_str(line).ok()?;
+    match line["payload"]["type"].as_str().filter(|_| line["type"] == "event_msg")? {
+        "task_complete" | "turn_aborted" => Some(true),
+        "task_started" => Some(false),
+        _ => None,
+    }
+}
+
+fn words(line: &str) -> Option<String> {
+    let line: Value = serde_json::from_str(Some(line).filter(|line| line.contains("\"output_text\""))?).ok()?;
+    let parts = line["payload"]["content"].as_array().filter(|_| line["payload"]["role"] == "assistant")?;
+    let texts: Vec<_> = parts.iter().filter_map(|part| part["text"].as_str()).collect();
+    Some(texts.join("\n\n")).filter(|text| !text.trim().is_empty())
+}
+
+/// A command runs as `SHELL -c COMMAND`, and a shell takes the place of a lone program.
+fn runs_command(arguments: &[String], command: &str) -> bool {
+    arguments.last().is_some_and(|last| last == command)
+        || shlex::split(command).is_some_and(|words| words == arguments)
+}

@@ -1,0 +1,94 @@
+//! Gemini CLI: its hook payloads as events. No hook can allow a call, so a request is shown whole and
+//! left to the terminal. Its events have no call ids: `calls` says what pairs them.
+
+mod calls;
+mod evidence;
+
+use super::{Adapter, Surroundings, process_key, string};
+use crate::enforce::{Attempt, Gate};
+use crate::event::{Event, Origin, Report, Steer, from_the_user};
+use crate::text::head;
+use serde_json::{Value, json};
+use std::path::PathBuf;
+
+/// What `prompt_response` holds where the model said nothing.
+const NO_RESPONSE: &str = "[no response text]";
+
+pub const ADAPTER: Adapter = Adapter {
+    name: "gemini",
+    title: "Gemini CLI",
+    read,
+    answer: |_, _| None,
+    steer,
+    warn: |payload, warning| (payload["hook_event_name"] == "Notification").then(|| json!({"systemMessage": warning})),
+    evidence: Some(evidence::EVIDENCE),
+    gate: Some(Gate {
+        attempt,
+        project_variable: "GEMINI_PROJECT_DIR",
+        refuse: |message| json!({"decision": "deny", "reason": message}),
+        approve: |_, _| None,
+    }),
+    attend: None,
+};
+
+fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
+    let (session, process) = (payload["session_id"].as_str()?, (around.process)(None));
+    let arguments = process.map(around.command_line).unwrap_or_default();
+    let has = |flags: [&str; 2]| arguments.iter().any(|word| flags.contains(&word.split('=').next().unwrap_or(word)));
+    // An editor keeps many sessions in one process.
+    let shared = has(["--acp", "--experimental-acp"]);
+    let origin = Origin {
+        agent: ADAPTER.name.to_owned(),
+        // A terminal keeps its card through /clear and /resume, which change the session.
+        key: process.filter(|_| !shared).map_or_else(|| format!("gemini:{session}"), process_key),
+        process,
+        cwd: string(payload, "cwd").unwrap_or_default().into(),
+        transcript: string(payload, "transcript_path").filter(|path| !path.is_empty()).map(PathBuf::from),
+        headless: has(["-p", "--prompt"]),
+        shared,
+        ..Origin::default()
+    };
+    let transcript = || origin.transcript.as_deref().map(around.tail).unwrap_or_default();
+    let short = |name| Some(head(payload[name].as_str()?).to_owned());
+    let call = || calls::call(payload["tool_name"].as_str().unwrap_or_default(), &payload["tool_input"]);
+    let mut subagent = None;
+    let events = match payload["hook_event_name"].as_str()? {
+        "SessionStart" => vec![calls::subagents_ended(), Event::Started],
+        "BeforeAgent" => vec![calls::subagents_ended(), Event::Prompted { text: short("prompt") }],
+        "BeforeTool" => vec![Event::ToolStarted(call())],
+        "AfterTool" => vec![Event::ToolEnded { call: call(), failed: calls::failed(&payload["tool_response"]) }],
+        "Notification" if payload["notification_type"] == "ToolPermission" => {
+            let (asked, asker) = calls::asked(&payload["details"], &evidence::last_calls(&transcript()));
+            subagent = asker;
+            vec![Event::Asked(asked)]
+        }
+        "AfterAgent" => {
+            let message = short("prompt_response").filter(|text| text != NO_RESPONSE);
+            let failed = evidence::last_error(&transcript()).map(|text| Event::TurnFailed { text });
+            vec![calls::subagents_ended(), failed.unwrap_or(Event::TurnEnded { message, background: None })]
+        }
+        "SessionEnd" if payload["reason"] != "clear" => vec![Event::Closing],
+        _ => return None,
+    };
+    Some(Report { origin, at: around.now, subagent, events, ..Report::default() })
+}
+
+fn attempt(payload: &Value) -> Option<Attempt> {
+    let input = &payload["tool_input"];
+    match payload["tool_name"].as_str().filter(|_| payload["hook_event_name"] == "BeforeTool")? {
+        calls::SHELL => string(input, "command").map(Attempt::Shell),
+        "write_file" | "replace" => Some(Attempt::Edit(vec![string(input, "file_path")?.into()])),
+        _ => None,
+    }
+}
+
+fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
+    Some(match (payload["hook_event_name"].as_str()?, steer) {
+        ("AfterTool", Steer::Stop) => json!({"continue": false, "stopReason": "Stopped from Beckon."}),
+        ("AfterTool", Steer::Message { text }) => {
+            json!({"hookSpecificOutput": {"hookEventName": "AfterTool", "additionalContext": from_the_user(text)}})
+        }
+        ("AfterAgent", Steer::Message { text }) => json!({"decision": "deny", "reason": from_the_user(text)}),
+        _ => return None,
+    })
+}

@@ -1,0 +1,61 @@
+//! What Gemini CLI leaves in its transcript and child processes. A refusal, an Esc and an error fire no
+//! hook of their own. None of this is documented, so anything unexpected shows nothing.
+
+use super::calls;
+use crate::agents::{Evidence, Shown, string, time};
+use crate::event::Event;
+use serde_json::Value;
+
+pub const EVIDENCE: Evidence = Evidence { status: |_, _| None, transcript, handed_back: |_| None, words, runs_command };
+
+/// The program's own note, on a line of the type `info`.
+const CANCELLED: &str = "Request cancelled.";
+
+fn transcript(line: &str) -> Option<Shown> {
+    // Most lines are long and of no interest, so only those with a telling word are parsed.
+    let is_telling = line.contains(CANCELLED) || line.contains("\"toolCalls\"");
+    let line: Value = serde_json::from_str(is_telling.then_some(line)?).ok()?;
+    if line["type"] == "info" && line["content"] == CANCELLED {
+        return Some((time(&line["timestamp"])?, vec![calls::subagents_ended(), Event::Interrupted]));
+    }
+    let over: Vec<_> = line["toolCalls"].as_array()?.iter().filter(|call| is_over(call)).collect();
+    let event = |call: &&Value| match call["name"].as_str()? {
+        calls::INVOKE_AGENT => Some(calls::subagents_ended()),
+        tool => {
+            let allowed = (call["status"] == "cancelled").then_some(false);
+            Some(Event::Resolved { call: calls::id(tool, &call["args"]), allowed })
+        }
+    };
+    Some((over.iter().filter_map(|call| time(&call["timestamp"])).max()?, over.iter().filter_map(event).collect()))
+}
+
+fn is_over(call: &Value) -> bool {
+    matches!(call["status"].as_str(), Some("success" | "error" | "cancelled"))
+}
+
+/// The messages in the end of a transcript, newest first.
+fn messages(tail: &str) -> impl Iterator<Item = Value> {
+    let lines = tail.lines().rev().filter(|line| !line.starts_with("{\"$"));
+    lines.filter_map(|line| serde_json::from_str::<Value>(line).ok()).filter(|message| message["type"] != "info")
+}
+
+/// The calls of the model's last reply that have yet to end.
+pub fn last_calls(tail: &str) -> Vec<Value> {
+    let reply = messages(tail).find(|message| message["type"] == "gemini").unwrap_or_default();
+    reply["toolCalls"].as_array().into_iter().flatten().filter(|call| !is_over(call)).cloned().collect()
+}
+
+/// The error that the conversation ends on.
+pub fn last_error(tail: &str) -> Option<String> {
+    string(&messages(tail).next().filter(|message| message["type"] == "error")?, "content")
+}
+
+fn words(line: &str) -> Option<String> {
+    let line: Value = serde_json::from_str(Some(line).filter(|line| line.contains("\"gemini\""))?).ok()?;
+    string(&line, "content").filter(|text| line["type"] == "gemini" && !text.trim().is_empty())
+}
+
+/// A command runs as `SHELL -c SCRIPT`, on lines of its own in that script.
+fn runs_command(arguments: &[String], command: &str) -> bool {
+    arguments.last().is_some_and(|script| script.contains(&format!("\n{}\n", command.trim())))
+}

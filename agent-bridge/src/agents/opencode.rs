@@ -1,0 +1,115 @@
+//! OpenCode: what Beckon's plugin passes on of its events, and the API calls that the plugin makes in
+//! return. The plugin is install/opencode.js; each session is a run, and a child session its subagent.
+
+mod asks;
+
+use super::{Adapter, Surroundings, fingerprint, patched_files, string};
+use crate::enforce::{Attempt, Gate};
+use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Subagent, Task};
+use crate::text::head;
+use beckon_protocol::card::PieceKind;
+use serde_json::{Value, json};
+
+/// The bash tool's own time limit where a call sets none.
+const BASH_TIMEOUT_MS: u64 = 120_000;
+
+pub const ADAPTER: Adapter = Adapter {
+    name: "opencode",
+    title: "OpenCode",
+    read,
+    answer: asks::answer,
+    steer: |_, _| None,
+    warn: |_, _| None,
+    evidence: None,
+    gate: Some(Gate {
+        attempt,
+        project_variable: "",
+        refuse: |message| json!({"refusal": message}),
+        approve: |_, _| None,
+    }),
+    attend: None,
+};
+
+fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
+    let process = (around.process)(None);
+    let headless =
+        process.is_some_and(|process| (around.command_line)(process).get(1).is_some_and(|word| word == "run"));
+    let origin = Origin {
+        agent: ADAPTER.name.to_owned(),
+        key: format!("opencode:{}", payload["session"].as_str()?),
+        process,
+        cwd: string(payload, "cwd").unwrap_or_default().into(),
+        headless,
+        shared: !headless,
+        ..Origin::default()
+    };
+    let child = &payload["child"];
+    let subagent = string(child, "id").map(|id| Subagent { id, kind: string(child, "agent").unwrap_or_default() });
+    let events = match (payload["type"].as_str()?, &subagent) {
+        ("listen", _) => Vec::new(),
+        // `opencode run` refuses each request at once.
+        ("permission.asked" | "question.asked", _) if headless => return None,
+        (name, _) => vec![event(name, payload, subagent.as_ref())?],
+    };
+    // The plugin's reports wait their turn, so they say when they happened.
+    let at = payload["at"].as_u64().unwrap_or(around.now);
+    Some(Report { origin, at, title: None, mode: string(payload, "agent"), subagent, events })
+}
+
+fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Event> {
+    let short = |value: &Value| Some(head(value.as_str()?).to_owned());
+    let resolved = |allowed| Some(Event::Resolved { call: string(payload, "requestID")?, allowed: Some(allowed) });
+    let error = &payload["error"];
+    Some(match (name, subagent) {
+        ("tool.before", _) => Event::ToolStarted(call(&payload["call"])),
+        ("tool.after", _) => Event::ToolEnded { call: call(&payload["call"]), failed: payload["failed"] == true },
+        ("permission.asked" | "question.asked", _) => {
+            // One call can ask twice, so each request goes by its own id.
+            let call = Call { id: Some(string(payload, "id")?), ..call(&payload["call"]) };
+            Event::Asked(Asked::new(call, asks::ask(payload), Dialog::Shown))
+        }
+        ("permission.replied", _) => resolved(payload["reply"] != "reject")?,
+        ("question.replied", _) => resolved(true)?,
+        ("question.rejected", _) => resolved(false)?,
+        ("prompt", Some(Subagent { id, .. })) => Event::TaskStarted(Task {
+            id: id.clone(),
+            kind: PieceKind::Subagent,
+            description: short(&payload["child"]["title"]),
+            file: None,
+            timeout: None,
+        }),
+        ("idle" | "session.deleted", Some(Subagent { id, .. })) => {
+            Event::TaskEnded { id: id.clone(), evidence: "the subagent's session ended".into() }
+        }
+        ("prompt", None) => Event::Prompted { text: short(&payload["text"]) },
+        ("idle", None) if error["name"] == "MessageAbortedError" => Event::Interrupted,
+        ("idle", None) if error.is_object() => {
+            Event::TurnFailed { text: short(&error["data"]["message"]).or_else(|| short(&error["name"]))? }
+        }
+        ("idle", None) => Event::TurnEnded { message: short(&payload["words"]), background: None },
+        ("session.deleted" | "dispose", None) => Event::Closing,
+        _ => return None,
+    })
+}
+
+fn attempt(payload: &Value) -> Option<Attempt> {
+    let args = &payload["call"]["args"];
+    match payload["call"]["tool"].as_str().filter(|_| payload["type"] == "tool.before")? {
+        "bash" => string(args, "command").map(Attempt::Shell),
+        "edit" | "write" => Some(Attempt::Edit(vec![string(args, "filePath")?.into()])),
+        "apply_patch" => Some(Attempt::Edit(patched_files(args["patchText"].as_str()?).map(Into::into).collect())),
+        _ => None,
+    }
+}
+
+fn call(call: &Value) -> Call {
+    let (tool, args) = (string(call, "tool").unwrap_or_default(), &call["args"]);
+    let details = ["command", "filePath", "url", "pattern", "query", "description"];
+    Call {
+        id: string(call, "id"),
+        fingerprint: fingerprint(&tool, args),
+        detail: details.iter().find_map(|field| args[field].as_str()).map(|detail| head(detail).to_owned()),
+        timeout: (tool == "bash").then(|| args["timeout"].as_u64().unwrap_or(BASH_TIMEOUT_MS)),
+        tool,
+    }
+}

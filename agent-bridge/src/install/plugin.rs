@@ -1,0 +1,27 @@
+//! A plugin: a whole file of Beckon's among an agent's own. Pure: no files, no environment.
+
+use super::agents::Agent;
+use super::command::Launcher;
+use super::json::Fault;
+
+const FIRST_WORDS: &str = "// Beckon's plugin";
+/// What starts the line that holds the hook's shell command, as a JSON string.
+const COMMAND: &str = "const COMMAND = ";
+
+/// `source` with this machine's command in it, given the file that is `installed`.
+pub fn text(source: &str, installed: Option<&str>, agent: &Agent, launcher: &Launcher) -> Result<String, Fault> {
+    if installed.is_some_and(|text| !is_ours(text)) {
+        return Err(Fault { line: 1, cause: "this is not Beckon's plugin, and needs another name".into() });
+    }
+    let before = installed.into_iter().flat_map(str::lines).find_map(|line| line.strip_prefix(COMMAND));
+    let before =
+        before.and_then(|literal| serde_json::from_str::<String>(literal.trim_end().trim_end_matches(';')).ok());
+    let command = serde_json::Value::from(launcher.command(&format!("hook {} \"$@\"", agent.name), before.as_deref()));
+    let line =
+        |line: &str| if line.starts_with(COMMAND) { format!("{COMMAND}{command};\n") } else { format!("{line}\n") };
+    Ok(source.lines().map(line).collect())
+}
+
+pub fn is_ours(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').starts_with(FIRST_WORDS)
+}

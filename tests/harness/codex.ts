@@ -1,0 +1,91 @@
+// The real Codex from npm, in a temporary home and against the mock model.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Agent, fenced, inPackage, KEY, OPS, put } from "./agent.ts";
+import { RESPONSES } from "./dialects.ts";
+import { Model, tool } from "./model.ts";
+import { isRunning, Process } from "./process.ts";
+import { until } from "./wait.ts";
+
+const CODEX = [process.execPath, inPackage("@openai/codex", "bin", "codex.js")];
+
+/** A command that needs permission. */
+export const escalated = (cmd) =>
+  tool("exec_command", { cmd, sandbox_permissions: "require_escalated", justification: "It needs to write" });
+
+/** Its own `stop` would wait for a turn that a failed test has left open. */
+async function endDaemon(folder) {
+  const record = join(folder, "app-server-daemon", "daemon.pid");
+  const { pid } = existsSync(record) ? JSON.parse(readFileSync(record, "utf8")) : {};
+  if (pid && isRunning(pid)) process.kill(pid, "SIGKILL");
+  await until("Codex's daemon has gone", () => !pid || !isRunning(pid));
+}
+
+/** Sets Codex up on `host` with Beckon's hooks, and gives the ways to start it. */
+export async function codexOn(host) {
+  const model = await Model.start(host.scope, RESPONSES);
+  const folder = join(host.home, "codex");
+  Object.assign(host.env, { CODEX_HOME: folder });
+  put(
+    join(folder, "config.toml"),
+    `model = "gpt-5.5"
+model_provider = "mock"
+approval_policy = "on-request"
+sandbox_mode = "read-only"
+check_for_update_on_startup = false
+suppress_unstable_features_warning = true
+thread_unload_delay_secs = 1
+analytics.enabled = false
+feedback.enabled = false
+otel.metrics_exporter = "none"
+
+[notice.model_migrations]
+"gpt-5.5" = "gpt-6-sol"
+
+[features]
+apps = false
+daemon_updates = false
+default_mode_request_user_input = true
+plugins = false
+shell_snapshot = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "${model.url}/v1"
+env_key = "MOCK_KEY"
+wire_api = "responses"
+
+[mcp_servers.ops]
+command = "${OPS[0]}"
+args = ["${OPS[1]}"]
+
+[projects."${host.project}"]
+trust_level = "trusted"
+`,
+  );
+  put(join(folder, "app-server-daemon", "settings.json"), { updater: { autoUpdateEnabled: false } });
+  await host.ok(["install", "codex"]);
+  const place = (env = {}) => ({
+    cwd: host.project,
+    env: { ...host.env, ...fenced(model), MOCK_KEY: KEY, ...env },
+  });
+  const run = (args, env = {}) => new Process(host.scope, [...CODEX, ...args], place(env));
+  host.scope.defer(() => endDaemon(folder));
+  return {
+    model,
+    run,
+    /** In a terminal. With `trust`, Codex must first ask about the hooks, and is told to trust them. */
+    async open({ args = [], trust = false } = {}) {
+      const codex = await new Agent(model).open(host.scope, [...CODEX, ...args], place());
+      if (trust) {
+        await codex.shows("Hooks need review");
+        await codex.pressCalmly("2");
+        await codex.shows("› 2. Trust all");
+        await codex.press("Enter");
+        await codex.hides("Hooks need review");
+      }
+      await codex.shows(/GPT-5.5 \w+ · /);
+      return codex;
+    },
+  };
+}
