@@ -36,7 +36,7 @@ fn a_new_file_gets_every_hook_and_only_the_waiting_ones_a_long_timeout() {
     let settings = value(&hooks::add(None, &CLAUDE, &laptop()).unwrap());
     assert_eq!(settings, hooks::alone(None, &CLAUDE, &laptop()));
     let events = &settings["hooks"];
-    assert_eq!(events.as_object().unwrap().len(), 13);
+    assert_eq!(events.as_object().unwrap().len(), 15);
     assert_eq!(events["PermissionRequest"][0]["hooks"][0]["timeout"], 86460);
     assert_eq!(events["Stop"][0]["hooks"][0].get("timeout"), None);
     let wake = &events["Stop"][1]["hooks"][0];
@@ -161,9 +161,9 @@ fn a_symlink_stays_one_and_its_target_keeps_its_mode() {
     let folder = tempfile::tempdir().unwrap();
     let (link, target) = (folder.path().join("settings.json"), folder.path().join("dotfiles/claude.json"));
     symlink("dotfiles/claude.json", &link).unwrap();
-    assert!(add(&CLAUDE, &link, &laptop()).unwrap().contains("added 14 hooks"));
+    assert!(add(&CLAUDE, &link, &laptop()).unwrap().contains("added 16 hooks"));
     assert!(add(&CLAUDE, &link, &laptop()).unwrap().contains("up to date"));
-    assert!(remove(&CLAUDE, &link).unwrap().contains("removed 14 hooks"));
+    assert!(remove(&CLAUDE, &link).unwrap().contains("removed 16 hooks"));
     assert!(link.is_symlink() && !target.exists());
 
     fs::write(&target, "{\"disableAllHooks\": true}").unwrap();
