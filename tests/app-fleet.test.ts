@@ -189,3 +189,13 @@ test("with the relay down it opens from cache, says so, and offers no answer unt
   await phone.shows("Allowed by");
   assert.deepEqual(phone.errors, []);
 });
+
+test("of hundreds of runs only those near the screen are drawn, and scrolling or searching finds the rest", async () => {
+  for (let at = 0; at < 200; at++) await server.run(`Bulk ${at}.`, { started: at + 1 });
+  await phone.shows(/2\d\d working/);
+  assert.ok((await page.locator("a.run").count()) < 60);
+  await section("build-server").locator(".slice").nth(20).scrollIntoViewIfNeeded();
+  await phone.shows("Bulk 0.");
+  await fill(phone, "Search runs", "bulk 123");
+  await phone.shows("Bulk 123.");
+});

@@ -26,11 +26,19 @@ try {
   const { page } = phone;
   const runs = [];
   for (let at = 0; at < RUNS; at++) runs.push(await host.run(`Run ${at}`, { project: `project-${at % 25}` }));
-  const hasAll = () => page.getByText(`${RUNS} working`).waitFor();
+  const hasAll = () => page.locator(".pulse", { hasText: `${RUNS} working` }).waitFor();
   await hasAll();
 
   const cdp = await phone.context.newCDPSession(page);
   await cdp.send("Emulation.setCPUThrottlingRate", { rate: 4 });
+  // Time on the page's own thread, to which other programs on a busy machine add little.
+  await cdp.send("Performance.enable", { timeDomain: "threadTicks" });
+  const spent = async () => {
+    const { metrics } = await cdp.send("Performance.getMetrics");
+    return ["Script", "Layout", "RecalcStyle", "Task"].map(
+      (part) => metrics.find(({ name }) => name === `${part}Duration`).value * 1000,
+    );
+  };
   const began = Date.now();
   await page.reload();
   await hasAll();
@@ -38,6 +46,7 @@ try {
 
   for (const rate of [0, UPDATES_PER_SECOND]) {
     await sleep(2000);
+    const before = await spent();
     const scrolling = page.evaluate(SCROLL);
     for (let at = 0; at < rate * SECONDS; at++) {
       const live = { tool: { name: "Bash", detail: `step ${at}`, since: Date.now() } };
@@ -47,6 +56,10 @@ try {
       ]);
     }
     const frames = (await scrolling).sort((a, b) => a - b);
+    console.log(
+      "ms in script, layout, style, all:",
+      (await spent()).map((ms, at) => Math.round(ms - before[at])),
+    );
     const [median, slow] = [0.5, 0.95].map((share) => frames[Math.floor(frames.length * share)].toFixed(0));
     console.log(
       `${rate} updates a second: ${frames.length} frames, median ${median} ms, 95th percentile ${slow} ms`,

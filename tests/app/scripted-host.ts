@@ -9,7 +9,7 @@ import { newKeyring } from "../../web/src/client/keys.ts";
 import * as K from "../../web/src/client/kinds.ts";
 import { parseLink } from "../../web/src/client/link.ts";
 import { join } from "../../web/src/client/manage.ts";
-import { seal, unwrap, wrap } from "../../web/src/client/seal.ts";
+import { sealer, unwrap, wrap } from "../../web/src/client/seal.ts";
 import { keyringOf } from "../../web/src/client/seed.ts";
 import { headerOf, sign, signedDigest, verify } from "../../web/src/client/signed.ts";
 import { until } from "../harness/wait.ts";
@@ -36,6 +36,7 @@ export class ScriptedHost {
   #held = [];
   #counter = 0;
   #welcomed = false;
+  #sealers = [];
 
   /** `owner` is a harness `Device`. */
   static async join(scope, owner, name) {
@@ -90,7 +91,7 @@ export class ScriptedHost {
 
   change(run, fields) {
     Object.assign(run, fields.state ? { since: Date.now() } : {}, fields);
-    return this.connection.inTurn(() => this.#report(run));
+    return this.connection.turns.alone(() => this.#report(run));
   }
 
   /** Blocks a run. Fields are the request's, with `exact` for what Reveal gives. */
@@ -145,8 +146,10 @@ export class ScriptedHost {
     return sign(kind, payload, this.keyring, this.roster.fleet);
   }
 
-  #seal(kind, value) {
-    return seal(kind, value, this.roster, this.id);
+  async #seal(kind, value) {
+    const epoch = this.roster.epochs.length;
+    this.#sealers[epoch] ??= sealer(this.roster, this.id);
+    return (await this.#sealers[epoch])(kind, value);
   }
 
   async #report(run) {

@@ -1,9 +1,11 @@
-// Keeps one connection to the relay alive, and hands its messages on one at a time, in order.
+// Keeps one connection to the relay alive, and hands its messages on in order.
 import type { FromRelay, Head, ToRelay } from "../wire/index.ts";
 import { SILENCE_SECONDS, VERSION } from "../wire/index.ts";
 import type { Api } from "./api.ts";
+import { takesAnyOrder } from "./fleet.ts";
 import { type Ends, openPoll, openSocket, type Send } from "./transport.ts";
 import { codeOf, Trouble } from "./trouble.ts";
+import { Turns } from "./turns.ts";
 
 const FIRST_RETRY_MS = 250;
 /** Someone may be looking at the page, so it never waits long. */
@@ -21,13 +23,14 @@ export interface Listener {
 
 export class Connection {
   polling = false;
+  /** Arriving messages take their turns here, as does whatever else changes what they change. */
+  readonly turns = new Turns();
   #life?: AbortController;
   #send?: Send;
   #running = false;
   #retry?: ReturnType<typeof setTimeout>;
   #failures = 0;
   #pollUntil = 0;
-  #inbox: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly api: Api,
@@ -56,13 +59,6 @@ export class Connection {
     return this.#send !== undefined;
   }
 
-  /** Runs `work` after all that has arrived so far, and before anything later. */
-  inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.#inbox.then(work);
-    this.#inbox = done.catch(() => {});
-    return done;
-  }
-
   async #connect(): Promise<void> {
     const [life, began] = [new AbortController(), Date.now()];
     this.#life = life;
@@ -79,7 +75,8 @@ export class Connection {
         life.abort();
       } else {
         // What fails to verify is dropped; it must not stop what follows.
-        this.inTurn(async () => this.#life === life && this.listener.receive(message)).catch(() => {});
+        const take = async () => this.#life === life && this.listener.receive(message);
+        this.turns[takesAnyOrder(message) ? "together" : "alone"](take).catch(() => {});
       }
     };
     try {
@@ -94,7 +91,7 @@ export class Connection {
     this.#send = undefined;
     life.abort();
     if (codeOf(why) !== "unreachable") this.api.signOut();
-    await this.inTurn(async () => this.#life === life && this.listener.lost(why)).catch(() => {});
+    await this.turns.alone(async () => this.#life === life && this.listener.lost(why)).catch(() => {});
     if (!this.#running || this.#life !== life) return;
     if (Date.now() - began > STEADY_MS) this.#failures = 0;
     const wait = Math.min(LAST_RETRY_MS, FIRST_RETRY_MS * 2 ** this.#failures++);

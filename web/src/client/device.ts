@@ -4,7 +4,7 @@ import { MAX_ORDER_BYTES } from "../wire/index.ts";
 import { Api } from "./api.ts";
 import { digestOf } from "./bytes.ts";
 import { Connection } from "./connection.ts";
-import { Fleet, type Note, type Run } from "./fleet.ts";
+import { Fleet, type Note, type Run, takesAnyOrder } from "./fleet.ts";
 import { loadIdentity, saveRoster } from "./identity.ts";
 import type { Keyring } from "./keys.ts";
 import { LABEL, MARK, ORDER, PARCEL, REPLY, VERDICT } from "./kinds.ts";
@@ -13,6 +13,7 @@ import type { Roster } from "./roster.ts";
 import { seal, unwrap, wrap } from "./seal.ts";
 import { headerOf, sign, signedDigest, verify } from "./signed.ts";
 import { codeOf, Trouble } from "./trouble.ts";
+import { Turns } from "./turns.ts";
 
 /** A host replies within a moment; past this, a person is better served by being told. */
 const REPLY_MS = 20_000;
@@ -45,6 +46,7 @@ export class Device {
   readonly connection: Connection;
   #skew = 0;
   #looking = false;
+  #catchingUp?: Promise<void>;
   #pending = new Set<Pending>();
   #listeners = new Set<() => void>();
 
@@ -100,13 +102,16 @@ export class Device {
 
   /** Shows what was last saved, verifying it again, until the relay says more. */
   restore(): Promise<void> {
-    return this.connection.inTurn(async () => {
+    return this.connection.turns.alone(async () => {
       const snapshot = (await this.api.platform.storage.get("snapshot")) as Snapshot | undefined;
       this.liveAt = snapshot?.at;
-      for (const message of snapshot?.messages ?? []) {
-        await this.fleet.take(message, async () => {}).catch(() => {});
-        this.#changed();
-      }
+      const turns = new Turns();
+      const take = (message: W.FromRelay) => () =>
+        this.fleet.take(message, async () => {}).then(() => this.#changed());
+      const messages = snapshot?.messages ?? [];
+      await Promise.allSettled(
+        messages.map((one) => turns[takesAnyOrder(one) ? "together" : "alone"](take(one))),
+      );
     });
   }
 
@@ -191,19 +196,23 @@ export class Device {
 
   /** Fetches the roster entries that this device lacks. */
   catchUp(): Promise<void> {
-    return this.connection.inTurn(() => this.#catchUp());
+    return this.connection.turns.alone(() => this.#catchUp());
   }
 
   /** Takes on a roster that this device has just written, without waiting to hear it from the relay. */
   learn({ entries }: Roster): Promise<void> {
-    return this.connection.inTurn(async () => {
+    return this.connection.turns.alone(async () => {
       const { len } = this.fleet.roster.head;
       await this.#adopt(await this.fleet.roster.extended(len, entries.slice(len)));
     });
   }
 
-  async #catchUp(): Promise<void> {
-    await this.#adopt(await this.api.roster(this.fleet.roster));
+  #catchUp(): Promise<void> {
+    this.#catchingUp ??= this.api
+      .roster(this.fleet.roster)
+      .then((roster) => this.#adopt(roster))
+      .finally(() => (this.#catchingUp = undefined));
+    return this.#catchingUp;
   }
 
   async #adopt(roster: Roster): Promise<void> {

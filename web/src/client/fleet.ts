@@ -5,7 +5,7 @@ import type { Keyring } from "./keys.ts";
 import { CARD, LABEL, LIVE, LIVE_UPDATE, MARK, SEEN, UPDATE } from "./kinds.ts";
 import { demand, mayAnswer, type Roster } from "./roster.ts";
 import { Reader } from "./seal.ts";
-import { headerOf, verify } from "./signed.ts";
+import { headerOf, unverified, verify } from "./signed.ts";
 
 /** Counters of runs that have left the list, kept so that the relay cannot bring back an older state. */
 const MAX_REMEMBERED_COUNTERS = 50_000;
@@ -43,6 +43,9 @@ export interface Run {
 }
 
 export const runKey = (host: W.MemberId, run: W.RunId): string => `${host}/${run}`;
+
+/** Counters order these, so any number may be taken at once, and the browser verifies them in parallel. */
+export const takesAnyOrder = ({ type }: W.FromRelay): boolean => type === "run" || type === "live";
 
 export class Fleet {
   hosts = new Map<W.MemberId, Host>();
@@ -120,10 +123,13 @@ export class Fleet {
 
   /** The messages that would rebuild this state, still signed and sealed, and with no live part. */
   snapshot(): W.FromRelay[] {
+    const blockedFirst = [...this.runs.values()].sort(
+      (a, b) => b.card.requests.length - a.card.requests.length,
+    );
     return [
       ...[...this.hosts.values()].map(({ view }): W.FromRelay => ({ type: "host", host: view })),
-      ...[...this.runs.values()].map(({ signed }): W.FromRelay => ({ type: "run", update: signed })),
       ...[...this.#marks.values()].map(({ signed }): W.FromRelay => ({ type: "mark", mark: signed })),
+      ...blockedFirst.map(({ signed }): W.FromRelay => ({ type: "run", update: signed })),
     ];
   }
 
@@ -153,15 +159,16 @@ export class Fleet {
 
   async #takeUpdate(signed: W.Signed<W.Update>, catchUp: () => Promise<void>): Promise<void> {
     const host = this.#author(signed);
-    const { head, counter, envelope, card } = await verify(UPDATE, signed, host.keys, this.roster.fleet);
-    const key = runKey(host.id, envelope.run);
-    this.#unconfirmed.delete(key);
+    const key = runKey(host.id, unverified(UPDATE, signed).envelope.run);
     const held = this.runs.get(key);
-    if ((held?.signed === signed && held.readable) || !this.#advance(key, counter)) return;
+    // Most of what a reconnect brings is, to the byte, what has been verified already.
+    if (held?.signed === signed && held.readable) return void this.#unconfirmed.delete(key);
+    const { head, counter, envelope, card } = await verify(UPDATE, signed, host.keys, this.roster.fleet);
+    this.#unconfirmed.delete(key);
     this.#noteHead(host.id, head);
     if (this.roster.standing(head) === "behind") await catchUp().catch(() => {});
-    if (!this.hosts.has(host.id)) return;
     const opened = await this.reader.open(CARD, card, host.id).catch(() => undefined);
+    if (!this.hosts.has(host.id) || !this.#advance(key, counter)) return;
     const run = { key, host: host.id, id: envelope.run, envelope, signed };
     this.runs.set(key, { ...run, card: opened ?? unreadable(envelope), readable: opened !== undefined });
     this.#touch(key);
@@ -170,9 +177,9 @@ export class Fleet {
   async #takeLive(signed: W.Signed<W.LiveUpdate>): Promise<void> {
     const host = this.#author(signed);
     const { run, counter, live } = await verify(LIVE_UPDATE, signed, host.keys, this.roster.fleet);
-    const key = runKey(host.id, run);
+    const [key, opened] = [runKey(host.id, run), await this.reader.open(LIVE, live, host.id)];
     if (!this.#advance(`live:${key}`, counter)) return;
-    this.#lives.set(key, await this.reader.open(LIVE, live, host.id));
+    this.#lives.set(key, opened);
     this.#touch(key);
   }
 

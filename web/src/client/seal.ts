@@ -33,17 +33,24 @@ export async function unwrap<T>(
 }
 
 /** Seals under a fresh content key. `subject` is whom the text is by or, for a label, about. */
+export async function sealer(roster: Roster, subject: MemberId) {
+  const [secret, epoch] = [random(32), roster.epochs.length - 1];
+  const key = await wrap(CONTENT_KEY, encode(secret), roster.readingKey, roster.fleet);
+  const cipher = await contentKey(secret);
+  return async <T>(kind: Kind<T>, value: T): Promise<Sealed<T>> => {
+    const iv = random(NONCE_BYTES);
+    const text = await crypto.subtle.encrypt(gcm(kind, iv, roster.fleet, subject), cipher, toJson(value));
+    return { epoch, key, text: encode(concat(iv, new Uint8Array(text))) };
+  };
+}
+
 export async function seal<T>(
   kind: Kind<T>,
   value: T,
   roster: Roster,
   subject: MemberId,
 ): Promise<Sealed<T>> {
-  const [secret, iv, epoch] = [random(32), random(NONCE_BYTES), roster.epochs.length - 1];
-  const key = await wrap(CONTENT_KEY, encode(secret), roster.readingKey, roster.fleet);
-  const cipher = gcm(kind, iv, roster.fleet, subject);
-  const text = await crypto.subtle.encrypt(cipher, await contentKey(secret), toJson(value));
-  return { epoch, key, text: encode(concat(iv, new Uint8Array(text))) };
+  return (await sealer(roster, subject))(kind, value);
 }
 
 /** The scalar of the current reading key, for a device, an open device invite or the recovery key. */
@@ -62,7 +69,7 @@ export async function readingSecret(
 
 /** Opens what is sealed to any reading key that a fleet has had. */
 export class Reader {
-  #contentKeys = new Map<string, CryptoKey>();
+  #contentKeys = new Map<string, Promise<CryptoKey>>();
 
   private constructor(
     private readonly fleet: FleetId,
@@ -96,7 +103,7 @@ export class Reader {
     const [known, pair] = [this.#contentKeys.get(name), this.byEpoch[epoch]];
     if (known) return known;
     if (!pair) throw new Error("it was sealed to a key that this device has yet to receive");
-    const opened = await contentKey(decode(await unwrap(CONTENT_KEY, key, pair, this.fleet)));
+    const opened = unwrap(CONTENT_KEY, key, pair, this.fleet).then((secret) => contentKey(decode(secret)));
     if (this.#contentKeys.size >= MAX_CACHED_KEYS) this.#contentKeys.clear();
     this.#contentKeys.set(name, opened);
     return opened;

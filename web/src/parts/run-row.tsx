@@ -1,5 +1,6 @@
 // One run in a list.
 import { Component, type JSX } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
 import { backgroundWords, lookOf, nameOf } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
@@ -16,6 +17,9 @@ interface Props {
   /** What the list's own heading already says. */
   omit?: "project" | "host";
 }
+
+/** About a screen of rows. */
+const SLICE = 10;
 
 const STATES = { working: "Working", blocked: "Blocked", idle: "Idle", stalled: "Stalled", done: "Done" };
 
@@ -73,10 +77,49 @@ class RunRow extends Component<Props> {
   }
 }
 
-export function RunList({ runs, omit }: { runs: Run[]; omit?: Props["omit"] }): JSX.Element {
+interface ListProps {
+  runs: Run[];
+  omit?: Props["omit"];
+}
+
+export function RunList({ runs, omit }: ListProps): JSX.Element {
   const { fleet, status } = device();
+  const slices = Array.from({ length: Math.ceil(runs.length / SLICE) }, (_, at) =>
+    runs.slice(at * SLICE, (at + 1) * SLICE),
+  );
   return (
-    <ul class={`panel rows ${fleet.runs.size > MANY_RUNS ? "many" : ""} ${status === "live" ? "" : "past"}`}>
+    <div class={status === "live" ? "panel rows" : "panel rows past"}>
+      {fleet.runs.size > MANY_RUNS ? (
+        slices.map((slice, at) => <Slice key={at} runs={slice} omit={omit} />)
+      ) : (
+        <Rows runs={runs} omit={omit} />
+      )}
+    </div>
+  );
+}
+
+/** Rows are all one height, so those far from the screen are only a gap of that size. */
+function Slice({ runs, omit }: ListProps): JSX.Element {
+  const box = useRef<HTMLDivElement>(null);
+  const [near, setNear] = useState(false);
+  useLayoutEffect(() => {
+    const observer = new IntersectionObserver((changes) => setNear(changes.at(-1)?.isIntersecting ?? false), {
+      rootMargin: "100% 0px",
+    });
+    if (box.current) observer.observe(box.current);
+    return () => observer.disconnect();
+  }, []);
+  return (
+    <div ref={box} class="slice" style={{ "--rows": runs.length }}>
+      {near && <Rows runs={runs} omit={omit} />}
+    </div>
+  );
+}
+
+function Rows({ runs, omit }: ListProps): JSX.Element {
+  const { fleet } = device();
+  return (
+    <ul class="rows">
       {runs.map((run) => {
         const view = fleet.hosts.get(run.host)?.view;
         const awaySince = view?.online || run.envelope.state === "done" ? undefined : view?.since;

@@ -2,6 +2,7 @@
 import { computed, effect, signal, untracked } from "@preact/signals";
 import type { Device } from "../client/device.ts";
 import { explain } from "../client/trouble.ts";
+import { Turns } from "../client/turns.ts";
 import { isSettled } from "../model/notice.ts";
 import type { Paging } from "../wire/index.ts";
 import { storage } from "./browser.ts";
@@ -25,12 +26,7 @@ const supported = (): boolean =>
   "serviceWorker" in navigator && "PushManager" in window && "Notification" in window;
 export const timeZone = (): string => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
-let turn: Promise<unknown> = Promise.resolve();
-function inTurn<T>(work: () => Promise<T>): Promise<T> {
-  const done = turn.then(work);
-  turn = done.catch(() => {});
-  return done;
-}
+const turns = new Turns();
 
 export function keepPaging(device: Device): void {
   const live = computed(() => current().status === "live");
@@ -43,7 +39,7 @@ export function keepPaging(device: Device): void {
   });
   effect(() => {
     pageable.value;
-    if (live.value) untracked(() => inTurn(() => repair(device)));
+    if (live.value) untracked(() => turns.alone(() => repair(device)));
   });
   effect(() => {
     alerts.value;
@@ -54,7 +50,7 @@ export function keepPaging(device: Device): void {
 /** Must be called inside a tap: iOS asks for permission at no other time. */
 export async function turnOnPaging(device: Device): Promise<void> {
   await Notification.requestPermission();
-  await inTurn(async () => {
+  await turns.alone(async () => {
     renewals = [];
     await storage.set("unpaged", false);
     await repair(device);
@@ -62,7 +58,7 @@ export async function turnOnPaging(device: Device): Promise<void> {
 }
 
 export function turnOffPaging(device: Device): Promise<void> {
-  return inTurn(async () => {
+  return turns.alone(async () => {
     await storage.set("unpaged", true);
     pushing.value = { state: "off" };
     const registration = await navigator.serviceWorker.getRegistration();
@@ -76,10 +72,12 @@ export async function wish(device: Device, change: Partial<Paging>): Promise<voi
   const before = wishes.value ?? (await device.api.call<Paging>("GET", "paging"));
   const after = { ...before, ...change };
   wishes.value = after;
-  await inTurn(() => device.api.call("PUT", "paging", after)).catch((error) => {
-    wishes.value = before;
-    throw error;
-  });
+  await turns
+    .alone(() => device.api.call("PUT", "paging", after))
+    .catch((error) => {
+      wishes.value = before;
+      throw error;
+    });
 }
 
 export const toggled = <T>(list: T[], item: T, on: boolean): T[] => [

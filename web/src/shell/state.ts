@@ -7,7 +7,7 @@ import { isCleared, tally } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { storage } from "./browser.ts";
 
-/** Past this many runs, changes are drawn a few times a second rather than every frame. */
+/** Past this many runs, only rows near the screen are drawn, and only a few times a second. */
 export const MANY_RUNS = 100;
 const TOAST_MS = 6000;
 
