@@ -82,7 +82,27 @@ fn read(adapter: &Adapter) -> Option<(Value, Report)> {
 }
 
 fn parse(input: &[u8]) -> Option<Value> {
-    serde_json::from_slice(input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input)).ok()
+    let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
+    serde_json::from_slice(input).or_else(|_| serde_json::from_str(&mend(&String::from_utf8_lossy(input)))).ok()
+}
+
+/// JavaScript cuts strings in the middle of a surrogate pair, and writes the half as an escape that is
+/// not valid here. It becomes U+FFFD, as it does when the agent passes the same string to a program.
+fn mend(json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(start) = rest.find('\\') {
+        mended += &rest[..start];
+        rest = &rest[start..];
+        let (len, is_half) = match unit(rest) {
+            Some(0xd800..=0xdbff) if matches!(unit(&rest[6..]), Some(0xdc00..=0xdfff)) => (12, false),
+            Some(0xd800..=0xdfff) => (6, true),
+            _ => (1 + rest[1..].chars().next().map_or(0, char::len_utf8), false),
+        };
+        mended += if is_half { "\u{fffd}" } else { &rest[..len] };
+        rest = &rest[len..];
+    }
+    mended + rest
 }
 
 /// The process that runs this hook, past the shell that it may have run it through.
@@ -146,5 +166,17 @@ fn give_up_after(seconds: u32) {
     unsafe {
         libc::signal(libc::SIGALRM, leave as extern "C" fn(libc::c_int) as libc::sighandler_t);
         libc::alarm(seconds);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_a_surrogate_pair_does_not_lose_the_event() {
+        let payload = br#"["cut \ud83d", "\ude00", "\ud83d\ude00", "\\ud83d", "\n"]"#;
+        assert_eq!(parse(payload), Some(serde_json::json!(["cut \u{fffd}", "\u{fffd}", "😀", "\\ud83d", "\n"])));
+        assert_eq!(parse("\"\\ud83d\\é\\".as_bytes()), None);
     }
 }

@@ -31,7 +31,7 @@ pub const ADAPTER: Adapter = Adapter {
 
 fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     let session = payload["session_id"].as_str()?;
-    let process = (around.process)((around.variable)("CLAUDE_PID").and_then(|pid| pid.parse().ok()));
+    let process = agent_process(around);
     let folder = (around.variable)("CLAUDE_CONFIG_DIR").map(PathBuf::from);
     let folder = folder.or_else(|| Some(Path::new(&(around.variable)("HOME")?).join(".claude")));
     let origin = Origin {
@@ -54,6 +54,15 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         mode: string(payload, "permission_mode"),
         subagent: string(payload, "agent_id").map(|id| Subagent { id, kind }),
     })
+}
+
+/// Where the agent does not name its process, it is the hook's caller, if that looks like the agent: a
+/// script's own process says nothing of when a session ends.
+fn agent_process(around: &Surroundings) -> Option<Process> {
+    let pid = (around.variable)("CLAUDE_PID").and_then(|pid| pid.parse().ok());
+    let is_agent = |word: &String| Path::new(word).iter().any(|part| part == "claude" || part == "claude-code");
+    (around.process)(pid)
+        .filter(|&process| pid.is_some() || (around.command_line)(process).iter().take(2).any(is_agent))
 }
 
 fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec<Event>> {
@@ -105,7 +114,9 @@ fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec
         "SubagentStop" => {
             vec![Event::TaskEnded { id: string(payload, "agent_id")?, evidence: "the subagent handed back".into() }]
         }
-        "SessionEnd" if !matches!(field("reason"), "clear" | "resume") => vec![Event::Closing],
+        "SessionEnd" if origin.process.is_none() || !matches!(field("reason"), "clear" | "resume") => {
+            vec![Event::Closing]
+        }
         _ => return None,
     })
 }

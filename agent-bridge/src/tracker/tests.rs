@@ -70,7 +70,8 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
-        let (tracker, variables) = (Tracker::default(), vec![("CLAUDE_CODE_SESSION_ATTENDED", "1")]);
+        let (tracker, variables) =
+            (Tracker::default(), vec![("CLAUDE_PID", "100"), ("CLAUDE_CODE_SESSION_ATTENDED", "1")]);
         Self { tracker, id: None, now: START, reach: Reach::Answerable, variables, effects: Vec::new() }
     }
 

@@ -164,7 +164,7 @@ fn a_hidden_dialog_waits_only_while_some_device_could_answer() {
 #[test]
 fn a_headless_run_waits_only_as_long_as_its_wrapper_says() {
     let mut scene = Scene::new();
-    scene.variables = vec![("CLAUDE_CODE_SESSION_ATTENDED", "0")];
+    scene.variables[1].1 = "0";
     scene.play(&recording("print")[..4]);
     assert_eq!(scene.state(), State::Working);
 

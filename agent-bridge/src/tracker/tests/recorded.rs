@@ -110,6 +110,16 @@ fn an_agent_started_inside_another_is_its_child() {
 }
 
 #[test]
+fn with_no_process_to_watch_each_session_is_a_run_that_ends_when_it_says_so() {
+    let mut scene = Scene { variables: vec![], ..Scene::new() };
+    scene.play(&recording("edit")[..3]);
+    scene.play(&recording("write"));
+    scene.hook("SessionStart", json!({}));
+    scene.hook("SessionEnd", json!({"reason": "clear"}));
+    assert_eq!((scene.tracker.runs().count(), scene.state()), (3, Done));
+}
+
+#[test]
 fn a_card_suits_its_tool_and_shows_every_field() {
     let input = |name| match Scene::until(name, "PermissionRequest").0.ask() {
         Ask::Permission { input, extra, .. } => (input, extra),

@@ -1,0 +1,88 @@
+// Messages and stops from a device reach the real Claude Code through its hooks.
+import assert from "node:assert/strict";
+import { after, describe, test } from "node:test";
+import { bash } from "./harness/model.ts";
+import { World } from "./harness/world.ts";
+
+const world = await World.start({ after });
+const device = await world.device("--steer");
+
+const steer = (run, act) => device.client.order(run, { ...act, nonce: run.card.nonce });
+const isDelivered = (run) => run.card.steered?.delivered > 0;
+
+async function steerableHost(t) {
+  const host = await world.addHost(t);
+  await host.ok(["steer", "on"]);
+  return host;
+}
+
+/** Starts a turn whose first tool call lasts until the job is finished. */
+async function busyRun(host, name, ...laterReplies) {
+  const job = host.longJob();
+  const claude = await host.claude();
+  await claude.prompt(name, bash(job.command), ...laterReplies);
+  await device.allow(await device.request(name));
+  await job.started();
+  return { job, claude, run: await device.seesState(name, "working") };
+}
+
+describe("steering", { concurrency: 2 }, () => {
+  test("a message wakes an idle run, once", async (t) => {
+    const host = await steerableHost(t);
+    const claude = await host.claude();
+    await claude.prompt("Idle and listening");
+    const isListening = (run) => run.state === "idle" && run.card.steerable;
+    const run = await device.sees("Idle and listening", "idle and steerable", isListening);
+
+    assert.deepEqual(await steer(run, { type: "message", text: "Now update the changelog" }), {
+      type: "done",
+    });
+    await claude.model.hears("Now update the changelog");
+    await device.sees("Idle and listening", "idle again", (run) => isDelivered(run) && isListening(run));
+    assert.equal((await steer(run, { type: "message", text: "With a spent nonce" })).type, "refused");
+
+    await host.ok(["steer", "off"]);
+    await host.hasNoHookLeft();
+  });
+
+  test("a message reaches a working run after its current tool call", async (t) => {
+    const { job, claude, run } = await busyRun(await steerableHost(t), "Busy and messaged");
+    assert.deepEqual(await steer(run, { type: "message", text: "Skip the slow suite" }), { type: "done" });
+    await device.sees(
+      "Busy and messaged",
+      "waiting to deliver",
+      (run) => run.card.steered?.delivered === null,
+    );
+
+    job.finish();
+    await claude.model.hears("Skip the slow suite");
+    await device.sees("Busy and messaged", "delivered", isDelivered);
+  });
+
+  test("a stop ends the turn before its next tool call", async (t) => {
+    const host = await steerableHost(t);
+    const { job, claude, run } = await busyRun(host, "Busy and stopped", bash("touch next.txt"));
+    assert.deepEqual(await steer(run, { type: "stop" }), { type: "done" });
+
+    job.finish();
+    await claude.shows("Stopped from Beckon");
+    const stopped = await device.sees("Busy and stopped", "stopped", (run) => isDelivered(run));
+    assert.deepEqual([stopped.state, stopped.card.requests], ["idle", []]);
+  });
+
+  test("a host that has not turned steering on refuses it", async (t) => {
+    await (await world.addHost(t)).standIn("Not steerable");
+    const run = await device.seesState("Not steerable", "working");
+    assert.equal(run.card.steerable, false);
+    assert.match((await steer(run, { type: "stop" })).reason, /agent-bridge steer on/);
+  });
+});
+
+test("a block that cannot be delivered says so in the agent's own terminal, and in status", async (t) => {
+  const alone = await World.start(t);
+  await alone.relay.stop();
+  const claude = await alone.host.claude();
+  await claude.prompt("Nobody hears this", bash("touch unheard.txt"));
+  await claude.shows("Beckon cannot page you");
+  assert.match(await alone.host.ok(["status"]), /blocks cannot be delivered/);
+});
