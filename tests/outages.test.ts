@@ -8,6 +8,7 @@ import { bash } from "./harness/model.ts";
 import { BIN_DIR } from "./harness/process.ts";
 import { Scope } from "./harness/scope.ts";
 import { decisionOf } from "./harness/stand-in.ts";
+import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 /** No at the first dialog and Yes at the second, each with the effect that it has without Beckon. */
@@ -141,6 +142,16 @@ for (const [database, postgres] of [
     assert.match(record.title, /make deploy/);
   });
 }
+
+test("a block that cannot be delivered says so in the agent's own terminal, and in status", async (t) => {
+  const world = await World.start(t);
+  await world.relay.stop();
+  await until("status warns", async () => /blocks cannot be delivered/.test(await world.host.ok(["status"])));
+  const claude = await world.host.claude();
+  await claude.prompt("Nobody hears this", bash("touch unheard.txt"));
+  await claude.shows("Beckon cannot page you");
+  await until("the terminal's bell rings", () => claude.hasRung());
+});
 
 /** Raises one more block and waits for its page: by then, any page still owed for an older one has gone out. */
 async function alertsPagedBeforeNext(world, device) {

@@ -77,12 +77,3 @@ describe("steering", { concurrency: 2 }, () => {
     assert.match((await steer(run, { type: "stop" })).reason, /agent-bridge steer on/);
   });
 });
-
-test("a block that cannot be delivered says so in the agent's own terminal, and in status", async (t) => {
-  const alone = await World.start(t);
-  await alone.relay.stop();
-  const claude = await alone.host.claude();
-  await claude.prompt("Nobody hears this", bash("touch unheard.txt"));
-  await claude.shows("Beckon cannot page you");
-  assert.match(await alone.host.ok(["status"]), /blocks cannot be delivered/);
-});

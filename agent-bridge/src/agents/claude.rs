@@ -225,6 +225,8 @@ fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
     })
 }
 
+/// No hook's message shows while a dialog is open, so the warning comes as the turn starts.
 fn warn(payload: &Value, warning: &str) -> Option<Value> {
-    (payload["notification_type"] == "permission_prompt").then(|| json!({"systemMessage": warning}))
+    let is_typed = payload["prompt"].as_str().is_some_and(|prompt| !prompt.starts_with(evidence::NOTIFICATION));
+    (payload["hook_event_name"] == "UserPromptSubmit" && is_typed).then(|| json!({"systemMessage": warning}))
 }
