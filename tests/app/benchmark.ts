@@ -1,5 +1,5 @@
 // How the app fares with 1,000 runs and a CPU four times slower:
-//   node --import tsx tests/app/benchmark.ts
+//   node --import tsx tests/app/benchmark.ts [SLOWDOWN]
 import { setTimeout as sleep } from "node:timers/promises";
 import { stage } from "./stage.ts";
 
@@ -30,7 +30,7 @@ try {
   await hasAll();
 
   const cdp = await phone.context.newCDPSession(page);
-  await cdp.send("Emulation.setCPUThrottlingRate", { rate: 4 });
+  await cdp.send("Emulation.setCPUThrottlingRate", { rate: Number(process.argv[2] ?? 4) });
   // Time on the page's own thread, to which other programs on a busy machine add little.
   await cdp.send("Performance.enable", { timeDomain: "threadTicks" });
   const spent = async () => {
@@ -57,7 +57,7 @@ try {
     }
     const frames = (await scrolling).sort((a, b) => a - b);
     console.log(
-      "ms in script, layout, style, all:",
+      "thread ms in script, layout, style and in all:",
       (await spent()).map((ms, at) => Math.round(ms - before[at])),
     );
     const [median, slow] = [0.5, 0.95].map((share) => frames[Math.floor(frames.length * share)].toFixed(0));
