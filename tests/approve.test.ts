@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { bash } from "./harness/model.ts";
+import { decisionOf } from "./harness/stand-in.ts";
 import { later } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
@@ -40,6 +41,15 @@ test("Deny keeps the tool from running, and the model reads the reason", async (
   await claude.model.hears("Take a backup first, please");
   await claude.shows("Done.");
   assert.ok(!host.has("dropped.txt"));
+});
+
+test("a command with a secret is revealed on the phone, and then allowed", async (t) => {
+  const hook = await (await (await world.addHost(t)).standIn("Migrate")).block(
+    bash("DB_PASSWORD=correct-horse-9 ./migrate"),
+  );
+  await phone.tap("Reveal", phone.card("./migrate"));
+  await phone.allow("DB_PASSWORD=correct-horse-9 ./migrate");
+  assert.deepEqual(await decisionOf(hook), { behavior: "allow" });
 });
 
 test("the terminal's own dialog works while the phone shows the card", async (t) => {

@@ -42,7 +42,10 @@ export async function check(fleet: Fleet, signed: StoredRecord): Promise<Checked
     const device = outcome.type === "answered" ? fleet.roster.joined.get(outcome.device) : undefined;
     if (outcome.type !== "answered" || device?.grant.type !== "device" || !answer) return false;
     const { act, ...order } = await verify(ORDER, answer, device.keys, fleet.roster.fleet);
-    if (act.type !== "answer" || order.host !== host || act.request !== record.request) return false;
+    if (order.host !== host) return false;
+    // A stop refuses whatever its run was asking.
+    if (act.type === "stop") return order.run === record.run && outcome.choice.type === "deny";
+    if (act.type !== "answer" || act.request !== record.request) return false;
     // A masked input was answered by its exact text, and a reason is kept redacted: neither can be compared.
     const essence = (choice: object) => JSON.stringify({ ...choice, reason: null, answers: null });
     return (
@@ -50,7 +53,9 @@ export async function check(fleet: Fleet, signed: StoredRecord): Promise<Checked
       (audit.masked || act.digest === (await digestOf(audit.ask)))
     );
   };
-  const proof =
-    outcome.type !== "answered" ? "host" : (await bornOut().catch(() => false)) ? "both" : "disputed";
+  // A host keeps no signed answer whose typed text held a secret. An Allow has no such text.
+  const unsigned =
+    outcome.type !== "answered" || (!answer && ["deny", "reply"].includes(outcome.choice.type));
+  const proof = unsigned ? "host" : (await bornOut().catch(() => false)) ? "both" : "disputed";
   return { ...record, host, hostName: name, audit, proof, signed };
 }

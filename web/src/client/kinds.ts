@@ -252,7 +252,9 @@ const ask: Shape<W.Ask> = v.union([
 /** What a request's `ask` text says; undefined where this version could not show all of it. */
 export function parseAsk(json: string): W.Ask | undefined {
   try {
-    return v.parse(ask, JSON.parse(json));
+    // A revealed text is salted, so that its digest gives nothing away. The salt is no part of the input.
+    const { salt: _, ...shown } = JSON.parse(json);
+    return v.parse(ask, shown);
   } catch {
     return undefined;
   }
