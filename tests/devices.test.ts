@@ -2,6 +2,8 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { Device } from "./harness/device.ts";
+import { holds } from "./harness/files.ts";
+import { Host } from "./harness/host.ts";
 import { bash } from "./harness/model.ts";
 import { Phone } from "./harness/phone.ts";
 import { Scope } from "./harness/scope.ts";
@@ -66,4 +68,45 @@ test("a viewer sees a request and cannot answer it", async (t) => {
 
   await owner.deny(await owner.request("Only watched"));
   assert.equal((await decisionOf(hook)).behavior, "deny");
+});
+
+test("one fleet sees nothing of another, and cannot reach its hosts", async (t) => {
+  const scope = new Scope(t);
+  const theirHost = new Host(scope);
+  const messagesBefore = double.messages.length;
+  const stranger = await Device.pair(
+    scope,
+    world.push,
+    await theirHost.init(await world.relay.newInitLink()),
+  );
+  await Promise.all([owner.subscribe(), stranger.subscribe()]);
+
+  const hook = await (await host.standIn("Ours")).block(bash("make ours"));
+  const ours = await owner.request("Ours");
+  await owner.isPagedFor(ours.id);
+  await (await theirHost.standIn("Theirs")).block(bash("make theirs"));
+  const theirs = await stranger.request("Theirs");
+  assert.deepEqual(await stranger.isPagedFor(theirs.id), [theirs.id]);
+
+  const parcel = "AAAAstranger";
+  stranger.client.connection.send({ type: "order", host: ours.run.host, parcel });
+  const { link } = await double.sees("the stranger's order", ({ text }) => text.includes(parcel));
+  await double.sees(
+    "its refusal",
+    (message) => message.link === link && /undelivered|refused/.test(message.text),
+  );
+  await owner.deny(ours);
+  await decisionOf(hook);
+  await owner.records(1);
+
+  const since = double.messages.slice(messagesBefore).filter(({ toRelay }) => !toRelay);
+  assert.ok(!since.some(({ text }) => text.includes(parcel)));
+  const told = since.filter((message) => message.link === link && !/undelivered/.test(message.text));
+  const asked = await Promise.all(
+    ["hosts", "records", "pages", "roster?from=0"].map((path) => stranger.client.api.call("GET", path)),
+  );
+  const everything = Buffer.from(JSON.stringify([told.map(({ text }) => text), asked]));
+  assert.ok(holds(everything, theirs.run.host));
+  assert.ok(!holds(everything, owner.client.fleet.roster.fleet, ours.run.host, ours.id, owner.id));
+  assert.ok(!owner.runs.some(({ card }) => card.name === "Theirs"));
 });

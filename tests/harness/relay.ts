@@ -42,6 +42,12 @@ export class Relay {
     return (await this.process.prints(/agent-bridge init '?([^\s']+)'?\s/))[1];
   }
 
+  /** A link that makes one more fleet on a relay that keeps to SQLite. */
+  async newInitLink() {
+    const admit = new Process(this.#scope, [RELAY, "admit", "--data", this.data, "--json"]);
+    return JSON.parse((await admit.exited()).stdout).init_url;
+  }
+
   /** All that it has printed, over every restart. */
   get log() {
     return this.#lives.map((life) => life.output).join("");
