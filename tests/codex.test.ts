@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { codexOn, escalated } from "./harness/codex.ts";
 import { apiError, say, silence, tool } from "./harness/model.ts";
-import { until } from "./harness/wait.ts";
+import { later, until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 const DIALOG = "Would you like to run";
@@ -149,8 +149,8 @@ test("Codex with no daemon", async (t) => {
 
   await t.test("the hook holds the dialog back until a device answers or a key is pressed", async () => {
     const codex = await open({ args: ["--no-daemon"], trust: true });
-    const job = host.longJob();
-    await codex.prompt("Alone", tool("apply_patch", PATCH), escalated(job.command));
+    const [job, reply] = [host.longJob(), later()];
+    await codex.prompt("Alone", tool("apply_patch", PATCH), escalated(job.command), () => reply.promise);
     const patch = await device.request("Alone");
     assert.deepEqual([patch.hides_dialog, patch.ask.input.patch], [true, PATCH]);
     await device.allow(patch);
@@ -170,6 +170,10 @@ test("Codex with no daemon", async (t) => {
     await device.steer("Alone", { type: "message", text: "Mind the gap" });
     job.finish();
     await model.hears("Mind the gap");
+    await device.sees("Alone", "delivered", ({ card }) => card.steered?.delivered);
+    await device.steer("Alone", { type: "message", text: "One more thing" });
+    reply.resolve(say("Nearly."));
+    await model.hears("One more thing");
     await codex.close();
     await device.seesState("Alone", "done");
   });

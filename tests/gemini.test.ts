@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { geminiOn } from "./harness/gemini.ts";
 import { apiError, say, tool } from "./harness/model.ts";
+import { later } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 const DIALOG = "Allow once";
@@ -73,6 +74,26 @@ test("Gemini CLI", async (t) => {
     await gemini.pressCalmly("Escape");
     assert.deepEqual(await device.outcome(asked), { type: "terminal", allowed: false });
     await device.seesState(RUN, "idle");
+  });
+
+  await t.test("of two calls at once, one is allowed and one refused, and both clear", async () => {
+    const reply = later();
+    await gemini.prompt("Both", [shell("touch one"), shell("touch two")], () => reply.promise);
+    await device.sees(RUN, "asking twice", ({ card }) => card.requests.length === 2);
+    // Either dialog may come first.
+    const asking = (screen) => screen.match(/\? Shell +touch (\w+)/)?.[1];
+    const first = await gemini.watch("a dialog shows", asking);
+    const second = first === "one" ? "two" : "one";
+    await answer("1");
+    await gemini.watch("the other dialog shows", (screen) => asking(screen) === second);
+    await answer("Escape");
+    await device.seesState(RUN, "working");
+    assert.deepEqual([host.has(first), host.has(second)], [true, false]);
+
+    await device.steer(RUN, { type: "message", text: "One more thing" });
+    reply.resolve(say("Half done."));
+    await model.hears("One more thing");
+    await isIdle("Half done.\nDone.");
   });
 
   await t.test("a subagent is named, and its refused request clears", async () => {
