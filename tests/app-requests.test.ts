@@ -189,7 +189,8 @@ test("no card moves under a finger, and one that has just moved takes no tap", a
   const before = await place();
   await page.mouse.move(2, 300);
   await page.mouse.down();
-  await host.ask(await host.run("Older"), command("ls older"), { since: 1 });
+  // Taller than the card that goes, so that the one below moves even where both happen at once.
+  await host.ask(await host.run("Older"), command("ls older\nls\nls"), { since: 1 });
   await host.settle(first.run, first.request, KEYBOARD);
   await first.card.getByText("Allowed at the keyboard").waitFor();
   assert.equal(await place(), before);
