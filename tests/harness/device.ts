@@ -127,12 +127,13 @@ export class Device {
     return paged();
   }
 
-  /** Waits until the relay has noted that the push service took a page. */
-  seesPageAccepted() {
+  /** Waits until the relay has stored that the push service took a page. A crash before that resends it. */
+  async seesPageAccepted() {
+    const { api } = this.client;
     const isAccepted = ({ cause, fate }) => cause.type === "alert" && fate.type === "accepted";
-    return until("a page is accepted", async () =>
-      (await this.client.api.call("GET", "pages")).some(isAccepted),
-    );
+    await until("a page is accepted", async () => (await api.call("GET", "pages")).some(isAccepted));
+    // The relay writes behind, but answers a change of settings only once all before it is stored.
+    await api.call("PUT", "paging", await api.call("GET", "paging"));
   }
 
   /** Waits for at least `count` audit records, and gives them verified and opened, newest first. */
