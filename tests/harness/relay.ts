@@ -1,4 +1,5 @@
 // The real relay, on a port and a data directory that outlast its restarts.
+import assert from "node:assert/strict";
 import { join } from "node:path";
 import { BIN_DIR, Process } from "./process.ts";
 import { freePort } from "./scope.ts";
@@ -45,7 +46,9 @@ export class Relay {
   /** A link that makes one more fleet on a relay that keeps to SQLite. */
   async newInitLink() {
     const admit = new Process(this.#scope, [RELAY, "admit", "--data", this.data, "--json"]);
-    return JSON.parse((await admit.exited()).stdout).init_url;
+    const { code, stdout, stderr } = await admit.exited();
+    assert.equal(code, 0, stderr);
+    return JSON.parse(stdout).init_url;
   }
 
   /** All that it has printed, over every restart. */
