@@ -38,6 +38,10 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Show the runs as a live table, blocked first; `watch done` lists the finished ones
+    Watch(crate::watch::Arguments),
+    /// Report spawns that are gone or stalled, and agents that were never registered
+    Preflight(crate::preflight::Arguments),
     /// Check hooks, daemon and the way to the relay, and name the first step that fails
     Doctor(doctor::Args),
     /// Print what a sandbox, proxy or firewall must allow
@@ -105,6 +109,8 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
         Command::Uninstall { agent } => install::uninstall(agent.map(|name| name.to_lowercase()).as_deref())?,
         Command::Run(arguments) => return crate::wrapper::run(arguments, home),
         Command::Status { json } => status::command(home, json)?,
+        Command::Watch(arguments) => block_on(crate::watch::command(home, arguments))?,
+        Command::Preflight(arguments) => return crate::preflight::command(home, arguments),
         Command::Doctor(args) => return Ok(doctor::command(args, home)),
         Command::Allowlist(args) => allowlist::run(args, home)?,
         Command::Steer { switch } => {

@@ -22,6 +22,11 @@ pub struct Config {
     pub guards: BTreeMap<String, bool>,
     /// Whether nobody watches this host's runs. Unset, that is so in a container.
     pub unsupervised: Option<bool>,
+    /// The watchdog's tick, for runs that set none.
+    pub tick_seconds: crate::tracker::TickLength,
+    /// The webhook for runs that have no `FLEET_PAGE_URL`.
+    #[serde(alias = "FLEET_PAGE_URL", alias = "fleet_page_url")]
+    pub page_url: Option<String>,
 }
 
 impl Config {

@@ -10,6 +10,7 @@ mod probe;
 mod publisher;
 mod saved;
 mod socket;
+mod supervisor;
 mod transcript;
 
 use crate::clock;
@@ -39,6 +40,8 @@ enum Input {
     Closed(u64),
     /// A run's process is gone.
     Exited(RunId),
+    /// A request to the webhook has ended.
+    Paged(supervisor::Attempt),
     /// The agent inside a wrapped run is gone.
     Left(RunId),
     /// An attempt to join by `BECKON_JOIN` has ended.
@@ -74,6 +77,7 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
                 Input::Request(peer, request) => hub.request(&peer, request),
                 Input::Joined(outcome) => hub.link.joined(outcome, &home, clock::now()),
                 Input::Closed(peer) => hub.closed(peer),
+                Input::Paged(attempt) => hub.paged(attempt),
                 Input::Exited(run) => hub.exited(&run),
                 Input::Left(run) => _ = hub.tracker.update(&run, |run| run.agent_left(clock::now())),
             },

@@ -81,6 +81,12 @@ pub struct Wrapped {
     pub process: Process,
     /// The command, once it has started.
     pub child: Option<Process>,
+    /// It is a worker, or its host is one that nobody watches.
+    #[serde(default)]
+    pub unsupervised: bool,
+    /// Where its run files are.
+    #[serde(default)]
+    pub folder: Option<PathBuf>,
 }
 
 impl Wrapped {
@@ -92,7 +98,7 @@ impl Wrapped {
             key: crate::agents::process_key(self.process),
             process: Some(self.process),
             cwd: self.cwd.clone(),
-            unsupervised: self.worker,
+            unsupervised: self.worker || self.unsupervised,
             ..Origin::default()
         }
     }

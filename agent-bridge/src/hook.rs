@@ -5,6 +5,7 @@ use crate::agents::{self, Adapter, Surroundings};
 use crate::config::Config;
 use crate::enforce::{self, Ruling};
 use crate::event::{Event, Report, Steer, from_the_user};
+use crate::guard::switches::is_unsupervised;
 use crate::home::Home;
 use crate::ipc::{self, Client, Request, Response};
 use crate::process::{self, Process};
@@ -37,8 +38,8 @@ pub fn main(arguments: &[String]) -> ExitCode {
         attendant::main(Home::locate(), adapter, origin);
         return ExitCode::SUCCESS;
     }
-    let Some((payload, mut report)) = read(adapter) else { return ExitCode::SUCCESS };
     let home = Home::locate();
+    let Some((payload, mut report)) = read(adapter, &home) else { return ExitCode::SUCCESS };
     if arguments.get(1).is_some_and(|flag| flag == "--wake") {
         return wake(&home, report).map_or(ExitCode::SUCCESS, |()| ExitCode::from(WAKE));
     }
@@ -64,7 +65,7 @@ pub fn main(arguments: &[String]) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn read(adapter: &Adapter) -> Option<(Value, Report)> {
+fn read(adapter: &Adapter, home: &Home) -> Option<(Value, Report)> {
     let now = clock::now();
     let mut input = Vec::with_capacity(16 * 1024);
     io::stdin().take(MAX_PAYLOAD_BYTES).read_to_end(&mut input).ok()?;
@@ -77,7 +78,7 @@ fn read(adapter: &Adapter) -> Option<(Value, Report)> {
         tail: &|path| files::tail(path, MAX_TAIL_BYTES).unwrap_or_default(),
     };
     let mut report = (adapter.read)(&payload, &around)?;
-    report.origin.unsupervised |= (around.variable)("BECKON_UNSUPERVISED").is_some_and(|value| value != "0");
+    report.origin.unsupervised |= is_unsupervised(around.variable, &Config::load(home).unwrap_or_default());
     Some((payload, report))
 }
 

@@ -10,6 +10,7 @@ use crate::doctor::{Check, Examination};
 use crate::event::{Origin, Report, Steer};
 use crate::home::{self, Home};
 use crate::status::Status;
+use crate::watch::overview;
 use beckon_protocol::ids::Digest;
 use beckon_protocol::request::Choice;
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,8 @@ pub enum Request {
     /// Gets `Warning` if a block raised now would reach nobody, else `Released`.
     Reach,
     Status,
+    /// Gets `Overview`.
+    Watch(overview::Ask),
     /// Gets `Checks`, of the daemon's own way to the relay.
     Doctor(Examination),
     /// The membership or the configuration has changed. Gets `Taken`.
@@ -64,6 +67,7 @@ pub enum Response {
     /// There is nothing, and nothing will come.
     Released,
     Status(Box<Status>),
+    Overview(Box<overview::Overview>),
     Checks(Vec<Check>),
 }
 

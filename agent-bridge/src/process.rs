@@ -7,7 +7,7 @@ mod system;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-pub use system::{children, command_line, terminal};
+pub use system::{bytes_written, children, command_line, cwd, output_size, own, terminal};
 
 /// Deeper than any real chain of shells and wrappers.
 const MAX_ANCESTORS: usize = 64;
@@ -26,6 +26,21 @@ struct Stat {
     parent: u32,
     start: u64,
     zombie: bool,
+    stopped: bool,
+}
+
+/// The variables that a process was started with. They hold secrets, so they are only ever looked up.
+pub struct Environment(Vec<String>);
+
+impl Environment {
+    pub fn of(pid: u32) -> Self {
+        Self(system::environment(pid))
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        let value = self.0.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))?;
+        (!value.is_empty()).then(|| value.to_owned())
+    }
 }
 
 impl Process {
@@ -36,6 +51,10 @@ impl Process {
 
     pub fn is_alive(self) -> bool {
         Self::find(self.pid) == Some(self)
+    }
+
+    pub fn is_stopped(self) -> bool {
+        system::stat(self.pid).is_some_and(|stat| stat.stopped && stat.start == self.start)
     }
 
     pub fn parent(self) -> Option<Self> {

@@ -10,6 +10,6 @@ mod writer;
 mod tests;
 
 pub use folder::{Folder, Stamp};
-pub use format::{Broken, DONE, Done, LOG, LogLine, STATUS, StatusFile, exit_note, timestamp};
+pub use format::{Broken, DONE, Done, LOG, LogLine, Reading, STATUS, StatusFile, exit_note, timestamp};
 pub use root::Root;
 pub use writer::{StartError, Writer};

@@ -54,19 +54,22 @@ pub struct RunStatus {
 impl RunStatus {
     /// What it waits on, or is doing.
     pub fn note(&self) -> String {
-        let tool = self.live.tool.as_ref().map(|tool| match &tool.detail {
-            Some(detail) => format!("{}: {detail}", tool.name),
-            None => tool.name.clone(),
-        });
-        let doing =
-            self.card.requests.first().map(|request| request.title.clone()).or(self.card.trouble.clone()).or(tool);
-        let background = match (self.live.background_count, self.live.unverified_count) {
-            (0, _) => None,
-            (count, unverified) if unverified == count => Some(format!("{count} in background, unverified")),
-            (count, _) => Some(format!("{count} in background")),
-        };
-        doing.into_iter().chain(background).collect::<Vec<_>>().join("; ")
+        note(self.card.requests.first().map(|request| request.title.clone()).or(self.card.trouble.clone()), &self.live)
     }
+}
+
+/// What is `wrong` with a run, else its current tool; and its background work.
+pub fn note(wrong: Option<String>, live: &Live) -> String {
+    let tool = live.tool.as_ref().map(|tool| match &tool.detail {
+        Some(detail) => format!("{}: {detail}", tool.name),
+        None => tool.name.clone(),
+    });
+    let background = match (live.background_count, live.unverified_count) {
+        (0, _) => None,
+        (count, unverified) if unverified == count => Some(format!("{count} in background, unverified")),
+        (count, _) => Some(format!("{count} in background")),
+    };
+    wrong.or(tool).into_iter().chain(background).collect::<Vec<_>>().join("; ")
 }
 
 /// Asks the daemon, and starts one if none runs.

@@ -3,11 +3,14 @@
 
 mod answers;
 mod background;
+mod loops;
 mod open;
 mod requests;
 mod run;
 mod steering;
+mod supervision;
 mod view;
+mod watchdog;
 mod wrapped;
 
 #[cfg(test)]
@@ -16,6 +19,8 @@ mod tests;
 pub use background::Piece;
 pub use open::Open;
 pub use run::Run;
+pub use supervision::{Page, Source};
+pub use watchdog::{Sample, TickLength, process_word, span};
 
 use crate::event::{Event, Origin, Report, Steer, Wrapped};
 use crate::process::Process;

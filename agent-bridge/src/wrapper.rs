@@ -11,9 +11,13 @@ mod screen;
 mod signals;
 mod streams;
 
+use crate::config::Config;
 use crate::event::Wrapped;
+use crate::guard::switches::is_unsupervised;
 use crate::home::Home;
 use crate::process::Process;
+use crate::runfiles::{StartError, Writer};
+use crate::tracker::TickLength;
 use crate::{agents, cli, fleet, membership, text};
 use anyhow::Context;
 use beckon_protocol::Millis;
@@ -65,14 +69,16 @@ pub struct Run {
 }
 
 fn parse_tick(text: &str) -> Result<Millis, &'static str> {
-    let seconds = text.trim().parse::<f64>().ok().filter(|seconds| (0.1..=86_400.0).contains(seconds));
-    seconds.map(|seconds| (seconds * 1000.0) as Millis).ok_or("give a number of seconds from 0.1 to 86400")
+    TickLength::try_from(text.trim().parse().unwrap_or(f64::NAN)).map(|length| length.0)
 }
 
 pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     let link = variable("BECKON_JOIN");
     link.iter().for_each(|link| join(home, link));
     let mut wrapped = arguments.describe();
+    let config = Config::load(home).inspect_err(|error| warn(&format!("{error:#}"))).unwrap_or_default();
+    wrapped.unsupervised |= is_unsupervised(variable, &config);
+    let files = start_files(home, &mut wrapped)?;
     let launch = agents::claude::launch::with_hooks(&arguments.command, home);
     launch.warning.iter().for_each(|warning| warn(warning));
     let mut command = arguments.prepare(&launch.words, &wrapped, home);
@@ -85,6 +91,9 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     let exit = attend(&mut keeper, &signals, console.as_ref(), &pumps);
     let last_output = pumps.finish();
     console.inspect(|console| _ = console.release());
+    if let Some(Err(error)) = files.map(|files| files.finish(exit)) {
+        warn(&error.to_string());
+    }
     reporter.finish(exit);
     last_output.linger();
     drop((keeper, launch));
@@ -113,6 +122,8 @@ impl Run {
             started: crate::clock::now(),
             process: Process::find(pid).unwrap_or(Process { pid, start: 0 }),
             child: None,
+            unsupervised: self.worker,
+            folder: None,
         }
     }
 
@@ -127,6 +138,17 @@ impl Run {
         }
         command
     }
+}
+
+/// Fails only if a run with this id is still going. Without files, the command runs all the same.
+fn start_files(home: &Home, wrapped: &mut Wrapped) -> anyhow::Result<Option<Writer>> {
+    let files = match Writer::start(home, &wrapped.cwd, &wrapped.id.parse()?) {
+        Err(running @ StartError::Running(_)) => return Err(running.into()),
+        started => started.inspect_err(|error| warn(&error.to_string())).ok(),
+    };
+    files.iter().flat_map(|files| &files.warning).for_each(|warning| warn(warning));
+    wrapped.folder = files.as_ref().map(|files| utf8(files.path().to_owned()));
+    Ok(files)
 }
 
 /// JSON cannot carry other bytes, and a report that cannot be written would leave the run unseen.

@@ -2,8 +2,9 @@
 
 use super::Input;
 use super::hub::Hub;
+use super::supervisor::starter;
 use crate::event::{Event, Report, Wrapped};
-use crate::process::Process;
+use crate::ledger::survey;
 use crate::tracker::Run;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
@@ -18,7 +19,7 @@ impl Hub {
     pub(super) fn start_run(&mut self, report: &Report, now: Millis) -> Option<RunId> {
         let ancestors: Vec<_> = report.origin.process.into_iter().flat_map(|process| process.ancestors()).collect();
         let id = match report.events.first() {
-            Some(Event::Wrapped(wrapped)) => self.start_wrapped(report, wrapped, &ancestors, now)?,
+            Some(Event::Wrapped(wrapped)) => self.start_wrapped(report, wrapped, now)?,
             // A run first heard of as it closes would only leave an empty card.
             Some(Event::Closing) if report.events.len() == 1 => return None,
             _ if report.origin.guest.is_some() => {
@@ -28,20 +29,24 @@ impl Hub {
                     None => self.tracker.start(report, &ancestors, now)?,
                 }
             }
-            _ => self
-                .tracker
-                .adopt(&report.origin, &ancestors)
-                .or_else(|| self.tracker.start(report, &ancestors, now))?,
+            _ => self.tracker.adopt(&report.origin, &ancestors).or_else(|| self.start_agent(report, now))?,
         };
         self.watch_process(id.clone());
         Some(id)
     }
 
-    fn start_wrapped(&mut self, report: &Report, wrapped: &Wrapped, above: &[Process], now: Millis) -> Option<RunId> {
+    fn start_agent(&mut self, report: &Report, now: Millis) -> Option<RunId> {
+        let process = report.origin.process;
+        let claimed = process.and_then(|process| self.tracker.claim(&report.origin, &survey::with_launchers(process)));
+        let parent = process.and_then(|process| starter(&self.tracker, process, &self.home)).map(|run| run.id.clone());
+        claimed.or_else(|| self.tracker.insert(Run::new(report.origin.clone(), parent, report.at.min(now))))
+    }
+
+    fn start_wrapped(&mut self, report: &Report, wrapped: &Wrapped, now: Millis) -> Option<RunId> {
         let named = |id: &Option<String>| self.tracker.named(id.as_ref()?);
         let parent = match &wrapped.parent {
             Some(_) => named(&wrapped.parent),
-            None => self.tracker.nearest(above).or_else(|| named(&wrapped.inside)),
+            None => starter(&self.tracker, wrapped.process, &self.home).or_else(|| named(&wrapped.inside)),
         };
         let parent = parent.map(|run| run.id.clone());
         // An agent's first hook can overtake its wrapper while the daemon starts.

@@ -6,6 +6,7 @@ use super::orders::Inbox;
 use super::probe::Probe;
 use super::saved::Saved;
 use super::socket::Peer;
+use super::supervisor::{self, Supervisor};
 use crate::config::{self, Config};
 use crate::event::{Event, Origin, Report};
 use crate::home::Home;
@@ -15,7 +16,7 @@ use crate::status::{RunStatus, Status};
 use crate::tracker::{Context, Effect, Run, Tracker};
 use crate::{agents, clock, doctor, process, terminal};
 use beckon_protocol::Millis;
-use beckon_protocol::card::{Card, Exit, Switch};
+use beckon_protocol::card::{Card, Switch};
 use beckon_protocol::ids::{RequestId, RunId};
 use beckon_protocol::update::State;
 use beckon_protocol::wire::ToRelay;
@@ -31,6 +32,7 @@ pub struct Hub {
     pub link: Link,
     pub saved: Saved,
     pub inbox: Inbox,
+    pub supervisor: Supervisor,
     pub config: Config,
     config_trouble: Option<String>,
     config_written: Option<SystemTime>,
@@ -50,6 +52,7 @@ impl Hub {
     pub fn new(home: Home, inputs: mpsc::Sender<Input>) -> Self {
         let (now, (saved, runs)) = (clock::now(), Saved::open(&home));
         let mut hub = Self {
+            supervisor: Supervisor::new(&home, inputs.clone()),
             home,
             saved,
             inputs,
@@ -123,6 +126,7 @@ impl Hub {
             }
             Request::Reach => peer.respond(self.undeliverable().map_or(Response::Released, Response::Warning)),
             Request::Status => peer.respond(Response::Status(Box::new(self.status()))),
+            Request::Watch(ask) => peer.respond(Response::Overview(Box::new(self.overview(peer.id, &ask)))),
             Request::Doctor(asked) => {
                 let pageable = self.link.status().and_then(|relay| relay.audience).map(|audience| audience.pageable);
                 let (peer, checks) = (peer.clone(), doctor::route::check(self.home.clone(), pageable, asked));
@@ -158,6 +162,7 @@ impl Hub {
         if let Some(request) = waiting {
             self.waiters.entry(request).or_insert((id.clone(), peer.clone()));
         }
+        self.supervisor.reported(&report, context.now);
         // A branch changes by a tool's doing, or between turns.
         let moves = !report
             .events
@@ -178,11 +183,12 @@ impl Hub {
     pub fn exited(&mut self, id: &RunId) {
         // The error that it exited on may be told only in its transcript.
         self.look(id);
-        let context = self.context();
-        self.tracker.update(id, |run| run.handle(Event::Exited { exit: Exit::Gone }, None, context.now, context));
+        let (exit, context) = (self.exit_of(id), self.context());
+        self.tracker.update(id, |run| run.handle(Event::Exited { exit }, None, context.now, context));
     }
 
     pub fn closed(&mut self, peer: u64) {
+        self.supervisor.closed(peer);
         let ended: Vec<_> = self.waiters.extract_if(|_, (_, waiter)| waiter.id == peer).collect();
         for (request, (run, _)) in ended {
             self.look(&run);
@@ -203,12 +209,15 @@ impl Hub {
         let context = self.context();
         if self.tracker.get(id).is_some_and(|run| !run.is_done()) {
             let probe = self.probes.entry(id.clone()).or_default();
-            self.tracker.update(id, |run| probe.look(run, context));
+            self.tracker.update(id, |run| {
+                probe.look(run, context);
+                supervisor::sample(run, &self.home, &self.config, context.now);
+            });
         }
     }
 
     pub fn next_wake(&self) -> Option<Millis> {
-        self.tracker.next_wake().into_iter().chain(self.saved.next_wake()).min()
+        self.tracker.next_wake().into_iter().chain(self.saved.next_wake()).chain([self.supervisor.next_wake()]).min()
     }
 
     /// Does what is due. After the clock was set back, that is everything.
@@ -216,6 +225,7 @@ impl Hub {
         let now = clock::now();
         let until = if now < std::mem::replace(&mut self.last_wake, now) { Millis::MAX } else { now };
         self.tracker.due(until).iter().for_each(|run| self.look(run));
+        self.supervise(until);
         if self.saved.next_wake().is_some_and(|due| due <= until) {
             self.saved.write(&self.tracker);
         }
@@ -230,6 +240,7 @@ impl Hub {
         for id in self.tracker.take_changed() {
             self.publish(&id);
             self.tidy(&id);
+            self.supervisor.changed(id.clone());
             self.saved.run_changed(id, now);
         }
         records.into_iter().for_each(|(run, effect)| self.apply(run, effect, now));
@@ -268,7 +279,7 @@ impl Hub {
         }
     }
 
-    fn notify(&self, id: &RunId, text: &str) {
+    pub fn notify(&self, id: &RunId, text: &str) {
         let device = self.tracker.get(id).and_then(|run| process::terminal(run.origin.process?.pid));
         device.into_iter().for_each(|device| terminal::notify(&device, text));
     }
@@ -313,10 +324,12 @@ impl Hub {
             self.tracker.update(run, |run| run.hooks_ended(clock::now()));
         }
         self.carry_out();
+        self.supervise(0);
+        self.carry_out();
         self.saved.write(&self.tracker);
     }
 
-    fn status(&self) -> Status {
+    pub fn status(&self) -> Status {
         let of = |run: &Run| RunStatus {
             id: run.public_id().to_owned(),
             run: run.id.clone(),
@@ -333,7 +346,8 @@ impl Hub {
         let full = "audit records are being lost, since the relay has been away for too long";
         let fixed = [self.inbox.forked.then_some(forked), self.saved.is_outbox_full().then_some(full)];
         let warnings = [self.link.warning(), self.config_trouble.clone(), self.saved.trouble.clone()];
-        let warnings = warnings.into_iter().flatten().chain(fixed.into_iter().flatten().map(str::to_owned)).collect();
+        let warnings = warnings.into_iter().flatten().chain(fixed.into_iter().flatten().map(str::to_owned));
+        let warnings = warnings.chain(self.supervisor.warnings()).collect();
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),

@@ -14,7 +14,7 @@ const START_LIMIT: Timespec = Timespec { tv_sec: 4, tv_nsec: 0 };
 const NOT_INHERITED: [&str; 9] = [
     "BECKON_JOIN",
     "BECKON_RECOVERY_KEY",
-    "FLEET_RUN_ID",
+    "FLEET_",
     "CLAUDE",
     "ANTHROPIC_",
     "CODEX_",

@@ -4,6 +4,7 @@ use super::{Process, Stat};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::fs;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use tokio::io::{Interest, unix::AsyncFd};
 
@@ -13,8 +14,9 @@ pub(super) fn stat(pid: u32) -> Option<Stat> {
     // The name before these fields may itself hold spaces and brackets.
     let after_name = line[..len].rsplit(|&byte| byte == b')').next()?;
     let mut fields = str::from_utf8(after_name).ok()?.split_ascii_whitespace();
-    let zombie = matches!(fields.next()?, "Z" | "X");
-    Some(Stat { zombie, parent: fields.next()?.parse().ok()?, start: fields.nth(17)?.parse().ok()? })
+    let state = fields.next()?;
+    let (zombie, stopped) = (matches!(state, "Z" | "X"), matches!(state, "T" | "t"));
+    Some(Stat { zombie, stopped, parent: fields.next()?.parse().ok()?, start: fields.nth(17)?.parse().ok()? })
 }
 
 pub fn children(pid: u32) -> Vec<u32> {
@@ -30,8 +32,44 @@ pub fn children(pid: u32) -> Vec<u32> {
 }
 
 pub fn command_line(pid: u32) -> Vec<String> {
-    let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    words(pid, "cmdline")
+}
+
+pub(super) fn environment(pid: u32) -> Vec<String> {
+    words(pid, "environ")
+}
+
+fn words(pid: u32, file: &str) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// This user's processes.
+pub fn own() -> Vec<u32> {
+    let (all, user) = (fs::read_dir("/proc").into_iter().flatten().flatten(), rustix::process::geteuid().as_raw());
+    let own = |entry: fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        (entry.metadata().ok()?.uid() == user).then_some(pid)
+    };
+    all.filter_map(own).collect()
+}
+
+pub fn cwd(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+/// The size of the files that its stdout and stderr go to, if either goes to one.
+pub fn output_size(pid: u32) -> Option<u64> {
+    let file = |descriptor| fs::metadata(format!("/proc/{pid}/fd/{descriptor}")).ok().filter(|file| file.is_file());
+    let mut files: Vec<_> = [1, 2].into_iter().filter_map(file).collect();
+    files.dedup_by_key(|file| (file.dev(), file.ino()));
+    files.iter().map(|file| file.len()).reduce(u64::saturating_add)
+}
+
+/// All that it has written, wherever to.
+pub fn bytes_written(pid: u32) -> Option<u64> {
+    let counts = fs::read_to_string(format!("/proc/{pid}/io")).ok()?;
+    counts.lines().find_map(|line| line.strip_prefix("wchar: "))?.parse().ok()
 }
 
 /// The terminal device that a process reads its keys from.

@@ -1,7 +1,7 @@
 //! One run's folder, held open. Every file in it is reached through that handle and never through a
 //! link, so nothing that is put in the folder, or in its place, can lead a write elsewhere.
 
-use super::format::{Broken, DONE, Done, LOG, LogLine, STATUS, StatusFile, timestamp};
+use super::format::{Broken, DONE, Done, LOG, LogLine, Reading, STATUS, StatusFile, timestamp};
 use crate::clock;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
@@ -89,6 +89,15 @@ impl Folder {
         Some(self.file(WRAPPER, OFlags::RDONLY).ok()?.try_lock_shared().is_err())
     }
 
+    pub fn has_lost_its_wrapper(&self) -> bool {
+        self.has(WRAPPER) && self.in_turn(|| self.wrapper_is_alive()) == Some(false)
+    }
+
+    /// The status and the exit together.
+    pub fn reading(&self) -> Reading {
+        Reading::of(self.status(), self.done())
+    }
+
     pub fn status(&self) -> Result<Option<StatusFile>, Broken> {
         self.read(STATUS, StatusFile::parse)
     }
@@ -115,10 +124,15 @@ impl Folder {
         bytes[..whole].split_inclusive(|&byte| byte == b'\n').filter_map(parse).collect()
     }
 
-    /// Replaces the status and logs the change. `note` is already redacted.
-    pub fn write_status(&self, state: State, note: &str, now: Millis) -> io::Result<()> {
+    /// Replaces the status. `note` is already redacted.
+    pub fn write_note(&self, state: State, note: &str, now: Millis) -> io::Result<()> {
         let status = json!({"run_id": self.name(), "state": state, "updated_at": timestamp(now), "note": note});
-        self.replace(STATUS, &line(status))?;
+        self.replace(STATUS, &line(status))
+    }
+
+    /// Replaces the status, and logs the new state.
+    pub fn write_status(&self, state: State, note: &str, now: Millis) -> io::Result<()> {
+        self.write_note(state, note, now)?;
         let mut entry = json!({"ts": timestamp(now), "event": state});
         if !note.is_empty() {
             entry["note"] = note.into();
@@ -144,16 +158,17 @@ impl Folder {
         }
     }
 
-    pub fn was_paged_since(&self, since: Millis) -> bool {
-        let marked = self.file(PAGED, OFlags::RDONLY).and_then(|file| file.metadata()?.modified());
-        marked.is_ok_and(|marked| clock::millis(marked) >= since)
+    /// A marker that is older than the status may be from an earlier block.
+    pub fn was_paged(&self) -> bool {
+        let written = |name| self.file(name, OFlags::RDONLY).and_then(|file| file.metadata()?.modified()).ok();
+        written(PAGED).is_some_and(|marked| Some(marked) > written(STATUS))
     }
 
     pub fn mark_paged(&self, paged: bool) {
         if paged { _ = self.replace(PAGED, b"") } else { self.remove(PAGED) }
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    fn has(&self, name: &str) -> bool {
         statat(&self.handle, name, AtFlags::SYMLINK_NOFOLLOW).is_ok()
     }
 

@@ -108,6 +108,36 @@ impl Done {
     }
 }
 
+/// What `status.json` and `done.json` say between them.
+#[derive(Debug, PartialEq)]
+pub struct Reading {
+    pub status: Option<StatusFile>,
+    /// Present where the status is done.
+    pub exit: Option<Exit>,
+    pub broken: Vec<Broken>,
+}
+
+impl Reading {
+    pub(super) fn of(status: Result<Option<StatusFile>, Broken>, done: Result<Option<Done>, Broken>) -> Self {
+        let broken = status.as_ref().err().into_iter().chain(done.as_ref().err()).cloned().collect();
+        let (status, done) = (status.ok().flatten(), done.ok().flatten());
+        // A script that uses an id again leaves the last run's `done.json` there, so the newer file wins.
+        match (status, done) {
+            (Some(status), done) if status.state == State::Done => {
+                let noted = status.note.strip_prefix("exit code ").and_then(|code| code.parse().ok());
+                let exit = done.filter(|done| done.finished >= status.updated).map(|done| done.exit);
+                let exit = exit.or(noted.map(|code| Exit::Code { code })).unwrap_or(Exit::Closed);
+                Self { status: Some(status), exit: Some(exit), broken }
+            }
+            (status, Some(Done { exit, finished })) if status.as_ref().is_none_or(|old| old.updated < finished) => {
+                let status = StatusFile { state: State::Done, updated: finished, note: exit_note(exit), ours: false };
+                Self { status: Some(status), exit: Some(exit), broken }
+            }
+            (status, _) => Self { status, exit: None, broken },
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct LogLine {
     pub at: Option<Millis>,

@@ -42,11 +42,13 @@ impl Root {
         &self.0
     }
 
-    /// The paths of its runs' folders. Links and hidden folders are not runs.
+    /// The paths of its runs' folders. Links, hidden folders and names that are not UTF-8 are no runs.
     pub fn list(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
         let is_run = |entry: &fs::DirEntry| {
-            entry.file_type().is_ok_and(|kind| kind.is_dir()) && !entry.file_name().as_encoded_bytes().starts_with(b".")
+            entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && entry.path().to_str().is_some()
+                && !entry.file_name().as_encoded_bytes().starts_with(b".")
         };
         entries.filter(is_run).map(|entry| entry.path()).take(MAX_FOLDERS).collect()
     }

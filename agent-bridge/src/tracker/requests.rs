@@ -70,7 +70,7 @@ impl Run {
         }
     }
 
-    fn add(&mut self, open: Open) {
+    pub(super) fn add(&mut self, open: Open) {
         self.note(&format!("Asked: {}", open.shown.title), open.shown.since);
         self.attended = false;
         self.open.push(open);

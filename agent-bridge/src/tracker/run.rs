@@ -3,6 +3,7 @@
 use super::background::Background;
 use super::open::Open;
 use super::steering::Steering;
+use super::supervision::Supervision;
 use super::{Context, Effect};
 use crate::clock::SECOND;
 use crate::event::{Call, Event, Origin, Report, Status, Subagent, Wrapped};
@@ -41,6 +42,8 @@ pub struct Run {
     /// The wrapped command's output so far, without what only redraws.
     #[serde(skip)]
     pub output: u64,
+    #[serde(default)]
+    pub supervision: Supervision,
     pub project: Project,
     pub(super) title: Option<String>,
     pub(super) first_prompt: Option<String>,
@@ -92,6 +95,7 @@ impl Run {
             parent,
             wrapped: None,
             output: 0,
+            supervision: Supervision::default(),
             project: Project::default(),
             title: None,
             first_prompt: None,
@@ -130,6 +134,7 @@ impl Run {
             self.background.alive(&subagent.id, at);
         }
         for event in events {
+            self.stirred(&event, subagent.as_ref().map(|subagent| subagent.id.as_str()), context.now);
             self.handle(event, subagent.as_ref(), at, context);
         }
         self.rename(title.as_deref());
@@ -209,7 +214,7 @@ impl Run {
             State::Working | State::Stalled => LOOK_WORKING,
             State::Blocked | State::Idle => LOOK_IDLE,
         };
-        Some(self.looked + every)
+        self.supervision.watchdog.next_tick().into_iter().chain([self.looked + every]).min()
     }
 
     pub fn is_done(&self) -> bool {
@@ -330,6 +335,7 @@ impl Run {
             () if self.in_turn || self.compacting => State::Working,
             () => State::Idle,
         };
+        let state = self.supervised_state(state);
         if state != self.state {
             (self.state, self.since) = (state, now);
         }

@@ -49,11 +49,11 @@ impl Run {
         }
     }
 
-    fn trouble(&self) -> Option<String> {
+    pub(super) fn trouble(&self) -> Option<String> {
         match self.state {
             State::Done => self.failure.clone(),
             State::Idle => self.background.unverified_since().map(|_| UNVERIFIED.to_owned()),
-            _ => None,
+            _ => self.stuck().map(|trouble| trouble.evidence),
         }
     }
 
@@ -64,7 +64,7 @@ impl Run {
             detail: running.call.detail.clone(),
             since: running.since,
         });
-        Live { tool, ..self.background.live() }
+        Live { tool, ticks: self.supervision.watchdog.ticks.iter().copied().collect(), ..self.background.live() }
     }
 
     pub fn envelope(&self, project: ProjectTag) -> Envelope {
@@ -80,7 +80,7 @@ impl Run {
         }
     }
 
-    fn alerts(&self) -> Vec<Alert> {
+    pub(super) fn alerts(&self) -> Vec<Alert> {
         let alert = |reason, since: Millis, quiet| {
             let id = format!("{}-{reason:?}-{since}", self.id).parse().expect("its parts are letters and digits");
             vec![Alert { id, reason, since, quiet }]
@@ -91,8 +91,11 @@ impl Run {
             since: request.since,
             quiet: false,
         };
+        let stuck = self.stuck().map(|stuck| alert(Reason::Stalled, stuck.since, !self.origin.unsupervised));
+        let stuck = stuck.unwrap_or_default();
         match (self.state, self.background.unverified_since()) {
-            (State::Blocked, _) => self.open.iter().map(|open| block(&open.shown)).collect(),
+            (State::Blocked, _) => self.open.iter().map(|open| block(&open.shown)).chain(stuck).collect(),
+            (State::Stalled, _) => stuck,
             // A headless run exits with the error that ended its turn, before that could page.
             (State::Done, _) => alert(Reason::Done, self.since, self.failure.is_none()),
             (State::Idle, Some(since)) => alert(Reason::Stalled, since, !self.origin.unsupervised),

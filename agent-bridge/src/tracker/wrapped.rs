@@ -16,7 +16,8 @@ const MAX_COMMAND_CHARS: usize = 400;
 impl Run {
     /// The id that people and scripts use.
     pub fn public_id(&self) -> &str {
-        self.wrapped.as_ref().map_or(self.id.as_str(), |wrapped| &wrapped.id)
+        let given = self.wrapped.as_ref().map(|wrapped| wrapped.id.as_str());
+        given.or(self.filed_id()).unwrap_or(self.id.as_str())
     }
 
     /// The process whose exit ends the run.
@@ -34,7 +35,8 @@ impl Run {
         self.wrapped.as_ref().is_some_and(|wrapped| origin.process == Some(wrapped.process))
     }
 
-    pub(super) fn wrap(&mut self, wrapped: Wrapped, now: Millis) {
+    pub(super) fn wrap(&mut self, mut wrapped: Wrapped, now: Millis) {
+        self.supervision.page_url = wrapped.page_url.take();
         if self.wrapped.is_some() {
             return;
         }

@@ -1,0 +1,155 @@
+//! Who started whom: finds a run's parent, finds the workers that report nothing, and writes the ledger.
+
+use crate::agents::process_key;
+use crate::clock::SECOND;
+use crate::event::{Event, Origin, Report};
+use crate::home::Home;
+use crate::ledger::survey::{self, Agent, Lineage};
+use crate::ledger::{self, Entry, Spawn};
+use crate::process::{self, Process};
+use crate::project::Project;
+use crate::text;
+use crate::tracker::{Run, Source, Tracker};
+use crate::watch::overview::Stray;
+use beckon_protocol::Millis;
+use beckon_protocol::card::Exit;
+use beckon_protocol::ids::RunId;
+
+/// The pause before the survey that follows a tool. It doubles after each survey until the next tool.
+const FIRST_PAUSE: Millis = SECOND;
+const LONGEST_PAUSE: Millis = 60 * SECOND;
+const MAX_COMMAND_CHARS: usize = 120;
+const MAX_PATH_CHARS: usize = 300;
+
+pub struct Spawns {
+    home: Home,
+    pub next_survey: Option<Millis>,
+    pause: Millis,
+    /// As of the last survey.
+    pub strays: Vec<Stray>,
+    pub trouble: Option<String>,
+}
+
+impl Spawns {
+    pub fn new(home: &Home) -> Self {
+        Self { home: home.clone(), next_survey: None, pause: FIRST_PAUSE, strays: Vec::new(), trouble: None }
+    }
+
+    /// A tool or a wrapped command may start a worker.
+    pub fn reported(&mut self, report: &Report, now: Millis) {
+        let acts = |event: &Event| matches!(event, Event::ToolStarted(_) | Event::ToolEnded { .. } | Event::Wrapped(_));
+        if report.events.iter().any(acts) {
+            self.pause = FIRST_PAUSE;
+            self.next_survey = Some(self.next_survey.unwrap_or(Millis::MAX).min(now + FIRST_PAUSE));
+        }
+    }
+
+    /// Makes a run of each worker that has reported nothing, and gives them.
+    pub fn survey(&mut self, tracker: &mut Tracker, now: Millis) -> Vec<RunId> {
+        let mut added = Vec::new();
+        let agents = survey::agents();
+        self.strays.clear();
+        for agent in &agents {
+            let process = agent.processes[0];
+            let was_attached = tracker.nearest(&[process]).filter(|run| run.supervision.attached);
+            if let Some(run) = was_attached.filter(|run| !is_below(tracker, run.parent.as_ref(), process)) {
+                tracker.update(&run.id.clone(), |run| run.supervision.attached = false);
+            }
+            let Some(cwd) = process::cwd(process.pid).filter(|_| !is_registered(agent, &agents, tracker)) else {
+                continue;
+            };
+            let command = [agent.name.to_owned()].iter().chain(&agent.arguments).cloned().collect::<Vec<_>>().join(" ");
+            if let Some(parent) = starter(tracker, process, &self.home) {
+                let origin = Origin {
+                    agent: agent.name.to_owned(),
+                    key: process_key(process),
+                    process: Some(process),
+                    unsupervised: parent.origin.unsupervised,
+                    cwd,
+                    ..Origin::default()
+                };
+                let mut run = Run::new(origin, Some(parent.id.clone()), now);
+                run.project = Project::of(&run.origin.cwd);
+                run.found(Source::Process, &command, now);
+                run.supervision.attached = is_below(tracker, Some(&parent.id), process);
+                added.extend(tracker.insert(run));
+            } else if !survey::is_anothers(process, &self.home) {
+                let (command, cwd) =
+                    (text::line(&command, MAX_COMMAND_CHARS), text::line(&cwd.to_string_lossy(), MAX_PATH_CHARS));
+                self.strays.push(Stray { pid: process.pid, command, cwd });
+            }
+        }
+        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+        self.next_survey = tracker.runs().any(|run| !run.is_done()).then_some(now + self.pause);
+        added
+    }
+
+    /// Gives a new run its parent, and keeps the ledger in step with it.
+    pub fn record(&mut self, tracker: &mut Tracker, id: &RunId) -> Option<()> {
+        let run = tracker.get(id)?;
+        let (has_spawn, has_end) = run.supervision.recorded;
+        let is_lost_wrapper = run.exit == Some(Exit::Gone) && run.folder().is_some();
+        let is_spawn = run.wrapped.is_some() || run.parent.is_some() || is_lost_wrapper;
+        if !is_spawn || has_spawn && has_end == run.is_done() {
+            return None;
+        }
+        let spawn = (!has_spawn).then(|| {
+            let process = run.owner();
+            let name = Some(run.name()).filter(|name| !name.is_empty()).unwrap_or_else(|| run.origin.agent.clone());
+            let (run, id, parent) = (id.clone(), run.public_id().to_string(), tracker.parent_id(run));
+            Entry::Spawn(Spawn { run, id, parent, name, process })
+        });
+        let end = run.exit.map(|exit| Entry::End { run: id.clone(), exit });
+        let written = spawn.into_iter().chain(end).try_for_each(|entry| ledger::record(&self.home, entry));
+        self.trouble = written.err().map(|error| {
+            format!("spawns are not being recorded: cannot write {}: {error}", self.home.file(ledger::FILE).display())
+        });
+        tracker.update(id, |run| run.supervision.recorded = (true, run.is_done()))
+    }
+}
+
+/// How a run ended whose process is gone with no word. The shell that waits on a worker sees its exit.
+pub fn unseen_exit(run: &Run) -> Exit {
+    if run.supervision.source == Source::Process && run.supervision.attached { Exit::Closed } else { Exit::Gone }
+}
+
+/// The nearest run above a process: of those that its ancestry and its environment name, the youngest.
+pub fn starter<'a>(tracker: &'a Tracker, process: Process, home: &Home) -> Option<&'a Run> {
+    let lineage = Lineage::of(process, home);
+    let above = tracker.nearest(&lineage.ancestors);
+    let is_named = |run: &&Run| {
+        let by_pid = |own: Process| lineage.pids.contains(&own.pid) && own.start <= process.start;
+        run.origin.process.is_some_and(by_pid)
+            || lineage.sessions.iter().any(|session| run.origin.key.ends_with(session))
+            || run.folder().is_some() && lineage.run_id.as_ref().is_some_and(|id| run.public_id() == id)
+    };
+    let has_clues = !lineage.pids.is_empty() || !lineage.sessions.is_empty() || lineage.run_id.is_some();
+    let named = has_clues.then(|| tracker.runs().filter(is_named)).into_iter().flatten();
+    named.chain(above).max_by_key(|run| (run.origin.process.map(|process| process.start), run.started))
+}
+
+fn is_below(tracker: &Tracker, parent: Option<&RunId>, process: Process) -> bool {
+    let parent = parent.and_then(|parent| tracker.get(parent)?.origin.process);
+    parent.is_some_and(|parent| process.ancestors().any(|above| above == parent))
+}
+
+/// An agent is a run's if it reports, or is the first agent below a wrapper or a run's script.
+fn is_registered(agent: &Agent, agents: &[Agent], tracker: &Tracker) -> bool {
+    if tracker.nearest(&agent.processes).is_some() {
+        return true;
+    }
+    let is_agent = |process: &Process| agents.iter().any(|other| other.processes.contains(process));
+    let mut above = agent.processes[0].ancestors().take_while(|process| !is_agent(process));
+    let wraps = |process: Process| {
+        let run = tracker.nearest(&[process])?;
+        let is_wrapper = run.wrapped.as_ref().is_some_and(|wrapped| wrapped.process == process);
+        Some(is_wrapper || matches!(run.supervision.source, Source::Folder(_)))
+    };
+    // An agent whose hooks run in a server of its own has a run with some other process, or none.
+    let cwd = process::cwd(agent.processes[0].pid);
+    let is_served = |run: &Run| {
+        let elsewhere = run.origin.process.is_none_or(survey::is_no_agent);
+        !run.is_done() && run.origin.agent == agent.name && Some(&run.origin.cwd) == cwd.as_ref() && elsewhere
+    };
+    above.find_map(wraps).unwrap_or_else(|| tracker.runs().any(is_served))
+}

@@ -1,0 +1,184 @@
+//! Pages by plain POST, for ntfy or any webhook. Each page goes to one address: the run's own, else that
+//! of the newest `watch`, else the host's. An address is a secret, and is never shown or saved.
+
+use crate::clock::{MINUTE, SECOND};
+use crate::config::Config;
+use crate::daemon::Input;
+use crate::event::Event;
+use crate::runfiles::{Folder, timestamp};
+use crate::tracker::{Context, Page, Run, Tracker};
+use crate::{net, process, text};
+use base64::Engine;
+use beckon_protocol::Millis;
+use beckon_protocol::ids::RunId;
+use percent_encoding::percent_decode_str;
+use serde_json::json;
+use std::collections::{BTreeMap, BTreeSet};
+use tokio::sync::mpsc;
+
+const VARIABLE: &str = "FLEET_PAGE_URL";
+/// The pause doubles after each failure.
+const FIRST_RETRY: Millis = SECOND;
+const LONGEST_RETRY: Millis = MINUTE;
+/// How long a page that was never delivered is still told of, once its cause is over.
+const LOST_SHOWN_FOR: Millis = 60 * MINUTE;
+/// Requests under way at once. A gateway limits bursts, and the rest follow as these end.
+const MAX_IN_FLIGHT: usize = 8;
+const MAX_CAUSE_CHARS: usize = 300;
+
+type Key = (RunId, String);
+
+/// How one request ended.
+pub struct Attempt {
+    run: RunId,
+    page: Page,
+    failure: Option<String>,
+}
+
+struct Delivery {
+    /// The run's id as people know it.
+    name: String,
+    url: String,
+    /// `None` while a request is under way.
+    due: Option<Millis>,
+    failures: u32,
+    cause: Option<String>,
+}
+
+pub struct Webhook {
+    inputs: mpsc::Sender<Input>,
+    /// By connection, so the last is the newest.
+    watchers: BTreeMap<u64, String>,
+    deliveries: BTreeMap<Key, Delivery>,
+    lost: Option<(Millis, String)>,
+}
+
+impl Webhook {
+    pub fn new(inputs: mpsc::Sender<Input>) -> Self {
+        Self { inputs, watchers: BTreeMap::new(), deliveries: BTreeMap::new(), lost: None }
+    }
+
+    /// Gives whether the connection is new.
+    pub fn watching(&mut self, peer: u64, url: &str) -> bool {
+        self.watchers.insert(peer, url.to_owned()).is_none()
+    }
+
+    pub fn closed(&mut self, peer: u64) {
+        self.watchers.remove(&peer);
+    }
+
+    pub fn next_attempt(&self) -> Option<Millis> {
+        self.deliveries.values().filter_map(|delivery| delivery.due).min().filter(|_| self.room() > 0)
+    }
+
+    fn room(&self) -> usize {
+        MAX_IN_FLIGHT.saturating_sub(self.deliveries.values().filter(|delivery| delivery.due.is_none()).count())
+    }
+
+    pub fn warnings(&self, now: Millis) -> impl Iterator<Item = String> {
+        let failing = self.deliveries.values().filter_map(|Delivery { name, cause, .. }| {
+            Some(format!("the page for {name} failed, and is being retried: {}", cause.as_ref()?))
+        });
+        failing.chain(self.lost.clone().filter(|(at, _)| now < at + LOST_SHOWN_FOR).map(|(_, warning)| warning))
+    }
+
+    /// Starts what the `changed` runs call for, and the retries that are due by `until`.
+    pub fn send<'a>(
+        &mut self,
+        tracker: &mut Tracker,
+        config: &Config,
+        changed: impl Iterator<Item = &'a RunId>,
+        until: Millis,
+        now: Millis,
+    ) {
+        let due = self.deliveries.iter().filter(|(_, delivery)| delivery.due.is_some_and(|due| due <= until));
+        let runs: BTreeSet<_> = due.map(|((run, _), _)| run.clone()).chain(changed.cloned()).collect();
+        for id in runs {
+            let pages = tracker.get(&id).map(Run::pages_due).unwrap_or_default();
+            self.drop_all_but(&id, &pages, now);
+            for page in pages {
+                let Some(run) = tracker.get(&id) else { break };
+                let key = (id.clone(), page.key.clone());
+                let folder = run.folder().filter(|_| page.is_block()).and_then(|folder| Folder::open(folder).ok());
+                let url = self.address(run, config).or_else(|| Some(self.deliveries.get(&key)?.url.clone()));
+                let Some(url) = url else { continue };
+                if !self.deliveries.contains_key(&key) && folder.is_some_and(|folder| folder.was_paged()) {
+                    tracker.update(&id, |run| run.paged(&page));
+                    continue;
+                }
+                let (name, room) = (run.public_id().to_string(), self.room());
+                let new = Delivery { name, url: url.clone(), due: Some(now), failures: 0, cause: None };
+                let delivery = self.deliveries.entry(key).or_insert(new);
+                if delivery.due.is_some_and(|due| due <= until) && room > 0 {
+                    (delivery.url, delivery.due) = (url.clone(), None);
+                    let (inputs, run) = (self.inputs.clone(), id.clone());
+                    tokio::spawn(async move {
+                        let failure = post(&url, &page.text).await.err();
+                        inputs.send(Input::Paged(Attempt { run, page, failure })).await
+                    });
+                }
+            }
+        }
+    }
+
+    /// A page whose cause is over would only mislead.
+    fn drop_all_but(&mut self, id: &RunId, pages: &[Page], now: Millis) {
+        let is_over = |(run, key): &Key, delivery: &mut Delivery| {
+            run == id && delivery.due.is_some() && pages.iter().all(|page| page.key != *key)
+        };
+        for (_, Delivery { name, cause, .. }) in self.deliveries.extract_if(.., is_over) {
+            let warning = cause.map(|cause| (now, format!("a page for {name} was never delivered: {cause}")));
+            self.lost = warning.or(self.lost.take());
+        }
+    }
+
+    fn address(&self, run: &Run, config: &Config) -> Option<String> {
+        let inherited = || process::Environment::of(run.owner()?.pid).get(VARIABLE);
+        let own = run.supervision.page_url.clone().or_else(inherited);
+        let all = own.into_iter().chain(self.watchers.values().next_back().cloned()).chain(config.page_url.clone());
+        all.map(|url| url.trim().to_owned()).find(|url| !url.is_empty())
+    }
+
+    /// Gives a warning for the run's terminal, on a page's first failure.
+    pub fn attempted(&mut self, tracker: &mut Tracker, attempt: Attempt, context: Context) -> Option<(RunId, String)> {
+        let Attempt { run: id, page, failure } = attempt;
+        let key = (id.clone(), page.key.clone());
+        let folder = tracker.get(&id).and_then(|run| Folder::open(run.folder()?).ok());
+        let Some(cause) = failure else {
+            self.deliveries.remove(&key);
+            self.lost = None;
+            if page.is_block() && tracker.get(&id)?.pages_due().contains(&page) {
+                folder.inspect(|folder| folder.mark_paged(true));
+            }
+            tracker.update(&id, |run| run.paged(&page));
+            return None;
+        };
+        let delivery = self.deliveries.get_mut(&key)?;
+        let pause = FIRST_RETRY.saturating_mul(2_u64.saturating_pow(delivery.failures)).min(LONGEST_RETRY);
+        (delivery.due, delivery.failures) = (Some(context.now + pause), delivery.failures + 1);
+        if delivery.cause.replace(cause.clone()).is_some() {
+            return None;
+        }
+        let entry = json!({"ts": timestamp(context.now), "event": "page_failed", "note": cause});
+        _ = folder.map(|folder| folder.append(entry));
+        let text = format!("The page failed, and is being retried: {cause}");
+        tracker.update(&id, |run| run.handle(Event::Noted { text: text.clone() }, None, context.now, context));
+        Some((id, text))
+    }
+}
+
+async fn post(url: &str, text: &str) -> Result<(), String> {
+    let login = url::Url::parse(url).ok().filter(|url| !url.username().is_empty() || url.password().is_some());
+    let login = login.map(|url| {
+        let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(Vec::from_iter(percent_decode_str(&pair))))
+    });
+    let mut headers = vec![("content-type", "text/plain; charset=utf-8")];
+    headers.extend(login.as_deref().map(|login| ("authorization", login)));
+    let cause = match net::post(url, &headers, text.into()).await {
+        Ok(response) if response.status.is_success() => return Ok(()),
+        Ok(response) => format!("the webhook answered {}", response.status),
+        Err(error) => error.message,
+    };
+    Err(format!("{}; check {VARIABLE} or page_url", text::line(&cause, MAX_CAUSE_CHARS)))
+}

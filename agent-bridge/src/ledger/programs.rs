@@ -1,0 +1,90 @@
+//! Telling an agent's process by its command line, for agents that have reported nothing.
+
+/// The variables in which an agent gives its own process id to the commands that it runs.
+pub const PARENT_PID_VARIABLES: [&str; 2] = ["CLAUDE_PID", "OPENCODE_PID"];
+/// Those in which it gives its session, which ends the key of its run.
+pub const PARENT_SESSION_VARIABLES: [&str; 1] = ["CODEX_THREAD_ID"];
+
+struct Program {
+    /// Its command, and its adapter's name.
+    name: &'static str,
+    /// Part of its script's path, where that is not named after it.
+    package: &'static str,
+    /// First arguments with which it is no agent.
+    chores: &'static [&'static str],
+}
+
+const PROGRAMS: [Program; 4] = [
+    Program {
+        name: "claude",
+        package: "@anthropic-ai/claude-code/cli",
+        chores: &["mcp", "plugin", "doctor", "update", "install", "auth", "setup-token", "--ripgrep"],
+    },
+    Program {
+        name: "codex",
+        package: "@openai/codex/bin/codex",
+        chores: &["app-server", "mcp", "mcp-server", "login", "logout", "sandbox", "completion", "apply"],
+    },
+    Program {
+        name: "opencode",
+        package: "opencode-ai/bin/opencode",
+        chores: &["mcp", "auth", "upgrade", "models", "stats", "export", "attach", "x"],
+    },
+    Program { name: "gemini", package: "@google/gemini-cli/", chores: &["mcp", "extensions"] },
+];
+const EVERY_PROGRAMS_CHORES: [&str; 4] = ["--version", "-v", "--help", "-h"];
+const INTERPRETERS: [&str; 8] = ["node", "nodejs", "bun", "deno", "sh", "bash", "dash", "zsh"];
+
+/// The agent that a command line runs, and that agent's own arguments.
+pub fn recognise(line: &[String]) -> Option<(&'static str, &[String])> {
+    let mut at = 0;
+    if INTERPRETERS.contains(&stem(line.first()?)) {
+        at = 1 + line[1..].iter().position(|word| !word.starts_with('-'))?;
+        // What follows `-c` or `-e` is code, which may only mention an agent.
+        if line[1..at].iter().any(|flag| !flag.starts_with("--") && flag.ends_with(['c', 'e'])) {
+            return None;
+        }
+    }
+    let is_it = |program: &&Program| stem(&line[at]) == program.name || at > 0 && line[at].contains(program.package);
+    let program = PROGRAMS.iter().find(is_it)?;
+    // A program that sets its title pads what is left of its command line with empty words.
+    let arguments = &line[at + 1..=line.iter().rposition(|word| !word.is_empty())?];
+    let is_chore = |first: &String| program.chores.iter().chain(&EVERY_PROGRAMS_CHORES).any(|chore| chore == first);
+    (!arguments.first().is_some_and(is_chore)).then_some((program.name, arguments))
+}
+
+fn stem(path: &str) -> &str {
+    let name = path.rsplit('/').next().unwrap_or(path).trim_start_matches('.');
+    [".exe", ".js", ".mjs"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agents_are_told_from_what_only_mentions_them() {
+        let cases = [
+            ("claude -p fix", Some("claude")),
+            ("/opt/node_modules/@anthropic-ai/claude-code/bin/claude.exe", Some("claude")),
+            ("node /opt/node_modules/@anthropic-ai/claude-code/cli.js", Some("claude")),
+            ("node /usr/bin/codex exec fix", Some("codex")),
+            ("/bin/sh ./codex exec fix", Some("codex")),
+            ("node --max-old-space-size=8192 /opt/@google/gemini-cli/bundle/index.js", Some("gemini")),
+            ("/opt/opencode-ai/bin/.opencode run fix", Some("opencode")),
+            ("codex app-server", None),
+            ("claude --version", None),
+            ("bash -lc codex", None),
+            ("tail -f claude", None),
+            ("vim /opt/@google/gemini-cli/bundle/index.js", None),
+            ("agent-bridge hook claude", None),
+            ("/Applications/Claude.app/Contents/MacOS/Claude", None),
+            ("node", None),
+            ("", None),
+        ];
+        for (line, agent) in cases {
+            let words: Vec<_> = line.split_whitespace().map(str::to_owned).collect();
+            assert_eq!(recognise(&words).map(|(name, _)| name), agent, "{line}");
+        }
+    }
+}

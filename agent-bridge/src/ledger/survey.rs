@@ -1,0 +1,94 @@
+//! This user's live agent processes, and what each one inherited that names who started it.
+
+use super::programs::{self, PARENT_PID_VARIABLES, PARENT_SESSION_VARIABLES};
+use crate::home::Home;
+use crate::process::{self, Process};
+use std::collections::HashMap;
+use std::path::Path;
+
+/// A script, and the script again with other flags for its interpreter.
+const MAX_LAUNCHERS: usize = 3;
+
+/// One agent, which may be a launcher and the processes that it starts to do the work.
+#[derive(Debug)]
+pub struct Agent {
+    pub name: &'static str,
+    pub arguments: Vec<String>,
+    /// The launcher first.
+    pub processes: Vec<Process>,
+}
+
+/// Oldest first, so that a worker comes after whoever started it.
+pub fn agents() -> Vec<Agent> {
+    agents_among(process::own())
+}
+
+/// An agent's process, and then those that launched it.
+pub fn with_launchers(process: Process) -> Vec<Process> {
+    let agents = agents_among(process.ancestors().take(MAX_LAUNCHERS).chain([process]).map(|one| one.pid).collect());
+    let own = agents.into_iter().find(|agent| agent.processes.contains(&process));
+    own.map_or(vec![process], |agent| agent.processes.into_iter().rev().collect())
+}
+
+pub fn is_no_agent(process: Process) -> bool {
+    programs::recognise(&process::command_line(process.pid)).is_none()
+}
+
+fn agents_among(pids: Vec<u32>) -> Vec<Agent> {
+    let recognised = |pid| {
+        let line = process::command_line(pid);
+        let (name, arguments) = programs::recognise(&line)?;
+        Some((Process::find(pid)?, name, arguments.to_vec()))
+    };
+    let mut found: Vec<_> = pids.into_iter().filter_map(recognised).collect();
+    found.sort_by_key(|(process, ..)| (process.start, process.pid));
+    let (mut agents, mut index) = (Vec::<Agent>::new(), HashMap::new());
+    for (process, name, arguments) in found {
+        let launcher = process.parent().and_then(|parent| index.get(&parent).copied());
+        let at = launcher.filter(|&at: &usize| agents[at].name == name && agents[at].arguments == arguments);
+        let at = at.unwrap_or_else(|| {
+            agents.push(Agent { name, arguments, processes: Vec::new() });
+            agents.len() - 1
+        });
+        agents[at].processes.push(process);
+        index.insert(process, at);
+    }
+    agents
+}
+
+/// Who started a process. Detaching gives it a new parent, but leaves its environment as it was.
+#[derive(Debug, Default)]
+pub struct Lineage {
+    /// Nearest first.
+    pub ancestors: Vec<Process>,
+    pub pids: Vec<u32>,
+    pub sessions: Vec<String>,
+    pub run_id: Option<String>,
+}
+
+impl Lineage {
+    pub fn of(process: Process, home: &Home) -> Self {
+        let environment = process::Environment::of(process.pid);
+        let pids = PARENT_PID_VARIABLES.iter().filter_map(|name| environment.get(name)?.parse().ok());
+        Self {
+            ancestors: process.ancestors().collect(),
+            pids: pids.filter(|&pid| pid != process.pid).collect(),
+            sessions: PARENT_SESSION_VARIABLES.iter().filter_map(|name| environment.get(name)).collect(),
+            // People choose these, so another bridge may have a run of the same id.
+            run_id: environment.get("FLEET_RUN_ID").filter(|_| !is_anothers(process, home)),
+        }
+    }
+}
+
+/// Whether its hooks would report to another bridge, whose business it then is.
+pub fn is_anothers(process: Process, home: &Home) -> bool {
+    let environment = process::Environment::of(process.pid);
+    let differ = |ours: &Path, its: String| {
+        let its = process::cwd(process.pid).unwrap_or_default().join(its);
+        its != ours && its.canonicalize().ok().is_none_or(|its| Some(its) != ours.canonicalize().ok())
+    };
+    match environment.get("BECKON_HOME") {
+        Some(its) => differ(home.path(), its),
+        None => std::env::home_dir().zip(environment.get("HOME")).is_some_and(|(ours, its)| differ(&ours, its)),
+    }
+}

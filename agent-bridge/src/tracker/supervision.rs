@@ -1,0 +1,226 @@
+//! What the watchdog, the loop rule and a run's files make of its state, and which pages that is worth.
+
+use super::Tracker;
+use super::loops::Loops;
+use super::open::Open;
+use super::run::Run;
+use super::watchdog::{Sample, Trouble, Watchdog};
+use crate::event::{Dialog, Event, Origin};
+use crate::process::Process;
+use crate::runfiles::exit_note;
+use crate::text;
+use beckon_protocol::Millis;
+use beckon_protocol::card::Tick;
+use beckon_protocol::ids::RunId;
+use beckon_protocol::request::Outcome;
+use beckon_protocol::update::{Reason, State};
+use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+/// Stands for a call id in the request that `status.json` opens.
+const FROM_FILE: &str = "status.json";
+const NO_NOTE: &str = "no note was given";
+/// More than the alerts that a run can have at once, other than its requests.
+const MAX_PAGES_REMEMBERED: usize = 16;
+const MAX_NAME_CHARS: usize = 80;
+
+/// How the daemon came to know a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// By its hooks or its wrapper.
+    #[default]
+    Reports,
+    /// By files that another program writes there.
+    Folder(PathBuf),
+    /// By its process alone.
+    Process,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Supervision {
+    pub source: Source,
+    /// The ledger has its spawn, and its end.
+    pub recorded: (bool, bool),
+    /// Its process is still below its parent's, where a shell will see it exit.
+    pub attached: bool,
+    /// Its wrapper's webhook. That is a secret, which the wrapper tells each new daemon.
+    #[serde(skip)]
+    pub page_url: Option<String>,
+    pub(super) watchdog: Watchdog,
+    #[serde(skip)]
+    loops: Loops,
+    /// What another program last wrote in `status.json`, until the run itself shows otherwise.
+    said: Option<(State, String)>,
+    paged: VecDeque<String>,
+}
+
+/// Something to send to the webhook.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Page {
+    /// The same for as long as its cause lasts.
+    pub key: String,
+    pub text: String,
+}
+
+impl Tracker {
+    /// Gives a run that was known by its process alone to the agent that now reports from it.
+    pub fn claim(&mut self, origin: &Origin, processes: &[Process]) -> Option<RunId> {
+        let is_free = |run: &&Run| run.supervision.source == Source::Process && !run.is_done();
+        let id = self.nearest(processes).filter(is_free)?.id.clone();
+        self.update(&id, |run| run.adopt(origin));
+        self.index(&id);
+        Some(id)
+    }
+}
+
+impl Run {
+    /// For a run that reports nothing.
+    pub fn found(&mut self, source: Source, name: &str, now: Millis) {
+        self.supervision.source = source;
+        (self.first_prompt, self.in_turn) = (Some(text::line(name, MAX_NAME_CHARS)), true);
+        self.restate(now);
+    }
+
+    /// The id of a run that another program keeps, which is also its name.
+    pub(super) fn filed_id(&self) -> Option<&str> {
+        self.first_prompt.as_deref().filter(|_| matches!(self.supervision.source, Source::Folder(_)))
+    }
+
+    /// Where its run files are.
+    pub fn folder(&self) -> Option<&Path> {
+        match &self.supervision.source {
+            Source::Folder(folder) => Some(folder),
+            _ => self.wrapped.as_ref()?.folder.as_deref(),
+        }
+    }
+
+    /// Takes note of an event that the agent itself reported, which is movement.
+    pub(super) fn stirred(&mut self, event: &Event, scope: Option<&str>, now: Millis) {
+        let Supervision { source, watchdog, loops, said, .. } = &mut self.supervision;
+        match event {
+            Event::ToolEnded { call, failed } => loops.ended(call, scope, *failed, now),
+            Event::Started | Event::Prompted { text: Some(_) } | Event::TurnEnded { .. } => *loops = Loops::default(),
+            Event::Prompted { .. } | Event::ToolStarted(_) | Event::Asked(_) | Event::Compacting { .. } => {}
+            _ => return,
+        }
+        watchdog.clear();
+        *said = None;
+        if *source == Source::Process {
+            *source = Source::Reports;
+        }
+        if scope.is_none() {
+            self.settle_where(is_filed, Outcome::Withdrawn, now);
+        }
+    }
+
+    /// The daemon is looking at the run. Gives whether to take a sample, with ticks of this length.
+    pub fn wants_sample(&mut self, length: Millis, now: Millis) -> bool {
+        self.supervision.watchdog.looked(now);
+        !self.is_done() && self.supervision.watchdog.wants_sample(length, now)
+    }
+
+    /// Nothing shows how much it has written, so it is not judged.
+    pub fn unmeasured(&mut self) {
+        self.supervision.watchdog.clear();
+    }
+
+    pub fn sampled(&mut self, sample: Sample, now: Millis) -> Option<Tick> {
+        let watchdog = &mut self.supervision.watchdog;
+        let deadlines = self.calls.iter().filter_map(|running| {
+            Some(running.since.saturating_add(running.call.timeout?).saturating_add(watchdog.slept))
+        });
+        let waiting = deadlines.max().is_some_and(|deadline| now < deadline);
+        let tick = watchdog.sample(self.output, sample, waiting, now);
+        self.restate(now);
+        tick
+    }
+
+    /// Another program wrote this in `status.json`. Only an exit ends a run, so `done` is just a note.
+    pub fn filed(&mut self, state: State, note: &str, now: Millis) {
+        if self.is_done() {
+            return;
+        }
+        let notice = || Open::notice(if note.is_empty() { NO_NOTE } else { note }, Dialog::Shown, now);
+        if state != State::Blocked {
+            self.settle_where(is_filed, Outcome::Withdrawn, now);
+        } else if let Some(open) = self.open.iter_mut().find(|open| is_filed(open)) {
+            let new = notice().shown;
+            (open.shown.title, open.shown.ask) = (new.title, new.ask);
+        } else if self.open.is_empty() {
+            self.add(Open { call: Some(FROM_FILE.into()), ..notice() });
+        }
+        if state != State::Blocked {
+            self.last_message = Some(note.to_owned()).filter(|note| !note.is_empty()).or(self.last_message.take());
+        }
+        self.supervision.said = Some((state, note.to_owned()));
+        self.restate(now);
+    }
+
+    /// The state of a run whose events alone make it `reported`.
+    pub(super) fn supervised_state(&mut self, reported: State) -> State {
+        let Supervision { watchdog, loops, said, .. } = &mut self.supervision;
+        let state = match said {
+            Some((said @ (State::Idle | State::Stalled), _)) if reported == State::Working => *said,
+            _ => reported,
+        };
+        match state {
+            State::Working | State::Stalled => watchdog.compare(self.output, None),
+            State::Blocked => watchdog.clear(),
+            State::Idle | State::Done => {
+                watchdog.clear();
+                *loops = Loops::default();
+            }
+        }
+        if state == State::Working && self.stuck().is_some() { State::Stalled } else { state }
+    }
+
+    /// A stall or a loop. A loop lasts through the permission prompts of its retries, and so pages once.
+    pub(super) fn stuck(&self) -> Option<Trouble> {
+        let Supervision { watchdog, loops, said, .. } = &self.supervision;
+        let filed = said.as_ref().filter(|(said, _)| *said == State::Stalled && self.state == State::Stalled);
+        let filed = filed.map(|(_, note)| Trouble { since: self.since, evidence: note.clone() });
+        watchdog.stall.as_ref().or(loops.trouble()).cloned().or(filed)
+    }
+
+    /// The note of its run files, which has nothing of its current tool or its background work's list.
+    pub fn file_note(&self) -> String {
+        let said =
+            self.supervision.said.as_ref().filter(|(said, _)| *said != State::Blocked).map(|(_, note)| note.clone());
+        let asked = self.open.first().map(|open| open.shown.title.clone());
+        let ended = self.exit.map(exit_note).filter(|note| !note.is_empty());
+        asked.or(ended).or(self.trouble()).or(said.filter(|_| !self.is_done())).unwrap_or_default()
+    }
+
+    /// What the webhook has yet to take. A block is one page, however many requests overlap in it.
+    pub fn pages_due(&self) -> Vec<Page> {
+        let page = |reason, since, what: &str, note: String| Page {
+            key: format!("{reason:?}-{since}"),
+            text: text::printable(&format!("Agent {} is {what}: {note}", self.public_id())),
+        };
+        let block =
+            (self.state == State::Blocked).then(|| page(Reason::Blocked, self.since, "blocked", self.file_note()));
+        let stalls = self.alerts().into_iter().filter(|alert| alert.reason == Reason::Stalled && !alert.quiet);
+        let stalls = stalls.map(|alert| page(alert.reason, alert.since, "stalled", self.trouble().unwrap_or_default()));
+        block.into_iter().chain(stalls).filter(|page| !self.supervision.paged.contains(&page.key)).collect()
+    }
+
+    pub fn paged(&mut self, page: &Page) {
+        if self.supervision.paged.len() == MAX_PAGES_REMEMBERED {
+            self.supervision.paged.pop_front();
+        }
+        self.supervision.paged.push_back(page.key.clone());
+    }
+}
+
+fn is_filed(open: &Open) -> bool {
+    open.call.as_deref() == Some(FROM_FILE)
+}
+
+impl Page {
+    pub fn is_block(&self) -> bool {
+        self.key.starts_with("Blocked")
+    }
+}
