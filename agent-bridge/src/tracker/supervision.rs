@@ -1,5 +1,8 @@
 //! What the watchdog, the loop rule and a run's files make of its state, and which pages that is worth.
 
+#[cfg(test)]
+mod tests;
+
 use super::Tracker;
 use super::loops::Loops;
 use super::open::Open;
