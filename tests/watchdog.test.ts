@@ -163,14 +163,11 @@ describe("the ledger", { concurrency: 3 }, () => {
     await host.install();
     silentAgent(host);
     const claude = await host.claude(UNPROMPTED);
-    // Each starts only once the shell that launched it has gone.
-    const detach = (command) =>
-      bash(`(setsid sh -c '${waitFor("go")}; exec ${command}' > ${command.length}.log 2>&1 &)`);
+    const detach = (command, n) => bash(`(setsid ${command} < /dev/null > ${n}.log 2>&1 &)`);
     const workers = ["./codex exec fix", `${CLAUDE} -p Helper`, "agent-bridge run --id wrapped -- true"];
     await claude.prompt("Delegate", ...workers.map(detach));
     await claude.shows("Done.");
     const parent = await host.seesRun("idle", (run) => run.name === "Delegate" && run.state === "idle");
-    host.write("go");
     for (const name of ["codex exec fix", "Helper", "wrapped"]) {
       const child = await host.seesRun(`named ${name}`, (run) => run.name === name);
       assert.equal(child.parent, parent.id, name);

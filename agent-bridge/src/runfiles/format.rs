@@ -6,10 +6,12 @@ use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::update::State;
 use jiff::Timestamp;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 pub const STATUS: &str = "status.json";
 pub const LOG: &str = "log.jsonl";
@@ -21,6 +23,9 @@ const MAX_WORD_CHARS: usize = 40;
 /// Shells report a death by signal as this plus the signal's number.
 const SIGNAL_BASE: i32 = 128;
 const STATES: [State; 5] = [State::Working, State::Blocked, State::Idle, State::Stalled, State::Done];
+
+/// Left in a note that a script took from some program's output.
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("the pattern is fixed"));
 
 /// A file that cannot be used.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -222,7 +227,7 @@ impl Object {
     fn words(&self, key: &str, max: usize) -> String {
         match self.get(key) {
             Value::Null => String::new(),
-            Value::String(words) => text::line(words, max),
+            Value::String(words) => text::line(&COLOUR.replace_all(words, ""), max),
             other => text::line(&other.to_string(), max),
         }
     }

@@ -97,7 +97,7 @@ fn a_link_put_in_place_of_a_file_is_replaced_and_never_written_through() {
 fn a_status_is_read_as_scripts_and_editors_save_it() {
     let plain = r#"{"run_id":"job","state":"blocked","updated_at":"2026-01-02T03:04:05Z","note":"Go on?\n"}"#;
     let wide: Vec<u8> = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let edited = "\u{feff}{\r\n // why\r\n \"State\": \" Blocked\",\r\n \"note\": \"Go on?\",\r\n \
+    let edited = "\u{feff}{\r\n // why\r\n \"State\": \" Blocked\",\r\n \"note\": \"\\u001b[1mGo on?\\u001b[m\",\r\n \
         \"updated_at\": \"2026-01-02 04:04:05+01:00\",\r\n}\r\n\r\n";
     for bytes in [plain.as_bytes(), &wide, edited.as_bytes()] {
         let status = Place::status_of(bytes).unwrap().unwrap();

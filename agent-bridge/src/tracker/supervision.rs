@@ -111,7 +111,8 @@ impl Run {
         }
         watchdog.clear();
         *said = None;
-        if *source == Source::Process {
+        // A question may come from `ask`, in a worker that still reports nothing.
+        if *source == Source::Process && !matches!(event, Event::Asked(_)) {
             *source = Source::Reports;
         }
         if scope.is_none() {
@@ -145,6 +146,11 @@ impl Run {
     pub fn filed(&mut self, state: State, note: &str, now: Millis) {
         if self.is_done() {
             return;
+        }
+        if self.is_bare() {
+            // What is written outweighs what was guessed from its terminal.
+            self.open.retain(|open| !open.vague);
+            self.in_turn = true;
         }
         let notice = || Open::notice(if note.is_empty() { NO_NOTE } else { note }, Dialog::Shown, now);
         if state != State::Blocked {
