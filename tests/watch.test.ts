@@ -103,6 +103,17 @@ describe("run files", { concurrency: 3 }, () => {
     host.write("end");
   });
 
+  test("a status that a script edits, keeping the other fields, is picked up", async (t) => {
+    const host = new LoneHost(t);
+    host.wrap("job", waitFor("end"));
+    await host.seesState("job", "working");
+    for (const state of ["blocked", "working"]) {
+      host.write(`${RUNS}/job/status.json`, JSON.stringify({ ...host.file("job", "status.json"), state }));
+      await host.seesState("job", state);
+    }
+    host.write("end");
+  });
+
   test("a script's own run is followed by its files, and is gone if the script dies", async (t) => {
     const host = new LoneHost(t);
     const script = host.write("fleet/watch/run.sh", waitFor("end"));

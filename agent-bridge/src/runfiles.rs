@@ -12,4 +12,4 @@ mod tests;
 pub use folder::{Folder, Stamp};
 pub use format::{Broken, DONE, Done, LOG, LogLine, Reading, STATUS, StatusFile, exit_note, timestamp};
 pub use root::Root;
-pub use writer::{StartError, Writer};
+pub use writer::{STARTED, StartError, Writer};

@@ -53,7 +53,7 @@ pub struct StatusFile {
     pub state: State,
     pub updated: Millis,
     pub note: String,
-    /// The bridge wrote it.
+    /// It has the bridge's mark.
     pub ours: bool,
 }
 

@@ -12,6 +12,9 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+/// The first note of every run.
+pub const STARTED: &str = "run started";
+
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("a run with the id {0} is still going; choose another --id")]
@@ -50,7 +53,7 @@ impl Writer {
                 return Err(StartError::Running(id.clone()));
             }
             [DONE, LOG, PAGED, WRAPPER].iter().for_each(|name| folder.remove(name));
-            folder.write_status(State::Working, "run started", clock::now())?;
+            folder.write_status(State::Working, STARTED, clock::now())?;
             let alive = folder.create_new(WRAPPER)?;
             // A file system with no locks refuses the readers' too, and they take that for alive.
             _ = alive.try_lock();

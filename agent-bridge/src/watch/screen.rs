@@ -81,8 +81,7 @@ fn counts(table: &Table) -> String {
 fn lines(table: &Table, columns: usize, rows: usize, now: Millis) -> Vec<(&'static str, String)> {
     let mut lines = vec![(BOLD, format!("Beckon: {}", counts(table)))];
     for warning in table.warnings.iter().take(MAX_WARNINGS.min(rows / 6 + 1)) {
-        let letters: Vec<_> = format!("Warning: {warning}").chars().collect();
-        lines.extend(letters.chunks(columns.max(1)).take(3).map(|part| (YELLOW, part.iter().collect())));
+        lines.extend(wrap(&format!("Warning: {warning}"), columns).into_iter().take(3).map(|line| (YELLOW, line)));
     }
     if let Some(more) = table.warnings.len().checked_sub(MAX_WARNINGS.min(rows / 6 + 1)).filter(|&more| more > 0) {
         lines.push((YELLOW, format!("… and {more} more warnings, which `agent-bridge watch --once` lists")));
@@ -108,6 +107,18 @@ fn lines(table: &Table, columns: usize, rows: usize, now: Millis) -> Vec<(&'stat
         _ => {}
     }
     lines.push(("", String::new()));
+    lines
+}
+
+fn wrap(text: &str, columns: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut().filter(|line| line.chars().count() + word.chars().count() < columns) {
+            Some(line) => line.extend([" ", word]),
+            // A path can be longer than a line.
+            None => lines.extend(Vec::from_iter(word.chars()).chunks(columns.max(1)).map(String::from_iter)),
+        }
+    }
     lines
 }
 

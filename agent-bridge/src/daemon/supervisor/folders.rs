@@ -6,7 +6,7 @@ use crate::event::{Event, Origin};
 use crate::home::Home;
 use crate::process::{self, Process};
 use crate::project::Project;
-use crate::runfiles::{Broken, DONE, Folder, LOG, Root, STATUS, Stamp};
+use crate::runfiles::{Broken, DONE, Folder, LOG, Root, STARTED, STATUS, Stamp};
 use crate::tracker::{Context, Run, Source, Tracker};
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
@@ -211,7 +211,7 @@ impl Seen {
         }
         self.broken = reading.broken;
         let status = reading.status?;
-        if let Some(exit) = reading.exit.filter(|_| !is_wrapped || status.ours) {
+        if let Some(exit) = reading.exit.filter(|_| !is_wrapped || status.ours && wrapper.is_none()) {
             return end(tracker, id, exit, context);
         }
         // An agent that a script runs may have told of the same block through its hooks.
@@ -219,23 +219,35 @@ impl Seen {
         if !is_wrapped && status.state == State::Blocked && tracker.runs().any(is_its_agent) {
             return None;
         }
+        let said = if status.ours && status.note == STARTED { "" } else { &status.note };
+        let is_echo = status.ours && self.is_echo(status.state, said, tracker.get(id)?);
         let (state, note) = tracker.update(id, |run| {
-            if !status.ours {
+            if !is_echo {
                 if was_unblocked && status.state == State::Blocked && run.state == State::Blocked {
                     run.filed(State::Working, "", now - 1);
                     folder.mark_paged(false);
                 }
-                run.filed(status.state, &status.note, now);
+                run.filed(status.state, said, now);
             }
             (run.state, run.file_note())
         })?;
-        if !status.ours || self.written.is_none() {
+        if !is_echo || self.written.is_none() {
             self.written = (state == status.state || status.state == State::Done).then_some((state, note));
         }
         if state != State::Blocked {
             folder.mark_paged(false);
         }
         Some(())
+    }
+
+    /// Whether a status with the bridge's mark is as the bridge left it: an edit with `jq` keeps the mark.
+    fn is_echo(&self, state: State, note: &str, run: &Run) -> bool {
+        match (state, &self.written) {
+            (State::Idle | State::Stalled | State::Done, _) => true,
+            (_, Some(written)) => written.0 == state && written.1 == note,
+            (State::Working, None) => note.is_empty(),
+            (State::Blocked, None) => run.state == State::Blocked,
+        }
     }
 
     fn write(&mut self, folder: &Folder, run: &Run, now: Millis) -> std::io::Result<()> {
