@@ -32,6 +32,13 @@ enum Command {
     },
     /// Run any command as one of this host's runs
     Run(crate::wrapper::Run),
+    /// Ask a person, at the terminal and on their devices, and print the answer
+    Ask(crate::ask::Command),
+    /// Let TypeSafe's Jev model say whether a quiet command waits on a question
+    Jev {
+        #[command(subcommand)]
+        action: Option<crate::jev::Command>,
+    },
     /// List this host's runs, and say whether a block would reach anyone
     Status {
         /// Print JSON
@@ -108,6 +115,8 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
         }
         Command::Uninstall { agent } => install::uninstall(agent.map(|name| name.to_lowercase()).as_deref())?,
         Command::Run(arguments) => return crate::wrapper::run(arguments, home),
+        Command::Ask(command) => crate::ask::command(command, home)?,
+        Command::Jev { action } => crate::jev::command(action, home)?,
         Command::Status { json } => status::command(home, json)?,
         Command::Watch(arguments) => block_on(crate::watch::command(home, arguments))?,
         Command::Preflight(arguments) => return crate::preflight::command(home, arguments),

@@ -17,6 +17,8 @@ pub const FILE: &str = "config.json";
 pub struct Config {
     /// Devices with the steer grant may send messages to this host's runs, and stop them.
     pub steer: bool,
+    /// A quiet command's last lines may be sent to TypeSafe.
+    pub jev: bool,
     pub auto_approve: AutoApprove,
     /// A guard's name with `false` switches it off.
     pub guards: BTreeMap<String, bool>,

@@ -2,6 +2,7 @@
 //! relay and evidence from files, and carries out what follows.
 
 mod arrivals;
+mod guesses;
 mod hub;
 mod joiner;
 mod link;
@@ -46,6 +47,7 @@ enum Input {
     Left(RunId),
     /// An attempt to join by `BECKON_JOIN` has ended.
     Joined(Result<(), String>),
+    Jev(guesses::Verdict),
 }
 
 /// Runs until it is told to stop.
@@ -79,6 +81,7 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
                 Input::Closed(peer) => hub.closed(peer),
                 Input::Paged(attempt) => hub.paged(attempt),
                 Input::Exited(run) => hub.exited(&run),
+                Input::Jev(verdict) => hub.tie_broken(verdict),
                 Input::Left(run) => _ = hub.tracker.update(&run, |run| run.agent_left(clock::now())),
             },
             event = hub.link.next_event() => hub.uplink_event(event),

@@ -69,6 +69,9 @@ pub struct Wrapped {
     pub inside: Option<String>,
     pub command: Vec<String>,
     pub worker: bool,
+    /// Its stdin is a terminal, so someone could type to it.
+    #[serde(default)]
+    pub on_terminal: bool,
     /// Files whose growth is progress.
     pub progress: Vec<PathBuf>,
     /// The watchdog's tick, where it was set.
@@ -93,8 +96,10 @@ impl Wrapped {
     /// Of the wrapper's own reports. The agent's name is the program's.
     pub fn origin(&self) -> Origin {
         let program = self.command.first().and_then(|program| program.rsplit('/').next());
+        // It is shown unredacted, so it must be no more than a name.
+        let is_name = |name: &&str| name.len() <= 32 && name.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c));
         Origin {
-            agent: program.unwrap_or_default().to_owned(),
+            agent: program.filter(is_name).unwrap_or("command").to_owned(),
             key: crate::agents::process_key(self.process),
             process: Some(self.process),
             cwd: self.cwd.clone(),

@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod allowlist;
+pub mod ask;
 pub mod attendant;
 pub mod auto_approve;
 pub mod cli;
@@ -15,10 +16,12 @@ pub mod explain;
 pub mod files;
 pub mod fleet;
 pub mod guard;
+pub mod guess;
 pub mod home;
 pub mod hook;
 pub mod install;
 pub mod ipc;
+pub mod jev;
 pub mod ledger;
 pub mod membership;
 pub mod net;

@@ -29,7 +29,7 @@ use reporter::Reporter;
 use rustix::event::{PollFd, PollFlags, poll};
 use signals::Signals;
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
@@ -62,10 +62,19 @@ pub struct Run {
     tick: Option<Millis>,
     /// Seconds that a headless agent waits for a device's answer; with no fleet it never waits
     #[arg(long, value_name = "SECONDS", env = "BECKON_ANSWER_WAIT", default_value_t = DEFAULT_ANSWER_WAIT_SECONDS)]
+    #[arg(value_parser = parse_wait)]
     answer_wait: u64,
     /// The command, after `--`
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+}
+
+/// A variable that is set but empty, as a container's often is, counts as unset.
+fn parse_wait(text: &str) -> Result<u64, &'static str> {
+    match text.trim() {
+        "" => Ok(DEFAULT_ANSWER_WAIT_SECONDS),
+        text => text.parse().map_err(|_| "give a whole number of seconds"),
+    }
 }
 
 fn parse_tick(text: &str) -> Result<Millis, &'static str> {
@@ -89,7 +98,10 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     let (console, pumps) = streams.start();
     let reporter = Reporter::start(home, wrapped.clone(), pumps.seen(), link.is_some());
     let exit = attend(&mut keeper, &signals, console.as_ref(), &pumps);
-    let last_output = pumps.finish();
+    // A reader that never reads must not keep alive what someone has told to end.
+    let was_ended = matches!(exit, Exit::Signal { signal } if signals::ENDING.contains(&signal));
+    let last_output =
+        pumps.finish(|| was_ended || signals.take().iter().any(|signal| signals::ENDING.contains(signal)));
     console.inspect(|console| _ = console.release());
     if let Some(Err(error)) = files.map(|files| files.finish(exit)) {
         warn(&error.to_string());
@@ -115,6 +127,7 @@ impl Run {
             inside: variable("FLEET_RUN_ID"),
             command: self.command.iter().take(MAX_WORDS).map(word).collect(),
             worker: self.worker,
+            on_terminal: !self.worker && std::io::stdin().is_terminal(),
             progress: self.progress.iter().filter_map(|path| std::path::absolute(path).ok()).map(utf8).collect(),
             tick: self.tick,
             page_url: variable("FLEET_PAGE_URL"),

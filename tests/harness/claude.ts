@@ -56,8 +56,8 @@ export class Claude extends Terminal {
   }
 
   /** `claude -p`, as a script would run it. */
-  static print(scope, place, model, prompt, { mode = "manual", args = [], env = {} } = {}) {
-    return new Process(scope, [CLAUDE, "-p", prompt, "--permission-mode", mode, ...args], {
+  static print(scope, place, model, prompt, { mode = "manual", args = [], env = {}, wrap = [] } = {}) {
+    return new Process(scope, [...wrap, CLAUDE, "-p", prompt, "--permission-mode", mode, ...args], {
       cwd: place.project,
       env: prepare(place, model, env),
     });

@@ -1,6 +1,7 @@
 //! The daemon's state, what the socket asks of it, and the carrying out of the tracker's effects.
 
 use super::Input;
+use super::guesses::Guesses;
 use super::link::Link;
 use super::orders::Inbox;
 use super::probe::Probe;
@@ -34,6 +35,7 @@ pub struct Hub {
     pub inbox: Inbox,
     pub supervisor: Supervisor,
     pub config: Config,
+    pub guesses: Guesses,
     config_trouble: Option<String>,
     config_written: Option<SystemTime>,
     pub inputs: mpsc::Sender<Input>,
@@ -60,6 +62,7 @@ impl Hub {
             link: Link::default(),
             inbox: Inbox::default(),
             config: Config::default(),
+            guesses: Guesses::default(),
             config_trouble: None,
             config_written: None,
             probes: HashMap::new(),
@@ -87,6 +90,7 @@ impl Hub {
         let loaded = Config::load(&self.home);
         self.config_trouble = loaded.as_ref().err().map(|error| format!("{error:#}"));
         self.config = loaded.unwrap_or_default();
+        self.guesses.due = Some(0);
         if !self.config.steer {
             self.listeners.keys().cloned().collect::<Vec<_>>().iter().for_each(|run| self.release_listener(run));
         }
@@ -125,7 +129,10 @@ impl Hub {
                 });
             }
             Request::Reach => peer.respond(self.undeliverable().map_or(Response::Released, Response::Warning)),
-            Request::Status => peer.respond(Response::Status(Box::new(self.status()))),
+            Request::Status => {
+                self.guesses.refresh(&self.home);
+                peer.respond(Response::Status(Box::new(self.status())));
+            }
             Request::Watch(ask) => peer.respond(Response::Overview(Box::new(self.overview(peer.id, &ask)))),
             Request::Doctor(asked) => {
                 let pageable = self.link.status().and_then(|relay| relay.audience).map(|audience| audience.pageable);
@@ -163,6 +170,10 @@ impl Hub {
             self.waiters.entry(request).or_insert((id.clone(), peer.clone()));
         }
         self.supervisor.reported(&report, context.now);
+        let sight = report
+            .events
+            .iter()
+            .find_map(|event| if let Event::Screen(sight) = event { Some(sight.clone()) } else { None });
         // A branch changes by a tool's doing, or between turns.
         let moves = !report
             .events
@@ -174,6 +185,7 @@ impl Hub {
                 run.project = Project::of(&run.origin.cwd);
             }
         });
+        sight.into_iter().for_each(|sight| self.guess(&id, sight));
         if asks {
             self.look(&id);
             self.undeliverable().into_iter().for_each(|warning| self.notify(&id, &warning));
@@ -217,7 +229,13 @@ impl Hub {
     }
 
     pub fn next_wake(&self) -> Option<Millis> {
-        self.tracker.next_wake().into_iter().chain(self.saved.next_wake()).chain([self.supervisor.next_wake()]).min()
+        self.tracker
+            .next_wake()
+            .into_iter()
+            .chain(self.saved.next_wake())
+            .chain([self.supervisor.next_wake()])
+            .chain(self.guesses.due)
+            .min()
     }
 
     /// Does what is due. After the clock was set back, that is everything.
@@ -226,6 +244,9 @@ impl Hub {
         let until = if now < std::mem::replace(&mut self.last_wake, now) { Millis::MAX } else { now };
         self.tracker.due(until).iter().for_each(|run| self.look(run));
         self.supervise(until);
+        if self.guesses.due.is_some_and(|due| due <= now) {
+            self.break_ties(now);
+        }
         if self.saved.next_wake().is_some_and(|due| due <= until) {
             self.saved.write(&self.tracker);
         }
@@ -299,6 +320,7 @@ impl Hub {
         }
         if run.is_none() {
             self.probes.remove(id);
+            self.guesses.forget(id);
             self.listeners.remove(id).into_iter().for_each(|listener| listener.respond(Response::Released));
         }
     }
@@ -345,7 +367,12 @@ impl Hub {
         let forked = "a device holds a different roster from this host's, so answers are stopped; see docs/security.md";
         let full = "audit records are being lost, since the relay has been away for too long";
         let fixed = [self.inbox.forked.then_some(forked), self.saved.is_outbox_full().then_some(full)];
-        let warnings = [self.link.warning(), self.config_trouble.clone(), self.saved.trouble.clone()];
+        let warnings = [
+            self.link.warning(),
+            self.config_trouble.clone(),
+            self.guesses.trouble.clone(),
+            self.saved.trouble.clone(),
+        ];
         let warnings = warnings.into_iter().flatten().chain(fixed.into_iter().flatten().map(str::to_owned));
         let warnings = warnings.chain(self.supervisor.warnings()).collect();
         Status {
@@ -362,6 +389,7 @@ fn card(run: &Run, config: &Config) -> Card {
     let agent = agents::find(&run.origin.agent).map_or(run.origin.agent.as_str(), |adapter| adapter.title);
     let approves = &config.auto_approve;
     let approves = approves.covers_project(&run.origin.cwd) || approves.names_run(run.id.as_str(), run.started);
-    let switches = Vec::from_iter(approves.then_some(Switch::AutoApprove));
+    let jev = (config.jev && run.is_bare()).then_some(Switch::Jev);
+    let switches = approves.then_some(Switch::AutoApprove).into_iter().chain(jev).collect();
     Card { switches, steerable: config.steer && run.can_be_steered(), ..run.card(agent) }
 }

@@ -125,7 +125,12 @@ impl Run {
 
     /// A report from the agent or its wrapper.
     pub fn report(&mut self, report: Report, context: Context) {
-        let Report { origin, at, title, mode, subagent, events } = report;
+        let Report { origin, at, mut title, mode, subagent, mut events } = report;
+        // A guest neither names nor ends another's run.
+        if origin.guest.is_some() && origin.key != self.origin.key {
+            title = None;
+            events.retain(|event| !matches!(event, Event::Exited { .. }));
+        }
         if subagent.is_none() && !self.is_done() && origin.key == self.origin.key {
             self.origin = origin;
             self.mode = mode.map(|mode| text::line(&mode, MAX_NAME_CHARS)).or(self.mode.take());
@@ -158,6 +163,7 @@ impl Run {
             _ if self.is_done() => {}
             Event::Wrapped(wrapped) => self.wrap(*wrapped, now),
             Event::Output { bytes } => self.output = bytes,
+            // The daemon makes a guess of it.
             Event::Screen(_) => {}
             Event::Started => self.start_conversation(at, now),
             Event::Prompted { text } => self.prompted(text.as_deref(), at, now),

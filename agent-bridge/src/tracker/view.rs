@@ -35,7 +35,7 @@ impl Run {
             cwd: text::excerpt(&self.origin.cwd.to_string_lossy(), MAX_PATH_CHARS),
             mode: self.mode.clone(),
             started: self.started,
-            guess: false,
+            guess: self.is_guessed(),
             trouble: self.trouble(),
             exit: self.exit,
             requests: self.open.iter().map(|open| open.shown.clone()).collect(),

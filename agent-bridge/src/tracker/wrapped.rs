@@ -2,14 +2,17 @@
 //! wrapper speaks for it in between.
 
 use super::Tracker;
+use super::open::Open;
 use super::run::Run;
-use crate::event::{Origin, Wrapped};
+use crate::event::{Dialog, Origin, Wrapped};
+use crate::guess::Guess;
 use crate::process::Process;
-use crate::redact::redact;
+use crate::redact::{redact, redact_terminal};
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
 use beckon_protocol::request::Outcome;
+use beckon_protocol::update::State;
 
 const MAX_COMMAND_CHARS: usize = 400;
 
@@ -53,6 +56,34 @@ impl Run {
     /// An agent starts to speak for the run, and knows better than the wrapper whether it is working.
     pub(super) fn adopt(&mut self, origin: &Origin) {
         (self.origin, self.in_turn, self.turn_at) = (origin.clone(), false, 0);
+        self.open.retain(|open| !open.vague);
+    }
+
+    /// What its output suggests, which counts only while nothing is reported.
+    pub fn guessed(&mut self, guess: Guess, now: Millis) {
+        if !self.is_bare() || self.is_done() || self.open.iter().any(|open| !open.vague) {
+            return;
+        }
+        self.in_turn = guess != Guess::Idle;
+        match guess {
+            Guess::Blocked(words) if self.open.is_empty() => {
+                let open = Open { vague: true, ..Open::notice(&redact_terminal(&words), Dialog::Absent, now) };
+                // A question that was reported and answered can still be on the screen.
+                let last = self.settled.back().filter(|settled| settled.outcome != Outcome::Withdrawn);
+                if last.is_none_or(|settled| !settled.title.contains(&open.shown.title)) {
+                    self.note(&format!("Seems to ask: {}", open.shown.title), now);
+                    self.open.push(open);
+                }
+            }
+            Guess::Blocked(_) => {}
+            Guess::Working | Guess::Idle => self.settle_where(|open| open.vague, Outcome::Withdrawn, now),
+        }
+        self.restate(now);
+    }
+
+    pub(super) fn is_guessed(&self) -> bool {
+        let waits = matches!(self.state, State::Idle | State::Blocked);
+        self.is_bare() && waits && self.open.iter().all(|open| open.vague)
     }
 
     /// The agent has gone, and the script around it goes on.

@@ -2,14 +2,14 @@
 //! latest for the reporter. It never looks into the bytes, and in a flood it does not even copy them.
 
 use super::console::Console;
-use super::signals::{self, PASSED_ON};
 use super::streams::{close_all_but, let_go};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionread};
 use std::io::{PipeReader, PipeWriter};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
 /// More than any screen's redraws between two of the reporter's looks. Beyond it is a flood.
@@ -21,6 +21,8 @@ const PIPE_BYTES: usize = 1024 * 1024;
 const BUFFER_BYTES: usize = 128 * 1024;
 /// In a flood, a pause this short lets the pipe fill, which saves a wake-up for every write.
 const GATHER: Duration = Duration::from_micros(100);
+/// A reader that takes this long over a command's last output may never take it.
+const SLOW_READER: Duration = Duration::from_secs(2);
 /// How many milliseconds a stop waits for the command's last words to be shown.
 const CATCH_UP_TRIES: usize = 100;
 
@@ -65,7 +67,8 @@ pub struct Route {
 }
 
 pub struct Pumps {
-    threads: Vec<JoinHandle<Option<Route>>>,
+    /// Closed when every thread has ended.
+    left_open: Receiver<Route>,
     sources: Vec<Arc<OwnedFd>>,
     seen: Seen,
     /// Closed when the command has ended.
@@ -78,11 +81,12 @@ pub struct Leftovers(Vec<Route>);
 impl Pumps {
     pub fn start(routes: Vec<Route>, seen: Seen, (stopped, stop): (PipeReader, PipeWriter)) -> Self {
         let (stopped, sources) = (Arc::new(stopped), routes.iter().map(|route| route.source.clone()).collect());
-        let start = |route: Route| {
-            let (stopped, seen) = (stopped.clone(), seen.clone());
-            thread::spawn(move || route.pump(Some(stopped.as_fd()), &seen))
-        };
-        Self { threads: routes.into_iter().map(start).collect(), sources, seen, stop }
+        let (still_open, left_open) = mpsc::channel();
+        for route in routes {
+            let (stopped, seen, still_open) = (stopped.clone(), seen.clone(), still_open.clone());
+            thread::spawn(move || route.pump(Some(stopped.as_fd()), &seen).map(|route| still_open.send(route).is_ok()));
+        }
+        Self { left_open, sources, seen, stop }
     }
 
     pub fn seen(&self) -> Seen {
@@ -100,12 +104,17 @@ impl Pumps {
         }
     }
 
-    /// Returns once all that the command wrote has been passed on.
-    pub fn finish(self) -> Leftovers {
-        // A reader that never reads must not leave a wrapper that Ctrl-C cannot end.
-        PASSED_ON.into_iter().for_each(|signal| _ = signals::set(signal, libc::SIG_DFL));
+    /// Returns once all that the command wrote has been passed on, or a slow reader is `given_up` on.
+    pub fn finish(self, mut given_up: impl FnMut() -> bool) -> Leftovers {
         drop(self.stop);
-        Leftovers(self.threads.into_iter().filter_map(|thread| thread.join().ok()?).collect())
+        let mut open = Vec::new();
+        loop {
+            match self.left_open.recv_timeout(SLOW_READER) {
+                Ok(route) => open.push(route),
+                Err(RecvTimeoutError::Timeout) if !given_up() => {}
+                Err(_) => return Leftovers(open),
+            }
+        }
     }
 }
 

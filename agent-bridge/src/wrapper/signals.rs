@@ -20,6 +20,8 @@ pub const PASSED_ON: [c_int; 9] = [
     libc::SIGWINCH,
 ];
 
+pub const ENDING: [c_int; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGKILL];
+
 static PIPE: AtomicI32 = AtomicI32::new(-1);
 
 /// One for each process. It is readable while a signal waits.

@@ -14,7 +14,10 @@ const PACKAGE: &str = "@anthropic-ai/claude-code";
 /// Programs that run the rest of their command line.
 const LAUNCHERS: [&str; 13] =
     ["npx", "bunx", "pnpx", "pnpm", "yarn", "env", "nice", "nohup", "timeout", "time", "stdbuf", "caffeinate", "node"];
-/// Claude Code's own limit is no larger.
+/// These start no session of their own, and some are not known for what they are behind an option.
+const SUBCOMMANDS: &str = "accept-program agents attach auth auto-mode config daemon doctor gateway import install \
+    kill logs mcp plugin plugins purge rc remote-control respawn rm setup-token stop ultrareview update upgrade";
+/// Far above any real file of settings.
 const MAX_SETTINGS_BYTES: u64 = 2 * 1024 * 1024;
 
 pub struct Launch {
@@ -28,6 +31,9 @@ pub struct Launch {
 pub fn with_hooks(words: &[OsString], home: &Home) -> Launch {
     let mut launch = Launch { words: words.to_vec(), warning: None, _file: None };
     let Some(program) = position(words) else { return launch };
+    if words.get(program + 1).is_some_and(|first| SUBCOMMANDS.split(' ').any(|name| first == name)) {
+        return launch;
+    }
     let Some((at, prefix)) = own_settings(words, program) else {
         launch.words.splice(program + 1..program + 1, [FLAG.into(), install::claude_hooks().to_string().into()]);
         return launch;

@@ -1,0 +1,229 @@
+//! `agent-bridge ask`: blocks on a person, at the terminal and on their devices at once, and prints the
+//! first answer.
+
+use crate::event::{Asked, Call, Dialog, Event, Guest, Origin, Report};
+use crate::home::Home;
+use crate::ipc::{Client, Request, Response};
+use crate::process::Process;
+use crate::text::printable;
+use crate::{agents, clock, membership};
+use anyhow::{Result, anyhow, bail};
+use beckon_protocol::card::Exit;
+use beckon_protocol::ids::RequestId;
+use beckon_protocol::request::{ANSWERABLE_FOR, Ask, Choice, Offer, Question};
+use rustix::termios::{self, LocalModes, QueueSelector};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// Several screens of a phone. With the limits below, a question always fits in a request.
+const MAX_QUESTION_BYTES: usize = 16 * 1024;
+const MAX_CHOICE_BYTES: usize = 256;
+const MAX_CHOICES: usize = 100;
+/// A daemon that was stopped is given this long to be started by whoever stopped it.
+const RESTART_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct Command {
+    #[arg(value_parser = text_up_to::<MAX_QUESTION_BYTES>)]
+    question: String,
+    /// An answer to offer; with none, any text is taken
+    #[arg(long = "choice", value_name = "TEXT", allow_hyphen_values = true, value_parser = text_up_to::<MAX_CHOICE_BYTES>)]
+    choices: Vec<String>,
+    /// Give up, and exit 1, after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = ANSWERABLE_FOR / 1000)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=ANSWERABLE_FOR / 1000))]
+    timeout: u64,
+}
+
+fn text_up_to<const MAX: usize>(text: &str) -> Result<String, String> {
+    let fits = !text.trim().is_empty() && text.len() <= MAX;
+    if fits { Ok(text.to_owned()) } else { Err(format!("give some text, of up to {MAX} bytes")) }
+}
+
+enum Word {
+    /// `None` is the end of the terminal's input.
+    Typed(Option<String>),
+    Device(Choice),
+    /// No device will answer, for this reason.
+    NoDevice(anyhow::Error),
+}
+
+pub fn command(command: Command, home: &Home) -> Result<()> {
+    if command.choices.len() > MAX_CHOICES {
+        let message = format!("at most {MAX_CHOICES} choices can be offered\n");
+        clap::Error::raw(clap::error::ErrorKind::TooManyValues, message).exit();
+    }
+    let (terminal, has_fleet) = (terminal(), membership::exists(home) || crate::fleet::link_in_environment().is_some());
+    if terminal.is_none() && !has_fleet {
+        bail!("there is nobody to ask: no terminal, and no fleet; to join one, run `agent-bridge join LINK`");
+    }
+    let (asking, (words, heard)) = (Asking::new(&command, home), mpsc::channel());
+    if let Some(terminal) = &terminal {
+        let (terminal, words) = (terminal.try_clone()?, words.clone());
+        let (question, choices) = (command.question.clone(), command.choices.clone());
+        thread::spawn(move || words.send(Word::Typed(read_answer(&terminal, &question, &choices))));
+    }
+    let (waiter, warns) = (asking.clone(), terminal.is_none());
+    thread::spawn(move || waiter.wait_for_device(&words, warns));
+
+    let deadline = Instant::now() + Duration::from_secs(command.timeout);
+    let word = loop {
+        match heard.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            Ok(Word::NoDevice(_)) if terminal.is_some() => {}
+            Ok(word) => break word,
+            Err(_) => break Word::NoDevice(anyhow!("nobody answered within {} s", command.timeout)),
+        }
+    };
+    let typed = matches!(word, Word::Typed(_));
+    let answer = match word {
+        Word::Typed(answer) => answer.ok_or_else(|| anyhow!("no answer was given")),
+        Word::Device(Choice::Reply { answers }) => Ok(answers.concat().join(", ")),
+        Word::Device(Choice::Deny { reason, .. }) if !reason.is_empty() => Err(anyhow!("it was declined: {reason}")),
+        Word::Device(_) => Err(anyhow!("it was declined")),
+        Word::NoDevice(why) => Err(why),
+    };
+    if let Some(mut terminal) = terminal.filter(|_| !typed) {
+        // Half an answer must not reach the shell.
+        _ = termios::tcflush(&terminal, QueueSelector::IFlush);
+        _ = writeln!(terminal, "{}", if answer.is_ok() { "(answered on a device)" } else { "" });
+    }
+    asking.finish(typed, answer.is_ok());
+    let answer = if io::stdout().is_terminal() { lines(&answer?) } else { answer? };
+    Ok(writeln!(io::stdout(), "{answer}")?)
+}
+
+/// The terminal, unless it is someone else's: a full-screen program's, or the foreground job's.
+fn terminal() -> Option<File> {
+    if std::env::var("BECKON_UNSUPERVISED").is_ok_and(|value| value == "1") && !io::stdin().is_terminal() {
+        return None;
+    }
+    let own = File::options().read(true).write(true).open("/dev/tty").ok();
+    let is_in_front = |terminal: &File| termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp());
+    let terminal = match own {
+        Some(own) => Some(own).filter(is_in_front)?,
+        None => rustix::io::dup(io::stdin()).ok()?.into(),
+    };
+    termios::tcgetattr(&terminal).ok()?.local_modes.contains(LocalModes::ICANON).then_some(terminal)
+}
+
+fn lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+fn read_answer(mut terminal: &File, question: &str, choices: &[String]) -> Option<String> {
+    let offers = choices.iter().zip(1..).map(|(choice, number)| format!("  {number}. {}\n", printable(choice)));
+    _ = write!(terminal, "{}\n{}> ", lines(question), offers.collect::<String>());
+    for line in BufReader::new(terminal).split(b'\n') {
+        if let Some(answer) = pick(String::from_utf8_lossy(&line.ok()?).trim(), choices) {
+            return Some(answer);
+        }
+        _ = write!(terminal, "{}> ", if choices.is_empty() { "" } else { "Type one of them, or its number.\n" });
+    }
+    _ = writeln!(terminal);
+    None
+}
+
+/// A choice's own text comes before its number, since choices can be numbers.
+fn pick(typed: &str, choices: &[String]) -> Option<String> {
+    if choices.is_empty() {
+        return (!typed.is_empty()).then(|| typed.to_owned());
+    }
+    let exact = choices.iter().find(|choice| *choice == typed);
+    let any_case = || choices.iter().find(|choice| choice.trim().to_lowercase() == typed.to_lowercase());
+    exact.or_else(any_case).or_else(|| choices.get(typed.parse::<usize>().ok()?.checked_sub(1)?)).cloned()
+}
+
+/// The question as the daemon has it.
+#[derive(Clone)]
+struct Asking {
+    home: Home,
+    origin: Origin,
+    question: Question,
+    call: String,
+}
+
+impl Asking {
+    fn new(command: &Command, home: &Home) -> Self {
+        let pid = std::process::id();
+        let process = Process::find(pid).unwrap_or(Process { pid, start: 0 });
+        let origin = Origin {
+            agent: "ask".into(),
+            key: agents::process_key(process),
+            process: Some(process),
+            cwd: std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned().into(),
+            guest: Some(Guest { inside: std::env::var("FLEET_RUN_ID").ok() }),
+            ..Origin::default()
+        };
+        let offer = |label: &String| Offer { label: label.clone(), description: None };
+        let (text, options) = (command.question.clone(), command.choices.iter().map(offer).collect());
+        let question = Question { text, header: None, options, multiple: false, free_text: command.choices.is_empty() };
+        Self { home: home.clone(), origin, question, call: RequestId::random().to_string() }
+    }
+
+    fn report(&self, events: Vec<Event>) -> Request {
+        let (origin, title) = (self.origin.clone(), Some(self.question.text.clone()));
+        Request::Report(Box::new(Report { origin, at: clock::now(), title, events, ..Report::default() }))
+    }
+
+    /// Asks again after each restart of the daemon.
+    fn wait_for_device(&self, words: &Sender<Word>, warns: bool) {
+        let word = loop {
+            let daemon = Client::connect_or_start(&self.home);
+            match daemon.map(|daemon| self.ask_once(daemon, warns)) {
+                Ok(Ok(word)) => break word,
+                Ok(Err(_)) if self.home.path().exists() => thread::sleep(RESTART_AFTER),
+                Ok(Err(error)) | Err(error) => break Word::NoDevice(anyhow!("no device can be asked: {error}")),
+            }
+        };
+        _ = words.send(word);
+    }
+
+    fn ask_once(&self, mut daemon: Client, warns: bool) -> io::Result<Word> {
+        if let Response::Warning(warning) = daemon.call(&Request::Reach)?
+            && warns
+        {
+            _ = writeln!(io::stderr(), "agent-bridge: still asking. {}", printable(&warning));
+        }
+        let call = Call { id: Some(self.call.clone()), tool: "ask".into(), ..Call::default() };
+        let asked = Asked::new(call, Ask::Questions { questions: vec![self.question.clone()] }, Dialog::Absent);
+        daemon.call(&self.report(vec![Event::Asked(asked)]))?;
+        if let Response::Answer(choice) = daemon.wait()? {
+            return Ok(Word::Device(choice));
+        }
+        // A daemon that is stopping lets go too, and then does not reply.
+        daemon.call(&Request::Reach)?;
+        Ok(Word::NoDevice(anyhow!("the question was closed without an answer")))
+    }
+
+    fn finish(&self, typed: bool, answered: bool) {
+        let resolved = Event::Resolved { call: self.call.clone(), allowed: None };
+        let exited = Event::Exited { exit: Exit::Code { code: i32::from(!answered) } };
+        let report = self.report(typed.then_some(resolved).into_iter().chain([exited]).collect());
+        // The reply shows that the report was taken while this process could still be traced to its run.
+        let (home, (sent, done)) = (self.home.clone(), mpsc::channel());
+        thread::spawn(move || {
+            sent.send(
+                Client::connect(&home).and_then(|mut daemon| daemon.send(&report).and(daemon.call(&Request::Reach))),
+            )
+        });
+        _ = done.recv_timeout(RESTART_AFTER);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_choice_is_picked_by_its_text_in_any_case_and_only_then_by_its_number() {
+        let choices = ["Staging", "1", "Échec"].map(str::to_owned);
+        for (typed, picked) in
+            [("staging", Some("Staging")), ("1", Some("1")), ("3", Some("Échec")), ("0", None), ("", None)]
+        {
+            assert_eq!(pick(typed, &choices).as_deref(), picked, "{typed}");
+        }
+    }
+}

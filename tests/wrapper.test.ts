@@ -1,0 +1,164 @@
+// `agent-bridge run` on pipes and files: the command cannot tell, and the daemon knows all the same.
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { BRIDGE, Host } from "./harness/host.ts";
+import { isRunning, Process } from "./harness/process.ts";
+import { Scope } from "./harness/scope.ts";
+import { until } from "./harness/wait.ts";
+
+const wrap = (script, ...flags) => ["run", ...flags, "--", "sh", "-c", script];
+const bash = (host, script, options = {}) =>
+  new Process(host.scope, ["bash", "-c", script], { cwd: host.project, env: host.env, ...options });
+const seesEnd = async (host, id) =>
+  (await host.seesRun(`${id} done`, (run) => run.id === id && run.exit)).exit;
+const seesWorking = (host, id) =>
+  host.seesRun(`${id} working`, (run) => run.id === id && run.state === "working");
+
+describe("a wrapped command", { concurrency: 2 }, () => {
+  const story = (name, tell) => test(name, (t) => tell(new Host(new Scope(t))));
+
+  story("keeps its input, its two outputs and its exit code, which the run carries", async (host) => {
+    const result = await host.run(wrap("cat; echo err >&2; exit 3", "--id", "job"), { input: "in\r\n\0" });
+    assert.deepEqual(result, { code: 3, signal: null, stdout: "in\r\n\0", stderr: "err\n" });
+    assert.deepEqual(await seesEnd(host, "job"), { type: "code", code: 3 });
+  });
+
+  story("that dies of a signal makes the wrapper die of it", async (host) => {
+    assert.equal((await host.run(wrap("kill -USR1 $$", "--id", "job"))).signal, "SIGUSR1");
+    assert.equal((await seesEnd(host, "job")).type, "signal");
+  });
+
+  story("that is missing gives 127, one that cannot be run 126, and a bad id 2", async (host) => {
+    const missing = await host.run(["run", "--", "no-such-program"]);
+    assert.equal(missing.code, 127);
+    assert.match(missing.stderr, /^agent-bridge: no-such-program: command not found.*\n$/);
+    assert.equal((await host.run(["run", "--", host.write("plain")])).code, 126);
+    assert.equal((await host.run(wrap("touch ran", "--id", "../out"))).code, 2);
+    assert.ok(!host.has("ran"));
+  });
+
+  story("that is a script with no #! line runs, as it does in a shell", async (host) => {
+    host.write("plain", "echo ran $1\n");
+    const { stdout } = await bash(host, "chmod +x plain; agent-bridge run -- ./plain it").exited();
+    assert.equal(stdout, "ran it\n");
+  });
+
+  story("gets a signal once, whether it is sent to the wrapper or to their group", async (host) => {
+    const script = `let n = 0; process.on("SIGINT", () => console.log("int", ++n));
+      process.on("SIGTERM", () => { console.log("total", n); process.exit(7); });
+      setInterval(() => {}, 1000); console.log("up");`;
+    const run = host.spawn(["run", "--", process.execPath, "-e", script], { detached: true });
+    await run.prints(/up/);
+    process.kill(-run.pid, "SIGINT");
+    await run.prints(/int 1/);
+    process.kill(run.pid, "SIGTERM");
+    const { code, stdout } = await run.exited();
+    assert.deepEqual([code, stdout], [7, "up\nint 1\ntotal 1\n"]);
+
+    const alone = host.spawn(wrap("echo up; exec sleep 600"));
+    await alone.prints(/up/);
+    assert.equal((await alone.end("SIGINT")).signal, "SIGINT");
+  });
+
+  story("that is stopped and continued from outside goes on, and nohup's choice is kept", async (host) => {
+    const script = "echo $$; kill -HUP $$; kill -STOP $$; echo on";
+    const run = bash(host, `trap '' HUP; exec agent-bridge run -- sh -c '${script}'`);
+    const pid = Number((await run.prints(/\d+/))[0]);
+    await until("it goes on", () => run.result ?? !process.kill(pid, "SIGCONT"));
+    assert.deepEqual([run.result.code, run.stdout], [0, `${pid}\non\n`]);
+  });
+
+  story("dies with a wrapper that is killed, and the run is gone", async (host) => {
+    const run = host.spawn(wrap("echo $$; exec sleep 600", "--id", "job"));
+    const [pid] = await run.prints(/\d+/);
+    await seesWorking(host, "job");
+    await run.end("SIGKILL");
+    assert.deepEqual(await seesEnd(host, "job"), { type: "gone" });
+    await until("the command is dead", () => !isRunning(pid));
+  });
+
+  story("keeps its order under 2>&1", async (host) => {
+    const script = "for i in $(seq 300); do echo o$i; echo e$i >&2; done";
+    await bash(
+      host,
+      `sh -c '${script}' >bare 2>&1; agent-bridge run -- sh -c '${script}' >wrapped 2>&1`,
+    ).exited();
+    assert.equal(host.read("wrapped"), host.read("bare"));
+  });
+
+  story("passes a flood unchanged to a pipe, a file and a file that is appended to", async (host) => {
+    const script = `head -c 30000000 /dev/urandom >data
+      agent-bridge run -- cat data | cmp - data && agent-bridge run -- cat data >a && cmp a data &&
+      agent-bridge run -- cat data >>b && cmp b data`;
+    const { code, stdout, stderr } = await bash(host, script).exited();
+    assert.equal(code, 0, stdout + stderr);
+  });
+
+  story("meets closed pipes on both sides as it would alone", async (host) => {
+    const statuses = 'echo "$' + '{PIPESTATUS[*]}"';
+    const script = `agent-bridge run -- yes | head -1; ${statuses}
+      { yes; touch cut; } | agent-bridge run -- sh -c 'exec <&-; until [ -e cut ]; do sleep 0.05; done'
+      agent-bridge run -- sh -c 'exec >&-; until [ -e eof ]; do sleep 0.05; done' | { cat; touch eof; }`;
+    assert.deepEqual(await bash(host, script).exited(), {
+      code: 0,
+      signal: null,
+      stdout: "y\n141 0\n",
+      stderr: "",
+    });
+  });
+
+  story("can be ended while its reader does not read", async (host) => {
+    const script = `{ agent-bridge run -- sh -c 'head -c 100000 /dev/zero; touch full; exec sleep 600' &
+      echo $! >&2; wait; touch ended; } | until [ -e ended ] || [ ! -d "$PWD" ]; do sleep 0.05; done`;
+    const [pid] = await bash(host, script).prints(/\d+/);
+    await host.gets("full");
+    process.kill(Number(pid));
+    await host.gets("ended");
+  });
+
+  story("ends without waiting for a child that it left, whose output still arrives", async (host) => {
+    const left = "(until [ -e go ] || [ ! -e out ]; do sleep 0.05; done; echo late) & echo early";
+    assert.equal((await bash(host, `agent-bridge run -- sh -c '${left}' >out 2>&1`).exited()).code, 0);
+    assert.equal(host.read("out"), "early\n");
+    host.write("go");
+    await until("the rest arrives", () => host.read("out") === "early\nlate\n");
+  });
+
+  story("as a worker has no stdin, and learns its id and that it must not wait", async (host) => {
+    const script = 'cat; echo "$FLEET_RUN_ID $BECKON_UNSUPERVISED $BECKON_ANSWER_WAIT"';
+    assert.equal(await host.ok(wrap(script, "--id", "w1", "--worker"), { input: "unread" }), "w1 1 0\n");
+  });
+
+  story("is named by its id or its redacted command, and knows its parent", async (host) => {
+    const inner = `${BRIDGE} run --id inner -- true; ${BRIDGE} run --id other --parent task-7 -- true`;
+    await host.ok(wrap(inner, "--id", "outer"));
+    await host.ok(["run", "--", "true", "--password", "hunter2hunter2"]);
+    await host.seesRun("by its command", (run) => run.name === "true --password [redacted]");
+    const named = (await host.runs()).filter((run) => run.id === run.name);
+    const parents = Object.fromEntries(named.map((run) => [run.id, run.parent]));
+    assert.deepEqual(parents, { outer: null, inner: "outer", other: "task-7" });
+  });
+
+  story("is the same one run after the daemon is killed", async (host) => {
+    const job = host.longJob();
+    const run = host.spawn(wrap(job.command, "--id", "job"));
+    await seesWorking(host, "job");
+    await host.killDaemon();
+    await seesWorking(host, "job");
+    job.finish();
+    assert.equal((await run.exited()).code, 0);
+    assert.deepEqual(await seesEnd(host, "job"), { type: "code", code: 0 });
+    assert.equal((await host.runs()).length, 1);
+  });
+
+  story("runs where the daemon is frozen, or can never start", async (host) => {
+    const { pid } = await host.status();
+    process.kill(pid, "SIGSTOP");
+    try {
+      assert.equal(await host.ok(wrap("echo frozen")), "frozen\n");
+    } finally {
+      process.kill(pid, "SIGCONT");
+    }
+    assert.equal(await host.ok(wrap("echo none"), { env: { BECKON_HOME: host.write("a-file") } }), "none\n");
+  });
+});
