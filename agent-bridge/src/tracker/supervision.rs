@@ -198,7 +198,8 @@ impl Run {
     pub fn file_note(&self) -> String {
         let said =
             self.supervision.said.as_ref().filter(|(said, _)| *said != State::Blocked).map(|(_, note)| note.clone());
-        let asked = self.open.first().map(|open| open.shown.title.clone());
+        let mark = if self.is_guessed() { " (a guess)" } else { "" };
+        let asked = self.open.first().map(|open| format!("{}{mark}", open.shown.title));
         let ended = self.exit.map(exit_note).filter(|note| !note.is_empty());
         asked.or(ended).or(self.trouble()).or(said.filter(|_| !self.is_done())).unwrap_or_default()
     }
