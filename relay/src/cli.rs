@@ -1,13 +1,17 @@
 //! The command line. Standard output is for the person; logs go to standard error.
 
 use crate::admit::Admit;
+use crate::backup::{Backup, Restore};
 use crate::config::Config;
+use crate::demo::Demo;
+use crate::health::Health;
+use crate::logging::{self, LogFormat};
 use crate::server::Server;
 use clap::{Parser, Subcommand};
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::process::ExitCode;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
+use tracing::Level;
 
 /// Beckon's relay: it tells your phone which coding agent needs you, and carries your answer back.
 #[derive(Parser)]
@@ -23,16 +27,31 @@ enum Command {
     Serve(Box<Config>),
     /// Print a line that makes another fleet on this relay
     Admit(Admit),
+    /// Save all that the relay has stored; it may be serving meanwhile
+    Backup(Backup),
+    /// Fill a stopped relay's database, SQLite or PostgreSQL, from a backup of either
+    Restore(Restore),
+    /// Exit 0 if the relay on this machine is healthy
+    Health(Health),
+    /// Show a made-up fleet, for a first look with no agent
+    Demo(Demo),
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    start_logging();
+    let (format, level) = match &cli.command {
+        Command::Serve(config) => (config.log_format, Level::INFO),
+        _ => (LogFormat::Text, Level::WARN),
+    };
+    logging::start(format, level);
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     match runtime.and_then(|runtime| runtime.block_on(run(cli.command))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("beckon-relay: {error}");
+            match format {
+                LogFormat::Text => eprintln!("beckon-relay: {error}"),
+                LogFormat::Json => tracing::error!("{error}"),
+            }
             ExitCode::FAILURE
         }
     }
@@ -42,33 +61,40 @@ async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(config) => serve(*config).await,
         Command::Admit(admit) => admit.run().await,
+        Command::Backup(backup) => backup.run().await,
+        Command::Restore(restore) => restore.run().await,
+        Command::Health(health) => health.run().await,
+        Command::Demo(demo) => demo.run(stop_signal()?).await,
     }
 }
 
 async fn serve(config: Config) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (stop, format) = (stop_signal()?, config.log_format);
     let server = Server::start(config).await?;
-    let mut greeting = format!("Beckon's relay is listening on {}, as {}\n", server.address(), server.url());
+    let mut greeting = String::new();
+    match format {
+        LogFormat::Text => {
+            greeting += &format!("Beckon's relay is listening on {}, as {}\n", server.address(), server.url())
+        }
+        LogFormat::Json => tracing::info!(address = %server.address(), url = server.url(), "the relay is listening"),
+    }
     if let Some(link) = server.init_link() {
         greeting += &format!("\nMake your fleet with this line. It works once:\n\n  agent-bridge init '{link}'\n\n");
     }
     // A closed pipe is no reason to stop serving.
     _ = std::io::stdout().write_all(greeting.as_bytes());
-    tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
+    stop.await;
+    tracing::info!("the relay is stopping");
     server.stop().await
 }
 
-/// `BECKON_LOG` sets the level of the relay's own lines only: at their finer levels, libraries log
-/// whole messages and tokens.
-fn start_logging() {
-    let level = std::env::var("BECKON_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::new(format!("error,beckon_relay={level}")))
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+/// Listens for SIGTERM and Ctrl-C from now on, and not only once it is awaited.
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
 }

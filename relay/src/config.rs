@@ -1,10 +1,15 @@
 //! What an operator can set. Each setting is a flag and a `BECKON_*` variable.
 
-use anyhow::Context;
+use crate::logging::LogFormat;
+use anyhow::{Context, anyhow};
 use clap::Args;
-use std::net::{SocketAddr, ToSocketAddrs};
+use clap::builder::ArgPredicate;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
-use url::Url;
+use url::{Host, Url};
+
+pub(crate) const DEFAULT_LISTEN: &str = "127.0.0.1:8787";
+const LETS_ENCRYPT: &str = "https://acme-v02.api.letsencrypt.org/directory";
 
 /// Where the relay keeps its state.
 #[derive(Args, Clone, Default)]
@@ -15,11 +20,21 @@ pub struct Storage {
     /// Use PostgreSQL in place of SQLite: postgres://USER:PASSWORD@HOST/DATABASE
     #[arg(long, env = "BECKON_DATABASE_URL", value_name = "URL", hide_env_values = true)]
     pub database_url: Option<String>,
+    /// A file that holds PostgreSQL's password, to keep it out of the URL
+    #[arg(long, env = "BECKON_DATABASE_PASSWORD_FILE", value_name = "FILE", requires = "database_url")]
+    pub database_password_file: Option<PathBuf>,
 }
 
 impl Storage {
     pub fn postgres_url(&self) -> Option<&str> {
         self.database_url.as_deref().map(str::trim).filter(|url| !url.is_empty())
+    }
+
+    pub fn password(&self) -> anyhow::Result<Option<String>> {
+        let Some(file) = &self.database_password_file else { return Ok(None) };
+        let text = std::fs::read_to_string(file)
+            .map_err(|error| anyhow!("cannot read {}: {error}; check --database-password-file", file.display()))?;
+        Ok(Some(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()))
     }
 
     pub fn folder(&self) -> anyhow::Result<PathBuf> {
@@ -30,14 +45,34 @@ impl Storage {
     }
 }
 
+/// Where the relay's certificate comes from. With none of these it speaks plain HTTP, for a proxy in front.
+#[derive(Args, Clone)]
+pub struct Https {
+    /// Serve HTTPS for this name, on 0.0.0.0:443 by default. Unless files are given, this gets and renews a certificate by ACME, and accepts the authority's terms
+    #[arg(long, env = "BECKON_DOMAIN", value_name = "NAME", value_parser = domain)]
+    pub domain: Option<String>,
+    /// The certificate authority for --domain
+    #[arg(long, env = "BECKON_ACME_DIRECTORY", value_name = "URL", default_value = LETS_ENCRYPT, value_parser = web_url)]
+    pub acme_directory: Url,
+    /// Serve HTTPS with this PEM certificate chain, which is read again when it changes
+    #[arg(long, env = "BECKON_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's PEM key
+    #[arg(long, env = "BECKON_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+}
+
 #[derive(Args, Clone)]
 pub struct Config {
     /// The address to listen on; port 0 takes any free port
-    #[arg(long, env = "BECKON_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8787", value_parser = address)]
+    #[arg(long, env = "BECKON_LISTEN", value_name = "ADDR", default_value = DEFAULT_LISTEN, value_parser = address)]
+    #[arg(default_value_if("domain", ArgPredicate::IsPresent, "0.0.0.0:443"))]
     pub listen: SocketAddr,
     #[command(flatten)]
     pub storage: Storage,
-    /// The URL by which hosts and phones reach the relay; it may have a path [default: the listening address]
+    #[command(flatten)]
+    pub https: Https,
+    /// The URL by which hosts and phones reach the relay; it may have a path [default: the domain, or the listening address]
     #[arg(long, env = "BECKON_PUBLIC_URL", value_name = "URL", value_parser = web_url)]
     pub public_url: Option<Url>,
     /// Admit a push service beyond the known ones; may be repeated
@@ -58,9 +93,50 @@ pub struct Config {
     /// Keep finished runs for this long, unless they are locked
     #[arg(long, env = "BECKON_KEEP_RUNS", value_name = "DAYS", default_value_t = 7)]
     pub keep_runs: u32,
+    /// Serve Prometheus metrics and /healthz on this address too, in plain HTTP; keep it private
+    #[arg(long, env = "BECKON_METRICS_LISTEN", value_name = "ADDR", value_parser = address)]
+    pub metrics_listen: Option<SocketAddr>,
+    /// The form of the log on standard error
+    #[arg(long, env = "BECKON_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    pub log_format: LogFormat,
 }
 
-fn address(text: &str) -> Result<SocketAddr, String> {
+impl Config {
+    /// How hosts and phones reach a relay that listens on `address`.
+    pub fn url(&self, address: SocketAddr) -> Result<Url, url::ParseError> {
+        let scheme = if self.https.tls_cert.is_some() { "https" } else { "http" };
+        match (&self.public_url, &self.https.domain) {
+            (Some(url), _) => Ok(url.clone()),
+            (_, Some(domain)) => Url::parse(&format!("https://{domain}")),
+            _ if address.ip().is_unspecified() => Url::parse(&format!("{scheme}://localhost:{}", address.port())),
+            _ => Url::parse(&format!("{scheme}://{address}")),
+        }
+    }
+}
+
+/// Where to connect, on this machine, to what listens on `address`.
+pub(crate) fn reachable(address: SocketAddr) -> SocketAddr {
+    match address {
+        _ if !address.ip().is_unspecified() => address,
+        SocketAddr::V4(_) => (Ipv4Addr::LOCALHOST, address.port()).into(),
+        SocketAddr::V6(_) => (Ipv6Addr::LOCALHOST, address.port()).into(),
+    }
+}
+
+/// In lower case and ASCII. A name pasted as `https://NAME/` is taken too.
+fn domain(text: &str) -> Result<String, String> {
+    let text = text.trim().to_lowercase();
+    let is_name = |name: &str| {
+        let is_label = |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        name.contains('.') && name.split('.').all(is_label)
+    };
+    match Host::parse(text.trim_start_matches("https://").trim_end_matches(['/', '.'])) {
+        Ok(Host::Domain(name)) if is_name(&name) => Ok(name),
+        _ => Err("give a name such as beckon.example.com; a port or a path goes in --public-url".to_owned()),
+    }
+}
+
+pub(crate) fn address(text: &str) -> Result<SocketAddr, String> {
     let found = text.trim().to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
     found.ok_or_else(|| "give an address and a port, such as 127.0.0.1:8787 or 0.0.0.0:8787".to_owned())
 }

@@ -41,6 +41,7 @@ async fn take(relay: &Relay, fleet: &FleetLock, claim: &Claim, expires: Millis) 
 async fn send(relay: &Relay, fleet: &FleetLock, device: &MemberId, stored: Option<Vec<Page>>) {
     let Some((subscription, push)) = fleet.with(|fleet| fleet.claimed(device, stored)) else { return };
     let outcome = relay.pusher.send(&subscription, push).await;
+    relay.counters.push(&outcome);
     match outcome {
         Outcome::Accepted => tracing::debug!(fleet = %fleet.id, %device, "a push was accepted"),
         _ => tracing::warn!(fleet = %fleet.id, %device, ?outcome, "a push was not accepted"),

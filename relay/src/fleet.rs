@@ -3,6 +3,7 @@
 //!
 //! Whatever a member does becomes a [`Change`], which this relay and the others apply alike.
 
+mod census;
 mod devices;
 mod hosts;
 mod members;
@@ -10,6 +11,7 @@ mod paging;
 mod restore;
 mod runs;
 
+pub use census::Census;
 pub use members::Who;
 pub use paging::Claim;
 pub use restore::Stored;

@@ -7,14 +7,20 @@
 
 mod admit;
 mod app;
+mod backup;
 pub mod cli;
 mod cluster;
 pub mod config;
 mod courier;
+mod demo;
 mod fleet;
+mod health;
 mod http;
 mod journal;
 mod listener;
+mod logging;
+mod metrics;
+mod outbound;
 mod outbox;
 pub mod pager;
 mod poll;
@@ -27,6 +33,7 @@ pub mod server;
 mod session;
 mod socket;
 pub mod store;
+mod tls;
 mod tokens;
 
 use beckon_protocol::Millis;

@@ -2,13 +2,13 @@
 //! service's answer means. An endpoint is a secret, and never reaches a log.
 
 use crate::pager::Outcome;
-use crate::{lock, now};
-use anyhow::{Context, anyhow};
+use crate::{lock, now, outbound};
+use anyhow::anyhow;
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids;
 use beckon_protocol::page::{News, Push, Subscription};
-use reqwest::{Client, Response, redirect};
+use reqwest::{Client, Response};
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -58,20 +58,10 @@ impl Pusher {
     }
 
     pub fn new(key: &str, relay: &Url, extra_origins: &[Url]) -> anyhow::Result<Self> {
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        if roots.is_empty() {
-            tracing::warn!("found no root certificates, so pushes will fail; install ca-certificates");
-        }
-        let tls = rustls::ClientConfig::builder_with_provider(crate::tls_provider());
-        let mut tls = tls.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth();
-        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        // A redirect could aim the relay at its own network.
-        let client = Client::builder().tls_backend_preconfigured(tls).redirect(redirect::Policy::none());
         let is_public = |name: &str| name.contains('.') && !name.contains("localhost") && !name.ends_with(".invalid");
         let name = relay.domain().filter(|name| relay.scheme() == "https" && is_public(name));
         Ok(Self {
-            client: client.build().context("cannot set up the client for push services; check HTTPS_PROXY")?,
+            client: outbound::client()?,
             key: VapidSignatureBuilder::from_base64_no_sub(key)
                 .map_err(|_| anyhow!("the stored VAPID key is damaged"))?,
             contact: name.map_or_else(|| NO_CONTACT.to_owned(), |name| format!("https://{name}")),

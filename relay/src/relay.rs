@@ -4,6 +4,7 @@ use crate::cluster::RelayId;
 use crate::config::Config;
 use crate::fleet::{Fleet, Stored, Who};
 use crate::journal::Journal;
+use crate::metrics::Counters;
 use crate::poll::Polls;
 use crate::push::Pusher;
 use crate::store::{self, Store};
@@ -34,6 +35,7 @@ pub struct Relay {
     pub tokens: Tokens,
     pub pusher: Pusher,
     pub polls: Polls,
+    pub counters: Counters,
     pub strangers: Arc<Semaphore>,
     /// Whatever should finish before the relay stops holds a receiver.
     pub stopping: watch::Sender<bool>,
@@ -85,6 +87,7 @@ impl Relay {
         Ok(Arc::new(Self {
             journal: Arc::new(Journal::new(RelayId::random(), store.is_shared())),
             polls: Polls::default(),
+            counters: Counters::default(),
             strangers: Arc::new(Semaphore::new(MAX_STRANGERS)),
             stopping: watch::Sender::new(false),
             fleets: Mutex::default(),

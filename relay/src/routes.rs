@@ -8,7 +8,7 @@ use crate::tokens::{Bearer, TOKEN_SECONDS};
 use crate::{app, poll, rosters, socket};
 use axum::extract::{Path, RawQuery, State};
 use axum::http::StatusCode;
-use axum::response::Redirect;
+use axum::response::{Redirect, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router, middleware};
 use beckon_protocol::api::{Challenge, Code, Entries, Founding, Info, Problem, Records, Session, SignIn};
@@ -58,10 +58,16 @@ pub fn router(relay: Arc<Relay>) -> Router {
         let home = Redirect::temporary(&format!("{path}/"));
         routes.clone().without_v07_checks().route(path, get(home)).nest(&format!("{path}/"), routes)
     };
-    routes.layer(middleware::from_fn(common_headers)).with_state(relay)
+    let counted = middleware::map_response_with_state(relay.clone(), count);
+    routes.layer(middleware::from_fn(common_headers)).layer(counted).with_state(relay)
 }
 
-async fn health(State(relay): Shared) -> (StatusCode, &'static str) {
+async fn count(State(relay): Shared, response: Response) -> Response {
+    relay.counters.response(response.status());
+    response
+}
+
+pub async fn health(State(relay): Shared) -> (StatusCode, &'static str) {
     match relay.journal.is_healthy() {
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "the relay cannot write to its database\n"),

@@ -1,9 +1,10 @@
 //! Starting and stopping a relay: the one place that knows all of its parts.
 
-use crate::config::Config;
+use crate::config::{Config, Storage};
 use crate::relay::Relay;
 use crate::store::{PUBLIC_URL, Store};
-use crate::{cluster, listener, routes};
+use crate::tls::Tls;
+use crate::{cluster, listener, metrics, routes};
 use anyhow::{Context, anyhow};
 use axum::serve::Listener;
 use beckon_protocol::link::Link;
@@ -13,7 +14,6 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use url::Url;
 
 /// For each step of stopping. Together they stay within the ten seconds that Docker allows.
 const STOP_STEP: Duration = Duration::from_secs(4);
@@ -30,11 +30,12 @@ impl Server {
     pub async fn start(config: Config) -> anyhow::Result<Self> {
         // Each host holds a socket, and the usual soft limit is 1,024.
         _ = rlimit::increase_nofile_limit(u64::MAX);
-        let socket = listener::bind(config.listen)?;
+        let socket = listener::bind(config.listen, "--listen")?;
+        let private = config.metrics_listen.map(|address| listener::bind(address, "--metrics-listen")).transpose()?;
         let address = socket.local_addr()?;
-        let url = config.public_url.clone().map_or_else(|| local_url(address), Ok)?;
+        let url = config.url(address)?;
         let store = Store::open(&config.storage).await?;
-        let alone = (!store.is_shared()).then(|| claim_folder(&config)).transpose()?;
+        let alone = (!store.is_shared()).then(|| claim_folder(&config.storage)).transpose()?;
         store.set_secret(PUBLIC_URL, url.as_str()).await?;
         let first_token = store.first_token().await?;
         // Listening comes before loading, so that nothing falls between the two.
@@ -43,12 +44,18 @@ impl Server {
         relay.load().await?;
 
         let mut tasks = JoinSet::new();
+        let tls = Tls::start(&relay.config.https, &relay.store, &mut tasks).await?;
         tasks.spawn(relay.journal.clone().write_behind(relay.store.clone()));
         tasks.spawn(relay.clone().keep_tidy());
         if let Some(bulletins) = bulletins {
             tasks.spawn(cluster::take_part(relay.clone(), bulletins));
         }
-        tasks.spawn(listener::serve(socket, routes::router(relay.clone()), relay.stopping.subscribe()));
+        if let Some(private) = private {
+            tracing::info!(address = %private.local_addr()?, "serving metrics");
+            let router = metrics::router(relay.clone(), tls.clone());
+            tasks.spawn(listener::serve(private, None, router, relay.stopping.subscribe()));
+        }
+        tasks.spawn(listener::serve(socket, tls, routes::router(relay.clone()), relay.stopping.subscribe()));
         let init_link = first_token.map(|token| Link::Init(token).to_url(relay.url.as_str()));
         Ok(Self { relay, address, init_link, tasks, _alone: alone })
     }
@@ -81,14 +88,9 @@ impl Server {
     }
 }
 
-fn local_url(address: SocketAddr) -> Result<Url, url::ParseError> {
-    let everywhere = address.ip().is_unspecified();
-    Url::parse(&if everywhere { format!("http://localhost:{}", address.port()) } else { format!("http://{address}") })
-}
-
 /// Two relays on one SQLite file would not hear of each other, and would both page.
-fn claim_folder(config: &Config) -> anyhow::Result<File> {
-    let folder = config.storage.folder()?;
+pub(crate) fn claim_folder(storage: &Storage) -> anyhow::Result<File> {
+    let folder = storage.folder()?;
     let file = File::create(folder.join("serve.lock"))
         .with_context(|| format!("cannot write in {}; choose another folder with --data", folder.display()))?;
     match file.try_lock() {

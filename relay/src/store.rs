@@ -4,9 +4,11 @@
 mod bulletins;
 mod connect;
 mod rows;
+mod snapshot;
 
 pub use bulletins::Bulletins;
 pub use rows::{Changes, Key, Row, Table};
+pub use snapshot::{Cell, Replacement};
 
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{self, Digest, FleetId, MemberId};

@@ -35,7 +35,7 @@ pub struct Report {
 pub struct Run {
     pub at: Millis,
     counter: u64,
-    envelope: Envelope,
+    pub envelope: Envelope,
     /// The `run` message for devices.
     frame: Frame,
     summaries: Vec<(RequestId, Signed<Summary>)>,

@@ -42,6 +42,12 @@ impl Store {
         listener.listen(CHANNEL).await?;
         Ok(Some(Bulletins { listener, partial: String::new() }))
     }
+
+    /// Whether a relay is running on this PostgreSQL database: each keeps a connection that only listens.
+    pub async fn has_listeners(&self) -> Result<bool> {
+        let select = query("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query LIKE $1");
+        Ok(self.is_shared() && select.bind(format!("LISTEN %{CHANNEL}%")).fetch_optional(&self.pool).await?.is_some())
+    }
 }
 
 impl Bulletins {

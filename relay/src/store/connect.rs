@@ -2,7 +2,7 @@
 
 use super::Store;
 use crate::config::Storage;
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::MigrateError;
 use sqlx::{AnyConnection, Connection};
@@ -23,7 +23,7 @@ impl Store {
     pub async fn open(storage: &Storage) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
         let store = match storage.postgres_url() {
-            Some(url) => Self::postgres(url).await?,
+            Some(url) => Self::postgres(url, storage.password()?).await?,
             None => {
                 let folder = storage.folder()?;
                 Self::sqlite(&folder).await.map_err(|error| {
@@ -55,11 +55,14 @@ impl Store {
         Ok(store)
     }
 
-    async fn postgres(url: &str) -> anyhow::Result<Self> {
-        ensure!(
-            Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "postgres" | "postgresql")),
-            "the database URL is not valid; write postgres://USER:PASSWORD@HOST/DATABASE, or leave it out for SQLite"
-        );
+    async fn postgres(url: &str, password: Option<String>) -> anyhow::Result<Self> {
+        let mut url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql")).context(
+            "the database URL is not valid; write postgres://USER:PASSWORD@HOST/DATABASE, or leave it out for SQLite",
+        )?;
+        if let Some(password) = password {
+            url.query_pairs_mut().append_pair("password", &password);
+        }
+        let url = url.as_str();
         // A pool would try again until its deadline, and then not say what was wrong.
         let trouble = match tokio::time::timeout(CONNECT_TIMEOUT, AnyConnection::connect(url)).await {
             Ok(Ok(connection)) => connection.close().await.err().map(|error| error.to_string()),

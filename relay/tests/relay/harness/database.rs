@@ -37,7 +37,7 @@ impl Database {
 
     pub fn storage(&self) -> Storage {
         let database_url = self.port.map(|port| format!("postgres://beckon@127.0.0.1:{port}/postgres"));
-        Storage { data: Some(self.folder.path().to_owned()), database_url }
+        Storage { data: Some(self.folder.path().to_owned()), database_url, ..Storage::default() }
     }
 
     pub async fn open(&self) -> Store {
