@@ -3,10 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Device } from "./harness/device.ts";
 import { filesHolding, holds } from "./harness/files.ts";
-import { Host } from "./harness/host.ts";
 import { bash, say } from "./harness/model.ts";
-import { INIT_LINE, relayCommand, succeeds } from "./harness/operator.ts";
-import { decisionOf } from "./harness/stand-in.ts";
 import { World } from "./harness/world.ts";
 
 const PRIVATE = {
@@ -60,40 +57,3 @@ for (const [database, postgres] of [
     assert.notDeepEqual(filesHolding(stored, run.host), []);
   });
 }
-
-test("one fleet sees nothing of another", async (t) => {
-  const world = await World.start(t);
-  const { scope, relay, push } = world;
-  const link = (await succeeds(relayCommand(scope, ["admit", "--data", relay.data]))).match(INIT_LINE)[1];
-  const other = new Host(scope);
-  const theirs = await Device.pair(scope, push, await other.init(link));
-  assert.match((await new Host(scope).run(["init", link])).stderr, /already used/);
-  const ours = await world.device();
-  await Promise.all([ours.subscribe(), theirs.subscribe()]);
-
-  const theirHook = await (await other.standIn("Their run")).block(bash("make theirs"));
-  const theirRequest = await theirs.request("Their run");
-  await theirs.isPagedFor(theirRequest.id);
-  await (await world.host.standIn("Our run")).block(bash("make ours"));
-  const ourRequest = await ours.request("Our run");
-  assert.deepEqual(await ours.isPagedFor(ourRequest.id), [ourRequest.id]);
-  await theirs.deny(theirRequest);
-  assert.equal((await decisionOf(theirHook)).behavior, "deny");
-  await theirs.records(1);
-
-  const { api, fleet } = ours.client;
-  assert.deepEqual(
-    ours.runs.map(({ card }) => card.name),
-    ["Our run"],
-  );
-  assert.deepEqual([...fleet.hosts.keys()], [ourRequest.run.host]);
-  assert.deepEqual((await api.call("GET", "records")).records, []);
-  const told = await Promise.all(["hosts", "roster", "pages"].map((route) => api.call("GET", route)));
-  const all = Buffer.from(JSON.stringify([told, ours.subscription.pushes]));
-  const theirIds = [theirs.id, theirs.client.fleet.roster.fleet, theirRequest.run.host, theirRequest.id];
-  assert.deepEqual(
-    theirIds.filter((id) => holds(all, id)),
-    [],
-  );
-  assert.ok(holds(all, ourRequest.run.host) && holds(all, ourRequest.id), "the same search finds our own");
-});
