@@ -82,7 +82,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "bearer credential",
         needles: &["bearer"],
-        regex: r"(?i)\bbearer(?:[ \t]+|%20)([\w.~+/=|-]{10,})",
+        regex: r"(?i)<EDGE>bearer(?:[ \t]+|%20)([\w.~+/=|-]{10,})",
         confirm: is_random,
         example: "sent Bearer «{a30}» upstream",
         near_miss: "the bearer authentication/authorization scheme",
@@ -90,7 +90,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "basic credential",
         needles: &["basic "],
-        regex: r"(?i)\bbasic +([a-z0-9+/]{8,}={0,2})",
+        regex: r"(?i)<EDGE>basic +([a-z0-9+/]{8,}={0,2})",
         confirm: is_basic,
         example: "sent Basic «{L}» upstream",
         near_miss: "a basic implementation",
@@ -98,7 +98,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "cookie",
         needles: &["cookie"],
-        regex: r#"(?i)\bcookies?[\\"']*(?::|[ =])[ \t]*[\\"']*[\w.-]+=([^\s"'\\;]+(?:; ?[\w.-]+=[^\s"'\\;]+)*)"#,
+        regex: r#"(?i)<EDGE>cookies?[\\"']*(?::|[ =])[ \t]*[\\"']*[\w.-]+=([^\s"'\\;]+(?:; ?[\w.-]+=[^\s"'\\;]+)*)"#,
         confirm: has_random,
         example: "Cookie: sid=«{a26}; theme=dark»",
         near_miss: "Cookie: theme=dark; lang=en",
@@ -106,7 +106,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "curl's cookie",
         needles: &["curl"],
-        regex: r#"\bcurl<ARGS>-b[ \t]*["']?[\w.-]+=([^\s"'\\;]+(?:; ?[\w.-]+=[^\s"'\\;]+)*)"#,
+        regex: r#"<EDGE>curl<ARGS>-b[ \t]*["']?[\w.-]+=([^\s"'\\;]+(?:; ?[\w.-]+=[^\s"'\\;]+)*)"#,
         confirm: has_random,
         example: "curl -b 'sid=«{a26}»' localhost",
         near_miss: "curl -b cookies.txt localhost",
@@ -114,7 +114,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "user:password option",
         needles: &["curl", "http ", "https ", "xh "],
-        regex: r#"\b(?:curl<ARGS>|(?:https?|xh) (?:[^\n|;&]*? )?)(?:-[sSLkfiv]*[uU][ \t]*|-a |--(?:user|proxy-user|auth)[ =])(?:'[^\s:']*:([^'\n]+)'|\\?"[^\s:"]*:([^"\n\\]+)|[^\s:'"]*:["']?([^\s'"/;|\\][^\s'";|\\]*))"#,
+        regex: r#"<EDGE>(?:curl<ARGS>|(?:https?|xh) (?:[^\n|;&]*? )?)(?:-[sSLkfiv]*[uU][ \t]*|-a |--(?:user|proxy-user|auth)[ =])(?:'[^\s:']*:([^'\n]+)'|\\?"[^\s:"]*:([^"\n\\]+)|[^\s:'"]*:["']?([^\s'"/;|\\][^\s'";|\\]*))"#,
         confirm: is_literal,
         example: "curl -sSu 'robin:«{a6} {a6}»' localhost",
         near_miss: "curl -u robin:$PASSWORD localhost",
@@ -122,7 +122,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "key as curl's user",
         needles: &["curl"],
-        regex: r#"\bcurl<ARGS>(?:-u|--user)[ =]["']?([\w-]{16,}):["']?(?:\s|\z)"#,
+        regex: r#"<EDGE>curl<ARGS>(?:-u|--user)[ =]["']?([\w-]{16,}):["']?(?:\s|\z)"#,
         confirm: is_random,
         example: "curl -u «{a30}»: localhost",
         near_miss: "curl -u continuous-integration: localhost",
@@ -130,7 +130,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "MySQL's -p",
         needles: &["mysql", "mariadb"],
-        regex: r"\b(?:mysql|mariadb)\w*<ARGS>-p<WORD>",
+        regex: r"<EDGE>(?:mysql|mariadb)\w*<ARGS>-p<WORD>",
         confirm: is_password_option,
         example: "mysqldump -u root -p«{a12}» shop",
         near_miss: "mysql -u root -p shop",
@@ -138,7 +138,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "-p of a login",
         needles: &["login", "twine", "sshpass", "mongo"],
-        regex: r"\b(?:(?:docker|podman|buildah|skopeo|oras|registry|az|oc|cf) login<ARGS>|twine<ARGS>|mongo(?:sh|dump|restore|export|import)?<ARGS>|sshpass +)-p[ =]?<WORD>",
+        regex: r"<EDGE>(?:(?:docker|podman|buildah|skopeo|oras|registry|az|oc|cf) login<ARGS>|twine<ARGS>|mongo(?:sh|dump|restore|export|import)?<ARGS>|sshpass +)-p[ =]?<WORD>",
         confirm: is_password_option,
         example: "docker login -u robin -p «{a12}» registry",
         near_miss: "docker run --name mongo -p 27017:27017 mongo",
@@ -146,7 +146,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "-a of Redis",
         needles: &["redis-cli", "valkey-cli"],
-        regex: r"\b(?:redis|valkey)-cli<ARGS>(?:-a|AUTH|auth) +<WORD>",
+        regex: r"<EDGE>(?:redis|valkey)-cli<ARGS>(?:-a|AUTH|auth) +<WORD>",
         confirm: is_literal,
         example: "redis-cli -h cache -a «{a12}» ping",
         near_miss: "redis-cli -a $REDIS_PASSWORD ping",
@@ -154,7 +154,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "other programs' password options",
         needles: &["sqlcmd", "ldap", "mosquitto_", "zip", "htpasswd"],
-        regex: r"\b(?:(?:sqlcmd|mosquitto_[ps]ub|zip|unzip)<ARGS>-P +|ldap[a-z]+<ARGS>-w +|htpasswd +-[a-zA-Z]*b[a-zA-Z]* +[^\s-]\S* +\S+ +)<WORD>",
+        regex: r"<EDGE>(?:(?:sqlcmd|mosquitto_[ps]ub|zip|unzip)<ARGS>-P +|ldap[a-z]+<ARGS>-w +|htpasswd +-[a-zA-Z]*b[a-zA-Z]* +[^\s-]\S* +\S+ +)<WORD>",
         confirm: is_literal,
         example: "sqlcmd -S db -U sa -P '«{a12}»'",
         near_miss: "ldapsearch -x -W -b dc=example",
@@ -162,7 +162,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "Samba's user%password",
         needles: &["smbclient", "rpcclient"],
-        regex: r#"\b(?:smb|rpc)client<ARGS>(?:-U *|--user[ =])[^\s%]+%([^\s"']+)"#,
+        regex: r#"<EDGE>(?:smb|rpc)client<ARGS>(?:-U *|--user[ =])[^\s%]+%([^\s"']+)"#,
         confirm: is_literal,
         example: "smbclient -U robin%«{a12}» //files/share",
         near_miss: "smbclient -U robin //files/100%full",
@@ -170,7 +170,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "Vault's login",
         needles: &["vault login"],
-        regex: r"\bvault login +([\w.][\w.-]+)",
+        regex: r"<EDGE>vault login +([\w.][\w.-]+)",
         confirm: is_random,
         example: "vault login «s.{a24}»",
         near_miss: "vault login -method=oidc",
@@ -194,7 +194,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "password piped to a program",
         needles: &["-stdin", "sudo -S", "chpasswd", "--with-token"],
-        regex: r#"\b(?:echo|printf)(?: +-n| +["']%s["'])? +<WORD> *\| *(?:sudo -S|(?:sudo )?chpasswd|[^|\n]*(?:--password-stdin|--with-token))"#,
+        regex: r#"<EDGE>(?:echo|printf)(?: +-n| +["']%s["'])? +<WORD> *\| *(?:sudo -S|(?:sudo )?chpasswd|[^|\n]*(?:--password-stdin|--with-token))"#,
         confirm: is_literal,
         example: "echo '«{a12}»' | docker login --password-stdin",
         near_miss: "echo \"$TOKEN\" | docker login --password-stdin",
@@ -218,7 +218,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "netrc",
         needles: &["machine "],
-        regex: r"\bmachine +\S+\s+login +\S+\s+password +(\S+)",
+        regex: r"<EDGE>machine +\S+\s+login +\S+\s+password +(\S+)",
         confirm: is_literal,
         example: "machine example.com login robin password «{l9}»",
         near_miss: "machine example.com login robin password $TOKEN",

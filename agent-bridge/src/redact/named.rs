@@ -107,7 +107,8 @@ fn joint<'a>(before: &[u8], name: &[u8], rest: &'a [u8]) -> Option<(Joint, &'a [
         [b':', value @ ..] => after_colon(value),
         [b'>', value @ ..] if before.ends_with(b"<") => (Joint::Field, value),
         [b'(' | b',', value @ ..] => {
-            let value = skip(value, b" ");
+            // Indented JSON puts a flag's value on the next line.
+            let value = skip(value, if name.starts_with(b"-") { b" \t\r\n" } else { b" " });
             quoted(value)?;
             (Joint::Loose, value)
         }

@@ -13,9 +13,11 @@ use super::{Span, contexts, providers};
 const DFA_CACHE_BYTES: usize = 48 << 10;
 
 /// What regexes may use by name.
-const PARTS: [(&str, &str); 4] = [
+const PARTS: [(&str, &str); 5] = [
     // The start of a word, which may follow an escaped newline or a percent escape.
     ("<START>", r"(?:\b|_|\\[nrt]|%[0-9A-Fa-f]{2})"),
+    // The start of a command or a header, also on a later line of a JSON string.
+    ("<EDGE>", r"(?:\b|\\[nrt])"),
     // More arguments of the same command, and the space before the next one.
     ("<ARGS>", r"\b(?:[^\n|;&]|\\\r?\n)*?[ \t]"),
     // One shell word, captured without its quotes.
