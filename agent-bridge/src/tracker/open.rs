@@ -7,8 +7,8 @@ use crate::redact::redact;
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Nonce;
-use beckon_protocol::order::Verified;
-use beckon_protocol::request::{Ask, Input, Outcome, Request};
+use beckon_protocol::order::{Act, Verified};
+use beckon_protocol::request::{Ask, Choice, Input, Outcome, Request};
 use beckon_protocol::update::Audit;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -109,8 +109,19 @@ impl Open {
 
     pub(super) fn audit(self, run: &Run, outcome: Outcome, order: Option<&Verified>) -> Effect {
         let Request { id, since, title, ask, masked, .. } = self.shown;
-        let (name, project, answer) = (run.name(), run.project_name(), order.map(|order| order.signed.clone()));
+        let answer = order.filter(|order| !holds_secret(order)).map(|order| order.signed.clone());
+        let (name, project) = (run.name(), run.project_name());
         Effect::Record(id, Box::new(Audit { name, project, title, ask, masked, since, outcome, answer }))
+    }
+}
+
+/// A signed answer cannot be redacted, so one with a secret in what was typed is not kept.
+fn holds_secret(order: &Verified) -> bool {
+    let is_secret = |text: &String| redact(text) != **text;
+    match &order.act {
+        Act::Answer { choice: Choice::Deny { reason, .. }, .. } => is_secret(reason),
+        Act::Answer { choice: Choice::Reply { answers }, .. } => answers.iter().flatten().any(is_secret),
+        _ => false,
     }
 }
 

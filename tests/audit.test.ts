@@ -1,0 +1,45 @@
+// What the audit record keeps of an answer, and what the app makes of it.
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { fetchRecords } from "../web/src/client/audit.ts";
+import { bash } from "./harness/model.ts";
+import { decisionOf } from "./harness/stand-in.ts";
+import { until } from "./harness/wait.ts";
+import { World } from "./harness/world.ts";
+
+const world = await World.start({ after });
+const device = await world.device("--steer");
+
+async function blocked(name) {
+  const hook = await (await world.host.standIn(name)).block(bash("make deploy"));
+  return { hook, request: await device.request(name) };
+}
+
+const recordOf = ({ id }) =>
+  until("its record is stored", async () =>
+    (await fetchRecords(device.client, null)).records.find(({ request }) => request === id),
+  );
+
+test("a refusal is kept with the device's own signature", async () => {
+  const { request } = await blocked("Refused");
+  await device.deny(request, "Not today");
+  assert.equal((await recordOf(request)).proof, "both");
+});
+
+test("a secret typed into an answer reaches the agent, and is not kept", async () => {
+  const { hook, request } = await blocked("Told a secret");
+  await device.deny(request, "Use DB_PASSWORD=correct-horse-9");
+  assert.equal((await decisionOf(hook)).message, "Use DB_PASSWORD=correct-horse-9");
+  const { audit, proof } = await recordOf(request);
+  assert.deepEqual(
+    [audit.outcome.choice.reason, audit.answer, proof],
+    ["Use DB_PASSWORD=[redacted]", null, "host"],
+  );
+});
+
+test("a stop bears out the refusal that it brought", async () => {
+  await world.host.ok(["steer", "on"]);
+  const { request } = await blocked("Stopped");
+  await device.steer("Stopped", { type: "stop" });
+  assert.equal((await recordOf(request)).proof, "both");
+});
