@@ -145,3 +145,19 @@ test("it cannot add a device", async () => {
   assert.equal(device.client.fleet.roster.member(intruder.id), undefined);
   assert.deepEqual(device.client.fleet.roster.head, roster.head);
 });
+
+test("a device that shows another roster stops a host's answers, until it is removed", async (t) => {
+  const other = await world.addHost(t);
+  const viewer = await world.device("--role", "viewer");
+  const block = await blocked("Forked", other);
+  const { head } = viewer.client.fleet.roster;
+  await sendAllow(block.request, viewer.client.keyring, { ...head, hash: await digestOf("another history") });
+
+  await until("the host names the device", async () =>
+    `${(await other.status()).warnings}`.includes(viewer.id),
+  );
+  assert.equal((await device.allow(block.request)).type, "refused");
+  await host.ok(["remove", viewer.id], { env: { BECKON_RECOVERY_KEY: host.recoveryKey } });
+  await until("the warning goes", async () => !`${(await other.status()).warnings}`.includes(viewer.id));
+  await isStillOpen(block);
+});

@@ -364,9 +364,12 @@ impl Hub {
         };
         let mut runs: Vec<_> = self.tracker.current().map(of).collect();
         runs.sort_by_key(|run| (run.state != State::Blocked, run.state == State::Done, run.card.started));
-        let forked = "a device holds a different roster from this host's, so answers are stopped; see docs/security.md";
+        let forked = self.link.dissenter().map(|device| {
+            let fix = format!("run `agent-bridge remove {device}` if it is at fault, or see docs/security.md");
+            format!("a device holds a different roster from this host's, so answers are stopped; {fix}")
+        });
         let full = "audit records are being lost, since the relay has been away for too long";
-        let fixed = [self.inbox.forked.then_some(forked), self.saved.is_outbox_full().then_some(full)];
+        let fixed = [forked.as_deref(), self.saved.is_outbox_full().then_some(full)];
         let warnings = [
             self.link.warning(),
             self.config_trouble.clone(),

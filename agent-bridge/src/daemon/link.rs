@@ -8,6 +8,7 @@ use crate::status::RelayStatus;
 use crate::tracker::Reach;
 use crate::uplink::{Event, Uplink};
 use beckon_protocol::Millis;
+use beckon_protocol::ids::MemberId;
 use beckon_protocol::wire::Audience;
 use tokio::sync::mpsc;
 
@@ -26,6 +27,8 @@ pub struct Fleet {
     pub contact: Contact,
     /// As the relay last said, on this connection.
     pub audience: Option<Audience>,
+    /// The device that last showed a roster which differs from this host's.
+    pub dissenter: Option<MemberId>,
 }
 
 pub enum Contact {
@@ -50,7 +53,8 @@ impl Link {
         if up.is_none_or(|fleet| !fleet.publisher.is_for(&membership)) {
             let (uplink, events) = Uplink::start(home.clone(), membership.clone());
             let publisher = Publisher::new(membership, uplink, saved::reserve_counters(home, now));
-            self.fleet = Some(Fleet { publisher, events, contact: Contact::Connecting(now), audience: None });
+            self.fleet =
+                Some(Fleet { publisher, events, contact: Contact::Connecting(now), audience: None, dissenter: None });
         }
     }
 
@@ -92,7 +96,17 @@ impl Link {
         }
     }
 
+    /// While a device of the fleet holds another roster, nothing is obeyed. Any device can claim so, even a
+    /// viewer, so removing it ends that.
+    pub fn dissenter(&self) -> Option<&MemberId> {
+        let fleet = self.fleet.as_ref()?;
+        fleet.dissenter.as_ref().filter(|device| fleet.publisher.roster().member(device).is_ok())
+    }
+
     pub fn reach(&self) -> Reach {
+        if self.dissenter().is_some() {
+            return Reach::Nobody;
+        }
         match self.fleet.as_ref().map(|fleet| (&fleet.contact, fleet.audience)) {
             None | Some((Contact::Up { .. }, Some(Audience { answerers: 0, .. }))) => Reach::Nobody,
             Some((Contact::Up { .. }, _)) => Reach::Answerable,

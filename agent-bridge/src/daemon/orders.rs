@@ -25,8 +25,6 @@ pub struct Inbox {
     early: Vec<Received>,
     /// The last of the backlog of records that was sent, until all of it has been.
     backlog: Option<RequestId>,
-    /// A device has shown a roster that differs from this host's. Nothing is obeyed after that.
-    pub forked: bool,
 }
 
 impl Hub {
@@ -106,13 +104,16 @@ impl Hub {
     }
 
     fn consider(&mut self, order: Received) {
+        let is_forked = self.link.dissenter().is_some();
         let Some(publisher) = self.link.publisher() else { return };
-        let checked = if self.inbox.forked { Err(OrderError::Forked) } else { order.verify(publisher.roster()) };
+        let checked = if is_forked { Err(OrderError::Forked) } else { order.verify(publisher.roster()) };
         let verdict = match checked {
             Ok(verified) => self.obey(&verified).unwrap_or_else(|| refusal("This host no longer knows that run.")),
             Err(OrderError::Behind) if self.inbox.early.len() < MAX_EARLY => return self.inbox.early.push(order),
             Err(error) => {
-                self.inbox.forked |= error == OrderError::Forked;
+                if let Some(fleet) = self.link.fleet.as_mut().filter(|_| error == OrderError::Forked && !is_forked) {
+                    fleet.dissenter = Some(order.device.clone());
+                }
                 refusal(error)
             }
         };
