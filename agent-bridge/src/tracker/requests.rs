@@ -49,7 +49,9 @@ impl Run {
         if main_dialog {
             self.work(at, context.now);
         }
-        self.open.retain(|open| !open.vague);
+        // A dialog that was showing already cannot be the one that a subagent's hook hides.
+        let is_another = scope.is_some() && asked.dialog == Dialog::Hidden;
+        self.open.retain(|open| !open.vague || is_another);
         asked.call.id = asked.call.id.take().or_else(|| self.unclaimed_call(&asked.call, scope.as_deref()));
 
         let mut open = Open::new(asked.clone(), at);

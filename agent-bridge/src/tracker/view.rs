@@ -1,9 +1,10 @@
 //! A run as the relay and the devices are to see it, before sealing.
 
 use super::run::Run;
+use crate::clock::SECOND;
 use crate::text;
 use beckon_protocol::Millis;
-use beckon_protocol::card::{Card, Live, Tool};
+use beckon_protocol::card::{Card, Exit, Live, Tool};
 use beckon_protocol::ids::ProjectTag;
 use beckon_protocol::page::{Gist, MAX_GIST_BYTES};
 use beckon_protocol::request::{Ask, Input, Request};
@@ -12,6 +13,8 @@ use beckon_protocol::update::{Alert, Envelope, Reason, State};
 const MAX_SETTLED_SHOWN: usize = 5;
 const MAX_LABEL_CHARS: usize = 80;
 const MAX_PATH_CHARS: usize = 300;
+/// The longest that an agent takes to exit on an error, on a loaded machine.
+const EXIT_AFTER_FAILURE: Millis = 30 * SECOND;
 const UNVERIFIED: &str = "idle on background work that has shown no sign of life for 30 min";
 
 impl Run {
@@ -80,6 +83,13 @@ impl Run {
         }
     }
 
+    /// It exited with the error that ended its turn, before that could page. A run that stayed has paged
+    /// already, and one that a person quit needs no page.
+    fn died_of_failure(&self) -> bool {
+        let was_quit = !self.origin.headless && matches!(self.exit, Some(Exit::Closed | Exit::Code { code: 0 }));
+        self.failure.is_some() && !was_quit && self.since < self.turn_at + EXIT_AFTER_FAILURE
+    }
+
     pub(super) fn alerts(&self) -> Vec<Alert> {
         let alert = |reason, since: Millis, quiet| {
             let id = format!("{}-{reason:?}-{since}", self.id).parse().expect("its parts are letters and digits");
@@ -96,8 +106,7 @@ impl Run {
         match (self.state, self.background.unverified_since()) {
             (State::Blocked, _) => self.open.iter().map(|open| block(&open.shown)).chain(stuck).collect(),
             (State::Stalled, _) => stuck,
-            // A headless run exits with the error that ended its turn, before that could page.
-            (State::Done, _) => alert(Reason::Done, self.since, self.failure.is_none()),
+            (State::Done, _) => alert(Reason::Done, self.since, !self.died_of_failure()),
             (State::Idle, Some(since)) => alert(Reason::Stalled, since, !self.origin.unsupervised),
             (State::Idle, None) if self.since > self.started && !self.background.is_verified() => {
                 alert(Reason::Idle, self.since, true)

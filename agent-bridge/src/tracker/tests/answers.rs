@@ -212,3 +212,11 @@ fn a_stop_refuses_an_open_request_and_never_reaches_into_the_next_turn() {
     assert_eq!(scene.told(&request), Some(Some(Choice::Deny { reason: String::new(), end_turn: true })));
     assert_eq!(scene.state(), State::Idle);
 }
+
+#[test]
+fn a_subagents_request_does_not_take_the_place_of_an_unreported_dialog() {
+    let mut scene = Scene::working();
+    scene.hook("Notification", json!({"notification_type": "permission_prompt", "message": "Allow the network?"}));
+    scene.prompts(of_subagent(bash("make")));
+    assert_eq!(scene.titles(), ["Allow the network?", "Bash: make"]);
+}

@@ -100,6 +100,16 @@ fn a_run_that_exits_on_an_error_still_pages() {
 }
 
 #[test]
+fn an_error_does_not_page_again_when_its_run_is_quit_or_ends_much_later() {
+    for (later, exit) in [(SECOND, Exit::Closed), (3600 * SECOND, Exit::Gone)] {
+        let (mut scene, _) = Scene::until("usage-limit", "StopFailure");
+        scene.pass(later);
+        scene.event_at(Event::Exited { exit }, scene.now);
+        assert_eq!(scene.pages(), vec![]);
+    }
+}
+
+#[test]
 fn an_agent_started_inside_another_is_its_child() {
     let mut scene = Scene::working();
     let mut inner = scene.read(&payload("SessionStart", json!({}))).unwrap();
