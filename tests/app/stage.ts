@@ -11,13 +11,25 @@ export const OWNER = { type: "device", role: "owner", steer: true };
 export const DESKTOP = { viewport: { width: 1280, height: 800 }, isMobile: false };
 
 /** A real relay, a headless owner, a scripted host named `laptop`, and a paired phone. */
-export async function stage(owner, { phone: options = {}, grant = OWNER, ...worldOptions } = {}) {
+export async function stage(
+  owner,
+  { phone: options = {}, grant = OWNER, statically = false, ...worldOptions } = {},
+) {
   const world = await World.start(owner, worldOptions);
   const admin = await world.device();
   const host = await ScriptedHost.join(world.scope, admin, "laptop");
   const phone = await Phone.start(world.scope, world.push, options);
-  await phone.pair(await admin.invite(grant));
+  const link = await admin.invite(grant);
+  await (statically ? pairStatically(world.scope, phone, link) : phone.pair(link));
   return { world, admin, host, phone };
+}
+
+/** Pairs a copy of the app that another origin serves, straight from `relay/web`. */
+export async function pairStatically(scope, phone, link) {
+  await phone.open(await serveStatically(scope));
+  await fill(phone, "Link", link);
+  await phone.tap("Pair");
+  await phone.button("Pair").waitFor({ state: "detached" });
 }
 
 export const follow = (phone, name) => phone.page.getByRole("link", { name }).first().click();

@@ -2,11 +2,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { check } from "../src/client/audit.ts";
-import { digestOf } from "../src/client/bytes.ts";
+import { decode, digestOf, encode } from "../src/client/bytes.ts";
 import { Fleet } from "../src/client/fleet.ts";
 import { newKeyring } from "../src/client/keys.ts";
 import * as K from "../src/client/kinds.ts";
 import { expel, found, invite, join } from "../src/client/manage.ts";
+import { Opening } from "../src/client/opening.ts";
 import { seal } from "../src/client/seal.ts";
 import { newSeed } from "../src/client/seed.ts";
 import { sign } from "../src/client/signed.ts";
@@ -47,12 +48,12 @@ async function setUp() {
   const signed = (kind, payload, by) => sign(kind, payload, by, roster.fleet);
   const arrives = ({ id }, pass = null, online = true) =>
     take({ type: "host", host: { id, pass, online, since: 1, seen: null } });
-  const update = async (by, counter, name, { head = roster.head, author = by } = {}) => {
+  const update = async (by, counter, name, { head = roster.head, author = by, state = "working" } = {}) => {
     const envelope = {
       run: "run",
       parent: null,
       project: "p",
-      state: "working",
+      state,
       since: 1,
       busy: true,
       attended: false,
@@ -163,4 +164,27 @@ test("an audit record is disputed where the device signed something else", async
   assert.equal(await proofOf({ request: "other" }), "disputed");
   assert.equal(await proofOf({ choice: { type: "deny", reason: "", end_turn: false } }), "disputed");
   await assert.rejects(proofOf({}, other));
+});
+
+test("while opening, a blocked run goes first and live parts last, and nothing outlasts its end", async () => {
+  const { update, host } = await setUp();
+  const [calm, blocked] = [
+    await update(host, 1, "calm"),
+    await update(host, 1, "blocked", { state: "blocked" }),
+  ];
+  const [welcome, live, synced, gone] = ["welcome", "live", "synced", "run_gone"].map((type) => ({ type }));
+  const opening = new Opening();
+  const taken = (...messages) => messages.flatMap((message) => opening.release(message));
+  assert.deepEqual(taken(welcome, calm, live, blocked), [welcome, blocked]);
+  assert.deepEqual(taken(synced, live, calm), [calm, synced, live, live, calm]);
+  assert.deepEqual(taken(welcome, calm, gone, synced), [welcome, calm, gone, synced]);
+});
+
+test("bytes have one spelling", () => {
+  const alphabet = [..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_=+/ "];
+  for (const text of ["", "Q", "QU", "QUJ"].flatMap((start) => alphabet.map((last) => start + last))) {
+    if (Buffer.from(text, "base64url").toString("base64url") === text)
+      assert.equal(encode(decode(text)), text);
+    else assert.throws(() => decode(text), undefined, text);
+  }
 });

@@ -6,6 +6,12 @@ export type Bytes = Uint8Array<ArrayBuffer>;
 /** Few enough arguments for one call in any engine. */
 const CHUNK = 0x2000;
 
+// Making these costs more than using them.
+const encoder = new TextEncoder();
+const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+/** Many times faster than a loop, where the browser has it. */
+const { fromBase64 } = Uint8Array as { fromBase64?(text: string, options: { alphabet: "base64url" }): Bytes };
+
 /** Base64url without padding. */
 export function encode(bytes: Uint8Array): string {
   let binary = "";
@@ -18,11 +24,13 @@ export function encode(bytes: Uint8Array): string {
 /** Takes only the one spelling that `encode` gives, as the protocol crate does. */
 export function decode(text: string): Bytes {
   if (/[^\w-]/.test(text)) throw new Error("not base64url");
+  // The last character's spare bits must be zero.
+  const endings = ["", "", "AQgw", "AEIMQUYcgkosw048"][text.length % 4];
+  if (endings && !endings.includes(text.slice(-1))) throw new Error("not base64url");
+  if (fromBase64) return fromBase64(text, { alphabet: "base64url" });
   const binary = atob(text.replaceAll("-", "+").replaceAll("_", "/"));
   const bytes = new Uint8Array(binary.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
-  const tail = bytes.subarray(bytes.length - (bytes.length % 3));
-  if (!text.endsWith(encode(tail))) throw new Error("not base64url");
   return bytes;
 }
 
@@ -39,7 +47,7 @@ export function concat(...parts: Uint8Array[]): Bytes {
 export const hex = (bytes: Uint8Array): string =>
   Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 
-export const utf8 = (text: string): Bytes => new TextEncoder().encode(text);
+export const utf8 = (text: string): Bytes => encoder.encode(text);
 
 export const random = (length: number): Bytes => crypto.getRandomValues(new Uint8Array(length));
 
@@ -51,8 +59,7 @@ export const toJson = (value: unknown): Bytes =>
     ),
   );
 
-export const fromJson = (bytes: Uint8Array | ArrayBuffer): unknown =>
-  JSON.parse(new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes));
+export const fromJson = (bytes: Uint8Array | ArrayBuffer): unknown => JSON.parse(decoder.decode(bytes));
 
 export const sha256 = async (bytes: Bytes): Promise<Bytes> =>
   new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));

@@ -3,6 +3,7 @@ import type { FromRelay, Head, ToRelay } from "../wire/index.ts";
 import { SILENCE_SECONDS, VERSION } from "../wire/index.ts";
 import type { Api } from "./api.ts";
 import { takesAnyOrder } from "./fleet.ts";
+import { Opening } from "./opening.ts";
 import { type Ends, openPoll, openSocket, type Send } from "./transport.ts";
 import { codeOf, Trouble } from "./trouble.ts";
 import { Turns } from "./turns.ts";
@@ -65,6 +66,7 @@ export class Connection {
     const ended = new Promise((resolve) => life.signal.addEventListener("abort", resolve));
     let why: unknown = new Trouble("unreachable", `cannot reach the relay at ${this.api.relay}`);
     let silence: ReturnType<typeof setTimeout> | undefined;
+    const opening = new Opening();
     const receive = (message: FromRelay) => {
       if (life.signal.aborted) return;
       clearTimeout(silence);
@@ -74,9 +76,11 @@ export class Connection {
         why = new Trouble(message.problem.code, message.problem.message, message.problem.head);
         life.abort();
       } else {
-        // What fails to verify is dropped; it must not stop what follows.
-        const take = async () => this.#life === life && this.listener.receive(message);
-        this.turns[takesAnyOrder(message) ? "together" : "alone"](take).catch(() => {});
+        for (const next of opening.release(message)) {
+          const take = async () => this.#life === life && this.listener.receive(next);
+          // What fails to verify is dropped; it must not stop what follows.
+          this.turns[takesAnyOrder(next) ? "together" : "alone"](take).catch(() => {});
+        }
       }
     };
     try {

@@ -100,14 +100,13 @@ export class Device {
     return () => this.#listeners.delete(listener);
   }
 
-  /** Shows what was last saved, verifying it again, until the relay says more. */
+  /** Shows what was last saved, until the relay says more. */
   restore(): Promise<void> {
     return this.connection.turns.alone(async () => {
       const snapshot = (await this.api.platform.storage.get("snapshot")) as Snapshot | undefined;
       this.liveAt = snapshot?.at;
       const turns = new Turns();
-      const take = (message: W.FromRelay) => () =>
-        this.fleet.take(message, async () => {}).then(() => this.#changed());
+      const take = (message: W.FromRelay) => () => this.fleet.restore(message).then(() => this.#changed());
       const messages = snapshot?.messages ?? [];
       await Promise.allSettled(
         messages.map((one) => turns[takesAnyOrder(one) ? "together" : "alone"](take(one))),

@@ -121,6 +121,12 @@ export class Fleet {
     }
   }
 
+  /** Takes a message of `snapshot`. An update's signature was checked before it was stored beside the keys. */
+  restore(message: W.FromRelay): Promise<void> {
+    const stay = async () => {};
+    return message.type === "run" ? this.#takeUpdate(message.update, stay, true) : this.take(message, stay);
+  }
+
   /** The messages that would rebuild this state, still signed and sealed, and with no live part. */
   snapshot(): W.FromRelay[] {
     const blockedFirst = [...this.runs.values()].sort(
@@ -157,13 +163,16 @@ export class Fleet {
     if (view.seen) this.#noteHead(id, (await verify(SEEN, view.seen, keys, this.roster.fleet)).head);
   }
 
-  async #takeUpdate(signed: W.Signed<W.Update>, catchUp: () => Promise<void>): Promise<void> {
+  async #takeUpdate(signed: W.Signed<W.Update>, catchUp: () => Promise<void>, saved = false): Promise<void> {
     const host = this.#author(signed);
-    const key = runKey(host.id, unverified(UPDATE, signed).envelope.run);
+    const claimed = unverified(UPDATE, signed);
+    const key = runKey(host.id, claimed.envelope.run);
     const held = this.runs.get(key);
     // Most of what a reconnect brings is, to the byte, what has been verified already.
     if (held?.signed === signed && held.readable) return void this.#unconfirmed.delete(key);
-    const { head, counter, envelope, card } = await verify(UPDATE, signed, host.keys, this.roster.fleet);
+    const { head, counter, envelope, card } = saved
+      ? claimed
+      : await verify(UPDATE, signed, host.keys, this.roster.fleet);
     this.#unconfirmed.delete(key);
     this.#noteHead(host.id, head);
     if (this.roster.standing(head) === "behind") await catchUp().catch(() => {});

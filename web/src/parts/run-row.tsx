@@ -1,6 +1,5 @@
 // One run in a list.
-import { Component, type JSX } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Component, createRef, type JSX } from "preact";
 import type { Run } from "../client/fleet.ts";
 import { backgroundWords, lookOf, nameOf } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
@@ -98,22 +97,32 @@ export function RunList({ runs, omit }: ListProps): JSX.Element {
   );
 }
 
-/** Rows are all one height, so those far from the screen are only a gap of that size. */
-function Slice({ runs, omit }: ListProps): JSX.Element {
-  const box = useRef<HTMLDivElement>(null);
-  const [near, setNear] = useState(false);
-  useLayoutEffect(() => {
-    const observer = new IntersectionObserver((changes) => setNear(changes.at(-1)?.isIntersecting ?? false), {
-      rootMargin: "100% 0px",
-    });
-    if (box.current) observer.observe(box.current);
-    return () => observer.disconnect();
-  }, []);
-  return (
-    <div ref={box} class="slice" style={{ "--rows": runs.length }}>
-      {near && <Rows runs={runs} omit={omit} />}
-    </div>
-  );
+/** Rows are all one height, so those far from the screen are only a gap of that size, which no update redraws. */
+class Slice extends Component<ListProps, { near?: boolean }> {
+  #box = createRef<HTMLDivElement>();
+  #observer = new IntersectionObserver((changes) => this.setState({ near: changes.at(-1)?.isIntersecting }), {
+    rootMargin: "100% 0px",
+  });
+
+  componentDidMount(): void {
+    if (this.#box.current) this.#observer.observe(this.#box.current);
+  }
+
+  componentWillUnmount(): void {
+    this.#observer.disconnect();
+  }
+
+  shouldComponentUpdate({ runs }: ListProps, { near }: Slice["state"]): boolean {
+    return !!(near || this.state.near) || runs.length !== this.props.runs.length;
+  }
+
+  render({ runs, omit }: ListProps, { near }: Slice["state"]): JSX.Element {
+    return (
+      <div ref={this.#box} class="slice" style={{ "--rows": runs.length }}>
+        {near && <Rows runs={runs} omit={omit} />}
+      </div>
+    );
+  }
 }
 
 function Rows({ runs, omit }: ListProps): JSX.Element {
