@@ -41,7 +41,7 @@ async function isAccessible(screen) {
 
 test("runs are grouped with their most urgent badge, and searched", async () => {
   await phone.shows(/Needs you\s*2\s+Fix the flaky checkout test\s+4 min[\s\S]*Add rate limits/);
-  await section("api").getByText("▲ 1 waiting").waitFor();
+  await section("api").getByText("1 waiting").waitFor();
   await phone.tap("Host");
   await section("build-server").getByText("Check the indexes").waitFor();
   await fill(phone, "Search runs", "ORDERS-v2 index");
@@ -194,7 +194,7 @@ test("of hundreds of runs only those near the screen are drawn, and scrolling or
   for (let at = 0; at < 200; at++) await server.run(`Bulk ${at}.`, { started: at + 1 });
   await phone.shows(/2\d\d working/);
   assert.ok((await page.locator("a.run").count()) < 60);
-  await section("build-server").locator(".slice").nth(20).scrollIntoViewIfNeeded();
+  await section("build-server").evaluate((list) => list.scrollIntoView({ block: "end" }));
   await phone.shows("Bulk 0.");
   await fill(phone, "Search runs", "bulk 123");
   await phone.shows("Bulk 123.");

@@ -14,14 +14,6 @@ await phone.shows("This device is paged");
 
 const inWorker = (code) => phone.context.serviceWorkers()[0].evaluate(code);
 
-/** No test can press a real notification, so this gives the worker the event that the browser would. */
-const press = (tag, action = "") =>
-  inWorker(`registration.getNotifications({ tag: "${tag}" }).then(([notification]) => new Promise((resolve) => {
-    const event = new NotificationEvent("notificationclick", { notification, action: "${action}" });
-    event.waitUntil = (work) => work.then(resolve, resolve);
-    dispatchEvent(event);
-  }))`);
-
 const buttonsOf = (tag) =>
   inWorker(
     `registration.getNotifications({ tag: "${tag}" }).then(([{ actions }]) => actions.map(({ title }) => title))`,
@@ -53,14 +45,14 @@ test("a page names the run and the command, and Allow on it answers", async () =
   const { run, request, shown } = await paged("Ship it", command("git push"));
   assert.deepEqual([shown.title, shown.body], ["Ship it needs you", "git push\nshop · laptop"]);
   assert.deepEqual(await buttonsOf(request.id), ["Deny", "Allow"]);
-  await press(request.id, "allow");
+  await phone.pressNotification(request.id, "allow");
   assert.deepEqual(run.settled[0].outcome.choice, { type: "allow", rule: null });
 });
 
 test("a masked command has no buttons; a tap opens its card in the open window; settling clears it", async () => {
   const { run, request } = await paged("Log in", command("login [redacted]"), { exact: command("login x") });
   assert.deepEqual(await buttonsOf(request.id), []);
-  await press(request.id);
+  await phone.pressNotification(request.id);
   await page.locator("article:focus", { hasText: "Log in" }).waitFor();
   assert.equal(phone.context.pages().length, 1);
   await host.settle(run, request, KEYBOARD);
@@ -79,7 +71,7 @@ test("with the app closed, the next page clears a settled one, and a late Deny i
   const second = await paged("Second", command("ls 2"));
   await until("only the second is left", async () => (await phone.notifications()).length === 1);
   await host.settle(second.run, second.request, KEYBOARD);
-  await press(second.request.id, "deny");
+  await phone.pressNotification(second.request.id, "deny");
   assert.match(
     (await showing("says it was late", ({ title }) => /too late/.test(title))).body,
     /Allowed at the keyboard/,

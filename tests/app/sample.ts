@@ -189,5 +189,5 @@ export async function history(host) {
     }
     host.runs.delete(run.id);
   }
-  await host.connect();
+  host.sync();
 }

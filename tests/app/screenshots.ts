@@ -48,12 +48,18 @@ try {
 
   await phone.open(await serveStatically(world.scope));
   await phone.shows("Welcome");
+  await phone.tap("Use the recovery key");
+  await shoot("recovery");
+  await page.reload();
+  await phone.shows("Welcome");
   await shoot("welcome");
   await fill(phone, "Link", await admin.invite(OWNER));
   await fill(phone, "Name of this device", "Phone");
   await phone.tap("Pair");
   await phone.shows("No runs yet");
   await shoot("empty");
+  await visit("History", "Nothing is settled yet", "empty-history");
+  await follow(phone, "Fleet");
 
   const laptop = await ScriptedHost.join(world.scope, admin, "laptop");
   const server = await ScriptedHost.join(world.scope, admin, "build-server");
@@ -86,6 +92,10 @@ try {
   await phone.shows("Offline");
   await page.evaluate("scrollTo(0, 0)");
   await shoot("offline");
+  await visit(busy.name, "Permission mode", "offline-run");
+  await visit("History", "out of reach", "offline-history");
+  await visit("Members", "Hosts", "offline-members");
+  await visit("Settings", "Notifications", "offline-settings");
 } finally {
   await world.scope.close();
 }

@@ -64,6 +64,11 @@ export class ScriptedHost {
     return until("the scripted host is connected", () => this.#welcomed);
   }
 
+  /** Tells the relay which runs there are, so that it drops the rest. */
+  sync() {
+    this.connection.send({ type: "synced", runs: [...this.runs.keys()] });
+  }
+
   disconnect() {
     this.connection.stop();
   }
@@ -210,7 +215,7 @@ export class ScriptedHost {
     }
     if (message.type === "welcome") {
       for (const run of this.runs.values()) await this.#report(run);
-      this.connection.send({ type: "synced", runs: [...this.runs.keys()] });
+      this.sync();
       this.#welcomed = true;
     }
     if (message.type === "refresh") for (const run of this.runs.values()) await this.#sendLive(run);

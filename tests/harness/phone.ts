@@ -144,6 +144,16 @@ export class Phone {
     });
   }
 
+  /** No test can press a real notification, so this gives the worker the event that the browser would. */
+  pressNotification(tag, action = "") {
+    return this.context.serviceWorkers()[0].evaluate(`registration.getNotifications({ tag: "${tag}" })
+      .then(([notification]) => new Promise((resolve) => {
+        const event = new NotificationEvent("notificationclick", { notification, action: "${action}" });
+        event.waitUntil = (work) => work.then(resolve, resolve);
+        dispatchEvent(event);
+      }))`);
+  }
+
   notifications() {
     return this.page.evaluate(`navigator.serviceWorker.ready
       .then((registration) => registration.getNotifications())

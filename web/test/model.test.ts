@@ -5,7 +5,7 @@ import { parseAsk } from "../src/client/kinds.ts";
 import { alertsNotice } from "../src/model/notice.ts";
 import { advance, IN_PLACE_MS, LATELY_MS } from "../src/model/queue.ts";
 import { csvCell, dayStart, report } from "../src/model/report.ts";
-import { backgroundWords, headline, isFinished, tally } from "../src/model/runs.ts";
+import { backgroundWords, headline, isFinished, mostUrgent, tally } from "../src/model/runs.ts";
 import { visible } from "../src/model/visible.ts";
 
 const command = (command, more = {}) =>
@@ -137,4 +137,23 @@ test("the report counts overlapping waits once, splits them at midnight, and lea
     [100, 300],
   );
   assert.deepEqual([made.projects, made.prompts, made.medianMs], [[["shop", 400]], [["ls", 2]], 250]);
+});
+
+test("a group's badge is its most urgent state, and work on a silent host is not called working", () => {
+  const inState = (state, exit = null) => ({ envelope: { state }, card: { exit } });
+  const runs = [
+    inState("stalled"),
+    inState("working"),
+    inState("done", { type: "gone" }),
+    inState("idle"),
+    inState("done"),
+  ];
+  assert.deepEqual(
+    runs.map((_, at) => mostUrgent(runs.slice(at), () => true)[0]),
+    ["blocked", "working", "failed", "idle", "done"],
+  );
+  assert.deepEqual(
+    mostUrgent(runs.slice(1), () => false),
+    ["away", 1],
+  );
 });

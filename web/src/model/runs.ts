@@ -50,6 +50,15 @@ export function headline({ waiting, working }: Tally): string | undefined {
   return working ? `● ${working} working` : undefined;
 }
 
+/** A group's most urgent state, and how many of its runs are in it. */
+export function mostUrgent(runs: Run[], inContact: (run: Run) => boolean): [Look | "away", number] {
+  const { waiting, working } = tally(runs, inContact);
+  if (waiting) return ["blocked", waiting];
+  if (working) return ["working", working];
+  const look = LOOKS.find((look) => runs.some((run) => lookOf(run) === look)) ?? "done";
+  return [look === "working" ? "away" : look, runs.filter((run) => lookOf(run) === look).length];
+}
+
 export function matches(run: Run, host: string, query: string): boolean {
   const { project, branch, agent, requests } = run.card;
   const about = [
@@ -80,14 +89,14 @@ const order = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
 export function grouped(runs: Run[], by: (run: Run) => string): Group[] {
   const rank = (run: Run) => (urgency(run) < 2 ? 0 : run.envelope.state === "done" ? 2 : 1);
   const groups = new Map<string, Group>();
-  for (const run of runs.toSorted(
-    (a, b) => rank(a) - rank(b) || b.card.started - a.card.started || order(a.key, b.key),
-  )) {
+  for (const run of runs) {
     const name = by(run);
     const group = groups.get(name) ?? { name, runs: [] };
     groups.set(name, group);
     group.runs.push(run);
   }
+  for (const group of groups.values())
+    group.runs.sort((a, b) => rank(a) - rank(b) || b.card.started - a.card.started || order(a.key, b.key));
   const first = ({ runs: [run] }: Group) => (run ? rank(run) : 0);
   return [...groups.values()].sort(
     (a, b) => first(a) - first(b) || order(a.name.toLowerCase(), b.name.toLowerCase()),

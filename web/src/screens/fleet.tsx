@@ -3,11 +3,11 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
 import { isOwner, mayAnswer } from "../client/roster.ts";
-import { grouped, headline, isFinished, lookOf, matches, tally } from "../model/runs.ts";
+import { grouped, isFinished, type Look, lookOf, matches, mostUrgent } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { count } from "../model/words.ts";
 import { Button, Section, Segments } from "../parts/controls.tsx";
-import { Icon } from "../parts/icon.tsx";
+import { Icon, Shape } from "../parts/icon.tsx";
 import { RunList } from "../parts/run-row.tsx";
 import { complain, device, inContact, markSeen, prefer, preferences, runs, say } from "../shell/state.ts";
 import { NeedsYou } from "./needs-you.tsx";
@@ -74,17 +74,11 @@ function Runs(): JSX.Element | null {
           <RunList runs={yourTurn} />
         </Section>
       )}
-      {groups.map((group) => {
-        const total = tally(group.runs, inContact);
-        const badge = status === "live" && headline(total) && (
-          <span class={`tag ${total.waiting ? "warn" : "info"}`}>{headline(total)}</span>
-        );
-        return (
-          <Section key={group.name} title={visible(group.name || "No project")} aside={badge}>
-            <RunList runs={group.runs} omit={groupBy} />
-          </Section>
-        );
-      })}
+      {groups.map(({ name, runs }) => (
+        <Section key={name} title={visible(name || "No project")} aside={status === "live" && badge(runs)}>
+          <RunList runs={runs} omit={groupBy} />
+        </Section>
+      ))}
       {searching && groups.length === 0 && (
         <p class="empty" role="status">
           No run matches “{query.trim()}”.
@@ -98,6 +92,24 @@ function Runs(): JSX.Element | null {
         </div>
       )}
     </>
+  );
+}
+
+const BADGES: Partial<Record<Look | "away", [tone: string, words: string]>> = {
+  blocked: ["warn", "waiting"],
+  working: ["info", "working"],
+  away: ["", "out of contact"],
+  failed: ["bad", "failed"],
+};
+
+function badge(group: Run[]): JSX.Element {
+  const [look, many] = mostUrgent(group, inContact);
+  const [tone, words] = BADGES[look] ?? ["", look];
+  return (
+    <span class={`tag ${tone}`}>
+      <Shape look={look} />
+      {many} {words}
+    </span>
   );
 }
 

@@ -46,9 +46,10 @@ function entries(): Entry[] {
       ),
     ...[...hostIds].map((id): Entry => {
       const view = hosts.get(id)?.view;
+      const connected = device().status === "live" ? "Connected" : "When last heard, connected";
       const contact = !view
         ? "Not heard from"
-        : `${view.online ? "Connected" : "Out of contact"} since ${moment(view.since)}`;
+        : `${view.online ? connected : "Out of contact"} since ${moment(view.since)}`;
       return {
         id,
         kind: "host",

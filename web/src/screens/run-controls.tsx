@@ -29,8 +29,9 @@ export function Steer({ run }: { run: Run }): JSX.Element | null {
   const task = useTask();
   const { steerable, steered, nonce } = run.card;
   const { state } = run.envelope;
-  if (!steerable || !maySteer(device().grant) || (state !== "idle" && state !== "working" && !steered))
-    return null;
+  // A stop leaves a run that may take no more, and what became of it must still show.
+  const open = steerable && (state === "idle" || state === "working");
+  if (!maySteer(device().grant) || !(open || steered)) return null;
   const send = () =>
     text.trim() &&
     task.run(() => order(run, { type: "message", nonce, text: text.trim() }).then(() => setText("")));
@@ -38,7 +39,7 @@ export function Steer({ run }: { run: Run }): JSX.Element | null {
   return (
     <Section title="Steer">
       <div class="panel padded stack">
-        {(state === "idle" || state === "working") && (
+        {open && (
           <Form onSubmit={send}>
             <textarea
               aria-label="Message to the agent"
@@ -70,7 +71,9 @@ export function Steer({ run }: { run: Run }): JSX.Element | null {
             : steered &&
               (steered.delivered
                 ? `${what} delivered at ${moment(steered.delivered)}.`
-                : `${what} is at the host, waiting for the agent's next step.`)}
+                : state === "done"
+                  ? `${what} was not delivered: the run ended first.`
+                  : `${what} is at the host, waiting for the agent's next step.`)}
         </p>
       </div>
     </Section>

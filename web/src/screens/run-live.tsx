@@ -79,17 +79,14 @@ export function Ticks({ ticks }: { ticks: Tick[] }): JSX.Element | null {
   const most = ticks.reduce((max, { delta }) => Math.max(max, delta), 1);
   const summary = `${bytes(last.bytes)} in all, ${last.delta ? bytes(last.delta) : "nothing"} in the last sample`;
   return (
-    <Section title="Output">
+    <Section title="Output" aside={<span class="age">Last {duration(last.at - first.at)}</span>}>
       <div class="panel padded stack">
         <div class="chart small" role="img" aria-label={`Output in each sample: ${summary}`}>
           {ticks.map(({ at, delta }) => (
             <i key={at} class={delta ? "" : "none"} style={{ height: `${Math.sqrt(delta / most) * 100}%` }} />
           ))}
         </div>
-        <p class="caption spread">
-          <span>Last {duration(last.at - first.at)}</span>
-          <span>{summary}</span>
-        </p>
+        <p class="caption">{summary}</p>
       </div>
     </Section>
   );

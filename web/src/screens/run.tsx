@@ -17,6 +17,13 @@ import { device, markSeen } from "../shell/state.ts";
 import { RunSettings, Steer } from "./run-controls.tsx";
 import { Background, Ticks } from "./run-live.tsx";
 
+const MISSING = {
+  connecting: "Looking for that run…",
+  live: "That run has left the list",
+  offline: "That run cannot be fetched while offline",
+  removed: "This device can no longer see that run",
+};
+
 export function Screen(): JSX.Element {
   const { fleet, status } = device();
   const run = fleet.runs.get(route.value.slice(1, 3).join("/"));
@@ -28,11 +35,7 @@ export function Screen(): JSX.Element {
       <a class="button quiet back" href="#/">
         <Icon name="back" /> Fleet
       </a>
-      {run ? (
-        <RunPage key={run.key} run={run} />
-      ) : (
-        <h1>{status === "connecting" ? "Looking for that run…" : "That run has left the list"}</h1>
-      )}
+      {run ? <RunPage key={run.key} run={run} /> : <h1>{MISSING[status]}</h1>}
     </div>
   );
 }
