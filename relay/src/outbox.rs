@@ -2,12 +2,12 @@
 //! falls too far behind is disconnected, and gets the whole state afresh when it returns.
 
 use crate::{lock, to_json};
-use axum::extract::ws::Utf8Bytes;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::wire::FromRelay;
 use std::collections::VecDeque;
 use std::sync::Mutex;
 use tokio::sync::Notify;
+use tokio_tungstenite::tungstenite::Utf8Bytes;
 
 /// Beyond the state that a connection starts with. Several thousand cards.
 const MAX_BACKLOG_BYTES: usize = 16 * 1024 * 1024;
@@ -18,7 +18,8 @@ const BATCH_BYTES: usize = 256 * 1024;
 pub type Frame = Utf8Bytes;
 
 pub fn frame(message: &FromRelay) -> Frame {
-    to_json(message).into()
+    // A copy of the exact size: a run's frame is kept, and the encoder's buffer is up to twice as large.
+    to_json(message).as_str().into()
 }
 
 #[derive(Default)]

@@ -1,51 +1,48 @@
 //! A session over a WebSocket. A relay holds one for each host, so what is kept while idle is small.
 
+mod lean;
+
 use crate::http::Refusal;
 use crate::outbox::{Outbox, frame};
 use crate::relay::Relay;
 use crate::session::Session;
-use axum::extract::State;
-use axum::extract::ws::rejection::WebSocketUpgradeRejection;
-use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::body::Body;
+use axum::extract::{Request, State};
 use axum::response::Response;
 use beckon_protocol::api::{Code, Problem};
-use beckon_protocol::wire::{FromRelay, MAX_FRAME_BYTES};
+use beckon_protocol::wire::FromRelay;
 use futures_util::stream::{SplitSink, SplitStream};
-use futures_util::{SinkExt, StreamExt};
+use futures_util::{SinkExt, StreamExt, TryFutureExt};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use lean::Lean;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
+use tokio_tungstenite::tungstenite::{Error, Message};
 
-/// The default is 128 KB a socket. A larger message grows it.
-const READ_BUFFER_BYTES: usize = 2048;
-/// Frames are gathered up to this before a write.
-const WRITE_BUFFER_BYTES: usize = 16 * 1024;
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 /// For the other side to read the `bye`: closing with its messages unread would reset the connection.
 const LINGER: Duration = Duration::from_secs(1);
 
-pub async fn upgrade(
-    State(relay): State<Arc<Relay>>,
-    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
-) -> Result<Response, Refusal> {
+pub async fn upgrade(State(relay): State<Arc<Relay>>, mut request: Request) -> Result<Response, Refusal> {
     let stripped = "this request is no WebSocket upgrade; have the proxy pass Upgrade on, or use long polling";
-    let upgrade = upgrade.map_err(|_| Problem::new(Code::BadRequest, stripped))?;
+    let response =
+        create_response_with_body(&request, Body::empty).map_err(|_| Problem::new(Code::BadRequest, stripped))?;
     let crowded = |_| Problem::new(Code::Limit, "too many connections have yet to sign in; try again in a moment");
     let place = relay.strangers.clone().try_acquire_owned().map_err(crowded)?;
-    Ok(upgrade
-        .read_buffer_size(READ_BUFFER_BYTES)
-        .write_buffer_size(WRITE_BUFFER_BYTES)
-        .max_frame_size(MAX_FRAME_BYTES)
-        .max_message_size(MAX_FRAME_BYTES)
-        .on_upgrade(move |socket| {
-            // A task of its own leaves behind what the upgrade needed.
-            let (sink, stream) = socket.split();
-            tokio::spawn(serve(relay, sink, stream, place));
-            std::future::ready(())
-        }))
+    let upgrade = hyper::upgrade::on(&mut request);
+    tokio::spawn(upgrade.map_ok(|upgraded| {
+        // A task of its own leaves behind what the upgrade needed.
+        let (sink, stream) = Lean::new(TokioIo::new(upgraded)).split();
+        tokio::spawn(serve(relay, sink, stream, place));
+    }));
+    Ok(response)
 }
 
+type WebSocket = Lean<TokioIo<Upgraded>>;
 type Sink = SplitSink<WebSocket, Message>;
 type Stream = SplitStream<WebSocket>;
 
@@ -86,13 +83,13 @@ async fn read(stream: &mut Stream, session: &Session) {
             Message::Text(text) => session.receive(&text).await,
             Message::Close(_) => return,
             // It costs its sender what any other nonsense does.
-            Message::Binary(_) => session.receive("").await,
+            Message::Binary(_) | Message::Frame(_) => session.receive("").await,
             Message::Ping(_) | Message::Pong(_) => session.hear(),
         }
     }
 }
 
-async fn write(sink: &mut Sink, outbox: &Outbox) -> Result<(), axum::Error> {
+async fn write(sink: &mut Sink, outbox: &Outbox) -> Result<(), Error> {
     while let Some(frames) = outbox.next().await {
         for frame in frames {
             sink.feed(Message::Text(frame)).await?;

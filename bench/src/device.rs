@@ -1,0 +1,82 @@
+//! A phone that follows one host. It verifies and opens each of that host's cards, and signs and wraps
+//! its answers. What other hosts send is read and counted.
+
+use crate::fleet::Fleet;
+use crate::net::{self, Socket};
+use anyhow::Context;
+use beckon_protocol::card::Card;
+use beckon_protocol::ids::{Digest, MemberId};
+use beckon_protocol::keys::Keys;
+use beckon_protocol::order::{Act, Order};
+use beckon_protocol::request::Choice;
+use beckon_protocol::seal::ReadingKeys;
+use beckon_protocol::update::Envelope;
+use beckon_protocol::wire::{FromRelay, ToRelay};
+use std::time::Duration;
+
+pub struct Device<'a> {
+    fleet: &'a Fleet,
+    socket: Socket,
+    reading: ReadingKeys,
+    host: MemberId,
+    host_keys: Keys,
+    /// How many cards have come from other hosts.
+    pub others: usize,
+}
+
+impl<'a> Device<'a> {
+    /// Follows the fleet's only host, once that is online.
+    pub async fn connect(fleet: &'a Fleet) -> anyhow::Result<Self> {
+        let mut socket = fleet.connect(&fleet.phone, None).await?;
+        let host = loop {
+            match net::receive(&mut socket).await? {
+                FromRelay::Host { host } if host.online => break host,
+                _ => {}
+            }
+        };
+        let host_keys = fleet.roster.check_pass(&host.pass.context("the host has no pass")?)?;
+        let reading = fleet.roster.reading_keys(&fleet.phone)?;
+        Ok(Self { fleet, socket, reading, host: host.id, host_keys, others: 0 })
+    }
+
+    /// Reads up to the host's next card that matches.
+    pub async fn sees(&mut self, matches: impl Fn(&Envelope) -> bool) -> anyhow::Result<(Envelope, Card)> {
+        loop {
+            let FromRelay::Run { update } = net::receive(&mut self.socket).await? else { continue };
+            if update.header()?.kid != self.host {
+                self.others += 1;
+                continue;
+            }
+            let update = update.verify(&self.host_keys, self.fleet.roster.fleet())?;
+            if matches(&update.envelope) {
+                return Ok((update.envelope, update.card.open(&self.reading, &self.host)?));
+            }
+        }
+    }
+
+    /// Goes on reading while something else happens, as an open app does.
+    pub async fn during<T>(&mut self, work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            Err(error) = self.sees(|_| false) => Err(error),
+        }
+    }
+
+    pub async fn waits(&mut self, time: Duration) -> anyhow::Result<()> {
+        self.during(async {
+            tokio::time::sleep(time).await;
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn allows(&mut self, envelope: Envelope, card: &Card) -> anyhow::Result<()> {
+        let (request, roster) = (card.requests.first().context("the card has no request")?, &self.fleet.roster);
+        let (digest, choice) = (Digest::of(request.ask.as_bytes()), Choice::Allow { rule: None });
+        let act = Act::Answer { request: request.id.clone(), digest, choice };
+        let order = Order { host: self.host.clone(), run: envelope.run, head: roster.head(), act };
+        let parcel = order.send(&self.fleet.phone, &self.host_keys, roster);
+        net::send(&mut self.socket, &ToRelay::Order { host: order.host, parcel }).await
+    }
+}

@@ -1,0 +1,9 @@
+//! One module for each row of docs/performance.md.
+
+pub mod crowd;
+pub mod day;
+pub mod hook;
+pub mod idle;
+pub mod latency;
+pub mod memory;
+pub mod runs;
