@@ -9,6 +9,7 @@ mod link;
 mod orders;
 mod probe;
 mod publisher;
+mod resend;
 mod saved;
 mod socket;
 mod supervisor;
@@ -27,6 +28,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
+use tokio::task::yield_now;
 
 /// Reports waiting to be handled. Past it, the socket is simply read no faster.
 const BACKLOG: usize = 256;
@@ -71,7 +73,12 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     }
     let mut hub = Hub::new(home.clone(), sender);
     let _stopper = loop {
+        if hub.inbox.owes_replies() {
+            // An answer is written to its hook before the card, the record and the reply are sealed.
+            yield_now().await;
+        }
         hub.carry_out();
+        hub.send_replies();
         let wake = hub.next_wake().map(|wake| Duration::from_millis(wake.saturating_sub(clock::now())));
         tokio::select! {
             Some(input) = inputs.recv() => match input {
@@ -85,6 +92,7 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
                 Input::Left(run) => _ = hub.tracker.update(&run, |run| run.agent_left(clock::now())),
             },
             event = hub.link.next_event() => hub.uplink_event(event),
+            () = yield_now(), if hub.resend.is_under_way() => hub.publish_slice(),
             () = tokio::time::sleep(wake.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)) => {
                 if !home.file("daemon.lock").exists() {
                     return Ok(());

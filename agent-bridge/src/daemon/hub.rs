@@ -5,6 +5,7 @@ use super::guesses::Guesses;
 use super::link::Link;
 use super::orders::Inbox;
 use super::probe::Probe;
+use super::resend::Resend;
 use super::saved::Saved;
 use super::socket::Peer;
 use super::supervisor::{self, Supervisor};
@@ -21,7 +22,7 @@ use beckon_protocol::card::{Card, Switch};
 use beckon_protocol::ids::{RequestId, RunId};
 use beckon_protocol::update::State;
 use beckon_protocol::wire::ToRelay;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -31,6 +32,7 @@ pub struct Hub {
     pub home: Home,
     pub tracker: Tracker,
     pub link: Link,
+    pub resend: Resend,
     pub saved: Saved,
     pub inbox: Inbox,
     pub supervisor: Supervisor,
@@ -44,6 +46,10 @@ pub struct Hub {
     waiters: HashMap<RequestId, (RunId, Peer)>,
     /// Hooks that wait for a steer.
     listeners: HashMap<RunId, Peer>,
+    /// Connections that have been either, so that the closing of any other costs no search.
+    holders: HashSet<u64>,
+    /// Effects that wait until the cards have gone.
+    records: Vec<(RunId, Effect)>,
     steer_flags: HashMap<RunId, PathBuf>,
     /// Flushes that wait for the first attempt to connect.
     flushes: Vec<Peer>,
@@ -60,6 +66,7 @@ impl Hub {
             inputs,
             tracker: Tracker::default(),
             link: Link::default(),
+            resend: Resend::default(),
             inbox: Inbox::default(),
             config: Config::default(),
             guesses: Guesses::default(),
@@ -68,6 +75,8 @@ impl Hub {
             probes: HashMap::new(),
             waiters: HashMap::new(),
             listeners: HashMap::new(),
+            holders: HashSet::new(),
+            records: Vec::new(),
             steer_flags: HashMap::new(),
             flushes: Vec::new(),
             last_wake: now,
@@ -115,6 +124,7 @@ impl Hub {
             Request::Listen { origin, during_turns } => match self.run_of(&origin).filter(|_| self.config.steer) {
                 Some(id) => {
                     self.release_listener(&id);
+                    self.holders.insert(peer.id);
                     self.listeners.insert(id.clone(), peer.clone());
                     self.tracker.update(&id, |run| run.listen(Some(during_turns), now));
                 }
@@ -167,6 +177,7 @@ impl Hub {
         };
         // The first to ask under an id keeps it, so no other process can take over its answer.
         if let Some(request) = waiting {
+            self.holders.insert(peer.id);
             self.waiters.entry(request).or_insert((id.clone(), peer.clone()));
         }
         self.supervisor.reported(&report, context.now);
@@ -201,6 +212,9 @@ impl Hub {
 
     pub fn closed(&mut self, peer: u64) {
         self.supervisor.closed(peer);
+        if !self.holders.remove(&peer) {
+            return;
+        }
         let ended: Vec<_> = self.waiters.extract_if(|_, (_, waiter)| waiter.id == peer).collect();
         for (request, (run, _)) in ended {
             self.look(&run);
@@ -252,20 +266,28 @@ impl Hub {
         }
     }
 
+    /// Carries out those of the tracker's effects that stay on this host.
+    pub fn tell_agents(&mut self) {
+        for (run, effect) in self.tracker.take_effects() {
+            match effect {
+                Effect::Record(..) => self.records.push((run, effect)),
+                _ => self.apply(run, effect, clock::now()),
+            }
+        }
+    }
+
     /// Carries out the tracker's effects, and passes on whatever has changed.
     pub fn carry_out(&mut self) {
         let now = clock::now();
-        let (records, others): (Vec<_>, Vec<_>) =
-            self.tracker.take_effects().into_iter().partition(|(_, effect)| matches!(effect, Effect::Record(..)));
-        others.into_iter().for_each(|(run, effect)| self.apply(run, effect, now));
+        self.tell_agents();
         for id in self.tracker.take_changed() {
             self.publish(&id);
             self.tidy(&id);
             self.supervisor.changed(id.clone());
             self.saved.run_changed(id, now);
         }
-        records.into_iter().for_each(|(run, effect)| self.apply(run, effect, now));
-        if !self.link.is_connecting() && !self.flushes.is_empty() {
+        std::mem::take(&mut self.records).into_iter().for_each(|(run, effect)| self.apply(run, effect, now));
+        if !self.link.is_connecting() && !self.resend.is_under_way() && !self.flushes.is_empty() {
             self.saved.write(&self.tracker);
             let (peers, flushed) = (std::mem::take(&mut self.flushes), self.link.flush());
             tokio::spawn(async move {
@@ -325,7 +347,7 @@ impl Hub {
         }
     }
 
-    fn publish(&mut self, id: &RunId) {
+    pub fn publish(&mut self, id: &RunId) {
         let watched = self.link.is_watched();
         let Some(publisher) = self.link.publisher() else { return };
         let Some(run) = self.tracker.get(id) else { return publisher.forget(id) };
@@ -335,15 +357,13 @@ impl Hub {
         }
     }
 
-    pub fn publish_all(&mut self) {
-        let ids: Vec<_> = self.tracker.runs().map(|run| run.id.clone()).collect();
-        ids.iter().for_each(|id| self.publish(id));
-    }
-
     /// Lets every hook go, and leaves the relay and the disk up to date.
     pub fn stop(&mut self) {
         for (run, _) in self.waiters.values() {
             self.tracker.update(run, |run| run.hooks_ended(clock::now()));
+        }
+        while self.resend.is_under_way() {
+            self.publish_slice();
         }
         self.carry_out();
         self.supervise(0);

@@ -23,8 +23,15 @@ const RECORDS_IN_FLIGHT: usize = 8;
 #[derive(Default)]
 pub struct Inbox {
     early: Vec<Received>,
+    replies: Vec<(Received, Verdict)>,
     /// The last of the backlog of records that was sent, until all of it has been.
     backlog: Option<RequestId>,
+}
+
+impl Inbox {
+    pub fn owes_replies(&self) -> bool {
+        !self.replies.is_empty()
+    }
 }
 
 impl Hub {
@@ -44,12 +51,8 @@ impl Hub {
             Event::Up { transport } => {
                 fleet.contact = Contact::Up { transport };
                 fleet.publisher.start_over();
+                self.resend.owes_synced = true;
                 self.publish_all();
-                let runs = self.tracker.runs().map(|run| run.id.clone()).collect();
-                self.link
-                    .publisher()
-                    .into_iter()
-                    .for_each(|publisher| publisher.uplink.send(ToRelay::Synced { runs: Vec::clone(&runs) }));
                 self.inbox.backlog = None;
                 self.send_records(RECORDS_IN_FLIGHT);
             }
@@ -117,9 +120,15 @@ impl Hub {
                 refusal(error)
             }
         };
-        // The agent hears first, and the card goes before the word that it has changed.
-        self.carry_out();
-        self.link.publisher().into_iter().for_each(|publisher| publisher.reply(&order, &verdict));
+        self.tell_agents();
+        self.inbox.replies.push((order, verdict));
+    }
+
+    /// Called after the effects are carried out, so that a card goes before the word that it has changed.
+    pub fn send_replies(&mut self) {
+        for (order, verdict) in std::mem::take(&mut self.inbox.replies) {
+            self.link.publisher().into_iter().for_each(|publisher| publisher.reply(&order, &verdict));
+        }
     }
 
     fn obey(&mut self, order: &Verified) -> Option<Verdict> {
