@@ -110,6 +110,7 @@ test("as static files on another origin, and with no WebSocket, it pairs and ans
   await phone.shows("Cannot reach the relay");
   await fill(phone, "Link", link);
   await phone.tap("Pair");
+  await phone.shows("Needs you");
 
   const host = await ScriptedHost.join(new Scope(t), admin, "laptop");
   await host.ask(await host.run("Polled"), command("make poll"));

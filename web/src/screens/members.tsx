@@ -46,10 +46,11 @@ function entries(): Entry[] {
       ),
     ...[...hostIds].map((id): Entry => {
       const view = hosts.get(id)?.view;
-      const connected = device().status === "live" ? "Connected" : "When last heard, connected";
       const contact = !view
         ? "Not heard from"
-        : `${view.online ? connected : "Out of contact"} since ${moment(view.since)}`;
+        : view.online && device().status !== "live"
+          ? "Connected when last heard"
+          : `${view.online ? "Connected" : "Out of contact"} since ${moment(view.since)}`;
       return {
         id,
         kind: "host",
@@ -115,7 +116,7 @@ export function Screen(): JSX.Element {
   );
   const add = (kind: "device" | "host") =>
     owner && (
-      <Button kind="quiet" onClick={() => setInviting(kind)}>
+      <Button kind="quiet" disabled={device().status === "offline"} onClick={() => setInviting(kind)}>
         <Icon name="plus" /> Invite a {kind}
       </Button>
     );

@@ -42,7 +42,7 @@ export function Screen(): JSX.Element {
 
 function RunPage({ run }: { run: Run }): JSX.Element {
   const { card, envelope, live } = run;
-  const { fleet } = device();
+  const { fleet, status } = device();
   const stale = envelope.state === "done" ? undefined : staleness(run);
   const cards = queue.value.cards.filter((place) => place.run.key === run.key);
   const children = [...fleet.runs.values()].filter(
@@ -64,7 +64,7 @@ function RunPage({ run }: { run: Run }): JSX.Element {
       </header>
       <div class="columns">
         <div>
-          {stale && cards.length === 0 && (
+          {stale && status !== "offline" && cards.length === 0 && (
             <Note icon="away" tone="warn">
               {stale}
             </Note>

@@ -20,6 +20,7 @@ const change = (wanted: Partial<Paging>) => wish(device(), wanted).catch(complai
 
 export function Screen(): JSX.Element {
   const self = device();
+  const offline = self.status === "offline";
   const on = pushing.value.state === "on";
   return (
     <div class="page">
@@ -31,13 +32,9 @@ export function Screen(): JSX.Element {
       )}
       <Section title="Notifications">
         <div class="panel padded stack">
-          <p>
-            {self.status === "offline"
-              ? "Notifications can be changed once the relay is back."
-              : pushingWords()}
-          </p>
-          <TurnOn />
-          {on && (
+          <p>{offline ? "Notifications can be changed once the relay is back." : pushingWords()}</p>
+          {!offline && <TurnOn />}
+          {on && !offline && (
             <div class="choices">
               <Button onClick={() => turnOffPaging(self).catch(complain)}>Turn off</Button>
               <Button onClick={() => sendTestPage().catch(complain)}>Send a test page</Button>
@@ -45,7 +42,7 @@ export function Screen(): JSX.Element {
           )}
         </div>
       </Section>
-      {wishes.value && <Wishes paging={wishes.value} />}
+      {wishes.value && !offline && <Wishes paging={wishes.value} />}
       <Pages />
       <Keys />
       <ThisDevice />
