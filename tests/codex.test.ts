@@ -189,4 +189,15 @@ test("Codex with no daemon", async (t) => {
     assert.match((await device.seesState("Hurries", "done")).card.trouble, /No credit/);
     assert.deepEqual([host.has("waited"), host.has("hurried")], [true, false]);
   });
+
+  await t.test("a command that keeps failing is a loop, however much it prints", async () => {
+    const cmd = "seq 200000; ls missing";
+    const [retry, reply] = [tool("exec_command", { cmd }), later()];
+    const prompt = model.on("Loops", retry, retry, retry, () => reply.promise);
+    const looping = run(["exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", prompt]);
+    const { card } = await device.seesState("Loops", "stalled");
+    assert.equal(card.trouble, `looping, the same command has failed 3 times: ${cmd}`);
+    reply.resolve(say("Gave up."));
+    await looping.exited();
+  });
 });

@@ -65,6 +65,10 @@ describe("a command that reports nothing", { concurrency: 4 }, () => {
     }
     await terminal.press("y", "Enter");
     assert.equal((await sees(host, "asks", "idle")).guess, true);
+    for (const table of [await host.ok(["status"]), await host.ok(["watch", "--once"])]) {
+      assert.match(table, /^asks +idle .* \(a guess\)$/m);
+      assert.match(table, /^rings +blocked .* \(a guess\) It rang the bell/m);
+    }
   });
 
   test("is never blocked by a pager, or by a question two screens back", async (t) => {

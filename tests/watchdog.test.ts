@@ -162,10 +162,9 @@ describe("the ledger", { concurrency: 3 }, () => {
     const host = new LoneHost(t, { config: { tick_seconds: 0.5 } });
     await host.install();
     silentAgent(host);
-    host.write("job.sh", waitFor("end"));
     const claude = await host.claude(UNPROMPTED);
     const detach = (command, n) => bash(`(setsid ${command} < /dev/null > ${n}.log 2>&1 &)`);
-    const workers = ["./codex exec fix", `${CLAUDE} -p Helper`, "agent-bridge run --id wrapped -- sh job.sh"];
+    const workers = ["./codex exec fix", `${CLAUDE} -p Helper`, "agent-bridge run --id wrapped -- true"];
     await claude.prompt("Delegate", ...workers.map(detach));
     await claude.shows("Done.");
     const parent = await host.seesRun("idle", (run) => run.name === "Delegate" && run.state === "idle");

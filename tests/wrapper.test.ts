@@ -74,6 +74,7 @@ describe("a wrapped command", { concurrency: 2 }, () => {
     await seesWorking(host, "job");
     await run.end("SIGKILL");
     assert.deepEqual(await seesEnd(host, "job"), { type: "gone" });
+    assert.match(await host.ok(["status"]), /^job +done .* gone: nobody saw it exit$/m);
     await until("the command is dead", () => !isRunning(pid));
   });
 

@@ -1,6 +1,7 @@
 //! What adapters, the wrapper and the daemon's probes tell the tracker. Text here is as the agent gave
 //! it: the tracker redacts. These types cross the daemon's socket, so they only ever gain parts.
 
+use crate::ledger::survey::Lineage;
 use crate::process::Process;
 use beckon_protocol::Millis;
 use beckon_protocol::card::{Exit, PieceKind};
@@ -67,6 +68,9 @@ pub struct Wrapped {
     pub parent: Option<String>,
     /// The `FLEET_RUN_ID` that the wrapper inherited.
     pub inside: Option<String>,
+    /// As the wrapper read it, since it may have exited before the daemon could.
+    #[serde(default)]
+    pub lineage: Lineage,
     pub command: Vec<String>,
     pub worker: bool,
     /// Its stdin is a terminal, so someone could type to it.

@@ -53,6 +53,11 @@ fn line_at(sight: &Sight, end: usize) -> &str {
     last_line(&sight.tail[..sight.tail[end..].find('\n').map_or(sight.tail.len(), |rest| end + rest)])
 }
 
+/// Says so in the note of a state that was guessed. The mark leads, since a narrow table cuts a note's end.
+pub fn mark_guess(note: String, is_guess: bool) -> String {
+    if is_guess { format!("(a guess) {note}").trim_end().to_owned() } else { note }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,7 +1,9 @@
 //! `agent-bridge status`: this host's runs, and whether a block would reach anyone.
 
+use crate::guess::mark_guess;
 use crate::home::Home;
 use crate::ipc::{Client, Request, Response};
+use crate::runfiles::exit_note;
 use crate::text::{printable, shorten};
 use anyhow::{Context, bail};
 use beckon_protocol::Millis;
@@ -52,9 +54,11 @@ pub struct RunStatus {
 }
 
 impl RunStatus {
-    /// What it waits on, or is doing.
+    /// What it waits on, is doing, or ended with.
     pub fn note(&self) -> String {
-        note(self.card.requests.first().map(|request| request.title.clone()).or(self.card.trouble.clone()), &self.live)
+        let asked = self.card.requests.first().map(|request| request.title.clone());
+        let ended = self.card.exit.map(exit_note).filter(|note| !note.is_empty());
+        mark_guess(note(asked.or(self.card.trouble.clone()).or(ended), &self.live), self.card.guess)
     }
 }
 

@@ -125,6 +125,7 @@ impl Run {
             named: self.id.is_some(),
             parent: self.parent.as_ref().map(RunId::to_string),
             inside: variable("FLEET_RUN_ID"),
+            lineage: Default::default(),
             command: self.command.iter().take(MAX_WORDS).map(word).collect(),
             worker: self.worker,
             on_terminal: !self.worker && std::io::stdin().is_terminal(),

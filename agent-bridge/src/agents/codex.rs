@@ -53,6 +53,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         // A model reviews these, and no person is asked.
         "PermissionRequest" if has(&["--approve-for-me"]) => return None,
         "PermissionRequest" => vec![Event::Asked(asked(payload, is_server, headless, around))],
+        "PostToolUse" => vec![tool_ended(payload, &origin, around)],
         name => vec![event(name, payload, &origin, subagent.as_ref())?],
     };
     Some(Report { origin, at: around.now, title: None, mode: string(payload, "permission_mode"), subagent, events })
@@ -63,7 +64,6 @@ fn event(name: &str, payload: &Value, origin: &Origin, subagent: Option<&Subagen
     let ended = |id: &str, evidence: &str| Event::TaskEnded { id: id.to_owned(), evidence: evidence.to_owned() };
     Some(match (name, subagent) {
         ("PreToolUse", _) => Event::ToolStarted(call(payload)),
-        ("PostToolUse", _) => Event::ToolEnded { call: call(payload), failed: false },
         ("SubagentStart", Some(Subagent { id, kind })) => Event::TaskStarted(Task {
             id: id.clone(),
             kind: PieceKind::Subagent,
@@ -81,6 +81,14 @@ fn event(name: &str, payload: &Value, origin: &Origin, subagent: Option<&Subagen
         ("SessionEnd", None) => Event::Closing,
         _ => return None,
     })
+}
+
+/// The payload has no exit code, but by now the transcript does.
+fn tool_ended(payload: &Value, origin: &Origin, around: &Surroundings) -> Event {
+    let call = call(payload);
+    let transcript = origin.transcript.as_ref().filter(|_| call.tool == "Bash");
+    let code = transcript.zip(call.id.as_ref()).and_then(|(path, id)| evidence::exit_code(&(around.tail)(path), id));
+    Event::ToolEnded { call, failed: code.is_some_and(|code| code != 0) }
 }
 
 fn is_headless(arguments: &[String]) -> bool {

@@ -4,7 +4,7 @@ use super::Input;
 use super::hub::Hub;
 use super::supervisor::starter;
 use crate::event::{Event, Report, Wrapped};
-use crate::ledger::survey;
+use crate::ledger::survey::{self, Lineage};
 use crate::tracker::Run;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
@@ -24,7 +24,7 @@ impl Hub {
             Some(Event::Closing) if report.events.len() == 1 => return None,
             _ if report.origin.guest.is_some() => {
                 let named = || self.tracker.named(report.origin.guest.as_ref()?.inside.as_ref()?);
-                match self.tracker.nearest(&ancestors).or_else(named).filter(|run| !run.is_done()) {
+                match self.starter_of(report).or_else(named).filter(|run| !run.is_done()) {
                     Some(run) => return Some(run.id.clone()),
                     None => self.tracker.start(report, &ancestors, now)?,
                 }
@@ -35,10 +35,15 @@ impl Hub {
         Some(id)
     }
 
+    fn starter_of(&self, report: &Report) -> Option<&Run> {
+        let process = report.origin.process?;
+        starter(&self.tracker, process, &Lineage::of(process, &self.home))
+    }
+
     fn start_agent(&mut self, report: &Report, now: Millis) -> Option<RunId> {
         let process = report.origin.process;
         let claimed = process.and_then(|process| self.tracker.claim(&report.origin, &survey::with_launchers(process)));
-        let parent = process.and_then(|process| starter(&self.tracker, process, &self.home)).map(|run| run.id.clone());
+        let parent = self.starter_of(report).map(|run| run.id.clone());
         claimed.or_else(|| self.tracker.insert(Run::new(report.origin.clone(), parent, report.at.min(now))))
     }
 
@@ -46,7 +51,7 @@ impl Hub {
         let named = |id: &Option<String>| self.tracker.named(id.as_ref()?);
         let parent = match &wrapped.parent {
             Some(_) => named(&wrapped.parent),
-            None => starter(&self.tracker, wrapped.process, &self.home).or_else(|| named(&wrapped.inside)),
+            None => starter(&self.tracker, wrapped.process, &wrapped.lineage).or_else(|| named(&wrapped.inside)),
         };
         let parent = parent.map(|run| run.id.clone());
         // An agent's first hook can overtake its wrapper while the daemon starts.

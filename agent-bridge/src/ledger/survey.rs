@@ -3,6 +3,7 @@
 use super::programs::{self, PARENT_PID_VARIABLES, PARENT_SESSION_VARIABLES};
 use crate::home::Home;
 use crate::process::{self, Process};
+use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -57,7 +58,8 @@ fn agents_among(pids: Vec<u32>) -> Vec<Agent> {
 }
 
 /// Who started a process. Detaching gives it a new parent, but leaves its environment as it was.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Lineage {
     /// Nearest first.
     pub ancestors: Vec<Process>,

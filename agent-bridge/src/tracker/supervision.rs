@@ -9,6 +9,7 @@ use super::open::Open;
 use super::run::Run;
 use super::watchdog::{Sample, Trouble, Watchdog};
 use crate::event::{Dialog, Event, Origin};
+use crate::guess::mark_guess;
 use crate::process::Process;
 use crate::runfiles::exit_note;
 use crate::text;
@@ -56,7 +57,7 @@ pub struct Supervision {
     #[serde(skip)]
     loops: Loops,
     /// What another program last wrote in `status.json`, until the run itself shows otherwise.
-    said: Option<(State, String)>,
+    pub(super) said: Option<(State, String)>,
     paged: VecDeque<String>,
 }
 
@@ -198,10 +199,10 @@ impl Run {
     pub fn file_note(&self) -> String {
         let said =
             self.supervision.said.as_ref().filter(|(said, _)| *said != State::Blocked).map(|(_, note)| note.clone());
-        let mark = if self.is_guessed() { " (a guess)" } else { "" };
-        let asked = self.open.first().map(|open| format!("{}{mark}", open.shown.title));
+        let asked = self.open.first().map(|open| open.shown.title.clone());
         let ended = self.exit.map(exit_note).filter(|note| !note.is_empty());
-        asked.or(ended).or(self.trouble()).or(said.filter(|_| !self.is_done())).unwrap_or_default()
+        let note = asked.or(ended).or(self.trouble()).or(said.filter(|_| !self.is_done()));
+        mark_guess(note.unwrap_or_default(), self.is_guessed())
     }
 
     /// What the webhook has yet to take. A block is one page, however many requests overlap in it.

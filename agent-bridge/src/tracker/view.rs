@@ -2,6 +2,7 @@
 
 use super::run::Run;
 use crate::clock::SECOND;
+use crate::guess::mark_guess;
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::card::{Card, Exit, Live, Tool};
@@ -120,7 +121,8 @@ impl Run {
         let request = self.open.iter().map(|open| &open.shown).find(|request| request.id == alert.id);
         let text = match (request, alert.reason) {
             (Some(Request { subagent: Some(name), title, .. }), _) => format!("Subagent {name} asks: {title}"),
-            (Some(request), _) => request.title.clone(),
+            (Some(request), _) => mark_guess(request.title.clone(), self.is_guessed()),
+            (None, Reason::Idle) if self.is_guessed() => mark_guess("It has gone quiet".to_owned(), true),
             (None, Reason::Idle) => text::line(self.last_message.as_deref().unwrap_or("Its turn is over."), 160),
             (None, _) => self.trouble().unwrap_or_else(|| "It has ended.".to_owned()),
         };

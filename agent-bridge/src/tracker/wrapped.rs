@@ -47,7 +47,7 @@ impl Run {
         let line = text::shorten(&redact(text::head(&wrapped.command.join(" "))), MAX_COMMAND_CHARS);
         let command = line.split_whitespace().map(str::to_owned).collect();
         self.started = self.started.min(wrapped.started);
-        self.wrapped = Some(Wrapped { command, ..wrapped });
+        self.wrapped = Some(Wrapped { command, lineage: Default::default(), ..wrapped });
         if self.is_bare() {
             self.work(now, now);
         }
@@ -82,7 +82,8 @@ impl Run {
     }
 
     pub(super) fn is_guessed(&self) -> bool {
-        let waits = matches!(self.state, State::Idle | State::Blocked);
+        let is_written = matches!(self.supervision.said, Some((State::Idle, _)));
+        let waits = self.state == State::Blocked || self.state == State::Idle && !is_written;
         self.is_bare() && waits && self.open.iter().all(|open| open.vague)
     }
 

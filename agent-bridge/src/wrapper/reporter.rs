@@ -7,6 +7,7 @@ use crate::clock;
 use crate::event::{Event, Report, Sight, Wrapped};
 use crate::home::Home;
 use crate::ipc::{Client, Request};
+use crate::ledger::survey::Lineage;
 use beckon_protocol::card::Exit;
 use std::io;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -37,6 +38,7 @@ impl Reporter {
         // Without a thread the run goes unreported, which is better than ending it.
         _ = std::thread::Builder::new().spawn(move || {
             let _finished = finished;
+            line.wrapped.lineage = Lineage::of(line.wrapped.process, &line.home);
             line.run(&ended, flushes);
         });
         Self { exit, done, patience: if flushes { LAST_WORD_TO_RELAY } else { LAST_WORD } }

@@ -18,6 +18,17 @@ fn transcript(line: &str) -> Option<Shown> {
     Some((time(&line["timestamp"])?, vec![event]))
 }
 
+/// How the command of this call ended, by the end of a transcript.
+pub fn exit_code(tail: &str, call: &str) -> Option<i64> {
+    tail.lines().rev().find_map(|line| {
+        // Inside a string its quotes would be escaped, so no output can pass for it.
+        let (_, code) = line.rsplit_once(",\"exit_code\":")?;
+        // Long output pushes the line's start, with its id, out of the tail.
+        let is_its = serde_json::from_str::<Value>(line).map_or(true, |line| line["payload"]["item"]["id"] == call);
+        code.split([',', '}']).next().filter(|_| is_its)?.parse().ok()
+    })
+}
+
 fn handed_back(line: &str) -> Option<bool> {
     let line: Value = serde_json::from_str(line).ok()?;
     match line["payload"]["type"].as_str().filter(|_| line["type"] == "event_msg")? {
@@ -38,4 +49,21 @@ fn words(line: &str) -> Option<String> {
 fn runs_command(arguments: &[String], command: &str) -> bool {
     arguments.last().is_some_and(|last| last == command)
         || shlex::split(command).is_some_and(|words| words == arguments)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exit_code_is_that_of_the_call_even_where_its_line_is_cut() {
+        let line = |id: &str, code: i32| {
+            let item =
+                format!(r#""id":"{id}","aggregated_output":"a,\"exit_code\":9,","exit_code":{code},"duration":0"#);
+            format!(r#"{{"type":"event_msg","payload":{{"type":"item_completed","item":{{{item}}}}}}}"#)
+        };
+        let tail = [line("a", 2), line("b", 0)].join("\n");
+        assert_eq!(["a", "b", "c"].map(|call| exit_code(&tail, call)), [Some(2), Some(0), None]);
+        assert_eq!(exit_code(&line("a", 1)[90..], "a"), Some(1));
+    }
 }

@@ -14,6 +14,7 @@ use crate::watch::overview::Stray;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
+use beckon_protocol::update::State;
 
 /// The pause before the survey that follows a tool. It doubles after each survey until the next tool.
 const FIRST_PAUSE: Millis = SECOND;
@@ -59,7 +60,7 @@ impl Spawns {
                 continue;
             };
             let command = [agent.name.to_owned()].iter().chain(&agent.arguments).cloned().collect::<Vec<_>>().join(" ");
-            if let Some(parent) = starter(tracker, process, &self.home) {
+            if let Some(parent) = starter(tracker, process, &Lineage::of(process, &self.home)) {
                 let origin = Origin {
                     agent: agent.name.to_owned(),
                     key: process_key(process),
@@ -114,18 +115,22 @@ pub fn unseen_exit(run: &Run) -> Exit {
 }
 
 /// The nearest run above a process: of those that its ancestry and its environment name, the youngest.
-pub fn starter<'a>(tracker: &'a Tracker, process: Process, home: &Home) -> Option<&'a Run> {
-    let lineage = Lineage::of(process, home);
+pub fn starter<'a>(tracker: &'a Tracker, process: Process, lineage: &Lineage) -> Option<&'a Run> {
     let above = tracker.nearest(&lineage.ancestors);
+    let is_its_session = |run: &Run| lineage.sessions.iter().any(|session| run.origin.key.ends_with(session));
     let is_named = |run: &&Run| {
         let by_pid = |own: Process| lineage.pids.contains(&own.pid) && own.start <= process.start;
         run.origin.process.is_some_and(by_pid)
-            || lineage.sessions.iter().any(|session| run.origin.key.ends_with(session))
+            || is_its_session(run)
             || run.folder().is_some() && lineage.run_id.as_ref().is_some_and(|id| run.public_id() == id)
     };
     let has_clues = !lineage.pids.is_empty() || !lineage.sessions.is_empty() || lineage.run_id.is_some();
     let named = has_clues.then(|| tracker.runs().filter(is_named)).into_iter().flatten();
-    named.chain(above).max_by_key(|run| (run.origin.process.map(|process| process.start), run.started))
+    // Of the sessions in one process it is the one named, else one that is in a turn.
+    named.chain(above).max_by_key(|run| {
+        let is_in_turn = run.origin.shared && !matches!(run.state, State::Idle | State::Done);
+        (run.origin.process.map(|process| process.start), is_its_session(run), is_in_turn, run.started)
+    })
 }
 
 fn is_below(tracker: &Tracker, parent: Option<&RunId>, process: Process) -> bool {
@@ -152,4 +157,27 @@ fn is_registered(agent: &Agent, agents: &[Agent], tracker: &Tracker) -> bool {
         !run.is_done() && run.origin.agent == agent.name && Some(&run.origin.cwd) == cwd.as_ref() && elsewhere
     };
     above.find_map(wraps).unwrap_or_else(|| tracker.runs().any(is_served))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_two_sessions_in_one_process_the_parent_is_the_one_that_started_the_worker() {
+        let (server, worker) = (Process { pid: 2, start: 1 }, Process { pid: 3, start: 9 });
+        let mut tracker = Tracker::default();
+        for (key, state, started) in
+            [("a:old", State::Idle, 1), ("a:busy", State::Working, 2), ("a:new", State::Idle, 3)]
+        {
+            let origin = Origin { key: key.into(), process: Some(server), shared: true, ..Origin::default() };
+            let mut run = Run::new(origin, None, started);
+            run.state = state;
+            tracker.insert(run);
+        }
+        let parent = |lineage| starter(&tracker, worker, &lineage).unwrap().origin.key.clone();
+        let below = Lineage { ancestors: vec![server], ..Lineage::default() };
+        assert_eq!(parent(Lineage { sessions: vec!["old".into()], ..below.clone() }), "a:old");
+        assert_eq!(parent(Lineage { pids: vec![server.pid], ..below }), "a:busy");
+    }
 }

@@ -3,6 +3,7 @@
 use super::*;
 use crate::clock::{MINUTE, SECOND};
 use crate::event::{Call, Report, Subagent, Task, Wrapped};
+use crate::guess::Guess;
 use crate::tracker::{Context, Reach, TickLength};
 use beckon_protocol::card::{Exit, PieceKind};
 
@@ -290,6 +291,22 @@ fn a_block_that_both_a_hook_and_the_file_tell_of_is_one_and_ends_when_the_agent_
     story.files(State::Blocked, "written late");
     story.runs("ls", false);
     assert_eq!(story.run.state, State::Working);
+}
+
+#[test]
+fn a_guess_is_marked_wherever_it_is_told_and_a_written_state_is_not() {
+    let mut story = Story::wrapped(false);
+    story.run.guessed(Guess::Idle, story.now);
+    assert_eq!((story.run.state, story.run.file_note().as_str()), (State::Idle, "(a guess)"));
+    story.run.guessed(Guess::Blocked("Proceed?".into()), story.now);
+    story.deliver();
+    assert_eq!(story.pages, ["Agent job is blocked: (a guess) Proceed?"]);
+    assert_eq!(story.run.gist(&story.run.alerts()[0]).text, "(a guess) Proceed?");
+    for state in [State::Idle, State::Blocked] {
+        story.files(state, "Waiting for CI");
+        assert_eq!((story.run.state, story.run.file_note().as_str()), (state, "Waiting for CI"));
+        assert!(!story.run.card("").guess);
+    }
 }
 
 #[test]
