@@ -4,8 +4,8 @@ use crate::config::Config;
 use crate::home::Home;
 use crate::{allowlist, auto_approve, daemon, doctor, explain, fleet, install, redact, status, text};
 use clap::builder::PossibleValuesParser;
-use clap::{Parser, Subcommand, ValueEnum};
-use std::io::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 /// Reports this host's coding agents to Beckon, and carries your answers back.
@@ -70,6 +70,8 @@ enum Command {
         #[command(subcommand)]
         action: Option<DaemonAction>,
     },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// What an agent runs on each event, with the payload on stdin
     Hook { agent: String },
 }
@@ -136,6 +138,11 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
         Command::Daemon { action: None } => block_on(daemon::run(home.clone()))?,
         Command::Daemon { action: Some(DaemonAction::Stop) } => {
             println!("{}", if daemon::stop(home)? { "The daemon has stopped." } else { "No daemon was running." });
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "agent-bridge", &mut script);
+            std::io::stdout().write_all(&script)?;
         }
         Command::Hook { agent } => return Ok(crate::hook::main(&[agent])),
     }

@@ -7,7 +7,7 @@ use crate::demo::Demo;
 use crate::health::Health;
 use crate::logging::{self, LogFormat};
 use crate::server::Server;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 use tokio::signal::unix::{SignalKind, signal};
@@ -35,6 +35,8 @@ enum Command {
     Health(Health),
     /// Show a made-up fleet, for a first look with no agent
     Demo(Demo),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -65,6 +67,11 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Restore(restore) => restore.run().await,
         Command::Health(health) => health.run().await,
         Command::Demo(demo) => demo.run(stop_signal()?).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "beckon-relay", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
     }
 }
 
