@@ -1,11 +1,13 @@
 // `install` and `uninstall` for every agent at once, as a person with all of them would run it.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { test } from "node:test";
 import { put } from "./harness/agent.ts";
 import { filesUnder } from "./harness/files.ts";
 import { Host } from "./harness/host.ts";
+import { BIN_DIR } from "./harness/process.ts";
 import { Scope } from "./harness/scope.ts";
 
 const PLUGIN = ".config/opencode/plugins/beckon.js";
@@ -49,4 +51,18 @@ test("somebody else's file in the plugin's place is neither replaced nor deleted
   assert.match(stderr, /beckon\.js, line 1: this is not Beckon's plugin/);
   await host.ok(["uninstall", "opencode"]);
   assert.deepEqual(contents(host), before);
+});
+
+test("both binaries print completions that bash accepts", () => {
+  for (const [program, command] of Object.entries({
+    "agent-bridge": "preflight",
+    "beckon-relay": "backup",
+  })) {
+    const script = execFileSync(join(BIN_DIR, program), ["completions", "bash"], {
+      encoding: "utf8",
+      env: {},
+    });
+    assert.ok(script.includes(command));
+    execFileSync("bash", ["-n"], { input: script });
+  }
 });

@@ -112,6 +112,7 @@ impl Run {
     pub(super) fn dialog_status(&mut self, status: Status, at: Millis, context: Context) {
         let now = context.now;
         if status == Status::Waiting {
+            self.notice_dialog(at);
             let showing = self.open.iter_mut().filter(|open| open.has_dialog_showing());
             showing.for_each(|open| open.seen |= now >= open.visible + STEADY);
             if now >= at.max(self.turn_at).max(self.settled.back().map_or(0, |last| last.at)) + UNREPORTED {
@@ -124,6 +125,17 @@ impl Run {
         let refused = |open: &Open| closed(open) && status == Status::Idle && open.subagent.is_none();
         self.settle_where(refused, Outcome::Terminal { allowed: Some(false) }, now);
         self.settle_where(closed, Outcome::Terminal { allowed: None }, now);
+    }
+
+    /// A dialog that opened together with a request, and that nothing else explains, is that request's.
+    /// So it is not hidden after all, as for a subagent in the foreground.
+    fn notice_dialog(&mut self, at: Millis) {
+        let explained =
+            self.open.iter().any(Open::has_dialog_showing) || self.settled.back().is_some_and(|last| last.at >= at);
+        let its = |open: &&mut Open| open.shown.hides_dialog && open.shown.since.abs_diff(at) <= SECOND;
+        if !explained && let Some(open) = self.open.iter_mut().find(its) {
+            open.shown.hides_dialog = false;
+        }
     }
 
     /// A request's command has started, so someone allowed it.

@@ -147,6 +147,17 @@ fn a_subagents_request_is_announced_outlives_the_turn_and_goes_to_the_terminal_a
 }
 
 #[test]
+fn a_subagents_dialog_that_does_show_stays_answerable_on_both_sides() {
+    let mut scene = Scene::working();
+    let request = scene.prompts(of_subagent(bash("make")));
+    scene.terminal(Status::Waiting);
+    scene.with(|run, context| run.key_pressed(context.now, context.now));
+    assert_eq!((scene.told(&request), scene.card().requests[0].hides_dialog), (None, false));
+    scene.terminal(Status::Busy);
+    assert_eq!((scene.state(), scene.told(&request)), (State::Working, Some(None)));
+}
+
+#[test]
 fn a_hidden_dialog_waits_only_while_some_device_could_answer() {
     let mut scene = Scene::working();
     let (main, hidden) = (scene.prompts(bash("one")), scene.prompts(of_subagent(bash("two"))));
