@@ -148,7 +148,10 @@ fn assignment(name: &str, value: &Word, stands_alone: bool) -> Proof {
     let value = expand::text(value)?;
     let is_word = value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
     let pager_off = listed("PAGER GIT_PAGER", name) && (value.is_empty() || value == "cat");
-    if stands_alone || !(pager_off || is_word && listed(HARMLESS_VARIABLES, name)) {
+    // In encodings such as GBK, a backslash can be the second half of a character, and a script reads otherwise.
+    let is_utf8 = ["UTF-8", "utf-8", "UTF8", "utf8"].iter().any(|encoding| value.ends_with(encoding));
+    let keeps_encoding = !listed("LANG LC_ALL LC_CTYPE", name) || is_utf8 || listed("C POSIX", &value);
+    if stands_alone || !(pager_off || is_word && keeps_encoding && listed(HARMLESS_VARIABLES, name)) {
         return doubt(format!("it sets {name}, which may change what runs"));
     }
     Ok(())

@@ -202,6 +202,33 @@ fn a_setup_that_makes_a_harmless_command_harmful_makes_it_ask() {
 }
 
 #[test]
+fn a_word_after_the_dashes_never_becomes_a_flag_of_git_s() {
+    let scratch = Scratch::new();
+    scratch.set_up("git stash -q");
+    for command in ["git stash list -- --output=out", "git stash show -- --output=out"] {
+        assert!(!scratch.approves(command), "{command}");
+        assert!(!scratch.place.project.join("out").exists(), "judging {command} wrote a file");
+    }
+}
+
+#[test]
+fn a_secret_is_not_reached_by_a_name_that_git_or_the_kernel_reads_otherwise() {
+    let scratch = Scratch::new();
+    let id = String::from_utf8(scratch.bash("git rev-parse blob").stdout).unwrap();
+    for name in [".-g", "a..-g"] {
+        assert!(!scratch.approves(&format!("git cat-file -p {name}{id}")), "{name}");
+    }
+    scratch.set_up("git init -q sub");
+    // To the judge, this is a way to the project's top; to the command, it starts somewhere else.
+    let up = "../".repeat(std::env::current_dir().unwrap().components().count());
+    let project = scratch.place.project.display();
+    let deep = "x/".repeat(up.len() / 3);
+    scratch.set_up(&format!("mkdir -p {deep}; ln -s /proc/self/cwd/ {deep}here"));
+    assert!(!scratch.approves(&format!("cat {deep}here/{up}{project}/README.md")));
+    assert!(!scratch.approves(&format!("git -C sub diff {project}/external/etc/hosts {project}/README.md")));
+}
+
+#[test]
 fn the_environment_can_make_a_command_ask() {
     let mut scratch = Scratch::new();
     scratch.set_up("cp scripts/run.sh scripts/ls");
@@ -352,6 +379,9 @@ fn commands_that_multiply_themselves_still_end() {
         "echo $(cat <<  \n)".into(),
         format!("rm {}b", "*a".repeat(2000)),
         format!("ls {}", "*/../".repeat(40)),
+        format!("cd {}; rm {}", "a".repeat(60_000), "b ".repeat(30_000)),
+        format!("cp {}{}", "b ".repeat(30_000), "a".repeat(60_000)),
+        format!("rg -{} cents", "i".repeat(1000)),
     ] {
         assert!(matches!(scratch.judge(&command), Verdict::Unproved(_) | Verdict::Unreadable(_)), "{command:.40}");
     }

@@ -36,8 +36,8 @@ const IN_PLACE: &[(&str, &str, &str)] = &[
 /// Programs that write where a flag says: the names, the flags, the reach.
 #[rustfmt::skip]
 const OUTPUT: &[(&str, &str, Reach)] = &[
-    ("curl", "-o --output -so -sSo -Lo -sLo -sSLo -fsSLo -fsSo", Reach::File),
-    ("wget", "-O --output-document -qO", Reach::File),
+    ("curl", "-o --output", Reach::File),
+    ("wget", "-O --output-document", Reach::File),
     ("sort patch pandoc base64 openssl", "-o --output -out", Reach::File),
     ("dd", "of", Reach::File),
     ("unzip", "-d", Reach::Inside),
@@ -95,6 +95,9 @@ fn by_program(name: &str, args: &[String], input: Option<&str>) -> Vec<(String, 
                 Reach::File,
             )
         }
+        "uniq" => all(operands(args, "-f -s -w").get(1..).unwrap_or_default(), Reach::File),
+        "zip" if has_flag(args, "m", "--move") => all(&words(), Reach::Tree),
+        "tar" if has_flag(args, "", "--remove-files") => all(&operands(args, "-C --directory --exclude"), Reach::Tree),
         "sd" => all(words().get(2..).unwrap_or_default(), Reach::File),
         "tar"
             if args
@@ -114,7 +117,7 @@ fn by_program(name: &str, args: &[String], input: Option<&str>) -> Vec<(String, 
             if let Some(&(_, valued, reach)) = OPERANDS.iter().find(|row| listed(row.0, name)) {
                 all(&operands(args, valued), reach)
             } else if let Some(&(_, flags, reach)) = OUTPUT.iter().find(|row| listed(row.0, name)) {
-                all(value_of(args, flags).as_slice(), reach)
+                all(value_of(args, flags).or_else(|| in_cluster(args, flags)).as_slice(), reach)
             } else if IN_PLACE.iter().any(|r| listed(r.0, name) && has_flag(args, r.1, r.2)) {
                 all(&words(), Reach::File)
             } else {
@@ -122,6 +125,16 @@ fn by_program(name: &str, args: &[String], input: Option<&str>) -> Vec<(String, 
             }
         }
     }
+}
+
+/// The value of the first of these flags where it is short and joined to others: `-sSo FILE`, `-oFILE`.
+fn in_cluster<'a>(args: &'a [String], flags: &str) -> Option<&'a str> {
+    let letter = flags.strip_prefix('-')?.chars().next()?;
+    args.iter().enumerate().find_map(|(at, arg)| {
+        let (before, value) = arg.strip_prefix('-')?.split_once(letter)?;
+        let value = if value.is_empty() { args.get(at + 1)?.as_str() } else { value };
+        before.chars().all(|c| c.is_ascii_alphabetic()).then_some(value)
+    })
 }
 
 fn copies(name: &str, args: &[String]) -> Vec<(String, Reach)> {
@@ -161,6 +174,7 @@ fn git(args: &[String]) -> Vec<(String, Reach)> {
     let changes = match subcommand.as_str() {
         _ if only_index || has_flag(rest, "n", "--dry-run") => Vec::new(),
         "mv" => copies("mv", rest),
+        "diff" | "log" | "show" => all(value_of(rest, "--output").as_slice(), Reach::File),
         "rm" => all(&paths, Reach::Tree),
         "checkout" | "restore" | "clean" => all(&paths, Reach::Inside),
         "stash" if !paths.contains(&"show") => all(&paths, Reach::Inside),
@@ -185,6 +199,10 @@ pub fn of_find(call: &Call, place: &Place) -> Vec<(String, Reach)> {
     let with = |path: &str| {
         let rest = rest.iter().take_while(|arg| !listed("; +", arg));
         let rest: Vec<String> = rest.map(|arg| glob::unescape(arg).replacen("{}", path, 1)).collect();
+        // Setting a whole tree's modes to the usual ones leaves every file in it readable.
+        if program == "chmod" && rest.first().is_some_and(|mode| listed("644 664 755 775", mode)) {
+            return Vec::new();
+        }
         by_program(base_name(program), &rest, None)
     };
     found.lines().flat_map(with).collect()

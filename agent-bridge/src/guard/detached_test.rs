@@ -1,7 +1,7 @@
 //! `detached-test`: a test run that is sent to the background and never waited for.
 
 use super::trace::{Call, Trace, base_name};
-use crate::shell::flags::{after_flags, has_flag, listed, operands};
+use crate::shell::flags::{after_flags, has_flag, listed, operands, value_of};
 
 /// Programs that run tests unless told to do something else.
 const RUNNERS: &str = "pytest py.test unittest doctest nose2 nosetests tox nox behave robot ward trial \
@@ -75,9 +75,12 @@ fn runs_tests(name: &str, args: &[String], may_delegate: bool) -> bool {
         return false;
     }
     if listed(RUNNERS, tool) {
-        let environment = crate::shell::flags::value_of(args, "-e -s --session");
+        let environment = value_of(args, "-e -s --session");
         let is_other_job = environment.is_some_and(|e| listed("lint docs format typecheck", e));
         return !is_other_job && args.first().is_none_or(|first| !listed(NOT_A_RUN, first));
+    }
+    if runs_test_target(tool, args) {
+        return true;
     }
     if let Some((_, subcommands, valued)) = SUBCOMMANDS.iter().find(|row| listed(row.0, tool)) {
         let mut words = operands(args, valued).into_iter();
@@ -102,6 +105,18 @@ fn runs_tests(name: &str, args: &[String], may_delegate: bool) -> bool {
     }
     // A script or binary named for what it does. `test` itself is the shell's.
     name != "test" && is_test_name(name.split('/').next_back().unwrap_or(name))
+}
+
+/// Tools that reach their tests through a second word: `cargo xtask test`, `zig build test`.
+fn runs_test_target(tool: &str, args: &[String]) -> bool {
+    match (tool, operands(args, "").as_slice()) {
+        ("cargo", ["make" | "xtask" | "insta" | "hack" | "watch", task, ..]) | ("zig", ["build", task, ..]) => {
+            is_test_task(tool, task)
+        }
+        ("cmake", _) => value_of(args, "--target -t").is_some_and(|target| listed("test check", target)),
+        ("R", ["CMD", "check", ..]) => true,
+        _ => false,
+    }
 }
 
 /// From the task's name on, past `run`, `workspace NAME` and the like.

@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use super::wrappers::{self, Inner};
 use crate::place::Place;
-use crate::shell::flags::{has_flag, listed};
+use crate::shell::flags::{has_flag, listed, value_of};
 use crate::shell::{self, Command, Job, Kind, Redirect, Script, glob};
 
 /// Stands for text that is only known when the command runs.
@@ -22,6 +22,8 @@ const PID: &str = "\u{fffd}pid";
 const MAX_WORK: usize = 8 * shell::MAX_BYTES;
 /// What following one command or parsing one inner script counts as, besides its words.
 const STEP: usize = 128;
+/// Joining paths is cheap next to following a command, so only one byte in this many counts.
+const JOINED_BYTES_A_STEP: usize = 16;
 /// Commands within commands, counting wrappers and function calls.
 const MAX_DEPTH: usize = 3 * shell::MAX_DEPTH;
 /// Values of a `for` that its body is followed with.
@@ -213,7 +215,7 @@ impl Tracer<'_> {
             }
         }
         let files: Vec<String> = writes.iter().map(|path| base_name(path).into()).collect();
-        if !writes.is_empty() {
+        if !writes.is_empty() && self.spend(writes.len() * self.shell.cwd.len()) {
             self.record(String::new(), &[], None).writes = writes;
         }
         self.depth += 1;
@@ -297,6 +299,9 @@ impl Tracer<'_> {
     fn run(&mut self, argv: &[String], input: Output) -> Output {
         let (program, args) = argv.split_first()?;
         let size = argv.iter().map(|arg| arg.len() + 8).sum::<usize>();
+        // Each operand may be joined to the folder or to another operand, as `cp`'s are.
+        let longest = argv.iter().map(String::len).max().unwrap_or(0);
+        let size = size + argv.len() * (self.shell.cwd.len() + longest) / JOINED_BYTES_A_STEP;
         if !self.spend(size + input.as_deref().map_or(0, str::len)) || self.depth > MAX_DEPTH {
             return None;
         }
@@ -327,9 +332,16 @@ impl Tracer<'_> {
         let first = self.trace.calls.len();
         match inner {
             Inner::Program(argv) => {
+                let own = &args[..args.len().saturating_sub(argv.len())];
+                if let Some(folder) = value_of(own, "-C --chdir").filter(|_| name == "env") {
+                    return self.subshell(|tracer| {
+                        tracer.shell.cwd = join(&tracer.shell.cwd, folder);
+                        tracer.run(&argv, input)
+                    });
+                }
                 let output = self.run(&argv, input);
                 // Behind `&`, whether the job is waited for decides.
-                match wrappers::detaches(&name, &args[..args.len().saturating_sub(argv.len())]) {
+                match wrappers::detaches(&name, own) {
                     Some((how, forks)) if forks || !self.shell.background => {
                         self.detach(first, how, None);
                     }

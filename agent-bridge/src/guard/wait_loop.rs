@@ -22,7 +22,7 @@ enum Role {
 
 const IDLE: &str = ": true false echo printf date seq expr let bc wc cut tr awk sed sort uniq jq \
     tee read local export declare set shift continue clear tput basename dirname cd pwd wait \
-    uptime free df du logger";
+    uptime free df du logger nvidia-smi";
 const FINISHED: &str = "done finish complete exit passed passing fail ended success tests: summary";
 const READY: &str = "ready listen start serving running accept compiled healthy";
 
@@ -80,6 +80,7 @@ fn role(call: &Call) -> Role {
     match call.name.as_str() {
         "sleep" | "usleep" | "gsleep" => Role::Sleep,
         "read" if has_flag(args, "t", "") => Role::Sleep,
+        name if name.starts_with("python") && value_of(args, "-c").is_some_and(only_sleeps) => Role::Sleep,
         "break" | "exit" | "return" => Role::Exit,
         _ if call.parting => Role::Idle,
         "pgrep" | "pidof" | "ps" | "jobs" | "pstree" | "top" | "tasklist" => Role::Process,
@@ -114,6 +115,10 @@ fn file_test(args: &[String]) -> Role {
         None if args.iter().any(|arg| arg == "-S") => Role::Work,
         None => Role::Idle,
     }
+}
+
+fn only_sleeps(python: &str) -> bool {
+    python.contains("sleep(") && python.matches('(').count() == 1
 }
 
 fn is_pid(path: &str) -> bool {

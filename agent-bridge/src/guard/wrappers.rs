@@ -1,7 +1,7 @@
 //! Programs that only run another program, and how to find the one that they run.
 
 use super::trace::UNKNOWN;
-use crate::shell::flags::{after_flags, has_flag, listed, value_of};
+use crate::shell::flags::{after_flags, has_flag, listed, operands, value_of};
 use crate::shell::glob::unescape;
 
 pub enum Inner {
@@ -25,12 +25,14 @@ const CONTAINER_FLAGS: &str = "-e --env --env-file -u --user -w --workdir -v --v
 
 #[rustfmt::skip]
 const LOCAL: &[Wrapper] = &[
-    ("nohup setsid builtin unbuffer chronic caffeinate busybox cross-env c8 nyc", "", "", 0),
+    ("nohup setsid builtin unbuffer chronic caffeinate busybox cross-env c8 nyc corepack", "", "", 0),
     ("command exec", "", "-a", 0),
     ("env", "", "-u --unset -C --chdir", 0),
     ("sudo doas", "", "-u --user -g --group -C -D -p", 0),
     ("time", "", "-f --format -o --output", 0),
     ("nice ionice", "", "-n -c --adjustment", 0),
+    ("mpirun mpiexec srun", "", "-n -np -N --hostfile", 0),
+    ("parallel", "", "-j --jobs", 0),
     ("stdbuf", "", "-i -o -e", 0),
     ("timeout gtimeout", "", "-s --signal -k --kill-after", 1),
     ("taskset chrt gosu flock", "", "-w --timeout", 1),
@@ -59,11 +61,17 @@ pub fn unwrap(name: &str, args: &[String], input: Option<&str>) -> Option<Inner>
         "eval" => Some(Inner::Eval(unescape(&args.join(" ")))),
         "trap" => Some(Inner::Eval(unescape(args.first()?))),
         "source" | "." => Some(Inner::File(args.first()?.clone(), args[1..].to_vec())),
-        "su" | "script" => {
-            let text = value_of(args, "-c --command -qc -qec -lc")?;
+        "su" | "script" | "nix-shell" => {
+            let text = value_of(args, "-c --command --run -qc -qec -lc")?;
             Some(Inner::Script(unescape(text), Vec::new()))
         }
-        "mise" | "nix" | "devbox" => after_dashes().map(Inner::Program),
+        "nix" => {
+            let at = args.iter().position(|arg| listed("-- -c --command", arg))?;
+            Some(Inner::Program(args[at + 1..].to_vec()))
+        }
+        "concurrently" => Some(Inner::Script(unescape(&operands(args, "-n --names -c -s").join("\n")), Vec::new())),
+        "go" if args.first()? == "tool" => Some(Inner::Program(args[1..].to_vec())),
+        "mise" | "devbox" => after_dashes().map(Inner::Program),
         "agent-bridge" if args.first()? == "run" => after_dashes().map(Inner::Program),
         "xargs" => Some(Inner::Program(xargs(args, input))),
         "ssh" => {

@@ -2,6 +2,9 @@
 
 use super::{Proof, doubt};
 
+/// A search looks at its flags again for each file. People write a dozen.
+const MAX_FLAGS: usize = 128;
+
 #[derive(Clone, Debug)]
 pub struct Arg {
     pub text: String,
@@ -112,6 +115,9 @@ pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Pr
                 return doubt(format!("the value of `{program} {flag}` looks like a flag"));
             }
             parsed.flags.push((flag, value.plain()?));
+        }
+        if parsed.flags.len() > MAX_FLAGS {
+            return doubt(format!("`{program}` has more than {MAX_FLAGS} flags"));
         }
         if parsed.dashes.is_none() {
             parsed.flags_end = count - args.len();

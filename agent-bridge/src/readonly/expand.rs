@@ -44,7 +44,9 @@ pub fn words(words: &[Word], folder: &Folder) -> Proof<Vec<Arg>> {
                 return doubt(format!("{text} matches a file whose name would be read as a flag"));
             }
             // The matches may be too many, in which case the shell passes the pattern as it is.
-            if matches.is_empty() || folder.cwd.join(&text).symlink_metadata().is_ok() {
+            // git then matches it by rules of its own, under which `[.]*` finds `.env`.
+            let is_loose = glob::has_active(&choice, &['[', '?']) || choice.contains("**");
+            if matches.is_empty() || is_loose || folder.cwd.join(&text).symlink_metadata().is_ok() {
                 args.push(Arg::new(text, !matches.is_empty()));
             }
             args.extend(matches.into_iter().map(|path| Arg::new(path, true)));
@@ -63,7 +65,9 @@ fn refuse_other_expansions(pattern: &str, is_list: bool) -> Proof {
     // `{a..z}` is a sequence and `{NAME}>file` sets a variable. Git's `@{1}` is neither.
     let braces = pattern.replace("@{", "").replace("^{", "").replace("%{", "");
     let is_sequence = pattern.split('{').skip(1).any(|rest| rest.split('}').next().is_some_and(|s| s.contains("..")));
-    let is_odd = glob::has_active(&braces, &['{']) || is_sequence && glob::has_active(pattern, &['{']);
+    // Bash reads `@{a},b}` as a list of `a}` and `b`.
+    let may_split = is_sequence || glob::has_active(pattern, &[',']);
+    let is_odd = glob::has_active(&braces, &['{']) || may_split && glob::has_active(pattern, &['{']);
     if is_odd || is_list && (pattern.is_empty() || glob::has_active(pattern, &['{', '}'])) {
         return doubt("it has braces that shells read in different ways");
     }

@@ -11,7 +11,7 @@ const COMMITS: &str = "-# -n= -i -E -F -P -g --max-count= --skip= --since= --aft
     --committer= --grep= --all-match --invert-grep --regexp-ignore-case --extended-regexp --all --branches? --tags? \
     --remotes? --not --merges --no-merges --first-parent --reverse --topo-order --date-order --ancestry-path \
     --left-right --left-only --right-only --cherry-pick --cherry-mark --boundary --no-walk --full-history \
-    --simplify-by-decoration --walk-reflogs --follow --graph --oneline --pretty? --format? --abbrev-commit \
+    --min-parents? --simplify-by-decoration --walk-reflogs --follow --graph --oneline --pretty? --format? --abbrev-commit \
     --no-abbrev-commit --no-abbrev --date= --relative-date --decorate? --no-decorate --parents --source --no-notes";
 /// Flags that make a diff print names and counts in place of text.
 const SUMMARY: &str = "-s --no-patch --stat? --numstat --shortstat --dirstat? --name-only --name-status --summary \
@@ -23,7 +23,7 @@ const PATCH: &str = "-p -u -U? -W -c -m --patch --unified? --patch-with-stat --c
 const COMPARE: &str = "-w -b -R -z -M? -C? -S= -G= --find-renames? --find-copies? --no-renames --diff-filter= \
     --ignore-all-space --ignore-space-change --ignore-space-at-eol --ignore-blank-lines --ignore-cr-at-eol \
     --minimal --patience --histogram --diff-algorithm= --color? --no-color --color-moved? --abbrev? --full-index \
-    --no-prefix --no-ext-diff --no-textconv --stat-width= --pickaxe-regex";
+    --no-prefix --src-prefix? --dst-prefix? --no-ext-diff --no-textconv --stat-width= --pickaxe-regex";
 const REFS: &str = "--sort= --format= --contains --no-contains --merged --no-merged --points-at --color? --no-color";
 
 type Rule = fn(&Request) -> Proof;
@@ -57,7 +57,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     row("diff-tree", names, ["git diff-tree --no-commit-id --name-only -r HEAD", "git diff-tree -p leak"],
         &[SUMMARY, "-r --root --no-commit-id"]),
     row("grep", grep, ["git grep -n cents", "git grep TOKEN leak"],
-        &["-# -e= -n -i -w -v -l -L -c -o -h -H -q -E -F -G -P -I -a -p -W -z -A= -B= -C= -m= --line-number --ignore-case \
+        &["-# -e= -r -n -i -w -v -l -L -c -o -h -H -q -E -F -G -P -I -a -p -W -z -A= -B= -C= -m= --line-number --ignore-case \
            --word-regexp --invert-match --files-with-matches --name-only --count --only-matching --extended-regexp \
            --fixed-strings --perl-regexp --cached --heading --break --color? --no-color --and --or --all-match \
            --full-name --column --context= --show-function"]),
@@ -87,7 +87,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     row("check-ignore", names, ["git check-ignore -v .env", "git check-ignore /etc"], &["-v -q -n --verbose"]),
     row("count-objects version", names, ["git count-objects -vH", "git gc"], &["-v -H"]),
     row("branch", listing, ["git branch -vv", "git branch new"],
-        &[REFS, "-a -r -v --all --remotes --verbose --list --show-current"]),
+        &[REFS, "-a -l -r -v --all --remotes --verbose --list --show-current"]),
     row("tag", listing, ["git tag -l 'v*'", "git tag new"], &[REFS, "-l -n? --list"]),
     row("symbolic-ref", symbolic_ref, ["git symbolic-ref --short HEAD", "git symbolic-ref HEAD refs/heads/x"], &["-q --short"]),
     row("remote", remote, ["git remote -v", "git remote show origin"], &["-v --verbose"]),
@@ -134,11 +134,18 @@ pub fn prove(mut args: &[Arg], folder: &Folder) -> Proof {
     if parsed.values("--pretty --format --sort").any(checks_signature) {
         return doubt("its format makes git run gpg");
     }
+    if parsed.values("--format").any(|format| format.contains("(raw") || format.contains("(*raw")) {
+        return doubt("a tag may point at a file, which `%(raw)` would print");
+    }
+    // `git stash list` drops the `--` and hands what follows to `git log` as flags.
+    if let Some(operand) = parsed.paths().find(|operand| operand.starts_with('-')) {
+        return doubt(format!("git may read {operand} as a flag, even after `--`"));
+    }
     let folder = &Folder::new(folder.project, &cwd, false);
     // A revision is checked as a path too, which does no harm: it is one that does not exist.
     for path in parsed.paths().skip(usize::from(name == "grep" && !parsed.has("-e"))) {
         if !tidy(&cwd.join(path)).starts_with(&folder.project.root)
-            || path.contains("../") && folder.name(path).is_err()
+            || (path.contains("../") || path.starts_with('/')) && folder.name(path).is_err()
         {
             return doubt(format!("{path} is outside the project"));
         }
@@ -191,6 +198,9 @@ fn changes(request: &Request) -> Proof {
     if parsed.has("-s --no-patch --quiet --name-only --name-status") {
         return doubt("its flags ask git for both names and text");
     }
+    if parsed.has("--graph") && parsed.has("--date-order") {
+        return doubt("which commits it would print cannot be told");
+    }
     // The same command, printing names in place of text. Our flags go after its own, before its paths.
     let (flags, paths) = request.args.split_at(parsed.flags_end);
     let mut question = vec![*name];
@@ -231,6 +241,8 @@ fn revisions<'a>(parsed: &Parsed<'a>) -> Vec<&'a str> {
 /// A file's or folder's id has no name to judge it by.
 fn only_commits(request: &Request, revisions: Vec<&str>) -> Proof {
     let ends = revisions.iter().flat_map(|range| range.split("..")).map(|end| end.trim_start_matches(['.', '^']));
+    // What looks like a range may be one name: git reads `ANY-gID` as that id.
+    let ends = ends.chain(revisions.iter().copied().filter(|whole| whole.contains("-g")));
     let is_head = |end: &&str| {
         end.strip_prefix("HEAD").is_some_and(|rest| rest.chars().all(|c| c.is_ascii_digit() || "~^".contains(c)))
     };

@@ -38,7 +38,7 @@ use Operands::{Contents, Names, Rule, Text};
 const PROGRAMS: &[Program] = &[
     row("cat", Contents, ["cat -n README.md", "cat .env"],
         "-A -b -e -E -n -s -t -T -u -v --number --number-nonblank --show-all --show-ends --show-tabs --squeeze-blank"),
-    row("head tail", Contents, ["tail -n +2 README.md", "tail -f README.md"],
+    row("head tail", Rule(no_old_count), ["tail -n +2 README.md", "tail -f README.md"],
         "-# -n= -c= -q -v -z --lines= --bytes= --quiet --verbose"),
     row("wc", Contents, ["wc -l README.md", "wc --files0-from=README.md"],
         "-c -l -m -w -L --bytes --lines --chars --words --max-line-length"),
@@ -48,7 +48,7 @@ const PROGRAMS: &[Program] = &[
         "-b= -c= -d= -f= -s -z --bytes= --characters= --delimiter= --fields= --complement --only-delimited --output-delimiter="),
     row("sort", Contents, ["sort -t, -k2,2nr README.md", "sort -uo out README.md"],
         "-b -c -C -d -f -g -h -i -k= -M -m -n -r -R -s -t= -u -V -z --key= --field-separator= --numeric-sort --reverse \
-         --unique --ignore-case --human-numeric-sort --version-sort --stable --check"),
+         --unique --ignore-case --human-numeric-sort --version-sort --stable --check --parallel="),
     row("uniq", Rule(one_file), ["uniq -c README.md", "uniq README.md out"],
         "-c -d -D -u -i -f= -s= -w= -z --count --repeated --unique --ignore-case"),
     row("xxd", Rule(one_file), ["xxd -l 16 README.md", "xxd README.md out"], "-l= -s= -c= -g= -p -u"),
@@ -80,6 +80,7 @@ const PROGRAMS: &[Program] = &[
     row("du", Names, ["du -sh src", "du -L external"],
         "-a -b -c -d= -h -k -m -s -x --all --apparent-size --human-readable --max-depth= --summarize --total --exclude="),
     row("stat", Names, ["stat -c '%s %n' README.md", "stat /etc"], "-c= -L -t --format= --printf="),
+    row("df", Names, ["df -h .", "df /etc"], "-h -H -i -k -m -P"),
     row("realpath readlink", Names, ["realpath src", "realpath external/etc"], "-e -f -m"),
     row("sed", Rule(sed), ["sed -n '1,5p;$p' README.md", "sed 's/a/b/w out' README.md"],
         "-n -E -r -e= -s -u -z --quiet --silent --regexp-extended --expression="),
@@ -89,6 +90,7 @@ const PROGRAMS: &[Program] = &[
     row("seq", Rule(seq), ["seq 1 10", "seq inf"], "-w -s="),
     row("pwd", Text, ["pwd -P", "pwd > out"], "-L -P"),
     row("true false : whoami nproc arch", Text, ["true", "true > out"], ""),
+    row("id", Text, ["id -u", "id > out"], "-g -G -n -u"),
     row("uname", Text, ["uname -sm", "uname -S name"], "-a -m -n -o -p -r -s -v"),
     row("date", Rule(date), ["date -u +%F", "date 01010000"], "-u -R -I? --utc --iso-8601?"),
     row("which type", Rule(program_names), ["which node", "which ../x"], "-a"),
@@ -141,6 +143,14 @@ fn one_file(parsed: &Parsed, folder: &Folder) -> Proof {
         Some(second) => doubt(format!("it writes to {}", second.text)),
         None => contents(parsed, folder),
     }
+}
+
+/// `tail +1f` is an old way to follow a file without end.
+fn no_old_count(parsed: &Parsed, folder: &Folder) -> Proof {
+    if parsed.paths().any(|word| word.starts_with('+') && word.ends_with(['f', 'F'])) {
+        return doubt("it follows a file without end");
+    }
+    contents(parsed, folder)
 }
 
 fn no_response_file(parsed: &Parsed, folder: &Folder) -> Proof {

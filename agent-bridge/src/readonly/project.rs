@@ -73,6 +73,28 @@ impl<'a> Project<'a> {
         Ok(entries)
     }
 
+    /// Whether the way to this path, or to the target of a link on it, leads through `/proc`, whose
+    /// links point elsewhere for the command than for us.
+    fn passes_through_proc(&self, path: &Path) -> Proof<bool> {
+        let mut pending = vec![path.to_owned()];
+        while let Some(path) = pending.pop() {
+            // With a slash at its end, a link would be followed and not seen.
+            let path: PathBuf = path.components().collect();
+            for step in path.ancestors().take_while(|step| !self.root.starts_with(step)) {
+                self.spend(1)?;
+                let (Ok(target), Some(parent)) = (step.read_link(), step.parent()) else {
+                    continue;
+                };
+                self.spend(LOOKUP)?;
+                match parent.canonicalize() {
+                    Ok(parent) if !parent.starts_with("/proc") => pending.push(parent.join(target)),
+                    _ => return Ok(true),
+                }
+            }
+        }
+        Ok(false)
+    }
+
     pub fn relative(&self, path: &Path) -> String {
         path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
     }
@@ -168,6 +190,9 @@ impl<'a> Folder<'a> {
             self.project.spend(LOOKUP)?;
             match known.canonicalize() {
                 Ok(real) => {
+                    if real != known && self.project.passes_through_proc(known)? {
+                        return outside();
+                    }
                     let real = tidy(&real.join(whole.strip_prefix(known).unwrap_or(&whole)));
                     return if real.starts_with(&self.project.root) { Ok(real) } else { outside() };
                 }
