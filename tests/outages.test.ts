@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { Host } from "./harness/host.ts";
 import { bash } from "./harness/model.ts";
 import { BIN_DIR } from "./harness/process.ts";
+import { Relay } from "./harness/relay.ts";
 import { Scope } from "./harness/scope.ts";
 import { decisionOf } from "./harness/stand-in.ts";
 import { until } from "./harness/wait.ts";
@@ -142,6 +143,31 @@ for (const [database, postgres] of [
     assert.match(record.title, /make deploy/);
   });
 }
+
+test("two relays whose database stalls as a page falls due send it once", async (t) => {
+  const world = await World.start(t, { postgres: true });
+  const { scope, push, database } = world;
+  await Relay.start(scope, { push, database, publicUrl: world.relay.url });
+  const device = await world.device();
+  await device.subscribe();
+  const select = async (sql) => (await database.psql(sql).exited()).stdout.trim();
+  const claim = () => select("SELECT expires FROM claims WHERE expires > 0");
+
+  // A claim of the test's own keeps the page back until the table is locked.
+  await select("INSERT INTO claims (fleet, member, expires) SELECT fleet, member, 9e15 FROM devices");
+  await (await world.host.standIn("Stalled")).block(bash("make deploy"));
+  await until("the page is stored", () => select("SELECT id FROM pages WHERE body LIKE '%alert%'"));
+  const stall = database.psql("BEGIN", "LOCK TABLE pages", "SELECT pg_sleep(120)");
+  await until("it is locked", () => select("SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"));
+  await select("DELETE FROM claims");
+  const first = await until("a relay claims the page", claim);
+  await until("it is claimed anew", async () => ![first, ""].includes(await claim()));
+  await select("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+  await stall.exited();
+
+  await device.subscription.next();
+  assert.equal(await alertsPagedBeforeNext(world, device), 1);
+});
 
 test("a block that cannot be delivered says so in the agent's own terminal, and in status", async (t) => {
   const world = await World.start(t);

@@ -8,10 +8,14 @@ use crate::{now, store};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::MemberId;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::watch;
+use tokio::time::timeout;
 
 /// Well over a push's own timeout. If its relay dies, a device's pages wait for this long.
 const CLAIM: Millis = 20_000;
+/// What is left of a claim must cover the push, or a second relay could take it over and send as well.
+const TAKE_WITHIN: Duration = Duration::from_secs(5);
 
 /// The relay waits for whoever holds `_stopping` before it stops.
 pub async fn deliver(relay: Arc<Relay>, fleet: Arc<FleetLock>, claim: Claim, _stopping: watch::Receiver<bool>) {
@@ -19,9 +23,9 @@ pub async fn deliver(relay: Arc<Relay>, fleet: Arc<FleetLock>, claim: Claim, _st
         return send(&relay, &fleet, &claim.device, Some(Vec::new())).await;
     }
     let expires = now() + CLAIM;
-    let stored = take(&relay, &fleet, &claim, expires).await;
-    let is_taken = stored.as_ref().is_ok_and(|stored| stored.is_none());
-    send(&relay, &fleet, &claim.device, stored.ok().flatten()).await;
+    let stored = timeout(TAKE_WITHIN, take(&relay, &fleet, &claim, expires)).await.ok().and_then(Result::ok);
+    let is_taken = matches!(stored, Some(None));
+    send(&relay, &fleet, &claim.device, stored.flatten()).await;
     if !is_taken {
         relay.journal.flushed().await;
         // It lapses by itself if this fails.

@@ -34,5 +34,16 @@ export async function startPostgres(scope) {
   const server = run("postgres", "-h", "127.0.0.1", "-p", String(port), "-k", "", "-F");
   scope.defer(() => server.end("SIGINT"));
   await server.prints(/ready to accept connections/);
-  return { url: `postgres://beckon@127.0.0.1:${port}/postgres`, directory };
+  const url = `postgres://beckon@127.0.0.1:${port}/postgres`;
+  /** Starts `psql` on these statements, one after the other. */
+  const psql = (...statements) =>
+    new Process(
+      scope,
+      [findProgram(["psql"], [bin]), "-XAtq", url, ...statements.flatMap((sql) => ["-c", sql])],
+      {
+        cwd: directory,
+        env: { LC_ALL: "C" },
+      },
+    );
+  return { url, directory, psql };
 }
