@@ -188,7 +188,9 @@ test("pushes go through the operator's proxy, and only to services that are admi
   const proxyUrl = (await scope.listen(proxy)).replace("//", "//relay:made-up@");
   const secure = push.url.replace("http:", "https:");
   const args = ["serve", "--listen", "127.0.0.1:0", "--push-origin", `${push.url},${secure}`];
-  const relay = relayCommand(scope, args, { env: { HTTPS_PROXY: proxyUrl, http_proxy: proxyUrl } });
+  // A container often has both spellings of a variable, one of them empty.
+  const env = { HTTPS_PROXY: proxyUrl, https_proxy: "", HTTP_PROXY: "", http_proxy: proxyUrl };
+  const relay = relayCommand(scope, args, { env });
   const device = await Device.pair(
     scope,
     push,
@@ -211,4 +213,13 @@ test("pushes go through the operator's proxy, and only to services that are admi
     new URL(secure).host,
     credentials,
   ]);
+});
+
+test("a proxy that cannot be understood stops the relay, and its password is not shown", async (t) => {
+  const scope = new Scope(t);
+  for (const proxy of ["htp://me:hunter2@gate", "http://me:hunter2/x@gate", "me:12#hunter2@gate:3128"]) {
+    const relay = relayCommand(scope, ["serve", "--listen", "127.0.0.1:0"], { env: { HTTPS_PROXY: proxy } });
+    await fails(relay, /HTTPS_PROXY is not a proxy's address/);
+    assert.doesNotMatch(relay.output, /hunter2/);
+  }
 });
