@@ -106,6 +106,15 @@ describe("under the wrapper", { concurrency: 2 }, () => {
     );
   });
 
+  test("the command finds neither the link nor the recovery key, even among its parents", async (t) => {
+    const host = new Host(new Scope(t));
+    const env = { BECKON_JOIN: await world.host.invite("host"), BECKON_RECOVERY_KEY: "made-up-key" };
+    const script = 'env; ps eww -p $PPID -p $(ps -o ppid= -p $PPID | tr -d " ")';
+    const seen = await host.ok(["run", "--", "sh", "-c", script], { env });
+    assert.match(seen, /agent-bridge run .* BECKON_JOIN=/, "ps shows the wrapper's variables");
+    assert.ok(!seen.includes(env.BECKON_JOIN.split("#")[1]) && !seen.includes("made-up-key"), seen);
+  });
+
   test("a link that does not work costs one line, and the command still runs", async (t) => {
     const host = new Host(new Scope(t));
     const { code, stdout, stderr } = await host.run(["run", "--", "echo", "ran"], {

@@ -89,7 +89,12 @@ pub enum OnOff {
 }
 
 pub fn main() -> ExitCode {
-    match run(Cli::parse().command, &Home::locate()) {
+    let command = Cli::parse().command;
+    if matches!(command, Command::Run(_) | Command::Daemon { .. }) {
+        // SAFETY: no thread has been started yet.
+        unsafe { fleet::hide_secrets() };
+    }
+    match run(command, &Home::locate()) {
         Ok(code) => code,
         // The reader has had enough, as `head` does.
         Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {

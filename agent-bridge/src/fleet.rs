@@ -13,6 +13,7 @@ use anyhow::Result;
 use beckon_protocol::Millis;
 use beckon_protocol::roster::Role;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 /// Fits a phone's list and a terminal's table.
 const MAX_NAME_CHARS: usize = 80;
@@ -65,8 +66,28 @@ pub async fn run(command: Command, home: &Home) -> Result<()> {
     }
 }
 
+/// `BECKON_JOIN`, as it was before [`hide_secrets`].
 pub fn link_in_environment() -> Option<String> {
-    std::env::var("BECKON_JOIN").ok().filter(|link| !link.trim().is_empty())
+    static LINK: OnceLock<Option<String>> = OnceLock::new();
+    LINK.get_or_init(|| std::env::var("BECKON_JOIN").ok().filter(|link| !link.trim().is_empty())).clone()
+}
+
+/// Wipes the link and the recovery key from a process that runs beside an agent. Unsetting is not enough:
+/// `ps e` and `/proc` show the bytes that a process started with.
+///
+/// # Safety
+/// No other thread may be running.
+pub unsafe fn hide_secrets() {
+    link_in_environment();
+    for name in [c"BECKON_JOIN", c"BECKON_RECOVERY_KEY"] {
+        // SAFETY: an inherited value is a writable string that ends in NUL, and nothing else is reading it.
+        unsafe {
+            let value = libc::getenv(name.as_ptr());
+            if !value.is_null() {
+                value.write_bytes(0, libc::strlen(value));
+            }
+        }
+    }
 }
 
 /// Joins for `BECKON_JOIN`, printing nothing. A host that came by this very link is done at once, with no

@@ -82,7 +82,7 @@ fn parse_tick(text: &str) -> Result<Millis, &'static str> {
 }
 
 pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
-    let link = variable("BECKON_JOIN");
+    let link = fleet::link_in_environment();
     link.iter().for_each(|link| join(home, link));
     let mut wrapped = arguments.describe();
     let config = Config::load(home).inspect_err(|error| warn(&format!("{error:#}"))).unwrap_or_default();
@@ -145,7 +145,8 @@ impl Run {
         let mut command = Command::new(&words[0]);
         let has_fleet = membership::exists(home) || fleet::link_in_environment().is_some();
         let wait = if has_fleet { self.answer_wait } else { 0 };
-        command.args(&words[1..]).env_remove("BECKON_JOIN").env("BECKON_HOME", home.path());
+        command.args(&words[1..]).env("BECKON_HOME", home.path());
+        command.env_remove("BECKON_JOIN").env_remove("BECKON_RECOVERY_KEY");
         command.env("FLEET_RUN_ID", &wrapped.id).env("BECKON_ANSWER_WAIT", wait.to_string());
         if self.worker {
             command.env("BECKON_UNSUPERVISED", "1");
