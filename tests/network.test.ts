@@ -163,6 +163,32 @@ describe("the bridge", { concurrency: 3 }, () => {
     await isApproved(agent);
   });
 
+  test("has a daemon that was already running take over a join that `run` could not make", async (t) => {
+    const { proxies, host, link } = await behind(t, ({ http }) => ({
+      HTTPS_PROXY: http,
+      SSL_CERT_FILE: ca.file,
+    }));
+    await host.standIn("Before the link");
+    proxies.allows = false;
+    await host.ok(["run", "--", "true"], { env: { BECKON_JOIN: link } });
+    await statusSays(host, /cannot join with BECKON_JOIN.*allowlist/);
+    proxies.allows = true;
+    await device.seesState("Before the link", "working");
+  });
+
+  test("keeps trying to join past a gateway that refuses in JSON", async (t) => {
+    const { front, host, link } = await behind(t, ({ http }) => ({
+      HTTPS_PROXY: http,
+      SSL_CERT_FILE: ca.file,
+    }));
+    front.forbids = true;
+    host.env.BECKON_JOIN = link;
+    await host.standIn("Gated");
+    await statusSays(host, /cannot join with BECKON_JOIN.*allowlist/);
+    front.forbids = false;
+    await device.seesState("Gated", "working");
+  });
+
   test("has a doctor who takes the daemon's route, and names the first step that fails", async (t) => {
     const { front, proxies, host } = await joined(t);
     await host.standIn("Doctor");

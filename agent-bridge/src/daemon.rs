@@ -68,10 +68,9 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let listener = socket::listen(&home, sender.clone())?;
     _ = writeln!(io::stdout(), "Listening at {}", listener.place());
-    if let Some(link) = fleet::link_in_environment() {
-        tokio::spawn(joiner::join(home.clone(), link, sender.clone()));
-    }
-    let mut hub = Hub::new(home.clone(), sender);
+    let join = |link| tokio::spawn(joiner::join(home.clone(), link, sender.clone()));
+    let mut joining = fleet::link_in_environment().map(join);
+    let mut hub = Hub::new(home.clone(), sender.clone());
     let _stopper = loop {
         if hub.inbox.owes_replies() {
             // An answer is written to its hook before the card, the record and the reply are sealed.
@@ -83,6 +82,9 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
         tokio::select! {
             Some(input) = inputs.recv() => match input {
                 Input::Request(peer, Request::Stop) => break Some(peer),
+                Input::Request(_, Request::Join(link)) => {
+                    joining = joining.filter(|task| !task.is_finished()).or_else(|| Some(join(link.0)));
+                }
                 Input::Request(peer, request) => hub.request(&peer, request),
                 Input::Joined(outcome) => hub.link.joined(outcome, &home, clock::now()),
                 Input::Closed(peer) => hub.closed(peer),

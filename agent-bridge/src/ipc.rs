@@ -50,10 +50,21 @@ pub enum Request {
     Doctor(Examination),
     /// The membership or the configuration has changed. Gets `Taken`.
     Reload,
+    /// A `BECKON_JOIN` that has not worked yet, for the daemon to keep trying. Gets no response.
+    Join(PendingLink),
     /// Gets `Taken` once the relay has everything so far, or is found to be out of reach.
     Flush,
     /// The connection closes as the daemon exits.
     Stop,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PendingLink(pub String);
+
+impl std::fmt::Debug for PendingLink {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("PendingLink(secret)")
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

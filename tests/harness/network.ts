@@ -100,7 +100,7 @@ export class Front {
   }
 
   #forward(request, response) {
-    if (this.forbids) return response.writeHead(403).end('{"error":"removed","message":"Access removed"}');
+    if (this.forbids) return response.writeHead(403).end('{"code":"removed","message":"Access removed"}');
     if (!request.url.startsWith("/beckon/")) return response.writeHead(404).end("Not found");
     const { method, headers } = request;
     const to = {

@@ -155,7 +155,7 @@ impl Hub {
                 peer.respond(Response::Taken);
             }
             Request::Flush => self.flushes.push(peer.clone()),
-            Request::Stop => {}
+            Request::Stop | Request::Join(_) => {}
         }
     }
 

@@ -69,7 +69,7 @@ impl Relay {
         if response.status.is_success() {
             return Ok(response);
         }
-        Err(serde_json::from_slice::<Problem>(&response.body).map_or_else(|_| self.stranger(&response), Error::from))
+        Err(problem_in(&response.body).map_or_else(|| self.stranger(&response), Error::from))
     }
 
     fn parse<T: DeserializeOwned>(&self, response: &Response) -> Result<T, Error> {
@@ -183,6 +183,12 @@ impl Relay {
         }
         Ok(head)
     }
+}
+
+/// Many gateways also refuse with a `code` and a `message`. Only the relay adds `head`, if only as null.
+fn problem_in(body: &[u8]) -> Option<Problem> {
+    let json = serde_json::from_slice::<serde_json::Value>(body).ok().filter(|json| json.get("head").is_some())?;
+    serde_json::from_value(json).ok()
 }
 
 pub fn fork() -> Error {

@@ -3,11 +3,11 @@
 
 use super::pump::Seen;
 use super::screen::Screen;
-use crate::clock;
 use crate::event::{Event, Report, Sight, Wrapped};
 use crate::home::Home;
-use crate::ipc::{Client, Request};
+use crate::ipc::{Client, PendingLink, Request};
 use crate::ledger::survey::Lineage;
+use crate::{clock, fleet, membership};
 use beckon_protocol::card::Exit;
 use std::io;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -86,7 +86,12 @@ impl Line {
         }
         let mut events = Vec::new();
         if self.daemon.is_none() {
-            self.daemon = Some(self.connect(exit.is_some())?);
+            let mut daemon = self.connect(exit.is_some())?;
+            // A daemon that someone else started has never seen the link.
+            if let Some(link) = fleet::link_in_environment().filter(|_| !membership::exists(&self.home)) {
+                daemon.send(&Request::Join(PendingLink(link)))?;
+            }
+            self.daemon = Some(daemon);
             self.told = (0, None);
             events.push(Event::Wrapped(Box::new(self.wrapped.clone())));
         }

@@ -54,7 +54,10 @@ export class Api {
       clearTimeout(timer);
       signal?.removeEventListener("abort", stop);
     }
-    if (problem?.code && problem.message) throw new Trouble(problem.code, problem.message, problem.head);
+    // Many gateways also refuse with a code and a message. Only the relay adds `head`, if only as null.
+    if (problem?.code && problem.message && problem.head !== undefined) {
+      throw new Trouble(problem.code, problem.message, problem.head);
+    }
     throw new Trouble(
       "unreachable",
       `cannot reach the relay at ${this.relay}; check your connection, and that it is running`,
