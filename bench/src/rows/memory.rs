@@ -10,6 +10,8 @@ use std::time::Duration;
 
 /// For the last writes to be stored.
 const SETTLE: Duration = Duration::from_secs(1);
+/// Each makes three handshakes, so a whole crowd would take over a minute.
+const MAX_TLS_HOSTS: usize = 2000;
 const CARDS_PER_SECOND: u32 = 2000;
 
 pub async fn run(sheet: &mut Sheet, databases: &[Database], size: usize) -> anyhow::Result<()> {
@@ -28,7 +30,8 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database], size: usize) -> anyh
         sheet.target("under 12 KB with a card too", with_card < 12.0);
     }
     let database = databases[0];
-    measure(sheet, &format!("{database}, with rustls"), Relay::start_with_tls(database).await?, size).await.map(drop)
+    let (relay, size) = (Relay::start_with_tls(database).await?, size.min(MAX_TLS_HOSTS));
+    measure(sheet, &format!("{database}, with rustls, {size} hosts"), relay, size).await.map(drop)
 }
 
 /// In KB a host: with no run, and then with one.

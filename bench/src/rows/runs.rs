@@ -37,7 +37,7 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database], size: usize) -> anyh
             medians.push(times.percentile(50));
         }
         let growth = medians[1] / medians[0];
-        sheet.target(format!("flat ({growth:.2} times)"), growth < FLAT);
+        sheet.target(format!("a flat median ({growth:.2} times)"), growth < FLAT);
 
         let cpu = host.daemon.cpu()?;
         device.waits(LOOKS).await?;
