@@ -31,9 +31,18 @@ export async function startPostgres(scope) {
   const made = await run("initdb", "-U", "beckon", "-A", "trust", "-E", "UTF8", "--no-sync").exited();
   assert.equal(made.code, 0, made.stderr);
   const port = await freePort();
-  const server = run("postgres", "-h", "127.0.0.1", "-p", String(port), "-k", "", "-F");
-  scope.defer(() => server.end("SIGINT"));
-  await server.prints(/ready to accept connections/);
+  const start = async () => {
+    const server = run("postgres", "-h", "127.0.0.1", "-p", String(port), "-k", "", "-F");
+    scope.defer(() => server.end("SIGINT"));
+    await server.prints(/ready to accept connections/);
+    return server;
+  };
+  let server = await start();
+  /** An immediate shutdown, which the next start recovers from as from a crash. */
+  const restart = async () => {
+    await server.end("SIGQUIT");
+    server = await start();
+  };
   const url = `postgres://beckon@127.0.0.1:${port}/postgres`;
   /** Starts `psql` on these statements, one after the other. */
   const psql = (...statements) =>
@@ -45,5 +54,5 @@ export async function startPostgres(scope) {
         env: { LC_ALL: "C" },
       },
     );
-  return { url, directory, psql };
+  return { url, directory, psql, restart };
 }

@@ -12,14 +12,16 @@ export class Relay {
   #command;
   #lives = [];
 
-  /** `database` comes from `startPostgres`; `publicUrl` is where a proxy in front of the relay listens. */
-  static async start(scope, { push, database, publicUrl, pageGrace = 0, args = [] } = {}) {
+  /** `database` comes from `startPostgres`; `publicUrl` is where a proxy in front of the relay listens;
+   * `enter` goes before the command. */
+  static async start(scope, { push, database, publicUrl, pageGrace = 0, args = [], enter = [] } = {}) {
     const relay = new Relay();
     relay.#scope = scope;
     relay.data = scope.directory();
     relay.address = `127.0.0.1:${await freePort()}`;
     relay.url = publicUrl ?? `http://${relay.address}`;
     relay.#command = [
+      ...enter,
       ...[RELAY, "serve", "--listen", relay.address, "--data", relay.data, "--public-url", relay.url],
       ...["--page-grace", String(pageGrace), ...args],
       ...(push ? ["--push-origin", push.url] : []),

@@ -1,0 +1,63 @@
+// A fleet behind bad links, and the things that go wrong with it.
+import { execFileSync } from "node:child_process";
+import { Device } from "../harness/device.ts";
+import { Host } from "../harness/host.ts";
+import { via } from "../harness/network.ts";
+import { startPostgres } from "../harness/postgres.ts";
+import { findProgram } from "../harness/process.ts";
+import { PushService } from "../harness/push.ts";
+import { Relay } from "../harness/relay.ts";
+import { Dice } from "./dice.ts";
+import { BadLink } from "./link.ts";
+
+/** With this signal ignored, a write past the file-size limit fails as one to a full disk does. */
+const enter = ["/bin/sh", "-c", `trap '' XFSZ; exec "$@"`, "sh"];
+
+export async function startFleet(scope, { postgres, seed }) {
+  const push = await PushService.start(scope);
+  const database = postgres ? await startPostgres(scope) : undefined;
+  const relay = await Relay.start(scope, { push, database, enter });
+  const link = (name) => BadLink.start(scope, relay, new Dice(`${seed} ${name}`));
+  const links = { host: await link("host"), phones: await link("phones"), deaf: await link("deaf") };
+  const host = new Host(scope, { enter });
+  await host.init(via(links.host.url, await relay.initLink()));
+  const pair = async ({ url }) => Device.pair(scope, push, via(url, await host.invite("device")));
+  const phones = [await pair(links.phones), await pair(links.phones)];
+  await phones[0].subscribe();
+  return { database, relay, links, host, phones, deaf: await pair(links.deaf) };
+}
+
+/** Fails every write of a process to any file, and gives the undoing. */
+function fillDisk(pid) {
+  const limit = (bytes) => execFileSync(findProgram(["prlimit"]), [`--pid=${pid}`, `--fsize=${bytes}:`]);
+  limit(0);
+  return () => limit("unlimited");
+}
+
+/**
+ * `strike` may give a function that ends the fault once its round is over. Only a fault that `endsHooks`
+ * may leave a request to the terminal.
+ */
+export function faultsOf({ database, relay, links, deaf }) {
+  const killRelay = async () => {
+    await relay.kill();
+    await relay.resume();
+  };
+  const goDeaf = async () => {
+    await deaf.isLive();
+    links.deaf.stopReading();
+  };
+  const killHooks = ({ hooks }) => Promise.all(hooks.map((hook) => hook.end("SIGKILL"))).then(() => {});
+  return [
+    { name: "daemon killed", endsHooks: true, strike: ({ daemon }) => void process.kill(daemon, "SIGKILL") },
+    { name: "hooks killed", endsHooks: true, strike: killHooks },
+    { name: "relay killed", strike: killRelay },
+    { name: "host's link cut", strike: () => links.host.cut() },
+    { name: "phones' link cut", strike: () => links.phones.cut() },
+    { name: "phone stops reading", strike: goDeaf },
+    { name: "host's disk full", strike: ({ daemon }) => fillDisk(daemon) },
+    database
+      ? { name: "PostgreSQL restarted", strike: () => database.restart() }
+      : { name: "relay's disk full", strike: () => fillDisk(relay.process.pid) },
+  ];
+}
