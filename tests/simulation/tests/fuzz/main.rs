@@ -1,0 +1,6 @@
+//! Recorded inputs, damaged at random, for the readers of outside text. `BECKON_FUZZ=SEED:TIMES` plays
+//! other and more rounds.
+
+mod agents;
+mod mutate;
+mod wire;
