@@ -2,6 +2,7 @@
 //! relay and evidence from files, and carries out what follows.
 
 mod arrivals;
+mod effects;
 mod guesses;
 mod hub;
 mod joiner;
@@ -14,6 +15,7 @@ mod saved;
 mod socket;
 mod supervisor;
 mod transcript;
+mod views;
 
 use crate::clock;
 use crate::fleet;

@@ -1,4 +1,4 @@
-//! The daemon's state, what the socket asks of it, and the carrying out of the tracker's effects.
+//! The daemon's state, and what the socket and the clock ask of it.
 
 use super::Input;
 use super::guesses::Guesses;
@@ -12,18 +12,13 @@ use super::supervisor::{self, Supervisor};
 use crate::config::{self, Config};
 use crate::event::{Event, Origin, Report};
 use crate::home::Home;
-use crate::ipc::{self, Request, Response};
+use crate::ipc::{Request, Response};
 use crate::project::Project;
-use crate::status::{RunStatus, Status};
 use crate::tracker::{Context, Effect, Run, Tracker};
-use crate::{agents, clock, doctor, process, terminal};
+use crate::{clock, doctor};
 use beckon_protocol::Millis;
-use beckon_protocol::card::{Card, Switch};
 use beckon_protocol::ids::{RequestId, RunId};
-use beckon_protocol::update::State;
-use beckon_protocol::wire::ToRelay;
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::path::PathBuf;
 use std::time::SystemTime;
 use tokio::sync::mpsc;
@@ -38,21 +33,21 @@ pub struct Hub {
     pub supervisor: Supervisor,
     pub config: Config,
     pub guesses: Guesses,
-    config_trouble: Option<String>,
+    pub config_trouble: Option<String>,
     config_written: Option<SystemTime>,
     pub inputs: mpsc::Sender<Input>,
-    probes: HashMap<RunId, Probe>,
+    pub probes: HashMap<RunId, Probe>,
     /// Hooks that wait for an answer.
-    waiters: HashMap<RequestId, (RunId, Peer)>,
+    pub waiters: HashMap<RequestId, (RunId, Peer)>,
     /// Hooks that wait for a steer.
-    listeners: HashMap<RunId, Peer>,
+    pub listeners: HashMap<RunId, Peer>,
     /// Connections that have been either, so that the closing of any other costs no search.
     holders: HashSet<u64>,
     /// Effects that wait until the cards have gone.
-    records: Vec<(RunId, Effect)>,
-    steer_flags: HashMap<RunId, PathBuf>,
+    pub records: Vec<(RunId, Effect)>,
+    pub steer_flags: HashMap<RunId, PathBuf>,
     /// Flushes that wait for the first attempt to connect.
-    flushes: Vec<Peer>,
+    pub flushes: Vec<Peer>,
     last_wake: Millis,
 }
 
@@ -266,95 +261,8 @@ impl Hub {
         }
     }
 
-    /// Carries out those of the tracker's effects that stay on this host.
-    pub fn tell_agents(&mut self) {
-        for (run, effect) in self.tracker.take_effects() {
-            match effect {
-                Effect::Record(..) => self.records.push((run, effect)),
-                _ => self.apply(run, effect, clock::now()),
-            }
-        }
-    }
-
-    /// Carries out the tracker's effects, and passes on whatever has changed.
-    pub fn carry_out(&mut self) {
-        let now = clock::now();
-        self.tell_agents();
-        for id in self.tracker.take_changed() {
-            self.publish(&id);
-            self.tidy(&id);
-            self.supervisor.changed(id.clone());
-            self.saved.run_changed(id, now);
-        }
-        std::mem::take(&mut self.records).into_iter().for_each(|(run, effect)| self.apply(run, effect, now));
-        if !self.link.is_connecting() && !self.resend.is_under_way() && !self.flushes.is_empty() {
-            self.saved.write(&self.tracker);
-            let (peers, flushed) = (std::mem::take(&mut self.flushes), self.link.flush());
-            tokio::spawn(async move {
-                flushed.await;
-                peers.iter().for_each(|peer| peer.respond(Response::Taken));
-            });
-        }
-    }
-
-    fn apply(&mut self, run: RunId, effect: Effect, now: Millis) {
-        match effect {
-            Effect::Reply(request, choice) => {
-                if self.waiters.get(&request).is_some_and(|(its_run, _)| *its_run == run)
-                    && let Some((_, waiter)) = self.waiters.remove(&request)
-                {
-                    waiter.respond(choice.map_or(Response::Released, Response::Answer));
-                }
-            }
-            Effect::Steer(steer) => {
-                self.listeners.remove(&run).into_iter().for_each(|peer| peer.respond(Response::Steer(steer.clone())))
-            }
-            Effect::Announce(text) => {
-                self.notify(&run, &text);
-                terminal::notify_desktop(&text);
-            }
-            Effect::Record(request, audit) => {
-                let Some(fleet) = &self.link.fleet else { return };
-                let record = fleet.publisher.record(run, request.clone(), &audit, now);
-                fleet.publisher.uplink.send(ToRelay::Record { record: record.clone() });
-                self.saved.keep_record(request, record, now);
-            }
-        }
-    }
-
-    pub fn notify(&self, id: &RunId, text: &str) {
-        let device = self.tracker.get(id).and_then(|run| process::terminal(run.origin.process?.pid));
-        device.into_iter().for_each(|device| terminal::notify(&device, text));
-    }
-
     fn undeliverable(&self) -> Option<String> {
         self.link.warning().filter(|_| !self.link.is_watched()).map(|why| format!("Beckon cannot page you: {why}"))
-    }
-
-    /// Keeps what the daemon holds for a run in step with it.
-    fn tidy(&mut self, id: &RunId) {
-        let run = self.tracker.get(id).filter(|run| !run.is_done());
-        if let Some(run) = run.filter(|run| run.has_steer_pending()) {
-            let flag = self.steer_flags.entry(id.clone()).or_insert_with(|| ipc::steer_flag(&self.home, &run.origin));
-            _ = fs::write(flag, "");
-        } else if let Some(flag) = self.steer_flags.remove(id) {
-            _ = fs::remove_file(flag);
-        }
-        if run.is_none() {
-            self.probes.remove(id);
-            self.guesses.forget(id);
-            self.listeners.remove(id).into_iter().for_each(|listener| listener.respond(Response::Released));
-        }
-    }
-
-    pub fn publish(&mut self, id: &RunId) {
-        let watched = self.link.is_watched();
-        let Some(publisher) = self.link.publisher() else { return };
-        let Some(run) = self.tracker.get(id) else { return publisher.forget(id) };
-        publisher.publish(run, &card(run, &self.config));
-        if watched {
-            publisher.publish_live(run);
-        }
     }
 
     /// Lets every hook go, and leaves the relay and the disk up to date.
@@ -370,49 +278,4 @@ impl Hub {
         self.carry_out();
         self.saved.write(&self.tracker);
     }
-
-    pub fn status(&self) -> Status {
-        let of = |run: &Run| RunStatus {
-            id: run.public_id().to_owned(),
-            run: run.id.clone(),
-            state: run.state,
-            since: run.since,
-            parent: self.tracker.parent_id(run),
-            pid: run.origin.process.map(|process| process.pid),
-            card: card(run, &self.config),
-            live: run.live(),
-        };
-        let mut runs: Vec<_> = self.tracker.current().map(of).collect();
-        runs.sort_by_key(|run| (run.state != State::Blocked, run.state == State::Done, run.card.started));
-        let forked = self.link.dissenter().map(|device| {
-            let fix = format!("run `agent-bridge remove {device}` if it is at fault, or see docs/security.md");
-            format!("a device holds a different roster from this host's, so answers are stopped; {fix}")
-        });
-        let full = "audit records are being lost, since the relay has been away for too long";
-        let fixed = [forked.as_deref(), self.saved.is_outbox_full().then_some(full)];
-        let warnings = [
-            self.link.warning(),
-            self.config_trouble.clone(),
-            self.guesses.trouble.clone(),
-            self.saved.trouble.clone(),
-        ];
-        let warnings = warnings.into_iter().flatten().chain(fixed.into_iter().flatten().map(str::to_owned));
-        let warnings = warnings.chain(self.supervisor.warnings()).collect();
-        Status {
-            version: env!("CARGO_PKG_VERSION").into(),
-            pid: std::process::id(),
-            relay: self.link.status(),
-            warnings,
-            runs,
-        }
-    }
-}
-
-fn card(run: &Run, config: &Config) -> Card {
-    let agent = agents::find(&run.origin.agent).map_or(run.origin.agent.as_str(), |adapter| adapter.title);
-    let approves = &config.auto_approve;
-    let approves = approves.covers_project(&run.origin.cwd) || approves.names_run(run.id.as_str(), run.started);
-    let jev = (config.jev && run.is_bare()).then_some(Switch::Jev);
-    let switches = approves.then_some(Switch::AutoApprove).into_iter().chain(jev).collect();
-    Card { switches, steerable: config.steer && run.can_be_steered(), ..run.card(agent) }
 }
