@@ -96,7 +96,8 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     let (mut keeper, signals) = Keeper::start(command, streams.own_session()).context("cannot start a process")?;
     wrapped.child = keeper.child.and_then(Process::find);
     let (console, pumps) = streams.start();
-    let reporter = Reporter::start(home, wrapped.clone(), pumps.seen(), link.is_some());
+    let may_vanish = link.is_some() || wrapped.unsupervised && crate::membership::exists(home);
+    let reporter = Reporter::start(home, wrapped.clone(), pumps.seen(), may_vanish);
     let exit = attend(&mut keeper, &signals, console.as_ref(), &pumps);
     // A reader that never reads must not keep alive what someone has told to end.
     let was_ended = matches!(exit, Exit::Signal { signal } if signals::ENDING.contains(&signal));
