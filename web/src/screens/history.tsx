@@ -8,7 +8,7 @@ import { visible } from "../model/visible.ts";
 import { count, duration, moment } from "../model/words.ts";
 import { Button, Note, Problem, Section, Segments, Sheet } from "../parts/controls.tsx";
 import { useTask } from "../parts/hooks.ts";
-import { Exact, spelled } from "../parts/text.tsx";
+import { Exact, Facts, spelled } from "../parts/text.tsx";
 import { OutcomeLine } from "../request/card.tsx";
 import { AskView } from "../request/input.tsx";
 import { Questions } from "../request/questions.tsx";
@@ -188,17 +188,7 @@ function Details({
       {ask?.type === "questions" && (
         <Questions questions={ask.questions} drafts={[]} onChange={() => {}} readOnly />
       )}
-      <dl class="facts">
-        {Object.entries(facts).map(
-          ([name, value]) =>
-            value && (
-              <div key={name}>
-                <dt>{name}</dt>
-                <dd>{visible(value)}</dd>
-              </div>
-            ),
-        )}
-      </dl>
+      <Facts facts={facts} />
     </Sheet>
   );
 }

@@ -3,12 +3,11 @@ import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
 import { lookOf, nameOf } from "../model/runs.ts";
-import { visible } from "../model/visible.ts";
 import { exitWords, moment } from "../model/words.ts";
 import { Note, Section } from "../parts/controls.tsx";
 import { Icon, Shape } from "../parts/icon.tsx";
 import { RunList, stateWord } from "../parts/run-row.tsx";
-import { Age, Exact, spelled } from "../parts/text.tsx";
+import { Age, Exact, Facts, spelled } from "../parts/text.tsx";
 import { OutcomeLine, RequestCard, staleness } from "../request/card.tsx";
 import { Context } from "../request/context.tsx";
 import { queue } from "../shell/answers.ts";
@@ -135,7 +134,7 @@ function RunPage({ run }: { run: Run }): JSX.Element {
           )}
         </div>
         <div>
-          <Facts run={run} />
+          <About run={run} />
           {parent && (
             <Section title="Started by">
               <RunList runs={[parent]} omit="host" />
@@ -148,7 +147,7 @@ function RunPage({ run }: { run: Run }): JSX.Element {
   );
 }
 
-function Facts({ run: { card, host } }: { run: Run }): JSX.Element {
+function About({ run: { card, host } }: { run: Run }): JSX.Element {
   const facts = {
     Agent: card.agent,
     Project: card.project,
@@ -160,17 +159,7 @@ function Facts({ run: { card, host } }: { run: Run }): JSX.Element {
   };
   return (
     <Section title="About">
-      <dl class="panel padded facts">
-        {Object.entries(facts).map(
-          ([name, value]) =>
-            value && (
-              <div key={name}>
-                <dt>{name}</dt>
-                <dd>{visible(value)}</dd>
-              </div>
-            ),
-        )}
-      </dl>
+      <Facts facts={facts} panel />
     </Section>
   );
 }
