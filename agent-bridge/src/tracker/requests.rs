@@ -120,7 +120,8 @@ impl Run {
             }
             return;
         }
-        let closed = |open: &Open| open.has_dialog_showing() && at > open.visible && (open.seen || now >= at + STEADY);
+        // A dialog that was seen and is no longer there has closed, whatever the clocks say.
+        let closed = |open: &Open| open.has_dialog_showing() && (open.seen || at > open.visible && now >= at + STEADY);
         // Busy follows a Yes, and also a No with a note. Only a refusal leaves the main agent idle.
         let refused = |open: &Open| closed(open) && status == Status::Idle && open.subagent.is_none();
         self.settle_where(refused, Outcome::Terminal { allowed: Some(false) }, now);

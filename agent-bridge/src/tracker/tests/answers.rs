@@ -192,6 +192,12 @@ fn a_clock_that_is_set_back_strands_nothing() {
     scene.now -= 60 * MINUTE;
     scene.hook("Stop", json!({}));
     assert_eq!(scene.state(), State::Idle);
+
+    scene.prompts(bash("make again"));
+    scene.terminal(Status::Waiting);
+    scene.now -= 60 * MINUTE;
+    scene.terminal(Status::Busy);
+    assert_eq!(scene.state(), State::Working);
 }
 
 #[test]
