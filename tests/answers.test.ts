@@ -5,6 +5,7 @@ import { after, describe, test } from "node:test";
 import { MCP_ARGS } from "./harness/claude.ts";
 import { filesHolding } from "./harness/files.ts";
 import { bash, plan, say, tool } from "./harness/model.ts";
+import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 const world = await World.start({ after });
@@ -132,7 +133,12 @@ describe("from a device", { concurrency: 2 }, () => {
       bash("touch stale.txt"),
     ]);
 
-    const { text } = await device.order(await device.request("Explain first"), { type: "context" });
+    // The agent writes its transcript a moment after it asks.
+    const request = await device.request("Explain first");
+    const text = await until(
+      "the host has the words",
+      async () => (await device.order(request, { type: "context" })).text,
+    );
     assert.match(text, /The cache is stale, so I will mark it\./);
   });
 
