@@ -131,8 +131,13 @@ describe("under faults, no request is lost, answered twice or allowed unasked", 
       await allAgree(fleet);
 
       // The daemon writes a record a moment after it answers, so its death may come between the two.
+      // The next daemon then finds the request open, and records it as over with no device's answer.
       const answered = attempts.filter(({ decision }) => decision);
-      const recordsOf = ({ ids }, records) => records.filter(({ request }) => ids.has(request));
+      const recordsOf = ({ ids, fault }, records) =>
+        records.filter(
+          ({ request, audit }) =>
+            ids.has(request) && (audit.outcome.choice || fault.name !== "daemon killed"),
+        );
       const unrecorded = (records) => answered.filter((one) => recordsOf(one, records).length === 0);
       const owed = (records) => unrecorded(records).filter(({ fault }) => fault.name !== "daemon killed");
       let records = [];
