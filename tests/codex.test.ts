@@ -20,12 +20,7 @@ test("Codex under its daemon", async (t) => {
   const { open, model } = await codexOn(host);
   const codex = await open({ trust: true });
   const RUN = "Make a file";
-  const isIdle = (words) =>
-    device.sees(
-      RUN,
-      `idle on "${words}"`,
-      ({ state, card }) => state === "idle" && card.last_message === words,
-    );
+  const isIdle = (words) => device.seesIdleOn(RUN, words);
 
   await t.test("a command is allowed from a device while its dialog shows", async () => {
     await codex.prompt(RUN, escalated("touch 'made by phone'"), say("Made."));

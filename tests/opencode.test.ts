@@ -18,12 +18,7 @@ test("OpenCode", async (t) => {
   const { open, run, model } = await opencodeOn(host);
   const opencode = await open();
   const RUN = "Make a file";
-  const isIdle = (words) =>
-    device.sees(
-      RUN,
-      `idle on "${words}"`,
-      ({ state, card }) => state === "idle" && card.last_message === words,
-    );
+  const isIdle = (words) => device.seesIdleOn(RUN, words);
 
   await t.test("a command is allowed from a device while its dialog shows", async () => {
     await opencode.prompt(RUN, bash("touch made"), say("Made."));

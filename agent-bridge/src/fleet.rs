@@ -10,7 +10,6 @@ use crate::home::Home;
 use crate::membership::Membership;
 use crate::net::{CaFile, Dialer};
 use anyhow::Result;
-use beckon_protocol::Millis;
 use beckon_protocol::roster::Role;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -136,8 +135,4 @@ fn parse_name(text: &str) -> Result<String, String> {
     let name = text.trim();
     let fits = (1..=MAX_NAME_CHARS).contains(&name.chars().count());
     if fits { Ok(name.to_owned()) } else { Err(format!("a name has 1 to {MAX_NAME_CHARS} characters")) }
-}
-
-fn now() -> Millis {
-    jiff::Timestamp::now().as_millisecond().try_into().unwrap_or_default()
 }

@@ -57,6 +57,12 @@ export class Device {
     return this.sees(name, state, (run) => run.state === state);
   }
 
+  /** Waits until the run's turn has ended on these words. */
+  seesIdleOn(name, words) {
+    const matches = ({ state, card }) => state === "idle" && card.last_message === words;
+    return this.sees(name, `idle on "${words}"`, matches);
+  }
+
   /** Waits for the run's oldest open request, other than `after`. Its `ask` is parsed, and `shown` is its text. */
   async request(name, { after } = {}) {
     const pick = (run) => run.card.requests.find(({ id }) => id !== after?.id);

@@ -2,7 +2,8 @@
 //! the keys that it buys are on disk.
 
 use super::invite::DEVICE_LIFETIME;
-use super::{Common, MAX_NAME_CHARS, now, parse_name, show};
+use super::{Common, MAX_NAME_CHARS, parse_name, show};
+use crate::clock::now;
 use crate::home::Home;
 use crate::membership::{self, Membership};
 use crate::net::{Dialer, Error, Relay, Step, relay_url};

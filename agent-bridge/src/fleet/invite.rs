@@ -1,7 +1,8 @@
 //! `invite`: a link for one device, one host, or many sandboxes.
 
 use super::authority::Access;
-use super::{RoleName, now, parse_name, show};
+use super::{RoleName, parse_name, show};
+use crate::clock::now;
 use crate::home::Home;
 use anyhow::Result;
 use beckon_protocol::Millis;

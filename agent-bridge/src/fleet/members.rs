@@ -2,7 +2,8 @@
 //! what it says of passes and confirmations is verified.
 
 use super::authority::{Access, Authority};
-use super::{RoleName, now, show};
+use super::{RoleName, show};
+use crate::clock::now;
 use crate::home::Home;
 use crate::net::one_line;
 use anyhow::{Result, bail, ensure};

@@ -128,7 +128,7 @@ fn state(row: &Row) -> String {
     match (&row.contact, row.expires, row.joined) {
         (Some(contact), ..) if contact.online => "online".to_owned(),
         (Some(contact), ..) => contact.since.map_or("never seen".to_owned(), |at| format!("away since {}", time(at))),
-        (_, Some(at), _) => format!("{} {}", if at < super::now() { "expired" } else { "expires" }, time(at)),
+        (_, Some(at), _) => format!("{} {}", if at < crate::clock::now() { "expired" } else { "expires" }, time(at)),
         (.., joined) => joined.map(|at| format!("joined {}", time(at))).unwrap_or_default(),
     }
 }
