@@ -5,7 +5,6 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=web");
-    println!("cargo::rerun-if-changed=migrations");
     let mut files = Vec::new();
     if Path::new("web").is_dir() {
         list(Path::new("web"), &mut files)?;

@@ -2,22 +2,22 @@
 //! agent's reply. Nothing outside them and `install` knows an agent's name.
 
 pub mod claude;
-mod codex;
+pub mod codex;
 mod gemini;
 mod input;
 mod opencode;
 
-use input::{Fields, patched_files, questions_in};
+use input::{Fields, detail, patched_files, questions_in};
 
 use crate::attendant::Attendant;
 use crate::enforce::Gate;
-use crate::event::{Event, Origin, Report, Status, Steer};
+use crate::event::{Event, Origin, Report, Status, Steer, Subagent};
 use crate::process::Process;
 use beckon_protocol::Millis;
 use beckon_protocol::request::Choice;
 use serde_json::Value;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const ADAPTERS: &[&Adapter] = &[&claude::ADAPTER, &codex::ADAPTER, &opencode::ADAPTER, &gemini::ADAPTER];
 
@@ -46,6 +46,8 @@ pub struct Evidence {
     pub status: fn(&[u8], &Origin) -> Option<StatusFile>,
     /// What one line of a transcript shows, and when.
     pub transcript: fn(&str) -> Option<Shown>,
+    /// A reader of the lines on which pieces of background work began, for a daemon that has lost its list.
+    pub starts: Option<fn(Origin) -> Reader>,
     /// Whether a subagent's transcript ends on this line because the subagent handed back; `None` for a
     /// line that is not part of the conversation.
     pub handed_back: fn(&str) -> Option<bool>,
@@ -57,6 +59,8 @@ pub struct Evidence {
 
 /// Events, and when they happened.
 pub type Shown = (Millis, Vec<Event>);
+/// Takes a transcript's lines in order, where one means nothing without an earlier one.
+pub type Reader = Box<dyn FnMut(&str) -> Option<Shown>>;
 
 pub struct StatusFile {
     pub status: Option<Status>,
@@ -72,7 +76,7 @@ pub struct Surroundings<'a> {
     /// The process with this id, or with `None` the one that started the hook.
     pub process: &'a dyn Fn(Option<u32>) -> Option<Process>,
     pub command_line: &'a dyn Fn(Process) -> Vec<String>,
-    /// The end of a transcript.
+    /// The end of a transcript, or the whole of a small file.
     pub tail: &'a dyn Fn(&Path) -> String,
 }
 
@@ -82,6 +86,12 @@ impl Surroundings<'_> {
     pub fn headless_wait(&self) -> Millis {
         let seconds = (self.variable)("BECKON_ANSWER_WAIT").and_then(|seconds| seconds.parse::<u64>().ok());
         seconds.unwrap_or(0).saturating_mul(1000).min(beckon_protocol::request::ANSWERABLE_FOR)
+    }
+
+    /// An agent's own folder: where `variable` says, else `usual` in the home folder.
+    fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+        let moved = (self.variable)(variable).map(PathBuf::from);
+        moved.or_else(|| Some(Path::new(&(self.variable)("HOME")?).join(usual)))
     }
 }
 
@@ -108,4 +118,19 @@ pub fn time(value: &Value) -> Option<Millis> {
 /// A string field, owned.
 pub fn string(value: &Value, field: &str) -> Option<String> {
     value[field].as_str().map(str::to_owned)
+}
+
+/// As much of a string field as could ever be shown of it.
+fn short(value: &Value, field: &str) -> Option<String> {
+    Some(crate::text::head(value[field].as_str()?).to_owned())
+}
+
+/// The subagent that two fields name, if one is named.
+fn subagent(value: &Value, id: &str, kind: &str) -> Option<Subagent> {
+    Some(Subagent { id: string(value, id)?, kind: string(value, kind).unwrap_or_default() })
+}
+
+/// What the model reads of a denial.
+fn denial(reason: &str) -> &str {
+    if reason.trim().is_empty() { "The user denied this." } else { reason }
 }

@@ -4,9 +4,9 @@ use crate::fleet;
 use crate::home::Home;
 use crate::membership::Membership;
 use crate::net::{Target, relay_url};
+use crate::output::{say, tame_json};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use std::io::Write;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,9 +33,8 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     };
     let relay = relay.context("this host is in no fleet; name the relay, as in `agent-bridge allowlist URL`")?;
     let lines = lines(&Target::parse(&relay_url(&relay)?)?)?;
-    let text = if args.json { serde_json::to_string(&lines)? } else { lines.to_text() };
-    _ = writeln!(std::io::stdout(), "{text}");
-    Ok(())
+    let text = if args.json { tame_json(&serde_json::to_string(&lines)?) } else { lines.to_text() };
+    say(&text)
 }
 
 fn lines(target: &Target) -> Result<Lines> {

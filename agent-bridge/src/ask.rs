@@ -1,9 +1,12 @@
 //! `agent-bridge ask`: blocks on a person, at the terminal and on their devices at once, and prints the
 //! first answer.
 
+use crate::cli::variable;
 use crate::event::{Asked, Call, Dialog, Event, Guest, Origin, Report};
 use crate::home::Home;
 use crate::ipc::{Client, Request, Response};
+use crate::log::complain;
+use crate::output::say;
 use crate::process::Process;
 use crate::text::printable;
 use crate::{agents, clock, membership};
@@ -92,7 +95,7 @@ pub fn command(command: Command, home: &Home) -> Result<()> {
     }
     asking.finish(typed, answer.is_ok());
     let answer = if io::stdout().is_terminal() { lines(&answer?) } else { answer? };
-    Ok(writeln!(io::stdout(), "{answer}")?)
+    say(&answer)
 }
 
 /// The terminal, unless it is someone else's: a full-screen program's, or the foreground job's.
@@ -147,14 +150,13 @@ struct Asking {
 
 impl Asking {
     fn new(command: &Command, home: &Home) -> Self {
-        let pid = std::process::id();
-        let process = Process::find(pid).unwrap_or(Process { pid, start: 0 });
+        let process = Process::current();
         let origin = Origin {
             agent: "ask".into(),
             key: agents::process_key(process),
             process: Some(process),
             cwd: std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned().into(),
-            guest: Some(Guest { inside: std::env::var("FLEET_RUN_ID").ok() }),
+            guest: Some(Guest { inside: variable("FLEET_RUN_ID") }),
             ..Origin::default()
         };
         let offer = |label: &String| Offer { label: label.clone(), description: None };
@@ -185,7 +187,7 @@ impl Asking {
         if let Response::Warning(warning) = daemon.call(&Request::Reach)?
             && warns
         {
-            _ = writeln!(io::stderr(), "agent-bridge: still asking. {}", printable(&warning));
+            complain(&format!("still asking. {warning}"));
         }
         let call = Call { id: Some(self.call.clone()), tool: "ask".into(), ..Call::default() };
         let asked = Asked::new(call, Ask::Questions { questions: vec![self.question.clone()] }, Dialog::Absent);

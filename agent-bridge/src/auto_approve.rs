@@ -10,9 +10,10 @@ use jsonc_parser::cst::CstInputValue;
 use serde::Deserialize;
 
 use crate::cli::OnOff;
-use crate::config::Config;
+use crate::config::{Config, Edit};
 use crate::home::Home;
 use crate::ipc::{Client, Request, Response};
+use crate::output::say;
 use crate::{daemon, place, text};
 
 /// One value in the config, so that a device's `false` turns all of it off.
@@ -73,24 +74,26 @@ pub struct Command {
 
 pub fn command(Command { switch, project, run }: Command, home: &Home) -> anyhow::Result<()> {
     let on = switch == OnOff::On;
+    // The daemon is asked first, since it may itself be waiting to edit the file.
+    let run = run.map(|id| (id, live_runs(home)));
+    let edit = Edit::begin(home)?;
     let (value, scope) = match Config::load(home)?.auto_approve {
         _ if project.is_none() && run.is_none() => (on.into(), "this host".to_owned()),
         AutoApprove::Host(true) => {
             bail!("auto-approve is on for the whole host; run `agent-bridge auto-approve off` first")
         }
-        AutoApprove::Host(false) => choose(Chosen::default(), on, project.flatten(), run, home)?,
-        AutoApprove::Chosen(chosen) => choose(chosen, on, project.flatten(), run, home)?,
+        AutoApprove::Host(false) => choose(Chosen::default(), on, project.flatten(), run)?,
+        AutoApprove::Chosen(chosen) => choose(chosen, on, project.flatten(), run)?,
     };
-    Config::set(home, "auto_approve", value)?;
+    edit.set("auto_approve", value)?;
     daemon::reload(home)?;
     let scope = text::printable(&scope);
-    match on {
+    say(&match on {
         true => {
-            println!("Auto-approve is on for {scope}: shell commands that are proved read-only pass without asking.")
+            format!("Auto-approve is on for {scope}: shell commands that are proved read-only pass without asking.")
         }
-        false => println!("Auto-approve is off for {scope}."),
-    }
-    Ok(())
+        false => format!("Auto-approve is off for {scope}."),
+    })
 }
 
 /// The config's new value, and what was switched.
@@ -98,11 +101,9 @@ fn choose(
     mut chosen: Chosen,
     on: bool,
     folder: Option<PathBuf>,
-    run: Option<String>,
-    home: &Home,
+    run: Option<(String, BTreeMap<String, Millis>)>,
 ) -> anyhow::Result<(CstInputValue, String)> {
-    let scope = if let Some(id) = run {
-        let mut live = live_runs(home);
+    let scope = if let Some((id, mut live)) = run {
         let started = live.remove(&id);
         ensure!(
             started.is_some() || !on && chosen.runs.contains_key(&id),

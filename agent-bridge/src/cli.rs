@@ -2,10 +2,15 @@
 
 use crate::config::Config;
 use crate::home::Home;
-use crate::{allowlist, auto_approve, daemon, doctor, explain, fleet, install, redact, status, text};
+use crate::log::complain;
+use crate::output::{put, say};
+use crate::{
+    allowlist, ask, auto_approve, daemon, doctor, explain, fleet, hook, install, jev, membership, preflight, redact,
+    status, watch, wrapper,
+};
 use clap::builder::PossibleValuesParser;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 /// Reports this host's coding agents to Beckon, and carries your answers back.
@@ -31,13 +36,13 @@ enum Command {
         agent: Option<String>,
     },
     /// Run any command as one of this host's runs
-    Run(crate::wrapper::Run),
+    Run(wrapper::Run),
     /// Ask a person, at the terminal and on their devices, and print the answer
-    Ask(crate::ask::Command),
+    Ask(ask::Command),
     /// Let TypeSafe's Jev model say whether a quiet command waits on a question
     Jev {
         #[command(subcommand)]
-        action: Option<crate::jev::Command>,
+        action: Option<jev::Command>,
     },
     /// List this host's runs, and say whether a block would reach anyone
     Status {
@@ -46,9 +51,9 @@ enum Command {
         json: bool,
     },
     /// Show the runs as a live table, blocked first; `watch done` lists the finished ones
-    Watch(crate::watch::Arguments),
+    Watch(watch::Arguments),
     /// Report spawns that are gone or stalled, and agents that were never registered
-    Preflight(crate::preflight::Arguments),
+    Preflight(preflight::Arguments),
     /// Check hooks, daemon and the way to the relay, and name the first step that fails
     Doctor(doctor::Args),
     /// Print what a sandbox, proxy or firewall must allow
@@ -101,7 +106,7 @@ pub fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("agent-bridge: {}", text::printable(&format!("{error:#}").replace('\n', " ")));
+            complain(&format!("{error:#}"));
             ExitCode::FAILURE
         }
     }
@@ -111,47 +116,51 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
     match command {
         Command::Fleet(command) => {
             let concerns_daemon = command.concerns_daemon(home);
-            block_on(fleet::run(command, home))?;
-            if concerns_daemon {
-                daemon::reload(home).unwrap_or_else(|error| eprintln!("agent-bridge: {error:#}"));
+            // It may fail after its change is made.
+            let outcome = block_on(fleet::run(command, home));
+            if concerns_daemon && membership::exists(home) {
+                daemon::reload(home).unwrap_or_else(|error| complain(&format!("{error:#}")));
             }
+            outcome?;
         }
         Command::Install { agent } => {
             install::install(agent.map(|name| name.to_lowercase()).as_deref())?;
             explain::guards(home)?;
         }
         Command::Uninstall { agent } => install::uninstall(agent.map(|name| name.to_lowercase()).as_deref())?,
-        Command::Run(arguments) => return crate::wrapper::run(arguments, home),
-        Command::Ask(command) => crate::ask::command(command, home)?,
-        Command::Jev { action } => crate::jev::command(action, home)?,
+        Command::Run(arguments) => return wrapper::run(arguments, home),
+        Command::Ask(command) => ask::command(command, home)?,
+        Command::Jev { action } => jev::command(action, home)?,
         Command::Status { json } => status::command(home, json)?,
-        Command::Watch(arguments) => block_on(crate::watch::command(home, arguments))?,
-        Command::Preflight(arguments) => return crate::preflight::command(home, arguments),
+        Command::Watch(arguments) => block_on(watch::command(home, arguments))?,
+        Command::Preflight(arguments) => return preflight::command(home, arguments),
         Command::Doctor(args) => return Ok(doctor::command(args, home)),
         Command::Allowlist(args) => allowlist::run(args, home)?,
         Command::Steer { switch } => {
             Config::set(home, "steer", switch == OnOff::On)?;
             daemon::reload(home)?;
-            println!(
-                "{}",
-                if switch == OnOff::On { "Steering is on, from each run's next turn." } else { "Steering is off." }
-            );
+            say(if switch == OnOff::On { "Steering is on, from each run's next turn." } else { "Steering is off." })?;
         }
         Command::AutoApprove(command) => auto_approve::command(command, home)?,
         Command::Explain(command) => explain::command(command, home)?,
         Command::Redact { terminal } => redact::command(terminal)?,
         Command::Daemon { action: None } => block_on(daemon::run(home.clone()))?,
         Command::Daemon { action: Some(DaemonAction::Stop) } => {
-            println!("{}", if daemon::stop(home)? { "The daemon has stopped." } else { "No daemon was running." });
+            say(if daemon::stop(home)? { "The daemon has stopped." } else { "No daemon was running." })?;
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "agent-bridge", &mut script);
-            std::io::stdout().write_all(&script)?;
+            put(&script)?;
         }
-        Command::Hook { agent } => return Ok(crate::hook::main(&[agent])),
+        Command::Hook { agent } => return Ok(hook::main(&[agent])),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A variable that is set but blank, as a container's often is, counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {

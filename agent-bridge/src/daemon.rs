@@ -6,6 +6,7 @@ mod effects;
 mod guesses;
 mod hub;
 mod joiner;
+mod kept;
 mod link;
 mod orders;
 mod probe;
@@ -15,25 +16,31 @@ mod saved;
 mod socket;
 mod supervisor;
 mod transcript;
+mod unconfirmed;
 mod views;
 
 use crate::clock;
 use crate::fleet;
 use crate::home::Home;
 use crate::ipc::{Client, Request, Response};
+use crate::process::Process;
 use anyhow::{Context, bail};
 use beckon_protocol::ids::RunId;
 use hub::Hub;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::yield_now;
 
+const LOCK: &str = "daemon.lock";
 /// Reports waiting to be handled. Past it, the socket is simply read no faster.
 const BACKLOG: usize = 256;
+/// Inputs that may go ahead of overdue work, one after another.
+const MAX_AHEAD: u32 = 16;
 /// The longest sleep, after which the daemon checks that its folder is still there.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 /// How long a stopping daemon waits for the relay to take its last word.
@@ -43,8 +50,8 @@ enum Input {
     Request(socket::Peer, Request),
     /// A connection to the socket has closed.
     Closed(u64),
-    /// A run's process is gone.
-    Exited(RunId),
+    /// A process that was a run's is gone.
+    Exited(RunId, Process),
     /// A request to the webhook has ended.
     Paged(supervisor::Attempt),
     /// The agent inside a wrapped run is gone.
@@ -57,11 +64,12 @@ enum Input {
 /// Runs until it is told to stop.
 pub async fn run(home: Home) -> anyhow::Result<()> {
     home.create()?;
-    let lock =
-        File::create(home.file("daemon.lock")).with_context(|| format!("cannot write in {}", home.path().display()))?;
+    let lock = File::create(home.file(LOCK)).with_context(|| format!("cannot write in {}", home.path().display()))?;
     if lock.try_lock().is_err() {
         bail!("a daemon is already running for {}; `agent-bridge daemon stop` ends it", home.path().display());
     }
+    let held = lock.metadata()?.ino();
+    let has_lost_folder = || !home.file(LOCK).metadata().is_ok_and(|on_disk| on_disk.ino() == held);
     // Each run and each waiting hook holds a descriptor.
     let maximum = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(u64::MAX).min(65_536)), maximum });
@@ -73,14 +81,21 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     let join = |link| tokio::spawn(joiner::join(home.clone(), link, sender.clone()));
     let mut joining = fleet::link_in_environment().map(join);
     let mut hub = Hub::new(home.clone(), sender.clone());
+    // How many more inputs may go ahead of work that is due.
+    let mut patience = MAX_AHEAD;
     let _stopper = loop {
+        if patience == 0 {
+            hub.wake();
+            patience = MAX_AHEAD;
+        }
         if hub.inbox.owes_replies() {
-            // An answer is written to its hook before the card, the record and the reply are sealed.
+            // An answer is written to its hook before the card and the reply are sealed.
             yield_now().await;
         }
         hub.carry_out();
         hub.send_replies();
-        let wake = hub.next_wake().map(|wake| Duration::from_millis(wake.saturating_sub(clock::now())));
+        let wake = hub.time_to_wake().min(LONGEST_SLEEP);
+        patience = if wake.is_zero() { patience - 1 } else { MAX_AHEAD };
         tokio::select! {
             Some(input) = inputs.recv() => match input {
                 Input::Request(peer, Request::Stop) => break Some(peer),
@@ -91,22 +106,31 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
                 Input::Joined(outcome) => hub.link.joined(outcome, &home, clock::now()),
                 Input::Closed(peer) => hub.closed(peer),
                 Input::Paged(attempt) => hub.paged(attempt),
-                Input::Exited(run) => hub.exited(&run),
+                Input::Exited(run, process) => hub.process_exited(&run, process),
                 Input::Jev(verdict) => hub.tie_broken(verdict),
                 Input::Left(run) => _ = hub.tracker.update(&run, |run| run.agent_left(clock::now())),
             },
             event = hub.link.next_event() => hub.uplink_event(event),
             () = yield_now(), if hub.resend.is_under_way() => hub.publish_slice(),
-            () = tokio::time::sleep(wake.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)) => {
-                if !home.file("daemon.lock").exists() {
-                    return Ok(());
+            // What is overdue still lets the sockets go first.
+            () = yield_now(), if wake.is_zero() => patience = 0,
+            () = tokio::time::sleep(wake), if !wake.is_zero() => {
+                if has_lost_folder() {
+                    break None;
                 }
+                patience = 0;
             }
             _ = terminate.recv() => break None,
             _ = interrupt.recv() => break None,
         }
-        hub.wake();
     };
+    if has_lost_folder() {
+        if home.file(LOCK).exists() {
+            // The folder was made anew, and the socket in it is another daemon's.
+            std::mem::forget(listener);
+        }
+        return Ok(());
+    }
     hub.stop();
     _ = tokio::time::timeout(LAST_WORD, hub.link.flush()).await;
     // The lock goes before the stopper's connection does, so a daemon started right after finds it free.

@@ -5,13 +5,14 @@ pub mod route;
 
 use crate::home::Home;
 use crate::ipc::{Client, Request, Response};
+use crate::log::complain;
+use crate::output::{say, tame_json};
 use crate::status::{self, Status};
 use crate::text::printable;
 use crate::{install, net};
 use beckon_protocol::ids::Digest;
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
-use std::io::Write;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -75,11 +76,14 @@ pub fn command(args: Args, home: &Home) -> ExitCode {
     }
     let failure = checks.iter().find(|check| check.status == Outcome::Failed).map(|check| check.step.as_str());
     let text = if args.json {
-        serde_json::json!({ "first_failure": failure, "checks": checks }).to_string()
+        tame_json(&serde_json::json!({ "first_failure": failure, "checks": checks }).to_string())
     } else {
         report(&checks, failure)
     };
-    _ = writeln!(std::io::stdout(), "{text}");
+    if let Err(error) = say(&text) {
+        complain(&format!("{error:#}"));
+        return ExitCode::FAILURE;
+    }
     if failure.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
@@ -105,7 +109,7 @@ fn hooks() -> Check {
 }
 
 fn ask_daemon(home: &Home, test_page: bool, checks: &mut Vec<Check>) -> anyhow::Result<()> {
-    let Status { version, pid, relay, warnings, .. } = settled_status(home)?;
+    let Status { version, pid, .. } = settled_status(home)?;
     let daemon = format!("version {version}, process {pid}, in {}", home.path().display());
     checks.push(match version == env!("CARGO_PKG_VERSION") {
         true => Check::ok("daemon", daemon),
@@ -115,9 +119,12 @@ fn ask_daemon(home: &Home, test_page: bool, checks: &mut Vec<Check>) -> anyhow::
     daemon.send(&Request::Doctor(Examination { test_page, environment: net::environment() }))?;
     // Each of its steps has a deadline of its own.
     let Ok(Response::Checks(route)) = daemon.wait() else { anyhow::bail!("it did not finish the checks; {RESTART}") };
+    // Asked again, since the daemon may have reconnected during the steps.
+    let Status { relay, warnings, .. } = status::fetch(home)?;
+    // The steps say the daemon's word on the link in more detail, unless they pass where it does not.
+    let has_failed = route.iter().any(|step| step.status == Outcome::Failed);
+    let of_the_link = relay.filter(|relay| relay.connected || has_failed).and_then(|relay| relay.warning);
     checks.extend(route);
-    // The daemon's word on the link has been said above, in more detail.
-    let of_the_link = relay.and_then(|relay| relay.warning);
     let said = |warning: &&String| Some(*warning) == of_the_link.as_ref();
     checks.extend(warnings.iter().filter(|warning| !said(warning)).map(|warning| Check::warning("daemon", warning)));
     Ok(())

@@ -1,7 +1,6 @@
 //! The guards and auto-approve at work in the hook, before a tool runs. A refusal needs nothing from
 //! the daemon: it is decided here and printed before anything is recorded.
 
-use std::cell::LazyCell;
 use std::path::PathBuf;
 
 use beckon_protocol::request::Ask;
@@ -10,7 +9,7 @@ use serde_json::Value;
 use crate::config::Config;
 use crate::event::{Asked, Call, Dialog, Event, Report};
 use crate::guard::{self, Guard, Refusal, switches};
-use crate::home::Home;
+use crate::home::{self, Home};
 use crate::ipc::{Client, Request, Response};
 use crate::place::Place;
 use crate::readonly::{self, Reserved};
@@ -49,15 +48,13 @@ pub enum Ruling {
     Approve(Value),
 }
 
-pub fn rule(gate: &Gate, payload: &Value, report: &mut Report, home: &Home) -> Option<Ruling> {
+pub fn rule(gate: &Gate, payload: &Value, report: &mut Report, home: &Home, config: &Config) -> Option<Ruling> {
     let attempt = (gate.attempt)(payload)?;
-    let project = std::env::var_os(gate.project_variable).filter(|project| !project.is_empty()).map(PathBuf::from);
+    let project = home::path_variable(gate.project_variable);
     let place = Place::of_this_process(&report.origin.cwd, project.as_deref(), home).ok()?;
-    // With a config that cannot be read, the guards are on and auto-approve is off.
-    let config = LazyCell::new(|| Config::load(home).unwrap_or_default());
     let is_on = |guard| match guard {
-        Guard::GateConfig => switches::is_unsupervised(|name| place.variable(name), &config),
-        guard => switches::switched_off(guard, &place, &config).is_none(),
+        Guard::GateConfig => switches::is_unsupervised(|name| place.variable(name), config),
+        guard => switches::switched_off(guard, &place, config).is_none(),
     };
     let command = match attempt {
         Attempt::Shell(command) => command,

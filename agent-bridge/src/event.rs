@@ -147,6 +147,10 @@ pub struct Subagent {
 pub enum Event {
     /// A conversation began, or took the place of the one in this terminal.
     Started,
+    /// In place of `Started`: the conversation that had this transcript goes on in the sender's process.
+    Moved {
+        from: PathBuf,
+    },
     /// A turn began. The text is absent where no person typed it.
     Prompted {
         text: Option<String>,

@@ -1,7 +1,6 @@
 //! What the guards and the read-only rules make of one shell command, and why.
 
 use std::fmt;
-use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Context;
@@ -10,10 +9,11 @@ use serde_json::json;
 use crate::config::Config;
 use crate::guard::{self, Guard, Refusal, switches};
 use crate::home::Home;
+use crate::output::{say, tame_json};
 use crate::place::Place;
 use crate::readonly::{self, Doubt, Reserved};
 use crate::shell::{self, Unreadable};
-use crate::text;
+use crate::{log, text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -76,11 +76,10 @@ pub fn command(Command { unsupervised, json, command }: Command, home: &Home) ->
     let (guard, read_only) = (verdict.guard().map(Guard::name), verdict == Verdict::ReadOnly);
     let reason = verdict.to_string();
     if let Some(warning) = switches::stray_switch(&config.guards) {
-        eprintln!("{warning}");
+        log::log(&warning);
     }
-    let mut out = io::stdout();
     if json {
-        return Ok(writeln!(out, "{}", json!({"guard": guard, "read_only": read_only, "reason": reason}))?);
+        return say(&tame_json(&json!({"guard": guard, "read_only": read_only, "reason": reason}).to_string()));
     }
     let outcome = match guard {
         Some(name) => format!("Refused by {name}."),
@@ -88,20 +87,19 @@ pub fn command(Command { unsupervised, json, command }: Command, home: &Home) ->
         None if config.auto_approve.covers_project(&place.project) => "Read-only: auto-approve passes it.".into(),
         None => "Read-only: auto-approve would pass it, but is off here.".into(),
     };
-    Ok(writeln!(out, "{outcome}\n{}", text::printable(&reason))?)
+    say(&format!("{outcome}\n{}", text::printable(&reason)))
 }
 
 /// Prints which guards are on here.
 pub fn guards(home: &Home) -> anyhow::Result<()> {
     let (place, config) = here(home)?;
-    Ok(writeln!(io::stdout(), "\n{}", switches::describe(&place, &config))?)
+    say(&format!("\n{}", switches::describe(&place, &config)))
 }
 
 /// A config that cannot be read counts as empty, as it does in the hook.
 fn here(home: &Home) -> anyhow::Result<(Place, Config)> {
     let place = Place::of_this_process(Path::new("."), None, home);
-    let config =
-        Config::load(home).inspect_err(|error| eprintln!("agent-bridge: {}", text::printable(&error.to_string())));
+    let config = Config::load(home).inspect_err(|error| log::complain(&error.to_string()));
     Ok((place.context("the current folder is gone; change to the project's folder")?, config.unwrap_or_default()))
 }
 

@@ -4,21 +4,36 @@ use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
+use tempfile::NamedTempFile;
 
 /// Puts `bytes` at `path` with exactly `mode`, whatever the umask.
 ///
 /// The folder must exist. A symlink at `path` is replaced, not followed.
 pub fn write_atomic(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // Private from its first moment, and removed on every early return.
-    let mut file = tempfile::Builder::new().prefix(".beckon-").tempfile_in(folder)?;
-    file.write_all(bytes)?;
+    let file = draft(path, bytes)?;
     file.as_file().set_permissions(Permissions::from_mode(mode))?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     // The new bytes are in place by now, and some file systems cannot sync a folder.
-    _ = File::open(folder).and_then(|folder| folder.sync_all());
+    _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
     Ok(())
+}
+
+/// As [`write_atomic`], for a private file that need not survive a power cut. It does not wait for the disk.
+pub fn write_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    draft(path, bytes)?.persist(path)?;
+    Ok(())
+}
+
+/// A file beside `path`. It is private from its first moment, and removed if it is dropped.
+fn draft(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut file = tempfile::Builder::new().prefix(".beckon-").tempfile_in(folder_of(path))?;
+    file.write_all(bytes)?;
+    Ok(file)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// The last `max` bytes of a regular file, as text.

@@ -6,8 +6,12 @@ mod invite;
 mod members;
 mod show;
 
+pub use enter::join_unattended as join;
+
+use crate::cli::variable;
 use crate::home::Home;
-use crate::membership::Membership;
+use crate::log::log;
+use crate::membership::{self, Membership};
 use crate::net::{CaFile, Dialer};
 use anyhow::Result;
 use beckon_protocol::roster::Role;
@@ -16,6 +20,8 @@ use std::sync::OnceLock;
 
 /// Fits a phone's list and a terminal's table.
 const MAX_NAME_CHARS: usize = 80;
+/// At adding to the roster. Each lost race means that someone else's entry got in.
+const MAX_ATTEMPTS: usize = 20;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -50,9 +56,9 @@ impl Command {
 pub async fn run(command: Command, home: &Home) -> Result<()> {
     if matches!(command, Command::Init(_) | Command::Join(_)) && home.is_stand_in() {
         let folder = home.path().display();
-        eprintln!(
+        log(&format!(
             "Your home is read-only, so this host's keys go in {folder}, until a restart; BECKON_HOME keeps them."
-        );
+        ));
     }
     match command {
         Command::Init(init) => init.run(home).await,
@@ -68,7 +74,12 @@ pub async fn run(command: Command, home: &Home) -> Result<()> {
 /// `BECKON_JOIN`, as it was before [`hide_secrets`].
 pub fn link_in_environment() -> Option<String> {
     static LINK: OnceLock<Option<String>> = OnceLock::new();
-    LINK.get_or_init(|| std::env::var("BECKON_JOIN").ok().filter(|link| !link.trim().is_empty())).clone()
+    LINK.get_or_init(|| variable("BECKON_JOIN")).clone()
+}
+
+/// That link, while this host is in no fleet.
+pub fn unused_link(home: &Home) -> Option<String> {
+    link_in_environment().filter(|_| !membership::exists(home))
 }
 
 /// Wipes the link and the recovery key from a process that runs beside an agent. Unsetting is not enough:
@@ -87,12 +98,6 @@ pub unsafe fn hide_secrets() {
             }
         }
     }
-}
-
-/// Joins for `BECKON_JOIN`, printing nothing. A host that came by this very link is done at once, with no
-/// call to the relay.
-pub async fn join(home: &Home, link: &str) -> Result<()> {
-    enter::join_unattended(home, link).await
 }
 
 #[derive(clap::Args)]

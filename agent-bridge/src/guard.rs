@@ -5,6 +5,7 @@
 
 mod changes;
 mod detached_test;
+mod find;
 mod gate_config;
 mod inline_code;
 pub mod switches;

@@ -16,7 +16,7 @@ impl Home {
     /// is created here: it lies among other users' files, and is no use unless it is this user's own.
     pub fn locate() -> Self {
         let is_own = |path: &PathBuf| !path.is_symlink() && create_private(path).is_ok();
-        let chosen = variable("BECKON_HOME")
+        let chosen = path_variable("BECKON_HOME")
             .or_else(|| usual().filter(|path| is_writable(path)))
             .or_else(|| stand_ins().find(is_own))
             .or_else(usual);
@@ -58,7 +58,8 @@ impl Home {
     }
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+/// The path in a variable. One that is set but empty counts as unset.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
@@ -77,7 +78,7 @@ fn stand_ins() -> impl Iterator<Item = PathBuf> {
     let home = Digest::of(usual().unwrap_or_default().as_os_str().as_encoded_bytes());
     let name = format!("beckon-{}-{home:.8}", rustix::process::geteuid().as_raw());
     let memory = cfg!(target_os = "linux").then(|| PathBuf::from("/dev/shm"));
-    [memory, variable("TMPDIR"), Some("/tmp".into())].into_iter().flatten().map(move |folder| folder.join(&name))
+    [memory, path_variable("TMPDIR"), Some("/tmp".into())].into_iter().flatten().map(move |folder| folder.join(&name))
 }
 
 /// This user's folder under `/tmp`, for when the home will not do.
@@ -85,9 +86,14 @@ pub fn scratch() -> PathBuf {
     PathBuf::from(format!("/tmp/beckon-{}", rustix::process::geteuid().as_raw()))
 }
 
-/// Makes a folder, or accepts one that no other user can write to: whoever could would pose as the daemon.
+/// Makes a folder, or accepts one that is private.
 pub fn create_private(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    require_private(path)
+}
+
+/// Fails for a folder that another user can write to: whoever could would pose as the daemon.
+pub fn require_private(path: &Path) -> io::Result<()> {
     let folder = fs::metadata(path)?;
     if folder.uid() != rustix::process::geteuid().as_raw() || folder.mode() & 0o002 != 0 {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "another user owns it or can write to it"));

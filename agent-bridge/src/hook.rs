@@ -8,6 +8,7 @@ use crate::event::{Event, Report, Steer, from_the_user};
 use crate::guard::switches::is_unsupervised;
 use crate::home::Home;
 use crate::ipc::{self, Client, Request, Response};
+use crate::log::complain;
 use crate::process::{self, Process};
 use crate::{attendant, clock, files};
 use serde_json::Value;
@@ -28,7 +29,7 @@ pub fn main(arguments: &[String]) -> ExitCode {
     std::panic::set_hook(Box::new(|_| std::process::exit(0)));
     give_up_after(GIVE_UP_SECONDS);
     let Some(adapter) = arguments.first().and_then(|name| agents::find(name)) else {
-        eprintln!("agent-bridge: `hook` takes an agent's name, and is run by that agent; see `agent-bridge install`");
+        complain("`hook` takes an agent's name, and is run by that agent; see `agent-bridge install`");
         return ExitCode::SUCCESS;
     };
     if let [_, flag, origin] = arguments
@@ -39,18 +40,22 @@ pub fn main(arguments: &[String]) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let home = Home::locate();
-    let Some((payload, mut report)) = read(adapter, &home) else { return ExitCode::SUCCESS };
+    // With a config that cannot be read, the guards are on, and steering and auto-approve are off.
+    let config = Config::load(&home).unwrap_or_default();
+    let Some((payload, mut report)) = read(adapter, &config) else { return ExitCode::SUCCESS };
     if arguments.get(1).is_some_and(|flag| flag == "--wake") {
-        return wake(&home, report).map_or(ExitCode::SUCCESS, |()| ExitCode::from(WAKE));
+        return wake(&home, &config, report).map_or(ExitCode::SUCCESS, |()| ExitCode::from(WAKE));
     }
     if arguments.get(1).is_some_and(|flag| flag == "--listen") {
-        listen(&home, report, true).into_iter().for_each(|steer| _ = serde_json::to_writer(io::stdout(), &steer));
+        let steer = listen(&home, &config, report, true);
+        steer.into_iter().for_each(|steer| _ = serde_json::to_writer(io::stdout(), &steer));
         return ExitCode::SUCCESS;
     }
     if report.origin.api.is_some() && attendant::ensure(&home, &report).unwrap_or(false) {
         report.events.retain(|event| !matches!(event, Event::Asked(_)));
     }
-    let reply = match adapter.gate.as_ref().and_then(|gate| enforce::rule(gate, &payload, &mut report, &home)) {
+    let reply = match adapter.gate.as_ref().and_then(|gate| enforce::rule(gate, &payload, &mut report, &home, &config))
+    {
         Some(Ruling::Refuse(reply)) => {
             _ = writeln!(io::stdout(), "{reply}");
             _ = deliver(&home, adapter, &payload, report);
@@ -65,7 +70,7 @@ pub fn main(arguments: &[String]) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn read(adapter: &Adapter, home: &Home) -> Option<(Value, Report)> {
+fn read(adapter: &Adapter, config: &Config) -> Option<(Value, Report)> {
     let now = clock::now();
     let mut input = Vec::with_capacity(16 * 1024);
     io::stdin().take(MAX_PAYLOAD_BYTES).read_to_end(&mut input).ok()?;
@@ -78,7 +83,7 @@ fn read(adapter: &Adapter, home: &Home) -> Option<(Value, Report)> {
         tail: &|path| files::tail(path, MAX_TAIL_BYTES).unwrap_or_default(),
     };
     let mut report = (adapter.read)(&payload, &around)?;
-    report.origin.unsupervised |= is_unsupervised(around.variable, &Config::load(home).unwrap_or_default());
+    report.origin.unsupervised |= is_unsupervised(around.variable, config);
     Some((payload, report))
 }
 
@@ -141,14 +146,14 @@ fn deliver(home: &Home, adapter: &Adapter, payload: &Value, report: Report) -> i
 }
 
 /// Waits beside an idle agent for a device's message, and writes it to stderr.
-fn wake(home: &Home, report: Report) -> Option<()> {
-    let Steer::Message { text } = listen(home, report, false)? else { return None };
+fn wake(home: &Home, config: &Config, report: Report) -> Option<()> {
+    let Steer::Message { text } = listen(home, config, report, false)? else { return None };
     write!(io::stderr(), "{}", from_the_user(&text)).ok()
 }
 
-fn listen(home: &Home, report: Report, during_turns: bool) -> Option<Steer> {
+fn listen(home: &Home, config: &Config, report: Report, during_turns: bool) -> Option<Steer> {
     // A headless agent would wait for this hook before it exits.
-    if report.origin.headless || !Config::load(home).ok()?.steer {
+    if report.origin.headless || !config.steer {
         return None;
     }
     let mut daemon = Client::connect_or_start(home).ok()?;

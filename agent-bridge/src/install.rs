@@ -7,20 +7,20 @@ mod command;
 mod hooks;
 mod json;
 mod plugin;
-mod settings;
 #[cfg(test)]
 mod tests;
 
 use std::env;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
 use serde_json::Value;
 
+use crate::home::path_variable;
+use crate::output::say;
+use crate::settings::Settings;
 use agents::{AGENTS, Agent, CLAUDE};
 use command::{Launcher, PROGRAM};
-use settings::Settings;
 
 /// The names that [`install`] takes.
 pub fn agent_names() -> impl Iterator<Item = &'static str> {
@@ -66,7 +66,7 @@ fn wanted(settings: &Settings, agent: &Agent, launcher: &Launcher) -> anyhow::Re
         Some(source) => plugin::text(source, settings.text(), agent, launcher),
         None => hooks::add(settings.text(), agent, launcher),
     };
-    text.map_err(|fault| settings.refusal(fault))
+    text.map_err(|fault| settings.refusal(fault.line, &fault.cause))
 }
 
 fn add(agent: &Agent, path: &Path, launcher: &Launcher) -> anyhow::Result<String> {
@@ -99,7 +99,7 @@ fn remove(agent: &Agent, path: &Path) -> anyhow::Result<String> {
         }
         return settings.write(None).map(|()| format!("{title}: removed {path}."));
     }
-    let after = hooks::remove(before, agent).map_err(|fault| settings.refusal(fault))?;
+    let after = hooks::remove(before, agent).map_err(|fault| settings.refusal(fault.line, &fault.cause))?;
     Ok(match hooks::count(before, agent) {
         0 => format!("{title}: no hooks of Beckon's in {path}."),
         count => {
@@ -113,12 +113,11 @@ fn remove(agent: &Agent, path: &Path) -> anyhow::Result<String> {
 fn for_each(agents: &[&Agent], change: impl Fn(&Agent, &Path) -> anyhow::Result<String>) -> anyhow::Result<()> {
     let mut failures = Vec::new();
     for agent in agents {
-        match settings_path(agent).and_then(|path| change(agent, &path)) {
-            // The change is made whether or not anyone reads of it.
-            Ok(report) => _ = writeln!(io::stdout(), "{report}"),
-            Err(error) => failures.push(format!("{error:#}")),
+        if let Err(error) = settings_path(agent).and_then(|path| say(&change(agent, &path)?)) {
+            failures.push(format!("{error:#}"));
         }
     }
+    failures.dedup();
     ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(())
 }
@@ -139,8 +138,7 @@ fn settings_path(agent: &Agent) -> anyhow::Result<PathBuf> {
 }
 
 fn folder(agent: &Agent) -> anyhow::Result<PathBuf> {
-    let moved = env::var_os(agent.folder_variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    let folder = moved.or_else(|| Some(env::home_dir()?.join(agent.folder)));
+    let folder = path_variable(agent.folder_variable).or_else(|| Some(env::home_dir()?.join(agent.folder)));
     Ok(folder
         .with_context(|| format!("cannot tell where {} keeps its settings; set HOME", agent.title))?
         .join(agent.subfolder))

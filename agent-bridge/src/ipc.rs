@@ -106,8 +106,9 @@ pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
 pub struct Client(BufReader<UnixStream>);
 
 impl Client {
-    /// Fails where no daemon runs.
+    /// Fails where no daemon runs, and where what listens might not be this user's.
     pub fn connect(home: &Home) -> io::Result<Self> {
+        home::require_private(home.path())?;
         let stream = socket_path(home).and_then(UnixStream::connect).or_else(|error| {
             let confined = !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused);
             loopback::connect(home, confined)
@@ -138,7 +139,8 @@ impl Client {
 
     /// The next response, however long it takes.
     pub fn wait(&mut self) -> io::Result<Response> {
-        self.0.get_ref().set_read_timeout(None)?;
+        // macOS refuses this once the daemon has closed its end, with the response still there to be read.
+        _ = self.0.get_ref().set_read_timeout(None);
         self.receive()
     }
 

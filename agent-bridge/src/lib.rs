@@ -1,5 +1,8 @@
 //! The bridge: it follows the agents on one host, and reports them to a relay.
 
+// `println!` panics when its reader has left; `output` and `log` do not.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 pub mod agents;
 pub mod allowlist;
 pub mod ask;
@@ -23,8 +26,10 @@ pub mod install;
 pub mod ipc;
 pub mod jev;
 pub mod ledger;
+mod log;
 pub mod membership;
 pub mod net;
+mod output;
 pub mod place;
 pub mod preflight;
 pub mod process;
@@ -32,6 +37,7 @@ pub mod project;
 pub mod readonly;
 pub mod redact;
 pub mod runfiles;
+mod settings;
 pub mod shell;
 pub mod status;
 pub mod terminal;

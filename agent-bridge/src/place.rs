@@ -44,6 +44,10 @@ impl Place {
         })
     }
 
+    pub fn config_home(&self) -> PathBuf {
+        self.variable("XDG_CONFIG_HOME").map_or_else(|| self.home.join(".config"), PathBuf::from)
+    }
+
     /// An empty variable counts as unset.
     pub fn variable(&self, name: &str) -> Option<&str> {
         let found = self.variables.0.iter().find(|(known, value)| known == name && !value.is_empty());

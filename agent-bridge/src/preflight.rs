@@ -2,12 +2,13 @@
 
 use crate::home::Home;
 use crate::ledger::{self, Entry, Spawn};
+use crate::log;
+use crate::output::{say, tame_json};
 use crate::text::printable;
 use crate::watch::overview::{Ask, Connection};
 use anyhow::Context;
 use beckon_protocol::update::State;
 use serde::Serialize;
-use std::io::Write;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -72,11 +73,10 @@ pub fn command(home: &Home, Arguments { json, clear }: Arguments) -> anyhow::Res
     let findings = gone.chain(stalled).chain(unregistered).collect();
     let report = Findings { findings, warnings: [overview.warnings, warnings].concat() };
     if !json {
-        report.warnings.iter().for_each(|warning| eprintln!("Warning: {}", printable(warning)));
+        report.warnings.iter().for_each(|warning| log::warn(warning));
     }
-    let text = if json { serde_json::to_string_pretty(&report)? } else { words(&report.findings) };
-    // A reader that has had enough must not turn a finding into success.
-    _ = writeln!(std::io::stdout(), "{text}");
+    let text = if json { tame_json(&serde_json::to_string_pretty(&report)?) } else { words(&report.findings) };
+    say(&text)?;
     Ok(if report.findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -4,10 +4,13 @@
 #[cfg_attr(not(target_os = "macos"), path = "process/linux.rs")]
 mod system;
 
+#[cfg(any(target_os = "macos", test))]
+mod procargs;
+
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-pub use system::{bytes_written, children, command_line, cwd, output_size, own, terminal};
+pub use system::{bytes_written, children, command_line, cwd, may_be_reading_keys, output_size, own, terminal};
 
 /// Deeper than any real chain of shells and wrappers.
 const MAX_ANCESTORS: usize = 64;
@@ -47,6 +50,12 @@ impl Process {
     /// The process that has this id now, unless it has exited.
     pub fn find(pid: u32) -> Option<Self> {
         system::stat(pid).filter(|stat| !stat.zombie).map(|stat| Self { pid, start: stat.start })
+    }
+
+    /// Without its start time where the system hides that, as in a sandbox with no `/proc`.
+    pub fn current() -> Self {
+        let pid = std::process::id();
+        Self::find(pid).unwrap_or(Self { pid, start: 0 })
     }
 
     pub fn is_alive(self) -> bool {

@@ -8,7 +8,9 @@ mod args;
 mod expand;
 mod find;
 mod git;
+mod git_settings;
 mod git_setup;
+mod git_text;
 mod languages;
 mod programs;
 mod project;
@@ -35,6 +37,10 @@ type Proof<T = ()> = Result<T, Doubt>;
 
 fn doubt<T>(reason: impl Into<String>) -> Proof<T> {
     Err(Doubt(reason.into()))
+}
+
+fn require<T: Into<String>>(holds: bool, reason: impl FnOnce() -> T) -> Proof {
+    if holds { Ok(()) } else { doubt(reason()) }
 }
 
 /// Folders that the shell may be in at one point, after `cd`s that may or may not have run.
@@ -119,12 +125,19 @@ fn command(command: &Command, folder: &Folder) -> Proof<Cwds> {
             }
         }
         Kind::Group(body) => list(body, folder.project, here()),
+        // The parser takes `((a; b))` for subshells. To Bash it is arithmetic, where quotes stop no `$( )`.
+        Kind::Subshell(body) if starts_with_subshell(body) => doubt("`((` may start arithmetic"),
         Kind::Subshell(body) => list(body, folder.project, here()).map(|_| here()),
         Kind::If(parts) => {
             parts.iter().try_fold(here(), |cwds, part| union(list(part, folder.project, cwds.clone())?, cwds))
         }
         _ => doubt("it has a loop, a function, a `case` or arithmetic"),
     }
+}
+
+fn starts_with_subshell(script: &Script) -> bool {
+    let first = script.first().and_then(|job| job.pipelines.first()?.commands.first());
+    first.is_some_and(|command| matches!(command.kind, Kind::Subshell(_)))
 }
 
 fn redirect(redirect: &Redirect, folder: &Folder) -> Proof {
@@ -161,21 +174,29 @@ fn program(argv: &[Arg], folder: &Folder) -> Proof {
     let Some((name, args)) = argv.split_first() else {
         return doubt("it has a redirect with no command");
     };
-    let path = name.plain()?;
-    let name = path.strip_prefix("/usr/bin/").or(path.strip_prefix("/bin/")).unwrap_or(path);
+    let name = program_name(name.plain()?);
+    // These two are scripts that start `grep`.
+    if listed("egrep fgrep", name) {
+        folder.not_shadowed("grep")?;
+    }
     folder.not_shadowed(name)?;
     folder.project.reserved.allows_command([name].into_iter().chain(args.iter().map(|arg| arg.text.as_str())))?;
     match (name, args) {
+        ("grep" | "rg" | "jq", [flag]) if flag.text == "--version" => Ok(()),
         ("git", _) => git::prove(args, folder),
         ("grep" | "egrep" | "fgrep", _) => search::grep(args, folder),
         ("rg", _) => search::ripgrep(args, folder),
         ("find", _) => find::prove(args, folder),
         ("timeout", [seconds, inner @ ..]) if is_duration(seconds.plain()?) => match inner.first() {
-            Some(first) if first.text != "timeout" => program(inner, folder),
+            Some(first) if program_name(&first.text) != "timeout" => program(inner, folder),
             _ => doubt("`timeout` has no command of its own"),
         },
         _ => programs::prove(name, args, folder),
     }
+}
+
+fn program_name(path: &str) -> &str {
+    path.strip_prefix("/usr/bin/").or(path.strip_prefix("/bin/")).unwrap_or(path)
 }
 
 fn is_duration(text: &str) -> bool {

@@ -7,6 +7,7 @@ pub mod flags;
 pub mod glob;
 mod limits;
 mod lower;
+mod plain;
 mod word;
 
 use std::cell::Cell;
@@ -99,6 +100,9 @@ pub enum Redirect {
 pub fn parse(text: &str) -> Result<Script, Unreadable> {
     if text.len() > MAX_BYTES {
         return Err(Unreadable::TooLong);
+    }
+    if let Some(script) = plain::script(text) {
+        return Ok(script);
     }
     if limits::expansions(text)? <= limits::EXPANSIONS_ON_ANY_STACK {
         return contained(text);

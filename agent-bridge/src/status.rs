@@ -3,6 +3,7 @@
 use crate::guess::mark_guess;
 use crate::home::Home;
 use crate::ipc::{Client, Request, Response};
+use crate::output::{say, tame_json};
 use crate::runfiles::exit_note;
 use crate::text::{printable, shorten};
 use anyhow::{Context, bail};
@@ -12,7 +13,6 @@ use beckon_protocol::ids::RunId;
 use beckon_protocol::update::State;
 use beckon_protocol::wire::Audience;
 use serde::{Deserialize, Serialize};
-use std::io::Write;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
@@ -87,8 +87,8 @@ pub fn fetch(home: &Home) -> anyhow::Result<Status> {
 
 pub fn command(home: &Home, json: bool) -> anyhow::Result<()> {
     let status = fetch(home)?;
-    let text = if json { serde_json::to_string_pretty(&status)? } else { table(&status) };
-    Ok(writeln!(std::io::stdout(), "{text}")?)
+    let text = if json { tame_json(&serde_json::to_string_pretty(&status)?) } else { table(&status) };
+    say(&text)
 }
 
 fn table(status: &Status) -> String {

@@ -1,4 +1,4 @@
-//! An agent's terminal, seen from outside: when a key was last pressed there, and getting the attention
+//! An agent's terminal, seen from outside: when it last sent input, and getting the attention
 //! of whoever sits at it. Nothing is ever typed into it.
 
 use crate::clock::{self, SECOND};
@@ -10,14 +10,14 @@ use std::path::Path;
 /// Linux moves a terminal's access time only when it crosses a multiple of this.
 const ACCESS_STEP: Millis = 8 * SECOND;
 
-/// Reading a key moves the device's access time, and output does not.
-pub fn last_key_press(terminal: &Path) -> Option<Millis> {
+/// Reading a key, or a report of the focus or the mouse, moves the device's access time, and output does not.
+pub fn last_input(terminal: &Path) -> Option<Millis> {
     Some(clock::millis(terminal.metadata().ok()?.accessed().ok()?))
 }
 
-/// Sets the access time back a step, so that the very next key press moves it.
-pub fn watch_for_key_press(terminal: &Path, now: Millis) {
-    if last_key_press(terminal).is_some_and(|at| at + ACCESS_STEP > now) {
+/// Sets the access time back a step, so that the very next input moves it.
+pub fn watch_for_input(terminal: &Path, now: Millis) {
+    if last_input(terminal).is_some_and(|at| at + ACCESS_STEP > now) {
         let last_access = Timespec { tv_sec: (now.saturating_sub(ACCESS_STEP) / SECOND) as i64, tv_nsec: 0 };
         let times = Timestamps { last_access, last_modification: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT } };
         _ = rustix::fs::utimensat(CWD, terminal, &times, AtFlags::empty());

@@ -7,6 +7,7 @@ mod loops;
 mod open;
 mod requests;
 mod run;
+mod stamps;
 mod steering;
 mod supervision;
 mod view;
@@ -16,6 +17,7 @@ mod wrapped;
 #[cfg(test)]
 mod tests;
 
+pub use answers::refused;
 pub use background::Piece;
 pub use open::Open;
 pub use run::Run;
@@ -83,11 +85,29 @@ impl Tracker {
         (!run.is_done() || run.origin.process == origin.process || run.is_wrapper(origin)).then_some(run)
     }
 
-    /// As [`Self::find`], but a session that is taken up again in a shared process is a new run too.
+    /// As [`Self::find`], but a session that is taken up again in a shared or unknown process is a new run too,
+    /// and so is an agent that goes on after its wrapper.
     pub fn run_for(&self, report: &Report) -> Option<RunId> {
-        let begins = |event: &Event| matches!(event, Event::Started | Event::Prompted { .. });
-        let is_new = |run: &Run| run.is_done() && run.origin.shared && report.events.iter().any(begins);
-        self.find(&report.origin).filter(|run| !is_new(run)).map(|run| run.id.clone())
+        let (origin, run) = (&report.origin, self.find(&report.origin)?);
+        let was_wrapped = run.wrapped.is_some() && !run.is_wrapper(origin);
+        let goes_on = |event: &Event| match event {
+            Event::Started | Event::Prompted { .. } => was_wrapped || origin.shared || origin.process.is_none(),
+            Event::Asked(_) => was_wrapped,
+            _ => false,
+        };
+        (!run.is_done() || !report.events.iter().any(goes_on)).then(|| run.id.clone())
+    }
+
+    /// Gives a run to the process in which its conversation goes on. The old one, which only shows it now,
+    /// stays known as the run's until [`Self::disown`].
+    pub fn relocate(&mut self, id: &RunId, origin: &Origin) {
+        let old = self.update(id, |run| std::mem::replace(&mut run.origin, origin.clone()));
+        old.into_iter().for_each(|old| _ = self.by_key.remove(&old.key));
+        self.index(id);
+    }
+
+    pub fn disown(&mut self, process: Process) {
+        self.by_process.remove(&process);
     }
 
     /// Adds a run for a report that [`Self::find`] does not know. The nearest of its process's
@@ -111,10 +131,11 @@ impl Tracker {
 
     /// The one way to change a run.
     pub fn update<T>(&mut self, id: &RunId, change: impl FnOnce(&mut Run) -> T) -> Option<T> {
-        let run = self.runs.get_mut(id)?;
+        let (count, run) = (self.runs.len(), self.runs.get_mut(id)?);
         if let Some(wake) = run.next_wake() {
             self.wakes.remove(&(wake, id.clone()));
         }
+        run.neighbours = count;
         let result = change(run);
         self.wakes.extend(run.next_wake().map(|wake| (wake, id.clone())));
         self.effects.extend(run.take_effects().into_iter().map(|effect| (id.clone(), effect)));
@@ -154,8 +175,9 @@ impl Tracker {
         self.wakes.first().map(|(wake, _)| *wake)
     }
 
-    pub fn due(&self, now: Millis) -> Vec<RunId> {
-        self.wakes.iter().take_while(|(wake, _)| *wake <= now).map(|(_, id)| id.clone()).collect()
+    /// The longest overdue comes first.
+    pub fn due(&self, now: Millis) -> impl Iterator<Item = RunId> {
+        self.wakes.iter().take_while(move |(wake, _)| *wake <= now).map(|(_, id)| id.clone())
     }
 
     /// The runs that may have changed, or were forgotten, since the last call.

@@ -37,8 +37,6 @@ pub enum Event {
     Down {
         reason: String,
     },
-    /// The relay's roster does not continue ours. This holds until the next `Up`.
-    Forked,
 }
 
 /// Dropping it ends the connection.
@@ -84,11 +82,9 @@ async fn keep_connected(mut link: Link) {
             backoff.was_up(since, Instant::now());
             told = None;
         }
-        match error.step {
-            Step::Roster => link.emit(Event::Forked).await,
-            // The roots are read again, in case the user has since added the missing one.
-            Step::Tls => link.dialer = Dialer::new(&link.home),
-            _ => {}
+        // The roots are read again, in case the user has since added the missing one.
+        if error.step == Step::Tls {
+            link.dialer = Dialer::new(&link.home);
         }
         let shut_out = matches!(error.code(), Some(Code::Removed | Code::InviteRevoked | Code::Version));
         if told.as_ref() != Some(&error.message) {

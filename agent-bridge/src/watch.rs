@@ -4,16 +4,18 @@
 pub mod overview;
 mod screen;
 
-use crate::clock;
+use crate::cli::variable;
 use crate::home::Home;
+use crate::output::{put, say, tame_json};
 use crate::runfiles::{Broken, Done, Folder, Root, exit_note, timestamp};
 use crate::text::{self, printable};
+use crate::{clock, log};
 use beckon_protocol::card::Exit;
 use beckon_protocol::update::State;
 use overview::{Ask, Connection, Row};
 use screen::Screen;
 use std::collections::{BTreeSet, HashMap};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -56,18 +58,18 @@ struct Table {
 }
 
 pub async fn command(home: &Home, Arguments { only, json, once, poll }: Arguments) -> anyhow::Result<()> {
-    let page_url = std::env::var("FLEET_PAGE_URL").ok().filter(|url| only.is_none() && !url.trim().is_empty());
+    let page_url = variable("FLEET_PAGE_URL").filter(|_| only.is_none());
     let (ask, mut daemon) = (Ask { page_url, ..Ask::here() }, Connection::default());
     let mut warned = BTreeSet::new();
     if json || once || only.is_some() {
         let mut table = look(home, &ask, &mut daemon);
         table.runs.retain(|row| only.is_none() || row.state == State::Done);
         if json {
-            return Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&table)?)?);
+            return say(&tame_json(&serde_json::to_string_pretty(&table)?));
         }
         warn(&table, &mut warned);
         let ids = || table.runs.iter().map(|row| printable(&row.run_id) + "\n").collect();
-        return Ok(write!(io::stdout(), "{}", if only.is_some() { ids() } else { plain(&table) })?);
+        return put(if only.is_some() { ids() } else { plain(&table) }.as_bytes());
     }
     let poll = poll.filter(|poll| !poll.is_zero());
     if io::stdout().is_terminal() {
@@ -76,7 +78,7 @@ pub async fn command(home: &Home, Arguments { only, json, once, poll }: Argument
     loop {
         let table = look(home, &ask, &mut daemon);
         warn(&table, &mut warned);
-        write!(io::stdout(), "{}", plain(&table))?;
+        put(plain(&table).as_bytes())?;
         tokio::time::sleep(poll.unwrap_or(POLL_IN_A_PIPE)).await;
     }
 }
@@ -84,7 +86,7 @@ pub async fn command(home: &Home, Arguments { only, json, once, poll }: Argument
 async fn live(poll: Duration, mut look: impl FnMut() -> Table) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let (mut resize, mut screen) = (signal(SignalKind::window_change())?, Screen::default());
-    let show = |text: &str| io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
+    let show = |text: &str| put(text.as_bytes());
     show(screen::OPEN)?;
     loop {
         let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
@@ -97,7 +99,7 @@ async fn live(poll: Duration, mut look: impl FnMut() -> Table) -> anyhow::Result
             _ = terminate.recv() => break,
         }
     }
-    Ok(show(screen::CLOSE)?)
+    show(screen::CLOSE)
 }
 
 /// The daemon knows live runs best. The files know finished ones, and are all there is without a daemon.
@@ -169,8 +171,6 @@ fn plain(table: &Table) -> String {
 
 /// Says each thing once for as long as it lasts.
 fn warn(table: &Table, warned: &mut BTreeSet<String>) {
-    for warning in table.warnings.iter().filter(|warning| !warned.contains(*warning)) {
-        _ = writeln!(io::stderr(), "Warning: {}", printable(warning));
-    }
+    table.warnings.iter().filter(|warning| !warned.contains(*warning)).for_each(|warning| log::warn(warning));
     *warned = table.warnings.iter().cloned().collect();
 }

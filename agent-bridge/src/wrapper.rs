@@ -3,18 +3,21 @@
 //! pattern, and speaks to the daemon from a thread of its own.
 
 mod console;
+mod flood;
 mod keeper;
 mod pump;
-mod readers;
 mod reporter;
-mod screen;
+pub mod screen;
+mod seen;
 mod signals;
 mod streams;
 
+use crate::cli::variable;
 use crate::config::Config;
 use crate::event::Wrapped;
 use crate::guard::switches::is_unsupervised;
 use crate::home::Home;
+use crate::log::complain;
 use crate::process::Process;
 use crate::runfiles::{StartError, Writer};
 use crate::tracker::TickLength;
@@ -29,7 +32,7 @@ use reporter::Reporter;
 use rustix::event::{PollFd, PollFlags, poll};
 use signals::Signals;
 use std::ffi::OsString;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
@@ -69,7 +72,7 @@ pub struct Run {
     command: Vec<OsString>,
 }
 
-/// A variable that is set but empty, as a container's often is, counts as unset.
+/// A blank variable counts as unset.
 fn parse_wait(text: &str) -> Result<u64, &'static str> {
     match text.trim() {
         "" => Ok(DEFAULT_ANSWER_WAIT_SECONDS),
@@ -77,26 +80,30 @@ fn parse_wait(text: &str) -> Result<u64, &'static str> {
     }
 }
 
+/// Blank stands as zero, for the host's own tick.
 fn parse_tick(text: &str) -> Result<Millis, &'static str> {
-    TickLength::try_from(text.trim().parse().unwrap_or(f64::NAN)).map(|length| length.0)
+    match text.trim() {
+        "" => Ok(0),
+        text => TickLength::try_from(text.parse().unwrap_or(f64::NAN)).map(|length| length.0),
+    }
 }
 
 pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     let link = fleet::link_in_environment();
     link.iter().for_each(|link| join(home, link));
     let mut wrapped = arguments.describe();
-    let config = Config::load(home).inspect_err(|error| warn(&format!("{error:#}"))).unwrap_or_default();
+    let config = Config::load(home).inspect_err(|error| complain(&format!("{error:#}"))).unwrap_or_default();
     wrapped.unsupervised |= is_unsupervised(variable, &config);
     let files = start_files(home, &mut wrapped)?;
     let launch = agents::claude::launch::with_hooks(&arguments.command, home);
-    launch.warning.iter().for_each(|warning| warn(warning));
+    launch.warning.iter().for_each(|warning| complain(warning));
     let mut command = arguments.prepare(&launch.words, &wrapped, home);
     let streams = Streams::between(&mut command, wrapped.worker).context("cannot make the command's pipes")?;
 
     let (mut keeper, signals) = Keeper::start(command, streams.own_session()).context("cannot start a process")?;
     wrapped.child = keeper.child.and_then(Process::find);
     let (console, pumps) = streams.start();
-    let may_vanish = link.is_some() || wrapped.unsupervised && crate::membership::exists(home);
+    let may_vanish = link.is_some() || wrapped.unsupervised && membership::exists(home);
     let reporter = Reporter::start(home, wrapped.clone(), pumps.seen(), may_vanish);
     let exit = attend(&mut keeper, &signals, console.as_ref(), &pumps);
     // A reader that never reads must not keep alive what someone has told to end.
@@ -104,8 +111,15 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     let last_output =
         pumps.finish(|| was_ended || signals.take().iter().any(|signal| signals::ENDING.contains(signal)));
     console.inspect(|console| _ = console.release());
+    // Alone, the command would have met the error itself.
+    let exit = match exit {
+        Exit::Code { code: 0 } | Exit::Signal { signal: libc::SIGPIPE } if pump::has_lost_output() => {
+            Exit::Code { code: 1 }
+        }
+        exit => exit,
+    };
     if let Some(Err(error)) = files.map(|files| files.finish(exit)) {
-        warn(&error.to_string());
+        complain(&error.to_string());
     }
     reporter.finish(exit);
     last_output.linger();
@@ -120,7 +134,6 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
 impl Run {
     fn describe(&self) -> Wrapped {
         let word = |word: &OsString| text::head(&word.to_string_lossy()).to_owned();
-        let pid = std::process::id();
         Wrapped {
             id: self.id.as_ref().map_or_else(|| RunId::random().as_str()[..12].to_owned(), RunId::to_string),
             named: self.id.is_some(),
@@ -131,11 +144,11 @@ impl Run {
             worker: self.worker,
             on_terminal: !self.worker && std::io::stdin().is_terminal(),
             progress: self.progress.iter().filter_map(|path| std::path::absolute(path).ok()).map(utf8).collect(),
-            tick: self.tick,
+            tick: self.tick.filter(|&tick| tick > 0),
             page_url: variable("FLEET_PAGE_URL"),
             cwd: utf8(std::env::current_dir().unwrap_or_default()),
             started: crate::clock::now(),
-            process: Process::find(pid).unwrap_or(Process { pid, start: 0 }),
+            process: Process::current(),
             child: None,
             unsupervised: self.worker,
             folder: None,
@@ -160,9 +173,9 @@ impl Run {
 fn start_files(home: &Home, wrapped: &mut Wrapped) -> anyhow::Result<Option<Writer>> {
     let files = match Writer::start(home, &wrapped.cwd, &wrapped.id.parse()?) {
         Err(running @ StartError::Running(_)) => return Err(running.into()),
-        started => started.inspect_err(|error| warn(&error.to_string())).ok(),
+        started => started.inspect_err(|error| complain(&error.to_string())).ok(),
     };
-    files.iter().flat_map(|files| &files.warning).for_each(|warning| warn(warning));
+    files.iter().flat_map(|files| &files.warning).for_each(|warning| complain(warning));
     wrapped.folder = files.as_ref().map(|files| utf8(files.path().to_owned()));
     Ok(files)
 }
@@ -172,21 +185,13 @@ fn utf8(path: PathBuf) -> PathBuf {
     path.to_string_lossy().into_owned().into()
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
 fn join(home: &Home, link: &str) {
     let joined = cli::block_on(async {
         tokio::time::timeout(JOIN_LIMIT, fleet::join(home, link)).await.context("the relay does not answer")?
     });
     if let Err(error) = joined {
-        warn(&format!("BECKON_JOIN has not worked, so nothing is paged for now: {error:#}"));
+        complain(&format!("BECKON_JOIN has not worked, so nothing is paged for now: {error:#}"));
     }
-}
-
-fn warn(line: &str) {
-    _ = writeln!(std::io::stderr(), "agent-bridge: {}", text::printable(&line.replace('\n', " ")));
 }
 
 /// Passes on signals, keys and stops until the command ends.

@@ -38,6 +38,7 @@ pub enum News {
 struct Tally {
     /// Each time that the relay has taken a host's whole state.
     arrivals: usize,
+    updates: usize,
     last_error: String,
 }
 
@@ -85,6 +86,11 @@ impl Crowd {
         self.tally.borrow().arrivals
     }
 
+    /// How many have been sent in answer to [`Self::tell`].
+    pub fn updates(&self) -> usize {
+        self.tally.borrow().updates
+    }
+
     pub fn tell(&self, host: usize, news: News) {
         _ = self.hosts[host % self.hosts.len()].send(news);
     }
@@ -125,7 +131,7 @@ impl Sandbox {
                 let mut socket = self.arrive().await?;
                 tally.send_modify(|tally| tally.arrivals += 1);
                 (place, pause) = (None, FIRST_PAUSE);
-                self.serve(&mut socket, &mut inbox).await
+                self.serve(&mut socket, &mut inbox, &tally).await
             };
             if let Err(error) = session.await {
                 tally.send_modify(|tally| tally.last_error = error.to_string());
@@ -147,13 +153,19 @@ impl Sandbox {
         Ok(socket)
     }
 
-    async fn serve(&mut self, socket: &mut Socket, inbox: &mut mpsc::UnboundedReceiver<News>) -> anyhow::Result<()> {
+    async fn serve(
+        &mut self,
+        socket: &mut Socket,
+        inbox: &mut mpsc::UnboundedReceiver<News>,
+        tally: &watch::Sender<Tally>,
+    ) -> anyhow::Result<()> {
         loop {
             tokio::select! {
                 message = net::receive(socket) => message.map(drop)?,
                 news = inbox.recv() => {
                     let report = self.report(news.context("the crowd has gone")?)?;
                     net::send(socket, &report).await?;
+                    tally.send_modify(|tally| tally.updates += 1);
                 }
             }
         }

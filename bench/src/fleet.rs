@@ -26,7 +26,7 @@ impl Fleet {
     pub async fn found(relay: &Relay) -> anyhow::Result<Self> {
         let [recovery, phone] = [(); 2].map(|()| Keyring::new(&Seed::random()));
         let (address, mut roster) = (relay.address.clone(), Roster::found(&recovery, now()));
-        let founding = Founding { token: relay.init_token().await, entries: roster.entries().to_vec() };
+        let founding = Founding { token: relay.admit()?, entries: roster.entries().to_vec() };
         address.call::<Head>("POST /v1/fleets", "", &founding).await?;
 
         let owner = Grant::Device { role: Role::Owner, steer: false };

@@ -7,8 +7,10 @@ use crate::server::{self, Server};
 use agent_bridge::agents::{Surroundings, claude};
 use agent_bridge::home::Home;
 use agent_bridge::ipc::{self, Request, Response};
+use agent_bridge::process::Process;
 use anyhow::{Context, ensure};
 use beckon_protocol::link::Link;
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use std::io::Write;
 use std::path::Path;
@@ -21,6 +23,8 @@ use tokio::net::UnixStream;
 pub struct Host {
     pub daemon: Server,
     folder: TempDir,
+    /// Stands for the agent.
+    process: Process,
 }
 
 impl Host {
@@ -30,10 +34,14 @@ impl Host {
         std::fs::write(folder.path().join(".git/HEAD"), "ref: refs/heads/main\n")?;
         // The daemon that serves is a later one than saw the joining, as on any day but the first.
         let link = Link::Invite(fleet.invite.clone()).to_url(&relay.url());
-        server::output(&mut bridge(folder.path(), &["join", &link])?)?;
+        let trust = relay.address.tls.iter().map(|_| format!("--ca-file={}", relay.certificate().display()));
+        server::output(bridge(folder.path(), &["join", &link])?.args(trust))?;
         server::output(&mut bridge(folder.path(), &["daemon", "stop"])?)?;
-        let daemon = Server::start(bridge(folder.path(), &["daemon"])?, "Listening").await?;
-        let host = Self { daemon, folder };
+        let mut daemon = Server::start(bridge(folder.path(), &["daemon"])?, "Listening").await?;
+        // A profiler around it writes its findings only on a clean exit.
+        daemon.stop = Signal::TERM;
+        let process = Process::find(std::process::id()).context("cannot read /proc")?;
+        let host = Self { daemon, folder, process };
         host.flush().await?;
         Ok(host)
     }
@@ -45,7 +53,7 @@ impl Host {
     /// The real hook, with this process as its agent.
     pub fn hook(&self) -> anyhow::Result<Command> {
         let mut hook = bridge(self.folder(), &["hook", "claude"])?;
-        hook.env("CLAUDE_PID", std::process::id().to_string()).env("CLAUDE_CODE_SESSION_ATTENDED", "1");
+        hook.env("CLAUDE_PID", self.process.pid.to_string()).env("CLAUDE_CODE_SESSION_ATTENDED", "1");
         hook.env("CLAUDE_PROJECT_DIR", self.folder());
         Ok(hook)
     }
@@ -77,12 +85,17 @@ impl Host {
         payload
     }
 
-    /// Sends what the hook would. The session has no process, so that there can be thousands.
+    /// Sends what the hook would. Session 0 is this process. The others have none, so that there can be thousands.
     pub async fn report(&self, session: usize, event: &str, step: usize) -> anyhow::Result<Call> {
         let around = Surroundings {
             now: agent_bridge::clock::now(),
-            variable: &|name| (name == "CLAUDE_CODE_SESSION_ATTENDED").then(|| "1".to_owned()),
-            process: &|_| None,
+            variable: &|name| match name {
+                "CLAUDE_CODE_SESSION_ATTENDED" => Some("1".to_owned()),
+                "CLAUDE_PID" if session == 0 => Some(self.process.pid.to_string()),
+                "HOME" => Some(self.folder().display().to_string()),
+                _ => None,
+            },
+            process: &|pid| pid.map(|_| self.process),
             command_line: &|_| Vec::new(),
             tail: &|_| String::new(),
         };

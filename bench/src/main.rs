@@ -35,6 +35,8 @@ enum Row {
     Memory,
     /// Latency under load, and then every host reconnecting at once
     Crowd,
+    /// Latency while another fleet floods the relay
+    Noisy,
     /// The idle daemon
     Idle,
     /// One update's cost with few runs and with many
@@ -79,6 +81,7 @@ async fn run(options: Options) -> anyhow::Result<Sheet> {
                 Row::Latency => rows::latency::run(&mut sheet, databases).await,
                 Row::Memory => rows::memory::run(&mut sheet, databases, size).await,
                 Row::Crowd => rows::crowd::run(&mut sheet, databases, size).await,
+                Row::Noisy => rows::noisy::run(&mut sheet, databases).await,
                 Row::Idle => rows::idle::run(&mut sheet).await,
                 Row::Runs => rows::runs::run(&mut sheet, databases, size).await,
                 Row::Day => rows::day::run(&mut sheet, databases).await,

@@ -31,6 +31,8 @@ impl fmt::Display for Database {
 pub struct Relay {
     pub server: Server,
     pub address: Address,
+    /// The flags that name its database.
+    storage: Vec<String>,
     postgres: Option<Server>,
     folder: TempDir,
 }
@@ -38,16 +40,16 @@ pub struct Relay {
 impl Relay {
     pub async fn start(database: Database, flags: &[&str]) -> anyhow::Result<Self> {
         let (folder, port) = (TempDir::new()?, server::free_port()?);
-        let mut command = server::command(server::built("beckon-relay")?, folder.path());
-        command.args(["serve", "--data", "data", "--listen", &format!("127.0.0.1:{port}")]).args(flags);
-        let mut postgres = None;
+        let (mut storage, mut postgres) = (vec!["--data=data".to_owned()], None);
         if database == Database::Postgres {
             let port = server::free_port()?;
             postgres = Some(start_postgres(folder.path(), port).await?);
-            command.args(["--database-url", &format!("postgres://beckon@127.0.0.1:{port}/postgres")]);
+            storage.push(format!("--database-url=postgres://beckon@127.0.0.1:{port}/postgres"));
         }
+        let mut command = server::command(server::built("beckon-relay")?, folder.path());
+        command.args(["serve", "--listen", &format!("127.0.0.1:{port}")]).args(&storage).args(flags);
         let server = Server::start(command, "is listening on").await?;
-        Ok(Self { server, address: Address { port, tls: None }, postgres, folder })
+        Ok(Self { server, address: Address { port, tls: None }, storage, postgres, folder })
     }
 
     /// Ends TLS itself, with a certificate made for the occasion.
@@ -64,28 +66,39 @@ impl Relay {
         let config = config.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth();
         let mut relay = Self::start(database, &["--tls-cert", &cert, "--tls-key", &key]).await?;
         relay.address.tls = Some(Arc::new(config).into());
+        std::fs::copy(cert, relay.certificate())?;
         Ok(relay)
     }
 
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.address.port)
+        let origin = if self.address.tls.is_some() { "https://localhost" } else { "http://127.0.0.1" };
+        format!("{origin}:{}", self.address.port)
     }
 
-    /// The token of the `agent-bridge init` line, which follows the word that it is listening.
-    pub async fn init_token(&self) -> String {
-        loop {
-            let log = self.server.log();
-            if let Some((_, Link::Init(token))) = log.split_whitespace().find_map(|word| Link::parse(word).ok()) {
-                return token;
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    /// The file that a host must trust, if this relay ends TLS.
+    pub fn certificate(&self) -> PathBuf {
+        self.folder.path().join("certificate.pem")
+    }
+
+    /// The token that makes one more fleet.
+    pub fn admit(&self) -> anyhow::Result<String> {
+        let mut command = server::command(server::built("beckon-relay")?, self.folder.path());
+        let said = server::output(command.args(["admit", "--json", "--public-url", &self.url()]).args(&self.storage))?;
+        match serde_json::from_str::<serde_json::Value>(&said)?["init_url"].as_str().map(Link::parse) {
+            Some(Ok((_, Link::Init(token)))) => Ok(token),
+            _ => anyhow::bail!("`admit` gave no link"),
         }
     }
 
-    /// SQLite's files with its log; PostgreSQL's tables and indexes, without the log that it recycles.
+    /// Its tables and indexes, without the write-ahead log, which both databases recycle.
     pub fn database_bytes(&self) -> anyhow::Result<f64> {
-        let folder = self.folder.path().join(if self.postgres.is_some() { "postgres/base" } else { "data" });
-        Ok(bytes_in(&folder)? as f64)
+        if self.postgres.is_some() {
+            return Ok(bytes_in(&self.folder.path().join("postgres/base"))? as f64);
+        }
+        // SQLite's file lags behind its log. The log's index has the size and the number of pages.
+        let index = fs::read(self.folder.path().join("data/relay.db-shm"))?;
+        let (size, pages) = index.get(14..16).zip(index.get(20..24)).context("SQLite's index is cut short")?;
+        Ok(f64::from(u16::from_ne_bytes(size.try_into()?)) * f64::from(u32::from_ne_bytes(pages.try_into()?)))
     }
 }
 

@@ -6,4 +6,5 @@ pub mod hook;
 pub mod idle;
 pub mod latency;
 pub mod memory;
+pub mod noisy;
 pub mod runs;

@@ -78,7 +78,7 @@ impl Server {
         self.is_ready().await
     }
 
-    pub fn log(&self) -> String {
+    fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap_or_default()
     }
 

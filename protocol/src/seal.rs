@@ -5,7 +5,8 @@ use crate::ids::{self, FleetId, MemberId};
 use crate::keys::{Kem, PublicKey, SecretKey};
 use crate::roster::Roster;
 use crate::signed::{Purpose, purposes, to_json};
-use hpke::{Deserializable, OpModeR, OpModeS, Serializable, aead::AesGcm256, kdf::HkdfSha256};
+use hpke::aead::{AeadCtxS, AesGcm256};
+use hpke::{Deserializable, OpModeR, OpModeS, Serializable, kdf::HkdfSha256};
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
@@ -50,12 +51,7 @@ impl<T: Purpose> Wrapped<T> {
     /// `to` comes from a roster or a pass, which hold only points on the curve. Were it none, the
     /// result would be empty and open for nobody.
     pub fn new(value: &T, to: &PublicKey, fleet: &FleetId) -> Self {
-        let sealed = to.point().and_then(|to| {
-            let (info, json) = (Self::info(fleet), to_json(value));
-            hpke::single_shot_seal::<AesGcm256, HkdfSha256, Kem>(&OpModeS::Base, &to, &info, &json, &[]).ok()
-        });
-        let bytes = sealed.map(|(key, ciphertext)| [&key.to_bytes()[..], &ciphertext].concat());
-        Self { text: ids::encode(&bytes.unwrap_or_default()), plain: PhantomData }
+        Wrapping::new(to, fleet).wrap(value)
     }
 
     pub fn open(&self, key: &SecretKey, fleet: &FleetId) -> Result<T, CannotOpen> {
@@ -65,6 +61,26 @@ impl<T: Purpose> Wrapped<T> {
 
     fn info(fleet: &FleetId) -> Vec<u8> {
         format!("{}:{fleet}", T::PURPOSE).into_bytes()
+    }
+}
+
+/// The key agreement for one [`Wrapped`] value. That is nearly all of its cost, and needs no value yet.
+pub struct Wrapping<T> {
+    sender: Option<(<Kem as hpke::Kem>::EncappedKey, AeadCtxS<AesGcm256, HkdfSha256, Kem>)>,
+    plain: PhantomData<T>,
+}
+
+impl<T: Purpose> Wrapping<T> {
+    pub fn new(to: &PublicKey, fleet: &FleetId) -> Self {
+        let sender = to.point().and_then(|to| hpke::setup_sender(&OpModeS::Base, &to, &Wrapped::<T>::info(fleet)).ok());
+        Self { sender, plain: PhantomData }
+    }
+
+    pub fn wrap(self, value: &T) -> Wrapped<T> {
+        let bytes = self.sender.and_then(|(key, mut context)| {
+            Some([&key.to_bytes()[..], &context.seal(&to_json(value), &[]).ok()?].concat())
+        });
+        Wrapped { text: ids::encode(&bytes.unwrap_or_default()), plain: PhantomData }
     }
 }
 
@@ -109,12 +125,29 @@ pub struct Sealed<T> {
 
 impl<T: Purpose> Sealed<T> {
     pub fn open(&self, keys: &ReadingKeys, subject: &MemberId) -> Result<T, CannotOpen> {
+        self.opener(keys)?.open(self, subject)
+    }
+
+    /// Unwraps its content key, which is nearly all the cost of opening it.
+    pub fn opener(&self, keys: &ReadingKeys) -> Result<Opener, CannotOpen> {
         let reading = keys.by_epoch.get(self.epoch as usize).ok_or(CannotOpen)?;
         let cipher = cipher(&self.key.open(reading, &keys.fleet)?).ok_or(CannotOpen)?;
-        let mut bytes = ids::decode(&self.text).ok_or(CannotOpen)?;
+        Ok(Opener { fleet: keys.fleet.clone(), cipher })
+    }
+}
+
+/// An unwrapped content key. It opens all that one [`Sealer`] sealed.
+pub struct Opener {
+    fleet: FleetId,
+    cipher: LessSafeKey,
+}
+
+impl Opener {
+    pub fn open<T: Purpose>(&self, sealed: &Sealed<T>, subject: &MemberId) -> Result<T, CannotOpen> {
+        let mut bytes = ids::decode(&sealed.text).ok_or(CannotOpen)?;
         let (nonce, ciphertext) = bytes.split_first_chunk_mut().ok_or(CannotOpen)?;
-        let (nonce, aad) = (Nonce::assume_unique_for_key(*nonce), aad::<T>(&keys.fleet, subject));
-        let json = cipher.open_in_place(nonce, aad, ciphertext).map_err(|_| CannotOpen)?;
+        let (nonce, aad) = (Nonce::assume_unique_for_key(*nonce), aad::<T>(&self.fleet, subject));
+        let json = self.cipher.open_in_place(nonce, aad, ciphertext).map_err(|_| CannotOpen)?;
         serde_json::from_slice(json).map_err(|_| CannotOpen)
     }
 }

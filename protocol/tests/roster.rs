@@ -130,7 +130,7 @@ fn in_any_history_exactly_the_current_devices_can_read() {
 
 #[test]
 fn links_survive_pasting_and_say_when_they_are_cut_short() {
-    let Fleet { mut roster, owner, recovery, .. } = Fleet::new();
+    let Fleet { mut roster, owner, .. } = Fleet::new();
     let behind = roster.clone();
     let invite = roster.invite(&owner.ring, device(Role::Viewer), "", NOW, LATER).unwrap();
     assert!(invite.matches(&roster) && !invite.matches(&behind) && !invite.matches(&Fleet::new().roster));
@@ -142,7 +142,11 @@ fn links_survive_pasting_and_say_when_they_are_cut_short() {
         assert_eq!(Link::parse(&url[..url.len() - 4]).err(), Some(LinkError::Damaged));
     }
     assert_eq!(Link::parse("https://example.com/").err(), Some(LinkError::NotALink));
+}
 
+#[test]
+fn a_recovery_key_survives_pasting_and_is_never_printed_by_accident() {
+    let Fleet { roster, recovery, .. } = Fleet::new();
     let key = RecoveryKey { fleet: roster.fleet().clone(), seed: recovery.seed };
     assert_eq!(RecoveryKey::parse(&format!("{}\n", key.to_text())), Ok(key.clone()));
     assert_eq!(RecoveryKey::parse(&key.to_text()[..60]), Err(LinkError::NotARecoveryKey));

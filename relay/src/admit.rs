@@ -1,17 +1,17 @@
 //! `beckon-relay admit`: a one-time link that makes one more fleet on a relay, running or not.
 
 use crate::config::{Storage, web_url};
+use crate::output::say;
 use crate::store::{PUBLIC_URL, Store};
 use anyhow::Context;
 use beckon_protocol::link::{self, Link};
 use clap::Args;
-use std::io::Write;
 use url::Url;
 
 #[derive(Args)]
 pub struct Admit {
     #[command(flatten)]
-    storage: Storage,
+    pub(crate) storage: Storage,
     /// The URL by which hosts reach the relay [default: the one that it last served]
     #[arg(long, env = "BECKON_PUBLIC_URL", value_name = "URL", value_parser = web_url)]
     public_url: Option<Url>,
@@ -33,6 +33,6 @@ impl Admit {
             true => serde_json::json!({ "init_url": link }).to_string(),
             false => format!("Make another fleet with this line. It works once:\n\n  agent-bridge init '{link}'\n"),
         };
-        Ok(writeln!(std::io::stdout(), "{text}")?)
+        say(&text)
     }
 }

@@ -2,8 +2,9 @@
 //! from one to the other. It is lines of JSON: a header, the rows, and a digest of all that came before.
 
 use crate::config::Storage;
+use crate::output::say;
 use crate::server::claim_folder;
-use crate::store::{Cell, Store};
+use crate::store::{Cell, Store, is_database_file};
 use crate::to_json;
 use anyhow::{Context, anyhow, bail, ensure};
 use beckon_protocol::ids::Digest;
@@ -40,7 +41,7 @@ pub struct Backup {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    storage: Storage,
+    pub(crate) storage: Storage,
 }
 
 impl Backup {
@@ -49,8 +50,9 @@ impl Backup {
         if is_stream(path) {
             ensure!(!io::stdout().is_terminal(), "a backup holds the relay's keys; name a file, or redirect it to one");
             let store = Store::open_existing(&self.storage).await?;
-            return write(&store, io::stdout()).await.map(drop).map_err(|error| anyhow!("cannot back up: {error}"));
+            return write(&store, io::stdout()).await.map(drop).map_err(|error| failure("cannot back up", error));
         }
+        ensure!(!is_database_file(&self.storage, path), "{name} is the database itself; choose another name");
         if let Ok(there) = path.metadata() {
             ensure!(there.is_file(), "{name} is not a file; name one, or - for standard output");
             ensure!(self.force, "{name} exists; choose another name, or replace it with --force");
@@ -66,10 +68,16 @@ impl Backup {
             if self.force { file.persist(path) } else { file.persist_noclobber(path) }?;
             anyhow::Ok(contents)
         };
-        let contents = save.await.map_err(|error| anyhow!("cannot back up to {name}: {error}"))?;
+        let contents = save.await.map_err(|error| failure(&format!("cannot back up to {name}"), error))?;
         store.close().await;
-        Ok(writeln!(io::stdout(), "Saved {contents} to {name}. It holds the relay's keys: keep it private.")?)
+        let advice = "It holds the relay's keys: keep it private.";
+        say(&format!("Saved {contents} to {name}, from {}. {advice}", self.storage.name()))
     }
+}
+
+fn failure(what: &str, cause: anyhow::Error) -> anyhow::Error {
+    let line = format!("{what}: {cause}");
+    cause.context(line)
 }
 
 async fn write(store: &Store, to: impl Write) -> anyhow::Result<Contents> {
@@ -98,21 +106,27 @@ pub struct Restore {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    storage: Storage,
+    pub(crate) storage: Storage,
 }
 
 impl Restore {
     pub async fn run(self) -> anyhow::Result<()> {
+        let name = self.storage.name();
+        ensure!(
+            !(self.force && self.storage.ignores_data()),
+            "--force would replace {name}, and not what --data names; leave out --data, or unset the database URL"
+        );
         let mut backup = Reader::open(&self.file)?;
         let made = backup.header()?;
         let store = Store::open(&self.storage).await?;
         // A running relay would go on from what it has in memory, and write that over the restored rows.
         let claim = (!store.is_shared()).then(|| claim_folder(&self.storage)).transpose()?;
         ensure!(!store.has_listeners().await?, "a relay is using this database; stop every one, and restore again");
+        store.require_whole(&self.storage).await?;
         let fleets = store.fleets().await?.len();
         ensure!(
             fleets == 0 || self.force,
-            "this database already holds {}; restore into an empty one, or replace all of it with --force",
+            "{name} already holds {}; restore into an empty one, or replace all of it with --force",
             plural(fleets, "fleet")
         );
         let failed = |error| anyhow!("cannot restore: {error}; the database is as it was");
@@ -124,7 +138,7 @@ impl Restore {
         replacement.commit().await.map_err(failed)?;
         store.close().await;
         drop(claim);
-        Ok(writeln!(io::stdout(), "Restored {contents}, as of {}.", made.escape_debug())?)
+        say(&format!("Restored {contents}, as of {}, to {name}.", made.escape_debug()))
     }
 }
 

@@ -2,12 +2,14 @@
 
 use crate::admit::Admit;
 use crate::backup::{Backup, Restore};
-use crate::config::Config;
+use crate::config::{Config, Storage, without_blank_variable};
 use crate::demo::Demo;
 use crate::health::Health;
 use crate::logging::{self, LogFormat};
+use crate::output::say;
 use crate::server::Server;
-use clap::{CommandFactory, Parser, Subcommand};
+use crate::store::name_damage;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 use tokio::signal::unix::{SignalKind, signal};
@@ -39,19 +41,34 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+impl Command {
+    fn storage(&self) -> Storage {
+        match self {
+            Self::Serve(config) => config.storage.clone(),
+            Self::Admit(Admit { storage, .. })
+            | Self::Backup(Backup { storage, .. })
+            | Self::Restore(Restore { storage, .. }) => storage.clone(),
+            Self::Health(_) | Self::Demo(_) | Self::Completions { .. } => Storage::default(),
+        }
+    }
+}
+
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let grammar = Cli::command().mut_subcommands(|command| command.mut_args(without_blank_variable));
+    let cli = Cli::from_arg_matches(&grammar.get_matches()).unwrap_or_else(|error| error.exit());
     let (format, level) = match &cli.command {
         Command::Serve(config) => (config.log_format, Level::INFO),
         _ => (LogFormat::Text, Level::WARN),
     };
     logging::start(format, level);
+    let storage = cli.command.storage();
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     match runtime.and_then(|runtime| runtime.block_on(run(cli.command))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
+            let error = name_damage(&storage, error);
             match format {
-                LogFormat::Text => eprintln!("beckon-relay: {error}"),
+                LogFormat::Text => _ = writeln!(std::io::stderr(), "beckon-relay: {error}"),
                 LogFormat::Json => tracing::error!("{error}"),
             }
             ExitCode::FAILURE
@@ -70,7 +87,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "beckon-relay", &mut script);
-            Ok(std::io::stdout().write_all(&script)?)
+            say(String::from_utf8(script)?.trim_end())
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Several relays on one PostgreSQL. Each holds every fleet in memory and tells the others what its own
 //! members did. There is no leader: whoever may have missed something reads the database again.
+//! A relay that knows of no other tells nothing but that it lives.
 
 use crate::fleet::Change;
 use crate::poll::{self, Answer, Errand};
@@ -48,6 +49,8 @@ pub enum Note<'a> {
     Leaving,
     /// This fleet was made, or its roster grew.
     Roster(FleetId),
+    /// Someone has signed in with this challenge.
+    Spent(Nonce),
     Change(Cow<'a, FleetId>, Cow<'a, Change>),
     /// A request for a polling session that lives on that relay.
     Errand {
@@ -61,18 +64,26 @@ pub enum Note<'a> {
     },
 }
 
-pub async fn take_part(relay: Arc<Relay>, bulletins: Bulletins) {
-    let beat = async {
-        loop {
-            sleep(BEAT).await;
-            relay.journal.tell(&Note::Alive);
-        }
-    };
-    tokio::join!(beat, Peers { relay: &relay, heard: HashMap::new() }.follow(bulletins));
+pub async fn beat(relay: Arc<Relay>) {
+    loop {
+        relay.journal.announce(&Note::Alive);
+        sleep(BEAT).await;
+    }
 }
 
-pub fn leave(relay: &Relay) {
-    relay.journal.tell(&Note::Leaving);
+pub async fn follow(relay: Arc<Relay>, bulletins: Bulletins) {
+    Peers { relay: &relay, heard: HashMap::new() }.follow(bulletins).await
+}
+
+/// Returns once all is stored, and the others have been told so.
+pub async fn leave(relay: &Relay) {
+    relay.journal.all_flushed().await;
+    // A successor may be listening that has yet to be heard.
+    if relay.journal.join_company() {
+        relay.journal.announce(&Note::Missed);
+    }
+    relay.journal.tell(None, &Note::Leaving);
+    relay.journal.all_flushed().await;
 }
 
 struct Peers<'a> {
@@ -87,7 +98,7 @@ impl Peers<'_> {
             let now = Instant::now();
             self.heard.insert(self.relay.journal.relay, now);
             self.heard.values_mut().for_each(|heard| *heard = now);
-            self.relay.journal.tell(&Note::Listening);
+            self.relay.journal.announce(&Note::Listening);
             self.listen(&mut bulletins).await;
             tracing::warn!("lost touch with the other relays; listening again");
             bulletins = loop {
@@ -98,6 +109,8 @@ impl Peers<'_> {
                     break bulletins;
                 }
             };
+            // Another may have asked for it while this one was not listening.
+            self.call_the_roll();
         }
     }
 
@@ -121,10 +134,7 @@ impl Peers<'_> {
             return Some(());
         }
         if is_new {
-            // It may be one that was taken for dead.
-            tracing::info!(%peer, "another relay is on this database");
-            relay.polls.meet(peer);
-            relay.journal.tell(&Note::Listening);
+            self.meet(peer).await;
         }
         for note in lines.filter_map(|line| serde_json::from_str(line).ok()) {
             match note {
@@ -133,10 +143,12 @@ impl Peers<'_> {
                 }
                 Note::Answer { ticket, answer } => relay.polls.answer(peer, &ticket, answer),
                 Note::Alive | Note::Errand { .. } => {}
-                Note::Listening => {
-                    relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.call_the_roll()));
+                Note::Listening => self.call_the_roll(),
+                Note::Missed => {
+                    relay.load().await.ok()?;
+                    relay.journal.announce(&Note::Listening);
                 }
-                Note::Missed => return None,
+                Note::Spent(challenge) => _ = relay.door.spend(challenge, Instant::now()),
                 Note::Leaving => self.bury(peer),
                 Note::Roster(fleet) => _ = relay.catch_up(&fleet).await.ok()?,
                 Note::Change(fleet, change) => {
@@ -147,6 +159,24 @@ impl Peers<'_> {
             }
         }
         Some(())
+    }
+
+    /// It may be one that was taken for dead.
+    async fn meet(&self, peer: RelayId) {
+        let journal = &self.relay.journal;
+        self.relay.polls.meet(peer);
+        if journal.join_company() {
+            // This also waits out any change that is half made.
+            self.call_the_roll();
+            journal.all_flushed().await;
+            journal.announce(&Note::Missed);
+        }
+        journal.announce(&Note::Listening);
+        tracing::info!(%peer, "another relay is on this database");
+    }
+
+    fn call_the_roll(&self) {
+        self.relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.call_the_roll()));
     }
 
     /// Silence is measured against this relay's own last echo: a slow database is nobody's death.
@@ -167,6 +197,9 @@ impl Peers<'_> {
     fn bury(&mut self, peer: RelayId) {
         tracing::info!(%peer, "another relay has gone");
         self.heard.remove(&peer);
+        if self.heard.len() == 1 {
+            self.relay.journal.part_company();
+        }
         self.relay.polls.lose(peer);
         self.relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.lose_relay(peer)));
     }

@@ -2,8 +2,11 @@
 
 use crate::logging::LogFormat;
 use anyhow::{Context, anyhow};
-use clap::Args;
 use clap::builder::ArgPredicate;
+use clap::{Arg, Args};
+use sqlx::ConnectOptions;
+use sqlx::postgres::PgConnectOptions;
+use std::ffi::OsStr;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use url::{Host, Url};
@@ -14,8 +17,8 @@ const LETS_ENCRYPT: &str = "https://acme-v02.api.letsencrypt.org/directory";
 /// Where the relay keeps its state.
 #[derive(Args, Clone, Default)]
 pub struct Storage {
-    /// The folder for the SQLite database [default: ~/.local/share/beckon-relay]
-    #[arg(long, env = "BECKON_DATA", value_name = "DIR")]
+    /// The folder for the SQLite database [default: $BECKON_DATA, or ~/.local/share/beckon-relay]
+    #[arg(long, value_name = "DIR")]
     pub data: Option<PathBuf>,
     /// Use PostgreSQL in place of SQLite: postgres://USER:PASSWORD@HOST/DATABASE
     #[arg(long, env = "BECKON_DATABASE_URL", value_name = "URL", hide_env_values = true)]
@@ -30,6 +33,41 @@ impl Storage {
         self.database_url.as_deref().map(str::trim).filter(|url| !url.is_empty())
     }
 
+    /// None for SQLite. An `@` past the host shows a password that was cut at a `/`, `?` or `#`: it would be taken
+    /// for the server's name, and printed.
+    pub(crate) fn checked_url(&self) -> anyhow::Result<Option<Url>> {
+        let is_cut = |url: &Url| {
+            [url.path(), url.fragment().unwrap_or_default()].iter().any(|part| part.contains('@'))
+                || url.query_pairs().any(|(key, _)| key.contains('@'))
+        };
+        let check = |url| {
+            Url::parse(url)
+                .ok()
+                .filter(|url| matches!(url.scheme(), "postgres" | "postgresql") && !is_cut(url))
+                .context(
+                    "the database URL is not valid; write postgres://USER:PASSWORD@HOST/DATABASE, with any / ? # or @ \
+                 in a name or password percent-encoded, or leave it out for SQLite",
+                )
+        };
+        self.postgres_url().map(check).transpose()
+    }
+
+    /// Whether `--data` was typed, though PostgreSQL is used. The variable does not count: the image always sets it.
+    pub(crate) fn ignores_data(&self) -> bool {
+        self.data.is_some() && self.postgres_url().is_some()
+    }
+
+    /// Which database this is, for a person. It holds no password.
+    pub(crate) fn name(&self) -> String {
+        if self.postgres_url().is_none() {
+            return format!("the database in {}", self.folder().unwrap_or_default().display());
+        }
+        let options = self.checked_url().ok().flatten().and_then(|url| PgConnectOptions::from_url(&url).ok());
+        let Some(to) = options else { return "PostgreSQL".to_owned() };
+        let host = to.get_socket().map_or(to.get_host().into(), |socket| socket.to_string_lossy());
+        format!("PostgreSQL at {host}:{}/{}", to.get_port(), to.get_database().unwrap_or(to.get_username()))
+    }
+
     pub fn password(&self) -> anyhow::Result<Option<String>> {
         let Some(file) = &self.database_password_file else { return Ok(None) };
         let text = std::fs::read_to_string(file)
@@ -40,7 +78,8 @@ impl Storage {
     pub fn folder(&self) -> anyhow::Result<PathBuf> {
         let shared = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let shared = shared.or_else(|| Some(std::env::home_dir()?.join(".local/share")));
-        let folder = self.data.clone().or_else(|| Some(shared?.join("beckon-relay")));
+        let named = std::env::var_os("BECKON_DATA").filter(|path| !is_blank(path)).map(PathBuf::from);
+        let folder = self.data.clone().or(named).or_else(|| Some(shared?.join("beckon-relay")));
         folder.context("there is no home folder to keep the database in; name a folder with --data")
     }
 }
@@ -112,6 +151,17 @@ impl Config {
             _ => Url::parse(&format!("{scheme}://{address}")),
         }
     }
+}
+
+/// A variable that is set but blank, as a container's often is, counts as unset. A blank database URL is left for
+/// [`Storage::postgres_url`], so that a password file may stay set beside it.
+pub(crate) fn without_blank_variable(flag: Arg) -> Arg {
+    let value = flag.get_env().and_then(std::env::var_os);
+    if flag.get_id() != "database_url" && value.is_some_and(|value| is_blank(&value)) { flag.env(None) } else { flag }
+}
+
+fn is_blank(value: &OsStr) -> bool {
+    value.as_encoded_bytes().trim_ascii().is_empty()
 }
 
 /// Where to connect, on this machine, to what listens on `address`.

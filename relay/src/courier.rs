@@ -3,7 +3,8 @@
 
 use crate::fleet::{Claim, Stored};
 use crate::pager::{Outcome, Page};
-use crate::relay::{FleetLock, Relay};
+use crate::relay::Relay;
+use crate::tenant::Tenant;
 use crate::{now, store};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::MemberId;
@@ -18,7 +19,7 @@ const CLAIM: Millis = 20_000;
 const TAKE_WITHIN: Duration = Duration::from_secs(5);
 
 /// The relay waits for whoever holds `_stopping` before it stops.
-pub async fn deliver(relay: Arc<Relay>, fleet: Arc<FleetLock>, claim: Claim, _stopping: watch::Receiver<bool>) {
+pub async fn deliver(relay: Arc<Relay>, fleet: Arc<Tenant>, claim: Claim, _stopping: watch::Receiver<bool>) {
     if !relay.store.is_shared() {
         return send(&relay, &fleet, &claim.device, Some(Vec::new())).await;
     }
@@ -27,14 +28,14 @@ pub async fn deliver(relay: Arc<Relay>, fleet: Arc<FleetLock>, claim: Claim, _st
     let is_taken = matches!(stored, Some(None));
     send(&relay, &fleet, &claim.device, stored.flatten()).await;
     if !is_taken {
-        relay.journal.flushed().await;
+        relay.journal.flushed(&fleet.id).await;
         // It lapses by itself if this fails.
         _ = relay.store.release(&fleet.id, &claim.device, expires).await;
     }
 }
 
 /// The claimed pages as they are stored, which shows whether another relay has sent them.
-async fn take(relay: &Relay, fleet: &FleetLock, claim: &Claim, expires: Millis) -> store::Result<Option<Vec<Page>>> {
+async fn take(relay: &Relay, fleet: &Tenant, claim: &Claim, expires: Millis) -> store::Result<Option<Vec<Page>>> {
     if !relay.journal.is_healthy() || !relay.store.claim(&fleet.id, &claim.device, now(), expires).await? {
         return Ok(None);
     }
@@ -42,13 +43,13 @@ async fn take(relay: &Relay, fleet: &FleetLock, claim: &Claim, expires: Millis) 
     Ok(Some(Stored::decode(rows).into_iter().map(|(_, page)| page).collect()))
 }
 
-async fn send(relay: &Relay, fleet: &FleetLock, device: &MemberId, stored: Option<Vec<Page>>) {
-    let Some((subscription, push)) = fleet.with(|fleet| fleet.claimed(device, stored)) else { return };
+async fn send(relay: &Relay, fleet: &Tenant, device: &MemberId, stored: Option<Vec<Page>>) {
+    let Some((subscription, push)) = fleet.in_turn(|fleet| fleet.claimed(device, stored)).await else { return };
     let outcome = relay.pusher.send(&subscription, push).await;
     relay.counters.push(&outcome);
     match outcome {
         Outcome::Accepted => tracing::debug!(fleet = %fleet.id, %device, "a push was accepted"),
         _ => tracing::warn!(fleet = %fleet.id, %device, ?outcome, "a push was not accepted"),
     }
-    fleet.with(|fleet| fleet.sent(device, &subscription, outcome));
+    fleet.in_turn(|fleet| fleet.sent(device, &subscription, outcome)).await;
 }

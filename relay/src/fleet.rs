@@ -10,6 +10,8 @@ mod members;
 mod paging;
 mod restore;
 mod runs;
+#[cfg(test)]
+mod tests;
 
 pub use census::Census;
 pub use members::Who;
@@ -20,6 +22,7 @@ use crate::cluster::{Note, RelayId};
 use crate::config::Config;
 use crate::journal::Journal;
 use crate::outbox::{Frame, Outbox, frame};
+use crate::pace;
 use crate::pager::{Event, Page, Pager, Timing};
 use crate::rate::Rate;
 use crate::store::{Key, Row, Table};
@@ -41,10 +44,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// All of a fleet's members together: 20,000 small messages a second, after 200,000 at once.
-const FLEET_RATE: (Duration, u32) = (Duration::from_micros(50), 200_000);
 /// Ten test pages at once, and then one every six seconds.
 const TEST_RATE: (Duration, u32) = (Duration::from_secs(6), 10);
+/// Rows and deletions that wait for the database. A row that is written again counts once.
+const MAX_UNSTORED_ROWS: usize = 1_000_000;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -119,7 +122,7 @@ impl Fleet {
         let millis = |seconds: u32| Millis::from(seconds) * 1000;
         let mut fleet = Self {
             now,
-            rate: Rate::new(FLEET_RATE.0, FLEET_RATE.1),
+            rate: pace::fleet_rate(),
             roster: Arc::new(roster),
             source: Some(journal.relay),
             journal,
@@ -202,9 +205,7 @@ impl Fleet {
 
     pub fn dismiss_everyone(&mut self) {
         let outboxes: Vec<_> = self.outboxes().map(|(id, outbox)| (id.clone(), outbox.clone())).collect();
-        for (_, outbox) in &outboxes {
-            outbox.close(Problem::new(Code::Unavailable, "the relay is stopping; connect again in a moment"));
-        }
+        outboxes.iter().for_each(|(_, outbox)| outbox.close(stopping()));
         outboxes.iter().for_each(|(id, outbox)| self.disconnect(id, outbox));
     }
 
@@ -264,7 +265,15 @@ impl Fleet {
     }
 
     fn tell(&self, change: &Change) {
-        self.journal.tell(&Note::Change(Cow::Borrowed(self.id()), Cow::Borrowed(change)));
+        self.journal.tell(Some(self.id()), &Note::Change(Cow::Borrowed(self.id()), Cow::Borrowed(change)));
+    }
+
+    fn has_room_to_store(&self) -> Result<(), Problem> {
+        if self.journal.unstored_rows(self.id()) < MAX_UNSTORED_ROWS {
+            return Ok(());
+        }
+        let message = format!("{MAX_UNSTORED_ROWS} changes wait for the relay's database; tell whoever runs the relay");
+        Err(Problem::new(Code::Limit, message))
     }
 
     fn key(&self, table: Table, member: &MemberId, id: &str) -> Key {
@@ -314,4 +323,8 @@ impl Fleet {
     fn to_device(&self, device: &MemberId, message: &FromRelay) {
         self.devices.get(device).into_iter().flat_map(Device::outboxes).for_each(|outbox| outbox.send(message));
     }
+}
+
+pub fn stopping() -> Problem {
+    Problem::new(Code::Unavailable, "the relay is stopping; connect again in a moment")
 }

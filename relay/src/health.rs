@@ -2,9 +2,9 @@
 
 use crate::config::{DEFAULT_LISTEN, address, reachable};
 use crate::outbound;
+use crate::output::say;
 use anyhow::{anyhow, ensure};
 use clap::Args;
-use std::io::Write;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -30,6 +30,6 @@ impl Health {
         let (status, said) = (response.status(), response.text().await.unwrap_or_default());
         let said: String = said.chars().take_while(|c| !c.is_control()).take(200).collect();
         ensure!(status.is_success(), "{address} answers {status}: {said}");
-        Ok(writeln!(std::io::stdout(), "ok")?)
+        say("ok")
     }
 }

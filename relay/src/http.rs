@@ -1,23 +1,27 @@
 //! What the routes have in common: reading a body and a token, refusing, and the headers on every answer.
 
 use crate::fleet::Who;
-use crate::relay::{FleetLock, Relay};
+use crate::lobby::Guest;
+use crate::relay::Relay;
+use crate::tenant::Tenant;
 use axum::Json;
+use axum::body::{Bytes, HttpBody, to_bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::header::{self, HeaderValue};
 use axum::http::request::Parts;
-use axum::http::{Method, StatusCode};
+use axum::http::{Extensions, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::MemberId;
+use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
-use std::time::Duration;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::timeout;
 
 /// For a small body, such as a sign-in. Routes that take more say so.
 const MAX_BODY_BYTES: usize = 16 * 1024;
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Refusal(StatusCode, Problem);
 
@@ -65,17 +69,41 @@ impl<T: DeserializeOwned, S: Sync, const LIMIT: usize> FromRequest<S> for Body<T
 }
 
 pub async fn read_body<T: DeserializeOwned>(request: Request, limit: usize) -> Result<T, Refusal> {
-    let bytes = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), limit)).await;
-    let bytes = bytes.map_err(|_| Problem::new(Code::BadRequest, "the request's body took too long; send it again"))?;
-    serde_json::from_slice(&bytes.map_err(|_| Refusal::too_large(limit))?).map_err(|error| {
+    let late = |_| Problem::new(Code::BadRequest, "the request's body took too long; send it again");
+    let guest = guest_of(request.extensions()).clone();
+    let body = request.into_body();
+    let bytes = timeout(guest.patience().body, read_bytes(body, &guest, limit)).await.map_err(late)??;
+    serde_json::from_slice(&bytes).map_err(|error| {
         let message = format!("the body is not the JSON that this route takes (at column {})", error.column());
         Problem::new(Code::BadRequest, message).into()
     })
 }
 
+async fn read_bytes(body: axum::body::Body, guest: &Guest, limit: usize) -> Result<Vec<u8>, Refusal> {
+    let most = HttpBody::size_hint(&body).upper().map_or(limit, |length| length.min(limit as u64) as usize);
+    if most > MAX_BODY_BYTES {
+        guest.make_room(most as u32).await;
+    }
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::with_capacity(most));
+    while let Some(chunk) = chunks.next().await {
+        let chunk =
+            chunk.map_err(|_| Problem::new(Code::BadRequest, "the request's body was cut off; send it again"))?;
+        if bytes.len() + chunk.len() > limit {
+            return Err(Refusal::too_large(limit));
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    guest.begin_serving();
+    Ok(bytes)
+}
+
+pub fn guest_of(request: &Extensions) -> &Arc<Guest> {
+    request.get().expect("the listener gives each request its guest")
+}
+
 /// The bearer of a token, who is in the fleet at this moment. Its fleet is the only one it can reach.
 pub struct Caller {
-    pub fleet: Arc<FleetLock>,
+    pub fleet: Arc<Tenant>,
     pub id: MemberId,
     pub who: Who,
 }
@@ -97,7 +125,40 @@ impl FromRequestParts<Arc<Relay>> for Caller {
             .ok_or_else(|| Problem::new(Code::Unauthorized, "this route needs a token; sign in first"))?;
         let bearer = relay.tokens.bearer(token.trim())?;
         let (fleet, who) = relay.identify(&bearer).await?;
+        guest_of(&request.extensions).seat(&fleet.quarters);
         Ok(Self { fleet, id: bearer.id, who })
+    }
+}
+
+/// A response's bytes, which give their room back once they are written, or their connection ends.
+struct Unread {
+    /// A copy of the exact size: the encoder's buffer is up to twice as large.
+    bytes: Box<[u8]>,
+    _room: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Unread {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// Counts a large response against its fleet, so that a member who asks and never reads takes no other's memory.
+pub async fn limit_unread(request: Request, next: Next) -> Response {
+    let guest = guest_of(request.extensions()).clone();
+    let response = next.run(request).await;
+    let length = response.body().size_hint().lower() as usize;
+    match (length > MAX_BODY_BYTES).then(|| guest.room_for_response(length)).flatten() {
+        None => response,
+        Some(Ok(_room)) => {
+            let (head, body) = response.into_parts();
+            let bytes = to_bytes(body, usize::MAX).await.unwrap_or_default()[..].into();
+            Response::from_parts(head, Bytes::from_owner(Unread { bytes, _room }).into())
+        }
+        Some(Err(_)) => {
+            let message = "this fleet's members have left too many responses unread; try again in a moment";
+            Refusal::from(Problem::new(Code::Limit, message)).into_response()
+        }
     }
 }
 

@@ -1,107 +1,111 @@
-//! Writing behind. Whatever changes in memory is noted here without waiting; one task stores the latest
-//! of each row in batches, and in the same transaction tells the other relays.
+//! Writing behind. Whatever changes in memory is noted here without waiting; one task stores the
+//! [`Backlog`] in rounds, and in the same transactions tells the other relays.
 
+use crate::backlog::{Backlog, Batch, Receipt, Round};
 use crate::cluster::{Note, RelayId};
 use crate::outbox::Outbox;
-use crate::store::{Changes, Key, Row, Store};
+use crate::store::{self, Key, Row, Store};
 use crate::{lock, to_json};
 use beckon_protocol::ids::{FleetId, RequestId};
 use beckon_protocol::wire::FromRelay;
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
-use tokio::sync::{Notify, watch};
-use tokio::time::{sleep, timeout};
+use std::time::{Duration, Instant};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout, timeout_at};
 
-/// After a batch, so that a busy relay writes a few large ones. Other relays are waiting to hear.
+/// After a round, so that a busy relay writes a few large ones. Other relays are waiting to hear.
 const PAUSE_ALONE: Duration = Duration::from_millis(20);
-const PAUSE_SHARED: Duration = Duration::from_millis(1);
+const PAUSE_IN_COMPANY: Duration = Duration::from_millis(1);
+/// Each write of a card leaves a dead copy in PostgreSQL until its next vacuum, so a busy run's are gathered.
+const REWRITE_WITHIN: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(500);
 /// An idle relay looks this often whether the database is still there.
 const CHECK_EVERY: Duration = Duration::from_secs(5);
 /// A connection that died without a word must not hold the journal for ever.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
-/// Unwritten audit records of one fleet. Past this, hosts keep theirs and offer them again.
-const MAX_RECORD_BYTES: usize = 32 * 1024 * 1024;
-/// Unsent notes. Past this, the other relays are told to read the database instead.
-const MAX_NOTE_BYTES: usize = 64 * 1024 * 1024;
 
 pub struct Journal {
     pub relay: RelayId,
-    is_shared: bool,
-    pending: Mutex<Pending>,
-    work: Notify,
-    /// The number of the last batch that was stored.
-    stored: watch::Sender<u64>,
+    backlog: Mutex<Backlog>,
+    company: Mutex<Company>,
+    due_sooner: Notify,
     healthy: AtomicBool,
 }
 
-#[derive(Default)]
-struct Pending {
-    batch: Batch,
-    /// How many batches were taken.
-    taken: u64,
-    record_bytes: HashMap<FleetId, usize>,
-}
-
-#[derive(Default)]
-struct Batch {
-    changes: Changes,
-    /// A line of JSON each.
-    notes: String,
-    receipts: Vec<(Arc<Outbox>, RequestId)>,
-}
-
-impl Batch {
-    fn add_notes(&mut self, lines: &str) {
-        if self.notes.len() > MAX_NOTE_BYTES {
-            self.notes = to_json(&Note::Missed) + "\n";
-        }
-        self.notes.push_str(lines);
-    }
+/// Whether another relay is known to be listening.
+#[derive(Clone, Copy, PartialEq)]
+enum Company {
+    Alone,
+    /// And something has gone untold for that reason.
+    AloneWithNews,
+    Others,
 }
 
 impl Journal {
-    pub fn new(relay: RelayId, is_shared: bool) -> Self {
-        let (stored, healthy) = (watch::Sender::new(0), AtomicBool::new(true));
-        Self { relay, is_shared, pending: Mutex::default(), work: Notify::new(), stored, healthy }
+    pub fn new(relay: RelayId) -> Self {
+        let (company, healthy) = (Mutex::new(Company::Alone), AtomicBool::new(true));
+        Self { relay, backlog: Mutex::default(), company, due_sooner: Notify::new(), healthy }
     }
 
     /// Writes a row, or with `None` deletes it.
     pub fn put(&self, key: Key, row: Option<Row>) {
-        lock(&self.pending).batch.changes.insert(key, row);
-        self.work.notify_one();
+        self.add(Some(key.fleet.clone()), Duration::ZERO, |batch| batch.put(key, row));
+    }
+
+    /// Writes a row that its host would send again after a crash: soon, or with its fleet's next other change.
+    pub fn rewrite(&self, key: Key, row: Row) {
+        let within = if self.is_alone() { REWRITE_WITHIN } else { Duration::ZERO };
+        self.add(Some(key.fleet.clone()), within, |batch| batch.put(key, Some(row)));
     }
 
     /// Writes an audit record and then says so to its host. False if too many are waiting.
     pub fn record(&self, key: Key, row: Row, host: Arc<Outbox>, request: RequestId) -> bool {
-        let mut pending = lock(&self.pending);
-        let bytes = pending.record_bytes.entry(key.fleet.clone()).or_default();
-        if *bytes > MAX_RECORD_BYTES {
-            return false;
-        }
-        *bytes += row.body.len();
-        pending.batch.changes.entry(key).or_insert(Some(row));
-        pending.batch.receipts.push((host, request));
-        self.work.notify_one();
-        true
+        self.add(Some(key.fleet.clone()), Duration::ZERO, |batch| batch.record(key, row, Receipt::Host(host, request)))
     }
 
-    /// Tells the other relays, if there can be any.
-    pub fn tell(&self, note: &Note) {
-        if self.is_shared {
-            let line = to_json(note) + "\n";
-            lock(&self.pending).batch.add_notes(&line);
-            self.work.notify_one();
+    /// Tells the other relays, if any are known. The notes of one fleet keep their order.
+    pub fn tell(&self, fleet: Option<&FleetId>, note: &Note) {
+        match &mut *lock(&self.company) {
+            Company::Others => {}
+            alone => return *alone = Company::AloneWithNews,
+        }
+        self.post(fleet, note);
+    }
+
+    /// Tells any relay on a shared database, known or not.
+    pub fn announce(&self, note: &Note) {
+        self.post(None, note);
+    }
+
+    /// From now on the others are told everything. True if something went untold before.
+    pub fn join_company(&self) -> bool {
+        std::mem::replace(&mut *lock(&self.company), Company::Others) == Company::AloneWithNews
+    }
+
+    pub fn part_company(&self) {
+        *lock(&self.company) = Company::Alone;
+    }
+
+    /// Waits until all that was noted of this fleet so far is stored.
+    pub async fn flushed(&self, fleet: &FleetId) {
+        _ = self.add(Some(fleet.clone()), Duration::ZERO, Batch::waiter).await;
+    }
+
+    pub async fn all_flushed(&self) {
+        let lanes = lock(&self.backlog).fleets().into_iter().map(Some).chain([None]);
+        for stored in lanes.map(|lane| self.add(lane, Duration::ZERO, Batch::waiter)).collect::<Vec<_>>() {
+            _ = stored.await;
         }
     }
 
-    /// Waits until all that was noted so far is stored.
-    pub async fn flushed(&self) {
-        let next = lock(&self.pending).taken + 1;
-        self.work.notify_one();
-        _ = self.stored.subscribe().wait_for(|stored| *stored >= next).await;
+    /// When something must next be stored.
+    pub fn next_due(&self) -> Option<Instant> {
+        lock(&self.backlog).next_due()
+    }
+
+    pub fn unstored_rows(&self, fleet: &FleetId) -> usize {
+        lock(&self.backlog).rows(fleet)
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -109,54 +113,70 @@ impl Journal {
     }
 
     pub async fn write_behind(self: Arc<Self>, store: Store) {
-        let mut batch = Batch::default();
         loop {
-            if self.is_healthy() {
-                _ = timeout(CHECK_EVERY, self.work.notified()).await;
-            }
-            let number = self.take_into(&mut batch);
-            let outcome = timeout(WRITE_TIMEOUT, self.write(&store, &batch)).await;
-            let outcome = outcome.unwrap_or(Err(sqlx::Error::PoolTimedOut));
-            match (&outcome, self.healthy.swap(outcome.is_ok(), Ordering::Relaxed)) {
-                (Err(error), true) => {
-                    tracing::error!(%error, "cannot write to the database; holding changes in memory")
+            self.until_due().await;
+            loop {
+                let round = lock(&self.backlog).take_round(Instant::now());
+                while !self.try_to_store(&store, &round).await {
+                    sleep(RETRY).await;
                 }
-                (Ok(()), false) => tracing::info!("the database is back"),
-                _ => {}
+                for receipt in round.receipts {
+                    match receipt {
+                        Receipt::Host(host, request) => host.send(&FromRelay::Recorded { request }),
+                        Receipt::Waiter(waiter) => _ = waiter.send(()),
+                    }
+                }
+                if !round.has_more {
+                    break;
+                }
             }
-            if outcome.is_err() {
-                sleep(RETRY).await;
-                continue;
-            }
-            for (host, request) in std::mem::take(&mut batch).receipts {
-                host.send(&FromRelay::Recorded { request });
-            }
-            self.stored.send_replace(number);
-            sleep(if self.is_shared { PAUSE_SHARED } else { PAUSE_ALONE }).await;
+            sleep(if self.is_alone() { PAUSE_ALONE } else { PAUSE_IN_COMPANY }).await;
         }
     }
 
-    /// Adds what is pending to what an earlier try left unwritten.
-    fn take_into(&self, batch: &mut Batch) -> u64 {
-        let (mut newer, number) = {
-            let mut pending = lock(&self.pending);
-            if self.is_healthy() {
-                pending.record_bytes.clear();
-            }
-            pending.taken += 1;
-            (std::mem::take(&mut pending.batch), pending.taken)
-        };
-        batch.changes.append(&mut newer.changes);
-        batch.receipts.append(&mut newer.receipts);
-        batch.add_notes(&newer.notes);
-        number
+    fn is_alone(&self) -> bool {
+        *lock(&self.company) != Company::Others
     }
 
-    async fn write(&self, store: &Store, batch: &Batch) -> crate::store::Result<()> {
-        let bulletin = (!batch.notes.is_empty()).then(|| format!("{}\n{}", self.relay, batch.notes));
-        if batch.changes.is_empty() && bulletin.is_none() {
+    fn post(&self, fleet: Option<&FleetId>, note: &Note) {
+        let line = to_json(note);
+        self.add(fleet.cloned(), Duration::ZERO, |batch| batch.note(line));
+    }
+
+    fn add<T>(&self, fleet: Option<FleetId>, within: Duration, add: impl FnOnce(&mut Batch) -> T) -> T {
+        let mut backlog = lock(&self.backlog);
+        let (batch, is_sooner) = backlog.open(fleet, Instant::now() + within);
+        if is_sooner {
+            self.due_sooner.notify_one();
+        }
+        add(batch)
+    }
+
+    async fn until_due(&self) {
+        let check_at = Instant::now() + CHECK_EVERY;
+        loop {
+            let due = self.next_due().map_or(check_at, |due| due.min(check_at));
+            if due <= Instant::now() || timeout_at(due.into(), self.due_sooner.notified()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    async fn try_to_store(&self, store: &Store, round: &Round) -> bool {
+        let outcome = timeout(WRITE_TIMEOUT, self.write(store, round)).await.unwrap_or(Err(sqlx::Error::PoolTimedOut));
+        match (&outcome, self.healthy.swap(outcome.is_ok(), Ordering::Relaxed)) {
+            (Err(error), true) => tracing::error!(%error, "cannot write to the database; holding changes in memory"),
+            (Ok(()), false) => tracing::info!("the database is back"),
+            _ => {}
+        }
+        outcome.is_ok()
+    }
+
+    async fn write(&self, store: &Store, round: &Round) -> store::Result<()> {
+        let bulletin = (!round.notes.is_empty()).then(|| format!("{}\n{}", self.relay, round.notes));
+        if round.changes.is_empty() && bulletin.is_none() {
             return store.ping().await;
         }
-        store.write(&batch.changes, bulletin.as_deref()).await
+        store.write(&round.changes, bulletin.as_deref()).await
     }
 }

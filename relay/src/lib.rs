@@ -4,9 +4,15 @@
 //! A message comes in by `socket` or `poll`, goes through a `session` to its `fleet`, and leaves by the
 //! other members' `outbox`es, all in memory. The `journal` writes to the [`store`] behind that, and
 //! tells the other relays of the `cluster`. The [`pager`] decides on pages; a `courier` sends them.
+//!
+//! Strangers wait in the `lobby`. Each fleet is a `tenant`, with its own `turns` and its own lane in the `backlog`.
+
+// `println!` panics when its reader has left.
+#![cfg_attr(not(test), deny(clippy::print_stdout, clippy::print_stderr))]
 
 mod admit;
 mod app;
+mod backlog;
 mod backup;
 pub mod cli;
 mod cluster;
@@ -18,10 +24,13 @@ mod health;
 mod http;
 mod journal;
 mod listener;
+mod lobby;
 mod logging;
 mod metrics;
 mod outbound;
 mod outbox;
+mod output;
+mod pace;
 pub mod pager;
 mod poll;
 mod push;
@@ -31,10 +40,13 @@ mod rosters;
 mod routes;
 pub mod server;
 mod session;
+mod sign_in;
 mod socket;
 pub mod store;
+mod tenant;
 mod tls;
 mod tokens;
+mod turns;
 
 use beckon_protocol::Millis;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -18,6 +18,8 @@ pub fn start(format: LogFormat, default_level: tracing::Level) {
     let log = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(format!("error,beckon_relay={level}")))
         .with_writer(std::io::stderr)
+        // Its complaint about a full disk goes to the same place, and would panic.
+        .log_internal_errors(false)
         .with_target(false);
     match format {
         LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),

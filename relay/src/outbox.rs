@@ -42,6 +42,12 @@ impl Queue {
         self.bytes += frame.len();
         self.frames.push_back(frame);
     }
+
+    fn only_bye(problem: Problem) -> Self {
+        let mut queue = Self { closed: true, ..Self::default() };
+        queue.add(frame(&FromRelay::Bye { problem }));
+        queue
+    }
 }
 
 impl Outbox {
@@ -56,9 +62,7 @@ impl Outbox {
         }
         queue.add(frame);
         if queue.bytes > queue.opening + MAX_BACKLOG_BYTES {
-            *queue = Queue { closed: true, ..Queue::default() };
-            let problem = Problem::new(Code::Limit, "this connection fell too far behind; connect again");
-            queue.add(self::frame(&FromRelay::Bye { problem }));
+            *queue = Queue::only_bye(Problem::new(Code::Limit, "this connection fell too far behind; connect again"));
         }
         self.changed.notify_waiters();
     }
@@ -76,6 +80,17 @@ impl Outbox {
         self.send(&FromRelay::Bye { problem });
         lock(&self.queue).closed = true;
         self.changed.notify_waiters();
+    }
+
+    /// Sends `bye` in place of all that waits. A member that connects again and again would otherwise leave
+    /// a copy of its opening state behind each time.
+    pub fn cut_off(&self, problem: Problem) {
+        *lock(&self.queue) = Queue::only_bye(problem);
+        self.changed.notify_waiters();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        lock(&self.queue).closed
     }
 
     /// The next few frames, or none once it is closed and empty.

@@ -40,6 +40,12 @@ pub struct Silence {
     pub since: Millis,
 }
 
+impl Silence {
+    fn due(self, scene: &Scene) -> Millis {
+        self.since.max(scene.started) + scene.timing.silent_after
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Accepted,
@@ -152,7 +158,10 @@ impl Pager {
     }
 
     pub fn handle(&mut self, event: Event, now: Millis) -> Vec<Effect> {
-        self.scene.now = now;
+        let before = std::mem::replace(&mut self.scene.now, now);
+        if now < before {
+            self.set_back(before - now);
+        }
         match event {
             Event::Joined { device, at, is_news } => self.join(device, at, is_news),
             Event::Removed { device } => return self.queues.remove(&device).map_or_else(Vec::new, Queue::forget_all),
@@ -183,7 +192,7 @@ impl Pager {
         self.queues.values_mut().flat_map(Queue::take_effects).collect()
     }
 
-    /// When it next wants a tick. That may be in the past.
+    /// When it next wants a tick. That may be in the past. Only an event shows it that the clock was set back.
     pub fn next_wake(&self) -> Option<Millis> {
         self.queues.values().filter_map(Queue::next_wake).chain(self.deepening.first().map(|(due, _)| *due)).min()
     }
@@ -191,6 +200,15 @@ impl Pager {
     /// The pages that last, and the latest that have ended, in no order.
     pub fn pages(&self) -> impl Iterator<Item = &PageView> {
         self.queues.values().flat_map(Queue::views)
+    }
+
+    /// The clock was set back. All that is remembered moves with it, so that no wait grows longer.
+    fn set_back(&mut self, by: Millis) {
+        self.scene.started = self.scene.started.saturating_sub(by);
+        self.silences.values_mut().for_each(|silence| silence.since = silence.since.saturating_sub(by));
+        let due = |(_, host): &(Millis, MemberId)| Some((self.silences.get(host)?.due(&self.scene), host.clone()));
+        self.deepening = self.deepening.iter().filter_map(due).collect();
+        self.queues.values_mut().for_each(|queue| queue.set_back(by, &self.scene));
     }
 
     fn on(&mut self, device: &MemberId, act: impl FnOnce(&mut Queue, &Scene)) {
@@ -244,14 +262,14 @@ impl Pager {
             return;
         }
         let scene = &self.scene;
-        let due = |silence: Silence| (silence.since.max(scene.started) + scene.timing.silent_after, host.clone());
+        let due = |silence: Silence| (silence.due(scene), host.clone());
         if let Some(ended) = self.silences.remove(&host) {
             self.deepening.remove(&due(ended));
             for queue in self.queues.values_mut() {
                 queue.close(&page::silence_id(&queue.device, &host, ended.spell), scene);
             }
         }
-        if let Some(silence) = silence {
+        if let Some(silence) = silence.map(|silence| Silence { since: silence.since.min(scene.now), ..silence }) {
             self.deepening.insert(due(silence));
             self.silences.insert(host, silence);
         }

@@ -7,25 +7,25 @@ use crate::journal::Journal;
 use crate::metrics::Counters;
 use crate::poll::Polls;
 use crate::push::Pusher;
+use crate::sign_in::Door;
 use crate::store::{self, Store};
+use crate::tenant::Tenant;
 use crate::tokens::{Bearer, Tokens};
-use crate::{courier, lock, now};
+use crate::turns::OneAtATime;
+use crate::{lock, now};
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{self, FleetId};
 use beckon_protocol::roster::Roster;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::watch;
 use tokio::time::sleep;
 use url::Url;
 
 const DAY: Millis = 24 * 60 * 60 * 1000;
 const TIDY_EVERY: Duration = Duration::from_secs(60 * 60);
-/// WebSockets that have yet to say hello. An honest one does so within a round trip.
-const MAX_STRANGERS: usize = 4096;
 
 pub struct Relay {
     pub config: Config,
@@ -36,48 +36,11 @@ pub struct Relay {
     pub pusher: Pusher,
     pub polls: Polls,
     pub counters: Counters,
-    pub strangers: Arc<Semaphore>,
+    pub door: Door,
+    pub founding: OneAtATime,
     /// Whatever should finish before the relay stops holds a receiver.
     pub stopping: watch::Sender<bool>,
-    fleets: Mutex<HashMap<FleetId, Arc<FleetLock>>>,
-}
-
-/// A fleet and its one timer.
-pub struct FleetLock {
-    pub id: FleetId,
-    fleet: Mutex<Fleet>,
-    wake_at: AtomicU64,
-    wake_sooner: Notify,
-}
-
-impl FleetLock {
-    pub fn with<T>(&self, act: impl FnOnce(&mut Fleet) -> T) -> T {
-        let mut fleet = lock(&self.fleet);
-        fleet.now = now();
-        let result = act(&mut fleet);
-        let wake_at = fleet.next_wake().unwrap_or(Millis::MAX);
-        if wake_at < self.wake_at.swap(wake_at, Ordering::Relaxed) {
-            self.wake_sooner.notify_one();
-        }
-        result
-    }
-
-    async fn keep_time(self: Arc<Self>, relay: Arc<Relay>) {
-        /// The wall clock may jump while the timer sleeps.
-        const LONGEST_SLEEP: Millis = 10_000;
-        let mut stopping = relay.stopping.subscribe();
-        while !*stopping.borrow() {
-            for claim in self.with(Fleet::tick) {
-                tokio::spawn(courier::deliver(relay.clone(), self.clone(), claim, stopping.clone()));
-            }
-            let wait = self.wake_at.load(Ordering::Relaxed).saturating_sub(now()).min(LONGEST_SLEEP);
-            tokio::select! {
-                () = sleep(Duration::from_millis(wait)) => {}
-                () = self.wake_sooner.notified() => {}
-                _ = stopping.changed() => {}
-            }
-        }
-    }
+    fleets: Mutex<HashMap<FleetId, Arc<Tenant>>>,
 }
 
 impl Relay {
@@ -85,10 +48,11 @@ impl Relay {
         let tokens = Tokens::new(store.secret("tokens", ids::encode(&ids::random::<32>())).await?.as_bytes())?;
         let pusher = Pusher::new(&store.secret("vapid", Pusher::fresh_key()).await?, &url, &config.push_origins)?;
         Ok(Arc::new(Self {
-            journal: Arc::new(Journal::new(RelayId::random(), store.is_shared())),
+            journal: Arc::new(Journal::new(RelayId::random())),
             polls: Polls::default(),
             counters: Counters::default(),
-            strangers: Arc::new(Semaphore::new(MAX_STRANGERS)),
+            door: Door::default(),
+            founding: OneAtATime::default(),
             stopping: watch::Sender::new(false),
             fleets: Mutex::default(),
             config,
@@ -99,11 +63,11 @@ impl Relay {
         }))
     }
 
-    pub fn fleet(&self, id: &FleetId) -> Option<Arc<FleetLock>> {
+    pub fn fleet(&self, id: &FleetId) -> Option<Arc<Tenant>> {
         lock(&self.fleets).get(id).cloned()
     }
 
-    pub fn fleets(&self) -> Vec<Arc<FleetLock>> {
+    pub fn fleets(&self) -> Vec<Arc<Tenant>> {
         lock(&self.fleets).values().cloned().collect()
     }
 
@@ -111,7 +75,7 @@ impl Relay {
     pub async fn load(self: &Arc<Self>) -> store::Result<()> {
         let (known, flushed) = (self.fleets(), now());
         if !known.is_empty() {
-            self.journal.flushed().await;
+            self.journal.all_flushed().await;
         }
         for id in self.store.fleets().await? {
             self.catch_up(&id).await?;
@@ -124,7 +88,7 @@ impl Relay {
     }
 
     /// Brings a fleet's roster level with the store, and loads the fleet if it is new here.
-    pub async fn catch_up(self: &Arc<Self>, id: &FleetId) -> store::Result<Option<Arc<FleetLock>>> {
+    pub async fn catch_up(self: &Arc<Self>, id: &FleetId) -> store::Result<Option<Arc<Tenant>>> {
         let known = self.fleet(id);
         let roster = known.as_ref().map(|fleet| fleet.with(|fleet| fleet.roster().clone()));
         let from = roster.as_ref().map_or(0, |roster| roster.head().len);
@@ -136,9 +100,9 @@ impl Relay {
             Some(mut roster) => roster.extend(from, entries).map(|()| roster),
             None => Roster::from_entries(entries),
         };
-        let Ok(roster) =
-            longer.inspect_err(|error| tracing::error!(fleet = %id, %error, "the stored roster is damaged"))
-        else {
+        let Ok(roster) = longer.inspect_err(
+            |error| tracing::error!(fleet = %id, %error, "the stored roster is damaged; restore a backup"),
+        ) else {
             return Ok(known);
         };
         let fleet = match known {
@@ -149,17 +113,10 @@ impl Relay {
         Ok(Some(fleet))
     }
 
-    fn add(self: &Arc<Self>, roster: Roster, stored: Stored) -> Arc<FleetLock> {
+    fn add(self: &Arc<Self>, roster: Roster, stored: Stored) -> Arc<Tenant> {
         let mut fleet = Fleet::new(roster, self.journal.clone(), &self.config, now());
         fleet.restore(stored, 0);
-        let id = fleet.id().clone();
-        let start = || {
-            let (fleet, wake_at) = (Mutex::new(fleet), AtomicU64::new(0));
-            let fleet = Arc::new(FleetLock { id: id.clone(), fleet, wake_at, wake_sooner: Notify::new() });
-            tokio::spawn(fleet.clone().keep_time(self.clone()));
-            fleet
-        };
-        lock(&self.fleets).entry(id.clone()).or_insert_with(start).clone()
+        lock(&self.fleets).entry(fleet.id().clone()).or_insert_with(|| Tenant::start(fleet, self.clone())).clone()
     }
 
     /// Asks a fleet something. Where it lacks a member or entries, another relay may have just stored
@@ -168,21 +125,24 @@ impl Relay {
         self: &Arc<Self>,
         id: &FleetId,
         question: impl Fn(&mut Fleet) -> Result<T, Problem>,
-    ) -> Result<(Arc<FleetLock>, T), Problem> {
-        let ask = |fleet: Option<Arc<FleetLock>>| {
-            let unknown = "this relay has no such fleet; check its address, or ask an owner for a new link";
-            let fleet = fleet.ok_or_else(|| Problem::new(Code::UnknownFleet, unknown))?;
-            fleet.with(&question).map(|answer| (fleet, answer))
-        };
-        match ask(self.fleet(id)) {
-            Err(Problem { code: Code::UnknownFleet | Code::UnknownMember | Code::Conflict, .. })
-                if self.store.is_shared() => {}
-            answer => return answer,
+    ) -> Result<(Arc<Tenant>, T), Problem> {
+        let unknown = "this relay has no such fleet; check its address, or ask an owner for a new link";
+        let (mut known, mut may_be_behind) = (self.fleet(id), self.store.is_shared());
+        loop {
+            let answer = match known {
+                Some(fleet) => fleet.in_turn(&question).await.map(|answer| (fleet, answer)),
+                None => Err(Problem::new(Code::UnknownFleet, unknown)),
+            };
+            match answer {
+                Err(Problem { code: Code::UnknownFleet | Code::UnknownMember | Code::Conflict, .. })
+                    if may_be_behind => {}
+                answer => return answer,
+            }
+            (known, may_be_behind) = (self.catch_up(id).await.map_err(unavailable)?, false);
         }
-        ask(self.catch_up(id).await.map_err(unavailable)?)
     }
 
-    pub async fn identify(self: &Arc<Self>, bearer: &Bearer) -> Result<(Arc<FleetLock>, Who), Problem> {
+    pub async fn identify(self: &Arc<Self>, bearer: &Bearer) -> Result<(Arc<Tenant>, Who), Problem> {
         self.ask(&bearer.fleet, |fleet| fleet.identify(&bearer.id, bearer.pass.as_ref())).await
     }
 

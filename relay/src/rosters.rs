@@ -4,36 +4,49 @@
 use crate::cluster::Note;
 use crate::relay::{Relay, unavailable};
 use crate::store::Founded;
+use crate::tenant::Tenant;
 use beckon_protocol::api::{Code, Entries, Founding, Problem};
 use beckon_protocol::ids::FleetId;
 use beckon_protocol::roster::{Action, Entry, Head, Roster, RosterError};
-use beckon_protocol::signed::Signed;
+use beckon_protocol::signed::{SignatureError, Signed};
 use std::sync::Arc;
 
+/// A signature alone is longer. A list of shorter texts would take many times its size in memory.
+const MIN_ENTRY_BYTES: usize = 86;
+
 pub async fn found(relay: Arc<Relay>, Founding { token, entries }: Founding) -> Result<Head, Problem> {
-    let refuse = |message| Err(Problem::new(Code::InviteSpent, message));
-    let unknown = "this relay did not print that link; use the `agent-bridge init` line from its latest start";
+    check_lengths(&entries)?;
     // Before any signature is checked, so that a stranger costs little.
     if !relay.store.knows_token(&token).await.map_err(unavailable)? {
-        return refuse(unknown);
+        return Err(unknown_token());
     }
-    let roster = Roster::from_entries(entries).map_err(|error| Problem::new(Code::BadRequest, error.to_string()))?;
+    let roster = relay.founding.compute(|| Roster::from_entries(entries)).await.map_err(unavailable)?;
+    let roster = roster.map_err(|error| Problem::new(Code::BadRequest, error.to_string()))?;
+    to_the_end(store_fleet(relay, token, roster)).await
+}
+
+async fn store_fleet(relay: Arc<Relay>, token: String, roster: Roster) -> Result<Head, Problem> {
+    let spent = "this link was already used to make a fleet; join that fleet with an invite from its owner";
     match relay.store.found(&token, roster.fleet(), roster.entries()).await.map_err(unavailable)? {
         Founded::Yes => {}
-        Founded::TokenUnknown => return refuse(unknown),
-        Founded::TokenSpent => {
-            return refuse("this link was already used to make a fleet; join that fleet with an invite from its owner");
-        }
+        Founded::TokenUnknown => return Err(unknown_token()),
+        Founded::TokenSpent => return Err(Problem::new(Code::InviteSpent, spent)),
     }
     tracing::info!(fleet = %roster.fleet(), "a fleet was made");
-    relay.journal.tell(&Note::Roster(roster.fleet().clone()));
+    relay.journal.tell(Some(roster.fleet()), &Note::Roster(roster.fleet().clone()));
     relay.catch_up(roster.fleet()).await.map_err(unavailable)?;
     Ok(roster.head())
+}
+
+fn unknown_token() -> Problem {
+    let message = "this relay did not print that link; use the `agent-bridge init` line from its latest start";
+    Problem::new(Code::InviteSpent, message)
 }
 
 /// Takes all of the new entries or none. A member may refill the relay with joins whose invites have
 /// since expired; a newcomer may not backdate one.
 pub async fn append(relay: Arc<Relay>, id: FleetId, offer: Entries, by_member: bool) -> Result<Head, Problem> {
+    check_lengths(&offer.entries)?;
     let (fleet, known) = relay
         .ask(&id, |fleet| {
             let roster = fleet.roster();
@@ -60,19 +73,38 @@ pub async fn append(relay: Arc<Relay>, id: FleetId, offer: Entries, by_member: b
         return Err(refusal(RosterError::OutOfOrder, &known));
     }
 
-    let mut longer = Roster::clone(&known);
-    for entry in &new {
-        let in_time = if by_member { Ok(()) } else { check_join_is_in_time(&longer, entry) };
-        in_time.and_then(|()| longer.append(entry.clone())).map_err(|error| refusal(error, &known))?;
-    }
-    if !relay.store.append(&id, len, &new).await.map_err(unavailable)? {
-        relay.catch_up(&id).await.map_err(unavailable)?;
+    let lengthen = move || {
+        let mut longer = Roster::clone(&known);
+        for entry in new {
+            let in_time = if by_member { Ok(()) } else { check_join_is_in_time(&longer, &entry) };
+            in_time.and_then(|()| longer.append(entry)).map_err(|error| refusal(error, &known))?;
+        }
+        Ok::<_, Problem>(longer)
+    };
+    let longer = fleet.slow_work.compute(lengthen).await.map_err(unavailable)??;
+    to_the_end(store_entries(relay, fleet, len, longer)).await
+}
+
+/// Those from index `from` on are new.
+async fn store_entries(relay: Arc<Relay>, fleet: Arc<Tenant>, from: u32, longer: Roster) -> Result<Head, Problem> {
+    if !relay.store.append(&fleet.id, from, &longer.entries()[from as usize..]).await.map_err(unavailable)? {
+        relay.catch_up(&fleet.id).await.map_err(unavailable)?;
         return Err(fleet.with(|fleet| refusal(RosterError::OutOfOrder, fleet.roster())));
     }
     let head = longer.head();
-    relay.journal.tell(&Note::Roster(id));
+    relay.journal.tell(Some(&fleet.id), &Note::Roster(fleet.id.clone()));
     fleet.with(|fleet| fleet.set_roster(longer));
     Ok(head)
+}
+
+/// What is stored must also be applied, even if the caller hangs up between the two.
+async fn to_the_end(change: impl Future<Output = Result<Head, Problem>> + Send + 'static) -> Result<Head, Problem> {
+    tokio::spawn(change).await.map_err(unavailable)?
+}
+
+fn check_lengths(entries: &[Signed<Entry>]) -> Result<(), Problem> {
+    let malformed = || Problem::new(Code::BadRequest, RosterError::from(SignatureError::Malformed).to_string());
+    entries.iter().all(|entry| entry.as_str().len() >= MIN_ENTRY_BYTES).then_some(()).ok_or_else(malformed)
 }
 
 fn check_join_is_in_time(roster: &Roster, entry: &Signed<Entry>) -> Result<(), RosterError> {

@@ -1,19 +1,21 @@
 //! The routes that `beckon_protocol::api` lists. Each checks who is calling and hands over at once.
 
 use crate::fleet::{Stored, Who};
-use crate::http::{Body, Caller, Refusal, common_headers};
+use crate::http::{Body, Caller, Refusal, common_headers, guest_of, limit_unread, read_body};
 use crate::relay::{Relay, unavailable};
 use crate::session::OLDEST_VERSION;
-use crate::tokens::{Bearer, TOKEN_SECONDS};
-use crate::{app, poll, rosters, socket};
-use axum::extract::{Path, RawQuery, State};
+use crate::store::ENOUGH_RECORD_BYTES;
+use crate::{app, poll, rosters, sign_in, socket};
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, RawQuery, Request, State};
 use axum::http::StatusCode;
 use axum::response::{Redirect, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router, middleware};
-use beckon_protocol::api::{Challenge, Code, Entries, Founding, Info, Problem, Records, Session, SignIn};
+use beckon_protocol::api::{Code, Entries, Founding, Info, Problem, Records};
+use beckon_protocol::ids::{FleetId, PageId};
 use beckon_protocol::page::{PageView, Paging, Subscription};
-use beckon_protocol::roster::{Head, RosterError};
+use beckon_protocol::roster::Head;
 use beckon_protocol::wire::{HostView, MAX_FRAME_BYTES};
 use beckon_protocol::{Millis, VERSION};
 use std::sync::Arc;
@@ -34,8 +36,8 @@ pub fn router(relay: Arc<Relay>) -> Router {
         .route("/v1/info", get(info))
         .route("/v1/fleets", post(found))
         .route("/v1/fleets/{fleet}/roster", post(append))
-        .route("/v1/challenge", post(challenge))
-        .route("/v1/sign-in", post(sign_in))
+        .route("/v1/challenge", post(sign_in::challenge))
+        .route("/v1/sign-in", post(sign_in::sign_in))
         .route("/v1/roster", get(roster))
         .route("/v1/socket", get(socket::upgrade))
         .route("/v1/poll", post(poll::open))
@@ -59,6 +61,7 @@ pub fn router(relay: Arc<Relay>) -> Router {
         routes.clone().without_v07_checks().route(path, get(home)).nest(&format!("{path}/"), routes)
     };
     let counted = middleware::map_response_with_state(relay.clone(), count);
+    let routes = routes.layer(middleware::from_fn(limit_unread));
     routes.layer(middleware::from_fn(common_headers)).layer(counted).with_state(relay)
 }
 
@@ -79,50 +82,20 @@ async fn info(State(relay): Shared) -> Json<Info> {
 }
 
 async fn found(State(relay): Shared, Body(founding): Body<Founding, MAX_FRAME_BYTES>) -> Answer<Head> {
-    to_the_end(rosters::found(relay, founding)).await
+    Ok(Json(rosters::found(relay, founding).await?))
 }
 
 async fn append(
     State(relay): Shared,
-    Path(fleet): Path<String>,
+    fleet: Result<Path<FleetId>, PathRejection>,
     caller: Result<Caller, Refusal>,
-    Body(entries): Body<Entries, MAX_FRAME_BYTES>,
+    request: Request,
 ) -> Answer<Head> {
-    let fleet = fleet.parse().map_err(|_| Problem::new(Code::UnknownFleet, "that is not a fleet's id"))?;
+    let Path(fleet) = fleet.map_err(|_| Problem::new(Code::UnknownFleet, "that is not a fleet's id"))?;
+    relay.fleet(&fleet).inspect(|fleet| guest_of(request.extensions()).visit(&fleet.quarters));
+    let entries = read_body(request, MAX_FRAME_BYTES).await?;
     let by_member = caller.is_ok_and(|caller| caller.fleet.id == fleet && caller.who != Who::Invite);
-    to_the_end(rosters::append(relay, fleet, entries, by_member)).await
-}
-
-/// What is stored must also be applied, even if the caller hangs up between the two.
-async fn to_the_end(change: impl Future<Output = Result<Head, Problem>> + Send + 'static) -> Answer<Head> {
-    Ok(Json(tokio::spawn(change).await.map_err(unavailable)??))
-}
-
-async fn challenge(State(relay): Shared) -> Json<Challenge> {
-    Json(Challenge { challenge: relay.tokens.challenge() })
-}
-
-async fn sign_in(State(relay): Shared, Body(SignIn { proof, pass }): Body<SignIn>) -> Answer<Session> {
-    let bad_proof = |error| Problem::new(Code::Unauthorized, format!("the proof is not valid: {error}"));
-    let header = proof.header().map_err(bad_proof)?;
-    relay.tokens.check_challenge(&proof.unverified().map_err(bad_proof)?.challenge)?;
-    let fleet = header.fleet.ok_or_else(|| Problem::new(Code::Unauthorized, "the proof names no fleet"))?;
-    let keys = relay.ask(&fleet, |fleet| {
-        let roster = fleet.roster();
-        match (roster.keys(&header.kid), &pass) {
-            (Some(keys), _) => Ok(Some(keys.clone())),
-            (None, Some(_)) => Ok(None),
-            (None, None) => Err(rosters::refusal(RosterError::Unknown, roster)),
-        }
-    });
-    // The pass itself is checked when its host is first listed. Its keys hash to the id either way.
-    let in_pass = || Some(pass.as_ref()?.unverified().ok()?.keys);
-    let keys =
-        keys.await?.1.or_else(in_pass).ok_or_else(|| Problem::new(Code::Unauthorized, "the pass is not valid"))?;
-    proof.verify(&keys, &fleet).map_err(bad_proof)?;
-    let bearer = Bearer { fleet, id: header.kid, pass };
-    let head = relay.identify(&bearer).await?.0.with(|fleet| fleet.roster().head());
-    Ok(Json(Session { token: relay.tokens.issue(bearer), expires_in: TOKEN_SECONDS, head }))
+    Ok(Json(rosters::append(relay, fleet, entries, by_member).await?))
 }
 
 async fn roster(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery) -> Answer<Entries> {
@@ -132,12 +105,12 @@ async fn roster(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery)
         // Whoever asks may have just heard of entries from another relay.
         _ = relay.catch_up(&caller.fleet.id).await;
     }
-    Ok(Json(Entries::of(&caller.fleet.with(|fleet| fleet.roster().clone()), from)))
+    Ok(Json(caller.fleet.in_turn(|fleet| Entries::of(fleet.roster(), from)).await))
 }
 
 async fn hosts(caller: Caller) -> Answer<Vec<HostView>> {
     caller.must_be(&[Who::Device, Who::Recovery])?;
-    Ok(Json(caller.fleet.with(|fleet| fleet.host_views())))
+    Ok(Json(caller.fleet.in_turn(|fleet| fleet.host_views()).await))
 }
 
 async fn records(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery) -> Answer<Records> {
@@ -148,8 +121,11 @@ async fn records(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery
         Some((parts.next()?.parse().ok()?, parts.next()?, parts.next()?))
     });
     let before = before.ok_or_else(|| Problem::new(Code::BadRequest, "`before` is a cursor from an earlier answer"))?;
+    let _one_at_a_time = caller.fleet.slow_work.begin().await;
     let mut rows = relay.store.records(&caller.fleet.id, before, RECORDS_AT_ONCE + 1).await.map_err(unavailable)?;
-    let has_more = !rows.split_off(rows.len().min(RECORDS_AT_ONCE as usize)).is_empty();
+    let bytes: usize = rows.iter().map(|(_, row)| row.body.len()).sum();
+    // The one too many shows that there are more.
+    let has_more = (rows.len() > RECORDS_AT_ONCE as usize || bytes > ENOUGH_RECORD_BYTES) && rows.pop().is_some();
     let before =
         rows.last().filter(|_| has_more).map(|(key, row)| format!("{}~{}~{}", row.version, key.member, key.id));
     Ok(Json(Records { records: Stored::decode(rows).into_iter().map(|(_, record)| record).collect(), before }))
@@ -158,24 +134,24 @@ async fn records(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery
 async fn subscribe(State(relay): Shared, caller: Caller, Body(to): Body<Subscription>) -> Result<StatusCode, Refusal> {
     caller.must_be(&[Who::Device])?;
     relay.pusher.check(&to)?;
-    caller.fleet.with(|fleet| fleet.subscribe(&caller.id, Some(to)));
-    saved(&relay, StatusCode::NO_CONTENT).await
+    caller.fleet.in_turn(|fleet| fleet.subscribe(&caller.id, Some(to))).await;
+    saved(&relay, &caller, StatusCode::NO_CONTENT).await
 }
 
 async fn endpoint(caller: Caller) -> Answer<Option<String>> {
     caller.must_be(&[Who::Device])?;
-    Ok(Json(caller.fleet.with(|fleet| fleet.endpoint(&caller.id))))
+    Ok(Json(caller.fleet.in_turn(|fleet| fleet.endpoint(&caller.id)).await))
 }
 
 async fn unsubscribe(State(relay): Shared, caller: Caller) -> Result<StatusCode, Refusal> {
     caller.must_be(&[Who::Device])?;
-    caller.fleet.with(|fleet| fleet.subscribe(&caller.id, None));
-    saved(&relay, StatusCode::NO_CONTENT).await
+    caller.fleet.in_turn(|fleet| fleet.subscribe(&caller.id, None)).await;
+    saved(&relay, &caller, StatusCode::NO_CONTENT).await
 }
 
 async fn paging(caller: Caller) -> Answer<Paging> {
     caller.must_be(&[Who::Device])?;
-    Ok(Json(caller.fleet.with(|fleet| fleet.paging(&caller.id))))
+    Ok(Json(caller.fleet.in_turn(|fleet| fleet.paging(&caller.id)).await))
 }
 
 async fn set_paging(
@@ -184,29 +160,29 @@ async fn set_paging(
     Body(paging): Body<Paging, MAX_PAGING_BYTES>,
 ) -> Answer<Paging> {
     caller.must_be(&[Who::Device])?;
-    caller.fleet.with(|fleet| fleet.set_paging(&caller.id, paging.clone()))?;
-    saved(&relay, Json(paging)).await
+    caller.fleet.in_turn(|fleet| fleet.set_paging(&caller.id, paging.clone())).await?;
+    saved(&relay, &caller, Json(paging)).await
 }
 
 async fn pages(caller: Caller) -> Answer<Vec<PageView>> {
     caller.must_be(&[Who::Device, Who::Host])?;
-    Ok(Json(caller.fleet.with(|fleet| fleet.pages(&caller.id, caller.who))))
+    Ok(Json(caller.fleet.in_turn(|fleet| fleet.pages(&caller.id, caller.who)).await))
 }
 
 async fn test_pages(caller: Caller) -> Answer<Vec<PageView>> {
     caller.must_be(&[Who::Device, Who::Host])?;
-    Ok(Json(caller.fleet.with(|fleet| fleet.test_pages(&caller.id, caller.who))?))
+    Ok(Json(caller.fleet.in_turn(|fleet| fleet.test_pages(&caller.id, caller.who)).await?))
 }
 
-async fn received(caller: Caller, Path(push): Path<String>) -> Result<StatusCode, Refusal> {
+async fn received(caller: Caller, push: Result<Path<PageId>, PathRejection>) -> Result<StatusCode, Refusal> {
     caller.must_be(&[Who::Device])?;
-    let push = push.parse().map_err(|_| Problem::new(Code::BadRequest, "that is not a page's id"))?;
-    caller.fleet.with(|fleet| fleet.received(&caller.id, push));
+    let Path(push) = push.map_err(|_| Problem::new(Code::BadRequest, "that is not a page's id"))?;
+    caller.fleet.in_turn(|fleet| fleet.received(&caller.id, push)).await;
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn saved<T>(relay: &Relay, answer: T) -> Result<T, Refusal> {
-    tokio::time::timeout(SAVE_TIMEOUT, relay.journal.flushed()).await.map_err(unavailable)?;
+async fn saved<T>(relay: &Relay, caller: &Caller, answer: T) -> Result<T, Refusal> {
+    tokio::time::timeout(SAVE_TIMEOUT, relay.journal.flushed(&caller.fleet.id)).await.map_err(unavailable)?;
     Ok(answer)
 }
 

@@ -2,7 +2,7 @@
 
 use crate::config::{Config, Storage};
 use crate::relay::Relay;
-use crate::store::{PUBLIC_URL, Store};
+use crate::store::{PUBLIC_URL, Store, unusable};
 use crate::tls::Tls;
 use crate::{cluster, listener, metrics, routes};
 use anyhow::{Context, anyhow};
@@ -36,19 +36,23 @@ impl Server {
         let url = config.url(address)?;
         let store = Store::open(&config.storage).await?;
         let alone = (!store.is_shared()).then(|| claim_folder(&config.storage)).transpose()?;
-        store.set_secret(PUBLIC_URL, url.as_str()).await?;
-        let first_token = store.first_token().await?;
-        // Listening comes before loading, so that nothing falls between the two.
+        let explain = |error: sqlx::Error| unusable(&config.storage, error.into());
+        store.set_secret(PUBLIC_URL, url.as_str()).await.map_err(explain)?;
+        let first_token = store.first_token().await.map_err(explain)?;
+        // Listening and being heard come before loading, so that nothing falls between them.
         let bulletins = store.listen().await?;
         let relay = Relay::new(config, url, store).await?;
-        relay.load().await?;
-
         let mut tasks = JoinSet::new();
-        let tls = Tls::start(&relay.config.https, &relay.store, &mut tasks).await?;
         tasks.spawn(relay.journal.clone().write_behind(relay.store.clone()));
+        if bulletins.is_some() {
+            tasks.spawn(cluster::beat(relay.clone()));
+        }
+        relay.load().await.map_err(|error| unusable(&relay.config.storage, error.into()))?;
+
+        let tls = Tls::start(&relay.config.https, &relay.store, &mut tasks).await?;
         tasks.spawn(relay.clone().keep_tidy());
         if let Some(bulletins) = bulletins {
-            tasks.spawn(cluster::take_part(relay.clone(), bulletins));
+            tasks.spawn(cluster::follow(relay.clone(), bulletins));
         }
         if let Some(private) = private {
             tracing::info!(address = %private.local_addr()?, "serving metrics");
@@ -80,8 +84,7 @@ impl Server {
         relay.stopping.send_replace(true);
         relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.dismiss_everyone()));
         _ = timeout(STOP_STEP, relay.stopping.closed()).await;
-        cluster::leave(relay);
-        let stored = timeout(STOP_STEP, relay.journal.flushed()).await;
+        let stored = timeout(STOP_STEP, cluster::leave(relay)).await;
         self.tasks.shutdown().await;
         _ = timeout(Duration::from_secs(1), relay.store.close()).await;
         stored.map_err(|_| anyhow!("stopped with the database out of reach; hosts will send their state again"))

@@ -1,42 +1,36 @@
 //! One member's connection, whatever carries it: the hello, the pace, and the pings. A transport hands
 //! in what it reads and sends what the outbox holds.
 
+use crate::fleet::{self, Fleet};
+use crate::lobby::Guest;
 use crate::lock;
 use crate::outbox::Outbox;
-use crate::rate::Rate;
-use crate::relay::{FleetLock, Relay};
+use crate::pace::{Next, Pace};
+use crate::relay::Relay;
+use crate::tenant::Tenant;
 use beckon_protocol::VERSION;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::MemberId;
 use beckon_protocol::order::MAX_ORDER_BYTES;
 use beckon_protocol::roster::Standing;
-use beckon_protocol::wire::{FromRelay, PING_SECONDS, SILENCE_SECONDS, ToRelay};
+use beckon_protocol::wire::{FromRelay, ToRelay};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use tokio::time::{sleep, sleep_until};
 
 pub const OLDEST_VERSION: u32 = 1;
-/// 2,000 units a second, after 40,000 at once: a host can send all of its runs without a pause.
-const RATE: (Duration, u32) = (Duration::from_micros(500), 40_000);
-/// A message costs one unit, and one more for each of these.
-const UNIT_BYTES: usize = 4096;
 /// An order is signed and wrapped, and each step grows it by a third.
-const MAX_DEVICE_BYTES: usize = 2 * MAX_ORDER_BYTES;
+const MAX_WRAPPED_ORDER_BYTES: usize = 2 * MAX_ORDER_BYTES;
 
 pub struct Session {
     pub outbox: Arc<Outbox>,
-    fleet: Arc<FleetLock>,
+    pub fleet: Arc<Tenant>,
     member: MemberId,
     pace: Mutex<Pace>,
 }
 
-struct Pace {
-    rate: Rate,
-    heard: Instant,
-}
-
 impl Session {
-    pub async fn open(relay: &Arc<Relay>, hello: &[u8]) -> Result<Self, Problem> {
+    pub async fn open(relay: &Arc<Relay>, guest: &Guest, hello: &[u8]) -> Result<Self, Problem> {
         let Ok(ToRelay::Hello { version, token, head }) = serde_json::from_slice(hello) else {
             return Err(Problem::new(Code::BadRequest, "the first message must be a hello"));
         };
@@ -46,82 +40,83 @@ impl Session {
             return Err(Problem::new(Code::Version, message));
         }
         let bearer = relay.tokens.bearer(&token)?;
+        guest.begin_serving();
         let (fleet, _) = relay.identify(&bearer).await?;
+        guest.seat(&fleet.quarters);
         if relay.store.is_shared() && fleet.with(|fleet| fleet.roster().standing(&head)) == Standing::Behind {
             // If this fails, the member offers the entries itself.
             _ = relay.catch_up(&bearer.fleet).await;
         }
         let outbox = Arc::new(Outbox::default());
-        fleet.with(|fleet| {
+        let connect = |fleet: &mut Fleet| {
             if *relay.stopping.borrow() {
-                return Err(Problem::new(Code::Unavailable, "the relay is stopping; connect again in a moment"));
+                return Err(fleet::stopping());
             }
             // Again, under the same lock as connecting: no removal can come between the two.
             let who = fleet.identify(&bearer.id, bearer.pass.as_ref())?;
             fleet.connect(&bearer.id, who, &head, &outbox)
-        })?;
-        let pace = Mutex::new(Pace { rate: Rate::new(RATE.0, RATE.1), heard: Instant::now() });
-        Ok(Self { outbox, fleet, member: bearer.id, pace })
+        };
+        fleet.in_turn(connect).await?;
+        Ok(Self { outbox, fleet, member: bearer.id, pace: Mutex::new(Pace::new(Instant::now())) })
     }
 
-    /// Takes one message, and then waits for as long as its sender is over its rate.
     pub async fn receive(&self, text: &str) {
-        let pause = self.handle(text);
-        if pause.is_zero() {
-            // A socket with many messages in its buffer must let the other tasks run.
-            tokio::task::consume_budget().await;
-        } else {
+        let parse = || match serde_json::from_str(text).map_err(|_| nonsense())? {
+            ToRelay::Order { .. } if text.len() > MAX_WRAPPED_ORDER_BYTES => {
+                Err(Problem::new(Code::Limit, format!("an order is at most {MAX_ORDER_BYTES} bytes; shorten it")))
+            }
+            message => Ok(Some(message)),
+        };
+        self.take(text.len(), parse).await
+    }
+
+    /// Takes a frame in its fleet's turn, and then waits for as long as its sender is over its rate.
+    pub async fn take(&self, bytes: usize, parse: impl FnOnce() -> Result<Option<ToRelay>, Problem>) {
+        let handle = |fleet: &mut Fleet| {
+            let outcome = parse().and_then(|message| match message {
+                Some(ToRelay::Ping { n }) => {
+                    self.outbox.send(&FromRelay::Pong { n });
+                    Ok(())
+                }
+                None | Some(ToRelay::Pong { .. } | ToRelay::Unknown) => Ok(()),
+                Some(message) => fleet.receive(&self.member, &self.outbox, message),
+            });
+            if let Err(problem) = outcome {
+                self.outbox.send(&FromRelay::Refused { problem });
+            }
+            let now = Instant::now();
+            let pause = lock(&self.pace).spend(bytes, &mut fleet.rate, now);
+            self.hear(now + pause);
+            pause
+        };
+        let pause = self.fleet.in_turn(handle).await;
+        if !pause.is_zero() {
             sleep(pause).await;
         }
     }
 
-    fn handle(&self, text: &str) -> Duration {
-        let (now, units) = (Instant::now(), 1 + (text.len() / UNIT_BYTES) as u32);
-        let message = serde_json::from_str(text);
-        let (outcome, fleet_pause) = self.fleet.with(|fleet| {
-            let outcome = match message {
-                Ok(ToRelay::Ping { n }) => {
-                    self.outbox.send(&FromRelay::Pong { n });
-                    Ok(())
-                }
-                Ok(ToRelay::Pong { .. } | ToRelay::Unknown) => Ok(()),
-                Ok(ToRelay::Order { .. }) if text.len() > MAX_DEVICE_BYTES => {
-                    Err(Problem::new(Code::Limit, format!("an order is at most {MAX_ORDER_BYTES} bytes; shorten it")))
-                }
-                Ok(message) => fleet.receive(&self.member, &self.outbox, message),
-                Err(_) => Err(Problem::new(Code::BadRequest, "that is not a message of Beckon's protocol")),
-            };
-            (outcome, fleet.rate.spend(units, now))
-        });
-        if let Err(problem) = outcome {
-            self.outbox.send(&FromRelay::Refused { problem });
+    /// A member that was told `bye` cannot stay by talking on without reading it.
+    pub fn hear(&self, at: Instant) {
+        if !self.outbox.is_closed() {
+            lock(&self.pace).hear(at);
         }
-        let mut pace = lock(&self.pace);
-        let pause = pace.rate.spend(units, now).max(fleet_pause);
-        pace.heard = now + pause;
-        pause
-    }
-
-    pub fn hear(&self) {
-        lock(&self.pace).heard = Instant::now();
     }
 
     /// Pings, and returns once the member has been silent for too long.
     pub async fn keep_alive(&self) {
-        let (period, silence) = (Duration::from_secs(PING_SECONDS), Duration::from_secs(SILENCE_SECONDS));
-        let (mut ping_at, mut n) = (Instant::now() + period, 0_u32);
         loop {
-            let (now, give_up_at) = (Instant::now(), lock(&self.pace).heard + silence);
-            if now >= give_up_at {
-                return;
+            let next = lock(&self.pace).next(Instant::now());
+            match next {
+                Next::Ping(n) => self.outbox.send(&FromRelay::Ping { n }),
+                Next::WakeAt(at) => sleep_until(at.into()).await,
+                Next::GiveUp => return,
             }
-            if now >= ping_at {
-                (ping_at, n) = (now + period, n.wrapping_add(1));
-                self.outbox.send(&FromRelay::Ping { n });
-            }
-            sleep_until(ping_at.min(give_up_at).into()).await;
         }
     }
+}
+
+pub fn nonsense() -> Problem {
+    Problem::new(Code::BadRequest, "that is not a message of Beckon's protocol")
 }
 
 impl Drop for Session {

@@ -7,7 +7,8 @@ mod rows;
 mod snapshot;
 
 pub use bulletins::Bulletins;
-pub use rows::{Changes, Key, Row, Table};
+pub(crate) use connect::{is_database_file, name_damage, unusable};
+pub use rows::{Changes, ENOUGH_RECORD_BYTES, Key, Row, Table};
 pub use snapshot::{Cell, Replacement};
 
 use beckon_protocol::Millis;
@@ -44,8 +45,9 @@ impl Store {
         self.postgres_url.is_some()
     }
 
+    /// On a writer's connection, so that a crowd of readers does not pass for an outage.
     pub async fn ping(&self) -> Result<()> {
-        query("SELECT 1").execute(&self.pool).await.map(drop)
+        query("SELECT 1").execute(&self.writer).await.map(drop)
     }
 
     pub async fn close(&self) {

@@ -14,7 +14,6 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -22,7 +21,6 @@ use tokio_rustls::server::TlsStream;
 
 /// What a certificate authority asks for when it validates the domain (RFC 8737).
 const ACME_ALPN: &[u8] = b"acme-tls/1";
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Tls {
@@ -44,16 +42,25 @@ impl Tls {
             }
             _ => return Ok(None),
         }
+        Self::new(certificates).map(Some)
+    }
+
+    #[cfg(test)]
+    pub fn without_a_certificate() -> Self {
+        Self::new(Arc::default()).unwrap()
+    }
+
+    fn new(certificates: Arc<Certificates>) -> anyhow::Result<Self> {
         let config =
             rustls::ServerConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions()?;
         let mut config = config.with_no_client_auth().with_cert_resolver(certificates.clone());
         config.alpn_protocols = vec![b"http/1.1".to_vec(), ACME_ALPN.to_vec()];
-        Ok(Some(Self { acceptor: TlsAcceptor::from(Arc::new(config)), certificates }))
+        Ok(Self { acceptor: TlsAcceptor::from(Arc::new(config)), certificates })
     }
 
     /// None for a failed handshake, and for a validation, which ends with its handshake.
     pub async fn accept<S: AsyncRead + AsyncWrite + Unpin>(&self, stream: S) -> Option<TlsStream<S>> {
-        let stream = tokio::time::timeout(HANDSHAKE_TIMEOUT, self.acceptor.accept(stream)).await.ok()?;
+        let stream = self.acceptor.accept(stream).await;
         let stream = stream.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed")).ok()?;
         (stream.get_ref().1.alpn_protocol() != Some(ACME_ALPN)).then_some(stream)
     }

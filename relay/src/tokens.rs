@@ -3,15 +3,20 @@
 
 use crate::cluster::RelayId;
 use beckon_protocol::api::{Code, Problem};
-use beckon_protocol::ids::{FleetId, MemberId};
+use beckon_protocol::ids::{FleetId, MemberId, Nonce};
 use beckon_protocol::roster::Pass;
 use beckon_protocol::signed::Signed;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 /// Long enough for a slow phone to sign one.
 const CHALLENGE_SECONDS: u32 = 60;
+/// For the clocks of several relays.
+const LEEWAY_SECONDS: u64 = 5;
+/// From its making until no relay honours it, with the clocks as far apart as they may be.
+pub const CHALLENGE_LIFE: Duration = Duration::from_secs(CHALLENGE_SECONDS as u64 + 2 * LEEWAY_SECONDS + 1);
 /// A connection outlives the token that opened it; removal ends both at once.
 pub const TOKEN_SECONDS: u32 = 15 * 60;
 /// After this, only its own relay honours a polling session, and its client starts another.
@@ -27,14 +32,16 @@ pub struct Bearer {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Nonce {
-    jti: beckon_protocol::ids::Nonce,
+struct Challenge {
+    jti: Nonce,
 }
 
 #[derive(Serialize, Deserialize)]
-struct PollId {
-    relay: RelayId,
-    jti: beckon_protocol::ids::Nonce,
+pub struct PollId {
+    pub relay: RelayId,
+    /// Absent from the ids of version 0.1.0.
+    pub fleet: Option<FleetId>,
+    jti: Nonce,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,11 +63,11 @@ impl Tokens {
     }
 
     pub fn challenge(&self) -> String {
-        self.sign("challenge", CHALLENGE_SECONDS, Nonce { jti: beckon_protocol::ids::Nonce::random() })
+        self.sign("challenge", CHALLENGE_SECONDS, Challenge { jti: Nonce::random() })
     }
 
-    pub fn check_challenge(&self, challenge: &str) -> Result<(), Problem> {
-        self.check::<Nonce>("challenge", challenge).map(drop)
+    pub fn check_challenge(&self, challenge: &str) -> Result<Nonce, Problem> {
+        self.check::<Challenge>("challenge", challenge).map(|challenge| challenge.jti)
     }
 
     pub fn issue(&self, bearer: Bearer) -> String {
@@ -72,12 +79,12 @@ impl Tokens {
     }
 
     /// A secret that names the relay which holds the session, so no stranger can have one passed on.
-    pub fn poll_id(&self, relay: RelayId) -> String {
-        self.sign("poll", POLL_SECONDS, PollId { relay, jti: beckon_protocol::ids::Nonce::random() })
+    pub fn poll_id(&self, relay: RelayId, fleet: FleetId) -> String {
+        self.sign("poll", POLL_SECONDS, PollId { relay, fleet: Some(fleet), jti: Nonce::random() })
     }
 
-    pub fn poll_relay(&self, id: &str) -> Option<RelayId> {
-        self.check::<PollId>("poll", id).ok().map(|id| id.relay)
+    pub fn check_poll_id(&self, id: &str) -> Option<PollId> {
+        self.check("poll", id).ok()
     }
 
     fn sign(&self, kind: &str, seconds: u32, body: impl Serialize) -> String {
@@ -88,10 +95,38 @@ impl Tokens {
     fn check<T: DeserializeOwned>(&self, kind: &str, text: &str) -> Result<T, Problem> {
         let mut rules = Validation::new(Algorithm::HS256);
         rules.set_audience(&[kind]);
-        // For the clocks of several relays.
-        rules.leeway = 5;
+        rules.leeway = LEEWAY_SECONDS;
         let stale =
             |_| Problem::new(Code::Unauthorized, format!("the {kind} is stale or not this relay's; sign in again"));
         Ok(jsonwebtoken::decode::<Claims<T>>(text, &self.checking, &rules).map_err(stale)?.claims.body)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The token, as if it had been made this long ago.
+    fn aged(tokens: &Tokens, kind: &str, token: &str, seconds: u64) -> String {
+        let mut rules = Validation::new(Algorithm::HS256);
+        rules.set_audience(&[kind]);
+        let mut claims =
+            jsonwebtoken::decode::<Claims<serde_json::Value>>(token, &tokens.checking, &rules).unwrap().claims;
+        claims.exp -= seconds;
+        jsonwebtoken::encode(&Header::default(), &claims, &tokens.signing).unwrap()
+    }
+
+    #[test]
+    fn a_challenge_lasts_a_minute_a_token_fifteen_and_a_polling_id_a_day() {
+        let tokens = Tokens::new(&[7; 32]).unwrap();
+        let bearer = Bearer { fleet: FleetId::random(), id: MemberId::random(), pass: None };
+        for (kind, token, life) in [
+            ("challenge", tokens.challenge(), 60),
+            ("token", tokens.issue(bearer), 15 * 60),
+            ("poll", tokens.poll_id(RelayId::random(), FleetId::random()), 24 * 60 * 60),
+        ] {
+            let works_after = |age| tokens.check::<serde_json::Value>(kind, &aged(&tokens, kind, &token, age)).is_ok();
+            assert!(works_after(life - 10) && !works_after(life + LEEWAY_SECONDS + 1), "{kind}");
+        }
     }
 }

@@ -5,8 +5,8 @@ mod evidence;
 mod gate;
 pub mod launch;
 
-use super::{Adapter, Surroundings, fingerprint, process_key, string};
-use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Subagent, Task, from_the_user};
+use super::{Adapter, Surroundings, detail, fingerprint, process_key, short, string, subagent};
+use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Task, from_the_user};
 use crate::process::Process;
 use crate::text::head;
 use beckon_protocol::card::PieceKind;
@@ -32,8 +32,7 @@ pub const ADAPTER: Adapter = Adapter {
 fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     let session = payload["session_id"].as_str()?;
     let process = agent_process(around);
-    let folder = (around.variable)("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-    let folder = folder.or_else(|| Some(Path::new(&(around.variable)("HOME")?).join(".claude")));
+    let folder = around.folder("CLAUDE_CONFIG_DIR", ".claude");
     let origin = Origin {
         agent: ADAPTER.name.to_owned(),
         // A terminal keeps its card through /clear and /resume, which change the session.
@@ -45,14 +44,13 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         headless: is_headless(process, around),
         ..Origin::default()
     };
-    let kind = string(payload, "agent_type").unwrap_or_default();
     Some(Report {
         events: events(payload, &origin, around)?,
         origin,
         at: around.now,
         title: string(payload, "session_title"),
         mode: string(payload, "permission_mode"),
-        subagent: string(payload, "agent_id").map(|id| Subagent { id, kind }),
+        subagent: subagent(payload, "agent_id", "agent_type"),
     })
 }
 
@@ -67,17 +65,17 @@ fn agent_process(around: &Surroundings) -> Option<Process> {
 
 fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec<Event>> {
     let field = |name| payload[name].as_str().unwrap_or_default();
-    let short = |name| Some(head(payload[name].as_str()?).to_owned());
     Some(match field("hook_event_name") {
         "SessionStart" if field("source") == "compact" => vec![Event::Compacting { ongoing: false }],
         // Claude Code keeps a spare one started, which is no run until it is given a prompt.
         "SessionStart" if field("source") == "startup" && is_job(around) => return None,
+        "SessionStart" if field("source") == "fork" => vec![moved(origin, around).unwrap_or(Event::Started)],
         "SessionStart" => vec![Event::Started],
         "PreCompact" => vec![Event::Compacting { ongoing: true }],
         "UserPromptSubmit" if field("prompt").starts_with(evidence::NOTIFICATION) => {
             evidence::task_ends(field("prompt")).chain([Event::Prompted { text: None }]).collect()
         }
-        "UserPromptSubmit" => vec![Event::Prompted { text: short("prompt") }],
+        "UserPromptSubmit" => vec![Event::Prompted { text: short(payload, "prompt") }],
         "PreToolUse" => vec![Event::ToolStarted(call(payload))],
         "PermissionRequest" => vec![Event::Asked(asked(payload, origin.headless, around))],
         "PostToolUse" => {
@@ -97,16 +95,18 @@ fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec
         "ElicitationResult" => vec![Event::Resolved { call: elicitation_id(payload), allowed: None }],
         "Notification" => match field("notification_type") {
             "permission_prompt" | "elicitation_dialog" | "elicitation_url_dialog" => {
-                vec![Event::Waiting { text: short("message")? }]
+                vec![Event::Waiting { text: short(payload, "message")? }]
             }
+            // A terminal that lists background sessions tells of them, and they report for themselves.
+            kind if kind.starts_with("agent_") => return None,
             _ => Vec::new(),
         },
         "Stop" => {
             let background = payload["background_tasks"].as_array().map(|tasks| listed(tasks, origin));
-            vec![Event::TurnEnded { message: short("last_assistant_message"), background }]
+            vec![Event::TurnEnded { message: short(payload, "last_assistant_message"), background }]
         }
         "StopFailure" => {
-            let text = short("last_assistant_message").filter(|text| !text.is_empty());
+            let text = short(payload, "last_assistant_message").filter(|text| !text.is_empty());
             vec![Event::TurnFailed { text: text.unwrap_or_else(|| format!("The turn failed: {}", field("error"))) }]
         }
         "SubagentStart" => vec![Event::TaskAlive { id: string(payload, "agent_id")? }],
@@ -123,11 +123,10 @@ fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec
 
 pub fn call(payload: &Value) -> Call {
     let (tool, input) = (string(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
-    let details = ["command", "file_path", "notebook_path", "url", "pattern", "query", "description"];
     Call {
         id: string(payload, "tool_use_id"),
         fingerprint: fingerprint(&tool, input),
-        detail: details.iter().find_map(|field| input[field].as_str()).map(|detail| head(detail).to_owned()),
+        detail: detail(input, &["command", "file_path", "notebook_path", "url", "pattern", "query", "description"]),
         timeout: input["timeout"].as_u64().or((tool == "Bash").then_some(BASH_TIMEOUT_MS)),
         tool,
     }
@@ -150,6 +149,13 @@ fn is_headless(process: Option<Process>, around: &Surroundings) -> bool {
 /// itself unattended, yet it shows dialogs and waits on them.
 fn is_job(around: &Surroundings) -> bool {
     (around.variable)("CLAUDE_JOB_DIR").is_some()
+}
+
+/// A session that is sent to the background goes on as a copy, and its job's file names the original.
+fn moved(origin: &Origin, around: &Surroundings) -> Option<Event> {
+    let job = (around.tail)(&Path::new(&(around.variable)("CLAUDE_JOB_DIR")?).join("state.json"));
+    let session = string(&serde_json::from_str(&job).ok()?, "movedFromSessionId")?;
+    Some(Event::Moved { from: origin.transcript.as_ref()?.with_file_name(format!("{session}.jsonl")) })
 }
 
 fn asked(payload: &Value, headless: bool, around: &Surroundings) -> Asked {
@@ -205,9 +211,7 @@ fn listed(tasks: &[Value], origin: &Origin) -> Vec<Task> {
 }
 
 fn description(task: &Value) -> Option<String> {
-    let given =
-        ["description", "command"].iter().find_map(|field| task[field].as_str().filter(|text| !text.is_empty()));
-    given.map(|text| head(text).to_owned())
+    ["description", "command"].iter().find_map(|field| short(task, field).filter(|text| !text.is_empty()))
 }
 
 fn own_transcript(kind: PieceKind, id: &str, origin: &Origin) -> Option<PathBuf> {

@@ -1,18 +1,18 @@
 //! Codex: its hook payloads as events. Under its daemon an attendant takes over the requests, which
 //! leaves the dialog usable. Without one the hook carries the answer, and the dialog waits for it.
 
-mod asks;
+pub mod asks;
 mod attend;
 mod control;
 mod evidence;
 
-use super::{Adapter, Surroundings, fingerprint, patched_files, string};
+use super::{Adapter, Surroundings, fingerprint, patched_files, short, string, subagent};
 use crate::enforce::{Attempt, Gate};
 use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Subagent, Task, from_the_user};
 use crate::text::head;
 use beckon_protocol::card::PieceKind;
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// Under Codex's folder.
 const CONTROL_SOCKET: &str = "app-server-control/app-server-control.sock";
@@ -47,8 +47,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         api,
         ..Origin::default()
     };
-    let kind = string(payload, "agent_type").unwrap_or_default();
-    let subagent = string(payload, "agent_id").map(|id| Subagent { id, kind });
+    let subagent = subagent(payload, "agent_id", "agent_type");
     let events = match payload["hook_event_name"].as_str()? {
         // A model reviews these, and no person is asked.
         "PermissionRequest" if has(&["--approve-for-me"]) => return None,
@@ -60,7 +59,6 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
 }
 
 fn event(name: &str, payload: &Value, origin: &Origin, subagent: Option<&Subagent>) -> Option<Event> {
-    let short = |name| Some(head(payload[name].as_str()?).to_owned());
     let ended = |id: &str, evidence: &str| Event::TaskEnded { id: id.to_owned(), evidence: evidence.to_owned() };
     Some(match (name, subagent) {
         ("PreToolUse", _) => Event::ToolStarted(call(payload)),
@@ -75,8 +73,8 @@ fn event(name: &str, payload: &Value, origin: &Origin, subagent: Option<&Subagen
         ("SubagentStop", Some(Subagent { id, .. })) => ended(id, "the subagent handed back"),
         ("Interrupt", Some(Subagent { id, .. })) => ended(id, "the subagent was interrupted"),
         ("SessionStart", None) if payload["source"] != "compact" => Event::Started,
-        ("UserPromptSubmit", None) => Event::Prompted { text: short("prompt") },
-        ("Stop", None) => Event::TurnEnded { message: short("last_assistant_message"), background: None },
+        ("UserPromptSubmit", None) => Event::Prompted { text: short(payload, "prompt") },
+        ("Stop", None) => Event::TurnEnded { message: short(payload, "last_assistant_message"), background: None },
         ("Interrupt", None) => Event::Interrupted,
         ("SessionEnd", None) => Event::Closing,
         _ => return None,
@@ -103,8 +101,7 @@ fn control_socket(arguments: &[String], around: &Surroundings) -> Option<PathBuf
     if !named.is_empty() {
         return Some(named.into());
     }
-    let folder = (around.variable)("CODEX_HOME").map(PathBuf::from);
-    Some(folder.or_else(|| Some(Path::new(&(around.variable)("HOME")?).join(".codex")))?.join(CONTROL_SOCKET))
+    Some(around.folder("CODEX_HOME", ".codex")?.join(CONTROL_SOCKET))
 }
 
 fn call(payload: &Value) -> Call {

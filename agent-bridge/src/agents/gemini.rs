@@ -4,10 +4,9 @@
 mod calls;
 mod evidence;
 
-use super::{Adapter, Surroundings, process_key, string};
+use super::{Adapter, Surroundings, process_key, short, string};
 use crate::enforce::{Attempt, Gate};
 use crate::event::{Event, Origin, Report, Steer, from_the_user};
-use crate::text::head;
 use serde_json::{Value, json};
 use std::path::PathBuf;
 
@@ -49,12 +48,11 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         ..Origin::default()
     };
     let transcript = || origin.transcript.as_deref().map(around.tail).unwrap_or_default();
-    let short = |name| Some(head(payload[name].as_str()?).to_owned());
     let call = || calls::call(payload["tool_name"].as_str().unwrap_or_default(), &payload["tool_input"]);
     let mut subagent = None;
     let events = match payload["hook_event_name"].as_str()? {
         "SessionStart" => vec![calls::subagents_ended(), Event::Started],
-        "BeforeAgent" => vec![calls::subagents_ended(), Event::Prompted { text: short("prompt") }],
+        "BeforeAgent" => vec![calls::subagents_ended(), Event::Prompted { text: short(payload, "prompt") }],
         "BeforeTool" => vec![Event::ToolStarted(call())],
         "AfterTool" => vec![Event::ToolEnded { call: call(), failed: calls::failed(&payload["tool_response"]) }],
         "Notification" if payload["notification_type"] == "ToolPermission" => {
@@ -63,7 +61,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
             vec![Event::Asked(asked)]
         }
         "AfterAgent" => {
-            let message = short("prompt_response").filter(|text| text != NO_RESPONSE);
+            let message = short(payload, "prompt_response").filter(|text| text != NO_RESPONSE);
             let failed = evidence::last_error(&transcript()).map(|text| Event::TurnFailed { text });
             vec![calls::subagents_ended(), failed.unwrap_or(Event::TurnEnded { message, background: None })]
         }

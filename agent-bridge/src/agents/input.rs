@@ -1,6 +1,6 @@
 //! Reading a tool's input into a card, in the ways that agents have in common.
 
-use super::string;
+use super::{short, string};
 use beckon_protocol::request::{Offer, Question};
 use serde_json::{Map, Value};
 
@@ -30,6 +30,11 @@ impl Fields {
     pub fn rest(self) -> Option<String> {
         (!self.0.is_empty()).then(|| format!("{:#}", Value::Object(self.0)))
     }
+}
+
+/// The first of these fields that an input has, which is its command or path.
+pub fn detail(input: &Value, fields: &[&str]) -> Option<String> {
+    fields.iter().find_map(|field| short(input, field))
 }
 
 /// An input's `questions`, if all can be read. `finish` gets each as given, and as a single choice or free text.

@@ -3,10 +3,9 @@
 
 mod asks;
 
-use super::{Adapter, Surroundings, fingerprint, patched_files, string};
+use super::{Adapter, Surroundings, detail, fingerprint, patched_files, short, string, subagent};
 use crate::enforce::{Attempt, Gate};
 use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Subagent, Task};
-use crate::text::head;
 use beckon_protocol::card::PieceKind;
 use serde_json::{Value, json};
 
@@ -43,8 +42,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         shared: !headless,
         ..Origin::default()
     };
-    let child = &payload["child"];
-    let subagent = string(child, "id").map(|id| Subagent { id, kind: string(child, "agent").unwrap_or_default() });
+    let subagent = subagent(&payload["child"], "id", "agent");
     let events = match (payload["type"].as_str()?, &subagent) {
         ("listen", _) => Vec::new(),
         // `opencode run` refuses each request at once.
@@ -57,7 +55,6 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
 }
 
 fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Event> {
-    let short = |value: &Value| Some(head(value.as_str()?).to_owned());
     let resolved = |allowed| Some(Event::Resolved { call: string(payload, "requestID")?, allowed: Some(allowed) });
     let error = &payload["error"];
     Some(match (name, subagent) {
@@ -74,19 +71,19 @@ fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Eve
         ("prompt", Some(Subagent { id, .. })) => Event::TaskStarted(Task {
             id: id.clone(),
             kind: PieceKind::Subagent,
-            description: short(&payload["child"]["title"]),
+            description: short(&payload["child"], "title"),
             file: None,
             timeout: None,
         }),
         ("idle" | "session.deleted", Some(Subagent { id, .. })) => {
             Event::TaskEnded { id: id.clone(), evidence: "the subagent's session ended".into() }
         }
-        ("prompt", None) => Event::Prompted { text: short(&payload["text"]) },
+        ("prompt", None) => Event::Prompted { text: short(payload, "text") },
         ("idle", None) if error["name"] == "MessageAbortedError" => Event::Interrupted,
         ("idle", None) if error.is_object() => {
-            Event::TurnFailed { text: short(&error["data"]["message"]).or_else(|| short(&error["name"]))? }
+            Event::TurnFailed { text: short(&error["data"], "message").or_else(|| short(error, "name"))? }
         }
-        ("idle", None) => Event::TurnEnded { message: short(&payload["words"]), background: None },
+        ("idle", None) => Event::TurnEnded { message: short(payload, "words"), background: None },
         ("session.deleted" | "dispose", None) => Event::Closing,
         _ => return None,
     })
@@ -104,11 +101,10 @@ fn attempt(payload: &Value) -> Option<Attempt> {
 
 fn call(call: &Value) -> Call {
     let (tool, args) = (string(call, "tool").unwrap_or_default(), &call["args"]);
-    let details = ["command", "filePath", "url", "pattern", "query", "description"];
     Call {
         id: string(call, "id"),
         fingerprint: fingerprint(&tool, args),
-        detail: details.iter().find_map(|field| args[field].as_str()).map(|detail| head(detail).to_owned()),
+        detail: detail(args, &["command", "filePath", "url", "pattern", "query", "description"]),
         timeout: (tool == "bash").then(|| args["timeout"].as_u64().unwrap_or(BASH_TIMEOUT_MS)),
         tool,
     }

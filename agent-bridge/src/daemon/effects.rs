@@ -5,20 +5,17 @@ use super::views::card;
 use crate::ipc::{self, Response};
 use crate::tracker::Effect;
 use crate::{clock, process, terminal};
-use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
 use beckon_protocol::wire::ToRelay;
 use std::fs;
 
 impl Hub {
-    /// Carries out those of the tracker's effects that stay on this host.
+    /// Carries out those of the tracker's effects that stay on this host. Audit records reach the disk
+    /// first, so that no agent hears an answer which the daemon's death could leave unrecorded.
     pub fn tell_agents(&mut self) {
-        for (run, effect) in self.tracker.take_effects() {
-            match effect {
-                Effect::Record(..) => self.records.push((run, effect)),
-                _ => self.apply(run, effect, clock::now()),
-            }
-        }
+        let (records, others): (Vec<_>, Vec<_>) =
+            self.tracker.take_effects().into_iter().partition(|(_, effect)| matches!(effect, Effect::Record(..)));
+        records.into_iter().chain(others).for_each(|(run, effect)| self.apply(run, effect));
     }
 
     /// Carries out the tracker's effects, and passes on whatever has changed.
@@ -31,9 +28,12 @@ impl Hub {
             self.supervisor.changed(id.clone());
             self.saved.run_changed(id, now);
         }
-        std::mem::take(&mut self.records).into_iter().for_each(|(run, effect)| self.apply(run, effect, now));
+        let records = std::mem::take(&mut self.records);
+        if let Some(publisher) = self.link.publisher() {
+            records.into_iter().for_each(|record| publisher.uplink.send(ToRelay::Record { record }));
+        }
         if !self.link.is_connecting() && !self.resend.is_under_way() && !self.flushes.is_empty() {
-            self.saved.write(&self.tracker);
+            self.saved.write_all(&self.tracker);
             let (peers, flushed) = (std::mem::take(&mut self.flushes), self.link.flush());
             tokio::spawn(async move {
                 flushed.await;
@@ -42,7 +42,7 @@ impl Hub {
         }
     }
 
-    fn apply(&mut self, run: RunId, effect: Effect, now: Millis) {
+    fn apply(&mut self, run: RunId, effect: Effect) {
         match effect {
             Effect::Reply(request, choice) => {
                 if self.waiters.get(&request).is_some_and(|(its_run, _)| *its_run == run)
@@ -60,9 +60,13 @@ impl Hub {
             }
             Effect::Record(request, audit) => {
                 let Some(fleet) = &self.link.fleet else { return };
-                let record = fleet.publisher.record(run, request.clone(), &audit, now);
-                fleet.publisher.uplink.send(ToRelay::Record { record: record.clone() });
-                self.saved.keep_record(request, record, now);
+                // A daemon that died just after an answer has left the truer record.
+                if !self.unconfirmed.has(&request) {
+                    let now = clock::now();
+                    let record = fleet.publisher.record(run, request.clone(), &audit, now);
+                    self.unconfirmed.keep(request, record.clone(), now);
+                    self.records.push(record);
+                }
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The daemon's state, and what the socket and the clock ask of it.
 
 use super::Input;
+use super::arrivals::Early;
 use super::guesses::Guesses;
 use super::link::Link;
 use super::orders::Inbox;
@@ -9,19 +10,27 @@ use super::resend::Resend;
 use super::saved::Saved;
 use super::socket::Peer;
 use super::supervisor::{self, Supervisor};
+use super::unconfirmed::Unconfirmed;
 use crate::config::{self, Config};
 use crate::event::{Event, Origin, Report};
 use crate::home::Home;
 use crate::ipc::{Request, Response};
 use crate::project::Project;
-use crate::tracker::{Context, Effect, Run, Tracker};
+use crate::runfiles::Stamp;
+use crate::tracker::{Context, Run, Tracker};
 use crate::{clock, doctor};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
+use beckon_protocol::signed::Signed;
+use beckon_protocol::update::Record;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::Duration;
 use tokio::sync::mpsc;
+
+/// Runs looked at, and runs written, between two reads of the sockets: a host with thousands of runs
+/// then holds no report up for longer than one with a few.
+const CHORES: usize = 2;
 
 pub struct Hub {
     pub home: Home,
@@ -29,22 +38,24 @@ pub struct Hub {
     pub link: Link,
     pub resend: Resend,
     pub saved: Saved,
+    pub unconfirmed: Unconfirmed,
     pub inbox: Inbox,
     pub supervisor: Supervisor,
     pub config: Config,
     pub guesses: Guesses,
     pub config_trouble: Option<String>,
-    config_written: Option<SystemTime>,
+    config_stamp: Option<Stamp>,
     pub inputs: mpsc::Sender<Input>,
     pub probes: HashMap<RunId, Probe>,
+    pub early: Vec<Early>,
     /// Hooks that wait for an answer.
     pub waiters: HashMap<RequestId, (RunId, Peer)>,
     /// Hooks that wait for a steer.
     pub listeners: HashMap<RunId, Peer>,
     /// Connections that have been either, so that the closing of any other costs no search.
     holders: HashSet<u64>,
-    /// Effects that wait until the cards have gone.
-    pub records: Vec<(RunId, Effect)>,
+    /// Audit records that wait until the cards have gone.
+    pub records: Vec<Signed<Record>>,
     pub steer_flags: HashMap<RunId, PathBuf>,
     /// Flushes that wait for the first attempt to connect.
     pub flushes: Vec<Peer>,
@@ -56,6 +67,7 @@ impl Hub {
         let (now, (saved, runs)) = (clock::now(), Saved::open(&home));
         let mut hub = Self {
             supervisor: Supervisor::new(&home, inputs.clone()),
+            unconfirmed: Unconfirmed::open(&home),
             home,
             saved,
             inputs,
@@ -66,8 +78,9 @@ impl Hub {
             config: Config::default(),
             guesses: Guesses::default(),
             config_trouble: None,
-            config_written: None,
+            config_stamp: None,
             probes: HashMap::new(),
+            early: Vec::new(),
             waiters: HashMap::new(),
             listeners: HashMap::new(),
             holders: HashSet::new(),
@@ -90,28 +103,36 @@ impl Hub {
     }
 
     pub fn load_config(&mut self) {
-        self.config_written = self.config_file_written();
+        self.config_stamp = self.config_file_stamp();
         let loaded = Config::load(&self.home);
-        self.config_trouble = loaded.as_ref().err().map(|error| format!("{error:#}"));
+        self.config_trouble =
+            loaded.as_ref().err().map(|error| format!("{error:#}")).or_else(|| Config::stray_key(&self.home));
         self.config = loaded.unwrap_or_default();
         self.guesses.due = Some(0);
         if !self.config.steer {
             self.listeners.keys().cloned().collect::<Vec<_>>().iter().for_each(|run| self.release_listener(run));
+            self.steer_flags.keys().for_each(|run| _ = self.tracker.update(run, Run::drop_steer));
         }
         self.publish_all();
     }
 
-    fn config_file_written(&self) -> Option<SystemTime> {
-        self.home.file(config::FILE).metadata().and_then(|file| file.modified()).ok()
+    /// The time alone would not do: in a Nix store, every file has the same.
+    fn config_file_stamp(&self) -> Option<Stamp> {
+        self.home.file(config::FILE).metadata().ok().map(Stamp::from)
+    }
+
+    /// Takes up an edit of the configuration.
+    pub fn refresh_config(&mut self) {
+        if self.config_stamp != self.config_file_stamp() {
+            self.load_config();
+        }
     }
 
     pub fn request(&mut self, peer: &Peer, request: Request) {
-        if self.config_written != self.config_file_written() {
-            self.load_config();
-        }
+        self.refresh_config();
         let now = clock::now();
         match request {
-            Request::Report(report) => self.report(peer, *report),
+            Request::Report(report) => self.arrive(peer, *report, now),
             Request::TakeSteer(origin) => {
                 let steer = self.run_of(&origin).and_then(|id| self.tracker.update(&id, |run| run.take_steer(now)));
                 peer.respond(steer.flatten().map_or(Response::Released, Response::Steer));
@@ -149,7 +170,10 @@ impl Hub {
                 self.load_config();
                 peer.respond(Response::Taken);
             }
-            Request::Flush => self.flushes.push(peer.clone()),
+            Request::Flush => {
+                self.supervise(0);
+                self.flushes.push(peer.clone());
+            }
             Request::Stop | Request::Join(_) => {}
         }
     }
@@ -158,7 +182,7 @@ impl Hub {
         self.tracker.find(origin).map(|run| run.id.clone())
     }
 
-    fn report(&mut self, peer: &Peer, report: Report) {
+    pub(super) fn report(&mut self, peer: &Peer, report: Report) {
         let context = self.context();
         let asked =
             report.events.iter().find_map(|event| if let Event::Asked(asked) = event { Some(asked) } else { None });
@@ -207,6 +231,7 @@ impl Hub {
 
     pub fn closed(&mut self, peer: u64) {
         self.supervisor.closed(peer);
+        self.early.retain(|early| early.peer.id != peer);
         if !self.holders.remove(&peer) {
             return;
         }
@@ -219,7 +244,7 @@ impl Hub {
         listening.into_iter().for_each(|run| self.release_listener(&run));
     }
 
-    fn release_listener(&mut self, id: &RunId) {
+    pub(super) fn release_listener(&mut self, id: &RunId) {
         if let Some(listener) = self.listeners.remove(id) {
             listener.respond(Response::Released);
             self.tracker.update(id, |run| run.listen(None, clock::now()));
@@ -237,27 +262,30 @@ impl Hub {
         }
     }
 
-    pub fn next_wake(&self) -> Option<Millis> {
-        self.tracker
-            .next_wake()
-            .into_iter()
-            .chain(self.saved.next_wake())
-            .chain([self.supervisor.next_wake()])
-            .chain(self.guesses.due)
-            .min()
+    /// How long it is until something is due.
+    pub fn time_to_wake(&self) -> Duration {
+        let now = clock::now();
+        let early = self.early.first().map(|early| early.until);
+        let timers = [self.tracker.next_wake(), self.saved.next_wake(), self.guesses.due, self.unconfirmed.due, early];
+        let next = timers.into_iter().flatten().fold(self.supervisor.next_wake(), Millis::min);
+        Duration::from_millis(if now < self.last_wake { 0 } else { next.saturating_sub(now) })
     }
 
-    /// Does what is due. After the clock was set back, that is everything.
+    /// Does some of what is due. After the clock was set back, that is everything.
     pub fn wake(&mut self) {
         let now = clock::now();
         let until = if now < std::mem::replace(&mut self.last_wake, now) { Millis::MAX } else { now };
-        self.tracker.due(until).iter().for_each(|run| self.look(run));
+        let most = if until == now { CHORES } else { usize::MAX };
+        Vec::from_iter(self.tracker.due(until).take(most)).iter().for_each(|run| self.look(run));
         self.supervise(until);
         if self.guesses.due.is_some_and(|due| due <= now) {
             self.break_ties(now);
         }
-        if self.saved.next_wake().is_some_and(|due| due <= until) {
-            self.saved.write(&self.tracker);
+        self.admit_early(until);
+        self.saved.write(&self.tracker, until, most);
+        if self.unconfirmed.due.take_if(|due| *due <= until).is_some() {
+            self.unconfirmed.write(now);
+            self.send_backlog();
         }
     }
 
@@ -276,6 +304,7 @@ impl Hub {
         self.carry_out();
         self.supervise(0);
         self.carry_out();
-        self.saved.write(&self.tracker);
+        self.saved.write_all(&self.tracker);
+        self.unconfirmed.write(clock::now());
     }
 }

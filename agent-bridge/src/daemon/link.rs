@@ -1,7 +1,7 @@
 //! The host's place in a fleet, if it has one: its connection to the relay, and who is on the other side.
 
+use super::kept::{self, Kept};
 use super::publisher::Publisher;
-use super::saved;
 use crate::home::Home;
 use crate::membership::Membership;
 use crate::status::RelayStatus;
@@ -11,6 +11,11 @@ use beckon_protocol::Millis;
 use beckon_protocol::ids::MemberId;
 use beckon_protocol::wire::Audience;
 use tokio::sync::mpsc;
+
+/// More updates than one daemon ever signs.
+const COUNTERS_RESERVED: u64 = 1_000_000_000;
+/// Past this a browser cannot count, so a file that says more is damaged.
+const MAX_COUNTER: u64 = 1 << 53;
 
 #[derive(Default)]
 pub struct Link {
@@ -52,7 +57,7 @@ impl Link {
         let up = self.fleet.as_ref().filter(|fleet| matches!(fleet.contact, Contact::Up { .. }));
         if up.is_none_or(|fleet| !fleet.publisher.is_for(&membership)) {
             let (uplink, events) = Uplink::start(home.clone(), membership.clone());
-            let publisher = Publisher::new(membership, uplink, saved::reserve_counters(home, now));
+            let publisher = Publisher::new(membership, uplink, reserve_counters(home, now));
             self.fleet =
                 Some(Fleet { publisher, events, contact: Contact::Connecting(now), audience: None, dissenter: None });
         }
@@ -143,4 +148,13 @@ impl Link {
             warning: self.warning(),
         })
     }
+}
+
+/// The first of a stretch of update counters that this host has not used. The file outlasts a clock that
+/// is set back, and the clock outlasts a file that is lost.
+fn reserve_counters(home: &Home, now: Millis) -> u64 {
+    let folder = Kept(home.path().to_owned());
+    let first = folder.read("counter").filter(|&kept| kept < MAX_COUNTER).unwrap_or(0).max(now * 1000);
+    _ = kept::encode(&(first + COUNTERS_RESERVED)).and_then(|next| folder.write("counter", &next));
+    first
 }

@@ -6,13 +6,15 @@ use super::probe;
 use crate::clock;
 use crate::config::Config;
 use crate::event::Steer;
+use crate::log::log;
+use crate::tracker::refused;
 use crate::uplink::Event;
+use beckon_protocol::api::Code;
 use beckon_protocol::card::Switch;
 use beckon_protocol::ids::RequestId;
 use beckon_protocol::order::{Act, OrderError, Parcel, Received, Verdict, Verified};
 use beckon_protocol::seal::Wrapped;
 use beckon_protocol::wire::{FromRelay, ToRelay};
-use std::io::Write;
 
 /// Orders held until this host's roster catches up with their senders'.
 const MAX_EARLY: usize = 16;
@@ -38,23 +40,21 @@ impl Hub {
     pub fn uplink_event(&mut self, event: Event) {
         let now = clock::now();
         let Some(fleet) = &mut self.link.fleet else { return };
-        let mut down = |reason: String| {
-            _ = writeln!(std::io::stderr(), "out of contact: {reason}");
-            let (Contact::Down { since, .. } | Contact::Connecting(since)) = fleet.contact else {
-                return (fleet.contact, fleet.audience) = (Contact::Down { since: now, reason }, None);
-            };
-            fleet.contact = Contact::Down { since, reason };
-        };
         match event {
-            Event::Down { reason } => down(reason),
-            Event::Forked => down("the relay holds a different roster from this host's, so answers are stopped".into()),
+            Event::Down { reason } => {
+                log(&format!("out of contact: {reason}"));
+                let since = match fleet.contact {
+                    Contact::Down { since, .. } | Contact::Connecting(since) => since,
+                    Contact::Up { .. } => now,
+                };
+                (fleet.contact, fleet.audience) = (Contact::Down { since, reason }, None);
+            }
             Event::Up { transport } => {
                 fleet.contact = Contact::Up { transport };
                 fleet.publisher.start_over();
                 self.resend.owes_synced = true;
                 self.publish_all();
-                self.inbox.backlog = None;
-                self.send_records(RECORDS_IN_FLIGHT);
+                self.send_backlog();
             }
             Event::Roster(roster) => {
                 fleet.publisher.set_roster(*roster);
@@ -72,29 +72,43 @@ impl Hub {
             }
             Event::Message(FromRelay::Order { parcel }) => self.receive(&parcel),
             Event::Message(FromRelay::Recorded { request }) => {
-                self.saved.record_confirmed(&request);
+                self.unconfirmed.forget(&request);
                 if self.inbox.backlog.is_some() {
                     self.send_records(1);
                 }
             }
             Event::Message(FromRelay::Refused { problem }) => {
-                _ = writeln!(
-                    std::io::stderr(),
-                    "the relay refused a message: {}",
-                    crate::text::printable(&problem.message)
-                );
+                log(&format!("the relay refused a message: {}", crate::text::printable(&problem.message)));
+                // It does not say which message it had no room for, and takes a record twice without harm.
+                if problem.code == Code::Limit {
+                    self.unconfirmed.retry_later(now);
+                }
             }
             Event::Message(_) => {}
         }
     }
 
-    fn send_records(&mut self, count: usize) {
+    /// Starts over with the audit records that the relay has yet to confirm.
+    pub(super) fn send_backlog(&mut self) {
+        self.inbox.backlog = None;
+        self.send_records(RECORDS_IN_FLIGHT);
+    }
+
+    fn send_records(&mut self, mut count: usize) {
         let Some(publisher) = self.link.publisher() else { return };
-        let last = self.inbox.backlog.take();
-        for (id, record) in self.saved.records_after(last.as_ref()).take(count) {
-            publisher.uplink.send(ToRelay::Record { record });
-            self.inbox.backlog = Some(id);
+        let mut last = self.inbox.backlog.take();
+        while count > 0 {
+            let Some((id, record)) = self.unconfirmed.after(last.as_ref()) else { return };
+            // One from before this host joined anew would be refused for ever, and hold up those behind it.
+            if record.header().is_ok_and(|header| header.kid == *publisher.keyring.id()) {
+                publisher.uplink.send(ToRelay::Record { record });
+                count -= 1;
+            } else {
+                self.unconfirmed.forget(&id);
+            }
+            last = Some(id);
         }
+        self.inbox.backlog = last;
     }
 
     /// What no device of this fleet signed for this host gets no reply: there is nobody to give one to.
@@ -111,13 +125,13 @@ impl Hub {
         let Some(publisher) = self.link.publisher() else { return };
         let checked = if is_forked { Err(OrderError::Forked) } else { order.verify(publisher.roster()) };
         let verdict = match checked {
-            Ok(verified) => self.obey(&verified).unwrap_or_else(|| refusal("This host no longer knows that run.")),
+            Ok(verified) => self.obey(&verified).unwrap_or_else(|| refused("This host no longer knows that run.")),
             Err(OrderError::Behind) if self.inbox.early.len() < MAX_EARLY => return self.inbox.early.push(order),
             Err(error) => {
                 if let Some(fleet) = self.link.fleet.as_mut().filter(|_| error == OrderError::Forked && !is_forked) {
                     fleet.dissenter = Some(order.device.clone());
                 }
-                refusal(error)
+                refused(&error.to_string())
             }
         };
         self.tell_agents();
@@ -132,6 +146,9 @@ impl Hub {
     }
 
     fn obey(&mut self, order: &Verified) -> Option<Verdict> {
+        if matches!(order.act, Act::Message { .. } | Act::Stop { .. }) {
+            self.refresh_config();
+        }
         // The keyboard may have been first.
         self.look(&order.run);
         let (id, now) = (&order.run, clock::now());
@@ -140,10 +157,10 @@ impl Hub {
             Act::Reveal { request } => self.tracker.get(id)?.reveal(request),
             Act::Context => match probe::last_words(self.tracker.get(id)?) {
                 Some(text) => Verdict::Text { text },
-                None => refusal("The agent has written nothing that this host can read."),
+                None => refused("The agent has written nothing that this host can read."),
             },
             Act::Message { .. } | Act::Stop { .. } if !self.config.steer => {
-                refusal("Steering is off on this host. Turn it on there, with `agent-bridge steer on`.")
+                refused("Steering is off on this host. Turn it on there, with `agent-bridge steer on`.")
             }
             Act::Message { nonce, text } => {
                 self.tracker.update(id, |run| run.steer(nonce, Steer::Message { text: text.clone() }, order, now))?
@@ -163,10 +180,6 @@ impl Hub {
         };
         let written = Config::set(&self.home, key, false);
         self.load_config();
-        written.map_or_else(|error| refusal(format!("{error:#}")), |()| Verdict::Done)
+        written.map_or_else(|error| refused(&format!("{error:#}")), |()| Verdict::Done)
     }
-}
-
-fn refusal(reason: impl ToString) -> Verdict {
-    Verdict::Refused { reason: reason.to_string() }
 }

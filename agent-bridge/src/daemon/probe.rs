@@ -2,7 +2,7 @@
 //! processes), and tells the run what it finds.
 
 use super::transcript::{self, Cursor};
-use crate::agents::{self, Evidence};
+use crate::agents::{self, Evidence, Shown};
 use crate::event::Event;
 use crate::tracker::{Context, Piece, Run};
 use crate::{clock, process, terminal, text};
@@ -31,7 +31,7 @@ pub struct Probe {
 impl Probe {
     pub fn look(&mut self, run: &mut Run, context: Context) {
         if run.state == State::Blocked {
-            keys(run, context);
+            input(run, context);
         }
         if let Some(evidence) = evidence(run) {
             self.commands(run, evidence, context);
@@ -39,13 +39,20 @@ impl Probe {
             if run.state == State::Blocked || !has_status && run.state != State::Idle {
                 replay(&mut self.recent, RECENT_BYTES, run, evidence, context);
             }
-            if run.background_is_due(context.now) {
-                run.pieces().to_vec().iter().for_each(|piece| piece_file(piece, run, evidence, context));
-                replay(&mut self.history, HISTORY_BYTES, run, evidence, context);
-                run.background_checked(context.now);
-            }
+        }
+        if run.background_is_due(context.now) {
+            evidence(run).into_iter().for_each(|evidence| self.background(run, evidence, context));
+            run.background_checked(context.now);
         }
         run.looked(context);
+    }
+
+    fn background(&mut self, run: &mut Run, evidence: &Evidence, context: Context) {
+        if run.has_lost_its_pieces() {
+            recall(&mut self.history, run, evidence, context);
+        }
+        run.pieces().to_vec().iter().for_each(|piece| piece_file(piece, run, evidence, context));
+        replay(&mut self.history, HISTORY_BYTES, run, evidence, context);
     }
 
     /// A Yes at the keyboard sends no event until the command ends, but its process can be seen.
@@ -76,11 +83,11 @@ fn evidence(run: &Run) -> Option<&'static Evidence> {
     agents::find(&run.origin.agent)?.evidence.as_ref()
 }
 
-fn keys(run: &mut Run, context: Context) -> Option<()> {
+fn input(run: &mut Run, context: Context) -> Option<()> {
     let device = process::terminal(run.origin.process?.pid)?;
-    run.key_pressed(terminal::last_key_press(&device)?, context.now);
+    run.input_seen(terminal::last_input(&device)?, context.now);
     if run.requests().iter().any(|open| open.shown.hides_dialog) {
-        terminal::watch_for_key_press(&device, context.now);
+        terminal::watch_for_input(&device, context.now);
     }
     Some(())
 }
@@ -95,10 +102,21 @@ fn status(run: &mut Run, evidence: &Evidence, context: Context) -> Option<()> {
 }
 
 fn replay(cursor: &mut Cursor, window: u64, run: &mut Run, evidence: &Evidence, context: Context) -> Option<()> {
-    cursor.read(&run.origin.transcript.clone()?, window, |line| {
-        let Some((at, events)) = (evidence.transcript)(line) else { return };
-        events.into_iter().for_each(|event| run.handle(event, None, at, context));
+    cursor.read(&run.origin.transcript.clone()?, window, |line| tell((evidence.transcript)(line), run, context))
+}
+
+/// Finds the pieces that an earlier daemon knew. Those of an earlier process have ended with it.
+fn recall(cursor: &mut Cursor, run: &mut Run, evidence: &Evidence, context: Context) -> Option<()> {
+    let (mut starts, began) = (evidence.starts?(run.origin.clone()), run.started);
+    cursor.read(&run.origin.transcript.clone()?, HISTORY_BYTES, |line| {
+        let shown = starts(line).filter(|(at, _)| *at >= began).or_else(|| (evidence.transcript)(line));
+        tell(shown, run, context);
     })
+}
+
+fn tell(shown: Option<Shown>, run: &mut Run, context: Context) {
+    let Some((at, events)) = shown else { return };
+    events.into_iter().for_each(|event| run.handle(event, None, at, context));
 }
 
 /// A file that is being written is a sign of life, unless it is a subagent's and ends on its hand-back.

@@ -1,157 +1,113 @@
-//! What outlives the daemon: each run, redacted and without its live part, in `state/`; and sealed audit
-//! records that the relay has yet to confirm, in `outbox/`.
+//! Each run, redacted and without its live part, kept in `state/` so that it outlives the daemon.
 
+use super::kept::{self, Kept};
 use super::publisher::hash_of;
-use crate::home::{Home, create_private};
+use crate::home::Home;
 use crate::tracker::{Run, Tracker};
 use beckon_protocol::Millis;
-use beckon_protocol::ids::{RequestId, RunId};
-use beckon_protocol::signed::Signed;
-use beckon_protocol::update::Record;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use beckon_protocol::ids::RunId;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::io;
 
-const VERSION: u32 = 1;
-/// Writes wait this long, so that a burst costs one and none stands between a report and a device.
+/// A run's write waits this long, so that a burst costs one and none stands between a report and a device.
 const WRITE_DELAY: Millis = 50;
-/// Days of requests with the relay away. Past it, new records are not kept, and `status` says so.
-const MAX_UNCONFIRMED: usize = 10_000;
-
-/// More updates than one daemon ever signs.
-const COUNTERS_RESERVED: u64 = 1_000_000_000;
-
-#[derive(Serialize, Deserialize)]
-struct File<T> {
-    version: u32,
-    content: T,
-}
 
 pub struct Saved {
-    state: PathBuf,
-    outbox: PathBuf,
+    folder: Kept,
     written: HashMap<RunId, u64>,
-    changed: BTreeSet<RunId>,
-    /// A record is held here only until it is written.
-    unconfirmed: BTreeMap<RequestId, Option<Signed<Record>>>,
-    due: Option<Millis>,
+    /// Runs that may differ from their files, and when each is to be written.
+    queue: VecDeque<(Millis, RunId)>,
+    queued: HashSet<RunId>,
+    /// Runs whose writes failed, to be tried again once one succeeds.
+    failed: HashSet<RunId>,
     pub trouble: Option<String>,
 }
 
 impl Saved {
     pub fn open(home: &Home) -> (Self, Vec<Run>) {
-        let (state, outbox) = (home.file("state"), home.file("outbox"));
-        let mut runs: Vec<Run> = files(&state).filter_map(|path| read(&path)).collect();
+        let folder = Kept(home.file("state"));
+        let mut runs: Vec<Run> = folder.names().filter_map(|name| folder.read(&name)).collect();
         runs.sort_by_key(|run| run.started);
-        let ids = files(&outbox).filter_map(|path| path.file_stem()?.to_str()?.parse().ok());
-        let unconfirmed = ids.map(|id| (id, None)).collect();
-        let (written, changed) = Default::default();
-        (Self { state, outbox, written, changed, unconfirmed, due: None, trouble: None }, runs)
+        let (written, queue, queued, failed) = Default::default();
+        (Self { folder, written, queue, queued, failed, trouble: None }, runs)
     }
 
     pub fn run_changed(&mut self, run: RunId, now: Millis) {
-        self.changed.insert(run);
-        self.due.get_or_insert(now + WRITE_DELAY);
-    }
-
-    pub fn keep_record(&mut self, request: RequestId, record: Signed<Record>, now: Millis) {
-        if self.unconfirmed.len() < MAX_UNCONFIRMED {
-            self.unconfirmed.insert(request, Some(record));
-            self.due.get_or_insert(now + WRITE_DELAY);
+        if self.queued.insert(run.clone()) {
+            self.queue.push_back((now + WRITE_DELAY, run));
         }
-    }
-
-    pub fn is_outbox_full(&self) -> bool {
-        self.unconfirmed.len() >= MAX_UNCONFIRMED
-    }
-
-    pub fn record_confirmed(&mut self, request: &RequestId) {
-        if let Some(None) = self.unconfirmed.remove(request) {
-            _ = fs::remove_file(file(&self.outbox, request));
-        }
-    }
-
-    /// Some of the unconfirmed records, from after this one on.
-    pub fn records_after(&self, last: Option<&RequestId>) -> impl Iterator<Item = (RequestId, Signed<Record>)> {
-        use std::ops::Bound::{Excluded, Unbounded};
-        let rest = self.unconfirmed.range::<RequestId, _>((last.map_or(Unbounded, Excluded), Unbounded));
-        rest.filter_map(|(id, held)| Some((id.clone(), held.clone().or_else(|| read(&file(&self.outbox, id)))?)))
     }
 
     pub fn next_wake(&self) -> Option<Millis> {
-        self.due
+        self.queue.front().map(|(due, _)| *due)
     }
 
-    pub fn write(&mut self, tracker: &Tracker) {
-        self.due = None;
-        let failure = self.write_runs(tracker).and_then(|()| self.write_records()).err();
-        self.trouble = failure.map(|error| {
-            format!("runs will not survive a restart of the daemon: cannot write in {}: {error}", self.state.display())
-        });
+    pub fn write_all(&mut self, tracker: &Tracker) {
+        self.retry();
+        self.write(tracker, Millis::MAX, usize::MAX);
     }
 
-    fn write_runs(&mut self, tracker: &Tracker) -> io::Result<()> {
-        while let Some(id) = self.changed.first().cloned() {
-            if let Some(run) = tracker.get(&id) {
-                let bytes = serde_json::to_vec(&File { version: VERSION, content: run })?;
-                if self.written.get(&id) != Some(&hash_of(&bytes)) {
-                    replace(&self.state, &id, &bytes)?;
-                    self.written.insert(id.clone(), hash_of(&bytes));
+    /// Writes at most so many of the runs that are due by `until`.
+    pub fn write(&mut self, tracker: &Tracker, until: Millis, most: usize) {
+        for _ in 0..most {
+            let Some((_, id)) = self.queue.pop_front_if(|(due, _)| *due <= until) else { return };
+            self.queued.remove(&id);
+            match self.write_run(tracker, &id) {
+                Ok(false) => {}
+                Ok(true) => {
+                    self.trouble = None;
+                    self.retry();
                 }
-            } else {
-                self.written.remove(&id);
-                _ = fs::remove_file(file(&self.state, &id));
+                Err(error) => {
+                    let folder = self.folder.0.display();
+                    let trouble = format!("runs will not survive a restart of the daemon: cannot write in {folder}");
+                    self.trouble = Some(format!("{trouble}: {error}"));
+                    self.failed.insert(id);
+                }
             }
-            self.changed.remove(&id);
         }
-        Ok(())
     }
 
-    fn write_records(&mut self) -> io::Result<()> {
-        for (id, held) in self.unconfirmed.iter_mut().filter(|(_, held)| held.is_some()) {
-            replace(&self.outbox, id, &serde_json::to_vec(&File { version: VERSION, content: &held })?)?;
-            *held = None;
+    fn retry(&mut self) {
+        std::mem::take(&mut self.failed).into_iter().for_each(|id| self.run_changed(id, 0));
+    }
+
+    /// Gives whether the file had to be written.
+    fn write_run(&mut self, tracker: &Tracker, id: &RunId) -> io::Result<bool> {
+        let Some(run) = tracker.get(id) else {
+            self.written.remove(id);
+            self.failed.remove(id);
+            self.folder.remove(id.as_str());
+            return Ok(false);
+        };
+        let bytes = kept::encode(run)?;
+        let hash = hash_of(&bytes);
+        if self.written.get(id) == Some(&hash) {
+            return Ok(false);
         }
-        Ok(())
+        self.written.remove(id);
+        self.folder.write(id.as_str(), &bytes)?;
+        self.written.insert(id.clone(), hash);
+        Ok(true)
     }
 }
 
-/// The first of a stretch of update counters that this host has not used. The file outlasts a clock that
-/// is set back, and the clock outlasts a file that is lost.
-pub fn reserve_counters(home: &Home, now: Millis) -> u64 {
-    let first = read(&file(home.path(), &"counter")).unwrap_or(0).max(now * 1000);
-    let next = serde_json::to_vec(&File { version: VERSION, content: first + COUNTERS_RESERVED }).unwrap_or_default();
-    _ = replace(home.path(), &"counter", &next);
-    first
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::Origin;
 
-fn file(folder: &Path, id: &impl std::fmt::Display) -> PathBuf {
-    folder.join(format!("{id}.json"))
-}
-
-fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let all = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    all.filter(|path| path.extension().is_some_and(|extension| extension == "json"))
-}
-
-/// A file that is damaged, or from a later version, is left where it is and named in the log.
-fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    let file = serde_json::from_slice::<File<T>>(&fs::read(path).ok()?).ok().filter(|file| file.version == VERSION);
-    if file.is_none() {
-        _ = writeln!(io::stderr(), "passing over {}, which this version cannot read", path.display());
+    #[test]
+    fn a_run_that_the_disk_refused_is_written_when_the_daemon_stops() {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, mut tracker) = (Home::at(&folder), Tracker::default());
+        std::fs::write(home.file("state"), "in the way").unwrap();
+        let (mut saved, id) = (Saved::open(&home).0, tracker.insert(Run::new(Origin::default(), None, 0)).unwrap());
+        saved.run_changed(id.clone(), 0);
+        saved.write(&tracker, WRITE_DELAY, 1);
+        assert!(saved.trouble.is_some());
+        std::fs::remove_file(home.file("state")).unwrap();
+        saved.write_all(&tracker);
+        assert_eq!((saved.trouble, &Saved::open(&home).1[0].id), (None, &id));
     }
-    file.map(|file| file.content)
-}
-
-/// Atomic, but not synced: a sync would hold up every run, and a power cut ends the runs too.
-fn replace(folder: &Path, id: &impl std::fmt::Display, bytes: &[u8]) -> io::Result<()> {
-    let mut temporary = tempfile::NamedTempFile::new_in(folder).or_else(|_| {
-        create_private(folder)?;
-        tempfile::NamedTempFile::new_in(folder)
-    })?;
-    temporary.write_all(bytes)?;
-    temporary.persist(file(folder, id))?;
-    Ok(())
 }

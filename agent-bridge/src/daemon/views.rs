@@ -26,16 +26,15 @@ impl Hub {
             let fix = format!("run `agent-bridge remove {device}` if it is at fault, or see docs/security.md");
             format!("a device holds a different roster from this host's, so answers are stopped; {fix}")
         });
-        let full = "audit records are being lost, since the relay has been away for too long";
-        let fixed = [forked.as_deref(), self.saved.is_outbox_full().then_some(full)];
         let warnings = [
             self.link.warning(),
             self.config_trouble.clone(),
             self.guesses.trouble.clone(),
             self.saved.trouble.clone(),
+            forked,
+            self.unconfirmed.warning(),
         ];
-        let warnings = warnings.into_iter().flatten().chain(fixed.into_iter().flatten().map(str::to_owned));
-        let warnings = warnings.chain(self.supervisor.warnings()).collect();
+        let warnings = warnings.into_iter().flatten().chain(self.supervisor.warnings()).collect();
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),

@@ -4,7 +4,7 @@
 use super::{Check, Examination, RESTART};
 use crate::fleet;
 use crate::home::Home;
-use crate::membership::{self, Membership};
+use crate::membership::Membership;
 use crate::net::{self, Dialer, Error, Relay, Step, one_line};
 use crate::uplink::transport;
 use beckon_protocol::page::{Fate, Hold, PageView};
@@ -29,7 +29,7 @@ pub async fn check(home: Home, pageable: Option<u32>, asked: Examination) -> Vec
 
 async fn walk(home: &Home, checks: &mut Vec<Check>, pageable: Option<u32>, test_page: bool) -> Result<(), Check> {
     // Where the join itself is what fails, its step is the one to name.
-    if let Some(link) = fleet::link_in_environment().filter(|_| !membership::exists(home)) {
+    if let Some(link) = fleet::unused_link(home) {
         let named =
             |error: anyhow::Error| error.downcast::<Error>().map_or_else(|e| Check::failed("fleet", e), Check::from);
         fleet::join(home, &link).await.map_err(named)?;

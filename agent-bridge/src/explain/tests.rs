@@ -165,6 +165,13 @@ fn what_only_reads_is_approved_and_all_else_asks() {
 fn a_setup_that_makes_a_harmless_command_harmful_makes_it_ask() {
     let submodule = "git init -q sub; git -C sub -c user.name=T -c user.email=t@t commit -q --allow-empty -m x; \
         git add sub 2>&-; git -C sub config core.fsmonitor ../scripts/run.sh";
+    let broken_repository =
+        |head| format!("git config diff.external scripts/run.sh; mkdir -p src/.git/{{objects,refs}}; {head}");
+    let conflict = "git stash -q; save() { echo $1 > a.env; git add a.env; git commit -qm x; }; save 1
+        git checkout -qb side; save 2; git checkout -q main; save 3; ! git merge side";
+    let renaming_merge = "git stash -q; seq 50 > a.env; git add a.env; git commit -qm x
+        git checkout -qb side; git commit -q --allow-empty -m x; git checkout -q main; git merge --no-ff --no-commit side
+        git mv a.env a.txt; sed -i 1d a.txt; git commit -qam x";
     for (setup, command) in [
         ("git config diff.external scripts/run.sh", "git diff"),
         ("git config --global diff.x.textconv scripts/run.sh", "git log -p -1"),
@@ -176,6 +183,13 @@ fn a_setup_that_makes_a_harmless_command_harmful_makes_it_ask() {
         ("git config pager.branch 'less; touch ran'", "git branch"),
         ("git config log.showSignature true", "git log"),
         ("git config format.pretty '%h %G?'", "git log"),
+        ("git config format.pretty '%h%+GS'", "git log"),
+        ("printf '[core] fsmonitor = scripts/run.sh' >> .git/config", "git status"),
+        ("git tag HEAD1 blob", "git cat-file -p HEAD1"),
+        ("git config remote.origin.partialCloneFilter blob:none", "git log"),
+        ("git config submodule.recurse true", "git grep cents"),
+        ("git config mail.apiKey made-up", "git config --local --list"),
+        ("touch ./:!a.md", "git diff -- *.md"),
         ("git config core.worktree ../../outside", "git status"),
         ("git config -f ~/more core.fsmonitor scripts/run.sh; git config include.path ~/more", "git status"),
         ("cp scripts/run.sh .git/hooks/post-index-change", "git status"),
@@ -188,10 +202,38 @@ fn a_setup_that_makes_a_harmless_command_harmful_makes_it_ask() {
         ("git add -f .env", "git grep TOKEN"),
         ("echo x > src/id_rsa", "rg cents"),
         ("echo '!.env' > .ignore", "rg cents"),
+        ("mkdir -p ~/.config/git; echo '!.env' > ~/.config/git/ignore", "rg cents"),
+        ("echo '!.env' > ~/ignore; git config --global core.excludesFile '~/ignore'", "rg cents"),
+        ("git notes add -m reviewed leak", "git log -p --grep=reviewed"),
+        ("git config diff.relative true", "cd src && git diff --cached --diff-filter=A"),
         ("echo '!*.pem' > certs/.gitignore", "rg cents"),
+        ("printf '# caf\\351\\n*.pem\\nbuild/\\n' > .gitignore", "rg cents"),
+        ("cp .env src/lib/", "grep -r TOKEN src/**"),
+        ("cp .env src/", "grep -r TOKEN src/**"),
         ("mv .git ../gone", "rg cents"),
         ("touch ./--pre=x.md", "rg cents *.md"),
         ("mkfifo pipe", "cat pipe"),
+        ("cp .env .env.", "rg cents"),
+        ("printf '\\357\\273\\277!.env' > .ignore", "rg cents"),
+        ("mv data ../outside; ln -s ../outside/data data", "git grep cents"),
+        ("mv data secrets; ln -s secrets data", "git grep cents"),
+        ("ln -s data .aws", "grep -r cents .aws"),
+        ("git add -f .env; GIT_EDITOR='sed -i 1ix' git commit -qv", "cat .git/COMMIT_EDITMSG"),
+        ("git diff leak > .git/ADD_EDIT.patch", "grep -r TOKEN .git"),
+        ("git config blame.ignoreRevsFile conf/app.ini", "git blame README.md"),
+        (&broken_repository("touch src/.git/HEAD"), "git -C src diff"),
+        (&broken_repository("ln -s ../../.git/HEAD src/.git/HEAD"), "git -C src diff"),
+        ("git init -q ../outside; echo 'gitdir: ../../outside/.git' > docs/.git", "git -C docs log"),
+        (renaming_merge, "git show"),
+        (conflict, "git diff --diff-filter=A"),
+        ("ln -f .env README.md", "git grep cents"),
+        ("ln -f .env README.md", "git diff README.md"),
+        ("git add -f .env; GIT_EDITOR='sed -i~ 1ix' git commit -qv", "cat .git/COMMIT_EDITMSG~"),
+        (
+            &broken_repository("cp .git/HEAD src/.git; git init -q g; echo '../../g/.git ' > src/.git/commondir"),
+            "git -C src diff",
+        ),
+        ("git worktree add -q --detach w HEAD~2; touch w/.npmrc; echo '!.npmrc' > .git/info/exclude", "rg cents w"),
     ] {
         let scratch = Scratch::new();
         assert!(scratch.approves(command), "{command}: {}", scratch.judge(command));
@@ -218,6 +260,9 @@ fn a_secret_is_not_reached_by_a_name_that_git_or_the_kernel_reads_otherwise() {
     for name in [".-g", "a..-g"] {
         assert!(!scratch.approves(&format!("git cat-file -p {name}{id}")), "{name}");
     }
+    for command in ["git show", "git cat-file -p", "git diff HEAD:README.md"] {
+        assert!(!scratch.approves(&format!("{command} x:y-g{id}")), "{command}");
+    }
     scratch.set_up("git init -q sub");
     // To the judge, this is a way to the project's top; to the command, it starts somewhere else.
     let up = "../".repeat(std::env::current_dir().unwrap().components().count());
@@ -229,13 +274,29 @@ fn a_secret_is_not_reached_by_a_name_that_git_or_the_kernel_reads_otherwise() {
 }
 
 #[test]
+fn a_count_of_commits_is_taken_in_the_order_that_the_command_chooses() {
+    let scratch = Scratch::new();
+    scratch.set_up(
+        "git stash -q; save() { GIT_AUTHOR_DATE=\"$1 +0000\" GIT_COMMITTER_DATE=\"$1 +0000\" git commit -qm x; }
+         git checkout -qb side; touch side; git add side; save 4000000001
+         git checkout -q main; git add -f .env; save 4000000002; git merge -q --no-edit side",
+    );
+    let commands = ["", "--topo-order", "--date-order", "--author-date-order"]
+        .into_iter()
+        .flat_map(|order| [format!("git log -p -2 {order} --graph"), format!("git log -p -2 --graph {order}")]);
+    assert_eq!(scratch.run_approved(commands), 4);
+}
+
+#[test]
 fn the_environment_can_make_a_command_ask() {
     let mut scratch = Scratch::new();
-    scratch.set_up("cp scripts/run.sh scripts/ls");
+    scratch.set_up("cp scripts/run.sh scripts/ls; cp scripts/run.sh scripts/git");
     for (name, value, command) in [
         ("GIT_EXTERNAL_DIFF", "scripts/run.sh", "git diff"),
         ("GIT_DIR", "../other", "git log"),
         ("GIT_CONFIG_PARAMETERS", "'core.fsmonitor'='scripts/run.sh'", "git status"),
+        ("GIT_CONFIG_PARAMETERS", "'url.https://me:pw@example.invalid/.insteadOf'='x:'", "git remote -v"),
+        ("PATH", ".:/usr/bin", "git -C scripts diff"),
         ("PAGER", "scripts/run.sh", "git log"),
         ("RIPGREP_CONFIG_PATH", "rc", "rg cents"),
         ("CDPATH", "..", "cd src"),
@@ -249,19 +310,36 @@ fn the_environment_can_make_a_command_ask() {
 }
 
 #[test]
+fn cd_does_not_climb_out_of_a_project_that_is_reached_by_a_link() {
+    let mut scratch = Scratch::new();
+    scratch.set_up("mkdir ../outside/project; ln -s ../project ../outside/link");
+    scratch.place.project.set_file_name("outside/link");
+    scratch.place.cwd = scratch.place.project.clone();
+    assert!(scratch.approves("cd src && cd .. && ls"));
+    assert!(!scratch.approves("cd ../project && ls"));
+}
+
+#[test]
 fn everyday_git_setups_are_still_approved() {
     let mut scratch = Scratch::new();
     scratch.set_up(
         "git config --global core.pager 'less -FRX'; git config --global filter.lfs.clean 'git-lfs clean -- %f'
+         git config --global submodule.recurse true
          git config core.hooksPath .husky/_; git remote add origin git@example.invalid:me/till.git
          git stash -q; git worktree add -q ../second",
     );
     for command in ["git status", "git diff", "git remote -v", "git stash show -p"] {
         assert_eq!(scratch.judge(command), Verdict::ReadOnly, "{command}");
     }
+    let variables = scratch.place.variables.0.clone();
+    scratch.place.variables.0[0].1 = "/nowhere".into();
+    assert_eq!(scratch.judge("git status; git log --stat"), Verdict::ReadOnly, "git need not be asked about these");
+    scratch.place.variables.0 = variables;
     scratch.place.project.set_file_name("second");
     scratch.place.cwd = scratch.place.project.join("src");
     assert_eq!(scratch.judge("git status && git show"), Verdict::ReadOnly);
+    scratch.set_up("git -c protocol.file.allow=always submodule add -q \"$PWD/../../project\" sub");
+    assert_eq!(scratch.judge("git status && git -C sub log"), Verdict::ReadOnly);
     scratch.place.project = scratch.folder.path().into();
     assert!(!scratch.approves("ls"), "a project that holds the home folder is too wide");
 }
@@ -270,7 +348,8 @@ fn everyday_git_setups_are_still_approved() {
 fn mutate(commands: &[String], donors: &[&str], random: &mut fastrand::Rng) -> String {
     const SYNTAX: &[&str] = &[
         "'", "\"", "\\", "`", "$(", ")", "(", "${", "}", "{", ",", "*", "?", "[", "]", ";", "&", "|", "\n", "#", "<",
-        ">", "<<", "<<''", "$'", "~", "=", "-", "--", "..", "/", "é", "\\\n", "((", "))", "$[", " ",
+        ">", "<<", "<<''", "$'", "~", "=", "-", "--", "..", "/", "é", "\\\n", "((", "))", "$[", " ", "$", "{$,}",
+        "<&-", ">&",
     ];
     let mut words: Vec<String> = random.choice(commands).unwrap().split(' ').map(String::from).collect();
     for _ in 0..random.usize(1..4) {
@@ -381,6 +460,7 @@ fn commands_that_multiply_themselves_still_end() {
         format!("ls {}", "*/../".repeat(40)),
         format!("cd {}; rm {}", "a".repeat(60_000), "b ".repeat(30_000)),
         format!("cp {}{}", "b ".repeat(30_000), "a".repeat(60_000)),
+        format!("{}ls", "/bin/timeout 1 ".repeat(8000)),
         format!("rg -{} cents", "i".repeat(1000)),
     ] {
         assert!(matches!(scratch.judge(&command), Verdict::Unproved(_) | Verdict::Unreadable(_)), "{command:.40}");

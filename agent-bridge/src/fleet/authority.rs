@@ -1,6 +1,7 @@
 //! Acting with the recovery key, which is asked for each time and never written down.
 
-use super::Common;
+use super::{Common, MAX_ATTEMPTS};
+use crate::cli::variable;
 use crate::home::Home;
 use crate::membership::Membership;
 use crate::net::{Relay, relay_url};
@@ -11,8 +12,6 @@ use beckon_protocol::link::RecoveryKey;
 use beckon_protocol::roster::Roster;
 use std::io::IsTerminal;
 
-/// Each lost race means that another owner's change got in.
-const MAX_ATTEMPTS: usize = 20;
 const WRONG_KEY: &str = "that is not this fleet's recovery key; copy it again, whole";
 
 #[derive(clap::Args)]
@@ -39,7 +38,9 @@ impl Access {
         let url = match (&self.relay, &host) {
             (Some(url), _) => relay_url(url)?,
             (None, Some(host)) => host.relay.clone(),
-            (None, None) => bail!("this host is in no fleet; name the relay with --relay URL"),
+            (None, None) => bail!(
+                "this host is in no fleet; run `agent-bridge init LINK` first, or name the relay with --relay URL"
+            ),
         };
         let mut relay = Relay::new(&self.common.dialer(home)?, &url)?;
         let RecoveryKey { fleet, seed } = ask()?;
@@ -90,11 +91,11 @@ impl Authority<'_> {
 }
 
 fn ask() -> Result<RecoveryKey> {
-    let text = match std::env::var("BECKON_RECOVERY_KEY") {
-        Ok(text) if !text.trim().is_empty() => text,
-        _ if std::io::stdin().is_terminal() => rpassword::prompt_password("Recovery key (not shown): ")
+    let text = match variable("BECKON_RECOVERY_KEY") {
+        Some(text) => text,
+        None if std::io::stdin().is_terminal() => rpassword::prompt_password("Recovery key (not shown): ")
             .context("cannot ask for the recovery key; set BECKON_RECOVERY_KEY")?,
-        _ => bail!("this needs the recovery key; run it in a terminal, or set BECKON_RECOVERY_KEY"),
+        None => bail!("this needs the recovery key; run it in a terminal, or set BECKON_RECOVERY_KEY"),
     };
     Ok(RecoveryKey::parse(&text)?)
 }

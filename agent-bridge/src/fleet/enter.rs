@@ -2,7 +2,7 @@
 //! the keys that it buys are on disk.
 
 use super::invite::DEVICE_LIFETIME;
-use super::{Common, MAX_NAME_CHARS, parse_name, show};
+use super::{Common, MAX_ATTEMPTS, MAX_NAME_CHARS, parse_name, show};
 use crate::clock::now;
 use crate::home::Home;
 use crate::membership::{self, Membership};
@@ -13,9 +13,6 @@ use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::link::{InviteLink, Link, RecoveryKey};
 use beckon_protocol::roster::{Grant, Head, Role, Roster, RosterError};
 use serde_json::json;
-
-/// Each lost race means that another newcomer got in.
-const MAX_ATTEMPTS: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Init {
@@ -116,8 +113,8 @@ impl Init {
         let json = json!({
             "recovery_key": key, "invite_url": link, "expires": expires, "fleet": fleet, "host": host.id(), "relay": url,
         });
-        show::print(self.common.json, json, || show::founded(&name, &key, &link, relay.target()))?;
-        committed
+        let shown = show::print_without_fail(self.common.json, json, show::founded(&name, &key, &link, relay.target()));
+        committed.and(shown)
     }
 }
 
@@ -145,6 +142,8 @@ impl Join {
     }
 }
 
+/// Joins for `BECKON_JOIN`, printing nothing. A host that came by this very link is done at once, with no
+/// call to the relay.
 pub async fn join_unattended(home: &Home, link: &str) -> Result<()> {
     let (url, link) = host_link(link)?;
     if Membership::load(home)?.is_some_and(|host| host.relay == url && came_by(&host, &link)) {

@@ -2,8 +2,9 @@
 
 use super::authority::Access;
 use super::{RoleName, parse_name, show};
-use crate::clock::now;
+use crate::clock::{MINUTE, now};
 use crate::home::Home;
+use crate::log::log;
 use anyhow::Result;
 use beckon_protocol::Millis;
 use beckon_protocol::keys::Keyring;
@@ -12,7 +13,7 @@ use beckon_protocol::roster::{Grant, Role, Roster};
 use jiff::{Span, SpanRelativeTo, Unit};
 use serde_json::json;
 
-const HOUR: Millis = 60 * 60 * 1000;
+const HOUR: Millis = 60 * MINUTE;
 const DAY: Millis = 24 * HOUR;
 /// Time to find a phone and install the app on it.
 pub const DEVICE_LIFETIME: Millis = HOUR;
@@ -85,7 +86,7 @@ impl Invite {
         // The link stands alone on stdout, for `$(…)`.
         show::print(shared.access.common.json, json, || link.clone())?;
         if !shared.access.common.json {
-            eprintln!("\n{}", show::invited(grant, expires, &link, authority.relay.target()));
+            log(&format!("\n{}", show::invited(grant, expires, &link, authority.relay.target())));
         }
         Ok(())
     }

@@ -39,6 +39,8 @@ pub struct Remove {
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
+// Left to itself, clap shows the group before the id.
+#[command(override_usage = "agent-bridge role [OPTIONS] <ID> <ROLE|--steer|--no-steer>")]
 pub struct SetRole {
     /// A device's id from `agent-bridge members`, or its first characters
     id: String,

@@ -1,8 +1,10 @@
 //! What the fleet's commands print. Names are other members' text, and are made harmless here.
 
 use super::members::Row;
+use crate::log::log;
 use crate::net::{Target, one_line};
-use anyhow::Result;
+use crate::output::{say, tame_json};
+use anyhow::{Result, anyhow};
 use beckon_protocol::Millis;
 use beckon_protocol::roster::{Grant, Role};
 use qrcode::render::unicode::Dense1x2;
@@ -11,18 +13,20 @@ use std::io::{self, IsTerminal, Write};
 
 /// Of an id: unique in any fleet, in practice.
 const SHORT_ID: usize = 10;
+/// Where a relay listens unless it is told otherwise.
+const USUAL_PORT: u16 = 8787;
 
 pub fn print(as_json: bool, json: serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {
-    let text = if as_json { escape_controls(&json.to_string()) } else { text() };
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
+    say(&if as_json { tame_json(&json.to_string()) } else { text() })
 }
 
-/// JSON leaves DEL and the C1 controls as they are, and terminals obey some of them.
-fn escape_controls(json: &str) -> String {
-    json.chars().map(|c| if c.is_control() { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
+/// For what exists nowhere else: if standard output does not take it, standard error gets it.
+pub fn print_without_fail(as_json: bool, json: serde_json::Value, text: String) -> Result<()> {
+    let text = if as_json { tame_json(&json.to_string()) } else { text };
+    writeln!(io::stdout(), "{text}").map_err(|error| {
+        log(&text);
+        anyhow!("cannot write the output: {error}; the fleet is made, so save the recovery key from above")
+    })
 }
 
 pub fn founded(name: &str, recovery_key: &str, link: &str, relay: &Target) -> String {
@@ -34,7 +38,7 @@ pub fn founded(name: &str, recovery_key: &str, link: &str, relay: &Target) -> St
          {link}\n\n{phone}\n\n\
          3. Run `agent-bridge install`, then start your agent as usual.",
         name = one_line(name),
-        phone = for_a_phone(link, relay, io::stdout().is_terminal()),
+        phone = for_a_phone(link, Role::Owner, relay, io::stdout().is_terminal()),
     )
 }
 
@@ -42,9 +46,9 @@ pub fn invited(granted: Grant, expires: Millis, link: &str, relay: &Target) -> S
     let until = time(expires);
     let reach = if relay.is_loopback() { "\nIt names localhost, so it works on this machine only." } else { "" };
     match granted {
-        Grant::Device { .. } => format!(
+        Grant::Device { role, .. } => format!(
             "{}\n\nOpen the link and tap Pair ({}). It works once, until {until}; keep it secret even after that.",
-            for_a_phone(link, relay, io::stderr().is_terminal()),
+            for_a_phone(link, role, relay, io::stderr().is_terminal()),
             grant(granted),
         ),
         Grant::Host => format!("On the new host, run `agent-bridge join LINK`. It works once, until {until}.{reach}"),
@@ -56,16 +60,19 @@ pub fn invited(granted: Grant, expires: Millis, link: &str, relay: &Target) -> S
 }
 
 /// A QR code, or why a phone could not use one.
-fn for_a_phone(link: &str, relay: &Target, in_colour: bool) -> String {
+fn for_a_phone(link: &str, role: Role, relay: &Target, in_colour: bool) -> String {
     if relay.is_loopback() || !relay.tls {
         let works = if relay.is_loopback() { "The link works in a browser on this machine. " } else { "" };
+        let listen =
+            if relay.port == USUAL_PORT { String::new() } else { format!("--listen 127.0.0.1:{} ", relay.port) };
         return format!(
             "   {works}A real phone needs HTTPS under a name that stays the same.\n   \
              With no domain of your own, Tailscale Funnel gives you one:\n\n     \
              tailscale funnel --bg {port}    # prints https://NAME.ts.net\n     \
-             beckon-relay serve --public-url https://NAME.ts.net    # in place of the running relay\n     \
+             beckon-relay serve {listen}--public-url https://NAME.ts.net    # in place of the running relay\n     \
              agent-bridge relay https://NAME.ts.net\n     \
-             agent-bridge invite device --role owner",
+             agent-bridge invite device --role {role}",
+            role = role_name(role),
             port = relay.port,
         );
     }
@@ -111,16 +118,18 @@ pub fn who(row: &Row) -> String {
 
 pub fn grant(grant: Grant) -> String {
     match grant {
-        Grant::Device { role, steer } => {
-            let role = match role {
-                Role::Owner => "owner",
-                Role::Approver => "approver",
-                Role::Viewer => "viewer",
-            };
-            if steer { format!("{role}, steer") } else { role.to_owned() }
-        }
+        Grant::Device { role, steer: true } => format!("{}, steer", role_name(role)),
+        Grant::Device { role, steer: false } => role_name(role).to_owned(),
         Grant::Host => "one host".to_owned(),
         Grant::Hosts { cap } => format!("{cap} hosts"),
+    }
+}
+
+fn role_name(role: Role) -> &'static str {
+    match role {
+        Role::Owner => "owner",
+        Role::Approver => "approver",
+        Role::Viewer => "viewer",
     }
 }
 

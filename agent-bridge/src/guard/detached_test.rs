@@ -1,6 +1,6 @@
 //! `detached-test`: a test run that is sent to the background and never waited for.
 
-use super::trace::{Call, Trace, base_name};
+use super::trace::{Call, Trace, program_name};
 use crate::shell::flags::{after_flags, has_flag, listed, operands, value_of};
 
 /// Programs that run tests unless told to do something else.
@@ -8,7 +8,7 @@ const RUNNERS: &str = "pytest py.test unittest doctest nose2 nosetests tox nox b
     jest vitest mocha _mocha ava tap tape jasmine uvu karma testcafe nightwatch wdio protractor \
     cucumber cucumber-js web-test-runner wtr rspec parallel_rspec parallel_test minitest \
     phpunit simple-phpunit pest paratest behat phpspec codecept codeceptjs ctest bats prove busted \
-    gotestsum ginkgo cargo-nextest shellspec pg_prove vstest.console";
+    gotestsum ginkgo cargo-nextest shellspec pg_prove vstest.console ptw pytest-watch";
 /// What a runner can be told besides running tests.
 const NOT_A_RUN: &str = "init install list help --help --version --init --listTests --collect-only \
     --no-run --list --showConfig generate build";
@@ -22,8 +22,9 @@ const SUBCOMMANDS: &[(&str, &str, &str)] = &[
     ("playwright detox maestro dotnet swift dart flutter zig mix lein stack cabal dune meson bazel \
       bazelisk buck2 pants forge hardhat truffle ng ember react-scripts craco vue-cli-service \
       rails artisan manage.py django-admin django setup.py flask crystal gleam rebar3 \
-      elm helm terraform molecule wasm-pack anchor fastlane dbt",
-      "test tests test:unit test:e2e test:system test:all e2e spec runtest eunit ct dusk coverage", "-C --project"),
+      elm helm terraform molecule wasm-pack anchor fastlane dbt sail magento",
+      "test tests test:unit test:e2e test:system test:all e2e spec runtest eunit ct dusk coverage dev:tests:run",
+      "-C --project"),
 ];
 
 /// Tools that run tasks by name: the tools, the flags with a value, and whether each operand is
@@ -68,7 +69,7 @@ fn runs_tests(name: &str, args: &[String], may_delegate: bool) -> bool {
     let tool = suffixes.iter().find_map(|s| name.strip_suffix(s)).unwrap_or(name);
     let delegate = |args: &[String]| {
         let program = args.split_first().filter(|_| may_delegate);
-        program.is_some_and(|(name, args)| runs_tests(base_name(name), args, false))
+        program.is_some_and(|(name, args)| runs_tests(program_name(name), args, false))
     };
     let is_other = |arg: &String| arg.starts_with("--") && listed(NOT_A_RUN, arg);
     if args.iter().any(is_other) {
@@ -104,7 +105,7 @@ fn runs_tests(name: &str, args: &[String], may_delegate: bool) -> bool {
         return has_flag(flags, "", "--test") || !has_flag(flags, "c", "") && delegate(script);
     }
     // A script or binary named for what it does. `test` itself is the shell's.
-    name != "test" && is_test_name(name.split('/').next_back().unwrap_or(name))
+    name != "test" && is_test_name(name)
 }
 
 /// Tools that reach their tests through a second word: `cargo xtask test`, `zig build test`.
@@ -137,6 +138,8 @@ fn is_test_task(tool: &str, task: &str) -> bool {
         ("make" | "gmake" | "gradle" | "gradlew", "check") => true,
         // Gradle's `:api:test` is the task `test` of the project `api`.
         ("gradle" | "gradlew" | "nx", _) => is_test_name(task.rsplit(':').next().unwrap_or(task)),
+        // Measuring coverage runs the tests; `coverage:report` and its like only show the result.
+        (_, "coverage" | "cover" | "cov" | "coverage:ci" | "coverage:unit") => true,
         _ => is_test_name(task.split(' ').next().unwrap_or(task)),
     }
 }
@@ -161,7 +164,7 @@ fn is_test_name(name: &str) -> bool {
     let is_other = |word: &&str| listed(OTHER_WORDS, word) && !is_subject(word);
     match is_test_file {
         _ if words.contains(&"and") => true,
-        true => !listed("start serve build setup", words[0]),
+        true => !listed("start serve build setup gen generate", words[0]),
         false => !words.iter().any(is_other) && name != "test-db",
     }
 }

@@ -41,7 +41,7 @@ pub fn find(trace: &Trace, place: &Place, is_on: impl Fn() -> bool) -> Option<St
         .flat_map(|call| {
             let mut changes = changes::of(call);
             if call.name == "find" {
-                changes.extend(changes::of_find(call, place));
+                changes.extend(super::find::changes(call, place));
             }
             changes.into_iter().map(|(path, reach)| (join(&call.cwd, &path), reach))
         })

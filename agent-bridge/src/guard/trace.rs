@@ -39,7 +39,7 @@ pub struct Trace {
 /// One program, with its wrappers taken off. Arguments and paths are [`glob`] patterns.
 #[derive(Debug, Default)]
 pub struct Call {
-    /// The program's base name; empty for a redirect alone.
+    /// As [`program_name`] gives it; empty for a redirect alone.
     pub name: String,
     pub args: Vec<String>,
     pub cwd: String,
@@ -124,6 +124,21 @@ pub fn pattern_of(path: &std::path::Path) -> String {
 pub fn base_name(path: &str) -> &str {
     let path = path.trim_end_matches('/');
     path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The base name, unless what comes before it tells more: `@playwright/test` goes by its scope,
+/// `scripts/test` is not the shell's `test`, and `tests/run.sh` runs tests.
+pub fn program_name(path: &str) -> &str {
+    if let Some((scope, _)) = path.strip_prefix('@').and_then(|package| package.split_once('/')) {
+        return scope;
+    }
+    let Some((folders, name)) = path.rsplit_once('/').filter(|(folders, _)| !listed("/bin /usr/bin", folders)) else {
+        return base_name(path);
+    };
+    let folder = folders.rsplit('/').next().unwrap_or(folders);
+    let runs_folder =
+        listed("test tests e2e", folder) && listed("run run_all run-all", name.split('.').next().unwrap_or(name));
+    if name == "test" || runs_folder { &path[folders.len() - folder.len()..] } else { base_name(path) }
 }
 
 /// `path` as seen from `cwd`.
@@ -306,10 +321,8 @@ impl Tracer<'_> {
             return None;
         }
         self.depth += 1;
-        // A scoped package goes by its scope: `@playwright/test`.
-        let scope = program.strip_prefix('@').and_then(|package| package.split('/').next());
-        let name = glob::unescape(scope.unwrap_or(base_name(program)));
-        let script = self.written.get(&name).filter(|_| program.contains('/'));
+        let name = glob::unescape(program_name(program));
+        let script = self.written.get(base_name(&name)).filter(|_| program.contains('/'));
         let output = if let Some(text) = script.filter(|text| is_shell_script(text)).cloned() {
             self.subshell(|tracer| tracer.source(&text, args))
         } else if let Some(body) = self.functions.remove(program) {
@@ -355,7 +368,7 @@ impl Tracer<'_> {
                 Some(text) => self.subshell(|tracer| tracer.source(&text, &rest)),
                 None => {
                     let is_sourced = listed("source .", &name);
-                    self.record(if is_sourced { name } else { base_name(&path).into() }, &rest, input);
+                    self.record(if is_sourced { name } else { program_name(&path).into() }, &rest, input);
                     None
                 }
             },

@@ -23,7 +23,7 @@ enum Role {
 const IDLE: &str = ": true false echo printf date seq expr let bc wc cut tr awk sed sort uniq jq \
     tee read local export declare set shift continue clear tput basename dirname cd pwd wait \
     uptime free df du logger nvidia-smi";
-const FINISHED: &str = "done finish complete exit passed passing fail ended success tests: summary";
+const FINISHED: &str = "done finish complete exit passed passing fail ended success tests: summary result";
 const READY: &str = "ready listen start serving running accept compiled healthy";
 
 pub fn find(trace: &Trace) -> Option<String> {

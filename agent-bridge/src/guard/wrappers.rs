@@ -33,6 +33,7 @@ const LOCAL: &[Wrapper] = &[
     ("nice ionice", "", "-n -c --adjustment", 0),
     ("mpirun mpiexec srun", "", "-n -np -N --hostfile", 0),
     ("parallel", "", "-j --jobs", 0),
+    ("entr watchexec", "", "-e --exts -w --watch -i --ignore", 0),
     ("stdbuf", "", "-i -o -e", 0),
     ("timeout gtimeout", "", "-s --signal -k --kill-after", 1),
     ("taskset chrt gosu flock", "", "-w --timeout", 1),
@@ -41,7 +42,7 @@ const LOCAL: &[Wrapper] = &[
     ("dotenv dotenvx env-cmd", "", "-e -f -v", 0),
     ("npx pnpx bunx uvx", "", "-p --package --from --with --python -w --workspace", 0),
     ("npm pnpm yarn bun composer", "exec dlx x", "--filter -F -C --dir --prefix -w --workspace --package", 0),
-    ("bundle pyenv rbenv asdf opam cabal stack", "exec", "", 0),
+    ("bundle pyenv rbenv asdf opam cabal stack ddev", "exec", "", 0),
     ("uv poetry pipenv pdm hatch rye pipx pixi conda mamba micromamba coverage doppler op", "run",
         "--with --python -p --project --directory --group --extra --package --env-file -n --name -e --source", 0),
     ("rustup direnv", "run exec", "", 1),
@@ -70,6 +71,8 @@ pub fn unwrap(name: &str, args: &[String], input: Option<&str>) -> Option<Inner>
             Some(Inner::Program(args[at + 1..].to_vec()))
         }
         "concurrently" => Some(Inner::Script(unescape(&operands(args, "-n --names -c -s").join("\n")), Vec::new())),
+        "watch" => Some(Inner::Script(unescape(&after_flags(args, "-n --interval").join(" ")), Vec::new())),
+        "nodemon" => Some(Inner::Script(unescape(value_of(args, "-x --exec")?), Vec::new())),
         "go" if args.first()? == "tool" => Some(Inner::Program(args[1..].to_vec())),
         "mise" | "devbox" => after_dashes().map(Inner::Program),
         "agent-bridge" if args.first()? == "run" => after_dashes().map(Inner::Program),
@@ -82,9 +85,10 @@ pub fn unwrap(name: &str, args: &[String], input: Option<&str>) -> Option<Inner>
         "docker" | "podman" if args.first()? == "compose" => unwrap("docker-compose", &args[1..], input),
         _ if listed(SHELLS, name) => shell(args, input),
         _ if name.starts_with("python") || listed("py pypy pypy3", name) => {
-            let module = args.iter().position(|arg| arg == "-m")?;
-            let is_first = after_flags(&args[..module], "-W -X").is_empty();
-            is_first.then(|| Inner::Program(args[module + 1..].to_vec()))
+            let at = args.iter().position(|arg| arg.starts_with("-m"))?;
+            let joined = Some(&args[at][2..]).filter(|module| !module.is_empty()).map(String::from);
+            let is_first = after_flags(&args[..at], "-W -X").is_empty();
+            is_first.then(|| Inner::Program(joined.into_iter().chain(args[at + 1..].iter().cloned()).collect()))
         }
         _ => (by_table(LOCAL, name, args).map(Inner::Program))
             .or_else(|| by_table(REMOTE, name, args).map(Inner::Remote)),

@@ -56,9 +56,9 @@ impl Limits {
     }
 
     pub fn asked(&mut self, run: RunId, output: Digest, now: Millis) {
-        let (mut asks, _) = self.runs.remove(&run).unzip();
-        asks.get_or_insert_default().add(now);
-        self.runs.insert(run, (asks.unwrap_or_default(), output));
+        let mut asks = self.runs.remove(&run).map(|(asks, _)| asks).unwrap_or_default();
+        asks.add(now);
+        self.runs.insert(run, (asks, output));
         self.host.add(now);
     }
 

@@ -4,6 +4,7 @@ use crate::config::Config;
 use crate::daemon;
 use crate::files::write_atomic;
 use crate::home::Home;
+use crate::output::say;
 use anyhow::{Context, ensure};
 use std::fs;
 use std::io::{self, IsTerminal, Read};
@@ -59,16 +60,13 @@ pub fn command(command: Option<Command>, home: &Home) -> anyhow::Result<()> {
     if command.is_some() {
         daemon::reload(home)?;
     }
-    println!(
-        "{}",
-        match (Config::load(home)?.jev, Key::find(home).is_some()) {
-            (true, true) =>
-                "Jev is on: the last 30 lines of a quiet command that reports nothing go to TypeSafe, redacted.",
-            (true, false) => "Jev is on, but nothing is sent without a key. Save one with `agent-bridge jev key`.",
-            (false, _) => "Jev is off: nothing is sent.",
+    say(match (Config::load(home)?.jev, Key::find(home).is_some()) {
+        (true, true) => {
+            "Jev is on: the last 30 lines of a quiet command that reports nothing go to TypeSafe, redacted."
         }
-    );
-    Ok(())
+        (true, false) => "Jev is on, but nothing is sent without a key. Save one with `agent-bridge jev key`.",
+        (false, _) => "Jev is off: nothing is sent.",
+    })
 }
 
 fn save_key(home: &Home) -> anyhow::Result<()> {
@@ -78,8 +76,7 @@ fn save_key(home: &Home) -> anyhow::Result<()> {
     } else {
         io::stdin().take(2 * MAX_KEY_BYTES as u64).read_to_string(&mut text).context("cannot read the key")?;
     }
-    let key = Key::parse(&text);
-    ensure!(key.is_some(), "that is not a key; give it alone, on one line");
+    ensure!(Key::parse(&text).is_some(), "that is not a key; give it alone, on one line");
     home.create()?;
     write_atomic(&home.file(KEY_FILE), text.as_bytes(), 0o600).context("cannot save the key")
 }

@@ -4,6 +4,8 @@
 pub const PARENT_PID_VARIABLES: [&str; 2] = ["CLAUDE_PID", "OPENCODE_PID"];
 /// Those in which it gives its session, which ends the key of its run.
 pub const PARENT_SESSION_VARIABLES: [&str; 1] = ["CODEX_THREAD_ID"];
+/// The flag of the process that holds the terminal of one of Claude Code's background sessions.
+pub const SESSION_HOST: &str = "--bg-pty-host";
 
 struct Program {
     /// Its command, and its adapter's name.
@@ -18,7 +20,20 @@ const PROGRAMS: [Program; 4] = [
     Program {
         name: "claude",
         package: "@anthropic-ai/claude-code/cli",
-        chores: &["mcp", "plugin", "doctor", "update", "install", "auth", "setup-token", "--ripgrep"],
+        chores: &[
+            "mcp",
+            "plugin",
+            "doctor",
+            "update",
+            "install",
+            "auth",
+            "setup-token",
+            "--ripgrep",
+            "daemon",
+            "agents",
+            "attach",
+            SESSION_HOST,
+        ],
     },
     Program {
         name: "codex",
@@ -74,6 +89,7 @@ mod tests {
             ("/opt/opencode-ai/bin/.opencode run fix", Some("opencode")),
             ("codex app-server", None),
             ("claude --version", None),
+            ("claude daemon run --origin transient", None),
             ("bash -lc codex", None),
             ("tail -f claude", None),
             ("vim /opt/@google/gemini-cli/bundle/index.js", None),

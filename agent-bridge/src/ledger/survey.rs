@@ -1,6 +1,6 @@
 //! This user's live agent processes, and what each one inherited that names who started it.
 
-use super::programs::{self, PARENT_PID_VARIABLES, PARENT_SESSION_VARIABLES};
+use super::programs::{self, PARENT_PID_VARIABLES, PARENT_SESSION_VARIABLES, SESSION_HOST};
 use crate::home::Home;
 use crate::process::{self, Process};
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,12 @@ pub fn with_launchers(process: Process) -> Vec<Process> {
 
 pub fn is_no_agent(process: Process) -> bool {
     programs::recognise(&process::command_line(process.pid)).is_none()
+}
+
+/// It is a background session, or a spare one, under a supervisor that serves all of the user's terminals.
+/// Whoever happened to start the supervisor did not start this.
+pub fn is_hosted(process: Process) -> bool {
+    process.parent().is_some_and(|parent| process::command_line(parent.pid).iter().any(|word| word == SESSION_HOST))
 }
 
 fn agents_among(pids: Vec<u32>) -> Vec<Agent> {

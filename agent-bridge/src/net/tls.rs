@@ -2,7 +2,7 @@
 
 use super::{Error, Step, Stream};
 use crate::files::write_atomic;
-use crate::home::Home;
+use crate::home::{Home, path_variable};
 use anyhow::{anyhow, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
@@ -70,16 +70,15 @@ pub struct Trust {
 
 impl Trust {
     pub fn load(remembered: &Path, given: Option<&CaFile>) -> Self {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         // With either variable set, the library reads it in place of the system's roots.
-        if variable("SSL_CERT_FILE").or(variable("SSL_CERT_DIR")).is_some() {
+        if path_variable("SSL_CERT_FILE").or(path_variable("SSL_CERT_DIR")).is_some() {
             let system = SYSTEM_BUNDLES.iter().find_map(|path| CaFile::read(Path::new(path)).ok());
             roots.add_parsable_certificates(system.into_iter().flat_map(|file| file.0));
         }
         let mut trouble = roots.is_empty().then(|| "this system has no roots; install ca-certificates".to_owned());
-        let named = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"].map(|name| (name, variable(name)));
+        let named = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"].map(|name| (name, path_variable(name)));
         for (name, path) in named.into_iter().chain([("--ca-file", remembered.exists().then(|| remembered.into()))]) {
             match path.map(|path| CaFile::read(&path)) {
                 Some(Ok(file)) => _ = roots.add_parsable_certificates(file.0),

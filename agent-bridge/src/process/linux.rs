@@ -8,6 +8,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use tokio::io::{Interest, unix::AsyncFd};
 
+/// Parts of the kernel's names for sleeps that no key ends.
+const OTHER_SLEEPS: [&str; 7] = ["do_wait", "nanosleep", "futex", "pipe_read", "pipe_write", "sigsuspend", "pause"];
+
 pub(super) fn stat(pid: u32) -> Option<Stat> {
     let mut line = [0; 1024];
     let len = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
@@ -77,6 +80,20 @@ pub fn terminal(pid: u32) -> Option<PathBuf> {
     let path = fs::read_link(format!("/proc/{pid}/fd/0")).ok()?;
     let name = path.to_str()?;
     (name.starts_with("/dev/pts/") || name.starts_with("/dev/tty") && name != "/dev/tty").then_some(path)
+}
+
+/// Whether one of its threads is in a sleep that a key could end.
+pub fn may_be_reading_keys(pid: u32) -> bool {
+    fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten().any(|thread| {
+        let read = |file| fs::read_to_string(thread.path().join(file)).unwrap_or_default();
+        let in_other_sleep = || {
+            let sleep = read("wchan");
+            OTHER_SLEEPS.iter().any(|name| sleep.contains(name))
+        };
+        let sleeps = || read("stat").rsplit(')').next().is_some_and(|fields| fields.starts_with(" S"));
+        // Asked twice, since it may fall asleep or wake between two reads.
+        !in_other_sleep() && sleeps() && !in_other_sleep()
+    })
 }
 
 /// Returns when the process exits, or at once where the kernel will not say.

@@ -1,8 +1,9 @@
 //! Processes through `libproc` and `sysctl`.
 
-use super::{Process, Stat};
-use std::ffi::CStr;
+use super::{Process, Stat, procargs};
+use std::ffi::{CStr, OsString};
 use std::mem::{MaybeUninit, size_of, size_of_val};
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 /// More children than an agent has at once.
@@ -12,14 +13,21 @@ const MAX_PROCESSES: usize = 32 * 1024;
 /// The system's limit on arguments and environment together.
 const MAX_ARGUMENT_BYTES: usize = 1024 * 1024;
 
-fn info(pid: u32) -> Option<libc::proc_bsdinfo> {
-    let mut info = MaybeUninit::<libc::proc_bsdinfo>::zeroed();
-    let size = size_of::<libc::proc_bsdinfo>() as i32;
-    // SAFETY: the buffer is of the size given, and all zeroes is a valid value of this plain struct.
+/// # Safety
+/// `T` is the plain struct that `flavor` fills in.
+unsafe fn query<T>(pid: u32, flavor: i32) -> Option<T> {
+    let (mut answer, size) = (MaybeUninit::<T>::zeroed(), size_of::<T>() as i32);
+    // SAFETY: the buffer is of the size given, and all zeroes is a valid value of a plain struct.
     unsafe {
-        let written = libc::proc_pidinfo(pid as i32, libc::PROC_PIDTBSDINFO, 0, info.as_mut_ptr().cast(), size);
-        (written == size).then(|| info.assume_init())
+        let written = libc::proc_pidinfo(pid as i32, flavor, 0, answer.as_mut_ptr().cast(), size);
+        (written == size).then(|| answer.assume_init())
     }
+}
+
+/// The system refuses it for another user's process, so a line of ancestors ends at `sudo` or `login`.
+fn info(pid: u32) -> Option<libc::proc_bsdinfo> {
+    // SAFETY: the struct is this flavor's.
+    unsafe { query(pid, libc::PROC_PIDTBSDINFO) }
 }
 
 pub(super) fn stat(pid: u32) -> Option<Stat> {
@@ -51,15 +59,10 @@ pub fn own() -> Vec<u32> {
 }
 
 pub fn cwd(pid: u32) -> Option<PathBuf> {
-    let mut info = MaybeUninit::<libc::proc_vnodepathinfo>::zeroed();
-    let size = size_of::<libc::proc_vnodepathinfo>() as i32;
-    // SAFETY: the buffer is of the size given, and all zeroes is a valid value of this plain struct.
-    let info = unsafe {
-        let written = libc::proc_pidinfo(pid as i32, libc::PROC_PIDVNODEPATHINFO, 0, info.as_mut_ptr().cast(), size);
-        (written == size).then(|| info.assume_init())
-    }?;
+    // SAFETY: the struct is this flavor's.
+    let info: libc::proc_vnodepathinfo = unsafe { query(pid, libc::PROC_PIDVNODEPATHINFO) }?;
     let path = info.pvi_cdir.vip_path.iter().flatten().map(|&byte| byte as u8).take_while(|&byte| byte != 0);
-    Some(String::from_utf8_lossy(&path.collect::<Vec<_>>()).into_owned().into())
+    Some(OsString::from_vec(path.collect()).into())
 }
 
 /// Not known here.
@@ -70,6 +73,11 @@ pub fn output_size(_: u32) -> Option<u64> {
 /// Not known here.
 pub fn bytes_written(_: u32) -> Option<u64> {
     None
+}
+
+/// Not known here, so it might be.
+pub fn may_be_reading_keys(_: u32) -> bool {
+    true
 }
 
 pub fn command_line(pid: u32) -> Vec<String> {
@@ -87,17 +95,10 @@ fn started_with(pid: u32) -> (Vec<String>, Vec<String>) {
     // SAFETY: `name` has three items, `bytes` has `len`, and nothing is set.
     let failed =
         unsafe { libc::sysctl(name.as_mut_ptr(), 3, bytes.as_mut_ptr().cast(), &mut len, std::ptr::null_mut(), 0) };
-    // The count of arguments, the program's path, padding, the arguments, and then the environment.
-    let Some((count, rest)) = bytes[..len].split_first_chunk().filter(|_| failed == 0) else {
-        return Default::default();
-    };
-    let words = rest.split(|&byte| byte == 0).skip(1).skip_while(|word| word.is_empty());
-    let mut words = words.map(|word| String::from_utf8_lossy(word).into_owned());
-    let arguments = words.by_ref().take(u32::from_ne_bytes(*count) as usize).collect();
-    (arguments, words.take_while(|word| !word.is_empty()).collect())
+    if failed == 0 { procargs::parse(&bytes[..len]) } else { Default::default() }
 }
 
-/// The terminal device that a process reads its keys from.
+/// The terminal device that controls a process.
 pub fn terminal(pid: u32) -> Option<PathBuf> {
     let device = info(pid)?.e_tdev as libc::dev_t;
     // SAFETY: `devname` gives null or a string in a static buffer, which is copied at once.

@@ -57,12 +57,14 @@ impl<'a> Parsed<'a> {
 }
 
 /// `allowed` holds space-separated lists of flags. `-n=` takes a value, joined or as the next word;
-/// `--color?` may have one joined to it; `-#` allows a count such as `-20`. Long flags must be
-/// spelled in full, since an abbreviation may stand for a flag that is not listed.
+/// `-n%` takes a number in the same way; `--color?` may have a value joined to it, and must never
+/// take the next word; `-#` allows a count such as `-20`. Long flags must be spelled in full, since
+/// an abbreviation may stand for a flag that is not listed.
 pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Proof<Parsed<'a>> {
+    let items = || allowed.iter().flat_map(|list| list.split_ascii_whitespace());
     let lookup = |flag: &str| {
-        let mut items = allowed.iter().flat_map(|list| list.split_ascii_whitespace());
-        let found = items.find_map(|item| match item.strip_prefix(flag)? {
+        let found = items().find_map(|item| match item.strip_prefix(flag)? {
+            "%" => Some((&item[..flag.len()], "=")),
             takes @ ("" | "=" | "?") => Some((&item[..flag.len()], takes)),
             _ => None,
         });
@@ -110,8 +112,9 @@ pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Pr
             let Some(value) = args.next() else {
                 return doubt(format!("`{program} {flag}` lacks its value"));
             };
-            // git looks for `--`, and some of its commands for their own flags, before reading values.
-            if value.text == "--" || program.starts_with("git") && value.text.starts_with('-') && flag != "-e" {
+            // git and ripgrep 13 look for some flags before they read values, and git for `--` too.
+            let looks_ahead = (program.starts_with("git") || program == "rg") && !matches!(flag, "-e" | "--regexp");
+            if value.text == "--" || looks_ahead && value.text.starts_with('-') {
                 return doubt(format!("the value of `{program} {flag}` looks like a flag"));
             }
             parsed.flags.push((flag, value.plain()?));
@@ -123,5 +126,16 @@ pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Pr
             parsed.flags_end = count - args.len();
         }
     }
-    Ok(parsed)
+    // Given anything else, a program may fall back on an older syntax, as in `tail -cf`.
+    let takes_number = |flag: &str| items().any(|item| item.strip_suffix('%') == Some(flag));
+    match parsed.flags.iter().find(|(flag, value)| !is_number(value) && takes_number(flag)) {
+        Some((flag, _)) => doubt(format!("the value of `{program} {flag}` is not a number")),
+        None => Ok(parsed),
+    }
+}
+
+/// With a sign or a unit, perhaps: `+2`, `10k`.
+fn is_number(text: &str) -> bool {
+    let text = text.strip_prefix(['+', '-']).unwrap_or(text);
+    text.trim_end_matches(|unit| "bkKMGiB".contains(unit)).parse::<u64>().is_ok()
 }

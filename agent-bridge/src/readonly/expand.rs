@@ -40,8 +40,8 @@ pub fn words(words: &[Word], folder: &Folder) -> Proof<Vec<Arg>> {
             refuse_other_expansions(&choice, is_list)?;
             let text = glob::unescape(&choice);
             let matches = if glob::has_wildcard(&choice) { matches(&choice, folder)? } else { Vec::new() };
-            if matches.iter().any(|path| path.starts_with(['-', '+'])) {
-                return doubt(format!("{text} matches a file whose name would be read as a flag"));
+            if matches.iter().any(|path| path.starts_with(['-', '+', ':', '^'])) {
+                return doubt(format!("{text} matches a file whose name would be read as a flag or an exclusion"));
             }
             // The matches may be too many, in which case the shell passes the pattern as it is.
             // git then matches it by rules of its own, under which `[.]*` finds `.env`.
@@ -87,12 +87,17 @@ fn matches(pattern: &str, folder: &Folder) -> Proof<Vec<String>> {
         let mut found = Vec::new();
         for path in paths {
             if !glob::has_wildcard(name) {
+                // Whether the glob matches tells whether that folder has this name.
+                if is_globbed && !name.is_empty() {
+                    folder.name(&path)?;
+                }
                 found.push(format!("{path}{}{slash}", glob::unescape(name)));
                 continue;
             }
             let mut pending = vec![path];
             while let Some(path) = pending.pop() {
-                found.extend((name == "**" && !slash.is_empty()).then(|| path.clone()));
+                // `**` stands for each folder too, in which a search also finds what is hidden.
+                found.extend((name == "**").then(|| path.clone()));
                 for (entry, is_folder) in entries(&path, name, folder)? {
                     match name == "**" && is_folder {
                         true => pending.push(format!("{path}{entry}/")),

@@ -1,9 +1,11 @@
-//! git's commands that only look. Where one prints files' text, git is asked which files those are.
+//! git's commands that only look, each with the flags that keep it so.
 
 use super::args::{self, Arg, Parsed};
-use super::git_setup::{Git, Uses, checks_signature};
+use super::git_settings::{Uses, checks_signature};
+use super::git_setup::Git;
+use super::git_text::{blame, cat_file, changes, grep, listed_files, show};
 use super::project::{Folder, tidy};
-use super::{Proof, doubt, search};
+use super::{Proof, doubt};
 use crate::shell::flags::listed;
 
 /// Flags that choose and format commits.
@@ -12,18 +14,20 @@ const COMMITS: &str = "-# -n= -i -E -F -P -g --max-count= --skip= --since= --aft
     --remotes? --not --merges --no-merges --first-parent --reverse --topo-order --date-order --ancestry-path \
     --left-right --left-only --right-only --cherry-pick --cherry-mark --boundary --no-walk --full-history \
     --min-parents? --simplify-by-decoration --walk-reflogs --follow --graph --oneline --pretty? --format? --abbrev-commit \
-    --no-abbrev-commit --no-abbrev --date= --relative-date --decorate? --no-decorate --parents --source --no-notes";
+    --no-abbrev-commit --no-abbrev --date= --relative-date --decorate? --no-decorate --parents --source --no-notes \
+    --max-parents? --exclude= --fixed-strings --author-date-order";
 /// Flags that make a diff print names and counts in place of text.
-const SUMMARY: &str = "-s --no-patch --stat? --numstat --shortstat --dirstat? --name-only --name-status --summary \
+pub const SUMMARY: &str = "-s --no-patch --stat? --numstat --shortstat --dirstat? --name-only --name-status --summary \
     --compact-summary --raw";
 /// Flags that make it print text.
-const PATCH: &str = "-p -u -U? -W -c -m --patch --unified? --patch-with-stat --cc --check --function-context \
+pub const PATCH: &str = "-p -u -U? -W -c -m --patch --unified? --patch-with-stat --cc --check --function-context \
     --word-diff? --color-words?";
 /// Flags that change how files are compared.
 const COMPARE: &str = "-w -b -R -z -M? -C? -S= -G= --find-renames? --find-copies? --no-renames --diff-filter= \
     --ignore-all-space --ignore-space-change --ignore-space-at-eol --ignore-blank-lines --ignore-cr-at-eol \
     --minimal --patience --histogram --diff-algorithm= --color? --no-color --color-moved? --abbrev? --full-index \
-    --no-prefix --src-prefix? --dst-prefix? --no-ext-diff --no-textconv --stat-width= --pickaxe-regex";
+    --no-prefix --src-prefix= --dst-prefix= --no-ext-diff --no-textconv --stat-width= --pickaxe-regex --text \
+    --inter-hunk-context? --ignore-submodules?";
 const REFS: &str = "--sort= --format= --contains --no-contains --merged --no-merged --points-at --color? --no-color";
 
 type Rule = fn(&Request) -> Proof;
@@ -49,7 +53,8 @@ const fn row(
 #[rustfmt::skip]
 const SUBCOMMANDS: &[Subcommand] = &[
     row("status", names, ["git status -sb", "git status -v"],
-        &["-s -b -z -u? --short --branch --long --porcelain? --untracked-files? --ignored? --show-stash --no-renames"]),
+        &["-s -b -z -u? --short --branch --long --porcelain? --untracked-files? --ignored? --show-stash --no-renames \
+           --ignore-submodules? --ahead-behind --no-ahead-behind"]),
     row("log", changes, ["git log -p -- src", "git log -p"], &[COMMITS, SUMMARY, PATCH, COMPARE]),
     row("show", show, ["git show HEAD", "git show leak"], &[COMMITS, SUMMARY, PATCH, COMPARE, "--quiet"]),
     row("diff", changes, ["git diff HEAD~1", "git diff leak"],
@@ -60,13 +65,14 @@ const SUBCOMMANDS: &[Subcommand] = &[
         &["-# -e= -r -n -i -w -v -l -L -c -o -h -H -q -E -F -G -P -I -a -p -W -z -A= -B= -C= -m= --line-number --ignore-case \
            --word-regexp --invert-match --files-with-matches --name-only --count --only-matching --extended-regexp \
            --fixed-strings --perl-regexp --cached --heading --break --color? --no-color --and --or --all-match \
-           --full-name --column --context= --show-function"]),
+           --full-name --column --context= --show-function --after-context= --before-context= --max-count= \
+           --files-without-match"]),
     row("blame annotate", blame, ["git blame -L 1,2 README.md", "git blame leak -- .env"],
         &["-L= -w -s -e -l -t -f -n -p -M? --porcelain --line-porcelain --show-email --date= --abbrev? --root"]),
     row("cat-file", cat_file, ["git cat-file -p HEAD", "git cat-file -p leak:.env"], &["-t -s -e -p"]),
     row("shortlog", names, ["git shortlog -sn HEAD", "git shortlog --output=x HEAD"],
-        &["-# -s -n -e --summary --numbered --email --all --no-merges --since= --until= --author="]),
-    row("rev-list", names, ["git rev-list --count HEAD", "git rev-list --output=x HEAD"], &[COMMITS, "--count --max-parents="]),
+        &["-# -s -n -e --summary --numbered --email --all --no-merges --since= --until= --after= --before= --author="]),
+    row("rev-list", names, ["git rev-list --count HEAD", "git rev-list --output=x HEAD"], &[COMMITS, "--count"]),
     row("rev-parse", names, ["git rev-parse --short HEAD", "git rev-parse --resolve-git-dir /x"],
         &["-q --quiet --verify --short? --abbrev-ref? --symbolic --symbolic-full-name --show-toplevel --show-prefix \
            --show-cdup --git-dir --git-common-dir --absolute-git-dir --is-inside-work-tree --is-bare-repository \
@@ -82,27 +88,29 @@ const SUBCOMMANDS: &[Subcommand] = &[
     row("name-rev", names, ["git name-rev HEAD", "git name-rev --stdin"], &["--name-only --tags"]),
     row("show-branch", names, ["git show-branch -a", "git show-branch --x"], &["-a -r --all --list"]),
     row("cherry", names, ["git cherry -v leak", "git cherry-pick leak"], &["-v"]),
-    row("show-ref", names, ["git show-ref --tags", "git update-ref -d HEAD"], &["-d -q --heads --tags --head --verify --hash"]),
+    row("show-ref", names, ["git show-ref --tags", "git update-ref -d HEAD"], &["-d -q --quiet --heads --tags --head --verify --hash"]),
     row("for-each-ref", names, ["git for-each-ref refs/tags", "git for-each-ref --format='%(signature)'"], &[REFS, "--count="]),
     row("check-ignore", names, ["git check-ignore -v .env", "git check-ignore /etc"], &["-v -q -n --verbose"]),
     row("count-objects version", names, ["git count-objects -vH", "git gc"], &["-v -H"]),
     row("branch", listing, ["git branch -vv", "git branch new"],
-        &[REFS, "-a -l -r -v --all --remotes --verbose --list --show-current"]),
+        &[REFS, "-a -l -r -v --all --remotes --verbose --list --show-current --no-abbrev --no-column"]),
     row("tag", listing, ["git tag -l 'v*'", "git tag new"], &[REFS, "-l -n? --list"]),
     row("symbolic-ref", symbolic_ref, ["git symbolic-ref --short HEAD", "git symbolic-ref HEAD refs/heads/x"], &["-q --short"]),
     row("remote", remote, ["git remote -v", "git remote show origin"], &["-v --verbose"]),
-    row("config", config, ["git config user.name", "git config user.name Me"], &["-l --list --get --get-all --local"]),
+    row("config", config, ["git config user.name", "git config user.name Me"], &["-l --list --get --get-all --local --show-origin"]),
     row("reflog", reflog, ["git reflog -5", "git reflog expire --all"], &["-# -n= --oneline --date= --format? --pretty? --all"]),
-    row("stash", stash, ["git stash list", "git stash"], &["-p --patch --stat? --name-only --name-status --oneline --date="]),
-    row("worktree", worktree, ["git worktree list", "git worktree prune"], &["--porcelain"]),
+    // To `stash show`, a flag's value in the next word is the name of a stash.
+    row("stash", stash, ["git stash list", "git stash"],
+        &["-# -n? -p --patch --stat? --name-only --name-status --oneline --date? --format? --pretty?"]),
+    row("worktree", worktree, ["git worktree list", "git worktree prune"], &["-v --porcelain"]),
 ];
 
-struct Request<'a> {
-    name: &'a str,
-    parsed: Parsed<'a>,
-    args: &'a [Arg],
-    folder: &'a Folder<'a>,
-    git: Git<'a>,
+pub struct Request<'a> {
+    pub name: &'a str,
+    pub parsed: Parsed<'a>,
+    pub args: &'a [Arg],
+    pub folder: &'a Folder<'a>,
+    pub git: Git<'a>,
 }
 
 pub fn prove(mut args: &[Arg], folder: &Folder) -> Proof {
@@ -153,7 +161,7 @@ pub fn prove(mut args: &[Arg], folder: &Folder) -> Proof {
     let git = Git::open(folder, &cwd)?;
     let work_tree = listed("status diff blame annotate ls-files grep stash", name);
     let diff = listed("diff show blame annotate stash", name) || parsed.has("-S -G") || has_any(&parsed, PATCH);
-    git.runs_nothing(Uses { work_tree, diff, pager })?;
+    git.runs_nothing(Uses { work_tree, diff, search: name == "grep", pager })?;
     (subcommand.rule)(&Request { name, parsed, args, folder, git })
 }
 
@@ -165,179 +173,13 @@ fn is_cosmetic(setting: &str) -> bool {
     )
 }
 
-fn has_any(parsed: &Parsed, list: &str) -> bool {
+pub fn has_any(parsed: &Parsed, list: &str) -> bool {
     parsed.flags.iter().any(|(flag, _)| list.split_ascii_whitespace().any(|item| item.trim_end_matches('?') == *flag))
 }
 
 /// It prints names and commits' details, and no file's text.
 fn names(_: &Request) -> Proof {
     Ok(())
-}
-
-/// `log`, `diff` and `show`.
-fn changes(request: &Request) -> Proof {
-    let Request { name, parsed, .. } = request;
-    if parsed.has("--no-index") {
-        return parsed.paths().try_for_each(|path| search::everything_below(path, request.folder));
-    }
-    if *name == "diff"
-        && parsed.dashes.is_none()
-        && parsed.operands.len() == 2
-        && parsed.paths().all(|side| side.find(':') > Some(0))
-    {
-        return two_files(request);
-    }
-    let is_summary = *name == "log" || has_any(parsed, SUMMARY) || *name == "diff" && parsed.has("--quiet");
-    // Given a file's id, `show` prints it whatever the flags say.
-    if *name == "show" || *name == "diff" && (!is_summary || has_any(parsed, PATCH)) {
-        only_commits(request, revisions(parsed))?;
-    }
-    if is_summary && !has_any(parsed, PATCH) || parsed.has("--quiet") && parsed.flags.len() == 1 {
-        return Ok(());
-    }
-    if parsed.has("-s --no-patch --quiet --name-only --name-status") {
-        return doubt("its flags ask git for both names and text");
-    }
-    if parsed.has("--graph") && parsed.has("--date-order") {
-        return doubt("which commits it would print cannot be told");
-    }
-    // The same command, printing names in place of text. Our flags go after its own, before its paths.
-    let (flags, paths) = request.args.split_at(parsed.flags_end);
-    let mut question = vec![*name];
-    question.extend(flags.iter().filter_map(|arg| match arg.text.as_str() {
-        "--check" | "--exit-code" => None,
-        "--graph" => Some("--topo-order"),
-        text => Some(text),
-    }));
-    question.extend(["--name-status", "-z", "--no-relative"]);
-    question.extend((*name != "diff").then_some("--format="));
-    question.extend(paths.iter().map(|arg| arg.text.as_str()));
-    // With a glob's extra matches, a count would pick other commits than the command does.
-    if *name != "diff" && parsed.has("-# -n --max-count --skip") {
-        parsed.operands.iter().try_for_each(|operand| operand.plain().map(drop))?;
-    }
-    listed_files(request, &question)
-}
-
-/// Naming a secret file is a doubt even where git has nothing to print for it today.
-fn names_no_secret(request: &Request, operands: &[&Arg]) -> Proof {
-    let mut paths = operands.iter().filter(|operand| !operand.text.starts_with(':'));
-    paths.try_for_each(|path| request.git.not_secret(&path.text))
-}
-
-fn listed_files(request: &Request, question: &[&str]) -> Proof {
-    names_no_secret(request, &request.parsed.operands)?;
-    let answer = request.git.ask(question, "")?;
-    let mut files: Vec<&str> = answer.split(['\0', '\n']).filter(|file| file.len() > 1).collect();
-    files.sort_unstable();
-    files.dedup();
-    files.into_iter().try_for_each(|file| request.git.not_secret(file))
-}
-
-fn revisions<'a>(parsed: &Parsed<'a>) -> Vec<&'a str> {
-    parsed.paths().take(parsed.dashes.unwrap_or(usize::MAX)).collect()
-}
-
-/// A file's or folder's id has no name to judge it by.
-fn only_commits(request: &Request, revisions: Vec<&str>) -> Proof {
-    let ends = revisions.iter().flat_map(|range| range.split("..")).map(|end| end.trim_start_matches(['.', '^']));
-    // What looks like a range may be one name: git reads `ANY-gID` as that id.
-    let ends = ends.chain(revisions.iter().copied().filter(|whole| whole.contains("-g")));
-    let is_head = |end: &&str| {
-        end.strip_prefix("HEAD").is_some_and(|rest| rest.chars().all(|c| c.is_ascii_digit() || "~^".contains(c)))
-    };
-    let ends: Vec<&str> = ends.filter(|end| !end.is_empty() && !is_head(end)).collect();
-    if let Some(odd) = ends.iter().find(|end| end.contains([':', '\n'])) {
-        return doubt(format!("which files {odd} stands for cannot be told"));
-    }
-    if ends.is_empty() {
-        return Ok(());
-    }
-    let input: String = ends.iter().map(|end| format!("{end}^{{}}\n")).collect();
-    let kinds = request.git.ask(&["cat-file", "--batch-check=%(objecttype)"], &input)?;
-    match kinds.lines().all(|kind| kind == "commit" || kind.ends_with(" missing")) {
-        true => Ok(()),
-        false => doubt("it names a file or folder by its id, so what it holds cannot be told"),
-    }
-}
-
-/// `REV:PATH`, where the path is from the top unless it starts with a dot and a slash.
-fn file_at_revision(request: &Request, operand: &str) -> Proof {
-    if operand.starts_with(":/")
-        || operand.contains(['{', '\n'])
-        || operand.split(':').next().is_some_and(|rev| rev.contains(".."))
-    {
-        return doubt(format!("which file {operand} stands for cannot be told"));
-    }
-    let (revision, path) = operand.split_once(':').unwrap_or_default();
-    only_commits(request, vec![revision])?;
-    // `:2:PATH` is a side of a merge.
-    for path in [path, path.split_once(':').map_or(path, |(_, path)| path)] {
-        request.git.not_secret(path)?;
-        request.folder.project.not_secret(&tidy(&request.folder.cwd.join(path)))?;
-    }
-    Ok(())
-}
-
-/// `git diff REV:PATH REV:PATH`, where neither is a folder.
-fn two_files(request: &Request) -> Proof {
-    let sides = words(request)?;
-    sides.iter().try_for_each(|side| file_at_revision(request, side))?;
-    match request.git.ask(&["cat-file", "--batch-check=%(objecttype)"], &sides.join("\n"))?.as_str() {
-        "blob\nblob\n" => Ok(()),
-        _ => doubt("it does not compare two files"),
-    }
-}
-
-fn show(request: &Request) -> Proof {
-    if request.parsed.has("--all --tags --remotes") {
-        return doubt("a tag may point at a file, which `git show` would print");
-    }
-    let mut operands = request.parsed.paths().peekable();
-    if request.parsed.dashes.is_none()
-        && operands.peek().is_some()
-        && request.parsed.paths().all(|operand| operand.contains(':'))
-    {
-        return operands.try_for_each(|operand| file_at_revision(request, operand));
-    }
-    changes(request)
-}
-
-fn cat_file(request: &Request) -> Proof {
-    match request.parsed.paths().last() {
-        _ if request.parsed.has("-t -s -e") => Ok(()),
-        Some(operand) if operand.contains(':') => file_at_revision(request, operand),
-        // A folder prints as a list of names.
-        Some(operand) if operand.ends_with("^{tree}") => Ok(()),
-        operand => only_commits(request, Vec::from_iter(operand)),
-    }
-}
-
-fn grep(request: &Request) -> Proof {
-    let parsed = &request.parsed;
-    let skip = usize::from(!parsed.has("-e"));
-    let dashes = parsed.dashes.unwrap_or(parsed.operands.len());
-    if dashes < skip {
-        return doubt("`git grep` has no pattern before `--`");
-    }
-    parsed.operands[..skip].iter().try_for_each(|pattern| pattern.plain().map(drop))?;
-    let operands: Vec<&str> = parsed.paths().collect();
-    let (revisions, paths) = operands[skip..].split_at(dashes - skip);
-    only_commits(request, revisions.to_vec())?;
-    names_no_secret(request, &parsed.operands[skip..])?;
-    // Every file that it searches has a line that matches nothing in particular.
-    let mut question = vec!["grep", "-z", "-l", "-a", "--full-name", "-e", ""];
-    question.extend(parsed.has("--cached").then_some("--cached"));
-    question.extend(revisions.iter().chain(parsed.dashes.map(|_| &"--")).chain(paths));
-    let answer = request.git.ask(&question, "")?;
-    answer.split('\0').try_for_each(|file| {
-        request.git.not_secret(file)?;
-        request.git.not_secret(file.split_once(':').map_or(file, |(_, path)| path))
-    })
-}
-
-fn blame(request: &Request) -> Proof {
-    request.parsed.paths().try_for_each(|path| request.folder.contents(path))
 }
 
 /// `branch` and `tag` make a name unless a flag tells them to list.
@@ -351,7 +193,7 @@ fn listing(request: &Request) -> Proof {
     }
 }
 
-fn words<'a>(request: &Request<'a>) -> Proof<Vec<&'a str>> {
+pub fn words<'a>(request: &Request<'a>) -> Proof<Vec<&'a str>> {
     request.parsed.operands.iter().map(|operand| operand.plain()).collect()
 }
 
@@ -376,7 +218,7 @@ fn remote(request: &Request) -> Proof {
 }
 
 fn config(request: &Request) -> Proof {
-    const SECTIONS: &str = "user core remote branch init pull push color merge diff";
+    const SECTIONS: &str = "user core remote branch init pull push color merge diff commit fetch rebase";
     match words(request)?[..] {
         [] if request.parsed.has("--local") => request.git.has_no_password(),
         [key] | ["get", key]

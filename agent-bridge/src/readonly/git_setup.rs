@@ -7,8 +7,9 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::project::{Folder, read_settings};
-use super::{Doubt, Proof, doubt, secrets};
+use super::git_settings::{self, PAGERS, Setting, Uses, is_pager, runs_a_program};
+use super::project::{Folder, read_settings, tidy};
+use super::{Doubt, Proof, doubt, require, secrets};
 use crate::shell::flags::listed;
 
 /// Asking the person is quicker than waiting longer for git.
@@ -20,30 +21,9 @@ const QUESTION: usize = 2000;
 /// Submodules within submodules.
 const MAX_NESTING: usize = 3;
 
-/// If none of these is in any settings file, nothing there names a program, and git is not asked.
-const SUSPECT: [&str; 15] = [
-    "include",
-    "fsmonitor",
-    "external",
-    "textconv",
-    "command",
-    "filter",
-    "pager",
-    "signature",
-    "%g",
-    "worktree",
-    "promisor",
-    "partialclone",
-    "hook",
-    "submodule",
-    "diffmerges",
-];
 const HARMLESS_VARIABLES: &str = "GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_ASKPASS GIT_SSH GIT_SSH_COMMAND GIT_SSL_CAINFO \
     GIT_SSL_NO_VERIFY GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS GIT_CONFIG_NOSYSTEM GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM \
     GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GIT_COMMITTER_DATE";
-const PAGERS: &str = "cat less more most bat delta diff-so-fancy true false on off yes no";
-/// What `git lfs install` writes. It only turns large files into pointers and back.
-const LFS: [&str; 3] = ["git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"];
 
 pub struct Git<'a> {
     folder: &'a Folder<'a>,
@@ -52,18 +32,10 @@ pub struct Git<'a> {
     /// The repository's folder, and the one that it shares with its other work trees.
     own: PathBuf,
     common: PathBuf,
-    /// The text of the settings files.
-    settings: String,
-}
-
-/// What a command does that lets settings start a program.
-#[derive(Clone, Copy, Default)]
-pub struct Uses {
-    /// Compares the work tree with the index.
-    pub work_tree: bool,
-    /// Compares or prints files' text.
-    pub diff: bool,
-    pub pager: bool,
+    /// The text of every settings file that git may read.
+    files: String,
+    /// What they set, where that can be told without starting git.
+    plain_settings: Option<Vec<Setting>>,
 }
 
 impl<'a> Git<'a> {
@@ -75,22 +47,28 @@ impl<'a> Git<'a> {
         let Some(top) = top.filter(|top| top.join(".git").exists()) else {
             return doubt("the project is not the top of a git work tree");
         };
-        let pointer = read_settings(&top.join(".git"))?;
-        let own = top.join(pointer.strip_prefix("gitdir: ").map_or(".git", str::trim_end));
-        let common = own.join(read_settings(&own.join("commondir"))?.trim_end());
-        if !(own.join("HEAD").is_file() && common.join("objects").is_dir() && common.join("refs").is_dir()) {
-            return doubt("git's own folder is not as expected");
+        // A relative PATH is searched from wherever git, and our own question to it, has moved to.
+        for program in ["git", "git-lfs"].into_iter().chain(PAGERS.split(' ')) {
+            [cwd, top].iter().try_for_each(|from| Folder::new(project, from, false).not_shadowed(program))?;
+        }
+        let (own, common) = folders_of(top)?;
+        require(is_whole(&own, &common)?, || "git's own folder is not as expected")?;
+        if top != project.root && !common.starts_with(&project.root) {
+            let is_ours = folders_of(&project.root).is_ok_and(|(_, ours)| common.starts_with(ours));
+            require(is_ours, || format!("the repository of {} is outside the project", project.relative(top)))?;
         }
         let place = project.place;
-        let xdg = place.variable("XDG_CONFIG_HOME").map_or(place.home.join(".config"), PathBuf::from);
+        let xdg = place.config_home();
         let mut files = vec![common.join("config"), own.join("config.worktree")];
         files.extend([place.home.join(".gitconfig"), xdg.join("git/config")]);
         files.extend(["/etc", "/usr/local/etc", "/opt/homebrew/etc"].map(|etc| Path::new(etc).join("gitconfig")));
         files.extend(
             ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].iter().filter_map(|v| Some(cwd.join(place.variable(v)?))),
         );
-        let settings = files.iter().map(|file| read_settings(file)).collect::<Proof<Vec<_>>>()?.join("\n");
-        Ok(Git { folder, cwd: cwd.into(), top: top.into(), own, common, settings })
+        let files = files.iter().map(|file| read_settings(file)).collect::<Proof<Vec<_>>>()?.join("\n");
+        let has_more = place.variables.0.iter().any(|(name, _)| holds_setting(name));
+        let plain_settings = if has_more { None } else { git_settings::read(&files) };
+        Ok(Git { folder, cwd: cwd.into(), top: top.into(), own, common, files, plain_settings })
     }
 
     pub fn runs_nothing(&self, uses: Uses) -> Proof {
@@ -98,45 +76,38 @@ impl<'a> Git<'a> {
     }
 
     fn runs_nothing_within(&self, uses: Uses, nesting: usize) -> Proof {
-        let mut from_environment = false;
         for (name, value) in &self.folder.project.place.variables.0 {
-            let is_setting = ["GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_", "GIT_CONFIG_PARAMETERS"];
             let is_harmless = match name.as_str() {
                 "PAGER" | "GIT_PAGER" => !uses.pager || is_pager(value),
-                name if is_setting.iter().any(|start| name.starts_with(start)) => {
-                    from_environment = true;
-                    true
-                }
-                name => !name.starts_with("GIT_") || listed(HARMLESS_VARIABLES, name),
+                name => !name.starts_with("GIT_") || holds_setting(name) || listed(HARMLESS_VARIABLES, name),
             };
-            if !is_harmless {
-                return doubt(format!("{name} is set, which changes what git does"));
-            }
+            require(is_harmless, || format!("{name} is set, which changes what git does"))?;
         }
-        let mut hooks = self.common.join("hooks");
-        let text = self.settings.to_ascii_lowercase();
-        if from_environment
-            || text.contains("\\\n")
-            || text.contains("%\"")
-            || SUSPECT.iter().any(|word| text.contains(word))
-        {
-            for setting in self.ask(&["config", "-z", "--list"], "")?.split('\0') {
-                let (key, value) = setting.split_once('\n').unwrap_or((setting, "true"));
-                if runs_a_program(key, value, uses) && !(key == "core.worktree" && self.is_top(value)) {
-                    return doubt(format!("git's setting {key} may run a program or reach other files"));
-                }
-                if key == "core.hookspath" {
-                    hooks = self.top.join(value);
-                }
-            }
+        let is_harmful = |(key, value): &&Setting| {
+            runs_a_program(key, value, uses) && !(key == "core.worktree" && self.is_top(value))
+        };
+        // A setting that we find may be in a file that git does not read, so git has the last word.
+        let settings = match &self.plain_settings {
+            Some(plain) if !plain.iter().any(|setting| is_harmful(&setting)) => plain,
+            _ => &self.ask_for_settings()?,
+        };
+        if let Some((key, _)) = settings.iter().find(is_harmful) {
+            return doubt(format!("git's setting {key} may run a program or reach other files"));
         }
         if uses.work_tree {
-            if hooks.join("post-index-change").exists() {
+            let moved = settings.iter().filter(|(key, _)| key == "core.hookspath").map(|(_, path)| self.top.join(path));
+            if moved.chain([self.common.join("hooks")]).any(|hooks| hooks.join("post-index-change").exists()) {
                 return doubt("git would run its post-index-change hook");
             }
             self.submodules_run_nothing(uses, nesting)?;
         }
         Ok(())
+    }
+
+    fn ask_for_settings(&self) -> Proof<Vec<Setting>> {
+        let answer = self.ask(&["config", "-z", "--list"], "")?;
+        let settings = answer.split('\0').map(|setting| setting.split_once('\n').unwrap_or((setting, "true")));
+        Ok(settings.map(|(key, value)| (key.into(), value.into())).collect())
     }
 
     /// A submodule's settings name its own work tree.
@@ -173,18 +144,45 @@ impl<'a> Git<'a> {
     }
 
     pub fn has_no_password(&self) -> Proof {
-        let included = || Ok::<_, Doubt>(secrets::in_git_settings(&self.ask(&["config", "--list"], "")?));
-        if secrets::in_git_settings(&self.settings)
-            || self.settings.to_ascii_lowercase().contains("include") && included()?
-        {
-            return doubt("git's settings hold a password or token");
-        }
-        Ok(())
+        let has_one = secrets::in_git_settings(&self.files)
+            || self.plain_settings.is_none() && secrets::in_git_settings(&self.ask(&["config", "--list"], "")?);
+        require(!has_one, || "git's settings hold a password or token")
+    }
+
+    /// Whether a diff may cover only the subfolder that it is started in.
+    pub fn may_be_relative(&self, by_flag: bool) -> bool {
+        let is_set = |settings: &Vec<Setting>| settings.iter().any(|(key, _)| key == "diff.relative");
+        self.cwd != self.top && (by_flag || self.plain_settings.as_ref().is_none_or(is_set))
+    }
+
+    /// Whether a path as it is written climbs out of the work tree, even if it comes back.
+    pub fn is_left_by(&self, path: &str) -> bool {
+        let path = self.cwd.join(path);
+        let Ok(below) = path.strip_prefix(&self.top) else { return true };
+        below.ancestors().any(|step| !tidy(&self.top.join(step)).starts_with(&self.top))
+    }
+
+    /// A tracked folder, from the top of the work tree. `git grep` reads through one that has become a link.
+    pub fn is_no_link(&self, folder: &str) -> Proof {
+        let path = self.top.join(folder);
+        require(self.folder.name(&path.to_string_lossy())? == path, || format!("it follows the link {folder}"))
+    }
+
+    /// The files that a setting names.
+    pub fn may_show_files_in(&self, key: &str) -> Proof {
+        let settings = self.plain_settings.clone().map_or_else(|| self.ask_for_settings(), Ok)?;
+        settings.iter().filter(|setting| setting.0 == key).try_for_each(|(_, path)| {
+            require(!path.starts_with(['~', '%', ':']), || format!("git's setting {key} may reach other files"))?;
+            self.folder.contents(&self.top.join(path).to_string_lossy())
+        })
     }
 
     /// A path as git prints it, from the top of the work tree.
     pub fn not_secret(&self, path: &str) -> Proof {
-        self.folder.project.not_secret(&self.top.join(path))
+        let (project, path) = (self.folder.project, self.top.join(path));
+        project.not_secret(&path)?;
+        // Of a link, git prints only where it points.
+        if path.is_symlink() { Ok(()) } else { project.is_ordinary(&path) }
     }
 
     /// Runs git as the command would, except that it does not touch the index.
@@ -224,36 +222,24 @@ impl<'a> Git<'a> {
     }
 }
 
-fn runs_a_program(key: &str, value: &str, uses: Uses) -> bool {
-    let section = key.split('.').next().unwrap_or_default();
-    let name = key.rsplit('.').next().unwrap_or_default();
-    let is_off = value.is_empty() || listed("false no off 0", value);
-    match (section, name) {
-        ("core", "fsmonitor") => !is_off && value != "true",
-        ("core", "worktree") | ("extensions", "partialclone") | ("hook", _) => true,
-        ("core", "hookspath") => uses.work_tree && value.starts_with(['~', '%']),
-        ("core", "pager") | ("pager", _) => uses.pager && !is_pager(value),
-        ("diff", "external" | "command" | "textconv") => uses.diff,
-        ("log", "diffmerges") => value.starts_with('r'),
-        ("diff", "submodule") => value == "diff",
-        ("filter", "clean" | "smudge" | "process") => uses.work_tree && !LFS.contains(&value),
-        ("log", "showsignature") | ("remote", "promisor") | ("submodule", "recurse") => !is_off,
-        ("format", "pretty") | ("pretty", _) | ("branch" | "tag", "sort") => checks_signature(value),
-        _ => false,
-    }
+/// A work tree's own folder, and the one that it shares with the repository's other work trees.
+pub fn folders_of(top: &Path) -> Proof<(PathBuf, PathBuf)> {
+    let line = |path: PathBuf| read_settings(&path).map(|text| text.trim_end_matches(['\r', '\n']).to_owned());
+    let own = top.join(line(top.join(".git"))?.strip_prefix("gitdir: ").unwrap_or(".git"));
+    let common = own.join(line(own.join("commondir"))?);
+    Ok((own, common.canonicalize().unwrap_or(common)))
 }
 
-/// These placeholders run gpg.
-pub fn checks_signature(format: &str) -> bool {
-    let placeholders = format.split('%').skip(1);
-    format.contains("signature")
-        || placeholders.into_iter().any(|p| p.trim_start_matches(['+', '-', ' ']).starts_with('G'))
+/// Past a repository that is not whole, git goes on to the one above.
+fn is_whole(own: &Path, common: &Path) -> Proof<bool> {
+    let head = read_settings(&own.join("HEAD"))?;
+    let is_id = |id: &str| id.len() >= 40 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
+    Ok((head.starts_with("ref: refs/") || is_id(head.trim_end()))
+        && !own.join("HEAD").is_symlink()
+        && ["objects/.", "refs/."].iter().all(|folder| common.join(folder).is_dir()))
 }
 
-fn is_pager(command: &str) -> bool {
-    let is_flag = |word: &str| {
-        word.starts_with('-') && word.chars().all(|c| c.is_ascii_alphanumeric() && !"oO".contains(c) || c == '-')
-    };
-    let mut words = command.split(' ');
-    words.next().is_some_and(|name| name.is_empty() || listed(PAGERS, name)) && words.all(is_flag)
+fn holds_setting(variable: &str) -> bool {
+    let starts = ["GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_", "GIT_CONFIG_PARAMETERS"];
+    starts.iter().any(|start| variable.starts_with(start))
 }

@@ -2,12 +2,14 @@
 
 use super::args::{self, Arg, Parsed};
 use super::project::Folder;
-use super::{Proof, doubt, languages, search};
+use super::{Proof, doubt, languages, require, search};
 use crate::shell::flags::listed;
 
 /// What a program does with its operands.
 #[derive(Clone, Copy)]
 enum Operands {
+    /// Is given none. macOS's `arch` would run one.
+    Refused,
     /// Takes them as text.
     Text,
     /// Shows their names, sizes or listings.
@@ -32,14 +34,14 @@ const fn row(names: &'static str, operands: Operands, examples: [&'static str; 2
     Program { names, flags, operands, examples }
 }
 
-use Operands::{Contents, Names, Rule, Text};
+use Operands::{Contents, Names, Refused, Rule, Text};
 
 #[rustfmt::skip]
 const PROGRAMS: &[Program] = &[
     row("cat", Contents, ["cat -n README.md", "cat .env"],
         "-A -b -e -E -n -s -t -T -u -v --number --number-nonblank --show-all --show-ends --show-tabs --squeeze-blank"),
     row("head tail", Rule(no_old_count), ["tail -n +2 README.md", "tail -f README.md"],
-        "-# -n= -c= -q -v -z --lines= --bytes= --quiet --verbose"),
+        "-# -n% -c% -q -v -z --lines% --bytes% --quiet --verbose"),
     row("wc", Contents, ["wc -l README.md", "wc --files0-from=README.md"],
         "-c -l -m -w -L --bytes --lines --chars --words --max-line-length"),
     row("nl", Contents, ["nl -ba README.md", "nl .env"], "-b= -n= -s= -v= -w= -i= --body-numbering="),
@@ -48,7 +50,8 @@ const PROGRAMS: &[Program] = &[
         "-b= -c= -d= -f= -s -z --bytes= --characters= --delimiter= --fields= --complement --only-delimited --output-delimiter="),
     row("sort", Contents, ["sort -t, -k2,2nr README.md", "sort -uo out README.md"],
         "-b -c -C -d -f -g -h -i -k= -M -m -n -r -R -s -t= -u -V -z --key= --field-separator= --numeric-sort --reverse \
-         --unique --ignore-case --human-numeric-sort --version-sort --stable --check --parallel="),
+         --unique --ignore-case --human-numeric-sort --version-sort --stable --check --parallel= \
+         --general-numeric-sort --ignore-leading-blanks"),
     row("uniq", Rule(one_file), ["uniq -c README.md", "uniq README.md out"],
         "-c -d -D -u -i -f= -s= -w= -z --count --repeated --unique --ignore-case"),
     row("xxd", Rule(one_file), ["xxd -l 16 README.md", "xxd README.md out"], "-l= -s= -c= -g= -p -u"),
@@ -58,8 +61,8 @@ const PROGRAMS: &[Program] = &[
     row("strings", Rule(no_response_file), ["strings README.md", "strings @.env"], "-a -n="),
     row("paste", Contents, ["paste -sd, README.md", "paste .env"], "-s -d= --serial --delimiters="),
     row("comm", Contents, ["comm -12 README.md README.md", "comm .env README.md"], "-1 -2 -3"),
-    row("join", Contents, ["join -t, README.md README.md", "join .env .env"], "-t= -1= -2= -j= -a= -v= -i"),
-    row("column", Contents, ["column -t -s, README.md", "column .env"], "-t -s= -x -c="),
+    row("join", Contents, ["join -t, README.md README.md", "join .env .env"], "-t= -1% -2% -j% -a% -v% -i"),
+    row("column", Contents, ["column -t -s, README.md", "column .env"], "-t -s= -o= -x -c="),
     row("fold fmt", Contents, ["fold -w 80 README.md", "fmt .env"], "-s -w="),
     row("expand unexpand", Contents, ["expand -t 4 README.md", "expand .env"], "-t="),
     row("cmp", Contents, ["cmp -s README.md package.json", "cmp -l .env README.md"], "-s -l -b --silent --quiet"),
@@ -70,13 +73,16 @@ const PROGRAMS: &[Program] = &[
     row("diff", Rule(diff), ["diff -ru src docs", "diff -r . src"],
         "-u -U= -c -q -r -s -w -b -B -i -N -y -a -p -W= --unified? --brief --recursive --side-by-side --color? \
          --ignore-all-space --ignore-space-change --ignore-blank-lines --ignore-case --new-file \
-         --suppress-common-lines --strip-trailing-cr --report-identical-files"),
+         --suppress-common-lines --strip-trailing-cr --report-identical-files -x= --exclude= --label="),
     row("ls", Rule(ls), ["ls -lah src", "ls -RL"],
         "-1 -a -A -B -c -C -d -f -F -g -G -h -i -I= -k -l -m -n -o -p -q -Q -r -R -s -S -t -u -U -v -x -X --all --almost-all \
          --color? --classify --directory --full-time --group-directories-first --human-readable --recursive \
          --reverse --size --inode --sort= --time= --time-style= --ignore= --hide="),
     row("tree", Rule(tree), ["tree -L 2 -I node_modules", "tree -o out"],
         "-a -d -f -F -h -i -p -s -t -r -C -D -J -n -L= -I= -P= --dirsfirst --noreport --gitignore --prune --du --charset="),
+    row("fd fdfind", Rule(fd), ["fd -H -e ts till src", "fd -x rm"],
+        "-0 -1 -a -d= -e= -E= -F -g -H -i -I -p -s -t= -u --absolute-path --color= --exclude= --extension= --fixed-strings \
+         --full-path --glob --hidden --ignore-case --max-depth= --max-results= --no-ignore --type="),
     row("du", Names, ["du -sh src", "du -L external"],
         "-a -b -c -d= -h -k -m -s -x --all --apparent-size --human-readable --max-depth= --summarize --total --exclude="),
     row("stat", Names, ["stat -c '%s %n' README.md", "stat /etc"], "-c= -L -t --format= --printf="),
@@ -88,17 +94,19 @@ const PROGRAMS: &[Program] = &[
     row("tr", Text, ["tr -d '\\r' < README.md", "tr a b < .env"], "-c -C -d -s"),
     row("basename dirname", Text, ["basename src/a.ts .ts", "basename $HOME"], "-a -s="),
     row("seq", Rule(seq), ["seq 1 10", "seq inf"], "-w -s="),
-    row("pwd", Text, ["pwd -P", "pwd > out"], "-L -P"),
-    row("true false : whoami nproc arch", Text, ["true", "true > out"], ""),
+    row("pwd", Refused, ["pwd -P", "pwd > out"], "-L -P"),
+    row("true false :", Text, ["true", "true > out"], ""),
+    row("whoami hostname nproc arch", Refused, ["nproc", "arch touch ran"], ""),
     row("id", Text, ["id -u", "id > out"], "-g -G -n -u"),
-    row("uname", Text, ["uname -sm", "uname -S name"], "-a -m -n -o -p -r -s -v"),
+    row("uname", Refused, ["uname -sm", "uname -S name"], "-a -m -n -o -p -r -s -v"),
     row("date", Rule(date), ["date -u +%F", "date 01010000"], "-u -R -I? --utc --iso-8601?"),
     row("which type", Rule(program_names), ["which node", "which ../x"], "-a"),
     row("command", Rule(command), ["command -v git", "command rm README.md"], "-v -V"),
 ];
 
 const JQ_FLAGS: &str = "-r -j -c -n -e -s -R -S -a -C -M --raw-output --join-output --compact-output --null-input \
-    --exit-status --slurp --raw-input --sort-keys --ascii-output --monochrome-output --color-output --tab --indent=";
+    --exit-status --slurp --raw-input --sort-keys --ascii-output --monochrome-output --color-output --stream \
+    --tab --indent=";
 
 pub fn prove(name: &str, args: &[Arg], folder: &Folder) -> Proof {
     match name {
@@ -122,6 +130,7 @@ pub fn prove(name: &str, args: &[Arg], folder: &Folder) -> Proof {
         return doubt("`xxd` reads joined flags in its own way");
     }
     match program.operands {
+        Refused => require(parsed.operands.is_empty(), || format!("`{name}` is given an operand")),
         Text => Ok(()),
         Names => names(&parsed, folder),
         Contents => contents(&parsed, folder),
@@ -171,12 +180,16 @@ fn ls(parsed: &Parsed, folder: &Folder) -> Proof {
 
 fn tree(parsed: &Parsed, folder: &Folder) -> Proof {
     // tree takes every value from the next word, so in `-Io x out` the `o` is a flag.
-    let is_number = |value: &str| value.parse::<u32>().is_ok();
-    let is_joined = parsed.joined.iter().any(|value| !is_number(value));
-    if is_joined {
+    if parsed.joined.iter().any(|value| value.parse::<u32>().is_err()) {
         return doubt("`tree` reads joined flags in its own way");
     }
     names(parsed, folder)
+}
+
+/// The first operand is a pattern, and the rest are folders to list.
+fn fd(parsed: &Parsed, folder: &Folder) -> Proof {
+    parsed.operands.first().map_or(Ok(""), |pattern| pattern.plain())?;
+    parsed.paths().skip(1).try_for_each(|path| folder.name(path).map(drop))
 }
 
 fn diff(parsed: &Parsed, folder: &Folder) -> Proof {
@@ -249,17 +262,12 @@ fn test(args: &[Arg], folder: &Folder) -> Proof {
 }
 
 fn seq(parsed: &Parsed, _: &Folder) -> Proof {
-    match parsed.paths().all(|number| number.parse::<u16>().is_ok_and(|n| n > 0 || parsed.operands.len() < 3)) {
-        true => Ok(()),
-        false => doubt("`seq` may print without end"),
-    }
+    let is_small = |number: &str| number.parse::<u16>().is_ok_and(|n| n > 0 || parsed.operands.len() < 3);
+    require(parsed.paths().all(is_small), || "`seq` may print without end")
 }
 
 fn date(parsed: &Parsed, _: &Folder) -> Proof {
-    match parsed.paths().all(|operand| operand.starts_with('+')) {
-        true => Ok(()),
-        false => doubt("`date` with an operand sets the clock"),
-    }
+    require(parsed.paths().all(|operand| operand.starts_with('+')), || "`date` with an operand sets the clock")
 }
 
 fn program_names(parsed: &Parsed, _: &Folder) -> Proof {
@@ -270,10 +278,8 @@ fn program_names(parsed: &Parsed, _: &Folder) -> Proof {
 }
 
 fn command(parsed: &Parsed, folder: &Folder) -> Proof {
-    match parsed.has("-v -V") {
-        true => program_names(parsed, folder),
-        false => doubt("`command` runs another program"),
-    }
+    require(parsed.has("-v -V"), || "`command` runs another program")?;
+    program_names(parsed, folder)
 }
 
 #[cfg(test)]

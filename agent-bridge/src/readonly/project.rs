@@ -117,14 +117,12 @@ impl<'a> Project<'a> {
         self.reserved.allows_file(real)?;
         let path = self.relative(real);
         let in_git = path.split('/').any(|name| name.eq_ignore_ascii_case(".git"));
-        let is_settings = in_git
-            && path
-                .to_ascii_lowercase()
-                .rsplit('/')
-                .next()
-                .is_some_and(|name| name.starts_with("config") || name == "fetch_head");
+        let name = path.rsplit('/').next().filter(|_| in_git).unwrap_or_default().to_ascii_lowercase();
+        let is_settings = name.starts_with("config") || name == "fetch_head";
         let holds_password = is_settings && secrets::in_git_settings(&read_settings(real)?);
-        if holds_password || secrets::is_secret(&path) || real.starts_with(&self.beckon_home) {
+        // `git commit -v` leaves its patch below the message.
+        let holds_patch = name.contains("_editmsg") && read_settings(real)?.contains("\ndiff --");
+        if holds_password || holds_patch || secrets::is_secret(&path) || real.starts_with(&self.beckon_home) {
             return doubt(format!("it reads {path}, which may hold secrets"));
         }
         Ok(())
@@ -210,16 +208,20 @@ impl<'a> Folder<'a> {
         }
         let real = self.name(path)?;
         self.project.not_secret(&real)?;
-        self.project.reserved.allows_file(&self.cwd.join(path))?;
-        let written = self.project.relative(&tidy(&self.cwd.join(path)));
-        if secrets::is_secret(&written) {
-            return doubt(format!("it reads {path}, which may hold secrets"));
-        }
-        let inside = self.project.relative(&real).to_ascii_lowercase();
-        if inside.contains(".git/objects/") || inside.contains(".git/config") {
-            return doubt("it reads git's settings or objects, which may hold secrets");
+        self.not_secret_as_written(Path::new(path))?;
+        if self.project.relative(&real).to_ascii_lowercase().contains(".git/config") {
+            return doubt("it reads git's settings, which may hold secrets");
         }
         self.project.is_ordinary(&real)
+    }
+
+    /// A link's own name can be the secret one.
+    pub fn not_secret_as_written(&self, path: &Path) -> Proof {
+        self.project.reserved.allows_file(&self.cwd.join(path))?;
+        if secrets::is_secret(&self.project.relative(&tidy(&self.cwd.join(path)))) {
+            return doubt(format!("it reads {}, which may hold secrets", path.display()));
+        }
+        Ok(())
     }
 
     /// Where `cd` with these arguments is sure to go.
@@ -239,7 +241,10 @@ impl<'a> Folder<'a> {
             written == real || written.strip_prefix(&place.project) == real.strip_prefix(&self.project.root);
         let began_in_link =
             place.cwd.strip_prefix(&place.project).ok() != self.project.start()?.strip_prefix(&self.project.root).ok();
-        if !is_direct || began_in_link && path.contains("..") {
+        // Above a project that is reached by a link, the shell finds other folders than we do.
+        let climbs_out = place.project != self.project.root
+            && Path::new(path).ancestors().any(|step| !tidy(&self.cwd.join(step)).starts_with(&self.project.root));
+        if !is_direct || (began_in_link || climbs_out) && path.contains("..") {
             return doubt(format!("`cd {path}` goes through a link"));
         }
         if fs::metadata(self.cwd.join(path).join(".")).is_ok_and(|folder| folder.is_dir())

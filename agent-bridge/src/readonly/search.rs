@@ -4,17 +4,17 @@
 use std::path::{Path, PathBuf};
 
 use super::args::{self, Arg, Parsed};
-use super::project::{Folder, read_settings};
-use super::{Proof, doubt};
+use super::project::{Folder, read_settings, tidy};
+use super::{Proof, doubt, git_setup};
 use crate::shell::flags::listed;
 use crate::shell::glob::{braces, may_match, must_match};
 
-const GREP: &str = "-# -E -F -G -P -e= -f= -i -v -w -x -c -l -L -m= -o -q -s -b -H -h -n -T -Z -z -A= -B= -C= -a -I -r -R \
+const GREP: &str = "-# -E -F -G -P -e= -f= -i -v -w -x -c -l -L -m= -o -q -s -b -H -h -n -T -Z -z -A% -B% -C% -a -I -r -R \
     --extended-regexp --fixed-strings --perl-regexp --regexp= --file= --ignore-case --invert-match --word-regexp \
     --line-regexp --count --color? --colour? --files-with-matches --files-without-match --max-count= --only-matching \
-    --quiet --silent --no-messages --byte-offset --with-filename --no-filename --line-number --null --after-context= \
-    --before-context= --context= --text --binary-files= --recursive --dereference-recursive --include= --exclude= \
-    --exclude-dir= --line-buffered --no-group-separator";
+    --quiet --silent --no-messages --byte-offset --with-filename --no-filename --line-number --null --after-context% \
+    --before-context% --context% --text --binary-files= --recursive --dereference-recursive --include= --exclude= \
+    --exclude-dir= --line-buffered --no-group-separator --group-separator=";
 
 const RIPGREP: &str = "-e= -f= -i -s -S -v -w -x -F -P -U -c -l -m= -o -q -b -H -I -n -N -p -0 -a -A= -B= -C= -M= -r= \
     -g= -t= -T= -d= -j= -u -. -L --regexp= --file= --ignore-case --case-sensitive --smart-case --invert-match \
@@ -24,7 +24,10 @@ const RIPGREP: &str = "-e= -f= -i -s -S -v -w -x -F -P -U -c -l -m= -o -q -b -H 
     --json --stats --trim --passthru --after-context= --before-context= --context= --max-columns= \
     --max-columns-preview --replace= --glob= --iglob= --type= --type-not= --max-depth= --max-filesize= --threads= \
     --color= --sort= --sortr= --files --type-list --hidden --no-ignore --no-ignore-vcs --unrestricted --follow \
-    --no-messages --no-config";
+    --no-messages --no-config --include-zero --context-separator= --engine=";
+
+/// In ripgrep 14, any of these outweighs a `--files` before it.
+const SEARCH_MODES: &str = "-c -l --count --count-matches --files-with-matches --files-without-match --json";
 
 /// ripgrep's types that match by extension alone. Any other may match any file, hidden ones too.
 #[rustfmt::skip]
@@ -37,29 +40,50 @@ const TYPES: &[(&str, &str)] = &[
 /// What a search does with one entry of a folder.
 type Skips<'a> = dyn FnMut(&Path, &str, bool) -> Proof<bool> + 'a;
 
+/// What a search may print of a file.
+#[derive(Clone, Copy, PartialEq)]
+enum Shows {
+    /// So only leaving the project matters.
+    Name,
+    /// Nothing of a binary file.
+    Text,
+    Bytes,
+}
+
+impl Shows {
+    fn of(search: &Parsed) -> Shows {
+        if search.has("-a --text -z") || search.values("--binary-files").any(|how| how.starts_with('t')) {
+            Shows::Bytes
+        } else {
+            Shows::Text
+        }
+    }
+}
+
 struct Walk<'a> {
     follows_links: bool,
-    /// Only names are printed, so only leaving the project matters.
-    names_only: bool,
+    shows: Shows,
     skips: &'a mut Skips<'a>,
 }
 
 impl Walk<'_> {
     fn prove(&mut self, start: &str, folder: &Folder) -> Proof {
         let project = folder.project;
-        if !self.names_only {
+        if self.shows != Shows::Name {
             folder.contents(start)?;
         }
         if start == "/dev/null" {
             return Ok(());
         }
-        let mut pending = vec![folder.name(start)?];
+        let top = folder.name(start)?;
+        let is_linked = top != tidy(&folder.cwd.join(start));
+        let mut pending = vec![top.clone()];
         while let Some(parent) = pending.pop() {
             for (name, kind) in project.entries(&parent)? {
                 let path = parent.join(&name);
                 let is_folder = kind.is_dir() || kind.is_symlink() && self.follows_links && path.is_dir();
                 // git's objects are compressed, so a search finds no text in them.
-                let is_store = !self.follows_links && path.ends_with(".git/objects");
+                let is_store = self.shows != Shows::Bytes && name == "objects" && is_git_s(&parent);
                 if kind.is_symlink() && !self.follows_links || is_store || (self.skips)(&parent, &name, is_folder)? {
                     continue;
                 }
@@ -69,9 +93,12 @@ impl Walk<'_> {
                     pending.push(path);
                 } else if !kind.is_file() && self.follows_links {
                     folder.contents(&path.to_string_lossy())?;
-                } else if kind.is_file() && !self.names_only {
+                } else if kind.is_file() && self.shows != Shows::Name {
                     project.not_secret(&path)?;
                     project.is_ordinary(&path)?;
+                    if is_linked && let Ok(below) = path.strip_prefix(&top) {
+                        folder.not_secret_as_written(&Path::new(start).join(below))?;
+                    }
                 }
             }
         }
@@ -79,9 +106,14 @@ impl Walk<'_> {
     }
 }
 
+/// The folder of a repository or of one of its submodules.
+fn is_git_s(folder: &Path) -> bool {
+    folder.iter().any(|name| name == ".git") && folder.join("HEAD").is_file()
+}
+
 /// A file, or all that is in a folder, through links.
 pub fn everything_below(path: &str, folder: &Folder) -> Proof {
-    Walk { follows_links: true, names_only: false, skips: &mut |_, _, _| Ok(false) }.prove(path, folder)
+    Walk { follows_links: true, shows: Shows::Bytes, skips: &mut |_, _, _| Ok(false) }.prove(path, folder)
 }
 
 /// The operands that are paths: all but the pattern, if no flag gave that.
@@ -105,17 +137,14 @@ pub fn grep(args: &[Arg], folder: &Folder) -> Proof {
     if place.variable("GREP_OPTIONS").is_some() || parsed.late && place.variable("POSIXLY_CORRECT").is_some() {
         return doubt("the environment changes how grep reads its flags");
     }
-    // BSD's grep may read what follows these as the pattern.
-    if parsed.values("-C --context").any(|lines| lines.parse::<u32>().is_err()) {
-        return doubt("its number of context lines is not a number");
-    }
     if parsed.values("--exclude --exclude-dir").any(|pattern| pattern.starts_with(['!', '^'])) {
         return doubt("ugrep reads an exclusion that starts with `!` as the opposite");
     }
-    let mut paths = paths(&parsed, folder)?;
-    if !parsed.has("-r -R --recursive --dereference-recursive") {
-        // Claude Code's `grep` is ugrep, which searches the files directly in a folder that it is given.
-        let mut walk = Walk { follows_links: false, names_only: false, skips: &mut |_, _, is_folder| Ok(is_folder) };
+    let (mut paths, shows) = (paths(&parsed, folder)?, Shows::of(&parsed));
+    // Claude Code's `grep` is ugrep, to which `-3` is the depth of a recursive search.
+    if !parsed.has("-# -r -R --recursive --dereference-recursive") {
+        // ugrep also searches the files directly in a folder that it is given.
+        let mut walk = Walk { follows_links: false, shows, skips: &mut |_, _, is_folder| Ok(is_folder) };
         return paths.into_iter().try_for_each(|path| walk.prove(path, folder));
     }
     let filters: Vec<_> = parsed.flags.iter().filter(|(flag, _)| listed("--include --exclude", flag)).collect();
@@ -133,8 +162,7 @@ pub fn grep(args: &[Arg], folder: &Folder) -> Proof {
         Ok(decides.unwrap_or(filters.first().is_some_and(|(flag, _)| *flag == "--include")))
     };
     paths.extend(paths.is_empty().then_some("."));
-    let mut walk =
-        Walk { follows_links: parsed.has("-R --dereference-recursive"), names_only: false, skips: &mut skips };
+    let mut walk = Walk { follows_links: parsed.has("-R --dereference-recursive"), shows, skips: &mut skips };
     paths.into_iter().try_for_each(|path| walk.prove(path, folder))
 }
 
@@ -143,22 +171,37 @@ pub fn ripgrep(args: &[Arg], folder: &Folder) -> Proof {
     if folder.project.place.variable("RIPGREP_CONFIG_PATH").is_some() && !parsed.has("--no-config") {
         return doubt("ripgrep's settings file may add flags");
     }
-    if parsed.joined.iter().any(|value| value.starts_with('=')) {
-        return doubt("ripgrep's versions read `-g=…` in different ways");
+    let of_long_flags = args.iter().filter_map(|arg| Some(arg.text.strip_prefix("--")?.split_once('=')?.1));
+    if parsed.joined.iter().copied().chain(of_long_flags).any(|value| value.starts_with('=')) {
+        return doubt("ripgrep's versions read `-g=…` and `--glob==…` in different ways");
     }
     let mut paths = paths(&parsed, folder)?;
     let names_only = parsed.has("--files --type-list");
+    if names_only && parsed.has(SEARCH_MODES) {
+        return doubt("one of its flags turns ripgrep's listing back into a search");
+    }
     let follows_links = parsed.has("-L --follow");
     if names_only && !follows_links {
         return paths.into_iter().try_for_each(|path| folder.name(path).map(drop));
     }
     let unrestricted = parsed.values("-u --unrestricted").count();
     let shows_hidden = unrestricted > 1 || parsed.has("-. --hidden");
-    let mut ignores = Ignores { folder, of: PathBuf::new(), rules: Vec::new() };
-    let heeds_ignores = unrestricted == 0 && !parsed.has("--no-ignore --no-ignore-vcs");
+    let mut ignores = Ignores {
+        folder,
+        everywhere: (PathBuf::new(), kept_everywhere(folder)?),
+        of: PathBuf::new(),
+        rules: Vec::new(),
+    };
+    // ripgrep matches ignore lines against a path as it is spelled, so it may miss them below `./.`.
+    let is_odd = |path: &&str| path.split('/').skip(1).any(|name| name == ".");
+    let heeds_ignores = unrestricted == 0 && !parsed.has("--no-ignore --no-ignore-vcs") && !paths.iter().any(is_odd);
     let starts_here = paths.iter().all(|path| *path == ".");
     // In ripgrep's order: globs, ignore files, types, and only then hidden files.
     let mut skips = |parent: &Path, name: &str, is_folder: bool| {
+        // ripgrep finds no name in a path that ends in a dot, so no rule about names holds for it.
+        if name.ends_with('.') {
+            return Ok(false);
+        }
         let is_hidden = name.starts_with('.') && !shows_hidden;
         let top = parent.strip_prefix(folder.cwd).ok().filter(|_| starts_here);
         let top = top.and_then(|below| below.iter().next().map_or(Some(name), |top| top.to_str()));
@@ -173,17 +216,25 @@ pub fn ripgrep(args: &[Arg], folder: &Folder) -> Proof {
     };
     // With no path, it searches a pipe if it has one, and else the folder.
     paths.extend((paths.is_empty() && (!folder.piped || names_only || parsed.has("-f --file"))).then_some("."));
-    let mut walk = Walk { follows_links, names_only, skips: &mut skips };
+    let shows = if names_only { Shows::Name } else { Shows::of(&parsed) };
+    let mut walk = Walk { follows_links, shows, skips: &mut skips };
     paths.into_iter().try_for_each(|path| walk.prove(path, folder))
 }
 
 /// Whether a pattern in the style of `.gitignore` could match something of this name.
 fn may_name(pattern: &str, name: &str) -> bool {
     let may = |pattern: &String| {
-        let last = pattern.trim_end().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        pattern.contains('{') || pattern.contains('[') && pattern.contains('/') || may_match(last, name)
+        let path = pattern.trim_end().trim_end_matches('/');
+        // In ripgrep `[!a]` matches a slash too, so the name may start at any bracket.
+        let last = match path.rfind(['/', ']']) {
+            Some(at) if path[at..].starts_with(']') => &format!("*{}", &path[at + 1..]),
+            Some(at) => &path[at + 1..],
+            None => path,
+        };
+        pattern.contains(['{', '}']) || may_match(last, name)
     };
-    braces(pattern).is_none_or(|choices| choices.iter().any(may))
+    // Unlike Bash, ripgrep drops a stray `}`, and takes no brace or comma in brackets for part of a list.
+    pattern.contains('{') && pattern.contains('[') || braces(pattern).is_none_or(|choices| choices.iter().any(may))
 }
 
 /// Whether such a pattern matches this name wherever it is.
@@ -223,9 +274,31 @@ fn by_types(parsed: &Parsed, name: &str) -> Option<bool> {
     parsed.has("-t --type").then(|| !parsed.values("-t --type").any(may_be))
 }
 
+/// The line, if it starts with `!`. Only newer ripgreps look past a byte order mark.
+fn letting_in(line: &str) -> Option<&str> {
+    Some(line.trim_start_matches('\u{feff}')).filter(|line| line.starts_with('!'))
+}
+
+/// The `!` lines of the user's own ignore file, wherever ripgrep may find that.
+fn kept_everywhere(folder: &Folder) -> Proof<Vec<String>> {
+    let place = folder.project.place;
+    let xdg = place.config_home().join("git");
+    let settings = read_settings(&place.home.join(".gitconfig"))? + "\n" + &read_settings(&xdg.join("config"))?;
+    let named = settings.lines().filter_map(|line| line.split_once('='));
+    let named = named.filter(|(key, _)| key.trim().eq_ignore_ascii_case("excludesfile"));
+    let named = named.map(|(_, path)| path.trim().trim_matches('"').replace('~', &place.home.to_string_lossy()));
+    let mut kept = Vec::new();
+    for file in named.map(|path| folder.cwd.join(path)).chain([xdg.join("ignore")]) {
+        kept.extend(read_settings(&file)?.lines().filter_map(letting_in).map(String::from));
+    }
+    Ok(kept)
+}
+
 /// The lines of the ignore files that apply in one folder.
 struct Ignores<'a> {
     folder: &'a Folder<'a>,
+    /// The user's own lines, which belong to no folder.
+    everywhere: (PathBuf, Vec<String>),
     of: PathBuf,
     /// Each folder on the way down from `/`, with its lines.
     rules: Vec<(PathBuf, Vec<String>)>,
@@ -235,10 +308,9 @@ impl Ignores<'_> {
     /// `Some(true)` if surely ignored; `Some(false)` if a `!` line may let it in, though hidden.
     fn decide(&mut self, parent: &Path, name: &str, is_folder: bool) -> Proof<Option<bool>> {
         let project = self.folder.project;
-
         self.load(parent)?;
         let mut ignored = None;
-        for (owner, lines) in &self.rules {
+        for (owner, lines) in [&self.everywhere].into_iter().chain(&self.rules) {
             project.spend(lines.len() / 16)?;
             for line in lines {
                 if line.strip_prefix('!').is_some_and(|kept| may_name(kept, name)) {
@@ -269,12 +341,16 @@ impl Ignores<'_> {
             }
             let in_repository = is_repository || owner.ancestors().any(|above| above.join(".git").exists());
             let mut lines = Vec::new();
-            for file in [".gitignore", ".ignore", ".rgignore", ".git/info/exclude"] {
-                let ignores = file == ".gitignore" && in_repository;
-                let text = read_settings(&owner.join(file))?;
-                let counts =
-                    |line: &&str| line.starts_with('!') || ignores && !line.is_empty() && !line.starts_with('#');
-                lines.extend(text.lines().filter(counts).map(String::from));
+            let excludes = is_repository.then(|| git_setup::folders_of(owner)).transpose()?;
+            let excludes = excludes.map(|(_, common)| common.join("info/exclude"));
+            for file in [".gitignore", ".ignore", ".rgignore"].map(PathBuf::from).into_iter().chain(excludes) {
+                let mut ignores = file == Path::new(".gitignore") && in_repository;
+                for line in read_settings(&owner.join(file))?.lines() {
+                    // ripgrep gives up on the file at a line that is not UTF-8.
+                    ignores &= !line.contains(char::REPLACEMENT_CHARACTER);
+                    let keeps_out = ignores && !line.is_empty() && !line.starts_with('#');
+                    lines.extend(letting_in(line).or(keeps_out.then_some(line)).map(String::from));
+                }
             }
             self.rules.push((owner.into(), lines));
         }

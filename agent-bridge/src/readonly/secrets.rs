@@ -4,14 +4,16 @@ use crate::shell::flags::listed;
 
 /// Everything below a folder of this name.
 const FOLDERS: &str = ".ssh .gnupg .aws .azure .kube .docker .gcloud .password-store .secrets secrets \
-    .beckon .terraform";
-const NAMES: &str = ".envrc .netrc _netrc .npmrc .yarnrc.yml .pypirc .pgpass .my.cnf .htpasswd htpasswd \
+    .beckon .terraform .env .envs";
+/// Below a folder of this name, everything but source code and prose.
+const DATA_FOLDERS: &str = "secret .secret credentials .credentials creds";
+const NAMES: &str = ".netrc _netrc .npmrc .yarnrc.yml .pypirc .pgpass .my.cnf .htpasswd htpasswd \
     .git-credentials .dockercfg .s3cfg .boto .vault-token .vault_pass .vault-password .dev.vars .flaskenv \
     .terraformrc terraform.rc .authinfo .mcp.json .claude.json settings.local.json local.settings.json \
     auth.json kubeconfig shadow wp-config.php local_settings.py secrets.py key.json keys.json \
-    key.properties keystore.properties wallet.dat rclone.conf .sentryclirc";
+    key.properties keystore.properties wallet.dat rclone.conf .sentryclirc .dockerconfigjson";
 const EXTENSIONS: &str = "env pem key p8 p12 pfx pkcs12 jks keystore ppk kdbx gpg pgp asc age ovpn keytab \
-    tfstate tfvars secret secrets token kubeconfig";
+    tfstate tfvars secret secrets token kubeconfig jwk jwt";
 /// One of these among a name's words makes it secret, unless the file is source code or prose.
 const WORDS: &str = "secret secrets credential credentials creds password passwords passwd token tokens \
     apikey apikeys privatekey privkey serviceaccount adminsdk";
@@ -25,8 +27,19 @@ const KEY_FILES: [&str; 5] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "ssh
 pub fn is_secret(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
-    let in_secret_folder = |folder| listed(FOLDERS, folder) || folder == ".env" || folder == ".envs";
-    folders.split('/').any(in_secret_folder) || is_secret_name(name)
+    let is_data = !listed(SOURCE, name.rsplit('.').next().unwrap_or(name));
+    let in_secret_folder = |folder| listed(FOLDERS, folder) || is_data && listed(DATA_FOLDERS, folder);
+    folders.split('/').any(in_secret_folder) || is_secret_name(name) || is_copy_of_git_s(&path)
+}
+
+/// git keeps the text of files here, and not under their own names.
+fn is_copy_of_git_s(path: &str) -> bool {
+    let is_copy = |name: &str| {
+        listed("objects lfs rr-cache lost-found rebase-apply patch", name)
+            || name.contains(".patch")
+            || name.contains(".diff")
+    };
+    path.split('/').skip_while(|name| *name != ".git").any(is_copy)
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -36,8 +49,11 @@ fn is_secret_name(name: &str) -> bool {
     if listed(TEMPLATES, extension) || extension == "pub" {
         return false;
     }
-    let is_dotenv = name.strip_prefix(".env").is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
-    if is_dotenv || listed(NAMES, name) || listed(NAMES, stem) || KEY_FILES.iter().any(|key| name.contains(key)) {
+    if name.starts_with(".env")
+        || listed(NAMES, name)
+        || listed(NAMES, stem)
+        || KEY_FILES.iter().any(|key| name.contains(key))
+    {
         return true;
     }
     if listed(SOURCE, extension) {
@@ -48,8 +64,7 @@ fn is_secret_name(name: &str) -> bool {
         || name.starts_with("env.")
         || name.ends_with("_history")
         || words.split('_').any(|word| listed(WORDS, word))
-        || words.contains("key") && PHRASES.split(' ').any(|phrase| words.contains(phrase))
-        || words.contains("service_account")
+        || PHRASES.split(' ').any(|phrase| words.contains(phrase))
         || ["_rsa", "_ed25519", "_ecdsa"].iter().any(|end| name.ends_with(end))
 }
 
@@ -60,7 +75,7 @@ pub fn in_git_settings(text: &str) -> bool {
         |url: &str| url.split(['/', '\n']).next().is_some_and(|host| host.contains('@') && !host.starts_with("git@"));
     let is_secret_key = |line: &str| {
         let key = line.split_once('=').map_or("", |(key, _)| key);
-        ["extraheader", "token", "pass", "secret"].iter().any(|word| key.contains(word))
+        ["extraheader", "token", "pass", "secret", "apikey", "api-key"].iter().any(|word| key.contains(word))
     };
     text.split("://").skip(1).any(has_user) || text.lines().any(is_secret_key) || text.contains("password=")
 }

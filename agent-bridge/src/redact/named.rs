@@ -12,8 +12,10 @@ use super::{MASK, Span};
 const REACH: usize = 96;
 
 /// Words that follow a flag or a label in a sentence.
-const PROSE: &str = "a an and are as by flag for from if in instead is not of option or the to was when with \
+const PROSE: &str = "a an and are as by flag for from if in instead is not of option options or the to was when with \
     missing invalid expired empty unset set ok";
+
+const FALLBACKS: &str = "|| ?? ?: or { .unwrap_or( .orElse( .fill( .type(";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Joint {
@@ -88,6 +90,9 @@ fn joint<'a>(before: &[u8], name: &[u8], rest: &'a [u8]) -> Option<(Joint, &'a [
     if let Some(value) = value_field(closed) {
         return Some((Joint::Field, value));
     }
+    if let Some(value) = fallback(closed) {
+        return Some((Joint::Loose, value));
+    }
     let next = skip(closed, b" \t");
     let (joint, value) = match next {
         [b':', b':' | b'/', ..] => return None,
@@ -100,7 +105,7 @@ fn joint<'a>(before: &[u8], name: &[u8], rest: &'a [u8]) -> Option<(Joint, &'a [
         }
         _ if before.ends_with(b"${") => return None,
         [b'=' | b'!', b'=', value @ ..] => (Joint::Loose, skip(value, b"= ")),
-        [b'=', b'>', value @ ..] | [b':' | b'?', b'=', value @ ..] => (Joint::Spaced, skip(value, b" \t")),
+        [b'=', b'>', value @ ..] | [b':' | b'?' | b'+', b'=', value @ ..] => (Joint::Spaced, skip(value, b" \t")),
         [b'=', value @ ..] if next.len() < closed.len() => (Joint::Spaced, skip(value, b" \t")),
         [b'=', b' ', value @ ..] => (Joint::Loose, value),
         [b'=', value @ ..] | [b'%', b'3', b'D', value @ ..] => (Joint::Tight, value),
@@ -154,6 +159,16 @@ fn value_field(rest: &[u8]) -> Option<&[u8]> {
         [b':' | b'=', value @ ..] if word.eq_ignore_ascii_case(b"value") => Some(skip(value, b" ")),
         _ => None,
     }
+}
+
+/// The string that stands in for a variable that is unset, as in `env.TOKEN || "…"`, or fills a form's field.
+fn fallback(rest: &[u8]) -> Option<&[u8]> {
+    let rest = skip(rest, b") ");
+    let value = FALLBACKS.split(' ').find_map(|lead| rest.strip_prefix(lead.as_bytes()))?;
+    let value = skip(value, b"= \r\n");
+    // Terraform: `variable "token" { default = "…" }`.
+    let value = value.strip_prefix(b"default").map_or(value, |value| skip(value, b"= "));
+    quoted(value).map(|_| value)
 }
 
 /// The inside of the string that `text` starts with. One that was cut off ends with its line.
@@ -263,13 +278,15 @@ impl Assignment<'_> {
         let length = inner.iter().take_while(|&&byte| is_name(byte)).count();
         let (head, tail) = inner.split_at(length);
         let constant = self.joint == Joint::Spaced && head.contains(&b'_') && !head.iter().any(u8::is_ascii_lowercase);
+        // Whatever digits their names hold.
+        let code = head.starts_with(b"self.") || head.starts_with(b"this.") || tail.starts_with(b"::");
         let named = is_wordy(head) || head.contains(&b'.') && head.len() < 48 && !is_random(head);
         let opens =
             matches!(tail, [b'(' | b'[' | b'<' | b'{', ..] | [b':', b':', ..] | [b'?' | b'!', b'.' | b'(' | b'[', ..]);
         let member = head.contains(&b'.') && !head.ends_with(b".") && !self.is_shell();
         let prefixed = inner.len() < value.len() && tail.is_empty();
         let mount = self.joint == Joint::Flag && tail.starts_with(b"=");
-        constant || named && (opens || member || prefixed || mount)
+        constant || code && !self.is_shell() || named && (opens || member || prefixed || mount)
     }
 
     /// A plain word is a weak password in a shell or a settings file, and a variable in code.

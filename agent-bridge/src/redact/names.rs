@@ -19,8 +19,10 @@ pub enum Name {
 const MAX_NAME: usize = 100;
 
 /// A name with none of these is dismissed before it is split into words.
-const STEMS: [&str; 14] =
-    ["pass", "pw", "secret", "token", "key", "auth", "cred", "pat", "psk", "sig", "sess", "sid", "salt", "pin"];
+const STEMS: [&str; 15] = [
+    "pass", "pw", "secret", "token", "key", "auth", "cred", "pat", "psk", "sig", "sess", "sid", "salt", "pin",
+    "mnemonic",
+];
 
 /// Last words that leave the meaning to the word before them.
 const SUFFIXES: &str = "value val string str data b64 base64 hex base raw plain old new prod production \
@@ -78,13 +80,21 @@ fn ending(before: &[u8], last: &[u8]) -> Option<Name> {
         b"key" if alone => Name::Faint,
         b"pass" if listed("proxy first second render single", before) => return None,
         b"pass" | b"pw" if alone => Name::Secret,
+        // A wallet's words; in an assembler's code, the name is in lower case.
+        b"mnemonic" if last == b"MNEMONIC" => Name::Secret,
         b"pat" | b"pin" if alone => return None,
         b"id" if listed("session", before) => Name::Faint,
         _ if ends("password passwd passphrase passcode") => Name::Password,
-        _ if listed("pass pwd pw dbpass pgpass sshpass storepass keypass requirepass", last) => Name::Password,
+        _ if listed(
+            "pass pwd pw dbpass pgpass sshpass storepass keypass requirepass masterauth bindpw rootpw",
+            last,
+        ) =>
+        {
+            Name::Password
+        }
         _ if ends("secret token apikey secretkey accesskey privatekey authkey") => Name::Secret,
         _ if listed(
-            "key keys tokens secrets auth authorization credential credentials creds pat psk salt pin",
+            "key keys tokens secrets passwords auth authorization credential credentials creds pat psk salt pin",
             last,
         ) =>
         {

@@ -13,7 +13,7 @@ use super::{Span, contexts, providers};
 const DFA_CACHE_BYTES: usize = 48 << 10;
 
 /// What regexes may use by name.
-const PARTS: [(&str, &str); 5] = [
+const PARTS: [(&str, &str); 6] = [
     // The start of a word, which may follow an escaped newline or a percent escape.
     ("<START>", r"(?:\b|_|\\[nrt]|%[0-9A-Fa-f]{2})"),
     // The start of a command or a header, also on a later line of a JSON string.
@@ -22,6 +22,8 @@ const PARTS: [(&str, &str); 5] = [
     ("<ARGS>", r"\b(?:[^\n|;&]|\\\r?\n)*?[ \t]"),
     // One shell word, captured without its quotes.
     ("<WORD>", r#"(?:'([^'\n]+)'|\\?"([^"\n]*[^"\n\\])\\?"|([^\s'"`;|&<>\\-][^\s'"`;|&\\]*))"#),
+    // What makes a command read a secret from its input.
+    ("<TAKER>", r"(?:--password-stdin|--with-token| secret (?:set|put|create)\b| env add\b)"),
     // What parts two lines of a key: in a file, in a string or in a diff.
     ("<BREAK>", r#"(?:[\s"',>]|\n[+-]|\\+[rn])"#),
 ];

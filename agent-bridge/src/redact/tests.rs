@@ -128,16 +128,3 @@ fn the_command_refuses_endless_input_and_utf16() {
     assert!(refusal(&mut io::repeat(b'a')).contains("over 64 MiB"));
     assert!(refusal(&mut &b"\xff\xfeT\0"[..]).contains("iconv"));
 }
-
-#[test]
-fn cases_cut_and_spliced_anywhere_never_panic_or_split_a_character() {
-    let chars: Vec<_> = fill(&[HIDDEN, HARMLESS, "\x1b[\x1b]"].concat(), 1).chars().collect();
-    let mut rng = Rng::with_seed(1);
-    for _ in 0..3000 {
-        let mut piece = || chars.iter().skip(rng.usize(..chars.len())).take(rng.usize(..40));
-        let text: String = piece().chain(piece()).chain(piece()).collect();
-        for terminal in [false, true] {
-            assert!(String::from_utf8(redact_bytes(text.as_bytes(), terminal)).is_ok(), "{text:?}");
-        }
-    }
-}

@@ -8,7 +8,7 @@ use beckon_protocol::card::Exit;
 use beckon_protocol::update::State;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, renameat, statat, unlinkat};
 use serde_json::{Value, json};
-use std::fs::{File, TryLockError};
+use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
@@ -38,8 +38,13 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(path: &Path) -> Option<Self> {
-        let file = path.symlink_metadata().ok()?;
-        Some(Self { inode: file.ino(), len: file.len(), written: (file.mtime(), file.mtime_nsec()) })
+        path.symlink_metadata().ok().map(Self::from)
+    }
+}
+
+impl From<Metadata> for Stamp {
+    fn from(file: Metadata) -> Self {
+        Self { inode: file.ino(), len: file.len(), written: (file.mtime(), file.mtime_nsec()) }
     }
 }
 

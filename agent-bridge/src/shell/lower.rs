@@ -104,7 +104,14 @@ impl Lower {
         let suffix = simple.suffix.iter().flat_map(|s| &s.0).map(|i| (i, false));
         for (item, in_prefix) in prefix.chain(suffix) {
             match item {
-                Item::IoRedirect(redirect) => redirects.push(self.redirect(redirect)?),
+                Item::IoRedirect(redirect) => {
+                    // To zsh, the `12` of `12>file` is an argument.
+                    if let ast::IoRedirect::File(Some(10..), ..) | ast::IoRedirect::HereString(Some(10..), _) = redirect
+                    {
+                        redirects.push(Redirect::Read(Word(vec![Part::Unknown])));
+                    }
+                    redirects.push(self.redirect(redirect)?);
+                }
                 Item::AssignmentWord(assignment, _) if in_prefix => {
                     assignments.push(self.assignment(assignment)?);
                 }
@@ -205,6 +212,8 @@ impl Lower {
                     Target::Duplicate(word) if is_descriptor(&word.value) => {
                         return Ok(Redirect::Descriptor);
                     }
+                    // Bash reads `<&-word` as `<&-` and one more argument.
+                    Target::Duplicate(word) if word.value.starts_with('-') => Word(vec![Part::Unknown]),
                     Target::Filename(word) | Target::Duplicate(word) => self.word(word)?,
                     Target::ProcessSubstitution(_, inner) => self.process(inner)?,
                 };
@@ -227,7 +236,12 @@ impl Lower {
     }
 
     fn word(self, word: &ast::Word) -> Result<Word> {
-        Word::parse(&word.value, self.depth)
+        let mut parsed = Word::parse(&word.value, self.depth)?;
+        // The tokenizer drops a backslash and line break inside `$'…'`, where Bash keeps both.
+        if word.value.contains("$'") && word.loc.as_ref().is_none_or(|loc| loc.start.line != loc.end.line) {
+            parsed.0.push(Part::Unknown);
+        }
+        Ok(parsed)
     }
 }
 

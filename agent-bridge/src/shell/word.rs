@@ -99,7 +99,11 @@ impl Word {
     fn dollar(&mut self, rest: &mut &str, mode: Mode, depth: usize) -> Result<()> {
         let part = match rest.chars().next() {
             Some('(') => match take_bracketed(rest, depth)? {
-                sum if sum.starts_with('(') && sum.ends_with(')') => Part::Unknown,
+                sum if sum.starts_with('(') && sum.ends_with(')') => {
+                    let parts = Word::here_document(sum, depth + 1)?.0.into_iter();
+                    self.0.extend(parts.filter(|part| matches!(part, Part::Substitution(_))));
+                    Part::Unknown
+                }
                 inner => Part::Substitution(lower::script(inner, depth + 1)?),
             },
             Some('{') => parameter(take_bracketed(rest, depth)?, depth)?,
@@ -112,9 +116,11 @@ impl Word {
                 Part::Variable(c.into(), None)
             }
             Some(c) if is_name_char(c) => Part::Variable(take_name(rest).into(), None),
-            // `$[…]` is arithmetic, `$"…"` is translated, and zsh expands `$=x`, `$~x`, `$^x`, `$+x`.
+            // `$[…]` is arithmetic, and zsh expands `$=x`, `$~x`, `$^x`, `$+x`.
             Some('[' | '=' | '~' | '^' | '+') => Part::Unknown,
-            Some('"') if mode == Mode::Bare => Part::Unknown,
+            // Unquoted, it is plain only where it ends a pattern: `$"…"` is translated, and braces
+            // make a variable of `{$,}HOME`.
+            Some(c) if mode == Mode::Bare && !matches!(c, '/' | '\\') => Part::Unknown,
             _ => Part::Quoted("$".into()),
         };
         self.0.push(part);

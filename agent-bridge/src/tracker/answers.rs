@@ -79,7 +79,7 @@ impl Run {
     }
 }
 
-pub(super) fn refused(reason: &str) -> Verdict {
+pub fn refused(reason: &str) -> Verdict {
     Verdict::Refused { reason: reason.to_owned() }
 }
 

@@ -1,5 +1,6 @@
 //! A run's background work. A piece is dropped only on evidence of its end that is newer than its last
-//! sign of running; with no sign for long it stays counted, as unverified. Never serialized.
+//! sign of running; with no sign for long it stays counted, as unverified. Of all this, only
+//! whether there is any is saved.
 
 use super::run::Run;
 use crate::clock::{MINUTE, SECOND};
@@ -7,6 +8,7 @@ use crate::event::Task;
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::card::{self, Ended, Live, MAX_PIECES_SHOWN, PieceKind};
+use serde::{Deserialize, Serialize, Serializer};
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
@@ -30,16 +32,39 @@ pub struct Piece {
     pub shown: card::Piece,
     /// Its last sign of running.
     alive: Millis,
+    /// When it became unverified, which names its alert.
+    lapsed: Millis,
     /// When the agent stops it.
     deadline: Option<Millis>,
 }
 
-#[derive(Debug, Default)]
+impl Piece {
+    fn is_lapsing(&self, now: Millis) -> bool {
+        !self.shown.unverified && now >= self.alive + UNVERIFIED_AFTER
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(from = "bool")]
 pub(super) struct Background {
     pieces: Vec<Piece>,
     ended: VecDeque<(Piece, Ended)>,
     next_check: Millis,
     gap: Millis,
+    /// An earlier daemon knew of pieces, and they have yet to be looked for.
+    lost: bool,
+}
+
+impl Serialize for Background {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bool(self.lost || !self.pieces.is_empty())
+    }
+}
+
+impl From<bool> for Background {
+    fn from(lost: bool) -> Self {
+        Self { lost, ..Self::default() }
+    }
 }
 
 impl Background {
@@ -49,6 +74,7 @@ impl Background {
 
     /// Everything that was running at the end of a turn.
     pub fn listed(&mut self, mut tasks: Vec<Task>, at: Millis) {
+        self.lost = false;
         tasks.truncate(MAX_PIECES);
         let missing = self.pieces.iter().filter(|piece| tasks.iter().all(|task| task.id != piece.id));
         for id in missing.map(|piece| piece.id.clone()).collect::<Vec<_>>() {
@@ -69,7 +95,7 @@ impl Background {
         } else if !over && self.pieces.len() < MAX_PIECES {
             let shown = card::Piece { kind: task.kind, description, since: at, already_running, unverified: false };
             let deadline = task.timeout.map(|timeout| at.saturating_add(timeout));
-            self.pieces.push(Piece { id: task.id, file: task.file, shown, alive: at, deadline });
+            self.pieces.push(Piece { id: task.id, file: task.file, shown, alive: at, lapsed: 0, deadline });
         }
     }
 
@@ -110,13 +136,23 @@ impl Background {
         self.ended.retain(|(_, ended)| now < ended.at + LATELY);
     }
 
+    /// Every time that a later one is compared with.
+    pub fn stamps(&mut self) -> impl Iterator<Item = &mut Millis> {
+        let pieces = self
+            .pieces
+            .iter_mut()
+            .flat_map(|Piece { shown, alive, deadline, .. }| [&mut shown.since, alive].into_iter().chain(deadline));
+        let ended = self.ended.iter_mut().flat_map(|(piece, ended)| [&mut piece.alive, &mut ended.at]);
+        pieces.chain(ended).chain([&mut self.next_check])
+    }
+
     pub fn is_verified(&self) -> bool {
         self.pieces.iter().any(|piece| !piece.shown.unverified)
     }
 
     /// When the last of its pieces became unverified, if all are.
     pub fn unverified_since(&self) -> Option<Millis> {
-        self.pieces.iter().map(|piece| piece.alive + UNVERIFIED_AFTER).max().filter(|_| !self.is_verified())
+        self.pieces.iter().map(|piece| piece.lapsed).max().filter(|_| !self.is_verified())
     }
 
     pub fn live(&self) -> Live {
@@ -135,11 +171,14 @@ impl Run {
         &self.background.pieces
     }
 
+    pub fn has_lost_its_pieces(&self) -> bool {
+        self.background.lost
+    }
+
     /// Whether to check the transcript and the pieces' files now. No piece is called unverified unchecked.
     pub fn background_is_due(&self, now: Millis) -> bool {
-        let lapsing = |piece: &Piece| !piece.shown.unverified && now >= piece.alive + UNVERIFIED_AFTER;
         let scheduled = !self.in_turn && !self.pieces().is_empty() && now >= self.background.next_check;
-        scheduled || self.pieces().iter().any(lapsing)
+        scheduled || self.background.lost || self.pieces().iter().any(|piece| piece.is_lapsing(now))
     }
 
     /// The check is over, and whatever it found has been handled.
@@ -149,7 +188,13 @@ impl Run {
         for (id, deadline) in background.pieces.iter().filter_map(overdue).collect::<Vec<_>>() {
             background.ended(&id, "it ran past its timeout".into(), deadline);
         }
-        background.pieces.iter_mut().for_each(|piece| piece.shown.unverified = now >= piece.alive + UNVERIFIED_AFTER);
+        // What was found again was last named when the turn ended, so it lapses, and pages, as it would have.
+        if std::mem::take(&mut background.lost) {
+            background.pieces.iter_mut().for_each(|piece| piece.alive = piece.alive.max(self.turn_at));
+        }
+        for piece in background.pieces.iter_mut().filter(|piece| piece.is_lapsing(now)) {
+            (piece.shown.unverified, piece.lapsed) = (true, piece.alive + UNVERIFIED_AFTER);
+        }
         background.gap = (background.gap * 2).clamp(FIRST_CHECK, LONGEST_GAP);
         background.next_check = now + background.gap;
     }

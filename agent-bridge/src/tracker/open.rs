@@ -103,10 +103,6 @@ impl Open {
         self.shown.ask.len() + self.shown.ask.matches(['"', '\\']).count()
     }
 
-    pub(super) fn follow_clock(&mut self, now: Millis) {
-        (self.shown.since, self.visible) = (self.shown.since.min(now), self.visible.min(now));
-    }
-
     pub(super) fn audit(self, run: &Run, outcome: Outcome, order: Option<&Verified>) -> Effect {
         let Request { id, since, title, ask, masked, .. } = self.shown;
         let answer = order.filter(|order| !holds_secret(order)).map(|order| order.signed.clone());

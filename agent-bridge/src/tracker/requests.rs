@@ -21,7 +21,12 @@ const MAX_CARD_ASK_BYTES: usize = MAX_FRAME_BYTES / 3;
 const LOST_RELAY_GRACE: Millis = 10 * SECOND;
 /// A key press this recent means that someone is at the desk.
 const AT_DESK: Millis = 30 * SECOND;
-/// The agent's word of a dialog can trail the answer to it by this much.
+/// A terminal also sends input when its window gains or loses the focus, and the daemon sees only that
+/// something came. So it takes input at this many looks, within this time, to be someone typing.
+const TYPING: (usize, Millis) = (3, 2 * SECOND);
+/// The stamp of input since the last look is at most this old: it has whole seconds, and looks can be late.
+const NEW_INPUT: Millis = 3 * SECOND;
+/// The agent's word of a dialog can trail the dialog, or the answer to it, by this much.
 const ECHO: Millis = 2 * SECOND;
 /// A dialog that no hook has reported for this long never will be.
 const UNREPORTED: Millis = 10 * SECOND;
@@ -48,6 +53,7 @@ impl Run {
         }
         if main_dialog {
             self.work(at, context.now);
+            self.reclaim_dialog(at);
         }
         // A dialog that was showing already cannot be the one that a subagent's hook hides.
         let is_another = scope.is_some() && asked.dialog == Dialog::Hidden;
@@ -67,8 +73,8 @@ impl Run {
         self.end_waits(context);
         if let Some(open) = self.open.iter().find(|open| open.shown.id == id && open.shown.hides_dialog) {
             let who = open.shown.subagent.as_ref().map_or("The agent".into(), |name| format!("Subagent {name}"));
-            self.effects
-                .push(Effect::Announce(format!("{who} asks: {}. Press a key to answer here.", open.shown.title)));
+            let text = format!("{who} asks: {}. Tap the space bar a few times to answer here.", open.shown.title);
+            self.effects.push(Effect::Announce(text));
         }
     }
 
@@ -139,16 +145,34 @@ impl Run {
         }
     }
 
+    /// The main agent's hook can trail the status file, and then explains a dialog that was taken for another's.
+    fn reclaim_dialog(&mut self, at: Millis) {
+        let was_noticed = |open: &&mut Open| open.dialog == Dialog::Hidden && open.is_answerable();
+        for open in self.open.iter_mut().filter(was_noticed).filter(|open| open.shown.since.abs_diff(at) <= ECHO) {
+            (open.shown.hides_dialog, open.seen) = (true, false);
+        }
+    }
+
     /// A request's command has started, so someone allowed it.
     pub fn command_started(&mut self, id: &RequestId, now: Millis) {
         self.settle_where(|open| open.shown.id == *id, Outcome::Terminal { allowed: Some(true) }, now);
         self.restate(now);
     }
 
-    /// The last key press at the run's terminal.
-    pub fn key_pressed(&mut self, at: Millis, now: Millis) {
+    /// When the run's terminal last sent anything. While a dialog is hidden, each input is told of once.
+    pub fn input_seen(&mut self, stamp: Millis, now: Millis) {
+        self.follow_clock(now);
+        let Some(at) = self.stamps.date(stamp, now) else { return };
         self.attended |= self.open.last().is_some_and(|open| at + AT_DESK >= open.shown.since);
-        self.hand_over(|open| open.shown.hides_dialog && at >= open.shown.since, HANDED_OVER, now);
+        let is_awaited = |open: &Open| open.shown.hides_dialog && at >= open.shown.since;
+        if now < at + NEW_INPUT && self.open.iter().any(is_awaited) {
+            let (looks, within) = TYPING;
+            self.inputs.retain(|&look| now.abs_diff(look) <= within);
+            self.inputs.push(now);
+            if self.inputs.len() >= looks {
+                self.hand_over(is_awaited, HANDED_OVER, now);
+            }
+        }
     }
 
     pub fn hook_ended(&mut self, id: &RequestId, now: Millis) {
@@ -164,7 +188,7 @@ impl Run {
         self.hand_over(|open| now >= open.expires, "Its time is up, so only the terminal can answer it now.", now);
         let hopeless = |open: &Open| match reach {
             Reach::Answerable => false,
-            Reach::Lost(since) => open.shown.hides_dialog && now >= since + LOST_RELAY_GRACE,
+            Reach::Lost(since) => open.shown.hides_dialog && now.abs_diff(since) >= LOST_RELAY_GRACE,
             Reach::Nobody => open.shown.hides_dialog,
         };
         self.hand_over(hopeless, "No device could answer, so it went to the terminal.", now);
@@ -172,6 +196,7 @@ impl Run {
 
     /// Ends the wait for a device. What has a dialog stays open, for the terminal.
     pub(super) fn hand_over(&mut self, which: impl Fn(&Open) -> bool, why: &str, now: Millis) {
+        self.follow_clock(now);
         let which = |open: &Open| open.is_answerable() && which(open);
         self.settle_where(|open| which(open) && open.dialog == Dialog::Absent, Outcome::Withdrawn, now);
         for open in self.open.iter_mut().filter(|open| which(open)) {

@@ -2,6 +2,7 @@
 
 use super::background::Background;
 use super::open::Open;
+use super::stamps::Stamps;
 use super::steering::Steering;
 use super::supervision::Supervision;
 use super::{Context, Effect};
@@ -17,7 +18,7 @@ use beckon_protocol::update::State;
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
-const MAX_NAME_CHARS: usize = 80;
+pub(super) const MAX_NAME_CHARS: usize = 80;
 const MAX_MESSAGE_CHARS: usize = 1200;
 const MAX_MOMENTS: usize = 20;
 /// Calls in flight at once. Past it the oldest goes, since an interrupted call reports no end.
@@ -28,7 +29,10 @@ pub(super) const STEADY: Millis = SECOND / 2;
 /// How often the daemon looks at a run's evidence. A keyboard answer must clear within 2 s.
 const LOOK_BLOCKED: Millis = 300;
 const LOOK_WORKING: Millis = SECOND;
-const LOOK_IDLE: Millis = 5 * SECOND;
+pub(super) const LOOK_IDLE: Millis = 5 * SECOND;
+/// For each so many runs on its host, one with nothing under way waits that much longer. All their looks
+/// together then cost no more, however many they are.
+const RUNS_PER_LOOK: usize = 1000;
 
 /// Serialized to survive a restart of the daemon, without what may only be held in memory.
 #[derive(Debug, Serialize, Deserialize)]
@@ -68,14 +72,22 @@ pub struct Run {
     pub(super) settled: VecDeque<Settled>,
     /// A key was pressed at its terminal shortly before its newest request.
     pub(super) attended: bool,
+    /// The latest looks that found new input at its terminal, while a dialog was hidden.
+    #[serde(skip)]
+    pub(super) inputs: Vec<Millis>,
+    #[serde(default)]
+    pub(super) stamps: Stamps,
     #[serde(skip)]
     pub(super) calls: VecDeque<Running>,
-    #[serde(skip)]
+    #[serde(default, rename = "had_background")]
     pub(super) background: Background,
     #[serde(skip)]
     pub(super) steering: Steering,
     #[serde(skip)]
-    looked: Millis,
+    pub(super) looked: Millis,
+    /// How many runs its host had when it last changed.
+    #[serde(skip)]
+    pub(super) neighbours: usize,
     #[serde(skip)]
     pub(super) effects: Vec<Effect>,
 }
@@ -115,10 +127,13 @@ impl Run {
             open: Vec::new(),
             settled: VecDeque::new(),
             attended: false,
+            inputs: Vec::new(),
+            stamps: Stamps::default(),
             calls: VecDeque::new(),
             background: Background::default(),
             steering: Steering::default(),
             looked: now,
+            neighbours: 0,
             effects: Vec::new(),
         }
     }
@@ -126,6 +141,8 @@ impl Run {
     /// A report from the agent or its wrapper.
     pub fn report(&mut self, report: Report, context: Context) {
         let Report { origin, at, mut title, mode, subagent, mut events } = report;
+        self.follow_clock(context.now);
+        let at = self.stamps.date(at, context.now).unwrap_or(context.now);
         // A guest neither names nor ends another's run.
         if origin.guest.is_some() && origin.key != self.origin.key {
             title = None;
@@ -140,7 +157,7 @@ impl Run {
         }
         for event in events {
             self.stirred(&event, subagent.as_ref().map(|subagent| subagent.id.as_str()), context.now);
-            self.handle(event, subagent.as_ref(), at, context);
+            self.apply(event, subagent.as_ref(), at, context);
         }
         self.rename(title.as_deref());
     }
@@ -151,11 +168,22 @@ impl Run {
         }
     }
 
-    /// One event, which happened at `at`.
-    pub fn handle(&mut self, event: Event, subagent: Option<&Subagent>, at: Millis, context: Context) {
-        let (now, at) = (context.now, at.min(context.now));
+    /// One event that the daemon found, with the time that its source gives.
+    pub fn handle(&mut self, event: Event, subagent: Option<&Subagent>, stamp: Millis, context: Context) {
+        let now = context.now;
         self.follow_clock(now);
-        let scope = subagent.map(|subagent| subagent.id.as_str());
+        let at = match event {
+            Event::Terminal { status } => self.stamps.date_status(status, stamp, now),
+            // A file server's clock may run ahead.
+            Event::TaskAlive { .. } => self.stamps.date(stamp, now).unwrap_or(now),
+            // It was written before the clock was set back, so it ends nothing that has begun since.
+            _ => self.stamps.date(stamp, now).unwrap_or(0),
+        };
+        self.apply(event, subagent, at, context);
+    }
+
+    fn apply(&mut self, event: Event, subagent: Option<&Subagent>, at: Millis, context: Context) {
+        let (now, scope) = (context.now, subagent.map(|subagent| subagent.id.as_str()));
         match event {
             Event::Asked(asked) => self.ask(asked, subagent, at, context),
             // The wrapper's last word can trail the news that its process has gone.
@@ -166,6 +194,7 @@ impl Run {
             // The daemon makes a guess of it.
             Event::Screen(_) => {}
             Event::Started => self.start_conversation(at, now),
+            Event::Moved { .. } => self.note("Went to the background", at),
             Event::Prompted { text } => self.prompted(text.as_deref(), at, now),
             Event::Compacting { ongoing } => self.compacting = ongoing && at >= self.turn_at,
             Event::ToolStarted(call) => self.tool_started(call, scope, at, now),
@@ -218,6 +247,7 @@ impl Run {
             State::Done => return None,
             State::Blocked if self.open.iter().any(|open| !open.is_failure) => LOOK_BLOCKED,
             State::Working | State::Stalled => LOOK_WORKING,
+            State::Idle if self.pieces().is_empty() => LOOK_IDLE * (1 + self.neighbours / RUNS_PER_LOOK) as Millis,
             State::Blocked | State::Idle => LOOK_IDLE,
         };
         self.supervision.watchdog.next_tick().into_iter().chain([self.looked + every]).min()
@@ -229,12 +259,6 @@ impl Run {
 
     pub(super) fn take_effects(&mut self) -> Vec<Effect> {
         std::mem::take(&mut self.effects)
-    }
-
-    /// A clock that was set back must not make every new event look late.
-    fn follow_clock(&mut self, now: Millis) {
-        self.turn_at = self.turn_at.min(now);
-        self.open.iter_mut().for_each(|open| open.follow_clock(now));
     }
 
     fn start_conversation(&mut self, at: Millis, now: Millis) {
@@ -290,6 +314,7 @@ impl Run {
         if self.calls.len() == MAX_CALLS {
             self.calls.pop_front();
         }
+        call.tool = text::line(&call.tool, MAX_NAME_CHARS);
         call.detail = call.detail.map(|detail| text::line(&detail, 2 * MAX_NAME_CHARS));
         self.calls.push_back(Running { call, subagent: scope.map(str::to_owned), since: at });
     }
@@ -300,7 +325,7 @@ impl Run {
         }
         let same = |running: &Running| match call.id {
             Some(_) => running.call.id == call.id,
-            None => running.call.tool == call.tool && running.subagent.as_deref() == scope,
+            None => running.call.tool == text::line(&call.tool, MAX_NAME_CHARS) && running.subagent.as_deref() == scope,
         };
         if let Some(index) = self.calls.iter().position(same) {
             self.calls.remove(index);

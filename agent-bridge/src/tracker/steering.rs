@@ -2,7 +2,7 @@
 
 use super::Effect;
 use super::answers::refused;
-use super::run::Run;
+use super::run::{MAX_NAME_CHARS, Run};
 use crate::event::Steer;
 use crate::text;
 use beckon_protocol::Millis;
@@ -69,7 +69,9 @@ impl Run {
             return refused("The last message has yet to be delivered.");
         }
         match &steer {
-            Steer::Message { text } => self.note(&format!("Message from a device: {}", text::line(text, 80)), now),
+            Steer::Message { text } => {
+                self.note(&format!("Message from a device: {}", text::line(text, MAX_NAME_CHARS)), now)
+            }
             Steer::Stop => self.note("Stop from a device", now),
         }
         self.steering.last = Some(Steered { nonce: nonce.clone(), stop, delivered: None });
@@ -83,6 +85,11 @@ impl Run {
 
     pub fn has_steer_pending(&self) -> bool {
         self.steering.pending.is_some() && !self.is_done()
+    }
+
+    /// Steering was turned off before the agent took what is pending.
+    pub fn drop_steer(&mut self) {
+        (self.steering.pending, self.steering.last) = (None, None);
     }
 
     /// A listener has come, or with `None` gone.

@@ -6,7 +6,7 @@ mod tests;
 use super::Tracker;
 use super::loops::Loops;
 use super::open::Open;
-use super::run::Run;
+use super::run::{MAX_NAME_CHARS, Run};
 use super::watchdog::{Sample, Trouble, Watchdog};
 use crate::event::{Dialog, Event, Origin};
 use crate::guess::mark_guess;
@@ -27,7 +27,6 @@ const FROM_FILE: &str = "status.json";
 const NO_NOTE: &str = "no note was given";
 /// More than the alerts that a run can have at once, other than its requests.
 const MAX_PAGES_REMEMBERED: usize = 16;
-const MAX_NAME_CHARS: usize = 80;
 
 /// How the daemon came to know a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 
 mod answers;
 mod background;
+mod clock;
 mod disorder;
 mod recorded;
 
@@ -109,7 +110,7 @@ impl Scene {
     }
 
     fn deliver(&mut self, report: Report) {
-        let known = self.tracker.find(&report.origin).map(|run| run.id.clone());
+        let known = self.tracker.run_for(&report);
         self.id = known.or_else(|| self.tracker.start(&report, &[], self.now));
         self.with(|run, context| run.report(report, context));
     }
@@ -147,6 +148,21 @@ impl Scene {
     fn pass(&mut self, time: Millis) {
         self.now += time;
         self.with(|run, context| run.looked(context));
+    }
+
+    fn restart(&mut self) {
+        let run = serde_json::from_str(&serde_json::to_string(self.run()).unwrap()).unwrap();
+        self.tracker = Tracker::default();
+        self.tracker.insert(run);
+        self.with(|run, context| run.hooks_ended(context.now));
+    }
+
+    /// At each of three looks in a row, the terminal has sent something at that time.
+    fn typing(&mut self, stamp: Millis) {
+        for _ in 0..3 {
+            self.with(|run, context| run.input_seen(stamp, context.now));
+            self.pass(300);
+        }
     }
 
     /// The status file changes, and is read a second later.
@@ -204,4 +220,38 @@ impl Scene {
             _ => None,
         })
     }
+}
+
+#[test]
+fn on_a_crowded_host_idle_runs_are_looked_at_less_often_and_working_ones_as_often_as_ever() {
+    let mut scene = Scene::working();
+    let idle = |n| Run::new(crate::event::Origin { key: format!("idle:{n}"), ..Default::default() }, None, START);
+    let ids: Vec<_> = (0..3000).filter_map(|n| scene.tracker.insert(idle(n))).collect();
+    let pause =
+        |scene: &Scene, id: &RunId| scene.tracker.get(id).map(|run| run.next_wake().unwrap() - run.looked).unwrap();
+    assert_eq!([&ids[0], &ids[2999]].map(|id| pause(&scene, id)), [5 * SECOND, 20 * SECOND]);
+    scene.hook("PreToolUse", bash("make"));
+    assert_eq!(pause(&scene, scene.id.as_ref().unwrap()), SECOND);
+}
+
+#[test]
+fn a_session_whose_process_is_unknown_is_a_new_run_when_it_is_resumed() {
+    let mut scene = Scene::new();
+    scene.variables.remove(0);
+    scene.hook("UserPromptSubmit", json!({"prompt": "Fix the cart"}));
+    scene.hook("SessionEnd", json!({"reason": "other"}));
+    assert_eq!(scene.state(), State::Done);
+    scene.hook("SessionStart", json!({"source": "resume"}));
+    let request = scene.prompts(bash("make"));
+    assert_eq!(scene.answer(&request, ALLOW), Verdict::Done);
+}
+
+#[test]
+fn a_terminal_that_only_tells_of_a_background_session_is_no_run() {
+    let mut scene = Scene::new();
+    scene.hook(
+        "Notification",
+        json!({"message": "Fix the cart needs your input", "notification_type": "agent_needs_input"}),
+    );
+    assert_eq!(scene.tracker.runs().count(), 0);
 }

@@ -1,6 +1,7 @@
 //! A run as the relay and the devices are to see it, before sealing.
 
-use super::run::Run;
+use super::open::MAX_TITLE_CHARS;
+use super::run::{MAX_NAME_CHARS, Run};
 use crate::clock::SECOND;
 use crate::guess::mark_guess;
 use crate::text;
@@ -10,9 +11,9 @@ use beckon_protocol::ids::ProjectTag;
 use beckon_protocol::page::{Gist, MAX_GIST_BYTES};
 use beckon_protocol::request::{Ask, Input, Request};
 use beckon_protocol::update::{Alert, Envelope, Reason, State};
+use beckon_protocol::wire::MAX_ALERTS_PER_RUN;
 
 const MAX_SETTLED_SHOWN: usize = 5;
-const MAX_LABEL_CHARS: usize = 80;
 const MAX_PATH_CHARS: usize = 300;
 /// The longest that an agent takes to exit on an error, on a loaded machine.
 const EXIT_AFTER_FAILURE: Millis = 30 * SECOND;
@@ -21,12 +22,12 @@ const UNVERIFIED: &str = "idle on background work that has shown no sign of life
 impl Run {
     pub fn name(&self) -> String {
         let given = self.wrapped.as_ref().filter(|wrapped| wrapped.named).map(|wrapped| wrapped.id.clone());
-        let command = || Some(text::shorten(&self.wrapped.as_ref()?.command.join(" "), MAX_LABEL_CHARS));
+        let command = || Some(text::shorten(&self.wrapped.as_ref()?.command.join(" "), MAX_NAME_CHARS));
         given.or_else(|| self.title.clone()).or_else(|| self.first_prompt.clone()).or_else(command).unwrap_or_default()
     }
 
     pub fn project_name(&self) -> String {
-        text::line(&self.project.name, MAX_LABEL_CHARS)
+        text::line(&self.project.name, MAX_NAME_CHARS)
     }
 
     /// `agent` is the agent's name for people. What the host has turned on is the caller's to fill in.
@@ -35,7 +36,7 @@ impl Run {
             name: self.name(),
             agent: agent.to_owned(),
             project: self.project_name(),
-            branch: self.project.branch.as_ref().map(|branch| text::line(branch, MAX_LABEL_CHARS)),
+            branch: self.project.branch.as_ref().map(|branch| text::line(branch, MAX_NAME_CHARS)),
             cwd: text::excerpt(&self.origin.cwd.to_string_lossy(), MAX_PATH_CHARS),
             mode: self.mode.clone(),
             started: self.started,
@@ -64,7 +65,7 @@ impl Run {
     pub fn live(&self) -> Live {
         let current = self.calls.iter().rfind(|running| running.subagent.is_none());
         let tool = current.map(|running| Tool {
-            name: text::shorten(&running.call.tool, MAX_LABEL_CHARS),
+            name: running.call.tool.clone(),
             detail: running.call.detail.clone(),
             since: running.since,
         });
@@ -105,11 +106,14 @@ impl Run {
         let stuck = self.stuck().map(|stuck| alert(Reason::Stalled, stuck.since, !self.origin.unsupervised));
         let stuck = stuck.unwrap_or_default();
         match (self.state, self.background.unverified_since()) {
-            (State::Blocked, _) => self.open.iter().map(|open| block(&open.shown)).chain(stuck).collect(),
+            // Notices come on top of the most requests, and the relay refuses an update with too many alerts.
+            (State::Blocked, _) => {
+                self.open.iter().map(|open| block(&open.shown)).chain(stuck).take(MAX_ALERTS_PER_RUN).collect()
+            }
             (State::Stalled, _) => stuck,
             (State::Done, _) => alert(Reason::Done, self.since, !self.died_of_failure()),
             (State::Idle, Some(since)) => alert(Reason::Stalled, since, !self.origin.unsupervised),
-            (State::Idle, None) if self.since > self.started && !self.background.is_verified() => {
+            (State::Idle, None) if self.since != self.started && !self.background.is_verified() => {
                 alert(Reason::Idle, self.since, true)
             }
             _ => Vec::new(),
@@ -123,7 +127,9 @@ impl Run {
             (Some(Request { subagent: Some(name), title, .. }), _) => format!("Subagent {name} asks: {title}"),
             (Some(request), _) => mark_guess(request.title.clone(), self.is_guessed()),
             (None, Reason::Idle) if self.is_guessed() => mark_guess("It has gone quiet".to_owned(), true),
-            (None, Reason::Idle) => text::line(self.last_message.as_deref().unwrap_or("Its turn is over."), 160),
+            (None, Reason::Idle) => {
+                text::line(self.last_message.as_deref().unwrap_or("Its turn is over."), MAX_TITLE_CHARS)
+            }
             (None, _) => self.trouble().unwrap_or_else(|| "It has ended.".to_owned()),
         };
         let ask = request.filter(|request| is_plain_command(request)).map(|request| request.ask.clone());

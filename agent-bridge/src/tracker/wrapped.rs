@@ -112,8 +112,23 @@ impl Tracker {
 
     /// A run's parent, as people know it.
     pub fn parent_id(&self, run: &Run) -> Option<String> {
-        let given = run.wrapped.as_ref().and_then(|wrapped| wrapped.parent.clone());
-        given.or_else(|| run.parent.as_ref().map(|id| self.get(id).map_or(id.as_str(), Run::public_id).to_owned()))
+        let wrapped = run.wrapped.as_ref();
+        let given = wrapped.and_then(|wrapped| wrapped.parent.as_deref());
+        let found = || run.parent.as_ref().map(|id| self.get(id).map_or(id.as_str(), Run::public_id));
+        given.or_else(found).or_else(|| wrapped?.inside.as_deref()).map(str::to_owned)
+    }
+
+    /// A wrapper reports beside its command, so the wrappers that the command starts can be first.
+    pub fn gather_children(&mut self, id: &RunId) -> Option<()> {
+        let outer = self.get(id)?.wrapped.as_ref()?;
+        let is_inner = |inner: &Wrapped| {
+            inner.started > outer.started && inner.parent.as_ref().or(inner.inside.as_ref()) == Some(&outer.id)
+        };
+        let orphans = self.runs().filter(|run| run.parent.is_none() && run.wrapped.as_ref().is_some_and(is_inner));
+        for child in Vec::from_iter(orphans.map(|run| run.id.clone())) {
+            self.update(&child, |run| run.parent = Some(id.clone()));
+        }
+        Some(())
     }
 
     /// Every run but those that have ended and whose id was given again in the same folder.
@@ -142,5 +157,32 @@ impl Tracker {
             self.by_key.insert(origin.key, id.clone());
             self.by_process.extend(origin.process.map(|process| (process, id.clone())));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrapper_that_reports_before_the_one_around_it_still_has_it_as_parent() {
+        let mut tracker = Tracker::default();
+        let mut report = |id: &str, inside: Option<&str>, started: Millis| {
+            let wrapped: Wrapped = serde_json::from_value(serde_json::json!({
+                "id": id, "named": true, "inside": inside, "command": ["sh"], "worker": false, "progress": [],
+                "cwd": "/", "started": started, "process": {"pid": started, "start": started},
+            }))
+            .unwrap();
+            let mut run = Run::new(wrapped.origin(), None, started);
+            run.wrap(wrapped, started);
+            tracker.insert(run).unwrap()
+        };
+        let (older, inner) = (report("of-an-earlier-lead", Some("lead"), 1), report("inner", Some("lead"), 3));
+        let (stranger, lead) = (report("stranger", None, 4), report("lead", None, 2));
+        assert_eq!(tracker.parent_id(tracker.get(&inner).unwrap()).as_deref(), Some("lead"));
+
+        tracker.gather_children(&lead);
+        let parents = [&older, &inner, &stranger, &lead].map(|id| tracker.get(id).unwrap().parent.as_ref());
+        assert_eq!(parents, [None, Some(&lead), None, None]);
     }
 }

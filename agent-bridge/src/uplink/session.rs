@@ -5,6 +5,7 @@ use super::liveness::TICK;
 use super::outbox::Outbox;
 use super::{Event, transport};
 use crate::home::Home;
+use crate::log::log;
 use crate::membership::Membership;
 use crate::net::{self, Dialer, Error, Relay, Step};
 use beckon_protocol::VERSION;
@@ -145,7 +146,7 @@ impl Link {
         }
         // A removal must take effect even on a full disk.
         if let Err(error) = Membership::save_roster(&self.home, roster) {
-            eprintln!("the new roster is in force but was not saved: {error}");
+            log(&format!("the new roster is in force but was not saved: {error}"));
         }
         self.emit(Event::Roster(Box::new(roster.clone()))).await;
     }

@@ -5,13 +5,14 @@ use crate::ipc::{Client, Request, Response};
 use anyhow::bail;
 use beckon_protocol::Millis;
 use beckon_protocol::update::State;
-use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use serde::{Deserialize, Serialize, Serializer};
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ask {
     /// The daemon follows the run files of this folder's project from now on.
+    #[serde(serialize_with = "as_text")]
     pub cwd: PathBuf,
     /// Blocks are paged here for as long as the connection lasts.
     pub page_url: Option<String>,
@@ -23,6 +24,11 @@ impl Ask {
     pub fn here() -> Self {
         Self { cwd: std::env::current_dir().unwrap_or_default(), ..Self::default() }
     }
+}
+
+/// A folder whose name is not UTF-8 cannot be followed, but the rest of the overview can still be had there.
+fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
 }
 
 /// A webhook's address is its secret.

@@ -80,10 +80,11 @@ fn counts(table: &Table) -> String {
 /// Each line with its style. The last one is left empty, for the cursor.
 fn lines(table: &Table, columns: usize, rows: usize, now: Millis) -> Vec<(&'static str, String)> {
     let mut lines = vec![(BOLD, format!("Beckon: {}", counts(table)))];
-    for warning in table.warnings.iter().take(MAX_WARNINGS.min(rows / 6 + 1)) {
+    let warnings = MAX_WARNINGS.min(rows / 6 + 1);
+    for warning in table.warnings.iter().take(warnings) {
         lines.extend(wrap(&format!("Warning: {warning}"), columns).into_iter().take(3).map(|line| (YELLOW, line)));
     }
-    if let Some(more) = table.warnings.len().checked_sub(MAX_WARNINGS.min(rows / 6 + 1)).filter(|&more| more > 0) {
+    if let Some(more) = table.warnings.len().checked_sub(warnings).filter(|&more| more > 0) {
         lines.push((YELLOW, format!("… and {more} more warnings, which `agent-bridge watch --once` lists")));
     }
     let widest = table.runs.iter().map(|row| row.run_id.chars().count()).max().unwrap_or(0);

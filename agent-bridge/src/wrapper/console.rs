@@ -4,17 +4,22 @@
 //! and sends signals, and a line is taken from it only once the command could be waiting for one. So what
 //! is typed ahead for the shell stays there. After that, the outer one is raw and every key is passed on.
 
-use super::pump::Seen;
-use super::{readers, signals, streams};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use super::seen::Seen;
+use super::signals;
+use super::streams::{self, is_readable};
+use crate::process;
+use rustix::event::{PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::getpgrp;
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
 use std::borrow::Cow;
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -22,6 +27,8 @@ use std::time::{Duration, Instant};
 const LOOK_EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// A command that only glances at its input is never seen waiting, and gets a line after this long.
 const HOLD_LINE: Duration = Duration::from_secs(10);
+/// Past this many processes it is quicker to suppose that one waits for a key.
+const MAX_PROCESSES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -77,10 +84,7 @@ impl Console {
         let slave = rustix::fs::open(pty::ptsname(&master, Vec::new())?, flags, Mode::empty())?;
         let original = termios::tcgetattr(outer)?;
         termios::tcsetattr(&slave, OptionalActions::Now, &original)?;
-        // Opened afresh, since making the shell's own description non-blocking would break the shell.
-        let fresh = termios::ttyname(outer, Vec::new())
-            .and_then(|name| rustix::fs::open(name, flags | OFlags::NONBLOCK, Mode::empty()));
-        let outer = fresh.or_else(|_| outer.try_clone_to_owned())?;
+        let outer = reopen(outer, flags).or_else(|_| outer.try_clone_to_owned())?;
         // A job that starts in the background must be stopped when it reads, which only the real one does.
         let role = if role == Role::Whole && !is_foreground(&outer) { Role::Screen } else { role };
         let console = Self { role, outer, master: Arc::new(master), slave, original, seen, state: Mutex::default() };
@@ -116,7 +120,8 @@ impl Console {
         self.resize();
     }
 
-    /// From here on the inner terminal reads as closed once the command's children have closed it.
+    /// From here on the inner terminal reads as closed once the command's children have closed it. Read it
+    /// empty first: on macOS a terminal's last close waits for its reader, and then drops what is unread.
     pub fn command_ended(&self) {
         streams::let_go(self.slave.as_raw_fd());
     }
@@ -206,15 +211,15 @@ impl Console {
             return true;
         }
         let is_overdue = state.line_since.get_or_insert_with(Instant::now).elapsed() > HOLD_LINE;
-        is_overdue || !is_readable(&self.slave) && readers::may_be_waiting(keeper)
+        is_overdue || !is_readable(&self.slave) && may_be_waiting(keeper)
     }
 
     /// Gives the inner terminal's modes.
     fn follow_modes(&self, state: &mut State) -> Option<Termios> {
         let inner = termios::tcgetattr(&self.master).ok()?;
-        let modes = |of: &Termios| (of.input_modes, of.output_modes, of.local_modes);
         // A shell inside would take the outer terminal's signals for its own, so `Whole` never goes back.
-        state.wants_keys = modes(&inner) != modes(&self.original) || state.wants_keys && self.role == Role::Whole;
+        state.wants_keys =
+            chosen_modes(&inner) != chosen_modes(&self.original) || state.wants_keys && self.role == Role::Whole;
         if state.released || state.wants_keys == state.saved.is_some() || !is_foreground(&self.outer) {
             return Some(inner);
         }
@@ -243,8 +248,31 @@ fn is_foreground(terminal: &OwnedFd) -> bool {
     termios::tcgetpgrp(terminal).map_or(true, |group| group == getpgrp())
 }
 
-fn is_readable(device: &OwnedFd) -> bool {
-    poll(&mut [PollFd::new(device, PollFlags::IN)], Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+/// The device itself, opened afresh: making the shell's own description non-blocking would break the shell.
+fn reopen(terminal: BorrowedFd, flags: OFlags) -> io::Result<OwnedFd> {
+    let name = PathBuf::from(OsString::from_vec(termios::ttyname(terminal, Vec::new())?.into_bytes()));
+    // macOS cannot poll that alias.
+    let is_alias = cfg!(target_os = "macos") && name == Path::new("/dev/tty");
+    let device = is_alias.then(|| process::terminal(std::process::id())).flatten().unwrap_or(name);
+    Ok(rustix::fs::open(device, flags | OFlags::NONBLOCK, Mode::empty())?)
+}
+
+/// Leaves out the two flags that macOS sets and clears by itself.
+fn chosen_modes(of: &Termios) -> (InputModes, OutputModes, LocalModes) {
+    (of.input_modes, of.output_modes, of.local_modes - (LocalModes::PENDIN | LocalModes::FLUSHO))
+}
+
+/// False only where everything that `parent` started is seen to be doing something other than wait for a key.
+fn may_be_waiting(parent: u32) -> bool {
+    let mut pending = process::children(parent);
+    for _ in 0..MAX_PROCESSES {
+        let Some(pid) = pending.pop() else { return false };
+        if process::may_be_reading_keys(pid) {
+            return true;
+        }
+        pending.extend(process::children(pid));
+    }
+    true
 }
 
 /// Takes out the return that the inner terminal put before each newline, since the outer adds its own.
@@ -267,6 +295,17 @@ fn without_echo(bytes: &[u8], echo: &mut Vec<u8>) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_flag_that_the_kernel_keeps_is_no_change_of_modes() {
+        let terminal = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        let original = termios::tcgetattr(terminal).unwrap();
+        for (flag, is_change) in [(LocalModes::PENDIN, false), (LocalModes::FLUSHO, false), (LocalModes::ECHO, true)] {
+            let mut changed = original.clone();
+            changed.local_modes.toggle(flag);
+            assert_eq!(chosen_modes(&changed) != chosen_modes(&original), is_change, "{flag:?}");
+        }
+    }
 
     #[test]
     fn only_the_returns_that_the_inner_terminal_added_are_taken_out() {

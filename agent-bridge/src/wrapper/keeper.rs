@@ -4,6 +4,7 @@
 //! group, it gets only the signals that were sent to the whole group, which the command has already.
 
 use super::signals::{self, Mask, PASSED_ON, Signals};
+use crate::log::complain;
 use beckon_protocol::card::Exit;
 use libc::c_int;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -254,17 +255,38 @@ fn spawn(command: &mut Command, terminal: Option<&OwnedFd>, mask: Mask) -> io::R
         Ok(())
     };
     // SAFETY: `prepare` makes only system calls that are safe between fork and exec.
-    Ok(Pid::from_child(&unsafe { command.pre_exec(prepare) }.spawn()?))
+    let child = match unsafe { command.pre_exec(prepare) }.spawn() {
+        // A script with no `#!` line. Other C libraries than musl hand it to the shell by themselves.
+        Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => {
+            let mut shell = in_shell(command);
+            // SAFETY: the keeper has no other thread, so its copy may allocate. The streams are in place by then.
+            unsafe { command.pre_exec(move || Err(shell.exec())) }.spawn()
+        }
+        spawned => spawned,
+    };
+    Ok(Pid::from_child(&child?))
+}
+
+fn in_shell(command: &Command) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", r#"exec "$0" "$@""#]).arg(command.get_program()).args(command.get_args());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => shell.env(name, value),
+            None => shell.env_remove(name),
+        };
+    }
+    shell
 }
 
 /// Says why, and gives a shell's exit code for it.
 fn cannot_run(command: &Command, error: &io::Error) -> i32 {
     let program = command.get_program().to_string_lossy();
     if error.kind() == io::ErrorKind::NotFound {
-        super::warn(&format!("{program}: command not found; check its spelling, and PATH"));
+        complain(&format!("{program}: command not found; check its spelling, and PATH"));
         127
     } else {
-        super::warn(&format!("cannot run {program}: {error}"));
+        complain(&format!("cannot run {program}: {error}"));
         126
     }
 }

@@ -2,59 +2,32 @@
 //! latest for the reporter. It never looks into the bytes, and in a flood it does not even copy them.
 
 use super::console::Console;
-use super::streams::{close_all_but, let_go};
+use super::flood::{self, PIPE_BYTES};
+use super::seen::Seen;
+use super::streams::{close_all_but, is_readable, let_go, wait_for_room};
+use crate::log::complain;
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::{Errno, ioctl_fionread};
+use rustix::fs::{FileType, fstat};
+use rustix::io::Errno;
 use std::io::{PipeReader, PipeWriter};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-/// More than any screen's redraws between two of the reporter's looks. Beyond it is a flood.
-const MAX_UNREAD_BYTES: usize = 256 * 1024;
-/// What is kept of a flood: enough for its last lines.
-const TAIL_BYTES: usize = 4096;
-/// The largest pipe that Linux gives to any user, and so the most that a command can leave behind.
-const PIPE_BYTES: usize = 1024 * 1024;
 const BUFFER_BYTES: usize = 128 * 1024;
-/// In a flood, a pause this short lets the pipe fill, which saves a wake-up for every write.
-const GATHER: Duration = Duration::from_micros(100);
 /// A reader that takes this long over a command's last output may never take it.
 const SLOW_READER: Duration = Duration::from_secs(2);
 /// How many milliseconds a stop waits for the command's last words to be shown.
 const CATCH_UP_TRIES: usize = 100;
 
-/// What has passed since the reporter last looked.
-#[derive(Default)]
-pub struct Unread {
-    /// Bytes before `bytes` that were not kept.
-    pub skipped: u64,
-    pub bytes: Vec<u8>,
-    pub key_pressed: bool,
-}
+static HAS_LOST_OUTPUT: AtomicBool = AtomicBool::new(false);
 
-#[derive(Clone, Default)]
-pub struct Seen(Arc<Mutex<Unread>>);
-
-impl Seen {
-    pub fn lock(&self) -> MutexGuard<'_, Unread> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Gives whether this is a flood.
-    fn add(&self, skipped: usize, bytes: &[u8]) -> bool {
-        let mut unread = self.lock();
-        let is_flood = skipped > 0 || unread.skipped > 0 || unread.bytes.len() + bytes.len() > MAX_UNREAD_BYTES;
-        let kept = if is_flood { &bytes[bytes.len().saturating_sub(TAIL_BYTES)..] } else { bytes };
-        if skipped > 0 || kept.len() < bytes.len() || unread.bytes.len() + kept.len() > MAX_UNREAD_BYTES {
-            unread.skipped += (unread.bytes.len() + skipped + bytes.len() - kept.len()) as u64;
-            unread.bytes.clear();
-        }
-        unread.bytes.extend_from_slice(kept);
-        is_flood
-    }
+/// Whether a write has failed, as on a full disk, that the command took to have worked.
+pub fn has_lost_output() -> bool {
+    HAS_LOST_OUTPUT.load(Ordering::Relaxed)
 }
 
 pub struct Route {
@@ -96,7 +69,7 @@ impl Pumps {
     /// Gives what a stopped command wrote a moment to be shown, ahead of the shell's prompt.
     pub fn catch_up(&self) {
         for _ in 0..CATCH_UP_TRIES {
-            let is_behind = self.sources.iter().any(|source| ioctl_fionread(source).is_ok_and(|bytes| bytes > 0));
+            let is_behind = self.sources.iter().any(|source| is_readable(source));
             thread::sleep(Duration::from_millis(1));
             if !is_behind {
                 return;
@@ -158,16 +131,11 @@ impl Route {
                 break;
             }
             let is_last = watched.get(2).is_some_and(|stop| !stop.revents().is_empty());
-            if is_last {
-                self.console.as_ref().inspect(|console| console.command_ended());
+            let mut flow = self.drain(&mut buffer, seen, &mut splices);
+            if let Some(console) = self.console.as_ref().filter(|_| is_last && !matches!(flow, Flow::Closed)) {
+                console.command_ended();
+                flow = self.drain(&mut buffer, seen, &mut splices);
             }
-            let mut budget = PIPE_BYTES + BUFFER_BYTES;
-            let flow = loop {
-                match self.carry(&mut buffer, seen, &mut splices) {
-                    Flow::Moved(bytes) if bytes < budget => budget -= bytes,
-                    flow => break flow,
-                }
-            };
             match flow {
                 Flow::Closed => break,
                 _ if is_last => return Some(self),
@@ -178,10 +146,21 @@ impl Route {
         None
     }
 
+    /// Carries what is waiting, but no more than an ended command can have left: its children may never stop.
+    fn drain(&self, buffer: &mut [u8], seen: &Seen, splices: &mut Option<bool>) -> Flow {
+        let mut budget = PIPE_BYTES + BUFFER_BYTES;
+        loop {
+            match self.carry(buffer, seen, splices) {
+                Flow::Moved(bytes) if bytes < budget => budget -= bytes,
+                flow => return flow,
+            }
+        }
+    }
+
     /// `splices` says whether a flood can be moved without copying, once there has been one.
     fn carry(&self, buffer: &mut [u8], seen: &Seen, splices: &mut Option<bool>) -> Flow {
         if *splices == Some(true) && seen.lock().skipped > 0 {
-            match self.splice() {
+            match flood::splice(&self.source, self.sink) {
                 Ok(0) => {}
                 Ok(moved) => {
                     seen.add(moved, &[]);
@@ -196,7 +175,7 @@ impl Route {
             Ok(len) => &buffer[..len],
         };
         if seen.add(0, bytes) && splices.is_none() {
-            *splices = Some(self.console.is_none() && self.widen());
+            *splices = Some(self.console.is_none() && flood::widen(&self.source, self.sink));
         }
         let written = match &self.console {
             Some(console) => console.show(bytes, |bytes| write_all(self.sink, bytes)),
@@ -204,48 +183,20 @@ impl Route {
         };
         match written {
             Ok(()) => return Flow::Moved(bytes.len()),
-            Err(Errno::PIPE | Errno::IO | Errno::CONNRESET) => {}
-            Err(error) => super::warn(&format!("cannot write the command's output: {error}")),
+            Err(Errno::PIPE | Errno::CONNRESET) => {}
+            // A terminal has hung up.
+            Err(Errno::IO) if !is_file(self.sink) => {}
+            Err(error) => {
+                HAS_LOST_OUTPUT.store(true, Ordering::Relaxed);
+                complain(&format!("cannot write the command's output: {error}"));
+            }
         }
         Flow::Closed
     }
+}
 
-    /// Large pipes come out of an allowance for each user, so only a flood gets them. Gives whether the
-    /// sink can be spliced to: a file cannot, since other writers may share its offset.
-    #[cfg(target_os = "linux")]
-    fn widen(&self) -> bool {
-        use rustix::fs::FileType;
-        _ = rustix::pipe::fcntl_setpipe_size(&self.source, PIPE_BYTES);
-        _ = rustix::pipe::fcntl_setpipe_size(self.sink, PIPE_BYTES);
-        rustix::fs::fstat(self.sink).is_ok_and(|sink| FileType::from_raw_mode(sink.st_mode) != FileType::RegularFile)
-    }
-
-    /// Moves all but the last bytes, which are left to be read if no more follow them.
-    #[cfg(target_os = "linux")]
-    fn splice(&self) -> rustix::io::Result<usize> {
-        let spare = || ioctl_fionread(&self.source).map(|waiting| (waiting as usize).saturating_sub(TAIL_BYTES));
-        if spare()? < BUFFER_BYTES {
-            thread::sleep(GATHER);
-        }
-        let len = spare()?;
-        loop {
-            match rustix::pipe::splice(&self.source, None, self.sink, None, len, rustix::pipe::SpliceFlags::MOVE) {
-                Err(Errno::AGAIN | Errno::INTR) => wait_for_room(self.sink),
-                outcome => return outcome,
-            }
-        }
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn widen(&self) -> bool {
-        false
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn splice(&self) -> rustix::io::Result<usize> {
-        thread::sleep(GATHER);
-        Err(Errno::NOSYS)
-    }
+fn is_file(sink: BorrowedFd) -> bool {
+    fstat(sink).is_ok_and(|sink| FileType::from_raw_mode(sink.st_mode).is_file())
 }
 
 fn write_all(sink: BorrowedFd, mut bytes: &[u8]) -> rustix::io::Result<()> {
@@ -258,8 +209,4 @@ fn write_all(sink: BorrowedFd, mut bytes: &[u8]) -> rustix::io::Result<()> {
         }
     }
     Ok(())
-}
-
-fn wait_for_room(sink: BorrowedFd) {
-    _ = poll(&mut [PollFd::new(&sink, PollFlags::OUT)], None);
 }

@@ -1,13 +1,13 @@
 //! The wrapper's thread that talks to the daemon. Each connection is told everything afresh, so a daemon
 //! that restarts loses nothing.
 
-use super::pump::Seen;
 use super::screen::Screen;
+use super::seen::Seen;
 use crate::event::{Event, Report, Sight, Wrapped};
 use crate::home::Home;
 use crate::ipc::{Client, PendingLink, Request};
 use crate::ledger::survey::Lineage;
-use crate::{clock, fleet, membership};
+use crate::{clock, fleet};
 use beckon_protocol::card::Exit;
 use std::io;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -29,12 +29,13 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    /// `joins` says that the host joins its fleet through this run, as a sandbox does.
-    pub fn start(home: &Home, wrapped: Wrapped, seen: Seen, joins: bool) -> Self {
+    /// `may_vanish` says that the host is a sandbox, which may have only just joined and may end with this run.
+    pub fn start(home: &Home, wrapped: Wrapped, seen: Seen, may_vanish: bool) -> Self {
         let ((exit, ended), (finished, done)) = (mpsc::channel(), mpsc::channel());
-        let flushes = joins || std::process::id() == 1;
+        let flushes = may_vanish || std::process::id() == 1;
         let (home, screen) = (home.clone(), Screen::new(clock::now()));
-        let mut line = Line { home, wrapped, seen, screen, joins, daemon: None, told: (0, None), lost: None };
+        let mut line =
+            Line { home, wrapped, seen, screen, reloads: may_vanish, daemon: None, told: (0, None), lost: None };
         // Without a thread the run goes unreported, which is better than ending it.
         _ = std::thread::Builder::new().spawn(move || {
             let _finished = finished;
@@ -55,7 +56,8 @@ struct Line {
     wrapped: Wrapped,
     seen: Seen,
     screen: Screen,
-    joins: bool,
+    /// A daemon that is already running has yet to be told to read the membership.
+    reloads: bool,
     daemon: Option<Client>,
     /// The progress and the sight that this connection has had.
     told: (u64, Option<Sight>),
@@ -88,7 +90,7 @@ impl Line {
         if self.daemon.is_none() {
             let mut daemon = self.connect(exit.is_some())?;
             // A daemon that someone else started has never seen the link.
-            if let Some(link) = fleet::link_in_environment().filter(|_| !membership::exists(&self.home)) {
+            if let Some(link) = fleet::unused_link(&self.home) {
                 daemon.send(&Request::Join(PendingLink(link)))?;
             }
             self.daemon = Some(daemon);
@@ -111,7 +113,7 @@ impl Line {
         // A folder that was deleted under a running command is not brought back.
         let starts = self.lost.is_none_or(|at| (is_last || at.elapsed() > RESTART_AFTER) && self.home.path().exists());
         if let Ok(mut daemon) = Client::connect(&self.home) {
-            if std::mem::take(&mut self.joins) {
+            if std::mem::take(&mut self.reloads) {
                 daemon.call(&Request::Reload)?;
             }
             return Ok(daemon);

@@ -28,6 +28,8 @@ const BELL_AFTER_KEY: Millis = SECOND;
 
 pub struct Screen {
     parser: vte::Parser,
+    /// The start of a character whose rest is yet to come. The parser can lose what follows one that it joins.
+    partial: Vec<u8>,
     text: Text,
     progress_at: Millis,
     changed_at: Millis,
@@ -56,7 +58,14 @@ struct Text {
 
 impl Screen {
     pub fn new(now: Millis) -> Self {
-        Self { parser: vte::Parser::new(), text: Text::default(), progress_at: now, changed_at: now, key_at: 0 }
+        Self {
+            parser: vte::Parser::new(),
+            partial: Vec::new(),
+            text: Text::default(),
+            progress_at: now,
+            changed_at: now,
+            key_at: 0,
+        }
     }
 
     /// `skipped` bytes came before these, too fast to be anything but progress.
@@ -66,16 +75,19 @@ impl Screen {
             (self.key_at, self.text.answered) = (now, self.text.drawn);
         }
         if skipped > 0 {
-            self.parser = vte::Parser::new();
+            (self.parser, self.partial) = Default::default();
             self.text.progress += skipped;
             self.text.clear();
         }
-        self.parser.advance(&mut self.text, bytes);
+        let mut bytes = [&self.partial[..], bytes].concat();
+        let cut = bytes[bytes.len().saturating_sub(4)..].utf8_chunks().last().map_or(0, |end| end.invalid().len());
+        self.partial = bytes.split_off(bytes.len() - cut);
+        self.parser.advance(&mut self.text, &bytes);
         self.text.judge();
-        if now < self.key_at + BELL_AFTER_KEY {
+        if now.abs_diff(self.key_at) < BELL_AFTER_KEY {
             self.text.call = None;
         }
-        if self.text.progress != before.0 || key_pressed || now < self.progress_at {
+        if self.text.progress != before.0 || key_pressed {
             (self.progress_at, self.changed_at) = (now, now);
         } else if self.text.drawn != before.1 {
             self.changed_at = now;
@@ -87,7 +99,7 @@ impl Screen {
     }
 
     pub fn sight(&self, now: Millis) -> Sight {
-        if now < self.progress_at + STILL {
+        if now.abs_diff(self.progress_at) < STILL {
             return Sight::default();
         }
         let Text { lines, line, call, progress, drawn, answered, .. } = &self.text;
@@ -96,7 +108,7 @@ impl Screen {
         let unanswered = usize::try_from(drawn - answered).unwrap_or(usize::MAX).min(RECENT_BYTES);
         let call = call.as_ref().filter(|(_, at)| progress - at <= RECENT_BYTES as u64);
         Sight {
-            motion: if now >= self.changed_at + QUIET { Motion::Quiet } else { Motion::Still },
+            motion: if now.abs_diff(self.changed_at) >= QUIET { Motion::Quiet } else { Motion::Still },
             call: call.map(|(text, _)| text.clone()),
             recent: last_bytes(tail, unanswered).to_owned(),
             tail: tail.to_owned(),

@@ -2,12 +2,14 @@
 //! where it has anything else, and one for both outputs where they go to the same place.
 
 use super::console::{Console, Role};
-use super::pump::{Pumps, Route, Seen};
+use super::pump::{Pumps, Route};
+use super::seen::Seen;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::stdio::{dup2_stdin, stderr, stdin, stdout};
 use rustix::termios::isatty;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
@@ -28,8 +30,11 @@ impl Streams {
         };
         let merged = is_same(stdout(), stderr());
         let output = streams.route(if merged { &[1, 2] } else { &[1] }, stdout(), role)?;
-        let errors = if merged { Some(output.as_ref().map(OwnedFd::try_clone).transpose()?) } else { None };
-        let errors = errors.map_or_else(|| streams.route(&[], stderr(), role), Ok)?;
+        let errors = if merged {
+            output.as_ref().map(OwnedFd::try_clone).transpose()?
+        } else {
+            streams.route(&[], stderr(), role)?
+        };
         command.stdout(output.map_or_else(Stdio::inherit, Stdio::from));
         command.stderr(errors.map_or_else(Stdio::inherit, Stdio::from));
         if worker {
@@ -77,11 +82,20 @@ fn is_same(one: BorrowedFd, other: BorrowedFd) -> bool {
     identity(one).is_some() && identity(one) == identity(other)
 }
 
+pub fn is_readable(device: &OwnedFd) -> bool {
+    let mut watched = [PollFd::new(device, PollFlags::IN)];
+    poll(&mut watched, Some(&Timespec::default())).is_ok() && watched[0].revents().contains(PollFlags::IN)
+}
+
+pub fn wait_for_room(sink: BorrowedFd) {
+    _ = poll(&mut [PollFd::new(&sink, PollFlags::OUT)], None);
+}
+
 /// Lets go of what a descriptor is open on, and keeps its number from being used for something else.
 pub fn let_go(fd: RawFd) {
     if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
         // SAFETY: `fd` stays open, so whatever owns it is still sound.
-        unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&null), fd) };
+        unsafe { libc::dup2(null.as_raw_fd(), fd) };
     }
 }
 

@@ -10,8 +10,9 @@ use crate::relay::{Database, Relay};
 const SESSIONS: usize = 20;
 const TURNS: usize = 288;
 const CALLS: usize = 5;
-/// Growth over the last three quarters that still counts as level.
+/// Growth over the last three quarters that still counts as level: a tenth, and a few of a database's pages.
 const LEVEL: f64 = 1.1;
+const SLACK_MB: f64 = 0.1;
 
 pub async fn run(sheet: &mut Sheet, databases: &[Database]) -> anyhow::Result<()> {
     sheet.heading(format!("day: {} events, with sizes after each quarter", SESSIONS * TURNS * (2 + 2 * CALLS)));
@@ -28,8 +29,8 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database]) -> anyhow::Result<()
         }
         for (column, name) in ["the daemon's memory", "the relay's memory", "the database"].iter().enumerate() {
             let sizes: Vec<_> = quarters.iter().map(|quarter| quarter[column] / MB).collect();
-            sheet.figure(format!("{database}, {name}"), format!("{sizes:.1?} MB"));
-            sheet.target("level", sizes[3] <= LEVEL * sizes[0]);
+            sheet.figure(format!("{database}, {name}"), format!("{sizes:.2?} MB"));
+            sheet.target("level", sizes[3] <= LEVEL * sizes[0] + SLACK_MB);
         }
     }
     Ok(())

@@ -1,6 +1,8 @@
-//! A daemon that is in a fleet, has followed one turn of an agent, and now waits.
+//! A daemon that is in a fleet, has carried one approval and followed one turn, and now waits.
 
+use super::latency::{Tap, approvals};
 use crate::baselines::Ntfy;
+use crate::device::Device;
 use crate::figures::{MB, Sheet};
 use crate::fleet::Fleet;
 use crate::host::{Host, time_process};
@@ -13,9 +15,11 @@ use std::time::Duration;
 const WATCH: Duration = Duration::from_secs(PING_SECONDS);
 
 pub async fn run(sheet: &mut Sheet) -> anyhow::Result<()> {
-    sheet.heading("idle: a connected daemon with one idle run");
-    let (relay, ntfy) = (Relay::start(Database::Sqlite, &[]).await?, Ntfy::start().await?);
-    let host = Host::join(&relay, &Fleet::found(&relay).await?).await?;
+    sheet.heading("idle: a daemon that is connected over TLS, with one idle run");
+    let (relay, ntfy) = (Relay::start_with_tls(Database::Sqlite).await?, Ntfy::start().await?);
+    let fleet = Fleet::found(&relay).await?;
+    let host = Host::join(&relay, &fleet).await?;
+    approvals(&host, &mut Device::connect(&fleet).await?, 1, Tap::Unprepared).await?;
     let mut subscriber = server::command("ntfy", host.folder());
     subscriber.args(["subscribe", &format!("http://127.0.0.1:{}/bench", ntfy.address.port)]);
     let subscriber = Server::start(subscriber, "").await?;

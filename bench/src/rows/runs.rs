@@ -12,8 +12,7 @@ use std::time::{Duration, Instant};
 const FEW: usize = 100;
 const UPDATES: usize = 1000;
 const PAUSE: Duration = Duration::from_millis(1);
-/// The daemon looks at each idle run this often.
-const LOOKS: Duration = Duration::from_secs(5);
+const REST: Duration = Duration::from_secs(10);
 /// A cost that grows by less than this for a hundred times the runs is flat.
 const FLAT: f64 = 1.25;
 
@@ -40,9 +39,8 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database], size: usize) -> anyh
         sheet.target(format!("a flat median ({growth:.2} times)"), growth < FLAT);
 
         let cpu = host.daemon.cpu()?;
-        device.waits(LOOKS).await?;
-        let (share, resident) =
-            (100.0 * (host.daemon.cpu()? - cpu) / LOOKS.as_secs_f64(), host.daemon.resident()? / MB);
+        device.waits(REST).await?;
+        let (share, resident) = (100.0 * (host.daemon.cpu()? - cpu) / REST.as_secs_f64(), host.daemon.resident()? / MB);
         sheet.figure("the full daemon at rest", format!("{resident:.0} MB resident, {share:.1}% of a core"));
         let start = Instant::now();
         let status = host.call(&Request::Status).await?.response().await?;

@@ -62,7 +62,7 @@ impl Fleet {
             device.ok_or_else(|| Problem::new(Code::Limit, "this device connects too often; wait a second"))?;
         if device.connections.len() >= MAX_CONNECTIONS {
             let message = format!("this device has over {MAX_CONNECTIONS} connections; close some tabs");
-            device.connections.remove(0).0.close(Problem::new(Code::Limit, message));
+            device.connections.remove(0).0.cut_off(Problem::new(Code::Limit, message));
         }
         device.connections.push((outbox.clone(), false));
         let before = self.audience;

@@ -85,19 +85,16 @@ impl Fleet {
             .filter(|_| keys.id() == *id && pass.as_str().len() <= MAX_NOTE_BYTES)
             .ok_or_else(|| refusal(RosterError::BadKeys, &roster))?;
         invite.admits(self.now).map_err(|error| refusal(error, &roster))?;
+        self.has_room_to_store()?;
         let cap = if let Grant::Hosts { cap } = invite.grant { cap } else { 0 };
-        if self.passes.get(invite_id).copied().unwrap_or(0) >= cap || self.hosts.len() >= MAX_HOSTS {
+        if let Err(full) = has_place(self.passes.get(invite_id).copied().unwrap_or(0), cap, self.hosts.len()) {
             let gives_way = |host: &Host| {
                 let is_finished = host.presence.spell > 0 && host.runs.busy == 0;
                 let is_long_gone = host.presence.since.max(self.started) + PLACE_KEPT <= self.now;
                 host.invite.as_ref() == Some(invite_id) && (is_finished || is_long_gone)
             };
             let mut absent = self.leaving.iter().filter_map(|(_, id)| self.hosts.get_key_value(id));
-            let Some((id, host)) = absent.find(|(_, host)| gives_way(host)) else {
-                let message =
-                    format!("this link has all of its {cap} hosts; end one, or ask an owner for a larger invite");
-                return Err(Problem::new(Code::Limit, message));
-            };
+            let (id, host) = absent.find(|(_, host)| gives_way(host)).ok_or(full)?;
             self.commit(Change::HostGone { host: id.clone(), spell: host.presence.spell });
         }
         self.commit(Change::Presence { host: id.clone(), presence: Presence::absent(Some(pass.clone()), self.now) });
@@ -180,7 +177,10 @@ impl Fleet {
             Host { presence: presence.clone(), invite, outbox: None, relay: None, leaves: None, runs: Runs::default() }
         });
         if let Some(older) = host.outbox.take_if(|_| presence.spell > host.presence.spell) {
-            older.close(Problem::new(Code::Conflict, "this host has connected again, which ends the older connection"));
+            older.cut_off(Problem::new(
+                Code::Conflict,
+                "this host has connected again, which ends the older connection",
+            ));
         }
         let vanished = presence.pass.is_some() && !presence.connected;
         let leaves = vanished.then(|| presence.since.max(presence.spell).max(self.started) + self.forget_after);
@@ -234,5 +234,28 @@ impl Fleet {
         self.delete(Table::Hosts, id, "");
         self.to_devices(&frame(&FromRelay::HostGone { host: id.clone() }));
         self.watch_for_silence(id);
+    }
+}
+
+/// For one more host of a reusable invite.
+fn has_place(of_invite: u32, cap: u32, of_fleet: usize) -> Result<(), Problem> {
+    let message = if of_fleet >= MAX_HOSTS {
+        format!("a fleet has at most {MAX_HOSTS} hosts; end some, or make another fleet")
+    } else if of_invite >= cap {
+        format!("this link has all of its {cap} hosts; end one, or ask an owner for a larger invite")
+    } else {
+        return Ok(());
+    };
+    Err(Problem::new(Code::Limit, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fleet_stops_at_a_hundred_thousand_hosts_and_does_not_blame_the_invite() {
+        assert_eq!(has_place(5, u32::MAX, 99_999), Ok(()));
+        assert!(has_place(5, u32::MAX, 100_000).unwrap_err().message.starts_with("a fleet has at most 100000 hosts"));
     }
 }

@@ -4,7 +4,7 @@ use super::hosts::Presence;
 use super::{Change, Fleet};
 use crate::outbox::{Frame, Outbox, frame};
 use crate::pager::{Alerts, Event};
-use crate::store::Table;
+use crate::store::{Row, Table};
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{MemberId, RequestId, RunId};
@@ -18,6 +18,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 /// All of a host's cards: the most runs that it may have, at a large card each.
 const MAX_HOST_BYTES: usize = 128 * 1024 * 1024;
 const MAX_FLEET_BYTES: usize = 1024 * 1024 * 1024;
+/// What an open alert counts as beside its card, for its page to each device.
+const ALERT_BYTES: usize = 4096;
 /// A mark with a long name is under 2 KB.
 const MAX_MARK_BYTES: usize = 8 * 1024;
 
@@ -53,7 +55,7 @@ impl Run {
     }
 
     fn bytes(&self) -> usize {
-        self.frame.len() + summary_bytes(&self.summaries)
+        self.frame.len() + alert_bytes(&self.envelope, &self.summaries)
     }
 
     fn is_locked(&self) -> bool {
@@ -71,6 +73,24 @@ pub struct Runs {
     bytes: usize,
 }
 
+impl Runs {
+    /// For a card of this size, in a fleet whose cards come to `fleet_bytes`. One that is no larger always fits.
+    fn has_room(&self, run: &RunId, bytes: usize, fleet_bytes: usize) -> Result<(), Problem> {
+        let known = self.by_id.get(run);
+        let growth = bytes.saturating_sub(known.map_or(0, |known| known.bytes()));
+        let limit = if known.is_none() && self.by_id.len() >= MAX_RUNS_PER_HOST {
+            format!("a host has at most {MAX_RUNS_PER_HOST} runs")
+        } else if growth > 0 && self.bytes + growth > MAX_HOST_BYTES {
+            format!("a host has at most {} MB of cards", MAX_HOST_BYTES >> 20)
+        } else if growth > 0 && fleet_bytes + growth > MAX_FLEET_BYTES {
+            format!("a fleet has at most {} MB of cards", MAX_FLEET_BYTES >> 20)
+        } else {
+            return Ok(());
+        };
+        Err(Problem::new(Code::Limit, format!("no room: {limit}; end some runs")))
+    }
+}
+
 impl Fleet {
     pub(super) fn report(
         &mut self,
@@ -85,11 +105,14 @@ impl Fleet {
         if self.run(host, &envelope.run).is_some_and(|known| known.counter >= counter) {
             return Ok(());
         }
+        self.has_room_to_store()?;
         // A summary that cannot be used is left out: the page then says less, but is sent.
         let usable = |summary| Some((self.read::<Summary>(&summary, host, MAX_PUSH_BYTES).ok()?.alert, summary));
         let summaries: Vec<_> = summaries.into_iter().filter_map(usable).collect();
-        self.make_room(host, &envelope.run, update.as_str().len() + summary_bytes(&summaries))?;
+        self.make_room(host, &envelope.run, update.as_str().len() + alert_bytes(&envelope, &summaries))?;
         let report = Report { at: self.now, counter, envelope, update, summaries };
+        // Before the others are told: one that then read the store without this run would take it for gone.
+        self.save_run(host, &report);
         self.commit(Change::Report { host: host.clone(), report });
         Ok(())
     }
@@ -97,18 +120,8 @@ impl Fleet {
     /// Finished runs give way, oldest first.
     fn make_room(&mut self, host: &MemberId, run: &RunId, bytes: usize) -> Result<(), Problem> {
         while let Some(runs) = self.hosts.get(host).map(|host| &host.runs) {
-            let known = runs.by_id.get(run);
-            let growth = bytes.saturating_sub(known.map_or(0, |known| known.bytes()));
-            let has_room = runs.bytes + growth <= MAX_HOST_BYTES && self.bytes + growth <= MAX_FLEET_BYTES;
-            if (has_room || growth == 0) && (known.is_some() || runs.by_id.len() < MAX_RUNS_PER_HOST) {
-                break;
-            }
-            let Some((_, oldest)) = runs.done.first() else {
-                let megabytes = MAX_HOST_BYTES >> 20;
-                let message =
-                    format!("no room: a host has at most {MAX_RUNS_PER_HOST} runs and {megabytes} MB of cards");
-                return Err(Problem::new(Code::Limit, message));
-            };
+            let Err(problem) = runs.has_room(run, bytes, self.bytes) else { break };
+            let (_, oldest) = runs.done.first().ok_or(problem)?;
             self.commit(Change::RunGone { host: host.clone(), run: oldest.clone() });
         }
         Ok(())
@@ -144,7 +157,6 @@ impl Fleet {
         if !self.hosts.contains_key(host) || self.run(host, &id).is_some_and(|known| known.counter >= report.counter) {
             return;
         }
-        self.save(Table::Runs, host, id.as_str(), report.counter, &report);
         let Report { at, counter, envelope, update, summaries } = report;
         let frame = frame(&FromRelay::Run { update });
         self.to_devices(&frame);
@@ -158,6 +170,20 @@ impl Fleet {
         self.list(host, Run { at, counter, envelope, frame, summaries, mark });
         if self.hosts.get(host).is_some_and(|host| !host.presence.connected) {
             self.watch_for_silence(host);
+        }
+    }
+
+    /// A card that begins or ends a run or a block is stored at once. Any other may be overtaken by the next.
+    fn save_run(&self, host: &MemberId, report: &Report) {
+        let Envelope { run, state, .. } = &report.envelope;
+        let pages =
+            |envelope: &Envelope| envelope.alerts.iter().filter(|alert| !alert.quiet).cloned().collect::<Vec<_>>();
+        let pages_alike = self.run(host, run).is_some_and(|known| pages(&known.envelope) == pages(&report.envelope));
+        if pages_alike && *state != State::Done {
+            let row = Row { version: report.counter, body: crate::to_json(report) };
+            self.journal.rewrite(self.key(Table::Runs, host, run.as_str()), row);
+        } else {
+            self.save(Table::Runs, host, run.as_str(), report.counter, report);
         }
     }
 
@@ -230,6 +256,18 @@ impl Fleet {
     }
 }
 
-fn summary_bytes(summaries: &[(RequestId, Signed<Summary>)]) -> usize {
-    summaries.iter().map(|(_, summary)| summary.as_str().len()).sum()
+fn alert_bytes(envelope: &Envelope, summaries: &[(RequestId, Signed<Summary>)]) -> usize {
+    envelope.alerts.len() * ALERT_BYTES + summaries.iter().map(|(_, summary)| summary.as_str().len()).sum::<usize>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fleets_cards_stop_at_a_gigabyte_even_on_a_host_with_room() {
+        let has_room = |bytes| Runs::default().has_room(&RunId::random(), bytes, (1 << 30) - 100);
+        assert_eq!(has_room(100), Ok(()));
+        assert_eq!(has_room(101).unwrap_err().message, "no room: a fleet has at most 1024 MB of cards; end some runs");
+    }
 }

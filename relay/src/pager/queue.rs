@@ -18,6 +18,8 @@ const CLAIM_AGAIN: Millis = 1000;
 const BACK_OFF: (Millis, Millis) = (1000, 5 * 60_000);
 /// However long the push service asks for.
 const MAX_RETRY_AFTER: Millis = 60 * 60_000;
+/// Between relays' clocks. A page from further ahead was stored before the clock was set back.
+const MAX_SKEW: Millis = 10_000;
 
 pub(super) struct Queue {
     pub device: MemberId,
@@ -98,11 +100,14 @@ impl Queue {
         }
     }
 
-    pub fn learn(&mut self, page: Page, lasts: bool, scene: &Scene) {
+    pub fn learn(&mut self, mut page: Page, lasts: bool, scene: &Scene) {
         // Of two equal accounts the older is kept, so that a restart does not renew a page.
         let order = |page: &Page| (page.version(), std::cmp::Reverse(page.view.created));
         if self.slots.get(&page.view.id).is_some_and(|known| order(&known.page) >= order(&page)) {
             return;
+        }
+        if page.view.updated > scene.now + MAX_SKEW {
+            page.set_back(page.view.updated - scene.now);
         }
         self.retry_at = self.retry_at.max(page.retry_at.unwrap_or(0));
         self.put(page, lasts, scene);
@@ -125,6 +130,14 @@ impl Queue {
 
     pub fn wish(&mut self, wishes: Wishes, scene: &Scene) {
         self.wishes = wishes;
+        self.plan_all(scene);
+    }
+
+    pub fn set_back(&mut self, by: Millis, scene: &Scene) {
+        for time in [&mut self.joined, &mut self.not_before, &mut self.retry_at] {
+            *time = time.saturating_sub(by);
+        }
+        self.slots.values_mut().for_each(|slot| slot.page.set_back(by));
         self.plan_all(scene);
     }
 

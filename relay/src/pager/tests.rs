@@ -227,6 +227,15 @@ fn quiet_hours_end_by_the_devices_own_clock_on_the_night_that_it_changes() {
 }
 
 #[test]
+fn quiet_hours_that_end_as_they_start_hold_nothing() {
+    let mut story = Story::new();
+    let hours = QuietHours { from: 10 * 60, until: 10 * 60, time_zone: "UTC".to_owned() };
+    story.wish(Paging { quiet_hours: Some(hours), ..Paging::default() });
+    story.block("api");
+    assert_eq!(story.after(MINUTE), ["api"]);
+}
+
+#[test]
 fn wishes_that_make_no_sense_are_refused_with_the_cause() {
     let quiet = |until, zone: &str| Paging {
         quiet_hours: Some(QuietHours { from: 0, until, time_zone: zone.to_owned() }),
@@ -333,6 +342,29 @@ fn a_test_page_that_could_not_be_sent_does_not_turn_up_later() {
 }
 
 #[test]
+fn a_new_devices_announcement_waits_a_week_for_a_subscription() {
+    for (wait, sent) in [(7 * 24 * HOUR - 1, 1), (7 * 24 * HOUR, 0)] {
+        let mut story = Story::new();
+        story.subscribe(false);
+        story.join("tablet", true);
+        story.after(wait);
+        story.subscribe(true);
+        assert_eq!(story.after(HOUR).len(), sent);
+    }
+}
+
+#[test]
+fn a_push_service_puts_a_page_off_by_an_hour_at_most_or_five_minutes_if_it_names_no_time() {
+    for (asked, tries_an_hour) in [(Some(Millis::MAX), 1), (None, 12)] {
+        let mut story = Story::new();
+        story.outcome = Outcome::Retry(asked);
+        story.block("api");
+        story.after(24 * HOUR);
+        assert_eq!(story.after(HOUR).len(), tries_an_hour);
+    }
+}
+
+#[test]
 fn a_day_of_blocks_leaves_a_short_history_and_a_removed_device_none() {
     let mut story = Story::new();
     for n in 0..1440 {
@@ -343,4 +375,32 @@ fn a_day_of_blocks_leaves_a_short_history_and_a_removed_device_none() {
     assert_eq!((story.pushes.len(), story.stored.len(), story.pager.alerts.len()), (1440, 100, 0));
     story.tell(Event::Removed { device: id("phone") });
     assert!(story.stored.is_empty());
+}
+
+#[test]
+fn a_clock_that_is_set_back_lengthens_no_wait() {
+    let mut story = Story::new();
+    story.wish(Paging { remind_minutes: Some(10), ..Paging::default() });
+    story.block("early");
+    story.lose("laptop", 1);
+    assert_eq!(story.after(5 * SECOND), ["early"]);
+    story.block("waiting");
+    story.now -= HOUR;
+    story.tell(Event::Tick);
+    assert_eq!(story.after(5 * SECOND), ["waiting"]);
+    story.block("new");
+    assert_eq!(story.after(5 * SECOND), ["new"]);
+    assert_eq!(story.after(2 * MINUTE), ["silent laptop"]);
+    assert!(story.after(8 * MINUTE)[0].starts_with("early"));
+}
+
+#[test]
+fn a_page_that_was_stored_before_the_clock_was_set_back_is_tried_again_in_time() {
+    let mut story = Story::new();
+    story.outcome = Outcome::Retry(Some(MINUTE));
+    story.block("api");
+    assert_eq!(story.after(5 * SECOND), ["api"]);
+    (story.now, story.outcome) = (story.now - HOUR, Outcome::Accepted);
+    story.restart(|story| story.block("api"));
+    assert_eq!(story.after(MINUTE), ["api"]);
 }

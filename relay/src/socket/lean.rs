@@ -1,13 +1,13 @@
 //! A WebSocket that holds no buffers while nothing is under way. The library's stay as large as the largest
 //! message that they have carried, which would be much of an idle host's cost. So its codec is made when
-//! there is work, and dropped between messages.
+//! there is work, and dropped between messages. It takes only a small first message, until it is widened.
 
 use beckon_protocol::wire::MAX_FRAME_BYTES;
 use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt};
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
@@ -16,12 +16,16 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 const READ_BUFFER_BYTES: usize = 8 * 1024;
 /// Frames are gathered up to this before a write.
 const WRITE_BUFFER_BYTES: usize = 16 * 1024;
+/// Unsent, at most. The codec answers pings by itself, and would gather pongs without end for one who never reads.
+const MAX_UNSENT_BYTES: usize = 2 * MAX_FRAME_BYTES;
+/// A hello is under 2 KB. The codec sets aside what a frame's header claims, so a stranger may claim little.
+const MAX_FIRST_BYTES: usize = 16 * 1024;
 
 type Codec<S> = WebSocketStream<Counted<S>>;
 
 /// The server's end. Exactly one of `resting` and `working` holds the connection.
 pub struct Lean<S> {
-    resting: Option<S>,
+    resting: Option<Counted<S>>,
     working: Option<Box<Codec<S>>>,
     /// Only the codec knows how far a closing handshake has come, so it is then kept.
     is_closing: bool,
@@ -29,19 +33,51 @@ pub struct Lean<S> {
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Lean<S> {
     pub fn new(upgraded: S) -> Self {
-        Self { resting: Some(upgraded), working: None, is_closing: false }
+        let stream = Counted { stream: upgraded, held: 0, first_bytes: Some(Vec::new()) };
+        Self { resting: Some(stream), working: None, is_closing: false }
+    }
+
+    /// Takes messages of full size, once the first has been read. A codec's limits are fixed and more may
+    /// have come with that message, so a new codec reads it all again.
+    pub fn widened(mut self) -> Self {
+        if let Some(mut stream) = self.take_stream() {
+            let read = stream.first_bytes.take().unwrap_or_default();
+            stream.held = read.len();
+            self.start_codec(stream, read);
+            self.next().now_or_never();
+        }
+        self
+    }
+
+    /// Says that it is closing, and discards whatever comes until the other side has closed too.
+    pub async fn wind_down(mut self) -> io::Result<()> {
+        _ = self.close().await;
+        while let Some(Ok(_)) = self.next().await {}
+        let Some(Counted { mut stream, .. }) = self.take_stream() else { return Ok(()) };
+        stream.shutdown().await?;
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)
+    }
+
+    fn take_stream(&mut self) -> Option<Counted<S>> {
+        self.resting.take().or_else(|| Some(self.working.take()?.into_inner()))
+    }
+
+    fn start_codec(&mut self, stream: Counted<S>, read: Vec<u8>) {
+        let limit = Some(if stream.first_bytes.is_some() { MAX_FIRST_BYTES } else { MAX_FRAME_BYTES });
+        let config = WebSocketConfig::default()
+            .read_buffer_size(READ_BUFFER_BYTES)
+            .write_buffer_size(WRITE_BUFFER_BYTES)
+            .max_write_buffer_size(MAX_UNSENT_BYTES)
+            .max_frame_size(limit)
+            .max_message_size(limit);
+        // With no handshake to make, this never waits.
+        self.working =
+            Codec::from_partially_read(stream, read, Role::Server, Some(config)).now_or_never().map(Box::new);
     }
 
     fn codec(&mut self) -> Result<&mut Codec<S>, Error> {
         if let Some(stream) = self.resting.take() {
-            let config = WebSocketConfig::default()
-                .read_buffer_size(READ_BUFFER_BYTES)
-                .write_buffer_size(WRITE_BUFFER_BYTES)
-                .max_frame_size(Some(MAX_FRAME_BYTES))
-                .max_message_size(Some(MAX_FRAME_BYTES));
-            // With no handshake to make, this never waits.
-            let codec = Codec::from_raw_socket(Counted { stream, held: 0 }, Role::Server, Some(config));
-            self.working = codec.now_or_never().map(Box::new);
+            self.start_codec(stream, Vec::new());
         }
         self.working.as_deref_mut().ok_or(Error::AlreadyClosed)
     }
@@ -54,7 +90,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Lean<S> {
                 && matches!(codec.poll_flush_unpin(context), Poll::Ready(Ok(())))
         };
         if let Some(codec) = self.working.take_if(is_empty) {
-            self.resting = Some(codec.into_inner().stream);
+            self.resting = Some(codec.into_inner());
         }
     }
 }
@@ -115,14 +151,22 @@ struct Counted<S> {
     stream: S,
     /// At least as many bytes as the codec has read and not yet handed on.
     held: usize,
+    /// All that was read, until the socket is widened.
+    first_bytes: Option<Vec<u8>>,
 }
 
 impl<S: AsyncRead + Unpin> AsyncRead for Counted<S> {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        // Empty fragments would never add up to the codec's limit.
+        if self.first_bytes.as_ref().is_some_and(|bytes| bytes.len() > MAX_FIRST_BYTES + READ_BUFFER_BYTES) {
+            return Poll::Ready(Err(io::ErrorKind::InvalidData.into()));
+        }
         let before = into.filled().len();
-        let outcome = Pin::new(&mut self.stream).poll_read(context, into);
-        self.held = self.held.saturating_add(into.filled().len() - before);
-        outcome
+        ready!(Pin::new(&mut self.stream).poll_read(context, into))?;
+        let read = &into.filled()[before..];
+        self.held = self.held.saturating_add(read.len());
+        self.first_bytes.iter_mut().for_each(|bytes| bytes.extend_from_slice(read));
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -150,7 +194,34 @@ mod tests {
     /// The pipe between the two carries this many bytes at a time.
     async fn pair(bytes: usize) -> (Lean<DuplexStream>, WebSocketStream<DuplexStream>) {
         let (server, client) = duplex(bytes);
-        (Lean::new(server), WebSocketStream::from_raw_socket(client, Role::Client, None).await)
+        let (mut server, mut client) =
+            (Lean::new(server), WebSocketStream::from_raw_socket(client, Role::Client, None).await);
+        _ = tokio::join!(client.send("hello".into()), server.next());
+        (server.widened(), client)
+    }
+
+    #[tokio::test]
+    async fn what_came_right_behind_the_first_message_is_kept_and_may_be_large() {
+        let (server, client) = duplex(1 << 20);
+        let mut client = WebSocketStream::from_raw_socket(client, Role::Client, None).await;
+        let (mut server, large) = (Lean::new(server), Message::text("x".repeat(10 * MAX_FIRST_BYTES)));
+        client.feed("hello".into()).await.unwrap();
+        client.send(large.clone()).await.unwrap();
+        assert_eq!(server.next().await.unwrap().unwrap(), Message::text("hello"));
+        assert!(server.widened().next().await.unwrap().unwrap() == large);
+    }
+
+    #[tokio::test]
+    async fn pongs_for_one_who_never_reads_stop_gathering() {
+        let (mut server, mut client) = pair(4096).await;
+        for _ in 0..2 * MAX_UNSENT_BYTES / 127 {
+            client.send(Message::Ping(vec![0; 125].into())).await.unwrap();
+            server.next().await.unwrap().unwrap();
+        }
+        assert!(matches!(
+            server.codec().unwrap().start_send_unpin("x".repeat(200).into()),
+            Err(Error::WriteBufferFull(_))
+        ));
     }
 
     #[tokio::test]

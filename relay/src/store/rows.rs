@@ -3,6 +3,7 @@
 use super::{Result, Store, bulletins, integer, parse_id};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{FleetId, MemberId, PageId};
+use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, AssertSqlSafe, query, query_as};
 use std::collections::BTreeMap;
 
@@ -10,6 +11,8 @@ use std::collections::BTreeMap;
 const ROWS_PER_STATEMENT: usize = 128;
 /// Old records go in steps, so that the journal never waits long behind them.
 const RECORDS_PER_DELETE: u64 = 2000;
+/// For one read. No single record is this large.
+pub const ENOUGH_RECORD_BYTES: usize = 4 * 1024 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Table {
@@ -77,6 +80,7 @@ impl Store {
         keyed(table, fleet, query_as(AssertSqlSafe(select)).bind(fleet.as_str()).fetch_all(&self.pool).await?)
     }
 
+    /// On a writer's connection, so that no crowd of readers delays a page.
     pub async fn pages(&self, fleet: &FleetId, device: &MemberId, ids: &[PageId]) -> Result<Vec<(Key, Row)>> {
         let mut found = Vec::new();
         for ids in ids.chunks(ROWS_PER_STATEMENT) {
@@ -85,19 +89,27 @@ impl Store {
                 "SELECT member, id, version, body FROM pages WHERE fleet = $1 AND member = $2 AND id IN ({places})"
             )));
             let select = select.bind(fleet.as_str()).bind(device.as_str());
-            found.extend(ids.iter().fold(select, |select, id| select.bind(id.as_str())).fetch_all(&self.pool).await?);
+            found.extend(ids.iter().fold(select, |select, id| select.bind(id.as_str())).fetch_all(&self.writer).await?);
         }
         keyed(Table::Pages, fleet, found)
     }
 
-    /// Newest first, from just before this time, host and request.
+    /// Newest first, from just before this time, host and request. The row that passes
+    /// [`ENOUGH_RECORD_BYTES`] is the last.
     pub async fn records(&self, fleet: &FleetId, before: (Millis, &str, &str), limit: u32) -> Result<Vec<(Key, Row)>> {
-        let select = query_as(
+        let select = query_as::<_, Columns>(
             "SELECT member, id, version, body FROM records WHERE fleet = $1 AND (version, member, id) < ($2, $3, $4) \
              ORDER BY version DESC, member DESC, id DESC LIMIT $5",
         );
         let select = select.bind(fleet.as_str()).bind(integer(before.0)).bind(before.1).bind(before.2);
-        keyed(Table::Records, fleet, select.bind(i64::from(limit)).fetch_all(&self.pool).await?)
+        let (mut rows, mut found, mut bytes) = (select.bind(i64::from(limit)).fetch(&self.pool), Vec::new(), 0);
+        while bytes <= ENOUGH_RECORD_BYTES
+            && let Some(row) = rows.try_next().await?
+        {
+            bytes += row.3.len();
+            found.push(row);
+        }
+        keyed(Table::Records, fleet, found)
     }
 
     pub async fn forget_records(&self, fleet: &FleetId, before: Millis) -> Result<()> {

@@ -6,13 +6,13 @@ mod push;
 mod relay;
 
 pub use database::Database;
-pub use member::{Connection, Fleet, Member, envelope, now, opaque};
+pub use member::{Connection, Fleet, Member, envelope, now, opaque, padded};
 pub use push::PushService;
 pub use relay::{Api, Relay};
 
 use std::time::Duration;
 
-const DEADLINE: Duration = Duration::from_secs(60);
+pub const DEADLINE: Duration = Duration::from_secs(60);
 
 pub fn id<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
     text.parse().unwrap()

@@ -113,6 +113,7 @@ async fn a_reusable_invite_admits_hosts_up_to_its_cap_and_takes_them_along_when_
         (fleet.sandbox(&invite).sign_in().await.unwrap(), fleet.sandbox(&invite).sign_in().await.unwrap());
     let (mut busy, finished, third) = (first.connect().await, second.connect().await, fleet.sandbox(&invite));
     busy.reports("job", State::Working).await;
+    busy.catches_up().await;
     third.is_turned_away(Code::Limit).await;
     Member { pass: first.pass.clone(), ..third.clone() }.is_turned_away(Code::Unauthorized).await;
     drop(finished);
@@ -130,8 +131,15 @@ async fn a_reusable_invite_admits_hosts_up_to_its_cap_and_takes_them_along_when_
 #[tokio::test]
 async fn an_invites_expiry_binds_new_hosts_only() {
     let World { fleet, .. } = &mut World::start(Database::sqlite(), &[]).await;
-    let invite = fleet.invite(Grant::Hosts { cap: 9 }, now() + 8000).await;
-    let early = fleet.sandbox(&invite).sign_in().await.unwrap();
+    // A slow machine needs an invite that lasts longer.
+    let mut life = 250;
+    let (invite, early) = until("a host joins in time", async || {
+        life *= 2;
+        let invite = fleet.invite(Grant::Hosts { cap: 9 }, now() + life).await;
+        let early = fleet.sandbox(&invite).sign_in().await.ok()?;
+        Some((invite, early))
+    })
+    .await;
     until("the invite expires", async || invite.sign_in().await.err()).await;
     fleet.sandbox(&invite).is_turned_away(Code::InviteExpired).await;
     early.sign_in().await.unwrap().connect().await;

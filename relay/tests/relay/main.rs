@@ -20,6 +20,8 @@ macro_rules! on_both_databases {
 mod cluster;
 mod harness;
 mod joining;
+mod limits;
+mod neighbours;
 mod paging;
 mod routing;
 mod serving;

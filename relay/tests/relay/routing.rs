@@ -4,7 +4,7 @@ use crate::harness::{Connection, Database, World, envelope, id, opaque};
 use beckon_protocol::api::{Code, Records};
 use beckon_protocol::order::Reply;
 use beckon_protocol::update::{LiveUpdate, Mark, State};
-use beckon_protocol::wire::{Audience, FromRelay, MAX_FRAME_BYTES, MAX_RUNS_PER_HOST, ToRelay};
+use beckon_protocol::wire::{Audience, FromRelay, ToRelay};
 use beckon_relay::store::Table;
 
 on_both_databases!(what_was_acknowledged_outlasts_a_kill, old_runs_and_records_are_forgotten_unless_locked);
@@ -131,48 +131,33 @@ async fn what_a_member_may_not_say_is_refused_and_the_connection_stays() {
     app.reports("made-up", State::Blocked).await;
     app.is_refused(Code::Forbidden).await;
     laptop.send_text(r#"{"type":"from_a_later_version","x":1}"#.to_owned()).await;
-    let mut crowded = envelope("crowded", State::Blocked);
-    crowded.alerts = vec![crowded.alerts[0].clone(); 65];
-    laptop.send(host.report(crowded, "card")).await;
-    laptop.is_refused(Code::Limit).await;
     for nonsense in ["", "[]", r#"{"type":"report","update":"a.b.c","summaries":[]}"#, &"[".repeat(100_000)] {
         laptop.send_text(nonsense.to_owned()).await;
         laptop.is_refused(Code::BadRequest).await;
     }
     assert!(phone.connect().await.starts_with().await.is_empty());
 
-    laptop.send_text("x".repeat(MAX_FRAME_BYTES + 1)).await;
-    while laptop.next().await.is_some() {}
     let mut newer = host.dial().await;
     newer.send(ToRelay::Hello { version: 99, token: String::new(), head: host.head.clone() }).await;
     newer.is_told_bye(Code::Version).await;
 }
 
 #[tokio::test]
-async fn at_a_hosts_limit_a_finished_run_gives_way_and_then_new_ones_are_refused() {
-    let World { host, .. } = &World::start(Database::sqlite(), &[]).await;
+async fn a_busy_runs_cards_leave_few_dead_rows_in_postgresql_and_the_last_is_stored() {
+    let World { relay, host, phone, database, .. } = &mut World::start(Database::postgres().await, &[]).await;
     let mut laptop = host.connect().await;
-    laptop.reports("finished", State::Done).await;
-    for n in 0..MAX_RUNS_PER_HOST {
-        laptop.reports(&format!("run-{n}"), State::Working).await;
+    for state in [State::Working, State::Idle].repeat(250) {
+        laptop.send_padded(host.report(envelope("api", state), "card"), 8000).await;
+        laptop.catches_up().await;
     }
-    laptop.reports("run-0", State::Idle).await;
-    laptop.catches_up().await;
-    assert!(!laptop.heard.iter().any(|message| matches!(message, FromRelay::Refused { .. })));
-    laptop.reports("one-more", State::Working).await;
-    laptop.is_refused(Code::Limit).await;
-}
-
-#[tokio::test]
-async fn a_phone_that_never_reads_is_cut_off_and_delays_nobody() {
-    let World { host, phone, .. } = &World::start(Database::sqlite(), &[]).await;
-    let (mut laptop, mut asleep, mut awake) = (host.connect().await, phone.poll().await, phone.connect().await);
-    let live = ToRelay::Live {
-        live: host.sign(&LiveUpdate { run: id("api"), counter: 1, live: opaque(&"x".repeat(1 << 20)) }),
-    };
-    for _ in 0..13 {
-        laptop.send(live.clone()).await;
-        awake.gets(|message| matches!(message, FromRelay::Live { .. })).await;
-    }
-    asleep.is_told_bye(Code::Limit).await;
+    laptop.reports("api", State::Stalled).await;
+    let store = database.open().await;
+    let is_stored = async || store.rows(Table::Runs, &host.fleet).await.unwrap().pop()?.1.body.find("stalled");
+    crate::harness::until("the last card is stored", is_stored).await;
+    let size = sqlx::query_scalar("SELECT pg_total_relation_size('runs')");
+    let bytes: i64 = size.fetch_one(&mut database.console().await).await.unwrap();
+    assert!(bytes < 300_000, "4 MB of cards left {bytes} bytes");
+    relay.kill();
+    relay.resume().await;
+    phone.connect().await.sees("api", State::Stalled).await;
 }

@@ -28,21 +28,23 @@ async fn what_keeps_it_from_starting_is_one_line_with_the_fix() {
     let (relay, used) = (Relay::start(&database, &[]).await, database.storage().data.unwrap());
     let address = relay.api.url.trim_start_matches("http://");
     std::fs::write(folder.path().join("relay.db"), "these are somebody's notes, and no database at all").unwrap();
-    let mut stopped = Database::postgres().await;
-    stopped.stop();
-    let stopped = stopped.storage().database_url.unwrap().replace('@', ":hunter2@");
-    for (flag, value, cause) in [
-        ("--listen", address, "already in use"),
-        ("--data", used.to_str().unwrap(), "another relay"),
-        ("--data", folder.path().to_str().unwrap(), "not a database"),
-        ("--database-url", "mysql://me:hunter2@db/x", "postgres://"),
-        ("--database-url", &stopped, "cannot connect"),
-    ] {
+    let mut postgres = Database::postgres().await;
+    let latin = sqlx::raw_sql("CREATE DATABASE postgres_latin ENCODING 'LATIN1' TEMPLATE template0");
+    latin.execute(&mut postgres.console().await).await.unwrap();
+    let url = postgres.storage().database_url.unwrap().replace('@', ":hunter2@");
+    let is_refused = |flag: &str, value: &str, cause: &str| {
         let output = Relay::command().env("BECKON_LISTEN", "127.0.0.1:0").args([flag, value]).output().unwrap();
         let said = String::from_utf8(output.stderr).unwrap();
         assert!(said.contains(cause) && said.lines().count() == 1 && !said.contains("hunter2"), "{said}");
         assert_eq!(output.status.code(), Some(1));
-    }
+    };
+    is_refused("--listen", address, "already in use");
+    is_refused("--data", used.to_str().unwrap(), "another relay");
+    is_refused("--data", folder.path().to_str().unwrap(), "is damaged; move that folder away");
+    is_refused("--database-url", "mysql://me:hunter2@db/x", "postgres://");
+    is_refused("--database-url", &format!("{url}_latin"), "encoding is LATIN1");
+    postgres.stop();
+    is_refused("--database-url", &url, "cannot connect");
     assert_eq!(Relay::command().args(["--public-url", "beckon.example"]).output().unwrap().status.code(), Some(2));
 }
 
@@ -59,6 +61,8 @@ async fn any_origin_may_call_and_every_refusal_is_a_problem() {
         (Method::GET, "/v1/socket", "", Code::BadRequest),
         (Method::POST, "/v1/sign-in", "no object", Code::BadRequest),
         (Method::POST, "/v1/sign-in", &"x".repeat(20_000), Code::Limit),
+        (Method::POST, "/v1/fleets/%ff/roster", "", Code::UnknownFleet),
+        (Method::POST, "/v1/pages/%ff/received", "", Code::Unauthorized),
         (Method::POST, "/v1/poll/receive", "", Code::NotFound),
     ] {
         assert_eq!(api.call::<()>(method, path, &body).await.unwrap_err().code, code, "{path}");

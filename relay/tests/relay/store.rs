@@ -106,3 +106,14 @@ async fn a_bulletin_of_any_length_arrives_whole_and_a_lost_connection_is_told() 
     database.stop();
     assert_eq!(bulletins.next().await, None);
 }
+
+#[tokio::test]
+async fn a_crowd_of_readers_is_not_taken_for_an_outage() {
+    let database = Database::postgres().await;
+    let (store, _lock) = (database.open().await, database.lock("admissions").await);
+    let crowd = futures_util::future::join_all((0..20).map(|_| store.knows_token("guess")));
+    tokio::select! {
+        _ = crowd => unreachable!(),
+        ping = async { (database.keeps_waiting(10).await, store.ping().await).1 } => ping.unwrap(),
+    }
+}

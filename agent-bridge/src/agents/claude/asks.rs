@@ -1,7 +1,7 @@
 //! A `PermissionRequest` as a person sees it, and a choice as the hook's reply. Whatever a card's form
 //! does not show of the input goes in `extra`: nothing is approved unseen.
 
-use crate::agents::{Fields, questions_in, string};
+use crate::agents::{Fields, denial, questions_in, string};
 use beckon_protocol::request::{Ask, Choice, Edit, Input, Mode, Question, Rule};
 use serde_json::{Value, json};
 
@@ -95,8 +95,7 @@ pub fn answer(payload: &Value, choice: &Choice) -> Option<Value> {
             json!({"behavior": "allow", "updatedPermissions": [suggestions(payload).nth(*index as usize)?.1]})
         }
         Choice::Deny { reason, end_turn } => {
-            let message = if reason.trim().is_empty() { "The user denied this." } else { reason };
-            json!({"behavior": "deny", "message": message, "interrupt": end_turn})
+            json!({"behavior": "deny", "message": denial(reason), "interrupt": end_turn})
         }
         Choice::Reply { answers } => {
             let pairs =

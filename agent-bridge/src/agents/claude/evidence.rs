@@ -1,11 +1,12 @@
 //! What Claude Code leaves in its status file, its transcripts and its child processes. None of this is
 //! documented, so each source only adds to what the hooks say, and anything unexpected shows nothing.
 
-use crate::agents::{Evidence, Shown, StatusFile, string, time};
+use super::{description, task_change};
+use crate::agents::{Evidence, Reader, Shown, StatusFile, string, time};
 use crate::event::{Event, Origin, Status};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
-pub const EVIDENCE: Evidence = Evidence { status, transcript, handed_back, words, runs_command };
+pub const EVIDENCE: Evidence = Evidence { status, transcript, starts: Some(starts), handed_back, words, runs_command };
 
 pub const NOTIFICATION: &str = "<task-notification>";
 const INTERRUPTED: &str = "[Request interrupted by user";
@@ -48,6 +49,23 @@ fn transcript(line: &str) -> Option<Shown> {
         _ => return None,
     };
     Some((at, events))
+}
+
+/// A call and its result are on two lines, which together hold what the call's last hook was given.
+fn starts(origin: Origin) -> Reader {
+    let mut calls = Map::new();
+    Box::new(move |line| {
+        let is_telling = ["\"tool_use\"", "askId\"", "\"isAsync\""].iter().any(|word| line.contains(word));
+        let line: Value = serde_json::from_str(is_telling.then_some(line)?).ok()?;
+        let blocks = line["message"]["content"].as_array()?;
+        for call in blocks.iter().filter(|block| block["type"] == "tool_use") {
+            let input = json!({"description": description(&call["input"])});
+            calls.insert(string(call, "id")?, json!({"tool_name": call["name"], "tool_input": input}));
+        }
+        let mut payload = calls.swap_remove(blocks.first()?["tool_use_id"].as_str()?)?;
+        payload["tool_response"] = line["toolUseResult"].clone();
+        Some((time(&line["timestamp"])?, vec![task_change(&payload, &origin)?]))
+    })
 }
 
 fn tool_news(block: &Value, line: &Value) -> Option<Event> {

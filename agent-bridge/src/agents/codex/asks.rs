@@ -1,7 +1,7 @@
 //! Codex's requests as a person sees them, and a choice as its reply: by hook, and by control socket.
 //! Whatever a card's form does not show of a request goes in `extra`.
 
-use crate::agents::{Fields, questions_in, string};
+use crate::agents::{Fields, denial, questions_in, string};
 use crate::event::{Asked, Call, Dialog};
 use crate::text::head;
 use beckon_protocol::request::{Ask, Choice, Input, Question, Rule};
@@ -44,8 +44,7 @@ pub fn hook_reply(_: &Value, choice: &Choice) -> Option<Value> {
     let decision = match choice {
         Choice::Allow { rule: None } => json!({"behavior": "allow"}),
         Choice::Deny { reason, .. } => {
-            let message = if reason.trim().is_empty() { "The user denied this." } else { reason };
-            json!({"behavior": "deny", "message": message})
+            json!({"behavior": "deny", "message": denial(reason)})
         }
         _ => return None,
     };
@@ -168,11 +167,12 @@ fn marked_as_is(diff: &str) -> String {
     format!("{}\n", diff.trim_end_matches('\n'))
 }
 
-/// A secret is left to the terminal, since a device's answer is kept in the audit record.
+/// A secret is left to the terminal, since a device's answer is kept in the audit record. So is a question
+/// with no id to answer it by.
 fn questions(params: &Value) -> Option<Vec<Question>> {
     questions_in(params, |given, question| {
         let free_text = given["isOther"] == true || question.options.is_empty();
-        (given["isSecret"] != true).then_some(Question { free_text, ..question })
+        (given["isSecret"] != true && given["id"].is_string()).then_some(Question { free_text, ..question })
     })
 }
 
@@ -205,7 +205,11 @@ mod tests {
     #[test]
     fn what_cannot_be_shown_whole_or_is_secret_takes_no_answer() {
         assert_eq!(shown(FILE_CHANGE, json!({"itemId": "unseen"})).wait, 0);
-        assert_eq!(shown(QUESTIONS, json!({"questions": [{"question": "Password?", "isSecret": true}]})).wait, 0);
+        assert_eq!(
+            shown(QUESTIONS, json!({"questions": [{"id": "a", "question": "Password?", "isSecret": true}]})).wait,
+            0
+        );
+        assert_eq!(shown(QUESTIONS, json!({"questions": [{"question": "Which colour?"}]})).wait, 0);
         assert_eq!(shown(ELICITATION, json!({"message": "Which account?"})).wait, 0);
     }
 }

@@ -4,7 +4,8 @@ use crate::agents::{Evidence, Shown, string, time};
 use crate::event::Event;
 use serde_json::Value;
 
-pub const EVIDENCE: Evidence = Evidence { status: |_, _| None, transcript, handed_back, words, runs_command };
+pub const EVIDENCE: Evidence =
+    Evidence { status: |_, _| None, transcript, starts: None, handed_back, words, runs_command };
 
 fn transcript(line: &str) -> Option<Shown> {
     // Most lines are long and of no interest, so only those with a telling word are parsed.

@@ -1,9 +1,8 @@
 //! Gemini CLI's tool calls and dialogs. A dialog does not name its call, so both get an id made of
 //! what they have in common: the command, the file's name or the tool.
 
-use crate::agents::{fingerprint, questions_in, string};
+use crate::agents::{detail, fingerprint, questions_in, string};
 use crate::event::{Asked, Call, Dialog, Event, Subagent};
-use crate::text::head;
 use beckon_protocol::request::{Ask, Input, Question};
 use serde_json::Value;
 use std::path::Path;
@@ -27,12 +26,11 @@ const UNASKED: [&str; 8] = [
 ];
 
 pub fn call(tool: &str, input: &Value) -> Call {
-    let details = ["command", "file_path", "dir_path", "pattern", "query", "prompt"];
     Call {
         id: Some(id(tool, input)),
         tool: tool.to_owned(),
         fingerprint: fingerprint(tool, input),
-        detail: details.iter().find_map(|field| input[field].as_str()).map(|detail| head(detail).to_owned()),
+        detail: detail(input, &["command", "file_path", "dir_path", "pattern", "query", "prompt"]),
         timeout: None,
     }
 }

@@ -6,7 +6,8 @@ use crate::agents::{Evidence, Shown, string, time};
 use crate::event::Event;
 use serde_json::Value;
 
-pub const EVIDENCE: Evidence = Evidence { status: |_, _| None, transcript, handed_back: |_| None, words, runs_command };
+pub const EVIDENCE: Evidence =
+    Evidence { status: |_, _| None, transcript, starts: None, handed_back: |_| None, words, runs_command };
 
 /// The program's own note, on a line of the type `info`.
 const CANCELLED: &str = "Request cancelled.";

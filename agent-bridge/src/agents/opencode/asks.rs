@@ -1,7 +1,7 @@
 //! OpenCode's permissions and questions as a person sees them, and a choice as calls to its API. A
 //! permission names only patterns, so the card shows the input of the call that asks.
 
-use crate::agents::{Fields, questions_in};
+use crate::agents::{Fields, denial, questions_in};
 use beckon_protocol::request::{Ask, Choice, Edit, Input, Question, Rule};
 use serde_json::{Value, json};
 
@@ -69,10 +69,7 @@ pub fn answer(payload: &Value, choice: &Choice) -> Option<Value> {
         Choice::Allow { rule: Some(_) } => reply(json!({"reply": "always"})),
         Choice::Deny { end_turn: true, .. } => reply(json!({"reply": "reject"})),
         // With no message, a refusal would end the turn.
-        Choice::Deny { reason, .. } => {
-            let message = if reason.trim().is_empty() { "The user denied this." } else { reason };
-            reply(json!({"reply": "reject", "message": message}))
-        }
+        Choice::Deny { reason, .. } => reply(json!({"reply": "reject", "message": denial(reason)})),
         Choice::Approve { .. } | Choice::Terminal => return None,
     }];
     match choice {

@@ -66,7 +66,7 @@ impl Spawns {
                     key: process_key(process),
                     process: Some(process),
                     unsupervised: parent.origin.unsupervised,
-                    cwd,
+                    cwd: cwd.to_string_lossy().into_owned().into(),
                     ..Origin::default()
                 };
                 let mut run = Run::new(origin, Some(parent.id.clone()), now);
@@ -138,9 +138,10 @@ fn is_below(tracker: &Tracker, parent: Option<&RunId>, process: Process) -> bool
     parent.is_some_and(|parent| process.ancestors().any(|above| above == parent))
 }
 
-/// An agent is a run's if it reports, or is the first agent below a wrapper or a run's script.
+/// An agent is a run's if it reports, or is the first agent below a wrapper or a run's script. One that a
+/// supervisor keeps ready is nobody's worker.
 fn is_registered(agent: &Agent, agents: &[Agent], tracker: &Tracker) -> bool {
-    if tracker.nearest(&agent.processes).is_some() {
+    if tracker.nearest(&agent.processes).is_some() || survey::is_hosted(agent.processes[0]) {
         return true;
     }
     let is_agent = |process: &Process| agents.iter().any(|other| other.processes.contains(process));

@@ -1,7 +1,7 @@
 //! The few commands whose effect on the shell, or whose output, later commands depend on.
 
 use super::{Detached, Output, PID, Tracer, UNKNOWN, base_name, join, pattern_of};
-use crate::guard::changes;
+use crate::guard::find;
 use crate::shell::flags::{after_flags, has_flag, operands};
 use crate::shell::glob;
 
@@ -54,7 +54,7 @@ impl Tracer<'_> {
             "ls" | "realpath" | "readlink" => return text(&words().join("\n")),
             "seq" => return text("1"),
             "dirname" => return text(words().first()?.rsplit_once('/')?.0),
-            "find" => return text(&changes::found(args, &self.shell.cwd, self.place)),
+            "find" => return text(&find::found(args, &self.shell.cwd, self.place)),
             "pwd" => return text(&self.shell.cwd),
             "mktemp" => return text("/tmp/mktemp"),
             "git" if has_flag(args, "", "--show-toplevel") => {

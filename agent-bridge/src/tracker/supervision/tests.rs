@@ -320,3 +320,16 @@ fn words_in_the_status_file_are_neither_progress_nor_an_exit() {
     }
     assert_eq!(story.run.state, State::Stalled);
 }
+
+#[test]
+fn an_agent_that_asks_after_its_wrapper_has_ended_is_a_new_run() {
+    let (mut story, mut tracker) = (Story::wrapped(false), Tracker::default());
+    let origin = Origin { key: "agent".into(), process: Some(Process { pid: 3, start: 2 }), ..Origin::default() };
+    story.run.adopt(&origin);
+    story.reports(Event::Exited { exit: Exit::Code { code: 0 } });
+    let id = tracker.insert(story.run);
+    let run_for = |event| tracker.run_for(&Report { origin: origin.clone(), events: vec![event], ..Report::default() });
+    let ask = beckon_protocol::request::Ask::Notice { text: "May I?".into() };
+    assert_eq!(run_for(Event::Asked(crate::event::Asked::new(call("make"), ask, Dialog::Shown))), None);
+    assert_eq!(run_for(Event::Closing), id, "its last word is no news");
+}

@@ -5,6 +5,7 @@ use crate::clock::MINUTE;
 use crate::event::Steer;
 use beckon_protocol::page::MAX_GIST_BYTES;
 use beckon_protocol::request::{ANSWERABLE_FOR, MAX_ASK_BYTES};
+use beckon_protocol::wire::MAX_ALERTS_PER_RUN;
 
 fn deny(end_turn: bool) -> Choice {
     Choice::Deny { reason: "not now".into(), end_turn }
@@ -64,6 +65,15 @@ fn input_past_the_limit_is_left_to_the_terminal_alone_or_in_sum() {
 }
 
 #[test]
+fn notices_on_top_of_the_most_requests_make_no_more_alerts_than_the_relay_takes() {
+    let mut scene = Scene::working();
+    (0..MAX_ALERTS_PER_RUN).for_each(|job| scene.hook("PermissionRequest", of_subagent(bash(&format!("job {job}")))));
+    scene.hook("StopFailure", json!({"error": "overloaded"}));
+    scene.hook("Notification", json!({"notification_type": "permission_prompt", "message": "Allow this host?"}));
+    assert_eq!((scene.titles().len(), scene.pages().len()), (MAX_ALERTS_PER_RUN + 1, MAX_ALERTS_PER_RUN));
+}
+
+#[test]
 fn a_gist_fits_a_push_whatever_the_script() {
     let mut scene = Scene::new();
     scene.hook("UserPromptSubmit", json!({"prompt": "𝕏".repeat(500)}));
@@ -87,10 +97,9 @@ fn the_keyboard_settles_a_request_and_lets_its_hook_go() {
 fn a_status_from_before_the_dialog_or_between_two_dialogs_settles_nothing() {
     let mut scene = Scene::working();
     scene.prompts(bash("make"));
-    scene.now += 20;
-    scene.event_at(Event::Terminal { status: Status::Busy }, scene.now - 10);
     scene.pass(MINUTE);
     scene.event_at(Event::Terminal { status: Status::Busy }, START);
+    scene.event_at(Event::Terminal { status: Status::Busy }, scene.now - 10);
     assert_eq!(scene.state(), State::Blocked);
 }
 
@@ -128,17 +137,17 @@ fn a_dialog_that_no_hook_reported_is_shown_with_no_buttons_until_it_closes() {
 }
 
 #[test]
-fn a_subagents_request_is_announced_outlives_the_turn_and_goes_to_the_terminal_at_a_key() {
+fn a_subagents_request_is_announced_outlives_the_turn_and_goes_to_the_terminal_on_typing() {
     let mut scene = Scene::working();
     let request = scene.prompts(of_subagent(bash("make")));
     assert!(request.hides_dialog && request.subagent.as_deref() == Some("reviewer"));
     assert!(matches!(&scene.effects[..], [Effect::Announce(text)] if text.contains("reviewer asks: Bash: make")));
     scene.hook("Stop", json!({}));
     scene.terminal(Status::Idle);
-    scene.with(|run, context| run.key_pressed(request.since - 1, context.now));
+    scene.typing(request.since - 1);
     assert_eq!((scene.state(), scene.told(&request)), (State::Blocked, None));
 
-    scene.with(|run, context| run.key_pressed(context.now, context.now));
+    scene.typing(scene.now);
     scene.event_at(Event::Terminal { status: Status::Idle }, scene.now - SECOND);
     assert_eq!((scene.state(), scene.told(&request)), (State::Blocked, Some(None)));
     scene.terminal(Status::Waiting);
@@ -147,14 +156,38 @@ fn a_subagents_request_is_announced_outlives_the_turn_and_goes_to_the_terminal_a
 }
 
 #[test]
+fn a_window_that_is_left_and_visited_keeps_a_hidden_dialog_answerable() {
+    let mut scene = Scene::working();
+    let request = scene.prompts(of_subagent(bash("make")));
+    for pause in [MINUTE, 3 * SECOND, 300, 3 * SECOND, SECOND, 2 * SECOND] {
+        scene.pass(pause);
+        scene.with(|run, context| run.input_seen(context.now, context.now));
+    }
+    // The daemon has set the stamp back, and finds it so at every look.
+    scene.typing(scene.now - 8 * SECOND);
+    assert_eq!(scene.answer(&request, ALLOW), Verdict::Done);
+}
+
+#[test]
 fn a_subagents_dialog_that_does_show_stays_answerable_on_both_sides() {
     let mut scene = Scene::working();
     let request = scene.prompts(of_subagent(bash("make")));
     scene.terminal(Status::Waiting);
-    scene.with(|run, context| run.key_pressed(context.now, context.now));
+    scene.typing(scene.now);
     assert_eq!((scene.told(&request), scene.card().requests[0].hides_dialog), (None, false));
     scene.terminal(Status::Busy);
     assert_eq!((scene.state(), scene.told(&request)), (State::Working, Some(None)));
+}
+
+#[test]
+fn the_main_agents_dialog_is_not_a_subagents_even_where_it_is_seen_before_its_hook() {
+    let mut scene = Scene::working();
+    let hidden = scene.prompts(of_subagent(bash("make")));
+    scene.terminal(Status::Waiting);
+    scene.prompts(bash("deploy"));
+    scene.terminal(Status::Busy);
+    assert_eq!(scene.titles(), ["Bash: make"]);
+    assert_eq!(scene.answer(&hidden, ALLOW), Verdict::Done);
 }
 
 #[test]
@@ -183,21 +216,6 @@ fn a_headless_run_waits_only_as_long_as_its_wrapper_says() {
     let request = scene.prompts(bash("make"));
     scene.pass(MINUTE);
     assert_eq!((scene.told(&request), scene.last_outcome()), (Some(None), Outcome::Withdrawn));
-}
-
-#[test]
-fn a_clock_that_is_set_back_strands_nothing() {
-    let mut scene = Scene::working();
-    scene.prompts(bash("make"));
-    scene.now -= 60 * MINUTE;
-    scene.hook("Stop", json!({}));
-    assert_eq!(scene.state(), State::Idle);
-
-    scene.prompts(bash("make again"));
-    scene.terminal(Status::Waiting);
-    scene.now -= 60 * MINUTE;
-    scene.terminal(Status::Busy);
-    assert_eq!(scene.state(), State::Working);
 }
 
 #[test]

@@ -21,7 +21,7 @@ impl Scene {
     }
 
     /// Lets time pass with nothing written anywhere, and gives the seconds at which it was checked.
-    fn stays_quiet(&mut self, time: Millis) -> Vec<u64> {
+    pub(super) fn stays_quiet(&mut self, time: Millis) -> Vec<u64> {
         let check = |run: &mut Run, now| run.background_is_due(now).then(|| run.background_checked(now)).is_some();
         let due = |_: &u64| {
             self.pass(SECOND);
@@ -150,4 +150,22 @@ fn text_that_only_quotes_a_notification_is_no_evidence() {
         line["timestamp"] = "2026-01-01T00:00:00Z".into();
         assert!(transcript(&line.to_string()).is_none_or(|(_, events)| events.is_empty()), "{line}");
     }
+}
+
+#[test]
+fn work_that_is_found_again_after_a_restart_lapses_when_it_would_have() {
+    let (mut scene, _) = Scene::until("background-shell", "PostToolUse");
+    let piece = scene.run().pieces()[0].clone();
+    scene.pass(10 * MINUTE);
+    scene.hook("Stop", json!({"background_tasks": [{"id": piece.id}]}));
+    scene.restart();
+    assert!(scene.run().has_lost_its_pieces());
+
+    let mut starts = agents::claude::ADAPTER.evidence.unwrap().starts.unwrap()(scene.run().origin.clone());
+    let shown = recording("background-shell.transcript").into_iter().filter_map(|line| starts(&line.to_string()));
+    shown.flat_map(|(_, events)| events).for_each(|event| scene.event_at(event, piece.shown.since));
+    scene.stays_quiet(30 * MINUTE - SECOND);
+    assert_eq!((scene.live().background, scene.is_busy()), (vec![piece.shown], true));
+    scene.stays_quiet(SECOND);
+    assert!(!scene.is_busy());
 }

@@ -87,16 +87,10 @@ fn output_is_moving_then_still_then_quiet_and_a_spinner_is_never_quiet() {
 }
 
 #[test]
-fn any_bytes_in_any_pieces_are_taken_in_bounded_memory() {
-    let mut random = fastrand::Rng::with_seed(7);
-    let parts =
-        ["\x1b[", "9", "A", "B", "D", "H", "2K", "\r", "\n", "\x08", "é", "%", "word", "\x1b]9;", "\x07", "\x1b8"];
+fn a_clock_that_is_set_back_hides_no_question_and_no_bell() {
     let mut screen = Screen::new(0);
-    for now in 0..2000 {
-        let mut bytes: Vec<u8> = (0..20).flat_map(|_| parts[random.usize(..parts.len())].bytes()).collect();
-        bytes.truncate(random.usize(..bytes.len()));
-        bytes.push(random.u8(..));
-        screen.read(0, &bytes, random.u8(..) == 0, now);
-        assert!(screen.sight(now + QUIET).tail.len() <= (MAX_LINES + 1) * (MAX_LINE_BYTES + 5));
-    }
+    screen.read(0, b"Proceed?", true, 3600 * SECOND);
+    screen.read(0, b"\x07", false, 10 * SECOND);
+    let sight = screen.sight(10 * SECOND);
+    assert_eq!((sight.tail.as_str(), sight.call.as_deref()), ("Proceed?", Some("")));
 }

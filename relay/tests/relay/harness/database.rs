@@ -3,10 +3,13 @@
 use super::{free_port, signal, until};
 use beckon_relay::config::Storage;
 use beckon_relay::store::Store;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use std::io::Write;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 use tempfile::TempDir;
 
 /// PostgreSQL refuses to run as root.
@@ -29,10 +32,26 @@ impl Database {
         if database.folder.path().metadata().unwrap().uid() == 0 {
             chown(&database.folder, Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        let made = database.program("initdb").args(["-U", "beckon", "-A", "trust", "-E", "UTF8", "--no-sync"]).output();
-        assert!(made.as_ref().unwrap().status.success(), "{made:?}");
+        database.fill_folder();
         database.resume().await;
         database
+    }
+
+    /// `initdb` is slow, so the first cluster's files are kept in memory for the others.
+    fn fill_folder(&self) {
+        static ARCHIVE: OnceLock<Vec<u8>> = OnceLock::new();
+        let tar = |flags| {
+            let mut tar = Command::new("tar");
+            tar.args([flags, "-"]).current_dir(&self.folder);
+            tar
+        };
+        let archive = ARCHIVE.get_or_init(|| {
+            succeeds(self.program("initdb").args(["-U", "beckon", "-A", "trust", "-E", "UTF8", "--no-sync"]));
+            succeeds(tar("-cf").arg("."))
+        });
+        let mut unpack = tar("-xpf").stdin(Stdio::piped()).spawn().unwrap();
+        unpack.stdin.take().unwrap().write_all(archive).unwrap();
+        assert!(unpack.wait().unwrap().success());
     }
 
     pub fn storage(&self) -> Storage {
@@ -42,6 +61,27 @@ impl Database {
 
     pub async fn open(&self) -> Store {
         Store::open(&self.storage()).await.unwrap()
+    }
+
+    /// A connection to PostgreSQL, as its operator has.
+    pub async fn console(&self) -> PgConnection {
+        PgConnection::connect(&self.storage().database_url.unwrap()).await.unwrap()
+    }
+
+    /// Whoever uses this table waits until the connection is dropped.
+    pub async fn lock(&self, table: &str) -> PgConnection {
+        let mut console = self.console().await;
+        sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; LOCK TABLE {table}"))).execute(&mut console).await.unwrap();
+        console
+    }
+
+    pub async fn keeps_waiting(&self, statements: i64) {
+        let mut console = self.console().await;
+        until("statements wait for the lock", async || {
+            let count = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM pg_locks WHERE NOT granted");
+            (count.fetch_one(&mut console).await.unwrap() >= statements).then_some(())
+        })
+        .await;
     }
 
     pub async fn resume(&mut self) {
@@ -75,6 +115,12 @@ impl Database {
         command.uid(owner.uid()).gid(owner.gid());
         command
     }
+}
+
+fn succeeds(command: &mut Command) -> Vec<u8> {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
 }
 
 impl Drop for Database {

@@ -25,6 +25,14 @@ pub fn opaque<T>(text: &str) -> Sealed<T> {
     serde_json::from_value(serde_json::json!({ "epoch": 0, "key": "key", "text": text })).unwrap()
 }
 
+/// A message with its last signature made longer, which the relay does not check: a large one at little cost.
+pub fn padded(message: &ToRelay, bytes: usize) -> String {
+    let mut text = serde_json::to_string(message).unwrap();
+    let filler: String = std::iter::repeat_with(fastrand::alphanumeric).take(bytes.min(8192)).collect();
+    text.insert_str(text.rfind('.').unwrap() + 1, &filler.repeat(bytes.div_ceil(filler.len()))[..bytes]);
+    text
+}
+
 /// A blocked run has one alert.
 pub fn envelope(run: &str, state: State) -> Envelope {
     let alert = Alert { id: id(&format!("{run}-request")), reason: Reason::Blocked, since: 0, quiet: false };
@@ -192,6 +200,10 @@ pub struct Connection {
 impl Connection {
     pub async fn send(&mut self, message: ToRelay) {
         self.send_text(serde_json::to_string(&message).unwrap()).await;
+    }
+
+    pub async fn send_padded(&mut self, message: ToRelay, bytes: usize) {
+        self.send_text(padded(&message, bytes)).await;
     }
 
     pub async fn send_text(&mut self, text: String) {

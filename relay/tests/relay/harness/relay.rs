@@ -20,6 +20,8 @@ impl Relay {
     pub fn command() -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_beckon-relay"));
         command.arg("serve").env_clear().env("BECKON_LOG", "trace").env("BECKON_PAGE_GRACE", "0");
+        // Each thread has a stack and a heap, so its memory would otherwise depend on the machine.
+        command.env("TOKIO_WORKER_THREADS", "2");
         command
     }
 
@@ -53,12 +55,27 @@ impl Relay {
         std::fs::read_to_string(&self.log).unwrap()
     }
 
+    pub async fn logs(&self, words: &str) {
+        until(&format!("the relay logs {words:?}"), async || self.log().contains(words).then_some(())).await;
+    }
+
     /// From the latest `agent-bridge init` line.
     pub fn init_token(&self) -> String {
         let log = self.log();
         let line = log.rsplit("agent-bridge init ").next().unwrap().lines().next().unwrap();
         let Ok((_, Link::Init(token))) = Link::parse(line) else { panic!("no init link in {log}") };
         token
+    }
+
+    /// Past this much of heap and stacks, used or only set aside, an allocation fails and the relay aborts.
+    pub fn cap_memory(&self, megabytes: u64) {
+        let limits = [format!("--pid={}", self.child.id()), format!("--data={}", megabytes << 20), "--core=0".into()];
+        assert!(Command::new("prlimit").args(limits).status().expect("util-linux has prlimit").success());
+    }
+
+    pub async fn runs_out_of_memory(&mut self) {
+        until("the relay dies", async || self.child.try_wait().unwrap()).await;
+        assert!(self.log().contains("memory allocation of"));
     }
 
     pub async fn stop(&mut self) {

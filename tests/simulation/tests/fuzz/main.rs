@@ -2,5 +2,9 @@
 //! other and more rounds.
 
 mod agents;
+mod asks;
 mod mutate;
+mod recordings;
+mod redaction;
+mod terminal;
 mod wire;

@@ -51,6 +51,21 @@ pub fn value(whole: &mut Value, donors: &[Value], random: &mut Rng) {
     };
 }
 
+/// A key that its shape gives away.
+pub fn secret(random: &mut Rng) -> String {
+    "ghp_a1B2".chars().chain((0..32).map(|_| random.alphanumeric())).collect()
+}
+
+/// Puts a word at the end of some string, or in a new field. Gives whether it found a place.
+pub fn add_word(whole: &mut Value, word: &str, random: &mut Rng) -> bool {
+    match any_part(whole, random) {
+        Value::String(text) => *text += &format!(" {word}"),
+        Value::Object(fields) => _ = fields.insert("added".into(), word.into()),
+        _ => return false,
+    }
+    true
+}
+
 fn any_part<'a>(value: &'a mut Value, random: &mut Rng) -> &'a mut Value {
     let len = value.as_object().map(|fields| fields.len()).or(value.as_array().map(Vec::len)).unwrap_or(0);
     if len == 0 || random.u8(..8) == 0 {

@@ -12,6 +12,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const TIMING: Timing = Timing { grace: 3000, at_desk: 10_000, looking: 6000, silent_after: 60_000 };
 
+/// The relay ticks this often, whatever the pager asks for.
+const LONGEST_SLEEP: Millis = 10_000;
+
 #[derive(Clone, Default)]
 pub struct Rows {
     pub runs: BTreeMap<RunId, Update>,
@@ -22,6 +25,7 @@ pub struct Rows {
 
 pub struct Relay {
     pub now: Millis,
+    ticked: Millis,
     pub memory: Rows,
     stored: Rows,
     pager: Pager,
@@ -29,7 +33,10 @@ pub struct Relay {
     /// Every alert that the push service ever took for a device.
     pub pushed: BTreeSet<(MemberId, RequestId)>,
     pub has_repeated: bool,
-    pub push_fails: bool,
+    /// And every one that it refused.
+    refused: BTreeSet<(MemberId, RequestId)>,
+    /// Pushes fail, and claims are lost.
+    pub has_faults: bool,
     dice: Rng,
     bug: Option<Bug>,
 }
@@ -40,27 +47,45 @@ fn member(name: &str) -> MemberId {
 
 impl Relay {
     pub fn new(now: Millis, dice: Rng, bug: Option<Bug>) -> Self {
-        let (memory, stored, pushed) = Default::default();
+        let (memory, stored, pushed, refused, has_repeated) = Default::default();
         let (pager, subscribed) = (Pager::new(TIMING, now), [true; 3]);
-        let mut relay =
-            Self { now, memory, stored, pager, subscribed, pushed, has_repeated: false, push_fails: true, dice, bug };
+        let mut relay = Self {
+            now,
+            ticked: now,
+            memory,
+            stored,
+            pager,
+            subscribed,
+            pushed,
+            refused,
+            has_repeated,
+            has_faults: true,
+            dice,
+            bug,
+        };
         relay.crash();
         relay
     }
 
     pub fn take(&mut self, update: Update) {
-        let known = self.memory.runs.get(&update.envelope.run);
+        let envelope = &update.view.envelope;
+        let known = self.memory.runs.get(&envelope.run);
         if known.is_none_or(|known| known.counter < update.counter) {
-            let is_known = known.is_some_and(|known| known.envelope.alerts == update.envelope.alerts);
+            let is_known = known.is_some_and(|known| known.view.envelope.alerts == envelope.alerts);
             if !(is_known && self.bug == Some(Bug::SilentAboutKnownAlerts)) {
                 self.alert(&update, true);
             }
-            self.memory.runs.insert(update.envelope.run.clone(), update);
+            self.memory.runs.insert(envelope.run.clone(), update);
         }
     }
 
-    pub fn flush(&mut self) {
-        self.stored = self.memory.clone();
+    /// The runs may be stored ahead of the pages that they raise.
+    pub fn flush(&mut self, with_pages: bool) {
+        if with_pages {
+            self.stored = self.memory.clone();
+        } else {
+            self.stored.runs = self.memory.runs.clone();
+        }
     }
 
     /// Loses what was not yet stored, and starts again.
@@ -84,25 +109,38 @@ impl Relay {
         self.tell(Event::Subscribed { device: member(DEVICES[device]), subscribed });
     }
 
+    pub fn look(&mut self, is_looking: bool) {
+        self.tell(Event::Looking(is_looking));
+    }
+
     pub fn tick(&mut self) {
+        if self.now.abs_diff(self.ticked) >= LONGEST_SLEEP {
+            self.ticked = self.now;
+            self.tell(Event::Tick);
+        }
         while self.pager.next_wake().is_some_and(|wake| wake <= self.now) {
             self.tell(Event::Tick);
         }
     }
 
-    /// Whether each device was paged for this alert, or is shown why it cannot be.
+    /// Whether each device was paged for this alert, or is shown the true reason why it cannot be.
     pub fn has_accounted_for(&self, id: &RequestId) -> bool {
-        let says_why = |page: &PageView| {
-            matches!(&page.cause, Cause::Alert { alert, .. } if alert == id)
-                && matches!(page.fate, Fate::Failed { .. } | Fate::Held { why: Hold::Unsubscribed, .. })
-        };
-        DEVICES.map(member).iter().all(|device| {
-            self.pushed.contains(&(device.clone(), id.clone()))
-                || self.pager.pages().any(|page| page.device == *device && says_why(page))
+        DEVICES.into_iter().zip(self.subscribed).all(|(device, is_subscribed)| {
+            let key = (member(device), id.clone());
+            let is_its = |page: &&PageView| {
+                page.device == key.0 && matches!(&page.cause, Cause::Alert { alert, .. } if alert == id)
+            };
+            let says_why = |page: &PageView| match page.fate {
+                Fate::Failed { .. } => self.refused.contains(&key),
+                Fate::Held { why: Hold::Unsubscribed, .. } => !is_subscribed,
+                _ => false,
+            };
+            self.pushed.contains(&key) || self.pager.pages().filter(is_its).any(says_why)
         })
     }
 
-    fn alert(&mut self, Update { envelope, .. }: &Update, is_news: bool) {
+    fn alert(&mut self, update: &Update, is_news: bool) {
+        let envelope = &update.view.envelope;
         let (project, open) = (envelope.project.clone(), envelope.alerts.clone());
         let alerts = Alerts { project, attended: envelope.attended, open };
         self.tell(Event::Alerts { host: member("host"), run: envelope.run.clone(), alerts, is_news });
@@ -113,7 +151,10 @@ impl Relay {
             match effect {
                 Effect::Changed(page) => _ = self.memory.pages.insert(page.view.id.clone(), page),
                 Effect::Forget { id, .. } => _ = self.memory.pages.remove(&id),
-                Effect::Claim { device, .. } => self.tell(Event::Claimed { device, won: true }),
+                Effect::Claim { device, .. } => {
+                    let won = !self.has_faults || self.dice.u8(..10) > 0;
+                    self.tell(Event::Claimed { device, won });
+                }
                 Effect::Send(bundle) => self.push(bundle),
             }
         }
@@ -121,15 +162,22 @@ impl Relay {
 
     fn push(&mut self, Bundle { device, causes, .. }: Bundle) {
         let outcome = match self.dice.u8(..10) {
-            0 if self.push_fails => Outcome::Refused("no".into()),
-            1 | 2 if self.push_fails => Outcome::Retry(None),
+            0 if self.has_faults => Outcome::Refused("no".into()),
+            1 | 2 if self.has_faults => Outcome::Retry(None),
             _ => Outcome::Accepted,
         };
-        for cause in causes.into_iter().filter(|_| outcome == Outcome::Accepted) {
+        for cause in causes {
             let Cause::Alert { alert, .. } = cause else { continue };
-            // Only a crash before the next flush takes a push out of `memory`, and so excuses a repeat.
-            self.has_repeated |= !self.memory.pushed.insert((device.clone(), alert.clone()));
-            self.pushed.insert((device.clone(), alert));
+            let key = (device.clone(), alert);
+            match outcome {
+                Outcome::Accepted => {
+                    // Only a crash before the next flush takes a push out of `memory`, and so excuses a repeat.
+                    self.has_repeated |= !self.memory.pushed.insert(key.clone());
+                    self.pushed.insert(key);
+                }
+                Outcome::Refused(_) => _ = self.refused.insert(key),
+                Outcome::Gone | Outcome::Retry(_) => {}
+            }
         }
         self.tell(Event::Sent { device, outcome });
     }

@@ -1,6 +1,6 @@
 //! One schedule: random steps, then calm, with the four promises checked.
 
-use crate::fleet::{APPROVER, DEVICES, FLEET, OWNER, Tap};
+use crate::fleet::{APPROVER, Address, Change, DEVICES, FLEET, OWNER, Tap};
 use crate::host::{Host, Update};
 use crate::relay::Relay;
 use crate::{Broken, Bug};
@@ -15,17 +15,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const START: Millis = 1_800_000_000_000;
 const STEPS: usize = 120;
-const MAX_JUMP: Millis = 120_000;
-/// For each agent. It bounds how many distinct orders have to be sealed.
-const MAX_REQUESTS: usize = 4;
+const MAX_JUMP: Millis = 10 * 60_000;
+const ALLOW: Choice = Choice::Allow { rule: None };
 
 #[derive(Clone, Debug)]
 enum Message {
     ToRelay(Update),
     ToDevice(usize, Update),
     Order(Tap),
-    /// Which of the fleet's rosters the relay offers the host.
-    Roster(usize),
+    Roster(Change),
+}
+
+/// What the checks know for themselves.
+#[derive(Default)]
+pub struct Witness {
+    /// The first of the owner's changes to reach the host.
+    change: Option<Change>,
+    /// What each request really asked.
+    commands: BTreeMap<RequestId, &'static str>,
+    pub answered: BTreeSet<RequestId>,
+    pub broken: Vec<Broken>,
 }
 
 pub struct World {
@@ -35,132 +44,141 @@ pub struct World {
     pub relay: Relay,
     devices: [BTreeMap<RunId, Update>; 3],
     in_flight: Vec<Message>,
-    /// The checks' own note of whether word of the approver's demotion has reached the host.
-    is_demoted: bool,
-    was_set_back: bool,
-    /// What each request really asked.
-    commands: BTreeMap<RequestId, String>,
-    pub answered: BTreeSet<RequestId>,
-    pub broken: Vec<Broken>,
-    pub story: Vec<String>,
+    pub witness: Witness,
+    /// Whether to print each step.
+    tells: bool,
 }
 
 impl World {
-    pub fn play(seed: u64, bug: Option<Bug>) -> Self {
+    pub fn play(seed: u64, bug: Option<Bug>, tells: bool) -> Self {
         let mut dice = Rng::with_seed(seed);
         let (host, relay) = (Host::new(START, bug), Relay::new(START, dice.fork(), bug));
-        let (devices, in_flight, is_demoted, was_set_back, commands, answered, broken, story) = Default::default();
-        let mut world = Self {
-            dice,
-            bug,
-            host,
-            relay,
-            devices,
-            in_flight,
-            is_demoted,
-            was_set_back,
-            commands,
-            answered,
-            broken,
-            story,
-        };
-        for _ in 0..STEPS {
-            world.step();
-            world.pass(10);
-        }
+        let (devices, in_flight, witness) = Default::default();
+        let mut world = Self { dice, bug, host, relay, devices, in_flight, witness, tells };
+        (0..STEPS).for_each(|_| world.step());
         world.calm_down();
         world.check_the_end();
         world
     }
 
+    fn tell(&self, what: std::fmt::Arguments) {
+        if self.tells {
+            let since_start = |now: Millis| now.cast_signed() - START.cast_signed();
+            println!("host at {}, relay at {}: {what}", since_start(self.host.now), since_start(self.relay.now));
+        }
+    }
+
     fn step(&mut self) {
         let (agent, device) = (self.dice.usize(..2), self.dice.usize(..DEVICES.len()));
-        let (roll, time) = (self.dice.u8(..100), self.dice.u64(..MAX_JUMP));
-        self.story.push(format!("roll {roll}, agent {agent}, device {device}, time {time}"));
+        // Short jumps are as likely as long ones, since they are harder to notice.
+        let (roll, jump) = (self.dice.u8(..100), self.dice.u64(..MAX_JUMP) >> self.dice.u8(..16));
+        self.tell(format_args!("roll {roll}, agent {agent}, device {device}, jump {jump}"));
+        let mut time = 10;
         match roll {
             0..8 => self.ask(agent),
-            8..10 => self.go_on(agent),
-            10..26 => self.tap(device, agent),
-            26..66 => (0..3).for_each(|_| self.deliver_any()),
-            66..69 => self.reconnect(),
-            69..78 => {
-                self.pass(time / 20);
-                self.host.look();
-            }
-            78..83 => self.host.save(),
-            83..88 => self.relay.flush(),
-            88..91 => {
+            8..11 => self.go_on(agent),
+            11..27 => self.tap(device, agent),
+            27..64 => (0..3).for_each(|_| self.deliver_any()),
+            64..66 => self.reconnect(),
+            66..75 => time = self.dice.u64(..6000),
+            75..80 => self.host.save(),
+            80..85 => self.relay.flush(device > 0),
+            85 => self.outage(agent, jump),
+            86..88 => {
                 self.host.crash();
                 self.reconnect();
             }
-            91..94 => {
+            88..91 => {
                 self.relay.crash();
                 self.reconnect();
             }
-            94 => self.host.now += time,
-            95 => (self.host.now, self.was_set_back) = (self.host.now - time, true),
-            96 => self.relay.now += time,
-            97 => self.relay.now -= time,
-            98 => self.relay.subscribe(device, agent == 0),
-            _ => self.in_flight.push(Message::Roster(1 + agent)),
+            // The next step comes before anyone has woken to see the new time.
+            91 => return self.host.now += jump,
+            92 | 93 => return self.host.now -= jump,
+            94 => return self.relay.now += jump,
+            95 => return self.relay.now -= jump,
+            96 => self.relay.subscribe(device, agent == 0),
+            97 => self.relay.look(agent == 0),
+            _ => {
+                let changes =
+                    [Change::OwnerDemotesApprover, Change::OwnerRemovesApprover, Change::ViewerPromotesItself];
+                self.in_flight.push(Message::Roster(changes[device]));
+            }
         }
+        self.pass(time);
     }
 
     fn pass(&mut self, time: Millis) {
         self.host.now += time;
         self.relay.now += time;
+        self.host.wake();
         self.carry_out(None);
         self.in_flight.extend(self.host.news().into_iter().map(Message::ToRelay));
         self.relay.tick();
     }
 
-    /// A hook's report may be lost or come twice.
+    /// A hook's report takes a moment, and may be lost or come twice.
     fn hook(&mut self, agent: usize, event: &str) {
-        let copies = [0, 1, 1, 1, 1, 1, 1, 2][self.dice.usize(..8)];
-        self.story.push(format!("  {event} of agent {agent}, {copies} times"));
-        (0..copies).for_each(|_| self.host.report(agent, event));
+        let copies = [0, 0, 1, 1, 1, 1, 1, 2][self.dice.usize(..8)];
+        self.tell(format_args!("  {event} of agent {agent}, {copies} times"));
+        let (run, report) = (self.host.agents[agent].run.clone(), self.host.agents[agent].hook(event, self.host.now));
+        self.host.now += self.dice.u64(1..5);
+        std::iter::repeat_n(report, copies).for_each(|report| self.host.report(&run, report));
     }
 
-    fn ask(&mut self, index: usize) {
-        let agent = &mut self.host.agents[index];
-        if agent.dialog.is_some() || agent.asked == MAX_REQUESTS {
-            return;
-        }
-        agent.asked += 1;
-        let id: RequestId = format!("{}-{}", agent.run, agent.asked).parse().unwrap();
-        self.commands.insert(id.clone(), agent.command());
-        (agent.dialog, agent.status) = (Some(id), (Status::Waiting, self.host.now));
-        self.hook(index, "UserPromptSubmit");
-        self.hook(index, "PermissionRequest");
+    fn ask(&mut self, agent: usize) {
+        let Some((id, command)) = self.host.agents[agent].ask(self.host.now) else { return };
+        self.witness.commands.insert(id, command);
+        self.hook(agent, "UserPromptSubmit");
+        self.hook(agent, "PermissionRequest");
     }
 
-    /// The dialog closes, by the keyboard or by an answer, and the turn ends.
+    /// The dialog closes, by the keyboard or by an answer. The turn ends then, or the next time.
     fn go_on(&mut self, index: usize) {
         let agent = &mut self.host.agents[index];
-        if agent.dialog.take().is_some() {
-            agent.status = (Status::Idle, self.host.now);
+        if agent.dialog.take().is_some() && self.dice.bool() {
+            agent.show(Status::Busy, self.host.now);
+        } else if agent.status.0 != Status::Idle {
+            agent.show(Status::Idle, self.host.now);
             self.hook(index, "Stop");
         }
     }
 
-    /// Any device taps, whatever its role, and now and then on text that the agent never asked.
+    /// While no daemon runs, the clock goes back, an agent's turn ends, and the clock catches up.
+    fn outage(&mut self, agent: usize, jump: Millis) {
+        self.host.save();
+        self.host.agents[agent].dialog = None;
+        self.host.agents[agent].show(Status::Idle, self.host.now - jump);
+        self.host.crash();
+        self.reconnect();
+    }
+
+    /// Any device taps, whatever its role. Now and then the owner's tap is wrong in one way.
     fn tap(&mut self, device: usize, agent: usize) {
         let run = self.host.agents[agent].run.clone();
-        let request = self.devices[device].get(&run).and_then(|update| update.requests.first());
-        let Some(request) = request.filter(|request| self.commands.contains_key(&request.id)) else { return };
-        let (shown, choice) = match self.dice.u8(..8) {
-            0 if device == OWNER => (request.ask.replace("make", "echo"), Choice::Allow { rule: None }),
-            1 if device == OWNER => (request.ask.clone(), Choice::Deny { reason: String::new(), end_turn: false }),
-            _ => (request.ask.clone(), Choice::Allow { rule: None }),
-        };
-        self.in_flight.push(Message::Order(Tap { device, run, request: request.id.clone(), shown, choice }));
+        let request = self.devices[device].get(&run).and_then(|update| update.view.requests.first());
+        let Some(request) = request.filter(|request| self.witness.commands.contains_key(&request.id)) else { return };
+        let (request, shown) = (request.id.clone(), request.ask.clone());
+        let mut tap = Tap { device, address: Address::ThisHost, run, request, shown, choice: ALLOW };
+        // Few kinds of order are made for the second agent, since each has to be sealed.
+        match self.dice.u8(..9) {
+            _ if device != OWNER || agent != 0 => {}
+            0 => tap.choice = Choice::Deny { reason: String::new(), end_turn: false },
+            1 => tap.shown = tap.shown.replace("make", "echo"),
+            2 => tap.choice = Choice::Allow { rule: Some(0) },
+            3 => tap.address = Address::OtherHost,
+            4 => tap.address = Address::AfterRemoval,
+            5 => tap.request = "another".parse().unwrap(),
+            _ => {}
+        }
+        self.in_flight.push(Message::Order(tap));
     }
 
     /// Any message may be next, and may stay to come again.
     fn deliver_any(&mut self) {
         let Some(index) = self.dice.choice(0..self.in_flight.len()) else { return };
         let stays = self.dice.u8(..4) == 0;
-        let message = if stays { self.in_flight[index].clone() } else { self.in_flight.remove(index) };
+        let message = if stays { self.in_flight[index].clone() } else { self.in_flight.swap_remove(index) };
         self.deliver(message);
     }
 
@@ -171,20 +189,20 @@ impl World {
                 self.relay.take(update);
             }
             Message::ToDevice(device, update) => {
-                let known = self.devices[device].get(&update.envelope.run);
+                let known = self.devices[device].get(&update.view.envelope.run);
                 if self.bug == Some(Bug::OldUpdatesWin) || known.is_none_or(|known| known.counter < update.counter) {
-                    self.devices[device].insert(update.envelope.run.clone(), update);
+                    self.devices[device].insert(update.view.envelope.run.clone(), update);
                 }
             }
             Message::Order(tap) => {
                 self.host.obey(&tap);
                 self.carry_out(Some(&tap));
             }
-            Message::Roster(which) => {
-                let from = FLEET.rosters[0].head().len;
-                let entries = FLEET.rosters[which].entries()[from as usize..].to_vec();
-                self.host.roster.extend(from, entries).unwrap();
-                self.is_demoted = true;
+            Message::Roster(change) => {
+                self.host.roster = FLEET.offer(&self.host.roster, change);
+                if change != Change::ViewerPromotesItself {
+                    self.witness.change.get_or_insert(change);
+                }
             }
         }
     }
@@ -193,20 +211,17 @@ impl World {
     fn reconnect(&mut self) {
         self.in_flight.retain(|_| self.dice.u8(..3) == 0);
         if self.bug != Some(Bug::NothingIsResent) {
-            self.host.sent.fill(None);
+            self.in_flight.extend(self.host.everything().into_iter().map(Message::ToRelay));
         }
     }
 
-    /// Whatever an agent is told must be this very tap, by someone entitled, on what it asked, once.
+    /// Whatever an agent is told must be this very tap, and a valid one, once.
     fn carry_out(&mut self, tap: Option<&Tap>) {
         for (run, effect) in self.host.tracker.take_effects() {
             let Effect::Reply(id, Some(choice)) = effect else { continue };
-            let is_valid = tap.is_some_and(|tap| {
-                let is_entitled = tap.device == OWNER || tap.device == APPROVER && !self.is_demoted;
-                let is_exact = tap.run == run && tap.request == id && tap.shown.contains(&self.commands[&id]);
-                is_entitled && is_exact && tap.choice == choice
-            });
-            let is_first = self.answered.insert(id.clone());
+            let is_this = |tap: &&Tap| tap.run == run && tap.request == id && tap.choice == choice;
+            let is_valid = tap.filter(is_this).is_some_and(|tap| self.witness.is_valid(tap));
+            let is_first = self.witness.answered.insert(id.clone());
             self.expect(is_valid && is_first, Broken::AllowedUnasked, &tap);
             if let Some(agent) = self.host.agents.iter().position(|agent| agent.dialog.as_ref() == Some(&id)) {
                 self.go_on(agent);
@@ -214,23 +229,19 @@ impl World {
         }
     }
 
-    /// No more faults, for long enough that every clock is past where it has been.
+    /// No more faults. The host has half a minute, and the relay then its longest wait to retry a push. Either
+    /// clock may have gone back by more.
     fn calm_down(&mut self) {
-        self.relay.push_fails = false;
-        for time in [0, 20_000, 10 * MAX_JUMP, 20_000, 20_000, 20_000] {
+        self.relay.has_faults = false;
+        for time in [0, 5000, 1000, 12_000, 12_000] {
             self.pass(time);
-            self.host.look();
-            // A known limit: a dialog that closes with no hook just after the host's clock was set back seems
-            // to have closed before it opened, and its card stays until the agent's next turn ends.
-            for agent in 0..self.host.agents.len() {
-                if self.was_set_back && self.host.agents[agent].dialog.is_none() {
-                    self.host.report(agent, "Stop");
-                }
+            while let Some(message) = self.in_flight.pop() {
+                self.deliver(message);
             }
-            self.pass(0);
-            while !self.in_flight.is_empty() {
-                self.deliver_any();
-            }
+        }
+        for time in [5 * 60_000, 20_000, 20_000] {
+            self.relay.now += time;
+            self.relay.tick();
         }
     }
 
@@ -239,19 +250,40 @@ impl World {
         for index in 0..self.host.agents.len() {
             let agent = &self.host.agents[index];
             let (truth, is_asking) = (self.host.view(&agent.run), agent.dialog.is_some());
-            let is_same = |update: &Update| update.envelope == truth.envelope && update.requests == truth.requests;
-            let agree = self.devices.iter().all(|runs| runs.get(&agent.run).is_some_and(is_same));
-            let is_blocked = truth.envelope.state == State::Blocked;
-            self.expect(agree && (is_asking || !is_blocked), Broken::DevicesDisagree, &truth);
+            let agree = self.devices.iter().all(|runs| runs.get(&agent.run).is_some_and(|known| *known.view == truth));
+            let is_true = match agent.status.0 {
+                Status::Waiting => true,
+                Status::Busy => truth.envelope.state != State::Blocked,
+                Status::Idle => truth.envelope.state == State::Idle,
+            };
+            self.expect(agree && is_true, Broken::DevicesDisagree, &truth);
             let is_paged = truth.requests.iter().all(|request| self.relay.has_accounted_for(&request.id));
-            self.expect(!is_asking || is_blocked && is_paged, Broken::BlockNotPaged, &truth);
+            self.expect(
+                !is_asking || truth.envelope.state == State::Blocked && is_paged,
+                Broken::BlockNotPaged,
+                &truth,
+            );
         }
     }
 
     fn expect(&mut self, holds: bool, promise: Broken, evidence: &impl std::fmt::Debug) {
         if !holds {
-            self.story.push(format!("{promise:?}: {evidence:?}"));
-            self.broken.push(promise);
+            self.tell(format_args!("{promise:?}: {evidence:?}"));
+            self.witness.broken.push(promise);
         }
+    }
+}
+
+impl Witness {
+    /// By someone entitled, to this host as it knows the fleet, and on what was asked and offered.
+    fn is_valid(&self, tap: &Tap) -> bool {
+        let is_entitled = tap.device == OWNER || tap.device == APPROVER && self.change.is_none();
+        let is_for_us = match tap.address {
+            Address::ThisHost => true,
+            Address::OtherHost => false,
+            Address::AfterRemoval => self.change == Some(Change::OwnerRemovesApprover),
+        };
+        let saw_it = tap.shown.contains(self.commands[&tap.request]);
+        is_entitled && is_for_us && (tap.choice == ALLOW && saw_it || matches!(tap.choice, Choice::Deny { .. }))
     }
 }

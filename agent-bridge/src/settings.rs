@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail, ensure};
 use rustix::fs::{Access, access};
 
-use super::json::Fault;
 use crate::files::write_atomic;
 
 /// Real settings, with years of saved rules, stay under a tenth of this.
-const MAX_MIB: u64 = 4;
+pub const MAX_MIB: u64 = 4;
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 /// Settings may come to hold keys.
@@ -50,7 +49,7 @@ impl Settings {
         self.found.as_ref().map(|(text, _)| text.as_str())
     }
 
-    pub fn refusal(&self, Fault { line, cause }: Fault) -> anyhow::Error {
+    pub fn refusal(&self, line: usize, cause: &str) -> anyhow::Error {
         anyhow!("{}, line {line}: {cause}; correct it and try again (nothing was changed)", self.name())
     }
 

@@ -1,0 +1,55 @@
+//! The form of the daemon's own files: a folder of `NAME.json`, each with a version around its content.
+
+use crate::files::write_unsynced;
+use crate::home::create_private;
+use crate::log::log;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct File<T> {
+    version: u32,
+    content: T,
+}
+
+pub fn encode(content: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok(serde_json::to_vec(&File { version: VERSION, content })?)
+}
+
+pub struct Kept(pub PathBuf);
+
+impl Kept {
+    pub fn names(&self) -> impl Iterator<Item = String> + use<> {
+        let files = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
+    }
+
+    /// A file that is damaged, or from a later version, is left where it is and named in the log.
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let path = self.path(name);
+        let file = serde_json::from_slice::<File<T>>(&fs::read(&path).ok()?).ok();
+        let file = file.filter(|file| file.version == VERSION);
+        if file.is_none() {
+            log(&format!("passing over {}, which this version cannot read", path.display()));
+        }
+        file.map(|file| file.content)
+    }
+
+    /// Takes what [`encode`] gave. It is not synced: that would hold up every run, and a power cut ends the runs too.
+    pub fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let write = || write_unsynced(&self.path(name), bytes);
+        write().or_else(|_| create_private(&self.0).and_then(|()| write()))
+    }
+
+    pub fn remove(&self, name: &str) {
+        _ = fs::remove_file(self.path(name));
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.join(format!("{name}.json"))
+    }
+}

@@ -1,0 +1,20 @@
+//! Standard error, which is also the daemon's log.
+
+use crate::text::printable;
+use std::io::Write;
+
+/// A full disk or a closed pipe loses the line. `eprintln!` would panic there, and end whichever task had
+/// something to say.
+pub fn log(line: &str) {
+    _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// One line for the person who ran a command, whoever's text is in it.
+pub fn complain(text: &str) {
+    log(&format!("agent-bridge: {}", printable(&text.replace('\n', " "))));
+}
+
+/// As [`complain`], for one of the daemon's warnings beside a table.
+pub fn warn(warning: &str) {
+    log(&format!("Warning: {}", printable(warning)));
+}
