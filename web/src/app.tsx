@@ -1,14 +1,16 @@
 // The frame around every screen. All but the first are loaded on demand.
+import { computed } from "@preact/signals";
 import type { JSX } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { explain } from "./client/trouble.ts";
 import { Button, Problem } from "./parts/controls.tsx";
-import { useModule } from "./parts/hooks.ts";
+import { useModule, useTask } from "./parts/hooks.ts";
 import { Icon, Shape } from "./parts/icon.tsx";
 import { FleetScreen } from "./screens/fleet.tsx";
 import { Warnings } from "./screens/warnings.tsx";
 import { Door, Welcome } from "./screens/welcome.tsx";
-import { openedLink, route } from "./shell/route.ts";
+import { go, openedLink, route } from "./shell/route.ts";
+import { forget } from "./shell/session.ts";
 import { device, paired, toast, totals } from "./shell/state.ts";
 
 type Loader = () => Promise<{ Screen(): JSX.Element }>;
@@ -30,7 +32,26 @@ const TABS = [
 export function App(): JSX.Element {
   const [error] = useErrorBoundary();
   if (error) return <Broken error={error} />;
-  return !paired.value || openedLink.value ? <Welcome /> : <Frame />;
+  if (!paired.value || openedLink.value) return <Welcome />;
+  return removed.value ? <Removed /> : <Frame />;
+}
+
+const removed = computed(() => device().status === "removed");
+
+function Removed(): JSX.Element {
+  const task = useTask();
+  return (
+    <Door title="This device was removed">
+      <p class="lead">
+        An owner or the recovery key signed its removal, so it sees nothing new and can answer nothing. To
+        pair it again, ask an owner for a new link.
+      </p>
+      <Problem text={task.error} />
+      <Button kind="primary" disabled={task.busy} onClick={() => task.run(() => forget(device()))}>
+        Start over
+      </Button>
+    </Door>
+  );
 }
 
 export function Broken({ error, onReset }: { error: unknown; onReset?(): void }): JSX.Element {
@@ -65,6 +86,11 @@ function Frame(): JSX.Element {
     addEventListener("scroll", note);
     return () => removeEventListener("scroll", note);
   }, [place]);
+  const toQueue = () => {
+    fleetScroll.current = 0;
+    if (place) go("");
+    else scrollTo(0, 0);
+  };
   return (
     <>
       <header class="top">
@@ -78,13 +104,14 @@ function Frame(): JSX.Element {
               key={id}
               href={id === "fleet" ? "#/" : `#/${id}`}
               aria-current={id === tab ? "page" : undefined}
+              onClick={id === "fleet" && !place ? toQueue : undefined}
             >
               <Icon name={id} />
               {label}
             </a>
           ))}
         </nav>
-        <Pulse />
+        <Pulse onWaiting={toQueue} />
       </header>
       <main ref={main} tabIndex={-1}>
         <Warnings />
@@ -103,7 +130,7 @@ function Lazy({ load }: { load: Loader }): JSX.Element | null {
   ) : null;
 }
 
-function Pulse(): JSX.Element {
+function Pulse({ onWaiting }: { onWaiting(): void }): JSX.Element {
   const { status } = device();
   const { waiting, working } = totals.value;
   const live = status === "live";
@@ -113,14 +140,16 @@ function Pulse(): JSX.Element {
         {!live && (
           <span class="tag">
             <Shape look="away" />
-            {status === "connecting" ? "Connecting" : status === "removed" ? "Removed" : "Offline"}
+            {status === "connecting" ? "Connecting" : "Offline"}
           </span>
         )}
         {live && waiting > 0 && (
-          <span class="tag warn">
-            <Shape look="blocked" />
-            {waiting} waiting
-          </span>
+          <button type="button" onClick={onWaiting}>
+            <span class="tag warn">
+              <Shape look="blocked" />
+              {waiting} waiting
+            </span>
+          </button>
         )}
       </span>
       {live && working > 0 && (

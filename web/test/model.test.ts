@@ -4,9 +4,10 @@ import { test } from "node:test";
 import { parseAsk } from "../src/client/kinds.ts";
 import { alertsNotice } from "../src/model/notice.ts";
 import { advance, IN_PLACE_MS, LATELY_MS } from "../src/model/queue.ts";
-import { csvCell, dayStart, report } from "../src/model/report.ts";
+import { csvCell, dayStart, report, toCsv } from "../src/model/report.ts";
 import { backgroundWords, headline, isFinished, mostUrgent, tally } from "../src/model/runs.ts";
 import { visible } from "../src/model/visible.ts";
+import { preview } from "../src/model/words.ts";
 
 const command = (command, more = {}) =>
   JSON.stringify({
@@ -31,6 +32,12 @@ test("whatever draws nothing or turns the text around is spelled out", () => {
   assert.equal(visible(plain), plain);
   assert.equal(visible("⚠\ufe0f", true), "⚠‹U+FE0F›");
   assert.equal(visible("⚠\ufe0f\ufe0f"), "⚠‹U+FE0F›‹U+FE0F›");
+});
+
+test("marks that would pile up over other lines are spelled out, and a language's own are not", () => {
+  assert.equal(visible(`a${"\u0301".repeat(5)}b`), `a${"\u0301".repeat(4)}‹U+0301›b`);
+  const words = `${"Việt".normalize("NFD")} हिंदी ที่นี่ بِسْمِ`;
+  assert.equal(visible(words), words);
 });
 
 test("an ask with a field that would not be shown is not parsed", () => {
@@ -156,4 +163,34 @@ test("a group's badge is its most urgent state, and work on a silent host is not
     mostUrgent(runs.slice(1), () => false),
     ["away", 1],
   );
+});
+
+test("a row's preview drops Markdown's marks, and keeps what only looks like them", () => {
+  assert.equal(preview("## Done\n**Fixed `a.ts`** and `**/*.md`"), "Done\nFixed a.ts and **/*.md");
+  for (const text of ["Closes #12", "src/**/a and test/**/b", "2**8 and 2**16", "a lone ` mark"])
+    assert.equal(preview(text), text);
+});
+
+test("an export says what was consented to, in the card's words", () => {
+  const lastCells = (ask, choice) => {
+    const audit = { ask, since: 0, outcome: { type: "answered", device: "d", choice } };
+    const lines = toCsv([{ at: 0, audit, proof: "disputed" }], () => "Phone")
+      .trim()
+      .split("\r\n");
+    assert.match(lines[0], /"signatures","answer","rule","mode"$/);
+    return lines[1].slice(lines[1].indexOf("bear this out") + 'bear this out",'.length);
+  };
+  const rules = [{ text: "Bash(ls:*)", saved_in: "this project", changes_mode: false }];
+  const plan = JSON.stringify({
+    type: "plan",
+    markdown: "Do it",
+    modes: [{ id: "acceptEdits", label: "Accept edits" }],
+  });
+  assert.equal(
+    lastCells(command("ls", { rules }), { type: "allow", rule: 0 }),
+    '"","Bash(ls:*) (this project)",""',
+  );
+  assert.equal(lastCells(command("ls", { rules }), { type: "allow", rule: null }), '"","",""');
+  assert.equal(lastCells(plan, { type: "approve", mode: "acceptEdits" }), '"","","Accept edits"');
+  assert.equal(lastCells("{}", { type: "reply", answers: [["A", "B"], ["C"]] }), '"A, B; C","",""');
 });

@@ -6,7 +6,7 @@ import { CHALLENGE } from "./kinds.ts";
 import type { Platform } from "./platform.ts";
 import { Roster } from "./roster.ts";
 import { sign } from "./signed.ts";
-import { codeOf, Trouble } from "./trouble.ts";
+import { codeOf, Refusal, Trouble } from "./trouble.ts";
 
 /** Longer than a long poll, which ends within 25 s. */
 const REQUEST_MS = 35_000;
@@ -56,7 +56,7 @@ export class Api {
     }
     // Many gateways also refuse with a code and a message. Only the relay adds `head`, if only as null.
     if (problem?.code && problem.message && problem.head !== undefined) {
-      throw new Trouble(problem.code, problem.message, problem.head);
+      throw new Refusal(problem as W.Problem);
     }
     throw new Trouble(
       "unreachable",

@@ -5,7 +5,7 @@ import type { Api } from "./api.ts";
 import { takesAnyOrder } from "./fleet.ts";
 import { Opening } from "./opening.ts";
 import { type Ends, openPoll, openSocket, type Send } from "./transport.ts";
-import { codeOf, Trouble } from "./trouble.ts";
+import { codeOf, Refusal, Trouble } from "./trouble.ts";
 import { Turns } from "./turns.ts";
 
 const FIRST_RETRY_MS = 250;
@@ -73,7 +73,7 @@ export class Connection {
       silence = setTimeout(() => life.abort(), SILENCE_SECONDS * 1000);
       if (message.type === "ping") this.send({ type: "pong", n: message.n });
       else if (message.type === "bye") {
-        why = new Trouble(message.problem.code, message.problem.message, message.problem.head);
+        why = new Refusal(message.problem);
         life.abort();
       } else {
         for (const next of opening.release(message)) {

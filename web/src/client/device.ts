@@ -10,16 +10,19 @@ import type { Keyring } from "./keys.ts";
 import { LABEL, MARK, ORDER, PARCEL, REPLY, VERDICT } from "./kinds.ts";
 import type { Platform } from "./platform.ts";
 import type { Roster } from "./roster.ts";
-import { seal, unwrap, wrap } from "./seal.ts";
+import { seal, unwrap, type Wrapping, wrapping } from "./seal.ts";
 import { headerOf, sign, signedDigest, verify } from "./signed.ts";
-import { codeOf, Trouble } from "./trouble.ts";
+import { codeOf, Refusal, Trouble } from "./trouble.ts";
 import { Turns } from "./turns.ts";
 
 /** A host replies within a moment; past this, a person is better served by being told. */
 const REPLY_MS = 20_000;
 const MAX_PAGES_KEPT = 100;
 
-/** Only `live` means that what is shown is current. */
+/**
+ * Only `live` means that what is shown is current. Only a signed roster entry makes it `removed`: a
+ * device that the relay merely turns away is `offline`, and keeps trying.
+ */
 export type Status = "connecting" | "live" | "offline" | "removed";
 
 interface Pending {
@@ -48,6 +51,8 @@ export class Device {
   #looking = false;
   #catchingUp?: Promise<void>;
   #pending = new Set<Pending>();
+  /** For the next order to the host with this key. */
+  #ahead?: { to: W.PublicKey; wrap: Promise<Wrapping<W.Parcel>> };
   #listeners = new Set<() => void>();
 
   private constructor(
@@ -78,6 +83,11 @@ export class Device {
     return this.fleet.roster.member(this.id)?.grant;
   }
 
+  /** Neither live nor about to be. */
+  get away(): boolean {
+    return this.status === "offline" || this.status === "removed";
+  }
+
   /** The time by the relay's clock, for ages: a phone's own may be off. */
   now(): number {
     return Date.now() + this.#skew;
@@ -86,7 +96,7 @@ export class Device {
   /** Connects, or connects afresh and so refetches everything. */
   start(): void {
     if (this.status === "live") this.#leave("connecting");
-    this.connection.start();
+    if (this.grant) this.connection.start();
   }
 
   stop(): void {
@@ -103,7 +113,12 @@ export class Device {
   /** Shows what was last saved, until the relay says more. */
   restore(): Promise<void> {
     return this.connection.turns.alone(async () => {
-      const snapshot = (await this.api.platform.storage.get("snapshot")) as Snapshot | undefined;
+      const { storage } = this.api.platform;
+      const removal = ((await storage.get("removal")) ?? []) as W.Signed<W.Entry>[];
+      // A window that was left open may have saved one of a fleet that this browser has since left.
+      if (removal[0] === this.fleet.roster.entries[0])
+        await this.#adopt(await this.fleet.roster.extended(0, removal));
+      const snapshot = (await storage.get("snapshot")) as Snapshot | undefined;
       this.liveAt = snapshot?.at;
       const turns = new Turns();
       const take = (message: W.FromRelay) => () => this.fleet.restore(message).then(() => this.#changed());
@@ -126,6 +141,18 @@ export class Device {
     this.connection.send({ type: "looking", looking });
   }
 
+  /** Does the slow part of an order to this host while a person is still reading. */
+  expectOrder(host: W.MemberId): void {
+    const to = this.fleet.hosts.get(host)?.keys.seal;
+    if (to && this.#ahead?.to !== to) this.#ahead = { to, wrap: this.#wrapping(to) };
+  }
+
+  #wrapping(to: W.PublicKey): Promise<Wrapping<W.Parcel>> {
+    const ahead = this.#ahead;
+    this.#ahead = undefined;
+    return ahead?.to === to ? ahead.wrap : wrapping(PARCEL, to, this.fleet.roster.fleet);
+  }
+
   /** `shown` is the `ask` text that the person saw: the request's own, or the revealed one. */
   async answer(run: Run, request: W.Request, choice: W.Choice, shown = request.ask): Promise<W.Verdict> {
     return this.order(run, { type: "answer", request: request.id, digest: await digestOf(shown), choice });
@@ -145,7 +172,7 @@ export class Device {
       this.keyring,
       roster.fleet,
     );
-    const parcel = await wrap(PARCEL, { order }, host.keys.seal, roster.fleet);
+    const parcel = await (await this.#wrapping(host.keys.seal))({ order });
     if (parcel.length > MAX_ORDER_BYTES)
       throw new Trouble("limit", "that text is too long to send; shorten it");
     const digest = await signedDigest(order);
@@ -217,8 +244,13 @@ export class Device {
   async #adopt(roster: Roster): Promise<void> {
     if (roster === this.fleet.roster) return;
     await this.fleet.adopt(roster);
-    if (roster.member(this.id)) await saveRoster(this.api.platform.storage, roster);
-    else this.#leave("removed");
+    const { storage } = this.api.platform;
+    if (this.grant) await saveRoster(storage, roster);
+    else {
+      // Kept apart from the roster, the last one whose reading key this device can open.
+      await storage.set("removal", roster.entries);
+      this.stop();
+    }
     this.#changed();
   }
 
@@ -260,7 +292,7 @@ export class Device {
         break;
       }
       case "refused":
-        this.trouble = new Trouble(message.problem.code, message.problem.message);
+        this.trouble = new Refusal(message.problem);
     }
   }
 
@@ -277,7 +309,7 @@ export class Device {
   async #lost(why: unknown): Promise<void> {
     const { roster } = this.fleet;
     this.trouble = why instanceof Trouble ? why : undefined;
-    this.#leave(codeOf(why) === "removed" || !this.grant ? "removed" : "offline");
+    this.#leave("offline");
     const head = this.trouble?.head;
     if (head) this.forked = roster.standing(head) === "forked";
     // A relay restored from a backup may not know this device, which then cannot sign in to refill it.
@@ -285,9 +317,9 @@ export class Device {
       await this.api.offer(roster, head.len, { signedIn: false });
   }
 
-  #leave(status: Status): void {
+  #leave(status: "connecting" | "offline"): void {
     if (this.status === "live") this.liveAt = this.now();
-    this.status = status;
+    this.status = this.grant ? status : "removed";
     this.fleet.dropLives();
     const why = "the connection dropped before the host confirmed it";
     for (const { end } of this.#pending) end(new Trouble("unconfirmed", why));

@@ -27,6 +27,7 @@ export async function loadIdentity(storage: Storage): Promise<(Identity & { rost
 
 export async function saveIdentity(storage: Storage, identity: Identity, roster: Roster): Promise<void> {
   await storage.set("snapshot", undefined);
+  await storage.set("removal", undefined);
   await storage.set("roster", roster.entries);
   await storage.set("identity", { ...identity, format: FORMAT });
 }

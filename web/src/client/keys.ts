@@ -25,7 +25,7 @@ export async function newKeyring(): Promise<Keyring> {
 export const idOf = async (keys: Keys): Promise<MemberId> =>
   hex((await sha256(decode(keys.sign))).subarray(0, 16));
 
-export const exportPoint = async (key: CryptoKey): Promise<PublicKey> =>
+const exportPoint = async (key: CryptoKey): Promise<PublicKey> =>
   encode(new Uint8Array(await crypto.subtle.exportKey("raw", key)));
 
 export async function importPoint(point: PublicKey, algorithm: EcKeyImportParams): Promise<CryptoKey> {

@@ -21,9 +21,12 @@ export function linkUrl(relay: string, { fleet, entry, seed, device }: InviteLin
   return `${relay}/#beckon-${device ? "device" : "host"}.${encode(concat(decode(fleet), decode(entry), seed))}`;
 }
 
-/** Quotes, brackets and the line breaks of a wrapped terminal are forgiven. */
+/** Quotes, brackets, the line breaks of a wrapped terminal and the command before it are forgiven. */
 export function parseLink(pasted: string): { relay: string; link: InviteLink } {
-  const [, relay, kind, token] = asPasted(pasted).match(/^(https?:\/\/[^#]*)#beckon-([^.]*)\.?(.*)$/i) ?? [];
+  const text = asPasted(pasted.replace(/^\s*agent-bridge +(init|join) /, ""));
+  if (text.startsWith(RECOVERY))
+    throw new Trouble("not_a_link", "that is the recovery key; paste a link, or tap “Use the recovery key”");
+  const [, relay, kind, token] = text.match(/^(https?:\/\/[^#]*)#beckon-([^.]*)\.?(.*)$/i) ?? [];
   if (!relay)
     throw new Trouble("not_a_link", "that is not a Beckon link; paste the whole link, from http to its end");
   if (kind === "init") {
@@ -47,6 +50,9 @@ export function parseRecoveryKey(pasted: string): { fleet: FleetId; seed: Bytes 
     `that is not a recovery key; it starts with ${RECOVERY} and was printed by \`agent-bridge init\``,
   );
 }
+
+export const namesThisMachine = (url: string): boolean =>
+  /^((.+\.)?localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 
 export const withoutSlash = (url: string): string => url.replace(/(?<!\/)\/+$/, "");
 

@@ -1,5 +1,6 @@
 // The audit record summed up, and written out.
 import type { Checked } from "../client/audit.ts";
+import { parseAsk } from "../client/kinds.ts";
 import { visible } from "./visible.ts";
 import { outcomeWords } from "./words.ts";
 
@@ -64,15 +65,30 @@ export const PROOFS: Record<Checked["proof"], string> = {
   disputed: "The device's signature does not bear this out",
 };
 
+/** What a device's answer said, beyond yes or no, in the words that its card had. */
+export function particulars(audit: Checked["audit"]): Record<"reason" | "answer" | "rule" | "mode", string> {
+  const ask = parseAsk(audit.ask);
+  const choice = audit.outcome.type === "answered" ? audit.outcome.choice : undefined;
+  const rule = choice?.type === "allow" && ask?.type === "permission" && ask.rules[choice.rule ?? -1];
+  const mode = (choice?.type === "approve" && choice.mode) || "";
+  return {
+    reason: choice?.type === "deny" ? choice.reason : "",
+    answer: choice?.type === "reply" ? choice.answers.map((given) => given.join(", ")).join("; ") : "",
+    rule: rule ? `${rule.text} (${rule.saved_in})` : "",
+    mode: (ask?.type === "plan" && ask.modes.find(({ id }) => id === mode)?.label) || mode,
+  };
+}
+
 type Namer = (device: string) => string;
 
 function row({ at, host, hostName, request, audit, proof }: Checked, nameOf: Namer) {
   const answered = audit.outcome.type === "answered" ? audit.outcome : undefined;
+  const { reason, ...consent } = particulars(audit);
   return {
     time: new Date(at).toJSON() ?? "",
     waited_seconds: Math.max(0, Math.round((at - audit.since) / 1000)),
     outcome: outcomeWords(audit.outcome, nameOf),
-    reason: answered?.choice.type === "deny" ? answered.choice.reason : "",
+    reason,
     device: answered ? nameOf(answered.device) : "",
     device_id: answered?.device ?? "",
     host: hostName,
@@ -84,6 +100,7 @@ function row({ at, host, hostName, request, audit, proof }: Checked, nameOf: Nam
     ask: audit.ask,
     masked: audit.masked,
     signatures: PROOFS[proof],
+    ...consent,
   };
 }
 

@@ -1,5 +1,7 @@
 // What a run's state means to a person: its shape, its place in a list, and whether it is finished.
 import type { Run } from "../client/fleet.ts";
+import type { Paging } from "../wire/index.ts";
+import { exitWords, preview } from "./words.ts";
 
 /** Most urgent first. */
 const LOOKS = ["blocked", "stalled", "working", "failed", "idle", "done"] as const;
@@ -21,6 +23,17 @@ export const isCleared = (run: Run): boolean =>
 export function isFinished(run: Run): boolean {
   if (run.note?.locked || run.live?.background_count) return false;
   return lookOf(run) === "done" || (lookOf(run) === "idle" && run.live !== undefined);
+}
+
+export const isMuted = ({ id, envelope }: Run, paging: Paging | undefined): boolean =>
+  !!paging && (paging.muted_runs.includes(id) || paging.muted_projects.includes(envelope.project));
+
+export function doing({ card, live, envelope }: Run): string | undefined {
+  if (envelope.state === "done") return card.exit ? exitWords(card.exit) : undefined;
+  if (card.trouble) return card.trouble;
+  if (envelope.state === "blocked") return card.requests[0]?.title;
+  if (envelope.state === "idle") return preview(card.last_message ?? "");
+  return live?.tool ? [live.tool.name, live.tool.detail].filter(Boolean).join(": ") : undefined;
 }
 
 export function backgroundWords({ live }: Run): string | undefined {
@@ -60,14 +73,18 @@ export function mostUrgent(runs: Run[], inContact: (run: Run) => boolean): [Look
 }
 
 export function matches(run: Run, host: string, query: string): boolean {
-  const { project, branch, agent, requests } = run.card;
+  const { project, branch, agent, mode, requests } = run.card;
   const about = [
     nameOf(run),
     project,
     branch,
     agent,
     host,
+    mode === "default" ? "" : mode,
+    backgroundWords(run),
     lookOf(run),
+    urgency(run) < 2 ? "waiting" : "",
+    doing(run),
     ...requests.map(({ title }) => title),
   ];
   const text = about.join("\n").toLowerCase();

@@ -1,6 +1,8 @@
 // Characters that draw nothing, or change how their neighbours are drawn, are spelled out.
 
-const UNSEEN = /(?:(?![ \n\t])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]){1,64}/gu;
+/** Marks on one letter pile up over the lines around it, so those past the fourth are among them. */
+const UNSEEN =
+  /(?:(?![ \n\t])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]|\p{M}(?<=\p{M}{5})){1,64}/gu;
 /** One presentation selector or joiner inside an emoji hides nothing, and prose is full of them. */
 const IN_EMOJI =
   /(?<=\p{Extended_Pictographic}\p{Emoji_Modifier}?)(?:\ufe0f?\u200d(?=\p{Extended_Pictographic})|\ufe0f)/uy;

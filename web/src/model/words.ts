@@ -36,7 +36,7 @@ export function bytes(n: number): string {
   return n < 1e6 ? `${(n / 1e3).toFixed(1)} kB` : `${(n / 1e6).toFixed(1)} MB`;
 }
 
-export function choiceWord(choice: Choice): string {
+function choiceWord(choice: Choice): string {
   switch (choice.type) {
     case "allow":
       return choice.rule === null ? "Allowed" : "Allowed with a rule";
@@ -76,3 +76,13 @@ export function exitWords(exit: Exit): string {
   if (exit.type === "signal") return `killed by signal ${exit.signal}`;
   return exit.type === "closed" ? "closed" : "gone: nobody saw it exit";
 }
+
+/** The start of an agent's Markdown, for one line of a list: without fences, heading marks, bold and code marks. */
+export const preview = (markdown: string): string =>
+  markdown
+    .slice(0, 200)
+    .replace(/^ *(?:#{1,6} +|```.*)/gm, "")
+    .replace(
+      /`([^`\n]+)`|(?<![\w/*])\*\*([^\s/*][^*\n]*)\*\*/g,
+      (_, code, bold) => code ?? bold.replaceAll("`", ""),
+    );

@@ -58,6 +58,7 @@ interface FieldProps {
   onInput(value: string): void;
   placeholder?: string;
   maxLength?: number;
+  autofocus?: boolean;
   /** For links and keys, which no keyboard should correct or remember. */
   literal?: boolean;
 }
@@ -137,8 +138,11 @@ export function Note({
   );
 }
 
-export const Problem = ({ text }: { text?: string }): JSX.Element | null =>
-  text ? <Note tone="bad">{visible(text)}</Note> : null;
+export function Problem({ text }: { text?: string }): JSX.Element | null {
+  if (!text) return null;
+  const parts = visible(text).split(/`([^`]+)`/);
+  return <Note tone="bad">{parts.map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}</Note>;
+}
 
 export function Section({
   title,

@@ -1,9 +1,10 @@
 // One run in a list.
 import { Component, createRef, type JSX } from "preact";
 import type { Run } from "../client/fleet.ts";
-import { backgroundWords, lookOf, nameOf } from "../model/runs.ts";
+import { backgroundWords, doing, isMuted, lookOf, nameOf } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
-import { exitWords, moment } from "../model/words.ts";
+import { moment } from "../model/words.ts";
+import { wishes } from "../shell/paging.ts";
 import { device, MANY_RUNS } from "../shell/state.ts";
 import { Icon, Shape } from "./icon.tsx";
 import { Age } from "./text.tsx";
@@ -11,6 +12,7 @@ import { Age } from "./text.tsx";
 interface Props {
   run: Run;
   host: string;
+  muted: boolean;
   /** When its host went out of contact. */
   awaySince?: number;
   /** What the list's own heading already says. */
@@ -22,24 +24,19 @@ const SLICE = 10;
 
 const STATES = { working: "Working", blocked: "Blocked", idle: "Idle", stalled: "Stalled", done: "Done" };
 
-export const stateWord = ({ envelope, card }: Run): string =>
-  STATES[envelope.state] + (card.guess ? " (a guess)" : "");
-
-function doing({ card, live, envelope }: Run): string | undefined {
-  if (envelope.state === "done") return card.exit ? exitWords(card.exit) : undefined;
-  if (card.trouble) return card.trouble;
-  if (envelope.state === "blocked") return card.requests[0]?.title;
-  if (envelope.state === "idle") return card.last_message?.slice(0, 200);
-  return live?.tool ? [live.tool.name, live.tool.detail].filter(Boolean).join(": ") : undefined;
-}
+export const stateWord = (run: Run): string =>
+  (run.card.exit?.type !== "gone" && lookOf(run) === "failed" ? "Failed" : STATES[run.envelope.state]) +
+  (run.card.guess ? " (a guess)" : "");
 
 /** A class, for its `shouldComponentUpdate`: of a thousand rows, only those that changed are drawn. */
 class RunRow extends Component<Props> {
   shouldComponentUpdate(next: Props): boolean {
-    return (["run", "host", "awaySince", "omit"] as const).some((name) => next[name] !== this.props[name]);
+    return (["run", "host", "muted", "awaySince", "omit"] as const).some(
+      (name) => next[name] !== this.props[name],
+    );
   }
 
-  render({ run, host, awaySince, omit }: Props): JSX.Element {
+  render({ run, host, muted, awaySince, omit }: Props): JSX.Element {
     const { card, envelope } = run;
     const [look, detail, background] = [lookOf(run), doing(run), backgroundWords(run)];
     const mode = card.mode !== "default" && card.mode;
@@ -55,10 +52,15 @@ class RunRow extends Component<Props> {
         <a class="run" href={`#/run/${run.key}`}>
           <Shape look={awaySince === undefined ? look : "away"} />
           <span class="run-name">
-            {visible(nameOf(run))}
+            <span>{visible(nameOf(run))}</span>
             {run.note?.locked && (
               <span role="img" aria-label="locked">
                 <Icon name="lock" />
+              </span>
+            )}
+            {muted && (
+              <span role="img" aria-label="muted">
+                <Icon name="muted" />
               </span>
             )}
           </span>
@@ -132,9 +134,8 @@ function Rows({ runs, omit }: ListProps): JSX.Element {
       {runs.map((run) => {
         const view = fleet.hosts.get(run.host)?.view;
         const awaySince = view?.online || run.envelope.state === "done" ? undefined : view?.since;
-        return (
-          <RunRow key={run.key} run={run} host={fleet.nameOf(run.host)} awaySince={awaySince} omit={omit} />
-        );
+        const [host, muted] = [fleet.nameOf(run.host), isMuted(run, wishes.value)];
+        return <RunRow key={run.key} {...{ run, host, muted, awaySince, omit }} />;
       })}
     </ul>
   );

@@ -6,15 +6,15 @@ import { Button, Option } from "../parts/controls.tsx";
 import { spelled } from "../parts/text.tsx";
 import type { Ask, Choice, Request } from "../wire/index.ts";
 import { Context } from "./context.tsx";
+import type { Draft } from "./draft.ts";
+import { answersOf } from "./questions.tsx";
 
 interface Props {
   run: Run;
   request: Request;
   ask: Exclude<Ask, { type: "notice" }>;
-  /** For questions, once each has one. */
-  answers?: string[][];
-  reason: string;
-  onReason(reason: string): void;
+  draft: Draft;
+  onDraft(change: Partial<Draft>): void;
   disabled: boolean;
   /** Given while part of the input is still masked. */
   onReveal?(): void;
@@ -25,17 +25,21 @@ export function Actions({
   run,
   request,
   ask,
-  answers,
-  reason,
-  onReason,
+  draft,
+  onDraft,
   disabled,
   onReveal,
   onChoose,
 }: Props): JSX.Element {
-  const [more, setMore] = useState(false);
-  const [mode, setMode] = useState(ask.type === "plan" ? (ask.modes[0]?.id ?? null) : null);
+  const { reason } = draft;
+  // A question's reason is under More choices, and must not be sent unseen.
+  const [more, setMore] = useState(ask.type === "questions" && reason !== "");
+  const mode = ask.type === "plan" ? (draft.mode ?? ask.modes[0]?.id ?? null) : null;
+  const answers = ask.type === "questions" ? answersOf(ask.questions, draft.replies) : undefined;
   const id = useId();
-  const deny = (end_turn: boolean) => onChoose({ type: "deny", reason: reason.trim(), end_turn });
+  const showsReason = more || ask.type !== "questions";
+  const deny = (end_turn: boolean) =>
+    onChoose({ type: "deny", reason: showsReason ? reason.trim() : "", end_turn });
   const [yes, consent]: [string, Choice | undefined] =
     ask.type === "permission"
       ? ["Allow", { type: "allow", rule: null }]
@@ -49,7 +53,11 @@ export function Actions({
       aria-label={why}
       placeholder={why}
       value={reason}
-      onInput={(event) => onReason(event.currentTarget.value)}
+      enterKeyHint="send"
+      onKeyDown={({ key, isComposing }) => {
+        if (key === "Enter" && !isComposing && reason.trim() && !disabled) deny(false);
+      }}
+      onInput={(event) => onDraft({ reason: event.currentTarget.value })}
     />
   );
   return (
@@ -65,7 +73,7 @@ export function Actions({
               group={id}
               label={spelled(offer.label)}
               checked={offer.id === mode}
-              onChange={() => setMode(offer.id)}
+              onChange={() => onDraft({ mode: offer.id })}
             />
           ))}
         </fieldset>

@@ -1,6 +1,6 @@
 // One request: who asks, all that it asks for, and either its buttons or why it has none.
 import type { JSX } from "preact";
-import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
 import { parseAsk } from "../client/kinds.ts";
 import { mayAnswer } from "../client/roster.ts";
@@ -17,16 +17,16 @@ import { device, memberName } from "../shell/state.ts";
 import type { Outcome } from "../wire/index.ts";
 import { Actions } from "./actions.tsx";
 import { fetchText } from "./context.tsx";
+import { useDraft } from "./draft.ts";
 import { AskView, wants } from "./input.tsx";
-import { answersOf, type Draft, Questions } from "./questions.tsx";
+import { Questions, repliesOf } from "./questions.tsx";
 import { useSteady } from "./steady.ts";
 
 export function RequestCard({ place }: { place: Place }): JSX.Element {
   const { run, request, key } = place;
   const { status, fleet, grant } = device();
   const [revealed, setRevealed] = useState<{ of: string; text: string }>();
-  const [drafts, setDrafts] = useState<Draft[]>([]);
-  const [reason, setReason] = useState("");
+  const [draft, onDraft] = useDraft(key, request.ask);
   const revealing = useTask();
   // The one text that is both parsed for display and hashed for the answer.
   const shown = revealed?.of === request.ask ? revealed.text : request.ask;
@@ -38,12 +38,16 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
 
   const attempt = attempts.value[key];
   const over = place.closed !== undefined || attempt?.state === "settled";
+  const outcome = outcomeOf(place);
   useKeptHeight(article, over);
   const stale = staleness(run);
   const terminalOnly =
     request.terminal_only ??
     (ask ? undefined : "This version of the app cannot show this request. Answer it at the terminal.");
   const answerable = ask && ask.type !== "notice" && !over && !stale && !terminalOnly && mayAnswer(grant);
+  useEffect(() => {
+    if (answerable) device().expectOrder(run.host);
+  }, [answerable, run.host, shown]);
   const reveal = () =>
     revealing.run(async () =>
       setRevealed({ of: request.ask, text: await fetchText(run, { type: "reveal", request: request.id }) }),
@@ -79,8 +83,12 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
       {ask?.type === "questions" && (
         <Questions
           questions={ask.questions}
-          drafts={drafts}
-          onChange={setDrafts}
+          replies={
+            over
+              ? repliesOf(ask.questions, outcome?.type === "answered" ? outcome.choice : undefined)
+              : draft.replies
+          }
+          onChange={(replies) => onDraft({ replies })}
           readOnly={!answerable || masked}
         />
       )}
@@ -89,9 +97,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
       )}
       {answerable && (
         <Actions
-          {...{ run, request, ask, reason }}
-          answers={ask.type === "questions" ? answersOf(ask.questions, drafts) : undefined}
-          onReason={setReason}
+          {...{ run, request, ask, draft, onDraft }}
           disabled={!steady || !!waiting || revealing.busy}
           onReveal={masked ? reveal : undefined}
           onChoose={(choice) => answer(run, request, choice, shown)}
@@ -119,7 +125,6 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
 export function staleness(run: Run): string | undefined {
   const { status, fleet, forked, liveAt } = device();
   const view = fleet.hosts.get(run.host)?.view;
-  if (status === "removed") return "This device was removed from the fleet.";
   if (status === "offline")
     return `Offline${liveAt ? ` since ${moment(liveAt)}` : ""}. This may have changed.`;
   if (forked || fleet.forkedFrom(run.host)) return "Answers are stopped, since the roster has forked.";
@@ -145,7 +150,7 @@ export function OutcomeLine({ outcome, late }: { outcome: Outcome; late?: boolea
     <span class={`outcome ${went === null ? "" : went ? "yes" : "no"}`}>
       <Icon name={went === null ? "dash" : went ? "check" : "cross"} />
       {late && "Your answer came too late. "}
-      {outcomeWords(outcome, memberName)}
+      {outcomeWords(outcome, (id) => (id === device().id ? "this device" : memberName(id)))}
     </span>
   );
 }

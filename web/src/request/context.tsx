@@ -4,10 +4,10 @@ import { useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
 import { Button, Problem } from "../parts/controls.tsx";
 import { useTask } from "../parts/hooks.ts";
-import { spelled } from "../parts/text.tsx";
 import { refusal } from "../shell/answers.ts";
 import { device } from "../shell/state.ts";
 import type { Act } from "../wire/index.ts";
+import { Formatted } from "./formatted.tsx";
 
 export async function fetchText(run: Run, act: Act): Promise<string> {
   const verdict = await device().order(run, act);
@@ -29,7 +29,7 @@ export function Context({ run, label }: { run: Run; label: string }): JSX.Elemen
         {text === undefined ? label : "Hide the agent's words"}
       </Button>
       {text !== undefined && (
-        <blockquote class="prose">{text ? spelled(text) : "The agent wrote nothing before this."}</blockquote>
+        <blockquote>{text ? <Formatted text={text} /> : "The agent wrote nothing before this."}</blockquote>
       )}
       <Problem text={task.error} />
     </>

@@ -6,13 +6,15 @@ import { Button } from "../parts/controls.tsx";
 import { useModule } from "../parts/hooks.ts";
 import { Exact, spelled } from "../parts/text.tsx";
 import type { Ask, Edit, Input } from "../wire/index.ts";
+import { Formatted } from "./formatted.tsx";
 import { Lines, linesOf } from "./lines.tsx";
 
 /** Longer commands are scripts, where a node for each word costs more than it helps. */
 const MAX_TYPESET_CHARS = 4000;
+/** The same, for a node at each line's end. */
+const MAX_MARKED_LINES = 1000;
 
 const loadDiff = () => import("./diff.ts");
-const loadMarkdown = () => import("./markdown.tsx");
 
 const WANTS: Record<Input["type"], string> = {
   command: "Run a command",
@@ -54,7 +56,7 @@ function InputView({ input }: { input: Input }): JSX.Element {
       return (
         <>
           {lines > 1 && <p class="caption">{count(lines, "line")}</p>}
-          <pre class="exact command">{wrappedAtSpaces(input.command)}</pre>
+          <pre class="exact command">{typeset(input.command)}</pre>
           {input.description && <p class="caption">The agent says: {spelled(input.description)}</p>}
         </>
       );
@@ -95,12 +97,19 @@ function InputView({ input }: { input: Input }): JSX.Element {
   }
 }
 
+/** A line's end is marked, or what follows `echo` or `#` on the next line would read as only wrapped. */
+function typeset(command: string): ComponentChild[] {
+  const set = command.length > MAX_TYPESET_CHARS ? (line: string) => spelled(line, true) : wrappedAtSpaces;
+  const lines = command.split("\n");
+  if (lines.length > MAX_MARKED_LINES) return spelled(command, true);
+  return lines.map((line, at) => [at > 0 && <span class="line-end">{"\n"}</span>, set(line)]);
+}
+
 /** A line may break after any hyphen, and `--force` would then read as `--` and `force`. */
-function wrappedAtSpaces(command: string): ComponentChild[] {
-  if (command.length > MAX_TYPESET_CHARS) return spelled(command, true);
+function wrappedAtSpaces(line: string): ComponentChild[] {
   const fits = (word: string) => word.includes("-") && /^[!-~]{2,24}$/.test(word);
-  return command
-    .split(/([ \n])/)
+  return line
+    .split(/( )/)
     .map((word) => (fits(word) ? <span class="word">{word}</span> : spelled(word, true)));
 }
 
@@ -142,11 +151,15 @@ function EditView({ edit }: { edit: Edit }): JSX.Element {
 
 function Plan({ markdown }: { markdown: string }): JSX.Element {
   const [source, setSource] = useState(false);
-  const renderer = useModule(loadMarkdown);
-  const rendered = useMemo(() => renderer?.renderMarkdown(markdown), [renderer, markdown]);
   return (
     <>
-      {rendered && !source ? <div class="markdown">{rendered}</div> : <Exact text={markdown} />}
+      {source ? (
+        <Exact text={markdown} />
+      ) : (
+        <div class="plan">
+          <Formatted text={markdown} />
+        </div>
+      )}
       <div class="links">
         <Button kind="quiet" onClick={() => setSource(!source)}>
           {source ? "Show formatted" : "Show source"}

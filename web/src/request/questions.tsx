@@ -3,40 +3,50 @@ import type { JSX } from "preact";
 import { useId } from "preact/hooks";
 import { Option } from "../parts/controls.tsx";
 import { spelled } from "../parts/text.tsx";
-import type { Question } from "../wire/index.ts";
+import type { Choice, Question } from "../wire/index.ts";
 
-export interface Draft {
+export interface Reply {
   picked: number[];
   typed: string;
 }
 
-const EMPTY: Draft = { picked: [], typed: "" };
+const EMPTY: Reply = { picked: [], typed: "" };
 
 /** For each question, its answers; undefined while any question has none. */
-export function answersOf(questions: Question[], drafts: Draft[]): string[][] | undefined {
+export function answersOf(questions: Question[], replies: Reply[]): string[][] | undefined {
   const answers = questions.map(({ options }, at) => {
-    const { picked, typed } = drafts[at] ?? EMPTY;
+    const { picked, typed } = replies[at] ?? EMPTY;
     const labels = options.filter((_, option) => picked.includes(option)).map(({ label }) => label);
     return typed.trim() ? [...labels, typed.trim()] : labels;
   });
   return answers.every((given) => given.length > 0) ? answers : undefined;
 }
 
+/** What an answer picked and typed, to show it again. */
+export const repliesOf = (questions: Question[], choice: Choice | undefined): Reply[] =>
+  questions.map(({ options }, at) => {
+    const given = (choice?.type === "reply" && choice.answers[at]) || [];
+    return {
+      typed: given.filter((one) => !options.some(({ label }) => label === one)).join(", "),
+      picked: options.flatMap(({ label }, option) => (given.includes(label) ? option : [])),
+    };
+  });
+
 interface Props {
   questions: Question[];
-  drafts: Draft[];
-  onChange(drafts: Draft[]): void;
+  replies: Reply[];
+  onChange(replies: Reply[]): void;
   readOnly: boolean;
 }
 
-export function Questions({ questions, drafts, onChange, readOnly }: Props): JSX.Element {
+export function Questions({ questions, replies, onChange, readOnly }: Props): JSX.Element {
   const id = useId();
   return (
     <>
       {questions.map(({ text, header, options, multiple, free_text }, at) => {
-        const { picked, typed } = drafts[at] ?? EMPTY;
-        const set = (draft: Draft) =>
-          onChange(questions.map((_, other) => (other === at ? draft : (drafts[other] ?? EMPTY))));
+        const { picked, typed } = replies[at] ?? EMPTY;
+        const set = (reply: Reply) =>
+          onChange(questions.map((_, other) => (other === at ? reply : (replies[other] ?? EMPTY))));
         const pick = (option: number, on: boolean) =>
           set(
             multiple
@@ -61,6 +71,7 @@ export function Questions({ questions, drafts, onChange, readOnly }: Props): JSX
                 onChange={(on) => pick(option, on)}
               />
             ))}
+            {readOnly && typed && <p>Own answer: {spelled(typed)}</p>}
             {free_text && !readOnly && (
               <input
                 aria-label="Your own answer"

@@ -1,6 +1,6 @@
 // The first screen: who needs you, whose turn it is, and then every run.
+import { effect, signal } from "@preact/signals";
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
 import { isOwner, mayAnswer } from "../client/roster.ts";
 import { grouped, isFinished, type Look, lookOf, matches, mostUrgent } from "../model/runs.ts";
@@ -9,9 +9,16 @@ import { count } from "../model/words.ts";
 import { Button, Section, Segments } from "../parts/controls.tsx";
 import { Icon, Shape } from "../parts/icon.tsx";
 import { RunList } from "../parts/run-row.tsx";
+import { route } from "../shell/route.ts";
 import { complain, device, inContact, markSeen, prefer, preferences, runs, say } from "../shell/state.ts";
 import { NeedsYou } from "./needs-you.tsx";
 import { PagingAdvice } from "./warnings.tsx";
+
+/** It outlasts a look at one of its results. */
+const search = signal("");
+effect(() => {
+  if (![undefined, "run"].includes(route.value[0])) search.value = "";
+});
 
 export function FleetScreen(): JSX.Element {
   return (
@@ -27,17 +34,17 @@ export function FleetScreen(): JSX.Element {
 }
 
 function Runs(): JSX.Element | null {
-  const [query, setQuery] = useState("");
+  const query = search.value;
   const { fleet, grant, status } = device();
   const { groupBy, seen } = preferences.value;
-  if (runs.value.length === 0) return status === "live" ? <NoRuns /> : null;
+  if (runs.value.length === 0 && fleet.runs.size === 0) return status === "live" ? <NoRuns /> : null;
 
   const searching = query.trim() !== "";
   const unseen = (run: Run) => !searching && lookOf(run) === "idle" && seen[run.key] !== run.envelope.since;
   const yourTurn = runs.value.filter(unseen).sort((a, b) => a.envelope.since - b.envelope.since);
-  const rest = runs.value.filter((run) =>
-    searching ? matches(run, fleet.nameOf(run.host), query) : !unseen(run),
-  );
+  const rest = searching
+    ? [...fleet.runs.values()].filter((run) => matches(run, fleet.nameOf(run.host), query))
+    : runs.value.filter((run) => !unseen(run));
   const groups = grouped(rest, (run) => (groupBy === "host" ? fleet.nameOf(run.host) : run.card.project));
   return (
     <>
@@ -49,7 +56,7 @@ function Runs(): JSX.Element | null {
             aria-label="Search runs"
             placeholder="Search"
             value={query}
-            onInput={(event) => setQuery(event.currentTarget.value)}
+            onInput={(event) => (search.value = event.currentTarget.value)}
           />
         </label>
         <Segments
@@ -84,7 +91,15 @@ function Runs(): JSX.Element | null {
           No run matches “{query.trim()}”.
         </p>
       )}
-      {!searching && mayAnswer(grant) && (
+      {searching && (
+        <div class="links centred">
+          <Button kind="quiet" onClick={() => (search.value = "")}>
+            Show all runs
+          </Button>
+        </div>
+      )}
+      {!searching && runs.value.length === 0 && <p class="empty">Every run is cleared. Search finds them.</p>}
+      {!searching && runs.value.length > 0 && mayAnswer(grant) && (
         <div class="links centred">
           <Button kind="quiet" disabled={status !== "live"} onClick={() => clearFinished().catch(complain)}>
             Clear finished
@@ -127,8 +142,10 @@ function NoRuns(): JSX.Element {
   return (
     <Section title="No runs yet">
       <div class="panel padded stack">
-        <p>On a host, add the hooks once. Then start your agent as you always do, and it appears here.</p>
-        <pre class="exact">agent-bridge install{"\n"}claude</pre>
+        <p>On a host, add the hooks once:</p>
+        <pre class="exact">agent-bridge install</pre>
+        <p>Then start your agent, and it appears here. For a first prompt, ask this to create a file:</p>
+        <pre class="exact">claude --permission-mode manual</pre>
         {isOwner(device().grant) && (
           <a class="button plain" href="#/members">
             Add a host or a device

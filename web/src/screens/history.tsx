@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { type Batch, type Checked, fetchRecords } from "../client/audit.ts";
 import { parseAsk } from "../client/kinds.ts";
-import { dayStart, PROOFS, REPORT_DAYS, toCsv, toJson } from "../model/report.ts";
+import { dayStart, PROOFS, particulars, REPORT_DAYS, toCsv, toJson } from "../model/report.ts";
 import { visible } from "../model/visible.ts";
 import { count, duration, moment } from "../model/words.ts";
 import { Button, Note, Problem, Section, Segments, Sheet } from "../parts/controls.tsx";
@@ -11,18 +11,30 @@ import { useTask } from "../parts/hooks.ts";
 import { Exact, Facts, spelled } from "../parts/text.tsx";
 import { OutcomeLine } from "../request/card.tsx";
 import { AskView } from "../request/input.tsx";
-import { Questions } from "../request/questions.tsx";
+import { Questions, repliesOf } from "../request/questions.tsx";
 import { device } from "../shell/state.ts";
 import { ReportView } from "./report.tsx";
 
 const ROWS_AT_ONCE = 50;
 /** What a phone can check and hold at once. */
 const MAX_RECORDS = 50_000;
+/** A record is stored a moment after its card says so. Each further look waits twice as long. */
+const FIRST_LOOK_MS = 500;
+
+const keyOf = ({ host, request }: Pick<Checked, "host" | "request">): string => `${host}/${request}`;
+
+/** The request that the cards say was settled last, if its record is not among these. */
+function lacking(records: Checked[]): string | undefined {
+  let last: { at: number; key: string } | undefined;
+  for (const { host, card } of device().fleet.runs.values())
+    for (const { request, at } of card.settled)
+      if (at > (last?.at ?? 0)) last = { at, key: keyOf({ host, request }) };
+  return records.some((record) => keyOf(record) === last?.key) ? undefined : last?.key;
+}
 
 /** Reads on from `known` until `enough`, or the end. */
 async function readOn(known: Batch | undefined, enough: (records: Checked[]) => boolean): Promise<Batch> {
   const all: Batch = { rejected: 0, before: null, ...known, records: [...(known?.records ?? [])] };
-  const keyOf = ({ host, request }: Checked) => `${host}/${request}`;
   const seen = new Set(all.records.map(keyOf));
   for (
     let first = !known;
@@ -45,7 +57,7 @@ function download(name: string, type: string, text: string): void {
 }
 
 export function Screen(): JSX.Element {
-  const { status, fleet } = device();
+  const { status, away, fleet } = device();
   const [view, setView] = useState<"audit" | "report">("audit");
   const [batch, setBatch] = useState<Batch>();
   const [limit, setLimit] = useState(ROWS_AT_ONCE);
@@ -60,6 +72,24 @@ export function Screen(): JSX.Element {
   useEffect(() => {
     if (short && status === "live") task.run(async () => setBatch(await readOn(batch, enough)));
   }, [short, view, status, batch]);
+  const news = view === "audit" && status === "live" && batch && !short && lacking(batch.records);
+  useEffect(() => {
+    if (!news) return;
+    let [timer, wanted] = [0, true];
+    const lookIn = (ms: number) => {
+      timer = window.setTimeout(async () => {
+        const fresh = await readOn(undefined, enough).catch(() => undefined);
+        if (!wanted) return;
+        if (fresh) setBatch(fresh);
+        lookIn(2 * ms);
+      }, ms);
+    };
+    lookIn(FIRST_LOOK_MS);
+    return () => {
+      wanted = false;
+      clearTimeout(timer);
+    };
+  }, [news, limit]);
   const save = (kind: "json" | "csv") =>
     task.run(async () => {
       const all = await readOn(batch, () => false);
@@ -68,6 +98,8 @@ export function Screen(): JSX.Element {
       setBatch(all);
     });
   const records = batch?.records ?? [];
+  const unread =
+    away || task.error ? "The history is kept on the relay, which is out of reach." : "Checking signatures…";
   const exports = (["csv", "json"] as const).map((kind) => (
     <Button key={kind} kind="quiet" disabled={task.busy} onClick={() => save(kind)}>
       Export {kind.toUpperCase()}
@@ -99,15 +131,11 @@ export function Screen(): JSX.Element {
       )}
       {records.length === 0 ? (
         <p class="panel empty">
-          {batch
-            ? "Nothing is settled yet. Every answer will be listed here, with who gave it."
-            : status === "offline"
-              ? "The history is kept on the relay, which is out of reach."
-              : "Checking signatures…"}
+          {batch ? "Nothing is settled yet. Every answer will be listed here, with who gave it." : unread}
         </p>
       ) : view === "report" ? (
         short ? (
-          <p class="panel empty">Checking signatures…</p>
+          <p class="panel empty">{unread}</p>
         ) : (
           <ReportView records={records} />
         )
@@ -166,28 +194,34 @@ function Details({
 }): JSX.Element {
   const ask = parseAsk(audit.ask);
   const choice = audit.outcome.type === "answered" ? audit.outcome.choice : undefined;
-  const rule =
-    choice?.type === "allow" && ask?.type === "permission" ? ask.rules[choice.rule ?? -1] : undefined;
+  const { reason, answer, rule, mode } = particulars(audit);
   const facts = {
-    Reason: choice?.type === "deny" && choice.reason,
-    Answer: choice?.type === "reply" && choice.answers.map((given) => given.join(", ")).join("; "),
-    Rule: rule && `${rule.text} (${rule.saved_in})`,
-    Mode: choice?.type === "approve" && choice.mode,
+    Reason: reason,
+    Answer: answer,
+    Rule: rule,
+    Mode: mode,
     Run: audit.name,
     Project: audit.project,
     Host: hostName,
     Settled: moment(at),
     Waited: duration(at - audit.since),
-    "Checked here": PROOFS[proof],
+    "Checked here": proof !== "disputed" && PROOFS[proof],
   };
   return (
     <Sheet title="Audit record" onClose={onClose}>
       <OutcomeLine outcome={audit.outcome} />
+      {proof === "disputed" && <Note tone="bad">{PROOFS.disputed}.</Note>}
       {ask?.type === "permission" && <p class="wants">{spelled(ask.tool)}</p>}
       {ask ? <AskView ask={ask} /> : <Exact text={audit.ask} />}
       {ask?.type === "questions" && (
-        <Questions questions={ask.questions} drafts={[]} onChange={() => {}} readOnly />
+        <Questions
+          questions={ask.questions}
+          replies={repliesOf(ask.questions, choice)}
+          onChange={() => {}}
+          readOnly
+        />
       )}
+      {audit.masked && <p class="caption">A secret in this was hidden before it was recorded.</p>}
       <Facts facts={facts} />
     </Sheet>
   );

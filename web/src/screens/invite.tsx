@@ -3,6 +3,7 @@ import type { JSX } from "preact";
 import { useId, useMemo, useState } from "preact/hooks";
 import { encode } from "uqr";
 import { invite } from "../client/enrol.ts";
+import { namesThisMachine } from "../client/link.ts";
 import { duration } from "../model/words.ts";
 import { Button, Field, Form, Note, Option, Problem, Sheet } from "../parts/controls.tsx";
 import { useTask } from "../parts/hooks.ts";
@@ -35,26 +36,33 @@ export function GrantPicker({
 }): JSX.Element {
   const id = useId();
   return (
-    <fieldset class="question">
-      <legend>
-        <small>Role</small>
-      </legend>
-      {Object.entries(ROLES).map(([role, [label, hint]]) => (
+    <>
+      <fieldset class="question">
+        <legend>
+          <small>Role</small>
+        </legend>
+        {Object.entries(ROLES).map(([role, [label, hint]]) => (
+          <Option
+            key={role}
+            group={id}
+            {...{ label, hint }}
+            checked={grant.role === role}
+            onChange={() => onChange({ ...grant, role: role as Role })}
+          />
+        ))}
+      </fieldset>
+      <fieldset class="question">
+        <legend>
+          <small>With any role</small>
+        </legend>
         <Option
-          key={role}
-          group={id}
-          {...{ label, hint }}
-          checked={grant.role === role}
-          onChange={() => onChange({ ...grant, role: role as Role })}
+          label="Can steer"
+          hint="Sends messages to runs and stops them, where the host allows."
+          checked={grant.steer}
+          onChange={(steer) => onChange({ ...grant, steer })}
         />
-      ))}
-      <Option
-        label="Can steer"
-        hint="Sends messages to runs and stops them, where the host allows."
-        checked={grant.steer}
-        onChange={(steer) => onChange({ ...grant, steer })}
-      />
-    </fieldset>
+      </fieldset>
+    </>
   );
 }
 
@@ -76,7 +84,12 @@ export function InviteSheet({ kind, onClose }: { kind: "device" | "host"; onClos
             task.run(async () => setMade(await invite(device(), grant, label, LIFE_MS[grant.type])))
           }
         >
-          <Field label="Name" placeholder={label} maxLength={60} value={name} onInput={setName} />
+          <Field label="Label" placeholder={label} maxLength={60} value={name} onInput={setName} />
+          <p class="caption">
+            {grant.type === "hosts"
+              ? "Each sandbox goes by this label."
+              : `It marks the open invite. The ${kind} gives its own name when it joins.`}
+          </p>
           {grant.type === "device" ? (
             <GrantPicker grant={grant} onChange={setGrant} />
           ) : (
@@ -115,8 +128,14 @@ function Made({ id, url, type }: { id: string; url: string; type: Grant["type"] 
     );
   return (
     <>
+      {namesThisMachine(url) && (
+        <Note tone="warn">
+          <b>This link works only on the relay's own machine.</b> For any other, give the relay an HTTPS name,
+          and invite from that address.
+        </Note>
+      )}
       <p>{how}</p>
-      <QrCode text={url} />
+      {type === "device" && <QrCode text={url} />}
       <pre class="exact secret">{text}</pre>
       <Button
         kind="primary"

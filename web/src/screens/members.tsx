@@ -116,7 +116,7 @@ export function Screen(): JSX.Element {
   );
   const add = (kind: "device" | "host") =>
     owner && (
-      <Button kind="quiet" disabled={device().status === "offline"} onClick={() => setInviting(kind)}>
+      <Button kind="quiet" disabled={device().away} onClick={() => setInviting(kind)}>
         <Icon name="plus" /> Invite a {kind}
       </Button>
     );
@@ -176,9 +176,14 @@ function Manage({ entry, onClose }: { entry: Entry; onClose(): void }): JSX.Elem
       {grant && !sure && (
         <>
           <GrantPicker grant={grant} onChange={setGrant} />
+          {id === device().id && !isOwner(grant) && (
+            <Note tone="warn">
+              Only another owner or the recovery key can make this device an owner again.
+            </Note>
+          )}
           <Button
             kind="primary"
-            disabled={task.busy}
+            disabled={task.busy || (entry.grant && grantWords(grant) === grantWords(entry.grant))}
             onClick={() =>
               finish(() => setRole(device(), id, grant.role, grant.steer), `Saved the role of ${name}.`)
             }
@@ -189,12 +194,18 @@ function Manage({ entry, onClose }: { entry: Entry; onClose(): void }): JSX.Elem
       )}
       {sure && <Note tone="warn">{consequence(entry)}</Note>}
       <Problem text={task.error} />
-      <Button
-        kind="danger"
-        disabled={task.busy}
-        onClick={() => (sure ? finish(() => remove(device(), id), `${verb}d ${name}.`) : setSure(true))}
-      >
-        {sure ? `Yes, ${verb.toLowerCase()} it` : verb}
+      {sure && (
+        <Button
+          kind="danger"
+          disabled={task.busy}
+          onClick={() => finish(() => remove(device(), id), `${verb}d ${name}.`)}
+        >
+          Yes, {verb.toLowerCase()} it
+        </Button>
+      )}
+      {/* The way back takes this button's place, so that a double tap removes nothing. */}
+      <Button kind={sure ? "plain" : "danger"} disabled={task.busy} onClick={() => setSure(!sure)}>
+        {sure ? "Keep it" : verb}
       </Button>
     </Sheet>
   );

@@ -8,7 +8,7 @@ import { Button, Section } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { RunList } from "../parts/run-row.tsx";
 import { Ending, RequestCard } from "../request/card.tsx";
-import { queue } from "../shell/answers.ts";
+import { outcomeOf, queue } from "../shell/answers.ts";
 import { route } from "../shell/route.ts";
 import { device, runs, totals } from "../shell/state.ts";
 
@@ -116,7 +116,10 @@ function useWantedCard(): string | undefined {
   return last.current;
 }
 
-/** When the card that was being dealt with goes, the one that takes its place is brought into view. */
+/**
+ * When a card that this device answered goes, what takes its place gets the focus and is brought into view. After
+ * anyone else's answer, the next key may still be meant for the card that has gone.
+ */
 function useFocusFollows(keys: string[]): void {
   const [last, before] = [useRef<string | undefined>(undefined), useRef(keys)];
   useEffect(() => {
@@ -133,7 +136,11 @@ function useFocusFollows(keys: string[]): void {
     before.current = keys;
     if (at < 0 || keys.includes(last.current ?? "")) return;
     const next = document.getElementById(keys[at] ?? keys[0] ?? "");
+    const gone = queue.peek().lately.find(({ key }) => key === last.current);
+    const outcome = gone && outcomeOf(gone);
+    if (outcome?.type !== "answered" || outcome.device !== device().id) return;
     next?.focus({ preventScroll: true });
-    if (next && next.getBoundingClientRect().top < 0) next.scrollIntoView({ block: "start" });
+    if (!next) scrollTo(0, 0);
+    else if (next.getBoundingClientRect().top < 0) next.scrollIntoView({ block: "start" });
   }, [keys.join()]);
 }

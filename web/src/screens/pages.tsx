@@ -1,11 +1,12 @@
 // What became of each page to this device.
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
+import { runKey } from "../client/fleet.ts";
 import { nameOf } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
 import { Section } from "../parts/controls.tsx";
-import { Icon } from "../parts/icon.tsx";
+import { Icon, type IconName } from "../parts/icon.tsx";
 import { device, memberName, say } from "../shell/state.ts";
 import type { Cause, Fate, Hold, PageView } from "../wire/index.ts";
 
@@ -19,6 +20,14 @@ const HOLDS: Record<Hold, string> = {
   muted: "muted",
   unsubscribed: "notifications are off",
   retry: "the push service asked for another try",
+};
+
+const LOOKS: Record<Fate["type"], [IconName, tone: string]> = {
+  held: ["history", ""],
+  accepted: ["check", "yes"],
+  received: ["check", "yes"],
+  dropped: ["dash", ""],
+  failed: ["cross", "no"],
 };
 
 function fateWords(fate: Fate): string {
@@ -39,7 +48,7 @@ function fateWords(fate: Fate): string {
 function causeWords(cause: Cause): string {
   switch (cause.type) {
     case "alert": {
-      const run = device().fleet.runs.get(`${cause.host}/${cause.run}`);
+      const run = device().fleet.runs.get(runKey(cause.host, cause.run));
       return `${run ? visible(nameOf(run)) : "A run"} was ${cause.reason}`;
     }
     case "silent":
@@ -70,25 +79,15 @@ export function Pages(): JSX.Element | null {
     <Section title="Recent pages">
       <ul class="panel rows">
         {pages.map(({ id, cause, created, fate }) => {
-          const good = fate.type === "received" || fate.type === "accepted";
+          const [icon, tone] = LOOKS[fate.type] ?? LOOKS.dropped;
           return (
             <li key={id} class="row">
               <span class="spread">
                 <span>{causeWords(cause)}</span>
                 <span class="age">{moment(created)}</span>
               </span>
-              <span class={`outcome small ${good ? "yes" : fate.type === "failed" ? "no" : ""}`}>
-                <Icon
-                  name={
-                    good
-                      ? "check"
-                      : fate.type === "failed"
-                        ? "cross"
-                        : fate.type === "held"
-                          ? "history"
-                          : "dash"
-                  }
-                />
+              <span class={`outcome small ${tone}`}>
+                <Icon name={icon} />
                 {fateWords(fate)}
               </span>
             </li>

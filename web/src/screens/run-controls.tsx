@@ -174,13 +174,15 @@ function Rename({ run, onClose }: { run: Run; onClose(): void }): JSX.Element {
       >
         <Field
           label="Name"
+          autofocus
           placeholder={run.card.name}
           maxLength={MAX_NAME_CHARS}
           value={name}
           onInput={setName}
         />
+        <p class="caption">Every device shows it. Leave it empty to go back to the agent's own name.</p>
         <Problem text={task.error} />
-        <Button submit kind="primary">
+        <Button submit kind="primary" disabled={task.busy}>
           Save
         </Button>
       </Form>

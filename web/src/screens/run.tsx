@@ -1,6 +1,7 @@
 // One run's page.
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
+import type { Status } from "../client/device.ts";
 import type { Run } from "../client/fleet.ts";
 import { lookOf, nameOf } from "../model/runs.ts";
 import { exitWords, moment } from "../model/words.ts";
@@ -10,17 +11,17 @@ import { RunList, stateWord } from "../parts/run-row.tsx";
 import { Age, Exact, Facts, spelled } from "../parts/text.tsx";
 import { OutcomeLine, RequestCard, staleness } from "../request/card.tsx";
 import { Context } from "../request/context.tsx";
+import { Formatted } from "../request/formatted.tsx";
 import { queue } from "../shell/answers.ts";
 import { route } from "../shell/route.ts";
 import { device, markSeen } from "../shell/state.ts";
 import { RunSettings, Steer } from "./run-controls.tsx";
 import { Background, Ticks } from "./run-live.tsx";
 
-const MISSING = {
+const MISSING: Partial<Record<Status, string>> = {
   connecting: "Looking for that run…",
   live: "That run has left the list",
   offline: "That run cannot be fetched while offline",
-  removed: "This device can no longer see that run",
 };
 
 export function Screen(): JSX.Element {
@@ -42,7 +43,8 @@ export function Screen(): JSX.Element {
 function RunPage({ run }: { run: Run }): JSX.Element {
   const { card, envelope, live } = run;
   const { fleet, status } = device();
-  const stale = envelope.state === "done" ? undefined : staleness(run);
+  const ended = envelope.state === "done";
+  const stale = ended ? undefined : staleness(run);
   const cards = queue.value.cards.filter((place) => place.run.key === run.key);
   const children = [...fleet.runs.values()].filter(
     (other) => other.host === run.host && other.envelope.parent === run.id,
@@ -55,7 +57,10 @@ function RunPage({ run }: { run: Run }): JSX.Element {
         <p>
           <Shape look={stale ? "away" : lookOf(run)} />
           <span>
-            <b class={stale ? "" : lookOf(run)}>{stateWord(run)}</b> for <Age since={envelope.since} />
+            <b class={stale ? "" : lookOf(run)}>{stateWord(run)}</b>
+            {ended ? " " : " for "}
+            <Age since={envelope.since} />
+            {ended && " ago"}
             {card.exit && ` · ${exitWords(card.exit)}`}
             {envelope.state === "idle" && envelope.busy && " · working in the background"}
           </span>
@@ -89,8 +94,8 @@ function RunPage({ run }: { run: Run }): JSX.Element {
           {card.last_message && (
             <Section title="Last message">
               <div class="panel padded">
-                <p class="prose">{spelled(card.last_message)}</p>
-                {!stale && envelope.state !== "done" && (
+                <Formatted text={card.last_message} />
+                {!stale && !ended && (
                   <div class="links">
                     <Context run={run} label="Fetch the agent's latest words" />
                   </div>

@@ -1,9 +1,9 @@
 // How this device is paged, what became of its pages, and the device itself.
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { visible } from "../model/visible.ts";
 import { count, duration } from "../model/words.ts";
 import { Button, Note, Option, Section, Sheet } from "../parts/controls.tsx";
+import { Facts } from "../parts/text.tsx";
 import { pushing, timeZone, toggled, turnOffPaging, wish, wishes } from "../shell/paging.ts";
 import { route } from "../shell/route.ts";
 import { forget } from "../shell/session.ts";
@@ -20,7 +20,7 @@ const change = (wanted: Partial<Paging>) => wish(device(), wanted).catch(complai
 
 export function Screen(): JSX.Element {
   const self = device();
-  const offline = self.status === "offline";
+  const { away } = self;
   const on = pushing.value.state === "on";
   return (
     <div class="page">
@@ -32,9 +32,9 @@ export function Screen(): JSX.Element {
       )}
       <Section title="Notifications">
         <div class="panel padded stack">
-          <p>{offline ? "Notifications can be changed once the relay is back." : pushingWords()}</p>
-          {!offline && <TurnOn />}
-          {on && !offline && (
+          <p>{away ? "Notifications can be changed only while connected." : pushingWords()}</p>
+          {!away && <TurnOn />}
+          {on && !away && (
             <div class="choices">
               <Button onClick={() => turnOffPaging(self).catch(complain)}>Turn off</Button>
               <Button onClick={() => sendTestPage().catch(complain)}>Send a test page</Button>
@@ -42,7 +42,7 @@ export function Screen(): JSX.Element {
           )}
         </div>
       </Section>
-      {wishes.value && !offline && <Wishes paging={wishes.value} />}
+      {wishes.value && !away && <Wishes paging={wishes.value} />}
       <Pages />
       <Keys />
       <ThisDevice />
@@ -60,13 +60,15 @@ function Wishes({ paging }: { paging: Paging }): JSX.Element {
       onChange={(on) => change({ also: toggled(also, kind, on) })}
     />
   );
+  const clock = (minute: number) => new Date(minute * 60_000).toISOString().slice(11, 16);
   const time = (edge: "from" | "until", label: string) =>
     hours && (
       <label class="field">
         <span>{label}</span>
         <input
           type="time"
-          value={new Date(hours[edge] * 60_000).toISOString().slice(11, 16)}
+          value={clock(hours[edge])}
+          onBlur={({ currentTarget }) => (currentTarget.value ||= clock(hours[edge]))}
           onChange={({ currentTarget: { value, valueAsNumber } }) =>
             value && change({ quiet_hours: { ...hours, [edge]: Math.floor(valueAsNumber / 60_000) } })
           }
@@ -104,11 +106,14 @@ function Wishes({ paging }: { paging: Paging }): JSX.Element {
           onChange={(on) => change({ quiet_hours: on ? { ...NIGHT, time_zone: timeZone() } : null })}
         />
         {hours && (
-          <div class="row">
-            <div class="choices">
+          <div class="row spaced">
+            <div class="choices wrapping">
               {time("from", "From")}
               {time("until", "Until")}
             </div>
+            {hours.from === hours.until && (
+              <Note tone="warn">These times are the same, so no page waits.</Note>
+            )}
           </div>
         )}
         {muted.length > 0 && (
@@ -159,7 +164,7 @@ function ThisDevice(): JSX.Element {
   const self = device();
   const [asking, setAsking] = useState(false);
   const facts = {
-    Name: visible(self.fleet.nameOf(self.id)),
+    Name: self.fleet.nameOf(self.id),
     Id: self.id.slice(0, 8),
     Relay: self.api.relay,
     Connection: self.status !== "live" ? "None" : self.connection.polling ? "Long polling" : "WebSocket",
@@ -167,14 +172,7 @@ function ThisDevice(): JSX.Element {
   return (
     <Section title="This device">
       <div class="stack">
-        <dl class="panel padded facts">
-          {Object.entries(facts).map(([name, value]) => (
-            <div key={name}>
-              <dt>{name}</dt>
-              <dd>{value}</dd>
-            </div>
-          ))}
-        </dl>
+        <Facts facts={facts} panel />
         <Button kind="danger" onClick={() => setAsking(true)}>
           Forget this device
         </Button>
@@ -188,6 +186,7 @@ function ThisDevice(): JSX.Element {
           <Button kind="danger" onClick={() => forget(self).catch(complain)}>
             Yes, erase its keys
           </Button>
+          <Button onClick={() => setAsking(false)}>Keep them</Button>
         </Sheet>
       )}
     </Section>

@@ -5,7 +5,6 @@ import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
 import { Button, Note } from "../parts/controls.tsx";
 import { pushing, turnOnPaging } from "../shell/paging.ts";
-import { forget } from "../shell/session.ts";
 import { complain, device, memberName } from "../shell/state.ts";
 
 export function Warnings(): JSX.Element {
@@ -14,13 +13,14 @@ export function Warnings(): JSX.Element {
   const hosts = [...fleet.hosts.keys()].filter((host) => fleet.forkedFrom(host));
   return (
     <div class="warnings" role="status">
-      {status === "removed" && (
-        <Note tone="bad">
-          <b>This device was removed from the fleet.</b> Ask an owner for a new link to pair it again.
-          <Button onClick={() => forget(self).catch(complain)}>Start over</Button>
+      {status === "offline" && trouble?.code === "removed" && (
+        <Note icon="away" tone="warn">
+          <b>The relay turns this device away.</b> It says that the device was removed, but has shown no
+          proof, so the keys are kept. Check with an owner, or with <code>agent-bridge members</code> on a
+          host.
         </Note>
       )}
-      {status === "offline" && (
+      {status === "offline" && trouble?.code !== "removed" && (
         <Note icon="away" tone="warn">
           <b>Offline.</b> {trouble && visible(explain(trouble))}{" "}
           {liveAt && `This is how things stood at ${moment(liveAt)}.`}

@@ -5,7 +5,7 @@ import type { Device } from "../client/device.ts";
 import { parseLink } from "../client/link.ts";
 import { explain } from "../client/trouble.ts";
 import { visible } from "../model/visible.ts";
-import { Button, Field, Form, Note, Problem } from "../parts/controls.tsx";
+import { Button, Field, Form, Note, Problem, Sheet } from "../parts/controls.tsx";
 import { useModule, useTask } from "../parts/hooks.ts";
 import { Icon } from "../parts/icon.tsx";
 import { platform } from "../shell/browser.ts";
@@ -104,6 +104,10 @@ function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
   const pair = () =>
     task.run(async () => enter(await (await enrolment()).pair(platform, link, name.trim() || defaultName())));
   const { relay } = inspect(link);
+  const scanned = (text: string) => {
+    setPasted(text);
+    setScanning(false);
+  };
   return (
     <Door title={opened.relay ? "Pair this device" : "Welcome to Beckon"}>
       <p class="lead">
@@ -132,18 +136,9 @@ function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
               value={pasted}
               onInput={setPasted}
             />
-            {scanning ? (
-              <Scan
-                onLink={(text) => {
-                  setPasted(text);
-                  setScanning(false);
-                }}
-              />
-            ) : (
-              <Button onClick={() => setScanning(true)}>
-                <Icon name="scan" /> Scan a QR code
-              </Button>
-            )}
+            <Button onClick={() => setScanning(true)}>
+              <Icon name="scan" /> Scan a QR code
+            </Button>
           </>
         )}
         <Field label="Name of this device" maxLength={MAX_NAME_CHARS} value={name} onInput={setName} />
@@ -152,6 +147,11 @@ function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
           Pair
         </Button>
       </Form>
+      {scanning && (
+        <Sheet title="Scan the link's QR code" onClose={() => setScanning(false)}>
+          <Scan onLink={scanned} />
+        </Sheet>
+      )}
       {paired.value ? (
         <Button kind="quiet" onClick={() => (openedLink.value = undefined)}>
           Keep things as they are

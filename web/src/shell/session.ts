@@ -68,8 +68,9 @@ export async function forget(device: Device): Promise<void> {
 
 function showCounts(device: Device): void {
   const { waiting, working } = totals.value;
-  const away = device.status === "offline" || device.status === "removed";
-  const title = [away ? "Offline" : headline(totals.value), "Beckon"].filter(Boolean).join(" · ");
+  const { away, status } = device;
+  const news = status === "removed" ? "Removed" : away ? "Offline" : headline(totals.value);
+  const title = news ? `${news} · Beckon` : "Beckon";
   if (document.title === title) return;
   document.title = title;
   const icon = away ? "icon" : waiting ? "waiting" : working ? "working" : "icon";

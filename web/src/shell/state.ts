@@ -27,8 +27,8 @@ export const runs = computed(() => [...device().fleet.runs.values()].filter((run
 export const totals = computed(() => tally(runs.value, inContact));
 
 export function inContact(run: Run): boolean {
-  const { status, fleet } = device();
-  return status !== "offline" && status !== "removed" && fleet.hosts.get(run.host)?.view.online === true;
+  const { away, fleet } = device();
+  return !away && fleet.hosts.get(run.host)?.view.online === true;
 }
 
 export const memberName = (id: string): string =>
