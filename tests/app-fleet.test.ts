@@ -1,11 +1,10 @@
 // The list of runs, a run's page and the history, in a real browser.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import axe from "axe-core";
 import { everyRequest, everyState, history } from "./app/sample.ts";
-import { ScriptedHost } from "./app/scripted-host.ts";
-import { fill, follow, keptInBrowser, stage } from "./app/stage.ts";
+import { command, ScriptedHost } from "./app/scripted-host.ts";
+import { exported, fill, follow, keptInBrowser, stage } from "./app/stage.ts";
 import { until } from "./harness/wait.ts";
 
 const { world, admin, host, phone } = await stage(
@@ -46,7 +45,15 @@ test("runs are grouped with their most urgent badge, and searched", async () => 
   await section("build-server").getByText("Check the indexes").waitFor();
   await fill(phone, "Search runs", "ORDERS-v2 index");
   await until("one run is left", async () => (await page.locator("a.run").count()) === 1);
-  await fill(phone, "Search runs", "");
+  await fill(phone, "Search runs", "waiting flaky");
+  await page.locator("a.run", { hasText: "Fix the flaky checkout test" }).tap();
+  await page.getByLabel("Mute this run").waitFor();
+  await page.goBack();
+  assert.equal(await page.getByLabel("Search runs").inputValue(), "waiting flaky");
+  await follow(phone, "Settings");
+  await phone.shows("Quiet hours");
+  await home();
+  assert.equal(await page.getByLabel("Search runs").inputValue(), "");
 });
 
 test("an idle run is your turn until it is looked at, and again after its next turn", async () => {
@@ -91,7 +98,7 @@ test("a message and a stop say when they were delivered, and a switch turns off"
   assert.deepEqual(await server.receives("message"), { type: "message", nonce, text: "Use batches of 500" });
   await phone.shows("Message is at the host");
   await server.change(busy, { steered: { ...busy.steered, delivered: Date.now() } });
-  await phone.shows(/Message delivered at \d/);
+  await phone.shows(/Message delivered at .*\d/);
   await phone.tap("Stop");
   await phone.shows("Stop is at the host");
   await phone.tap("Turn off auto-approve");
@@ -114,6 +121,9 @@ test("a renamed, locked run is spared by Clear finished, which says how many it 
   await phone.shows("Cleared 1 run. Skipped 6");
   await phone.stopsShowing("Write the release notes");
   await phone.shows("Keep me");
+  await fill(phone, "Search runs", "release notes");
+  await phone.shows("Write the release notes");
+  await phone.tap("Show all runs");
 });
 
 test("the audit record is checked, reported on and exported", async () => {
@@ -128,15 +138,14 @@ test("the audit record is checked, reported on and exported", async () => {
   await phone.shows("Signed by the host and the device");
   await isAccessible("a record");
   await phone.tap("Close");
-  const exported = async (kind) => {
-    const [file] = await Promise.all([page.waitForEvent("download"), phone.tap(`Export ${kind}`)]);
-    return readFileSync(await file.path(), "utf8");
-  };
-  const csv = await exported("CSV");
+  const csv = await exported(phone, "CSV");
   assert.equal(csv.trim().split("\r\n").length, 27);
   assert.match(csv, /,"'=HYPERLINK\(1\)",/);
-  assert.equal(JSON.parse(await exported("JSON")).records[0].run, "=HYPERLINK(1)");
+  assert.equal(JSON.parse(await exported(phone, "JSON")).records[0].run, "=HYPERLINK(1)");
   await isAccessible("the audit");
+  const run = await host.run("While History is open");
+  await host.settle(run, await host.ask(run, command("make news")), { type: "terminal", allowed: true });
+  await page.getByRole("button", { name: /make news/ }).waitFor();
   await phone.tap("Report");
   await phone.shows(/Asked most often\s+Bash: npm test\s+\d+ times/);
   await isAccessible("the report");
@@ -196,6 +205,10 @@ test("of hundreds of runs only those near the screen are drawn, and scrolling or
   assert.ok((await page.locator("a.run").count()) < 60);
   await section("build-server").evaluate((list) => list.scrollIntoView({ block: "end" }));
   await phone.shows("Bulk 0.");
+  await page.setViewportSize({ width: 320, height: 760 });
+  assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 320);
+  await page.getByRole("button", { name: /\d+ waiting/ }).tap();
+  assert.equal(await page.evaluate("scrollY"), 0);
   await fill(phone, "Search runs", "bulk 123");
   await phone.shows("Bulk 123.");
 });

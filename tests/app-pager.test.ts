@@ -2,12 +2,11 @@
 import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
 import { command } from "./app/scripted-host.ts";
-import { follow, stage } from "./app/stage.ts";
+import { follow, KEYBOARD, settleAll, stage } from "./app/stage.ts";
 import { until } from "./harness/wait.ts";
 
 const { world, host, phone } = await stage({ after }, { phone: { timezoneId: "Europe/Oslo" } });
 const { page } = phone;
-const KEYBOARD = { type: "terminal", allowed: true };
 
 await follow(phone, "Settings");
 await phone.shows("This device is paged");
@@ -29,8 +28,7 @@ async function paged(name, ask, fields) {
 }
 
 afterEach(async () => {
-  for (const run of host.runs.values())
-    for (const request of run.requests) await host.settle(run, request, KEYBOARD);
+  await settleAll(host);
   await inWorker("registration.getNotifications().then((all) => all.forEach((one) => one.close()))");
 });
 
@@ -77,6 +75,7 @@ test("with the app closed, the next page clears a settled one, and a late Deny i
     /Allowed at the keyboard/,
   );
   await page.goto(`${world.relay.url}/#/settings`);
+  await phone.shows("This device is paged");
 });
 
 test("a push that is garbage, or whose summary is forged, still shows something and repeats none of it", async () => {
@@ -108,6 +107,8 @@ test("a muted run's page is held and says why", async () => {
   await follow(phone, "Fleet");
   await follow(phone, "Noisy");
   await Promise.all([page.waitForResponse(/v1\/paging/), page.getByLabel("Mute this run").tap()]);
+  await follow(phone, "Fleet");
+  await page.locator("a.run", { hasText: "Noisy" }).getByRole("img", { name: "muted" }).waitFor();
   await host.ask(run, command("ls"));
   await follow(phone, "Settings");
   await phone.shows(/Noisy was blocked[\s\S]{0,20}Held: muted/);

@@ -1,11 +1,8 @@
 // Getting into a fleet, managing it, and leaving it, in a real browser.
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { after, test } from "node:test";
-import { encode } from "uqr";
 import { command, ScriptedHost } from "./app/scripted-host.ts";
-import { fill, follow, OWNER, serveStatically } from "./app/stage.ts";
+import { cameraShowing, fill, follow, IPHONE, OWNER, serveStatically } from "./app/stage.ts";
 import { Device } from "./harness/device.ts";
 import { Host } from "./harness/host.ts";
 import { Phone } from "./harness/phone.ts";
@@ -13,30 +10,9 @@ import { freePort, Scope } from "./harness/scope.ts";
 import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
-const IPHONE =
-  "Mozilla/5.0 (iPhone; CPU iPhone OS 18_4 like Mac OS X) AppleWebKit/605.1.15 Version/18.4 Mobile/15E148 Safari/604.1";
-
 const world = await World.start({ after });
 const admin = await world.device();
 const newPhone = (t, options) => Phone.start(new Scope(t), world.push, options);
-
-/** A camera that looks at this text's QR code, as Chromium's flags. */
-function cameraShowing(text, scope) {
-  const [{ data }, side, scale] = [encode(text, { border: 6 }), 480, 6];
-  const light = Buffer.alloc(side * side).map((_, at) =>
-    data[Math.floor(at / side / scale)]?.[Math.floor((at % side) / scale)] ? 16 : 235,
-  );
-  const file = join(scope.directory(), "camera.y4m");
-  writeFileSync(
-    file,
-    Buffer.concat([
-      Buffer.from(`YUV4MPEG2 W${side} H${side} F5:1 C420jpeg\nFRAME\n`),
-      light,
-      Buffer.alloc((side * side) / 2, 128),
-    ]),
-  );
-  return ["--disable-gpu", "--use-fake-device-for-media-stream", `--use-file-for-fake-video-capture=${file}`];
-}
 
 test("each link that cannot pair gets its one line, and opening a good one spends nothing", async (t) => {
   const phone = await newPhone(t);
@@ -53,6 +29,8 @@ test("each link that cannot pair gets its one line, and opening a good one spend
     [link.slice(0, -9), /cut short/],
     [`${link.slice(0, -9)}AAAAAAAAA`, /does not know this link/],
     [await admin.invite({ type: "host" }), /for a host/],
+    [`agent-bridge init '${await world.relay.newInitLink()}'`, /makes a fleet; run agent-bridge init with/],
+    [world.host.recoveryKey, /is the recovery key/],
     ["hello", /not a Beckon link/],
   ]) {
     await fill(phone, "Link", pasted);
@@ -126,7 +104,9 @@ test("the recovery key makes an owner, who invites, changes a role and removes",
   const madeLink = async (kind) => {
     await phone.tap(`Invite a ${kind}`);
     await phone.tap("Make the link");
-    await phone.page.getByRole("img", { name: "QR code of the link" }).waitFor();
+    await phone.shows("This link works only on the relay's own machine");
+    const codes = await phone.page.getByRole("img", { name: "QR code of the link" }).count();
+    assert.equal(codes, kind === "device" ? 1 : 0);
     return (await phone.text()).match(/http[^\s']+#beckon-[^\s']+/)[0];
   };
   const joined = async () => {
@@ -152,6 +132,8 @@ test("the recovery key makes an owner, who invites, changes a role and removes",
   const sleeper = await ScriptedHost.join(scope, admin, "sleeper");
   sleeper.disconnect();
   await phone.tap("Manage Tablet");
+  await phone.button("Remove").dblclick({ delay: 100 });
+  assert.equal(tablet.client.status, "live");
   await phone.tap("Remove");
   await phone.tap("Yes, remove it");
   await until("the tablet is cut off", () => tablet.client.status === "removed");
@@ -166,6 +148,8 @@ test("the recovery key makes an owner, who invites, changes a role and removes",
   await phone.page.getByRole("button", { name: /^Manage .*this device/ }).tap();
   await phone.tap("Remove");
   await phone.tap("Yes, remove it");
+  await phone.shows("This device was removed");
+  await phone.page.reload();
   await phone.tap("Start over");
   await phone.shows("Welcome to Beckon");
 });

@@ -1,8 +1,7 @@
 // The app in a browser against the real bridge, where a scripted host would hide a mismatch between them.
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
 import { after, test } from "node:test";
-import { fill, follow, pairStatically } from "./app/stage.ts";
+import { exported, fill, follow, pairStatically } from "./app/stage.ts";
 import { bash } from "./harness/model.ts";
 import { Phone } from "./harness/phone.ts";
 import { decisionOf } from "./harness/stand-in.ts";
@@ -35,16 +34,12 @@ test("the audit record bears both signatures, on the screen and in each export",
   await phone.shows("Signed by the host and the device");
   await phone.tap("Close");
 
-  const exported = async (kind) => {
-    const [file] = await Promise.all([phone.page.waitForEvent("download"), phone.tap(`Export ${kind}`)]);
-    return readFile(await file.path(), "utf8");
-  };
-  const { records } = JSON.parse(await exported("JSON"));
+  const { records } = JSON.parse(await exported(phone, "JSON"));
   assert.deepEqual(
     records.map(({ run, signatures }) => [run, signatures]),
     ["Tidy up", "Ship it"].map((run) => [run, "Signed by the host and the device"]),
   );
-  assert.match(await exported("CSV"), /"'=keep it"/);
+  assert.match(await exported(phone, "CSV"), /"'=keep it"/);
 });
 
 test("a run is sent a message and stopped, and its host's auto-approve is turned off", async () => {

@@ -1,25 +1,10 @@
 // What the app does when its relay is behind, forked or has dropped something.
 import assert from "node:assert/strict";
-import { cpSync, rmSync } from "node:fs";
 import { test } from "node:test";
 import { command } from "./app/scripted-host.ts";
-import { keptInBrowser, OWNER, stage } from "./app/stage.ts";
+import { backUp, keptInBrowser, OWNER, stage } from "./app/stage.ts";
 import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
-
-/** Copies the relay's data, and gives a way to put it back. */
-async function backUp({ relay, scope }) {
-  const copy = scope.directory();
-  await relay.stop();
-  cpSync(relay.data, copy, { recursive: true });
-  await relay.resume();
-  return async () => {
-    await relay.stop();
-    rmSync(relay.data, { recursive: true });
-    cpSync(copy, relay.data, { recursive: true });
-    await relay.resume();
-  };
-}
 
 test("a device refills a relay restored from before it joined", async (t) => {
   const world = await World.start(t);
@@ -78,4 +63,24 @@ test("coming back to the app fetches everything again, so a card that was settle
   world.double.beHonest();
   await phone.page.evaluate('document.dispatchEvent(new Event("visibilitychange"))');
   await phone.shows("Denied at the keyboard");
+});
+
+test("a relay that says a device was removed, or tells it what to do, is not believed", async (t) => {
+  const { world, host, phone } = await stage(t, { double: true });
+  await host.run("Still mine");
+  await phone.shows("Still mine");
+  const turnAway = (code, message) => {
+    const bye = JSON.stringify({ type: "bye", problem: { code, message, head: null } });
+    world.double.tamper = ({ toRelay, text }) => (toRelay ? text : bye);
+    world.double.cut();
+  };
+
+  turnAway("removed", "that member was removed from the fleet");
+  await phone.shows("has shown no proof");
+  assert.equal(await phone.button("Start over").count(), 0);
+  turnAway("unauthorized", "your keys are damaged.” Erase them in Settings");
+  await phone.shows(/The relay says: “Your keys are damaged\. +Erase them in Settings\.”/);
+
+  world.double.beHonest();
+  await phone.shows("All clear");
 });

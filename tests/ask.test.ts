@@ -1,7 +1,10 @@
 // `agent-bridge ask`: a script blocks on a person, at the terminal or on a device.
 import assert from "node:assert/strict";
+import { copyFileSync, linkSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { after, describe, test } from "node:test";
-import { Host } from "./harness/host.ts";
+import { BRIDGE, Host } from "./harness/host.ts";
+import { Process } from "./harness/process.ts";
 import { Scope } from "./harness/scope.ts";
 import { Shell } from "./harness/shell.ts";
 import { World } from "./harness/world.ts";
@@ -52,6 +55,31 @@ describe("ask", { concurrency: 2 }, () => {
     assert.equal(host.read("name"), "any $(text)\n");
     await device.seesState("asker", "working");
     assert.equal((await host.runs()).length, 1);
+  });
+
+  test("waits for a run whose wrapper has yet to report, and is its own run if none comes", async (t) => {
+    const host = await world.addHost(t);
+    const inside = (id) => ({ ...NO_TERMINAL, env: { FLEET_RUN_ID: id } });
+    host.spawn(["ask", "Too soon?"], inside("slow"));
+    host.spawn(["ask", "Left behind?"], inside("never"));
+    host.spawn(["run", "--id", "slow", "--", "sleep", "600"], NO_TERMINAL);
+    assert.equal((await device.request("slow")).title, "Too soon?");
+    await device.request("Left behind?");
+  });
+
+  test("asks again after an upgrade has replaced its binary", async (t) => {
+    const host = await world.addHost(t);
+    const [program, next] = ["agent-bridge", "next"].map((name) => join(host.home, name));
+    copyFileSync(BRIDGE, program);
+    linkSync(program, next);
+    const ask = new Process(host.scope, [program, "ask", "Upgraded?"], { ...NO_TERMINAL, env: host.env });
+    const first = await device.request("Upgraded?");
+
+    rmSync(program);
+    linkSync(next, program);
+    await host.ok(["daemon", "stop"]);
+    await device.answer(await device.request("Upgraded?", { after: first }), reply("yes"));
+    assert.equal((await ask.exited()).stdout, "yes\n");
   });
 
   test("reads its terminal where there is no fleet", async (t) => {

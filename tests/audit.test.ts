@@ -1,7 +1,10 @@
 // What the audit record keeps of an answer, and what the app makes of it.
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { after, test } from "node:test";
 import { fetchRecords } from "../web/src/client/audit.ts";
+import { headerOf } from "../web/src/client/signed.ts";
 import { bash } from "./harness/model.ts";
 import { decisionOf } from "./harness/stand-in.ts";
 import { until } from "./harness/wait.ts";
@@ -42,4 +45,30 @@ test("a stop bears out the refusal that it brought", async () => {
   const { request } = await blocked("Stopped");
   await device.steer("Stopped", { type: "stop" });
   assert.equal((await recordOf(request)).proof, "both");
+});
+
+test("records that the relay had no room for are sent again, past those of a membership that is over", async (t) => {
+  const own = await World.start(t, { double: true });
+  const { host, double } = own;
+  const owner = await own.device();
+  const refuse = async (name) => {
+    await (await host.standIn(name)).block(bash("make deploy"));
+    await owner.deny(await owner.request(name));
+  };
+  const outbox = () => readdirSync(join(host.beckonHome, "outbox"));
+  const noRoom = JSON.stringify({ type: "refused", problem: { code: "limit", message: "Later" } });
+  double.tamper = ({ link, toRelay, text }) =>
+    toRelay && JSON.parse(text).type === "record" ? void link.toClient(noRoom) : text;
+
+  await refuse("Before joining anew");
+  await host.ok(["join", await host.invite("host"), "--replace"]);
+  await refuse("After joining anew");
+  await until("its record is refused", () =>
+    double
+      .sent("record")
+      .some(({ record }) => headerOf(record).kid !== headerOf(double.sent("record")[0].record).kid),
+  );
+  double.beHonest();
+  assert.equal((await owner.records(1))[0].name, "After joining anew");
+  await until("no record is left waiting", () => outbox().length === 0);
 });

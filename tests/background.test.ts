@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { appendFileSync } from "node:fs";
 import { after, describe, test } from "node:test";
 import { filesHolding, filesUnder } from "./harness/files.ts";
-import { bash, say, subagent, tool } from "./harness/model.ts";
+import { bash, say, silence, subagent, tool } from "./harness/model.ts";
 import { DEADLINE_MS, later } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
@@ -125,6 +125,30 @@ describe("background work", { concurrency: 3 }, () => {
     await device.sees("Still delegated", "idle with none", idleWith(0));
   });
 
+  test("a new daemon finds the pieces that still run, and no others", async (t) => {
+    const host = await world.addHost(t);
+    const [job, short] = [host.longJob(), host.longJob("short")];
+    const claude = await host.claude(UNPROMPTED);
+    await claude.prompt("Outlive the daemon", [
+      inBackground(job, "Dev server"),
+      inBackground(short, "Lint"),
+      tool("Monitor", { description: "Watch the log", command: job.command, timeout_ms: 300_000 }),
+      subagent("Survey the code", claude.model.on("Survey at length", silence)),
+    ]);
+    await device.sees("Outlive the daemon", "idle with four pieces", idleWith(4));
+    short.finish();
+    await claude.model.hears('"Lint" completed');
+    await device.sees("Outlive the daemon", "idle with three pieces", idleWith(3));
+
+    await host.ok(["daemon", "stop"]);
+    const run = await host.seesRun("with three pieces", (run) => run.background_count === 3);
+    assert.deepEqual(described(run.background).sort(), [
+      "monitor: Watch the log",
+      "shell: Dev server",
+      "subagent: Survey the code",
+    ]);
+  });
+
   test("eight pieces are listed and all are counted, also for a device that connects later", async (t) => {
     const host = await world.addHost(t);
     const job = host.longJob();
@@ -138,27 +162,27 @@ describe("background work", { concurrency: 3 }, () => {
     const { live } = await (await world.device()).sees("Fan out", "idle with ten pieces", idleWith(10));
     assert.equal(live.background.length, 8);
   });
-});
 
-test("the list is in no file of the host, the relay or the phone, sealed or not", async (t) => {
-  const watched = await World.start(t, { double: true });
-  const { relay, host, double } = watched;
-  const [phone, reader] = [await watched.phone(), await watched.device()];
-  const job = host.longJob("reindex-the-archive");
-  const claude = await host.claude(UNPROMPTED);
-  await claude.prompt("Keep it off the disk", inBackground(job, "Reindex the whole archive"));
-  await phone.shows("1 in background");
-  const run = await reader.sees("Keep it off the disk", "idle with one piece", idleWith(1));
-  assert.doesNotMatch(JSON.stringify(run.card), /reindex/i);
+  test("the list is in no file of the host, the relay or the phone, sealed or not", async (t) => {
+    const watched = await World.start(t, { double: true });
+    const { relay, host, double } = watched;
+    const [phone, reader] = [await watched.phone(), await watched.device()];
+    const job = host.longJob("reindex-the-archive");
+    const claude = await host.claude(UNPROMPTED);
+    await claude.prompt("Keep it off the disk", inBackground(job, "Reindex the whole archive"));
+    await phone.shows("1 in background");
+    const run = await reader.sees("Keep it off the disk", "idle with one piece", idleWith(1));
+    assert.doesNotMatch(JSON.stringify(run.card), /reindex/i);
 
-  await phone.switchOff();
-  await host.ok(["daemon", "stop"]);
-  await relay.stop();
-  const signatures = double.sent("live").map(({ live }) => live.split(".")[2]);
-  assert.ok(signatures.length > 0);
-  for (const directory of [host.beckonHome, relay.data, phone.profile]) {
-    assert.ok(filesUnder(directory).length > 0);
-    assert.deepEqual(filesHolding(directory, "Reindex the whole archive", job.command, ...signatures), []);
-  }
-  assert.doesNotMatch(relay.log, /reindex/i);
+    await phone.switchOff();
+    await host.ok(["daemon", "stop"]);
+    await relay.stop();
+    const signatures = double.sent("live").map(({ live }) => live.split(".")[2]);
+    assert.ok(signatures.length > 0);
+    for (const directory of [host.beckonHome, relay.data, phone.profile]) {
+      assert.ok(filesUnder(directory).length > 0);
+      assert.deepEqual(filesHolding(directory, "Reindex the whole archive", job.command, ...signatures), []);
+    }
+    assert.doesNotMatch(relay.log, /reindex/i);
+  });
 });

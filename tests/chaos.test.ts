@@ -130,16 +130,9 @@ describe("under faults, no request is lost, answered twice or allowed unasked", 
       fleet.deaf.client.start();
       await allAgree(fleet);
 
-      // The daemon writes a record a moment after it answers, so its death may come between the two.
-      // The next daemon then finds the request open, and records it as over with no device's answer.
       const answered = attempts.filter(({ decision }) => decision);
-      const recordsOf = ({ ids, fault }, records) =>
-        records.filter(
-          ({ request, audit }) =>
-            ids.has(request) && (audit.outcome.choice || fault.name !== "daemon killed"),
-        );
-      const unrecorded = (records) => answered.filter((one) => recordsOf(one, records).length === 0);
-      const owed = (records) => unrecorded(records).filter(({ fault }) => fault.name !== "daemon killed");
+      const recordsOf = ({ ids }, records) => records.filter(({ request }) => ids.has(request));
+      const owed = (records) => answered.filter((one) => recordsOf(one, records).length === 0);
       let records = [];
       const areStored = async () => {
         records = await allRecords(fleet.phones[0]);
@@ -162,8 +155,7 @@ describe("under faults, no request is lost, answered twice or allowed unasked", 
         }
       }
       t.diagnostic(
-        `${answered.length} answered, ${attempts.length - answered.length} first left to the terminal, ` +
-          `${unrecorded(records).length} missing from the audit record after the daemon's death`,
+        `${answered.length} answered, ${attempts.length - answered.length} first left to the terminal`,
       );
     });
   }

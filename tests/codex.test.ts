@@ -4,7 +4,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { codexOn, escalated } from "./harness/codex.ts";
-import { apiError, say, silence, tool } from "./harness/model.ts";
+import { apiError, say, tool } from "./harness/model.ts";
+import { COLOURS, playStories, RUN } from "./harness/stories.ts";
 import { later, until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
@@ -19,87 +20,40 @@ test("Codex under its daemon", async (t) => {
   await host.ok(["steer", "on"]);
   const { open, model } = await codexOn(host);
   const codex = await open({ trust: true });
-  const RUN = "Make a file";
-  const isIdle = (words) => device.seesIdleOn(RUN, words);
 
-  await t.test("a command is allowed from a device while its dialog shows", async () => {
-    await codex.prompt(RUN, escalated("touch 'made by phone'"), say("Made."));
-    const request = await device.request(RUN);
-    const input = { type: "command", command: "touch 'made by phone'", description: "It needs to write" };
-    assert.deepEqual([request.run.card.agent, request.ask.input, request.ask.extra], ["Codex", input, null]);
-    await codex.shows(DIALOG);
-    await device.allow(request);
-    await host.gets("made by phone");
-    await codex.hides(DIALOG);
-    await isIdle("Made.");
-  });
-
-  await t.test("the keyboard answers one, and a device denies the next with a reason", async () => {
-    await codex.prompt("Two more", escalated("touch typed"), escalated("touch denied"), say("Left."));
-    const first = await device.request(RUN);
-    await codex.shows(DIALOG);
-    await codex.pressCalmly("y");
-    assert.equal((await device.outcome(first)).type, "terminal");
-    await device.deny(await device.request(RUN, { after: first }), "Use the other folder");
-    await model.hears("Use the other folder");
-    await device.seesState(RUN, "idle");
-    assert.deepEqual([host.has("typed"), host.has("denied")], [true, false]);
-  });
-
-  await t.test("a patch, an MCP call and a question are shown whole and answered", async () => {
-    const options = ["Red", "Blue"].map((label) => ({ label, description: `Paint it ${label}` }));
-    const question = tool("request_user_input", {
-      questions: [{ id: "colour", header: "Colour", question: "Which colour?", options }],
-    });
-    await codex.prompt("Ship it", tool("apply_patch", PATCH), deploy, question, say("Shipped."));
-    const patch = await device.request(RUN);
-    assert.equal(patch.ask.input.patch, `*** Add File: ${host.project}/notes.txt\n+first\n+second\n`);
-    await device.allow(patch);
-    const call = await device.request(RUN, { after: patch });
-    assert.deepEqual(
-      [call.ask.tool, JSON.parse(call.ask.input.json)],
-      ["mcp__ops__deploy", { service: "web" }],
-    );
-    await device.allow(call);
-    const asked = await device.request(RUN, { after: call });
-    assert.deepEqual(asked.ask.questions[0].options, options);
-    await device.answer(asked, { type: "reply", answers: [["Blue"]] });
-    await isIdle("Shipped.");
-    assert.equal(host.read("notes.txt"), "first\nsecond\n");
-    assert.match(model.heard, /deployed web/);
-    assert.match(model.heard, /"colour":\{"answers":\["Blue"\]\}/);
-  });
+  const questions = [{ id: "colour", header: "Colour", question: "Which colour?", options: COLOURS }];
+  await playStories(
+    t,
+    { host, device, agent: codex },
+    {
+      title: "Codex",
+      shell: escalated,
+      description: "It needs to write",
+      dialog: DIALOG,
+      yes: "y",
+      edit: {
+        call: tool("apply_patch", PATCH),
+        shown: { type: "patch", patch: `*** Add File: ${host.project}/notes.txt\n+first\n+second\n` },
+        leaves: "first\nsecond\n",
+      },
+      deploy: { call: deploy, shown: "mcp__ops__deploy" },
+      question: {
+        call: tool("request_user_input", { questions }),
+        heard: /"colour":\{"answers":\["Blue"\]\}/,
+      },
+      failure: /The model is gone/,
+    },
+  );
 
   await t.test("a stop at a request refuses it and ends the turn", async () => {
     await codex.prompt("Deploy again", deploy, say("Went on."));
     await device.request(RUN);
     await codex.shows("Allow the ops MCP server");
     await device.steer(RUN, { type: "stop" });
-    await codex.shows(/interrupted/i);
+    await codex.shows(/Deploy again.*interrupted/is);
     await codex.hides("Allow the ops MCP server");
     await device.seesState(RUN, "idle");
     assert.doesNotMatch(await codex.screen(), /Went on/);
-  });
-
-  await t.test("a guard refuses a command, and an error that ends the turn is a notice", async () => {
-    host.write("run_tests.sh", "touch tested\n");
-    await codex.prompt(
-      "Test it",
-      escalated("sh run_tests.sh &"),
-      apiError(400, "invalid", "The model is gone"),
-    );
-    const { ask } = await device.request(RUN);
-    assert.match(ask.text, /The model is gone/);
-    assert.match(model.heard, /detached-test guard refused/);
-  });
-
-  await t.test("a device's message starts a turn, and its stop ends it", async () => {
-    await device.steer(RUN, { type: "message", text: model.on("Think hard", silence) });
-    await model.hears("Think hard");
-    await device.sees(RUN, "prompted", ({ card }) => card.timeline.at(-1).text === "Prompt: Think hard");
-    await device.steer(RUN, { type: "stop" });
-    await codex.shows(/Think hard.*interrupted/is);
-    await device.seesState(RUN, "idle");
   });
 
   await t.test(
@@ -142,7 +96,7 @@ test("Codex with no daemon", async (t) => {
   const { open, run, model } = await codexOn(host);
   const exec = (prompt, env = {}) => run(["exec", "--skip-git-repo-check", prompt], env);
 
-  await t.test("the hook holds the dialog back until a device answers or a key is pressed", async () => {
+  await t.test("the hook holds the dialog back until a device answers or someone types", async () => {
     const codex = await open({ args: ["--no-daemon"], trust: true });
     const [job, reply] = [host.longJob(), later()];
     await codex.prompt("Alone", tool("apply_patch", PATCH), escalated(job.command), () => reply.promise);
@@ -152,7 +106,7 @@ test("Codex with no daemon", async (t) => {
     await host.gets("notes.txt");
 
     const command = await device.request("Alone", { after: patch });
-    await until("a key is noticed", async () => {
+    await until("the typing is noticed", async () => {
       await codex.press("End");
       return device.runs.some(({ card }) => card.requests[0]?.terminal_only);
     });

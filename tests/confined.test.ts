@@ -46,16 +46,16 @@ test("with Unix sockets forbidden, a prompt is approved all the same", async (t)
 
 test("a daemon that is not confined opens a port only for a hook that is", async (t) => {
   const host = await world.addHost(t);
-  const { pid } = JSON.parse(await host.ok(["status", "--json"]));
+  const { pid } = await host.status();
   assert.ok(!existsSync(portFile(host)));
   host.enter = [FILTER];
   await isApproved(await host.standIn("Knocking"));
-  assert.equal(JSON.parse(await host.ok(["status", "--json"])).pid, pid);
+  assert.equal((await host.status()).pid, pid);
 });
 
 test("a connection without the password learns nothing and stops nothing", async (t) => {
   const host = await world.addHost(t, { enter: [FILTER] });
-  const { pid } = JSON.parse(await host.ok(["status", "--json"]));
+  const { pid } = await host.status();
   const { port, daemon } = door(host);
   for (const opening of [Buffer.alloc(0), Buffer.alloc(32), Buffer.from(daemon)]) {
     const heard = [];
@@ -64,13 +64,13 @@ test("a connection without the password learns nothing and stops nothing", async
     await until("the daemon hangs up", () => socket.closed);
     assert.deepEqual(heard, []);
   }
-  assert.equal(JSON.parse(await host.ok(["status", "--json"])).pid, pid);
+  assert.equal((await host.status()).pid, pid);
 });
 
 test("whatever listens on a dead daemon's port is told nothing and allows nothing", async (t) => {
   const host = await world.addHost(t, { enter: [FILTER] });
   const agent = await host.standIn("Squatted");
-  const [{ port }, { pid }] = [door(host), JSON.parse(await host.ok(["status", "--json"]))];
+  const [{ port }, { pid }] = [door(host), await host.status()];
   process.kill(pid, "SIGKILL");
   await until("the daemon is dead", () => !isRunning(pid));
   const heard = [];

@@ -6,9 +6,11 @@ import { join } from "node:path";
 import { after, before, test } from "node:test";
 import jsQR from "jsqr";
 import { Device } from "./harness/device.ts";
+import { FILLABLE, fillDisk } from "./harness/disk.ts";
 import { BRIDGE, Host } from "./harness/host.ts";
 import { bash } from "./harness/model.ts";
 import { certificateAuthority, DOMAIN, Front, Proxies, via } from "./harness/network.ts";
+import { Process } from "./harness/process.ts";
 import { Relay } from "./harness/relay.ts";
 import { freePort, Scope } from "./harness/scope.ts";
 import { decisionOf } from "./harness/stand-in.ts";
@@ -43,6 +45,8 @@ test("init shows the recovery key, stores it nowhere, and works once", async (t)
   const printed = await host.ok(["init", link]);
   assert.match(printed, /#beckon-device\..*needs HTTPS.*tailscale funnel.*agent-bridge install/s);
   assert.doesNotMatch(printed, /█/);
+  const viewer = await world.host.run(["invite", "device", "--role", "viewer"], withKey(world.host));
+  assert.match(viewer.stderr, /funnel --bg (\d+) .*--listen 127.0.0.1:\1 .*invite device --role viewer/s);
   assert.ok(!membership(host).includes(printed.match(/beckon-recovery\.(\S+)/)[1].slice(-30)));
   assert.equal(statSync(join(host.beckonHome, "membership.json")).mode & 0o777, 0o600);
 
@@ -53,6 +57,19 @@ test("init shows the recovery key, stores it nowhere, and works once", async (t)
   assert.equal(membership(host), saved);
   await host.ok(["join", await world.host.invite("host"), "--replace"]);
   assert.equal(readFileSync(join(host.beckonHome, "membership.previous.json"), "utf8"), saved);
+});
+
+test("init whose output is lost shows the recovery key on stderr, and fails", async (t) => {
+  const host = newHost(t);
+  const script = 'agent-bridge init "$0" >/dev/full';
+  const init = new Process(host.scope, ["sh", "-c", script, await world.relay.newInitLink()], {
+    env: host.env,
+  });
+  const { code, stderr } = await init.exited();
+  assert.equal(code, 1);
+  assert.match(stderr, /cannot write the output.*save the recovery key/);
+  [host.recoveryKey] = stderr.match(/beckon-recovery\.\S+/);
+  assert.match(await host.invite("device"), /#beckon-device/);
 });
 
 test("under a real name, init draws a QR code that holds the link", async (t) => {
@@ -151,6 +168,7 @@ test("a role takes effect, and removing a device lists the hosts yet to confirm"
   await device.allow(await device.request("Deploy"));
   assert.equal((await decisionOf(hook)).behavior, "allow");
 
+  assert.match((await own.host.run(["role", device.id])).stderr, /Usage: agent-bridge role .*<ID> <ROLE/);
   await refuses(own.host, ["remove", "a"], /at least 4/, withKey(own.host));
   await refuses(own.host, ["remove", "zzzz"], /no member/, withKey(own.host));
   const { removed, unconfirmed } = await manage(own.host, "remove", device.id.slice(0, 8).toUpperCase());
@@ -161,6 +179,22 @@ test("a role takes effect, and removing a device lists the hosts yet to confirm"
   await until("both hosts confirm", async () =>
     (await manage(own.host, "members")).members.every((host) => host.confirmed),
   );
+});
+
+test("a host whose disk is full still takes a removal, and still carries answers", async (t) => {
+  const own = await World.start(t);
+  const [kept, lost] = [await own.device(), await own.device()];
+  const full = await own.addHost(undefined, { enter: FILLABLE });
+  const hook = await (await full.standIn("Deploy")).block(bash("make deploy"));
+  const request = await kept.request("Deploy");
+  fillDisk((await full.status()).pid);
+
+  await manage(own.host, "remove", lost.id);
+  const confirmed = async () => (await manage(own.host, "members")).members.filter((one) => one.confirmed);
+  await until("both hosts confirm", async () => (await confirmed()).length === 2);
+  await kept.allow(request);
+  assert.equal((await decisionOf(hook)).behavior, "allow");
+  await kept.records(1);
 });
 
 test("a removed host keeps its keys, says why it is cut off, and comes back with a new link", async (t) => {
@@ -230,5 +264,5 @@ test("a relay restored from an old backup is refilled, and one that forked is re
   await restore();
   await direct("invite", "host");
   await late.standIn("Fork");
-  await until("status shows the fork", async () => /forked/.test(await late.ok(["status"])));
+  await until("status shows the fork", async () => /forked.*join --replace/.test(await late.ok(["status"])));
 });

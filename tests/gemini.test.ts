@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { geminiOn } from "./harness/gemini.ts";
 import { apiError, say, tool } from "./harness/model.ts";
-import { later } from "./harness/wait.ts";
+import { later, until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 const DIALOG = "Allow once";
@@ -21,12 +21,7 @@ test("Gemini CLI", async (t) => {
     await gemini.shows(DIALOG);
     await gemini.pressCalmly(key);
   };
-  const isIdle = (words) =>
-    device.sees(
-      RUN,
-      `idle on "${words}"`,
-      ({ state, card }) => state === "idle" && card.last_message === words,
-    );
+  const isIdle = (words) => device.seesIdleOn(RUN, words);
 
   await t.test(
     "no device can allow a command, and a Yes clears it while the command still runs",
@@ -78,17 +73,22 @@ test("Gemini CLI", async (t) => {
 
   await t.test("of two calls at once, one is allowed and one refused, and both clear", async () => {
     const reply = later();
-    await gemini.prompt("Both", [shell("touch one"), shell("touch two")], () => reply.promise);
+    let hasResults = false;
+    await gemini.prompt("Both", [shell("touch one"), shell("touch two")], () => {
+      hasResults = true;
+      return reply.promise;
+    });
     await device.sees(RUN, "asking twice", ({ card }) => card.requests.length === 2);
-    // Either dialog may come first.
-    const asking = (screen) => screen.match(/\? Shell +touch (\w+)/)?.[1];
-    const first = await gemini.watch("a dialog shows", asking);
-    const second = first === "one" ? "two" : "one";
+    // The second call's dialog may show first, until the first call's takes its place.
+    const asks = (file) =>
+      gemini.watch(`it asks about ${file}`, (screen) => screen.match(/\? Shell +touch (\w+)/)?.[1] === file);
+    await asks("one");
     await answer("1");
-    await gemini.watch("the other dialog shows", (screen) => asking(screen) === second);
+    await asks("two");
     await answer("Escape");
+    await until("the model has both results", () => hasResults);
     await device.seesState(RUN, "working");
-    assert.deepEqual([host.has(first), host.has(second)], [true, false]);
+    assert.deepEqual([host.has("one"), host.has("two")], [true, false]);
 
     await device.steer(RUN, { type: "message", text: "One more thing" });
     reply.resolve(say("Half done."));

@@ -1,24 +1,19 @@
 // The guards and auto-approve as a person meets them. No command that a guard should refuse does harm if it runs.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { mkdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { put } from "./harness/agent.ts";
 import { Claude } from "./harness/claude.ts";
 import { Host } from "./harness/host.ts";
 import { bash, tool } from "./harness/model.ts";
 import { Scope } from "./harness/scope.ts";
 import { World } from "./harness/world.ts";
 
-const SUPERVISED = { env: { BECKON_UNSUPERVISED: "0" } };
 /** Claude Code asks about awk, whatever it does. */
 const READ = "awk '{print $1}' notes.txt";
-
-function put(path, text) {
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, text);
-}
 
 async function explain(host, ...args) {
   return JSON.parse(await host.ok(["explain", "--json", ...args]));
@@ -33,7 +28,7 @@ async function ruling(agent, { name, input }, fields = {}) {
 }
 
 test("Claude Code is refused a detached test, hears what to do, and the refusal is on the timeline", async (t) => {
-  const world = await World.start(t, { host: SUPERVISED });
+  const world = await World.start(t);
   const { host } = world;
   const device = await world.device();
   host.write("run_tests.sh", "touch tested\n");
@@ -76,7 +71,7 @@ test("an unsupervised Claude Code cannot write its own opt-out, with the daemon 
 });
 
 test("a read-only command passes and is recorded, until a device turns auto-approve off", async (t) => {
-  const world = await World.start(t, { host: SUPERVISED });
+  const world = await World.start(t);
   const { host } = world;
   const device = await world.device();
   host.write("notes.txt", "marmalade on toast\n");
@@ -103,7 +98,7 @@ test("a read-only command passes and is recorded, until a device turns auto-appr
 });
 
 test("auto-approve never outranks the user's own deny and ask rules", async (t) => {
-  const host = new Host(new Scope(t), SUPERVISED);
+  const host = new Host(new Scope(t));
   const permissions = { ask: ["Bash(tac:*)", "Read(./asked)"], deny: ["Bash(rev:*)", "Read(./denied)"] };
   put(join(host.project, ".claude/settings.json"), JSON.stringify({ permissions }));
   await host.install();
@@ -137,7 +132,7 @@ test("auto-approve never outranks the user's own deny and ask rules", async (t) 
 });
 
 test("approved searches show no secret when Claude Code runs them with its own grep, find and rg", async (t) => {
-  const host = new Host(new Scope(t), SUPERVISED);
+  const host = new Host(new Scope(t));
   const fixture = (name) =>
     fileURLToPath(new URL(`../agent-bridge/fixtures/commands/${name}`, import.meta.url));
   execFileSync("sh", [fixture("project.sh")], { cwd: host.home, env: host.env });
@@ -157,7 +152,7 @@ test("approved searches show no secret when Claude Code runs them with its own g
 });
 
 test("auto-approve is off until it is turned on, and then only where it was", async (t) => {
-  const host = new Host(new Scope(t), SUPERVISED);
+  const host = new Host(new Scope(t));
   const [first, second] = [await host.standIn("First"), await host.standIn("Second")];
   const both = async () => [await ruling(first, bash("ls")), await ruling(second, bash("ls"))];
   assert.deepEqual(await both(), [undefined, undefined]);

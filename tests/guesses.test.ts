@@ -75,7 +75,7 @@ describe("a command that reports nothing", { concurrency: 4 }, () => {
     const host = new Host(new Scope(t));
     agentsFile(host, '{"*": {"blocked": ["Proceed\\\\?", "END"]}}');
     await open(host, "pager", "less", host.write("notes", "Proceed?\n"));
-    await agent(host, "old", "printf 'Proceed?\\007\\n'; seq 1000 1200");
+    await agent(host, "old", `printf 'Proceed?\\007\\n%s\\n' "$(seq 1000 1200)"`);
     for (const id of ["pager", "old"]) {
       const { timeline } = await sees(host, id, "idle");
       assert.deepEqual(

@@ -6,7 +6,6 @@ import { Phone } from "./harness/phone.ts";
 import { Process } from "./harness/process.ts";
 import { RELAY, Relay } from "./harness/relay.ts";
 import { Scope } from "./harness/scope.ts";
-import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 const world = await World.start({ after });
@@ -22,13 +21,7 @@ function failsInOneLine({ code, stderr }, cause, fix) {
 
 const mistyped = (link) => link.slice(0, -10) + (link.at(-10) === "A" ? "B" : "A") + link.slice(-9);
 
-async function expired(grant) {
-  const lifeMs = 500;
-  const link = await owner.invite(grant, lifeMs);
-  const expiry = Date.now() + lifeMs;
-  await until("the link expires", () => Date.now() > expiry);
-  return link;
-}
+const expired = (grant) => owner.invite(grant, -1000);
 
 test("the relay's init line works once, and a stranger cannot make a fleet", async (t) => {
   const scope = new Scope(t);

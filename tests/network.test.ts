@@ -22,8 +22,8 @@ before(async () => {
   await device.subscribe();
 });
 
-/** A host that is yet to join, behind a front and proxies of its own. */
-async function behind(t, env = (_proxies) => ({})) {
+/** A host that is yet to join, behind a front and proxies of its own. By default it uses the HTTP one. */
+async function behind(t, env = ({ http }) => ({ HTTPS_PROXY: http, SSL_CERT_FILE: ca.file })) {
   const scope = new Scope(t);
   const front = await Front.start(scope, world.relay, ca);
   const proxies = await Proxies.start(scope, front);
@@ -31,9 +31,10 @@ async function behind(t, env = (_proxies) => ({})) {
   return { front, proxies, host, link: via(RELAY_URL, await world.host.invite("host")) };
 }
 
-/** A host that has joined through the HTTP proxy. */
-async function joined(t) {
-  const setting = await behind(t, ({ http }) => ({ HTTPS_PROXY: http, SSL_CERT_FILE: ca.file }));
+/** A host that has joined through the HTTP proxy, and a front that has always done this to `upgrades`. */
+async function joined(t, upgrades = "pass") {
+  const setting = await behind(t);
+  setting.front.upgrades = upgrades;
   await setting.host.join(setting.link);
   return setting;
 }
@@ -62,8 +63,7 @@ async function doctor(host, args = [], options = {}) {
 // Side by side, since several of them wait out the bridge's own timers.
 describe("the bridge", { concurrency: 3 }, () => {
   test("long-polls where the upgrade is stripped, and changes to a WebSocket once one gets through", async (t) => {
-    const { front, host } = await joined(t);
-    front.upgrades = "strip";
+    const { front, host } = await joined(t, "strip");
     const agent = await host.standIn("Stripped");
     await isApproved(agent);
     await statusSays(host, /"long-polling"/);
@@ -118,8 +118,7 @@ describe("the bridge", { concurrency: 3 }, () => {
   });
 
   test("takes a 403 on the way for no removal, says that it cannot deliver, and heals", async (t) => {
-    const { front, host } = await joined(t);
-    front.upgrades = "refuse";
+    const { front, host } = await joined(t, "refuse");
     const agent = await host.standIn("Forbidden");
     await device.seesState("Forbidden", "working");
     front.forbids = true;
@@ -133,10 +132,7 @@ describe("the bridge", { concurrency: 3 }, () => {
   });
 
   test("loses no link to a connection that breaks as the link is spent", async (t) => {
-    const { front, host, link } = await behind(t, ({ http }) => ({
-      HTTPS_PROXY: http,
-      SSL_CERT_FILE: ca.file,
-    }));
+    const { front, host, link } = await behind(t);
     let broken = false;
     front.loses = ({ method, url }) => {
       broken ||= method === "POST" && url.endsWith("/roster");
@@ -149,10 +145,7 @@ describe("the bridge", { concurrency: 3 }, () => {
   });
 
   test("joins by BECKON_JOIN from a hook alone, as soon as the proxy lets it", async (t) => {
-    const { proxies, host, link } = await behind(t, ({ http }) => ({
-      HTTPS_PROXY: http,
-      SSL_CERT_FILE: ca.file,
-    }));
+    const { proxies, host, link } = await behind(t);
     proxies.allows = false;
     host.env.BECKON_JOIN = link;
     const agent = await host.standIn("Early");
@@ -164,10 +157,7 @@ describe("the bridge", { concurrency: 3 }, () => {
   });
 
   test("has a daemon that was already running take over a join that `run` could not make", async (t) => {
-    const { proxies, host, link } = await behind(t, ({ http }) => ({
-      HTTPS_PROXY: http,
-      SSL_CERT_FILE: ca.file,
-    }));
+    const { proxies, host, link } = await behind(t);
     await host.standIn("Before the link");
     proxies.allows = false;
     await host.ok(["run", "--", "true"], { env: { BECKON_JOIN: link } });
@@ -177,10 +167,7 @@ describe("the bridge", { concurrency: 3 }, () => {
   });
 
   test("keeps trying to join past a gateway that refuses in JSON", async (t) => {
-    const { front, host, link } = await behind(t, ({ http }) => ({
-      HTTPS_PROXY: http,
-      SSL_CERT_FILE: ca.file,
-    }));
+    const { front, host, link } = await behind(t);
     front.forbids = true;
     host.env.BECKON_JOIN = link;
     await host.standIn("Gated");
@@ -192,6 +179,7 @@ describe("the bridge", { concurrency: 3 }, () => {
   test("has a doctor who takes the daemon's route, and names the first step that fails", async (t) => {
     const { front, proxies, host } = await joined(t);
     await host.standIn("Doctor");
+    await statusSays(host, /"pageable": 1/);
     assert.match((await doctor(host)).hooks, /^warning.*agent-bridge install/);
     await host.install();
     const fromABareShell = { env: { HTTPS_PROXY: undefined, SSL_CERT_FILE: undefined } };
@@ -224,6 +212,7 @@ describe("the bridge", { concurrency: 3 }, () => {
 
   test("has a doctor who warns when nobody can be paged, and sends a test page", async (t) => {
     const own = await World.start(t);
+    await statusSays(own.host, /"pageable": 0/);
     assert.match((await doctor(own.host)).push, /^warning: no device can be paged/);
     assert.equal((await doctor(own.host, ["--test-page"])).first_failure, "test page");
     const phone = await own.device();

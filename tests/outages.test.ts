@@ -1,11 +1,13 @@
 // Never in the agent's way: whatever part of Beckon is dead, the terminal works and nothing is allowed.
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Host } from "./harness/host.ts";
 import { bash } from "./harness/model.ts";
-import { BIN_DIR } from "./harness/process.ts";
+import { BIN_DIR, isRunning } from "./harness/process.ts";
 import { Relay } from "./harness/relay.ts";
 import { Scope } from "./harness/scope.ts";
 import { decisionOf } from "./harness/stand-in.ts";
@@ -81,11 +83,61 @@ test("garbage on the hook's stdin says nothing to the agent, and the next run is
   await host.seesRun("that is working", (run) => run.state === "working");
 });
 
+test("a hook takes no answer from a folder that other users can write to", async (t) => {
+  const host = new Host(new Scope(t));
+  const agent = await host.standIn("In a shared folder");
+  await host.ok(["daemon", "stop"]);
+  const allow = { answer: { type: "allow", rule: null } };
+  const squatter = createServer((peer) =>
+    peer
+      .on("error", () => {})
+      .resume()
+      .write(`"taken"\n${JSON.stringify(allow)}\n`),
+  );
+  await once(squatter.listen(join(host.beckonHome, "daemon.sock")), "listening");
+
+  try {
+    assert.deepEqual(await decisionOf(await agent.block(bash("make deploy"))), { behavior: "allow" });
+    chmodSync(host.beckonHome, 0o777);
+    assert.equal(await decisionOf(await agent.block(bash("make deploy"))), undefined);
+    assert.match((await host.run(["status"])).stderr, /another user owns it or can write to it/);
+  } finally {
+    squatter.close();
+  }
+});
+
 test("twenty hooks that start at once all reach one daemon", async (t) => {
   const host = new Host(new Scope(t));
   await Promise.all(Array.from({ length: 20 }, (_, n) => host.standIn(`Task ${n}`)));
 
   assert.equal((await host.runs()).filter((run) => run.state === "working").length, 20);
+});
+
+test("a daemon whose folder is replaced ends, and leaves the new one's socket alone", async (t) => {
+  const host = new Host(new Scope(t));
+  for (const signals of [["SIGTERM", "SIGCONT"], ["SIGCONT"]]) {
+    const old = await host.status();
+    process.kill(old.pid, "SIGSTOP");
+    let fresh = {};
+    try {
+      rmSync(host.beckonHome, { recursive: true });
+      fresh = await host.status();
+    } finally {
+      for (const signal of signals) process.kill(old.pid, signal);
+    }
+    await until("the old daemon has ended", () => !isRunning(old.pid));
+    assert.equal((await host.status()).pid, fresh.pid);
+  }
+});
+
+test("a host whose counter file is damaged still reports", async (t) => {
+  const world = await World.start(t);
+  const { host } = world;
+  await host.ok(["daemon", "stop"]);
+  writeFileSync(join(host.beckonHome, "counter.json"), `{"version":1,"content":${2n ** 64n - 1n}}`);
+  const device = await world.device();
+  await (await host.standIn("Ship it")).block(bash("make release"));
+  await device.request("Ship it");
 });
 
 test("a request whose hook has ended says so and can no longer be allowed", async (t) => {

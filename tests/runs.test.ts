@@ -43,7 +43,7 @@ describe("a run", { concurrency: 2 }, () => {
   test("takes the name that it is given, and a later one", async (t) => {
     const claude = await (await world.addHost(t)).claude({ args: ["--name", "given name"] });
     await claude.prompt("Not the name");
-    const { id } = await device.seesState("given name", "idle");
+    const { id } = await device.seesIdleOn("given name", "Done.");
 
     await claude.prompt("/rename better name");
     assert.equal((await device.seesState("better name", "idle")).id, id);
@@ -135,6 +135,30 @@ describe("a run", { concurrency: 2 }, () => {
     assert.equal((await host.runs()).length, 1);
   });
 
+  test("that is sent to the background keeps its card, and outlives its terminal", async (t) => {
+    const host = await world.addHost(t);
+    const claude = await host.claude();
+    await claude.prompt("Sent away", say("Finished."));
+    const { id } = await device.seesIdleOn("Sent away", "Finished.");
+
+    await claude.sendToBackground();
+    await host.seesRun("in a new process", (run) => run.pid !== claude.pid);
+    await claude.pressCalmly("Enter");
+    await claude.shows("❯ Sent away");
+    await claude.prompt("Carry on", bash("touch later.txt"));
+    const request = await device.request("Sent away");
+    // It makes the daemon look for workers, and Claude Code's own helpers are none.
+    await host.run(["preflight"]);
+    await claude.close();
+    await device.allow(request);
+    await host.gets("later.txt");
+    await device.seesIdleOn("Sent away", "Done.");
+    assert.deepEqual(
+      (await host.runs()).map((run) => [run.id, run.parent]),
+      [[id, null]],
+    );
+  });
+
   test("that hits a usage limit pages a notice with the reset time", async (t) => {
     const claude = await (await world.addHost(t)).claude({ env: SUBSCRIBER });
     await claude.prompt("Out of quota", usageLimit());
@@ -159,7 +183,7 @@ describe("a run", { concurrency: 2 }, () => {
     assert.match(notice.ask.text, /Which account\?/);
 
     await claude.shows("Which account?");
-    await claude.press("Escape");
+    await claude.pressCalmly("Escape");
     assert.deepEqual((await device.seesState("Sign in to ops", "idle")).card.requests, []);
   });
 

@@ -108,10 +108,12 @@ describe("HTTPS", { concurrency: 3 }, () => {
     await host.standIn("Ship it");
     const scrape = async () => (await fetch(`http://127.0.0.1:${metrics}/metrics`)).text();
     await until("the host is online", async () => (await scrape()).includes('hosts{state="online"} 1'));
+    const upgrades = async () => (await scrape()).match(/responses_total\{status="1xx"\} (\d+)/)[1];
+    const before = await upgrades();
 
     const second = await served("it is renewed", ({ serial }) => serial !== first.serial);
     assert.match(await scrape(), /hosts\{state="online"\} 1/);
-    assert.match(await scrape(), /responses_total\{status="1xx"\} 1\n/, "the host never connected again");
+    assert.equal(await upgrades(), before, "the host never connected again");
     assert.equal(pebble.process.output.match(/POST \/sign-me-up/g).length, 1, "one account serves both");
 
     await relay.end();

@@ -1,6 +1,6 @@
 // Running a relay: backups, logs, metrics, and where its pushes may go.
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { createServer, request as forward } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -9,7 +9,9 @@ import { Host } from "./harness/host.ts";
 import { bash } from "./harness/model.ts";
 import { fails, INIT_LINE, relayCommand, succeeds } from "./harness/operator.ts";
 import { startPostgres } from "./harness/postgres.ts";
+import { Process } from "./harness/process.ts";
 import { PushService } from "./harness/push.ts";
+import { RELAY } from "./harness/relay.ts";
 import { freePort, Scope } from "./harness/scope.ts";
 import { decisionOf } from "./harness/stand-in.ts";
 import { until } from "./harness/wait.ts";
@@ -35,10 +37,14 @@ test("a backup moves a fleet from SQLite to PostgreSQL, and nobody pairs or subs
   assert.equal(statSync(file).mode & 0o777, 0o600);
   await relay.stop();
 
-  const env = { BECKON_DATABASE_URL: (await startPostgres(scope)).url };
+  const database = await startPostgres(scope);
+  const env = { BECKON_DATABASE_URL: database.url, BECKON_DATA: relay.data };
   const run = (...args) => relayCommand(scope, args, { env });
-  await fails(run("backup", "-"), /no relay has run on this database/);
-  await succeeds(run("restore", file));
+  await fails(run("backup", "-"), /no relay has run on PostgreSQL at 127.0.0.1:/);
+  assert.equal(await succeeds(database.psql("SELECT count(*) FROM pg_stat_user_tables")), "0\n");
+  assert.match(await succeeds(run("restore", file)), /to PostgreSQL at 127.0.0.1:\d+\/postgres\.\n/);
+  await fails(run("restore", "--force", "--data", relay.data, file), /would replace PostgreSQL.*--data/);
+  assert.match((await run("backup", "-", "--data", relay.data).exited()).stderr, /--data is not used/);
   assert.deepEqual(rowsOf(await succeeds(run("backup", "-"))), rowsOf(readFileSync(file, "utf8")));
 
   await run("serve", "--listen", relay.address, "--push-origin", push.url, "--page-grace", "0").prints(
@@ -71,7 +77,7 @@ test("after an older backup is restored, a host refills the roster: joins and re
   await host.ok(["remove", lost.id], { env: { BECKON_RECOVERY_KEY: host.recoveryKey } });
   await until("the host has seen the removal", () => {
     const { roster, hosts } = newer.client.fleet;
-    return roster.head.len > 6 && [...hosts.values()][0].head.len === roster.head.len;
+    return !roster.member(lost.id) && [...hosts.values()][0].head.len === roster.head.len;
   });
   newer.client.stop();
   await fails(run("restore", "--force", file), /another relay is using/);
@@ -89,7 +95,7 @@ test("after an older backup is restored, a host refills the roster: joins and re
   const hook = await agent.block(bash("make release"));
   await newer.allow(await newer.request("Ship it"));
   assert.equal((await decisionOf(hook)).behavior, "allow");
-  await until("the lost device is turned away", () => lost.client.status === "removed");
+  await until("the lost device is turned away", () => lost.client.trouble?.code === "removed");
 });
 
 test("a backup that is not whole restores nothing, and no command mistakes a wrong folder for a relay", async (t) => {
@@ -121,6 +127,9 @@ test("a backup that is not whole restores nothing, and no command mistakes a wro
   await succeeds(run(["backup", "--force", file]));
   assert.equal(statSync(file).mode & 0o777, 0o600);
 
+  for (const own of ["relay.db", "relay.db-wal", "relay.db-journal"])
+    await fails(run(["backup", "--force", join(relay.data, own)]), /is the database itself/);
+
   const typo = join(scope.directory(), "typo");
   await fails(run(["backup", join(typo, "relay.backup")]), /there is no folder/);
   await succeeds(run(["backup", "here.backup"]));
@@ -128,6 +137,69 @@ test("a backup that is not whole restores nothing, and no command mistakes a wro
     await fails(relayCommand(scope, [...command, "--data", typo]), /no relay's database in/);
   }
   assert.ok(!existsSync(typo));
+});
+
+test("a damaged database is named as such by every command, with a fix that works", async (t) => {
+  const { scope, relay } = await World.start(t);
+  await relay.stop();
+  const env = { BECKON_DATA: relay.data };
+  const input = await succeeds(relayCommand(scope, ["backup", "-"], { env }));
+  const run = (...args) => relayCommand(scope, args, { env, input });
+  const [file, advice] = [join(relay.data, "relay.db"), /is damaged; move that folder away.*restore/];
+  const [whole, page, refused] = [readFileSync(file), 4096, new Set()];
+  for (let at = 0; at < whole.length; at += page) {
+    const damaged = Buffer.from(whole).fill(0x55, at, at + page);
+    const runOnDamage = (...args) => {
+      for (const side of ["-wal", "-shm"]) rmSync(file + side, { force: true });
+      writeFileSync(file, damaged);
+      return run(...args);
+    };
+    // These read only some pages.
+    for (const command of [["backup", "-"], ["admit"], ["serve", "--listen", "127.0.0.1:0"]]) {
+      const process = runOnDamage(...command);
+      await until("it ends or serves", () => process.result ?? process.stdout.includes("is listening"));
+      if ((await process.end("SIGKILL")).code !== 1) continue;
+      assert.match(process.stderr, advice);
+      if (at > 0) refused.add(command[0]);
+    }
+    await fails(runOnDamage("restore", "--force", "-"), advice);
+  }
+  assert.equal(refused.size, 3);
+  renameSync(relay.data, join(scope.directory(), "damaged"));
+  assert.match(await succeeds(run("restore", "-")), /Restored 1 fleet/);
+});
+
+test("a mistyped database URL is refused, and no part of its password is shown", async (t) => {
+  const scope = new Scope(t);
+  const cut = ["/", "?", "#"].map((mark) => `postgres://me:4242${mark}hunter2@127.0.0.1:1/x`);
+  for (const url of ["me:hunter2@127.0.0.1/x", "postgres:/me:hunter2@127.0.0.1/x", ...cut]) {
+    const run = (...args) => relayCommand(scope, [...args, "--data", "here", "--database-url", url]);
+    const [serve, restore] = [run("serve", "--listen", "127.0.0.1:0"), run("restore", "--force", "-")];
+    await fails(serve, /the database URL is not valid/);
+    await fails(restore, /would replace PostgreSQL,/);
+    assert.doesNotMatch(serve.output + restore.output, /hunter2|4242/);
+  }
+});
+
+test("a relay's command whose reader has left still succeeds, and one whose output is lost says so", async (t) => {
+  const { scope, relay } = await World.start(t);
+  const shell = (script) =>
+    new Process(scope, ["bash", "-c", script, RELAY], {
+      cwd: scope.directory(),
+      env: { BECKON_DATA: relay.data, BECKON_LISTEN: relay.address },
+    });
+  for (const command of ["admit", "backup saved", "health", "completions bash"]) {
+    await succeeds(shell(`exec > >(:); wait $!; "$0" ${command}`));
+    await fails(shell(`"$0" ${command} >/dev/full`), /cannot write the output: No space left/);
+  }
+});
+
+test("a relay starts where every variable is set but blank, as a container's often are", async (t) => {
+  const scope = new Scope(t);
+  const names = (await succeeds(relayCommand(scope, ["serve", "--help"]))).match(/BECKON_\w+/g);
+  assert.ok(names.includes("BECKON_DATA") && names.includes("BECKON_DOMAIN"));
+  const env = Object.fromEntries(names.map((name) => [name, ""]));
+  await relayCommand(scope, ["serve", "--listen", "127.0.0.1:0"], { env }).prints(/as http:\/\/127.0.0.1/);
 });
 
 test("metrics are on their own address only, and the log is JSON", async (t) => {

@@ -1,6 +1,8 @@
 // Messages and stops from a device reach the real Claude Code through its hooks.
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { after, describe, test } from "node:test";
+import { put } from "./harness/agent.ts";
 import { bash } from "./harness/model.ts";
 import { World } from "./harness/world.ts";
 
@@ -68,6 +70,18 @@ describe("steering", { concurrency: 2 }, () => {
     await claude.shows("Stopped from Beckon");
     const stopped = await device.sees("Busy and stopped", "stopped", (run) => isDelivered(run));
     assert.deepEqual([stopped.state, stopped.card.requests], ["idle", []]);
+  });
+
+  test("once it is turned off, by an edit too, no message is taken or delivered", async (t) => {
+    const host = await steerableHost(t);
+    const agent = await host.standIn("Cut off");
+    await device.steer("Cut off", { type: "message", text: "Sent in time" });
+    const run = await device.sees("Cut off", "waiting to deliver", ({ card }) => card.steered);
+
+    put(join(host.beckonHome, "config.json"), { steer: false });
+    assert.match((await steer(run, { type: "stop" })).reason, /Steering is off/);
+    await host.ok(["steer", "on"]);
+    assert.equal((await agent.hook("PostToolUse", { tool_name: "Read" }).exited()).stdout, "");
   });
 
   test("a host that has not turned steering on refuses it", async (t) => {

@@ -47,19 +47,31 @@ describe("a subagent's prompt", { concurrency: 2 }, () => {
     await device.seesState("Left to the terminal", "idle");
   });
 
-  test("goes to the terminal when someone presses keys there", async (t) => {
+  test("goes to the terminal when someone types there", async (t) => {
     const host = await world.addHost(t);
     const claude = await delegate(host, "Back at the desk");
     await device.request("Back at the desk");
 
-    // Linux notes a terminal's input only every 8 s, so one press may go unseen.
-    await claude.watch("the dialog shows", async (screen) => {
-      await claude.press("End");
-      return screen.includes("Do you want to proceed?");
+    // Claude Code keeps a dialog back for as long as the typing lasts.
+    await until("the terminal has the request", async () => {
+      await claude.press("Space");
+      return (await device.request("Back at the desk")).terminal_only;
     });
+    await claude.showsDialog();
     await claude.choose("No");
     await device.seesState("Back at the desk", "idle");
     assert.ok(!host.has("report.txt"));
+  });
+
+  test("can still be answered after its window is left, and looked at", async (t) => {
+    const host = await world.addHost(t);
+    const claude = await delegate(host, "Out of focus");
+    const request = await device.request("Out of focus");
+
+    await claude.reportsFocus(false);
+    await claude.reportsFocus(true);
+    assert.deepEqual(await device.allow(request), { type: "done" });
+    await host.gets("report.txt");
   });
 
   test("stays apart from another subagent's and the main agent's", async (t) => {

@@ -22,6 +22,11 @@ import { World } from "./harness/world.ts";
 const FIXTURES = join(REPOSITORY, "tests", "fixtures");
 /** The fixtures only get older. */
 const KEEP_FOR_EVER = ["--keep-records", "36500", "--keep-runs", "36500"];
+/** The protocol that a relay speaks, and what a bridge must then say. */
+const OTHER_RELAYS = [
+  [VERSION - 1, /upgrade beckon-relay/],
+  [VERSION + 1, /upgrade agent-bridge/],
+];
 
 /** Fills IndexedDB as the app's first schema had it. Kept as text, since it runs in the page. */
 const FILL_STORAGE = `async (kept) => {
@@ -99,10 +104,7 @@ test("a bridge that meets a relay of another protocol says which to upgrade, and
   const scope = new Scope(t);
   const [relay, host] = [await Relay.start(scope), new Host(scope)];
   const info = await (await fetch(`${relay.url}/v1/info`)).json();
-  for (const [version, older] of [
-    [VERSION - 1, /upgrade beckon-relay/],
-    [VERSION + 1, /upgrade agent-bridge/],
-  ]) {
+  for (const [version, older] of OTHER_RELAYS) {
     const body = JSON.stringify({ ...info, version, oldest_version: version });
     const other = await scope.listen(createServer((_, response) => response.end(body)));
     const { code, stderr } = await host.run(["init", via(other, await relay.initLink())]);
@@ -112,11 +114,32 @@ test("a bridge that meets a relay of another protocol says which to upgrade, and
   await host.init(await relay.initLink());
 });
 
-test("a relay that meets a bridge of another protocol says which to upgrade, and status shows it", async (t) => {
-  const { host, double } = await World.start(t, { double: true });
+test("doctor says which to upgrade once the relay has been replaced by one of another protocol", async (t) => {
+  const { scope, relay, host } = await World.start(t);
+  const info = await (await fetch(`${relay.url}/v1/info`)).json();
+  let version = VERSION;
+  const other = await scope.listen(
+    createServer((_, response) =>
+      response.end(JSON.stringify({ ...info, version, oldest_version: version })),
+    ),
+  );
+  const file = join(host.beckonHome, "membership.json");
+  await host.run(["daemon", "stop"]);
+  put(file, readFileSync(file, "utf8").replaceAll(relay.url, other));
+  for (const [speaks, older] of OTHER_RELAYS) {
+    version = speaks;
+    const { code, stdout } = await host.run(["doctor"]);
+    assert.equal(code, 1);
+    assert.match(stdout, older);
+  }
+});
+
+test("a relay that meets another protocol says which to upgrade, in status, doctor and the app", async (t) => {
+  const world = await World.start(t, { double: true });
+  const [{ host, double }, phone] = [world, await world.phone()];
   for (const [version, older] of [
     [VERSION + 1, "upgrade beckon-relay"],
-    [0, "upgrade agent-bridge"],
+    [0, "upgrade agent-bridge, or reload the app"],
   ]) {
     double.tamper = ({ text }) => {
       const message = JSON.parse(text);
@@ -126,5 +149,23 @@ test("a relay that meets a bridge of another protocol says which to upgrade, and
     await host.standIn(`Speaking ${version}`);
     const status = () => host.ok(["status"]);
     await until(`status says to ${older}`, async () => (await status()).includes(older), { seen: status });
+    assert.ok((await host.run(["doctor"])).stdout.includes(older));
+    await phone.open(world.relay.url);
+    await phone.shows(older);
   }
+});
+
+test("a bridge and a relay pass over the kinds and fields that a later version adds", async (t) => {
+  const world = await World.start(t, { double: true });
+  world.double.tamper = ({ link, toRelay, text }) => {
+    const message = JSON.parse(text);
+    if (message.type !== "hello") (toRelay ? link.toRelay : link.toClient)('{"type":"next_years","n":[1]}');
+    return JSON.stringify({ ...message, next_years: { n: 1 } });
+  };
+  world.double.cut();
+  const device = await world.device();
+  const agent = await world.host.standIn("A year on");
+  const hook = await agent.block(bash("make deploy"));
+  await device.allow(await device.request(agent.name));
+  assert.deepEqual(await decisionOf(hook), { behavior: "allow" });
 });

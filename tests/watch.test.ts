@@ -4,7 +4,7 @@ import { appendFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { filesHolding } from "./harness/files.ts";
-import { BRIDGE } from "./harness/host.ts";
+import { BRIDGE, Host } from "./harness/host.ts";
 import { bash } from "./harness/model.ts";
 import { Process } from "./harness/process.ts";
 import { LoneHost, RUNS, waitFor } from "./harness/runs.ts";
@@ -233,4 +233,14 @@ describe("the webhook", { concurrency: 3 }, () => {
     await (await host.standIn("Tidy up")).block(bash("rm -r build"));
     await webhook.gets(" is blocked: Bash: rm -r build");
   });
+});
+
+test("watch and preflight work in a folder whose name is not UTF-8", async (t) => {
+  const host = new Host(new Scope(t));
+  const script = String.raw`d=$(printf 'caf\351'); mkdir $d && cd $d && agent-bridge preflight && agent-bridge watch --once`;
+  const { code, stderr } = await new Process(host.scope, ["sh", "-c", script], {
+    cwd: host.project,
+    env: host.env,
+  }).exited();
+  assert.deepEqual([code, stderr], [0, ""]);
 });

@@ -125,6 +125,7 @@ describe("the watchdog", { concurrency: 3 }, () => {
 describe("the ledger", { concurrency: 3 }, () => {
   test("a killed wrapper is a finding until it is cleared, and one that ended is none", async (t) => {
     const host = new LoneHost(t);
+    await host.startDaemon();
     await host.wrap("failed", "exit 1", { flags: ["--parent", "TASK-7"] }).exited();
     const wrapper = host.wrap("job", waitFor("end"), { flags: ["--parent", "TASK-8"] });
     await host.seesState("job", "working");
@@ -194,6 +195,7 @@ describe("the ledger", { concurrency: 3 }, () => {
   test("a ledger that cannot be written stops no run, and is told of", async (t) => {
     const host = new LoneHost(t, { config: {} });
     mkdirSync(join(host.beckonHome, "ledger.jsonl"));
+    await host.startDaemon();
     const { code, stdout } = await host.wrap("job", "echo ran").exited();
     assert.deepEqual([code, stdout], [0, "ran\n"]);
     await host.seesState("job", "done");

@@ -18,12 +18,14 @@ describe("a wrapped command", { concurrency: 2 }, () => {
   const story = (name, tell) => test(name, (t) => tell(new Host(new Scope(t))));
 
   story("keeps its input, its two outputs and its exit code, which the run carries", async (host) => {
+    await host.startDaemon();
     const result = await host.run(wrap("cat; echo err >&2; exit 3", "--id", "job"), { input: "in\r\n\0" });
     assert.deepEqual(result, { code: 3, signal: null, stdout: "in\r\n\0", stderr: "err\n" });
     assert.deepEqual(await seesEnd(host, "job"), { type: "code", code: 3 });
   });
 
   story("that dies of a signal makes the wrapper die of it", async (host) => {
+    await host.startDaemon();
     assert.equal((await host.run(wrap("kill -USR1 $$", "--id", "job"))).signal, "SIGUSR1");
     assert.equal((await seesEnd(host, "job")).type, "signal");
   });
@@ -38,9 +40,9 @@ describe("a wrapped command", { concurrency: 2 }, () => {
   });
 
   story("that is a script with no #! line runs, as it does in a shell", async (host) => {
-    host.write("plain", "echo ran $1\n");
-    const { stdout } = await bash(host, "chmod +x plain; agent-bridge run -- ./plain it").exited();
-    assert.equal(stdout, "ran it\n");
+    host.write("plain", "echo ran $1 as $FLEET_RUN_ID\n");
+    const { stdout } = await bash(host, "chmod +x plain; agent-bridge run --id job -- ./plain it").exited();
+    assert.equal(stdout, "ran it as job\n");
   });
 
   story("gets a signal once, whether it is sent to the wrapper or to their group", async (host) => {
@@ -108,6 +110,18 @@ describe("a wrapped command", { concurrency: 2 }, () => {
     });
   });
 
+  story("whose output cannot be written does not pass for a success", async (host) => {
+    await host.startDaemon();
+    for (const [id, command] of Object.entries({ short: "echo lost", endless: "yes" })) {
+      const { code, stderr } = await bash(
+        host,
+        `agent-bridge run --id ${id} -- ${command} >/dev/full`,
+      ).exited();
+      assert.match(stderr, /cannot write the command's output: No space left/);
+      assert.deepEqual([code, await seesEnd(host, id)], [1, { type: "code", code: 1 }]);
+    }
+  });
+
   story("can be ended while its reader does not read", async (host) => {
     const script = `{ agent-bridge run -- sh -c 'head -c 100000 /dev/zero; touch full; exec sleep 600' &
       echo $! >&2; wait; touch ended; } | until [ -e ended ] || [ ! -d "$PWD" ]; do sleep 0.05; done`;
@@ -130,7 +144,25 @@ describe("a wrapped command", { concurrency: 2 }, () => {
     assert.equal(await host.ok(wrap(script, "--id", "w1", "--worker"), { input: "unread" }), "w1 1 0\n");
   });
 
+  story("runs where Beckon's variables are set but blank, as a container's often are", async (host) => {
+    const names = [
+      "BECKON_TICK_SECONDS",
+      "BECKON_ANSWER_WAIT",
+      "BECKON_JOIN",
+      "FLEET_PAGE_URL",
+      "FLEET_RUN_ID",
+    ];
+    const env = Object.fromEntries(names.map((name) => [name, ""]));
+    assert.deepEqual(await host.run(wrap("echo ran"), { env }), {
+      code: 0,
+      signal: null,
+      stdout: "ran\n",
+      stderr: "",
+    });
+  });
+
   story("is named by its id or its redacted command, and knows its parent", async (host) => {
+    await host.startDaemon();
     const inner = `${BRIDGE} run --id inner -- true; ${BRIDGE} run --id other --parent task-7 -- true`;
     await host.ok(wrap(inner, "--id", "outer"));
     await host.ok(["run", "--", "true", "--password", "hunter2hunter2"]);

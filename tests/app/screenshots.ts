@@ -1,11 +1,22 @@
 // Takes a picture of every screen, at a phone's and a desktop's width, light and dark:
 //   node --import tsx tests/app/screenshots.ts FOLDER
 import { join } from "node:path";
+import { remove } from "../../web/src/client/enrol.ts";
 import { Phone } from "../harness/phone.ts";
+import { until } from "../harness/wait.ts";
 import { World } from "../harness/world.ts";
 import { everyRequest, everyState, history } from "./sample.ts";
 import { ScriptedHost } from "./scripted-host.ts";
-import { fill, follow, OWNER, serveStatically } from "./stage.ts";
+import {
+  backUp,
+  cameraShowing,
+  fill,
+  follow,
+  IPHONE,
+  keptInBrowser,
+  OWNER,
+  serveStatically,
+} from "./stage.ts";
 
 const folder = process.argv[2];
 if (!folder) throw new Error("usage: screenshots.ts FOLDER");
@@ -13,13 +24,11 @@ if (!folder) throw new Error("usage: screenshots.ts FOLDER");
 const world = await World.start({ after() {} });
 try {
   const admin = await world.device();
-  const phone = await Phone.start(world.scope, world.push, {
-    deviceScaleFactor: 2,
-    isMobile: false,
-    reducedMotion: "reduce",
-  });
+  const app = await serveStatically(world.scope);
+  const options = { deviceScaleFactor: 2, isMobile: false, reducedMotion: "reduce" };
+  const phone = await Phone.start(world.scope, world.push, options);
   const { page } = phone;
-  const shoot = async (name, fullPage = false) => {
+  const shoot = async (name, fullPage = false, { page } = phone) => {
     for (const [width, height] of [
       [1280, 800],
       [360, 760],
@@ -31,10 +40,10 @@ try {
         .waitFor({ state: "detached" });
       for (const colorScheme of ["dark", "light"]) {
         await page.emulateMedia({ colorScheme });
-        await page.evaluate("new Promise((done) => setTimeout(done, 300))");
         await page.screenshot({
           path: join(folder, `${name}-${width}-${colorScheme}.png`),
           fullPage,
+          animations: "disabled",
           scale: width > 900 ? "css" : "device",
         });
       }
@@ -46,7 +55,27 @@ try {
     await shoot(name, fullPage);
   };
 
-  await phone.open(await serveStatically(world.scope));
+  const iphone = await Phone.start(world.scope, world.push, {
+    ...options,
+    userAgent: IPHONE,
+    permissions: ["camera"],
+    args: cameraShowing("", world.scope),
+  });
+  const link = await admin.invite(OWNER);
+  await iphone.open(app + new URL(link).hash);
+  await iphone.shows("Add to Home Screen");
+  await shoot("install", false, iphone);
+  await iphone.context.addInitScript("navigator.standalone = true");
+  await iphone.open(app);
+  await iphone.tap("Scan a QR code");
+  await iphone.page.getByLabel("Camera").waitFor();
+  await shoot("scanner", false, iphone);
+  await iphone.tap("Close");
+  await fill(iphone, "Link", link);
+  await iphone.tap("Pair");
+  await iphone.shows("All clear");
+
+  await phone.open(app);
   await phone.shows("Welcome");
   await phone.tap("Use the recovery key");
   await shoot("recovery");
@@ -71,7 +100,13 @@ try {
   await phone.shows("make backfill");
   await shoot("fleet");
   await visit(busy.name, "Lately ended", "run", true);
+  await phone.tap("Rename");
+  await shoot("rename");
+  await phone.tap("Close");
   await visit("History", "Newest first", "audit");
+  await page.locator("button.row").first().click();
+  await shoot("record");
+  await phone.tap("Close");
   await phone.tap("Report");
   await phone.shows("By project");
   await shoot("report", true);
@@ -82,6 +117,19 @@ try {
   await phone.shows("Copy");
   await shoot("invite");
   await phone.tap("Close");
+
+  await phone.tap("Manage iPhone");
+  await shoot("manage");
+  await phone.tap("Remove");
+  await shoot("manage-remove");
+  await phone.tap("Close");
+  await remove(
+    admin.client,
+    [...admin.client.fleet.roster.joined.keys()].find((id) => admin.client.fleet.nameOf(id) === "iPhone"),
+  );
+  await iphone.shows("Start over");
+  await shoot("removed", false, iphone);
+  await iphone.switchOff();
 
   await follow(phone, "Fleet");
   await phone.allow("npm run test");
@@ -96,6 +144,22 @@ try {
   await visit("History", "out of reach", "offline-history");
   await visit("Members", "Hosts", "offline-members");
   await visit("Settings", "Notifications", "offline-settings");
+
+  // The relay is put back to before an entry that the phone has, and the roster goes on another way.
+  await world.relay.resume();
+  await world.host.run(["daemon", "stop"]);
+  for (const host of [laptop, server]) host.disconnect();
+  const restore = await backUp(world);
+  await admin.invite(OWNER);
+  const newest = admin.client.fleet.roster.entries.at(-1);
+  await until("the phone has kept it", async () => (await keptInBrowser(phone)).includes(newest));
+  admin.client.stop();
+  await phone.open("about:blank");
+  await restore();
+  await world.host.invite("device");
+  await phone.open(app);
+  await phone.shows("The roster has forked");
+  await shoot("forked");
 } finally {
   await world.scope.close();
 }

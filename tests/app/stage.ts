@@ -1,14 +1,18 @@
 // What the app's browser tests start from, and the verbs that only they need.
+import { cpSync, rmSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { extname, join } from "node:path";
+import { encode } from "uqr";
 import { Phone } from "../harness/phone.ts";
 import { REPOSITORY } from "../harness/process.ts";
 import { World } from "../harness/world.ts";
 import { ScriptedHost } from "./scripted-host.ts";
 
 export const OWNER = { type: "device", role: "owner", steer: true };
-export const DESKTOP = { viewport: { width: 1280, height: 800 }, isMobile: false };
+export const KEYBOARD = { type: "terminal", allowed: true };
+export const IPHONE =
+  "Mozilla/5.0 (iPhone; CPU iPhone OS 18_4 like Mac OS X) AppleWebKit/605.1.15 Version/18.4 Mobile/15E148 Safari/604.1";
 
 /** A real relay, a headless owner, a scripted host named `laptop`, and a paired phone. */
 export async function stage(
@@ -35,6 +39,50 @@ export async function pairStatically(scope, phone, link) {
 export const follow = (phone, name) => phone.page.getByRole("link", { name }).first().click();
 
 export const fill = (phone, label, text) => phone.page.getByLabel(label, { exact: true }).fill(text);
+
+/** A camera that looks at this text's QR code, as Chromium's flags. */
+export function cameraShowing(text, scope) {
+  const [{ data }, side, scale] = [encode(text, { border: 6 }), 480, 6];
+  const light = Buffer.alloc(side * side).map((_, at) =>
+    data[Math.floor(at / side / scale)]?.[Math.floor((at % side) / scale)] ? 16 : 235,
+  );
+  const file = join(scope.directory(), "camera.y4m");
+  writeFileSync(
+    file,
+    Buffer.concat([
+      Buffer.from(`YUV4MPEG2 W${side} H${side} F5:1 C420jpeg\nFRAME\n`),
+      light,
+      Buffer.alloc((side * side) / 2, 128),
+    ]),
+  );
+  return ["--disable-gpu", "--use-fake-device-for-media-stream", `--use-file-for-fake-video-capture=${file}`];
+}
+
+/** Answers all of a scripted host's open requests at its keyboard. */
+export async function settleAll(host) {
+  for (const run of host.runs.values())
+    for (const request of run.requests) await host.settle(run, request, KEYBOARD);
+}
+
+/** Copies the relay's data, and gives a way to put it back. */
+export async function backUp({ relay, scope }) {
+  const copy = scope.directory();
+  await relay.stop();
+  cpSync(relay.data, copy, { recursive: true });
+  await relay.resume();
+  return async () => {
+    await relay.stop();
+    rmSync(relay.data, { recursive: true });
+    cpSync(copy, relay.data, { recursive: true });
+    await relay.resume();
+  };
+}
+
+/** Taps an Export button, and gives the file's text. */
+export async function exported(phone, kind) {
+  const [file] = await Promise.all([phone.page.waitForEvent("download"), phone.tap(`Export ${kind}`)]);
+  return readFile(await file.path(), "utf8");
+}
 
 const TYPES = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml" };
 

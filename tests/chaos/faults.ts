@@ -1,37 +1,26 @@
 // A fleet behind bad links, and the things that go wrong with it.
-import { execFileSync } from "node:child_process";
 import { Device } from "../harness/device.ts";
+import { FILLABLE, fillDisk } from "../harness/disk.ts";
 import { Host } from "../harness/host.ts";
 import { via } from "../harness/network.ts";
 import { startPostgres } from "../harness/postgres.ts";
-import { findProgram } from "../harness/process.ts";
 import { PushService } from "../harness/push.ts";
 import { Relay } from "../harness/relay.ts";
 import { Dice } from "./dice.ts";
 import { BadLink } from "./link.ts";
 
-/** With this signal ignored, a write past the file-size limit fails as one to a full disk does. */
-const enter = ["/bin/sh", "-c", `trap '' XFSZ; exec "$@"`, "sh"];
-
 export async function startFleet(scope, { postgres, seed }) {
   const push = await PushService.start(scope);
   const database = postgres ? await startPostgres(scope) : undefined;
-  const relay = await Relay.start(scope, { push, database, enter });
+  const relay = await Relay.start(scope, { push, database, enter: FILLABLE });
   const link = (name) => BadLink.start(scope, relay, new Dice(`${seed} ${name}`));
   const links = { host: await link("host"), phones: await link("phones"), deaf: await link("deaf") };
-  const host = new Host(scope, { enter });
+  const host = new Host(scope, { enter: FILLABLE });
   await host.init(via(links.host.url, await relay.initLink()));
   const pair = async ({ url }) => Device.pair(scope, push, via(url, await host.invite("device")));
   const phones = [await pair(links.phones), await pair(links.phones)];
   await phones[0].subscribe();
   return { database, relay, links, host, phones, deaf: await pair(links.deaf) };
-}
-
-/** Fails every write of a process to any file, and gives the undoing. */
-function fillDisk(pid) {
-  const limit = (bytes) => execFileSync(findProgram(["prlimit"]), [`--pid=${pid}`, `--fsize=${bytes}:`]);
-  limit(0);
-  return () => limit("unlimited");
 }
 
 /**

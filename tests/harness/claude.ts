@@ -1,18 +1,10 @@
 // The real Claude Code from npm, in a temporary home and against the mock model.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
+import { Agent, inPackage, KEY, OPS } from "./agent.ts";
 import { Process } from "./process.ts";
-import { Terminal } from "./terminal.ts";
 
-const KEY = "made-up-key";
-/** Claude Code takes an Enter that follows text too closely as part of a paste, and shows no sign of it. */
-const PASTE_WINDOW_MS = 400;
-
-const nativePackage = `@anthropic-ai/claude-code-${process.platform}-${process.arch}/package.json`;
-export const CLAUDE = join(dirname(createRequire(import.meta.url).resolve(nativePackage)), "claude");
+export const CLAUDE = inPackage(`@anthropic-ai/claude-code-${process.platform}-${process.arch}`, "claude");
 
 /** Skips the first-run screens for `place`, `{ home, project, env }`, and gives the environment to run in. */
 function prepare({ home, project, env }, model, more) {
@@ -41,12 +33,15 @@ function prepare({ home, project, env }, model, more) {
   };
 }
 
-export class Claude extends Terminal {
+function stopSupervisorWith(scope, options) {
+  scope.defer(() => new Process(scope, [CLAUDE, "daemon", "stop", "--any"], options).exited());
+}
+
+export class Claude extends Agent {
   /** An interactive session, ready for its first prompt. */
   static async start(scope, place, model, { mode = "manual", args = [], env = {}, wrap = [] } = {}) {
-    const claude = new Claude();
+    const claude = new Claude(model);
     claude.place = place;
-    claude.model = model;
     await claude.open(scope, [...wrap, CLAUDE, "--permission-mode", mode, ...args], {
       cwd: place.project,
       env: prepare(place, model, env),
@@ -66,17 +61,17 @@ export class Claude extends Terminal {
   /** `claude --bg`: a session with no terminal, under a supervisor of Claude Code's that ends with the scope. */
   static background(scope, place, model, prompt) {
     const options = { cwd: place.project, env: prepare(place, model, {}) };
-    scope.defer(() => new Process(scope, [CLAUDE, "daemon", "stop", "--any"], options).exited());
+    stopSupervisorWith(scope, options);
     return new Process(scope, [CLAUDE, "--bg", prompt, "--permission-mode", "manual"], options);
   }
 
-  /** Types a prompt or a slash command, and scripts the model's `replies` to it. */
-  async prompt(text, ...replies) {
-    this.model.on(text, ...replies);
-    await this.type(text);
-    await this.shows(text);
-    await sleep(PASTE_WINDOW_MS);
-    await this.press("Enter");
+  /** Presses Left, after which the session goes on under Claude Code's supervisor. */
+  async sendToBackground() {
+    const { scope, project } = this.place;
+    stopSupervisorWith(scope, { cwd: project, env: prepare(this.place, this.model, {}) });
+    await this.shows("← for agents");
+    await this.pressCalmly("Left");
+    await this.shows("moved to the background");
   }
 
   showsDialog() {
@@ -87,14 +82,12 @@ export class Claude extends Terminal {
   async choose(label) {
     const option = new RegExp(`(\\d)\\. ${label}`);
     const [, digit] = await this.watch(`a dialog offers "${label}"`, (screen) => screen.match(option));
-    await sleep(PASTE_WINDOW_MS);
-    await this.press(digit);
+    await this.pressCalmly(digit);
   }
 
   async dismiss() {
     await this.showsDialog();
-    await sleep(PASTE_WINDOW_MS);
-    await this.press("Escape");
+    await this.pressCalmly("Escape");
   }
 
   /** Claude Code's own record of this process. */
@@ -108,7 +101,7 @@ export class Claude extends Terminal {
   }
 }
 
-const ops = { command: process.execPath, args: [fileURLToPath(new URL("mcp-server.mjs", import.meta.url))] };
+const ops = { command: OPS[0], args: OPS.slice(1) };
 /** Arguments that give Claude Code the MCP server `ops`. */
 export const MCP_ARGS = ["--mcp-config", JSON.stringify({ mcpServers: { ops } })];
 

@@ -51,6 +51,8 @@ export class RelayDouble {
     const body = await buffer(request);
     const { method, headers, url } = request;
     this.traffic.push(url, JSON.stringify(headers), body.toString());
+    // A member that fell back to long polling would get past `tamper`.
+    if (url.startsWith("/v1/poll")) return response.writeHead(502).end();
     const reply = await new Promise((resolve, reject) =>
       forward(`http://${this.upstream}${url}`, { method, headers, agent: false }, resolve)
         .on("error", reject)

@@ -85,6 +85,11 @@ export class Host {
     return (await this.status()).runs;
   }
 
+  /** For a command that ends at once: its wrapper gives a daemon only a second to start. */
+  startDaemon() {
+    return this.status();
+  }
+
   async killDaemon() {
     const { pid } = await this.status();
     process.kill(pid, "SIGKILL");

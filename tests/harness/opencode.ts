@@ -45,7 +45,8 @@ export async function opencodeOn(host) {
   });
   return {
     model,
-    run: (args) => new Process(host.scope, [OPENCODE, ...args], place()),
+    // Its log goes to stderr, where a wait that gives up shows it.
+    run: (args) => new Process(host.scope, [OPENCODE, ...args, "--print-logs"], place()),
     async open() {
       const opencode = await new Agent(model).open(host.scope, [OPENCODE], place());
       await opencode.shows("Ask anything");

@@ -14,9 +14,8 @@ import { until } from "./wait.ts";
 export const INIT_LINE = /agent-bridge init '([^']+)'/;
 
 /** Starts `beckon-relay ARGS…` with a home of its own. */
-export function relayCommand(scope, args, { env = {}, ...options } = {}) {
-  const home = scope.directory();
-  return new Process(scope, [RELAY, ...args], { cwd: home, env: { HOME: home, ...env }, ...options });
+export function relayCommand(scope, args, options = {}) {
+  return new Process(scope, [RELAY, ...args], { cwd: scope.directory(), ...options });
 }
 
 /** Expects success, and gives the output. */

@@ -1,7 +1,7 @@
 // A phone: Chromium at a phone's size, with a profile that keeps its keys, and the mock push service.
 import { chromium } from "playwright-core";
 import { findProgram } from "./process.ts";
-import { DEADLINE_MS, until } from "./wait.ts";
+import { DEADLINE_MS, has, until } from "./wait.ts";
 
 const BROWSERS = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
 
@@ -99,11 +99,28 @@ export class Phone {
   }
 
   async tap(name, within = this.page) {
-    await this.button(name, within)
-      .tap()
-      .catch(async (cause) => {
-        throw new Error(`cannot tap ${name} on:\n${await this.text()}`, { cause });
+    await this.#press(this.button(name, within)).catch(async (cause) => {
+      throw new Error(`cannot tap ${name} on:\n${await this.text()}`, { cause });
+    });
+  }
+
+  /** A card that moves just before a tap ignores it, so its buttons are tapped until one tap is taken. */
+  async #press(button) {
+    if (!(await button.evaluate((element) => Boolean(element.closest("article"))))) return button.tap();
+    for (;;) {
+      await button.evaluate((element) => {
+        globalThis.lastTap = undefined;
+        addEventListener(
+          "click",
+          ({ target }) => {
+            globalThis.lastTap = { taken: element.contains(target) && !element.ariaDisabled };
+          },
+          { capture: true, once: true },
+        );
       });
+      await button.tap();
+      if ((await until("the tap arrives", () => this.page.evaluate("lastTap"))).taken) return;
+    }
   }
 
   /** The card of the request that shows `text`. */
@@ -132,12 +149,24 @@ export class Phone {
       "a service worker is registered",
       () => registrations[0],
     );
-    const before = JSON.stringify(await this.notifications());
+    // Chromium forgets a notification if it is asked for its list while that one is on its way to the screen.
+    const [service, events] = ["notifications", []];
+    await cdp.send("BackgroundService.clearEvents", { service });
+    await cdp.send("BackgroundService.setRecording", { service, shouldRecord: true });
+    cdp.on("BackgroundService.backgroundServiceEventReceived", (event) =>
+      events.push(event.backgroundServiceEvent),
+    );
+    await cdp.send("BackgroundService.startObserving", { service });
+    const [before, start] = [JSON.stringify(await this.notifications()), Date.now() / 1000];
     await cdp.send("ServiceWorker.deliverPushMessage", {
       origin: new URL(scopeURL).origin,
       registrationId,
       data: text,
     });
+    await until("a notification is displayed", () =>
+      events.some(({ eventName, timestamp }) => eventName === "Notification displayed" && timestamp >= start),
+    );
+    await cdp.detach();
     return until("a notification shows", async () => {
       const shown = await this.notifications();
       return shown.length > 0 && JSON.stringify(shown) !== before && shown;
@@ -169,5 +198,3 @@ export class Phone {
     return { endpoint, keys, serverKey };
   }
 }
-
-const has = (text, wanted) => (typeof wanted === "string" ? text.includes(wanted) : wanted.test(text));

@@ -20,7 +20,8 @@ export class Process {
 
   constructor(scope, [program, ...args], { input = "", env = {}, ...options } = {}) {
     this.command = [program, ...args].join(" ");
-    this.#child = spawn(program, args, { env, ...options });
+    // With no HOME, a program would look up the user's real one.
+    this.#child = spawn(program, args, { env: { HOME: env.HOME ?? scope.directory(), ...env }, ...options });
     this.pid = this.#child.pid;
     for (const stream of ["stdout", "stderr"]) {
       this.#child[stream].setEncoding("utf8").on("data", (text) => {
@@ -78,5 +79,3 @@ export function isRunning(pid) {
   const state = spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim();
   return state !== "" && !state.startsWith("Z");
 }
-
-export const shellQuote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;

@@ -11,9 +11,8 @@ export const RUNS = "fleet/watch/runs";
 export const waitFor = (file) => `while [ ! -e ${file} ] && [ -d fleet ]; do sleep 0.1; done`;
 
 export class LoneHost extends Host {
-  /** Someone is at it, even where the tests run in a container. */
   constructor(owner, { config = undefined, env = {} } = {}) {
-    super(new Scope(owner), { env: { BECKON_UNSUPERVISED: "0", ...env } });
+    super(new Scope(owner), { env });
     mkdirSync(join(this.project, "fleet/watch"), { recursive: true });
     if (!config) return;
     mkdirSync(this.beckonHome, { mode: 0o700 });

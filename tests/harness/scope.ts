@@ -1,4 +1,5 @@
 // What a test starts, and its undoing: every part of the harness registers its own end here.
+import { randomInt } from "node:crypto";
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
@@ -48,11 +49,26 @@ export class Scope {
   }
 }
 
-/** A port that was free a moment ago, for a program that must come back on the same one. */
+/**
+ * A port for a program that binds it later, or must come back on the same one. It lies below the range that the
+ * kernel hands out, and an abstract socket keeps other test files off it until this one ends.
+ */
 export async function freePort() {
-  const server = createServer();
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+  for (;;) {
+    const port = randomInt(11_000, 30_000);
+    const claim = await bind({ path: `\0beckon-port-${port}` });
+    const probe = claim && (await bind({ port, host: "127.0.0.1" }));
+    if (!probe) continue;
+    await new Promise((resolve) => probe.close(resolve));
+    return port;
+  }
+}
+
+/** A listening server, or undefined where the address is taken. */
+function bind(address) {
+  const server = createServer().unref();
+  return new Promise((resolve, reject) => {
+    server.on("error", (error) => (error.code === "EADDRINUSE" ? resolve(undefined) : reject(error)));
+    server.listen(address, () => resolve(server));
+  });
 }

@@ -1,9 +1,10 @@
 // A real terminal for one program: a tmux server of its own, on a private socket.
 import { execFile } from "node:child_process";
+import { statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { findProgram, isRunning } from "./process.ts";
-import { until } from "./wait.ts";
+import { has, until } from "./wait.ts";
 
 export class Terminal {
   #socket;
@@ -14,20 +15,7 @@ export class Terminal {
     this.#env = env;
     // The pane outlives its program, so that a failure can show the last screen.
     const pid = await this.tmux(
-      ...[
-        "start-server",
-        ";",
-        "set",
-        "-g",
-        "remain-on-exit",
-        "on",
-        ";",
-        "set",
-        "-s",
-        "escape-time",
-        "0",
-        ";",
-      ],
+      ..."start-server ; set -g remain-on-exit on ; set -s escape-time 0 ;".split(" "),
       ...["new-session", "-d", "-x", "160", "-y", "60", "-c", cwd, "-P", "-F", "#{pane_pid}"],
       ...["env", "-u", "TMUX", "-u", "TMUX_PANE", ...command],
     );
@@ -51,9 +39,7 @@ export class Terminal {
   }
 
   shows(wanted) {
-    return this.watch(`the terminal shows ${wanted}`, (screen) =>
-      typeof wanted === "string" ? screen.includes(wanted) : wanted.test(screen),
-    );
+    return this.watch(`the terminal shows ${wanted}`, (screen) => has(screen, wanted));
   }
 
   /** Keys by tmux's names: Enter, Escape, Down, C-c. */
@@ -63,6 +49,20 @@ export class Terminal {
 
   type(text) {
     return this.tmux("send-keys", "-l", "--", text);
+  }
+
+  /** Sends what a terminal does as its window gains or loses the focus, until a daemon that waits has noticed. */
+  async reportsFocus(gained) {
+    const device = (await this.tmux("display", "-p", "#{pane_tty}")).trim();
+    // A stamp has whole seconds, and the daemon heeds none from before the request.
+    const second = Math.ceil(Date.now() / 1000) * 1000;
+    await until("the next second", () => Date.now() > second + 50);
+    utimesSync(device, 0, new Date());
+    await this.type(gained ? "\x1b[I" : "\x1b[O");
+    await until(
+      "the daemon has set the stamp back",
+      () => statSync(device).atimeMs > 0 && statSync(device).atimeMs < second,
+    );
   }
 
   async hasRung() {

@@ -34,3 +34,6 @@ export function later() {
   });
   return { promise, resolve };
 }
+
+/** Whether a screen's text has `wanted`, a string or a pattern. */
+export const has = (text, wanted) => (typeof wanted === "string" ? text.includes(wanted) : wanted.test(text));

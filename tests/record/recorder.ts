@@ -1,13 +1,13 @@
 // A Claude Code whose hooks write down every payload, and the saving of those as a fixture.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { Claude } from "../harness/claude.ts";
 import { Model } from "../harness/model.ts";
 import { REPOSITORY } from "../harness/process.ts";
 import { Scope } from "../harness/scope.ts";
 import { until } from "../harness/wait.ts";
 
-const FIXTURES = join(REPOSITORY, "agent-bridge", "fixtures", "claude");
+const FIXTURES = join(REPOSITORY, "agent-bridge", "fixtures");
 const EVENTS =
   `SessionStart SessionEnd UserPromptSubmit PreToolUse PermissionRequest PermissionDenied Notification
   PostToolUse PostToolUseFailure PostToolBatch Stop StopFailure SubagentStart SubagentStop PreCompact PostCompact
@@ -15,8 +15,20 @@ const EVENTS =
 /** What the tracker reads. Other lines are long, and some hold Claude Code's own prompts. */
 const TRANSCRIPT_TYPES = ["user", "assistant", "queue-operation", "custom-title", "agent-name"];
 
-const readLines = (path) =>
+export const readLines = (path) =>
   existsSync(path) ? readFileSync(path, "utf8").split("\n").filter(Boolean).map(JSON.parse) : [];
+
+/** One value a line, with the temporary `home` and this checkout given usual names. */
+export function writeFixture(name, values, home) {
+  const text = values
+    .map((value) => `${JSON.stringify(value)}\n`)
+    .join("")
+    .replaceAll(REPOSITORY, "/home/user/beckon/")
+    .replaceAll(home, "/home/user")
+    .replaceAll(home.replaceAll("/", "-"), "-home-user");
+  mkdirSync(dirname(join(FIXTURES, name)), { recursive: true });
+  writeFileSync(join(FIXTURES, name), text);
+}
 
 export class Recorder {
   #cursor = 0;
@@ -83,12 +95,6 @@ export class Recorder {
   }
 
   #write(suffix, values) {
-    const text = values
-      .map((value) => `${JSON.stringify(value)}\n`)
-      .join("")
-      .replaceAll(this.home, "/home/user")
-      .replaceAll(this.home.replaceAll("/", "-"), "-home-user");
-    mkdirSync(FIXTURES, { recursive: true });
-    writeFileSync(join(FIXTURES, `${this.name}.${suffix}`), text);
+    writeFixture(join("claude", `${this.name}.${suffix}`), values, this.home);
   }
 }

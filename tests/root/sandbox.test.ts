@@ -48,7 +48,7 @@ async function isApprovedFromThePhone(host, name, { wrap = [], env = {} } = {}) 
   return claude;
 }
 
-const transport = async (host) => JSON.parse(await host.ok(["status", "--json"])).relay.transport;
+const transport = async (host) => (await host.status()).relay.transport;
 
 async function doctor(host) {
   const { first_failure, checks } = JSON.parse((await host.run(["doctor", "--json"])).stdout);
