@@ -12,10 +12,13 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+      - name: Check that the tag names this version
+        run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - uses: EmbarkStudios/cargo-deny-action@v2
 
   binaries:
     strategy:
+      fail-fast: false
       matrix:
         include:
           - { runner: ubuntu-24.04, target: x86_64-unknown-linux-musl }
@@ -33,25 +36,37 @@ jobs:
           sudo apt-get update
           sudo apt-get install -y musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
+          # As agent-bridge/build.rs does with glibc: at a fixed address the bridge is smaller and starts sooner.
+          echo "BRIDGE_RUSTFLAGS=-C relocation-model=static" >>"$GITHUB_ENV"
       - name: Build
         run: |
-          rustup update stable
+          rustup update --no-self-update stable
+          rustup default stable
           rustup target add "$TARGET"
           # One at a time, so that the bridge gets none of the relay's features.
-          cargo build --release --locked --target "$TARGET" -p agent-bridge
+          RUSTFLAGS="${BRIDGE_RUSTFLAGS:-}" cargo build --release --locked --target "$TARGET" -p agent-bridge \
+            --config .github/small.toml
           cargo build --release --locked --target "$TARGET" -p beckon-relay
       - name: Check that the bridge is under 8 MB
         run: test "$(wc -c <"target/$TARGET/release/agent-bridge")" -lt 8000000
+      - name: Check that both start
+        if: matrix.target != 'x86_64-apple-darwin'
+        run: |
+          "target/$TARGET/release/beckon-relay" --version
+          test "$(BECKON_HOME="$RUNNER_TEMP/beckon" "target/$TARGET/release/agent-bridge" run -- echo wrapped)" = wrapped
       - name: Pack
         run: |
           name="beckon-$GITHUB_REF_NAME-$TARGET"
           mkdir "$name"
           cp "target/$TARGET/release/"{agent-bridge,beckon-relay} README.md LICENSE-* packaging/* "$name"
-          tar -czf "$name.tar.gz" "$name"
+          npm ci --ignore-scripts --workspace web --omit dev
+          scripts/notices "$TARGET" >"$name/THIRD-PARTY-NOTICES.txt"
+          COPYFILE_DISABLE=1 tar -czf "$name.tar.gz" "$name"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
           path: beckon-*.tar.gz
+          if-no-files-found: error
 
   image:
     needs: [audit, binaries]
@@ -84,4 +99,5 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           sha256sum beckon-*.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft beckon-*.tar.gz SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --verify-tag --generate-notes \
+            beckon-*.tar.gz SHA256SUMS
