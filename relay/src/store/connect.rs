@@ -77,12 +77,24 @@ impl Store {
         }
         match migrator().run(&self.writer).await {
             Ok(()) => Ok(self),
+            Err(MigrateError::VersionMissing(_) | MigrateError::VersionMismatch(_)) if !self.is_a_relays().await? => {
+                bail!(
+                    "another program keeps its migrations in {}; give the relay a database of its own",
+                    storage.name()
+                )
+            }
             Err(MigrateError::VersionMissing(_)) => bail!("a newer relay wrote this database; upgrade beckon-relay"),
             Err(error) => {
                 let line = format!("cannot set up {}: {error}; give the relay a database of its own", storage.name());
                 Err(error).context(line)
             }
         }
+    }
+
+    /// Every program that is built on sqlx lists its migrations in a table of the same name.
+    async fn is_a_relays(&self) -> sqlx::Result<bool> {
+        let first = sqlx::query_scalar::<_, String>("SELECT description FROM _sqlx_migrations WHERE version = 1");
+        Ok(first.fetch_optional(&self.writer).await?.is_some_and(|name| name == MIGRATIONS[0].0))
     }
 
     async fn postgres(mut url: Url, password: Option<String>) -> anyhow::Result<Self> {

@@ -95,6 +95,22 @@ async fn a_claim_is_one_relays_until_it_ends(store: &Store) {
 }
 
 #[tokio::test]
+async fn a_database_that_a_newer_relay_or_another_program_migrated_is_refused_as_such() {
+    let database = Database::postgres().await;
+    database.open().await;
+    let mut console = database.console().await;
+    for (change, why) in [
+        ("INSERT INTO _sqlx_migrations VALUES (9000, 'later', now(), true, '', 0)", "a newer relay wrote"),
+        ("DELETE FROM _sqlx_migrations WHERE version < 9000", "another program"),
+        ("UPDATE _sqlx_migrations SET version = 1", "another program"),
+    ] {
+        sqlx::raw_sql(change).execute(&mut console).await.unwrap();
+        let refusal = Store::open(&database.storage()).await.err().unwrap().to_string();
+        assert!(refusal.starts_with(why), "{change}: {refusal}");
+    }
+}
+
+#[tokio::test]
 async fn a_bulletin_of_any_length_arrives_whole_and_a_lost_connection_is_told() {
     let mut database = Database::postgres().await;
     let store = database.open().await;
