@@ -56,6 +56,25 @@ test("runs are grouped with their most urgent badge, and searched", async () => 
   assert.equal(await page.getByLabel("Search runs").inputValue(), "");
 });
 
+test("the keys go on from the run that was opened, or else from what is in sight", async () => {
+  const rows = page.locator("a.run");
+  const focused = () => page.locator(":focus").getAttribute("href");
+  const [opened, next] = [await rows.nth(-2).getAttribute("href"), await rows.last().getAttribute("href")];
+  await rows.nth(-2).press("Enter");
+  await page.getByLabel("Mute this run").waitFor();
+  await page.goBack();
+  await page.locator(".fleet").waitFor();
+  assert.equal(await focused(), opened);
+  await page.keyboard.press("j");
+  assert.equal(await focused(), next);
+
+  await page.locator("main").evaluate((main) => main.focus({ preventScroll: true }));
+  await page.evaluate("scrollTo(0, document.body.scrollHeight)");
+  await page.keyboard.press("j");
+  assert.equal(await page.locator("article").first().and(page.locator(":focus")).count(), 0);
+  assert.equal(await page.locator("article:focus, a.run:focus").count(), 1);
+});
+
 test("an idle run is your turn until it is looked at, and again after its next turn", async () => {
   await section("Your turn").getByRole("link", { name: "Write the release notes" }).tap();
   await phone.shows("Last message");

@@ -2,10 +2,11 @@
 import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
 import { command } from "./app/scripted-host.ts";
-import { follow, KEYBOARD, settleAll, stage } from "./app/stage.ts";
+import { follow, KEYBOARD, OWNER, settleAll, stage } from "./app/stage.ts";
+import { Phone } from "./harness/phone.ts";
 import { until } from "./harness/wait.ts";
 
-const { world, host, phone } = await stage({ after }, { phone: { timezoneId: "Europe/Oslo" } });
+const { world, admin, host, phone } = await stage({ after }, { phone: { timezoneId: "Europe/Oslo" } });
 const { page } = phone;
 
 await follow(phone, "Settings");
@@ -102,16 +103,20 @@ test("a subscription that the push service retires is replaced, and the page arr
   await showing("is about it", ({ title }) => title === "Persistent needs you");
 });
 
-test("a muted run's page is held and says why", async () => {
+test("a muted run's page is held and says why, and Settings names each mute", async () => {
   const run = await host.run("Noisy");
   await follow(phone, "Fleet");
   await follow(phone, "Noisy");
   await Promise.all([page.waitForResponse(/v1\/paging/), page.getByLabel("Mute this run").tap()]);
+  await Promise.all([page.waitForResponse(/v1\/paging/), page.getByLabel("Mute this project").tap()]);
   await follow(phone, "Fleet");
   await page.locator("a.run", { hasText: "Noisy" }).getByRole("img", { name: "muted" }).waitFor();
   await host.ask(run, command("ls"));
   await follow(phone, "Settings");
   await phone.shows(/Noisy was blocked[\s\S]{0,20}Held: muted/);
+  await phone.shows(/shop\s+Project\s+Unmute\s+Noisy\s+Run\s+Unmute/);
+  await phone.tap("Unmute", page.locator(".row", { hasText: /^shop/ }));
+  await phone.shows(/Unmute all\s+Noisy\s+Run\s+Unmute/);
   await phone.tap("Unmute all");
   await phone.receivePush();
   await showing("is about it", ({ title }) => title === "Noisy needs you");
@@ -140,4 +145,18 @@ test("with notifications off, the fleet warns that nobody can be paged", async (
   await phone.tap("Turn on notifications");
   await phone.stopsShowing("No device can be paged");
   assert.deepEqual(phone.errors, []);
+});
+
+test("a device whose notifications are blocked is told, though another can be paged, until it does without", async () => {
+  const other = await Phone.start(world.scope, world.push);
+  await other.context.addInitScript('Object.defineProperty(Notification, "permission", { value: "denied" })');
+  await other.pair(await admin.invite(OWNER));
+  await other.shows("Notifications are blocked");
+  await other.tap("Do without them here");
+  await other.stopsShowing("Notifications are blocked");
+  await other.page.reload();
+  await follow(other, "Settings");
+  await other.shows("Get a notification when an agent needs you");
+  await other.tap("Turn on notifications");
+  await other.shows("Notifications are blocked");
 });

@@ -322,6 +322,13 @@ test("a kept reason is sent only while it shows, and a pick is dropped when its 
   assert.ok(!(await planning.card.getByLabel("Accept edits").isChecked()));
 });
 
+test("a plan that is sent back says so", async () => {
+  const { card, choice } = await block("Too bold", plan("Rewrite it all"));
+  await phone.tap("Send back", card);
+  assert.deepEqual(await choice(), { type: "deny", reason: "", end_turn: false });
+  await phone.shows("Sent back by this device");
+});
+
 test("after the last card, however tall, the queue is in sight", async () => {
   const { card } = await block("Last", command("ls\n".repeat(200)));
   await phone.tap("Allow", card);

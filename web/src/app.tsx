@@ -77,9 +77,12 @@ function Frame(): JSX.Element {
   const main = useRef<HTMLElement>(null);
   const place = load ? route.value.join("/") : "";
   const fleetScroll = useRef(0);
+  const left = useRef("");
   useLayoutEffect(() => {
     scrollTo(0, place ? 0 : fleetScroll.current);
-    main.current?.focus({ preventScroll: true });
+    const rows = place ? [] : [...document.querySelectorAll<HTMLAnchorElement>("a.run")];
+    (rows.find(({ hash }) => hash === `#/${left.current}`) ?? main.current)?.focus({ preventScroll: true });
+    left.current = place;
     const note = () => {
       if (!place && document.querySelector(".fleet")) fleetScroll.current = scrollY;
     };

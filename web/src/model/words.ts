@@ -36,12 +36,12 @@ export function bytes(n: number): string {
   return n < 1e6 ? `${(n / 1e3).toFixed(1)} kB` : `${(n / 1e6).toFixed(1)} MB`;
 }
 
-function choiceWord(choice: Choice): string {
+function choiceWord(choice: Choice, isPlan: boolean): string {
   switch (choice.type) {
     case "allow":
       return choice.rule === null ? "Allowed" : "Allowed with a rule";
     case "deny":
-      return choice.end_turn ? "Denied and turn ended" : "Denied";
+      return choice.end_turn ? "Denied and turn ended" : isPlan ? "Sent back" : "Denied";
     case "reply":
       return "Answered";
     case "approve":
@@ -51,10 +51,10 @@ function choiceWord(choice: Choice): string {
   }
 }
 
-export function outcomeWords(outcome: Outcome, nameOf: (device: MemberId) => string): string {
+export function outcomeWords(outcome: Outcome, nameOf: (device: MemberId) => string, isPlan = false): string {
   switch (outcome.type) {
     case "answered":
-      return `${choiceWord(outcome.choice)} by ${nameOf(outcome.device)}`;
+      return `${choiceWord(outcome.choice, isPlan)} by ${nameOf(outcome.device)}`;
     case "terminal":
       return `${outcome.allowed === null ? "Answered" : outcome.allowed ? "Allowed" : "Denied"} at the keyboard`;
     case "withdrawn":

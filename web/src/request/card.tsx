@@ -135,7 +135,14 @@ export function staleness(run: Run): string | undefined {
 
 export function Ending({ place }: { place: Place }): JSX.Element {
   const [outcome, attempt] = [outcomeOf(place), attempts.value[place.key]];
-  if (outcome) return <OutcomeLine outcome={outcome} late={attempt?.state === "settled" && attempt.late} />;
+  if (outcome)
+    return (
+      <OutcomeLine
+        outcome={outcome}
+        ask={place.request.ask}
+        late={attempt?.state === "settled" && attempt.late}
+      />
+    );
   return (
     <span class="outcome">
       <Icon name="dash" />
@@ -144,13 +151,20 @@ export function Ending({ place }: { place: Place }): JSX.Element {
   );
 }
 
-export function OutcomeLine({ outcome, late }: { outcome: Outcome; late?: boolean }): JSX.Element {
+interface OutcomeProps {
+  outcome: Outcome;
+  ask?: string;
+  late?: boolean;
+}
+
+export function OutcomeLine({ outcome, ask, late }: OutcomeProps): JSX.Element {
   const went = wentAhead(outcome);
+  const isPlan = went === false && ask !== undefined && parseAsk(ask)?.type === "plan";
   return (
     <span class={`outcome ${went === null ? "" : went ? "yes" : "no"}`}>
       <Icon name={went === null ? "dash" : went ? "check" : "cross"} />
       {late && "Your answer came too late. "}
-      {outcomeWords(outcome, (id) => (id === device().id ? "this device" : memberName(id)))}
+      {outcomeWords(outcome, (id) => (id === device().id ? "this device" : memberName(id)), isPlan)}
     </span>
   );
 }

@@ -175,7 +175,7 @@ function Row({
           <span class="run-name">{visible(audit.title)}</span>
           <span class="age">{moment(at)}</span>
         </span>
-        <OutcomeLine outcome={audit.outcome} />
+        <OutcomeLine outcome={audit.outcome} ask={audit.ask} />
         <span class="run-line faint">
           {visible([audit.name, audit.project, hostName].filter(Boolean).join(" · "))}
         </span>
@@ -209,7 +209,7 @@ function Details({
   };
   return (
     <Sheet title="Audit record" onClose={onClose}>
-      <OutcomeLine outcome={audit.outcome} />
+      <OutcomeLine outcome={audit.outcome} ask={audit.ask} />
       {proof === "disputed" && <Note tone="bad">{PROOFS.disputed}.</Note>}
       {ask?.type === "permission" && <p class="wants">{spelled(ask.tool)}</p>}
       {ask ? <AskView ask={ask} /> : <Exact text={audit.ask} />}

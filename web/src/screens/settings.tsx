@@ -1,7 +1,7 @@
 // How this device is paged, what became of its pages, and the device itself.
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { count, duration } from "../model/words.ts";
+import { duration } from "../model/words.ts";
 import { Button, Note, Option, Section, Sheet } from "../parts/controls.tsx";
 import { Facts } from "../parts/text.tsx";
 import { pushing, timeZone, toggled, turnOffPaging, wish, wishes } from "../shell/paging.ts";
@@ -10,6 +10,7 @@ import { forget } from "../shell/session.ts";
 import { SHORTCUTS } from "../shell/shortcuts.ts";
 import { complain, device, prefer, preferences } from "../shell/state.ts";
 import type { Paging, Reason } from "../wire/index.ts";
+import { Mutes } from "./mutes.tsx";
 import { Pages, sendTestPage } from "./pages.tsx";
 import { pushingWords, TurnOn } from "./warnings.tsx";
 
@@ -43,6 +44,7 @@ export function Screen(): JSX.Element {
         </div>
       </Section>
       {wishes.value && !away && <Wishes paging={wishes.value} />}
+      {wishes.value && !away && <Mutes paging={wishes.value} onChange={change} />}
       <Pages />
       <Keys />
       <ThisDevice />
@@ -51,7 +53,7 @@ export function Screen(): JSX.Element {
 }
 
 function Wishes({ paging }: { paging: Paging }): JSX.Element {
-  const { also, remind_minutes, quiet_hours: hours, muted_runs, muted_projects } = paging;
+  const { also, remind_minutes, quiet_hours: hours } = paging;
   const reason = (kind: Reason, label: string) => (
     <Option
       toggle
@@ -75,10 +77,6 @@ function Wishes({ paging }: { paging: Paging }): JSX.Element {
         />
       </label>
     );
-  const muted = [
-    muted_runs.length > 0 && count(muted_runs.length, "run"),
-    muted_projects.length > 0 && count(muted_projects.length, "project"),
-  ].filter(Boolean);
   return (
     <Section title="When to page">
       <div class="panel rows">
@@ -114,14 +112,6 @@ function Wishes({ paging }: { paging: Paging }): JSX.Element {
             {hours.from === hours.until && (
               <Note tone="warn">These times are the same, so no page waits.</Note>
             )}
-          </div>
-        )}
-        {muted.length > 0 && (
-          <div class="row beside">
-            <span class="row-text">Muted: {muted.join(" and ")}</span>
-            <Button kind="quiet" onClick={() => change({ muted_runs: [], muted_projects: [] })}>
-              Unmute all
-            </Button>
           </div>
         )}
       </div>

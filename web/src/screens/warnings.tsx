@@ -4,7 +4,7 @@ import { explain } from "../client/trouble.ts";
 import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
 import { Button, Note } from "../parts/controls.tsx";
-import { pushing, turnOnPaging } from "../shell/paging.ts";
+import { pushing, turnOffPaging, turnOnPaging } from "../shell/paging.ts";
 import { complain, device, memberName } from "../shell/state.ts";
 
 export function Warnings(): JSX.Element {
@@ -68,13 +68,16 @@ export function PagingAdvice(): JSX.Element | null {
   const { status, audience } = device();
   const { state } = pushing.value;
   const nobody = audience?.pageable === 0;
-  if (status !== "live" || state === "checking" || !(nobody || state === "unasked" || state === "failed"))
-    return null;
+  const amiss = nobody || ["unasked", "blocked", "failed"].includes(state);
+  if (status !== "live" || state === "checking" || !amiss) return null;
   return (
     <Note icon="bell" tone={nobody ? "warn" : ""}>
       {nobody && <b>No device can be paged. </b>}
       {state !== "on" && pushingWords()}
       <TurnOn />
+      {state === "blocked" && !nobody && (
+        <Button onClick={() => turnOffPaging(device()).catch(complain)}>Do without them here</Button>
+      )}
     </Note>
   );
 }

@@ -102,8 +102,10 @@ async function repair(device: Device): Promise<void> {
     return;
   }
   try {
-    const granted = (await storage.get("unpaged")) ? "off" : "on";
-    const state = ({ denied: "blocked", default: "unasked", granted } as const)[Notification.permission];
+    const [granted, denied] = (await storage.get("unpaged"))
+      ? (["off", "off"] as const)
+      : (["on", "blocked"] as const);
+    const state = ({ granted, denied, default: "unasked" } as const)[Notification.permission];
     if (state === "on") await renew(device);
     // The relay must not go on counting a device that would show nothing.
     else if (await device.api.call("GET", "push")) await device.api.call("DELETE", "push");

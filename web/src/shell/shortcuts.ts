@@ -88,7 +88,8 @@ function obey({ key, repeat, timeStamp }: KeyboardEvent, target: HTMLElement): b
 function step(from: HTMLElement, by: number): void {
   const stops = [...document.querySelectorAll<HTMLElement>("article, a.run")];
   const at = stops.findIndex((stop) => stop.contains(from));
-  const next = stops[at < 0 ? 0 : at + by];
+  const top = document.querySelector("header.top")?.getBoundingClientRect().bottom ?? 0;
+  const next = at < 0 ? stops.find((stop) => stop.getBoundingClientRect().bottom > top) : stops[at + by];
   next?.focus({ preventScroll: true });
   next?.scrollIntoView({ block: next.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
 }

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t}from"./chunk-RWM7IVFX.js";import"./chunk-VFP2HBWX.js";import"./chunk-3QV2RZO4.js";import"./chunk-GJIW7VQA.js";export{m as invite,o as pair,r as recover,t as remove,p as setRole};
