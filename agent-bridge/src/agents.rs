@@ -5,6 +5,7 @@ pub mod claude;
 pub mod codex;
 mod gemini;
 mod input;
+pub mod limits;
 mod opencode;
 
 use input::{Fields, detail, patched_files, questions_in};

@@ -164,7 +164,7 @@ pub enum Event {
         failed: bool,
     },
     Asked(Asked),
-    /// The agent says that some dialog is showing, which is news only if no request is open.
+    /// The agent says that some dialog is showing, in a turn or after it. That is news only if no request is open.
     Waiting {
         text: String,
     },
@@ -182,6 +182,15 @@ pub enum Event {
     TurnFailed {
         text: String,
     },
+    /// A usage limit, a spent quota or a long wait to retry holds the run, until it next works or ends a turn.
+    /// `text` says until when. Where the turn has not ended, the agent goes on by itself at that time.
+    Limited {
+        text: String,
+        until: Option<Millis>,
+        turn_ended: bool,
+    },
+    /// The dialog that `Waiting` told of has closed.
+    NoLongerWaiting,
     /// A person ended the turn.
     Interrupted,
     TaskStarted(Task),

@@ -143,7 +143,7 @@ impl Sandbox {
 
     async fn arrive(&mut self) -> anyhow::Result<Socket> {
         let mut socket = self.fleet.connect(&self.keys, Some(&self.pass)).await?;
-        let seen = ToRelay::Seen { seen: self.sign(&Seen { head: self.fleet.roster.head() }) };
+        let seen = ToRelay::Seen { seen: self.sign(&Seen { head: self.fleet.roster.head(), health: None }) };
         let report = self.news.map(|news| self.report(news)).transpose()?;
         let synced = ToRelay::Synced { runs: self.news.iter().map(|_| self.run.clone()).collect() };
         for message in [seen].into_iter().chain(report).chain([synced, ToRelay::Ping { n: 1 }]) {
@@ -174,8 +174,13 @@ impl Sandbox {
     fn report(&mut self, news: News) -> anyhow::Result<ToRelay> {
         (self.news, self.counter) = (Some(news), self.counter + 1);
         let (run, reason, is_blocked) = (self.run.clone(), Reason::Blocked, news == News::Blocked);
-        let alerts =
-            Vec::from_iter(is_blocked.then(|| Alert { id: self.request.clone(), reason, since: 0, quiet: false }));
+        let alerts = Vec::from_iter(is_blocked.then(|| Alert {
+            id: self.request.clone(),
+            reason,
+            since: 0,
+            quiet: false,
+            limit: None,
+        }));
         let summary = |alert: &Alert| {
             let gist =
                 Gist { name: "Fix the cart".into(), project: "shop".into(), text: "Bash: make".into(), ask: None };

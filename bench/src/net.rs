@@ -74,7 +74,7 @@ pub async fn receive(socket: &mut Socket) -> anyhow::Result<FromRelay> {
     let message = serde_json::from_slice(&frame.into_data())?;
     match message {
         FromRelay::Ping { n } => send(socket, &ToRelay::Pong { n }).await?,
-        FromRelay::Refused { problem } | FromRelay::Bye { problem } => return Err(problem.into()),
+        FromRelay::Refused { problem, .. } | FromRelay::Bye { problem } => return Err(problem.into()),
         _ => {}
     }
     Ok(message)

@@ -67,6 +67,8 @@ ids! {
     PageId;
     /// A keyed hash of a project's name.
     ProjectTag;
+    /// A keyed hash of whose limit holds a run.
+    LimitTag;
     /// Published by a run and replaced once used, so that an order works once.
     Nonce;
     /// SHA-256, in base64url.

@@ -1,6 +1,6 @@
 //! P-256 key pairs, all derived from 32-byte seeds. Signing and sealing never share a key.
 
-use crate::ids::{self, MemberId, ProjectTag};
+use crate::ids::{self, LimitTag, MemberId, ProjectTag};
 use hpke::{Deserializable, Kem as _, Serializable};
 use ring::{digest, hkdf, hmac, rand::SystemRandom, signature};
 use serde::{Deserialize, Serialize};
@@ -89,8 +89,16 @@ impl Seed {
     }
 
     pub fn project_tag(&self, project: &str) -> ProjectTag {
-        let key = hmac::Key::new(hmac::HMAC_SHA256, &self.derive("project"));
-        ProjectTag(ids::hex(&hmac::sign(&key, project.as_bytes()).as_ref()[..16]))
+        ProjectTag(self.tag("project", project))
+    }
+
+    pub fn limit_tag(&self, agent: &str) -> LimitTag {
+        LimitTag(self.tag("limit", agent))
+    }
+
+    fn tag(&self, purpose: &str, text: &str) -> String {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, &self.derive(purpose));
+        ids::hex(&hmac::sign(&key, text.as_bytes()).as_ref()[..16])
     }
 }
 

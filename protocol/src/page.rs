@@ -48,6 +48,10 @@ pub struct Push {
     /// How many of the fleet's runs are blocked now, for the app's badge.
     pub waiting: u32,
     pub news: News,
+    /// Lets the device confirm this push in one request, with no keys.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub receipt: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +90,10 @@ pub struct Subscription {
     pub endpoint: String,
     pub p256dh: String,
     pub auth: String,
+    /// Where the device's app is, which a notification opens. Absent, it is the relay's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub app_url: Option<String>,
 }
 
 /// One device's wishes.

@@ -26,14 +26,14 @@ fn the_web_apps_types_are_written_from_these() {
     macro_rules! types {
         ($($type:ident)*) => { $(text += &declare::<$type>(&config);)* };
     }
-    types!(FleetId MemberId RunId RequestId PageId ProjectTag Nonce Digest PublicKey Keys Header);
+    types!(FleetId MemberId RunId RequestId PageId ProjectTag LimitTag Nonce Digest PublicKey Keys Header);
     types!(ContentSecret ReadingSecret Head Role Grant Label Entry Action Rotation Pass);
     types!(Request Ask Input Edit Rule Question Offer Mode Choice Outcome Settled);
     types!(Card Exit Moment Steered Switch Live Tool PieceKind Piece Ended Tick);
-    types!(State Envelope Alert Reason Update LiveUpdate Seen Record Audit Mark);
+    types!(State Envelope Alert Limit Reason Update LiveUpdate Seen Health Record Audit Mark);
     types!(Order Act Parcel Reply Verdict Summary Gist Push News Item Subscription Paging QuietHours);
     types!(PageView Cause Fate Hold Info Founding Challenge SignIn Session Entries Poll Records);
-    types!(StoredRecord Problem Code ToRelay FromRelay Audience HostView);
+    types!(StoredRecord Problem Code ToRelay FromRelay Audience PushTrouble DeviceDelivery Delivery HostView);
     macro_rules! constants {
         ($($name:ident)*) => { $(text += &format!("\nexport const {} = {};\n", stringify!($name), $name);)* };
     }

@@ -3,7 +3,7 @@
 
 use crate::Millis;
 use crate::card::{Card, Live};
-use crate::ids::{MemberId, ProjectTag, RequestId, RunId};
+use crate::ids::{LimitTag, MemberId, ProjectTag, RequestId, RunId};
 use crate::order::Order;
 use crate::request::Outcome;
 use crate::roster::{Head, Label};
@@ -63,6 +63,20 @@ pub struct Alert {
     pub since: Millis,
     /// It pages only those who asked to be paged for this reason or this run.
     pub quiet: bool,
+    /// It tells of a limit, which is one page however many runs it holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub limit: Option<Limit>,
+}
+
+/// A usage limit, a spent quota or an empty account.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Limit {
+    /// The same for all of one agent's runs on one host.
+    pub tag: LimitTag,
+    /// When it is lifted, where the agent says.
+    pub until: Option<Millis>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,11 +110,27 @@ pub struct LiveUpdate {
     pub live: Sealed<Live>,
 }
 
-/// A host's word on how far its roster goes, which confirms a removal.
+/// A host's word on how far its roster goes, which confirms a removal, and on its own health.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Seen {
     pub head: Head,
+    /// Absent while nothing is wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub health: Option<Sealed<Health>>,
+}
+
+/// A [`Health`] has at most this many warnings, of this many characters each.
+pub const MAX_WARNINGS: usize = 8;
+pub const MAX_WARNING_CHARS: usize = 400;
+
+/// What keeps a host from seeing its agents, or from telling of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Health {
+    /// Each is one redacted line, with the cause and the fix.
+    pub warnings: Vec<String>,
 }
 
 /// The audit record of one settled request.
@@ -148,6 +178,7 @@ purposes!(
     Update => "update",
     LiveUpdate => "live-update",
     Seen => "seen",
+    Health => "health",
     Record => "record",
     Audit => "audit",
     Mark => "mark",

@@ -39,7 +39,7 @@ pub enum ToRelay {
     Live { live: Signed<LiveUpdate> },
     /// Host: these are all of my runs. The relay drops any other that is not done.
     Synced { runs: Vec<RunId> },
-    /// Host: how far my roster goes.
+    /// Host: how far my roster goes, and what is wrong here. Sent again when either changes.
     Seen { seen: Signed<Seen> },
     /// Host: sent again on each connection until it is `recorded`.
     Record { record: Signed<Record> },
@@ -69,6 +69,8 @@ pub enum FromRelay {
     Roster { roster: Entries },
     /// Who could answer or be paged; sent after `welcome`, and whenever it changes.
     Audience { audience: Audience },
+    /// To a device: whether pages reach each of the fleet's devices; sent before `synced`, and when it changes.
+    Deliveries { devices: Vec<DeviceDelivery> },
     /// To a host: a device has connected, so send every live part afresh.
     Refresh,
     /// To a host: from a device.
@@ -95,8 +97,14 @@ pub enum FromRelay {
     Undelivered { host: MemberId },
     /// To a device: a page to it was made or changed its fate.
     Page { page: PageView },
-    /// The last message was refused; the connection stays.
-    Refused { problem: Problem },
+    /// A message was refused; the connection stays.
+    Refused {
+        problem: Problem,
+        /// For a report, its run.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(test, ts(optional))]
+        run: Option<RunId>,
+    },
     /// The relay closes the connection.
     Bye { problem: Problem },
     /// Asks for a `pong`.
@@ -112,10 +120,52 @@ pub enum FromRelay {
 pub struct Audience {
     /// Devices that are connected now.
     pub connected: u32,
-    /// Devices with a push subscription.
+    /// Devices whose pages are [`Delivery::Working`].
     pub pageable: u32,
-    /// Owners and approvers that are connected or have a push subscription.
+    /// Owners and approvers that are connected, or have a push subscription that is not refused.
     pub answerers: u32,
+    /// Why no owner or approver can be paged, though some device has turned notifications on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub trouble: Option<PushTrouble>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum PushTrouble {
+    /// See [`Delivery`] for these three.
+    Refused,
+    Unreachable,
+    Unconfirmed,
+    /// Only viewers are paged, and they cannot answer.
+    OnlyViewers,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct DeviceDelivery {
+    pub device: MemberId,
+    pub delivery: Delivery,
+}
+
+/// Whether pages reach a device, by what became of the latest ones.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Delivery {
+    /// It has no push subscription.
+    Off,
+    /// Nothing shows otherwise.
+    Working,
+    /// The push service refused the last push.
+    Refused { reason: String },
+    /// The push service has failed, or been out of the relay's reach, for several tries in a row.
+    Unreachable,
+    /// The push service took several in a row, and the device confirmed none.
+    Unconfirmed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -80,7 +80,7 @@ fn a_reply_opens_only_for_the_device_that_asked() {
 fn a_signature_holds_for_one_purpose_one_fleet_and_every_byte() {
     let Fleet { roster, host, .. } = Fleet::new();
     let (keys, fleet) = (host.ring.keys(), roster.fleet());
-    let sign = || Signed::new(&Seen { head: roster.head() }, &host.ring, fleet);
+    let sign = || Signed::new(&Seen { head: roster.head(), health: None }, &host.ring, fleet);
     let signed = sign();
     assert!(signed.as_str() != sign().as_str() && signed.digest() == sign().digest());
     assert_eq!(signed.verify(keys, Fleet::new().roster.fleet()), Err(SignatureError::Misplaced));

@@ -224,7 +224,12 @@ mod tests {
     const AUTH: &str = "BTBZMqHH6r4Tts7J_aSIgg";
 
     fn subscription(endpoint: &str) -> Subscription {
-        Subscription { endpoint: endpoint.to_owned(), p256dh: RECEIVER.to_owned(), auth: AUTH.to_owned() }
+        Subscription {
+            endpoint: endpoint.to_owned(),
+            p256dh: RECEIVER.to_owned(),
+            auth: AUTH.to_owned(),
+            app_url: None,
+        }
     }
 
     fn decrypt(body: &[u8]) -> Vec<u8> {

@@ -82,7 +82,7 @@ impl Session {
                 Some(message) => fleet.receive(&self.member, &self.outbox, message),
             });
             if let Err(problem) = outcome {
-                self.outbox.send(&FromRelay::Refused { problem });
+                self.outbox.send(&FromRelay::Refused { problem, run: None });
             }
             let now = Instant::now();
             let pause = lock(&self.pace).spend(bytes, &mut fleet.rate, now);

@@ -77,7 +77,7 @@ impl Hub {
                     self.send_records(1);
                 }
             }
-            Event::Message(FromRelay::Refused { problem }) => {
+            Event::Message(FromRelay::Refused { problem, .. }) => {
                 log(&format!("the relay refused a message: {}", crate::text::printable(&problem.message)));
                 // It does not say which message it had no room for, and takes a record twice without harm.
                 if problem.code == Code::Limit {

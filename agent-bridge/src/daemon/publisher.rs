@@ -75,7 +75,8 @@ impl Publisher {
     }
 
     pub fn publish(&mut self, run: &Run, card: &Card) {
-        let envelope = run.envelope(self.membership.tag_seed.project_tag(&run.project.name));
+        let tags = &self.membership.tag_seed;
+        let envelope = run.envelope(tags.project_tag(&run.project.name), &tags.limit_tag(&run.origin.agent));
         if is_news(&mut self.cards, &run.id, &(&envelope, card)) {
             let summaries = envelope.alerts.iter().map(|alert| self.summary(run, alert)).collect();
             let (head, counter) = (self.roster().head(), self.count());

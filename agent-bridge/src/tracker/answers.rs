@@ -18,7 +18,12 @@ impl Run {
         }
         let index = self.open.iter().position(|open| open.shown.id == *id);
         let index = index.ok_or_else(|| refused("This request is no longer open."))?;
-        self.open[index].shown.terminal_only.as_deref().map_or(Ok(index), |why| Err(refused(why)))
+        let open = &self.open[index];
+        match &open.shown.terminal_only {
+            Some(why) => Err(refused(why)),
+            None if open.orphaned.is_some() => Err(refused("The host's bridge is restarting. Try again in a moment.")),
+            None => Ok(index),
+        }
     }
 
     pub fn reveal(&self, id: &RequestId) -> Verdict {

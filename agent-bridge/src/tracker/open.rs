@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(super) const MAX_TITLE_CHARS: usize = 160;
+/// A dialog's whole text fits, and so do the main points of a plan.
+const MAX_NOTICE_CHARS: usize = 4000;
 const ONLY_TERMINAL: &str = "Only the terminal can answer this.";
 
 /// A request that a run waits on.
@@ -32,14 +34,25 @@ pub struct Open {
     pub(super) seen: bool,
     /// Known only from the agent's word that some dialog is showing.
     pub(super) vague: bool,
-    /// It tells of a failed turn, and has no dialog.
+    /// It tells of a failed turn or a limit, and has no dialog.
     pub(super) is_failure: bool,
+    #[serde(default)]
+    pub(super) pause: Option<Pause>,
     pub(super) expires: Millis,
+    /// The daemon is new, and has waited since then for the request's hook to come back.
+    #[serde(skip)]
+    pub(super) orphaned: Option<Millis>,
     #[serde(skip)]
     pub(super) fingerprint: u64,
     /// The ask before redaction, where that differs.
     #[serde(skip)]
     pub(super) exact: Option<String>,
+}
+
+/// A limit holds the run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Pause {
+    pub until: Option<Millis>,
 }
 
 impl Open {
@@ -68,6 +81,8 @@ impl Open {
             seen: false,
             vague: false,
             is_failure: false,
+            pause: None,
+            orphaned: None,
             expires: at.saturating_add(asked.wait),
             fingerprint: asked.call.fingerprint,
             exact: masked.then(|| exact.to_string()),
@@ -75,7 +90,7 @@ impl Open {
     }
 
     pub(super) fn notice(text: &str, dialog: Dialog, at: Millis) -> Self {
-        let ask = Ask::Notice { text: text::excerpt(text, 4 * MAX_TITLE_CHARS) };
+        let ask = Ask::Notice { text: text::excerpt(text, MAX_NOTICE_CHARS) };
         Self::new(Asked::new(Call::default(), ask, dialog), at)
     }
 

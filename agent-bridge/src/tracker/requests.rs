@@ -1,7 +1,7 @@
 //! A run's requests: opening them, who may still answer each, and the evidence that settles one. Time
 //! alone takes a request's buttons away, and never settles one that has a dialog.
 
-use super::open::{MAX_TITLE_CHARS, Open};
+use super::open::{MAX_TITLE_CHARS, Open, Pause};
 use super::run::{Run, STEADY};
 use super::{Context, Effect, Reach};
 use crate::clock::SECOND;
@@ -19,6 +19,8 @@ const MAX_SETTLED: usize = 32;
 const MAX_CARD_ASK_BYTES: usize = MAX_FRAME_BYTES / 3;
 /// A hidden dialog outwaits a daemon's start or a relay's restart, and no more.
 const LOST_RELAY_GRACE: Millis = 10 * SECOND;
+/// A waiting hook finds a new daemon at once; this is for a machine that is swapping.
+const HOOKS_RETURN_WITHIN: Millis = 5 * SECOND;
 /// A key press this recent means that someone is at the desk.
 const AT_DESK: Millis = 30 * SECOND;
 /// A terminal also sends input when its window gains or loses the focus, and the daemon sees only that
@@ -42,7 +44,7 @@ impl Run {
     pub(super) fn ask(&mut self, mut asked: Asked, subagent: Option<&Subagent>, at: Millis, context: Context) {
         let id = asked.id.clone();
         if self.open.iter().any(|open| open.shown.id == id) {
-            return;
+            return self.ask_again(asked, at);
         }
         let scope = subagent.map(|subagent| subagent.id.clone());
         let main_dialog = scope.is_none() && asked.dialog != Dialog::Absent;
@@ -78,6 +80,22 @@ impl Run {
         }
     }
 
+    /// A hook has come back to a new daemon. It brings what is never saved, and must ask for what is shown.
+    fn ask_again(&mut self, asked: Asked, at: Millis) {
+        let again = Open::new(asked, at);
+        let Some(open) = self.open.iter_mut().find(|open| open.shown.id == again.shown.id) else { return };
+        if open.is_answerable() && open.orphaned.is_none() {
+            return;
+        }
+        if open.is_answerable() && open.shown.ask == again.shown.ask {
+            open.orphaned = None;
+            open.exact = again.exact;
+            open.fingerprint = again.fingerprint;
+        } else {
+            self.effects.push(Effect::Reply(again.shown.id, None));
+        }
+    }
+
     pub(super) fn add(&mut self, open: Open) {
         self.note(&format!("Asked: {}", open.shown.title), open.shown.since);
         self.attended = false;
@@ -100,13 +118,26 @@ impl Run {
         }
     }
 
-    pub(super) fn turn_failed(&mut self, text: &str, at: Millis, context: Context) {
+    pub(super) fn turn_failed(&mut self, text: &str, pause: Option<Pause>, at: Millis, context: Context) {
         if self.open.iter().all(|open| !open.is_failure || open.shown.since < at)
             && self.end_turn(None, at, context.now)
         {
-            let open = Open { is_failure: true, ..Open::notice(text, Dialog::Absent, at) };
+            let open = Open { is_failure: true, pause, ..Open::notice(text, Dialog::Absent, at) };
             self.failure = Some(open.shown.title.clone());
             self.add(open);
+        }
+    }
+
+    /// The turn goes on once the limit is lifted. Told again of the same wait, the run keeps its notice.
+    pub(super) fn paused(&mut self, text: &str, pause: Pause, at: Millis) {
+        let notice = Open { is_failure: true, pause: Some(pause), ..Open::notice(text, Dialog::Absent, at) };
+        if let Some(open) = self.open.iter_mut().find(|open| open.pause.is_some()) {
+            open.shown.title = notice.shown.title;
+            open.shown.ask = notice.shown.ask;
+            open.pause = notice.pause;
+        } else if at >= self.turn_at {
+            self.turn_at = at;
+            self.add(notice);
         }
     }
 
@@ -179,12 +210,21 @@ impl Run {
         self.hand_over(|open| open.shown.id == *id, HOOK_ENDED, now);
     }
 
-    /// The daemon is stopping or has restarted, so no hook waits any more.
+    /// The daemon is new. The hooks that waited on the old one have a while to come back.
+    pub fn await_hooks(&mut self, now: Millis) {
+        for open in self.open.iter_mut().filter(|open| open.is_answerable()) {
+            open.orphaned = Some(now);
+        }
+    }
+
+    /// No hook waits any more.
     pub fn hooks_ended(&mut self, now: Millis) {
         self.hand_over(|_| true, HOOK_ENDED, now);
     }
 
     pub(super) fn end_waits(&mut self, Context { now, reach }: Context) {
+        let is_abandoned = |open: &Open| open.orphaned.is_some_and(|since| now.abs_diff(since) >= HOOKS_RETURN_WITHIN);
+        self.hand_over(is_abandoned, HOOK_ENDED, now);
         self.hand_over(|open| now >= open.expires, "Its time is up, so only the terminal can answer it now.", now);
         let hopeless = |open: &Open| match reach {
             Reach::Answerable => false,

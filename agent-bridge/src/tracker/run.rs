@@ -1,7 +1,7 @@
 //! One run, and what each event does to it.
 
 use super::background::Background;
-use super::open::Open;
+use super::open::{Open, Pause};
 use super::stamps::Stamps;
 use super::steering::Steering;
 use super::supervision::Supervision;
@@ -211,7 +211,15 @@ impl Run {
                     self.last_message = message.map(|message| text::excerpt(&message, MAX_MESSAGE_CHARS));
                 }
             }
-            Event::TurnFailed { text } if scope.is_none() => self.turn_failed(&text, at, context),
+            Event::NoLongerWaiting => {
+                let closed = |open: &Open| open.vague && open.shown.since <= at;
+                self.settle_where(closed, Outcome::Terminal { allowed: None }, now);
+            }
+            Event::TurnFailed { text } if scope.is_none() => self.turn_failed(&text, None, at, context),
+            Event::Limited { text, until, turn_ended: true } if scope.is_none() => {
+                self.turn_failed(&text, Some(Pause { until }), at, context);
+            }
+            Event::Limited { text, until, turn_ended: false } => self.paused(&text, Pause { until }, at),
             Event::Interrupted if scope.is_none() => _ = self.end_turn(Some(false), at, now),
             Event::TaskStarted(task) => self.background.started(task, at),
             Event::TaskAlive { id } => self.background.resumed(&id, at),
@@ -228,7 +236,7 @@ impl Run {
             Event::Exited { exit } => self.exited(exit, now),
             Event::Noted { text } => self.note(&text::line(&text, 2 * MAX_NAME_CHARS), at),
             Event::AutoApproved(asked) => self.auto_approved(asked, at),
-            Event::TurnFailed { .. } | Event::Interrupted | Event::Unknown => {}
+            Event::TurnFailed { .. } | Event::Limited { .. } | Event::Interrupted | Event::Unknown => {}
         }
         self.restate(now);
     }

@@ -205,12 +205,17 @@ impl Scene {
     }
 
     fn is_busy(&self) -> bool {
-        self.run().envelope("tag".parse().unwrap()).busy
+        self.run().envelope("tag".parse().unwrap(), &"limit".parse().unwrap()).busy
     }
 
     /// The alerts that page by default.
     fn pages(&self) -> Vec<Alert> {
-        self.run().envelope("tag".parse().unwrap()).alerts.into_iter().filter(|alert| !alert.quiet).collect()
+        self.run()
+            .envelope("tag".parse().unwrap(), &"limit".parse().unwrap())
+            .alerts
+            .into_iter()
+            .filter(|alert| !alert.quiet)
+            .collect()
     }
 
     /// What the hook behind a request was told: nothing yet, or its release with or without an answer.

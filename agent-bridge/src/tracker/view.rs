@@ -7,10 +7,10 @@ use crate::guess::mark_guess;
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::card::{Card, Exit, Live, Tool};
-use beckon_protocol::ids::ProjectTag;
+use beckon_protocol::ids::{LimitTag, ProjectTag};
 use beckon_protocol::page::{Gist, MAX_GIST_BYTES};
 use beckon_protocol::request::{Ask, Input, Request};
-use beckon_protocol::update::{Alert, Envelope, Reason, State};
+use beckon_protocol::update::{Alert, Envelope, Limit, Reason, State};
 use beckon_protocol::wire::MAX_ALERTS_PER_RUN;
 
 const MAX_SETTLED_SHOWN: usize = 5;
@@ -72,7 +72,12 @@ impl Run {
         Live { tool, ticks: self.supervision.watchdog.ticks.iter().copied().collect(), ..self.background.live() }
     }
 
-    pub fn envelope(&self, project: ProjectTag) -> Envelope {
+    pub fn envelope(&self, project: ProjectTag, limit: &LimitTag) -> Envelope {
+        let mut alerts = self.alerts();
+        for alert in &mut alerts {
+            let pause = self.open.iter().find(|open| open.shown.id == alert.id).and_then(|open| open.pause);
+            alert.limit = pause.map(|pause| Limit { tag: limit.clone(), until: pause.until });
+        }
         Envelope {
             run: self.id.clone(),
             parent: self.parent.clone(),
@@ -81,7 +86,7 @@ impl Run {
             since: self.since,
             busy: !matches!(self.state, State::Idle | State::Done) || self.background.is_verified(),
             attended: self.attended && self.state == State::Blocked,
-            alerts: self.alerts(),
+            alerts,
         }
     }
 
@@ -95,13 +100,14 @@ impl Run {
     pub(super) fn alerts(&self) -> Vec<Alert> {
         let alert = |reason, since: Millis, quiet| {
             let id = format!("{}-{reason:?}-{since}", self.id).parse().expect("its parts are letters and digits");
-            vec![Alert { id, reason, since, quiet }]
+            vec![Alert { id, reason, since, quiet, limit: None }]
         };
         let block = |request: &Request| Alert {
             id: request.id.clone(),
             reason: Reason::Blocked,
             since: request.since,
             quiet: false,
+            limit: None,
         };
         let stuck = self.stuck().map(|stuck| alert(Reason::Stalled, stuck.since, !self.origin.unsupervised));
         let stuck = stuck.unwrap_or_default();

@@ -153,7 +153,7 @@ impl Link {
 
     fn send_seen(&self) {
         let roster = &self.membership.roster;
-        let seen = Signed::new(&Seen { head: roster.head() }, &self.keyring, roster.fleet());
+        let seen = Signed::new(&Seen { head: roster.head(), health: None }, &self.keyring, roster.fleet());
         self.outbox.reply(&ToRelay::Seen { seen });
     }
 }

@@ -109,7 +109,8 @@ async fn crash(
 
 async fn subscribe(fleet: &Fleet, origin: String) -> anyhow::Result<()> {
     let (p256dh, auth) = (serde_json::to_value(&fleet.phone.keys().seal)?, ids::encode(&ids::random::<16>()));
-    let subscription = Subscription { endpoint: origin + "/phone", p256dh: serde_json::from_value(p256dh)?, auth };
+    let subscription =
+        Subscription { endpoint: origin + "/phone", p256dh: serde_json::from_value(p256dh)?, auth, app_url: None };
     fleet.address.call("PUT /v1/push", &fleet.sign_in(&fleet.phone, None).await?, &subscription).await
 }
 

@@ -132,7 +132,7 @@ impl Host {
     }
 
     fn seen(&self) -> ToRelay {
-        ToRelay::Seen { seen: self.sign(&Seen { head: self.roster.head() }) }
+        ToRelay::Seen { seen: self.sign(&Seen { head: self.roster.head(), health: None }) }
     }
 
     fn sign<T: Purpose>(&self, payload: &T) -> Signed<T> {

@@ -207,7 +207,7 @@ impl Run {
     /// Takes the next step, as if it began at `since`.
     fn advance(&mut self, since: Millis, now: Millis) {
         (self.until, self.ask, self.live.tool, self.card.trouble, self.is_unsent) = (None, None, None, None, true);
-        let alert = |id, reason| Some(Alert { id, reason, since, quiet: false });
+        let alert = |id, reason| Some(Alert { id, reason, since, quiet: false, limit: None });
         let (state, alert) = match self.ahead.pop_front().unwrap_or(Step::Done(0)) {
             Step::Again => return self.go_on_with(self.script.clone(), now),
             Step::Work { tool, detail, seconds } => {

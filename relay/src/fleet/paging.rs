@@ -70,7 +70,10 @@ impl Fleet {
             return None;
         };
         let subscription = self.devices.get(device)?.settings.subscription.clone()?;
-        Some((subscription, Push { version: VERSION, waiting: self.blocked, news: self.news(&bundle), id: bundle.id }))
+        Some((
+            subscription,
+            Push { version: VERSION, waiting: self.blocked, news: self.news(&bundle), id: bundle.id, receipt: None },
+        ))
     }
 
     pub fn sent(&mut self, id: &MemberId, to: &Subscription, outcome: Outcome) {

@@ -26,8 +26,13 @@ impl Story {
 
     /// An alert is its id, and whether it is quiet.
     fn reports(&mut self, run: &str, state: State, alerts: &[(&str, bool)]) -> Result<(), Problem> {
-        let alert =
-            |&(id, quiet): &(&str, _)| Alert { id: id.parse().unwrap(), reason: Reason::Blocked, since: 0, quiet };
+        let alert = |&(id, quiet): &(&str, _)| Alert {
+            id: id.parse().unwrap(),
+            reason: Reason::Blocked,
+            since: 0,
+            quiet,
+            limit: None,
+        };
         let (run, project, alerts) =
             (run.parse().unwrap(), "shop".parse().unwrap(), alerts.iter().map(alert).collect());
         let envelope = Envelope { run, parent: None, project, state, since: 0, busy: true, attended: false, alerts };

@@ -172,7 +172,13 @@ impl World {
 
     fn set_run(&mut self, run: RunId, has_alert: bool) {
         let reason = self.random.choice([Reason::Blocked, Reason::Blocked, Reason::Stalled, Reason::Idle]).unwrap();
-        let alert = Alert { id: id(&self.random.u64(..).to_string()), reason, since: 0, quiet: reason == Reason::Idle };
+        let alert = Alert {
+            id: id(&self.random.u64(..).to_string()),
+            reason,
+            since: 0,
+            quiet: reason == Reason::Idle,
+            limit: None,
+        };
         let cause = Cause::Alert { host: id("host"), run: run.clone(), alert: alert.id.clone(), reason };
         let (project, attended) = (id(if run.as_str() < "c" { "shop" } else { "blog" }), self.random.u8(..4) == 0);
         let alerts = Alerts { project, attended, open: has_alert.then_some(alert).into_iter().collect() };

@@ -63,7 +63,7 @@ impl Story {
     /// Each run is on a host of the same name.
     fn report(&mut self, run: &str, reason: Option<Reason>, attended: bool) {
         let quiet = matches!(reason, Some(Reason::Idle | Reason::Done));
-        let alert = |reason| Alert { id: id(&format!("{reason:?}")), reason, since: 0, quiet };
+        let alert = |reason| Alert { id: id(&format!("{reason:?}")), reason, since: 0, quiet, limit: None };
         let alerts = Alerts { project: id("shop"), attended, open: reason.map(alert).into_iter().collect() };
         self.tell(Event::Alerts { host: id(run), run: id(run), alerts, is_news: true });
     }

@@ -45,7 +45,7 @@ async fn was_never_refused(connection: &mut Connection) {
 async fn is_refused_for(connection: &mut Connection, limit: &str) {
     let refusal = connection.gets(is_refusal).await;
     let says_so = |Problem { code, message, .. }: &Problem| *code == Code::Limit && message.contains(limit);
-    assert!(matches!(&refusal, FromRelay::Refused { problem } if says_so(problem)), "{refusal:?}");
+    assert!(matches!(&refusal, FromRelay::Refused { problem, .. } if says_so(problem)), "{refusal:?}");
 }
 
 /// A connection that says this much and no more.
@@ -91,7 +91,9 @@ async fn a_message_or_a_body_past_its_size_is_refused() {
     let mark = Mark { host: host.id(), run: id("api"), counter: 1, name: None, locked: true, cleared: None };
     app.send_padded(ToRelay::Mark { mark: phone.sign(&mark) }, 8 * KB).await;
     is_refused_for(&mut app, "8192 bytes").await;
-    laptop.send_padded(ToRelay::Seen { seen: host.sign(&Seen { head: host.head.clone() }) }, 2 * KB).await;
+    laptop
+        .send_padded(ToRelay::Seen { seen: host.sign(&Seen { head: host.head.clone(), health: None }) }, 2 * KB)
+        .await;
     is_refused_for(&mut laptop, "2048 bytes").await;
     laptop.send_text("x".repeat(MAX_FRAME_BYTES + 1)).await;
     laptop.is_told_bye(Code::Limit).await;

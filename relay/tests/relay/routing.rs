@@ -40,9 +40,9 @@ async fn a_block_is_answered_over_websockets_and_nothing_of_it_is_logged() {
     let World { relay, host, phone, push, .. } = &World::start(Database::sqlite(), &[]).await;
     let (mut laptop, mut app) = (host.connect().await, phone.connect().await);
     converse(&mut laptop, &mut app).await;
-    assert!(
-        laptop.heard.contains(&FromRelay::Audience { audience: Audience { connected: 1, pageable: 1, answerers: 1 } })
-    );
+    assert!(laptop.heard.contains(&FromRelay::Audience {
+        audience: Audience { connected: 1, pageable: 1, answerers: 1, trouble: None }
+    }));
     drop(laptop);
     app.sees_host(host, false).await;
     app.send(ToRelay::Order { host: host.id(), parcel: serde_json::from_str("\"allow\"").unwrap() }).await;

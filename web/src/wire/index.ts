@@ -39,6 +39,11 @@ export type PageId = string;
 export type ProjectTag = string;
 
 /**
+ * A keyed hash of whose limit holds a run.
+ */
+export type LimitTag = string;
+
+/**
  * Published by a run and replaced once used, so that an order works once.
  */
 export type Nonce = string;
@@ -369,7 +374,24 @@ id: RequestId, reason: Reason, since: number,
 /**
  * It pages only those who asked to be paged for this reason or this run.
  */
-quiet: boolean, };
+quiet: boolean, 
+/**
+ * It tells of a limit, which is one page however many runs it holds.
+ */
+limit?: Limit, };
+
+/**
+ * A usage limit, a spent quota or an empty account.
+ */
+export type Limit = { 
+/**
+ * The same for all of one agent's runs on one host.
+ */
+tag: LimitTag, 
+/**
+ * When it is lifted, where the agent says.
+ */
+until: number | null, };
 
 export type Reason = "blocked" | "stalled" | "idle" | "done";
 
@@ -388,9 +410,22 @@ counter: number, envelope: Envelope, card: Sealed<Card>, };
 export type LiveUpdate = { run: RunId, counter: number, live: Sealed<Live>, };
 
 /**
- * A host's word on how far its roster goes, which confirms a removal.
+ * A host's word on how far its roster goes, which confirms a removal, and on its own health.
  */
-export type Seen = { head: Head, };
+export type Seen = { head: Head, 
+/**
+ * Absent while nothing is wrong.
+ */
+health?: Sealed<Health>, };
+
+/**
+ * What keeps a host from seeing its agents, or from telling of them.
+ */
+export type Health = { 
+/**
+ * Each is one redacted line, with the cause and the fix.
+ */
+warnings: Array<string>, };
 
 /**
  * The audit record of one settled request.
@@ -473,7 +508,11 @@ export type Push = { version: number, id: PageId,
 /**
  * How many of the fleet's runs are blocked now, for the app's badge.
  */
-waiting: number, news: News, };
+waiting: number, news: News, 
+/**
+ * Lets the device confirm this push in one request, with no keys.
+ */
+receipt?: string, };
 
 export type News = { "type": "alerts", count: number, items: Array<Item>, reminder: boolean, } | { "type": "silent", count: number, hosts: Array<MemberId>, } | { "type": "new_device", device: MemberId, } | { "type": "test" };
 
@@ -486,7 +525,11 @@ pass: Signed<Pass> | null, };
 /**
  * A browser's `PushSubscription`, with its keys in base64url.
  */
-export type Subscription = { endpoint: string, p256dh: string, auth: string, };
+export type Subscription = { endpoint: string, p256dh: string, auth: string, 
+/**
+ * Where the device's app is, which a notification opens. Absent, it is the relay's own.
+ */
+app_url?: string, };
 
 /**
  * One device's wishes.
@@ -613,7 +656,11 @@ export type Code = "bad_request" | "unauthorized" | "forbidden" | "unknown_fleet
 
 export type ToRelay = { "type": "hello", version: number, token: string, head: Head, } | { "type": "report", update: Signed<Update>, summaries: Array<Signed<Summary>>, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "synced", runs: Array<RunId>, } | { "type": "seen", seen: Signed<Seen>, } | { "type": "record", record: Signed<Record>, } | { "type": "reply", device: MemberId, reply: Signed<Reply>, } | { "type": "order", host: MemberId, parcel: Wrapped<Parcel>, } | { "type": "mark", mark: Signed<Mark>, } | { "type": "looking", looking: boolean, } | { "type": "ping", n: number, } | { "type": "pong", n: number, } | { "type": "unknown" };
 
-export type FromRelay = { "type": "welcome", version: number, head: Head, now: number, } | { "type": "roster", roster: Entries, } | { "type": "audience", audience: Audience, } | { "type": "refresh" } | { "type": "order", parcel: Wrapped<Parcel>, } | { "type": "recorded", request: RequestId, } | { "type": "host", host: HostView, } | { "type": "host_gone", host: MemberId, } | { "type": "run", update: Signed<Update>, } | { "type": "run_gone", host: MemberId, run: RunId, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "mark", mark: Signed<Mark>, } | { "type": "synced" } | { "type": "reply", reply: Signed<Reply>, } | { "type": "undelivered", host: MemberId, } | { "type": "page", page: PageView, } | { "type": "refused", problem: Problem, } | { "type": "bye", problem: Problem, } | { "type": "ping", n: number, } | { "type": "pong", n: number, } | { "type": "unknown" };
+export type FromRelay = { "type": "welcome", version: number, head: Head, now: number, } | { "type": "roster", roster: Entries, } | { "type": "audience", audience: Audience, } | { "type": "deliveries", devices: Array<DeviceDelivery>, } | { "type": "refresh" } | { "type": "order", parcel: Wrapped<Parcel>, } | { "type": "recorded", request: RequestId, } | { "type": "host", host: HostView, } | { "type": "host_gone", host: MemberId, } | { "type": "run", update: Signed<Update>, } | { "type": "run_gone", host: MemberId, run: RunId, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "mark", mark: Signed<Mark>, } | { "type": "synced" } | { "type": "reply", reply: Signed<Reply>, } | { "type": "undelivered", host: MemberId, } | { "type": "page", page: PageView, } | { "type": "refused", problem: Problem, 
+/**
+ * For a report, its run.
+ */
+run?: RunId, } | { "type": "bye", problem: Problem, } | { "type": "ping", n: number, } | { "type": "pong", n: number, } | { "type": "unknown" };
 
 export type Audience = { 
 /**
@@ -621,13 +668,26 @@ export type Audience = {
  */
 connected: number, 
 /**
- * Devices with a push subscription.
+ * Devices whose pages are [`Delivery::Working`].
  */
 pageable: number, 
 /**
- * Owners and approvers that are connected or have a push subscription.
+ * Owners and approvers that are connected, or have a push subscription that is not refused.
  */
-answerers: number, };
+answerers: number, 
+/**
+ * Why no owner or approver can be paged, though some device has turned notifications on.
+ */
+trouble?: PushTrouble, };
+
+export type PushTrouble = "refused" | "unreachable" | "unconfirmed" | "only_viewers" | "other";
+
+export type DeviceDelivery = { device: MemberId, delivery: Delivery, };
+
+/**
+ * Whether pages reach a device, by what became of the latest ones.
+ */
+export type Delivery = { "type": "off" } | { "type": "working" } | { "type": "refused", reason: string, } | { "type": "unreachable" } | { "type": "unconfirmed" };
 
 export type HostView = { id: MemberId, 
 /**

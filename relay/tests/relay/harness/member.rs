@@ -35,7 +35,8 @@ pub fn padded(message: &ToRelay, bytes: usize) -> String {
 
 /// A blocked run has one alert.
 pub fn envelope(run: &str, state: State) -> Envelope {
-    let alert = Alert { id: id(&format!("{run}-request")), reason: Reason::Blocked, since: 0, quiet: false };
+    let alert =
+        Alert { id: id(&format!("{run}-request")), reason: Reason::Blocked, since: 0, quiet: false, limit: None };
     let (alerts, busy) =
         ((state == State::Blocked).then_some(alert).into_iter().collect(), !matches!(state, State::Idle | State::Done));
     Envelope { run: id(run), parent: None, project: id("project"), state, since: 0, busy, attended: false, alerts }
@@ -303,7 +304,7 @@ impl Connection {
 
     pub async fn is_refused(&mut self, code: Code) {
         let refusal = self.gets(|message| matches!(message, FromRelay::Refused { .. })).await;
-        assert!(matches!(&refusal, FromRelay::Refused { problem } if problem.code == code), "{refusal:?}");
+        assert!(matches!(&refusal, FromRelay::Refused { problem, .. } if problem.code == code), "{refusal:?}");
     }
 
     pub async fn is_told_bye(&mut self, code: Code) {

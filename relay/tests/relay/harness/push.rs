@@ -49,6 +49,7 @@ impl PushService {
             endpoint: format!("{}/{name}", self.url),
             p256dh: self.keys.0.clone(),
             auth: self.keys.1.clone(),
+            app_url: None,
         }
     }
 

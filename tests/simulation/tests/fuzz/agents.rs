@@ -18,7 +18,12 @@ fn survives(secret: &str, feed: impl FnOnce(&mut Run) -> Vec<Event>) {
     let events = tracker.update(&id, feed).unwrap();
 
     let run = tracker.get(&id).unwrap();
-    let gists: Vec<_> = run.envelope("shop".parse().unwrap()).alerts.iter().map(|alert| run.gist(alert)).collect();
+    let gists: Vec<_> = run
+        .envelope("shop".parse().unwrap(), &"limit".parse().unwrap())
+        .alerts
+        .iter()
+        .map(|alert| run.gist(alert))
+        .collect();
     assert!(gists.iter().all(|gist| json!(gist).to_string().len() <= MAX_GIST_BYTES));
     let shown = json!([run.card("Agent"), run.live(), gists, run.file_note()]).to_string();
     assert!(shown.len() < MAX_FRAME_BYTES / 2 && !shown.contains(secret), "{shown}");

@@ -112,7 +112,7 @@ impl Host {
     pub fn view(&self, run: &RunId) -> View {
         let run = self.tracker.get(run).unwrap();
         let requests = run.requests().iter().map(|open| open.shown.clone()).collect();
-        View { envelope: run.envelope("shop".parse().unwrap()), requests }
+        View { envelope: run.envelope("shop".parse().unwrap(), &"limit".parse().unwrap()), requests }
     }
 
     pub fn news(&mut self) -> Vec<Update> {
