@@ -7,7 +7,7 @@ import { Process } from "./process.ts";
 export const CLAUDE = inPackage(`@anthropic-ai/claude-code-${process.platform}-${process.arch}`, "claude");
 
 /** Skips the first-run screens for `place`, `{ home, project, env }`, and gives the environment to run in. */
-function prepare({ home, project, env }, model, more) {
+export function prepare({ home, project, env }, model, more) {
   const path = join(home, ".claude.json");
   const config = existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : {};
   if (!config.projects?.[project]) {
@@ -33,26 +33,28 @@ function prepare({ home, project, env }, model, more) {
   };
 }
 
+const modeFlags = (mode) => (mode ? ["--permission-mode", mode] : []);
+
 function stopSupervisorWith(scope, options) {
   scope.defer(() => new Process(scope, [CLAUDE, "daemon", "stop", "--any"], options).exited());
 }
 
 export class Claude extends Agent {
-  /** An interactive session, ready for its first prompt. */
-  static async start(scope, place, model, { mode = "manual", args = [], env = {}, wrap = [] } = {}) {
+  /** An interactive session that `shows` its prompt. With a `mode` of null it has no flags, as most people start it. */
+  static async start(scope, place, model, { mode = "manual", args = [], env = {}, wrap = [], shows = "❯" } = {}) {
     const claude = new Claude(model);
     claude.place = place;
-    await claude.open(scope, [...wrap, CLAUDE, "--permission-mode", mode, ...args], {
+    await claude.open(scope, [...wrap, CLAUDE, ...modeFlags(mode), ...args], {
       cwd: place.project,
       env: prepare(place, model, env),
     });
-    await claude.shows("❯");
+    await claude.shows(shows);
     return claude;
   }
 
   /** `claude -p`, as a script would run it. */
   static print(scope, place, model, prompt, { mode = "manual", args = [], env = {}, wrap = [] } = {}) {
-    return new Process(scope, [...wrap, CLAUDE, "-p", prompt, "--permission-mode", mode, ...args], {
+    return new Process(scope, [...wrap, CLAUDE, "-p", prompt, ...modeFlags(mode), ...args], {
       cwd: place.project,
       env: prepare(place, model, env),
     });
