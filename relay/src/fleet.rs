@@ -3,6 +3,7 @@
 //!
 //! Whatever a member does becomes a [`Change`], which this relay and the others apply alike.
 
+mod audience;
 mod census;
 mod devices;
 mod hosts;
@@ -20,12 +21,14 @@ pub use restore::Stored;
 
 use crate::cluster::{Note, RelayId};
 use crate::config::Config;
+use crate::delivery;
 use crate::journal::Journal;
 use crate::outbox::{Frame, Outbox, frame};
 use crate::pace;
 use crate::pager::{Event, Page, Pager, Timing};
 use crate::rate::Rate;
 use crate::store::{Key, Row, Table};
+use audience::PushRecord;
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{FleetId, MemberId, PageId, RunId};
@@ -34,7 +37,7 @@ use beckon_protocol::roster::Roster;
 use beckon_protocol::seal::Wrapped;
 use beckon_protocol::signed::{Purpose, Signed};
 use beckon_protocol::update::{LiveUpdate, Mark};
-use beckon_protocol::wire::{Audience, FromRelay, ToRelay};
+use beckon_protocol::wire::{Audience, DeviceDelivery, FromRelay, ToRelay};
 use devices::{Device, Settings};
 use hosts::{Host, Presence};
 use runs::Report;
@@ -72,6 +75,10 @@ pub enum Change {
     Settings {
         device: MemberId,
         settings: Settings,
+    },
+    Pushes {
+        device: MemberId,
+        record: PushRecord,
     },
     /// The devices that are connected to the sender, and whether each is being looked at.
     Devices(BTreeMap<MemberId, bool>),
@@ -111,6 +118,11 @@ pub struct Fleet {
     /// From each relay's [`Change::Devices`].
     connected: BTreeMap<RelayId, BTreeMap<MemberId, bool>>,
     audience: Audience,
+    /// As the devices were last told.
+    deliveries: Vec<DeviceDelivery>,
+    confirm_within: Millis,
+    /// When a device that still counts as reached will have had its time to confirm its pushes.
+    receipt_due: Option<Millis>,
     blocked: u32,
     bytes: usize,
     pager: Pager,
@@ -134,6 +146,9 @@ impl Fleet {
             devices: BTreeMap::new(),
             connected: BTreeMap::new(),
             audience: Audience::default(),
+            deliveries: Vec::new(),
+            confirm_within: delivery::confirm_within(millis(config.page_grace)),
+            receipt_due: None,
             blocked: 0,
             bytes: 0,
             pager: Pager::new(Timing::new(millis(config.page_grace), millis(config.silent_after)), now),
@@ -158,7 +173,12 @@ impl Fleet {
         match message {
             // It was removed or replaced, and has been told so.
             _ if !is_host && !is_device => {}
-            ToRelay::Report { update, summaries } if is_host => self.report(from, update, summaries)?,
+            ToRelay::Report { update, summaries } if is_host => {
+                if let Err(problem) = self.report(from, &update, summaries) {
+                    let run = update.unverified().ok().map(|update| update.envelope.run);
+                    outbox.send(&FromRelay::Refused { problem, run });
+                }
+            }
             ToRelay::Synced { runs } if is_host => self.synced(from, runs),
             ToRelay::Seen { seen } if is_host => self.seen(from, seen)?,
             ToRelay::Record { record } if is_host => self.record(from, outbox, record)?,
@@ -210,12 +230,16 @@ impl Fleet {
     }
 
     pub fn next_wake(&self) -> Option<Millis> {
-        self.pager.next_wake().into_iter().chain(self.leaving.first().map(|(due, _)| *due)).min()
+        let leaving = self.leaving.first().map(|(due, _)| *due);
+        [self.pager.next_wake(), leaving, self.receipt_due].into_iter().flatten().min()
     }
 
     /// Each claim must be answered with [`Self::claimed`].
     pub fn tick(&mut self) -> Vec<Claim> {
         self.forget_vanished_hosts();
+        if self.receipt_due.is_some_and(|due| due <= self.now) {
+            self.count_audience();
+        }
         self.due_pages()
     }
 
@@ -240,6 +264,7 @@ impl Fleet {
             Change::RunGone { host, run } => self.drop_run(&host, &run),
             Change::Mark(mark) => _ = self.set_mark(mark),
             Change::Settings { device, settings } => self.set_settings(device, settings),
+            Change::Pushes { device, record } => self.set_push_record(&device, record),
             Change::Devices(devices) => self.set_connected(devices),
             Change::Refresh => self.to_hosts(&frame(&FromRelay::Refresh)),
             Change::Live(live) => self.to_devices(&frame(&FromRelay::Live { live })),
@@ -250,7 +275,10 @@ impl Fleet {
             }
             Change::Reply { device, reply } => self.to_device(&device, &FromRelay::Reply { reply }),
             Change::Page(page) => self.page(Event::Learned(page)),
-            Change::Received { device, push } => self.page(Event::Received { device, push }),
+            Change::Received { device, push } => {
+                self.hear_receipt(&device, &push);
+                self.page(Event::Received { device, push });
+            }
         }
     }
 

@@ -18,6 +18,7 @@ pub mod cli;
 mod cluster;
 pub mod config;
 mod courier;
+mod delivery;
 mod demo;
 mod fleet;
 mod health;

@@ -1,15 +1,17 @@
-//! A fleet's devices: their connections, their settings, and the audience that they add up to.
+//! A fleet's devices: their connections and their settings.
 
+use super::audience::PushRecord;
 use super::{Change, Fleet};
+use crate::delivery::Attempts;
 use crate::outbox::{Outbox, frame};
 use crate::pager::{Event, Wishes};
 use crate::rate::Rate;
 use crate::store::Table;
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
-use beckon_protocol::ids::MemberId;
+use beckon_protocol::ids::{MemberId, PageId};
 use beckon_protocol::page::{Paging, Subscription};
-use beckon_protocol::wire::{Audience, FromRelay};
+use beckon_protocol::wire::FromRelay;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -31,6 +33,9 @@ pub struct Settings {
 
 pub struct Device {
     pub settings: Settings,
+    pub pushes: PushRecord,
+    /// The push that this relay is sending to it.
+    pub sending: Option<PageId>,
     connects: Rate,
     /// Those to this relay, and whether each is being looked at.
     connections: Vec<(Arc<Outbox>, bool)>,
@@ -40,6 +45,8 @@ impl Device {
     pub fn new() -> Self {
         Self {
             settings: Settings::default(),
+            pushes: PushRecord::default(),
+            sending: None,
             connects: Rate::new(CONNECT_RATE.0, CONNECT_RATE.1),
             connections: Vec::new(),
         }
@@ -72,7 +79,8 @@ impl Fleet {
             let runs = host.runs.by_id.values().flat_map(|run| run.frames());
             [frame(&FromRelay::Host { host: host.view(id) })].into_iter().chain(runs)
         });
-        outbox.open_with(audience.into_iter().chain(state).chain([frame(&FromRelay::Synced)]));
+        let deliveries = frame(&FromRelay::Deliveries { devices: self.deliveries.clone() });
+        outbox.open_with(audience.into_iter().chain([deliveries]).chain(state).chain([frame(&FromRelay::Synced)]));
         self.commit(Change::Refresh);
         Ok(())
     }
@@ -105,25 +113,6 @@ impl Fleet {
         self.count_audience();
     }
 
-    pub(super) fn count_audience(&mut self) {
-        let (mut audience, mut looking) = (Audience::default(), false);
-        for (id, device) in &self.devices {
-            let connected = self.connected.values().filter_map(|devices| devices.get(id)).max();
-            let pageable = device.settings.subscription.is_some();
-            let may_answer = self.roster.member(id).is_ok_and(|member| member.grant.may_answer());
-            audience.connected += u32::from(connected.is_some());
-            audience.pageable += u32::from(pageable);
-            audience.answerers += u32::from(may_answer && (pageable || connected.is_some()));
-            looking |= connected == Some(&true);
-        }
-        self.page(Event::Looking(looking));
-        if std::mem::replace(&mut self.audience, audience) != audience {
-            let frame = frame(&FromRelay::Audience { audience });
-            self.to_hosts(&frame);
-            self.to_devices(&frame);
-        }
-    }
-
     pub fn paging(&self, id: &MemberId) -> Paging {
         self.devices.get(id).map(|device| device.settings.paging.clone()).unwrap_or_default()
     }
@@ -140,7 +129,11 @@ impl Fleet {
     }
 
     pub fn subscribe(&mut self, id: &MemberId, subscription: Option<Subscription>) {
+        let is_new = self.devices.get(id).is_some_and(|device| device.settings.subscription != subscription);
         self.change_settings(id, |settings| settings.subscription = subscription);
+        if is_new {
+            self.change_attempts(id, |attempts| *attempts = Attempts::default());
+        }
     }
 
     fn change_settings(&mut self, id: &MemberId, change: impl FnOnce(&mut Settings)) {

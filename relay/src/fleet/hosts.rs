@@ -19,8 +19,10 @@ use beckon_protocol::wire::{FromRelay, HostView, MAX_FRAME_BYTES};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-/// A pass or a `seen` is about 600 bytes.
-const MAX_NOTE_BYTES: usize = 2048;
+/// A pass is about 600 bytes.
+const MAX_PASS_BYTES: usize = 2048;
+/// The longest warnings of a host's health, in the widest characters, sealed and signed.
+const MAX_SEEN_BYTES: usize = 32 * 1024;
 /// Whatever caps the invites name.
 const MAX_HOSTS: usize = 100_000;
 /// At the cap, a host that may still have work keeps its place for this long out of contact.
@@ -82,7 +84,7 @@ impl Fleet {
         let keys = roster.check_pass(pass).map_err(|error| refusal(error, &roster))?;
         let invite = pass.header().ok().and_then(|header| roster.invites().get_key_value(&header.kid));
         let (invite_id, invite) = invite
-            .filter(|_| keys.id() == *id && pass.as_str().len() <= MAX_NOTE_BYTES)
+            .filter(|_| keys.id() == *id && pass.as_str().len() <= MAX_PASS_BYTES)
             .ok_or_else(|| refusal(RosterError::BadKeys, &roster))?;
         invite.admits(self.now).map_err(|error| refusal(error, &roster))?;
         self.has_room_to_store()?;
@@ -129,7 +131,7 @@ impl Fleet {
     }
 
     pub(super) fn seen(&mut self, id: &MemberId, seen: Signed<Seen>) -> Result<(), Problem> {
-        self.read(&seen, id, MAX_NOTE_BYTES)?;
+        self.read(&seen, id, MAX_SEEN_BYTES)?;
         self.change_presence(id, |before, _| Presence { seen: Some(seen), ..before.clone() });
         Ok(())
     }

@@ -2,6 +2,7 @@
 //! whatever tokens and connections exist.
 
 use super::Fleet;
+use super::audience::PUSH_RECORD;
 use super::devices::Device;
 use super::hosts::Presence;
 use crate::outbox::{Frame, Outbox, frame};
@@ -66,6 +67,7 @@ impl Fleet {
         for (id, device) in gone {
             device.outboxes().for_each(|outbox| outbox.close(removed()));
             self.delete(Table::Devices, &id, "");
+            self.delete(Table::Devices, &id, PUSH_RECORD);
             self.page(Event::Removed { device: id });
         }
         let mut members: Vec<_> = roster.members().collect();

@@ -69,7 +69,9 @@ impl Fleet {
         let Effect::Send(bundle) = self.run_pager(Event::Claimed { device: device.clone(), won }).pop()? else {
             return None;
         };
-        let subscription = self.devices.get(device)?.settings.subscription.clone()?;
+        let device = self.devices.get_mut(device)?;
+        device.sending = Some(bundle.id.clone());
+        let subscription = device.settings.subscription.clone()?;
         Some((
             subscription,
             Push { version: VERSION, waiting: self.blocked, news: self.news(&bundle), id: bundle.id, receipt: None },
@@ -78,6 +80,11 @@ impl Fleet {
 
     pub fn sent(&mut self, id: &MemberId, to: &Subscription, outcome: Outcome) {
         let is_current = self.devices.get(id).is_some_and(|device| device.settings.subscription.as_ref() == Some(to));
+        let push = self.devices.get_mut(id).and_then(|device| device.sending.take());
+        if let Some(push) = push.filter(|_| is_current) {
+            let now = self.now;
+            self.change_attempts(id, |attempts| attempts.sent(push, &outcome, now));
+        }
         if outcome == Outcome::Gone && is_current {
             self.subscribe(id, None);
         }
@@ -87,6 +94,7 @@ impl Fleet {
     }
 
     pub fn received(&mut self, device: &MemberId, push: PageId) {
+        self.change_attempts(device, |attempts| attempts.received(push.clone()));
         self.commit(Change::Received { device: device.clone(), push });
     }
 

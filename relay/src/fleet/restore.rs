@@ -1,6 +1,7 @@
 //! Reading a fleet back from the store: at the start, and whenever this relay may have missed what the
 //! others did. What is newer in memory stays.
 
+use super::audience::{PUSH_RECORD, PushRecord};
 use super::devices::Settings;
 use super::hosts::Presence;
 use super::runs::Report;
@@ -17,6 +18,7 @@ use std::collections::HashSet;
 pub struct Stored {
     hosts: Vec<(MemberId, Presence)>,
     devices: Vec<(MemberId, Settings)>,
+    pushes: Vec<(MemberId, PushRecord)>,
     runs: Vec<(MemberId, Report)>,
     marks: Vec<(MemberId, Signed<Mark>)>,
     pages: Vec<(MemberId, Page)>,
@@ -24,9 +26,12 @@ pub struct Stored {
 
 impl Stored {
     pub async fn read(store: &Store, fleet: &FleetId) -> store::Result<Self> {
+        let devices = store.rows(Table::Devices, fleet).await?;
+        let (pushes, settings) = devices.into_iter().partition(|(key, _)| key.id == PUSH_RECORD);
         Ok(Self {
             hosts: Self::decode(store.rows(Table::Hosts, fleet).await?),
-            devices: Self::decode(store.rows(Table::Devices, fleet).await?),
+            devices: Self::decode(settings),
+            pushes: Self::decode(pushes),
             runs: Self::decode(store.rows(Table::Runs, fleet).await?),
             marks: Self::decode(store.rows(Table::Marks, fleet).await?),
             pages: Self::decode(store.rows(Table::Pages, fleet).await?),
@@ -65,6 +70,7 @@ impl Fleet {
             }
         }
         changes.extend(stored.devices.into_iter().map(|(device, settings)| Change::Settings { device, settings }));
+        changes.extend(stored.pushes.into_iter().map(|(device, record)| Change::Pushes { device, record }));
         let runs = stored.runs.into_iter().filter(|(host, _)| is_elsewhere(host));
         changes.extend(runs.map(|(host, report)| Change::Report { host, report }));
         changes.extend(stored.marks.into_iter().map(|(_, mark)| Change::Mark(mark)));

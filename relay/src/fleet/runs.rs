@@ -95,10 +95,10 @@ impl Fleet {
     pub(super) fn report(
         &mut self,
         host: &MemberId,
-        update: Signed<Update>,
+        update: &Signed<Update>,
         summaries: Vec<Signed<Summary>>,
     ) -> Result<(), Problem> {
-        let Update { counter, envelope, .. } = self.read(&update, host, MAX_FRAME_BYTES)?;
+        let Update { counter, envelope, .. } = self.read(update, host, MAX_FRAME_BYTES)?;
         if envelope.alerts.len().max(summaries.len()) > MAX_ALERTS_PER_RUN {
             return Err(Problem::new(Code::Limit, format!("a run has at most {MAX_ALERTS_PER_RUN} alerts at once")));
         }
@@ -110,7 +110,7 @@ impl Fleet {
         let usable = |summary| Some((self.read::<Summary>(&summary, host, MAX_PUSH_BYTES).ok()?.alert, summary));
         let summaries: Vec<_> = summaries.into_iter().filter_map(usable).collect();
         self.make_room(host, &envelope.run, update.as_str().len() + alert_bytes(&envelope, &summaries))?;
-        let report = Report { at: self.now, counter, envelope, update, summaries };
+        let report = Report { at: self.now, counter, envelope, update: update.clone(), summaries };
         // Before the others are told: one that then read the store without this run would take it for gone.
         self.save_run(host, &report);
         self.commit(Change::Report { host: host.clone(), report });

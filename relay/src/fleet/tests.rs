@@ -40,7 +40,7 @@ impl Story {
         self.counter += 1;
         let update = Update { head: self.fleet.roster.head(), counter: self.counter, envelope, card };
         let update = Signed::new(&update, &self.host, self.fleet.id());
-        self.fleet.report(self.host.id(), update, Vec::new())
+        self.fleet.report(self.host.id(), &update, Vec::new())
     }
 
     /// Whether the journal may keep this card back.

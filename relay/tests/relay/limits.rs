@@ -85,6 +85,9 @@ async fn a_message_or_a_body_past_its_size_is_refused() {
     crowded.alerts = vec![crowded.alerts[0].clone(); MAX_ALERTS_PER_RUN + 1];
     laptop.send(host.report(crowded, "card")).await;
     is_refused_for(&mut laptop, "64 alerts").await;
+    assert!(
+        matches!(laptop.heard.last(), Some(FromRelay::Refused { run: Some(run), .. }) if run.as_str() == "crowded")
+    );
     app.send_text(json!({ "type": "order", "host": host.id(), "parcel": "x".repeat(2 * MAX_ORDER_BYTES) }).to_string())
         .await;
     is_refused_for(&mut app, "an order is at most").await;
@@ -92,9 +95,9 @@ async fn a_message_or_a_body_past_its_size_is_refused() {
     app.send_padded(ToRelay::Mark { mark: phone.sign(&mark) }, 8 * KB).await;
     is_refused_for(&mut app, "8192 bytes").await;
     laptop
-        .send_padded(ToRelay::Seen { seen: host.sign(&Seen { head: host.head.clone(), health: None }) }, 2 * KB)
+        .send_padded(ToRelay::Seen { seen: host.sign(&Seen { head: host.head.clone(), health: None }) }, 32 * KB)
         .await;
-    is_refused_for(&mut laptop, "2048 bytes").await;
+    is_refused_for(&mut laptop, "32768 bytes").await;
     laptop.send_text("x".repeat(MAX_FRAME_BYTES + 1)).await;
     laptop.is_told_bye(Code::Limit).await;
     let mut newcomer = host.dial().await;
