@@ -25,6 +25,7 @@ use crate::home::Home;
 use crate::ipc::{Client, Request, Response};
 use crate::process::Process;
 use anyhow::{Context, bail};
+use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use hub::Hub;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -50,8 +51,8 @@ enum Input {
     Request(socket::Peer, Request),
     /// A connection to the socket has closed.
     Closed(u64),
-    /// A process that was a run's is gone.
-    Exited(RunId, Process),
+    /// A process that was a run's is gone, and this is how, where the system says.
+    Exited(RunId, Process, Option<Exit>),
     /// A request to the webhook has ended.
     Paged(supervisor::Attempt),
     /// The agent inside a wrapped run is gone.
@@ -106,7 +107,7 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
                 Input::Joined(outcome) => hub.link.joined(outcome, &home, clock::now()),
                 Input::Closed(peer) => hub.closed(peer),
                 Input::Paged(attempt) => hub.paged(attempt),
-                Input::Exited(run, process) => hub.process_exited(&run, process),
+                Input::Exited(run, process, exit) => hub.process_exited(&run, process, exit),
                 Input::Jev(verdict) => hub.tie_broken(verdict),
                 Input::Left(run) => _ = hub.tracker.update(&run, |run| run.agent_left(clock::now())),
             },

@@ -7,10 +7,15 @@ mod system;
 #[cfg(any(target_os = "macos", test))]
 mod procargs;
 
+use beckon_protocol::card::Exit;
 use serde::{Deserialize, Serialize};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::Duration;
 
-pub use system::{bytes_written, children, command_line, cwd, may_be_reading_keys, output_size, own, terminal};
+pub use system::{
+    bytes_written, children, command_line, cpu_time, cwd, may_be_reading_keys, output_size, own, terminal,
+};
 
 /// Deeper than any real chain of shells and wrappers.
 const MAX_ANCESTORS: usize = 64;
@@ -75,10 +80,16 @@ impl Process {
         std::iter::successors(self.parent(), |process| process.parent()).take(MAX_ANCESTORS)
     }
 
-    pub async fn exited(self) {
-        system::exit_notice(self).await;
+    /// Waits for its end, and gives how it ended where the system tells one who is not its parent.
+    pub async fn exited(self) -> Option<Exit> {
+        let status = system::exit_notice(self).await;
         while self.is_alive() {
             tokio::time::sleep(EXIT_POLL).await;
+        }
+        let status = ExitStatus::from_raw(status?);
+        match status.signal() {
+            Some(signal) => Some(Exit::Signal { signal }),
+            None => Some(Exit::Code { code: status.code()? }),
         }
     }
 }
@@ -99,6 +110,17 @@ mod tests {
         child.kill().unwrap();
         process.exited().await;
         assert!(!process.is_alive());
+        child.wait().unwrap();
+    }
+
+    #[tokio::test]
+    async fn the_exit_code_of_a_watched_process_is_read_without_reaping_it() {
+        let mut child = Command::new("sh").args(["-c", "read line; exit 7"]).stdin(Stdio::piped()).spawn().unwrap();
+        let process = Process::find(child.id()).unwrap();
+        assert!(cpu_time(process.pid).is_some());
+
+        let (exit, ()) = tokio::join!(biased; process.exited(), async { drop(child.stdin.take()) });
+        assert_eq!(exit, Some(Exit::Code { code: 7 }));
         child.wait().unwrap();
     }
 }

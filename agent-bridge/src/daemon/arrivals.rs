@@ -10,6 +10,7 @@ use crate::ledger::survey::{self, Lineage};
 use crate::process::Process;
 use crate::tracker::Run;
 use beckon_protocol::Millis;
+use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use std::path::Path;
 use std::time::Duration;
@@ -130,20 +131,26 @@ impl Hub {
     pub(super) fn watch_process(&self, id: RunId) {
         let Some(run) = self.tracker.get(&id).filter(|run| !run.is_done()) else { return };
         let agent = run.origin.process.filter(|&process| Some(process) != run.owner());
-        let owner = run.owner().map(|process| (process, LAST_REPORTS, Input::Exited(id.clone(), process)));
-        let agent = agent.map(|process| (process, WRAPPER_FOLLOWS, Input::Left(id)));
-        for (process, delay, input) in owner.into_iter().chain(agent) {
+        if let Some(owner) = run.owner() {
+            let (inputs, id) = (self.inputs.clone(), id.clone());
+            tokio::spawn(async move {
+                let exit = owner.exited().await;
+                tokio::time::sleep(LAST_REPORTS).await;
+                inputs.send(Input::Exited(id, owner, exit)).await
+            });
+        }
+        if let Some(agent) = agent {
             let inputs = self.inputs.clone();
             tokio::spawn(async move {
-                process.exited().await;
-                tokio::time::sleep(delay).await;
-                inputs.send(input).await
+                agent.exited().await;
+                tokio::time::sleep(WRAPPER_FOLLOWS).await;
+                inputs.send(Input::Left(id)).await
             });
         }
     }
 
-    pub(super) fn process_exited(&mut self, id: &RunId, process: Process) {
+    pub(super) fn process_exited(&mut self, id: &RunId, process: Process, exit: Option<Exit>) {
         let has_moved = |run: &Run| run.wrapped.is_none() && run.owner().is_some_and(Process::is_alive);
-        if self.tracker.get(id).is_some_and(has_moved) { self.tracker.disown(process) } else { self.exited(id) }
+        if self.tracker.get(id).is_some_and(has_moved) { self.tracker.disown(process) } else { self.exited(id, exit) }
     }
 }

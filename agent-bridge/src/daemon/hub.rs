@@ -20,6 +20,7 @@ use crate::runfiles::Stamp;
 use crate::tracker::{Context, Run, Tracker};
 use crate::{clock, doctor};
 use beckon_protocol::Millis;
+use beckon_protocol::card::Exit;
 use beckon_protocol::ids::{RequestId, RunId};
 use beckon_protocol::signed::Signed;
 use beckon_protocol::update::Record;
@@ -209,6 +210,11 @@ impl Hub {
             .events
             .iter()
             .all(|event| matches!(event, Event::ToolStarted(_) | Event::Output { .. } | Event::Screen(_)));
+        let waits = report.events.iter().any(|event| matches!(event, Event::Waiting { .. }));
+        // Its terminal and its transcript are not read once it is done.
+        if report.events.iter().any(|event| matches!(event, Event::Exited { .. })) {
+            self.look(&id);
+        }
         self.tracker.update(&id, |run| {
             run.report(report, context);
             if moves || run.project == Project::default() {
@@ -216,16 +222,19 @@ impl Hub {
             }
         });
         sight.into_iter().for_each(|sight| self.guess(&id, sight));
-        if asks {
+        if asks || waits {
             self.look(&id);
+        }
+        if asks {
             self.undeliverable().into_iter().for_each(|warning| self.notify(&id, &warning));
         }
     }
 
-    pub fn exited(&mut self, id: &RunId) {
+    /// `seen` is how its process ended, where the system has said.
+    pub fn exited(&mut self, id: &RunId, seen: Option<Exit>) {
         // The error that it exited on may be told only in its transcript.
         self.look(id);
-        let (exit, context) = (self.exit_of(id), self.context());
+        let (exit, context) = (self.exit_of(id, seen), self.context());
         self.tracker.update(id, |run| run.handle(Event::Exited { exit }, None, context.now, context));
     }
 

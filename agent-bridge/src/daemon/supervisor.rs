@@ -84,7 +84,7 @@ impl Hub {
     }
 
     /// How a run ended whose process is gone. Its files know, if it ended while no daemon was running.
-    pub(super) fn exit_of(&mut self, id: &RunId) -> Exit {
+    pub(super) fn exit_of(&mut self, id: &RunId, _seen: Option<Exit>) -> Exit {
         let context = self.context();
         self.supervisor.folders.read(&mut self.tracker, id, context);
         self.tracker.get(id).map_or(Exit::Gone, |run| run.exit.unwrap_or_else(|| spawns::unseen_exit(run)))
@@ -106,7 +106,7 @@ impl Hub {
         if ask.survey {
             let is_dead = |run: &&Run| !run.is_done() && run.owner().is_some_and(|process| !process.is_alive());
             let dead: Vec<_> = self.tracker.runs().filter(is_dead).map(|run| run.id.clone()).collect();
-            dead.iter().for_each(|id| self.exited(id));
+            dead.iter().for_each(|id| self.exited(id, None));
             self.supervisor.spawns.next_survey = Some(0);
         }
         self.supervisor.folders.next_scan = 0;

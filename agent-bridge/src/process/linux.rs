@@ -1,15 +1,27 @@
 //! Processes through `/proc`.
 
 use super::{Process, Stat};
+use beckon_protocol::Millis;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::fs;
 use std::io::Read;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use tokio::io::{Interest, unix::AsyncFd};
 
 /// Parts of the kernel's names for sleeps that no key ends.
 const OTHER_SLEEPS: [&str; 7] = ["do_wait", "nanosleep", "futex", "pipe_read", "pipe_write", "sigsuspend", "pause"];
+/// The unit of the times in `/proc`, whatever the kernel's own.
+const TICKS_PER_SECOND: u64 = 100;
+
+// Fields of `/proc/PID/stat`, as proc(5) numbers them.
+const STATE: usize = 3;
+const USER_TIME: usize = 14;
+const SYSTEM_TIME: usize = 15;
+const START_TIME: usize = 22;
+const WAIT_CHANNEL: usize = 35;
+const EXIT_STATUS: usize = 52;
 
 pub(super) fn stat(pid: u32) -> Option<Stat> {
     let mut line = [0; 1024];
@@ -96,14 +108,61 @@ pub fn may_be_reading_keys(pid: u32) -> bool {
     })
 }
 
-/// Returns when the process exits, or at once where the kernel will not say.
-pub(super) async fn exit_notice(process: Process) {
-    let handle = Pid::from_raw(process.pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::NONBLOCK).ok());
+/// The processor time that it has used, in its own code and in the kernel's.
+pub fn cpu_time(pid: u32) -> Option<Millis> {
+    let fields = StatFields::of(pid)?;
+    let ticks = fields.number(USER_TIME)? + fields.number(SYSTEM_TIME)?;
+    Some(ticks * 1000 / TICKS_PER_SECOND)
+}
+
+/// Returns when the process exits, or at once where the kernel will not say. Gives its wait status, if known.
+pub(super) async fn exit_notice(process: Process) -> Option<i32> {
+    let handle = pidfd_open(Pid::from_raw(process.pid as i32)?, PidfdFlags::NONBLOCK).ok()?;
     // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
-    let handle = handle.and_then(|handle| unsafe { AsyncFd::register_with_interest(handle, Interest::READABLE) }.ok());
-    if let Some(handle) = handle
-        && process.is_alive()
-    {
-        _ = handle.readable().await;
+    let handle = unsafe { AsyncFd::register_with_interest(handle, Interest::READABLE) }.ok()?;
+    if !process.is_alive() {
+        return status_of_zombie(process);
+    }
+    _ = handle.readable().await;
+    status_of_zombie(process).or_else(|| status_of_reaped(handle.get_ref()))
+}
+
+fn status_of_zombie(process: Process) -> Option<i32> {
+    let fields = StatFields::of(process.pid)?;
+    // A kernel that hides the status writes 0 for it, as for a clean end. It then hides the wait channel too.
+    let is_shown = fields.number(WAIT_CHANNEL)? != 0;
+    if fields.text(STATE)? != "Z" || fields.number(START_TIME)? != process.start || !is_shown {
+        return None;
+    }
+    fields.text(EXIT_STATUS)?.parse().ok()
+}
+
+/// From Linux 6.15, a process's descriptor keeps its status after its parent has collected it.
+fn status_of_reaped(handle: &OwnedFd) -> Option<i32> {
+    // SAFETY: all zeroes is a valid value of this plain struct, and it is the one that the request fills in.
+    let info = unsafe {
+        let mut info: libc::pidfd_info = std::mem::zeroed();
+        info.mask = libc::PIDFD_INFO_EXIT.into();
+        (libc::ioctl(handle.as_raw_fd(), libc::PIDFD_GET_INFO, &mut info) == 0).then_some(info)?
+    };
+    (info.mask & u64::from(libc::PIDFD_INFO_EXIT) != 0).then_some(info.exit_code)
+}
+
+/// The line in `/proc/PID/stat`, from after the process's name.
+struct StatFields(String);
+
+impl StatFields {
+    fn of(pid: u32) -> Option<Self> {
+        let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let after_name = line.rsplit(|&byte| byte == b')').next()?;
+        Some(Self(String::from_utf8_lossy(after_name).into_owned()))
+    }
+
+    fn text(&self, field: usize) -> Option<&str> {
+        self.0.split_ascii_whitespace().nth(field - STATE)
+    }
+
+    fn number(&self, field: usize) -> Option<u64> {
+        self.text(field)?.parse().ok()
     }
 }

@@ -1,10 +1,13 @@
 //! Processes through `libproc` and `sysctl`.
 
 use super::{Process, Stat, procargs};
+use beckon_protocol::Millis;
 use std::ffi::{CStr, OsString};
 use std::mem::{MaybeUninit, size_of, size_of_val};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
+use tokio::io::{Interest, unix::AsyncFd};
 
 /// More children than an agent has at once.
 const MAX_CHILDREN: usize = 1024;
@@ -106,5 +109,55 @@ pub fn terminal(pid: u32) -> Option<PathBuf> {
     Some(PathBuf::from("/dev").join(name.to_str().ok().filter(|name| name.starts_with("tty"))?))
 }
 
-/// Returns at once: exits are found by looking.
-pub(super) async fn exit_notice(_: Process) {}
+/// The processor time that it has used, in its own code and in the kernel's.
+pub fn cpu_time(pid: u32) -> Option<Millis> {
+    unsafe extern "C" {
+        /// Fills in the numerator and the denominator that turn the kernel's ticks into nanoseconds.
+        fn mach_timebase_info(fraction: *mut [u32; 2]) -> libc::c_int;
+    }
+    // SAFETY: the struct is this flavor's.
+    let info: libc::proc_taskinfo = unsafe { query(pid, libc::PROC_PIDTASKINFO) }?;
+    let mut fraction = [0_u32; 2];
+    // SAFETY: the system's struct is two 32-bit numbers.
+    unsafe { mach_timebase_info(&mut fraction) };
+    let ticks = u128::from(info.pti_total_user) + u128::from(info.pti_total_system);
+    let nanoseconds = (ticks * u128::from(fraction[0])).checked_div(u128::from(fraction[1]))?;
+    Millis::try_from(nanoseconds / 1_000_000).ok()
+}
+
+/// Returns when the process exits, or at once where the kernel will not say. Gives its wait status, if known.
+pub(super) async fn exit_notice(process: Process) -> Option<i32> {
+    let queue = watch_exit(process.pid)?;
+    // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
+    let queue = unsafe { AsyncFd::register_with_interest(queue, Interest::READABLE) }.ok()?;
+    if !process.is_alive() {
+        return None;
+    }
+    _ = queue.readable().await;
+    take_exit(queue.get_ref())
+}
+
+/// A queue that becomes readable when the process exits.
+fn watch_exit(pid: u32) -> Option<OwnedFd> {
+    // SAFETY: a new descriptor is nobody else's, all zeroes is a valid event, and one event is passed in.
+    unsafe {
+        let queue = Some(libc::kqueue()).filter(|&queue| queue >= 0).map(|queue| OwnedFd::from_raw_fd(queue))?;
+        let mut change: libc::kevent = std::mem::zeroed();
+        change.ident = pid as usize;
+        change.filter = libc::EVFILT_PROC;
+        change.flags = libc::EV_ADD;
+        change.fflags = libc::NOTE_EXIT | libc::NOTE_EXITSTATUS;
+        let added = libc::kevent(queue.as_raw_fd(), &change, 1, std::ptr::null_mut(), 0, std::ptr::null());
+        (added == 0).then_some(queue)
+    }
+}
+
+fn take_exit(queue: &OwnedFd) -> Option<i32> {
+    let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: all zeroes is a valid event, and there is room for the one that is asked for.
+    unsafe {
+        let mut event: libc::kevent = std::mem::zeroed();
+        let count = libc::kevent(queue.as_raw_fd(), std::ptr::null(), 0, &mut event, 1, &at_once);
+        (count == 1 && event.fflags & libc::NOTE_EXITSTATUS != 0).then_some(event.data as i32)
+    }
+}
