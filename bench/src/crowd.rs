@@ -184,7 +184,7 @@ impl Sandbox {
         let summary = |alert: &Alert| {
             let gist =
                 Gist { name: "Fix the cart".into(), project: "shop".into(), text: "Bash: make".into(), ask: None };
-            self.sign(&Summary { run: run.clone(), alert: alert.id.clone(), reason, gist: self.sealer.seal(&gist) })
+            self.sign(&Summary::new(&run, alert, &gist, &self.sealer))
         };
         let (summaries, project) = (alerts.iter().map(summary).collect(), "project".parse()?);
         let state = if is_blocked { State::Blocked } else { State::Working };

@@ -19,6 +19,7 @@
 //! | `GET /v1/pages` | device; a host sees its test pages | | the latest [`crate::page::PageView`]s |
 //! | `POST /v1/pages/test` | device (to itself), host (to all) | | the [`crate::page::PageView`]s made |
 //! | `POST /v1/pages/{id}/received` | device | | 204 |
+//! | `POST /v1/receipts` | anyone | a push's `receipt`, as a JSON string | 204 |
 
 use crate::ids::MemberId;
 use crate::roster::{Entry, Head, Pass};

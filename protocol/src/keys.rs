@@ -60,15 +60,8 @@ impl Seed {
         ["sign", "seal", "reading"].into_iter().all(valid).then_some(seed)
     }
 
-    /// HKDF-SHA256 with no salt, and `beckon.v1.USAGE` as its info.
     fn derive(&self, usage: &str) -> [u8; 32] {
-        let mut bytes = [0; 32];
-        hkdf::Salt::new(hkdf::HKDF_SHA256, &[])
-            .extract(&self.0)
-            .expand(&[b"beckon.v1.", usage.as_bytes()], hkdf::HKDF_SHA256)
-            .and_then(|okm| okm.fill(&mut bytes))
-            .expect("32 bytes is one block");
-        bytes
+        derive(&self.0, usage)
     }
 
     fn secret_key(&self, usage: &str) -> SecretKey {
@@ -100,6 +93,17 @@ impl Seed {
         let key = hmac::Key::new(hmac::HMAC_SHA256, &self.derive(purpose));
         ids::hex(&hmac::sign(&key, text.as_bytes()).as_ref()[..16])
     }
+}
+
+/// HKDF-SHA256 with no salt, and `beckon.v1.USAGE` as its info.
+fn derive(secret: &[u8], usage: &str) -> [u8; 32] {
+    let mut bytes = [0; 32];
+    hkdf::Salt::new(hkdf::HKDF_SHA256, &[])
+        .extract(secret)
+        .expand(&[b"beckon.v1.", usage.as_bytes()], hkdf::HKDF_SHA256)
+        .and_then(|okm| okm.fill(&mut bytes))
+        .expect("32 bytes is one block");
+    bytes
 }
 
 impl TryFrom<String> for Seed {
@@ -137,6 +141,12 @@ impl SecretKey {
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         self.0.to_bytes().to_vec()
+    }
+
+    /// The summary key that goes with this reading key, and does not give it away. One reading key in four
+    /// billion derives a number past the curve's order, and has none.
+    pub(crate) fn summary_key(&self) -> Option<Self> {
+        Self::from_bytes(&derive(&self.to_bytes(), "summary-key"))
     }
 
     pub fn public(&self) -> PublicKey {

@@ -3,7 +3,7 @@
 
 use crate::Millis;
 use crate::ids::MemberId;
-use crate::keys::{Keyring, Keys, SecretKey, Seed};
+use crate::keys::{Keyring, Keys, PublicKey, SecretKey, Seed};
 use crate::link::InviteLink;
 use crate::roster::{Action, Entry, Grant, Label, Pass, Role, Roster, RosterError, Rotation};
 use crate::seal::{CannotOpen, ReadingKeys, ReadingSecret, Sealed, Sealer, Wrapped};
@@ -14,8 +14,8 @@ impl Roster {
     pub fn found(recovery: &Keyring, at: Millis) -> Self {
         let reading = recovery.seed().first_reading_key().public();
         let action = Action::Found { recovery: recovery.keys().clone(), reading };
-        Self::from_entries([Signed::sign(&Entry { previous: None, at, action }, recovery, None)])
-            .expect("a first entry made here is valid")
+        let entry = Entry { previous: None, at, action, summary_key: None };
+        Self::from_entries([Signed::sign(&entry, recovery, None)]).expect("a first entry made here is valid")
     }
 
     pub fn invite(
@@ -38,7 +38,7 @@ impl Roster {
         let offer = self.invites().get(invite.id()).ok_or(RosterError::Unknown)?;
         offer.admits(at)?;
         let (label, wrap) = (self.label(keys, name), self.hand_over(invite, keys, offer.grant)?);
-        self.write(invite, at, Action::Join { keys: keys.clone(), label, wrap })
+        self.append(self.entry(invite, at, Action::Join { keys: keys.clone(), label, wrap }))
     }
 
     /// Vouches for a host with a reusable invite.
@@ -59,8 +59,12 @@ impl Roster {
 
     /// Removes a member or revokes an invite, and replaces the reading key if it could read.
     pub fn expel(&mut self, owner: &Keyring, id: &MemberId, at: Millis) -> Result<(), RosterError> {
-        let rotation = self.removal_rotates(id).then(|| self.rotation(owner, id, at)).transpose()?;
-        self.write(owner, at, Action::Remove { id: id.clone(), rotation })
+        if !self.removal_rotates(id) {
+            return self.write(owner, at, Action::Remove { id: id.clone(), rotation: None });
+        }
+        let new = SecretKey::random();
+        let action = Action::Remove { id: id.clone(), rotation: Some(self.rotation(owner, &new, id, at)?) };
+        self.append(self.entry_naming(owner, at, action, new.summary_key().map(|key| key.public())))
     }
 
     /// Every reading key so far, for a device, an open device invite or the recovery key.
@@ -95,10 +99,9 @@ impl Roster {
         Ok(Some(Wrapped::reading_key(&key, &to.seal, self.fleet())))
     }
 
-    fn rotation(&self, owner: &Keyring, gone: &MemberId, at: Millis) -> Result<Rotation, RosterError> {
+    fn rotation(&self, owner: &Keyring, new: &SecretKey, gone: &MemberId, at: Millis) -> Result<Rotation, RosterError> {
         let old = self.current_reading_key(owner).map_err(|_| RosterError::NotAnOwner)?;
-        let new = SecretKey::random();
-        let wrap = |(id, keys): (MemberId, &Keys)| (id, Wrapped::reading_key(&new, &keys.seal, self.fleet()));
+        let wrap = |(id, keys): (MemberId, &Keys)| (id, Wrapped::reading_key(new, &keys.seal, self.fleet()));
         Ok(Rotation {
             reading: new.public(),
             previous: Wrapped::reading_key(&old, &new.public(), self.fleet()),
@@ -112,10 +115,27 @@ impl Roster {
 
     /// The next entry, signed but not judged or appended.
     pub fn entry(&self, signer: &Keyring, at: Millis, action: Action) -> Signed<Entry> {
-        Signed::new(&Entry { previous: Some(self.head().hash), at, action }, signer, self.fleet())
+        self.entry_naming(signer, at, action, None)
     }
 
-    fn write(&mut self, signer: &Keyring, at: Millis, action: Action) -> Result<(), RosterError> {
-        self.append(self.entry(signer, at, action))
+    fn entry_naming(
+        &self,
+        signer: &Keyring,
+        at: Millis,
+        action: Action,
+        summary_key: Option<PublicKey>,
+    ) -> Signed<Entry> {
+        Signed::new(&Entry { previous: Some(self.head().hash), at, action, summary_key }, signer, self.fleet())
+    }
+
+    /// Appends an owner's entry that keeps the reading key. It names the summary key, if no entry has yet.
+    fn write(&mut self, owner: &Keyring, at: Millis, action: Action) -> Result<(), RosterError> {
+        let mut summary_key = None;
+        if self.summary_key().is_none()
+            && let Ok(reading) = self.current_reading_key(owner)
+        {
+            summary_key = reading.summary_key().map(|key| key.public());
+        }
+        self.append(self.entry_naming(owner, at, action, summary_key))
     }
 }

@@ -3,9 +3,9 @@
 use crate::Millis;
 use crate::ids::{MemberId, PageId, ProjectTag, RequestId, RunId};
 use crate::roster::Pass;
-use crate::seal::Sealed;
+use crate::seal::{Sealed, Sealer};
 use crate::signed::{Signed, purposes};
-use crate::update::Reason;
+use crate::update::{Alert, Reason};
 use serde::{Deserialize, Serialize};
 
 /// The most plaintext that a push holds (RFC 8291, section 4).
@@ -20,7 +20,29 @@ pub struct Summary {
     pub run: RunId,
     pub alert: RequestId,
     pub reason: Reason,
+    /// The run is done, and has failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub failed: bool,
+    /// When the limit that holds the run is lifted, for the device to give in its own time zone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub until: Option<Millis>,
     pub gist: Sealed<Gist>,
+}
+
+impl Summary {
+    /// Seals the gist so that the summary key opens it too, which is all that a locked phone may have.
+    pub fn new(run: &RunId, alert: &Alert, gist: &Gist, sealer: &Sealer) -> Self {
+        Self {
+            run: run.clone(),
+            alert: alert.id.clone(),
+            reason: alert.reason,
+            failed: alert.reason == Reason::Done && !alert.quiet,
+            until: alert.limit.as_ref().and_then(|limit| limit.until),
+            gist: sealer.seal_gist(gist),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +61,8 @@ pub struct Gist {
 purposes!(Summary => "summary", Gist => "gist");
 
 /// A push's body is a Declarative Web Push message with generic text:
-/// `{"web_push": 8030, "mutable": true, "notification": {"title", "navigate", "data": PUSH}}`.
+/// `{"web_push": 8030, "notification": {"title", "body", "tag", "navigate", "data": PUSH}}`, with `mutable` and
+/// `app_badge` at both levels.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Push {
@@ -48,7 +71,7 @@ pub struct Push {
     /// How many of the fleet's runs are blocked now, for the app's badge.
     pub waiting: u32,
     pub news: News,
-    /// Lets the device confirm this push in one request, with no keys.
+    /// Lets the device confirm this push in one request, with no keys: see `POST /v1/receipts`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub receipt: Option<String>,

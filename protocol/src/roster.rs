@@ -82,6 +82,11 @@ pub struct Entry {
     pub previous: Option<Digest>,
     pub at: Millis,
     pub action: Action,
+    /// The public half of the summary key that goes with the reading key in force after this entry. It counts
+    /// only from an owner, and never makes an entry invalid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub summary_key: Option<PublicKey>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -199,6 +204,7 @@ pub enum Standing {
 pub(crate) struct Epoch {
     pub reading: PublicKey,
     pub previous: Option<Wrapped<ReadingSecret>>,
+    pub summary_key: Option<PublicKey>,
 }
 
 /// A verified chain, and the state that it leads to.
@@ -234,7 +240,7 @@ impl Roster {
             members: BTreeMap::new(),
             invites: BTreeMap::new(),
             removed: BTreeSet::new(),
-            epochs: vec![Epoch { reading, previous: None }],
+            epochs: vec![Epoch { reading, previous: None, summary_key: None }],
             wraps: BTreeMap::new(),
         };
         entries.try_for_each(|entry| roster.append(entry))?;
@@ -253,9 +259,10 @@ impl Roster {
     pub fn append(&mut self, signed: Signed<Entry>) -> Result<(), RosterError> {
         require(self.entries.len() < MAX_ENTRIES && signed.as_str().len() <= MAX_ENTRY_BYTES, RosterError::Full)?;
         let signer = signed.header()?.kid;
-        let Entry { previous, at, action } =
+        let Entry { previous, at, action, summary_key } =
             signed.verify(self.keys(&signer).ok_or(RosterError::Unknown)?, &self.fleet)?;
         require(previous.as_ref() == self.digests.last(), RosterError::OutOfOrder)?;
+        let summary_key = summary_key.filter(|key| self.is_owner(&signer) && key.point().is_some());
         match action {
             Action::Found { .. } => return Err(RosterError::OutOfOrder),
             Action::Join { keys, label, wrap } => self.join(signer, at, keys, label, wrap)?,
@@ -276,6 +283,11 @@ impl Roster {
                 }
             }
             Action::Remove { id, rotation } => self.remove(id, at, rotation)?,
+        }
+        if let Some(epoch) = self.epochs.last_mut()
+            && summary_key.is_some()
+        {
+            epoch.summary_key = summary_key;
         }
         self.digests.push(signed.digest());
         self.entries.push(signed);
@@ -325,7 +337,7 @@ impl Roster {
         if let Some(Rotation { reading, previous, wraps }) = rotation {
             let left_out: Vec<_> = self.wraps.keys().filter(|id| !wraps.contains_key(id)).cloned().collect();
             left_out.iter().for_each(|id| self.close(id, InviteState::Lapsed));
-            self.epochs.push(Epoch { reading, previous: Some(previous) });
+            self.epochs.push(Epoch { reading, previous: Some(previous), summary_key: None });
             self.wraps = wraps;
         }
         self.removed.insert(id);
@@ -430,6 +442,11 @@ impl Roster {
 
     pub fn reading_key(&self) -> &PublicKey {
         &self.epochs[self.epochs.len() - 1].reading
+    }
+
+    /// The key that opens summaries and nothing else, once an owner has named it for the current reading key.
+    pub fn summary_key(&self) -> Option<&PublicKey> {
+        self.epochs.last()?.summary_key.as_ref()
     }
 }
 

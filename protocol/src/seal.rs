@@ -3,6 +3,7 @@
 
 use crate::ids::{self, FleetId, MemberId};
 use crate::keys::{Kem, PublicKey, SecretKey};
+use crate::page::Gist;
 use crate::roster::Roster;
 use crate::signed::{Purpose, purposes, to_json};
 use hpke::aead::{AeadCtxS, AesGcm256};
@@ -10,6 +11,7 @@ use hpke::{Deserializable, OpModeR, OpModeS, Serializable, kdf::HkdfSha256};
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
+use std::sync::OnceLock;
 
 /// An uncompressed P-256 point.
 const ENCAPSULATED_LEN: usize = 65;
@@ -116,6 +118,10 @@ pub struct Sealed<T> {
     /// Which of the roster's reading keys opens `key`, from 0.
     pub epoch: u32,
     key: Wrapped<ContentSecret>,
+    /// Only in a summary: the same content key, wrapped to the roster's summary key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    summary_wrap: Option<Wrapped<ContentSecret>>,
     /// A 12-byte nonce and then AES-256-GCM ciphertext, in base64url. The additional data is
     /// `PURPOSE:FLEET:SUBJECT`, so no member can pass off another's text as its own.
     text: String,
@@ -158,25 +164,46 @@ pub struct ReadingKeys {
     pub(crate) by_epoch: Vec<SecretKey>,
 }
 
-/// A fresh content key, wrapped to the roster's current reading key.
+/// Seals under a fresh content key, wrapped to the roster's current reading key.
 pub struct Sealer {
     fleet: FleetId,
     subject: MemberId,
     epoch: u32,
+    reading_key: PublicKey,
+    summary_key: Option<PublicKey>,
+    content: ContentKey,
+    /// Gists have a content key of their own, so that the summary key opens nothing else. It is made when needed.
+    for_gists: OnceLock<ContentKey>,
+}
+
+struct ContentKey {
     cipher: LessSafeKey,
-    key: Wrapped<ContentSecret>,
+    wrap: Wrapped<ContentSecret>,
+    summary_wrap: Option<Wrapped<ContentSecret>>,
+}
+
+impl ContentKey {
+    fn new(fleet: &FleetId, reading_key: &PublicKey, summary_key: Option<&PublicKey>) -> Self {
+        let secret = ContentSecret(ids::encode(&ids::random::<32>()));
+        Self {
+            cipher: cipher(&secret).expect("the key is 32 bytes"),
+            wrap: Wrapped::new(&secret, reading_key, fleet),
+            summary_wrap: summary_key.map(|key| Wrapped::new(&secret, key, fleet)),
+        }
+    }
 }
 
 impl Sealer {
     /// `subject` is whom the text is by or, for a label, about.
     pub fn new(roster: &Roster, subject: &MemberId) -> Self {
-        let secret = ContentSecret(ids::encode(&ids::random::<32>()));
         Self {
             fleet: roster.fleet().clone(),
             subject: subject.clone(),
             epoch: roster.epoch(),
-            cipher: cipher(&secret).expect("the key is 32 bytes"),
-            key: Wrapped::new(&secret, roster.reading_key(), roster.fleet()),
+            reading_key: roster.reading_key().clone(),
+            summary_key: roster.summary_key().cloned(),
+            content: ContentKey::new(roster.fleet(), roster.reading_key(), None),
+            for_gists: OnceLock::new(),
         }
     }
 
@@ -184,14 +211,33 @@ impl Sealer {
         self.epoch
     }
 
+    /// Whether it seals to the keys that this roster names.
+    pub fn is_current(&self, roster: &Roster) -> bool {
+        self.epoch == roster.epoch() && self.summary_key.as_ref() == roster.summary_key()
+    }
+
     pub fn seal<T: Purpose>(&self, value: &T) -> Sealed<T> {
+        self.seal_under(&self.content, value)
+    }
+
+    pub(crate) fn seal_gist(&self, gist: &Gist) -> Sealed<Gist> {
+        let fresh = || ContentKey::new(&self.fleet, &self.reading_key, self.summary_key.as_ref());
+        self.seal_under(self.for_gists.get_or_init(fresh), gist)
+    }
+
+    fn seal_under<T: Purpose>(&self, key: &ContentKey, value: &T) -> Sealed<T> {
         let (nonce, mut bytes) = (ids::random::<NONCE_LEN>(), to_json(value));
         let aad = aad::<T>(&self.fleet, &self.subject);
-        self.cipher
+        key.cipher
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), aad, &mut bytes)
             .expect("AES-GCM takes gigabytes");
-        let text = ids::encode(&[&nonce[..], &bytes].concat());
-        Sealed { epoch: self.epoch, key: self.key.clone(), text, plain: PhantomData }
+        Sealed {
+            epoch: self.epoch,
+            key: key.wrap.clone(),
+            summary_wrap: key.summary_wrap.clone(),
+            text: ids::encode(&[&nonce[..], &bytes].concat()),
+            plain: PhantomData,
+        }
     }
 }
 
@@ -206,6 +252,47 @@ fn aad<T: Purpose>(fleet: &FleetId, subject: &MemberId) -> Aad<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::keys::{Keyring, Seed};
+    use crate::roster::{Grant, Label, Role};
+
+    fn add_device(roster: &mut Roster, owner: &Keyring) -> Keyring {
+        let link = roster.invite(owner, Grant::Device { role: Role::Viewer, steer: false }, "", 0, 1).unwrap();
+        let device = Keyring::new(&Seed::random());
+        roster.join_with(&Keyring::new(&link.seed), device.keys(), "", 0).unwrap();
+        device
+    }
+
+    #[test]
+    fn the_summary_key_opens_gists_and_nothing_else_until_a_device_is_removed() {
+        let owner = Keyring::new(&Seed::random());
+        let mut roster = Roster::found(&owner, 0);
+        let device = add_device(&mut roster, &owner);
+        let summary_key = |roster: &Roster, reader: &Keyring| {
+            roster.reading_keys(reader).unwrap().by_epoch.last().unwrap().summary_key().unwrap()
+        };
+        let (fleet, host) = (roster.fleet().clone(), MemberId::random());
+        let opener = |sealed: &Sealed<Gist>, key: &SecretKey| {
+            let secret = sealed.summary_wrap.as_ref().unwrap().open(key, &fleet).ok()?;
+            Some(Opener { fleet: fleet.clone(), cipher: cipher(&secret).unwrap() })
+        };
+        let gist = Gist { name: "Run".into(), project: "shop".into(), text: "Bash: make".into(), ask: None };
+
+        let devices_key = summary_key(&roster, &device);
+        let sealer = Sealer::new(&roster, &host);
+        let sealed = sealer.seal_gist(&gist);
+        let gists = opener(&sealed, &devices_key).unwrap();
+        assert_eq!(gists.open(&sealed, &host).as_ref(), Ok(&gist));
+        assert_eq!(sealed.open(&roster.reading_keys(&device).unwrap(), &host).as_ref(), Ok(&gist));
+        let other = sealer.seal(&Label { name: "private".into() });
+        assert!(other.summary_wrap.is_none() && other.key.open(&devices_key, &fleet).is_err());
+        assert_eq!(gists.open(&other, &host), Err(CannotOpen));
+
+        roster.expel(&owner, device.id(), 0).unwrap();
+        assert!(!sealer.is_current(&roster));
+        let sealed = Sealer::new(&roster, &host).seal_gist(&gist);
+        assert!(opener(&sealed, &devices_key).is_none());
+        assert!(opener(&sealed, &summary_key(&roster, &owner)).is_some());
+    }
 
     #[test]
     fn hpke_opens_the_vector_of_rfc_9180() {

@@ -12,7 +12,7 @@ export type Signed<T> = string & { readonly signed?: T };
 /** A T as JSON under HPKE, for one key. */
 export type Wrapped<T> = string & { readonly wrapped?: T };
 /** A T as JSON under a content key, for every device. */
-export type Sealed<T> = { epoch: number; key: Wrapped<ContentSecret>; text: string; readonly sealed?: T };
+export type Sealed<T> = { epoch: number; key: Wrapped<ContentSecret>; summary_wrap?: Wrapped<ContentSecret>; text: string; readonly sealed?: T };
 ";
 
 fn declare<T: TS>(config: &Config) -> String {

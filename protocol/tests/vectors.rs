@@ -50,7 +50,7 @@ fn make() -> Value {
     let promote = |who: &Who| Action::SetRole { device: who.id().clone(), role: Role::Owner, steer: true };
 
     let by = |who: &Who, action: &Action| roster.entry(&who.ring, NOW, action.clone());
-    let entry = |previous| Entry { previous, at: NOW, action: inviting.clone() };
+    let entry = |previous| Entry { previous, at: NOW, action: inviting.clone(), summary_key: None };
     let (genuine, strangers) = (by(&owner, &inviting), by(&Who::stranger(), &inviting));
     let forged =
         format!("{}.{}", genuine.as_str().rsplit_once('.').unwrap().0, strangers.as_str().rsplit_once('.').unwrap().1);

@@ -117,6 +117,9 @@ pub struct Config {
     /// Admit a push service beyond the known ones; may be repeated
     #[arg(long = "push-origin", env = "BECKON_PUSH_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = web_url)]
     pub push_origins: Vec<Url>,
+    /// Whom push services may contact about this relay: an email address or an https URL [default: the public URL, if it has a public name]
+    #[arg(long, env = "BECKON_PUSH_CONTACT", value_name = "CONTACT", value_parser = crate::push::contact::parse)]
+    pub push_contact: Option<String>,
     /// A block that is answered within this time is never paged
     #[arg(long, env = "BECKON_PAGE_GRACE", value_name = "SECONDS", default_value_t = 5)]
     pub page_grace: u32,

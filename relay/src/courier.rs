@@ -5,6 +5,7 @@ use crate::fleet::{Claim, Stored};
 use crate::pager::{Outcome, Page};
 use crate::relay::Relay;
 use crate::tenant::Tenant;
+use crate::tokens::Receipt;
 use crate::{now, store};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::MemberId;
@@ -44,7 +45,9 @@ async fn take(relay: &Relay, fleet: &Tenant, claim: &Claim, expires: Millis) -> 
 }
 
 async fn send(relay: &Relay, fleet: &Tenant, device: &MemberId, stored: Option<Vec<Page>>) {
-    let Some((subscription, push)) = fleet.in_turn(|fleet| fleet.claimed(device, stored)).await else { return };
+    let Some((subscription, mut push)) = fleet.in_turn(|fleet| fleet.claimed(device, stored)).await else { return };
+    let receipt = Receipt { fleet: fleet.id.clone(), device: device.clone(), push: push.id.clone() };
+    push.receipt = Some(relay.tokens.receipt(&receipt));
     let outcome = relay.pusher.send(&subscription, push).await;
     relay.counters.push(&outcome);
     match outcome {

@@ -1,13 +1,17 @@
 //! Web Push (RFC 8030, 8291, 8292): where the relay may send, how a message is built, and what the push
 //! service's answer means. An endpoint is a secret, and never reaches a log.
 
+pub mod contact;
+mod message;
+
 use crate::pager::Outcome;
-use crate::{lock, now, outbound};
+use crate::{config, lock, now, outbound};
 use anyhow::anyhow;
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids;
-use beckon_protocol::page::{News, Push, Subscription};
+use beckon_protocol::page::{Push, Subscription};
+use message::shrink;
 use reqwest::{Client, Response};
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -37,8 +41,10 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const TOKEN_REUSE: Millis = 6 * 60 * 60 * 1000;
 const MAX_TOKENS: usize = 256;
 const MAX_REASON_CHARS: usize = 200;
-/// The contact for push services where the relay has no public name. Apple refuses `localhost`.
-const NO_CONTACT: &str = "mailto:beckon-relay@example.com";
+/// It goes into every push, and takes room from the summaries.
+const MAX_APP_URL_BYTES: usize = 512;
+/// Edge on Android has no push service, and subscribes to this name in its place.
+const NO_SERVICE: &str = "permanently-removed.invalid";
 
 pub struct Pusher {
     client: Client,
@@ -57,14 +63,12 @@ impl Pusher {
         keys.find(|key| VapidSignatureBuilder::from_base64_no_sub(key).is_ok()).expect("the iterator is endless")
     }
 
-    pub fn new(key: &str, relay: &Url, extra_origins: &[Url]) -> anyhow::Result<Self> {
-        let is_public = |name: &str| name.contains('.') && !name.contains("localhost") && !name.ends_with(".invalid");
-        let name = relay.domain().filter(|name| relay.scheme() == "https" && is_public(name));
+    pub fn new(key: &str, relay: &Url, contact: Option<String>, extra_origins: &[Url]) -> anyhow::Result<Self> {
         Ok(Self {
             client: outbound::client()?,
             key: VapidSignatureBuilder::from_base64_no_sub(key)
                 .map_err(|_| anyhow!("the stored VAPID key is damaged"))?,
-            contact: name.map_or_else(|| NO_CONTACT.to_owned(), |name| format!("https://{name}")),
+            contact: contact.unwrap_or_else(|| contact::of_relay(relay)),
             app: format!("{}/", relay.as_str().trim_end_matches('/')),
             extra_origins: extra_origins.iter().map(Url::origin).collect(),
             tokens: Mutex::default(),
@@ -77,8 +81,24 @@ impl Pusher {
 
     pub fn check(&self, subscription: &Subscription) -> Result<(), Problem> {
         self.endpoint(subscription)?;
+        self.app_url(subscription)?;
         let message = "the subscription's keys are not valid; send p256dh and auth in base64url";
         encrypt(subscription, b"?").map(drop).ok_or_else(|| Problem::new(Code::BadRequest, message))
+    }
+
+    /// What a tap on the notification opens, where the service worker has not replaced it.
+    fn app_url(&self, subscription: &Subscription) -> Result<String, Problem> {
+        let Some(text) = &subscription.app_url else { return Ok(self.app.clone()) };
+        match config::web_url(text) {
+            Ok(url) if url.password().is_none() && url.as_str().len() <= MAX_APP_URL_BYTES => Ok(url.into()),
+            _ => {
+                let message = format!(
+                    "the app's address must be an http or https URL of at most {MAX_APP_URL_BYTES} bytes, with no user, \
+                     query or fragment"
+                );
+                Err(Problem::new(Code::BadRequest, message))
+            }
+        }
     }
 
     fn endpoint(&self, Subscription { endpoint, .. }: &Subscription) -> Result<Url, Problem> {
@@ -90,6 +110,10 @@ impl Pusher {
         let is_known = |known: &&str| if known.starts_with('.') { name.ends_with(known) } else { name == *known };
         if KNOWN_SERVICES.iter().any(is_known) || self.extra_origins.contains(&url.origin()) {
             return Ok(url);
+        }
+        if name == NO_SERVICE {
+            let message = "this browser has no push service; on Android, pair Beckon in Chrome or Firefox";
+            return Err(Problem::new(Code::BadRequest, message));
         }
         let origin = url.origin().ascii_serialization();
         let message = format!("this relay does not send to {origin}; its operator can add it with --push-origin");
@@ -106,8 +130,9 @@ impl Pusher {
             Ok(endpoint) => endpoint,
             Err(problem) => return Outcome::Refused(problem.message),
         };
+        let app = self.app_url(to).unwrap_or_else(|_| self.app.clone());
         loop {
-            let body = self.body(&push);
+            let body = message::body(&push, &app);
             if body.len() > MAX_PLAINTEXT_BYTES && shrink(&mut push.news) {
                 continue;
             }
@@ -126,26 +151,14 @@ impl Pusher {
                 200..300 => Outcome::Accepted,
                 404 | 410 => Outcome::Gone,
                 413 if shrink(&mut push.news) => continue,
-                408 | 429 | 500.. => {
+                // Windows' service throttles with 406.
+                406 | 408 | 429 | 500.. => {
                     let header = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
                     Outcome::Retry(header.and_then(|header| retry_after(header, now())))
                 }
                 _ => Outcome::Refused(reason(response, &endpoint).await),
             };
         }
-    }
-
-    /// Declarative Web Push: where the service worker fails, iOS shows this text and counts no silent push.
-    fn body(&self, push: &Push) -> String {
-        let title = match push.news {
-            News::Alerts { count: 1, .. } => "An agent needs you",
-            News::Alerts { .. } => "Agents need you",
-            News::Silent { .. } => "A host has gone silent",
-            News::NewDevice { .. } => "A new device joined your fleet",
-            News::Test => "Test page from Beckon",
-        };
-        let notification = serde_json::json!({ "title": title, "navigate": self.app, "data": push });
-        serde_json::json!({ "web_push": 8030, "mutable": true, "notification": notification }).to_string()
     }
 
     fn request(&self, endpoint: &Url, to: &Subscription, body: &str) -> Result<reqwest::RequestBuilder, WebPushError> {
@@ -190,15 +203,6 @@ fn encrypt(to: &Subscription, plaintext: &[u8]) -> Option<Vec<u8>> {
     ece::encrypt(&key.filter(|key| key.len() == 65)?, &auth?, plaintext).ok()
 }
 
-/// Leaves out a summary, or half of the hosts. The count still tells of them.
-fn shrink(news: &mut News) -> bool {
-    match news {
-        News::Alerts { items, .. } => items.pop().is_some(),
-        News::Silent { hosts, .. } => !hosts.split_off(hosts.len() / 2).is_empty(),
-        News::NewDevice { .. } | News::Test => false,
-    }
-}
-
 /// Seconds, or a date.
 fn retry_after(header: &str, now: Millis) -> Option<Millis> {
     let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok();
@@ -207,7 +211,12 @@ fn retry_after(header: &str, now: Millis) -> Option<Millis> {
 }
 
 async fn reason(mut response: Response, endpoint: &Url) -> String {
-    let (status, body) = (response.status().as_u16(), response.chunk().await.ok().flatten().unwrap_or_default());
+    let status = response.status().as_u16();
+    // Windows' service gives its reason in a header.
+    let body = match response.headers().get("x-wns-error-description") {
+        Some(header) => header.as_bytes().to_vec(),
+        None => response.chunk().await.ok().flatten().unwrap_or_default().to_vec(),
+    };
     let json = serde_json::from_slice::<serde_json::Value>(&body).unwrap_or_default();
     let said =
         json["reason"].as_str().or(json["message"].as_str()).map_or_else(|| String::from_utf8_lossy(&body), Into::into);
@@ -254,7 +263,7 @@ mod tests {
     #[test]
     fn only_known_push_services_and_the_operators_own_are_admitted() {
         let (relay, own) = ("https://beckon.example".parse().unwrap(), "http://push.example:8080".parse().unwrap());
-        let pusher = Pusher::new(&Pusher::fresh_key(), &relay, &[own]).unwrap();
+        let pusher = Pusher::new(&Pusher::fresh_key(), &relay, None, &[own]).unwrap();
         for (endpoint, admitted) in [
             ("https://fcm.googleapis.com/fcm/send/x", true),
             ("https://WEB.push.apple.com/x", true),
@@ -268,6 +277,29 @@ mod tests {
             ("data:text/plain,x", false),
         ] {
             assert_eq!(pusher.check(&subscription(endpoint)).is_ok(), admitted, "{endpoint}");
+        }
+    }
+
+    fn pusher() -> Pusher {
+        Pusher::new(&Pusher::fresh_key(), &"https://beckon.example/team".parse().unwrap(), None, &[]).unwrap()
+    }
+
+    #[test]
+    fn a_browser_with_no_push_service_is_told_to_use_another() {
+        let problem = pusher().check(&subscription("https://permanently-removed.invalid/fcm/send/x")).unwrap_err();
+        assert!(problem.message.contains("Chrome or Firefox"), "{problem}");
+    }
+
+    #[test]
+    fn a_tap_opens_the_app_that_the_subscription_names_which_must_be_a_plain_web_address() {
+        let opens = |url: Option<&str>| {
+            pusher().app_url(&Subscription { app_url: url.map(str::to_owned), ..subscription("") }).ok()
+        };
+        assert_eq!(opens(None).unwrap(), "https://beckon.example/team/");
+        assert_eq!(opens(Some("https://App.example/tools/")).unwrap(), "https://app.example/tools/");
+        let long = format!("https://app.example/{}", "x".repeat(MAX_APP_URL_BYTES));
+        for url in ["", "/app/", "javascript:1", "https://:secret@app.example/", "https://app.example/#x", &long] {
+            assert_eq!(opens(Some(url)), None, "{url}");
         }
     }
 

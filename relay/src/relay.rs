@@ -46,7 +46,8 @@ pub struct Relay {
 impl Relay {
     pub async fn new(config: Config, url: Url, store: Store) -> anyhow::Result<Arc<Self>> {
         let tokens = Tokens::new(store.secret("tokens", ids::encode(&ids::random::<32>())).await?.as_bytes())?;
-        let pusher = Pusher::new(&store.secret("vapid", Pusher::fresh_key()).await?, &url, &config.push_origins)?;
+        let vapid_key = store.secret("vapid", Pusher::fresh_key()).await?;
+        let pusher = Pusher::new(&vapid_key, &url, config.push_contact.clone(), &config.push_origins)?;
         Ok(Arc::new(Self {
             journal: Arc::new(Journal::new(RelayId::random())),
             polls: Polls::default(),

@@ -5,6 +5,7 @@ use crate::http::{Body, Caller, Refusal, common_headers, guest_of, limit_unread,
 use crate::relay::{Relay, unavailable};
 use crate::session::OLDEST_VERSION;
 use crate::store::ENOUGH_RECORD_BYTES;
+use crate::tokens::{Bearer, Receipt};
 use crate::{app, poll, rosters, sign_in, socket};
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, RawQuery, Request, State};
@@ -50,6 +51,7 @@ pub fn router(relay: Arc<Relay>) -> Router {
         .route("/v1/pages", get(pages))
         .route("/v1/pages/test", post(test_pages))
         .route("/v1/pages/{id}/received", post(received))
+        .route("/v1/receipts", post(receipt))
         .method_not_allowed_fallback(async || Refusal::wrong_method())
         .fallback(app::serve);
     // A proxy may pass the public URL's path on, or strip it.
@@ -178,6 +180,15 @@ async fn received(caller: Caller, push: Result<Path<PageId>, PathRejection>) -> 
     caller.must_be(&[Who::Device])?;
     let Path(push) = push.map_err(|_| Problem::new(Code::BadRequest, "that is not a page's id"))?;
     caller.fleet.in_turn(|fleet| fleet.received(&caller.id, push)).await;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// For a service worker that cannot read its keys, or has no time to sign in. Only the push held the receipt.
+async fn receipt(State(relay): Shared, Body(text): Body<String>) -> Result<StatusCode, Refusal> {
+    let unknown = || Problem::new(Code::Forbidden, "that is not a receipt from one of this relay's pushes");
+    let Receipt { fleet, device, push } = relay.tokens.check_receipt(&text).ok_or_else(unknown)?;
+    let (fleet, _) = relay.identify(&Bearer { fleet, id: device.clone(), pass: None }).await?;
+    fleet.in_turn(|fleet| fleet.received(&device, push)).await;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -3,10 +3,10 @@
 
 use crate::cluster::RelayId;
 use beckon_protocol::api::{Code, Problem};
-use beckon_protocol::ids::{FleetId, MemberId, Nonce};
+use beckon_protocol::ids::{FleetId, MemberId, Nonce, PageId};
 use beckon_protocol::roster::Pass;
 use beckon_protocol::signed::Signed;
-use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, crypto};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -42,6 +42,14 @@ pub struct PollId {
     /// Absent from the ids of version 0.1.0.
     pub fleet: Option<FleetId>,
     jti: Nonce,
+}
+
+/// Which push to which device a receipt confirms.
+#[derive(Debug, PartialEq)]
+pub struct Receipt {
+    pub fleet: FleetId,
+    pub device: MemberId,
+    pub push: PageId,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,6 +95,27 @@ impl Tokens {
         self.check("poll", id).ok()
     }
 
+    /// `FLEET:DEVICE:PUSH:MAC`, since a JWT would take twice the room in a push. No JWT holds a colon, so neither
+    /// passes for the other. It needs no expiry: it confirms one push, which the relay forgets in time.
+    pub fn receipt(&self, Receipt { fleet, device, push }: &Receipt) -> String {
+        let subject = format!("{fleet}:{device}:{push}");
+        let mac = crypto::sign(subject.as_bytes(), &self.signing, Algorithm::HS256).expect("HS256 signs any bytes");
+        format!("{subject}:{mac}")
+    }
+
+    pub fn check_receipt(&self, text: &str) -> Option<Receipt> {
+        let (subject, mac) = text.rsplit_once(':')?;
+        if !crypto::verify(mac, subject.as_bytes(), &self.checking, Algorithm::HS256).ok()? {
+            return None;
+        }
+        let mut ids = subject.split(':');
+        Some(Receipt {
+            fleet: ids.next()?.parse().ok()?,
+            device: ids.next()?.parse().ok()?,
+            push: ids.next()?.parse().ok()?,
+        })
+    }
+
     fn sign(&self, kind: &str, seconds: u32, body: impl Serialize) -> String {
         let claims = Claims { aud: kind.to_owned(), exp: crate::now() / 1000 + u64::from(seconds), body };
         jsonwebtoken::encode(&Header::default(), &claims, &self.signing).expect("HS256 signs any JSON")
@@ -114,6 +143,17 @@ mod tests {
             jsonwebtoken::decode::<Claims<serde_json::Value>>(token, &tokens.checking, &rules).unwrap().claims;
         claims.exp -= seconds;
         jsonwebtoken::encode(&Header::default(), &claims, &tokens.signing).unwrap()
+    }
+
+    #[test]
+    fn a_receipt_names_one_push_to_one_device_and_is_no_token() {
+        let tokens = Tokens::new(&[7; 32]).unwrap();
+        let receipt = Receipt { fleet: FleetId::random(), device: MemberId::random(), push: PageId::random() };
+        let text = tokens.receipt(&receipt);
+        assert_eq!(tokens.check_receipt(&text.replace(receipt.push.as_str(), "other")), None);
+        assert_eq!(Tokens::new(&[8; 32]).unwrap().check_receipt(&text), None);
+        assert!(tokens.bearer(&text).is_err());
+        assert_eq!(tokens.check_receipt(&text), Some(receipt));
     }
 
     #[test]

@@ -53,7 +53,7 @@ impl Publisher {
 
     /// A new reading key brings a new content key, so a removed device reads nothing from here on.
     pub fn set_roster(&mut self, roster: Roster) {
-        if roster.epoch() != self.sealer.epoch() {
+        if !self.sealer.is_current(&roster) {
             self.sealer = Sealer::new(&roster, self.keyring.id());
         }
         self.membership.roster = roster;
@@ -104,8 +104,7 @@ impl Publisher {
     }
 
     fn summary(&self, run: &Run, alert: &Alert) -> Signed<Summary> {
-        let gist = self.sealer.seal(&run.gist(alert));
-        self.sign(&Summary { run: run.id.clone(), alert: alert.id.clone(), reason: alert.reason, gist })
+        self.sign(&Summary::new(&run.id, alert, &run.gist(alert), &self.sealer))
     }
 
     fn count(&mut self) -> u64 {

@@ -82,7 +82,7 @@ impl Host {
             FromRelay::Ping { n } => Some(ToRelay::Pong { n }),
             FromRelay::Roster { roster } => {
                 self.roster.extend(roster.from, roster.entries).ok()?;
-                if self.roster.epoch() != self.sealer.epoch() {
+                if !self.sealer.is_current(&self.roster) {
                     self.sealer = Sealer::new(&self.roster, self.keys.id());
                 }
                 Some(self.seen())
@@ -113,8 +113,7 @@ impl Host {
             if take(&mut run.is_unsent) {
                 self.counter += 2;
                 let summary = |alert: &beckon_protocol::update::Alert| {
-                    let gist = self.sealer.seal(&run.gist());
-                    self.sign(&Summary { run: id.clone(), alert: alert.id.clone(), reason: alert.reason, gist })
+                    self.sign(&Summary::new(&id, alert, &run.gist(), &self.sealer))
                 };
                 let (head, envelope, card) = (self.roster.head(), run.envelope.clone(), self.sealer.seal(&run.card));
                 let update = self.sign(&Update { head, counter: self.counter - 1, envelope, card });

@@ -5,7 +5,7 @@ export type Signed<T> = string & { readonly signed?: T };
 /** A T as JSON under HPKE, for one key. */
 export type Wrapped<T> = string & { readonly wrapped?: T };
 /** A T as JSON under a content key, for every device. */
-export type Sealed<T> = { epoch: number; key: Wrapped<ContentSecret>; text: string; readonly sealed?: T };
+export type Sealed<T> = { epoch: number; key: Wrapped<ContentSecret>; summary_wrap?: Wrapped<ContentSecret>; text: string; readonly sealed?: T };
 
 /**
  * The hash of the roster's first entry.
@@ -120,7 +120,12 @@ export type Entry = {
 /**
  * The digest of the entry before; null in the first.
  */
-previous: Digest | null, at: number, action: Action, };
+previous: Digest | null, at: number, action: Action, 
+/**
+ * The public half of the summary key that goes with the reading key in force after this entry. It counts
+ * only from an owner, and never makes an entry invalid.
+ */
+summary_key?: PublicKey, };
 
 export type Action = { "type": "found", recovery: Keys, reading: PublicKey, } | { "type": "invite", keys: Keys, grant: Grant, expires: number, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, } | { "type": "join", keys: Keys, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, } | { "type": "set_role", device: MemberId, role: Role, steer: boolean, } | { "type": "remove", id: MemberId, rotation: Rotation | null, };
 
@@ -483,7 +488,15 @@ export type Verdict = { "type": "done" } | { "type": "late", outcome: Outcome, }
 /**
  * One alert, as a host words it for a notification.
  */
-export type Summary = { run: RunId, alert: RequestId, reason: Reason, gist: Sealed<Gist>, };
+export type Summary = { run: RunId, alert: RequestId, reason: Reason, 
+/**
+ * The run is done, and has failed.
+ */
+failed?: boolean, 
+/**
+ * When the limit that holds the run is lifted, for the device to give in its own time zone.
+ */
+until?: number, gist: Sealed<Gist>, };
 
 export type Gist = { 
 /**
@@ -502,7 +515,8 @@ ask: string | null, };
 
 /**
  * A push's body is a Declarative Web Push message with generic text:
- * `{"web_push": 8030, "mutable": true, "notification": {"title", "navigate", "data": PUSH}}`.
+ * `{"web_push": 8030, "notification": {"title", "body", "tag", "navigate", "data": PUSH}}`, with `mutable` and
+ * `app_badge` at both levels.
  */
 export type Push = { version: number, id: PageId, 
 /**
@@ -510,7 +524,7 @@ export type Push = { version: number, id: PageId,
  */
 waiting: number, news: News, 
 /**
- * Lets the device confirm this push in one request, with no keys.
+ * Lets the device confirm this push in one request, with no keys: see `POST /v1/receipts`.
  */
 receipt?: string, };
 

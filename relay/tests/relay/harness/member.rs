@@ -174,6 +174,8 @@ impl Member {
                 run: envelope.run.clone(),
                 alert: alert.id.clone(),
                 reason: alert.reason,
+                failed: false,
+                until: None,
                 gist: gist.clone(),
             })
         };
