@@ -9,6 +9,13 @@ import { until } from "./wait.ts";
 
 const CODEX = [process.execPath, inPackage("@openai/codex", "bin", "codex.js")];
 
+/** Codex's default model is given its tools among the input, and not beside it. */
+const DIALECT = {
+  ...RESPONSES,
+  read: ({ input, tools }) =>
+    RESPONSES.read({ input, tools: tools ?? input.flatMap((item) => item.tools ?? []) }),
+};
+
 /** A command that needs permission. */
 export const escalated = (cmd) =>
   tool("exec_command", { cmd, sandbox_permissions: "require_escalated", justification: "It needs to write" });
@@ -21,15 +28,8 @@ async function endDaemon(folder) {
   await until("Codex's daemon has gone", () => !pid || !isRunning(pid));
 }
 
-/** Sets Codex up on `host` with Beckon's hooks, and gives the ways to start it. */
-export async function codexOn(host) {
-  const model = await Model.start(host.scope, RESPONSES);
-  const folder = join(host.home, "codex");
-  Object.assign(host.env, { CODEX_HOME: folder });
-  put(
-    join(folder, "config.toml"),
-    `model = "gpt-5.5"
-model_provider = "mock"
+/** Makes Codex ask about every write, start quickly and end its sessions soon. */
+const TUNED = `model = "gpt-5.5"
 approval_policy = "on-request"
 sandbox_mode = "read-only"
 check_for_update_on_startup = false
@@ -48,7 +48,21 @@ daemon_updates = false
 default_mode_request_user_input = true
 plugins = false
 shell_snapshot = false
+`;
 
+/**
+ * Sets Codex up on `host` with Beckon's hooks, and gives the ways to start it. With `defaults`, it is told only
+ * of the mock, the MCP server `ops` and the trusted project. `settings` are more lines for the top of its config.
+ */
+export async function codexOn(host, { defaults = false, settings = "" } = {}) {
+  const model = await Model.start(host.scope, DIALECT);
+  const folder = join(host.home, "codex");
+  Object.assign(host.env, { CODEX_HOME: folder });
+  put(
+    join(folder, "config.toml"),
+    `model_provider = "mock"
+${settings}
+${defaults ? "" : TUNED}
 [model_providers.mock]
 name = "mock"
 base_url = "${model.url}/v1"
@@ -84,7 +98,7 @@ trust_level = "trusted"
         await codex.press("Enter");
         await codex.hides("Hooks need review");
       }
-      await codex.shows(/GPT-5.5 \w+ · /);
+      await codex.shows(/GPT-\S+ \w+ · /);
       return codex;
     },
   };
