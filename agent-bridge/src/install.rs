@@ -6,21 +6,28 @@ mod agents;
 mod command;
 mod hooks;
 mod json;
+mod moved;
+mod obstacles;
 mod plugin;
 #[cfg(test)]
 mod tests;
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
 use serde_json::Value;
 
-use crate::home::path_variable;
+use crate::cli::variable;
+use crate::home::Home;
 use crate::output::say;
 use crate::settings::Settings;
+use crate::text::printable;
 use agents::{AGENTS, Agent, CLAUDE};
 use command::{Launcher, PROGRAM};
+use moved::Moved;
+use obstacles::Start;
 
 /// The names that [`install`] takes.
 pub fn agent_names() -> impl Iterator<Item = &'static str> {
@@ -36,7 +43,20 @@ pub fn install(agent: Option<&str>) -> anyhow::Result<()> {
         "found no coding agent on this host; install one first, or name it: `{PROGRAM} install {}`",
         CLAUDE.name
     );
-    for_each(&agents, |agent, path| add(agent, path, &launcher()))
+    let folder = env::current_dir().ok();
+    for_each(&agents, |agent, path| {
+        let mut report = add(agent, path, &launcher())?;
+        if let Err(error) = Moved::note(&Home::locate(), agent) {
+            report += &format!("\nWarning: the daemon will not know to check that file: {error}.");
+        }
+        // The next step tells of the trust that an agent first asks for.
+        if let Some(obstacle) = obstacles::find(agent, &own_start(folder.as_deref()))
+            && !obstacle.is_first_trust
+        {
+            report += &format!("\nWarning: {}.", printable(&obstacle.line(agent)));
+        }
+        Ok(format!("{report}\n{}", agent.next_step))
+    })
 }
 
 /// Takes the hooks of `agent`, or of every agent, out again.
@@ -44,12 +64,46 @@ pub fn uninstall(agent: Option<&str>) -> anyhow::Result<()> {
     for_each(&chosen(agent)?, remove)
 }
 
-/// Whether every hook is in place and will run, so that `install` has nothing to change or warn of.
+/// Whether every hook is in place, so that `install` has nothing to change.
 pub fn installed(agent: &str) -> anyhow::Result<bool> {
     let agent = named(agent)?;
     let settings = Settings::read(&settings_path(agent)?)?;
     let wanted = wanted(&settings, agent, &launcher())?;
-    Ok(settings.text() == Some(&wanted) && hooks::obstacle(&wanted, agent).is_none())
+    Ok(settings.text() == Some(&wanted))
+}
+
+/// For each agent whose hooks are installed and can run nowhere on this host, a line with the cause and the fix.
+pub fn warnings() -> Vec<String> {
+    let moved = Moved::load(&Home::locate());
+    let variable = |name: &str| moved.variable(name).or_else(|| variable(name));
+    lines(&Start { variable: &variable, ..own_start(None) })
+}
+
+/// The same for the agents that this shell would start in its working folder.
+pub fn warnings_here() -> Vec<String> {
+    lines(&own_start(env::current_dir().ok().as_deref()))
+}
+
+fn lines(start: &Start) -> Vec<String> {
+    AGENTS.iter().filter_map(|agent| Some(obstacles::find(agent, start)?.line(agent))).collect()
+}
+
+/// Why a running agent cannot run Beckon's hooks, with the fix. `arguments` are those after the program's name.
+pub fn why_silent(
+    agent: &str,
+    arguments: &[String],
+    variable: &dyn Fn(&str) -> Option<String>,
+    folder: &Path,
+) -> Option<String> {
+    let agent = named(agent).ok()?;
+    let start = Start { arguments, variable, ..own_start(Some(folder)) };
+    let obstacle = obstacles::find(agent, &start).or_else(|| obstacles::moved(agent, &start, &own_start(None)))?;
+    Some(obstacle.line(agent))
+}
+
+/// An agent that is started with this process's environment.
+fn own_start(folder: Option<&Path>) -> Start<'_> {
+    Start { arguments: &[], variable: &variable, folder, root: Path::new("/") }
 }
 
 /// The `{"hooks": …}` object for Claude Code's `--settings`.
@@ -73,7 +127,7 @@ fn add(agent: &Agent, path: &Path, launcher: &Launcher) -> anyhow::Result<String
     let settings = Settings::read(path)?;
     let text = wanted(&settings, agent, launcher)?;
     let (title, path) = (agent.title, path.display());
-    let mut report = if settings.text() == Some(&text) {
+    Ok(if settings.text() == Some(&text) {
         format!("{title}: Beckon's hooks in {path} are up to date.")
     } else {
         settings.write(Some(&text))?;
@@ -82,11 +136,7 @@ fn add(agent: &Agent, path: &Path, launcher: &Launcher) -> anyhow::Result<String
             0 => format!("{title}: added {} hooks to {path}.", agent.hooks.len()),
             _ => format!("{title}: updated Beckon's hooks in {path}."),
         }
-    };
-    if let Some(obstacle) = hooks::obstacle(&text, agent) {
-        report += &format!("\nWarning: {obstacle}.");
-    }
-    Ok(format!("{report}\n{}", agent.next_step))
+    })
 }
 
 fn remove(agent: &Agent, path: &Path) -> anyhow::Result<String> {
@@ -134,14 +184,8 @@ fn named(name: &str) -> anyhow::Result<&'static Agent> {
 }
 
 fn settings_path(agent: &Agent) -> anyhow::Result<PathBuf> {
-    Ok(folder(agent)?.join(agent.file))
-}
-
-fn folder(agent: &Agent) -> anyhow::Result<PathBuf> {
-    let folder = path_variable(agent.folder_variable).or_else(|| Some(env::home_dir()?.join(agent.folder)));
-    Ok(folder
-        .with_context(|| format!("cannot tell where {} keeps its settings; set HOME", agent.title))?
-        .join(agent.subfolder))
+    let path = own_start(None).settings_path(agent);
+    path.with_context(|| format!("cannot tell where {} keeps its settings; set HOME", agent.title))
 }
 
 /// Whether that agent seems to be on this host.
@@ -150,13 +194,19 @@ pub fn is_present(agent: &str) -> bool {
 }
 
 fn is_here(agent: &Agent) -> bool {
-    is_on_path(agent.name) || folder(agent).is_ok_and(|folder| folder.is_dir())
+    is_on_path(agent.name) || own_start(None).settings_folder(agent).is_some_and(|folder| folder.is_dir())
 }
 
 fn is_on_path(program: &str) -> bool {
-    let runs = |path: PathBuf| path.is_file() && rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok();
-    env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .any(|folder| folder.is_absolute() && runs(folder.join(program)))
+    is_in(&env::var_os("PATH").unwrap_or_default(), Path::new(program))
+}
+
+fn is_in(search_path: &OsStr, program: &Path) -> bool {
+    env::split_paths(search_path).any(|folder| folder.is_absolute() && is_executable(&folder.join(program)))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
 fn launcher() -> Launcher {

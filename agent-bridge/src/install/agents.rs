@@ -16,10 +16,6 @@ pub struct Agent {
     pub plugin: Option<&'static str>,
     /// The name that it shows while a hook runs, in place of the command.
     pub label: Option<&'static str>,
-    /// It loads nothing from a file with a comment or a trailing comma.
-    pub strict_json: bool,
-    /// The top-level setting that turns every hook off.
-    pub off_switch: Option<&'static str>,
     /// What to do after installing.
     pub next_step: &'static str,
 }
@@ -59,17 +55,16 @@ pub const CLAUDE: Agent = Agent {
         on("Stop"),
         Hook { timeout: Some(DAY_AND_A_MINUTE), wakes: true, ..on("Stop") },
         on("StopFailure"),
+        on("Interrupt"),
         on("SubagentStart"),
         on("SubagentStop"),
-        on("Elicitation"),
+        Hook { timeout: Some(DAY_AND_A_MINUTE), ..on("Elicitation") },
         on("ElicitationResult"),
         on("PreCompact"),
         on("SessionEnd"),
     ],
     plugin: None,
     label: None,
-    strict_json: true,
-    off_switch: Some("disableAllHooks"),
     next_step: "Claude Code starts in auto mode, which seldom asks. For a first prompt, run\n  \
         claude --permission-mode manual\nand ask it to create a file.",
 };
@@ -99,8 +94,6 @@ const CODEX: Agent = Agent {
     ],
     plugin: None,
     label: None,
-    strict_json: true,
-    off_switch: None,
     next_step: "Codex runs no hook until you trust it. Start `codex`, and at \"Hooks need review\" review and trust \
         Beckon's.\nUntil then `codex exec` skips them without a word.",
 };
@@ -115,8 +108,6 @@ const OPENCODE: Agent = Agent {
     hooks: &[],
     plugin: Some(include_str!("opencode.js")),
     label: None,
-    strict_json: false,
-    off_switch: None,
     next_step: "OpenCode loads it at its next start.",
 };
 
@@ -138,7 +129,5 @@ const GEMINI: Agent = Agent {
     ],
     plugin: None,
     label: Some("Beckon"),
-    strict_json: false,
-    off_switch: None,
     next_step: "Gemini CLI runs hooks only in folders that you trust. Its prompts page you, and are answered at its terminal.",
 };

@@ -3,7 +3,7 @@
 //! It uses only builtins and ends in `exec`, so it forks nothing, signals reach the bridge, and the
 //! bridge's parent is the agent. Where there is no bridge, it exits 0 in silence.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -66,6 +66,18 @@ pub fn is_ours(command: &str, agent: &str) -> bool {
         Regex::new(&format!("(?s){call}")).expect("a fixed pattern")
     });
     command.contains(PROGRAM) && CALL.captures(command.trim()).is_some_and(|call| &call[1] == agent)
+}
+
+/// The programs that a command of Beckon's tries, in order. `None` where only a shell could tell.
+pub fn programs(command: &str, home: &Path) -> Option<Vec<PathBuf>> {
+    let call = shlex::split(command.split_once(" hook ")?.0)?.pop()?;
+    let places = shlex::split(&places(command).unwrap_or_default().join(" "))?;
+    let expand = |word: String| match ["$HOME/", "${HOME}/", "~/"].iter().find_map(|start| word.strip_prefix(start)) {
+        Some(relative) => Some(home.join(relative)),
+        None if word == PROGRAM || word.starts_with('/') && !word.contains('$') => Some(PathBuf::from(word)),
+        None => None,
+    };
+    [call].into_iter().chain(places).map(expand).collect()
 }
 
 fn places(command: &str) -> Option<Vec<&str>> {

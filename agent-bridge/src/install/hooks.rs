@@ -9,7 +9,6 @@
 
 use jsonc_parser::ast::{self, Array, Object};
 use jsonc_parser::common::Ranged;
-use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::agents::{Agent, Hook};
@@ -89,23 +88,14 @@ pub fn alone(installed: Option<&str>, agent: &Agent, launcher: &Launcher) -> Val
 }
 
 pub fn count(text: &str, agent: &Agent) -> usize {
-    let (_, body) = split_bom(text);
-    root(body).and_then(|root| Ok(entries(body, &root, agent)?.len())).unwrap_or(0)
+    commands(text, agent).len()
 }
 
-/// What would keep the agent from running the hooks in `text`.
-pub fn obstacle(text: &str, agent: &Agent) -> Option<String> {
+/// The command of each of Beckon's hooks in `text`.
+pub fn commands(text: &str, agent: &Agent) -> Vec<String> {
     let (_, body) = split_bom(text);
-    if let Some(error) = serde_json::from_str::<IgnoredAny>(body).err().filter(|_| agent.strict_json) {
-        return Some(format!(
-            "{} ignores that whole file, as it is not plain JSON near line {}; remove comments and trailing commas",
-            agent.title,
-            error.line()
-        ));
-    }
-    let switch = agent.off_switch?;
-    let off = root(body).ok()?.get_boolean(switch)?.value;
-    off.then(|| format!("\"{switch}\" is true in that file, so no hook runs; remove that setting"))
+    let Ok(root) = root(body) else { return Vec::new() };
+    entries(body, &root, agent).unwrap_or_default().iter().map(|entry| entry.command.to_owned()).collect()
 }
 
 fn split_bom(text: &str) -> (&str, &str) {

@@ -13,13 +13,17 @@ pub fn text(source: &str, installed: Option<&str>, agent: &Agent, launcher: &Lau
     if installed.is_some_and(|text| !is_ours(text)) {
         return Err(Fault { line: 1, cause: "this is not Beckon's plugin, and needs another name".into() });
     }
-    let before = installed.into_iter().flat_map(str::lines).find_map(|line| line.strip_prefix(COMMAND));
-    let before =
-        before.and_then(|literal| serde_json::from_str::<String>(literal.trim_end().trim_end_matches(';')).ok());
+    let before = installed.and_then(command);
     let command = serde_json::Value::from(launcher.command(&format!("hook {} \"$@\"", agent.name), before.as_deref()));
     let line =
         |line: &str| if line.starts_with(COMMAND) { format!("{COMMAND}{command};\n") } else { format!("{line}\n") };
     Ok(source.lines().map(line).collect())
+}
+
+/// The hook's shell command in a plugin of Beckon's.
+pub fn command(text: &str) -> Option<String> {
+    let literal = text.lines().find_map(|line| line.strip_prefix(COMMAND)).filter(|_| is_ours(text))?;
+    serde_json::from_str(literal.trim_end().trim_end_matches(';')).ok()
 }
 
 pub fn is_ours(text: &str) -> bool {

@@ -36,8 +36,9 @@ fn a_new_file_gets_every_hook_and_only_the_waiting_ones_a_long_timeout() {
     let settings = value(&hooks::add(None, &CLAUDE, &laptop()).unwrap());
     assert_eq!(settings, hooks::alone(None, &CLAUDE, &laptop()));
     let events = &settings["hooks"];
-    assert_eq!(events.as_object().unwrap().len(), 15);
+    assert_eq!(events.as_object().unwrap().len(), 16);
     assert_eq!(events["PermissionRequest"][0]["hooks"][0]["timeout"], 86460);
+    assert_eq!(events["Elicitation"][0]["hooks"][0]["timeout"], 86460);
     assert_eq!(events["Stop"][0]["hooks"][0].get("timeout"), None);
     let wake = &events["Stop"][1]["hooks"][0];
     assert_eq!((&wake["asyncRewake"], &wake["timeout"]), (&json!(true), &json!(86460)));
@@ -161,23 +162,16 @@ fn a_symlink_stays_one_and_its_target_keeps_its_mode() {
     let folder = tempfile::tempdir().unwrap();
     let (link, target) = (folder.path().join("settings.json"), folder.path().join("dotfiles/claude.json"));
     symlink("dotfiles/claude.json", &link).unwrap();
-    assert!(add(&CLAUDE, &link, &laptop()).unwrap().contains("added 16 hooks"));
+    assert!(add(&CLAUDE, &link, &laptop()).unwrap().contains("added 17 hooks"));
     assert!(add(&CLAUDE, &link, &laptop()).unwrap().contains("up to date"));
-    assert!(remove(&CLAUDE, &link).unwrap().contains("removed 16 hooks"));
+    assert!(remove(&CLAUDE, &link).unwrap().contains("removed 17 hooks"));
     assert!(link.is_symlink() && !target.exists());
 
     fs::write(&target, "{\"disableAllHooks\": true}").unwrap();
     fs::set_permissions(&target, Permissions::from_mode(0o444)).unwrap();
     assert!(add(&CLAUDE, &link, &laptop()).unwrap_err().to_string().contains("claude.json) is read-only"));
     fs::set_permissions(&target, Permissions::from_mode(0o664)).unwrap();
-    assert!(add(&CLAUDE, &link, &laptop()).unwrap().contains("no hook runs"));
+    assert!(add(&CLAUDE, &link, &laptop()).unwrap().contains("added"));
     assert!(link.is_symlink());
     assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o664);
-}
-
-#[test]
-fn a_comment_is_kept_with_a_warning_since_claude_code_then_ignores_the_file() {
-    let warning = |text| hooks::obstacle(&with_hooks(text), &CLAUDE);
-    assert!(warning("{\n  // mine\n  \"a\": 1\n}").unwrap().contains("not plain JSON near line 2"));
-    assert_eq!(warning("\u{feff}{\r\n}"), None);
 }
