@@ -65,6 +65,8 @@ pub type Reader = Box<dyn FnMut(&str) -> Option<Shown>>;
 
 pub struct StatusFile {
     pub status: Option<Status>,
+    /// The agent's own word for what it waits on.
+    pub waiting_for: Option<String>,
     /// When the status last changed.
     pub at: Millis,
     pub title: Option<String>,

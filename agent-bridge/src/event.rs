@@ -1,6 +1,10 @@
 //! What adapters, the wrapper and the daemon's probes tell the tracker. Text here is as the agent gave
 //! it: the tracker redacts. These types cross the daemon's socket, so they only ever gain parts.
 
+mod form;
+
+pub use form::Form;
+
 use crate::ledger::survey::Lineage;
 use crate::process::Process;
 use beckon_protocol::Millis;
@@ -168,6 +172,10 @@ pub enum Event {
     Waiting {
         text: String,
     },
+    /// The agent calls for attention in a way that is not known. It holds until the run next works or ends a turn.
+    Notice {
+        text: String,
+    },
     /// The request with this call id is over, without a device's answer.
     Resolved {
         call: String,
@@ -191,6 +199,10 @@ pub enum Event {
     },
     /// The dialog that `Waiting` told of has closed.
     NoLongerWaiting,
+    /// Something other than a person ended the turn. That is a failure, unless a device had it ended.
+    Halted {
+        text: String,
+    },
     /// A person ended the turn.
     Interrupted,
     TaskStarted(Task),
@@ -228,6 +240,31 @@ pub enum Event {
     Unknown,
 }
 
+impl Event {
+    /// For the log, which must have none of an event's text.
+    pub fn evidence(&self) -> &'static str {
+        match self {
+            Self::Started | Self::Moved { .. } | Self::Wrapped(_) => "its start",
+            Self::Prompted { .. } => "a prompt",
+            Self::Compacting { .. } => "compacting",
+            Self::ToolStarted(_) | Self::AutoApproved(_) => "a tool's start",
+            Self::ToolEnded { .. } => "a tool's end",
+            Self::Asked(_) => "a request",
+            Self::Waiting { .. } | Self::Notice { .. } => "its notification",
+            Self::Resolved { .. } | Self::NoLongerWaiting => "a dialog's end",
+            Self::TurnEnded { .. } => "the turn's end",
+            Self::TurnFailed { .. } => "an error",
+            Self::Limited { .. } => "a limit",
+            Self::Halted { .. } | Self::Interrupted => "an interrupt",
+            Self::TaskStarted(_) | Self::TaskAlive { .. } | Self::TaskEnded { .. } => "its background work",
+            Self::Terminal { .. } => "its status file",
+            Self::Closing | Self::Exited { .. } => "its exit",
+            Self::Output { .. } | Self::Screen(_) => "its output",
+            Self::Noted { .. } | Self::Unknown => "a report",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Call {
@@ -242,6 +279,16 @@ pub struct Call {
     pub timeout: Option<Millis>,
 }
 
+impl Call {
+    /// Such as `Bash: cargo test`.
+    pub fn title(&self) -> String {
+        match &self.detail {
+            Some(detail) => format!("{}: {detail}", self.tool),
+            None => self.tool.clone(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Asked {
     pub id: RequestId,
@@ -250,13 +297,26 @@ pub struct Asked {
     pub dialog: Dialog,
     /// How long the reporter waits for a device's answer; zero if it cannot carry one.
     pub wait: Millis,
+    /// What the answers to its questions must satisfy.
+    #[serde(default)]
+    pub form: Option<Form>,
 }
 
 impl Asked {
     pub fn new(call: Call, ask: Ask, dialog: Dialog) -> Self {
         let wait = if matches!(ask, Ask::Notice { .. }) { 0 } else { ANSWERABLE_FOR };
-        let asked = Self { id: RequestId::random(), call, ask, dialog, wait };
+        let asked = Self { id: RequestId::random(), call, ask, dialog, wait, form: None };
         if asked.text().len() > MAX_ASK_BYTES { asked.too_large() } else { asked }
+    }
+
+    /// An MCP server's form as questions, or as a notice where its schema cannot be read.
+    pub fn form(call: Call, message: &str, schema: &serde_json::Value, dialog: Dialog) -> Self {
+        let form = Form::read(schema);
+        let ask = match &form {
+            Some(form) => Ask::Questions { questions: form.questions(message) },
+            None => Ask::Notice { text: message.to_owned() },
+        };
+        Self { form, ..Self::new(call, ask, dialog) }
     }
 
     /// The JSON text that a device is shown.
@@ -268,7 +328,7 @@ impl Asked {
     pub fn too_large(self) -> Self {
         let (tool, limit) = (&self.call.tool, MAX_ASK_BYTES / 1024);
         let text = format!("{tool} needs an answer, but its input is too large to show (the limit is {limit} KB).");
-        Self { ask: Ask::Notice { text }, wait: 0, ..self }
+        Self { ask: Ask::Notice { text }, wait: 0, form: None, ..self }
     }
 }
 
@@ -301,6 +361,8 @@ pub struct Task {
 pub enum Status {
     /// A dialog is showing.
     Waiting,
+    /// A dialog is showing, which may be only a menu that the person opened.
+    Dialog,
     Busy,
     Idle,
 }

@@ -6,6 +6,9 @@ pub use patterns::{AgentsFile, Patterns};
 
 use crate::event::{Motion, Sight};
 
+/// Taller than any agent's dialog.
+const MAX_DIALOG_LINES: usize = 30;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Guess {
     Working,
@@ -23,6 +26,7 @@ pub fn guess(sight: &Sight, patterns: &[&Patterns], on_terminal: bool) -> Guess 
         return Guess::Idle;
     }
     let asks = patterns.iter().filter_map(|patterns| patterns.blocked_until(&sight.recent)).max();
+    let asks = asks.or_else(|| is_common_question(last_line(&sight.recent)).then_some(sight.recent.len()));
     let rests = patterns.iter().filter_map(|patterns| patterns.idle_until(&sight.recent)).max();
     match (asks, sight.call.as_deref()) {
         (Some(end), _) if asks >= rests => Guess::Blocked(line_at(sight, end).to_owned()),
@@ -33,6 +37,32 @@ pub fn guess(sight: &Sight, patterns: &[&Patterns], on_terminal: bool) -> Guess 
         _ if on_terminal && sight.motion == Motion::Quiet => Guess::Idle,
         _ => Guess::Working,
     }
+}
+
+/// What programs of every kind ask with, as the last thing on the screen.
+fn is_common_question(line: &str) -> bool {
+    let line = line.to_lowercase();
+    let choice = line.trim_end_matches([':', '?', '>', ' ']);
+    let offers_choice = ["[y/n", "(y/n", "[yes/no", "(yes/no"].iter().any(|mark| choice.contains(mark));
+    let wants_secret = line.ends_with(':') && ["password", "passphrase"].iter().any(|word| line.contains(word));
+    let wants_key = ["press enter to", "press any key", "enter to confirm"].iter().any(|words| line.contains(words));
+    offers_choice && choice.ends_with([']', ')']) || wants_secret || wants_key
+}
+
+/// The dialog that a screen ends on, as plain lines: what follows its last rule or frame.
+pub fn dialog_words(tail: &str) -> String {
+    let is_frame = |c: char| ('\u{2500}'..='\u{259f}').contains(&c) || c.is_whitespace();
+    let mut lines = Vec::new();
+    for line in tail.lines().rev().filter(|line| !line.trim().is_empty()).take(MAX_DIALOG_LINES) {
+        let words = line.trim_matches(is_frame);
+        if words.is_empty() && line.contains('─') && !lines.is_empty() {
+            break;
+        } else if !words.is_empty() {
+            lines.push(words);
+        }
+    }
+    lines.reverse();
+    lines.join("\n")
 }
 
 /// A pager waits for a key, but no work waits on it.
@@ -78,6 +108,22 @@ mod tests {
     fn of_a_question_and_a_prompt_the_later_one_counts() {
         assert_eq!(of(Motion::Still, "Apply? (y/n) y\naider>", Some("")), Guess::Idle);
         assert_eq!(of(Motion::Still, "aider>\nApply? (y/n)", None), Guess::Blocked("Apply? (y/n)".into()));
+    }
+
+    #[test]
+    fn the_questions_that_all_programs_ask_need_no_pattern() {
+        let blocks = |text: &str| {
+            let sight = Sight { motion: Motion::Still, call: None, recent: text.into(), tail: text.into() };
+            guess(&sight, &[], true) == Guess::Blocked(text.into())
+        };
+        for text in
+            ["Continue? [Y/n]", "Connect (yes/no/[fingerprint])?", "[sudo] password for me:", "Press Enter to go on"]
+        {
+            assert!(blocks(text), "{text}");
+        }
+        for text in ["Continue? [Y/n] y", "Hashing the password", "Compiling"] {
+            assert!(!blocks(text), "{text}");
+        }
     }
 
     #[test]

@@ -3,7 +3,9 @@
 
 mod answers;
 mod background;
+mod ending;
 mod loops;
+mod notices;
 mod open;
 mod requests;
 mod run;

@@ -1,16 +1,17 @@
-//! Claude Code: its hook payloads as events. Unknown events and fields are passed over.
+//! Claude Code: its hook payloads as events. Unknown events and fields are passed over, but for notifications.
 
 mod asks;
 mod evidence;
+mod forms;
 mod gate;
 pub mod launch;
+mod stops;
 
 use super::{Adapter, Surroundings, detail, fingerprint, process_key, short, string, subagent};
 use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Task, from_the_user};
 use crate::process::Process;
-use crate::text::head;
 use beckon_protocol::card::PieceKind;
-use beckon_protocol::request::Ask;
+use beckon_protocol::request::Choice;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,7 @@ pub const ADAPTER: Adapter = Adapter {
     name: "claude",
     title: "Claude Code",
     read,
-    answer: asks::answer,
+    answer,
     steer,
     warn,
     evidence: Some(evidence::EVIDENCE),
@@ -77,7 +78,7 @@ fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec
         }
         "UserPromptSubmit" => vec![Event::Prompted { text: short(payload, "prompt") }],
         "PreToolUse" => vec![Event::ToolStarted(call(payload))],
-        "PermissionRequest" => vec![Event::Asked(asked(payload, origin.headless, around))],
+        "PermissionRequest" => vec![Event::Asked(asked(payload, origin, around))],
         "PostToolUse" => {
             let ended = Event::ToolEnded { call: call(payload), failed: false };
             [ended].into_iter().chain(task_change(payload, origin)).collect()
@@ -87,28 +88,15 @@ fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec
             let ended = Event::ToolEnded { call: call(payload), failed: !interrupted };
             [ended].into_iter().chain(interrupted.then_some(Event::Interrupted)).collect()
         }
-        "Elicitation" if !origin.headless => {
-            let text = format!("{} asks: {}", field("mcp_server_name"), head(field("message")));
-            let call = Call { id: Some(elicitation_id(payload)), ..Call::default() };
-            vec![Event::Asked(Asked::new(call, Ask::Notice { text }, Dialog::Shown))]
-        }
-        "ElicitationResult" => vec![Event::Resolved { call: elicitation_id(payload), allowed: None }],
-        "Notification" => match field("notification_type") {
-            "permission_prompt" | "elicitation_dialog" | "elicitation_url_dialog" => {
-                vec![Event::Waiting { text: short(payload, "message")? }]
-            }
-            // A terminal that lists background sessions tells of them, and they report for themselves.
-            kind if kind.starts_with("agent_") => return None,
-            _ => Vec::new(),
-        },
+        "Elicitation" => vec![Event::Asked(forms::asked(payload, listener(origin, around), around))],
+        "ElicitationResult" => vec![forms::resolved(payload)],
+        "Notification" => stops::notification(payload)?,
+        "Interrupt" => vec![stops::interrupt(payload)],
         "Stop" => {
             let background = payload["background_tasks"].as_array().map(|tasks| listed(tasks, origin));
             vec![Event::TurnEnded { message: short(payload, "last_assistant_message"), background }]
         }
-        "StopFailure" => {
-            let text = short(payload, "last_assistant_message").filter(|text| !text.is_empty());
-            vec![Event::TurnFailed { text: text.unwrap_or_else(|| format!("The turn failed: {}", field("error"))) }]
-        }
+        "StopFailure" => vec![stops::failure(payload)],
         "SubagentStart" => vec![Event::TaskAlive { id: string(payload, "agent_id")? }],
         // Its `background_tasks` still names the subagent that is stopping, so it is not read.
         "SubagentStop" => {
@@ -132,9 +120,29 @@ pub fn call(payload: &Value) -> Call {
     }
 }
 
-/// An MCP server's question and its result share nothing but the server's name.
-fn elicitation_id(payload: &Value) -> String {
-    format!("elicitation:{}", payload["mcp_server_name"].as_str().unwrap_or_default())
+fn answer(payload: &Value, choice: &Choice) -> Option<Value> {
+    if payload["hook_event_name"] == "Elicitation" {
+        forms::answer(payload, choice)
+    } else {
+        asks::answer(payload, choice)
+    }
+}
+
+/// Who Claude Code puts its questions to, beside the hook.
+#[derive(Clone, Copy, PartialEq)]
+enum Listener {
+    Terminal,
+    /// A program on the Agent SDK. It has no terminal, yet Claude Code waits for it.
+    App,
+    Nobody,
+}
+
+fn listener(origin: &Origin, around: &Surroundings) -> Listener {
+    if !origin.headless {
+        return Listener::Terminal;
+    }
+    let arguments = origin.process.map(around.command_line).unwrap_or_default().join("=");
+    if arguments.contains("=--permission-prompt-tool=stdio") { Listener::App } else { Listener::Nobody }
 }
 
 fn is_headless(process: Option<Process>, around: &Surroundings) -> bool {
@@ -158,14 +166,14 @@ fn moved(origin: &Origin, around: &Surroundings) -> Option<Event> {
     Some(Event::Moved { from: origin.transcript.as_ref()?.with_file_name(format!("{session}.jsonl")) })
 }
 
-fn asked(payload: &Value, headless: bool, around: &Surroundings) -> Asked {
-    let dialog = match payload.get("agent_id") {
-        _ if headless => Dialog::Absent,
-        Some(_) => Dialog::Hidden,
-        None => Dialog::Shown,
+fn asked(payload: &Value, origin: &Origin, around: &Surroundings) -> Asked {
+    let dialog = match listener(origin, around) {
+        Listener::Nobody => Dialog::Absent,
+        Listener::Terminal if payload.get("agent_id").is_some() => Dialog::Hidden,
+        Listener::Terminal | Listener::App => Dialog::Shown,
     };
     let mut asked = Asked::new(call(payload), asks::ask(payload), dialog);
-    if headless {
+    if dialog == Dialog::Absent {
         asked.wait = asked.wait.min(around.headless_wait());
     }
     asked

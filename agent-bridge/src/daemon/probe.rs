@@ -30,13 +30,11 @@ pub struct Probe {
 
 impl Probe {
     pub fn look(&mut self, run: &mut Run, context: Context) {
-        if run.state == State::Blocked {
-            input(run, context);
-        }
+        input(run, context);
         if let Some(evidence) = evidence(run) {
             self.commands(run, evidence, context);
             let has_status = status(run, evidence, context).is_some();
-            if run.state == State::Blocked || !has_status && run.state != State::Idle {
+            if !has_status || run.state != State::Working {
                 replay(&mut self.recent, RECENT_BYTES, run, evidence, context);
             }
         }
@@ -84,7 +82,9 @@ fn evidence(run: &Run) -> Option<&'static Evidence> {
 }
 
 fn input(run: &mut Run, context: Context) -> Option<()> {
-    let device = process::terminal(run.origin.process?.pid)?;
+    // An agent that has just exited has lost its terminal, and its wrapper has not.
+    let device =
+        run.origin.process.into_iter().chain(run.owner()).find_map(|process| process::terminal(process.pid))?;
     run.input_seen(terminal::last_input(&device)?, context.now);
     if run.requests().iter().any(|open| open.shown.hides_dialog) {
         terminal::watch_for_input(&device, context.now);
@@ -97,6 +97,7 @@ fn status(run: &mut Run, evidence: &Evidence, context: Context) -> Option<()> {
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_STATUS_BYTES)?;
     let file = (evidence.status)(&fs::read(path).ok()?, &run.origin)?;
     run.rename(file.title.as_deref());
+    run.waits_for(file.waiting_for.as_deref());
     run.handle(Event::Terminal { status: file.status? }, None, file.at, context);
     Some(())
 }

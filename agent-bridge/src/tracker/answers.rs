@@ -49,6 +49,11 @@ impl Run {
         if !serde_json::from_str(open.exact()).is_ok_and(|ask| choice.suits(&ask)) {
             return refused("That choice does not fit this request.");
         }
+        if let (Some(form), Choice::Reply { answers }) = (&open.form, choice)
+            && let Err(why) = form.content(answers)
+        {
+            return refused(&text::line(&why, MAX_TITLE_CHARS));
+        }
         if *choice == Choice::Terminal {
             self.hand_over(|open| open.shown.id == *request, HANDED_OVER, now);
         } else {
@@ -67,6 +72,7 @@ impl Run {
     fn carry_out(&mut self, index: usize, choice: &Choice, order: &Verified, now: Millis) {
         let open = self.open.remove(index);
         let ends_turn = matches!(choice, Choice::Deny { end_turn: true, .. }) && open.subagent.is_none();
+        self.unapproved.take_if(|title| *title == open.shown.title);
         if !choice.consents() {
             self.calls.retain(|running| open.call.is_none() || running.call.id != open.call);
         }
@@ -80,7 +86,7 @@ impl Run {
         if ends_turn {
             self.end_turn(Some(false), now, now);
         }
-        self.restate(now);
+        self.restate(now, "a device's answer");
     }
 }
 

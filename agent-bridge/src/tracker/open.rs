@@ -2,7 +2,7 @@
 
 use super::Effect;
 use super::run::Run;
-use crate::event::{Asked, Call, Dialog};
+use crate::event::{Asked, Call, Dialog, Form};
 use crate::redact::redact;
 use crate::text;
 use beckon_protocol::Millis;
@@ -34,7 +34,7 @@ pub struct Open {
     pub(super) seen: bool,
     /// Known only from the agent's word that some dialog is showing.
     pub(super) vague: bool,
-    /// It tells of a failed turn or a limit, and has no dialog.
+    /// It tells of a failed turn, a limit or the like, and has no dialog.
     pub(super) is_failure: bool,
     #[serde(default)]
     pub(super) pause: Option<Pause>,
@@ -47,6 +47,11 @@ pub struct Open {
     /// The ask before redaction, where that differs.
     #[serde(skip)]
     pub(super) exact: Option<String>,
+    /// Saved, so that what was revealed before the daemon restarted can still be allowed.
+    #[serde(default = "Nonce::random")]
+    pub(super) salt: Nonce,
+    #[serde(skip)]
+    pub(super) form: Option<Form>,
 }
 
 /// A limit holds the run.
@@ -57,10 +62,14 @@ pub(super) struct Pause {
 
 impl Open {
     pub(super) fn new(asked: Asked, at: Millis) -> Self {
+        Self::salted(asked, Nonce::random(), at)
+    }
+
+    pub(super) fn salted(asked: Asked, salt: Nonce, at: Millis) -> Self {
         let mut ask = serde_json::to_value(&asked.ask).expect("an ask has only string keys");
         // Viewers see the digest in an answer, and could guess a short secret from it but for the salt.
         let mut exact = ask.clone();
-        exact["salt"] = Nonce::random().as_str().into();
+        exact["salt"] = salt.as_str().into();
         let masked = mask(&mut ask);
         let waits = asked.wait > 0;
         Self {
@@ -86,12 +95,24 @@ impl Open {
             expires: at.saturating_add(asked.wait),
             fingerprint: asked.call.fingerprint,
             exact: masked.then(|| exact.to_string()),
+            salt,
+            form: asked.form,
         }
     }
 
     pub(super) fn notice(text: &str, dialog: Dialog, at: Millis) -> Self {
         let ask = Ask::Notice { text: text::excerpt(text, MAX_NOTICE_CHARS) };
         Self::new(Asked::new(Call::default(), ask, dialog), at)
+    }
+
+    /// Takes a later notice's words, and stays the same request, so that it pages once.
+    pub(super) fn reword(&mut self, notice: Self) {
+        self.shown.title = notice.shown.title;
+        self.shown.ask = notice.shown.ask;
+        self.pause = match (self.pause, notice.pause) {
+            (Some(known), None | Some(Pause { until: None })) => Some(known),
+            (_, new) => new,
+        };
     }
 
     pub(super) fn exact(&self) -> &str {

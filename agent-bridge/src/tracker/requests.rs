@@ -1,11 +1,12 @@
 //! A run's requests: opening them, who may still answer each, and the evidence that settles one. Time
 //! alone takes a request's buttons away, and never settles one that has a dialog.
 
-use super::open::{MAX_TITLE_CHARS, Open, Pause};
-use super::run::{Run, STEADY};
+use super::notices::ECHO;
+use super::open::{MAX_TITLE_CHARS, Open};
+use super::run::Run;
 use super::{Context, Effect, Reach};
 use crate::clock::SECOND;
-use crate::event::{Asked, Call, Dialog, Status, Subagent};
+use crate::event::{Asked, Call, Dialog, Subagent};
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RequestId;
@@ -22,16 +23,12 @@ const LOST_RELAY_GRACE: Millis = 10 * SECOND;
 /// A waiting hook finds a new daemon at once; this is for a machine that is swapping.
 const HOOKS_RETURN_WITHIN: Millis = 5 * SECOND;
 /// A key press this recent means that someone is at the desk.
-const AT_DESK: Millis = 30 * SECOND;
+pub(super) const AT_DESK: Millis = 30 * SECOND;
 /// A terminal also sends input when its window gains or loses the focus, and the daemon sees only that
 /// something came. So it takes input at this many looks, within this time, to be someone typing.
 const TYPING: (usize, Millis) = (3, 2 * SECOND);
 /// The stamp of input since the last look is at most this old: it has whole seconds, and looks can be late.
 const NEW_INPUT: Millis = 3 * SECOND;
-/// The agent's word of a dialog can trail the dialog, or the answer to it, by this much.
-const ECHO: Millis = 2 * SECOND;
-/// A dialog that no hook has reported for this long never will be.
-const UNREPORTED: Millis = 10 * SECOND;
 
 const HOOK_ENDED: &str = "Its hook has ended, so only the terminal can answer it now.";
 pub(super) const HANDED_OVER: &str = "It was left to the terminal.";
@@ -49,9 +46,16 @@ impl Run {
         let scope = subagent.map(|subagent| subagent.id.clone());
         let main_dialog = scope.is_none() && asked.dialog != Dialog::Absent;
         let over = self.is_done() || self.outcome(&id).is_some() || main_dialog && !self.in_turn && at < self.turn_at;
-        let pointless = asked.dialog == Dialog::Absent && asked.wait == 0;
-        if over || pointless || self.open.len() >= MAX_ALERTS_PER_RUN - 1 {
-            return self.effects.push(Effect::Reply(id, None));
+        let has_no_dialog = asked.dialog == Dialog::Absent;
+        let is_full = self.open.len() >= MAX_ALERTS_PER_RUN - 1;
+        if over || is_full || has_no_dialog && asked.wait == 0 {
+            self.effects.push(Effect::Reply(id, None));
+            if !over && has_no_dialog {
+                self.unapproved = Some(Open::new(asked, at).shown.title);
+            } else if !over {
+                self.overflowed(at);
+            }
+            return;
         }
         if main_dialog {
             self.work(at, context.now);
@@ -82,8 +86,8 @@ impl Run {
 
     /// A hook has come back to a new daemon. It brings what is never saved, and must ask for what is shown.
     fn ask_again(&mut self, asked: Asked, at: Millis) {
-        let again = Open::new(asked, at);
-        let Some(open) = self.open.iter_mut().find(|open| open.shown.id == again.shown.id) else { return };
+        let Some(open) = self.open.iter_mut().find(|open| open.shown.id == asked.id) else { return };
+        let again = Open::salted(asked, open.salt.clone(), at);
         if open.is_answerable() && open.orphaned.is_none() {
             return;
         }
@@ -91,6 +95,7 @@ impl Run {
             open.orphaned = None;
             open.exact = again.exact;
             open.fingerprint = again.fingerprint;
+            open.form = again.form;
         } else {
             self.effects.push(Effect::Reply(again.shown.id, None));
         }
@@ -109,71 +114,8 @@ impl Run {
         ids.rfind(|id| self.open.iter().all(|open| open.call != **id))?.clone()
     }
 
-    /// The agent says that a dialog is showing.
-    pub(super) fn waiting(&mut self, text: &str, at: Millis, context: Context) {
-        let echo = self.settled.back().is_some_and(|settled| at < settled.at + ECHO);
-        if !echo && at >= self.turn_at && !self.open.iter().any(Open::has_dialog_showing) {
-            self.add(Open { vague: true, seen: true, visible: 0, ..Open::notice(text, Dialog::Shown, at) });
-            self.restate(context.now);
-        }
-    }
-
-    pub(super) fn turn_failed(&mut self, text: &str, pause: Option<Pause>, at: Millis, context: Context) {
-        if self.open.iter().all(|open| !open.is_failure || open.shown.since < at)
-            && self.end_turn(None, at, context.now)
-        {
-            let open = Open { is_failure: true, pause, ..Open::notice(text, Dialog::Absent, at) };
-            self.failure = Some(open.shown.title.clone());
-            self.add(open);
-        }
-    }
-
-    /// The turn goes on once the limit is lifted. Told again of the same wait, the run keeps its notice.
-    pub(super) fn paused(&mut self, text: &str, pause: Pause, at: Millis) {
-        let notice = Open { is_failure: true, pause: Some(pause), ..Open::notice(text, Dialog::Absent, at) };
-        if let Some(open) = self.open.iter_mut().find(|open| open.pause.is_some()) {
-            open.shown.title = notice.shown.title;
-            open.shown.ask = notice.shown.ask;
-            open.pause = notice.pause;
-        } else if at >= self.turn_at {
-            self.turn_at = at;
-            self.add(notice);
-        }
-    }
-
     pub(super) fn auto_approved(&mut self, asked: Asked, at: Millis) {
         self.effects.push(Open::new(asked, at).audit(self, Outcome::AutoApproved, None));
-    }
-
-    /// The status file says whether a dialog is showing, and `at` is when that last changed.
-    pub(super) fn dialog_status(&mut self, status: Status, at: Millis, context: Context) {
-        let now = context.now;
-        if status == Status::Waiting {
-            self.notice_dialog(at);
-            let showing = self.open.iter_mut().filter(|open| open.has_dialog_showing());
-            showing.for_each(|open| open.seen |= now >= open.visible + STEADY);
-            if now >= at.max(self.turn_at).max(self.settled.back().map_or(0, |last| last.at)) + UNREPORTED {
-                self.waiting("A dialog is waiting at the terminal.", now, context);
-            }
-            return;
-        }
-        // A dialog that was seen and is no longer there has closed, whatever the clocks say.
-        let closed = |open: &Open| open.has_dialog_showing() && (open.seen || at > open.visible && now >= at + STEADY);
-        // Busy follows a Yes, and also a No with a note. Only a refusal leaves the main agent idle.
-        let refused = |open: &Open| closed(open) && status == Status::Idle && open.subagent.is_none();
-        self.settle_where(refused, Outcome::Terminal { allowed: Some(false) }, now);
-        self.settle_where(closed, Outcome::Terminal { allowed: None }, now);
-    }
-
-    /// A dialog that opened together with a request, and that nothing else explains, is that request's.
-    /// So it is not hidden after all, as for a subagent in the foreground.
-    fn notice_dialog(&mut self, at: Millis) {
-        let explained =
-            self.open.iter().any(Open::has_dialog_showing) || self.settled.back().is_some_and(|last| last.at >= at);
-        let its = |open: &&mut Open| open.shown.hides_dialog && open.shown.since.abs_diff(at) <= SECOND;
-        if !explained && let Some(open) = self.open.iter_mut().find(its) {
-            open.shown.hides_dialog = false;
-        }
     }
 
     /// The main agent's hook can trail the status file, and then explains a dialog that was taken for another's.
@@ -187,13 +129,14 @@ impl Run {
     /// A request's command has started, so someone allowed it.
     pub fn command_started(&mut self, id: &RequestId, now: Millis) {
         self.settle_where(|open| open.shown.id == *id, Outcome::Terminal { allowed: Some(true) }, now);
-        self.restate(now);
+        self.restate(now, "its command's start");
     }
 
     /// When the run's terminal last sent anything. While a dialog is hidden, each input is told of once.
     pub fn input_seen(&mut self, stamp: Millis, now: Millis) {
         self.follow_clock(now);
         let Some(at) = self.stamps.date(stamp, now) else { return };
+        self.last_key = self.last_key.max(Some(at));
         self.attended |= self.open.last().is_some_and(|open| at + AT_DESK >= open.shown.since);
         let is_awaited = |open: &Open| open.shown.hides_dialog && at >= open.shown.since;
         if now < at + NEW_INPUT && self.open.iter().any(is_awaited) {
@@ -238,7 +181,11 @@ impl Run {
     pub(super) fn hand_over(&mut self, which: impl Fn(&Open) -> bool, why: &str, now: Millis) {
         self.follow_clock(now);
         let which = |open: &Open| open.is_answerable() && which(open);
-        self.settle_where(|open| which(open) && open.dialog == Dialog::Absent, Outcome::Withdrawn, now);
+        let lapses = |open: &Open| which(open) && open.dialog == Dialog::Absent;
+        if let Some(open) = self.open.iter().find(|open| lapses(open)) {
+            self.unapproved = Some(open.shown.title.clone());
+        }
+        self.settle_where(lapses, Outcome::Withdrawn, now);
         for open in self.open.iter_mut().filter(|open| which(open)) {
             if std::mem::take(&mut open.shown.hides_dialog) {
                 open.visible = now;
@@ -246,7 +193,7 @@ impl Run {
             open.shown.terminal_only = Some(why.to_owned());
             self.effects.push(Effect::Reply(open.shown.id.clone(), None));
         }
-        self.restate(now);
+        self.restate(now, "the time, or a wait's end");
     }
 
     /// The main agent has moved on from whatever it asked up to `at`.
@@ -261,7 +208,8 @@ impl Run {
         let by_id = |open: &&Open| open.call.is_some() && open.call == call.id;
         let by_input = |open: &&Open| {
             let unpaired = open.call.is_none() || call.id.is_none();
-            let same = open.vague || open.fingerprint == call.fingerprint;
+            // A dialog that is still showing is not that of the call which has ended.
+            let same = if open.vague { !self.stamps.shows_dialog() } else { open.fingerprint == call.fingerprint };
             unpaired && same && open.subagent.as_deref() == scope && open.shown.since <= at && !open.is_failure
         };
         let found = self.open.iter().find(by_id).or_else(|| self.open.iter().find(by_input));

@@ -1,13 +1,14 @@
 //! One run, and what each event does to it.
 
 use super::background::Background;
+use super::ending::Ending;
 use super::open::{Open, Pause};
 use super::stamps::Stamps;
 use super::steering::Steering;
 use super::supervision::Supervision;
 use super::{Context, Effect};
 use crate::clock::SECOND;
-use crate::event::{Call, Event, Origin, Report, Status, Subagent, Wrapped};
+use crate::event::{Call, Event, Origin, Report, Subagent, Wrapped};
 use crate::project::Project;
 use crate::text;
 use beckon_protocol::Millis;
@@ -29,6 +30,8 @@ pub(super) const STEADY: Millis = SECOND / 2;
 /// How often the daemon looks at a run's evidence. A keyboard answer must clear within 2 s.
 const LOOK_BLOCKED: Millis = 300;
 const LOOK_WORKING: Millis = SECOND;
+/// What follows a turn's end, such as a dialog or a hook that carries it on, shows within this.
+const AFTER_TURN: Millis = 3 * SECOND;
 pub(super) const LOOK_IDLE: Millis = 5 * SECOND;
 /// For each so many runs on its host, one with nothing under way waits that much longer. All their looks
 /// together then cost no more, however many they are.
@@ -61,9 +64,17 @@ pub struct Run {
     pub(super) in_turn: bool,
     /// The time of the newest event that spoke of the turn. An older one is late, and leaves it be.
     pub(super) turn_at: Millis,
-    compacting: bool,
-    closing: bool,
+    /// `in_turn` rests on the status file alone, after the turn was reported over.
+    #[serde(default)]
+    pub(super) presumed_busy: bool,
+    pub(super) compacting: bool,
+    pub(super) closing: bool,
     pub exit: Option<Exit>,
+    #[serde(default)]
+    pub(super) ending: Option<Ending>,
+    /// The title of the last request that had no dialog, and was refused because nobody answered it.
+    #[serde(default)]
+    pub(super) unapproved: Option<String>,
     /// The error that ended its last turn.
     pub(super) failure: Option<String>,
     pub(super) last_message: Option<String>,
@@ -72,6 +83,12 @@ pub struct Run {
     pub(super) settled: VecDeque<Settled>,
     /// A key was pressed at its terminal shortly before its newest request.
     pub(super) attended: bool,
+    /// When its terminal last sent anything.
+    #[serde(skip)]
+    pub(super) last_key: Option<Millis>,
+    /// The status file's own word for the dialog that is showing.
+    #[serde(skip)]
+    pub(super) waiting_for: Option<String>,
     /// The latest looks that found new input at its terminal, while a dialog was hidden.
     #[serde(skip)]
     pub(super) inputs: Vec<Millis>,
@@ -118,15 +135,20 @@ impl Run {
             since: now,
             in_turn: false,
             turn_at: 0,
+            presumed_busy: false,
             compacting: false,
             closing: false,
             exit: None,
+            ending: None,
+            unapproved: None,
             failure: None,
             last_message: None,
             timeline: VecDeque::from([Moment { at: now, text: "Started".into() }]),
             open: Vec::new(),
             settled: VecDeque::new(),
             attended: false,
+            last_key: None,
+            waiting_for: None,
             inputs: Vec::new(),
             stamps: Stamps::default(),
             calls: VecDeque::new(),
@@ -184,10 +206,10 @@ impl Run {
 
     fn apply(&mut self, event: Event, subagent: Option<&Subagent>, at: Millis, context: Context) {
         let (now, scope) = (context.now, subagent.map(|subagent| subagent.id.as_str()));
+        let evidence = event.evidence();
         match event {
             Event::Asked(asked) => self.ask(asked, subagent, at, context),
-            // The wrapper's last word can trail the news that its process has gone.
-            Event::Exited { exit } if self.exit == Some(Exit::Gone) => self.exit = Some(exit),
+            Event::Exited { exit } if self.exit == Some(Exit::Gone) => self.judge(exit, now),
             _ if self.is_done() => {}
             Event::Wrapped(wrapped) => self.wrap(*wrapped, now),
             Event::Output { bytes } => self.output = bytes,
@@ -199,7 +221,8 @@ impl Run {
             Event::Compacting { ongoing } => self.compacting = ongoing && at >= self.turn_at,
             Event::ToolStarted(call) => self.tool_started(call, scope, at, now),
             Event::ToolEnded { call, .. } => self.tool_ended(&call, scope, at, now),
-            Event::Waiting { text } => self.waiting(&text, at, context),
+            Event::Waiting { text } => self.waiting(&text, at),
+            Event::Notice { text } => self.notified(&text, at, now),
             Event::Resolved { call, allowed } => {
                 self.calls.retain(|running| allowed != Some(false) || running.call.id.as_ref() != Some(&call));
                 let its = |open: &Open| open.call.as_ref() == Some(&call) && open.shown.since <= at;
@@ -215,11 +238,14 @@ impl Run {
                 let closed = |open: &Open| open.vague && open.shown.since <= at;
                 self.settle_where(closed, Outcome::Terminal { allowed: None }, now);
             }
-            Event::TurnFailed { text } if scope.is_none() => self.turn_failed(&text, None, at, context),
+            Event::TurnFailed { text } if scope.is_none() => self.turn_failed(&text, None, at, now),
             Event::Limited { text, until, turn_ended: true } if scope.is_none() => {
-                self.turn_failed(&text, Some(Pause { until }), at, context);
+                self.turn_failed(&text, Some(Pause { until }), at, now);
             }
             Event::Limited { text, until, turn_ended: false } => self.paused(&text, Pause { until }, at),
+            Event::Halted { text } if scope.is_none() && self.in_turn && !self.presumed_busy => {
+                self.turn_failed(&text, None, at, now);
+            }
             Event::Interrupted if scope.is_none() => _ = self.end_turn(Some(false), at, now),
             Event::TaskStarted(task) => self.background.started(task, at),
             Event::TaskAlive { id } => self.background.resumed(&id, at),
@@ -229,16 +255,20 @@ impl Run {
                 let its = |open: &Open| open.subagent.as_ref() == Some(&id) && open.shown.since <= at;
                 self.settle_where(its, Outcome::Terminal { allowed: None }, now);
             }
-            Event::Terminal { status } => self.terminal(status, at, context),
+            Event::Terminal { status } => self.terminal(status, at, now),
             Event::Closing if self.wrapped.is_some() => {}
             Event::Closing if self.origin.process.is_some() && !self.origin.shared => self.closing = true,
             Event::Closing => self.exited(Exit::Closed, now),
             Event::Exited { exit } => self.exited(exit, now),
             Event::Noted { text } => self.note(&text::line(&text, 2 * MAX_NAME_CHARS), at),
             Event::AutoApproved(asked) => self.auto_approved(asked, at),
-            Event::TurnFailed { .. } | Event::Limited { .. } | Event::Interrupted | Event::Unknown => {}
+            Event::TurnFailed { .. }
+            | Event::Limited { .. }
+            | Event::Halted { .. }
+            | Event::Interrupted
+            | Event::Unknown => {}
         }
-        self.restate(now);
+        self.restate(now, evidence);
     }
 
     /// The daemon has looked at the run's evidence; this does what is due by the clock.
@@ -247,14 +277,18 @@ impl Run {
         self.looked = context.now;
         self.end_waits(context);
         self.background.age(context.now);
-        self.restate(context.now);
+        self.restate(context.now, "the time");
     }
 
     pub fn next_wake(&self) -> Option<Millis> {
         let every = match self.state {
             State::Done => return None,
             State::Blocked if self.open.iter().any(|open| !open.is_failure) => LOOK_BLOCKED,
+            State::Blocked | State::Idle if self.looked < self.turn_at + AFTER_TURN => LOOK_BLOCKED,
+            State::Working | State::Stalled if self.stamps.shows_dialog() => LOOK_BLOCKED,
             State::Working | State::Stalled => LOOK_WORKING,
+            // Its background work may open a dialog.
+            State::Idle if self.background.is_verified() || self.stamps.shows_dialog() => LOOK_WORKING,
             State::Idle if self.pieces().is_empty() => LOOK_IDLE * (1 + self.neighbours / RUNS_PER_LOOK) as Millis,
             State::Blocked | State::Idle => LOOK_IDLE,
         };
@@ -291,6 +325,7 @@ impl Run {
     pub(super) fn work(&mut self, at: Millis, now: Millis) {
         if at >= self.turn_at {
             (self.in_turn, self.turn_at, self.compacting, self.failure) = (true, at, false, None);
+            self.presumed_busy = false;
             self.settle_where(|open| open.is_failure, Outcome::Withdrawn, now);
         }
     }
@@ -306,6 +341,7 @@ impl Run {
             self.note("Turn ended", at);
         }
         (self.in_turn, self.turn_at, self.compacting, self.failure) = (false, at, false, None);
+        self.presumed_busy = false;
         self.background.went_idle(at);
         self.steering.turn_ended(now);
         true
@@ -341,22 +377,6 @@ impl Run {
         self.settle_call(call, scope, at, now);
     }
 
-    fn terminal(&mut self, status: Status, at: Millis, context: Context) {
-        self.dialog_status(status, at, context);
-        // An interrupt sends no event.
-        let steady = context.now >= at + STEADY;
-        if status == Status::Idle && steady && at > self.turn_at && (self.in_turn || self.compacting) {
-            self.end_turn(Some(false), at, context.now);
-        }
-    }
-
-    fn exited(&mut self, exit: Exit, now: Millis) {
-        self.settle_where(|_| true, Outcome::Withdrawn, now);
-        self.exit = Some(if exit == Exit::Gone && self.closing { Exit::Closed } else { exit });
-        (self.calls, self.background) = Default::default();
-        self.note("Ended", now);
-    }
-
     pub(super) fn note(&mut self, text: &str, at: Millis) {
         let moment = Moment { at, text: text.to_owned() };
         if !self.timeline.contains(&moment) {
@@ -367,7 +387,8 @@ impl Run {
         }
     }
 
-    pub(super) fn restate(&mut self, now: Millis) {
+    /// `evidence` is for the log: what has just been learnt.
+    pub(super) fn restate(&mut self, now: Millis, evidence: &'static str) {
         let state = match () {
             () if self.is_done() => State::Done,
             () if !self.open.is_empty() => State::Blocked,
@@ -376,6 +397,7 @@ impl Run {
         };
         let state = self.supervised_state(state);
         if state != self.state {
+            tracing::info!(run = %self.id, "{} -> {}, by {evidence}", self.state.as_str(), state.as_str());
             (self.state, self.since) = (state, now);
         }
         self.offer_steer(now);

@@ -34,6 +34,15 @@ struct Reading {
 }
 
 impl Stamps {
+    /// What the status file said last.
+    pub fn status(&self) -> Option<Status> {
+        self.status.map(|last| last.said.0)
+    }
+
+    pub fn shows_dialog(&self) -> bool {
+        matches!(self.status(), Some(Status::Waiting | Status::Dialog))
+    }
+
     /// A stamp by today's clock; `None` for one from a future that no known jump explains.
     pub fn date(&self, stamp: Millis, now: Millis) -> Option<Millis> {
         let is_past = |at: &Millis| *at <= now + FRESH;
@@ -77,6 +86,7 @@ impl Run {
             .chain(self.stamps.status.iter_mut().map(|last| &mut last.at))
             .chain(self.settled.iter_mut().map(|settled| &mut settled.at))
             .chain(self.calls.iter_mut().map(|running| &mut running.since))
+            .chain(&mut self.last_key)
             .chain(self.background.stamps())
             .for_each(|stamp| *stamp = stamp.saturating_sub(by));
     }

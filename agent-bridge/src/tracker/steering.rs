@@ -79,7 +79,7 @@ impl Run {
         if stop {
             self.stop_at_request(order, now);
         }
-        self.restate(now);
+        self.restate(now, "a device's message or stop");
         Verdict::Done
     }
 
@@ -95,7 +95,7 @@ impl Run {
     /// A listener has come, or with `None` gone.
     pub fn listen(&mut self, during_turns: Option<bool>, now: Millis) {
         self.steering.listener = during_turns;
-        self.restate(now);
+        self.restate(now, "a device's message or stop");
     }
 
     /// Hands what is pending to a hook that can carry it.
@@ -106,7 +106,7 @@ impl Run {
             Steer::Stop => _ = self.end_turn(Some(false), now, now),
             Steer::Message { .. } => self.work(now, now),
         }
-        self.restate(now);
+        self.restate(now, "a device's message or stop");
         Some(steer)
     }
 

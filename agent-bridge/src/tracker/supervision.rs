@@ -5,7 +5,7 @@ mod tests;
 
 use super::Tracker;
 use super::loops::Loops;
-use super::open::Open;
+use super::open::{Open, Pause};
 use super::run::{MAX_NAME_CHARS, Run};
 use super::watchdog::{Sample, Trouble, Watchdog};
 use crate::event::{Dialog, Event, Origin};
@@ -24,6 +24,8 @@ use std::path::{Path, PathBuf};
 
 /// Stands for a call id in the request that `status.json` opens.
 const FROM_FILE: &str = "status.json";
+/// How the key of a block's page starts.
+const BLOCK: &str = "Blocked";
 const NO_NOTE: &str = "no note was given";
 /// More than the alerts that a run can have at once, other than its requests.
 const MAX_PAGES_REMEMBERED: usize = 16;
@@ -66,6 +68,8 @@ pub struct Page {
     /// The same for as long as its cause lasts.
     pub key: String,
     pub text: String,
+    /// The agent whose limit it tells of, and until when.
+    pub limit: Option<(String, Option<Millis>)>,
 }
 
 impl Tracker {
@@ -84,7 +88,7 @@ impl Run {
     pub fn found(&mut self, source: Source, name: &str, now: Millis) {
         self.supervision.source = source;
         (self.first_prompt, self.in_turn) = (Some(text::line(name, MAX_NAME_CHARS)), true);
-        self.restate(now);
+        self.restate(now, "a look at its process or files");
     }
 
     /// The id of a run that another program keeps, which is also its name.
@@ -138,7 +142,7 @@ impl Run {
         });
         let waiting = deadlines.max().is_some_and(|deadline| now < deadline);
         let tick = watchdog.sample(self.output, sample, waiting, now);
-        self.restate(now);
+        self.restate(now, "the watchdog");
         tick
     }
 
@@ -156,8 +160,7 @@ impl Run {
         if state != State::Blocked {
             self.settle_where(is_filed, Outcome::Withdrawn, now);
         } else if let Some(open) = self.open.iter_mut().find(|open| is_filed(open)) {
-            let new = notice().shown;
-            (open.shown.title, open.shown.ask) = (new.title, new.ask);
+            open.reword(notice());
         } else if self.open.is_empty() {
             self.add(Open { call: Some(FROM_FILE.into()), ..notice() });
         }
@@ -165,7 +168,7 @@ impl Run {
             self.last_message = Some(note.to_owned()).filter(|note| !note.is_empty()).or(self.last_message.take());
         }
         self.supervision.said = Some((state, note.to_owned()));
-        self.restate(now);
+        self.restate(now, "its run files");
     }
 
     /// The state of a run whose events alone make it `reported`.
@@ -206,15 +209,31 @@ impl Run {
 
     /// What the webhook has yet to take. A block is one page, however many requests overlap in it.
     pub fn pages_due(&self) -> Vec<Page> {
-        let page = |reason, since, what: &str, note: String| Page {
-            key: format!("{reason:?}-{since}"),
-            text: text::printable(&format!("Agent {} is {what}: {note}", self.public_id())),
+        let page = |key: String, what: &str, note: String, pause: Option<Pause>| Page {
+            key,
+            text: text::printable(&format!("Agent {} {what}: {note}", self.public_id())),
+            limit: pause.map(|pause| (self.origin.agent.clone(), pause.until)),
         };
-        let block =
-            (self.state == State::Blocked).then(|| page(Reason::Blocked, self.since, "blocked", self.file_note()));
-        let stalls = self.alerts().into_iter().filter(|alert| alert.reason == Reason::Stalled && !alert.quiet);
-        let stalls = stalls.map(|alert| page(alert.reason, alert.since, "stalled", self.trouble().unwrap_or_default()));
-        block.into_iter().chain(stalls).filter(|page| !self.supervision.paged.contains(&page.key)).collect()
+        let mut pages = Vec::new();
+        if self.state == State::Blocked && self.open.iter().any(|open| !self.awaits_its_time(open)) {
+            let pause = self.open.first().and_then(|open| open.pause);
+            pages.push(page(format!("{BLOCK}-{}", self.since), "is blocked", self.file_note(), pause));
+        }
+        for alert in self.alerts().into_iter().filter(|alert| alert.reason == Reason::Stalled && !alert.quiet) {
+            pages.push(page(
+                format!("Stalled-{}", alert.since),
+                "is stalled",
+                self.trouble().unwrap_or_default(),
+                None,
+            ));
+        }
+        if let Some(ending) = self.ending.as_ref().filter(|ending| ending.pages) {
+            // The error that it ended on may have been paged as a block already.
+            let key = ending.block.map_or_else(|| "Failed".to_owned(), |since| format!("{BLOCK}-{since}"));
+            pages.push(page(key, "has failed", self.cause_of_end(), ending.pause));
+        }
+        pages.retain(|page| !self.supervision.paged.contains(&page.key));
+        pages
     }
 
     pub fn paged(&mut self, page: &Page) {
@@ -231,6 +250,6 @@ fn is_filed(open: &Open) -> bool {
 
 impl Page {
     pub fn is_block(&self) -> bool {
-        self.key.starts_with("Blocked")
+        self.key.starts_with(BLOCK)
     }
 }

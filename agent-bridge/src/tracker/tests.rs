@@ -6,6 +6,7 @@ mod background;
 mod clock;
 mod disorder;
 mod recorded;
+mod stops;
 
 use super::{Context, Effect, Reach, Run, Tracker};
 use crate::agents::{self, Surroundings};

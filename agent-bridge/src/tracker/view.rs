@@ -1,12 +1,14 @@
 //! A run as the relay and the devices are to see it, before sealing.
 
-use super::open::MAX_TITLE_CHARS;
+use super::open::{MAX_TITLE_CHARS, Open, Pause};
+use super::requests::AT_DESK;
 use super::run::{MAX_NAME_CHARS, Run};
 use crate::clock::SECOND;
+use crate::event::Status;
 use crate::guess::mark_guess;
 use crate::text;
 use beckon_protocol::Millis;
-use beckon_protocol::card::{Card, Exit, Live, Tool};
+use beckon_protocol::card::{Card, Live, Tool};
 use beckon_protocol::ids::{LimitTag, ProjectTag};
 use beckon_protocol::page::{Gist, MAX_GIST_BYTES};
 use beckon_protocol::request::{Ask, Input, Request};
@@ -15,8 +17,8 @@ use beckon_protocol::wire::MAX_ALERTS_PER_RUN;
 
 const MAX_SETTLED_SHOWN: usize = 5;
 const MAX_PATH_CHARS: usize = 300;
-/// The longest that an agent takes to exit on an error, on a loaded machine.
-const EXIT_AFTER_FAILURE: Millis = 30 * SECOND;
+/// An agent may say until when its limit holds only a moment after it has told of the limit.
+const TIME_FOLLOWS: Millis = SECOND;
 const UNVERIFIED: &str = "idle on background work that has shown no sign of life for 30 min";
 
 impl Run {
@@ -75,7 +77,10 @@ impl Run {
     pub fn envelope(&self, project: ProjectTag, limit: &LimitTag) -> Envelope {
         let mut alerts = self.alerts();
         for alert in &mut alerts {
-            let pause = self.open.iter().find(|open| open.shown.id == alert.id).and_then(|open| open.pause);
+            let pause = match &self.ending {
+                Some(ending) => ending.pause,
+                None => self.open.iter().find(|open| open.shown.id == alert.id).and_then(|open| open.pause),
+            };
             alert.limit = pause.map(|pause| Limit { tag: limit.clone(), until: pause.until });
         }
         Envelope {
@@ -90,40 +95,57 @@ impl Run {
         }
     }
 
-    /// It exited with the error that ended its turn, before that could page. A run that stayed has paged
-    /// already, and one that a person quit needs no page.
-    fn died_of_failure(&self) -> bool {
-        let was_quit = !self.origin.headless && matches!(self.exit, Some(Exit::Closed | Exit::Code { code: 0 }));
-        self.failure.is_some() && !was_quit && self.since < self.turn_at + EXIT_AFTER_FAILURE
+    /// Its alert waits, since the time is what tells one limit from another.
+    pub(super) fn awaits_its_time(&self, open: &Open) -> bool {
+        open.pause == Some(Pause { until: None }) && self.looked < open.shown.since + TIME_FOLLOWS
+    }
+
+    /// Someone at its terminal can see that it is stuck. When they leave, the alert is no longer quiet.
+    fn is_watched(&self) -> bool {
+        !self.origin.unsupervised && self.last_key.is_some_and(|key| self.looked < key + AT_DESK)
     }
 
     pub(super) fn alerts(&self) -> Vec<Alert> {
-        let alert = |reason, since: Millis, quiet| {
-            let id = format!("{}-{reason:?}-{since}", self.id).parse().expect("its parts are letters and digits");
-            vec![Alert { id, reason, since, quiet, limit: None }]
+        let alert = |name: &str, reason, since: Millis, quiet| {
+            let id = format!("{}-{name}-{since}", self.id).parse().expect("its parts are letters and digits");
+            Alert { id, reason, since, quiet, limit: None }
         };
-        let block = |request: &Request| Alert {
-            id: request.id.clone(),
-            reason: Reason::Blocked,
-            since: request.since,
-            quiet: false,
-            limit: None,
-        };
-        let stuck = self.stuck().map(|stuck| alert(Reason::Stalled, stuck.since, !self.origin.unsupervised));
-        let stuck = stuck.unwrap_or_default();
-        match (self.state, self.background.unverified_since()) {
-            // Notices come on top of the most requests, and the relay refuses an update with too many alerts.
-            (State::Blocked, _) => {
-                self.open.iter().map(|open| block(&open.shown)).chain(stuck).take(MAX_ALERTS_PER_RUN).collect()
+        let stall = |since| alert("Stalled", Reason::Stalled, since, self.is_watched());
+        let mut alerts = Vec::new();
+        match self.state {
+            State::Blocked | State::Stalled => {
+                for open in self.open.iter().filter(|open| !self.awaits_its_time(open)) {
+                    let Request { id, since, .. } = &open.shown;
+                    alerts.push(Alert {
+                        id: id.clone(),
+                        reason: Reason::Blocked,
+                        since: *since,
+                        quiet: false,
+                        limit: None,
+                    });
+                }
+                alerts.extend(self.stuck().map(|stuck| stall(stuck.since)));
+                // Notices come on top of the most requests, and the relay refuses an update with too many alerts.
+                alerts.truncate(MAX_ALERTS_PER_RUN);
             }
-            (State::Stalled, _) => stuck,
-            (State::Done, _) => alert(Reason::Done, self.since, !self.died_of_failure()),
-            (State::Idle, Some(since)) => alert(Reason::Stalled, since, !self.origin.unsupervised),
-            (State::Idle, None) if self.since != self.started && !self.background.is_verified() => {
-                alert(Reason::Idle, self.since, true)
+            State::Done => match self.ending.as_ref().filter(|ending| ending.pages) {
+                Some(ending) => {
+                    let failed = alert("Failed", Reason::Done, self.since, false);
+                    alerts.push(Alert { id: ending.notice.clone().unwrap_or(failed.id), ..failed });
+                }
+                None => alerts.push(alert("Done", Reason::Done, self.since, true)),
+            },
+            State::Idle => {
+                let is_over = !self.background.is_verified() && self.stamps.status() != Some(Status::Busy);
+                if let Some(since) = self.background.unverified_since() {
+                    alerts.push(stall(since));
+                } else if is_over && self.since != self.started {
+                    alerts.push(alert("Idle", Reason::Idle, self.since, true));
+                }
             }
-            _ => Vec::new(),
+            State::Working => {}
         }
+        alerts
     }
 
     /// An alert in words, within the size of a push.
@@ -136,7 +158,8 @@ impl Run {
             (None, Reason::Idle) => {
                 text::line(self.last_message.as_deref().unwrap_or("Its turn is over."), MAX_TITLE_CHARS)
             }
-            (None, _) => self.trouble().unwrap_or_else(|| "It has ended.".to_owned()),
+            (None, Reason::Done) => self.cause_of_end(),
+            (None, _) => self.trouble().unwrap_or_default(),
         };
         let ask = request.filter(|request| is_plain_command(request)).map(|request| request.ask.clone());
         let mut gist = Gist { name: self.name(), project: self.project_name(), text, ask };

@@ -57,6 +57,7 @@ impl Run {
     pub(super) fn adopt(&mut self, origin: &Origin) {
         (self.origin, self.in_turn, self.turn_at) = (origin.clone(), false, 0);
         self.open.retain(|open| !open.vague);
+        self.held_at_start(None, self.looked.max(self.since));
     }
 
     /// What its output suggests, which counts only while nothing is reported.
@@ -78,7 +79,7 @@ impl Run {
             Guess::Blocked(_) => {}
             Guess::Working | Guess::Idle => self.settle_where(|open| open.vague, Outcome::Withdrawn, now),
         }
-        self.restate(now);
+        self.restate(now, "a guess from its output");
     }
 
     pub(super) fn is_guessed(&self) -> bool {
@@ -94,7 +95,7 @@ impl Run {
             (self.calls, self.background) = Default::default();
             (self.origin.status_file, self.origin.transcript) = (None, None);
             (self.in_turn, self.turn_at) = (true, now);
-            self.restate(now);
+            self.restate(now, "its agent's exit");
         }
     }
 }

@@ -2,7 +2,8 @@
 //! documented, so each source only adds to what the hooks say, and anything unexpected shows nothing.
 
 use super::{description, task_change};
-use crate::agents::{Evidence, Reader, Shown, StatusFile, string, time};
+use crate::agents::{Evidence, Reader, Shown, StatusFile, short, string, time};
+use crate::clock::SECOND;
 use crate::event::{Event, Origin, Status};
 use serde_json::{Map, Value, json};
 
@@ -21,18 +22,20 @@ fn status(file: &[u8], origin: &Origin) -> Option<StatusFile> {
     let status = match (file["status"].as_str(), file["waitingFor"].as_str()) {
         (Some("busy"), _) => Some(Status::Busy),
         (Some("idle" | "shell"), _) => Some(Status::Idle),
-        // A menu that the person opened is no block.
-        (Some("waiting"), Some("dialog open")) => None,
-        (Some("waiting"), _) => Some(Status::Waiting),
-        _ => None,
+        (Some("waiting"), Some("dialog open")) => Some(Status::Dialog),
+        (Some(_), _) => Some(Status::Waiting),
+        (None, _) => None,
     };
+    let waiting_for = string(&file, "waitingFor").or_else(|| string(&file, "status").filter(|word| word != "waiting"));
     let title = string(&file, "name").filter(|_| file["nameSource"] == "user");
-    Some(StatusFile { status, at: file["statusUpdatedAt"].as_u64()?, title })
+    Some(StatusFile { status, waiting_for, at: file["statusUpdatedAt"].as_u64()?, title })
 }
 
 fn transcript(line: &str) -> Option<Shown> {
     // Most lines are long and of no interest, so only those with a telling word are parsed.
-    if ![NOTIFICATION, INTERRUPTED, "\"is_error\":true", "\"task_id\""].iter().any(|word| line.contains(word)) {
+    let telling =
+        [NOTIFICATION, INTERRUPTED, "\"is_error\":true", "\"task_id\"", "\"resetsAt\"", "\"hook_blocking_error\""];
+    if !telling.iter().any(|word| line.contains(word)) {
         return None;
     }
     let line: Value = serde_json::from_str(line).ok()?;
@@ -46,9 +49,22 @@ fn transcript(line: &str) -> Option<Shown> {
             let blocks = content.as_array()?.iter().filter_map(|block| tool_news(block, &line));
             blocks.chain(task_stop(&line["toolUseResult"])).collect()
         }
+        "assistant" if line["isApiErrorMessage"] == true => vec![usage_limit(&line)?],
+        // A `Stop` hook of the user's has carried the turn on.
+        "attachment"
+            if line["attachment"]["type"] == "hook_blocking_error" && line["attachment"]["hookEvent"] == "Stop" =>
+        {
+            vec![Event::Prompted { text: None }]
+        }
         _ => return None,
     };
     Some((at, events))
+}
+
+fn usage_limit(line: &Value) -> Option<Event> {
+    let limit = Some(&line["apiErrorParams"]["rate_limit_info"]).filter(|limit| limit["status"] == "rejected")?;
+    let until = limit["resetsAt"].as_u64()?.checked_mul(SECOND)?;
+    Some(Event::Limited { text: short(&line["message"]["content"][0], "text")?, until: Some(until), turn_ended: true })
 }
 
 /// A call and its result are on two lines, which together hold what the call's last hook was given.

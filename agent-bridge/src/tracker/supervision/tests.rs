@@ -118,11 +118,15 @@ fn a_worker_that_wrote_39_bytes_is_stalled_after_three_still_ticks_and_pages_onc
 }
 
 #[test]
-fn the_stall_of_a_run_that_someone_watches_is_shown_and_quiet() {
+fn a_stall_is_quiet_while_someone_is_at_its_terminal_and_pages_once_they_have_left() {
     let mut story = Story::wrapped(false);
-    assert_eq!(story.after(6 * MINUTE), State::Stalled);
-    let alerts: Vec<_> = story.run.alerts().iter().map(|alert| (alert.reason, alert.quiet)).collect();
-    assert_eq!((alerts, story.pages.len()), (vec![(Reason::Stalled, true)], 0));
+    let alerts = |story: &Story| Vec::from_iter(story.run.alerts().iter().map(|alert| (alert.reason, alert.quiet)));
+    story.after(6 * MINUTE - 10 * SECOND);
+    story.run.input_seen(story.now, story.now);
+    assert_eq!(story.after(10 * SECOND), State::Stalled);
+    assert_eq!((alerts(&story), story.pages.len()), (vec![(Reason::Stalled, true)], 0));
+    story.after(MINUTE);
+    assert_eq!((alerts(&story), story.pages.len()), (vec![(Reason::Stalled, false)], 1));
 }
 
 #[test]

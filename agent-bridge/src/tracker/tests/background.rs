@@ -88,7 +88,7 @@ fn thirty_silent_minutes_make_a_piece_unverified_and_never_finished() {
     assert!(scene.is_busy());
     scene.stays_quiet(90 * MINUTE);
     assert_eq!((scene.live().background_count, scene.live().unverified_count, scene.is_busy()), (1, 1, false));
-    assert_eq!(scene.pages(), []);
+    assert_eq!(scene.pages().len(), 1);
     scene.event_at(Event::TaskAlive { id: scene.run().pieces()[0].id.clone() }, scene.now);
     assert!(scene.is_busy());
 }

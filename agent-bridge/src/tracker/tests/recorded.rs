@@ -77,7 +77,8 @@ fn done_is_the_process_ending_and_takes_the_open_requests_with_it() {
         assert_eq!(scene.state(), Blocked);
         scene.event_at(Event::Exited { exit: Exit::Gone }, scene.now);
         scene.hook("PreToolUse", bash("late"));
-        assert_eq!((scene.state(), scene.card().exit, scene.pages()), (Done, Some(exit), vec![]));
+        assert_eq!((scene.state(), scene.card().exit), (Done, Some(exit)));
+        assert_eq!(scene.pages().len(), usize::from(!says_goodbye), "a death in mid-work pages");
         assert_eq!((scene.told(&request), scene.last_outcome()), (Some(None), Outcome::Withdrawn));
     }
 }
@@ -86,6 +87,7 @@ fn done_is_the_process_ending_and_takes_the_open_requests_with_it() {
 fn a_usage_limit_pages_with_its_reset_time_until_the_next_prompt() {
     let (mut scene, _) = Scene::until("usage-limit", "StopFailure");
     scene.terminal(Status::Idle);
+    scene.pass(0);
     assert!(scene.run().gist(&scene.pages()[0]).text.contains("resets 7:10am"));
     assert!(scene.card().requests[0].terminal_only.is_some());
     scene.hook("UserPromptSubmit", json!({"prompt": "Go on"}));
@@ -104,8 +106,9 @@ fn an_error_does_not_page_again_when_its_run_is_quit_or_ends_much_later() {
     for (later, exit) in [(SECOND, Exit::Closed), (3600 * SECOND, Exit::Gone)] {
         let (mut scene, _) = Scene::until("usage-limit", "StopFailure");
         scene.pass(later);
+        let paged = scene.pages().remove(0);
         scene.event_at(Event::Exited { exit }, scene.now);
-        assert_eq!(scene.pages(), vec![]);
+        assert!(scene.pages().iter().all(|alert| alert.id == paged.id));
     }
 }
 

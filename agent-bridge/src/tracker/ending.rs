@@ -1,0 +1,111 @@
+//! A run's end, and whether that is a failure which a person must hear of.
+
+use super::notices::BY_A_KEY;
+use super::open::Pause;
+use super::run::Run;
+use super::supervision::Source;
+use crate::runfiles::exit_note;
+use beckon_protocol::Millis;
+use beckon_protocol::card::Exit;
+use beckon_protocol::ids::RequestId;
+use beckon_protocol::request::Outcome;
+use serde::{Deserialize, Serialize};
+
+const SIGHUP: i32 = 1;
+const SIGINT: i32 = 2;
+const SIGPIPE: i32 = 13;
+/// A shell gives this plus the signal for a command that a signal ended.
+const BY_SIGNAL: i32 = 128;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Ending {
+    /// It failed, and nobody was there to see it.
+    pub pages: bool,
+    /// The notice of the error that it ended on. Its alert goes on under that id, and so pages once.
+    pub notice: Option<RequestId>,
+    /// Since when that notice had blocked it, which names the webhook's page.
+    pub block: Option<Millis>,
+    pub pause: Option<Pause>,
+    /// Its agent was in a turn, by its own word.
+    mid_turn: bool,
+}
+
+impl Run {
+    pub(super) fn exited(&mut self, exit: Exit, now: Millis) {
+        let notice = self.open.iter().find(|open| open.is_failure);
+        self.ending = Some(Ending {
+            pages: false,
+            notice: notice.map(|open| open.shown.id.clone()),
+            block: notice.map(|_| self.since),
+            pause: notice.and_then(|open| open.pause),
+            mid_turn: self.in_turn && !self.presumed_busy,
+        });
+        // A headless agent that has finished its turn has nothing left to do but exit.
+        let had_finished = self.origin.headless && !self.in_turn && self.turn_at > 0 && self.wrapped.is_none();
+        let was_expected = self.closing || had_finished || self.wrapped.is_none() && self.is_held_at_start();
+        self.settle_where(|_| true, Outcome::Withdrawn, now);
+        self.calls.clear();
+        self.background = Default::default();
+        self.note("Ended", now);
+        self.judge(if exit == Exit::Gone && was_expected { Exit::Closed } else { exit }, now);
+    }
+
+    /// Also for a wrapper's last word, which can trail the news that its process has gone.
+    pub(super) fn judge(&mut self, exit: Exit, now: Millis) {
+        self.exit = Some(exit);
+        if let Some(title) = &self.unapproved
+            && self.failure.is_none()
+            && (self.origin.headless || self.is_worker())
+        {
+            self.failure = Some(format!("ended without its approval: {title}"));
+        }
+        let pages = self.has_failed(exit) && !self.is_seen_to_end(exit, now);
+        if pages && exit == Exit::Closed && self.failure.is_none() {
+            self.failure = Some("exited before its turn had ended".to_owned());
+        }
+        if let Some(ending) = &mut self.ending {
+            ending.pages = pages;
+        }
+    }
+
+    fn has_failed(&self, exit: Exit) -> bool {
+        let mid_turn = self.ending.as_ref().is_some_and(|ending| ending.mid_turn);
+        let has_error = self.failure.is_some();
+        match exit {
+            // `ask` exits 1 when it is declined.
+            _ if self.origin.guest.is_some() => false,
+            // Quitting an agent after an error is the person's own doing.
+            Exit::Code { code: 0 } => has_error && (self.origin.headless || self.is_worker()),
+            Exit::Closed => self.origin.headless && (has_error || mid_turn),
+            Exit::Code { .. } | Exit::Signal { .. } => true,
+            // Nothing shows how a worker that reports nothing has ended.
+            Exit::Gone if self.supervision.source == Source::Process => false,
+            Exit::Gone => has_error || mid_turn || self.wrapped.is_some(),
+        }
+    }
+
+    /// Someone ended it or watched it end, or the run that started it gets its exit code and goes on.
+    fn is_seen_to_end(&self, exit: Exit, now: Millis) -> bool {
+        let signal = match exit {
+            Exit::Signal { signal } => Some(signal),
+            Exit::Code { code } => code.checked_sub(BY_SIGNAL),
+            Exit::Closed | Exit::Gone => None,
+        };
+        if self.is_worker() {
+            return signal == Some(SIGINT);
+        }
+        let is_a_step = self.parent.is_some() && (self.is_bare() || self.supervision.attached);
+        let at_desk = self.last_key.is_some_and(|key| now < key + BY_A_KEY);
+        is_a_step || at_desk || matches!(signal, Some(SIGHUP | SIGINT | SIGPIPE))
+    }
+
+    /// For a page.
+    pub(super) fn cause_of_end(&self) -> String {
+        let exit = self.exit.map(exit_note).filter(|note| !note.is_empty());
+        self.failure.clone().or(exit).unwrap_or_else(|| "It has ended.".to_owned())
+    }
+
+    pub(super) fn is_worker(&self) -> bool {
+        self.wrapped.as_ref().is_some_and(|wrapped| wrapped.worker)
+    }
+}
