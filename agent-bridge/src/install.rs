@@ -88,17 +88,34 @@ fn lines(start: &Start) -> Vec<String> {
     AGENTS.iter().filter_map(|agent| Some(obstacles::find(agent, start)?.line(agent))).collect()
 }
 
-/// Why a running agent cannot run Beckon's hooks, with the fix. `arguments` are those after the program's name.
-pub fn why_silent(
+/// Whether a running agent will report. A line holds the cause and the fix.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Prospect {
+    NotInstalled,
+    Ready,
+    /// It asks for trust by itself, and runs no hook until it has that.
+    AwaitsTrust(String),
+    Blocked(String),
+}
+
+/// `arguments` are those after the program's name.
+pub fn prospect(
     agent: &str,
     arguments: &[String],
     variable: &dyn Fn(&str) -> Option<String>,
     folder: &Path,
-) -> Option<String> {
-    let agent = named(agent).ok()?;
+) -> Prospect {
+    let Ok(agent) = named(agent) else { return Prospect::NotInstalled };
     let start = Start { arguments, variable, ..own_start(Some(folder)) };
-    let obstacle = obstacles::find(agent, &start).or_else(|| obstacles::moved(agent, &start, &own_start(None)))?;
-    Some(obstacle.line(agent))
+    if !obstacles::has_hooks(agent, &start) {
+        let moved = obstacles::moved(agent, &start, &own_start(None));
+        return moved.map_or(Prospect::NotInstalled, |obstacle| Prospect::Blocked(obstacle.line(agent)));
+    }
+    match obstacles::find(agent, &start) {
+        None => Prospect::Ready,
+        Some(obstacle) if obstacle.is_first_trust => Prospect::AwaitsTrust(obstacle.line(agent)),
+        Some(obstacle) => Prospect::Blocked(obstacle.line(agent)),
+    }
 }
 
 /// An agent that is started with this process's environment.

@@ -70,12 +70,17 @@ pub fn find(agent: &Agent, start: &Start) -> Option<Obstacle> {
     obstacle.or_else(|| lost_binary(agent, start, &file, commands.first()?))
 }
 
-/// A session that keeps its settings elsewhere than `usual` ones do, and so misses the hooks that those have.
+/// Whether it is given hooks of Beckon's at all.
+pub fn has_hooks(agent: &Agent, start: &Start) -> bool {
+    let Some(file) = start.settings_path(agent) else { return false };
+    !commands_in(&file, agent).is_empty() || agent.name == "claude" && claude::has_hooks_elsewhere(agent, start, &file)
+}
+
+/// For a session with no hooks: it keeps its settings elsewhere than `usual` ones, which have them.
 pub fn moved(agent: &Agent, start: &Start, usual: &Start) -> Option<Obstacle> {
     let moved = (start.variable)(agent.folder_variable)?;
     let file = start.settings_path(agent)?;
-    let is_installed = |file: &Path| !commands_in(file, agent).is_empty();
-    if is_installed(&file) || start.has_option("--settings") || !is_installed(&usual.settings_path(agent)?) {
+    if !has_hooks(agent, usual) {
         return None;
     }
     Some(Obstacle::new(

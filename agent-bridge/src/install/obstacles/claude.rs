@@ -16,15 +16,11 @@ const ASK_ADMINISTRATOR: &str = "ask your administrator to lift that, or to add 
 
 /// `is_installed` says that the user's `file` has hooks of Beckon's.
 pub fn find(agent: &Agent, start: &Start, file: &Path, is_installed: bool) -> Option<Obstacle> {
-    let has_ours = |layer: &Layer| {
-        let is_ours = |command: &Value| command.as_str().is_some_and(|command| is_ours(command, agent.name));
-        handlers(&layer.settings).iter().any(|found| is_ours(&found.handler["command"]))
-    };
     let user = load(file);
     let given = option_layer(start, "--settings");
-    let is_given = given.as_ref().is_some_and(has_ours);
+    let is_given = given.as_ref().is_some_and(|layer| has_ours(agent, layer));
     let managed = managed::layers(start, file, user.as_ref());
-    let is_managed = managed.iter().any(has_ours);
+    let is_managed = managed.iter().any(|layer| has_ours(agent, layer));
     if !is_installed && !is_given && !is_managed {
         return None;
     }
@@ -58,6 +54,18 @@ pub fn find(agent: &Agent, start: &Start, file: &Path, is_installed: bool) -> Op
     layers.extend(managed);
     let source = setting(&layers, ALL_OFF, true)?;
     Some(Obstacle::new(format!("\"disableAllHooks\" is true in {source}"), "remove that setting"))
+}
+
+/// In `--settings`, or in the managed settings.
+pub fn has_hooks_elsewhere(agent: &Agent, start: &Start, file: &Path) -> bool {
+    let mut layers = managed::layers(start, file, load(file).as_ref());
+    layers.extend(option_layer(start, "--settings"));
+    layers.iter().any(|layer| has_ours(agent, layer))
+}
+
+fn has_ours(agent: &Agent, layer: &Layer) -> bool {
+    let is_ours = |command: &Value| command.as_str().is_some_and(|command| is_ours(command, agent.name));
+    handlers(&layer.settings).iter().any(|found| is_ours(&found.handler["command"]))
 }
 
 /// A file that it ignores turns nothing off.
