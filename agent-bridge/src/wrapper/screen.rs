@@ -2,21 +2,22 @@
 //! it called for attention. Pure. It is no terminal emulator: it only tells new ground from old.
 //!
 //! Text that is added at the end is progress. Text drawn over other text is progress only if its words
-//! are new, so a spinner, a clock or a repainted screen is not.
+//! are new or a count in it has moved on, so a spinner, a clock or a repainted screen is not.
+
+mod memory;
+mod reading;
 
 use crate::clock::SECOND;
 use crate::event::{Motion, Sight};
 use beckon_protocol::Millis;
-use std::collections::{HashSet, VecDeque};
-use std::hash::{DefaultHasher, Hasher};
+use memory::{Memory, Row};
+use std::collections::VecDeque;
 
 /// "The last few hundred bytes": all that patterns see, and as far back as a bell still counts.
 const RECENT_BYTES: usize = 400;
 /// Twice what the tie-break may send, so that a secret which starts above that is still known for one.
 const MAX_LINES: usize = 60;
 const MAX_LINE_BYTES: usize = 2048;
-/// Drawn lines that are remembered: many screens' worth.
-const MAX_REMEMBERED: usize = 8192;
 /// How far up the cursor is taken to be after a jump: the tallest screen.
 const JUMP_ROWS: usize = 200;
 /// Without progress for this long, the output is worth reading.
@@ -49,7 +50,11 @@ struct Text {
     overwriting: Option<usize>,
     /// Rows between the cursor and the lowest that it has been.
     above: usize,
-    remembered: HashSet<u64>,
+    /// The row that the cursor last jumped to.
+    jumped_to: usize,
+    /// The cursor skipped over some of this line, and left what stood there.
+    is_patch: bool,
+    memory: Memory,
     /// A bell or a notification's text, and the progress by then.
     call: Option<(String, u64)>,
     /// `drawn` at the last key press.
@@ -121,7 +126,7 @@ fn last_bytes(text: &str, max: usize) -> &str {
 }
 
 impl Text {
-    /// Counts what was drawn over old ground, if its words have not been drawn before.
+    /// Counts what was drawn over old ground, if it is news.
     fn judge(&mut self) {
         let Some(from) = self.overwriting.filter(|&from| from < self.line.len()) else { return };
         if self.remember() {
@@ -130,17 +135,13 @@ impl Text {
         self.overwriting = Some(self.line.len());
     }
 
-    /// Gives whether the line is new. Short words and numbers are a clock's, unless they are a percentage.
+    /// Gives whether the line is news.
     fn remember(&mut self) -> bool {
-        let words = self.line.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() >= 3);
-        let number = |text: &'_ str| text.len() - text.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').len();
-        let shares = self.line.match_indices('%').map(|(at, _)| &self.line[at - number(&self.line[..at])..at]);
-        let mut hasher = DefaultHasher::new();
-        let parts = words.chain(shares).inspect(|part| hasher.write(part.as_bytes())).count();
-        if self.remembered.len() >= MAX_REMEMBERED {
-            self.remembered.clear();
-        }
-        parts > 0 && self.remembered.insert(hasher.finish())
+        self.memory.drawn(reading::read(&self.line, self.is_patch), self.row())
+    }
+
+    fn row(&self) -> Row {
+        Row { jumped_to: self.jumped_to, above: self.above }
     }
 
     fn go_back(&mut self) {
@@ -157,27 +158,32 @@ impl Text {
             self.lines.pop_front();
         }
         self.lines.push_back(std::mem::take(&mut self.line));
-        (self.returned, self.overwriting) = (false, (self.above > 0).then_some(0));
+        self.returned = false;
+        self.is_patch = false;
+        self.overwriting = (self.above > 0).then_some(0);
     }
 
     fn go_up(&mut self, rows: usize) {
         self.go_back();
-        self.above = (self.above + rows).min(JUMP_ROWS);
+        let above = (self.above + rows).min(JUMP_ROWS);
         for _ in 0..rows.min(self.lines.len()) {
             self.line = self.lines.pop_back().unwrap_or_default();
+            self.above += 1;
             self.go_back_unjudged();
         }
+        self.above = above;
         self.returned = true;
     }
 
     /// A line that the cursor goes back onto was judged when it was written.
     fn go_back_unjudged(&mut self) {
-        self.remember();
+        self.memory.passed(reading::read(&self.line, false), self.row());
         self.overwriting = Some(self.line.len());
     }
 
-    fn jump(&mut self) {
+    fn jump(&mut self, row: usize) {
         self.go_back();
+        self.jumped_to = row;
         self.above = JUMP_ROWS;
         if !self.line.trim().is_empty() {
             self.next_line();
@@ -191,6 +197,7 @@ impl Text {
             self.overwriting = Some(0);
         }
         self.returned = false;
+        self.is_patch = false;
     }
 
     fn clear(&mut self) {
@@ -221,6 +228,7 @@ impl vte::Perform for Text {
     fn execute(&mut self, byte: u8) {
         match byte {
             b'\n' => {
+                self.judge();
                 self.drawn += 1;
                 self.progress += u64::from(self.above == 0);
                 self.above = self.above.saturating_sub(1);
@@ -245,13 +253,17 @@ impl vte::Perform for Text {
         match (private, action) {
             ([], 'A' | 'F') => self.go_up(first.max(1)),
             ([], 'B' | 'E') => {
+                self.judge();
                 self.above = self.above.saturating_sub(first.max(1) - 1);
                 self.next_line();
                 self.above = self.above.saturating_sub(1);
             }
-            ([], 'H' | 'f' | 'd' | 'u') => self.jump(),
+            ([], 'H' | 'f' | 'd' | 'u') => self.jump(first),
             ([], 'G') if first <= 1 => self.returned = true,
-            ([], 'C' | 'G') => self.push(' '),
+            ([], 'C' | 'G') => {
+                self.push(' ');
+                self.is_patch = true;
+            }
             ([], 'D') if first >= self.line.chars().count() => self.returned = true,
             ([], 'D') => (0..first.max(1)).for_each(|_| self.execute(b'\x08')),
             ([], 'K') if first == 2 => self.erase_line(),
@@ -265,7 +277,7 @@ impl vte::Perform for Text {
     fn esc_dispatch(&mut self, intermediates: &[u8], _: bool, byte: u8) {
         match (intermediates, byte) {
             ([], b'M') => self.go_up(1),
-            ([], b'8') => self.jump(),
+            ([], b'8') => self.jump(0),
             _ => {}
         }
     }

@@ -48,6 +48,129 @@ fn new_words_or_a_new_percentage_drawn_in_place_are_progress() {
     }
 }
 
+/// Lines in the forms that ffmpeg, tqdm, curl, rsync, pip, git, wget, dd, cargo, docker and the agents draw.
+const WORK: &[&str] = &[
+    "Migrated {up}/4000 rows",
+    "Processed {up}",
+    "{up} of 4000",
+    "1,{up} rows copied in {up}s",
+    "Indexed {up}, elapsed {clock}",
+    "Files remaining: {down}",
+    "{down} jobs left",
+    "Copying IMG_{up}.jpg",
+    "Waiting for pods: {up}/4000 ready",
+    "已处理 {up} 行",
+    "frame=  {up} fps= 30 q=28.0 size=     256kB time=00:00:08.00 bitrate= {down}.6kbits/s speed=1.0x",
+    "size=N/A time={clock}.00 bitrate=N/A speed=41.2x",
+    "  3%|▎         | {up}/4000 [{clock}<02:10, 29.61it/s]",
+    "{up}it [{clock}, 29.61it/s]",
+    "  0 9765M    0 {up}k    0     0  {down}k      0  0:01:22  {clock}  0:01:12 {down}k",
+    "    {up},768   0%  {down}.25kB/s    {clock}",
+    "   ━━━╸━━━━━━━━━━━━━━━━ {up}.5/899.7 MB 11.2 MB/s eta 0:01:10",
+    "Receiving objects:   0% ({up}/400000), 1.20 MiB | {down}.00 KiB/s",
+    "big.iso      0%[       ] {up}.5M  1.2MB/s    eta 5m 2s",
+    "{up}000 bytes (1.0 MB, 1.0 MiB) copied, {up} s, {down} kB/s",
+    "    Building [=>      ] {up}/4000: serde(build)",
+    "✻ Pondering… ({up}s · ↓ {up} tokens · esc to interrupt)",
+];
+const NO_WORK: &[&str] = &[
+    "{clock}",
+    "Thu Dec 31 {clock} UTC 2026",
+    "2026-12-31T{clock}Z waiting",
+    "Elapsed: {up}",
+    "Building ({up}.5s)",
+    "Running for {up} seconds",
+    "Running 1m{up}s",
+    "Waiting for the lock... {up}",
+    "Retrying in {down}",
+    "Starting in {down}...",
+    "{down} seconds left",
+    "Time remaining: {down}",
+    "Polling {up}/600s",
+    "Connecting (attempt {up}/4000)",
+    "Migrated 1200/4000 rows, ETA {up}s",
+    "Migrated 1200/4000 rows, ETA {clock}, {down} rows/s",
+    "Migrated 1200/4000 rows at {up} rows per second",
+    "Serving, cpu {up}%",
+    "frame=  240 fps= {down} q=28.0 size=    1024kB time=00:00:08.00 bitrate=1048.6kbits/s speed=0.{down}x elapsed={clock}",
+    " 30%|███       | 1200/4000 [{clock}<{clock}, {up}.61s/it]",
+    " 12  100M   12 12.3M    0     0  {down}k      0  {clock}  {clock}  {clock}     0",
+    "    32,768   0%  {down}.25kB/s    {clock}",
+    "   ━━━╸━━━━━━━━━━━━━━━━ 12.5/899.7 MB {down}.2 kB/s eta {clock}",
+    " => [2/5] RUN make      {up}.4s",
+    "✻ Pondering… ({up}s · ↓ 340 tokens · esc to interrupt)",
+    "✻\x1b[3GPondering…\x1b[16G{up}",
+    "API Error · Retrying in {down} seconds… (attempt {up}/4000)",
+    "• Working (2m {up}s • esc to interrupt)",
+    "⠋ Thinking... (esc to cancel, {up}s)",
+    "■■⬝⬝ Overloaded [retrying in {down}s attempt #{up}]   esc interrupt",
+];
+
+/// Ways to draw a line over itself, on a pipe and on a terminal. `{}` is the line.
+const REDRAWS: &[&str] = &[
+    "\r{}",
+    "{}\r",
+    "\r\x1b[K\x1b[32m{}\x1b[0m",
+    "\x1b[1A\x1b[2K{}\n",
+    "\x1b[2F{}\r\nCtrl-C stops it\r\n",
+    "\x1b[2J\x1b[HJob\r\n{}\r\n",
+    "\x1b7\x1b[24;1H{}\x1b8",
+    // Docker's layers.
+    "\x1b[2A\x1b[2K\r{}\r\x1b[2B\x1b[1A\x1b[2K\r4f4fb700ef54: Waiting\r\x1b[1B",
+];
+
+/// How many of the frames after the first few are progress.
+fn moving_frames(frames: impl Iterator<Item = String>) -> usize {
+    let mut screen = after("Started\n\n\n");
+    let moves = |frame: String| {
+        let before = screen.progress();
+        screen.read(0, frame.as_bytes(), false, 0);
+        screen.progress() > before
+    };
+    Vec::from_iter(frames.map(moves)).into_iter().skip(3).filter(|moved| *moved).count()
+}
+
+fn frame(line: &str, step: usize) -> String {
+    line.replace("{up}", &(100 + step).to_string())
+        .replace("{down}", &(900 - step).to_string())
+        .replace("{clock}", &format!("0:{:02}:{:02}", step / 60, step % 60))
+}
+
+#[test]
+fn a_redrawn_count_is_progress_every_time_and_a_time_or_a_rate_never_is() {
+    let mut wrong = Vec::new();
+    for (lines, expected) in [(WORK, 67), (NO_WORK, 0)] {
+        for (line, redraw) in lines.iter().flat_map(|line| REDRAWS.iter().map(move |redraw| (line, redraw))) {
+            let moved = moving_frames((0..70).map(|step| redraw.replace("{}", &frame(line, step))));
+            if moved != expected {
+                wrong.push(format!("{line:?} as {redraw:?} moved {moved} times"));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_count_that_starts_over_goes_on_being_progress() {
+    assert_eq!(moving_frames((0..300).map(|step| format!("\rBatch {}/100", step % 100))), 297 - 2 * 2);
+}
+
+#[test]
+fn rows_that_read_alike_are_each_compared_with_themselves() {
+    let rows = |last: usize| format!("\x1b[3AShard 10/90\nShard 20/90\nShard {last}/90\n");
+    assert_eq!(moving_frames((0..20).map(|_| rows(30))), 0);
+    assert_eq!(moving_frames((0..20).map(rows)), 17);
+}
+
+#[test]
+fn a_bar_with_no_number_a_size_that_changes_its_unit_and_digits_behind_backspaces_are_progress() {
+    assert_eq!(moving_frames((5..25).map(|cells| format!("\r[{:30}]", "#".repeat(cells)))), 17);
+    let sizes = ["1 B", "2 B", "3 B", "990 kB", "1.1 MB", "1.2 MB"];
+    assert_eq!(moving_frames(sizes.iter().map(|size| format!("\r{size}"))), 3);
+    let digits = (11..30).map(|rows| format!("\x08\x08{rows}"));
+    assert_eq!(moving_frames(["Rows: 10".to_owned()].into_iter().chain(digits)), 17);
+}
+
 #[test]
 fn the_tail_is_the_text_without_escapes_or_what_was_drawn_over() {
     assert_eq!(settled("\x1b[1mone\x1b[0m\r\nwait\rtwo\x1b[Cwords\n").tail, "one\ntwo words");
