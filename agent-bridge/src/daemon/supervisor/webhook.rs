@@ -1,5 +1,7 @@
-//! Pages by plain POST, for ntfy or any webhook. Each page goes to one address: the run's own, else that
+//! Pages by POST, for ntfy, a chat service or any webhook. Each page goes to one address: the run's own, else that
 //! of the newest `watch`, else the host's. An address is a secret, and is never shown or saved.
+
+mod message;
 
 use crate::clock::{MINUTE, SECOND};
 use crate::config::Config;
@@ -173,10 +175,17 @@ async fn post(url: &str, text: &str) -> Result<(), String> {
         let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(Vec::from_iter(percent_decode_str(&pair))))
     });
-    let mut headers = vec![("content-type", "text/plain; charset=utf-8")];
+    let message = message::compose(url, text);
+    let mut headers = vec![("content-type", message.content_type)];
     headers.extend(login.as_deref().map(|login| ("authorization", login)));
-    let cause = match net::post(url, &headers, text.into()).await {
+    let cause = match net::post(&message.url, &headers, message.body.into()).await {
         Ok(response) if response.status.is_success() => return Ok(()),
+        Ok(response) if matches!(response.status.as_u16(), 400 | 415) => {
+            format!(
+                "the webhook answered {}; if it wants a chat's JSON, end its address with #slack or the like",
+                response.status
+            )
+        }
         Ok(response) => format!("the webhook answered {}", response.status),
         Err(error) => error.message,
     };
