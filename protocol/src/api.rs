@@ -12,6 +12,7 @@
 //! | `GET /v1/socket` | see [`crate::wire`] | | a WebSocket |
 //! | `POST /v1/poll` | see [`Poll`] | a `hello` | [`Poll`] |
 //! | `GET /v1/hosts` | device, recovery key | | a list of [`crate::wire::HostView`] |
+//! | `GET /v1/hosts/absent` | host, device, recovery key | | since when each other host is out of contact |
 //! | `GET /v1/records?before=CURSOR` | device, recovery key | | [`Records`] |
 //! | `GET /v1/push` | device | | its subscription's endpoint, or null |
 //! | `PUT`, `DELETE /v1/push` | device | [`crate::page::Subscription`] | 204 |
@@ -35,6 +36,10 @@ pub struct Info {
     pub oldest_version: u32,
     /// For `applicationServerKey`, in base64url.
     pub vapid_key: String,
+    /// The relay's own version, for bug reports.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub release: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -45,6 +45,7 @@ pub fn router(relay: Arc<Relay>) -> Router {
         .route("/v1/poll/send", post(poll::send))
         .route("/v1/poll/receive", post(poll::receive))
         .route("/v1/hosts", get(hosts))
+        .route("/v1/hosts/absent", get(absent_hosts))
         .route("/v1/records", get(records))
         .route("/v1/push", put(subscribe).get(endpoint).delete(unsubscribe))
         .route("/v1/paging", get(paging).put(set_paging))
@@ -80,7 +81,12 @@ pub async fn health(State(relay): Shared) -> (StatusCode, &'static str) {
 }
 
 async fn info(State(relay): Shared) -> Json<Info> {
-    Json(Info { version: VERSION, oldest_version: OLDEST_VERSION, vapid_key: relay.pusher.public_key() })
+    Json(Info {
+        version: VERSION,
+        oldest_version: OLDEST_VERSION,
+        vapid_key: relay.pusher.public_key(),
+        release: Some(env!("CARGO_PKG_VERSION").to_owned()),
+    })
 }
 
 async fn found(State(relay): Shared, Body(founding): Body<Founding, MAX_FRAME_BYTES>) -> Answer<Head> {
@@ -113,6 +119,16 @@ async fn roster(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery)
 async fn hosts(caller: Caller) -> Answer<Vec<HostView>> {
     caller.must_be(&[Who::Device, Who::Recovery])?;
     Ok(Json(caller.fleet.in_turn(|fleet| fleet.host_views()).await))
+}
+
+/// Times alone, so that a host learns no other's id. Sandboxes come and go, and are left out, as is a host that
+/// has yet to connect.
+async fn absent_hosts(caller: Caller) -> Answer<Vec<Millis>> {
+    caller.must_be(&[Who::Host, Who::Device, Who::Recovery])?;
+    let hosts = caller.fleet.in_turn(|fleet| fleet.host_views()).await;
+    let is_absent =
+        |host: &&HostView| !host.online && host.pass.is_none() && host.seen.is_some() && host.id != caller.id;
+    Ok(Json(hosts.iter().filter(is_absent).map(|host| host.since).collect()))
 }
 
 async fn records(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery) -> Answer<Records> {

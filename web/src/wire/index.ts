@@ -590,7 +590,11 @@ version: number, oldest_version: number,
 /**
  * For `applicationServerKey`, in base64url.
  */
-vapid_key: string, };
+vapid_key: string, 
+/**
+ * The relay's own version, for bug reports.
+ */
+release?: string, };
 
 export type Founding = { 
 /**
