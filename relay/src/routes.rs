@@ -74,6 +74,9 @@ async fn count(State(relay): Shared, response: Response) -> Response {
 }
 
 pub async fn health(State(relay): Shared) -> (StatusCode, &'static str) {
+    if let Some(loss) = relay.store.loss() {
+        return (StatusCode::SERVICE_UNAVAILABLE, loss);
+    }
     match relay.journal.is_healthy() {
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "the relay cannot write to its database\n"),

@@ -3,6 +3,7 @@
 
 mod bulletins;
 mod connect;
+mod file;
 mod rows;
 mod snapshot;
 
@@ -16,6 +17,7 @@ use beckon_protocol::ids::{self, Digest, FleetId, MemberId};
 use beckon_protocol::link;
 use beckon_protocol::roster::Entry;
 use beckon_protocol::signed::Signed;
+use file::DatabaseFile;
 use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, query, query_scalar};
 
 pub type Result<T> = std::result::Result<T, sqlx::Error>;
@@ -29,6 +31,7 @@ pub struct Store {
     /// SQLite takes one writer at a time, so writes queue here and not in its busy handler.
     writer: AnyPool,
     postgres_url: Option<String>,
+    sqlite_file: Option<DatabaseFile>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -45,8 +48,22 @@ impl Store {
         self.postgres_url.is_some()
     }
 
+    /// Why nothing that is written now would be there at the next start, as a line for the operator.
+    pub fn loss(&self) -> Option<&'static str> {
+        self.sqlite_file.as_ref()?.loss()
+    }
+
+    /// Nobody may be told that a change is stored when it went to a file that is lost.
+    fn require_in_place(&self) -> Result<()> {
+        match self.loss() {
+            Some(loss) => Err(std::io::Error::other(loss.trim_end()).into()),
+            None => Ok(()),
+        }
+    }
+
     /// On a writer's connection, so that a crowd of readers does not pass for an outage.
     pub async fn ping(&self) -> Result<()> {
+        self.require_in_place()?;
         query("SELECT 1").execute(&self.writer).await.map(drop)
     }
 
@@ -96,6 +113,7 @@ impl Store {
 
     /// Spends the token and stores the fleet, or does neither.
     pub async fn found(&self, token: &str, fleet: &FleetId, entries: &[Signed<Entry>]) -> Result<Founded> {
+        self.require_in_place()?;
         if !self.knows_token(token).await? {
             return Ok(Founded::TokenUnknown);
         }
@@ -117,6 +135,7 @@ impl Store {
 
     /// Adds all of these roster entries; or none, and gives false, if someone else got there first.
     pub async fn append(&self, fleet: &FleetId, from: u32, entries: &[Signed<Entry>]) -> Result<bool> {
+        self.require_in_place()?;
         let mut change = self.writer.begin().await?;
         let added = insert_entries(&mut change, fleet, from, entries).await?;
         if added {

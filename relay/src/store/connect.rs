@@ -1,6 +1,7 @@
 //! Opening either database and bringing its schema up to date.
 
 use super::Store;
+use super::file::DatabaseFile;
 use crate::config::Storage;
 use anyhow::{Context, anyhow, bail, ensure};
 use sqlx::any::AnyPoolOptions;
@@ -120,7 +121,7 @@ impl Store {
             matches!(encoding.as_str(), "UTF8" | "SQL_ASCII"),
             "this database's encoding is {encoding}; give the relay one made with ENCODING 'UTF8'"
         );
-        Ok(Self { pool, writer, postgres_url: Some(url.to_owned()) })
+        Ok(Self { pool, writer, postgres_url: Some(url.to_owned()), sqlite_file: None })
     }
 
     async fn sqlite(folder: &Path) -> anyhow::Result<Self> {
@@ -134,7 +135,7 @@ impl Store {
         let url = format!("sqlite://{}", url.path());
         let writer = AnyPoolOptions::new().max_connections(1).connect(&url).await?;
         let pool = AnyPoolOptions::new().max_connections(SQLITE_READERS).connect_lazy(&url)?;
-        Ok(Self { pool, writer, postgres_url: None })
+        Ok(Self { pool, writer, postgres_url: None, sqlite_file: Some(DatabaseFile::at(file)?) })
     }
 }
 

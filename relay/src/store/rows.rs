@@ -60,6 +60,7 @@ type Columns = (String, String, i64, String);
 impl Store {
     /// One transaction: whoever hears the bulletin can read the rows.
     pub async fn write(&self, changes: &Changes, bulletin: Option<&str>) -> Result<()> {
+        self.require_in_place()?;
         let mut change = self.writer.begin().await?;
         let (kept, gone): (Vec<_>, Vec<_>) = changes.iter().partition(|(_, row)| row.is_some());
         for rows in [kept, gone] {

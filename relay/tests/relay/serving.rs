@@ -1,7 +1,9 @@
 //! Starting the relay, and what it serves to anyone.
 
-use crate::harness::{Api, Database, Relay, until};
+use crate::harness::{Api, Database, Relay, World, until};
 use beckon_protocol::api::{Code, Info};
+use beckon_protocol::update::State;
+use beckon_protocol::wire::FromRelay;
 use reqwest::Method;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
@@ -92,4 +94,35 @@ async fn the_app_is_served_compressed_and_cached_with_or_without_its_sub_path() 
     let asset = get(&format!("/tools/beckon/{asset}")).send().await.unwrap();
     assert!(asset.headers()["cache-control"].to_str().unwrap().contains("immutable"));
     assert!(relay.api.get::<Info>("/tools/beckon/v1/info").await.is_ok());
+}
+
+#[tokio::test]
+async fn a_database_that_is_moved_replaced_or_deleted_under_it_fails_its_health_and_stops_no_page() {
+    let World { relay, push, host, database, .. } = &World::start(Database::sqlite(), &[]).await;
+    let fails_with = async |cause: &str| {
+        let health = relay.api.http.get(format!("{}/healthz", relay.api.url)).send().await.unwrap();
+        assert_eq!(health.status(), 503);
+        let said = health.text().await.unwrap();
+        assert!(said.contains(cause), "{said}");
+    };
+    let folder = database.storage().data.unwrap();
+    let (file, aside) = (folder.join("relay.db"), folder.join("aside.db"));
+    let mut laptop = host.connect().await;
+    std::fs::rename(&file, &aside).unwrap();
+    fails_with("deleted or moved").await;
+    std::fs::copy(&aside, &file).unwrap();
+    fails_with("replaced").await;
+    laptop.send(laptop.record("kept")).await;
+    relay.logs("was replaced").await;
+    laptop.catches_up().await;
+    let is_recorded = |message: &FromRelay| matches!(message, FromRelay::Recorded { .. });
+    assert!(!laptop.heard.iter().any(is_recorded));
+
+    std::fs::rename(&aside, &file).unwrap();
+    laptop.gets(is_recorded).await;
+    relay.health_is(200).await;
+    std::fs::remove_dir_all(&folder).unwrap();
+    fails_with("deleted or moved").await;
+    laptop.reports("api", State::Blocked).await;
+    push.pages("api").await;
 }
