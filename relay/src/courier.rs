@@ -1,5 +1,6 @@
 //! Taking due pages to the push service. Where relays share a database, one of them claims the device
-//! first, and gives it up only when the outcome is stored.
+//! first, and gives it up only when the outcome is stored. With that database out of reach, a relay sends
+//! unclaimed: one that is alone repeats nothing that way, and among several a repeat is better than silence.
 
 use crate::fleet::{Claim, Stored};
 use crate::pager::{Outcome, Page};
@@ -21,13 +22,17 @@ const TAKE_WITHIN: Duration = Duration::from_secs(5);
 
 /// The relay waits for whoever holds `_stopping` before it stops.
 pub async fn deliver(relay: Arc<Relay>, fleet: Arc<Tenant>, claim: Claim, _stopping: watch::Receiver<bool>) {
-    if !relay.store.is_shared() {
+    if !relay.store.is_shared() || !relay.journal.is_healthy() {
         return send(&relay, &fleet, &claim.device, Some(Vec::new())).await;
     }
     let expires = now() + CLAIM;
-    let stored = timeout(TAKE_WITHIN, take(&relay, &fleet, &claim, expires)).await.ok().and_then(Result::ok);
-    let is_taken = matches!(stored, Some(None));
-    send(&relay, &fleet, &claim.device, stored.flatten()).await;
+    let taken = timeout(TAKE_WITHIN, take(&relay, &fleet, &claim, expires)).await;
+    let stored = taken.unwrap_or(Err(sqlx::Error::PoolTimedOut)).unwrap_or_else(|error| {
+        tracing::warn!(fleet = %fleet.id, %error, "cannot claim a device's pages; sending them all the same");
+        Some(Vec::new())
+    });
+    let is_taken = stored.is_none();
+    send(&relay, &fleet, &claim.device, stored).await;
     if !is_taken {
         relay.journal.flushed(&fleet.id).await;
         // It lapses by itself if this fails.
@@ -37,7 +42,7 @@ pub async fn deliver(relay: Arc<Relay>, fleet: Arc<Tenant>, claim: Claim, _stopp
 
 /// The claimed pages as they are stored, which shows whether another relay has sent them.
 async fn take(relay: &Relay, fleet: &Tenant, claim: &Claim, expires: Millis) -> store::Result<Option<Vec<Page>>> {
-    if !relay.journal.is_healthy() || !relay.store.claim(&fleet.id, &claim.device, now(), expires).await? {
+    if !relay.store.claim(&fleet.id, &claim.device, now(), expires).await? {
         return Ok(None);
     }
     let rows = relay.store.pages(&fleet.id, &claim.device, &claim.pages).await?;

@@ -39,9 +39,13 @@ export async function startPostgres(scope) {
   };
   let server = await start();
   /** An immediate shutdown, which the next start recovers from as from a crash. */
-  const restart = async () => {
-    await server.end("SIGQUIT");
+  const stop = () => server.end("SIGQUIT");
+  const resume = async () => {
     server = await start();
+  };
+  const restart = async () => {
+    await stop();
+    await resume();
   };
   const url = `postgres://beckon@127.0.0.1:${port}/postgres`;
   /** Starts `psql` on these statements, one after the other. */
@@ -54,5 +58,5 @@ export async function startPostgres(scope) {
         env: { LC_ALL: "C" },
       },
     );
-  return { url, directory, psql, restart };
+  return { url, directory, psql, stop, resume, restart };
 }

@@ -4,7 +4,7 @@ use crate::harness::{DEADLINE, Database, Relay, World, until};
 use crate::paging::sees_fate;
 use crate::routing::converse;
 use beckon_protocol::api::{Challenge, Code, Records, Session, SignIn};
-use beckon_protocol::page::{Fate, News};
+use beckon_protocol::page::{Fate, News, PageView};
 use beckon_protocol::roster::Grant;
 use beckon_protocol::update::State;
 use beckon_protocol::wire::FromRelay;
@@ -169,7 +169,7 @@ async fn either_relay_can_be_killed_with_nothing_lost_or_paged_again() {
 }
 
 #[tokio::test]
-async fn while_the_database_is_down_each_relay_forwards_and_afterwards_all_is_level() {
+async fn while_the_database_is_down_each_relay_forwards_and_pages_and_afterwards_all_is_level() {
     let (other, World { relay, host, phone, push, database, .. }) = &mut two_relays().await;
     let (mut laptop, mut far) = (host.connect().await, phone.at(other).connect().await);
     laptop.reports("old", State::Working).await;
@@ -180,6 +180,12 @@ async fn while_the_database_is_down_each_relay_forwards_and_afterwards_all_is_le
 
     let mut near = phone.connect().await;
     converse(&mut laptop, &mut near).await;
+    push.pages("api").await;
+    until("the page is accepted", async || {
+        let pages: Vec<PageView> = phone.api.get("/v1/pages").await.unwrap();
+        pages.iter().any(|page| page.fate == Fate::Accepted).then_some(())
+    })
+    .await;
     laptop.send(laptop.record("unstored")).await;
     laptop.catches_up().await;
     assert!(!laptop.heard.iter().any(|message| matches!(message, FromRelay::Recorded { .. })));
@@ -187,7 +193,6 @@ async fn while_the_database_is_down_each_relay_forwards_and_afterwards_all_is_le
     database.resume().await;
     laptop.gets(|message| matches!(message, FromRelay::Recorded { .. })).await;
     far.sees("api", State::Blocked).await;
-    push.pages("api").await;
     relay.health_is(200).await;
     until("the other relay is level", async || {
         (phone.at(other).connect().await.starts_with().await == ["api"]).then_some(())
