@@ -81,7 +81,7 @@ pub struct Push {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum News {
-    /// `count` alerts, and as many of their summaries as fit, oldest first.
+    /// `count` alerts, and as many of their summaries as fit: blocks before the rest, and oldest first.
     Alerts {
         count: u32,
         items: Vec<Item>,
@@ -94,6 +94,11 @@ pub enum News {
     },
     NewDevice {
         device: MemberId,
+    },
+    /// A reusable host link that is in use expires within a week. Only owners are told.
+    LinkExpiring {
+        invite: MemberId,
+        expires: Millis,
     },
     Test,
 }
@@ -164,6 +169,7 @@ pub enum Cause {
     Alert { host: MemberId, run: RunId, alert: RequestId, reason: Reason },
     Silent { host: MemberId },
     NewDevice { device: MemberId },
+    LinkExpiring { invite: MemberId, expires: Millis },
     Test,
 }
 
@@ -181,6 +187,8 @@ pub enum Fate {
     Received,
     /// Its cause ended before it was sent.
     Dropped,
+    /// A page for the same limit had already gone to this device.
+    Covered,
     Failed {
         reason: String,
     },

@@ -139,6 +139,7 @@ pub struct Invite {
     pub keys: Keys,
     pub grant: Grant,
     pub label: Sealed<Label>,
+    pub made: Millis,
     pub expires: Millis,
     pub by: MemberId,
     pub state: InviteState,
@@ -273,7 +274,7 @@ impl Roster {
                 require(room, RosterError::Full)?;
                 self.wraps.extend(wrap.map(|wrap| (keys.id(), wrap)));
                 let state = InviteState::Open;
-                self.invites.insert(keys.id(), Invite { keys, grant, label, expires, by: signer, state });
+                self.invites.insert(keys.id(), Invite { keys, grant, label, made: at, expires, by: signer, state });
             }
             Action::SetRole { device, role, steer } => {
                 require(self.member(&device)?.grant.is_device(), RosterError::Unknown)?;

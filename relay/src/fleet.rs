@@ -7,10 +7,12 @@ mod audience;
 mod census;
 mod devices;
 mod hosts;
+mod links;
 mod members;
 mod paging;
 mod restore;
 mod runs;
+mod sandboxes;
 #[cfg(test)]
 mod tests;
 
@@ -41,6 +43,7 @@ use beckon_protocol::wire::{Audience, DeviceDelivery, FromRelay, ToRelay};
 use devices::{Device, Settings};
 use hosts::{Host, Presence};
 use runs::Report;
+use sandboxes::Places;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -112,8 +115,10 @@ pub struct Fleet {
     hosts: HashMap<MemberId, Host>,
     /// Hosts with a pass that are out of contact, by when they leave the list.
     leaving: BTreeSet<(Millis, MemberId)>,
-    /// How many listed hosts each reusable invite has.
-    passes: HashMap<MemberId, u32>,
+    places: Places,
+    links_warned_of: BTreeSet<MemberId>,
+    /// When someone last had the app in front of them, or the end of time while someone has.
+    looked_until: Millis,
     devices: BTreeMap<MemberId, Device>,
     /// From each relay's [`Change::Devices`].
     connected: BTreeMap<RelayId, BTreeMap<MemberId, bool>>,
@@ -142,7 +147,9 @@ impl Fleet {
             forget_after: millis(config.forget_after),
             hosts: HashMap::new(),
             leaving: BTreeSet::new(),
-            passes: HashMap::new(),
+            places: Places::default(),
+            links_warned_of: BTreeSet::new(),
+            looked_until: 0,
             devices: BTreeMap::new(),
             connected: BTreeMap::new(),
             audience: Audience::default(),
@@ -236,6 +243,7 @@ impl Fleet {
 
     /// Each claim must be answered with [`Self::claimed`].
     pub fn tick(&mut self) -> Vec<Claim> {
+        self.warn_of_expiring_links();
         self.forget_vanished_hosts();
         if self.receipt_due.is_some_and(|due| due <= self.now) {
             self.count_audience();

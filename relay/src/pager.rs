@@ -5,6 +5,7 @@
 //! relay and a second relay all arrive at the same page, which is sent once. A push carries one or more.
 
 mod hold;
+mod limit;
 #[cfg(test)]
 mod model;
 mod page;
@@ -17,12 +18,15 @@ pub use page::Page;
 
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{MemberId, PageId, ProjectTag, RunId};
-use beckon_protocol::page::{Cause, PageView};
-use beckon_protocol::update::Alert;
+use beckon_protocol::page::{Cause, Fate, PageView};
+use beckon_protocol::update::{Alert, Reason};
 use hold::Scene;
 use page::Origin;
 use queue::Queue;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// A device is not paged for runs that failed this long before it joined. A finished run is listed for days.
+const OLD_FAILURE: Millis = 60 * 60_000;
 
 /// A run's open alerts.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,15 +37,17 @@ pub struct Alerts {
 }
 
 /// A host is out of contact with work in progress.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Silence {
     /// When its last connection began, which names this silence.
     pub spell: Millis,
     pub since: Millis,
+    /// Muting all of these runs mutes the silence. With none, it cannot be muted.
+    pub work: Vec<(RunId, ProjectTag)>,
 }
 
 impl Silence {
-    fn due(self, scene: &Scene) -> Millis {
+    fn due(&self, scene: &Scene) -> Millis {
         self.since.max(scene.started) + scene.timing.silent_after
     }
 }
@@ -92,6 +98,15 @@ pub enum Event {
         device: MemberId,
         id: PageId,
     },
+    /// A reusable host link that is in use will soon admit no more hosts.
+    LinkExpiring {
+        invite: MemberId,
+        expires: Millis,
+        owners: Vec<MemberId>,
+    },
+    LinkRevoked {
+        invite: MemberId,
+    },
     /// A page as the store or another relay has it.
     Learned(Page),
     /// Answers [`Effect::Claim`]: no other relay is sending to this device, or one is.
@@ -112,6 +127,7 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "each lives for one call, and nearly all are changes")]
 pub enum Effect {
     /// Store it, and show it to its device.
     Changed(Page),
@@ -119,7 +135,7 @@ pub enum Effect {
         device: MemberId,
         id: PageId,
     },
-    /// These pages are due. Only a tick brings this.
+    /// Pages are due, and what the store has of these bears on them. Only a tick brings this.
     Claim {
         device: MemberId,
         pages: Vec<PageId>,
@@ -177,6 +193,17 @@ impl Pager {
             Event::Alerts { host, run, alerts, is_news } => self.set_alerts(host, run, alerts, is_news),
             Event::Host { host, silence } => self.set_silence(host, silence),
             Event::Test { device, id } => self.on(&device, |queue, scene| queue.open(id, Cause::Test, None, scene)),
+            Event::LinkExpiring { invite, expires, owners } => {
+                for owner in owners {
+                    let cause = Cause::LinkExpiring { invite: invite.clone(), expires };
+                    self.on(&owner, |queue, scene| queue.open(page::link_id(&owner, &invite), cause, None, scene));
+                }
+            }
+            Event::LinkRevoked { invite } => {
+                for queue in self.queues.values_mut() {
+                    queue.close(&page::link_id(&queue.device, &invite), &self.scene);
+                }
+            }
             Event::Learned(page) => {
                 let (device, lasts) = (page.view.device.clone(), self.lasts(&page));
                 self.on(&device, |queue, scene| queue.learn(page, lasts, scene));
@@ -200,6 +227,25 @@ impl Pager {
     /// The pages that last, and the latest that have ended, in no order.
     pub fn pages(&self) -> impl Iterator<Item = &PageView> {
         self.queues.values().flat_map(Queue::views)
+    }
+
+    /// Whether a page about this host or these runs of it has yet to go out, and will unless its cause ends.
+    pub fn has_pages_coming<'a>(&self, host: &MemberId, runs: impl Iterator<Item = &'a RunId>) -> bool {
+        let is_coming =
+            |id: &dyn Fn(&MemberId) -> PageId| self.queues.values().any(|queue| queue.is_coming(&id(&queue.device)));
+        if let Some(silence) = self.silences.get(host) {
+            let is_deepening = self.deepening.contains(&(silence.due(&self.scene), host.clone()));
+            if is_deepening || is_coming(&|device| page::silence_id(device, host, silence.spell)) {
+                return true;
+            }
+        }
+        for run in runs {
+            let Some(alerts) = self.alerts.get(&(host.clone(), run.clone())) else { continue };
+            if alerts.open.iter().any(|alert| is_coming(&|device| page::alert_id(device, host, run, &alert.id))) {
+                return true;
+            }
+        }
+        false
     }
 
     /// The clock was set back. All that is remembered moves with it, so that no wait grows longer.
@@ -227,7 +273,7 @@ impl Pager {
         }
         let mut queue = Queue::new(device.clone(), at);
         for ((host, run), alerts) in &self.alerts {
-            for alert in alerts.open.iter().filter(|alert| !alert.quiet) {
+            for alert in alerts.open.iter().filter(|alert| !alert.quiet && !failed_long_before(alert, at)) {
                 open_alert(&mut queue, (host, run), alerts, alert, &self.scene);
             }
         }
@@ -238,14 +284,25 @@ impl Pager {
         let key = (host, run);
         let before = self.alerts.remove(&key).map(|alerts| alerts.open).unwrap_or_default();
         let (host, run) = (&key.0, &key.1);
+        // A run that exits or leaves the list says nothing of whether its limit still holds.
+        let goes_on = is_news && alerts.open.iter().all(|alert| alert.reason != Reason::Done && alert.limit.is_none());
         for ended in before.iter().filter(|old| alerts.open.iter().all(|alert| alert.id != old.id)) {
             for queue in self.queues.values_mut() {
-                queue.close(&page::alert_id(&queue.device, host, run, &ended.id), &self.scene);
+                let id = page::alert_id(&queue.device, host, run, &ended.id);
+                if goes_on {
+                    queue.lift_limit(&id);
+                }
+                queue.close(&id, &self.scene);
             }
         }
-        let is_known = |alert: &Alert| before.iter().any(|old| old.id == alert.id && (alert.quiet || !old.quiet));
+        let is_known = |alert: &Alert| {
+            before.iter().any(|old| old.id == alert.id && old.limit == alert.limit && (alert.quiet || !old.quiet))
+        };
         for alert in alerts.open.iter().filter(|alert| !is_known(alert)) {
             for queue in self.queues.values_mut() {
+                if !is_news && failed_long_before(alert, queue.joined) {
+                    continue;
+                }
                 // Asking to hear of idle runs is not asking for those that are idle already.
                 if !alert.quiet || (is_news && queue.wishes.asks_for(run, alert.reason)) {
                     open_alert(queue, (host, run), &alerts, alert, &self.scene);
@@ -258,19 +315,22 @@ impl Pager {
     }
 
     fn set_silence(&mut self, host: MemberId, silence: Option<Silence>) {
-        if self.silences.get(&host).map(|known| known.spell) == silence.map(|silence| silence.spell) {
+        if let (Some(known), Some(silence)) = (self.silences.get_mut(&host), &silence)
+            && known.spell == silence.spell
+        {
+            known.work.clone_from(&silence.work);
             return;
         }
         let scene = &self.scene;
-        let due = |silence: Silence| (silence.due(scene), host.clone());
+        let due = |silence: &Silence| (silence.due(scene), host.clone());
         if let Some(ended) = self.silences.remove(&host) {
-            self.deepening.remove(&due(ended));
+            self.deepening.remove(&due(&ended));
             for queue in self.queues.values_mut() {
                 queue.close(&page::silence_id(&queue.device, &host, ended.spell), scene);
             }
         }
         if let Some(silence) = silence.map(|silence| Silence { since: silence.since.min(scene.now), ..silence }) {
-            self.deepening.insert(due(silence));
+            self.deepening.insert(due(&silence));
             self.silences.insert(host, silence);
         }
     }
@@ -281,7 +341,7 @@ impl Pager {
             let Some(silence) = self.silences.get(&host) else { continue };
             for queue in self.queues.values_mut().filter(|queue| queue.joined <= silence.since) {
                 let id = page::silence_id(&queue.device, &host, silence.spell);
-                queue.open(id, Cause::Silent { host: host.clone() }, None, &self.scene);
+                queue.open_silence(id, host.clone(), silence.work.clone(), &self.scene);
             }
         }
     }
@@ -298,12 +358,22 @@ impl Pager {
                 self.silences.get(host).is_some_and(|silence| page::silence_id(device, host, silence.spell) == *id)
             }
             Cause::NewDevice { .. } | Cause::Test => page.is_held(),
+            Cause::LinkExpiring { .. } => page.view.fate != Fate::Dropped,
         }
     }
 }
 
+fn failed_long_before(alert: &Alert, joined: Millis) -> bool {
+    alert.reason == Reason::Done && alert.since < joined.saturating_sub(OLD_FAILURE)
+}
+
 fn open_alert(queue: &mut Queue, (host, run): (&MemberId, &RunId), alerts: &Alerts, alert: &Alert, scene: &Scene) {
     let cause = Cause::Alert { host: host.clone(), run: run.clone(), alert: alert.id.clone(), reason: alert.reason };
-    let origin = Origin { project: alerts.project.clone(), attended: alerts.attended, quiet: alert.quiet };
+    let origin = Origin {
+        project: alerts.project.clone(),
+        attended: alerts.attended,
+        quiet: alert.quiet,
+        limit: alert.limit.clone(),
+    };
     queue.open(page::alert_id(&queue.device, host, run, &alert.id), cause, Some(origin), scene);
 }

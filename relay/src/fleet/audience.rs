@@ -68,6 +68,7 @@ impl Fleet {
             }
         }
         audience.trouble = delivery::trouble(&answerers, &viewers);
+        self.looked_until = if is_looking { Millis::MAX } else { self.looked_until.min(self.now) };
         self.page(Event::Looking(is_looking));
         if audience != self.audience {
             self.audience = audience;

@@ -1,17 +1,17 @@
-//! A fleet's hosts: whether each is in contact, and the coming and going of those with a pass.
+//! A fleet's hosts: whether each is in contact, and what each is to the pager while it is not.
 
 use super::runs::Runs;
+use super::sandboxes::Departure;
 use super::{Change, Fleet};
 use crate::cluster::RelayId;
 use crate::outbox::{Outbox, frame};
 use crate::pager::{Event, Silence};
-use crate::rosters::refusal;
 use crate::store::{Row, Table};
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem, StoredRecord};
 use beckon_protocol::ids::MemberId;
 use beckon_protocol::order::Parcel;
-use beckon_protocol::roster::{Grant, Pass, RosterError};
+use beckon_protocol::roster::Pass;
 use beckon_protocol::seal::Wrapped;
 use beckon_protocol::signed::Signed;
 use beckon_protocol::update::{Record, Seen};
@@ -19,14 +19,10 @@ use beckon_protocol::wire::{FromRelay, HostView, MAX_FRAME_BYTES};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-/// A pass is about 600 bytes.
-const MAX_PASS_BYTES: usize = 2048;
 /// The longest warnings of a host's health, in the widest characters, sealed and signed.
 const MAX_SEEN_BYTES: usize = 32 * 1024;
-/// Whatever caps the invites name.
-const MAX_HOSTS: usize = 100_000;
-/// At the cap, a host that may still have work keeps its place for this long out of contact.
-const PLACE_KEPT: Millis = 60_000;
+/// The runs of a sandbox by which its silence can be muted. One with more is always paged.
+const MAX_MUTABLE_RUNS: usize = 16;
 
 /// A row of `hosts`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,11 +34,14 @@ pub struct Presence {
     pub connected: bool,
     pub online: bool,
     pub since: Millis,
+    /// Its place under its invite's cap has gone to another host, and it is listed only for its cards.
+    #[serde(default)]
+    pub displaced: bool,
 }
 
 impl Presence {
     pub fn absent(pass: Option<Signed<Pass>>, since: Millis) -> Self {
-        Self { pass, seen: None, spell: 0, connected: false, online: false, since }
+        Self { pass, seen: None, spell: 0, connected: false, online: false, since, displaced: false }
     }
 
     pub fn ended(&self, now: Millis) -> Self {
@@ -58,13 +57,30 @@ pub struct Host {
     pub outbox: Option<Arc<Outbox>>,
     /// The relay that it is connected to.
     relay: Option<RelayId>,
-    leaves: Option<Millis>,
+    /// Its key in the fleet's `leaving`.
+    pub leaves: Option<Millis>,
+    pub departure: Departure,
     pub runs: Runs,
 }
 
 impl Host {
     pub fn is_on(&self, outbox: &Arc<Outbox>) -> bool {
         self.outbox.as_ref().is_some_and(|own| Arc::ptr_eq(own, outbox))
+    }
+
+    fn silence(&self) -> Option<Silence> {
+        if self.presence.connected || self.runs.busy == 0 {
+            return None;
+        }
+        // A sandbox is nothing but its work. A lasting host is worth a page of its own.
+        let mut work = Vec::new();
+        if self.invite.is_some() && self.runs.by_id.len() <= MAX_MUTABLE_RUNS {
+            for run in self.runs.by_id.values().filter(|run| run.envelope.busy) {
+                work.push((run.envelope.run.clone(), run.envelope.project.clone()));
+            }
+        }
+        let Presence { spell, since, .. } = self.presence;
+        Some(Silence { spell, since: since.max(spell), work })
     }
 
     pub fn view(&self, id: &MemberId) -> HostView {
@@ -76,31 +92,6 @@ impl Host {
 impl Fleet {
     pub fn host_views(&self) -> Vec<HostView> {
         self.hosts.iter().map(|(id, host)| host.view(id)).collect()
-    }
-
-    /// Lists a host that shows a pass, within its invite's expiry and cap.
-    pub(super) fn admit(&mut self, id: &MemberId, pass: &Signed<Pass>) -> Result<(), Problem> {
-        let roster = self.roster.clone();
-        let keys = roster.check_pass(pass).map_err(|error| refusal(error, &roster))?;
-        let invite = pass.header().ok().and_then(|header| roster.invites().get_key_value(&header.kid));
-        let (invite_id, invite) = invite
-            .filter(|_| keys.id() == *id && pass.as_str().len() <= MAX_PASS_BYTES)
-            .ok_or_else(|| refusal(RosterError::BadKeys, &roster))?;
-        invite.admits(self.now).map_err(|error| refusal(error, &roster))?;
-        self.has_room_to_store()?;
-        let cap = if let Grant::Hosts { cap } = invite.grant { cap } else { 0 };
-        if let Err(full) = has_place(self.passes.get(invite_id).copied().unwrap_or(0), cap, self.hosts.len()) {
-            let gives_way = |host: &Host| {
-                let is_finished = host.presence.spell > 0 && host.runs.busy == 0;
-                let is_long_gone = host.presence.since.max(self.started) + PLACE_KEPT <= self.now;
-                host.invite.as_ref() == Some(invite_id) && (is_finished || is_long_gone)
-            };
-            let mut absent = self.leaving.iter().filter_map(|(_, id)| self.hosts.get_key_value(id));
-            let (id, host) = absent.find(|(_, host)| gives_way(host)).ok_or(full)?;
-            self.commit(Change::HostGone { host: id.clone(), spell: host.presence.spell });
-        }
-        self.commit(Change::Presence { host: id.clone(), presence: Presence::absent(Some(pass.clone()), self.now) });
-        Ok(())
     }
 
     pub(super) fn connect_host(&mut self, id: &MemberId, outbox: &Arc<Outbox>) {
@@ -174,10 +165,21 @@ impl Fleet {
         }
         self.save(Table::Hosts, &id, "", presence.spell, &presence);
         let shown = self.hosts.get(&id).map(|host| host.view(&id));
-        let host = self.hosts.entry(id.clone()).or_insert_with(|| {
-            invite.iter().for_each(|invite| *self.passes.entry(invite.clone()).or_default() += 1);
-            Host { presence: presence.clone(), invite, outbox: None, relay: None, leaves: None, runs: Runs::default() }
+        if let Some(known) = self.hosts.get(&id) {
+            self.places.remove(known);
+        }
+        let host = self.hosts.entry(id.clone()).or_insert_with(|| Host {
+            presence: presence.clone(),
+            invite,
+            outbox: None,
+            relay: None,
+            leaves: None,
+            departure: Departure::Fresh,
+            runs: Runs::default(),
         });
+        if presence.spell > host.presence.spell {
+            host.departure = Departure::Fresh;
+        }
         if let Some(older) = host.outbox.take_if(|_| presence.spell > host.presence.spell) {
             older.cut_off(Problem::new(
                 Code::Conflict,
@@ -192,6 +194,7 @@ impl Fleet {
         self.leaving.extend(leaves.map(|leaves| (leaves, id.clone())));
         host.relay = self.source.filter(|_| presence.connected);
         host.presence = presence;
+        self.places.add(host);
         let view = host.view(&id);
         if shown.as_ref() != Some(&view) {
             self.to_devices(&frame(&FromRelay::Host { host: view }));
@@ -199,65 +202,22 @@ impl Fleet {
         self.watch_for_silence(&id);
     }
 
-    /// An idle laptop may sleep, and a sandbox is expected to vanish.
+    /// An idle laptop may sleep, and a sandbox that has finished may vanish.
     pub(super) fn watch_for_silence(&mut self, id: &MemberId) {
-        let matters = |host: &&Host| !host.presence.connected && host.runs.busy > 0 && host.invite.is_none();
-        let silence =
-            |Host { presence, .. }: &Host| Silence { spell: presence.spell, since: presence.since.max(presence.spell) };
-        self.page(Event::Host { host: id.clone(), silence: self.hosts.get(id).filter(matters).map(silence) });
-    }
-
-    pub(super) fn forget_vanished_hosts(&mut self) {
-        while self.leaving.first().is_some_and(|(due, _)| *due <= self.now) {
-            let Some((_, id)) = self.leaving.pop_first() else { break };
-            if let Some(spell) = self.hosts.get(&id).map(|host| host.presence.spell) {
-                self.commit(Change::HostGone { host: id, spell });
-            }
-        }
-    }
-
-    pub(super) fn drop_vanished_host(&mut self, id: &MemberId, spell: Millis) {
-        if self.hosts.get(id).is_some_and(|host| host.invite.is_some() && host.presence.spell <= spell) {
-            self.drop_host(id, Problem::new(Code::Unavailable, "this host was taken for gone; connect again"));
-        }
+        self.page(Event::Host { host: id.clone(), silence: self.hosts.get(id).and_then(Host::silence) });
     }
 
     pub(super) fn drop_host(&mut self, id: &MemberId, why: Problem) {
         let runs: Vec<_> = self.hosts.get(id).into_iter().flat_map(|host| host.runs.by_id.keys().cloned()).collect();
         runs.iter().for_each(|run| _ = self.take_run(id, run));
         let Some(host) = self.hosts.remove(id) else { return };
+        self.places.remove(&host);
         host.outbox.inspect(|outbox| outbox.close(why));
         if let Some(leaves) = host.leaves {
             self.leaving.remove(&(leaves, id.clone()));
         }
-        if let Some(listed) = host.invite.and_then(|invite| self.passes.get_mut(&invite)) {
-            *listed -= 1;
-        }
         self.delete(Table::Hosts, id, "");
         self.to_devices(&frame(&FromRelay::HostGone { host: id.clone() }));
         self.watch_for_silence(id);
-    }
-}
-
-/// For one more host of a reusable invite.
-fn has_place(of_invite: u32, cap: u32, of_fleet: usize) -> Result<(), Problem> {
-    let message = if of_fleet >= MAX_HOSTS {
-        format!("a fleet has at most {MAX_HOSTS} hosts; end some, or make another fleet")
-    } else if of_invite >= cap {
-        format!("this link has all of its {cap} hosts; end one, or ask an owner for a larger invite")
-    } else {
-        return Ok(());
-    };
-    Err(Problem::new(Code::Limit, message))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_fleet_stops_at_a_hundred_thousand_hosts_and_does_not_blame_the_invite() {
-        assert_eq!(has_place(5, u32::MAX, 99_999), Ok(()));
-        assert!(has_place(5, u32::MAX, 100_000).unwrap_err().message.starts_with("a fleet has at most 100000 hosts"));
     }
 }

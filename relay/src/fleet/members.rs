@@ -36,7 +36,7 @@ impl Fleet {
             (_, Some(invite), _) => invite.admits(self.now).map(|()| Who::Invite).map_err(refuse),
             (Err(RosterError::Removed), ..) => Err(refuse(RosterError::Removed)),
             _ if *id == roster.recovery().id() => Ok(Who::Recovery),
-            _ if self.hosts.contains_key(id) => Ok(Who::Host),
+            _ if self.hosts.get(id).is_some_and(|host| !host.presence.displaced) => Ok(Who::Host),
             (_, _, Some(pass)) => self.admit(id, pass).map(|()| Who::Host),
             (Err(error), ..) => Err(refuse(error)),
         }
@@ -82,6 +82,7 @@ impl Fleet {
             }
         }
         self.count_audience();
+        self.drop_warnings_of_revoked_links();
     }
 
     /// Whether a host is in the chain, or neither it nor the invite behind its pass was removed.

@@ -7,6 +7,7 @@ use beckon_protocol::VERSION;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{MemberId, PageId};
 use beckon_protocol::page::{Cause, Item, News, PageView, Push, Subscription};
+use beckon_protocol::update::Reason;
 use beckon_protocol::wire::FromRelay;
 use std::cmp::Reverse;
 use std::time::Instant;
@@ -126,15 +127,20 @@ impl Fleet {
         };
         let silent = |cause: &Cause| if let Cause::Silent { host } = cause { Some(host.clone()) } else { None };
         match causes.first() {
-            Some(Cause::Alert { .. }) => News::Alerts {
-                count,
-                items: causes.iter().filter_map(item).take(MAX_ITEMS).collect(),
-                reminder: *reminder,
-            },
+            Some(Cause::Alert { .. }) => {
+                // A block can be answered, so a crowd of failures must not push it out of the text.
+                let mut causes: Vec<_> = causes.iter().collect();
+                causes.sort_by_key(|cause| !matches!(cause, Cause::Alert { reason: Reason::Blocked, .. }));
+                let items = causes.into_iter().filter_map(item).take(MAX_ITEMS).collect();
+                News::Alerts { count, items, reminder: *reminder }
+            }
             Some(Cause::Silent { .. }) => {
                 News::Silent { count, hosts: causes.iter().filter_map(silent).take(MAX_SILENT_HOSTS).collect() }
             }
             Some(Cause::NewDevice { device }) => News::NewDevice { device: device.clone() },
+            Some(Cause::LinkExpiring { invite, expires }) => {
+                News::LinkExpiring { invite: invite.clone(), expires: *expires }
+            }
             Some(Cause::Test) | None => News::Test,
         }
     }

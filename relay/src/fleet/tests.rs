@@ -7,6 +7,12 @@ use beckon_protocol::update::{Alert, Envelope, Reason, State, Update};
 use clap::{Args, FromArgMatches};
 use std::time::Instant;
 
+pub fn with_default_settings(roster: Roster) -> Fleet {
+    let flags = Config::augment_args(clap::Command::new("serve")).mut_args(|flag| flag.env(None));
+    let config = Config::from_arg_matches(&flags.get_matches_from(["serve"])).unwrap();
+    Fleet::new(roster, Journal::new(RelayId::random()).into(), &config, 0)
+}
+
 struct Story {
     fleet: Fleet,
     host: Keyring,
@@ -19,9 +25,7 @@ impl Story {
         let mut roster = Roster::found(&recovery, 0);
         let link = roster.invite(&recovery, Grant::Host, "invite", 0, Millis::MAX).unwrap();
         roster.join_with(&Keyring::new(&link.seed), host.keys(), "host", 0).unwrap();
-        let flags = Config::augment_args(clap::Command::new("serve")).mut_args(|flag| flag.env(None));
-        let config = Config::from_arg_matches(&flags.get_matches_from(["serve"])).unwrap();
-        Self { fleet: Fleet::new(roster, Journal::new(RelayId::random()).into(), &config, 0), host, counter: 0 }
+        Self { fleet: with_default_settings(roster), host, counter: 0 }
     }
 
     /// An alert is its id, and whether it is quiet.

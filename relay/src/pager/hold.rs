@@ -2,7 +2,7 @@
 
 use super::Page;
 use beckon_protocol::Millis;
-use beckon_protocol::ids::RunId;
+use beckon_protocol::ids::{ProjectTag, RunId};
 use beckon_protocol::page::{Cause, Hold, Paging};
 use beckon_protocol::update::Reason;
 use jiff::Timestamp;
@@ -71,20 +71,28 @@ impl Wishes {
         self.paging.also.contains(&reason) || self.paging.watched_runs.contains(run)
     }
 
-    /// When a page that was sent is due again.
+    /// When a page that was sent is due again. There is nothing to remind of before a limit is lifted.
     pub(super) fn reminder(&self, page: &Page) -> Option<Millis> {
         let is_block = matches!(page.view.cause, Cause::Alert { reason: Reason::Blocked, .. });
         let minutes = self.paging.remind_minutes.filter(|_| is_block)?;
-        Some(page.sent.as_ref()?.at + Millis::from(minutes) * MINUTE)
+        let due = page.sent.as_ref()?.at + Millis::from(minutes) * MINUTE;
+        let lifted = page.limit().and_then(|limit| limit.until);
+        Some(due.max(lifted.unwrap_or(0)))
+    }
+
+    pub(super) fn mutes(&self, page: &Page) -> bool {
+        match (&page.view.cause, &page.origin) {
+            (Cause::Alert { run, reason, .. }, Some(origin)) => {
+                self.mutes_run(run, &origin.project) || (origin.quiet && !self.asks_for(run, *reason))
+            }
+            _ => !page.work.is_empty() && page.work.iter().all(|(run, project)| self.mutes_run(run, project)),
+        }
     }
 
     /// Watching a run beats muting its project.
-    pub(super) fn mutes(&self, page: &Page) -> bool {
-        let (Cause::Alert { run, reason, .. }, Some(origin)) = (&page.view.cause, &page.origin) else { return false };
+    fn mutes_run(&self, run: &RunId, project: &ProjectTag) -> bool {
         let Paging { muted_runs, muted_projects, watched_runs, .. } = &self.paging;
-        muted_runs.contains(run)
-            || (muted_projects.contains(&origin.project) && !watched_runs.contains(run))
-            || (origin.quiet && !self.asks_for(run, *reason))
+        muted_runs.contains(run) || (muted_projects.contains(project) && !watched_runs.contains(run))
     }
 
     /// When the quiet hours end, if it is quiet now.
@@ -122,6 +130,7 @@ pub(super) fn expiry(page: &Page) -> Option<Millis> {
     match page.view.cause {
         Cause::Test => Some(page.view.created + 5 * MINUTE),
         Cause::NewDevice { .. } => Some(page.view.created + 7 * 24 * 60 * MINUTE),
+        Cause::LinkExpiring { expires, .. } => Some(expires),
         Cause::Alert { .. } | Cause::Silent { .. } => None,
     }
 }

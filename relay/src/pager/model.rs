@@ -4,7 +4,7 @@
 use super::tests::{MINUTE, SECOND, id};
 use super::*;
 use beckon_protocol::page::{Paging, QuietHours};
-use beckon_protocol::update::Reason;
+use beckon_protocol::update::Limit;
 use fastrand::Rng;
 
 const TIMING: Timing =
@@ -22,12 +22,20 @@ struct Debt {
     sendable_since: Option<Millis>,
 }
 
+impl Debt {
+    fn limit(&self) -> Option<&Limit> {
+        self.alerts.as_ref()?.open[0].limit.as_ref()
+    }
+}
+
 #[derive(Default)]
 struct Person {
     subscribed: bool,
     paging: Paging,
     retry_at: Millis,
     debts: Vec<Debt>,
+    /// The limits that it has been paged for.
+    told: Vec<Limit>,
 }
 
 #[derive(Default)]
@@ -54,7 +62,10 @@ impl Model {
                 return false;
             }
             delay = if alerts.attended { TIMING.at_desk } else { delay };
-            reminder = paging.remind_minutes.filter(|_| *reason == Reason::Blocked);
+            reminder = paging.remind_minutes.filter(|_| *reason == Reason::Blocked && debt.limit().is_none());
+        }
+        if debt.limit().is_some_and(|limit| person.told.contains(limit)) {
+            return false;
         }
         let is_due = match debt.sent {
             Some(sent) => reminder.is_some_and(|minutes| self.now >= sent + Millis::from(minutes) * MINUTE),
@@ -115,9 +126,11 @@ impl World {
         let is_alert = |cause: &Cause| matches!(cause, Cause::Alert { .. });
         let alike = |debt: &&Debt| debt.sent.is_some() == *reminder && is_alert(&debt.cause) == is_alert(&causes[0]);
         let sendable = person.debts.iter().filter(alike).filter(|debt| self.model.is_sendable(person, debt));
+        let limits: BTreeSet<_> = sendable.clone().filter_map(Debt::limit).map(|limit| &limit.tag).collect();
+        let owed = limits.len() + sendable.clone().filter(|debt| debt.limit().is_none()).count();
         let sendable: Vec<_> = sendable.map(|debt| &debt.cause).collect();
         assert!(causes.iter().all(|cause| sendable.contains(&cause)), "{causes:?} sent out of turn at {now}");
-        assert!(*reminder || causes.len() == sendable.len(), "{sendable:?} not merged at {now}");
+        assert!(*reminder || causes.len() == owed, "{sendable:?} not merged at {now}");
 
         let outcome = match self.random.u8(..12) {
             0 => Outcome::Gone,
@@ -130,7 +143,10 @@ impl World {
             debt.sendable_since = None;
             debt.refused = matches!(outcome, Outcome::Refused(_));
             debt.sent = if outcome == Outcome::Accepted { Some(now) } else { debt.sent };
+            person.told.extend(debt.limit().filter(|_| outcome == Outcome::Accepted).cloned());
         }
+        let revives = outcome == Outcome::Accepted && person.debts.iter().any(|debt| debt.refused);
+        person.debts.iter_mut().for_each(|debt| debt.refused &= !revives);
         match outcome {
             Outcome::Retry(after) => person.retry_at = now + after.unwrap(),
             Outcome::Gone => self.subscribe(device, false),
@@ -138,9 +154,10 @@ impl World {
             Outcome::Refused(_) => {}
         }
         // The other relay may not hear of a success: the store must then keep it from sending again.
-        let is_heard = outcome != Outcome::Accepted || self.random.bool();
+        let is_heard = outcome != Outcome::Accepted || revives || self.random.bool();
         self.tell(relay, Event::Sent { device: device.clone(), outcome });
-        let sent = |page: &&Page| is_heard && page.view.device == *device && causes.contains(&page.view.cause);
+        let sent =
+            |page: &&Page| is_heard && page.view.device == *device && (revives || causes.contains(&page.view.cause));
         for page in self.store.values().filter(sent).cloned().collect::<Vec<_>>() {
             self.tell(1 - relay, Event::Learned(page));
         }
@@ -164,7 +181,7 @@ impl World {
             events.push(Event::Wishes { device: device.clone(), wishes: Wishes::new(person.paging.clone()).unwrap() });
         }
         events.extend(model.runs.iter().map(|(run, alerts)| report(run, alerts, false)));
-        events.push(Event::Host { host: id("host"), silence: model.silence.map(|(silence, _)| silence) });
+        events.push(Event::Host { host: id("host"), silence: model.silence.clone().map(|(silence, _)| silence) });
         events.extend(self.store.values().cloned().map(Event::Learned));
         self.pagers = (0..2).map(|_| Pager::new(TIMING, model.now)).collect();
         events.iter().for_each(|event| self.tell_all(event));
@@ -172,13 +189,11 @@ impl World {
 
     fn set_run(&mut self, run: RunId, has_alert: bool) {
         let reason = self.random.choice([Reason::Blocked, Reason::Blocked, Reason::Stalled, Reason::Idle]).unwrap();
-        let alert = Alert {
-            id: id(&self.random.u64(..).to_string()),
-            reason,
-            since: 0,
-            quiet: reason == Reason::Idle,
-            limit: None,
-        };
+        // These limits outlast the schedule.
+        let limit = Limit { tag: id(self.random.choice(["claude", "codex"]).unwrap()), until: Some(1440 * MINUTE) };
+        let limit = Some(limit).filter(|_| reason == Reason::Blocked && self.random.u8(..4) == 0);
+        let alert =
+            Alert { id: id(&self.random.u64(..).to_string()), reason, since: 0, quiet: reason == Reason::Idle, limit };
         let cause = Cause::Alert { host: id("host"), run: run.clone(), alert: alert.id.clone(), reason };
         let (project, attended) = (id(if run.as_str() < "c" { "shop" } else { "blog" }), self.random.u8(..4) == 0);
         let alerts = Alerts { project, attended, open: has_alert.then_some(alert).into_iter().collect() };
@@ -222,12 +237,12 @@ impl World {
                 self.tell_all(&Event::Looking(self.model.looking));
             }
             11 => {
-                let silence = self
-                    .model
-                    .silence
-                    .is_none()
-                    .then_some(Silence { spell: self.random.u64(..), since: self.model.now });
-                self.model.silence = silence.map(|silence| (silence, false));
+                let silence = self.model.silence.is_none().then_some(Silence {
+                    spell: self.random.u64(..),
+                    since: self.model.now,
+                    work: Vec::new(),
+                });
+                self.model.silence = silence.clone().map(|silence| (silence, false));
                 self.model.forgive(|cause| matches!(cause, Cause::Silent { .. }));
                 self.tell_all(&Event::Host { host: id("host"), silence });
             }

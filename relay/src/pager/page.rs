@@ -3,14 +3,18 @@
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{Digest, MemberId, PageId, ProjectTag, RequestId, RunId};
 use beckon_protocol::page::{Cause, Fate, Hold, PageView};
+use beckon_protocol::update::Limit;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Page {
     pub view: PageView,
-    /// Counts the tries to send it and the times that it was revived.
+    /// Counts the tries to send it and the times that it was revived or covered.
     pub step: u32,
     pub(super) origin: Option<Origin>,
+    /// For a silent host, its [`super::Silence::work`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) work: Vec<(RunId, ProjectTag)>,
     pub(super) sent: Option<Sent>,
     /// After a failed try: when the push service may be tried again, by any relay.
     pub(super) retry_at: Option<Millis>,
@@ -22,6 +26,9 @@ pub(super) struct Origin {
     pub project: ProjectTag,
     pub attended: bool,
     pub quiet: bool,
+    /// It is taken away once the limit is known to be lifted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
 }
 
 /// The last push that carried it.
@@ -34,14 +41,14 @@ pub(super) struct Sent {
 impl Page {
     pub(super) fn new(id: PageId, device: MemberId, cause: Cause, now: Millis) -> Self {
         let view = PageView { id, device, cause, created: now, updated: now, fate: UNPLANNED };
-        Self { view, step: 0, origin: None, sent: None, retry_at: None }
+        Self { view, step: 0, origin: None, work: Vec::new(), sent: None, retry_at: None }
     }
 
     /// Of two accounts of one page, the higher is the later.
     pub fn version(&self) -> u64 {
         let rank = match self.view.fate {
             Fate::Held { .. } => 0,
-            Fate::Dropped => 1,
+            Fate::Dropped | Fate::Covered => 1,
             Fate::Accepted | Fate::Failed { .. } => 2,
             Fate::Received => 3,
         };
@@ -50,6 +57,33 @@ impl Page {
 
     pub(super) fn is_held(&self) -> bool {
         matches!(self.view.fate, Fate::Held { .. })
+    }
+
+    /// Whether it will be sent with nobody lifting a finger.
+    pub(super) fn is_coming(&self) -> bool {
+        matches!(self.view.fate, Fate::Held { why, .. } if why != Hold::Muted && why != Hold::Unsubscribed)
+    }
+
+    pub(super) fn limit(&self) -> Option<&Limit> {
+        self.origin.as_ref()?.limit.as_ref()
+    }
+
+    pub(super) fn host(&self) -> Option<&MemberId> {
+        match &self.view.cause {
+            Cause::Alert { host, .. } | Cause::Silent { host } => Some(host),
+            _ => None,
+        }
+    }
+
+    /// Whether its device knows what it has to say, from this page or another.
+    pub(super) fn is_told(&self) -> bool {
+        self.sent.is_some() || self.view.fate == Fate::Covered
+    }
+
+    pub(super) fn cover(&mut self, now: Millis) {
+        self.step += 1;
+        self.view.fate = Fate::Covered;
+        self.view.updated = now;
     }
 
     pub(super) fn set_back(&mut self, by: Millis) {
@@ -83,4 +117,8 @@ pub(super) fn alert_id(device: &MemberId, host: &MemberId, run: &RunId, alert: &
 
 pub(super) fn silence_id(device: &MemberId, host: &MemberId, spell: Millis) -> PageId {
     id(device, &["silence", host.as_str(), &spell.to_string()])
+}
+
+pub(super) fn link_id(device: &MemberId, invite: &MemberId) -> PageId {
+    id(device, &["link", invite.as_str()])
 }

@@ -1,15 +1,18 @@
 //! One device's pages, from being made to being forgotten. One push at a time is under way.
 
 use super::hold::{self, Scene, Wishes};
+use super::limit;
 use super::page::{Origin, Page, Sent};
 use super::{Bundle, Effect, Outcome};
 use beckon_protocol::Millis;
-use beckon_protocol::ids::{MemberId, PageId};
+use beckon_protocol::ids::{MemberId, PageId, ProjectTag, RunId};
 use beckon_protocol::page::{Cause, Fate, Hold, PageView};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Pages whose cause has ended, kept so that a person can see what became of them.
 const HISTORY: usize = 100;
+/// The pages that a new limit is compared with. A fleet is held by a few limits at a time.
+const LIMITS_KNOWN: usize = 32;
 /// A device may confirm a push before the push service's answer is in.
 const EARLY_RECEIPTS: usize = 8;
 /// After losing a claim: the other relay's outcome is normally in by then.
@@ -29,6 +32,8 @@ pub(super) struct Queue {
     slots: BTreeMap<PageId, Slot>,
     due: BTreeSet<(Millis, PageId)>,
     ended: VecDeque<PageId>,
+    /// The latest pages that told of a limit, or were covered by one that did.
+    limits: VecDeque<PageId>,
     /// The pages being claimed or sent, and once sent, the push's id.
     under_way: Option<(Vec<PageId>, Option<PageId>)>,
     not_before: Millis,
@@ -56,6 +61,7 @@ impl Queue {
             slots: BTreeMap::new(),
             due: BTreeSet::new(),
             ended: VecDeque::new(),
+            limits: VecDeque::new(),
             under_way: None,
             not_before: 0,
             retry_at: 0,
@@ -68,6 +74,10 @@ impl Queue {
 
     pub fn views(&self) -> impl Iterator<Item = &PageView> {
         self.slots.values().map(|slot| &slot.page.view)
+    }
+
+    pub fn is_coming(&self, id: &PageId) -> bool {
+        self.slots.get(id).is_some_and(|slot| slot.page.is_coming())
     }
 
     pub fn next_wake(&self) -> Option<Millis> {
@@ -84,14 +94,41 @@ impl Queue {
         self.slots.into_keys().map(|id| Effect::Forget { device: self.device.clone(), id }).collect()
     }
 
-    /// A page that is known keeps its fate, so a cause that comes back is not sent again.
     pub fn open(&mut self, id: PageId, cause: Cause, origin: Option<Origin>, scene: &Scene) {
         if cause == Cause::Test {
             self.not_before = 0;
         }
-        let known = self.slots.get(&id).map(|slot| slot.page.clone());
-        let page = known.unwrap_or_else(|| Page::new(id, self.device.clone(), cause, scene.now));
+        let page = self.known_or_new(id, cause, scene);
         self.put(Page { origin, ..page }, true, scene);
+    }
+
+    pub fn open_silence(&mut self, id: PageId, host: MemberId, work: Vec<(RunId, ProjectTag)>, scene: &Scene) {
+        let page = self.known_or_new(id, Cause::Silent { host }, scene);
+        self.put(Page { work, ..page }, true, scene);
+    }
+
+    /// A page that is known keeps its fate, so a cause that comes back is not sent again.
+    fn known_or_new(&self, id: PageId, cause: Cause, scene: &Scene) -> Page {
+        let known = self.slots.get(&id).map(|slot| slot.page.clone());
+        known.unwrap_or_else(|| Page::new(id, self.device.clone(), cause, scene.now))
+    }
+
+    /// This page's run has got past its limit. Where no end was named, that is the sign that it is lifted.
+    pub fn lift_limit(&mut self, id: &PageId) {
+        let Some(lifted) = self.slots.get(id).map(|slot| slot.page.clone()) else { return };
+        if lifted.limit().is_none_or(|limit| limit.until.is_some()) {
+            return;
+        }
+        for (id, Slot { page, .. }) in &mut self.slots {
+            if page.is_told()
+                && limit::is_same(page, &lifted)
+                && let Some(origin) = &mut page.origin
+            {
+                origin.limit = None;
+                self.limits.retain(|known| known != id);
+                self.changed.insert(id.clone());
+            }
+        }
     }
 
     pub fn close(&mut self, id: &PageId, scene: &Scene) {
@@ -116,16 +153,24 @@ impl Queue {
     /// What the old subscription refused is tried on the new one.
     pub fn subscribe(&mut self, subscribed: bool, scene: &Scene) {
         (self.subscribed, self.retry_at, self.failures) = (subscribed, 0, 0);
-        for (id, Slot { page, lasts, .. }) in &mut self.slots {
-            let was_refused = subscribed && *lasts && matches!(page.view.fate, Fate::Failed { .. });
-            if was_refused {
-                page.revive();
-            }
-            if page.retry_at.take().is_some() || was_refused {
+        for (id, Slot { page, .. }) in &mut self.slots {
+            if page.retry_at.take().is_some() {
                 self.changed.insert(id.clone());
             }
         }
+        if subscribed {
+            self.revive_refused(scene);
+        }
         self.plan_all(scene);
+    }
+
+    fn revive_refused(&mut self, scene: &Scene) {
+        let refused =
+            self.slots.values().filter(|slot| slot.lasts && matches!(slot.page.view.fate, Fate::Failed { .. }));
+        for mut page in refused.map(|slot| slot.page.clone()).collect::<Vec<_>>() {
+            page.revive();
+            self.put(page, true, scene);
+        }
     }
 
     pub fn wish(&mut self, wishes: Wishes, scene: &Scene) {
@@ -156,7 +201,7 @@ impl Queue {
         let mut pages: Vec<_> = ready.iter().filter_map(|(_, id)| Some(&self.slots.get(id)?.page)).collect();
         pages.sort_by_key(|page| (Kind::of(page), page.view.created));
         let Some(kind) = pages.first().map(|page| Kind::of(page)) else { return };
-        let merges = !matches!(kind, Kind::Test | Kind::NewDevice);
+        let merges = !matches!(kind, Kind::Test | Kind::NewDevice | Kind::LinkExpiring);
 
         // A burst is gathered by waiting for the rest of it, since none of it may go within its grace.
         let coming = self.due.iter().map(|(due, _)| *due).take_while(|due| *due <= since + scene.timing.grace);
@@ -166,7 +211,13 @@ impl Queue {
         }
         let alike = pages.iter().take_while(|page| Kind::of(page) == kind).take(if merges { usize::MAX } else { 1 });
         let pages: Vec<_> = alike.map(|page| page.view.id.clone()).collect();
-        self.effects.push(Effect::Claim { device: self.device.clone(), pages: pages.clone() });
+        let mut to_read = pages.clone();
+        // Another relay may have told of one of these limits, for a run that has exited since.
+        let has_limit = |id: &&PageId| self.slots.get(*id).is_some_and(|slot| slot.page.limit().is_some());
+        if pages.iter().any(|id| has_limit(&id)) {
+            to_read.extend(self.ended.iter().filter(has_limit).cloned());
+        }
+        self.effects.push(Effect::Claim { device: self.device.clone(), pages: to_read });
         self.under_way = Some((pages, None));
     }
 
@@ -181,7 +232,8 @@ impl Queue {
         let kind = |id: &PageId| self.slots.get(id).map(|slot| Kind::of(&slot.page));
         let first = ids.iter().map(kind).min();
         ids.retain(|id| Some(kind(id)) == first);
-        let pages: Vec<_> = ids.iter().filter_map(|id| Some(&self.slots.get(id)?.page)).collect();
+        let pages = limit::one_for_each(ids.iter().filter_map(|id| Some(&self.slots.get(id)?.page)));
+        let ids = pages.iter().map(|page| page.view.id.clone()).collect();
         let Some(first) = pages.first() else { return };
         let (id, reminder) = (first.push_id(), first.sent.is_some());
         let causes = pages.iter().map(|page| page.view.cause.clone()).collect();
@@ -212,8 +264,12 @@ impl Queue {
             }
             page.view.updated = scene.now;
             // An announcement or a test is over once it has been sent.
-            let lasts = slot.lasts && (page.is_held() || hold::expiry(&page).is_none());
-            self.put(page, lasts, scene);
+            let is_over = !page.is_held() && matches!(page.view.cause, Cause::Test | Cause::NewDevice { .. });
+            self.put(page, slot.lasts && !is_over, scene);
+        }
+        // Whatever made the push service refuse has been mended.
+        if *outcome == Outcome::Accepted {
+            self.revive_refused(scene);
         }
     }
 
@@ -249,12 +305,47 @@ impl Queue {
             (Some(true) | None, false) => self.ended.push_back(id.clone()),
             _ => {}
         }
+        let tells_of_limit = page.is_told() && page.limit().is_some();
         self.slots.insert(id.clone(), Slot { page, lasts, due: before.and_then(|before| before.due) });
+        if tells_of_limit {
+            self.note_limit(&id);
+        }
         self.plan(&id, scene);
-        while let Some(id) = (self.ended.len() > HISTORY).then(|| self.ended.pop_front()).flatten() {
+        self.trim_history(scene);
+    }
+
+    /// The page that was sent for a limit outlasts newer ones while that limit holds.
+    fn trim_history(&mut self, scene: &Scene) {
+        while self.ended.len() > HISTORY {
+            let is_needed = |id: &PageId| {
+                let sent = self.slots.get(id).filter(|slot| slot.page.sent.is_some() && self.limits.contains(id));
+                sent.is_some_and(|slot| limit::holds_at(&slot.page, false, scene.now))
+            };
+            let oldest = self.ended.iter().position(|id| !is_needed(id)).unwrap_or(0);
+            let Some(id) = self.ended.remove(oldest) else { break };
             self.slots.remove(&id);
+            self.limits.retain(|known| *known != id);
             self.effects.push(Effect::Forget { device: self.device.clone(), id });
         }
+    }
+
+    /// Covered pages give way first, but for the newest, which shows when a run last met its limit.
+    fn note_limit(&mut self, id: &PageId) {
+        if self.limits.contains(id) {
+            return;
+        }
+        if self.limits.len() >= LIMITS_KNOWN {
+            let is_covered = |id: &PageId| self.slots.get(id).is_none_or(|slot| slot.page.sent.is_none());
+            self.limits.remove(self.limits.iter().position(is_covered).unwrap_or(0));
+        }
+        self.limits.push_back(id.clone());
+    }
+
+    fn is_covered(&self, page: &Page) -> bool {
+        let mut told = self.limits.iter().filter_map(|id| self.slots.get(id));
+        page.limit().is_some()
+            && !self.wishes.mutes(page)
+            && told.any(|told| limit::covers(&told.page, told.lasts, page))
     }
 
     /// Sets when a page is next due and why it waits. True if it can be sent now.
@@ -265,11 +356,17 @@ impl Queue {
             self.close(id, scene);
             return false;
         }
+        if slot.page.is_held() && self.is_covered(&slot.page) {
+            let mut page = slot.page.clone();
+            page.cover(scene.now);
+            self.put(page, slot.lasts, scene);
+            return false;
+        }
         let wanted_at = match slot.page.view.fate {
             _ if !slot.lasts => None,
             Fate::Held { .. } => Some(scene.now),
             Fate::Accepted | Fate::Received => self.wishes.reminder(&slot.page),
-            Fate::Dropped | Fate::Failed { .. } => None,
+            Fate::Dropped | Fate::Covered | Fate::Failed { .. } => None,
         };
         let is_wanted = wanted_at.is_some_and(|at| at <= scene.now);
         let hold = is_wanted.then(|| self.hold(&slot.page, scene)).flatten();
@@ -314,6 +411,7 @@ enum Kind {
     Alert,
     Silent,
     Reminder,
+    LinkExpiring,
 }
 
 impl Kind {
@@ -324,6 +422,7 @@ impl Kind {
             Cause::Alert { .. } if page.sent.is_some() => Self::Reminder,
             Cause::Alert { .. } => Self::Alert,
             Cause::Silent { .. } => Self::Silent,
+            Cause::LinkExpiring { .. } => Self::LinkExpiring,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The paging rules as stories, with a push service that answers at once.
 
+mod limits;
+
 use super::*;
 use beckon_protocol::page::{Fate, Hold, Paging, QuietHours};
 use beckon_protocol::update::Reason;
@@ -72,12 +74,18 @@ impl Story {
         self.report(run, Some(Reason::Blocked), false);
     }
 
+    fn fail(&mut self, run: &str, since: Millis, is_news: bool) {
+        let alert = Alert { id: id("failed"), reason: Reason::Done, since, quiet: false, limit: None };
+        let alerts = Alerts { project: id("shop"), attended: false, open: vec![alert] };
+        self.tell(Event::Alerts { host: id(run), run: id(run), alerts, is_news });
+    }
+
     fn settle(&mut self, run: &str) {
         self.report(run, None, false);
     }
 
     fn lose(&mut self, host: &str, spell: Millis) {
-        self.tell(Event::Host { host: id(host), silence: Some(Silence { spell, since: self.now }) });
+        self.tell(Event::Host { host: id(host), silence: Some(Silence { spell, since: self.now, work: Vec::new() }) });
     }
 
     /// Starts a new pager, plays `state` to it, and then what was stored.
@@ -101,6 +109,7 @@ impl Story {
             Cause::Alert { run, .. } => run.to_string(),
             Cause::Silent { host } => format!("silent {host}"),
             Cause::NewDevice { device } => format!("new {device}"),
+            Cause::LinkExpiring { invite, .. } => format!("link {invite}"),
             Cause::Test => "test".to_owned(),
         };
         let names = |push: &Bundle| push.causes.iter().map(name).collect::<Vec<_>>().join(", ");
@@ -268,7 +277,9 @@ fn after_a_long_outage_of_the_relay_hosts_get_their_time_to_return() {
     let mut story = Story::new();
     let since = story.now;
     story.now += HOUR;
-    story.restart(|story| story.tell(Event::Host { host: id("box"), silence: Some(Silence { spell: 1, since }) }));
+    story.restart(|story| {
+        story.tell(Event::Host { host: id("box"), silence: Some(Silence { spell: 1, since, work: Vec::new() }) })
+    });
     assert_eq!(story.after(MINUTE), NOTHING);
     story.tell(Event::Host { host: id("box"), silence: None });
     assert_eq!(story.after(HOUR), NOTHING);
@@ -403,4 +414,80 @@ fn a_page_that_was_stored_before_the_clock_was_set_back_is_tried_again_in_time()
     (story.now, story.outcome) = (story.now - HOUR, Outcome::Accepted);
     story.restart(|story| story.block("api"));
     assert_eq!(story.after(MINUTE), ["api"]);
+}
+
+#[test]
+fn failures_and_stalls_share_a_push_with_blocks_wait_out_holds_and_are_never_reminded_of() {
+    let mut story = Story::new();
+    let hours = QuietHours { from: 11 * 60, until: 13 * 60, time_zone: "Europe/Oslo".to_owned() };
+    story.wish(Paging { remind_minutes: Some(10), quiet_hours: Some(hours), ..Paging::default() });
+    story.fail("deploy", story.now, true);
+    story.after(MINUTE);
+    story.report("tests", Some(Reason::Stalled), false);
+    story.after(MINUTE);
+    story.block("api");
+    assert_eq!(story.after(58 * MINUTE - SECOND), NOTHING);
+    assert_eq!(story.after(25 * MINUTE), ["deploy, tests, api", "api again", "api again"]);
+}
+
+#[test]
+fn a_new_device_is_paged_for_a_fresh_failure_and_not_for_yesterdays_even_after_a_restart() {
+    let mut story = Story::new();
+    let yesterday = story.now;
+    story.fail("old", yesterday, true);
+    story.after(24 * HOUR);
+    let today = story.now;
+    story.fail("fresh", today, true);
+    story.after(MINUTE);
+    story.join("tablet", false);
+    assert_eq!(story.after(MINUTE), ["fresh"]);
+    story.restart(|story| {
+        story.join("tablet", false);
+        story.fail("old", yesterday, false);
+        story.fail("fresh", today, false);
+    });
+    assert_eq!(story.after(HOUR), NOTHING);
+}
+
+#[test]
+fn a_refused_page_is_tried_again_once_the_push_service_takes_another() {
+    let mut story = Story::new();
+    story.outcome = Outcome::Refused("no".to_owned());
+    story.block("api");
+    story.block("answered");
+    story.after(HOUR);
+    story.settle("answered");
+    story.outcome = Outcome::Accepted;
+    story.tell(Event::Test { device: id("phone"), id: id("t") });
+    assert_eq!(story.after(HOUR), ["test", "api"]);
+}
+
+#[test]
+fn a_sandboxs_silence_is_muted_only_when_all_of_its_work_is() {
+    let mut story = Story::new();
+    story.wish(Paging { muted_projects: vec![id("shop")], ..Paging::default() });
+    for (host, projects) in [("muted", ["shop", "shop"]), ("mixed", ["shop", "blog"])] {
+        let work = projects.map(|project| (RunId::random(), id(project))).to_vec();
+        story.tell(Event::Host { host: id(host), silence: Some(Silence { spell: 1, since: story.now, work }) });
+    }
+    assert_eq!(story.after(HOUR), ["silent mixed"]);
+}
+
+#[test]
+fn an_expiring_link_pages_its_owners_once_and_nobody_after_it_is_revoked() {
+    let mut story = Story::new();
+    let expires = story.now + 7 * 24 * HOUR;
+    let expiring = |invite| Event::LinkExpiring { invite: id(invite), expires, owners: vec![id("phone")] };
+    story.join("approver", false);
+    story.tell(expiring("ci"));
+    story.tell(expiring("revoked"));
+    story.tell(Event::LinkRevoked { invite: id("revoked") });
+    assert_eq!(story.after(HOUR), ["link ci"]);
+    story.restart(|_| {});
+    for n in 0..200 {
+        story.block(&format!("run-{n}"));
+        story.settle(&format!("run-{n}"));
+    }
+    story.tell(expiring("ci"));
+    assert_eq!(story.after(HOUR), NOTHING);
 }

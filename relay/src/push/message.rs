@@ -27,7 +27,7 @@ pub fn shrink(news: &mut News) -> bool {
     match news {
         News::Alerts { items, .. } => items.pop().is_some(),
         News::Silent { hosts, .. } => !hosts.split_off(hosts.len() / 2).is_empty(),
-        News::NewDevice { .. } | News::Test => false,
+        News::NewDevice { .. } | News::LinkExpiring { .. } | News::Test => false,
     }
 }
 
@@ -40,6 +40,9 @@ fn words(news: &News) -> (String, &'static str) {
         News::Silent { count: 1, .. } => ("A host has gone silent".to_owned(), SILENT),
         News::Silent { count, .. } => (format!("{count} hosts have gone silent"), SILENT),
         News::NewDevice { .. } => ("A new device joined your fleet".to_owned(), "If you did not expect it, remove it."),
+        News::LinkExpiring { .. } => {
+            ("A host link expires soon".to_owned(), "Make a new one, or its sandboxes will run unseen.")
+        }
         News::Test => ("Test page from Beckon".to_owned(), "The push service has reached this device."),
     }
 }

@@ -1,14 +1,17 @@
 //! Pages, from a host's report to a push service and back. The rules themselves are tested in the pager.
 
-use crate::harness::{Connection, Database, World, envelope};
+use crate::harness::{Connection, Database, Member, Relay, World, envelope, id, now, until};
 use beckon_protocol::api::Code;
 use beckon_protocol::page::{Fate, Hold, News, PageView, Paging, QuietHours, Subscription};
 use beckon_protocol::roster::{Grant, Role};
-use beckon_protocol::update::State;
+use beckon_protocol::update::{Envelope, Limit, Reason, State};
 use beckon_protocol::wire::{FromRelay, ToRelay};
 use reqwest::Method;
 
-on_both_databases!(a_block_is_paged_once_through_restarts_and_a_waiting_page_is_not_lost);
+on_both_databases!(
+    a_block_is_paged_once_through_restarts_and_a_waiting_page_is_not_lost,
+    the_next_job_at_the_cap_costs_the_last_neither_page_nor_card_even_across_a_restart
+);
 
 pub async fn sees_fate(app: &mut Connection, matches: impl Fn(&Fate) -> bool) {
     app.gets(|message| matches!(message, FromRelay::Page { page } if matches(&page.fate))).await;
@@ -111,19 +114,103 @@ async fn a_page_waits_while_someone_looks_and_is_dropped_when_its_block_ends() {
 }
 
 #[tokio::test]
-async fn only_a_lasting_host_with_work_pages_when_it_goes_silent_and_a_sandbox_leaves_the_list() {
-    let world = &mut World::start(Database::sqlite(), &["--silent-after=1", "--forget-after=5"]).await;
+async fn only_a_host_with_work_pages_when_it_goes_silent_and_a_sandbox_leaves_the_list_once_seen() {
+    let world = &mut World::start(Database::sqlite(), &["--silent-after=2", "--forget-after=1"]).await;
     let (idle, invite) = (world.fleet.add_host().await, world.fleet.invite(Grant::Hosts { cap: 1 }, u64::MAX).await);
     let (sandbox, mut app) = (world.fleet.sandbox(&invite).sign_in().await.unwrap(), world.phone.connect().await);
-    for (host, state) in [(&idle, State::Idle), (&sandbox, State::Working), (&world.host, State::Working)] {
+    for (host, state) in [(&sandbox, State::Working), (&idle, State::Idle), (&world.host, State::Working)] {
         let mut connection = host.connect().await;
         connection.reports("job", state).await;
         connection.syncs(&["job"]).await;
+        drop(connection);
+        if state == State::Working {
+            assert_eq!(world.push.next().await.news, News::Silent { count: 1, hosts: vec![host.id()] });
+        }
     }
-    assert_eq!(world.push.next().await.news, News::Silent { count: 1, hosts: vec![world.host.id()] });
-    app.gets(|message| *message == FromRelay::HostGone { host: sandbox.id() }).await;
+    let gone = FromRelay::HostGone { host: sandbox.id() };
+    app.catches_up().await;
+    assert!(!app.heard.contains(&gone));
+    app.send(ToRelay::Looking { looking: true }).await;
+    app.gets(|message| *message == gone).await;
     idle.connect().await.reports("next", State::Blocked).await;
     world.push.pages("next").await;
+}
+
+async fn the_next_job_at_the_cap_costs_the_last_neither_page_nor_card_even_across_a_restart(database: Database) {
+    let World { relay, push, phone, fleet, .. } = &mut World::start(database, &[]).await;
+    phone.api.call::<()>(Method::DELETE, "/v1/push", &()).await.unwrap();
+    let invite = fleet.invite(Grant::Hosts { cap: 1 }, u64::MAX).await;
+    let (failed, next) = (fleet.sandbox(&invite).sign_in().await.unwrap(), fleet.sandbox(&invite));
+    let mut job = failed.connect().await;
+    let mut failure = Envelope { state: State::Done, busy: false, ..envelope("job", State::Blocked) };
+    failure.alerts[0].reason = Reason::Done;
+    job.send(failed.report(failure, "exit code 1")).await;
+    job.catches_up().await;
+    drop(job);
+    let next = until("the next job has its place", async || next.sign_in().await.ok()).await;
+    next.connect().await.records("stored").await;
+    relay.kill();
+    relay.resume().await;
+
+    let _working = next.connect().await;
+    failed.is_turned_away(Code::Limit).await;
+    assert_eq!(phone.connect().await.starts_with().await, ["job"]);
+    push.subscribe(phone, "phone").await;
+    push.pages("job").await;
+}
+
+#[tokio::test]
+async fn a_limit_is_one_page_for_runs_on_two_relays_and_after_both_restart() {
+    let World { relay, push, host, phone, fleet, database } = &mut World::start(Database::postgres().await, &[]).await;
+    let mut other = Relay::start(database, &["--push-origin", &push.url]).await;
+    let server = fleet.add_host().await;
+    let until = now() + 5 * 3_600_000;
+    let meets = async |host: &Member, run: &str, until| {
+        let mut held = envelope(run, State::Blocked);
+        held.alerts[0].limit = Some(Limit { tag: id(host.id().as_str()), until: Some(until) });
+        let mut connection = host.connect().await;
+        connection.send(host.report(held, "paused")).await;
+        connection.catches_up().await;
+        connection
+    };
+    let mut app = phone.connect().await;
+    let mut laptop = meets(host, "first", until).await;
+    push.pages("first").await;
+    laptop.reports("first", State::Done).await;
+    meets(&server.at(&other), "second", until + 60_000).await;
+    sees_fate(&mut app, |fate| *fate == Fate::Covered).await;
+
+    other.stop().await;
+    relay.stop().await;
+    relay.resume().await;
+    let mut app = phone.connect().await;
+    meets(host, "third", until).await;
+    sees_fate(&mut app, |fate| *fate == Fate::Covered).await;
+    meets(host, "weekly", until + 86_400_000).await;
+    push.pages("weekly").await;
+}
+
+#[tokio::test]
+async fn with_postgresql_down_a_lone_relay_pages_and_repeats_nothing_when_it_is_back() {
+    let World { relay, push, host, database, .. } = &mut World::start(Database::postgres().await, &[]).await;
+    let mut laptop = host.connect().await;
+    laptop.records("stored").await;
+    database.stop();
+    laptop.reports("unaware", State::Blocked).await;
+    push.pages("unaware").await;
+    relay.health_is(503).await;
+    let mut laptop = host.sign_in().await.unwrap().connect().await;
+    laptop.reports("aware", State::Blocked).await;
+    push.pages("aware").await;
+
+    database.resume().await;
+    laptop.reports("back", State::Blocked).await;
+    push.pages("back").await;
+    relay.health_is(200).await;
+    relay.stop().await;
+    relay.resume().await;
+    host.connect().await.reports("last", State::Blocked).await;
+    push.pages("last").await;
 }
 
 #[tokio::test]
@@ -139,9 +226,7 @@ async fn a_new_device_is_announced_and_test_pages_reach_each_device() {
     assert_eq!(host.api.post::<Vec<PageView>>("/v1/pages/test", &()).await.unwrap().len(), 2);
     assert_ne!(push.next_to().await.0, push.next_to().await.0);
     assert_eq!(host.api.get::<Vec<PageView>>("/v1/pages").await.unwrap().len(), 3);
-    let limit = crate::harness::until("tests are limited", async || {
-        phone.api.post::<Vec<PageView>>("/v1/pages/test", &()).await.err()
-    });
+    let limit = until("tests are limited", async || phone.api.post::<Vec<PageView>>("/v1/pages/test", &()).await.err());
     assert_eq!(limit.await.code, Code::Limit);
 }
 

@@ -528,7 +528,7 @@ waiting: number, news: News,
  */
 receipt?: string, };
 
-export type News = { "type": "alerts", count: number, items: Array<Item>, reminder: boolean, } | { "type": "silent", count: number, hosts: Array<MemberId>, } | { "type": "new_device", device: MemberId, } | { "type": "test" };
+export type News = { "type": "alerts", count: number, items: Array<Item>, reminder: boolean, } | { "type": "silent", count: number, hosts: Array<MemberId>, } | { "type": "new_device", device: MemberId, } | { "type": "link_expiring", invite: MemberId, expires: number, } | { "type": "test" };
 
 export type Item = { summary: Signed<Summary>, 
 /**
@@ -576,9 +576,9 @@ time_zone: string, };
  */
 export type PageView = { id: PageId, device: MemberId, cause: Cause, created: number, updated: number, fate: Fate, };
 
-export type Cause = { "type": "alert", host: MemberId, run: RunId, alert: RequestId, reason: Reason, } | { "type": "silent", host: MemberId, } | { "type": "new_device", device: MemberId, } | { "type": "test" };
+export type Cause = { "type": "alert", host: MemberId, run: RunId, alert: RequestId, reason: Reason, } | { "type": "silent", host: MemberId, } | { "type": "new_device", device: MemberId, } | { "type": "link_expiring", invite: MemberId, expires: number, } | { "type": "test" };
 
-export type Fate = { "type": "held", why: Hold, until: number | null, } | { "type": "accepted" } | { "type": "received" } | { "type": "dropped" } | { "type": "failed", reason: string, };
+export type Fate = { "type": "held", why: Hold, until: number | null, } | { "type": "accepted" } | { "type": "received" } | { "type": "dropped" } | { "type": "covered" } | { "type": "failed", reason: string, };
 
 export type Hold = "grace" | "at_desk" | "looking" | "quiet_hours" | "muted" | "unsubscribed" | "retry";
 

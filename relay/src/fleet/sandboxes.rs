@@ -1,0 +1,195 @@
+//! Hosts that come with a reusable invite's pass: their places under its cap, and how they leave the list.
+//! Giving up a place and leaving the list are apart, so that the next job costs the last one no card or page.
+
+use super::hosts::{Host, Presence};
+use super::{Change, Fleet};
+use crate::rosters::refusal;
+use beckon_protocol::Millis;
+use beckon_protocol::api::{Code, Problem};
+use beckon_protocol::ids::MemberId;
+use beckon_protocol::roster::{Grant, Pass, RosterError};
+use beckon_protocol::signed::Signed;
+use std::collections::HashMap;
+
+/// A pass is about 600 bytes.
+const MAX_PASS_BYTES: usize = 2048;
+/// Whatever caps the invites name.
+const MAX_HOSTS: usize = 100_000;
+/// Hosts that have given up their places and are still listed. Every device is sent all of their cards.
+const MAX_DISPLACED: usize = 1000;
+/// At the cap, a host that may still have work keeps its place for this long out of contact.
+const PLACE_KEPT: Millis = 60_000;
+/// A host that needs a person waits this long for one to open the app: a long weekend, or a week away.
+const LONGEST_STAY: Millis = 7 * 24 * 60 * 60_000;
+/// A host that stays is looked at again after `--forget-after`, within these bounds.
+const LOOK_AGAIN: (Millis, Millis) = (1000, 60_000);
+
+/// Counts the listed hosts of reusable invites.
+#[derive(Default)]
+pub struct Places {
+    taken: HashMap<MemberId, u32>,
+    displaced: usize,
+}
+
+impl Places {
+    pub fn add(&mut self, host: &Host) {
+        let Some(invite) = &host.invite else { return };
+        if host.presence.displaced {
+            self.displaced += 1;
+        } else {
+            *self.taken.entry(invite.clone()).or_default() += 1;
+        }
+    }
+
+    pub fn remove(&mut self, host: &Host) {
+        let Some(invite) = &host.invite else { return };
+        if host.presence.displaced {
+            self.displaced -= 1;
+        } else if let Some(taken) = self.taken.get_mut(invite) {
+            *taken -= 1;
+        }
+    }
+
+    pub fn invites_in_use(&self) -> impl Iterator<Item = &MemberId> {
+        self.taken.iter().filter(|(_, taken)| **taken > 0).map(|(invite, _)| invite)
+    }
+}
+
+/// How far a vanished host has come towards leaving the list.
+#[derive(Clone, Copy)]
+pub enum Departure {
+    Fresh,
+    /// A page about it has yet to go out.
+    Paging,
+    /// Since this time it has waited for someone to look at the app.
+    Unseen(Millis),
+    Seen(Millis),
+}
+
+impl Fleet {
+    /// Gives a place to a host that shows a pass, within its invite's expiry and cap.
+    pub(super) fn admit(&mut self, id: &MemberId, pass: &Signed<Pass>) -> Result<(), Problem> {
+        let roster = self.roster.clone();
+        let keys = roster.check_pass(pass).map_err(|error| refusal(error, &roster))?;
+        let invite = pass.header().ok().and_then(|header| roster.invites().get_key_value(&header.kid));
+        let (invite_id, invite) = invite
+            .filter(|_| keys.id() == *id && pass.as_str().len() <= MAX_PASS_BYTES)
+            .ok_or_else(|| refusal(RosterError::BadKeys, &roster))?;
+        invite.admits(self.now).map_err(|error| refusal(error, &roster))?;
+        self.has_room_to_store()?;
+        let cap = if let Grant::Hosts { cap } = invite.grant { cap } else { 0 };
+        let taken = self.places.taken.get(invite_id).copied().unwrap_or(0);
+        if let Err(full) = has_place(taken, cap, self.hosts.len()) {
+            let absent = self.next_to_give_way(invite_id).ok_or(full)?;
+            self.displace(&absent);
+        }
+        let presence = match self.hosts.get(id) {
+            Some(known) => Presence { displaced: false, ..known.presence.clone() },
+            None => Presence::absent(Some(pass.clone()), self.now),
+        };
+        self.commit(Change::Presence { host: id.clone(), presence });
+        Ok(())
+    }
+
+    fn absent_hosts(&self) -> impl Iterator<Item = (&MemberId, &Host)> {
+        self.leaving.iter().filter_map(|(_, id)| self.hosts.get_key_value(id))
+    }
+
+    fn next_to_give_way(&self, invite: &MemberId) -> Option<MemberId> {
+        let gives_way = |host: &Host| {
+            let has_place = host.invite.as_ref() == Some(invite) && !host.presence.displaced;
+            let is_finished = host.presence.spell > 0 && host.runs.busy == 0;
+            let is_long_gone = host.presence.since.max(self.started) + PLACE_KEPT <= self.now;
+            has_place && (is_finished || is_long_gone)
+        };
+        self.absent_hosts().find(|(_, host)| gives_way(host)).map(|(id, _)| id.clone())
+    }
+
+    fn displace(&mut self, id: &MemberId) {
+        if self.hosts.get(id).is_some_and(|host| host.runs.by_id.is_empty()) {
+            return self.forget(id);
+        }
+        self.change_presence(id, |before, _| Presence { displaced: true, ..before.clone() });
+        if self.places.displaced > MAX_DISPLACED {
+            let displaced = self.absent_hosts().filter(|(_, host)| host.presence.displaced);
+            let least_missed =
+                displaced.min_by_key(|(id, host)| (self.is_paging(id, host), needs_person(host), host.presence.since));
+            if let Some(id) = least_missed.map(|(id, _)| id.clone()) {
+                self.forget(&id);
+            }
+        }
+    }
+
+    pub(super) fn forget_vanished_hosts(&mut self) {
+        while self.leaving.first().is_some_and(|(due, _)| *due <= self.now) {
+            let Some((_, id)) = self.leaving.pop_first() else { break };
+            let Some(host) = self.hosts.get(&id) else { continue };
+            let Some((departure, until)) = self.stay(&id, host) else {
+                self.forget(&id);
+                continue;
+            };
+            if let Some(host) = self.hosts.get_mut(&id) {
+                host.departure = departure;
+                host.leaves = Some(until);
+                self.leaving.insert((until, id));
+            }
+        }
+    }
+
+    /// For a host whose time is up: why it stays, and until when. It waits for its pages to go out, then
+    /// for someone to look at the app, and then gives them as long again to read its cards.
+    fn stay(&self, id: &MemberId, host: &Host) -> Option<(Departure, Millis)> {
+        if host.presence.since.max(host.presence.spell) + LONGEST_STAY <= self.now {
+            return None;
+        }
+        let look_again = self.now + self.forget_after.clamp(LOOK_AGAIN.0, LOOK_AGAIN.1);
+        if self.is_paging(id, host) {
+            return Some((Departure::Paging, look_again));
+        }
+        match host.departure {
+            Departure::Fresh if !needs_person(host) => None,
+            Departure::Fresh | Departure::Paging => Some((Departure::Unseen(self.now), look_again)),
+            Departure::Unseen(since) if self.looked_until < since => Some((host.departure, look_again)),
+            Departure::Unseen(_) => Some((Departure::Seen(self.now), look_again)),
+            Departure::Seen(at) if self.now < at + self.forget_after => Some((host.departure, at + self.forget_after)),
+            Departure::Seen(_) => None,
+        }
+    }
+
+    fn is_paging(&self, id: &MemberId, host: &Host) -> bool {
+        self.pager.has_pages_coming(id, host.runs.by_id.keys())
+    }
+
+    fn forget(&mut self, id: &MemberId) {
+        if let Some(host) = self.hosts.get(id) {
+            self.commit(Change::HostGone { host: id.clone(), spell: host.presence.spell });
+        }
+    }
+
+    pub(super) fn drop_vanished_host(&mut self, id: &MemberId, spell: Millis) {
+        if self.hosts.get(id).is_some_and(|host| host.invite.is_some() && host.presence.spell <= spell) {
+            self.drop_host(id, Problem::new(Code::Unavailable, "this host was taken for gone; connect again"));
+        }
+    }
+}
+
+/// It went in mid-work, or with a failure on a card.
+fn needs_person(host: &Host) -> bool {
+    let mut alerts = host.runs.by_id.values().flat_map(|run| &run.envelope.alerts);
+    host.runs.busy > 0 || alerts.any(|alert| !alert.quiet)
+}
+
+/// For one more host of a reusable invite.
+fn has_place(of_invite: u32, cap: u32, of_fleet: usize) -> Result<(), Problem> {
+    let message = if of_fleet >= MAX_HOSTS {
+        format!("a fleet has at most {MAX_HOSTS} hosts; end some, or make another fleet")
+    } else if of_invite >= cap {
+        format!("this link has all of its {cap} hosts; end one, or ask an owner for a larger invite")
+    } else {
+        return Ok(());
+    };
+    Err(Problem::new(Code::Limit, message))
+}
+
+#[cfg(test)]
+mod tests;
