@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { BRIDGE, Host } from "./harness/host.ts";
 import { Process } from "./harness/process.ts";
+import { answerOnceBack } from "./harness/restart.ts";
 import { Scope } from "./harness/scope.ts";
 import { Shell } from "./harness/shell.ts";
 import { World } from "./harness/world.ts";
@@ -50,7 +51,7 @@ describe("ask", { concurrency: 2 }, () => {
     host.spawn(["run", "--id", "asker", "--", "sh", "-c", script], NO_TERMINAL);
     const first = await device.request("asker");
     await host.ok(["daemon", "stop"]);
-    await device.answer(await device.request("asker", { after: first }), reply("any $(text)"));
+    await answerOnceBack(device, first, reply("any $(text)"));
     await job.started();
     assert.equal(host.read("name"), "any $(text)\n");
     await device.seesState("asker", "working");
@@ -67,7 +68,7 @@ describe("ask", { concurrency: 2 }, () => {
     await device.request("Left behind?");
   });
 
-  test("asks again after an upgrade has replaced its binary", async (t) => {
+  test("keeps its question open after an upgrade has replaced its binary", async (t) => {
     const host = await world.addHost(t);
     const [program, next] = ["agent-bridge", "next"].map((name) => join(host.home, name));
     copyFileSync(BRIDGE, program);
@@ -78,7 +79,7 @@ describe("ask", { concurrency: 2 }, () => {
     rmSync(program);
     linkSync(next, program);
     await host.ok(["daemon", "stop"]);
-    await device.answer(await device.request("Upgraded?", { after: first }), reply("yes"));
+    await answerOnceBack(device, first, reply("yes"));
     assert.equal((await ask.exited()).stdout, "yes\n");
   });
 

@@ -4,7 +4,7 @@
 use crate::cli::variable;
 use crate::event::{Asked, Call, Dialog, Event, Guest, Origin, Report};
 use crate::home::Home;
-use crate::ipc::{Client, Request, Response};
+use crate::ipc::{Client, Request, Response, Role, Unanswerable, Waiter};
 use crate::log::complain;
 use crate::output::say;
 use crate::process::Process;
@@ -17,7 +17,7 @@ use beckon_protocol::request::{ANSWERABLE_FOR, Ask, Choice, Offer, Question};
 use rustix::termios::{self, LocalModes, QueueSelector};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -25,8 +25,8 @@ use std::time::{Duration, Instant};
 const MAX_QUESTION_BYTES: usize = 16 * 1024;
 const MAX_CHOICE_BYTES: usize = 256;
 const MAX_CHOICES: usize = 100;
-/// A daemon that was stopped is given this long to be started by whoever stopped it.
-const RESTART_AFTER: Duration = Duration::from_secs(1);
+/// The longest that its exit waits for the daemon to take its last report.
+const LAST_WORD: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Command {
@@ -70,12 +70,16 @@ pub fn command(command: Command, home: &Home) -> Result<()> {
         thread::spawn(move || words.send(Word::Typed(read_answer(&terminal, &question, &choices))));
     }
     let (waiter, warns) = (asking.clone(), terminal.is_none());
-    thread::spawn(move || waiter.wait_for_device(&words, warns));
+    thread::spawn(move || words.send(waiter.wait_for_device(warns)));
 
     let deadline = Instant::now() + Duration::from_secs(command.timeout);
     let word = loop {
         match heard.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(Word::NoDevice(_)) if terminal.is_some() => {}
+            Ok(Word::NoDevice(why)) if terminal.is_some() => {
+                if why.is::<Unanswerable>() && has_fleet {
+                    complain(&why.to_string());
+                }
+            }
             Ok(word) => break word,
             Err(_) => break Word::NoDevice(anyhow!("nobody answered within {} s", command.timeout)),
         }
@@ -165,39 +169,29 @@ impl Asking {
         Self { home: home.clone(), origin, question, call: RequestId::random().to_string() }
     }
 
-    fn report(&self, events: Vec<Event>) -> Request {
+    fn report(&self, events: Vec<Event>) -> Report {
         let (origin, title) = (self.origin.clone(), Some(self.question.text.clone()));
-        Request::Report(Box::new(Report { origin, at: clock::now(), title, events, ..Report::default() }))
+        Report { origin, at: clock::now(), title, events, ..Report::default() }
     }
 
-    /// Asks again after each restart of the daemon.
-    fn wait_for_device(&self, words: &Sender<Word>, warns: bool) {
-        let word = loop {
-            let daemon = Client::connect_or_start(&self.home);
-            match daemon.map(|daemon| self.ask_once(daemon, warns)) {
-                Ok(Ok(word)) => break word,
-                Ok(Err(_)) if self.home.path().exists() => thread::sleep(RESTART_AFTER),
-                Ok(Err(error)) | Err(error) => break Word::NoDevice(anyhow!("no device can be asked: {error}")),
-            }
-        };
-        _ = words.send(word);
-    }
-
-    fn ask_once(&self, mut daemon: Client, warns: bool) -> io::Result<Word> {
-        if let Response::Warning(warning) = daemon.call(&Request::Reach)?
-            && warns
-        {
-            complain(&format!("still asking. {warning}"));
-        }
+    fn wait_for_device(&self, warns: bool) -> Word {
         let call = Call { id: Some(self.call.clone()), tool: "ask".into(), ..Call::default() };
         let asked = Asked::new(call, Ask::Questions { questions: vec![self.question.clone()] }, Dialog::Absent);
-        daemon.call(&self.report(vec![Event::Asked(asked)]))?;
-        if let Response::Answer(choice) = daemon.wait()? {
-            return Ok(Word::Device(choice));
+        let answer = Waiter::ask(&self.home, self.report(vec![Event::Asked(asked)]), Role::Other).and_then(|waiter| {
+            if warns
+                && let Ok(mut daemon) = Client::connect(&self.home)
+                && let Ok(Response::Warning(warning)) = daemon.call(&Request::Reach)
+                && !waiter.has_news()
+            {
+                complain(&format!("still asking. {warning}"));
+            }
+            waiter.answer()
+        });
+        match answer {
+            Ok(Some(choice)) => Word::Device(choice),
+            Ok(None) => Word::NoDevice(anyhow!("the question was closed without an answer")),
+            Err(why) => Word::NoDevice(why.into()),
         }
-        // A daemon that is stopping lets go too, and then does not reply.
-        daemon.call(&Request::Reach)?;
-        Ok(Word::NoDevice(anyhow!("the question was closed without an answer")))
     }
 
     fn finish(&self, typed: bool, answered: bool) {
@@ -207,11 +201,13 @@ impl Asking {
         // The reply shows that the report was taken while this process could still be traced to its run.
         let (home, (sent, done)) = (self.home.clone(), mpsc::channel());
         thread::spawn(move || {
-            sent.send(
-                Client::connect(&home).and_then(|mut daemon| daemon.send(&report).and(daemon.call(&Request::Reach))),
-            )
+            let reply = Client::connect(&home).and_then(|mut daemon| {
+                daemon.report(&report, Role::Other)?;
+                daemon.call(&Request::Reach)
+            });
+            sent.send(reply)
         });
-        _ = done.recv_timeout(RESTART_AFTER);
+        _ = done.recv_timeout(LAST_WORD);
     }
 }
 

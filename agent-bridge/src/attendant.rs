@@ -5,7 +5,8 @@ use crate::agents::Adapter;
 use crate::clock;
 use crate::event::{Event, Origin, Report, Steer, Subagent};
 use crate::home::Home;
-use crate::ipc::{self, Client, Request, Response};
+use crate::ipc::{self, Client, Request, Response, Role, Waiter};
+use crate::log;
 use beckon_protocol::ids::{Digest, RequestId};
 use beckon_protocol::request::Choice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -60,6 +61,8 @@ pub fn ensure(home: &Home, report: &Report) -> io::Result<bool> {
 /// The attendant's process.
 pub fn main(home: Home, adapter: &Adapter, origin: &str) -> Option<()> {
     let (attend, origin) = (adapter.attend?, serde_json::from_str::<Origin>(origin).ok()?);
+    log::start_for_hook(&home);
+    ipc::remember_program();
     let lock = lock_path(&home, &origin);
     let (sender, words) = mpsc::unbounded_channel();
     attend(Attendant { origin, words, home, sender });
@@ -78,42 +81,42 @@ impl Attendant {
 
     /// If the event is a request, a device's answer to it comes as a word.
     pub fn report(&self, event: Event, subagent: Option<Subagent>) -> io::Result<()> {
-        let waiting = match &event {
+        let request = match &event {
             Event::Asked(asked) if asked.wait > 0 => Some(asked.id.clone()),
             _ => None,
         };
-        let mut daemon = self.send(vec![event], subagent)?;
-        let Some(request) = waiting else { return Ok(()) };
-        daemon.receive()?;
-        self.await_word(daemon, |response| match response {
-            Some(Response::Answer(choice)) => Some(Word::Answer(request, choice)),
-            _ => None,
-        })
+        let (origin, events) = (self.origin.clone(), vec![event]);
+        let report = Report { origin, at: clock::now(), subagent, events, ..Report::default() };
+        let sent = match request {
+            Some(request) => self.ask(request, report),
+            None => Client::connect_or_start(&self.home).and_then(|mut daemon| daemon.report(&report, Role::Other)),
+        };
+        sent.inspect_err(|error| tracing::warn!("an attendant has not reached the daemon: {error}"))
     }
 
     /// Unless this fails, exactly one [`Word::Steer`] follows.
     pub fn listen(&self) -> io::Result<()> {
         let mut daemon = Client::connect(&self.home)?;
         daemon.send(&Request::Listen { origin: Box::new(self.origin.clone()), during_turns: true })?;
-        self.await_word(daemon, |response| match response {
-            Some(Response::Steer(steer)) => Some(Word::Steer(Some(steer))),
+        self.await_word(move || match daemon.wait() {
+            Ok(Response::Steer(steer)) => Some(Word::Steer(Some(steer))),
             _ => Some(Word::Steer(None)),
         })
     }
 
-    fn send(&self, events: Vec<Event>, subagent: Option<Subagent>) -> io::Result<Client> {
-        let report = Report { origin: self.origin.clone(), at: clock::now(), subagent, events, ..Report::default() };
-        let mut daemon = Client::connect_or_start(&self.home)?;
-        daemon.send(&Request::Report(Box::new(report)))?;
-        Ok(daemon)
+    fn ask(&self, request: RequestId, report: Report) -> io::Result<()> {
+        let waiter = Waiter::ask(&self.home, report, Role::Other).map_err(io::Error::other)?;
+        self.await_word(move || match waiter.answer() {
+            Ok(choice) => Some(Word::Answer(request, choice?)),
+            Err(why) => {
+                tracing::warn!("an attendant has stopped waiting, since {why}");
+                None
+            }
+        })
     }
 
-    fn await_word(
-        &self,
-        mut daemon: Client,
-        word: impl FnOnce(Option<Response>) -> Option<Word> + Send + 'static,
-    ) -> io::Result<()> {
+    fn await_word(&self, word: impl FnOnce() -> Option<Word> + Send + 'static) -> io::Result<()> {
         let sender = self.sender.clone();
-        std::thread::Builder::new().spawn(move || word(daemon.wait().ok()).map(|word| sender.send(word))).map(drop)
+        std::thread::Builder::new().spawn(move || word().map(|word| sender.send(word))).map(drop)
     }
 }

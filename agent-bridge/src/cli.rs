@@ -83,8 +83,10 @@ enum Command {
 
 #[derive(Subcommand)]
 enum DaemonAction {
-    /// End the daemon
+    /// End the daemon; after an upgrade, the new one takes its place
     Stop,
+    /// End the daemon, and start a new one with this shell's variables
+    Restart,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -98,6 +100,12 @@ pub fn main() -> ExitCode {
     if matches!(command, Command::Run(_) | Command::Daemon { .. }) {
         // SAFETY: no thread has been started yet.
         unsafe { fleet::hide_secrets() };
+    }
+    // The daemon says so in its log.
+    if let Err(mistake) = crate::log::level()
+        && !matches!(command, Command::Daemon { action: None })
+    {
+        complain(&mistake);
     }
     match run(command, &Home::locate()) {
         Ok(code) => code,
@@ -145,8 +153,10 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
         Command::Explain(command) => explain::command(command, home)?,
         Command::Redact { terminal } => redact::command(terminal)?,
         Command::Daemon { action: None } => block_on(daemon::run(home.clone()))?,
-        Command::Daemon { action: Some(DaemonAction::Stop) } => {
-            say(if daemon::stop(home)? { "The daemon has stopped." } else { "No daemon was running." })?;
+        Command::Daemon { action: Some(DaemonAction::Stop) } => say(daemon::stop(home)?)?,
+        Command::Daemon { action: Some(DaemonAction::Restart) } => {
+            daemon::restart(home)?;
+            say("A new daemon has started.")?;
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -6,7 +6,7 @@ mod invite;
 mod members;
 mod show;
 
-pub use enter::join_unattended as join;
+pub use enter::{join_unattended as join, may_yet_join};
 
 use crate::cli::variable;
 use crate::home::Home;

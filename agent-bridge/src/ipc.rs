@@ -2,9 +2,13 @@
 //! reports, queries and `stop`, and never an answer.
 
 pub mod loopback;
+mod report;
 mod start;
+mod waiter;
 
-pub use start::detach;
+pub use report::{Role, Sender};
+pub use start::{detach, is_program_current, remember_program};
+pub use waiter::{Unanswerable, Waiter, wait_in};
 
 use crate::doctor::{Check, Examination};
 use crate::event::{Origin, Report, Steer};
@@ -13,24 +17,30 @@ use crate::status::Status;
 use crate::watch::overview;
 use beckon_protocol::ids::Digest;
 use beckon_protocol::request::Choice;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+/// Held by the daemon for as long as it runs.
+pub const DAEMON_LOCK: &str = "daemon.lock";
 /// The largest ask, escaped twice, with room to spare.
 pub const MAX_LINE_BYTES: usize = 4 * 1024 * 1024;
 /// A socket's path must fit in 104 bytes on macOS, and 108 on Linux.
 const MAX_SOCKET_PATH_BYTES: usize = 100;
 /// How long a command waits for a daemon that has stopped responding.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// One stretch of a wait that has no end of its own.
+const LONG_WAIT: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
-    /// A report with a request in it gets `Taken`, and later `Answer` or `Released`. Closing the
-    /// connection says that the wait is over. Any other report gets no response.
+    /// A report with a request in it gets `Taken`, and later `Answer`, `Released`, or `Warning` if the link is dead.
+    /// Closing the connection says that the wait is over. Any other report gets no response.
     Report(Box<Report>),
     /// Gets `Steer` if one is pending for this run, else `Released`.
     TakeSteer(Box<Origin>),
@@ -43,6 +53,8 @@ pub enum Request {
     AutoApproves(Box<Origin>),
     /// Gets `Warning` if a block raised now would reach nobody, else `Released`.
     Reach,
+    /// Gets `Warning` if ever the link to the fleet is dead, so that no wait for a device has any point.
+    AwaitDeadLink,
     Status,
     /// Gets `Overview`.
     Watch(overview::Ask),
@@ -103,6 +115,12 @@ pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
+/// Whether there is something to read within that time. The other end's closing counts.
+pub fn is_readable(stream: impl AsFd, within: Duration) -> bool {
+    let limit = Timespec::try_from(within).unwrap_or_default();
+    poll(&mut [PollFd::new(&stream, PollFlags::IN)], Some(&limit)).is_ok_and(|ready| ready > 0)
+}
+
 pub struct Client(BufReader<UnixStream>);
 
 impl Client {
@@ -113,8 +131,16 @@ impl Client {
             let confined = !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused);
             loopback::connect(home, confined)
         })?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        // macOS refuses these once the daemon has closed its end, and then nothing blocks.
+        _ = stream.set_read_timeout(Some(PATIENCE));
+        _ = stream.set_write_timeout(Some(PATIENCE));
         Ok(Self(BufReader::new(stream)))
+    }
+
+    /// As [`Self::connect`], but it waits for a daemon that runs and has no socket just now. Gives `None` where
+    /// no daemon runs.
+    pub fn find(home: &Home) -> io::Result<Option<Self>> {
+        start::find(home, Instant::now() + start::START_LIMIT)
     }
 
     pub fn connect_or_start(home: &Home) -> io::Result<Self> {
@@ -125,11 +151,13 @@ impl Client {
         self.0.get_mut().write_all(&encode(request)?)
     }
 
-    /// Whether the daemon has gone. Only for a connection that expects no response.
-    pub fn is_closed(&self) -> bool {
-        use rustix::event::{PollFd, PollFlags, Timespec, poll};
-        poll(&mut [PollFd::new(self.0.get_ref(), PollFlags::IN)], Some(&Timespec::default()))
-            .is_ok_and(|ready| ready > 0)
+    pub fn report(&mut self, report: &Report, role: Role) -> io::Result<()> {
+        self.0.get_mut().write_all(&report::line(report, role)?)
+    }
+
+    /// Whether a response comes, or the daemon goes, within that time.
+    pub fn has_news(&self, within: Duration) -> bool {
+        !self.0.buffer().is_empty() || is_readable(self.0.get_ref(), within)
     }
 
     pub fn call(&mut self, request: &Request) -> io::Result<Response> {
@@ -139,8 +167,7 @@ impl Client {
 
     /// The next response, however long it takes.
     pub fn wait(&mut self) -> io::Result<Response> {
-        // macOS refuses this once the daemon has closed its end, with the response still there to be read.
-        _ = self.0.get_ref().set_read_timeout(None);
+        while !self.has_news(LONG_WAIT) {}
         self.receive()
     }
 

@@ -26,7 +26,7 @@ pub mod install;
 pub mod ipc;
 pub mod jev;
 pub mod ledger;
-mod log;
+pub mod log;
 pub mod membership;
 pub mod net;
 mod output;

@@ -1,4 +1,8 @@
-//! Standard error, which is also the daemon's log.
+//! Lines for the person who ran a command, on standard error; and in `file`, the log for whoever debugs.
+
+mod file;
+
+pub use file::{FILE, level, open, panicked, start_for_daemon, start_for_hook, tail};
 
 use crate::text::printable;
 use std::io::Write;

@@ -1,9 +1,11 @@
 //! This host's place in a fleet: its keys, its relay and its copy of the roster, in one private file.
 //! The daemon and the commands both write that file, so each write takes a lock and keeps what the other added.
 
-use crate::files::write_atomic;
+use crate::files::{write_atomic, write_unsynced};
 use crate::home::Home;
+use crate::runfiles::Stamp;
 use anyhow::{Context, Result, anyhow, ensure};
+use beckon_protocol::ids::Digest;
 use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::roster::{Entry, Pass, Roster};
 use beckon_protocol::signed::Signed;
@@ -16,6 +18,8 @@ const FORMAT: u32 = 1;
 const FILE: &str = "membership.json";
 const STAGED: &str = "membership.new.json";
 const PREVIOUS: &str = "membership.previous.json";
+/// Names the link that this membership is known to have come by.
+const CAME_BY: &str = "membership.link";
 const WRITE_LOCK: &str = "membership.lock";
 const ENTRY_LOCK: &str = "join.lock";
 const ENTRY_POLL: Duration = Duration::from_millis(20);
@@ -48,19 +52,32 @@ pub struct Staged<'a>(&'a Home);
 impl Membership {
     /// None on a host that has joined no fleet.
     pub fn load(home: &Home) -> Result<Option<Self>> {
-        Self::read(home, FILE)
+        Self::read(home, FILE, None)
+    }
+
+    /// As [`Self::load`], but entries that this membership holds already are not verified again.
+    pub fn reload(&self, home: &Home) -> Result<Option<Self>> {
+        Self::read(home, FILE, Some(self))
     }
 
     /// What a join left that was cut short, perhaps after the relay had taken it.
     pub fn staged(home: &Home) -> Option<Self> {
-        Self::read(home, STAGED).ok()?
+        Self::read(home, STAGED, None).ok()?
     }
 
-    fn read(home: &Home, name: &str) -> Result<Option<Self>> {
+    fn read(home: &Home, name: &str, known: Option<&Self>) -> Result<Option<Self>> {
         let Some(Stored { relay, seed, tag_seed, pass, roster, .. }) = Stored::read(home, name)? else {
             return Ok(None);
         };
-        let roster = Roster::from_entries(roster).map_err(|error| damaged(home, error))?;
+        let extended = known.filter(|known| known.seed == seed).and_then(|known| {
+            let mut extended = known.roster.clone();
+            extended.extend(0, roster.iter().cloned()).ok()?;
+            Some(extended)
+        });
+        let roster = match extended {
+            Some(roster) => roster,
+            None => Roster::from_entries(roster).map_err(|error| damaged(home, error))?,
+        };
         Ok(Some(Self { relay, seed, tag_seed, pass, roster }))
     }
 
@@ -116,6 +133,8 @@ impl Staged<'_> {
     pub fn commit(self) -> Result<()> {
         let _lock = lock(self.0)?;
         let file = self.0.file(FILE);
+        // It is absent on most hosts.
+        _ = fs::remove_file(self.0.file(CAME_BY));
         if let Ok(previous) = fs::read(&file) {
             write_atomic(&self.0.file(PREVIOUS), &previous, 0o600).map_err(|error| unwritable(self.0, error))?;
         }
@@ -150,6 +169,25 @@ impl Stored {
 
 pub fn exists(home: &Home) -> bool {
     home.file(FILE).exists()
+}
+
+/// Changes whenever the membership does.
+pub fn stamp(home: &Home) -> Option<Stamp> {
+    home.file(FILE).metadata().ok().map(Stamp::from)
+}
+
+/// Whether [`note_link`] was told of this link. It spares each `run` of a sandbox the reading of the roster.
+pub fn is_by_link(home: &Home, link: &str) -> bool {
+    exists(home) && fs::read_to_string(home.file(CAME_BY)).is_ok_and(|noted| noted == link_digest(link))
+}
+
+pub fn note_link(home: &Home, link: &str) {
+    // Without the note, the next `run` is only slower.
+    _ = write_unsynced(&home.file(CAME_BY), link_digest(link).as_bytes());
+}
+
+fn link_digest(link: &str) -> String {
+    Digest::of(link.as_bytes()).to_string()
 }
 
 /// Held through a whole `init` or `join`, so that commands started together make one host. Its holder may be

@@ -14,7 +14,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 pub use system::{
-    bytes_written, children, command_line, cpu_time, cwd, may_be_reading_keys, output_size, own, terminal,
+    bytes_written, children, command_line, cpu_time, cwd, may_be_reading_keys, namespace, output_size, own, terminal,
 };
 
 /// Deeper than any real chain of shells and wrappers.
@@ -63,8 +63,19 @@ impl Process {
         Self::find(pid).unwrap_or(Self { pid, start: 0 })
     }
 
+    /// Stands for this process of another PID namespace. No process here has the id 0, so nothing is read of the
+    /// wrong one.
+    pub fn out_of_sight(self) -> Self {
+        Self { pid: 0, start: (self.start << 32) | u64::from(self.pid) }
+    }
+
+    pub fn is_out_of_sight(self) -> bool {
+        self.pid == 0
+    }
+
+    /// One that cannot be seen is not known to have ended.
     pub fn is_alive(self) -> bool {
-        Self::find(self.pid) == Some(self)
+        self.is_out_of_sight() || Self::find(self.pid) == Some(self)
     }
 
     pub fn is_stopped(self) -> bool {

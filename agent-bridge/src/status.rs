@@ -2,6 +2,7 @@
 
 use crate::guess::mark_guess;
 use crate::home::Home;
+use crate::install;
 use crate::ipc::{Client, Request, Response};
 use crate::output::{say, tame_json};
 use crate::runfiles::exit_note;
@@ -13,16 +14,31 @@ use beckon_protocol::ids::RunId;
 use beckon_protocol::update::State;
 use beckon_protocol::wire::Audience;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+/// How the warnings about a copied and a shared folder begin.
+pub const COPIED_HOME: &str = "another machine has this host's keys";
+pub const SHARED_HOME: &str = "a sandbox with processes of its own shares this host's folder";
+/// A daemon that was only just started has connected within this, if it can.
+const CONNECTED_WITHIN: Duration = Duration::from_secs(2);
+const CONNECTED_POLL: Duration = Duration::from_millis(25);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
     /// The daemon's version and process.
     pub version: String,
     pub pid: u32,
+    /// False once another program has been installed in the daemon's place.
+    #[serde(default)]
+    pub is_current: bool,
     /// Null on a host that is in no fleet.
     pub relay: Option<RelayStatus>,
     /// Each is one line with a cause and a fix.
     pub warnings: Vec<String>,
+    /// When each agent's hook last ran, by the agent's name.
+    #[serde(default)]
+    pub hooks: BTreeMap<String, Millis>,
     /// Blocked first, then by age.
     pub runs: Vec<RunStatus>,
 }
@@ -79,14 +95,33 @@ pub fn note(wrong: Option<String>, live: &Live) -> String {
 /// Asks the daemon, and starts one if none runs.
 pub fn fetch(home: &Home) -> anyhow::Result<Status> {
     let response = Client::connect_or_start(home)?.call(&Request::Status);
-    match response.context("the daemon does not answer; end it with `agent-bridge daemon stop`, and try again")? {
+    match response.context("the daemon does not answer; run `agent-bridge daemon restart`, and try again")? {
         Response::Status(status) => Ok(*status),
-        _ => bail!("the daemon is of another version; end it with `agent-bridge daemon stop`, and try again"),
+        _ => bail!("the daemon is of another version; run `agent-bridge daemon restart`, and try again"),
+    }
+}
+
+/// As [`fetch`], once the daemon's first attempt to connect has ended one way or the other.
+pub fn fetch_settled(home: &Home) -> anyhow::Result<Status> {
+    let deadline = Instant::now() + CONNECTED_WITHIN;
+    loop {
+        let status = fetch(home)?;
+        let is_settled = status.relay.as_ref().is_none_or(|relay| relay.audience.is_some() || relay.warning.is_some());
+        if is_settled || Instant::now() >= deadline {
+            return Ok(status);
+        }
+        std::thread::sleep(CONNECTED_POLL);
     }
 }
 
 pub fn command(home: &Home, json: bool) -> anyhow::Result<()> {
-    let status = fetch(home)?;
+    let mut status = fetch_settled(home)?;
+    // The daemon knows neither this shell's variables nor its project.
+    for warning in install::warnings_here() {
+        if !status.warnings.contains(&warning) {
+            status.warnings.push(warning);
+        }
+    }
     let text = if json { tame_json(&serde_json::to_string_pretty(&status)?) } else { table(&status) };
     say(&text)
 }

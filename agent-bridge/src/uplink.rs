@@ -19,7 +19,7 @@ use outbox::Outbox;
 use session::Link;
 use std::sync::Arc;
 use std::time::Instant;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tokio::task::AbortHandle;
 
 /// Events not yet taken. Past this the uplink stops reading, so a relay cannot fill the daemon's memory.
@@ -36,12 +36,15 @@ pub enum Event {
     /// One line, with the cause and the fix. It is repeated only when it changes.
     Down {
         reason: String,
+        /// Where the relay itself refused.
+        code: Option<Code>,
     },
 }
 
 /// Dropping it ends the connection.
 pub struct Uplink {
     outbox: Arc<Outbox>,
+    hurry: Arc<Notify>,
     task: AbortHandle,
 }
 
@@ -51,7 +54,14 @@ impl Uplink {
         let outbox = Arc::new(Outbox::default());
         let (keyring, dialer) = (membership.keyring(), Dialer::new(&home));
         let link = Link { home, membership, keyring, dialer, events, outbox: outbox.clone() };
-        (Self { outbox, task: tokio::spawn(keep_connected(link)).abort_handle() }, receiver)
+        let hurry = Arc::new(Notify::new());
+        let task = tokio::spawn(keep_connected(link, hurry.clone())).abort_handle();
+        (Self { outbox, hurry, task }, receiver)
+    }
+
+    /// Ends the pause before the next attempt. An attempt that is under way goes on.
+    pub fn hurry(&self) {
+        self.hurry.notify_waiters();
     }
 
     /// Never blocks. While the link is down the message is dropped: the next `Up` asks for everything.
@@ -73,11 +83,12 @@ impl Drop for Uplink {
     }
 }
 
-async fn keep_connected(mut link: Link) {
+async fn keep_connected(mut link: Link, hurry: Arc<Notify>) {
     let mut backoff = Backoff::new(Instant::now());
     let mut told = None;
     loop {
         let Err(error) = link.session().await;
+        tracing::debug!(step = ?error.step, "a connection to the relay has failed: {error}");
         if let Some(since) = link.outbox.close() {
             backoff.was_up(since, Instant::now());
             told = None;
@@ -89,8 +100,11 @@ async fn keep_connected(mut link: Link) {
         let shut_out = matches!(error.code(), Some(Code::Removed | Code::InviteRevoked | Code::Version));
         if told.as_ref() != Some(&error.message) {
             told = Some(error.message.clone());
-            link.emit(Event::Down { reason: error.message }).await;
+            link.emit(Event::Down { code: error.code(), reason: error.message }).await;
         }
-        tokio::time::sleep(backoff.next(Instant::now(), shut_out, fastrand::f32())).await;
+        tokio::select! {
+            () = tokio::time::sleep(backoff.next(Instant::now(), shut_out, fastrand::f32())) => {}
+            () = hurry.notified() => {}
+        }
     }
 }

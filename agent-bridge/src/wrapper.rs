@@ -18,6 +18,7 @@ use crate::event::Wrapped;
 use crate::guard::switches::is_unsupervised;
 use crate::home::Home;
 use crate::log::complain;
+use crate::net::{self, Step};
 use crate::process::Process;
 use crate::runfiles::{StartError, Writer};
 use crate::tracker::TickLength;
@@ -28,7 +29,7 @@ use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use console::Console;
 use keeper::{Keeper, News};
-use reporter::Reporter;
+use reporter::{Duties, Reporter};
 use rustix::event::{PollFd, PollFlags, poll};
 use signals::Signals;
 use std::ffi::OsString;
@@ -90,21 +91,28 @@ fn parse_tick(text: &str) -> Result<Millis, &'static str> {
 
 pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     let link = fleet::link_in_environment();
-    link.iter().for_each(|link| join(home, link));
+    let joining = link.as_ref().map(|link| join(home, link));
     let mut wrapped = arguments.describe();
     let config = Config::load(home).inspect_err(|error| complain(&format!("{error:#}"))).unwrap_or_default();
     wrapped.unsupervised |= is_unsupervised(variable, &config);
     let files = start_files(home, &mut wrapped)?;
     let launch = agents::claude::launch::with_hooks(&arguments.command, home);
     launch.warning.iter().for_each(|warning| complain(warning));
-    let mut command = arguments.prepare(&launch.words, &wrapped, home);
+    let has_fleet = membership::exists(home) || joining == Some(Joining::NotYet);
+    let mut command = arguments.prepare(&launch.words, &wrapped, home, has_fleet);
     let streams = Streams::between(&mut command, wrapped.worker).context("cannot make the command's pipes")?;
 
     let (mut keeper, signals) = Keeper::start(command, streams.own_session()).context("cannot start a process")?;
     wrapped.child = keeper.child.and_then(Process::find);
     let (console, pumps) = streams.start();
     let may_vanish = link.is_some() || wrapped.unsupervised && membership::exists(home);
-    let reporter = Reporter::start(home, wrapped.clone(), pumps.seen(), may_vanish);
+    let duties = Duties {
+        flushes: may_vanish || std::process::id() == 1,
+        reloads: joining == Some(Joining::Done),
+        // A failed join has had its line, and an agent at a terminal shows the warning itself.
+        warns: has_fleet && !wrapped.on_terminal && joining.is_none_or(|joining| joining == Joining::Done),
+    };
+    let reporter = Reporter::start(home, wrapped.clone(), pumps.seen(), duties);
     let exit = attend(&mut keeper, &signals, console.as_ref(), &pumps);
     // A reader that never reads must not keep alive what someone has told to end.
     let was_ended = matches!(exit, Exit::Signal { signal } if signals::ENDING.contains(&signal));
@@ -155,9 +163,8 @@ impl Run {
         }
     }
 
-    fn prepare(&self, words: &[OsString], wrapped: &Wrapped, home: &Home) -> Command {
+    fn prepare(&self, words: &[OsString], wrapped: &Wrapped, home: &Home, has_fleet: bool) -> Command {
         let mut command = Command::new(&words[0]);
-        let has_fleet = membership::exists(home) || fleet::link_in_environment().is_some();
         let wait = if has_fleet { self.answer_wait } else { 0 };
         command.args(&words[1..]).env("BECKON_HOME", home.path());
         command.env_remove("BECKON_JOIN").env_remove("BECKON_RECOVERY_KEY");
@@ -185,12 +192,29 @@ fn utf8(path: PathBuf) -> PathBuf {
     path.to_string_lossy().into_owned().into()
 }
 
-fn join(home: &Home, link: &str) {
+#[derive(Clone, Copy, PartialEq)]
+enum Joining {
+    Done,
+    /// The daemon keeps trying.
+    NotYet,
+    Refused,
+}
+
+fn join(home: &Home, link: &str) -> Joining {
     let joined = cli::block_on(async {
-        tokio::time::timeout(JOIN_LIMIT, fleet::join(home, link)).await.context("the relay does not answer")?
+        let late = |_| net::Error::new(Step::Http, "the relay does not answer");
+        tokio::time::timeout(JOIN_LIMIT, fleet::join(home, link)).await.map_err(late)?
     });
-    if let Err(error) = joined {
-        complain(&format!("BECKON_JOIN has not worked, so nothing is paged for now: {error:#}"));
+    match joined {
+        Ok(()) => Joining::Done,
+        Err(error) if fleet::may_yet_join(&error) => {
+            complain(&format!("BECKON_JOIN has not worked, so nothing is paged for now: {error:#}"));
+            Joining::NotYet
+        }
+        Err(error) => {
+            complain(&format!("BECKON_JOIN has not worked, so nothing is paged, and nothing waits for it: {error:#}"));
+            Joining::Refused
+        }
     }
 }
 

@@ -27,7 +27,7 @@ export async function startFleet(scope, { postgres, seed }) {
  * `strike` may give a function that ends the fault once its round is over. Only a fault that `endsHooks`
  * may leave a request to the terminal.
  */
-export function faultsOf({ database, relay, links, deaf }) {
+export function faultsOf({ database, relay, links, host, deaf }) {
   const killRelay = async () => {
     await relay.kill();
     await relay.resume();
@@ -38,7 +38,8 @@ export function faultsOf({ database, relay, links, deaf }) {
   };
   const killHooks = ({ hooks }) => Promise.all(hooks.map((hook) => hook.end("SIGKILL"))).then(() => {});
   return [
-    { name: "daemon killed", endsHooks: true, strike: ({ daemon }) => void process.kill(daemon, "SIGKILL") },
+    { name: "daemon killed", strike: ({ daemon }) => void process.kill(daemon, "SIGKILL") },
+    { name: "daemon stopped", strike: () => host.ok(["daemon", "stop"]).then(() => {}) },
     { name: "hooks killed", endsHooks: true, strike: killHooks },
     { name: "relay killed", strike: killRelay },
     { name: "host's link cut", strike: () => links.host.cut() },

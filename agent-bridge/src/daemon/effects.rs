@@ -1,28 +1,80 @@
 //! Carrying out what the tracker decided: replies to hooks, notices at terminals, and news for the relay.
 
+use super::answers::Taken;
 use super::hub::Hub;
 use super::views::card;
 use crate::ipc::{self, Response};
 use crate::tracker::Effect;
 use crate::{clock, process, terminal};
-use beckon_protocol::ids::RunId;
+use beckon_protocol::Millis;
+use beckon_protocol::ids::{RequestId, RunId};
+use beckon_protocol::order::Parcel;
+use beckon_protocol::seal::Wrapped;
+use beckon_protocol::signed::Signed;
+use beckon_protocol::update::Record;
 use beckon_protocol::wire::ToRelay;
 use std::fs;
 
 impl Hub {
-    /// Carries out those of the tracker's effects that stay on this host. Audit records reach the disk
-    /// first, so that no agent hears an answer which the daemon's death could leave unrecorded.
-    pub fn tell_agents(&mut self) {
-        let (records, others): (Vec<_>, Vec<_>) =
-            self.tracker.take_effects().into_iter().partition(|(_, effect)| matches!(effect, Effect::Record(..)));
-        records.into_iter().chain(others).for_each(|(run, effect)| self.apply(run, effect));
+    /// Carries out those of the tracker's effects that stay on this host. `order` is the one that caused them, if
+    /// any did. Answers and audit records reach the disk first, so that the daemon's death can lose neither.
+    pub fn tell_agents(&mut self, order: Option<&Wrapped<Parcel>>) {
+        let now = clock::now();
+        let effects = self.tracker.take_effects();
+        let records = self.sign_records(&effects, now);
+        for (run, effect) in &effects {
+            if let (Effect::Reply(request, Some(_)), Some(parcel)) = (effect, order)
+                && let Some((_, waiter)) = self.waiters.get(request)
+            {
+                tracing::info!(%run, %request, "a device has answered");
+                let record = records.iter().find(|(id, _)| id == request).map(|(_, record)| record.clone());
+                self.answers.keep(request, &Taken { run: run.clone(), parcel: parcel.clone(), record }, waiter);
+                self.saved.write_ahead(&self.tracker, run);
+            }
+        }
+        for (request, record) in records {
+            self.unconfirmed.keep(request, record.clone(), now);
+            self.records.push(record);
+        }
+        for (run, effect) in effects {
+            self.apply(run, effect);
+        }
+    }
+
+    fn sign_records(&self, effects: &[(RunId, Effect)], now: Millis) -> Vec<(RequestId, Signed<Record>)> {
+        let mut records = Vec::new();
+        let Some(fleet) = &self.link.fleet else { return records };
+        for (run, effect) in effects {
+            // A daemon that died just after a request was settled has left the truer record.
+            if let Effect::Record(request, audit) = effect
+                && !self.unconfirmed.has(request)
+            {
+                records.push((request.clone(), fleet.publisher.record(run.clone(), request.clone(), audit, now)));
+            }
+        }
+        records
+    }
+
+    /// Nobody is kept waiting for a device that cannot be reached until a person acts.
+    fn release_from_dead_link(&mut self, now: Millis) {
+        let Some(reason) = self.link.dead() else { return };
+        for (_, watcher) in self.link_watchers.drain() {
+            watcher.respond(Response::Warning(reason.to_owned()));
+        }
+        for (request, (run, waiter)) in self.waiters.drain() {
+            waiter.respond(Response::Warning(reason.to_owned()));
+            self.tracker.update(&run, |run| run.hook_ended(&request, now));
+        }
     }
 
     /// Carries out the tracker's effects, and passes on whatever has changed.
     pub fn carry_out(&mut self) {
         let now = clock::now();
-        self.tell_agents();
+        self.release_from_dead_link(now);
+        self.tell_agents(None);
+        self.awake.set(self.link.fleet.is_some() && !self.waiters.is_empty());
         for id in self.tracker.take_changed() {
+            self.saved.write_ahead(&self.tracker, &id);
             self.publish(&id);
             self.tidy(&id);
             self.supervisor.changed(id.clone());
@@ -58,16 +110,7 @@ impl Hub {
                 self.notify(&run, &text);
                 terminal::notify_desktop(&text);
             }
-            Effect::Record(request, audit) => {
-                let Some(fleet) = &self.link.fleet else { return };
-                // A daemon that died just after an answer has left the truer record.
-                if !self.unconfirmed.has(&request) {
-                    let now = clock::now();
-                    let record = fleet.publisher.record(run, request.clone(), &audit, now);
-                    self.unconfirmed.keep(request, record.clone(), now);
-                    self.records.push(record);
-                }
-            }
+            Effect::Record(..) => {}
         }
     }
 
@@ -81,7 +124,9 @@ impl Hub {
         let run = self.tracker.get(id).filter(|run| !run.is_done());
         if let Some(run) = run.filter(|run| run.has_steer_pending()) {
             let flag = self.steer_flags.entry(id.clone()).or_insert_with(|| ipc::steer_flag(&self.home, &run.origin));
-            _ = fs::write(flag, "");
+            if let Err(error) = fs::write(&flag, "") {
+                tracing::warn!("a message will not reach its run: cannot write {}: {error}", flag.display());
+            }
         } else if let Some(flag) = self.steer_flags.remove(id) {
             _ = fs::remove_file(flag);
         }

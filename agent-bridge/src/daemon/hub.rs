@@ -1,20 +1,26 @@
 //! The daemon's state, and what the socket and the clock ask of it.
 
 use super::Input;
+use super::answers::Answers;
 use super::arrivals::Early;
+use super::awake::Awake;
 use super::guesses::Guesses;
+use super::health::Health;
+use super::joiner;
 use super::link::Link;
 use super::orders::Inbox;
 use super::probe::Probe;
+use super::refusals::Refusals;
 use super::resend::Resend;
 use super::saved::Saved;
+use super::sharing::{self, Sharing};
 use super::socket::Peer;
 use super::supervisor::{self, Supervisor};
 use super::unconfirmed::Unconfirmed;
 use crate::config::{self, Config};
 use crate::event::{Event, Origin, Report};
 use crate::home::Home;
-use crate::ipc::{Request, Response};
+use crate::ipc::{Request, Response, Role};
 use crate::project::Project;
 use crate::runfiles::Stamp;
 use crate::tracker::{Context, Run, Tracker};
@@ -28,6 +34,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
 /// Runs looked at, and runs written, between two reads of the sockets: a host with thousands of runs
 /// then holds no report up for longer than one with a few.
@@ -41,6 +48,12 @@ pub struct Hub {
     pub saved: Saved,
     pub unconfirmed: Unconfirmed,
     pub inbox: Inbox,
+    pub answers: Answers,
+    pub refusals: Refusals,
+    pub health: Health,
+    pub sharing: Sharing,
+    pub awake: Awake,
+    joining: Option<JoinHandle<()>>,
     pub supervisor: Supervisor,
     pub config: Config,
     pub guesses: Guesses,
@@ -53,7 +66,11 @@ pub struct Hub {
     pub waiters: HashMap<RequestId, (RunId, Peer)>,
     /// Hooks that wait for a steer.
     pub listeners: HashMap<RunId, Peer>,
-    /// Connections that have been either, so that the closing of any other costs no search.
+    /// Wrappers that wait to hear of a dead link, by their connections.
+    pub link_watchers: HashMap<u64, Peer>,
+    /// Runs that an earlier daemon saved, until `status` has had them checked.
+    unchecked: Vec<RunId>,
+    /// Connections that have been a waiter or a listener, so that the closing of any other costs no search.
     holders: HashSet<u64>,
     /// Audit records that wait until the cards have gone.
     pub records: Vec<Signed<Record>>,
@@ -69,6 +86,14 @@ impl Hub {
         let mut hub = Self {
             supervisor: Supervisor::new(&home, inputs.clone()),
             unconfirmed: Unconfirmed::open(&home),
+            answers: Answers::new(&home, now),
+            health: Health::open(&home),
+            refusals: Refusals::default(),
+            sharing: Sharing::new(),
+            awake: Awake::new(),
+            joining: None,
+            link_watchers: HashMap::new(),
+            unchecked: Vec::new(),
             home,
             saved,
             inputs,
@@ -92,11 +117,80 @@ impl Hub {
         };
         hub.load_config();
         hub.link.load(&hub.home, now);
-        for mut run in runs {
-            run.hooks_ended(now);
-            hub.tracker.insert(run).into_iter().for_each(|id| hub.watch_process(id));
-        }
+        hub.restore(runs);
         hub
+    }
+
+    fn restore(&mut self, runs: Vec<Run>) {
+        let (now, has_moved) = (clock::now(), sharing::has_moved(&self.home));
+        for mut run in runs {
+            if has_moved && !run.is_done() {
+                tracing::info!(run = %run.id, "forgetting a run that began where this folder was copied from");
+                self.saved.run_changed(run.id, now);
+                continue;
+            }
+            run.await_hooks(now);
+            if let Some(id) = self.tracker.insert(run) {
+                self.watch_process(id.clone());
+                self.unchecked.push(id);
+            }
+        }
+        self.inherit_answers(now);
+    }
+
+    /// Finds out what became of the restored runs. It would be found in a moment, but `status` may come sooner.
+    fn check_restored(&mut self) {
+        for id in std::mem::take(&mut self.unchecked) {
+            match self.tracker.get(&id).filter(|run| !run.is_done()).map(Run::owner) {
+                Some(Some(owner)) if !owner.is_alive() => self.exited(&id, None),
+                Some(_) => self.look(&id),
+                None => {}
+            }
+        }
+    }
+
+    pub fn take(&mut self, input: Input) {
+        let now = clock::now();
+        match input {
+            Input::Report(peer, mut report, sender) => {
+                tracing::debug!(agent = report.origin.agent, role = ?sender.role, events = ?kinds(&report), "a report");
+                if sender.role == Role::Hook {
+                    self.health.hook_ran(&report.origin.agent, now);
+                }
+                self.sharing.localize(&mut report, sender, now);
+                self.request(&peer, Request::Report(report));
+            }
+            Input::Request(peer, request) => self.request(&peer, request),
+            Input::Joined(outcome) => self.link.joined(outcome, &self.home, now),
+            Input::Closed(peer) => self.closed(peer),
+            Input::Paged(attempt) => self.paged(attempt),
+            Input::Exited(run, process, exit) => self.process_exited(&run, process, exit),
+            Input::Jev(verdict) => self.tie_broken(verdict),
+            Input::Left(run) => _ = self.tracker.update(&run, |run| run.agent_left(now)),
+        }
+    }
+
+    pub fn join(&mut self, link: String) {
+        if self.joining.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.link.joining();
+            self.joining = Some(tokio::spawn(joiner::join(self.home.clone(), link, self.inputs.clone())));
+        }
+    }
+
+    /// What is done every few seconds, whatever the runs do.
+    pub fn upkeep(&mut self) {
+        let now = clock::now();
+        self.refresh_config();
+        self.link.mend(&self.home, now);
+        self.answers.drop_unclaimed(now);
+        for run in self.refusals.take_due(now) {
+            if let Some(publisher) = self.link.publisher() {
+                publisher.forget(&run);
+            }
+            self.publish(&run);
+        }
+        self.report_health(now);
+        self.health.save();
     }
 
     pub fn context(&self) -> Context {
@@ -129,7 +223,7 @@ impl Hub {
         }
     }
 
-    pub fn request(&mut self, peer: &Peer, request: Request) {
+    fn request(&mut self, peer: &Peer, request: Request) {
         self.refresh_config();
         let now = clock::now();
         match request {
@@ -157,7 +251,9 @@ impl Hub {
             }
             Request::Reach => peer.respond(self.undeliverable().map_or(Response::Released, Response::Warning)),
             Request::Status => {
+                self.check_restored();
                 self.guesses.refresh(&self.home);
+                self.health.read_settings(now);
                 peer.respond(Response::Status(Box::new(self.status())));
             }
             Request::Watch(ask) => peer.respond(Response::Overview(Box::new(self.overview(peer.id, &ask)))),
@@ -175,7 +271,9 @@ impl Hub {
                 self.supervise(0);
                 self.flushes.push(peer.clone());
             }
-            Request::Stop | Request::Join(_) => {}
+            Request::AwaitDeadLink => _ = self.link_watchers.insert(peer.id, peer.clone()),
+            Request::Join(link) => self.join(link.0),
+            Request::Stop => {}
         }
     }
 
@@ -189,8 +287,11 @@ impl Hub {
             report.events.iter().find_map(|event| if let Event::Asked(asked) = event { Some(asked) } else { None });
         let waiting = asked.filter(|asked| asked.wait > 0).map(|asked| asked.id.clone());
         let asks = asked.is_some();
-        if waiting.is_some() {
+        if let Some(request) = &waiting {
             peer.respond(Response::Taken);
+            if self.pass_on_inherited(request, peer) {
+                return;
+            }
         }
         let Some(id) = self.tracker.run_for(&report).or_else(|| self.start_run(&report, context.now)) else {
             return peer.respond(Response::Released);
@@ -240,17 +341,28 @@ impl Hub {
 
     pub fn closed(&mut self, peer: u64) {
         self.supervisor.closed(peer);
+        self.answers.closed(peer);
+        self.link_watchers.remove(&peer);
         self.early.retain(|early| early.peer.id != peer);
         if !self.holders.remove(&peer) {
             return;
         }
         let ended: Vec<_> = self.waiters.extract_if(|_, (_, waiter)| waiter.id == peer).collect();
         for (request, (run, _)) in ended {
+            tracing::info!(%run, %request, "a hook has stopped waiting");
             self.look(&run);
             self.tracker.update(&run, |run| run.hook_ended(&request, clock::now()));
         }
         let listening = self.listeners.iter().find(|(_, listener)| listener.id == peer).map(|(run, _)| run.clone());
         listening.into_iter().for_each(|run| self.release_listener(&run));
+    }
+
+    /// An answer must not be taken for a hook that has left, as one does when this daemon has hung.
+    pub(super) fn forget_departed(&mut self, id: &RunId) {
+        let departed = self.waiters.values().filter(|(run, waiter)| run == id && waiter.has_left());
+        for peer in Vec::from_iter(departed.map(|(_, waiter)| waiter.id)) {
+            self.closed(peer);
+        }
     }
 
     pub(super) fn release_listener(&mut self, id: &RunId) {
@@ -302,11 +414,8 @@ impl Hub {
         self.link.warning().filter(|_| !self.link.is_watched()).map(|why| format!("Beckon cannot page you: {why}"))
     }
 
-    /// Lets every hook go, and leaves the relay and the disk up to date.
+    /// Leaves the relay and the disk up to date. Requests stay open, for their hooks to bring to the next daemon.
     pub fn stop(&mut self) {
-        for (run, _) in self.waiters.values() {
-            self.tracker.update(run, |run| run.hooks_ended(clock::now()));
-        }
         while self.resend.is_under_way() {
             self.publish_slice();
         }
@@ -315,5 +424,12 @@ impl Hub {
         self.carry_out();
         self.saved.write_all(&self.tracker);
         self.unconfirmed.write(clock::now());
+        self.health.save();
     }
+}
+
+/// The names of a report's events, with none of their text.
+fn kinds(report: &Report) -> Vec<String> {
+    let kind = |event| Some(serde_json::to_value(event).ok()?["type"].as_str()?.to_owned());
+    report.events.iter().filter_map(kind).collect()
 }

@@ -10,6 +10,14 @@ use beckon_protocol::api::Code;
 use std::time::Instant;
 use tokio::sync::mpsc;
 
+/// Why `BECKON_JOIN` has not worked.
+#[derive(PartialEq)]
+pub struct Unjoined {
+    pub reason: String,
+    /// The link itself is at fault, so it is not tried again.
+    pub is_final: bool,
+}
+
 /// Tries until the host is in, or the link itself is at fault.
 pub async fn join(home: Home, link: String, inputs: mpsc::Sender<Input>) {
     let mut backoff = Backoff::new(Instant::now());
@@ -18,10 +26,13 @@ pub async fn join(home: Home, link: String, inputs: mpsc::Sender<Input>) {
             _ = inputs.send(Input::Joined(Ok(()))).await;
             return;
         };
-        let refusal = error.downcast_ref::<net::Error>().map(net::Error::code);
-        _ = inputs.send(Input::Joined(Err(format!("cannot join with BECKON_JOIN: {error:#}")))).await;
-        // A full invite has room again once another sandbox has gone.
-        let Some(code @ (None | Some(Code::Unavailable | Code::Limit))) = refusal else { return };
-        tokio::time::sleep(backoff.next(Instant::now(), code == Some(Code::Limit), fastrand::f32())).await;
+        let is_final = !fleet::may_yet_join(&error);
+        let reason = format!("cannot join with BECKON_JOIN: {error:#}");
+        _ = inputs.send(Input::Joined(Err(Unjoined { reason, is_final }))).await;
+        if is_final {
+            return;
+        }
+        let is_full = error.downcast_ref().and_then(net::Error::code) == Some(Code::Limit);
+        tokio::time::sleep(backoff.next(Instant::now(), is_full, fastrand::f32())).await;
     }
 }

@@ -2,7 +2,6 @@
 
 use crate::files::write_unsynced;
 use crate::home::create_private;
-use crate::log::log;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::fs;
 use std::io;
@@ -34,7 +33,7 @@ impl Kept {
         let file = serde_json::from_slice::<File<T>>(&fs::read(&path).ok()?).ok();
         let file = file.filter(|file| file.version == VERSION);
         if file.is_none() {
-            log(&format!("passing over {}, which this version cannot read", path.display()));
+            tracing::warn!("passing over {}, which this version cannot read", path.display());
         }
         file.map(|file| file.content)
     }
@@ -45,11 +44,22 @@ impl Kept {
         write().or_else(|_| create_private(&self.0).and_then(|()| write()))
     }
 
-    pub fn remove(&self, name: &str) {
-        _ = fs::remove_file(self.path(name));
+    /// For a file that the daemon can do without, so a failure is only logged.
+    pub fn save(&self, name: &str, content: &impl Serialize) {
+        if let Err(error) = encode(content).and_then(|bytes| self.write(name, &bytes)) {
+            tracing::warn!("cannot write {}: {error}", self.path(name).display());
+        }
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn remove(&self, name: &str) {
+        if let Err(error) = fs::remove_file(self.path(name))
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            tracing::warn!("cannot delete {}: {error}", self.path(name).display());
+        }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
         self.0.join(format!("{name}.json"))
     }
 }

@@ -1,29 +1,36 @@
 //! The host's place in a fleet, if it has one: its connection to the relay, and who is on the other side.
 
-use super::kept::{self, Kept};
+use super::counter::Counter;
+use super::joiner::Unjoined;
 use super::publisher::Publisher;
+use crate::clock::MINUTE;
 use crate::home::Home;
-use crate::membership::Membership;
+use crate::membership::{self, Membership};
+use crate::runfiles::Stamp;
 use crate::status::RelayStatus;
 use crate::tracker::Reach;
 use crate::uplink::{Event, Uplink};
 use beckon_protocol::Millis;
+use beckon_protocol::api::Code;
 use beckon_protocol::ids::MemberId;
-use beckon_protocol::wire::Audience;
+use beckon_protocol::wire::{Audience, PushTrouble};
 use tokio::sync::mpsc;
 
-/// More updates than one daemon ever signs.
-const COUNTERS_RESERVED: u64 = 1_000_000_000;
-/// Past this a browser cannot count, so a file that says more is damaged.
-const MAX_COUNTER: u64 = 1 << 53;
+const DAY: Millis = 24 * 60 * MINUTE;
+/// Time to put a new link wherever the old one is kept.
+const EXPIRY_NOTICE: Millis = 7 * DAY;
+/// A file that could not be read may be readable later with no change to it, as when its owner is corrected.
+const READ_AGAIN_AFTER: Millis = MINUTE;
 
 #[derive(Default)]
 pub struct Link {
     pub fleet: Option<Fleet>,
+    /// Of the membership's file, when it was last read.
+    stamp: Option<Stamp>,
+    read_at: Millis,
     /// Why the membership could not be read.
     broken: Option<String>,
-    /// Why `BECKON_JOIN` has not worked.
-    unjoined: Option<String>,
+    unjoined: Option<Unjoined>,
 }
 
 pub struct Fleet {
@@ -45,38 +52,101 @@ pub enum Contact {
     Down {
         since: Millis,
         reason: String,
+        code: Option<Code>,
     },
 }
 
+impl Fleet {
+    fn start(home: &Home, membership: Membership, now: Millis) -> Self {
+        tracing::info!("connecting to {}", membership.relay);
+        let (uplink, events) = Uplink::start(home.clone(), membership.clone());
+        let publisher = Publisher::new(membership, uplink, Counter::open(home, now));
+        Self { publisher, events, contact: Contact::Connecting(now), audience: None, dissenter: None }
+    }
+}
+
 impl Link {
-    /// Takes up the membership on disk. A connection to the same relay as the same host is kept.
+    /// Takes up the membership on disk, which costs nothing if it is as it was. A connection to the same relay as
+    /// the same host is kept, even one that is only being made.
     pub fn load(&mut self, home: &Home, now: Millis) {
-        let loaded = Membership::load(home);
+        let stamp = membership::stamp(home);
+        if stamp == self.stamp && self.fleet.is_some() {
+            return;
+        }
+        self.stamp = stamp;
+        self.read_at = now;
+        let loaded = match &self.fleet {
+            Some(fleet) => fleet.publisher.membership().reload(home),
+            None => Membership::load(home),
+        };
         self.broken = loaded.as_ref().err().map(|error| format!("{error:#}"));
-        let Ok(Some(membership)) = loaded else { return self.fleet = None };
-        let up = self.fleet.as_ref().filter(|fleet| matches!(fleet.contact, Contact::Up { .. }));
-        if up.is_none_or(|fleet| !fleet.publisher.is_for(&membership)) {
-            let (uplink, events) = Uplink::start(home.clone(), membership.clone());
-            let publisher = Publisher::new(membership, uplink, reserve_counters(home, now));
-            self.fleet =
-                Some(Fleet { publisher, events, contact: Contact::Connecting(now), audience: None, dissenter: None });
+        match (loaded, &self.fleet) {
+            (Ok(Some(membership)), Some(fleet)) if fleet.publisher.is_for(&membership) => {
+                fleet.publisher.uplink.hurry()
+            }
+            (Ok(Some(membership)), _) => self.fleet = Some(Fleet::start(home, membership, now)),
+            (Ok(None), _) => self.fleet = None,
+            (Err(error), _) => {
+                tracing::warn!("{error:#}");
+                self.fleet = None;
+            }
         }
     }
 
-    pub fn joined(&mut self, outcome: Result<(), String>, home: &Home, now: Millis) {
-        self.unjoined = outcome.err();
-        if self.unjoined.is_none() {
+    /// A host with no working link takes up a membership that someone has put in place or repaired by hand.
+    pub fn mend(&mut self, home: &Home, now: Millis) {
+        let has_none = self.fleet.is_none() || self.dead().is_some();
+        let is_retry_due = self.broken.is_some() && now.abs_diff(self.read_at) >= READ_AGAIN_AFTER;
+        if is_retry_due || has_none && membership::stamp(home) != self.stamp {
             self.load(home, now);
         }
     }
 
+    /// An attempt to join has begun, so the link is not known to be dead.
+    pub fn joining(&mut self) {
+        self.unjoined.take_if(|unjoined| unjoined.is_final);
+    }
+
+    pub fn joined(&mut self, outcome: Result<(), Unjoined>, home: &Home, now: Millis) {
+        match outcome {
+            Ok(()) => {
+                self.unjoined = None;
+                self.load(home, now);
+            }
+            Err(unjoined) if self.unjoined.as_ref() == Some(&unjoined) => {}
+            Err(unjoined) => {
+                tracing::warn!("{}", unjoined.reason);
+                self.unjoined = Some(unjoined);
+            }
+        }
+    }
+
     pub async fn next_event(&mut self) -> Event {
-        if let Some(fleet) = &mut self.fleet
-            && let Some(event) = fleet.events.recv().await
-        {
-            return event;
+        if let Some(fleet) = &mut self.fleet {
+            if let Some(event) = fleet.events.recv().await {
+                return event;
+            }
+            // Only a panic ends the uplink's task. `mend` starts another.
+            self.fleet = None;
+            self.stamp = None;
+            self.broken = Some("the connection to the relay failed inside the daemon; it is being made anew".into());
         }
         std::future::pending().await
+    }
+
+    /// Why no device will answer until a person mends the link. A relay that is only away is no such reason.
+    pub fn dead(&self) -> Option<&str> {
+        use Code::{InviteExpired, InviteRevoked, Removed, UnknownFleet, Version};
+        match self.fleet.as_ref().map(|fleet| &fleet.contact) {
+            Some(Contact::Down {
+                reason,
+                code: Some(Removed | InviteRevoked | InviteExpired | UnknownFleet | Version),
+                ..
+            }) => Some(reason),
+            Some(_) => None,
+            None if self.stamp.is_some() => self.broken.as_deref(),
+            None => self.unjoined.as_ref().filter(|unjoined| unjoined.is_final).map(|unjoined| &*unjoined.reason),
+        }
     }
 
     /// The publisher, while the relay can hear it.
@@ -121,14 +191,31 @@ impl Link {
 
     /// Why a block raised now would reach nobody, on a host that is meant to be in a fleet.
     pub fn warning(&self) -> Option<String> {
-        let Some(fleet) = &self.fleet else { return self.broken.clone().or(self.unjoined.clone()) };
+        let Some(fleet) = &self.fleet else {
+            return self.broken.clone().or_else(|| Some(self.unjoined.as_ref()?.reason.clone()));
+        };
         match (&fleet.contact, fleet.audience) {
             (Contact::Down { reason, .. }, _) => Some(format!("blocks cannot be delivered: {reason}")),
+            (Contact::Up { .. }, Some(Audience { trouble: Some(trouble), .. })) => Some(push_warning(trouble).into()),
             (Contact::Up { .. }, Some(Audience { pageable: 0, .. })) => {
                 Some("no device can be paged; open the app and turn on notifications".to_owned())
             }
             _ => None,
         }
+    }
+
+    /// For a host that came by a reusable link: it stays in the fleet, but the next sandbox would not get in.
+    pub fn expiry_warning(&self, now: Millis) -> Option<String> {
+        let Membership { pass, roster, .. } = self.fleet.as_ref()?.publisher.membership();
+        let invite = roster.invites().get(&pass.as_ref()?.header().ok()?.kid)?;
+        let when = match invite.expires.checked_sub(now) {
+            None => "has expired".to_owned(),
+            Some(left) if left <= DAY => "expires within a day".to_owned(),
+            Some(left) if left <= EXPIRY_NOTICE => format!("expires within {} days", left.div_ceil(DAY)),
+            Some(_) => return None,
+        };
+        let fix = "make a new one with `agent-bridge invite host --reusable`, and put it in BECKON_JOIN";
+        Some(format!("the link that this host joined by {when}, and from then on admits no new host; {fix}"))
     }
 
     /// Whether a device has the app open.
@@ -150,11 +237,22 @@ impl Link {
     }
 }
 
-/// The first of a stretch of update counters that this host has not used. The file outlasts a clock that
-/// is set back, and the clock outlasts a file that is lost.
-fn reserve_counters(home: &Home, now: Millis) -> u64 {
-    let folder = Kept(home.path().to_owned());
-    let first = folder.read("counter").filter(|&kept| kept < MAX_COUNTER).unwrap_or(0).max(now * 1000);
-    _ = kept::encode(&(first + COUNTERS_RESERVED)).and_then(|next| folder.write("counter", &next));
-    first
+fn push_warning(trouble: PushTrouble) -> &'static str {
+    match trouble {
+        PushTrouble::Refused => {
+            "no device can be paged, since the push service refuses its pages; in the app's Settings, turn \
+             notifications off and on again"
+        }
+        PushTrouble::Unreachable => {
+            "no device can be paged, since the relay cannot reach the push service; check the relay's network and log"
+        }
+        PushTrouble::Unconfirmed => {
+            "no device has confirmed its last pages, so they may not be arriving; open the app, and in its Settings \
+             turn notifications off and on again"
+        }
+        PushTrouble::OnlyViewers => {
+            "only viewers can be paged, and they cannot answer; turn on notifications on an owner's or approver's device"
+        }
+        PushTrouble::Other => "no device that can answer is being paged; see Settings in the app",
+    }
 }

@@ -6,7 +6,7 @@ use super::probe;
 use crate::clock;
 use crate::config::Config;
 use crate::event::Steer;
-use crate::log::log;
+use crate::net::one_line;
 use crate::tracker::refused;
 use crate::uplink::Event;
 use beckon_protocol::api::Code;
@@ -24,7 +24,7 @@ const RECORDS_IN_FLIGHT: usize = 8;
 /// Where the orders and audit records of one connection stand.
 #[derive(Default)]
 pub struct Inbox {
-    early: Vec<Received>,
+    early: Vec<(Received, Wrapped<Parcel>)>,
     replies: Vec<(Received, Verdict)>,
     /// The last of the backlog of records that was sent, until all of it has been.
     backlog: Option<RequestId>,
@@ -41,26 +41,37 @@ impl Hub {
         let now = clock::now();
         let Some(fleet) = &mut self.link.fleet else { return };
         match event {
-            Event::Down { reason } => {
-                log(&format!("out of contact: {reason}"));
+            Event::Down { reason, code } => {
+                tracing::warn!("out of contact: {reason}");
+                if code == Some(Code::Conflict) {
+                    self.sharing.displaced(now);
+                }
                 let since = match fleet.contact {
                     Contact::Down { since, .. } | Contact::Connecting(since) => since,
                     Contact::Up { .. } => now,
                 };
-                (fleet.contact, fleet.audience) = (Contact::Down { since, reason }, None);
+                fleet.contact = Contact::Down { since, reason, code };
+                fleet.audience = None;
             }
             Event::Up { transport } => {
+                tracing::info!("connected to the relay by {transport}");
                 fleet.contact = Contact::Up { transport };
                 fleet.publisher.start_over();
+                self.report_health(now);
                 self.resend.owes_synced = true;
                 self.publish_all();
                 self.send_backlog();
             }
             Event::Roster(roster) => {
+                tracing::info!(entries = roster.head().len, "the roster has grown");
                 fleet.publisher.set_roster(*roster);
-                std::mem::take(&mut self.inbox.early).into_iter().for_each(|order| self.consider(order));
+                self.report_health(now);
+                for (order, parcel) in std::mem::take(&mut self.inbox.early) {
+                    self.consider(order, parcel);
+                }
             }
             Event::Message(FromRelay::Audience { audience }) => {
+                tracing::debug!(?audience, "the audience has changed");
                 let was_watched = fleet.audience.replace(audience).is_some_and(|audience| audience.connected > 0);
                 if !was_watched && audience.connected > 0 {
                     self.publish_all();
@@ -70,15 +81,20 @@ impl Hub {
                 fleet.publisher.resend_lives();
                 self.publish_all();
             }
-            Event::Message(FromRelay::Order { parcel }) => self.receive(&parcel),
+            Event::Message(FromRelay::Order { parcel }) => self.receive(parcel),
             Event::Message(FromRelay::Recorded { request }) => {
                 self.unconfirmed.forget(&request);
                 if self.inbox.backlog.is_some() {
                     self.send_records(1);
                 }
             }
-            Event::Message(FromRelay::Refused { problem, .. }) => {
-                log(&format!("the relay refused a message: {}", crate::text::printable(&problem.message)));
+            Event::Message(FromRelay::Refused { problem, run: Some(run) }) => {
+                let reason = one_line(&problem.message);
+                tracing::warn!(%run, "the relay refused a card: {reason}");
+                self.refusals.refused(run, reason, now);
+            }
+            Event::Message(FromRelay::Refused { problem, run: None }) => {
+                tracing::warn!("the relay refused a message: {}", one_line(&problem.message));
                 // It does not say which message it had no room for, and takes a record twice without harm.
                 if problem.code == Code::Limit {
                     self.unconfirmed.retry_later(now);
@@ -112,21 +128,23 @@ impl Hub {
     }
 
     /// What no device of this fleet signed for this host gets no reply: there is nobody to give one to.
-    fn receive(&mut self, parcel: &Wrapped<Parcel>) {
-        let opened =
-            self.link.publisher().map(|publisher| Received::open(parcel, &publisher.keyring, publisher.roster()));
-        if let Some(Ok(order)) = opened {
-            self.consider(order);
+    fn receive(&mut self, parcel: Wrapped<Parcel>) {
+        let Some(publisher) = self.link.publisher() else { return };
+        match Received::open(&parcel, &publisher.keyring, publisher.roster()) {
+            Ok(order) => self.consider(order, parcel),
+            Err(error) => tracing::debug!("an order was dropped: {error}"),
         }
     }
 
-    fn consider(&mut self, order: Received) {
+    fn consider(&mut self, order: Received, parcel: Wrapped<Parcel>) {
         let is_forked = self.link.dissenter().is_some();
         let Some(publisher) = self.link.publisher() else { return };
         let checked = if is_forked { Err(OrderError::Forked) } else { order.verify(publisher.roster()) };
         let verdict = match checked {
             Ok(verified) => self.obey(&verified).unwrap_or_else(|| refused("This host no longer knows that run.")),
-            Err(OrderError::Behind) if self.inbox.early.len() < MAX_EARLY => return self.inbox.early.push(order),
+            Err(OrderError::Behind) if self.inbox.early.len() < MAX_EARLY => {
+                return self.inbox.early.push((order, parcel));
+            }
             Err(error) => {
                 if let Some(fleet) = self.link.fleet.as_mut().filter(|_| error == OrderError::Forked && !is_forked) {
                     fleet.dissenter = Some(order.device.clone());
@@ -134,7 +152,10 @@ impl Hub {
                 refused(&error.to_string())
             }
         };
-        self.tell_agents();
+        if let Verdict::Refused { reason } = &verdict {
+            tracing::info!("a device's order was refused: {reason}");
+        }
+        self.tell_agents(Some(&parcel));
         self.inbox.replies.push((order, verdict));
     }
 
@@ -149,6 +170,7 @@ impl Hub {
         if matches!(order.act, Act::Message { .. } | Act::Stop { .. }) {
             self.refresh_config();
         }
+        self.forget_departed(&order.run);
         // The keyboard may have been first.
         self.look(&order.run);
         let (id, now) = (&order.run, clock::now());

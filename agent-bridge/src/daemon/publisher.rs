@@ -1,5 +1,6 @@
 //! Seals and signs what the tracker knows, and sends what has changed.
 
+use super::counter::Counter;
 use crate::membership::Membership;
 use crate::tracker::Run;
 use crate::uplink::Uplink;
@@ -12,7 +13,7 @@ use beckon_protocol::page::Summary;
 use beckon_protocol::roster::Roster;
 use beckon_protocol::seal::Sealer;
 use beckon_protocol::signed::{Purpose, Signed};
-use beckon_protocol::update::{Alert, Audit, LiveUpdate, Record, Update};
+use beckon_protocol::update::{Alert, Audit, Health, LiveUpdate, Record, Seen, Update};
 use beckon_protocol::wire::ToRelay;
 use serde::Serialize;
 use std::collections::HashMap;
@@ -23,24 +24,29 @@ pub struct Publisher {
     pub keyring: Keyring,
     membership: Membership,
     sealer: Sealer,
-    counter: u64,
+    counter: Counter,
+    /// The warnings that this connection has carried, with the roster as it is now.
+    seen: Option<Vec<String>>,
     /// Hashes of what this connection has carried for each run.
     cards: HashMap<RunId, u64>,
     lives: HashMap<RunId, u64>,
 }
 
 impl Publisher {
-    /// `counter` is above any that this host has signed.
-    pub fn new(membership: Membership, uplink: Uplink, counter: u64) -> Self {
+    pub fn new(membership: Membership, uplink: Uplink, counter: Counter) -> Self {
         let keyring = membership.keyring();
         let sealer = Sealer::new(&membership.roster, keyring.id());
-        Self { uplink, keyring, membership, sealer, counter, cards: HashMap::new(), lives: HashMap::new() }
+        Self { uplink, keyring, membership, sealer, counter, seen: None, cards: HashMap::new(), lives: HashMap::new() }
     }
 
     pub fn is_for(&self, membership: &Membership) -> bool {
         self.membership.relay == membership.relay
             && self.membership.seed == membership.seed
             && self.membership.roster.head().len >= membership.roster.head().len
+    }
+
+    pub fn membership(&self) -> &Membership {
+        &self.membership
     }
 
     pub fn relay(&self) -> &str {
@@ -57,10 +63,12 @@ impl Publisher {
             self.sealer = Sealer::new(&roster, self.keyring.id());
         }
         self.membership.roster = roster;
+        self.seen = None;
     }
 
     /// The relay has none of it: the connection is new.
     pub fn start_over(&mut self) {
+        self.seen = None;
         self.cards.clear();
         self.lives.clear();
     }
@@ -74,12 +82,22 @@ impl Publisher {
         self.lives.remove(run);
     }
 
+    /// Tells how far this host's roster goes and what is wrong here, if either is news.
+    pub fn publish_seen(&mut self, warnings: Vec<String>) {
+        if self.seen.as_ref() == Some(&warnings) {
+            return;
+        }
+        self.seen = Some(warnings.clone());
+        let health = (!warnings.is_empty()).then(|| self.sealer.seal(&Health { warnings }));
+        self.uplink.send(ToRelay::Seen { seen: self.sign(&Seen { head: self.roster().head(), health }) });
+    }
+
     pub fn publish(&mut self, run: &Run, card: &Card) {
         let tags = &self.membership.tag_seed;
         let envelope = run.envelope(tags.project_tag(&run.project.name), &tags.limit_tag(&run.origin.agent));
         if is_news(&mut self.cards, &run.id, &(&envelope, card)) {
             let summaries = envelope.alerts.iter().map(|alert| self.summary(run, alert)).collect();
-            let (head, counter) = (self.roster().head(), self.count());
+            let (head, counter) = (self.roster().head(), self.counter.next());
             let update = self.sign(&Update { head, counter, envelope, card: self.sealer.seal(card) });
             self.uplink.send(ToRelay::Report { update, summaries });
         }
@@ -88,7 +106,8 @@ impl Publisher {
     pub fn publish_live(&mut self, run: &Run) {
         let live = run.live();
         if is_news(&mut self.lives, &run.id, &live) {
-            let update = LiveUpdate { run: run.id.clone(), counter: self.count(), live: self.sealer.seal(&live) };
+            let update =
+                LiveUpdate { run: run.id.clone(), counter: self.counter.next(), live: self.sealer.seal(&live) };
             self.uplink.send(ToRelay::Live { live: self.sign(&update) });
         }
     }
@@ -105,11 +124,6 @@ impl Publisher {
 
     fn summary(&self, run: &Run, alert: &Alert) -> Signed<Summary> {
         self.sign(&Summary::new(&run.id, alert, &run.gist(alert), &self.sealer))
-    }
-
-    fn count(&mut self) -> u64 {
-        self.counter += 1;
-        self.counter
     }
 
     fn sign<T: Purpose>(&self, payload: &T) -> Signed<T> {

@@ -7,14 +7,17 @@ use crate::tracker::{Run, Tracker};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 
-/// A run's write waits this long, so that a burst costs one and none stands between a report and a device.
+/// A run's write waits this long, so that a burst costs one, unless its state or its requests have changed.
 const WRITE_DELAY: Millis = 50;
 
 pub struct Saved {
     folder: Kept,
     written: HashMap<RunId, u64>,
+    /// The [`outline`] of each run when it was last written.
+    outlines: HashMap<RunId, u64>,
     /// Runs that may differ from their files, and when each is to be written.
     queue: VecDeque<(Millis, RunId)>,
     queued: HashSet<RunId>,
@@ -29,7 +32,17 @@ impl Saved {
         let mut runs: Vec<Run> = folder.names().filter_map(|name| folder.read(&name)).collect();
         runs.sort_by_key(|run| run.started);
         let (written, queue, queued, failed) = Default::default();
-        (Self { folder, written, queue, queued, failed, trouble: None }, runs)
+        let outlines = runs.iter().map(|run| (run.id.clone(), outline(run))).collect();
+        (Self { folder, written, outlines, queue, queued, failed, trouble: None }, runs)
+    }
+
+    /// Writes a run at once if its state or its requests have changed. That comes before anyone is told, or the
+    /// next daemon could contradict this one.
+    pub fn write_ahead(&mut self, tracker: &Tracker, id: &RunId) {
+        let Some(outline) = tracker.get(id).map(outline) else { return };
+        if self.outlines.insert(id.clone(), outline) != Some(outline) {
+            self.write_one(tracker, id.clone());
+        }
     }
 
     pub fn run_changed(&mut self, run: RunId, now: Millis) {
@@ -52,18 +65,22 @@ impl Saved {
         for _ in 0..most {
             let Some((_, id)) = self.queue.pop_front_if(|(due, _)| *due <= until) else { return };
             self.queued.remove(&id);
-            match self.write_run(tracker, &id) {
-                Ok(false) => {}
-                Ok(true) => {
-                    self.trouble = None;
-                    self.retry();
-                }
-                Err(error) => {
-                    let folder = self.folder.0.display();
-                    let trouble = format!("runs will not survive a restart of the daemon: cannot write in {folder}");
-                    self.trouble = Some(format!("{trouble}: {error}"));
-                    self.failed.insert(id);
-                }
+            self.write_one(tracker, id);
+        }
+    }
+
+    fn write_one(&mut self, tracker: &Tracker, id: RunId) {
+        match self.write_run(tracker, &id) {
+            Ok(false) => {}
+            Ok(true) => {
+                self.trouble = None;
+                self.retry();
+            }
+            Err(error) => {
+                let folder = self.folder.0.display();
+                let trouble = format!("runs will not survive a restart of the daemon: cannot write in {folder}");
+                self.trouble = Some(format!("{trouble}: {error}"));
+                self.failed.insert(id);
             }
         }
     }
@@ -76,6 +93,7 @@ impl Saved {
     fn write_run(&mut self, tracker: &Tracker, id: &RunId) -> io::Result<bool> {
         let Some(run) = tracker.get(id) else {
             self.written.remove(id);
+            self.outlines.remove(id);
             self.failed.remove(id);
             self.folder.remove(id.as_str());
             return Ok(false);
@@ -90,6 +108,16 @@ impl Saved {
         self.written.insert(id.clone(), hash);
         Ok(true)
     }
+}
+
+/// A hash of what pages and answers depend on.
+fn outline(run: &Run) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    run.state.as_str().hash(&mut hasher);
+    for open in run.requests() {
+        (&open.shown.id, open.shown.terminal_only.is_some()).hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 #[cfg(test)]

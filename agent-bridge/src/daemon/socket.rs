@@ -3,18 +3,20 @@
 use super::Input;
 use crate::home::Home;
 use crate::ipc::loopback::{self, Door};
-use crate::ipc::{self, MAX_LINE_BYTES, Response};
+use crate::ipc::{self, MAX_LINE_BYTES, Request, Response, Sender};
 use anyhow::anyhow;
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, UnixListener, UnixStream, unix::pipe};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
+use tokio::net::{TcpListener, UnixListener, UnixStream};
 use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinSet;
 
 /// The pause after a failed accept, which usually means that descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -26,80 +28,128 @@ const MAX_UNPROVEN: usize = 256;
 pub struct Peer {
     pub id: u64,
     responses: mpsc::UnboundedSender<Response>,
+    stream: Weak<OwnedWriteHalf>,
 }
 
 impl Peer {
     pub fn respond(&self, response: Response) {
+        // It fails only for a peer that has gone.
         _ = self.responses.send(response);
+    }
+
+    /// Whether a peer that only waits has hung up, though the news of that may not have been read yet.
+    pub fn has_left(&self) -> bool {
+        self.stream.upgrade().is_none_or(|stream| ipc::is_readable((*stream).as_ref(), Duration::ZERO))
     }
 }
 
-/// Removes the socket when dropped.
+/// Its owner holds the daemon's lock, so a socket that is already there is a dead daemon's.
 pub struct Listener {
     home: Home,
-    /// None where Unix sockets are forbidden.
-    path: Option<PathBuf>,
+    inputs: mpsc::Sender<Input>,
+    /// The path and the inode. None where Unix sockets are forbidden.
+    socket: Option<(PathBuf, u64)>,
+    has_knocker: bool,
+    /// Dropping them ends the accepting, and no connection.
+    tasks: JoinSet<()>,
 }
 
 impl Listener {
-    pub fn place(&self) -> String {
-        self.path.as_ref().map_or("a loopback port".to_owned(), |path| path.display().to_string())
+    pub fn open(home: &Home, inputs: mpsc::Sender<Input>) -> anyhow::Result<Self> {
+        loopback::close(home);
+        let tasks = JoinSet::new();
+        let mut this = Self { home: home.clone(), inputs: inputs.clone(), socket: None, has_knocker: false, tasks };
+        match bind(home) {
+            Ok((socket, listener)) => {
+                this.socket = Some(socket);
+                this.tasks.spawn(accept(listener, inputs.clone()));
+                match loopback::knocker(home) {
+                    Ok(knocker) => {
+                        this.has_knocker = true;
+                        this.tasks.spawn(answer_knock(knocker, home.clone(), inputs));
+                    }
+                    Err(error) => tracing::warn!("hooks that may not use a Unix socket will not get through: {error}"),
+                }
+            }
+            Err(refusal) => {
+                let (door, listener) = Door::open(home).map_err(|error| {
+                    anyhow!(
+                        "cannot listen on a Unix socket ({refusal}) or on loopback ({error}); allow one in the sandbox"
+                    )
+                })?;
+                tracing::info!("listening on loopback, for want of a Unix socket: {refusal}");
+                this.tasks.spawn(accept_loopback(door, listener, inputs));
+            }
+        }
+        Ok(this)
     }
-}
 
-impl Drop for Listener {
-    fn drop(&mut self) {
-        _ = self.path.as_ref().map(fs::remove_file);
+    pub fn place(&self) -> String {
+        self.socket.as_ref().map_or("a loopback port".to_owned(), |(path, _)| path.display().to_string())
+    }
+
+    /// Listens anew if a file by which clients find the daemon was deleted or replaced.
+    pub fn mend(&mut self) {
+        let is_found = match &self.socket {
+            Some((path, inode)) => path.metadata().is_ok_and(|file| file.ino() == *inode),
+            None => loopback::is_open(&self.home),
+        };
+        if is_found && (!self.has_knocker || loopback::has_knocker(&self.home)) {
+            return;
+        }
+        match Self::open(&self.home, self.inputs.clone()) {
+            Ok(listener) => {
+                *self = listener;
+                tracing::warn!("the daemon's socket was deleted; listening again at {}", self.place());
+            }
+            Err(error) => tracing::error!("the daemon's socket was deleted: {error:#}"),
+        }
+    }
+
+    /// No new client finds the daemon after this. Those that have connected are still served.
+    pub fn withdraw(&self) {
+        if let Some((path, _)) = &self.socket {
+            _ = fs::remove_file(path);
+        }
         loopback::close(&self.home);
     }
 }
 
-/// The caller holds the daemon's lock, so a socket that is already there is a dead daemon's.
-pub fn listen(home: &Home, inputs: mpsc::Sender<Input>) -> anyhow::Result<Listener> {
-    loopback::close(home);
-    let path = match bind(home) {
-        Ok((path, listener)) => {
-            tokio::spawn(accept(listener, inputs.clone()));
-            _ = loopback::knocker(home).map(|knocker| tokio::spawn(answer_knock(knocker, home.clone(), inputs)));
-            Some(path)
-        }
-        Err(refusal) => {
-            let (door, listener) = Door::open(home).map_err(|error| {
-                anyhow!("cannot listen on a Unix socket ({refusal}) or on loopback ({error}); allow one in the sandbox")
-            })?;
-            tokio::spawn(accept_loopback(door, listener, inputs));
-            None
-        }
-    };
-    Ok(Listener { home: home.clone(), path })
-}
-
-fn bind(home: &Home) -> io::Result<(PathBuf, UnixListener)> {
+fn bind(home: &Home) -> io::Result<((PathBuf, u64), UnixListener)> {
     let path = ipc::socket_path(home)?;
     _ = fs::remove_file(&path);
     let listener = UnixListener::bind(&path)?;
     fs::set_permissions(&path, Permissions::from_mode(0o600))?;
-    Ok((path, listener))
+    let inode = path.metadata()?.ino();
+    Ok(((path, inode), listener))
 }
 
 async fn accept(listener: UnixListener, inputs: mpsc::Sender<Input>) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) if is_own(&stream) => _ = tokio::spawn(serve(stream, inputs.clone())),
-            Ok(_) => {}
-            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            Ok((stream, _)) => match user_of(&stream) {
+                Ok(user) if user == rustix::process::geteuid().as_raw() => {
+                    _ = tokio::spawn(serve(stream, inputs.clone()))
+                }
+                Ok(user) => tracing::warn!(user, "another user's connection was refused"),
+                Err(error) => tracing::warn!("a connection was refused, since its user is unknown: {error}"),
+            },
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
         }
     }
 }
 
-async fn answer_knock(mut knocker: pipe::Receiver, home: Home, inputs: mpsc::Sender<Input>) -> io::Result<()> {
-    knocker.read_u8().await?;
-    let opened = Door::open(&home);
+async fn answer_knock(mut knocker: pipe::Receiver, home: Home, inputs: mpsc::Sender<Input>) {
+    let opened = knocker.read_u8().await.and_then(|_| Door::open(&home));
     // With or without a port, later knocks need not wait.
     drop(knocker);
-    let (door, listener) = opened?;
-    accept_loopback(door, listener, inputs).await;
-    Ok(())
+    match opened {
+        Ok((door, listener)) => accept_loopback(door, listener, inputs).await,
+        Err(error) => tracing::warn!("cannot open a loopback port for a confined hook: {error}"),
+    }
 }
 
 async fn accept_loopback(door: Door, listener: TcpListener, inputs: mpsc::Sender<Input>) {
@@ -120,29 +170,100 @@ async fn accept_loopback(door: Door, listener: TcpListener, inputs: mpsc::Sender
     }
 }
 
-fn is_own(stream: &UnixStream) -> bool {
-    stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+/// Most hooks have written and closed before they are accepted. Linux still tells their user.
+#[cfg(not(target_os = "macos"))]
+fn user_of(stream: &UnixStream) -> io::Result<u32> {
+    Ok(stream.peer_cred()?.uid())
 }
 
-async fn serve(mut stream: UnixStream, inputs: mpsc::Sender<Input>) {
+/// `peer_cred` also asks for the peer's process, which macOS refuses once the peer has closed.
+#[cfg(target_os = "macos")]
+fn user_of(stream: &UnixStream) -> io::Result<u32> {
+    use std::os::fd::AsRawFd;
+    let (mut user, mut group) = (0, 0);
+    // SAFETY: the descriptor is open, and both numbers outlive the call.
+    let failed = unsafe { libc::getpeereid(stream.as_raw_fd(), &mut user, &mut group) };
+    if failed == 0 { Ok(user) } else { Err(io::Error::last_os_error()) }
+}
+
+async fn serve(stream: UnixStream, inputs: mpsc::Sender<Input>) {
     static CONNECTIONS: AtomicU64 = AtomicU64::new(0);
     let id = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
     let (responses, mut outbox) = mpsc::unbounded_channel();
-    let (peer, (reader, mut writer)) = (Peer { id, responses }, stream.split());
-    let read = async {
-        let mut reader = BufReader::with_capacity(4096, reader);
-        loop {
-            let mut line = Vec::new();
-            (&mut reader).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await.ok()?;
-            let request = serde_json::from_slice(&line).ok()?;
-            inputs.send(Input::Request(peer.clone(), request)).await.ok()?;
-        }
-    };
+    let (reader, writer) = stream.into_split();
+    let writer = Arc::new(writer);
+    let peer = Peer { id, responses, stream: Arc::downgrade(&writer) };
     let write = async {
-        loop {
-            writer.write_all(&ipc::encode(&outbox.recv().await?).ok()?).await.ok()?;
+        while let Some(response) = outbox.recv().await {
+            // What a peer wrote before it left is still to be read, so this does not end the connection.
+            if let Err(error) = write_line(&writer, &response).await {
+                tracing::debug!("a response was not delivered: {error}");
+            }
         }
     };
-    let _: Option<()> = tokio::select! { end = read => end, end = write => end };
+    tokio::select! {
+        ended = read_lines(reader, &peer, &inputs) => {
+            if let Err(error) = ended {
+                tracing::debug!("a connection has failed: {error}");
+            }
+        }
+        () = write => {}
+    }
+    drop(writer);
     _ = inputs.send(Input::Closed(id)).await;
+}
+
+async fn read_lines(reader: OwnedReadHalf, peer: &Peer, inputs: &mpsc::Sender<Input>) -> io::Result<()> {
+    let mut reader = BufReader::with_capacity(4096, reader);
+    loop {
+        let mut line = Vec::new();
+        if (&mut reader).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await? == 0 {
+            return Ok(());
+        }
+        let input = match serde_json::from_slice(&line) {
+            Ok(Request::Report(report)) => Input::Report(peer.clone(), report, Sender::of(&line)),
+            Ok(request) => Input::Request(peer.clone(), request),
+            Err(error) => {
+                // The error's own text would quote the line.
+                tracing::warn!(bytes = line.len(), fault = ?error.classify(), "a message could not be read");
+                return Ok(());
+            }
+        };
+        if inputs.send(input).await.is_err() {
+            return Ok(());
+        }
+    }
+}
+
+async fn write_line(writer: &OwnedWriteHalf, response: &Response) -> io::Result<()> {
+    let line = ipc::encode(response)?;
+    let mut rest = line.as_slice();
+    while !rest.is_empty() {
+        writer.writable().await?;
+        match writer.try_write(rest) {
+            Ok(written) => rest = &rest[written..],
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::Report;
+    use crate::ipc::{Client, Role};
+
+    #[tokio::test]
+    async fn a_hook_that_has_written_and_closed_before_it_is_accepted_is_heard() {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, (sender, mut inputs)) = (Home::at(&folder), mpsc::channel(4));
+        let _listener = Listener::open(&home, sender).unwrap();
+        Client::connect(&home).unwrap().report(&Report { at: 7, ..Report::default() }, Role::Hook).unwrap();
+
+        let Some(Input::Report(peer, report, sender)) = inputs.recv().await else { panic!("no report came") };
+        assert_eq!((report.at, sender.role), (7, Role::Hook));
+        assert!(peer.has_left());
+    }
 }

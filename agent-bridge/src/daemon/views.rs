@@ -1,10 +1,10 @@
 //! Runs as `status` and devices see them: what the tracker knows, with what the host has turned on.
 
 use super::hub::Hub;
-use crate::agents;
 use crate::config::Config;
 use crate::status::{RunStatus, Status};
 use crate::tracker::Run;
+use crate::{agents, clock, ipc};
 use beckon_protocol::card::{Card, Switch};
 use beckon_protocol::update::State;
 
@@ -16,28 +16,21 @@ impl Hub {
             state: run.state,
             since: run.since,
             parent: self.tracker.parent_id(run),
-            pid: run.origin.process.map(|process| process.pid),
+            pid: run.origin.process.filter(|process| !process.is_out_of_sight()).map(|process| process.pid),
             card: card(run, &self.config),
             live: run.live(),
         };
         let mut runs: Vec<_> = self.tracker.current().map(of).collect();
         runs.sort_by_key(|run| (run.state != State::Blocked, run.state == State::Done, run.card.started));
-        let forked = self.link.dissenter().map(|device| {
-            let fix = format!("run `agent-bridge remove {device}` if it is at fault, or see docs/security.md");
-            format!("a device holds a different roster from this host's, so answers are stopped; {fix}")
-        });
-        let warnings = [
-            self.link.warning(),
-            self.config_trouble.clone(),
-            self.guesses.trouble.clone(),
-            self.saved.trouble.clone(),
-            forked,
-            self.unconfirmed.warning(),
-        ];
-        let warnings = warnings.into_iter().flatten().chain(self.supervisor.warnings()).collect();
+        let now = clock::now();
+        let mut warnings = Vec::from_iter(self.link.warning());
+        warnings.extend(self.link.expiry_warning(now));
+        warnings.extend(self.host_warnings(now));
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
+            is_current: ipc::is_program_current(),
+            hooks: self.health.hook_times().clone(),
             relay: self.link.status(),
             warnings,
             runs,

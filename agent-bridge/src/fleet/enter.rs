@@ -144,12 +144,25 @@ impl Join {
 
 /// Joins for `BECKON_JOIN`, printing nothing. A host that came by this very link is done at once, with no
 /// call to the relay.
-pub async fn join_unattended(home: &Home, link: &str) -> Result<()> {
-    let (url, link) = host_link(link)?;
-    if Membership::load(home)?.is_some_and(|host| host.relay == url && came_by(&host, &link)) {
+pub async fn join_unattended(home: &Home, text: &str) -> Result<()> {
+    if membership::is_by_link(home, text) {
         return Ok(());
     }
-    join(home, &Dialer::new(home), &url, &link, &Newcomer::default()).await.map(drop)
+    let (url, link) = host_link(text)?;
+    let host = match Membership::load(home)? {
+        Some(host) if host.relay == url && came_by(&host, &link) => host,
+        _ => join(home, &Dialer::new(home), &url, &link, &Newcomer::default()).await?.0,
+    };
+    if came_by(&host, &link) {
+        membership::note_link(home, text);
+    }
+    Ok(())
+}
+
+/// Whether a join that failed may work later. A full invite has room again once another sandbox has gone.
+pub fn may_yet_join(error: &anyhow::Error) -> bool {
+    let code = error.downcast_ref::<Error>().map(Error::code);
+    matches!(code, Some(None | Some(Code::Unavailable | Code::Limit)))
 }
 
 fn came_by(host: &Membership, link: &InviteLink) -> bool {

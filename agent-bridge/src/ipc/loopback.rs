@@ -78,6 +78,14 @@ fn without_blocking() -> fs::OpenOptions {
     File::options().custom_flags(OFlags::NONBLOCK.bits() as i32).clone()
 }
 
+pub fn is_open(home: &Home) -> bool {
+    home.file(PORT_FILE).exists()
+}
+
+pub fn has_knocker(home: &Home) -> bool {
+    home.file(KNOCKER).exists()
+}
+
 /// Takes away a daemon's traces. The caller holds the daemon's lock.
 pub fn close(home: &Home) {
     _ = fs::remove_file(home.file(PORT_FILE));

@@ -1,18 +1,27 @@
 //! Starting the daemon on demand.
 
-use super::Client;
+use super::{Client, DAEMON_LOCK, is_readable, socket_path};
 use crate::home::Home;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use crate::log;
+use crate::runfiles::Stamp;
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
-/// A daemon listens within milliseconds; this is for a machine that is swapping.
-const START_LIMIT: Timespec = Timespec { tv_sec: 4, tv_nsec: 0 };
+/// A daemon listens within milliseconds. This is for a machine that is swapping, for a daemon that is still
+/// stopping, and for one that has yet to notice that its socket was deleted.
+pub(super) const START_LIMIT: Duration = Duration::from_secs(4);
+/// A socket that refuses is a dying daemon's, which lets go of its lock within this, or another machine's.
+const DEATH_LIMIT: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(5);
+/// A daemon can be killed as it starts. One that fails twice will go on failing.
+const MAX_STARTS: usize = 2;
 /// Where the system cannot close every inherited descriptor at once, so many are closed one by one.
 const USUAL_DESCRIPTORS: libc::c_int = 1024;
 /// The daemon outlives whoever started it, so it must hold none of that one's secrets or identity.
@@ -31,14 +40,56 @@ const NOT_INHERITED: [&str; 9] = [
 /// Callers take turns, so of twenty at once one starts the daemon and the others find it.
 pub(super) fn start(home: &Home) -> io::Result<Client> {
     home.create()?;
+    let deadline = Instant::now() + START_LIMIT;
+    let failed = || io::Error::other(format!("the daemon did not start; see {}", home.file(log::FILE).display()));
     let turn = File::create(home.file("start.lock"))?;
-    turn.lock()?;
-    if let Ok(client) = Client::connect(home) {
-        return Ok(client);
+    loop {
+        match turn.try_lock() {
+            Ok(()) => break,
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Err(failed()),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(POLL),
+        }
+        if let Ok(client) = Client::connect(home) {
+            return Ok(client);
+        }
     }
-    let mut command = Command::new(own_program()?);
+    for _ in 0..MAX_STARTS {
+        if let Some(client) = find(home, deadline)? {
+            return Ok(client);
+        }
+        if Instant::now() < deadline {
+            spawn(home, deadline)?;
+        }
+    }
+    find(home, deadline)?.ok_or_else(failed)
+}
+
+pub(super) fn find(home: &Home, deadline: Instant) -> io::Result<Option<Client>> {
+    let has_socket = socket_path(home).is_ok_and(|path| path.exists());
+    let deadline = if has_socket { Instant::now() + DEATH_LIMIT } else { deadline };
+    loop {
+        if let Ok(client) = Client::connect(home) {
+            return Ok(Some(client));
+        }
+        let lock = File::open(home.file(DAEMON_LOCK));
+        if !lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock))) {
+            return Ok(None);
+        }
+        if Instant::now() >= deadline {
+            let fix = "if another machine or sandbox shares that folder, give each a BECKON_HOME of its own";
+            let folder = home.path().display();
+            return Err(io::Error::other(format!("a daemon holds {folder} and cannot be reached from here; {fix}")));
+        }
+        std::thread::sleep(POLL);
+    }
+}
+
+/// Returns once the new daemon listens, or has failed.
+fn spawn(home: &Home, deadline: Instant) -> io::Result<()> {
+    let mut command = Command::new(&program().ok_or_else(|| io::Error::other("cannot find this program's file"))?.path);
     command.arg("daemon").current_dir("/").env("BECKON_HOME", home.path());
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(File::create(home.file("daemon.log"))?);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log::open(home)?);
     let own = |name: &std::ffi::OsString| NOT_INHERITED.iter().any(|start| name.to_string_lossy().starts_with(start));
     std::env::vars_os().map(|(name, _)| name).filter(own).for_each(|name| _ = command.env_remove(name));
     // Unless the daemon has yet to join with it.
@@ -54,18 +105,38 @@ pub(super) fn start(home: &Home) -> io::Result<Client> {
     child.wait()?;
     // The daemon prints a line once it listens, and the pipe closes if it fails.
     if let Some(output) = &child.stdout {
-        _ = poll(&mut [PollFd::new(output, PollFlags::IN)], Some(&START_LIMIT));
+        is_readable(output, deadline.saturating_duration_since(Instant::now()));
     }
-    Client::connect(home).map_err(|error| {
-        io::Error::new(error.kind(), format!("the daemon did not start; see {}", home.file("daemon.log").display()))
-    })
+    Ok(())
 }
 
-/// A wrapper, `ask` or `watch` can outlive an upgrade. Linux then marks its path, where the new binary now is.
-fn own_program() -> io::Result<PathBuf> {
-    let path = std::env::current_exe()?;
-    let replaced = path.as_os_str().as_bytes().strip_suffix(b" (deleted)");
-    Ok(replaced.map_or_else(|| path.clone(), |place| OsStr::from_bytes(place).into()))
+/// Where this program was installed, and which file was there, when first asked.
+struct Program {
+    path: PathBuf,
+    stamp: Option<Stamp>,
+}
+
+fn program() -> Option<&'static Program> {
+    static PROGRAM: OnceLock<Option<Program>> = OnceLock::new();
+    let find = || {
+        let path = std::env::current_exe().ok()?;
+        // Linux marks the path of a program that has been replaced.
+        Some(match path.as_os_str().as_bytes().strip_suffix(b" (deleted)") {
+            Some(place) => Program { path: OsStr::from_bytes(place).into(), stamp: None },
+            None => Program { stamp: path.metadata().ok().map(Stamp::from), path },
+        })
+    };
+    PROGRAM.get_or_init(find).as_ref()
+}
+
+/// For a process that can outlive an upgrade, which may move its file aside and put the new one in its place.
+pub fn remember_program() {
+    program();
+}
+
+/// False once another program has been installed in this one's place.
+pub fn is_program_current() -> bool {
+    program().is_none_or(|program| program.stamp == program.path.metadata().ok().map(Stamp::from))
 }
 
 /// Leaves the caller's session and process tree, which an agent kills whole, and its open files.

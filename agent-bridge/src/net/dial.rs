@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use hyper::{Request, StatusCode, header};
 use hyper_util::rt::TokioIo;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -128,17 +128,31 @@ async fn connect(host: &str, port: u16, what: &str) -> Result<Stream, Error> {
         let fix = "check the name and the network, or set HTTPS_PROXY if a proxy is the only way out";
         Error::new(Step::Dns, format!("cannot reach {what}: DNS has no address for it; {fix}"))
     })?;
-    let connected = timeout(STEP_TIMEOUT, race(found.collect())).await;
+    let addresses: Vec<_> = found.collect();
+    let connected = timeout(STEP_TIMEOUT, race(addresses.clone())).await;
     let stream = connected.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())).map_err(|error| {
-        let fix = match error.kind() {
-            io::ErrorKind::ConnectionRefused => "check the address, and that it is running",
-            _ => "check the network and the firewall's allowlist, or set HTTPS_PROXY if a proxy is the only way out",
-        };
+        let fix = fix_for(error.kind(), &addresses, cfg!(target_os = "macos"));
         Error::new(Step::Connect, format!("cannot reach {what}: {}; {fix}", error.kind()))
     })?;
     // Without it a message is only later.
     _ = stream.set_nodelay(true);
     Ok(Box::new(stream))
+}
+
+fn fix_for(failure: io::ErrorKind, addresses: &[SocketAddr], is_macos: bool) -> &'static str {
+    let is_local_network = |address: &SocketAddr| match address.ip().to_canonical() {
+        IpAddr::V4(address) => address.is_private() || address.is_link_local(),
+        IpAddr::V6(address) => address.is_unique_local() || address.is_unicast_link_local(),
+    };
+    match failure {
+        io::ErrorKind::ConnectionRefused => "check the address, and that it is running",
+        io::ErrorKind::HostUnreachable if is_macos && addresses.iter().any(is_local_network) => {
+            "if it is up, macOS is keeping the daemon off the local network: allow your terminal under System Settings > \
+             Privacy & Security > Local Network and run `agent-bridge daemon restart`, or stop the daemon and keep \
+             `agent-bridge daemon` running in Terminal"
+        }
+        _ => "check the network and the firewall's allowlist, or set HTTPS_PROXY if a proxy is the only way out",
+    }
 }
 
 async fn race(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
@@ -193,5 +207,20 @@ async fn socks(stream: Stream, proxy: &Proxy, target: &Target) -> Result<Stream,
         }
         Err(Socks::ConnectionNotAllowedByRuleset) => Err(proxy.forbids(target, "by its rules")),
         Err(error) => Err(proxy.cannot_reach(target, &error.to_string())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_mac_with_no_route_to_a_local_address_is_told_of_its_privacy_setting() {
+        let failure = io::Error::from_raw_os_error(libc::EHOSTUNREACH).kind();
+        let is_told = |address: &str, is_macos| {
+            fix_for(failure, &[address.parse().unwrap()], is_macos).contains("Privacy & Security > Local Network")
+        };
+        assert!(is_told("192.168.1.20:443", true) && is_told("[fd00::20]:443", true));
+        assert!(!is_told("192.168.1.20:443", false) && !is_told("203.0.113.20:443", true));
     }
 }

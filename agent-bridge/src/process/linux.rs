@@ -69,6 +69,11 @@ pub fn own() -> Vec<u32> {
     all.filter_map(own).collect()
 }
 
+/// Which PID namespace this process is in.
+pub fn namespace() -> Option<u64> {
+    fs::metadata("/proc/self/ns/pid").ok().map(|namespace| namespace.ino())
+}
+
 pub fn cwd(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }

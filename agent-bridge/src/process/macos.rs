@@ -61,6 +61,11 @@ pub fn own() -> Vec<u32> {
     pids
 }
 
+/// There is only one.
+pub fn namespace() -> Option<u64> {
+    None
+}
+
 pub fn cwd(pid: u32) -> Option<PathBuf> {
     // SAFETY: the struct is this flavor's.
     let info: libc::proc_vnodepathinfo = unsafe { query(pid, libc::PROC_PIDVNODEPATHINFO) }?;

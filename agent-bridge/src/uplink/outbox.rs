@@ -1,7 +1,6 @@
 //! What waits to be written on the current connection, and who waits for the relay to have read it.
 
 use super::liveness::{Liveness, Verdict};
-use crate::log::log;
 use crate::net::{Error, Step};
 use beckon_protocol::wire::{MAX_FRAME_BYTES, MAX_RUNS_PER_HOST, ToRelay};
 use std::collections::VecDeque;
@@ -64,7 +63,7 @@ impl Outbox {
         self.with(|open| match open.up_since.map(|_| encode(message)) {
             // The relay would hang up on it, and again after every resend.
             Some(json) if json.len() > MAX_FRAME_BYTES => {
-                log(&format!("a message of {} bytes was not sent: the limit is {MAX_FRAME_BYTES}", json.len()));
+                tracing::error!("a message of {} bytes was not sent: the limit is {MAX_FRAME_BYTES}", json.len());
             }
             Some(json) => {
                 open.liveness.sent(json.len());

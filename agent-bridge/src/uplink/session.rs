@@ -5,15 +5,12 @@ use super::liveness::TICK;
 use super::outbox::Outbox;
 use super::{Event, transport};
 use crate::home::Home;
-use crate::log::log;
 use crate::membership::Membership;
 use crate::net::{self, Dialer, Error, Relay, Step};
 use beckon_protocol::VERSION;
 use beckon_protocol::api::Entries;
 use beckon_protocol::keys::Keyring;
 use beckon_protocol::roster::{Head, Standing};
-use beckon_protocol::signed::Signed;
-use beckon_protocol::update::Seen;
 use beckon_protocol::wire::{FromRelay, ToRelay};
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -52,7 +49,10 @@ impl Link {
         let hello = ToRelay::Hello { version: VERSION, token: session.token, head: self.membership.roster.head() };
         let (name, (writer, reader), retry) = match transport::socket(&relay, &hello).await {
             Ok(halves) => (transport::WEBSOCKET, halves, None),
-            Err(_) => (transport::LONG_POLLING, transport::poll(relay.another(), &hello).await?, Some(relay.another())),
+            Err(error) => {
+                tracing::debug!("trying long polling, since {error}");
+                (transport::LONG_POLLING, transport::poll(relay.another(), &hello).await?, Some(relay.another()))
+            }
         };
         // The connection that signed in is let go; the token stays, for a refill.
         relay = relay.another();
@@ -77,18 +77,14 @@ impl Link {
         let late = |_| Error::new(Step::SignIn, "the relay did not welcome this host in time; check the relay's log");
         let early = timeout(WELCOME_TIMEOUT, self.welcome(&mut reader, &mut relay)).await.map_err(late)??;
         drop(relay);
-        self.send_seen();
         self.outbox.up();
         self.emit(Event::Up { transport }).await;
         if let Some(message) = early {
             self.emit(Event::Message(message)).await;
         }
         loop {
-            let had = self.membership.roster.head();
-            match self.receive(&mut reader).await? {
-                Some(message) => self.emit(Event::Message(message)).await,
-                None if had != self.membership.roster.head() => self.send_seen(),
-                None => {}
+            if let Some(message) = self.receive(&mut reader).await? {
+                self.emit(Event::Message(message)).await;
             }
         }
     }
@@ -146,15 +142,9 @@ impl Link {
         }
         // A removal must take effect even on a full disk.
         if let Err(error) = Membership::save_roster(&self.home, roster) {
-            log(&format!("the new roster is in force but was not saved: {error}"));
+            tracing::warn!("the new roster is in force but was not saved: {error}");
         }
         self.emit(Event::Roster(Box::new(roster.clone()))).await;
-    }
-
-    fn send_seen(&self) {
-        let roster = &self.membership.roster;
-        let seen = Signed::new(&Seen { head: roster.head(), health: None }, &self.keyring, roster.fleet());
-        self.outbox.reply(&ToRelay::Seen { seen });
     }
 }
 

@@ -5,8 +5,9 @@ use super::screen::Screen;
 use super::seen::Seen;
 use crate::event::{Event, Report, Sight, Wrapped};
 use crate::home::Home;
-use crate::ipc::{Client, PendingLink, Request};
+use crate::ipc::{self, Client, PendingLink, Request, Response, Role};
 use crate::ledger::survey::Lineage;
+use crate::log::complain;
 use crate::{clock, fleet};
 use beckon_protocol::card::Exit;
 use std::io;
@@ -28,21 +29,31 @@ pub struct Reporter {
     patience: Duration,
 }
 
+/// What the reporter does beside reporting.
+#[derive(Clone, Copy)]
+pub struct Duties {
+    /// The host may end with this run, so the relay must have its end first.
+    pub flushes: bool,
+    /// The host may have only just joined, so a daemon that is already running is told to read the membership.
+    pub reloads: bool,
+    /// A dead link to the fleet gets a line on stderr.
+    pub warns: bool,
+}
+
 impl Reporter {
-    /// `may_vanish` says that the host is a sandbox, which may have only just joined and may end with this run.
-    pub fn start(home: &Home, wrapped: Wrapped, seen: Seen, may_vanish: bool) -> Self {
+    pub fn start(home: &Home, wrapped: Wrapped, seen: Seen, duties: Duties) -> Self {
         let ((exit, ended), (finished, done)) = (mpsc::channel(), mpsc::channel());
-        let flushes = may_vanish || std::process::id() == 1;
         let (home, screen) = (home.clone(), Screen::new(clock::now()));
         let mut line =
-            Line { home, wrapped, seen, screen, reloads: may_vanish, daemon: None, told: (0, None), lost: None };
+            Line { home, wrapped, seen, screen, duties, daemon: None, link_watch: None, told: (0, None), lost: None };
         // Without a thread the run goes unreported, which is better than ending it.
         _ = std::thread::Builder::new().spawn(move || {
             let _finished = finished;
+            ipc::remember_program();
             line.wrapped.lineage = Lineage::of(line.wrapped.process, &line.home);
-            line.run(&ended, flushes);
+            line.run(&ended);
         });
-        Self { exit, done, patience: if flushes { LAST_WORD_TO_RELAY } else { LAST_WORD } }
+        Self { exit, done, patience: if duties.flushes { LAST_WORD_TO_RELAY } else { LAST_WORD } }
     }
 
     pub fn finish(self, exit: Exit) {
@@ -56,9 +67,11 @@ struct Line {
     wrapped: Wrapped,
     seen: Seen,
     screen: Screen,
-    /// A daemon that is already running has yet to be told to read the membership.
-    reloads: bool,
+    /// Those that are yet to be done.
+    duties: Duties,
     daemon: Option<Client>,
+    /// A second connection, on which the daemon tells of a dead link.
+    link_watch: Option<Client>,
     /// The progress and the sight that this connection has had.
     told: (u64, Option<Sight>),
     /// When a daemon was last lost, or could not be started.
@@ -66,24 +79,41 @@ struct Line {
 }
 
 impl Line {
-    fn run(&mut self, ended: &Receiver<Exit>, flushes: bool) {
+    fn run(&mut self, ended: &Receiver<Exit>) {
         let exit = loop {
             _ = self.report(None);
+            self.warn_of_dead_link();
             match ended.recv_timeout(LOOK_EVERY) {
                 Ok(exit) => break exit,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
         };
-        if self.report(Some(exit)).is_ok() && flushes {
+        if self.report(Some(exit)).is_ok() && self.duties.flushes {
             _ = self.daemon.as_mut().map(|daemon| daemon.call(&Request::Flush));
+        }
+        self.warn_of_dead_link();
+    }
+
+    fn watch_link(&self) -> io::Result<Client> {
+        let mut daemon = Client::connect(&self.home)?;
+        daemon.send(&Request::AwaitDeadLink)?;
+        Ok(daemon)
+    }
+
+    fn warn_of_dead_link(&mut self) {
+        let Some(mut daemon) = self.link_watch.take_if(|daemon| daemon.has_news(Duration::ZERO)) else { return };
+        if let Ok(Response::Warning(why)) = daemon.receive() {
+            complain(&format!("nothing is paged, and nothing waits for a device: {why}"));
+            self.duties.warns = false;
         }
     }
 
     fn report(&mut self, exit: Option<Exit>) -> io::Result<()> {
         let (unread, now) = (std::mem::take(&mut *self.seen.lock()), clock::now());
         self.screen.read(unread.skipped, &unread.bytes, unread.key_pressed, now);
-        if self.daemon.take_if(|daemon| daemon.is_closed()).is_some() {
+        // Nothing is ever said on this connection, so any news is its end.
+        if self.daemon.take_if(|daemon| daemon.has_news(Duration::ZERO)).is_some() {
             self.lost = Some(Instant::now());
         }
         let mut events = Vec::new();
@@ -92,6 +122,9 @@ impl Line {
             // A daemon that someone else started has never seen the link.
             if let Some(link) = fleet::unused_link(&self.home) {
                 daemon.send(&Request::Join(PendingLink(link)))?;
+            }
+            if self.duties.warns {
+                self.link_watch = self.watch_link().ok();
             }
             self.daemon = Some(daemon);
             self.told = (0, None);
@@ -106,14 +139,18 @@ impl Line {
         self.told = (bytes, sight);
         let Some(daemon) = self.daemon.as_mut().filter(|_| !events.is_empty()) else { return Ok(()) };
         let report = Report { origin: self.wrapped.origin(), at: now, events, ..Report::default() };
-        daemon.send(&Request::Report(Box::new(report)))
+        // Half a line may have gone, so only a new connection can go on.
+        daemon.report(&report, Role::Wrapper).inspect_err(|_| {
+            self.daemon = None;
+            self.lost = Some(Instant::now());
+        })
     }
 
     fn connect(&mut self, is_last: bool) -> io::Result<Client> {
         // A folder that was deleted under a running command is not brought back.
         let starts = self.lost.is_none_or(|at| (is_last || at.elapsed() > RESTART_AFTER) && self.home.path().exists());
         if let Ok(mut daemon) = Client::connect(&self.home) {
-            if std::mem::take(&mut self.reloads) {
+            if std::mem::take(&mut self.duties.reloads) {
                 daemon.call(&Request::Reload)?;
             }
             return Ok(daemon);

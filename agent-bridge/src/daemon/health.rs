@@ -1,0 +1,126 @@
+//! What is wrong with this host, for `status` and the app; and when each agent's hook last ran.
+
+use super::hub::Hub;
+use super::kept::Kept;
+use crate::clock::SECOND;
+use crate::home::Home;
+use crate::{install, text};
+use beckon_protocol::Millis;
+use beckon_protocol::update::{MAX_WARNING_CHARS, MAX_WARNINGS};
+use std::collections::BTreeMap;
+
+const HOOK_TIMES: &str = "hooks";
+/// The agents' settings are some twenty small files, and seldom change.
+const READ_SETTINGS_EVERY: Millis = 30 * SECOND;
+
+pub struct Health {
+    folder: Kept,
+    /// By the agent's name.
+    hook_times: BTreeMap<String, Millis>,
+    has_unsaved_times: bool,
+    /// Why installed hooks cannot run, and when that was last looked into.
+    obstacles: Vec<String>,
+    settings_read: Millis,
+    /// The warnings as they were last logged.
+    logged: Vec<String>,
+}
+
+impl Health {
+    pub fn open(home: &Home) -> Self {
+        let folder = Kept(home.path().to_owned());
+        let hook_times = folder.read(HOOK_TIMES).unwrap_or_default();
+        Self {
+            folder,
+            hook_times,
+            has_unsaved_times: false,
+            obstacles: Vec::new(),
+            settings_read: 0,
+            logged: Vec::new(),
+        }
+    }
+
+    pub fn hook_ran(&mut self, agent: &str, at: Millis) {
+        self.hook_times.insert(agent.to_owned(), at);
+        self.has_unsaved_times = true;
+    }
+
+    pub fn hook_times(&self) -> &BTreeMap<String, Millis> {
+        &self.hook_times
+    }
+
+    pub fn save(&mut self) {
+        if std::mem::take(&mut self.has_unsaved_times) {
+            self.folder.save(HOOK_TIMES, &self.hook_times);
+        }
+    }
+
+    pub fn read_settings(&mut self, now: Millis) {
+        self.obstacles = install::warnings();
+        self.settings_read = now;
+    }
+
+    fn log_changes(&mut self, warnings: &[String]) {
+        for warning in warnings.iter().filter(|warning| !self.logged.contains(warning)) {
+            tracing::warn!("{warning}");
+        }
+        for warning in self.logged.iter().filter(|warning| !warnings.contains(warning)) {
+            tracing::info!("no longer so: {warning}");
+        }
+        self.logged = warnings.to_vec();
+    }
+}
+
+impl Hub {
+    /// Those that concern this host, and not its link to the relay. What silences it most comes first.
+    pub(super) fn host_warnings(&self, now: Millis) -> Vec<String> {
+        let mut warnings = self.sharing.warnings(now);
+        warnings.extend(self.refusals.warning());
+        warnings.extend(self.health.obstacles.iter().cloned());
+        if let Some(device) = self.link.dissenter() {
+            let fix = format!("run `agent-bridge remove {device}` if it is at fault, or see docs/security.md");
+            warnings.push(format!("a device holds a different roster from this host's, so answers are stopped; {fix}"));
+        }
+        warnings.extend(self.config_trouble.clone());
+        warnings.extend(self.guesses.trouble.clone());
+        warnings.extend(self.saved.trouble.clone());
+        warnings.extend(self.unconfirmed.warning());
+        warnings.extend(self.supervisor.warnings());
+        warnings
+    }
+
+    /// Tells the log and the relay of whatever has changed.
+    pub(super) fn report_health(&mut self, now: Millis) {
+        if now.abs_diff(self.health.settings_read) >= READ_SETTINGS_EVERY {
+            self.health.read_settings(now);
+        }
+        let warnings = self.host_warnings(now);
+        self.health.log_changes(&warnings);
+        if let Some(publisher) = self.link.publisher() {
+            publisher.publish_seen(for_devices(&warnings));
+        }
+    }
+}
+
+fn for_devices(warnings: &[String]) -> Vec<String> {
+    let mut lines: Vec<_> = warnings.iter().map(|warning| text::line(warning, MAX_WARNING_CHARS)).collect();
+    if lines.len() > MAX_WARNINGS {
+        lines.truncate(MAX_WARNINGS - 1);
+        let more = warnings.len() - lines.len();
+        lines.push(format!("there are {more} more warnings; run `agent-bridge status` on this host"));
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn devices_get_a_bounded_list_that_hides_secrets_and_owns_to_what_it_leaves_out() {
+        let warning = format!("ghp_{} {}", "a1B2".repeat(9), "long ".repeat(MAX_WARNING_CHARS));
+        let lines = for_devices(&vec![warning; MAX_WARNINGS + 2]);
+        assert_eq!(lines.len(), MAX_WARNINGS);
+        assert!(lines[0].starts_with("[redacted] long") && lines[0].chars().count() == MAX_WARNING_CHARS);
+        assert!(lines[MAX_WARNINGS - 1].starts_with("there are 3 more"));
+    }
+}
