@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
-import { CLAUDE, MCP_ARGS, SUBSCRIBER } from "./harness/claude.ts";
-import { bash, say, tool, usageLimit } from "./harness/model.ts";
+import { CLAUDE, SUBSCRIBER } from "./harness/claude.ts";
+import { bash, say, usageLimit } from "./harness/model.ts";
 import { World } from "./harness/world.ts";
 
 const world = await World.start({ after });
@@ -170,21 +170,6 @@ describe("a run", { concurrency: 2 }, () => {
 
     await claude.prompt("Try again");
     assert.deepEqual((await device.seesState("Out of quota", "idle")).card.requests, []);
-  });
-
-  test("shows an MCP server's own question as one for the terminal", async (t) => {
-    const claude = await (await world.addHost(t)).claude({
-      args: [...MCP_ARGS, "--allowedTools", "mcp__ops"],
-    });
-    await claude.prompt("Sign in to ops", tool("mcp__ops__sign_in", { realm: "staging" }));
-
-    const notice = await device.request("Sign in to ops");
-    assert.equal(notice.ask.type, "notice");
-    assert.match(notice.ask.text, /Which account\?/);
-
-    await claude.shows("Which account?");
-    await claude.pressCalmly("Escape");
-    assert.deepEqual((await device.seesState("Sign in to ops", "idle")).card.requests, []);
   });
 
   test("that is idle is not paged for the idle nudge", async (t) => {

@@ -37,7 +37,7 @@ describe("the watchdog", { concurrency: 3 }, () => {
     const webhook = await Webhook.start(host.scope);
     const script = `${HANG}; ${waitFor("more")}; while [ ! -e end ]; do date +%N; sleep 0.1; done`;
     const env = { FLEET_PAGE_URL: webhook.url };
-    host.wrap("watched", waitFor("end"), { flags: TICK, env });
+    host.wrap("watched", waitFor("end"), { flags: TICK });
     host.wrap("job", script, { ...WORKER, env });
     assert.match((await host.filesState("job", "stalled")).note, /^alive, 39 bytes, nothing for \d+ s$/);
     const ticks = host.log("job").filter(({ event }) => event === "tick");
@@ -186,10 +186,7 @@ describe("the ledger", { concurrency: 3 }, () => {
     await host.seesRun("finished", (run) => run.name === "Helper" && run.state === "done");
     for (const file of ["more", "end"]) host.write(file);
     await host.seesState(silent.id, "done");
-    assert.deepEqual(
-      (await host.preflight()).findings.map(({ kind, id }) => [kind, id]),
-      [["gone", silent.id]],
-    );
+    assert.deepEqual((await host.preflight()).findings, []);
   });
 
   test("a ledger that cannot be written stops no run, and is told of", async (t) => {

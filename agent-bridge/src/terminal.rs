@@ -5,6 +5,7 @@ use crate::clock::{self, SECOND};
 use crate::text::printable;
 use beckon_protocol::Millis;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps, UTIME_OMIT};
+use rustix::termios::{LocalModes, tcgetattr};
 use std::path::Path;
 
 /// Linux moves a terminal's access time only when it crosses a multiple of this.
@@ -22,6 +23,13 @@ pub fn watch_for_input(terminal: &Path, now: Millis) {
         let times = Timestamps { last_access, last_modification: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT } };
         _ = rustix::fs::utimensat(CWD, terminal, &times, AtFlags::empty());
     }
+}
+
+/// Whether the program at this terminal takes each key as it is pressed, and not whole lines.
+pub fn takes_single_keys(terminal: &Path) -> bool {
+    let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let modes = rustix::fs::open(terminal, flags, Mode::empty()).and_then(tcgetattr);
+    modes.is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
 }
 
 /// The bell, and a desktop notification in both forms that terminals know (OSC 9 and OSC 777).

@@ -1,13 +1,14 @@
 // The real Claude Code from npm, in a temporary home and against the mock model.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { Agent, inPackage, KEY, OPS } from "./agent.ts";
 import { Process } from "./process.ts";
 
 export const CLAUDE = inPackage(`@anthropic-ai/claude-code-${process.platform}-${process.arch}`, "claude");
 
 /** Skips the first-run screens for `place`, `{ home, project, env }`, and gives the environment to run in. */
-export function prepare({ home, project, env }, model, more) {
+export function prepare({ home, project, env }, model, more, trusted = true) {
   const path = join(home, ".claude.json");
   const config = existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : {};
   if (!config.projects?.[project]) {
@@ -16,7 +17,7 @@ export function prepare({ home, project, env }, model, more) {
       hasCompletedOnboarding: true,
       theme: "dark",
       customApiKeyResponses: { approved: [KEY], rejected: [] },
-      projects: { ...config.projects, [project]: { hasTrustDialogAccepted: true } },
+      projects: { ...config.projects, [project]: { hasTrustDialogAccepted: trusted } },
     };
     writeFileSync(path, JSON.stringify({ ...config, ...firstRunDone }));
   }
@@ -41,12 +42,17 @@ function stopSupervisorWith(scope, options) {
 
 export class Claude extends Agent {
   /** An interactive session that `shows` its prompt. With a `mode` of null it has no flags, as most people start it. */
-  static async start(scope, place, model, { mode = "manual", args = [], env = {}, wrap = [], shows = "❯" } = {}) {
+  static async start(
+    scope,
+    place,
+    model,
+    { mode = "manual", args = [], env = {}, wrap = [], shows = "❯", trusted = true } = {},
+  ) {
     const claude = new Claude(model);
     claude.place = place;
     await claude.open(scope, [...wrap, CLAUDE, ...modeFlags(mode), ...args], {
       cwd: place.project,
-      env: prepare(place, model, env),
+      env: prepare(place, model, env, trusted),
     });
     await claude.shows(shows);
     return claude;
@@ -58,6 +64,14 @@ export class Claude extends Agent {
       cwd: place.project,
       env: prepare(place, model, env),
     });
+  }
+
+  static underApp(scope, place, model, prompt) {
+    const script = fileURLToPath(new URL("sdk-app.mjs", import.meta.url));
+    const options = { cwd: place.project, env: prepare(place, model, {}) };
+    const app = new Process(scope, [process.execPath, script, CLAUDE, prompt], options);
+    scope.defer(() => app.end());
+    return app;
   }
 
   /** `claude --bg`: a session with no terminal, under a supervisor of Claude Code's that ends with the scope. */

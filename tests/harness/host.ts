@@ -13,8 +13,8 @@ export const BRIDGE = join(BIN_DIR, "agent-bridge");
 export class Host {
   #model;
 
-  /** `enter` goes before every command, to confine it. */
-  constructor(scope, { project = "project", env = {}, enter = [] } = {}) {
+  /** `enter` goes before every command, to confine it. `config` is its config.json. */
+  constructor(scope, { project = "project", env = {}, enter = [], config = undefined } = {}) {
     this.enter = enter;
     this.scope = scope;
     this.home = scope.directory();
@@ -32,6 +32,10 @@ export class Host {
       BECKON_UNSUPERVISED: "0",
       ...env,
     };
+    if (config) {
+      mkdirSync(this.beckonHome, { mode: 0o700 });
+      writeFileSync(join(this.beckonHome, "config.json"), JSON.stringify(config));
+    }
     // Deferred first, so it runs after every agent has ended and sent its last hook.
     scope.defer(() => this.run(["daemon", "stop"]));
   }
@@ -75,6 +79,14 @@ export class Host {
 
   install() {
     return this.ok(["install", "claude"]);
+  }
+
+  /** Adds settings of the user's own, hooks among them, to Claude Code's. */
+  addClaudeSettings({ hooks = {}, ...more }) {
+    const path = join(this.home, ".claude/settings.json");
+    const settings = { ...JSON.parse(readFileSync(path, "utf8")), ...more };
+    for (const [event, groups] of Object.entries(hooks)) settings.hooks[event].push(...groups);
+    writeFileSync(path, JSON.stringify(settings));
   }
 
   async status() {
@@ -163,6 +175,12 @@ export class Host {
   async claudePrint(prompt, ...replies) {
     const model = await this.model();
     return Claude.print(this.scope, this, model, model.on(prompt, ...replies));
+  }
+
+  /** The real Claude Code, under a program that drives it as the Agent SDK does. */
+  async sdkApp(prompt, ...replies) {
+    const model = await this.model();
+    return Claude.underApp(this.scope, this, model, model.on(prompt, ...replies));
   }
 
   /** The real `claude --bg`. */

@@ -9,6 +9,24 @@ const tools = [
   { name: "sign_in", description: "Signs in", inputSchema: form("realm") },
 ];
 
+/** What `sign_in` asks in these realms. In any other it asks for the account alone. */
+const QUESTIONS = {
+  web: { mode: "url", url: "https://ops.example/sign-in", elicitationId: "web", requestedSchema: undefined },
+  cluster: {
+    requestedSchema: {
+      type: "object",
+      required: ["account", "replicas", "region", "public"],
+      properties: {
+        account: { type: "string" },
+        replicas: { type: "integer", title: "Replicas", minimum: 1, maximum: 5 },
+        region: { type: "string", enum: ["eu", "us"], enumNames: ["Europe", "America"] },
+        public: { type: "boolean" },
+        note: { type: "string" },
+      },
+    },
+  },
+};
+
 let signingIn;
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params, result } = JSON.parse(line);
@@ -25,9 +43,13 @@ for await (const line of createInterface({ input: process.stdin })) {
   } else if (method === "tools/call") {
     signingIn = id;
     const question = { message: "Which account?", requestedSchema: form("account") };
-    send({ id: "account", method: "elicitation/create", params: question });
+    send({
+      id: "account",
+      method: "elicitation/create",
+      params: { ...question, ...QUESTIONS[params.arguments?.realm] },
+    });
   } else if (id === "account") {
-    finish(signingIn, `sign-in: ${result?.action}`);
+    finish(signingIn, `sign-in: ${result?.action} ${JSON.stringify(result?.content) ?? ""}`.trim());
   } else if (id !== undefined) {
     send({ id, error: { code: -32601, message: "no such method" } });
   }

@@ -15,12 +15,12 @@ export const apiError = (status, type, message, headers = {}) => ({
 });
 /** A reply that never comes, so that the agent stays at work. */
 export const silence = () => new Promise(() => {});
-export const usageLimit = () =>
+export const usageLimit = (seconds = 7200) =>
   apiError(429, "rate_limit_error", "Rate limited", {
     "x-should-retry": "false",
     "anthropic-ratelimit-unified-status": "rejected",
     "anthropic-ratelimit-unified-representative-claim": "five_hour",
-    "anthropic-ratelimit-unified-reset": String(Math.floor(Date.now() / 1000) + 7200),
+    "anthropic-ratelimit-unified-reset": String(Math.floor(Date.now() / 1000) + seconds),
   });
 /** The replies that write a plan, to the file that plan mode names, and put it up for approval. */
 export const plan = (content) => [

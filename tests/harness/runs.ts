@@ -1,5 +1,5 @@
 // A host with no relay, and verbs for its wrapped runs and their files.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { Host } from "./host.ts";
 import { Scope } from "./scope.ts";
@@ -12,11 +12,8 @@ export const waitFor = (file) => `while [ ! -e ${file} ] && [ -d fleet ]; do sle
 
 export class LoneHost extends Host {
   constructor(owner, { config = undefined, env = {} } = {}) {
-    super(new Scope(owner), { env });
+    super(new Scope(owner), { env, config });
     mkdirSync(join(this.project, "fleet/watch"), { recursive: true });
-    if (!config) return;
-    mkdirSync(this.beckonHome, { mode: 0o700 });
-    writeFileSync(join(this.beckonHome, "config.json"), JSON.stringify(config));
   }
 
   /** Wraps a shell script. */

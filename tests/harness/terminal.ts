@@ -65,6 +65,12 @@ export class Terminal {
     );
   }
 
+  /** As if the last key had been pressed an hour ago. */
+  async leave() {
+    const device = (await this.tmux("display", "-p", "#{pane_tty}")).trim();
+    utimesSync(device, new Date(Date.now() - 3_600_000), statSync(device).mtime);
+  }
+
   async hasRung() {
     return (await this.tmux("display", "-p", "#{window_bell_flag}")).trim() === "1";
   }

@@ -8,6 +8,7 @@ use crate::event::{Motion, Sight};
 use crate::guess::{self, AgentsFile, Guess};
 use crate::home::Home;
 use crate::jev::{self, Failure, Key, Limits};
+use crate::redact::redact_terminal;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{Digest, RunId};
 use beckon_protocol::update::State;
@@ -26,6 +27,8 @@ pub struct Guesses {
     pub trouble: Option<String>,
     /// The last lines of each run that is idle by a guess and may be asked about.
     ties: HashMap<RunId, String>,
+    /// The last still screen of each run that has reported nothing.
+    screens: HashMap<RunId, String>,
     limits: Limits,
     /// When the limits next let a tie be asked about.
     pub due: Option<Millis>,
@@ -61,7 +64,14 @@ impl Guesses {
         self.agents = loaded.unwrap_or_default();
     }
 
+    /// For a run that is known to wait at a dialog.
+    pub fn dialog_on_screen(&self, run: &RunId) -> Option<String> {
+        let words = guess::dialog_words(&redact_terminal(self.screens.get(run)?));
+        (!words.is_empty()).then_some(words)
+    }
+
     pub fn forget(&mut self, run: &RunId) {
+        self.screens.remove(run);
         self.ties.remove(run);
         self.limits.forget(run);
     }
@@ -71,7 +81,10 @@ impl Hub {
     pub(super) fn guess(&mut self, id: &RunId, sight: Sight) {
         self.guesses.ties.remove(id);
         let run = self.tracker.get(id).filter(|run| run.is_bare());
-        let Some(wrapped) = run.and_then(|run| run.wrapped.as_ref()) else { return };
+        let Some(wrapped) = run.and_then(|run| run.wrapped.as_ref()) else { return self.guesses.forget(id) };
+        if sight.motion != Motion::Moving {
+            self.guesses.screens.insert(id.clone(), sight.tail.clone());
+        }
         self.guesses.refresh(&self.home);
         let guess = guess::guess(&sight, &self.guesses.agents.for_command(&wrapped.command), wrapped.on_terminal);
         let is_quiet = guess == Guess::Idle && sight.motion == Motion::Quiet;

@@ -4,6 +4,7 @@
 mod folders;
 mod samples;
 mod spawns;
+mod unheard;
 mod webhook;
 
 pub use samples::sample;
@@ -25,11 +26,13 @@ use folders::Folders;
 use spawns::Spawns;
 use std::collections::BTreeSet;
 use tokio::sync::mpsc;
+use unheard::Unheard;
 use webhook::Webhook;
 
 pub struct Supervisor {
     folders: Folders,
     spawns: Spawns,
+    unheard: Unheard,
     webhook: Webhook,
     /// Changed runs wait here for the next wake, so that no disk stands between a report and a device.
     changed: BTreeSet<RunId>,
@@ -38,7 +41,7 @@ pub struct Supervisor {
 impl Supervisor {
     pub fn new(home: &Home, inputs: mpsc::Sender<Input>) -> Self {
         let (folders, spawns, webhook) = (Folders::new(home), Spawns::new(home), Webhook::new(inputs));
-        Self { folders, spawns, webhook, changed: BTreeSet::new() }
+        Self { folders, spawns, unheard: Unheard::new(home), webhook, changed: BTreeSet::new() }
     }
 
     pub fn reported(&mut self, report: &Report, now: Millis) {
@@ -54,12 +57,20 @@ impl Supervisor {
     }
 
     pub fn next_wake(&self) -> Millis {
-        let timers = [Some(self.folders.next_scan), self.spawns.next_survey, self.webhook.next_attempt()];
+        let timers = [
+            Some(self.folders.next_scan.min(self.unheard.next_look)),
+            self.spawns.next_survey,
+            self.webhook.next_attempt(),
+        ];
         timers.into_iter().flatten().min().filter(|_| self.changed.is_empty()).unwrap_or(0)
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.webhook.warnings(clock::now()).chain(self.spawns.trouble.clone()).chain(self.folders.warnings())
+        self.webhook
+            .warnings(clock::now())
+            .chain(self.spawns.trouble.clone())
+            .chain(self.folders.warnings())
+            .chain(self.unheard.warnings())
     }
 }
 
@@ -67,7 +78,7 @@ impl Hub {
     /// Follows up the runs that have changed, and does what is due by `until`.
     pub(super) fn supervise(&mut self, until: Millis) {
         let (context, tracker) = (self.context(), &mut self.tracker);
-        let Supervisor { folders, spawns, webhook, changed } = &mut self.supervisor;
+        let Supervisor { folders, spawns, unheard, webhook, changed } = &mut self.supervisor;
         let (changed, mut added) = (std::mem::take(changed), Vec::new());
         for id in &changed {
             folders.keep_up(tracker, id, context);
@@ -79,15 +90,18 @@ impl Hub {
         if spawns.next_survey.is_some_and(|due| due <= until) {
             added.extend(spawns.survey(tracker, context.now));
         }
+        if unheard.next_look <= until {
+            added.extend(unheard.look(tracker, |run| self.guesses.dialog_on_screen(run), context));
+        }
         webhook.send(tracker, &self.config, changed.iter(), until, context.now);
         added.into_iter().for_each(|id| self.watch_process(id));
     }
 
     /// How a run ended whose process is gone. Its files know, if it ended while no daemon was running.
-    pub(super) fn exit_of(&mut self, id: &RunId, _seen: Option<Exit>) -> Exit {
+    pub(super) fn exit_of(&mut self, id: &RunId, status: Option<Exit>) -> Exit {
         let context = self.context();
         self.supervisor.folders.read(&mut self.tracker, id, context);
-        self.tracker.get(id).map_or(Exit::Gone, |run| run.exit.unwrap_or_else(|| spawns::unseen_exit(run)))
+        self.tracker.get(id).map_or(Exit::Gone, |run| run.exit.unwrap_or_else(|| spawns::unseen_exit(run, status)))
     }
 
     pub(super) fn paged(&mut self, attempt: Attempt) {

@@ -1,5 +1,9 @@
 //! Telling an agent's process by its command line, for agents that have reported nothing.
 
+use crate::clock;
+use beckon_protocol::Millis;
+use std::path::{Path, PathBuf};
+
 /// The variables in which an agent gives its own process id to the commands that it runs.
 pub const PARENT_PID_VARIABLES: [&str; 2] = ["CLAUDE_PID", "OPENCODE_PID"];
 /// Those in which it gives its session, which ends the key of its run.
@@ -14,6 +18,24 @@ struct Program {
     package: &'static str,
     /// First arguments with which it is no agent.
     chores: &'static [&'static str],
+    /// Whether, at a terminal, it is still short of the point at which it runs its first hook.
+    has_yet_to_start: fn(&Launch) -> bool,
+}
+
+/// How an agent's process was started.
+pub struct Launch<'a> {
+    pub arguments: &'a [String],
+    pub pids: &'a [u32],
+    pub variable: &'a dyn Fn(&str) -> Option<String>,
+    /// When it was started, if that was seen. Else it may be older than its hooks.
+    pub at: Option<Millis>,
+}
+
+impl Launch<'_> {
+    fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+        let moved = (self.variable)(variable).map(PathBuf::from);
+        moved.or_else(|| Some(Path::new(&(self.variable)("HOME")?).join(usual)))
+    }
 }
 
 const PROGRAMS: [Program; 4] = [
@@ -32,20 +54,30 @@ const PROGRAMS: [Program; 4] = [
             "daemon",
             "agents",
             "attach",
+            "remote-control",
+            "rc",
             SESSION_HOST,
         ],
+        has_yet_to_start: claude_has_no_session,
     },
     Program {
         name: "codex",
         package: "@openai/codex/bin/codex",
         chores: &["app-server", "mcp", "mcp-server", "login", "logout", "sandbox", "completion", "apply"],
+        has_yet_to_start: codex_holds_its_prompt,
     },
     Program {
         name: "opencode",
         package: "opencode-ai/bin/opencode",
         chores: &["mcp", "auth", "upgrade", "models", "stats", "export", "attach", "x"],
+        has_yet_to_start: |_| false,
     },
-    Program { name: "gemini", package: "@google/gemini-cli/", chores: &["mcp", "extensions"] },
+    Program {
+        name: "gemini",
+        package: "@google/gemini-cli/",
+        chores: &["mcp", "extensions"],
+        has_yet_to_start: |launch| launch.at.is_some(),
+    },
 ];
 const EVERY_PROGRAMS_CHORES: [&str; 4] = ["--version", "-v", "--help", "-h"];
 const INTERPRETERS: [&str; 8] = ["node", "nodejs", "bun", "deno", "sh", "bash", "dash", "zsh"];
@@ -66,6 +98,29 @@ pub fn recognise(line: &[String]) -> Option<(&'static str, &[String])> {
     let arguments = &line[at + 1..=line.iter().rposition(|word| !word.is_empty())?];
     let is_chore = |first: &String| program.chores.iter().chain(&EVERY_PROGRAMS_CHORES).any(|chore| chore == first);
     (!arguments.first().is_some_and(is_chore)).then_some((program.name, arguments))
+}
+
+pub fn has_yet_to_start(agent: &str, launch: &Launch) -> bool {
+    PROGRAMS.iter().any(|program| program.name == agent && (program.has_yet_to_start)(launch))
+}
+
+/// It writes its status file once it is past its dialogs.
+fn claude_has_no_session(launch: &Launch) -> bool {
+    let Some(folder) = launch.folder("CLAUDE_CONFIG_DIR", ".claude") else { return false };
+    !launch.pids.iter().any(|pid| folder.join(format!("sessions/{pid}.json")).exists())
+}
+
+/// It runs no hook before its first prompt. So only one that was given a prompt, and has yet to put that in
+/// its history, is held up.
+fn codex_holds_its_prompt(launch: &Launch) -> bool {
+    const TAKE_A_VALUE: &str = "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i \
+        --image --add-dir --enable --disable --local-provider --remote resume fork";
+    let takes_a_value = |word: &String| TAKE_A_VALUE.split_whitespace().any(|known| known == word);
+    let (Some(started), Some((last, before))) = (launch.at, launch.arguments.split_last()) else { return false };
+    let has_prompt = !last.starts_with('-') && !takes_a_value(last) && !before.last().is_some_and(takes_a_value);
+    let history = launch.folder("CODEX_HOME", ".codex").map(|folder| folder.join("history.jsonl"));
+    let written = history.and_then(|history| history.metadata().ok()?.modified().ok());
+    has_prompt && written.is_none_or(|written| clock::millis(written) < started)
 }
 
 fn stem(path: &str) -> &str {

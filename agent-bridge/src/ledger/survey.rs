@@ -41,7 +41,7 @@ pub fn is_hosted(process: Process) -> bool {
     process.parent().is_some_and(|parent| process::command_line(parent.pid).iter().any(|word| word == SESSION_HOST))
 }
 
-fn agents_among(pids: Vec<u32>) -> Vec<Agent> {
+pub fn agents_among(pids: Vec<u32>) -> Vec<Agent> {
     let recognised = |pid| {
         let line = process::command_line(pid);
         let (name, arguments) = programs::recognise(&line)?;

@@ -56,14 +56,16 @@ impl Run {
         }
     }
 
-    /// One failure is one notice, however many sources tell of it, and also where it began as a pause.
+    /// One failure is one notice, however many sources tell of it, also where it began as a pause or a dialog.
     pub(super) fn turn_failed(&mut self, words: &str, pause: Option<Pause>, at: Millis, now: Millis) {
         let notice = Open { is_failure: true, pause, ..Open::notice(words, Dialog::Absent, at) };
-        let known = self.open.iter().position(|open| open.is_failure).map(|index| self.open.remove(index));
+        let known =
+            self.open.iter().position(|open| open.is_failure || open.vague).map(|index| self.open.remove(index));
         let is_current = self.end_turn(None, at, now);
         match known {
             Some(mut open) => {
-                if is_current || open.shown.since <= at + ECHO {
+                if is_current || open.is_failure && open.shown.since <= at + ECHO {
+                    open = Open { is_failure: true, vague: false, dialog: Dialog::Absent, ..open };
                     open.reword(notice);
                     self.failure = Some(open.shown.title.clone());
                 }

@@ -136,7 +136,7 @@ impl Run {
     pub fn input_seen(&mut self, stamp: Millis, now: Millis) {
         self.follow_clock(now);
         let Some(at) = self.stamps.date(stamp, now) else { return };
-        self.last_key = self.last_key.max(Some(at));
+        self.last_key = Some(at);
         self.attended |= self.open.last().is_some_and(|open| at + AT_DESK >= open.shown.since);
         let is_awaited = |open: &Open| open.shown.hides_dialog && at >= open.shown.since;
         if now < at + NEW_INPUT && self.open.iter().any(is_awaited) {

@@ -76,8 +76,14 @@ impl Tracker {
     /// Gives a run that was known by its process alone to the agent that now reports from it.
     pub fn claim(&mut self, origin: &Origin, processes: &[Process]) -> Option<RunId> {
         let is_free = |run: &&Run| run.supervision.source == Source::Process && !run.is_done();
-        let id = self.nearest(processes).filter(is_free)?.id.clone();
-        self.update(&id, |run| run.adopt(origin));
+        // Its hooks may run in a server that all of the user's terminals share.
+        let is_served = |run: &&Run| origin.shared && run.origin.agent == origin.agent && run.origin.cwd == origin.cwd;
+        let served = || self.runs().filter(is_free).filter(|run| run.parent.is_none()).find(is_served);
+        let id = self.nearest(processes).filter(is_free).or_else(served)?.id.clone();
+        self.update(&id, |run| {
+            run.adopt(origin);
+            run.supervision.source = Source::Reports;
+        });
         self.index(&id);
         Some(id)
     }
@@ -89,6 +95,12 @@ impl Run {
         self.supervision.source = source;
         (self.first_prompt, self.in_turn) = (Some(text::line(name, MAX_NAME_CHARS)), true);
         self.restate(now, "a look at its process or files");
+    }
+
+    /// For an agent that has yet to run its first hook.
+    pub fn found_starting(&mut self, command: &str) {
+        self.supervision.source = Source::Process;
+        self.first_prompt = Some(text::line(command, MAX_NAME_CHARS));
     }
 
     /// The id of a run that another program keeps, which is also its name.

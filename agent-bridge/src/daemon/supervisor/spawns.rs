@@ -109,9 +109,18 @@ impl Spawns {
     }
 }
 
-/// How a run ended whose process is gone with no word. The shell that waits on a worker sees its exit.
-pub fn unseen_exit(run: &Run) -> Exit {
-    if run.supervision.source == Source::Process && run.supervision.attached { Exit::Closed } else { Exit::Gone }
+/// How a run ended whose process is gone with no word. `status` is what the system says of that, where it does.
+pub fn unseen_exit(run: &Run, status: Option<Exit>) -> Exit {
+    let reports_nothing = run.supervision.source == Source::Process;
+    let is_worker = run.wrapped.is_none() && (reports_nothing && run.parent.is_some() || run.origin.headless);
+    match status {
+        Some(Exit::Code { code: 0 }) if run.wrapped.is_none() => Exit::Closed,
+        Some(failure @ Exit::Code { .. }) if is_worker => failure,
+        Some(killed @ Exit::Signal { .. }) if is_worker && reports_nothing => killed,
+        // The shell that waits on a worker sees its exit.
+        _ if reports_nothing && (run.supervision.attached || run.parent.is_none()) => Exit::Closed,
+        _ => Exit::Gone,
+    }
 }
 
 /// The nearest run above a process: of those that its ancestry and its environment name, the youngest.
