@@ -46,7 +46,7 @@ export class Model {
   /**
    * Scripts the replies that follow `prompt`, and gives the prompt back. A reply is a block, a list of blocks,
    * an `apiError`, or a function (maybe async) from the conversation's text to one of those.
-   * After the last, the model says "Done."
+   * Its first block may carry the reply's `stop` reason. After the last, the model says "Done."
    */
   on(prompt, ...replies) {
     this.#scripts.set(prompt, replies);
@@ -120,7 +120,7 @@ export class Model {
       yield { type: "content_block_stop", index };
     }
     const stop_reason = blocks.some((block) => block.type === "tool_use") ? "tool_use" : "end_turn";
-    yield { type: "message_delta", delta: { stop_reason }, usage };
+    yield { type: "message_delta", delta: { stop_reason: blocks[0].stop ?? stop_reason }, usage };
     yield { type: "message_stop" };
   }
 }

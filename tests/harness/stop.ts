@@ -44,7 +44,7 @@ export async function play(t, world, device, row) {
   const isNew = ({ id, view }) => !known.has(id) && view.online;
   const { id } = await until("the host is online", () => [...device.client.fleet.hosts.values()].find(isNew));
   const runs = () => device.runs.filter((run) => run.host === id);
-  const seen = () => JSON.stringify(runs().map(({ state, card }) => ({ state, ...card })));
+  const seen = () => JSON.stringify(runs().map(({ envelope, card }) => ({ ...envelope, ...card })));
 
   const raised = await row.raise(host, device);
   const began = performance.now();

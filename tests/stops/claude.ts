@@ -170,6 +170,17 @@ export const STOPS = [
     apiError(429, "rate_limit_error", "Slow down", { "retry-after": "18000" }),
     /Slow down/,
   ),
+  failure(
+    "a prompt that is too long",
+    apiError(400, "invalid_request_error", "prompt is too long"),
+    /Prompt is too long/,
+  ),
+  dialog({
+    name: "replies that are always cut off",
+    raise: stopsAt("output token maximum", Array(9).fill({ ...say("Cut"), stop: "max_tokens" })),
+    says: "output token maximum",
+    resume: undefined,
+  }),
   {
     name: "a death in mid-turn",
     async raise(host) {

@@ -95,7 +95,9 @@ impl Run {
             return signal == Some(SIGINT);
         }
         let is_a_step = self.parent.is_some() && (self.is_bare() || self.supervision.attached);
-        let at_desk = self.last_key.is_some_and(|key| now < key + BY_A_KEY);
+        // No key makes a process crash or vanish.
+        let has_exited = matches!(exit, Exit::Code { .. } | Exit::Closed);
+        let at_desk = has_exited && self.last_key.is_some_and(|key| now < key + BY_A_KEY);
         is_a_step || at_desk || matches!(signal, Some(SIGHUP | SIGINT | SIGPIPE))
     }
 

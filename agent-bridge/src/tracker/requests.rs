@@ -76,6 +76,7 @@ impl Run {
             self.effects.push(Effect::Reply(id.clone(), None));
         }
         self.add(open);
+        self.restate(context.now, "a request");
         self.end_waits(context);
         if let Some(open) = self.open.iter().find(|open| open.shown.id == id && open.shown.hides_dialog) {
             let who = open.shown.subagent.as_ref().map_or("The agent".into(), |name| format!("Subagent {name}"));
