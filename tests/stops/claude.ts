@@ -148,8 +148,9 @@ export const STOPS = [
       await stopsAt("hit your", [limit], { env: SUBSCRIBER })(host);
     },
     says: /resets \d/,
-    async resume(_, host) {
-      await until("both are held", async () => (await host.runs()).every((run) => run.state === "blocked"));
+    async resume(_, host, device) {
+      const isHeld = ({ card, envelope }) => card.cwd === host.project && envelope.alerts[0]?.limit?.until;
+      await until("both are held until a known time", () => device.runs.filter(isHeld).length === 2);
       for (const { pid } of await host.runs()) process.kill(pid, "SIGTERM");
     },
   }),
