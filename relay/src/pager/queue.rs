@@ -1,5 +1,7 @@
 //! One device's pages, from being made to being forgotten. One push at a time is under way.
 
+mod limits;
+
 use super::hold::{self, Scene, Wishes};
 use super::limit;
 use super::page::{Origin, Page, Sent};
@@ -11,8 +13,6 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Pages whose cause has ended, kept so that a person can see what became of them.
 const HISTORY: usize = 100;
-/// The pages that a new limit is compared with. A fleet is held by a few limits at a time.
-const LIMITS_KNOWN: usize = 32;
 /// A device may confirm a push before the push service's answer is in.
 const EARLY_RECEIPTS: usize = 8;
 /// After losing a claim: the other relay's outcome is normally in by then.
@@ -111,24 +111,6 @@ impl Queue {
     fn known_or_new(&self, id: PageId, cause: Cause, scene: &Scene) -> Page {
         let known = self.slots.get(&id).map(|slot| slot.page.clone());
         known.unwrap_or_else(|| Page::new(id, self.device.clone(), cause, scene.now))
-    }
-
-    /// This page's run has got past its limit. Where no end was named, that is the sign that it is lifted.
-    pub fn lift_limit(&mut self, id: &PageId) {
-        let Some(lifted) = self.slots.get(id).map(|slot| slot.page.clone()) else { return };
-        if lifted.limit().is_none_or(|limit| limit.until.is_some()) {
-            return;
-        }
-        for (id, Slot { page, .. }) in &mut self.slots {
-            if page.is_told()
-                && limit::is_same(page, &lifted)
-                && let Some(origin) = &mut page.origin
-            {
-                origin.limit = None;
-                self.limits.retain(|known| known != id);
-                self.changed.insert(id.clone());
-            }
-        }
     }
 
     pub fn close(&mut self, id: &PageId, scene: &Scene) {
@@ -317,35 +299,12 @@ impl Queue {
     /// The page that was sent for a limit outlasts newer ones while that limit holds.
     fn trim_history(&mut self, scene: &Scene) {
         while self.ended.len() > HISTORY {
-            let is_needed = |id: &PageId| {
-                let sent = self.slots.get(id).filter(|slot| slot.page.sent.is_some() && self.limits.contains(id));
-                sent.is_some_and(|slot| limit::holds_at(&slot.page, false, scene.now))
-            };
-            let oldest = self.ended.iter().position(|id| !is_needed(id)).unwrap_or(0);
+            let oldest = self.ended.iter().position(|id| !self.told_of_a_limit_that_holds(id, scene)).unwrap_or(0);
             let Some(id) = self.ended.remove(oldest) else { break };
             self.slots.remove(&id);
             self.limits.retain(|known| *known != id);
             self.effects.push(Effect::Forget { device: self.device.clone(), id });
         }
-    }
-
-    /// Covered pages give way first, but for the newest, which shows when a run last met its limit.
-    fn note_limit(&mut self, id: &PageId) {
-        if self.limits.contains(id) {
-            return;
-        }
-        if self.limits.len() >= LIMITS_KNOWN {
-            let is_covered = |id: &PageId| self.slots.get(id).is_none_or(|slot| slot.page.sent.is_none());
-            self.limits.remove(self.limits.iter().position(is_covered).unwrap_or(0));
-        }
-        self.limits.push_back(id.clone());
-    }
-
-    fn is_covered(&self, page: &Page) -> bool {
-        let mut told = self.limits.iter().filter_map(|id| self.slots.get(id));
-        page.limit().is_some()
-            && !self.wishes.mutes(page)
-            && told.any(|told| limit::covers(&told.page, told.lasts, page))
     }
 
     /// Sets when a page is next due and why it waits. True if it can be sent now.
