@@ -96,3 +96,14 @@ test("a recovered device removes the lost one, sees which host has yet to confir
   await spare.shows("Signed by the host and the device");
   assert.deepEqual([...phone.errors, ...spare.errors], []);
 });
+
+test("a worker that fails is paged as failed, and a tap shows that", async () => {
+  const other = await world.phone();
+  await follow(other, "Settings");
+  await other.shows("This device is paged");
+  await host.run(["run", "--worker", "--", "sh", "-c", "exit 3"]);
+  const [{ title, tag }] = await other.receivePush();
+  assert.match(title, /has failed$/);
+  await other.pressNotification(tag);
+  await other.shows(/Failed \d+ s ago · exit code 3/);
+});

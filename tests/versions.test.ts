@@ -5,8 +5,10 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { VERSION } from "../web/src/wire/index.ts";
+import { keptInBrowser, lock } from "./app/stage.ts";
 import { put } from "./harness/agent.ts";
 import { Device } from "./harness/device.ts";
+import { filesHolding } from "./harness/files.ts";
 import { Host } from "./harness/host.ts";
 import { bash } from "./harness/model.ts";
 import { via } from "./harness/network.ts";
@@ -88,6 +90,30 @@ for (const version of readdirSync(FIXTURES)) {
     const hook = await (await fleet.host.standIn("After the upgrade")).block(bash("make again"));
     await phone.allow("make again");
     assert.deepEqual(await decisionOf(hook), { behavior: "allow" });
+  });
+
+  test(`the browser and host of ${version} come to a summary key, with which a locked phone reads a page`, async (t) => {
+    const fleet = await reopen(t, folder, (data) =>
+      copyFileSync(join(folder, "relay.db"), join(data, "relay.db")),
+    );
+    const agent = await fleet.host.standIn("After the upgrade");
+    const phone = await Phone.start(fleet.scope, fleet.push);
+    await phone.open(`${fleet.relay.url}/healthz`);
+    await phone.page.evaluate(`(${FILL_STORAGE})(${fleet.read("browser.json")})`);
+    await phone.open(`${fleet.relay.url}/#/settings`);
+    await phone.shows("This device is paged");
+    await until("it keeps a summary key", async () => (await keptInBrowser(phone)).includes("summaryKey"));
+    const newest = JSON.parse(await keptInBrowser(phone))
+      .at(-1)
+      .find(Array.isArray)
+      .at(-1);
+    await until("the host has that entry", () => filesHolding(fleet.host.beckonHome, newest).length > 0);
+
+    await phone.open(`${fleet.relay.url}/healthz`);
+    await lock(phone);
+    await agent.block(bash("make again"));
+    const { title, body } = (await phone.receivePush()).at(-1);
+    assert.deepEqual([title, body.split("\n")[0]], ["After the upgrade needs you", "Bash: make again"]);
   });
 
   test(`a backup of ${version} is restored with its history`, async (t) => {

@@ -1,4 +1,4 @@
-// Takes a picture of every screen, at a phone's and a desktop's width, light and dark:
+// Takes a picture of every screen, at a desktop's size and a phone's, upright and on its side, light and dark:
 //   node --import tsx tests/app/screenshots.ts FOLDER
 import { join } from "node:path";
 import { remove } from "../../web/src/client/enrol.ts";
@@ -31,8 +31,12 @@ try {
   const shoot = async (name, fullPage = false, { page } = phone) => {
     for (const [width, height] of [
       [1280, 800],
+      [844, 390],
       [360, 760],
     ]) {
+      const cdp = await page.context().newCDPSession(page);
+      const notch = width === 844 ? 59 : 0;
+      await cdp.send("Emulation.setSafeAreaInsetsOverride", { insets: { left: notch, right: notch } });
       await page.setViewportSize({ width, height });
       await page
         .locator("article .button:not(.primary)[aria-disabled]")
@@ -88,6 +92,34 @@ try {
   await phone.shows("No runs yet");
   await shoot("empty");
   await visit("History", "Nothing is settled yet", "empty-history");
+  await follow(phone, "Fleet");
+
+  const runner = await ScriptedHost.join(world.scope, admin, "ci-runner");
+  await runner.warn([
+    "Claude Code's hooks cannot run: disableAllHooks is set. Remove it, then run `agent-bridge doctor`.",
+  ]);
+  await admin.subscribe();
+  admin.subscription.failWith = 403;
+  await admin.client.api.call("POST", "pages/test");
+  phone.subscription.failWith = 403;
+  const exit = { type: "code", code: 0 };
+  await runner.run("Nightly release", {
+    state: "done",
+    exit,
+    trouble: "ended without its approval",
+    pages: true,
+  });
+  await phone.shows("Subscribe anew and test");
+  runner.disconnect();
+  await phone.shows("out of contact since");
+  await shoot("trouble", true);
+  await visit("Nightly release", "Permission mode", "failed");
+  await visit("Fleet", "Beckon cannot see everything", "unsure");
+  await visit("Members", "not reached by pages", "trouble-members");
+  await visit("Settings", "Pages do not reach", "trouble-settings");
+  await phone.tap("Subscribe anew and test");
+  await admin.client.api.call("DELETE", "push");
+  await remove(admin.client, runner.id);
   await follow(phone, "Fleet");
 
   const laptop = await ScriptedHost.join(world.scope, admin, "laptop");

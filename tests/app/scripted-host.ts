@@ -33,6 +33,9 @@ export class ScriptedHost {
   orders = [];
   /** Set to keep orders unanswered until `release`. */
   holding = false;
+  /** Set to a reason, to refuse every answer with it. */
+  refusal;
+  #warnings = [];
   #held = [];
   #counter = 0;
   #welcomed = false;
@@ -73,7 +76,14 @@ export class ScriptedHost {
     this.connection.stop();
   }
 
-  /** Starts a run. Fields are the card's, with `state`, `since`, `busy`, `parent` and `live`. */
+  /** Tells of its own health. */
+  warn(warnings) {
+    this.#warnings = warnings;
+    return this.#sendSeen();
+  }
+
+  /** Starts a run. Fields are the card's, with `state`, `since`, `busy`, `parent`, `live`, its
+   * requests' `limit`, and `pages` for a stall or an end that pages. */
   async run(name, fields = {}) {
     const now = Date.now();
     const run = {
@@ -165,21 +175,32 @@ export class ScriptedHost {
       parent,
       busy = ["working", "blocked", "stalled"].includes(state),
       live,
+      limit,
+      pages,
       ...card
     } = run;
-    const alerts = card.requests.map(({ id, since }) => ({ id, since, reason: "blocked", quiet: false }));
+    const alerts = card.requests.map(({ id, since }) => ({
+      id,
+      since,
+      reason: "blocked",
+      quiet: false,
+      limit,
+    }));
+    if (pages) alerts.push({ id: `${id}-${state}`, since, reason: state, quiet: false });
     const project = hex(await sha256(utf8(card.project))).slice(0, 32);
     const envelope = { run: id, parent, project, state, since, busy, attended: false, alerts };
     const summaries = [];
-    for (const { id: alert, title, ask, masked } of card.requests) {
-      const whole = !masked && ask.length < 400 && JSON.parse(ask).input?.type === "command";
+    for (const { id: alert, reason } of alerts) {
+      const { title = card.trouble, ask, masked } = card.requests.find(({ id }) => id === alert) ?? {};
+      const whole = ask && !masked && ask.length < 400 && JSON.parse(ask).input?.type === "command";
       const gist = await this.#seal(K.GIST, {
         name: card.name,
         project: card.project,
         text: title,
         ask: whole ? ask : null,
       });
-      summaries.push(await this.#sign(K.SUMMARY, { run: id, alert, reason: "blocked", gist }));
+      const summary = { run: id, alert, reason, failed: reason === "done", until: limit?.until, gist };
+      summaries.push(await this.#sign(K.SUMMARY, summary));
     }
     const update = {
       head: this.roster.head,
@@ -189,6 +210,15 @@ export class ScriptedHost {
     };
     this.connection.send({ type: "report", update: await this.#sign(K.UPDATE, update), summaries });
     await this.#sendLive(run);
+  }
+
+  async #sendSeen() {
+    const warnings = this.#warnings;
+    const health = warnings.length > 0 ? await this.#seal(K.HEALTH, { warnings }) : undefined;
+    this.connection.send({
+      type: "seen",
+      seen: await this.#sign(K.SEEN, { head: this.roster.head, health }),
+    });
   }
 
   async #sendLive(run) {
@@ -210,9 +240,7 @@ export class ScriptedHost {
   async #receive(message) {
     if (message.type === "roster")
       this.roster = await this.roster.extended(message.roster.from, message.roster.entries);
-    if (message.type === "welcome" || message.type === "roster") {
-      this.connection.send({ type: "seen", seen: await this.#sign(K.SEEN, { head: this.roster.head }) });
-    }
+    if (message.type === "welcome" || message.type === "roster") await this.#sendSeen();
     if (message.type === "welcome") {
       for (const run of this.runs.values()) await this.#report(run);
       this.sync();
@@ -259,6 +287,7 @@ export class ScriptedHost {
     if (!request)
       return { type: "late", outcome: run.settled.find((one) => one.request === act.request).outcome };
     if (act.type === "reveal") return { type: "text", text: request.exact };
+    if (this.refusal) return { type: "refused", reason: this.refusal };
     const { choice } = act;
     const texts = [
       request.exact ?? request.ask,

@@ -13,6 +13,8 @@ export const OWNER = { type: "device", role: "owner", steer: true };
 export const KEYBOARD = { type: "terminal", allowed: true };
 export const IPHONE =
   "Mozilla/5.0 (iPhone; CPU iPhone OS 18_4 like Mac OS X) AppleWebKit/605.1.15 Version/18.4 Mobile/15E148 Safari/604.1";
+export const ANDROID =
+  "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Mobile Safari/537.36";
 
 /** A real relay, a headless owner, a scripted host named `laptop`, and a paired phone. */
 export async function stage(
@@ -96,6 +98,16 @@ export async function serveStatically(scope) {
     response.writeHead(200, { "content-type": TYPES[extname(file)] ?? "application/octet-stream" }).end(body);
   });
   return `${await scope.listen(server)}/tools/beckon/`;
+}
+
+/** Makes the record with the device's keys read as null, as it may on a locked iPhone. */
+export function lock(phone) {
+  return phone.page.evaluate(`new Promise((resolve) => {
+    indexedDB.open("beckon:/").onsuccess = ({ target: { result: database } }) => {
+      database.transaction("kept", "readwrite").objectStore("kept").put(null, "identity").onsuccess = resolve;
+      database.close();
+    };
+  }).then(() => {})`);
 }
 
 /** All that the app has stored in the browser, but for its own files, as text. */

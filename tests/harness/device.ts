@@ -112,10 +112,14 @@ export class Device {
     return (await invite(this.client, grant, "Invited", lifeMs)).url;
   }
 
-  async subscribe() {
+  async subscribe(fields = {}) {
     const { api } = this.client;
     this.subscription = this.#push.subscribe((await api.request("GET", "info")).vapid_key);
-    await api.call("PUT", "push", { endpoint: this.subscription.endpoint, ...this.subscription.keys });
+    await api.call("PUT", "push", {
+      endpoint: this.subscription.endpoint,
+      ...this.subscription.keys,
+      ...fields,
+    });
   }
 
   /** The summary of every alert in every push so far, repeats included. */

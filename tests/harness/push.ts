@@ -34,7 +34,8 @@ export class PushService {
     const body = await buffer(request).catch(() => undefined);
     const subscription = this.#subscriptions.get(request.url);
     if (!body || !subscription) return response.writeHead(404).end();
-    if (subscription.failWith) return response.writeHead(subscription.failWith).end();
+    if (subscription.failWith)
+      return response.writeHead(subscription.failWith, subscription.failHeaders).end();
     try {
       const { headers } = request;
       checkVapid(headers.authorization, subscription.serverKey, this.url);
@@ -55,6 +56,7 @@ class Subscription {
   pushes = [];
   /** Set to a status, such as 410 or 503, to answer every push with it. */
   failWith;
+  failHeaders = {};
   #key = createECDH("prime256v1");
   #auth = randomBytes(16);
   #taken = 0;
@@ -100,5 +102,5 @@ function checkVapid(authorization, serverKey, origin) {
   assert.equal(aud, origin);
   assert.ok(secondsLeft > 0 && secondsLeft <= MAX_TOKEN_SECONDS, `the token has ${secondsLeft} s left`);
   assert.match(sub, /^(https:\/\/|mailto:)/);
-  assert.doesNotMatch(sub, /localhost|\.invalid\b/, "Apple refuses this contact");
+  assert.doesNotMatch(sub, /localhost|\.(invalid|local)\b/, "Apple refuses this contact");
 }

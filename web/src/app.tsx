@@ -1,8 +1,8 @@
 // The frame around every screen. All but the first are loaded on demand.
 import { computed } from "@preact/signals";
 import type { JSX } from "preact";
-import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
-import { explain } from "./client/trouble.ts";
+import { useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { codeOf, explain } from "./client/trouble.ts";
 import { Button, Problem } from "./parts/controls.tsx";
 import { useModule, useTask } from "./parts/hooks.ts";
 import { Icon, Shape } from "./parts/icon.tsx";
@@ -55,13 +55,21 @@ function Removed(): JSX.Element {
 }
 
 export function Broken({ error, onReset }: { error: unknown; onReset?(): void }): JSX.Element {
+  const [isAsking, setAsking] = useState(false);
+  // Keys that are only locked come back, so erasing them takes a second tap.
+  const isLocked = codeOf(error) === "locked" && !isAsking;
   return (
     <Door title="Beckon cannot go on">
       <Problem text={explain(error)} />
       <Button kind="primary" onClick={() => location.reload()}>
         Reload
       </Button>
-      {onReset && (
+      {isLocked && (
+        <Button kind="quiet" onClick={() => setAsking(true)}>
+          It is unlocked, and reloading does not help
+        </Button>
+      )}
+      {onReset && !isLocked && (
         <Button kind="danger" onClick={onReset}>
           Erase this device's keys and start over
         </Button>

@@ -6,6 +6,7 @@ import { Trouble } from "./client/trouble.ts";
 import { Insecure } from "./screens/welcome.tsx";
 import { keepQueue } from "./shell/answers.ts";
 import { platform, storage } from "./shell/browser.ts";
+import { listenForInstall } from "./shell/install.ts";
 import { followAddress, go } from "./shell/route.ts";
 import { begin } from "./shell/session.ts";
 import { listenForShortcuts } from "./shell/shortcuts.ts";
@@ -13,6 +14,7 @@ import { loadPreferences } from "./shell/state.ts";
 
 async function start(): Promise<void> {
   followAddress();
+  listenForInstall();
   if (!isSecureContext) return render(<Insecure />, document.body);
   navigator.serviceWorker?.register("sw.js").catch(() => {});
   navigator.serviceWorker?.addEventListener("message", ({ data }) => go(data.route));

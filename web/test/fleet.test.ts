@@ -10,7 +10,7 @@ import { expel, found, invite, join } from "../src/client/manage.ts";
 import { Opening } from "../src/client/opening.ts";
 import { seal } from "../src/client/seal.ts";
 import { newSeed } from "../src/client/seed.ts";
-import { sign } from "../src/client/signed.ts";
+import { sign, unverified } from "../src/client/signed.ts";
 
 const CARD = {
   agent: "",
@@ -66,6 +66,34 @@ async function setUp() {
   await arrives(host);
   return { roster, fleet, phone, viewer, host, other, reusable, take, signed, arrives, update, names };
 }
+
+test("a host's warnings count only under its own signature and seal", async () => {
+  const { roster, fleet, take, signed, host, other } = await setUp();
+  const tells = async (signer, author) => {
+    const health = await seal(K.HEALTH, { warnings: ["Hooks cannot run."] }, roster, author.id);
+    const seen = await signed(K.SEEN, { head: roster.head, health }, signer);
+    await take({ type: "host", host: { id: host.id, pass: null, online: true, since: 1, seen } });
+    return fleet.hosts.get(host.id).warnings.join();
+  };
+  await assert.rejects(tells(other, host), { code: "signature" });
+  assert.deepEqual(fleet.hosts.get(host.id).warnings, []);
+  assert.match(await tells(host, other), /cannot read/);
+  assert.equal(await tells(host, host), "Hooks cannot run.");
+});
+
+test("only an owner names the summary key, and a removal brings a new one", async () => {
+  const { roster, phone, viewer } = await setUp();
+  const { keys } = await newKeyring();
+  const grant = { type: "device", role: "viewer", steer: false };
+  const made = await invite(roster, phone, { grant, name: "", at: 1, expires: 9 });
+  const joined = await join(made.roster, made.keyring, keys, "", 1);
+  const entry = { ...unverified(K.ENTRY, joined.entries.at(-1)), summary_key: keys.seal };
+  const naming = await sign(K.ENTRY, entry, made.keyring, roster.fleet);
+  assert.ok(roster.summaryKey);
+  assert.equal((await made.roster.extended(made.roster.head.len, [naming])).summaryKey, roster.summaryKey);
+  const after = await expel(roster, phone, viewer.id, 1);
+  assert.ok(after.summaryKey && after.summaryKey !== roster.summaryKey);
+});
 
 test("an older update never replaces a newer one, even after the run has left the list", async () => {
   const { take, update, host, names } = await setUp();

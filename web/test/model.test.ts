@@ -3,9 +3,11 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parseAsk } from "../src/client/kinds.ts";
 import { alertsNotice } from "../src/model/notice.ts";
+import { isExpiring } from "../src/model/outlook.ts";
 import { advance, IN_PLACE_MS, LATELY_MS } from "../src/model/queue.ts";
 import { csvCell, dayStart, report, toCsv } from "../src/model/report.ts";
 import { backgroundWords, headline, isFinished, mostUrgent, tally } from "../src/model/runs.ts";
+import { alertsTag, isRepeatedBy, isSettled, pageTag } from "../src/model/tag.ts";
 import { visible } from "../src/model/visible.ts";
 import { preview } from "../src/model/words.ts";
 
@@ -60,7 +62,8 @@ test("a notification has buttons only for one short, plain, whole command", () =
   assert.equal(notice(command("ls -l")).data.ask, command("ls -l"));
   const without = [
     null,
-    command("x".repeat(81)),
+    command("x".repeat(33)),
+    command("W".repeat(17)),
     command("ls\nrm x"),
     command("ls\u200b"),
     command("ls", { extra: "{}" }),
@@ -69,6 +72,30 @@ test("a notification has buttons only for one short, plain, whole command", () =
   assert.equal(notice(command("ls"), 1, false).data.ask, undefined);
   assert.equal(notice(command("ls"), 3).data.ask, undefined);
   assert.equal(notice(command("ls"), 3).body, "Run: Bash: …\nand 2 more");
+});
+
+test("a notification is settled or repeated by what its tag names", () => {
+  const open = (id, quiet = false) => [{ envelope: { alerts: [{ id, quiet }] } }];
+  const [both, more] = [alertsTag(["a", "b"], 2, "p"), alertsTag(["a"], 3, "p")];
+  assert.deepEqual([isSettled(both, open("b")), isSettled(both, open("c"))], [false, true]);
+  assert.deepEqual([isSettled(more, open("c")), isSettled(more, open("c", true))], [false, true]);
+  assert.equal(isSettled(pageTag("p"), []), false);
+  assert.deepEqual(
+    [isRepeatedBy("a", both), isRepeatedBy(both, "a"), isRepeatedBy(more, both)],
+    [true, false, false],
+  );
+});
+
+test("a reusable host link is expiring in its last week, if it was used or made to last", () => {
+  const DAY = 24 * 60 * 60 * 1000;
+  const link = { grant: { type: "hosts" }, state: "open", made: 0, expires: 90 * DAY };
+  assert.deepEqual(
+    [82, 84, 91, 98].map((day) => isExpiring(link, false, day * DAY)),
+    [false, true, true, false],
+  );
+  const brief = { ...link, expires: 3 * DAY };
+  assert.deepEqual([isExpiring(brief, false, 0), isExpiring(brief, true, 0)], [false, true]);
+  assert.equal(isExpiring({ ...brief, state: "revoked" }, true, 0), false);
 });
 
 test("the queue is oldest first, and nothing comes, goes or moves while a hand is near", () => {

@@ -8,6 +8,7 @@ import { Fleet, type Note, type Run, takesAnyOrder } from "./fleet.ts";
 import { loadIdentity, saveRoster } from "./identity.ts";
 import type { Keyring } from "./keys.ts";
 import { LABEL, MARK, ORDER, PARCEL, REPLY, VERDICT } from "./kinds.ts";
+import { keepLockScreen } from "./lock-screen.ts";
 import type { Platform } from "./platform.ts";
 import type { Roster } from "./roster.ts";
 import { seal, unwrap, type Wrapping, wrapping } from "./seal.ts";
@@ -45,6 +46,8 @@ export class Device {
   /** The relay holds a roster that is not this one's past or future, so answers are stopped. */
   forked = false;
   audience?: W.Audience;
+  /** Whether pages reach each of the fleet's devices, by the relay's word. */
+  deliveries = new Map<W.MemberId, W.Delivery>();
   pages = new Map<W.PageId, W.PageView>();
   readonly connection: Connection;
   #skew = 0;
@@ -72,7 +75,13 @@ export class Device {
     const identity = await loadIdentity(platform.storage);
     if (!identity) return undefined;
     const { relay, fleet, keyring, roster } = identity;
-    return new Device(keyring, new Api(platform, relay, fleet, keyring), await Fleet.of(roster, keyring));
+    const device = new Device(
+      keyring,
+      new Api(platform, relay, fleet, keyring),
+      await Fleet.of(roster, keyring),
+    );
+    await device.#keepLockScreen();
+    return device;
   }
 
   get id(): W.MemberId {
@@ -245,13 +254,22 @@ export class Device {
     if (roster === this.fleet.roster) return;
     await this.fleet.adopt(roster);
     const { storage } = this.api.platform;
-    if (this.grant) await saveRoster(storage, roster);
-    else {
+    if (this.grant) {
+      await saveRoster(storage, roster);
+      await this.#keepLockScreen();
+    } else {
       // Kept apart from the roster, the last one whose reading key this device can open.
       await storage.set("removal", roster.entries);
+      await storage.set("lock-screen", undefined);
       this.stop();
     }
     this.#changed();
+  }
+
+  /** Without it a locked phone's notifications are plainer, which is no reason to stop. */
+  #keepLockScreen(): Promise<void> {
+    const { platform, relay } = this.api;
+    return keepLockScreen(platform.storage, relay, this.fleet.roster, this.keyring).catch(console.warn);
   }
 
   async #receive(message: W.FromRelay): Promise<void> {
@@ -279,6 +297,9 @@ export class Device {
         break;
       case "audience":
         this.audience = message.audience;
+        break;
+      case "deliveries":
+        this.deliveries = new Map(message.devices.map(({ device, delivery }) => [device, delivery]));
         break;
       case "page":
         this.notePages([message.page]);

@@ -90,6 +90,20 @@ export async function invite(owner: Device, grant: Grant, name: string, lifeMs: 
 export const setRole = (owner: Device, device: MemberId, role: Role, steer: boolean): Promise<void> =>
   change(owner, (roster, at) => manage.setRole(roster, owner.keyring, { device, role, steer }, at));
 
+/** Any entry of an owner's names the summary key where none has, so this writes one that changes nothing else. */
+export function nameSummaryKey(owner: Device): Promise<void> {
+  return change(owner, async (roster, at) => {
+    const grant = roster.member(owner.id)?.grant;
+    if (roster.summaryKey || grant?.type !== "device") return roster;
+    return manage.setRole(
+      roster,
+      owner.keyring,
+      { device: owner.id, role: grant.role, steer: grant.steer },
+      at,
+    );
+  });
+}
+
 /** Removes a member, or revokes an invite. */
 export const remove = (owner: Device, id: MemberId): Promise<void> =>
   change(owner, (roster, at) => manage.expel(roster, owner.keyring, id, at));

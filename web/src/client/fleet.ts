@@ -2,13 +2,17 @@
 // has left the list. No I/O: messages go in, and state comes out.
 import type * as W from "../wire/index.ts";
 import type { Keyring } from "./keys.ts";
-import { CARD, LABEL, LIVE, LIVE_UPDATE, MARK, SEEN, UPDATE } from "./kinds.ts";
+import { CARD, HEALTH, LABEL, LIVE, LIVE_UPDATE, MARK, SEEN, UPDATE } from "./kinds.ts";
 import { demand, mayAnswer, type Roster } from "./roster.ts";
 import { Reader } from "./seal.ts";
 import { headerOf, unverified, verify } from "./signed.ts";
 
 /** Counters of runs that have left the list, kept so that the relay cannot bring back an older state. */
 const MAX_REMEMBERED_COUNTERS = 50_000;
+
+const UNREADABLE_HEALTH: W.Health = {
+  warnings: ["It has a warning that this device cannot read. Run `agent-bridge doctor` there."],
+};
 
 export interface Host {
   id: W.MemberId;
@@ -17,6 +21,10 @@ export interface Host {
   view: W.HostView;
   /** The furthest that it has said its roster goes. */
   head?: W.Head;
+  /** For a sandbox, the reusable invite that let it in. */
+  invite?: W.MemberId;
+  /** What it says keeps it from seeing its agents, or from telling of them. */
+  warnings: string[];
 }
 
 export interface Note {
@@ -85,12 +93,8 @@ export class Fleet {
 
   /** A host's keys and name, from the chain or its pass. Only history may ask for a removed one's. */
   async identify(id: W.MemberId, pass: W.Signed<W.Pass> | null, { evenRemoved = false } = {}) {
-    const member = evenRemoved ? this.roster.joined.get(id) : this.roster.member(id);
-    if (member?.grant.type === "host") return { keys: member.keys, name: this.nameOf(id) };
-    demand(pass, "unknown");
-    const vouched = await this.roster.checkPass(pass, { evenRemoved });
-    demand(vouched.id === id, "bad_keys");
-    return { keys: vouched.keys, name: `${this.nameOf(vouched.invite)} ${id.slice(0, 4)}` };
+    const { keys, invite } = await this.roster.host(id, pass, { evenRemoved });
+    return { keys, invite, name: invite ? `${this.nameOf(invite)} ${id.slice(0, 4)}` : this.nameOf(id) };
   }
 
   nameOf(id: W.MemberId): string {
@@ -156,11 +160,17 @@ export class Fleet {
 
   async #takeHost(view: W.HostView): Promise<void> {
     const { id } = view;
-    const { keys, name } = await this.identify(id, view.pass);
-    this.hosts.set(id, { id, name, keys, view, head: this.hosts.get(id)?.head });
+    const { keys, name, invite } = await this.identify(id, view.pass);
+    const before = this.hosts.get(id);
+    const host: Host = { id, name, keys, view, invite, head: before?.head, warnings: before?.warnings ?? [] };
+    this.hosts.set(id, host);
     this.#unconfirmed.delete(id);
     if (!view.online) this.dropLives(id);
-    if (view.seen) this.#noteHead(id, (await verify(SEEN, view.seen, keys, this.roster.fleet)).head);
+    if (!view.seen) return;
+    const { head, health } = await verify(SEEN, view.seen, keys, this.roster.fleet);
+    this.#noteHead(id, head);
+    const opened = health && (await this.reader.open(HEALTH, health, id).catch(() => UNREADABLE_HEALTH));
+    host.warnings = opened?.warnings ?? [];
   }
 
   async #takeUpdate(signed: W.Signed<W.Update>, catchUp: () => Promise<void>, saved = false): Promise<void> {

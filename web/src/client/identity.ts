@@ -1,4 +1,4 @@
-// What a device keeps. Nothing in it is readable without the device's keys, but for ids and the relay's URL.
+// Who a device is, as it keeps that. Nothing here is readable without its keys, but for ids and the relay's URL.
 import type { Entry, FleetId, Signed } from "../wire/index.ts";
 import type { Keyring } from "./keys.ts";
 import type { Storage } from "./platform.ts";
@@ -14,8 +14,15 @@ export interface Identity {
 }
 
 export async function loadIdentity(storage: Storage): Promise<(Identity & { roster: Roster }) | undefined> {
-  const identity = (await storage.get("identity")) as (Identity & { format: number }) | undefined;
-  if (!identity) return undefined;
+  const identity = (await storage.get("identity")) as (Identity & { format: number }) | null | undefined;
+  if (identity === undefined) return undefined;
+  // WebKit gives null for a record whose keys it cannot unlock.
+  if (identity === null) {
+    throw new Trouble(
+      "locked",
+      "this device is paired, but its keys cannot be read now; unlock it, and reload",
+    );
+  }
   if (identity.format !== FORMAT) {
     throw new Trouble("version", "a newer version of the app paired this device; reload to update");
   }
@@ -28,6 +35,7 @@ export async function loadIdentity(storage: Storage): Promise<(Identity & { rost
 export async function saveIdentity(storage: Storage, identity: Identity, roster: Roster): Promise<void> {
   await storage.set("snapshot", undefined);
   await storage.set("removal", undefined);
+  await storage.set("lock-screen", undefined);
   await storage.set("roster", roster.entries);
   await storage.set("identity", { ...identity, format: FORMAT });
 }

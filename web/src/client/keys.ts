@@ -1,6 +1,6 @@
 // P-256 key pairs, held by WebCrypto. No secret key made or imported here can be exported.
 import type { Keys, MemberId, PublicKey } from "../wire/index.ts";
-import { type Bytes, decode, encode, hex, sha256 } from "./bytes.ts";
+import { type Bytes, decode, encode, hex, sha256, utf8 } from "./bytes.ts";
 
 export const ECDSA = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 export const ECDH = { name: "ECDH", namedCurve: "P-256" };
@@ -39,6 +39,13 @@ export const onCurve = (...points: PublicKey[]): Promise<boolean> =>
     () => true,
     () => false,
   );
+
+/** HKDF-SHA256 with no salt, and `beckon.v1.USAGE` as its info. */
+export async function derive(secret: Bytes, usage: string): Promise<Bytes> {
+  const key = await crypto.subtle.importKey("raw", secret, "HKDF", false, ["deriveBits"]);
+  const hkdf = { name: "HKDF", hash: "SHA-256", salt: new Uint8Array(), info: utf8(`beckon.v1.${usage}`) };
+  return new Uint8Array(await crypto.subtle.deriveBits(hkdf, key, 256));
+}
 
 export function importScalar(
   scalar: Bytes,

@@ -24,12 +24,20 @@ const u64 = below(2 ** 64);
 const isId = (value: unknown): boolean => typeof value === "string" && /^(?!\.)[\w.-]{1,64}$/.test(value);
 const id = v.custom<string>(isId);
 const maybe = <T>(shape: Shape<T>): Shape<T | null> => v.nullish(shape, null) as Shape<T | null>;
+/** For a field that is left out where it has no value. */
+const absent = <T>(shape: Shape<T>) =>
+  v.optional(
+    v.pipe(
+      v.nullable(shape),
+      v.transform((value) => value ?? undefined),
+    ),
+  );
 const tagged = <const Tag extends string, Fields extends v.ObjectEntries>(tag: Tag, fields: Fields) =>
   object({ type: v.literal(tag), ...fields });
 
 const head = object({ len: u32, hash: id });
 const keys = object({ sign: text, seal: text });
-const sealed = object({ epoch: u32, key: text, text });
+const sealed = object({ epoch: u32, key: text, summary_wrap: absent(text), text });
 const role = picklist(["owner", "approver", "viewer"]);
 const reason = picklist(["blocked", "stalled", "idle", "done"]);
 const pieceKind = v.fallback(picklist(["shell", "subagent", "monitor", "other"]), "other");
@@ -66,11 +74,15 @@ export const READING_KEY = kind<W.ReadingSecret>("reading-key", text);
 export const CHALLENGE = kind<W.Challenge>("sign-in", object({ challenge: text }));
 export const LABEL = kind<W.Label>("label", object({ name: text }));
 export const PASS = kind<W.Pass>("pass", object({ keys }));
-export const SEEN = kind<W.Seen>("seen", object({ head }));
+export const SEEN = kind<W.Seen>("seen", object({ head, health: absent(sealed) }));
+export const HEALTH = kind<W.Health>("health", object({ warnings: array(text) }));
 export const PARCEL = kind<W.Parcel>("parcel", object({ order: text }));
 export const REPLY = kind<W.Reply>("reply", object({ order: id, result: text }));
 export const RECORD = kind<W.Record>("record", object({ request: id, run: id, at: u64, audit: sealed }));
-export const SUMMARY = kind<W.Summary>("summary", object({ run: id, alert: id, reason, gist: sealed }));
+export const SUMMARY = kind<W.Summary>(
+  "summary",
+  object({ run: id, alert: id, reason, gist: sealed, failed: absent(flag), until: absent(u64) }),
+);
 export const GIST = kind<W.Gist>("gist", object({ name: text, project: text, text, ask: maybe(text) }));
 export const LIVE_UPDATE = kind<W.LiveUpdate>("live-update", object({ run: id, counter: u64, live: sealed }));
 
@@ -86,6 +98,7 @@ export const ENTRY = kind<W.Entry>(
       tagged("set_role", { device: id, role, steer: flag }),
       tagged("remove", { id, rotation: maybe(object({ reading: text, previous: text, wraps })) }),
     ]),
+    summary_key: absent(text),
   }),
 );
 
@@ -102,7 +115,15 @@ export const UPDATE = kind<W.Update>(
       since: u64,
       busy: flag,
       attended: flag,
-      alerts: array(object({ id, reason, since: u64, quiet: flag })),
+      alerts: array(
+        object({
+          id,
+          reason,
+          since: u64,
+          quiet: flag,
+          limit: absent(object({ tag: id, until: maybe(u64) })),
+        }),
+      ),
     }),
     card: sealed,
   }),

@@ -1,12 +1,12 @@
 // Writing roster entries. Each function gives a longer roster, which has judged the entry as any other
 // member will; the caller then offers the new entries to the relay.
 import type { Action, Grant, Keys, MemberId, Role, Rotation } from "../wire/index.ts";
-import { encode } from "./bytes.ts";
+import { type Bytes, encode } from "./bytes.ts";
 import { idOf, type Keyring } from "./keys.ts";
 import { ENTRY, LABEL, READING_KEY } from "./kinds.ts";
 import type { InviteLink } from "./link.ts";
 import { demand, demandAdmits, Roster } from "./roster.ts";
-import { readingSecret, seal, wrap } from "./seal.ts";
+import { readingSecret, seal, summarySecret, wrap } from "./seal.ts";
 import { newSeed, pointOf, randomScalar, type SeededKeyring } from "./seed.ts";
 import { sign } from "./signed.ts";
 
@@ -39,10 +39,8 @@ export async function join(
   const offer = roster.invites.get(invite.id);
   demand(offer, "unknown");
   demandAdmits(offer, at);
-  return write(roster, invite, at, {
-    type: "join",
-    ...(await introduce(roster, invite, keys, offer.grant, name)),
-  });
+  const introduction = await introduce(roster, invite, keys, offer.grant, name);
+  return append(roster, invite, at, { type: "join", ...introduction });
 }
 
 export function setRole(
@@ -56,12 +54,20 @@ export function setRole(
 
 /** Removes a member or revokes an invite, and replaces the reading key if it could read. */
 export async function expel(roster: Roster, owner: Keyring, id: MemberId, at: number): Promise<Roster> {
-  const rotation = roster.removalRotates(id) ? await rotate(roster, owner, id, at) : null;
-  return write(roster, owner, at, { type: "remove", id, rotation });
+  if (!roster.removalRotates(id)) return write(roster, owner, at, { type: "remove", id, rotation: null });
+  const fresh = randomScalar();
+  const rotation = await rotate(roster, owner, fresh, id, at);
+  return append(roster, owner, at, { type: "remove", id, rotation }, fresh);
 }
 
-async function rotate(roster: Roster, owner: Keyring, gone: MemberId, at: number): Promise<Rotation> {
-  const [old, fresh] = [await readingSecret(roster, owner), randomScalar()];
+async function rotate(
+  roster: Roster,
+  owner: Keyring,
+  fresh: Bytes,
+  gone: MemberId,
+  at: number,
+): Promise<Rotation> {
+  const old = await readingSecret(roster, owner);
   const reading = pointOf(fresh);
   const wraps: Rotation["wraps"] = {};
   for (const [id, keys] of roster.readersWithout(gone, at)) {
@@ -77,7 +83,27 @@ async function introduce(roster: Roster, from: Keyring, keys: Keys, grant: Grant
   return { keys, label, wrap: await wrap(READING_KEY, secret, keys.seal, roster.fleet) };
 }
 
-async function write(roster: Roster, signer: Keyring, at: number, action: Action): Promise<Roster> {
-  const entry = await sign(ENTRY, { previous: roster.head.hash, at, action }, signer, roster.fleet);
+/** Appends an owner's entry that keeps the reading key. It names the summary key, if no entry has yet. */
+async function write(roster: Roster, owner: Keyring, at: number, action: Action): Promise<Roster> {
+  // A signer with no reading key is no owner, which the roster then says.
+  const reading = roster.summaryKey ? undefined : await readingSecret(roster, owner).catch(() => undefined);
+  return append(roster, owner, at, action, reading);
+}
+
+/** With a reading key's scalar, the entry names the summary key that goes with it. */
+async function append(
+  roster: Roster,
+  signer: Keyring,
+  at: number,
+  action: Action,
+  reading?: Bytes,
+): Promise<Roster> {
+  const summary_key = reading && pointOf(await summarySecret(reading));
+  const entry = await sign(
+    ENTRY,
+    { previous: roster.head.hash, at, action, summary_key },
+    signer,
+    roster.fleet,
+  );
   return roster.extended(roster.head.len, [entry]);
 }

@@ -37,6 +37,7 @@ export interface Invite {
   keys: W.Keys;
   grant: W.Grant;
   label: W.Sealed<W.Label>;
+  made: number;
   expires: number;
   by: W.MemberId;
   /** `lapsed`: it had expired when the reading key changed. */
@@ -71,6 +72,8 @@ export class Roster {
   wraps = new Map<W.MemberId, Wrap>();
   /** How long the chain was once the reading key last changed; 0 if it never has. */
   rotatedAt = 0;
+  /** The key that opens summaries and nothing else, once an owner has named it for the current reading key. */
+  summaryKey?: W.PublicKey;
 
   private constructor(
     readonly fleet: W.FleetId,
@@ -162,6 +165,20 @@ export class Roster {
     return { id, keys, invite: inviteId, label: invite.label };
   }
 
+  /** A host's keys, from the chain or else from its pass, whose invite is then given too. */
+  async host(
+    id: W.MemberId,
+    pass: W.Signed<W.Pass> | null,
+    { evenRemoved = false } = {},
+  ): Promise<{ keys: W.Keys; invite?: W.MemberId }> {
+    const member = evenRemoved ? this.joined.get(id) : this.member(id);
+    if (member?.grant.type === "host") return { keys: member.keys };
+    demand(pass, "unknown");
+    const vouched = await this.checkPass(pass, { evenRemoved });
+    demand(vouched.id === id, "bad_keys");
+    return vouched;
+  }
+
   private copy(): Roster {
     return Object.assign(new Roster(this.fleet, this.recovery, this.recoveryId), {
       entries: [...this.entries],
@@ -172,6 +189,7 @@ export class Roster {
       epochs: [...this.epochs],
       wraps: new Map(this.wraps),
       rotatedAt: this.rotatedAt,
+      summaryKey: this.summaryKey,
     });
   }
 
@@ -180,7 +198,7 @@ export class Roster {
     const signer = headerOf(signed).kid;
     const keys = this.keys(signer);
     demand(keys, "unknown");
-    const { previous, at, action } = await verify(ENTRY, signed, keys, this.fleet);
+    const { previous, at, action, summary_key } = await verify(ENTRY, signed, keys, this.fleet);
     demand(previous === this.head.hash && action.type !== "found", "out_of_order");
     if (action.type === "join") await this.join(signer, at, action);
     else {
@@ -188,6 +206,7 @@ export class Roster {
       if (action.type === "invite") await this.invite(signer, at, action);
       else if (action.type === "set_role") this.setRole(action);
       else await this.remove(at, action);
+      if (summary_key && (await onCurve(summary_key))) this.summaryKey = summary_key;
     }
     this.digests.push(await signedDigest(signed));
     this.entries.push(signed);
@@ -207,7 +226,7 @@ export class Roster {
       demand(this.readersWithout(null, at).size <= MAX_READERS, "full");
       this.wraps.set(id, wrap);
     }
-    this.invites.set(id, { keys, grant, label, expires, by, state: "open" });
+    this.invites.set(id, { keys, grant, label, made: at, expires, by, state: "open" });
   }
 
   private async join(invite: W.MemberId, joined: number, { keys, label, wrap }: Action<"join">) {
@@ -244,6 +263,7 @@ export class Roster {
       for (const reader of [...this.wraps.keys()]) if (!wraps.has(reader)) this.close(reader, "lapsed");
       this.epochs.push({ reading: rotation.reading, previous: rotation.previous });
       this.wraps = wraps;
+      this.summaryKey = undefined;
       this.rotatedAt = this.entries.length + 1;
     }
     this.removed.add(id);

@@ -1,10 +1,10 @@
 // Encryption. A wrapped value is for one key; a sealed one is for all of a fleet's devices. Neither says
 // who wrote it: that takes a signature around it or inside it.
 import { AEAD_AES_256_GCM, CipherSuite, KDF_HKDF_SHA256, KEM_DHKEM_P256_HKDF_SHA256 } from "hpke";
-import type { FleetId, MemberId, PublicKey, Sealed, Wrapped } from "../wire/index.ts";
+import type { FleetId, Gist, MemberId, PublicKey, Sealed, Wrapped } from "../wire/index.ts";
 import { type Bytes, concat, decode, encode, fromJson, random, toJson, utf8 } from "./bytes.ts";
-import { ECDH, importPair, importPoint, type Keyring, POINT_BYTES } from "./keys.ts";
-import { CONTENT_KEY, type Kind, READING_KEY } from "./kinds.ts";
+import { derive, ECDH, importPair, importPoint, type Keyring, POINT_BYTES } from "./keys.ts";
+import { CONTENT_KEY, GIST, type Kind, READING_KEY } from "./kinds.ts";
 import type { Roster } from "./roster.ts";
 
 const NONCE_BYTES = 12;
@@ -73,6 +73,21 @@ export async function readingSecret(
   return scalar;
 }
 
+/** The scalar of the summary key that goes with a reading key. It does not give that key away. */
+export const summarySecret = (reading: Bytes): Promise<Bytes> => derive(reading, "summary-key");
+
+/** Opens a gist with the summary key alone. */
+export async function openGist(
+  sealed: Sealed<Gist>,
+  pair: CryptoKeyPair,
+  fleet: FleetId,
+  host: MemberId,
+): Promise<Gist> {
+  if (!sealed.summary_wrap) throw new Error("its host knew of no summary key");
+  const secret = await unwrap(CONTENT_KEY, sealed.summary_wrap, pair, fleet);
+  return decrypt(GIST, sealed, await contentKey(decode(secret)), fleet, host);
+}
+
 /** Opens what is sealed to any reading key that a fleet has had. */
 export class Reader {
   #contentKeys = new Map<string, Promise<CryptoKey>>();
@@ -94,14 +109,7 @@ export class Reader {
   }
 
   async open<T>(kind: Kind<T>, sealed: Sealed<T>, subject: MemberId): Promise<T> {
-    const bytes = decode(sealed.text);
-    const cipher = gcm(kind, bytes.subarray(0, NONCE_BYTES), this.fleet, subject);
-    const json = await crypto.subtle.decrypt(
-      cipher,
-      await this.#contentKey(sealed),
-      bytes.subarray(NONCE_BYTES),
-    );
-    return kind.parse(fromJson(json));
+    return decrypt(kind, sealed, await this.#contentKey(sealed), this.fleet, subject);
   }
 
   async #contentKey({ epoch, key }: Sealed<unknown>): Promise<CryptoKey> {
@@ -114,6 +122,18 @@ export class Reader {
     this.#contentKeys.set(name, opened);
     return opened;
   }
+}
+
+async function decrypt<T>(
+  kind: Kind<T>,
+  sealed: Sealed<T>,
+  key: CryptoKey,
+  fleet: FleetId,
+  subject: MemberId,
+): Promise<T> {
+  const bytes = decode(sealed.text);
+  const cipher = gcm(kind, bytes.subarray(0, NONCE_BYTES), fleet, subject);
+  return kind.parse(fromJson(await crypto.subtle.decrypt(cipher, key, bytes.subarray(NONCE_BYTES))));
 }
 
 function contentKey(secret: Bytes): Promise<CryptoKey> {

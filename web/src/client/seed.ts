@@ -2,8 +2,8 @@
 // key from a scalar everywhere, so this takes a curve library and is loaded only when needed.
 import { p256 } from "@noble/curves/nist.js";
 import type { PublicKey } from "../wire/index.ts";
-import { type Bytes, encode, random, utf8 } from "./bytes.ts";
-import { ECDSA, idOf, importPair, importScalar, type Keyring } from "./keys.ts";
+import { type Bytes, encode, random } from "./bytes.ts";
+import { derive, ECDSA, idOf, importPair, importScalar, type Keyring } from "./keys.ts";
 
 export interface SeededKeyring extends Keyring {
   /** The scalar of a fleet's first reading key, where this is its recovery key. */
@@ -16,12 +16,9 @@ export const randomScalar = (): Bytes => Uint8Array.from(p256.utils.randomSecret
 
 /** Undefined for the one seed in a billion that derives a number past the curve's order. */
 export async function keyringOf(seed: Bytes): Promise<SeededKeyring | undefined> {
-  const key = await crypto.subtle.importKey("raw", seed, "HKDF", false, ["deriveBits"]);
-  const derive = async (usage: string) => {
-    const hkdf = { name: "HKDF", hash: "SHA-256", salt: new Uint8Array(), info: utf8(`beckon.v1.${usage}`) };
-    return new Uint8Array(await crypto.subtle.deriveBits(hkdf, key, 256));
-  };
-  const [sign, seal, firstReading] = [await derive("sign"), await derive("seal"), await derive("reading")];
+  const sign = await derive(seed, "sign");
+  const seal = await derive(seed, "seal");
+  const firstReading = await derive(seed, "reading");
   if (![sign, seal, firstReading].every((scalar) => p256.utils.isValidSecretKey(scalar))) return undefined;
   const keys = { sign: pointOf(sign), seal: pointOf(seal) };
   return {

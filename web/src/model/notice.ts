@@ -1,12 +1,17 @@
 // What a notification says, from what a push carried and this device verified.
-import type { Run } from "../client/fleet.ts";
 import { parseAsk } from "../client/kinds.ts";
 import type { Gist, Reason } from "../wire/index.ts";
 import { visible } from "./visible.ts";
-import { count } from "./words.ts";
+import { count, moment } from "./words.ts";
 
-/** Platforms clip a notification's text, and nothing may be allowed that was not seen whole. */
-const MAX_COMMAND_CHARS = 80;
+/**
+ * Nothing may be allowed that was not seen whole, and Android's pop-up has one line beside its buttons, of 35 to
+ * 45 ordinary characters. A worker cannot tell the size of its screen, so this holds everywhere.
+ */
+const MAX_COMMAND_WIDTH = 32;
+/** These are drawn up to twice as wide as an ordinary character, and other capitals half as wide again. */
+const WIDEST = /[mwMW@%]/;
+const WIDE = /[A-Z#&~]/;
 
 export interface Subject {
   host: string;
@@ -15,17 +20,20 @@ export interface Subject {
 }
 
 export interface Told extends Subject {
-  hostName: string;
   reason: Reason;
-  gist: Gist;
+  failed?: boolean;
+  /** When the limit that holds it is lifted. */
+  until?: number;
+  /** Absent where the summary could not be verified and opened: only its kind is then told. */
+  gist?: Gist;
+  /** Absent where only the summary key could be read. */
+  hostName?: string;
 }
 
 export interface NoticeData {
   /** Where a tap leads. */
   route: string;
-  /** What it is about; `more` says that there were others, which did not fit or verify. */
   subjects?: Subject[];
-  more?: boolean;
   /** The text that Allow and Deny answer. */
   ask?: string;
 }
@@ -43,12 +51,23 @@ export const GENERIC: Notice = {
   data: { route: "" },
 };
 
-const VERBS: Record<Reason, string> = {
-  blocked: "needs you",
-  stalled: "has stalled",
-  idle: "is idle",
-  done: "is done",
-};
+const OPEN = "Open the app to see.";
+
+function verb({ reason, failed, until }: Told, reminder: boolean): string {
+  switch (reason) {
+    case "blocked":
+      if (until) return `is ${reminder ? "still " : ""}paused until ${moment(until)}`;
+      return reminder ? "still needs you" : "needs you";
+    case "stalled":
+      return reminder ? "is still stalled" : "has stalled";
+    case "idle":
+      return "is idle";
+    case "done":
+      return failed ? "has failed" : "has ended";
+  }
+}
+
+const nameIn = (gist: Gist): string => visible(gist.name || gist.project || "A run");
 
 export function alertsNotice(
   told: Told[],
@@ -56,30 +75,33 @@ export function alertsNotice(
   { reminder = false, buttons = false } = {},
 ): Notice {
   const subjects = told.map(({ host, run, alert }) => ({ host, run, alert }));
-  const name = ({ gist }: Told) => visible(gist.name || gist.project || "A run");
   const [first] = told;
   if (!first || total > 1) {
-    const lines = told.map((one) => `${name(one)}: ${visible(one.gist.text)}`);
-    if (total > told.length) lines.push(first ? `and ${total - told.length} more` : "Open the app to see.");
-    const urgent = told.every(({ reason }) => reason === "blocked" || reason === "stalled");
-    return {
-      title: urgent ? `${count(total, "request needs", "requests need")} you` : count(total, "update"),
-      body: lines.join("\n"),
-      data: { route: "", subjects, more: total > told.length },
-    };
+    const lines = told.flatMap(({ gist }) => (gist ? `${nameIn(gist)}: ${visible(gist.text)}` : []));
+    if (total > lines.length) lines.push(lines.length > 0 ? `and ${total - lines.length} more` : OPEN);
+    return { title: titleOfSeveral(told, total), body: lines.join("\n"), data: { route: "", subjects } };
   }
   const { host, run, alert, gist, reason, hostName } = first;
+  const route = reason === "blocked" ? `request/${host}/${run}/${alert}` : `run/${host}/${run}`;
+  if (!gist) {
+    const title = reason === "blocked" ? titleOfSeveral(told, 1) : `1 run ${verb(first, reminder)}`;
+    return { title, body: OPEN, data: { route, subjects } };
+  }
   const command = buttons && reason === "blocked" && gist.ask ? wholeCommand(gist.ask) : undefined;
+  const where = [gist.project, hostName].filter(Boolean).join(" · ");
   return {
-    title: `${name(first)} ${reminder ? "still " : ""}${VERBS[reason]}`,
-    body: `${command ?? visible(gist.text, true)}\n${visible(`${gist.project} · ${hostName}`)}`,
-    tag: alert,
-    data: {
-      route: reason === "blocked" ? `request/${host}/${run}/${alert}` : `run/${host}/${run}`,
-      subjects,
-      ask: (command && gist.ask) || undefined,
-    },
+    title: `${nameIn(gist)} ${verb(first, reminder)}`,
+    body: `${command ?? visible(gist.text, true)}\n${visible(where)}`,
+    data: { route, subjects, ask: (command && gist.ask) || undefined },
   };
+}
+
+function titleOfSeveral(told: Told[], total: number): string {
+  if (told.every(({ reason }) => reason === "blocked"))
+    return `${count(total, "request needs", "requests need")} you`;
+  if (told.length === total && told.every(({ failed }) => failed)) return `${total} runs have failed`;
+  const isUrgent = told.some(({ reason, failed }) => failed || reason === "blocked" || reason === "stalled");
+  return isUrgent ? `${total} runs need a look` : count(total, "update");
 }
 
 function wholeCommand(text: string): string | undefined {
@@ -87,15 +109,8 @@ function wholeCommand(text: string): string | undefined {
   if (ask?.type !== "permission" || ask.input.type !== "command" || ask.extra) return undefined;
   const { command } = ask.input;
   // Anything but printable ASCII might be drawn wider, reordered or not at all.
-  return command.length <= MAX_COMMAND_CHARS && /^[ -~]+$/.test(command) ? command : undefined;
-}
-
-/** Whether nothing that a notification is about is still open. */
-export function isSettled(data: NoticeData | null, runs: Map<string, Run>): boolean {
-  if (!data?.subjects) return false;
-  if (data.more)
-    return [...runs.values()].every(({ envelope }) => envelope.alerts.every(({ quiet }) => quiet));
-  return data.subjects.every(
-    ({ host, run, alert }) => !runs.get(`${host}/${run}`)?.envelope.alerts.some(({ id }) => id === alert),
-  );
+  if (!/^[ -~]+$/.test(command)) return undefined;
+  let width = 0;
+  for (const character of command) width += WIDEST.test(character) ? 2 : WIDE.test(character) ? 1.5 : 1;
+  return width <= MAX_COMMAND_WIDTH ? command : undefined;
 }

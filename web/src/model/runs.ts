@@ -1,6 +1,6 @@
 // What a run's state means to a person: its shape, its place in a list, and whether it is finished.
 import type { Run } from "../client/fleet.ts";
-import type { Paging } from "../wire/index.ts";
+import type { Exit, Paging, Reason } from "../wire/index.ts";
 import { exitWords, preview } from "./words.ts";
 
 /** Most urgent first. */
@@ -10,10 +10,28 @@ export type Look = (typeof LOOKS)[number];
 export const nameOf = (run: Run): string =>
   run.note?.name || run.card.name || run.card.agent || "Unnamed run";
 
-export function lookOf({ envelope, card: { exit } }: Run): Look {
+/** Whether it has an alert of this kind that pages everyone. */
+export const pagesFor = ({ envelope: { alerts = [] } }: Run, kind: Reason): boolean =>
+  alerts.some(({ reason, quiet }) => reason === kind && !quiet);
+
+const isClean = (exit: Exit): boolean => exit.type === "closed" || (exit.type === "code" && exit.code === 0);
+
+export function lookOf(run: Run): Look {
+  const { envelope, card } = run;
   if (envelope.state === "idle" && envelope.busy) return "working";
-  const failed = exit && exit.type !== "closed" && !(exit.type === "code" && exit.code === 0);
-  return envelope.state === "done" && failed ? "failed" : envelope.state;
+  if (envelope.state !== "done") return envelope.state;
+  // An agent may exit with 0 though it has failed, as when its approval never came.
+  return (card.exit && !isClean(card.exit)) || pagesFor(run, "done") ? "failed" : "done";
+}
+
+/** A run that nobody saw exit may have ended well, unless its host says otherwise. */
+export const hasFailed = (run: Run): boolean =>
+  lookOf(run) === "failed" && (run.card.exit?.type !== "gone" || pagesFor(run, "done"));
+
+/** How a run's process ended. A clean exit says nothing true of a run that has failed. */
+export function endWords(run: Run): string | undefined {
+  const { exit } = run.card;
+  return !exit || (isClean(exit) && hasFailed(run)) ? undefined : exitWords(exit);
 }
 
 export const isCleared = (run: Run): boolean =>
@@ -28,8 +46,9 @@ export function isFinished(run: Run): boolean {
 export const isMuted = ({ id, envelope }: Run, paging: Paging | undefined): boolean =>
   !!paging && (paging.muted_runs.includes(id) || paging.muted_projects.includes(envelope.project));
 
-export function doing({ card, live, envelope }: Run): string | undefined {
-  if (envelope.state === "done") return card.exit ? exitWords(card.exit) : undefined;
+export function doing(run: Run): string | undefined {
+  const { card, live, envelope } = run;
+  if (envelope.state === "done") return (hasFailed(run) && card.trouble) || endWords(run);
   if (card.trouble) return card.trouble;
   if (envelope.state === "blocked") return card.requests[0]?.title;
   if (envelope.state === "idle") return preview(card.last_message ?? "");

@@ -140,8 +140,13 @@ export function Note({
 
 export function Problem({ text }: { text?: string }): JSX.Element | null {
   if (!text) return null;
+  return <Note tone="bad">{withCode(text)}</Note>;
+}
+
+/** A line in which commands stand between backticks. */
+export function withCode(text: string): ComponentChildren {
   const parts = visible(text).split(/`([^`]+)`/);
-  return <Note tone="bad">{parts.map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}</Note>;
+  return parts.map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part));
 }
 
 export function Section({

@@ -1,7 +1,7 @@
 // One run in a list.
 import { Component, createRef, type JSX } from "preact";
 import type { Run } from "../client/fleet.ts";
-import { backgroundWords, doing, isMuted, lookOf, nameOf } from "../model/runs.ts";
+import { backgroundWords, doing, hasFailed, isMuted, lookOf, nameOf } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
 import { wishes } from "../shell/paging.ts";
@@ -25,8 +25,7 @@ const SLICE = 10;
 const STATES = { working: "Working", blocked: "Blocked", idle: "Idle", stalled: "Stalled", done: "Done" };
 
 export const stateWord = (run: Run): string =>
-  (run.card.exit?.type !== "gone" && lookOf(run) === "failed" ? "Failed" : STATES[run.envelope.state]) +
-  (run.card.guess ? " (a guess)" : "");
+  (hasFailed(run) ? "Failed" : STATES[run.envelope.state]) + (run.card.guess ? " (a guess)" : "");
 
 /** A class, for its `shouldComponentUpdate`: of a thousand rows, only those that changed are drawn. */
 class RunRow extends Component<Props> {

@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import { useId, useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
-import { Button, Option } from "../parts/controls.tsx";
+import { Button, Option, Problem } from "../parts/controls.tsx";
 import { spelled } from "../parts/text.tsx";
 import type { Ask, Choice, Request } from "../wire/index.ts";
 import { Context } from "./context.tsx";
@@ -16,6 +16,8 @@ interface Props {
   draft: Draft;
   onDraft(change: Partial<Draft>): void;
   disabled: boolean;
+  /** Why the last answer was not taken. */
+  problem?: string;
   /** Given while part of the input is still masked. */
   onReveal?(): void;
   onChoose(choice: Choice): void;
@@ -28,6 +30,7 @@ export function Actions({
   draft,
   onDraft,
   disabled,
+  problem,
   onReveal,
   onChoose,
 }: Props): JSX.Element {
@@ -99,6 +102,7 @@ export function Actions({
           </Button>
         )}
       </div>
+      <Problem text={problem} />
       {request.hides_dialog && (
         <Button disabled={disabled} onClick={() => onChoose({ type: "terminal" })}>
           Leave it to the terminal

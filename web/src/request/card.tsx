@@ -14,7 +14,7 @@ import { Icon, Shape } from "../parts/icon.tsx";
 import { Age, Exact, spelled } from "../parts/text.tsx";
 import { answer, attempts, outcomeOf } from "../shell/answers.ts";
 import { device, memberName } from "../shell/state.ts";
-import type { Outcome } from "../wire/index.ts";
+import type { Alert, Outcome } from "../wire/index.ts";
 import { Actions } from "./actions.tsx";
 import { fetchText } from "./context.tsx";
 import { useDraft } from "./draft.ts";
@@ -54,6 +54,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
     );
   const { project, branch, mode } = run.card;
   const where = [project, branch, fleet.nameOf(run.host), mode !== "default" && mode];
+  const problem = attempt?.state === "failed" ? attempt.why : revealing.error;
   const waiting =
     attempt?.state === "sent"
       ? "Sent, unconfirmed: waiting for the host…"
@@ -80,6 +81,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
         {run.card.guess && <span class="tag">A guess from its terminal</span>}
       </p>
       {body}
+      {!over && <LimitLifts alert={run.envelope.alerts.find((alert) => alert.id === request.id)} />}
       {ask?.type === "questions" && (
         <Questions
           questions={ask.questions}
@@ -100,6 +102,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
           {...{ run, request, ask, draft, onDraft }}
           disabled={!steady || !!waiting || revealing.busy}
           onReveal={masked ? reveal : undefined}
+          problem={problem}
           onChoose={(choice) => answer(run, request, choice, shown)}
         />
       )}
@@ -113,7 +116,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
               : "This device is a viewer, so it cannot answer."}
         </Note>
       )}
-      {!over && <Problem text={attempt?.state === "failed" ? attempt.why : revealing.error} />}
+      {!over && !answerable && <Problem text={problem} />}
       <div role="status" class={over ? "verdict" : "progress"}>
         {over ? <Ending place={place} /> : answerable && waiting}
       </div>
@@ -131,6 +134,17 @@ export function staleness(run: Run): string | undefined {
   if (view && !view.online)
     return `${memberName(run.host)} is out of contact since ${moment(view.since)}. This may have changed.`;
   return undefined;
+}
+
+/** The host's own words give this time in the host's zone. */
+export function LimitLifts({ alert }: { alert?: Alert }): JSX.Element | null {
+  const until = alert?.limit?.until;
+  if (!until) return null;
+  return (
+    <p>
+      <b>The limit lifts at {moment(until)}</b>, in this device's time zone.
+    </p>
+  );
 }
 
 export function Ending({ place }: { place: Place }): JSX.Element {

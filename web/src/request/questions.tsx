@@ -66,7 +66,11 @@ export function Questions({ questions, replies, onChange, readOnly }: Props): JS
                 key={option}
                 group={multiple ? undefined : `${id}-${at}`}
                 label={spelled(label)}
-                hint={description && spelled(description)}
+                hint={
+                  description && (
+                    <span class={description.includes("\n") ? "drawn" : ""}>{spelled(description)}</span>
+                  )
+                }
                 checked={picked.includes(option)}
                 onChange={(on) => pick(option, on)}
               />

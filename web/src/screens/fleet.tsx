@@ -11,8 +11,8 @@ import { Icon, Shape } from "../parts/icon.tsx";
 import { RunList } from "../parts/run-row.tsx";
 import { route } from "../shell/route.ts";
 import { complain, device, inContact, markSeen, prefer, preferences, runs, say } from "../shell/state.ts";
+import { InstallAdvice } from "./install.tsx";
 import { NeedsYou } from "./needs-you.tsx";
-import { PagingAdvice } from "./warnings.tsx";
 
 /** It outlasts a look at one of its results. */
 const search = signal("");
@@ -26,7 +26,7 @@ export function FleetScreen(): JSX.Element {
       <h1 class="unseen">Fleet</h1>
       <NeedsYou />
       <div class="all-runs">
-        <PagingAdvice />
+        <InstallAdvice once />
         <Runs />
       </div>
     </div>

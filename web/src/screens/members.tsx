@@ -3,6 +3,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { remove, setRole } from "../client/enrol.ts";
 import { admits, isOwner } from "../client/roster.ts";
+import { isFailing } from "../model/outlook.ts";
 import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
 import { Button, Note, Problem, Section, Sheet } from "../parts/controls.tsx";
@@ -10,6 +11,8 @@ import { useTask } from "../parts/hooks.ts";
 import { Icon, Shape } from "../parts/icon.tsx";
 import { device, memberName, say } from "../shell/state.ts";
 import type { Grant } from "../wire/index.ts";
+import { ExpiringLinks, HostWarnings } from "./concerns.tsx";
+import { failureWords, Mend } from "./delivery.tsx";
 import { type DeviceGrant, GrantPicker, InviteSheet, ROLES } from "./invite.tsx";
 
 interface Entry {
@@ -23,6 +26,28 @@ interface Entry {
 function grantWords(grant: Grant): string {
   if (grant.type === "device") return ROLES[grant.role][0] + (grant.steer ? ", can steer" : "");
   return grant.type === "host" ? "One host" : `Up to ${grant.cap} sandboxes`;
+}
+
+function pagedWords(id: string): string {
+  const delivery = device().status === "live" ? device().deliveries.get(id) : undefined;
+  if (!delivery) return "";
+  if (isFailing(delivery)) return " · not reached by pages";
+  return delivery.type === "off" ? " · notifications off" : " · paged";
+}
+
+/** What is amiss with a member, in full. */
+function Ailment({ id }: { id: string }): JSX.Element | null {
+  const self = device();
+  const host = self.fleet.hosts.get(id);
+  const delivery = self.deliveries.get(id);
+  if (host && host.warnings.length > 0) return <HostWarnings host={host} />;
+  if (self.status !== "live" || !isFailing(delivery)) return null;
+  return (
+    <Note icon="bell" tone="warn">
+      <b>Pages do not reach {memberName(id)}.</b> {failureWords(delivery)}{" "}
+      {id === self.id ? <Mend /> : "Open Beckon there and subscribe anew."}
+    </Note>
+  );
 }
 
 function entries(): Entry[] {
@@ -41,16 +66,17 @@ function entries(): Entry[] {
           id,
           kind: "device",
           grant,
-          detail: `${grantWords(grant)} · joined ${moment(joined)}`,
+          detail: `${grantWords(grant)} · joined ${moment(joined)}${pagedWords(id)}`,
         }),
       ),
     ...[...hostIds].map((id): Entry => {
       const view = hosts.get(id)?.view;
-      const contact = !view
-        ? "Not heard from"
-        : view.online && device().status !== "live"
-          ? "Connected when last heard"
-          : `${view.online ? "Connected" : "Out of contact"} since ${moment(view.since)}`;
+      const contact =
+        !view || (!view.online && !hosts.get(id)?.head)
+          ? "Not heard from"
+          : view.online && device().status !== "live"
+            ? "Connected when last heard"
+            : `${view.online ? "Connected" : "Out of contact"} since ${moment(view.since)}`;
       return {
         id,
         kind: "host",
@@ -129,6 +155,10 @@ export function Screen(): JSX.Element {
           the old key. It confirms when it next connects.
         </Note>
       )}
+      {all.map(({ id }) => (
+        <Ailment key={id} id={id} />
+      ))}
+      <ExpiringLinks />
       <Section title="Devices" aside={add("device")}>
         {list("device")}
       </Section>

@@ -1,16 +1,18 @@
-// The queue: every open request, oldest first, and how the last few ended.
+// The queue: every open request, oldest first, what else is amiss, and how the last few requests ended.
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { lookOf, nameOf } from "../model/runs.ts";
+import { doubts } from "../model/outlook.ts";
+import { nameOf, pagesFor } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { count } from "../model/words.ts";
 import { Button, Section } from "../parts/controls.tsx";
-import { Icon } from "../parts/icon.tsx";
+import { Icon, type IconName } from "../parts/icon.tsx";
 import { RunList } from "../parts/run-row.tsx";
 import { Ending, RequestCard } from "../request/card.tsx";
 import { outcomeOf, queue } from "../shell/answers.ts";
 import { route } from "../shell/route.ts";
-import { device, runs, totals } from "../shell/state.ts";
+import { device, markSeen, outlook, totals } from "../shell/state.ts";
+import { Concerns } from "./concerns.tsx";
 
 /** More than anyone reads before answering the first; the rest follow as these go. */
 const CARDS_AT_ONCE = 25;
@@ -22,12 +24,10 @@ export function NeedsYou(): JSX.Element {
   const wanted = useWantedCard();
   useFocusFollows(cards.map(({ key }) => key));
   const shown = cards.filter(({ key }, at) => at < limit || key === wanted);
-  const stuck = runs.value
-    .filter(
-      (run) => lookOf(run) === "stalled" || (lookOf(run) === "blocked" && run.card.requests.length === 0),
-    )
-    .sort((a, b) => a.envelope.since - b.envelope.since);
-  const total = cards.filter(({ closed }) => !closed).length + stuck.length;
+  const { stuck, failed } = outlook.value;
+  const paged = failed.filter((run) => pagesFor(run, "done"));
+  const rows = [...stuck, ...paged].sort((a, b) => a.envelope.since - b.envelope.since);
+  const total = cards.filter(({ closed }) => !closed).length + rows.length;
   return (
     <div class="needs-you">
       <Section title={<>Needs you {total > 0 && <span class="count">{total}</span>}</>}>
@@ -40,8 +40,16 @@ export function NeedsYou(): JSX.Element {
               Show more ({cards.length - shown.length} left)
             </Button>
           )}
-          {stuck.length > 0 && <RunList runs={stuck} />}
-          {cards.length + stuck.length === 0 && <AllClear />}
+          {rows.length > 0 && <RunList runs={rows} />}
+          {cards.length + rows.length === 0 && <EmptyQueue />}
+          {failed.length > 0 && (
+            <div class="links centred">
+              <Button kind="quiet" onClick={() => markSeen(failed)}>
+                Mark {count(failed.length, "failure")} seen
+              </Button>
+            </div>
+          )}
+          <Concerns />
         </div>
       </Section>
       {lately.length > 0 && (
@@ -61,35 +69,42 @@ export function NeedsYou(): JSX.Element {
 }
 
 /** Calm is claimed only while it is known. */
-function AllClear(): JSX.Element {
-  const { status, fleet } = device();
+function EmptyQueue(): JSX.Element {
+  const { status } = device();
+  if (status === "connecting")
+    return <Verdict icon="history" title="Checking…" detail="Asking the relay what is new." />;
+  if (status !== "live") {
+    return (
+      <Verdict
+        icon="away"
+        title="Cannot tell right now"
+        detail="The relay is out of reach, so an agent may be waiting."
+      />
+    );
+  }
+  const reasons = doubts(outlook.value);
+  if (reasons[0]) {
+    return (
+      <Verdict
+        icon="alert"
+        tone="amiss"
+        title={reasons[0].title}
+        detail={reasons.map(({ detail }) => detail).join(" ")}
+      />
+    );
+  }
   const { working } = totals.value;
-  const silent = new Set(
-    runs.value
-      .filter((run) => run.envelope.busy && !fleet.hosts.get(run.host)?.view.online)
-      .map((run) => run.host),
-  );
-  const [title, detail] =
-    status === "connecting"
-      ? ["Checking…", "Asking the relay what is new."]
-      : status !== "live"
-        ? ["Cannot tell right now", "Nothing was waiting when this device last heard."]
-        : silent.size > 0
-          ? [
-              "Nothing that Beckon can see",
-              `${count(silent.size, "host")} went silent with work in progress.`,
-            ]
-          : [
-              "All clear",
-              working ? `${count(working, "agent is", "agents are")} at work.` : "No agent is waiting.",
-            ];
-  const calm = status === "live" && silent.size === 0;
+  const detail = working ? `${count(working, "agent is", "agents are")} at work.` : "No agent is waiting.";
+  return <Verdict icon="check" tone="calm" title="All clear" detail={detail} />;
+}
+
+function Verdict(props: { icon: IconName; tone?: string; title: string; detail: string }): JSX.Element {
   return (
-    <div class={calm ? "panel clear calm" : "panel clear"}>
-      <Icon name={calm ? "check" : status === "connecting" ? "history" : "away"} />
+    <div class={`panel clear ${props.tone ?? ""}`}>
+      <Icon name={props.icon} />
       <p>
-        <b>{title}</b>
-        <span class="faint">{detail}</span>
+        <b>{props.title}</b>
+        <span class="faint">{props.detail}</span>
       </p>
     </div>
   );

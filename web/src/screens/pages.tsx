@@ -2,12 +2,12 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import { runKey } from "../client/fleet.ts";
-import { nameOf } from "../model/runs.ts";
+import { hasFailed, nameOf } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
 import { Section } from "../parts/controls.tsx";
 import { Icon, type IconName } from "../parts/icon.tsx";
-import { device, memberName, say } from "../shell/state.ts";
+import { device, memberName } from "../shell/state.ts";
 import type { Cause, Fate, Hold, PageView } from "../wire/index.ts";
 
 const PAGES_SHOWN = 10;
@@ -24,9 +24,10 @@ const HOLDS: Record<Hold, string> = {
 
 const LOOKS: Record<Fate["type"], [IconName, tone: string]> = {
   held: ["history", ""],
-  accepted: ["check", "yes"],
+  accepted: ["history", ""],
   received: ["check", "yes"],
   dropped: ["dash", ""],
+  covered: ["dash", ""],
   failed: ["cross", "no"],
 };
 
@@ -40,6 +41,8 @@ function fateWords(fate: Fate): string {
       return "Received by this device";
     case "dropped":
       return "Dropped: it was over before it was sent";
+    case "covered":
+      return "Not sent: an earlier page told of the same limit";
     case "failed":
       return `Failed: ${visible(fate.reason)}`;
   }
@@ -49,20 +52,18 @@ function causeWords(cause: Cause): string {
   switch (cause.type) {
     case "alert": {
       const run = device().fleet.runs.get(runKey(cause.host, cause.run));
-      return `${run ? visible(nameOf(run)) : "A run"} was ${cause.reason}`;
+      const ending = run && hasFailed(run) ? "failed" : "ended";
+      return `${run ? visible(nameOf(run)) : "A run"} ${cause.reason === "done" ? ending : `was ${cause.reason}`}`;
     }
     case "silent":
       return `${memberName(cause.host)} went silent`;
     case "new_device":
       return `${memberName(cause.device)} joined`;
+    case "link_expiring":
+      return `The host link “${memberName(cause.invite)}” neared its expiry`;
     case "test":
       return "Test page";
   }
-}
-
-export async function sendTestPage(): Promise<void> {
-  device().notePages(await device().api.call<PageView[]>("POST", "pages/test"));
-  say("Test page sent. Its fate shows under Recent pages.");
 }
 
 export function Pages(): JSX.Element | null {

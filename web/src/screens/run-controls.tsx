@@ -124,7 +124,7 @@ export function RunSettings({ run }: { run: Run }): JSX.Element {
       {paging && (
         <Section title="Pages to this device">
           <div class="panel rows">
-            {listed("watched_runs", run.id, "Page when idle or done")}
+            {listed("watched_runs", run.id, "Also page when idle or done")}
             {listed("muted_runs", run.id, "Mute this run")}
             {listed("muted_projects", run.envelope.project, "Mute this project")}
           </div>

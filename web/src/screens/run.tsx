@@ -3,13 +3,13 @@ import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Status } from "../client/device.ts";
 import type { Run } from "../client/fleet.ts";
-import { lookOf, nameOf } from "../model/runs.ts";
-import { exitWords, moment } from "../model/words.ts";
+import { endWords, hasFailed, lookOf, nameOf } from "../model/runs.ts";
+import { moment } from "../model/words.ts";
 import { Note, Section } from "../parts/controls.tsx";
 import { Icon, Shape } from "../parts/icon.tsx";
 import { RunList, stateWord } from "../parts/run-row.tsx";
 import { Age, Exact, Facts, spelled } from "../parts/text.tsx";
-import { OutcomeLine, RequestCard, staleness } from "../request/card.tsx";
+import { LimitLifts, OutcomeLine, RequestCard, staleness } from "../request/card.tsx";
 import { Context } from "../request/context.tsx";
 import { Formatted } from "../request/formatted.tsx";
 import { queue } from "../shell/answers.ts";
@@ -28,8 +28,8 @@ export function Screen(): JSX.Element {
   const { fleet, status } = device();
   const run = fleet.runs.get(route.value.slice(1, 3).join("/"));
   useEffect(() => {
-    if (run?.envelope.state === "idle" && !document.hidden) markSeen([run]);
-  }, [run?.key, run?.envelope.since, status]);
+    if (run && (run.envelope.state === "idle" || hasFailed(run)) && !document.hidden) markSeen([run]);
+  }, [run?.key, run?.envelope.since, run && hasFailed(run), status]);
   return (
     <div class="page wide">
       <a class="button quiet back" href="#/">
@@ -44,6 +44,7 @@ function RunPage({ run }: { run: Run }): JSX.Element {
   const { card, envelope, live } = run;
   const { fleet, status } = device();
   const ended = envelope.state === "done";
+  const end = endWords(run);
   const stale = ended ? undefined : staleness(run);
   const cards = queue.value.cards.filter((place) => place.run.key === run.key);
   const children = [...fleet.runs.values()].filter(
@@ -61,7 +62,7 @@ function RunPage({ run }: { run: Run }): JSX.Element {
             {ended ? " " : " for "}
             <Age since={envelope.since} />
             {ended && " ago"}
-            {card.exit && ` · ${exitWords(card.exit)}`}
+            {end && ` · ${end}`}
             {envelope.state === "idle" && envelope.busy && " · working in the background"}
           </span>
         </p>
@@ -73,7 +74,12 @@ function RunPage({ run }: { run: Run }): JSX.Element {
               {stale}
             </Note>
           )}
-          {card.trouble && <Note tone="warn">{spelled(card.trouble)}</Note>}
+          {card.trouble && (
+            <Note tone={hasFailed(run) ? "bad" : "warn"}>
+              <span class="prose">{spelled(card.trouble)}</span>
+              {ended && <LimitLifts alert={envelope.alerts[0]} />}
+            </Note>
+          )}
           {cards.length > 0 && (
             <Section title="Needs you">
               <div class="stack">

@@ -4,15 +4,16 @@ import { useEffect, useState } from "preact/hooks";
 import { duration } from "../model/words.ts";
 import { Button, Note, Option, Section, Sheet } from "../parts/controls.tsx";
 import { Facts } from "../parts/text.tsx";
-import { pushing, timeZone, toggled, turnOffPaging, wish, wishes } from "../shell/paging.ts";
+import { pushing, sendTestPage, timeZone, toggled, turnOffPaging, wish, wishes } from "../shell/paging.ts";
 import { route } from "../shell/route.ts";
 import { forget } from "../shell/session.ts";
 import { SHORTCUTS } from "../shell/shortcuts.ts";
-import { complain, device, prefer, preferences } from "../shell/state.ts";
+import { complain, device, prefer, preferences, say } from "../shell/state.ts";
 import type { Paging, Reason } from "../wire/index.ts";
+import { audienceWords, isUnreached, Mend, pushingWords } from "./delivery.tsx";
+import { InstallAdvice } from "./install.tsx";
 import { Mutes } from "./mutes.tsx";
-import { Pages, sendTestPage } from "./pages.tsx";
-import { pushingWords, TurnOn } from "./warnings.tsx";
+import { Pages } from "./pages.tsx";
 
 const REMINDER_MINUTES = [5, 15, 30, 60];
 const NIGHT = { from: 22 * 60, until: 7 * 60 };
@@ -23,26 +24,31 @@ export function Screen(): JSX.Element {
   const self = device();
   const { away } = self;
   const on = pushing.value.state === "on";
+  const nobody = audienceWords();
+  const test = () =>
+    sendTestPage(self).then(() => say("Test page sent. Its fate shows under Recent pages."), complain);
   return (
     <div class="page">
       <h1>Settings</h1>
-      {self.audience?.pageable === 0 && self.status === "live" && (
+      {nobody && self.status === "live" && (
         <Note icon="bell" tone="warn">
-          <b>No device can be paged.</b> A block will wait until someone looks.
+          <b>{nobody}</b> A block will wait until someone looks.
         </Note>
       )}
       <Section title="Notifications">
         <div class="panel padded stack">
-          <p>{away ? "Notifications can be changed only while connected." : pushingWords()}</p>
-          {!away && <TurnOn />}
+          {away && <p>Notifications can be changed only while connected.</p>}
+          {!away && (isUnreached() ? <Note tone="warn">{pushingWords()}</Note> : <p>{pushingWords()}</p>)}
+          {!away && <Mend />}
           {on && !away && (
             <div class="choices">
               <Button onClick={() => turnOffPaging(self).catch(complain)}>Turn off</Button>
-              <Button onClick={() => sendTestPage().catch(complain)}>Send a test page</Button>
+              <Button onClick={test}>Send a test page</Button>
             </div>
           )}
         </div>
       </Section>
+      <InstallAdvice />
       {wishes.value && !away && <Wishes paging={wishes.value} />}
       {wishes.value && !away && <Mutes paging={wishes.value} onChange={change} />}
       <Pages />
@@ -80,8 +86,13 @@ function Wishes({ paging }: { paging: Paging }): JSX.Element {
   return (
     <Section title="When to page">
       <div class="panel rows">
+        <p class="row faint">
+          You are paged once when an agent waits on you, fails or stalls, and when a host goes silent in
+          mid-work.
+        </p>
+        {reason("stalled", "Also for a stall while someone is at its terminal")}
         {reason("idle", "Also when a turn ends")}
-        {reason("done", "Also when a run is done")}
+        {reason("done", "Also when a run is done without failing")}
         <label class="row beside">
           <span class="row-text">Remind me of a block</span>
           <select

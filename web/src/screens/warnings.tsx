@@ -1,11 +1,10 @@
-// Whenever Beckon cannot see or cannot deliver, it says so here.
+// Above every screen: why nothing that it shows may be current, or can be acted on.
 import type { JSX } from "preact";
 import { explain } from "../client/trouble.ts";
 import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
-import { Button, Note } from "../parts/controls.tsx";
-import { pushing, turnOffPaging, turnOnPaging } from "../shell/paging.ts";
-import { complain, device, memberName } from "../shell/state.ts";
+import { Note } from "../parts/controls.tsx";
+import { device, memberName } from "../shell/state.ts";
 
 export function Warnings(): JSX.Element {
   const self = device();
@@ -34,50 +33,5 @@ export function Warnings(): JSX.Element {
         </Note>
       )}
     </div>
-  );
-}
-
-export function pushingWords(): string {
-  const now = pushing.value;
-  switch (now.state) {
-    case "on":
-      return "This device is paged when an agent needs you.";
-    case "checking":
-      return "Checking…";
-    case "unsupported":
-      return "This browser cannot show notifications. On an iPhone or iPad, add Beckon to the Home Screen and pair it there.";
-    case "blocked":
-      return "Notifications are blocked. Allow them in the browser's settings for this site.";
-    case "failed":
-      return `Notifications could not be set up. ${visible(now.why)}`;
-    default:
-      return "Get a notification when an agent needs you.";
-  }
-}
-
-export function TurnOn(): JSX.Element | null {
-  if (!["unasked", "off", "failed"].includes(pushing.value.state)) return null;
-  return (
-    <Button kind="primary" onClick={() => turnOnPaging(device()).catch(complain)}>
-      Turn on notifications
-    </Button>
-  );
-}
-
-export function PagingAdvice(): JSX.Element | null {
-  const { status, audience } = device();
-  const { state } = pushing.value;
-  const nobody = audience?.pageable === 0;
-  const amiss = nobody || ["unasked", "blocked", "failed"].includes(state);
-  if (status !== "live" || state === "checking" || !amiss) return null;
-  return (
-    <Note icon="bell" tone={nobody ? "warn" : ""}>
-      {nobody && <b>No device can be paged. </b>}
-      {state !== "on" && pushingWords()}
-      <TurnOn />
-      {state === "blocked" && !nobody && (
-        <Button onClick={() => turnOffPaging(device()).catch(complain)}>Do without them here</Button>
-      )}
-    </Note>
   );
 }

@@ -9,6 +9,7 @@ import { Button, Field, Form, Note, Problem, Sheet } from "../parts/controls.tsx
 import { useModule, useTask } from "../parts/hooks.ts";
 import { Icon } from "../parts/icon.tsx";
 import { platform } from "../shell/browser.ts";
+import { isInstalled } from "../shell/install.ts";
 import { home, openedLink } from "../shell/route.ts";
 import { begin } from "../shell/session.ts";
 import { paired } from "../shell/state.ts";
@@ -21,10 +22,7 @@ const loadScanner = () => import("./scanner.tsx");
 const agent = navigator.userAgent;
 const isIpad = /iPad/.test(agent) || (/Macintosh/.test(agent) && navigator.maxTouchPoints > 1);
 /** Safari's storage is not the installed app's, so a link spent in a tab is spent on the wrong keys. */
-const mustInstall =
-  (isIpad || /iPhone|iPod/.test(agent)) &&
-  !(navigator as { standalone?: boolean }).standalone &&
-  !matchMedia("(display-mode: standalone)").matches;
+const mustInstall = (isIpad || /iPhone|iPod/.test(agent)) && !isInstalled.peek();
 
 function defaultName(): string {
   if (isIpad) return "iPad";

@@ -3,8 +3,8 @@ import { computed, effect, signal, untracked } from "@preact/signals";
 import type { Device } from "../client/device.ts";
 import { explain } from "../client/trouble.ts";
 import { Turns } from "../client/turns.ts";
-import { isSettled } from "../model/notice.ts";
-import type { Paging } from "../wire/index.ts";
+import { isSettled } from "../model/tag.ts";
+import type { PageView, Paging } from "../wire/index.ts";
 import { storage } from "./browser.ts";
 import { device as current } from "./state.ts";
 import { subscribe } from "./subscription.ts";
@@ -31,6 +31,7 @@ const turns = new Turns();
 export function keepPaging(device: Device): void {
   const live = computed(() => current().status === "live");
   const pageable = computed(() => current().audience?.pageable);
+  const isDropped = computed(() => current().deliveries.get(device.id)?.type === "off");
   const alerts = computed(() =>
     [...current().fleet.runs.values()].flatMap((run) => run.envelope.alerts.map(({ id }) => id)).join(),
   );
@@ -39,6 +40,7 @@ export function keepPaging(device: Device): void {
   });
   effect(() => {
     pageable.value;
+    isDropped.value;
     if (live.value) untracked(() => turns.alone(() => repair(device)));
   });
   effect(() => {
@@ -55,6 +57,21 @@ export async function turnOnPaging(device: Device): Promise<void> {
     await storage.set("unpaged", false);
     await repair(device);
   });
+}
+
+export async function sendTestPage(device: Device): Promise<void> {
+  device.notePages(await device.api.call<PageView[]>("POST", "pages/test"));
+}
+
+/** For a subscription whose pushes do not arrive. False where no new one could be had, and `pushing` says why. */
+export async function resubscribeAndTest(device: Device): Promise<boolean> {
+  await turns.alone(() => {
+    renewals = [];
+    return repair(device, true);
+  });
+  if (pushing.value.state !== "on") return false;
+  await sendTestPage(device);
+  return true;
 }
 
 export function turnOffPaging(device: Device): Promise<void> {
@@ -96,7 +113,7 @@ async function loadWishes(device: Device): Promise<void> {
     await wish(device, { quiet_hours: { ...hours, time_zone: timeZone() } });
 }
 
-async function repair(device: Device): Promise<void> {
+async function repair(device: Device, anew = false): Promise<void> {
   if (!supported()) {
     pushing.value = { state: "unsupported" };
     return;
@@ -106,7 +123,7 @@ async function repair(device: Device): Promise<void> {
       ? (["off", "off"] as const)
       : (["on", "blocked"] as const);
     const state = ({ granted, denied, default: "unasked" } as const)[Notification.permission];
-    if (state === "on") await renew(device);
+    if (state === "on") await renew(device, anew);
     // The relay must not go on counting a device that would show nothing.
     else if (await device.api.call("GET", "push")) await device.api.call("DELETE", "push");
     pushing.value = { state };
@@ -115,19 +132,22 @@ async function repair(device: Device): Promise<void> {
   }
 }
 
-async function renew(device: Device): Promise<void> {
+async function renew(device: Device, anew: boolean): Promise<void> {
   renewals = renewals.filter((at) => Date.now() - at < RENEWALS_WITHIN_MS);
   if (renewals.length >= MAX_RENEWALS && !(await device.api.call("GET", "push"))) {
     throw new Error("the browser's push service keeps ending this device's subscription; try again later");
   }
   // Registering again reports why there is no worker, where `ready` would only wait for ever.
   await navigator.serviceWorker.register("sw.js");
-  if (await subscribe(device.api, (await navigator.serviceWorker.ready).pushManager))
-    renewals.push(Date.now());
+  if (await subscribe(device.api, await navigator.serviceWorker.ready, anew)) renewals.push(Date.now());
 }
 
 async function clearSettled(device: Device): Promise<void> {
-  for (const shown of await (await navigator.serviceWorker.ready).getNotifications()) {
-    if (device.status === "live" && isSettled(shown.data, device.fleet.runs)) shown.close();
+  const tags = new Set<string>();
+  for (const shown of (await (await navigator.serviceWorker.ready).getNotifications()).toReversed()) {
+    const isOver = device.status === "live" && isSettled(shown.tag, device.fleet.runs.values());
+    // On iOS a tag replaces nothing, and a notification cannot be closed while it is new.
+    if (isOver || tags.has(shown.tag)) shown.close();
+    tags.add(shown.tag);
   }
 }

@@ -1,11 +1,23 @@
 // Ties a paired device to the page's life: drawing, saving, resuming, and the counts outside the page.
-import { effect } from "@preact/signals";
+import { computed, effect } from "@preact/signals";
 import type { Device } from "../client/device.ts";
+import { isOwner } from "../client/roster.ts";
+import { doubts } from "../model/outlook.ts";
 import { headline } from "../model/runs.ts";
 import { storage } from "./browser.ts";
 import { keepPaging, turnOffPaging } from "./paging.ts";
 import { home } from "./route.ts";
-import { clock, MANY_RUNS, paired, revision, totals } from "./state.ts";
+import {
+  clock,
+  device as current,
+  MANY_RUNS,
+  outlook,
+  paired,
+  prefer,
+  preferences,
+  revision,
+  totals,
+} from "./state.ts";
 
 const SAVE_MS = 2000;
 /** A timer this late means that the machine slept, and the socket may be dead without knowing it. */
@@ -55,7 +67,31 @@ export function begin(device: Device): void {
   for (const event of ["online", "offline"]) addEventListener(event, () => device.start());
 
   effect(() => showCounts(device));
+  effect(noteUsedLinks);
   keepPaging(device);
+  keepSummaryKeyNamed(device);
+}
+
+function noteUsedLinks(): void {
+  const used = new Set(preferences.peek().usedLinks);
+  for (const { invite } of current().fleet.hosts.values()) if (invite) used.add(invite);
+  if (used.size > preferences.peek().usedLinks.length) prefer({ usedLinks: [...used] });
+}
+
+/** A roster that names no summary key gets one from the first owner who opens the app. */
+function keepSummaryKeyNamed(device: Device): void {
+  const isDue = computed(() => {
+    const { status, grant, fleet } = current();
+    if (status !== "live" || !isOwner(grant) || fleet.roster.summaryKey) return false;
+    // Writing on a relay that was restored from a backup would fork the roster. A host in contact has refilled it.
+    return [...fleet.hosts.values()].some(
+      ({ view, head }) => view.online && head?.hash === fleet.roster.head.hash,
+    );
+  });
+  effect(() => {
+    if (isDue.value)
+      import("../client/enrol.ts").then(({ nameSummaryKey }) => nameSummaryKey(device)).catch(console.warn);
+  });
 }
 
 /** Forgets this device's keys, and starts over. */
@@ -69,11 +105,13 @@ export async function forget(device: Device): Promise<void> {
 function showCounts(device: Device): void {
   const { waiting, working } = totals.value;
   const { away, status } = device;
-  const news = status === "removed" ? "Removed" : away ? "Offline" : headline(totals.value);
-  const title = news ? `${news} · Beckon` : "Beckon";
+  const isAmiss = outlook.value.stuck.length > 0 || doubts(outlook.value).length > 0;
+  const counts = [headline(totals.value), isAmiss && !waiting && "Needs a look"];
+  const news = status === "removed" ? ["Removed"] : away ? ["Offline"] : counts;
+  const title = [...news, "Beckon"].filter(Boolean).join(" · ");
   if (document.title === title) return;
   document.title = title;
-  const icon = away ? "icon" : waiting ? "waiting" : working ? "working" : "icon";
+  const icon = away ? "icon" : waiting || isAmiss ? "waiting" : working ? "working" : "icon";
   document.querySelector("link[rel=icon]")?.setAttribute("href", `icons/${icon}.svg`);
   if (!away) navigator.setAppBadge?.(waiting || working).catch(() => {});
 }

@@ -3,6 +3,7 @@ import { computed, signal } from "@preact/signals";
 import type { Device } from "../client/device.ts";
 import type { Run } from "../client/fleet.ts";
 import { explain } from "../client/trouble.ts";
+import { outlookOf } from "../model/outlook.ts";
 import { isCleared, tally } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { storage } from "./browser.ts";
@@ -25,6 +26,7 @@ export function device(): Device {
 
 export const runs = computed(() => [...device().fleet.runs.values()].filter((run) => !isCleared(run)));
 export const totals = computed(() => tally(runs.value, inContact));
+export const outlook = computed(() => outlookOf(device(), runs.value, preferences.value.seen));
 
 export function inContact(run: Run): boolean {
   const { away, fleet } = device();
@@ -47,11 +49,21 @@ export const complain = (error: unknown): void => say(explain(error));
 interface Preferences {
   groupBy: "project" | "host";
   shortcuts: boolean;
-  /** For each idle run that was looked at, the `since` that it had. */
+  /** For each idle or failed run that was looked at, the `since` that it had. */
   seen: Record<string, number>;
+  /** Advice that was waved away: `install`, or the id of a link that is about to expire. */
+  dismissed: string[];
+  /** The reusable host links that a sandbox was seen to use. */
+  usedLinks: string[];
 }
 
-export const preferences = signal<Preferences>({ groupBy: "project", shortcuts: true, seen: {} });
+export const preferences = signal<Preferences>({
+  groupBy: "project",
+  shortcuts: true,
+  seen: {},
+  dismissed: [],
+  usedLinks: [],
+});
 
 export async function loadPreferences(): Promise<void> {
   preferences.value = { ...preferences.value, ...(await storage.get<Preferences>("preferences")) };
@@ -61,6 +73,9 @@ export function prefer(change: Partial<Preferences>): void {
   preferences.value = { ...preferences.value, ...change };
   storage.set("preferences", preferences.value).catch(complain);
 }
+
+export const dismiss = (advice: string): void =>
+  prefer({ dismissed: [...preferences.value.dismissed, advice] });
 
 export function markSeen(looked: Run[]): void {
   const kept = Object.entries(preferences.peek().seen).filter(([key]) => paired.peek()?.fleet.runs.has(key));

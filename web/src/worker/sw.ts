@@ -1,5 +1,6 @@
 // The service worker: the app from cache, and pages as notifications.
-import { onClick, onPush, onSubscriptionChange } from "./pages.ts";
+import { onPush, onSubscriptionChange } from "./pages.ts";
+import { onClick } from "./taps.ts";
 
 declare const self: ServiceWorkerGlobalScope;
 /** Filled in by the build. */

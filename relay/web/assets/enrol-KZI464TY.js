@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t}from"./chunk-KSYHCUSB.js";import"./chunk-G5ESSK5Z.js";import"./chunk-HAHQBOYS.js";import"./chunk-2OTCHMQM.js";export{m as invite,o as pair,r as recover,t as remove,p as setRole};
