@@ -25,6 +25,8 @@ use std::time::{Duration, Instant};
 const MAX_TAIL_BYTES: u64 = 1024 * 1024;
 /// The longest that a hung daemon or an open stdin can hold the agent up.
 const GIVE_UP_SECONDS: u32 = 5;
+/// The same with a payload of many megabytes, on a busy machine.
+const LARGE_PAYLOAD_SECONDS: u32 = 15;
 /// A hook with a request keeps its own deadlines. Should it be stuck past them, it leaves this much later.
 const OVERSTAY_SECONDS: u32 = 20;
 /// A listener looks this long, and this often, for the daemon that follows one that was stopped.
@@ -58,13 +60,14 @@ pub fn main(arguments: &[String]) -> ExitCode {
     // With a config that cannot be read, the guards are on, and steering and auto-approve are off.
     let mut config = Config::load(&home).unwrap_or_default();
     let now = clock::now();
-    let Payload { value: payload, is_whole } = match payload::read(io::stdin().lock()) {
-        Ok(payload) => payload,
-        Err(error) => {
-            log_trouble(&home, adapter, format_args!("cannot read its payload: {error}"));
-            return ExitCode::SUCCESS;
-        }
-    };
+    let Payload { value: payload, is_whole } =
+        match payload::read(io::stdin().lock(), || give_up_after(LARGE_PAYLOAD_SECONDS)) {
+            Ok(payload) => payload,
+            Err(error) => {
+                log_trouble(&home, adapter, format_args!("cannot read its payload: {error}"));
+                return ExitCode::SUCCESS;
+            }
+        };
     let Some(mut report) = report_of(adapter, &payload, &config, now) else { return ExitCode::SUCCESS };
     if !is_whole {
         config.auto_approve = Default::default();

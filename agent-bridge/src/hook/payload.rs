@@ -21,12 +21,15 @@ pub struct Payload {
     pub is_whole: bool,
 }
 
-pub fn read(mut input: impl Read) -> io::Result<Payload> {
+/// `before_clipping` is called where the payload is large, and so will take a while.
+pub fn read(mut input: impl Read, before_clipping: impl FnOnce()) -> io::Result<Payload> {
     let mut start = Vec::with_capacity(16 * 1024);
     input.by_ref().take(MAX_WHOLE_BYTES as u64).read_to_end(&mut start)?;
-    let is_whole = start.len() < MAX_WHOLE_BYTES;
-    let json = if is_whole { start } else { clip(start.as_slice().chain(input))? };
-    Ok(Payload { value: parse(&json)?, is_whole })
+    if start.len() < MAX_WHOLE_BYTES {
+        return Ok(Payload { value: parse(&start)?, is_whole: true });
+    }
+    before_clipping();
+    Ok(Payload { value: parse(&clip(start.as_slice().chain(input))?)?, is_whole: false })
 }
 
 fn parse(input: &[u8]) -> serde_json::Result<Value> {
