@@ -15,7 +15,7 @@ import { after, describe, type TestContext, test } from "node:test";
 import { Claude } from "./harness/claude.ts";
 import { ALLOW } from "./harness/device.ts";
 import { BRIDGE, Host } from "./harness/host.ts";
-import { bash } from "./harness/model.ts";
+import { bash, say, subagent } from "./harness/model.ts";
 import { serve } from "./harness/network.ts";
 import { isRunning, Process } from "./harness/process.ts";
 import { answerOnceBack, logOf, logs, onceBack, whileFrozen } from "./harness/restart.ts";
@@ -25,7 +25,6 @@ import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 const TOKEN = `ghp_${"a1B2".repeat(9)}`;
-const SUBAGENT = { agent_id: "a1", agent_type: "general-purpose" };
 const ENDINGS: [string, (host: Host) => Promise<unknown>][] = [
   ["`daemon stop`", (host) => host.ok(["daemon", "stop"])],
   ["kill -9", (host) => host.killDaemon()],
@@ -36,10 +35,10 @@ const device = await world.device();
 await device.subscribe();
 
 /** A new host with one run that waits for permission. */
-async function blocked(t: TestContext, name: string, command = "make deploy", fields = {}) {
+async function blocked(t: TestContext, name: string, command = "make deploy") {
   const host: Host = await world.addHost(t);
   const agent = await host.standIn(name);
-  const hook = await agent.block(bash(command), fields);
+  const hook = await agent.block(bash(command));
   return { host, agent, hook, request: await device.request(name) };
 }
 
@@ -112,6 +111,24 @@ describe("a request outlives the daemon", { concurrency: 2 }, () => {
     assert.equal((await answerOnceBack(device, request, ALLOW)).type, "late");
   });
 
+  test("an idle agent still takes a message after a crash", async (t) => {
+    const host: Host = await world.addHost(t);
+    await host.ok(["steer", "on"]);
+    const steerer = await world.device("--steer");
+    const claude = await host.claude();
+    await claude.prompt("Rest a while", say("Resting."));
+    const { card } = await steerer.sees(
+      "Rest a while",
+      "idle",
+      (run) => run.state === "idle" && run.card.steerable,
+    );
+
+    await host.killDaemon();
+    await steerer.sees("Rest a while", "by a new daemon", (run) => run.card.nonce !== card.nonce);
+    await steerer.steer("Rest a while", { type: "message", text: "Back to work" });
+    await claude.model.hears("Back to work");
+  });
+
   test("a request whose hook died with the daemon is left to the terminal", async (t) => {
     const { host, agent, hook } = await blocked(t, "Died together");
     await whileFrozen(host, async (pid) => {
@@ -124,9 +141,21 @@ describe("a request outlives the daemon", { concurrency: 2 }, () => {
 });
 
 describe("a hung daemon", { concurrency: 2 }, () => {
-  test("lets a hidden dialog appear, and takes no answer for it on waking", async (t) => {
-    const { host, hook, request } = await blocked(t, "Frozen", "make deploy", SUBAGENT);
-    assert.ok(request.hides_dialog);
+  test("does not keep a subagent's dialog hidden", async (t) => {
+    const host: Host = await world.addHost(t);
+    const claude = await host.claude();
+    const task = claude.model.on("Make the report", bash("touch report.txt"));
+    await claude.prompt("Delegate it", subagent("Write report", task), say("I have delegated it."));
+    assert.ok((await device.request("Delegate it")).hides_dialog);
+
+    await whileFrozen(host, async () => {
+      await claude.choose("Yes");
+      await host.gets("report.txt");
+    });
+  });
+
+  test("takes no answer, on waking, for a hook that has left", async (t) => {
+    const { host, hook, request } = await blocked(t, "Frozen");
     const { verdict } = await whileFrozen(host, async () => {
       const verdict = device.allow(request);
       assert.equal(await decisionOf(hook), undefined);

@@ -19,6 +19,7 @@ mod probe;
 mod publisher;
 mod refusals;
 mod resend;
+mod restore;
 mod saved;
 mod sharing;
 mod socket;

@@ -212,7 +212,7 @@ fn join(home: &Home, link: &str) -> Joining {
             Joining::NotYet
         }
         Err(error) => {
-            complain(&format!("BECKON_JOIN has not worked, so nothing is paged, and nothing waits for it: {error:#}"));
+            complain(&format!("BECKON_JOIN has not worked, so nothing is paged or waits for a device: {error:#}"));
             Joining::Refused
         }
     }

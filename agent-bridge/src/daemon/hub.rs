@@ -13,7 +13,7 @@ use super::probe::Probe;
 use super::refusals::Refusals;
 use super::resend::Resend;
 use super::saved::Saved;
-use super::sharing::{self, Sharing};
+use super::sharing::Sharing;
 use super::socket::Peer;
 use super::supervisor::{self, Supervisor};
 use super::unconfirmed::Unconfirmed;
@@ -69,7 +69,7 @@ pub struct Hub {
     /// Wrappers that wait to hear of a dead link, by their connections.
     pub link_watchers: HashMap<u64, Peer>,
     /// Runs that an earlier daemon saved, until `status` has had them checked.
-    unchecked: Vec<RunId>,
+    pub unchecked: Vec<RunId>,
     /// Connections that have been a waiter or a listener, so that the closing of any other costs no search.
     holders: HashSet<u64>,
     /// Audit records that wait until the cards have gone.
@@ -119,34 +119,6 @@ impl Hub {
         hub.link.load(&hub.home, now);
         hub.restore(runs);
         hub
-    }
-
-    fn restore(&mut self, runs: Vec<Run>) {
-        let (now, has_moved) = (clock::now(), sharing::has_moved(&self.home));
-        for mut run in runs {
-            if has_moved && !run.is_done() {
-                tracing::info!(run = %run.id, "forgetting a run that began where this folder was copied from");
-                self.saved.run_changed(run.id, now);
-                continue;
-            }
-            run.await_hooks(now);
-            if let Some(id) = self.tracker.insert(run) {
-                self.watch_process(id.clone());
-                self.unchecked.push(id);
-            }
-        }
-        self.inherit_answers(now);
-    }
-
-    /// Finds out what became of the restored runs. It would be found in a moment, but `status` may come sooner.
-    fn check_restored(&mut self) {
-        for id in std::mem::take(&mut self.unchecked) {
-            match self.tracker.get(&id).filter(|run| !run.is_done()).map(Run::owner) {
-                Some(Some(owner)) if !owner.is_alive() => self.exited(&id, None),
-                Some(_) => self.look(&id),
-                None => {}
-            }
-        }
     }
 
     pub fn take(&mut self, input: Input) {

@@ -104,7 +104,7 @@ impl Line {
     fn warn_of_dead_link(&mut self) {
         let Some(mut daemon) = self.link_watch.take_if(|daemon| daemon.has_news(Duration::ZERO)) else { return };
         if let Ok(Response::Warning(why)) = daemon.receive() {
-            complain(&format!("nothing is paged, and nothing waits for a device: {why}"));
+            complain(&format!("nothing is paged or waits for a device: {why}"));
             self.duties.warns = false;
         }
     }
