@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { say, tool } from "./harness/model.ts";
 import { opencodeOn } from "./harness/opencode.ts";
 import { COLOURS, playStories, RUN } from "./harness/stories.ts";
+import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 const DIALOG = "Permission required";
@@ -74,26 +75,43 @@ test("OpenCode", async (t) => {
     assert.equal(host.has("picked"), false);
   });
 
-  await t.test(
-    "a new session is a new run, a dead daemon allows nothing, and quitting ends both",
-    async () => {
-      await opencode.prompt("/new");
-      await opencode.shows("Ask anything");
-      await opencode.prompt("Start again", bash("touch orphan"));
-      await device.request("Start again");
-      await device.seesState(RUN, "idle");
-      await host.ok(["daemon", "stop"]);
-      await host.hasNoHookLeft();
-      await opencode.shows(DIALOG);
-      await opencode.pressCalmly("Escape");
-      await device.seesState("Start again", "idle");
-      assert.equal(host.has("orphan"), false);
+  await t.test("a request outlives the daemon, and the next daemon takes a message", async () => {
+    await opencode.prompt("Survive", bash("touch survived"), say("Survived."));
+    const request = await device.request(RUN);
+    await host.killDaemon();
+    await until(
+      "the next daemon takes the answer",
+      async () => (await device.allow(request)).type === "done",
+    );
+    await device.seesIdleOn(RUN, "Survived.");
+    assert.equal(host.has("survived"), true);
 
-      await opencode.prompt("/exit");
-      await device.seesState(RUN, "done");
-      await device.seesState("Start again", "done");
-    },
-  );
+    await host.killDaemon();
+    const message = { type: "message", text: model.on("Still there?", say("Still here.")) };
+    await until(
+      "the next daemon takes the message",
+      async () => (await device.steer(RUN, message)).type === "done",
+    );
+    await device.seesIdleOn(RUN, "Still here.");
+  });
+
+  await t.test("a new session is a new run, a dead hook allows nothing, and quitting ends both", async () => {
+    await opencode.prompt("/new");
+    await opencode.shows("Ask anything");
+    await opencode.prompt("Start again", bash("touch orphan"));
+    await device.request("Start again");
+    await device.seesState(RUN, "idle");
+    for (const pid of host.hookProcesses()) process.kill(Number(pid));
+    await host.hasNoHookLeft();
+    await opencode.shows(DIALOG);
+    await opencode.pressCalmly("Escape");
+    await device.seesState("Start again", "idle");
+    assert.equal(host.has("orphan"), false);
+
+    await opencode.prompt("/exit");
+    await device.seesState(RUN, "done");
+    await device.seesState("Start again", "done");
+  });
 
   await t.test("`run` is reported to its end, and runs as ever where there is no bridge", async () => {
     await run(["run", model.on("Scripted", say("All done."))]).exited();

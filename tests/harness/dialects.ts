@@ -4,6 +4,12 @@ const text = (value) => ({ type: "text", text: typeof value === "string" ? value
 const parts = (content) =>
   Array.isArray(content) ? content.map((part) => text(part.text ?? part)) : [text(content ?? "")];
 
+/** A block that ends its reply for this reason, in the API's own word. For `CHAT` and `GENERATE`. */
+export const cutOff = (reason) => ({ type: "cut_off", reason });
+/** A block that says how many tokens the conversation has taken. For `GENERATE`. */
+export const fills = (tokens) => ({ type: "fills", tokens });
+const reasonIn = (blocks) => blocks.find(({ type }) => type === "cut_off")?.reason;
+
 /** One reply may be several of these messages, and the script counts replies. */
 function merged(messages) {
   return messages.filter(
@@ -63,7 +69,7 @@ export const CHAT = {
       const call = { index, id: `call_${nextId()}`, type: "function" };
       yield chunk({ tool_calls: [{ ...call, function: { name, arguments: JSON.stringify(input) } }] }, null);
     }
-    yield chunk({}, calls.length > 0 ? "tool_calls" : "stop");
+    yield chunk({}, reasonIn(blocks) ?? (calls.length > 0 ? "tool_calls" : "stop"));
   },
 };
 
@@ -80,12 +86,15 @@ export const GENERATE = {
     ),
   }),
   *events(blocks) {
-    const parts = blocks.map(({ type, text, name, input }) =>
-      type === "text" ? { text } : { functionCall: { name, args: input } },
-    );
+    const parts = blocks
+      .filter(({ type }) => ["text", "tool_use"].includes(type))
+      .map(({ type, text, name, input }) =>
+        type === "text" ? { text } : { functionCall: { name, args: input } },
+      );
+    const tokens = blocks.find(({ type }) => type === "fills")?.tokens ?? 10;
     yield {
-      candidates: [{ index: 0, content: { role: "model", parts }, finishReason: "STOP" }],
-      usageMetadata: { promptTokenCount: 10, candidatesTokenCount: 10, totalTokenCount: 20 },
+      candidates: [{ index: 0, content: { role: "model", parts }, finishReason: reasonIn(blocks) ?? "STOP" }],
+      usageMetadata: { promptTokenCount: tokens, candidatesTokenCount: 10, totalTokenCount: tokens + 10 },
     };
   },
 };

@@ -8,8 +8,22 @@ import { Process } from "./process.ts";
 
 const OPENCODE = inPackage(`opencode-${process.platform}-${process.arch}`, "bin", "opencode");
 
-/** Sets OpenCode up on `host` with Beckon's plugin, and gives the ways to start it. */
-export async function opencodeOn(host) {
+/** Starts sooner, asks before it acts, and has an MCP server. */
+const TUNED = {
+  permission: { bash: "ask", edit: "ask", "ops_*": "ask" },
+  mcp: { ops: { type: "local", command: OPS } },
+  autoupdate: false,
+  share: "disabled",
+  snapshot: false,
+  lsp: false,
+  formatter: false,
+};
+
+/**
+ * Sets OpenCode up on `host` with Beckon's plugin, and gives the ways to start it.
+ * With `defaults`, its settings name the mock provider and nothing else.
+ */
+export async function opencodeOn(host, { defaults = false } = {}) {
   const model = await Model.start(host.scope, CHAT);
   Object.assign(host.env, { XDG_CONFIG_HOME: join(host.home, "config") });
   const folder = join(host.home, "config", "opencode");
@@ -17,13 +31,7 @@ export async function opencodeOn(host) {
   put(join(folder, "opencode.json"), {
     model: "mock/model",
     provider: { mock: { npm: "@ai-sdk/openai-compatible", options, models: { model: {} } } },
-    permission: { bash: "ask", edit: "ask", "ops_*": "ask" },
-    mcp: { ops: { type: "local", command: OPS } },
-    autoupdate: false,
-    share: "disabled",
-    snapshot: false,
-    lsp: false,
-    formatter: false,
+    ...(defaults ? {} : TUNED),
   });
   // Without these it would first fetch its plugin library.
   const dependencies = { "@opencode-ai/plugin": "*" };
@@ -47,8 +55,8 @@ export async function opencodeOn(host) {
     model,
     // Its log goes to stderr, where a wait that gives up shows it.
     run: (args) => new Process(host.scope, [OPENCODE, ...args, "--print-logs"], place()),
-    async open() {
-      const opencode = await new Agent(model).open(host.scope, [OPENCODE], place());
+    async open({ args = [] } = {}) {
+      const opencode = await new Agent(model).open(host.scope, [OPENCODE, ...args], place());
       await opencode.shows("Ask anything");
       return opencode;
     },

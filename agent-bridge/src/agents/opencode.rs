@@ -2,6 +2,7 @@
 //! return. The plugin is install/opencode.js; each session is a run, and a child session its subagent.
 
 mod asks;
+mod stops;
 
 use super::{Adapter, Surroundings, detail, fingerprint, patched_files, short, string, subagent};
 use crate::enforce::{Attempt, Gate};
@@ -31,8 +32,7 @@ pub const ADAPTER: Adapter = Adapter {
 
 fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     let process = (around.process)(None);
-    let headless =
-        process.is_some_and(|process| (around.command_line)(process).get(1).is_some_and(|word| word == "run"));
+    let headless = process.is_some_and(|process| is_run(&(around.command_line)(process)));
     let origin = Origin {
         agent: ADAPTER.name.to_owned(),
         key: format!("opencode:{}", payload["session"].as_str()?),
@@ -43,31 +43,50 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         ..Origin::default()
     };
     let subagent = subagent(&payload["child"], "id", "agent");
-    let events = match (payload["type"].as_str()?, &subagent) {
-        ("listen", _) => Vec::new(),
-        // `opencode run` refuses each request at once.
-        ("permission.asked" | "question.asked", _) if headless => return None,
-        (name, _) => vec![event(name, payload, subagent.as_ref())?],
-    };
     // The plugin's reports wait their turn, so they say when they happened.
     let at = payload["at"].as_u64().unwrap_or(around.now);
+    let events = match (payload["type"].as_str()?, &subagent) {
+        ("listen", _) => Vec::new(),
+        // `opencode run` answers each request at once, so only a refusal is news.
+        ("permission.asked" | "question.asked", _) if headless => return None,
+        ("permission.replied", _) if headless && payload["reply"] == "reject" => {
+            let asked = &payload["asked"];
+            vec![Event::Asked(Asked { wait: 0, ..Asked::new(call(&asked["call"]), asks::ask(asked), Dialog::Absent) })]
+        }
+        ("session.status", _) => stops::status(payload, at),
+        ("idle", None) => vec![stops::turn_end(payload, at)],
+        (name, _) => vec![event(name, payload, subagent.as_ref())?],
+    };
     Some(Report { origin, at, title: None, mode: string(payload, "agent"), subagent, events })
 }
 
+/// Whether the command is `opencode run`, which options that all its commands take may come before.
+fn is_run(command_line: &[String]) -> bool {
+    let is_general = |word: &str| {
+        word.starts_with("--log-level") || ["--print-logs", "--pure", "DEBUG", "INFO", "WARN", "ERROR"].contains(&word)
+    };
+    command_line.iter().skip(1).find(|word| !is_general(word)).is_some_and(|word| word == "run")
+}
+
 fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Event> {
-    let resolved = |allowed| Some(Event::Resolved { call: string(payload, "requestID")?, allowed: Some(allowed) });
-    let error = &payload["error"];
     Some(match (name, subagent) {
         ("tool.before", _) => Event::ToolStarted(call(&payload["call"])),
         ("tool.after", _) => Event::ToolEnded { call: call(&payload["call"]), failed: payload["failed"] == true },
-        ("permission.asked" | "question.asked", _) => {
+        _ if name.ends_with(".asked") => {
             // One call can ask twice, so each request goes by its own id.
-            let call = Call { id: Some(string(payload, "id")?), ..call(&payload["call"]) };
+            let call =
+                Call { id: Some(string(payload, "id").unwrap_or_else(|| name.to_owned())), ..call(&payload["call"]) };
             Event::Asked(Asked::new(call, asks::ask(payload), Dialog::Shown))
         }
-        ("permission.replied", _) => resolved(payload["reply"] != "reject")?,
-        ("question.replied", _) => resolved(true)?,
-        ("question.rejected", _) => resolved(false)?,
+        _ if payload["requestID"].is_string() => {
+            let allowed = match name.rsplit('.').next() {
+                Some("replied") => Some(payload["reply"] != "reject"),
+                Some("rejected") => Some(false),
+                _ => None,
+            };
+            Event::Resolved { call: string(payload, "requestID")?, allowed }
+        }
+        ("resumed", _) => Event::Prompted { text: None },
         ("prompt", Some(Subagent { id, .. })) => Event::TaskStarted(Task {
             id: id.clone(),
             kind: PieceKind::Subagent,
@@ -79,11 +98,6 @@ fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Eve
             Event::TaskEnded { id: id.clone(), evidence: "the subagent's session ended".into() }
         }
         ("prompt", None) => Event::Prompted { text: short(payload, "text") },
-        ("idle", None) if error["name"] == "MessageAbortedError" => Event::Interrupted,
-        ("idle", None) if error.is_object() => {
-            Event::TurnFailed { text: short(&error["data"], "message").or_else(|| short(error, "name"))? }
-        }
-        ("idle", None) => Event::TurnEnded { message: short(payload, "words"), background: None },
         ("session.deleted" | "dispose", None) => Event::Closing,
         _ => return None,
     })

@@ -3,6 +3,16 @@
 import { spawn } from "node:child_process";
 
 const COMMAND = "exit 0";
+/** OpenCode goes on from an error, or ends the turn, at once. After this long it has done neither. */
+const ERROR_SETTLES_MS = 1000;
+/** With any event that answers a request. The rest, such as a changed file or a toast, hold no session up. */
+const FOLLOWED = /^session\.(created|status|error|deleted)$|^message\.(part\.)?updated$|\.asked$/;
+
+/** An error without the provider's whole reply. */
+function brief(error) {
+  const { message, statusCode } = error?.data ?? {};
+  return { name: error?.name ?? "UnknownError", data: { message, statusCode } };
+}
 
 /** Gives the hook's process, and a promise of its reply: nothing, on any trouble. */
 function hook(payload, ...flags) {
@@ -21,8 +31,10 @@ function hook(payload, ...flags) {
 
 export const Beckon = async ({ client, directory }) => {
   const sessions = new Map();
-  /** Open requests by id: `{ session, hook }`. */
+  /** Open requests by id: `{ session, hook, fields }`. */
   const requests = new Map();
+  /** The session of the last prompt, which gets a request that names none. */
+  let latest;
   let queue = Promise.resolve();
 
   /** One step at a time, so that the bridge hears of things in the order in which they happened. */
@@ -35,7 +47,8 @@ export const Beckon = async ({ client, directory }) => {
   async function find(id, known = undefined) {
     if (!sessions.has(id)) {
       const info = known ?? (await client.session.get({ path: { id } })).data;
-      const session = { id, info, calls: new Map() };
+      // `turn` holds what is known of the turn under way, if there is one.
+      const session = { id, info, calls: new Map(), turn: undefined };
       session.root = info.parentID ? (await find(info.parentID)).root : session;
       sessions.set(id, session);
     }
@@ -66,13 +79,16 @@ export const Beckon = async ({ client, directory }) => {
     }
   }
 
-  async function ask(session, fields) {
-    const asking = hook(payload(session, { ...fields, call: session.calls.get(fields.tool?.callID) }));
-    requests.set(fields.id, { session, hook: asking });
-    for (const call of (await asking.reply) ?? []) {
+  async function ask(session, { metadata, ...fields }) {
+    // A suspected loop names no call, but has the input that was repeated.
+    const repeated = metadata?.input && { tool: metadata.tool, args: metadata.input };
+    const call = session.calls.get(fields.tool?.callID) ?? repeated;
+    const asking = hook(payload(session, { ...fields, call }));
+    requests.set(fields.id, { session, hook: asking, fields: { ...fields, call } });
+    for (const reply of (await asking.reply) ?? []) {
       // A turn that is about to end would take a message and never act on it.
-      if (call.afterTurn) session.afterTurn = call.afterTurn;
-      else await post(session, call);
+      if (reply.afterTurn) session.afterTurn = reply.afterTurn;
+      else await post(session, reply);
     }
   }
 
@@ -84,6 +100,12 @@ export const Beckon = async ({ client, directory }) => {
     await asking?.reply;
   }
 
+  async function resolved(session, fields) {
+    const asked = requests.get(fields.requestID)?.fields;
+    await close(fields.requestID);
+    await tell(session, { ...fields, asked });
+  }
+
   const openIn = (session) => [...requests].filter(([, request]) => request.session === session);
 
   async function toolEnded(session, id, failed, at) {
@@ -91,65 +113,114 @@ export const Beckon = async ({ client, directory }) => {
     if (session.calls.delete(id)) await tell(session, { type: "tool.after", at, call, failed });
   }
 
-  async function idle(session, at) {
-    const { error, words, afterTurn } = session;
-    Object.assign(session, {
-      busy: false,
-      error: undefined,
-      words: undefined,
-      afterTurn: undefined,
-      calls: new Map(),
-    });
-    await tell(session, { type: "idle", at, error, words });
+  async function endTurn(session, at) {
+    const { error, words, finish, retry } = session.turn ?? {};
+    const { afterTurn } = session;
+    session.hasFailed = Boolean(error);
+    session.turn = undefined;
+    session.afterTurn = undefined;
+    session.calls = new Map();
+    await tell(session, { type: "idle", at, error, words, finish, retry });
     for (const [id] of openIn(session)) await close(id);
     if (afterTurn) post(session, { say: afterTurn });
     if (session.root === session) listen(session);
   }
 
+  async function onStatus(session, status, at) {
+    if (status.type === "idle") {
+      if (session.turn) await endTurn(session, at);
+      return;
+    }
+    if (!session.turn) await tell(session, { type: "prompt", at });
+    session.turn ??= {};
+    const { turn } = session;
+    turn.error = undefined;
+    session.early = undefined;
+    // Each attempt is announced as busy, so only the model's output ends a row of retries.
+    if (status.type === "retry") turn.retry = { since: turn.retry?.since ?? at, next: status.next };
+    if (status.type === turn.status && status.type !== "retry") return;
+    const previous = turn.status;
+    turn.status = status.type;
+    if (status.type === "busy" && [undefined, "retry"].includes(previous)) return;
+    await tell(session, { type: "session.status", at, status, previous, retry: turn.retry });
+  }
+
+  /** An error counts if the turn ends on it, or if nothing follows it. */
+  function onError(session, given) {
+    // One failure can be told twice, the second time after its turn.
+    if (!session.turn && session.hasFailed) return;
+    const error = brief(given);
+    if (session.turn) session.turn.error = error;
+    else session.early = error;
+    const settle = async (at) => {
+      const isLastWord = (session.turn?.error ?? session.early) === error;
+      if (!isLastWord || session.calls.size > 0 || openIn(session).length > 0) return;
+      session.turn = { ...session.turn, error };
+      await endTurn(session, at);
+    };
+    // An overflow begins a compaction, which can take longer to show.
+    if (error.name !== "ContextOverflowError") setTimeout(() => inTurn(settle), ERROR_SETTLES_MS).unref?.();
+  }
+
+  async function onPart(session, part, at) {
+    const { turn, root } = session;
+    const isOutput =
+      ["reasoning", "tool", "step-finish"].includes(part.type) || (part.type === "text" && part.time);
+    if (turn?.retry && isOutput) {
+      turn.retry = undefined;
+      if (!isHeld(root)) await tell(session, { type: "resumed", at });
+    }
+    if (turn && part.type === "text" && part.time?.end) turn.words = part.text;
+    if (part.state?.status === "error") await toolEnded(session, part.callID, true, at);
+  }
+
+  /** Whether a session, or one of its subagents, waits to try the model again. */
+  const isHeld = (root) => [...sessions.values()].some((other) => other.root === root && other.turn?.retry);
+
   async function onEvent(type, properties, at) {
-    const { sessionID, info, part, status, error } = properties;
-    const session = await find(sessionID ?? info.id, info);
-    if (type === "session.status" && status.type !== "idle") {
-      if (!session.busy) await tell(session, { type: "prompt", at });
-      Object.assign(session, { busy: true, error: undefined });
-    } else if (type === "session.status" && session.busy) {
-      await idle(session, at);
-    } else if (type === "session.error" && session.busy) {
-      // It counts only if the turn ends on it.
-      session.error = { name: error.name, data: { message: error.data?.message } };
-    } else if (type === "message.part.updated" && part.type === "text") {
-      session.words = part.text;
+    const { info, part } = properties;
+    const own = type.startsWith("session.") ? info : undefined;
+    const id = properties.sessionID ?? part?.sessionID ?? info?.sessionID ?? own?.id;
+    // An error that names no session, such as a skill that cannot be read, stops none.
+    if (!id && (type === "session.error" || !latest)) return;
+    const session = id ? await find(id, own) : latest;
+    if (type === "session.status") {
+      await onStatus(session, properties.status, at);
+    } else if (type === "session.error") {
+      onError(session, properties.error);
+    } else if (type === "message.updated") {
+      if (session.turn && info.finish) session.turn.finish = info.finish;
+      if (session.turn && info.error) session.turn.error ??= brief(info.error);
     } else if (type === "message.part.updated") {
-      await toolEnded(session, part.callID, true, at);
+      await onPart(session, part, at);
     } else if (type.endsWith(".asked")) {
-      ask(session, { ...properties, type, at, metadata: undefined }).catch(() => {});
-    } else if (/\.(replied|rejected)$/.test(type)) {
-      await close(properties.requestID);
-      await tell(session, { ...properties, type, at });
+      ask(session, { ...properties, id: properties.id ?? properties.requestID ?? type, type, at }).catch(
+        () => {},
+      );
     } else if (type === "session.deleted") {
       sessions.delete(session.id);
       await tell(session, { type, at });
+    } else if (properties.requestID) {
+      await resolved(session, { ...properties, type, at });
     }
   }
 
-  const matters = (type, { part }) =>
-    /^(session\.(created|status|error|deleted)|(permission|question)\.(asked|replied|rejected))$/.test(
-      type,
-    ) ||
-    (type === "message.part.updated" &&
-      (part.state?.status === "error" || (part.type === "text" && part.time?.end)));
-
   return {
-    async event({ event: { type, properties } }) {
-      if (matters(type, properties ?? {})) inTurn((at) => onEvent(type, properties, at));
+    async event({ event: { type, properties = {} } }) {
+      const matters = FOLLOWED.test(type) || properties.requestID;
+      if (matters) inTurn((at) => onEvent(type, properties, at));
     },
     async "chat.message"({ sessionID }, { message, parts }) {
       inTurn(async (at) => {
         const session = await find(sessionID);
         const { agent, model } = message;
-        Object.assign(session, { busy: true, settings: { agent, model, variant: model?.variant } });
-        // A message that is queued behind a request does not answer it.
-        if (openIn(session).length > 0) return;
+        latest = session.root;
+        session.settings = { agent, model, variant: model?.variant };
+        session.early = undefined;
+        session.turn ??= {};
+        // A message that is queued behind a request or a retry ends neither.
+        const isWaiting = session.turn.status && session.turn.status !== "busy";
+        if (openIn(session).length > 0 || isWaiting || (session.root === session && isHeld(session))) return;
         const text = parts.find((part) => part.type === "text" && !part.synthetic)?.text;
         await tell(session, { type: "prompt", at, text, agent });
         listen(session.root);

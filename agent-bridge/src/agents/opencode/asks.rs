@@ -1,15 +1,23 @@
 //! OpenCode's permissions and questions as a person sees them, and a choice as calls to its API. A
 //! permission names only patterns, so the card shows the input of the call that asks.
 
+use super::stops::unknown_wait;
 use crate::agents::{Fields, denial, questions_in};
 use beckon_protocol::request::{Ask, Choice, Edit, Input, Question, Rule};
 use serde_json::{Value, json};
 
 pub fn ask(payload: &Value) -> Ask {
-    if payload["type"] == "question.asked" {
-        let unreadable = || Ask::Notice { text: "OpenCode has a question.".into() };
-        return questions(payload).map_or_else(unreadable, |questions| Ask::Questions { questions });
+    match payload["type"].as_str().unwrap_or_default() {
+        "permission.asked" => permission(payload),
+        kind @ "question.asked" => match questions(payload) {
+            Some(questions) => Ask::Questions { questions },
+            None => unknown_wait(kind, payload),
+        },
+        kind => unknown_wait(kind, payload),
     }
+}
+
+fn permission(payload: &Value) -> Ask {
     let permission = payload["permission"].as_str().unwrap_or_default();
     let (Some(tool), args @ Value::Object(_)) = (payload["call"]["tool"].as_str(), &payload["call"]["args"]) else {
         let text = format!("OpenCode asks for the permission {permission}: {}", list(&payload["patterns"]));
