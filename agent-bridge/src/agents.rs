@@ -56,6 +56,9 @@ pub struct Evidence {
     pub words: fn(&str) -> Option<String>,
     /// Whether a child process with these arguments is running this shell command.
     pub runs_command: fn(&[String], &str) -> bool,
+    /// For an agent that redraws its terminal all through a turn: why it has stopped doing so, given the end
+    /// of its transcript and the time.
+    pub still: Option<fn(&str, Millis) -> Event>,
 }
 
 /// Events, and when they happened.

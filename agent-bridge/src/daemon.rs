@@ -23,6 +23,7 @@ mod restore;
 mod saved;
 mod sharing;
 mod socket;
+mod stillness;
 mod supervisor;
 mod transcript;
 mod unconfirmed;

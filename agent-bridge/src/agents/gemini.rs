@@ -3,15 +3,14 @@
 
 mod calls;
 mod evidence;
+mod report;
+mod stops;
 
 use super::{Adapter, Surroundings, process_key, short, string};
 use crate::enforce::{Attempt, Gate};
 use crate::event::{Event, Origin, Report, Steer, from_the_user};
 use serde_json::{Value, json};
-use std::path::PathBuf;
-
-/// What `prompt_response` holds where the model said nothing.
-const NO_RESPONSE: &str = "[no response text]";
+use std::path::{Path, PathBuf};
 
 pub const ADAPTER: Adapter = Adapter {
     name: "gemini",
@@ -36,6 +35,9 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     let has = |flags: [&str; 2]| arguments.iter().any(|word| flags.contains(&word.split('=').next().unwrap_or(word)));
     // An editor keeps many sessions in one process.
     let shared = has(["--acp", "--experimental-acp"]);
+    let is_in_ci = ["CI", "GITHUB_ACTIONS"].into_iter().any(|name| (around.variable)(name).as_deref() == Some("true"))
+        && !has(["-i", "--prompt-interactive"])
+        && !shared;
     let origin = Origin {
         agent: ADAPTER.name.to_owned(),
         // A terminal keeps its card through /clear and /resume, which change the session.
@@ -43,7 +45,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         process,
         cwd: string(payload, "cwd").unwrap_or_default().into(),
         transcript: string(payload, "transcript_path").filter(|path| !path.is_empty()).map(PathBuf::from),
-        headless: has(["-p", "--prompt"]),
+        headless: has(["-p", "--prompt"]) || is_in_ci,
         shared,
         ..Origin::default()
     };
@@ -56,19 +58,26 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         "BeforeTool" => vec![Event::ToolStarted(call())],
         "AfterTool" => vec![Event::ToolEnded { call: call(), failed: calls::failed(&payload["tool_response"]) }],
         "Notification" if payload["notification_type"] == "ToolPermission" => {
-            let (asked, asker) = calls::asked(&payload["details"], &evidence::last_calls(&transcript()));
+            let plan = |name: &str| Some((around.tail)(&plan_file(origin.transcript.as_deref()?, session, name)?));
+            let (asked, asker) = calls::asked(&payload["details"], &evidence::last_calls(&transcript()), &plan);
             subagent = asker;
             vec![Event::Asked(asked)]
         }
-        "AfterAgent" => {
-            let message = short(payload, "prompt_response").filter(|text| text != NO_RESPONSE);
-            let failed = evidence::last_error(&transcript()).map(|text| Event::TurnFailed { text });
-            vec![calls::subagents_ended(), failed.unwrap_or(Event::TurnEnded { message, background: None })]
+        // No kind of notification is known to need nobody.
+        "Notification" => vec![stops::notification(payload)],
+        "AfterAgent" => [vec![calls::subagents_ended()], stops::turn_end(payload, &transcript(), around.now)].concat(),
+        "SessionEnd" if payload["reason"] != "clear" => {
+            let failure = stops::session_end(&transcript(), origin.headless, around);
+            failure.into_iter().chain([Event::Closing]).collect()
         }
-        "SessionEnd" if payload["reason"] != "clear" => vec![Event::Closing],
         _ => return None,
     };
     Some(Report { origin, at: around.now, subagent, events, ..Report::default() })
+}
+
+/// A session's plans are kept beside the folder of transcripts.
+fn plan_file(transcript: &Path, session: &str, name: &str) -> Option<PathBuf> {
+    Some(transcript.parent()?.parent()?.join(session).join("plans").join(Path::new(name).file_name()?))
 }
 
 fn attempt(payload: &Value) -> Option<Attempt> {

@@ -1,6 +1,7 @@
 //! Looks at what a run leaves outside its hooks (its status file, transcript, terminal and child
 //! processes), and tells the run what it finds.
 
+use super::stillness::Stillness;
 use super::transcript::{self, Cursor};
 use crate::agents::{self, Evidence, Shown};
 use crate::event::Event;
@@ -24,6 +25,7 @@ const MAX_WORDS_CHARS: usize = 8000;
 pub struct Probe {
     recent: Cursor,
     history: Cursor,
+    stillness: Stillness,
     /// The agent's child processes when each request opened, none of which is its command.
     children: HashMap<RequestId, Vec<u32>>,
 }
@@ -37,6 +39,7 @@ impl Probe {
             if !has_status || run.state != State::Working {
                 replay(&mut self.recent, RECENT_BYTES, run, evidence, context);
             }
+            self.stillness.look(run, evidence, context);
         }
         if run.background_is_due(context.now) {
             evidence(run).into_iter().for_each(|evidence| self.background(run, evidence, context));

@@ -7,7 +7,8 @@ use crate::clock::SECOND;
 use crate::event::{Event, Origin, Status};
 use serde_json::{Map, Value, json};
 
-pub const EVIDENCE: Evidence = Evidence { status, transcript, starts: Some(starts), handed_back, words, runs_command };
+pub const EVIDENCE: Evidence =
+    Evidence { status, transcript, starts: Some(starts), handed_back, words, runs_command, still: None };
 
 pub const NOTIFICATION: &str = "<task-notification>";
 const INTERRUPTED: &str = "[Request interrupted by user";

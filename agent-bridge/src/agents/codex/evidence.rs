@@ -5,7 +5,7 @@ use crate::event::Event;
 use serde_json::Value;
 
 pub const EVIDENCE: Evidence =
-    Evidence { status: |_, _| None, transcript, starts: None, handed_back, words, runs_command };
+    Evidence { status: |_, _| None, transcript, starts: None, handed_back, words, runs_command, still: None };
 
 fn transcript(line: &str) -> Option<Shown> {
     // Most lines are long and of no interest, so only those with a telling word are parsed.

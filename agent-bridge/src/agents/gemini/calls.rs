@@ -61,14 +61,19 @@ pub fn subagents_ended() -> Event {
     Event::TaskEnded { id: SUBAGENTS.into(), evidence: "the agent went on".into() }
 }
 
-/// A dialog, and the subagent that it is for. `pending` are the main agent's calls, from its transcript.
-pub fn asked(details: &Value, pending: &[Value]) -> (Asked, Option<Subagent>) {
+/// A dialog, and the subagent that it is for. `pending` are the main agent's calls, from its transcript, and
+/// `plan` reads the plan of a name.
+pub fn asked(details: &Value, pending: &[Value], plan: &dyn Fn(&str) -> Option<String>) -> (Asked, Option<Subagent>) {
     let field = |name| details[name].as_str().unwrap_or_default();
     let about = |tool: &str, name: &str, value: &str| call(tool, &Value::from_iter([(name, value)]));
     let mut call = match field("type") {
         "exec" => about(SHELL, "command", field("command")),
         "edit" => Call { tool: "Edit".into(), ..about("replace", "file_path", field("filePath")) },
         "mcp" => call(&format!("mcp_{}_{}", field("serverName"), field("toolName")), &Value::Null),
+        "sandbox_expansion" => match pending.iter().find(|call| call["name"] == SHELL) {
+            Some(shell) => call(SHELL, &shell["args"]),
+            None => call("sandbox_expansion", &Value::Null),
+        },
         kind => call(kind, &Value::Null),
     };
     let name = |call: &Value| string(call, "name").unwrap_or_default();
@@ -79,7 +84,11 @@ pub fn asked(details: &Value, pending: &[Value]) -> (Asked, Option<Subagent>) {
     let args = own.first().map(|call| &call["args"]);
     let permission =
         |tool: &str, input| Ask::Permission { tool: tool.to_owned(), input, extra: None, rules: Vec::new() };
+    let markdown = args.and_then(|args| plan(args["plan_filename"].as_str()?)).filter(|text| !text.trim().is_empty());
     let ask = match (field("type"), args.and_then(questions), &own[..]) {
+        ("exit_plan_mode", ..) if markdown.is_some() => {
+            Ask::Plan { markdown: markdown.unwrap_or_default(), extra: None, modes: Vec::new() }
+        }
         ("exec", ..) => {
             let description = args.and_then(|args| string(args, "description"));
             permission(SHELL, Input::Command { command: field("command").to_owned(), description })

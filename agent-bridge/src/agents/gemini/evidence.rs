@@ -1,23 +1,28 @@
 //! What Gemini CLI leaves in its transcript and child processes. A refusal, an Esc and an error fire no
 //! hook of their own. None of this is documented, so anything unexpected shows nothing.
 
-use super::calls;
+use super::{calls, stops};
 use crate::agents::{Evidence, Shown, string, time};
 use crate::event::Event;
 use serde_json::Value;
 
-pub const EVIDENCE: Evidence =
-    Evidence { status: |_, _| None, transcript, starts: None, handed_back: |_| None, words, runs_command };
-
-/// The program's own note, on a line of the type `info`.
-const CANCELLED: &str = "Request cancelled.";
+pub const EVIDENCE: Evidence = Evidence {
+    status: |_, _| None,
+    transcript,
+    starts: None,
+    handed_back: |_| None,
+    words,
+    runs_command,
+    still: Some(stops::still),
+};
 
 fn transcript(line: &str) -> Option<Shown> {
     // Most lines are long and of no interest, so only those with a telling word are parsed.
-    let is_telling = line.contains(CANCELLED) || line.contains("\"toolCalls\"");
+    let is_telling = line.contains("\"info\"") || line.contains("\"toolCalls\"");
     let line: Value = serde_json::from_str(is_telling.then_some(line)?).ok()?;
-    if line["type"] == "info" && line["content"] == CANCELLED {
-        return Some((time(&line["timestamp"])?, vec![calls::subagents_ended(), Event::Interrupted]));
+    if line["type"] == "info" {
+        let ended = stops::ended_by(line["content"].as_str()?)?;
+        return Some((time(&line["timestamp"])?, vec![calls::subagents_ended(), ended]));
     }
     let over: Vec<_> = line["toolCalls"].as_array()?.iter().filter(|call| is_over(call)).collect();
     let event = |call: &&Value| match call["name"].as_str()? {
@@ -34,21 +39,16 @@ fn is_over(call: &Value) -> bool {
     matches!(call["status"].as_str(), Some("success" | "error" | "cancelled"))
 }
 
-/// The messages in the end of a transcript, newest first.
-fn messages(tail: &str) -> impl Iterator<Item = Value> {
+/// The messages in the end of a transcript, and the program's own notes among them, newest first.
+pub fn messages(tail: &str) -> impl Iterator<Item = Value> {
     let lines = tail.lines().rev().filter(|line| !line.starts_with("{\"$"));
-    lines.filter_map(|line| serde_json::from_str::<Value>(line).ok()).filter(|message| message["type"] != "info")
+    lines.filter_map(|line| serde_json::from_str::<Value>(line).ok()).filter(|message| message["type"].is_string())
 }
 
 /// The calls of the model's last reply that have yet to end.
 pub fn last_calls(tail: &str) -> Vec<Value> {
     let reply = messages(tail).find(|message| message["type"] == "gemini").unwrap_or_default();
     reply["toolCalls"].as_array().into_iter().flatten().filter(|call| !is_over(call)).cloned().collect()
-}
-
-/// The error that the conversation ends on.
-pub fn last_error(tail: &str) -> Option<String> {
-    string(&messages(tail).next().filter(|message| message["type"] == "error")?, "content")
 }
 
 fn words(line: &str) -> Option<String> {
