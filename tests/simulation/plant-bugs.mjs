@@ -32,9 +32,9 @@ const BUGS = {
     ["an answer goes to any request", `${TRACKER}/answers.rs`, "open.shown.id == *id", "true"],
     ["a rule that was not offered is saved", `${TRACKER}/answers.rs`, "choice.suits(&ask)", "true"],
     [
-      "a dead hook's request is answered",
+      "a request is answered before its hook is back",
       `${TRACKER}/requests.rs`,
-      "self.hand_over(|_| true, HOOK_ENDED, now)",
+      "open.orphaned = Some(now)",
       "()",
     ],
     ["a viewer may answer", "protocol/src/order.rs", "grant.may_answer()", "true"],
@@ -49,13 +49,8 @@ const BUGS = {
     ["a removal is forgotten", "protocol/src/roster.rs", "self.removed.insert(id)", "true"],
   ],
   BlockNotPaged: [
-    ["an unreported dialog is never shown", `${TRACKER}/requests.rs`, "!echo && at >= self.turn_at", "false"],
-    [
-      "a block raises no alert",
-      `${TRACKER}/view.rs`,
-      "self.open.iter().map(|open| block(&open.shown)).chain(stuck).take(MAX_ALERTS_PER_RUN).collect()",
-      "stuck",
-    ],
+    ["an unreported dialog is never shown", `${TRACKER}/notices.rs`, "now < due", "true"],
+    ["a block raises no alert", `${TRACKER}/view.rs`, "!self.awaits_its_time(open)", "false"],
     [
       "stored alerts are not reopened",
       `${PAGER}.rs`,
@@ -94,7 +89,7 @@ const BUGS = {
   DevicesDisagree: [
     [
       "a dialog that closed unseen stays",
-      `${TRACKER}/requests.rs`,
+      `${TRACKER}/notices.rs`,
       "at > open.visible && now >= at + STEADY",
       "false",
     ],

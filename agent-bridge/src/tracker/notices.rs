@@ -58,6 +58,7 @@ impl Run {
 
     /// One failure is one notice, however many sources tell of it, also where it began as a pause or a dialog.
     pub(super) fn turn_failed(&mut self, words: &str, pause: Option<Pause>, at: Millis, now: Millis) {
+        self.forget_lifted_limit(pause, at, now);
         let notice = Open { is_failure: true, pause, ..Open::notice(words, Dialog::Absent, at) };
         let known =
             self.open.iter().position(|open| open.is_failure || open.vague).map(|index| self.open.remove(index));
@@ -80,7 +81,8 @@ impl Run {
     }
 
     /// The turn goes on once the limit is lifted. Told again of the same wait, the run keeps its notice.
-    pub(super) fn paused(&mut self, words: &str, pause: Pause, at: Millis) {
+    pub(super) fn paused(&mut self, words: &str, pause: Pause, at: Millis, now: Millis) {
+        self.forget_lifted_limit(Some(pause), at, now);
         let notice = Open { is_failure: true, pause: Some(pause), ..Open::notice(words, Dialog::Absent, at) };
         if let Some(open) = self.open.iter_mut().find(|open| open.pause.is_some()) {
             open.reword(notice);
@@ -88,6 +90,14 @@ impl Run {
             self.turn_at = at;
             self.add(notice);
         }
+    }
+
+    /// A run that went on when its limit was lifted, and has met the next, is a new page.
+    fn forget_lifted_limit(&mut self, next: Option<Pause>, at: Millis, now: Millis) {
+        let Some(Pause { until: Some(next) }) = next else { return };
+        let is_lifted =
+            |open: &Open| open.pause.and_then(|pause| pause.until).is_some_and(|until| until <= at && until < next);
+        self.settle_where(is_lifted, Outcome::Withdrawn, now);
     }
 
     /// More requests are open than a card lists. One notice stands for the rest.

@@ -161,11 +161,6 @@ impl Run {
         }
     }
 
-    /// No hook waits any more.
-    pub fn hooks_ended(&mut self, now: Millis) {
-        self.hand_over(|_| true, HOOK_ENDED, now);
-    }
-
     pub(super) fn end_waits(&mut self, Context { now, reach }: Context) {
         let is_abandoned = |open: &Open| open.orphaned.is_some_and(|since| now.abs_diff(since) >= HOOKS_RETURN_WITHIN);
         self.hand_over(is_abandoned, HOOK_ENDED, now);

@@ -242,7 +242,7 @@ impl Run {
             Event::Limited { text, until, turn_ended: true } if scope.is_none() => {
                 self.turn_failed(&text, Some(Pause { until }), at, now);
             }
-            Event::Limited { text, until, turn_ended: false } => self.paused(&text, Pause { until }, at),
+            Event::Limited { text, until, turn_ended: false } => self.paused(&text, Pause { until }, at, now),
             Event::Halted { text } if scope.is_none() && self.in_turn && !self.presumed_busy => {
                 self.turn_failed(&text, None, at, now);
             }

@@ -155,7 +155,7 @@ impl Scene {
         let run = serde_json::from_str(&serde_json::to_string(self.run()).unwrap()).unwrap();
         self.tracker = Tracker::default();
         self.tracker.insert(run);
-        self.with(|run, context| run.hooks_ended(context.now));
+        self.with(|run, context| run.await_hooks(context.now));
     }
 
     /// At each of three looks in a row, the terminal has sent something at that time.

@@ -188,7 +188,7 @@ fn unknown_events_and_fields_of_any_type_are_never_fatal() {
 }
 
 #[test]
-fn a_saved_run_comes_back_without_its_secrets_its_live_part_or_its_buttons() {
+fn a_saved_run_comes_back_without_its_secrets_or_its_live_part_and_loses_its_buttons_if_no_hook_follows() {
     let (mut scene, _) = Scene::until("background-shell-stopped", "Stop");
     scene.prompts(bash("deploy --token correct4horse9battery"));
     let saved = serde_json::to_string(scene.run()).unwrap();
@@ -197,7 +197,9 @@ fn a_saved_run_comes_back_without_its_secrets_its_live_part_or_its_buttons() {
         "{saved}"
     );
     let mut run: Run = serde_json::from_str(&saved).unwrap();
-    run.hooks_ended(scene.now);
+    run.await_hooks(scene.now);
+    assert_eq!(run.card("").requests, scene.card().requests);
+    run.looked(Context { now: scene.now + 5 * SECOND, ..scene.context() });
     let request = &run.card("").requests[0];
     assert!(request.id == scene.pages()[0].id && request.terminal_only.is_some());
 }

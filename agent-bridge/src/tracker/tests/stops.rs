@@ -176,3 +176,17 @@ fn a_commands_failure_pages_unless_someone_ended_it_or_saw_it_end() {
         assert_eq!(sent, (usize::from(pages), usize::from(pages)), "{worker} {at_desk} {has_parent} {exit:?}");
     }
 }
+
+#[test]
+fn a_pause_is_one_page_however_often_it_is_told_and_the_next_limit_is_another() {
+    let mut scene = Scene::working();
+    let mut limit = |after, lasts| {
+        scene.pass(after);
+        let until = Some(scene.now + lasts);
+        scene.event_at(Event::Limited { text: "Out of quota".into(), until, turn_ended: false }, scene.now);
+        scene.pages().remove(0).id
+    };
+    let first = limit(0, 3600 * SECOND);
+    assert_eq!(limit(SECOND, 3600 * SECOND), first);
+    assert_ne!(limit(3600 * SECOND, 3600 * SECOND), first);
+}

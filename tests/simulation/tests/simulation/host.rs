@@ -102,8 +102,8 @@ impl Host {
         (self.tracker, self.last_wake) = (Tracker::default(), self.now);
         for saved in &self.saved {
             let mut run: Run = serde_json::from_str(saved).unwrap();
-            if self.bug != Some(Bug::HooksOutliveTheDaemon) {
-                run.hooks_ended(self.now);
+            if self.bug != Some(Bug::HooksAreNotAwaited) {
+                run.await_hooks(self.now);
             }
             self.tracker.insert(run);
         }

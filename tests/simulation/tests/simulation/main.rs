@@ -17,7 +17,7 @@ use world::World;
 enum Bug {
     AnswerGoesToWhateverIsOpen,
     RosterChangesAreIgnored,
-    HooksOutliveTheDaemon,
+    HooksAreNotAwaited,
     SilentAboutKnownAlerts,
     PagesAreNotReadBack,
     NothingIsResent,
@@ -73,7 +73,7 @@ fn each_bug_planted_in_the_wiring_is_found_by_the_promise_that_it_breaks() {
     for (bug, promise) in [
         (Bug::AnswerGoesToWhateverIsOpen, Broken::AllowedUnasked),
         (Bug::RosterChangesAreIgnored, Broken::AllowedUnasked),
-        (Bug::HooksOutliveTheDaemon, Broken::AllowedUnasked),
+        (Bug::HooksAreNotAwaited, Broken::AllowedUnasked),
         (Bug::SilentAboutKnownAlerts, Broken::BlockNotPaged),
         (Bug::PagesAreNotReadBack, Broken::PageRepeated),
         (Bug::NothingIsResent, Broken::DevicesDisagree),

@@ -87,6 +87,7 @@ impl World {
             86..88 => {
                 self.host.crash();
                 self.reconnect();
+                self.ask_again(agent);
             }
             88..91 => {
                 self.relay.crash();
@@ -131,6 +132,15 @@ impl World {
         self.witness.commands.insert(id, command);
         self.hook(agent, "UserPromptSubmit");
         self.hook(agent, "PermissionRequest");
+    }
+
+    /// One agent's waiting hook finds the new daemon, and sends its report again. The other's never does.
+    fn ask_again(&mut self, agent: usize) {
+        let agent = &self.host.agents[agent];
+        if agent.dialog.is_some() {
+            let (run, report) = (agent.run.clone(), agent.hook("PermissionRequest", agent.status.1));
+            self.host.report(&run, report);
+        }
     }
 
     /// The dialog closes, by the keyboard or by an answer. The turn ends then, or the next time.
@@ -252,7 +262,7 @@ impl World {
             let (truth, is_asking) = (self.host.view(&agent.run), agent.dialog.is_some());
             let agree = self.devices.iter().all(|runs| runs.get(&agent.run).is_some_and(|known| *known.view == truth));
             let is_true = match agent.status.0 {
-                Status::Waiting => true,
+                Status::Waiting | Status::Dialog => true,
                 Status::Busy => truth.envelope.state != State::Blocked,
                 Status::Idle => truth.envelope.state == State::Idle,
             };
