@@ -1,6 +1,7 @@
 //! Pages by POST, for ntfy, a chat service or any webhook. Each page goes to one address: the run's own, else that
 //! of the newest `watch`, else the host's. An address is a secret, and is never shown or saved.
 
+mod limits;
 mod message;
 
 use crate::clock::{MINUTE, SECOND};
@@ -13,6 +14,8 @@ use crate::{net, process, text};
 use base64::Engine;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
+use beckon_protocol::update::State;
+use limits::{Limit, Limits};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
@@ -45,6 +48,7 @@ struct Delivery {
     due: Option<Millis>,
     failures: u32,
     cause: Option<String>,
+    limit: Option<Limit>,
 }
 
 pub struct Webhook {
@@ -53,11 +57,24 @@ pub struct Webhook {
     watchers: BTreeMap<u64, String>,
     deliveries: BTreeMap<Key, Delivery>,
     lost: Option<(Millis, String)>,
+    limits: Limits,
+    /// Runs whose limit another run's page is about to tell of. They page by themselves if that one is dropped.
+    following: BTreeSet<RunId>,
+    /// Each hooked run's process and its own address, which can no longer be read once the run has failed.
+    inherited: BTreeMap<RunId, (u32, Option<String>)>,
 }
 
 impl Webhook {
     pub fn new(inputs: mpsc::Sender<Input>) -> Self {
-        Self { inputs, watchers: BTreeMap::new(), deliveries: BTreeMap::new(), lost: None }
+        Self {
+            inputs,
+            watchers: BTreeMap::new(),
+            deliveries: BTreeMap::new(),
+            lost: None,
+            limits: Limits::default(),
+            following: BTreeSet::new(),
+            inherited: BTreeMap::new(),
+        }
     }
 
     /// Gives whether the connection is new.
@@ -95,21 +112,33 @@ impl Webhook {
     ) {
         let due = self.deliveries.iter().filter(|(_, delivery)| delivery.due.is_some_and(|due| due <= until));
         let runs: BTreeSet<_> = due.map(|((run, _), _)| run.clone()).chain(changed.cloned()).collect();
-        for id in runs {
+        self.limits.forget_ended(|id| tracker.get(id).is_some_and(|run| run.state == State::Blocked), now);
+        // The followers come last, when it is known what became of the pages that they wait for.
+        for id in runs.into_iter().chain(std::mem::take(&mut self.following)) {
             let pages = tracker.get(&id).map(Run::pages_due).unwrap_or_default();
             self.drop_all_but(&id, &pages, now);
+            self.keep_address(&id, tracker.get(&id), !pages.is_empty());
             for page in pages {
                 let Some(run) = tracker.get(&id) else { break };
                 let key = (id.clone(), page.key.clone());
-                let folder = run.folder().filter(|_| page.is_block()).and_then(|folder| Folder::open(folder).ok());
                 let url = self.address(run, config).or_else(|| Some(self.deliveries.get(&key)?.url.clone()));
                 let Some(url) = url else { continue };
-                if !self.deliveries.contains_key(&key) && folder.is_some_and(|folder| folder.was_paged()) {
-                    tracker.update(&id, |run| run.paged(&page));
-                    continue;
+                let limit = page.limit.clone().map(|(agent, until)| Limit { url: url.clone(), agent, until });
+                if !self.deliveries.contains_key(&key) {
+                    let folder = run.folder().filter(|_| page.is_block()).and_then(|folder| Folder::open(folder).ok());
+                    if folder.is_some_and(|folder| folder.was_paged())
+                        || limit.as_ref().is_some_and(|limit| self.limits.cover(limit, &id, now))
+                    {
+                        tracker.update(&id, |run| run.paged(&page));
+                        continue;
+                    }
+                    if limit.as_ref().is_some_and(|limit| self.is_telling_of(limit)) {
+                        self.following.insert(id.clone());
+                        continue;
+                    }
                 }
                 let (name, room) = (run.public_id().to_string(), self.room());
-                let new = Delivery { name, url: url.clone(), due: Some(now), failures: 0, cause: None };
+                let new = Delivery { name, url: url.clone(), due: Some(now), failures: 0, cause: None, limit };
                 let delivery = self.deliveries.entry(key).or_insert(new);
                 if delivery.due.is_some_and(|due| due <= until) && room > 0 {
                     (delivery.url, delivery.due) = (url.clone(), None);
@@ -120,6 +149,22 @@ impl Webhook {
                     });
                 }
             }
+        }
+    }
+
+    fn is_telling_of(&self, limit: &Limit) -> bool {
+        self.deliveries.values().filter_map(|delivery| delivery.limit.as_ref()).any(|told| told.is_same(limit))
+    }
+
+    fn keep_address(&mut self, id: &RunId, run: Option<&Run>, has_pages: bool) {
+        let Some(run) = run.filter(|run| has_pages || !run.is_done()) else {
+            self.inherited.remove(id);
+            return;
+        };
+        if let Some(owner) = run.owner().filter(|_| !run.is_done())
+            && self.inherited.get(id).is_none_or(|(pid, _)| *pid != owner.pid)
+        {
+            self.inherited.insert(id.clone(), (owner.pid, process::Environment::of(owner.pid).get(VARIABLE)));
         }
     }
 
@@ -135,7 +180,7 @@ impl Webhook {
     }
 
     fn address(&self, run: &Run, config: &Config) -> Option<String> {
-        let inherited = || process::Environment::of(run.owner()?.pid).get(VARIABLE);
+        let inherited = || self.inherited.get(&run.id)?.1.clone();
         let own = run.supervision.page_url.clone().or_else(inherited);
         let all = own.into_iter().chain(self.watchers.values().next_back().cloned()).chain(config.page_url.clone());
         all.map(|url| url.trim().to_owned()).find(|url| !url.is_empty())
@@ -147,7 +192,10 @@ impl Webhook {
         let key = (id.clone(), page.key.clone());
         let folder = tracker.get(&id).and_then(|run| Folder::open(run.folder()?).ok());
         let Some(cause) = failure else {
-            self.deliveries.remove(&key);
+            tracing::info!(run = %id, "the webhook took a page");
+            if let Some(limit) = self.deliveries.remove(&key).and_then(|delivery| delivery.limit) {
+                self.limits.delivered(limit, id.clone(), context.now);
+            }
             self.lost = None;
             if page.is_block() && tracker.get(&id)?.pages_due().contains(&page) {
                 folder.inspect(|folder| folder.mark_paged(true));
@@ -161,6 +209,8 @@ impl Webhook {
         if delivery.cause.replace(cause.clone()).is_some() {
             return None;
         }
+        // The cause may name the webhook's host, which can be all of its secret.
+        tracing::warn!(run = %id, "a page to the webhook failed, and is being retried");
         let entry = json!({"ts": timestamp(context.now), "event": "page_failed", "note": cause});
         _ = folder.map(|folder| folder.append(entry));
         let text = format!("The page failed, and is being retried: {cause}");
