@@ -1,25 +1,29 @@
 //! `doctor`: why something does not work. The hooks and the daemon are checked from here, and the way to the
 //! relay by the daemon itself.
 
+mod hooks;
+mod report;
 pub mod route;
 
 use crate::home::Home;
 use crate::ipc::{Client, Request, Response};
 use crate::log::complain;
+use crate::net;
 use crate::output::{say, tame_json};
-use crate::status::{self, Status};
+use crate::status::{self, RelayStatus, Status};
 use crate::text::printable;
-use crate::{install, net};
 use beckon_protocol::ids::Digest;
+use beckon_protocol::wire::Audience;
+use report::Report;
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
-/// A daemon that was only just started has connected within this, if it can.
-const CONNECTED_WITHIN: Duration = Duration::from_secs(3);
-const CONNECTED_POLL: Duration = Duration::from_millis(50);
-const RESTART: &str = "run `agent-bridge daemon stop`, and then this again";
+/// How often a daemon that is slow with the checks must show that it still answers.
+const ALIVE_POLL: Duration = Duration::from_secs(5);
+const RESTART: &str = "run `agent-bridge daemon restart`";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,6 +33,9 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Print what a bug report needs, with no secret, address, prompt or command in it
+    #[arg(long, conflicts_with = "json")]
+    report: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -69,16 +76,23 @@ pub struct Examination {
     environment: Digest,
 }
 
+/// What the checks have found, as far as they came.
+#[derive(Default)]
+struct Findings {
+    checks: Vec<Check>,
+    status: Option<Status>,
+}
+
 pub fn command(args: Args, home: &Home) -> ExitCode {
-    let mut checks = vec![hooks()];
-    if let Err(error) = ask_daemon(home, args.test_page, &mut checks) {
-        checks.push(Check::failed("daemon", error));
-    }
+    // Before the checks start a daemon, whose lines would bury the last words of a dead one.
+    let report = args.report.then(|| Report::begin(home));
+    let findings = examine(home, args.test_page);
+    let checks = &findings.checks;
     let failure = checks.iter().find(|check| check.status == Outcome::Failed).map(|check| check.step.as_str());
-    let text = if args.json {
-        tame_json(&serde_json::json!({ "first_failure": failure, "checks": checks }).to_string())
-    } else {
-        report(&checks, failure)
+    let text = match report {
+        Some(report) => report.finish(home, &table(checks, failure), findings.status.as_ref()),
+        None if args.json => tame_json(&serde_json::json!({ "first_failure": failure, "checks": checks }).to_string()),
+        None => table(checks, failure),
     };
     if let Err(error) = say(&text) {
         complain(&format!("{error:#}"));
@@ -87,63 +101,62 @@ pub fn command(args: Args, home: &Home) -> ExitCode {
     if failure.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
-/// Missing hooks only warn: a sandbox that starts its agent with `run` needs none.
-fn hooks() -> Check {
-    let (mut installed, mut missing) = (Vec::new(), Vec::new());
-    for agent in install::agent_names() {
-        match install::installed(agent) {
-            Ok(true) => installed.push(agent),
-            _ if !install::is_present(agent) => {}
-            Ok(false) => missing.push(agent),
-            Err(error) => return Check::failed("hooks", error),
-        }
+fn examine(home: &Home, test_page: bool) -> Findings {
+    let mut findings = Findings::default();
+    if let Err(error) = ask_daemon(home, test_page, &mut findings) {
+        findings.checks.push(Check::failed("daemon", error));
     }
-    let fix = "run `agent-bridge install`, unless you start it with `agent-bridge run`";
-    match (installed.join(", "), missing.join(", ")) {
-        (none, also) if none.is_empty() && also.is_empty() => {
-            Check::warning("hooks", format!("found no coding agent; once there is one, {fix}"))
-        }
-        (installed, missing) if missing.is_empty() => Check::ok("hooks", format!("installed for {installed}")),
-        (_, missing) => Check::warning("hooks", format!("missing, out of date or turned off for {missing}; {fix}")),
-    }
+    let mut checks = hooks::check(findings.status.as_ref().map(|status| &status.hooks));
+    // The daemon warns of hooks too, and may put a session's folder first.
+    findings.checks.retain(|check| checks.iter().all(|told| !check.detail.ends_with(&told.detail)));
+    checks.append(&mut findings.checks);
+    Findings { checks, ..findings }
 }
 
-fn ask_daemon(home: &Home, test_page: bool, checks: &mut Vec<Check>) -> anyhow::Result<()> {
-    let Status { version, pid, .. } = settled_status(home)?;
+fn ask_daemon(home: &Home, test_page: bool, findings: &mut Findings) -> anyhow::Result<()> {
+    let Status { version, pid, is_current, .. } = findings.status.insert(status::fetch_settled(home)?);
     let daemon = format!("version {version}, process {pid}, in {}", home.path().display());
-    checks.push(match version == env!("CARGO_PKG_VERSION") {
+    findings.checks.push(match *is_current && version == env!("CARGO_PKG_VERSION") {
         true => Check::ok("daemon", daemon),
         false => Check::warning("daemon", format!("{daemon}, is not this program's version; {RESTART}")),
     });
-    let mut daemon = Client::connect(home)?;
-    daemon.send(&Request::Doctor(Examination { test_page, environment: net::environment() }))?;
-    // Each of its steps has a deadline of its own.
-    let Ok(Response::Checks(route)) = daemon.wait() else { anyhow::bail!("it did not finish the checks; {RESTART}") };
+    let mut route = walk_route(home, test_page)?;
+
     // Asked again, since the daemon may have reconnected during the steps.
-    let Status { relay, warnings, .. } = status::fetch(home)?;
-    // The steps say the daemon's word on the link in more detail, unless they pass where it does not.
+    let Status { relay, warnings, .. } = &*findings.status.insert(status::fetch(home)?);
     let has_failed = route.iter().any(|step| step.status == Outcome::Failed);
-    let of_the_link = relay.filter(|relay| relay.connected || has_failed).and_then(|relay| relay.warning);
-    checks.extend(route);
-    let said = |warning: &&String| Some(*warning) == of_the_link.as_ref();
-    checks.extend(warnings.iter().filter(|warning| !said(warning)).map(|warning| Check::warning("daemon", warning)));
+    // The steps say the daemon's word on the link in more detail, unless they pass where it does not.
+    let told = relay.as_ref().filter(|relay| relay.connected || has_failed).and_then(|relay| relay.warning.as_ref());
+    if let Some(RelayStatus { audience: Some(Audience { trouble: Some(_), .. }), warning: Some(warning), .. }) = relay
+        && let Some(push) = route.iter_mut().find(|check| check.step == "push")
+    {
+        *push = Check::warning("push", warning);
+    }
+    findings.checks.extend(route);
+    for warning in warnings.iter().filter(|warning| Some(*warning) != told) {
+        // Under these, what devices show of this host is wrong.
+        let is_grave = [status::COPIED_HOME, status::SHARED_HOME].iter().any(|start| warning.starts_with(start));
+        findings.checks.push(if is_grave { Check::failed("home", warning) } else { Check::warning("daemon", warning) });
+    }
     Ok(())
 }
 
-/// The status, once the daemon's first attempt to connect has ended one way or the other.
-fn settled_status(home: &Home) -> anyhow::Result<Status> {
-    let deadline = Instant::now() + CONNECTED_WITHIN;
+/// Each of the steps has a deadline in the daemon, which is no help if the daemon itself hangs.
+fn walk_route(home: &Home, test_page: bool) -> anyhow::Result<Vec<Check>> {
+    let mut daemon = Client::connect(home)?;
+    daemon.send(&Request::Doctor(Examination { test_page, environment: net::environment() }))?;
+    let (answer, answered) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || answer.send(daemon.wait()))?;
     loop {
-        let status = status::fetch(home)?;
-        let settled = status.relay.as_ref().is_none_or(|relay| relay.audience.is_some() || relay.warning.is_some());
-        if settled || Instant::now() >= deadline {
-            return Ok(status);
+        match answered.recv_timeout(ALIVE_POLL) {
+            Ok(Ok(Response::Checks(route))) => return Ok(route),
+            Err(RecvTimeoutError::Timeout) if status::fetch(home).is_ok() => {}
+            _ => anyhow::bail!("it did not finish the checks; {RESTART}"),
         }
-        std::thread::sleep(CONNECTED_POLL);
     }
 }
 
-fn report(checks: &[Check], failure: Option<&str>) -> String {
+fn table(checks: &[Check], failure: Option<&str>) -> String {
     let line = |Check { step, status, detail }: &Check| {
         let mark = match status {
             Outcome::Ok => "ok",

@@ -34,6 +34,11 @@ pub fn agent_names() -> impl Iterator<Item = &'static str> {
     AGENTS.iter().map(|agent| agent.name)
 }
 
+/// As people know them.
+pub fn agent_titles() -> impl Iterator<Item = &'static str> {
+    AGENTS.iter().map(|agent| agent.title)
+}
+
 /// Adds or updates the hooks of `agent`, or of every agent found on this host.
 pub fn install(agent: Option<&str>) -> anyhow::Result<()> {
     let mut agents = chosen(agent)?;
@@ -76,16 +81,36 @@ pub fn installed(agent: &str) -> anyhow::Result<bool> {
 pub fn warnings() -> Vec<String> {
     let moved = Moved::load(&Home::locate());
     let variable = |name: &str| moved.variable(name).or_else(|| variable(name));
-    lines(&Start { variable: &variable, ..own_start(None) })
+    let start = Start { variable: &variable, ..own_start(None) };
+    obstructed(&start).into_iter().map(|obstacle| obstacle.line).collect()
 }
 
 /// The same for the agents that this shell would start in its working folder.
 pub fn warnings_here() -> Vec<String> {
-    lines(&own_start(env::current_dir().ok().as_deref()))
+    obstacles_here().into_iter().map(|obstacle| obstacle.line).collect()
 }
 
-fn lines(start: &Start) -> Vec<String> {
-    AGENTS.iter().filter_map(|agent| Some(obstacles::find(agent, start)?.line(agent))).collect()
+/// What keeps one agent from running hooks that are installed.
+pub struct Obstructed {
+    pub agent: &'static str,
+    /// The cause and the fix.
+    pub line: String,
+    pub is_first_trust: bool,
+}
+
+pub fn obstacles_here() -> Vec<Obstructed> {
+    obstructed(&own_start(env::current_dir().ok().as_deref()))
+}
+
+fn obstructed(start: &Start) -> Vec<Obstructed> {
+    let mut found = Vec::new();
+    for agent in AGENTS {
+        if let Some(obstacle) = obstacles::find(agent, start) {
+            let line = obstacle.line(agent);
+            found.push(Obstructed { agent: agent.name, line, is_first_trust: obstacle.is_first_trust });
+        }
+    }
+    found
 }
 
 /// Whether a running agent will report. A line holds the cause and the fix.

@@ -6,7 +6,10 @@ use crate::fleet;
 use crate::home::Home;
 use crate::membership::Membership;
 use crate::net::{self, Dialer, Error, Relay, Step, one_line};
+use crate::runfiles::timestamp;
 use crate::uplink::transport;
+use beckon_protocol::Millis;
+use beckon_protocol::api::Info;
 use beckon_protocol::page::{Fate, Hold, PageView};
 use std::time::{Duration, Instant};
 
@@ -14,7 +17,7 @@ use std::time::{Duration, Instant};
 const PAGE_WITHIN: Duration = Duration::from_secs(10);
 const PAGE_POLL: Duration = Duration::from_millis(250);
 
-/// The checks up to the first that fails. `pageable` is how many devices have a push subscription, if known.
+/// The checks up to the first that fails. `pageable` is how many devices pages reach, if known.
 pub async fn check(home: Home, pageable: Option<u32>, asked: Examination) -> Vec<Check> {
     let mut checks = Vec::new();
     if let Err(failed) = walk(&home, &mut checks, pageable, asked.test_page).await {
@@ -57,10 +60,25 @@ async fn walk(home: &Home, checks: &mut Vec<Check>, pageable: Option<u32>, test_
             Check::warning("push", "the daemon is not connected yet, so it has not heard who can be paged; try again")
         }
     });
+    // A relay that cannot say is no fault of this host's.
+    if let Ok(absent) = relay.get::<Vec<Millis>>("hosts/absent").await {
+        checks.extend(other_hosts(&absent));
+    }
     if test_page {
         checks.push(page(&mut relay).await.unwrap_or_else(|error| Check::failed("test page", error)));
     }
     Ok(())
+}
+
+/// `absent` has, for each other host that is out of contact, since when. A host is not told their names.
+fn other_hosts(absent: &[Millis]) -> Option<Check> {
+    let since = timestamp(*absent.iter().max()?);
+    let which = match absent.len() {
+        1 => format!("1 other host is out of contact, since {since}"),
+        count => format!("{count} other hosts are out of contact, the latest since {since}"),
+    };
+    let fix = "Members in the app says which; wake it and run `agent-bridge doctor` there, or remove it";
+    Some(Check::warning("hosts", format!("{which}; {fix}")))
 }
 
 const NOBODY: &str =
@@ -80,6 +98,12 @@ async fn reach(relay: &mut Relay, checks: &mut Vec<Check>) -> Result<(), Check> 
     steps.extend(target.tls.then(|| (Step::Tls, format!("the certificate of {name} is trusted"))));
     steps.push((Step::Http, "it answers, and speaks this bridge's protocol".to_owned()));
     let reached = relay.check().await;
+    if reached.is_ok()
+        && let Ok(Info { release: Some(release), .. }) = relay.get("info").await
+        && let Some((_, detail)) = steps.last_mut()
+    {
+        *detail = format!("version {} answers, and speaks this bridge's protocol", one_line(&release));
+    }
     let passed = |(step, _): &(Step, String)| reached.as_ref().err().is_none_or(|error| *step < error.step);
     checks.extend(steps.into_iter().take_while(passed).map(|(step, detail)| Check::ok(step_name(step), detail)));
     if !target.tls && !target.is_loopback() && reached.is_ok() {

@@ -142,7 +142,7 @@ fn distrust(agent: &Agent, start: &Start, file: &Path, document: &Value, layers:
     let (file, config) = (file.display(), config.display());
     let review = "start `codex`, and at \"Hooks need review\" trust Beckon's";
     if !disabled.is_empty() {
-        let cause = format!("hooks.state in {config} turns off {}", which(&disabled));
+        let cause = format!("you have turned {} off in {config}", which(&disabled));
         Some(Obstacle::new(cause, "turn them on with `/hooks` in Codex"))
     } else if start.has_option("--dangerously-bypass-hook-trust") {
         None
