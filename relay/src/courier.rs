@@ -27,11 +27,12 @@ pub async fn deliver(relay: Arc<Relay>, fleet: Arc<Tenant>, claim: Claim, _stopp
     }
     let expires = now() + CLAIM;
     let taken = timeout(TAKE_WITHIN, take(&relay, &fleet, &claim, expires)).await;
+    let is_taken = matches!(taken, Ok(Ok(None)));
     let stored = taken.unwrap_or(Err(sqlx::Error::PoolTimedOut)).unwrap_or_else(|error| {
-        tracing::warn!(fleet = %fleet.id, %error, "cannot claim a device's pages; sending them all the same");
-        Some(Vec::new())
+        tracing::warn!(fleet = %fleet.id, %error, "cannot claim a device's pages");
+        // Among several, a short stall is waited out. The journal soon finds a real outage.
+        relay.journal.is_alone().then(Vec::new)
     });
-    let is_taken = stored.is_none();
     send(&relay, &fleet, &claim.device, stored).await;
     if !is_taken {
         relay.journal.flushed(&fleet.id).await;

@@ -134,7 +134,7 @@ impl Journal {
         }
     }
 
-    fn is_alone(&self) -> bool {
+    pub fn is_alone(&self) -> bool {
         *lock(&self.company) != Company::Others
     }
 

@@ -214,6 +214,14 @@ async fn with_postgresql_down_a_lone_relay_pages_and_repeats_nothing_when_it_is_
 }
 
 #[tokio::test]
+async fn a_lone_relay_pages_past_a_database_that_hangs() {
+    let World { push, host, database, .. } = &World::start(Database::postgres().await, &[]).await;
+    let _lock = database.lock("claims").await;
+    host.connect().await.reports("api", State::Blocked).await;
+    push.pages("api").await;
+}
+
+#[tokio::test]
 async fn a_new_device_is_announced_and_test_pages_reach_each_device() {
     let World { push, host, phone, fleet, .. } = &mut World::start(Database::sqlite(), &[]).await;
     let tablet = fleet.add_device(Role::Viewer).await;
