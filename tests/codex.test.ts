@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { codexOn, escalated } from "./harness/codex.ts";
+import { codexOn, escalated, laterDaemon } from "./harness/codex.ts";
 import { apiError, say, tool } from "./harness/model.ts";
+import { answerOnceBack } from "./harness/restart.ts";
 import { COLOURS, playStories, RUN } from "./harness/stories.ts";
 import { later, until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
@@ -54,6 +55,15 @@ test("Codex under its daemon", async (t) => {
     await codex.hides("Allow the ops MCP server");
     await device.seesState(RUN, "idle");
     assert.doesNotMatch(await codex.screen(), /Went on/);
+  });
+
+  await t.test("a request stays answerable through a crash of Beckon's daemon", async () => {
+    await codex.prompt("Outlast it", escalated("touch outlasted"), say("Outlasted."));
+    const request = await device.request(RUN);
+    await host.killDaemon();
+    await answerOnceBack(device, request, { type: "allow", rule: null });
+    await host.gets("outlasted");
+    await device.seesIdleOn(RUN, "Outlasted.");
   });
 
   await t.test(
@@ -149,4 +159,31 @@ test("Codex with no daemon", async (t) => {
     reply.resolve(say("Gave up."));
     await looping.exited();
   });
+});
+
+test("a wait of a kind never seen before is a notice until Codex's daemon says that it is over", async (t) => {
+  const world = await World.start(t);
+  const device = await world.device();
+  const send = await laterDaemon(world.host, "Buy it");
+  const flags = (...activeFlags) =>
+    send("thread/status/changed", { status: { type: "active", activeFlags } });
+
+  send("item/tool/call", { tool: "answered by the terminal's program" }, 1);
+  flags("waitingOnPayment");
+  send("item/payment/confirm", { message: "Pay 5 euros?" }, 2);
+  const request = await device.request("Buy it");
+  assert.deepEqual(request.ask, { type: "notice", text: "Pay 5 euros?" });
+  send("serverRequest/resolved", { requestId: 2 });
+  flags();
+  await device.seesState("Buy it", "working");
+
+  flags("waitingOnDelivery");
+  const flag = await device.request("Buy it", { after: request });
+  assert.deepEqual(flag.ask, { type: "notice", text: "Codex is waiting: waitingOnDelivery" });
+  flags();
+  const { card } = await device.seesState("Buy it", "working");
+  assert.equal(card.settled.length, 2);
+
+  send("thread/status/changed", { status: { type: "systemError" } });
+  assert.equal((await device.request("Buy it", { after: flag })).ask.text, "Codex stopped with an error.");
 });

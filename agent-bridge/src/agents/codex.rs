@@ -4,7 +4,12 @@
 pub mod asks;
 mod attend;
 mod control;
+mod errors;
 mod evidence;
+mod halts;
+mod retry;
+mod reviewer;
+mod turn;
 
 use super::{Adapter, Surroundings, fingerprint, patched_files, short, string, subagent};
 use crate::enforce::{Attempt, Gate};
@@ -32,8 +37,8 @@ pub const ADAPTER: Adapter = Adapter {
 fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     let process = (around.process)(None);
     let arguments = process.map(around.command_line).unwrap_or_default();
-    let has = |words: &[&str]| arguments.iter().any(|argument| words.contains(&argument.as_str()));
-    let (is_server, headless) = (has(&["app-server"]), is_headless(&arguments));
+    let is_server = arguments.iter().any(|argument| argument == "app-server");
+    let headless = is_headless(&arguments);
     let api = control_socket(&arguments, around).filter(|_| is_server);
     let origin = Origin {
         agent: ADAPTER.name.to_owned(),
@@ -49,10 +54,16 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     };
     let subagent = subagent(payload, "agent_id", "agent_type");
     let events = match payload["hook_event_name"].as_str()? {
-        // A model reviews these, and no person is asked.
-        "PermissionRequest" if has(&["--approve-for-me"]) => return None,
+        // What the reviewer passes on to a person comes to the attendant.
+        "PermissionRequest" if reviewer::is_asked(payload, &arguments, around) => return None,
         "PermissionRequest" => vec![Event::Asked(asked(payload, is_server, headless, around))],
+        "PreToolUse" => tool_started(payload, &origin, around),
         "PostToolUse" => vec![tool_ended(payload, &origin, around)],
+        // It runs as the first turn starts, and no other hook does if that turn is a goal's.
+        "SessionStart" if subagent.is_none() && payload["source"] != "compact" => {
+            vec![Event::Started, Event::Prompted { text: None }]
+        }
+        "Stop" if subagent.is_none() => stopped(payload, &origin, around),
         name => vec![event(name, payload, &origin, subagent.as_ref())?],
     };
     Some(Report { origin, at: around.now, title: None, mode: string(payload, "permission_mode"), subagent, events })
@@ -61,7 +72,6 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
 fn event(name: &str, payload: &Value, origin: &Origin, subagent: Option<&Subagent>) -> Option<Event> {
     let ended = |id: &str, evidence: &str| Event::TaskEnded { id: id.to_owned(), evidence: evidence.to_owned() };
     Some(match (name, subagent) {
-        ("PreToolUse", _) => Event::ToolStarted(call(payload)),
         ("SubagentStart", Some(Subagent { id, kind })) => Event::TaskStarted(Task {
             id: id.clone(),
             kind: PieceKind::Subagent,
@@ -72,20 +82,59 @@ fn event(name: &str, payload: &Value, origin: &Origin, subagent: Option<&Subagen
         ("UserPromptSubmit", Some(Subagent { id, .. })) => Event::TaskAlive { id: id.clone() },
         ("SubagentStop", Some(Subagent { id, .. })) => ended(id, "the subagent handed back"),
         ("Interrupt", Some(Subagent { id, .. })) => ended(id, "the subagent was interrupted"),
-        ("SessionStart", None) if payload["source"] != "compact" => Event::Started,
-        ("UserPromptSubmit", None) => Event::Prompted { text: short(payload, "prompt") },
-        ("Stop", None) => Event::TurnEnded { message: short(payload, "last_assistant_message"), background: None },
+        ("UserPromptSubmit", None) => Event::Prompted { text: short(payload, "prompt").map(asks::as_typed) },
         ("Interrupt", None) => Event::Interrupted,
         ("SessionEnd", None) => Event::Closing,
         _ => return None,
     })
 }
 
+/// A question fires no request's hook, so where there is no attendant its call is the only sign of it.
+fn tool_started(payload: &Value, origin: &Origin, around: &Surroundings) -> Vec<Event> {
+    let call = call(payload);
+    let mut events = vec![Event::ToolStarted(call.clone())];
+    let is_at_terminal = !origin.headless && payload["agent_id"].is_null();
+    match call.tool.as_str() {
+        "request_user_input" if is_at_terminal => {
+            let ask = asks::of_question_call(&payload["tool_input"]);
+            events.push(Event::Asked(Asked { wait: 0, ..Asked::new(call, ask, Dialog::Shown) }));
+        }
+        "clocksleep" if is_at_terminal && origin.api.is_none() => {
+            events.extend(turn::open_question(&tail(origin, around), payload).map(|text| Event::Waiting { text }));
+        }
+        "send_message_to_user_async" => {
+            events.extend(short(&payload["tool_input"], "message").map(|text| Event::Noted { text }));
+        }
+        _ => {}
+    }
+    events
+}
+
+/// The terminal opens the dialog about a plan by itself, and tells nobody. An attendant hears of the other stops.
+fn stopped(payload: &Value, origin: &Origin, around: &Surroundings) -> Vec<Event> {
+    let tail = tail(origin, around);
+    let mut message = short(payload, "last_assistant_message");
+    let mut waiting = None;
+    if let Some(plan) = turn::plan(&tail, payload) {
+        waiting = Some(format!("{}\n\n{plan}", turn::PLAN_DIALOG));
+        message = message.or(Some(plan));
+    } else if origin.api.is_none() {
+        waiting = turn::goal_stop(&tail, payload).or_else(|| turn::open_question(&tail, payload));
+    }
+    let mut events = vec![Event::TurnEnded { message, background: None }];
+    events.extend(waiting.filter(|_| !origin.headless).map(|text| Event::Waiting { text }));
+    events
+}
+
+fn tail(origin: &Origin, around: &Surroundings) -> String {
+    origin.transcript.as_deref().map(around.tail).unwrap_or_default()
+}
+
 /// The payload has no exit code, but by now the transcript does.
 fn tool_ended(payload: &Value, origin: &Origin, around: &Surroundings) -> Event {
     let call = call(payload);
-    let transcript = origin.transcript.as_ref().filter(|_| call.tool == "Bash");
-    let code = transcript.zip(call.id.as_ref()).and_then(|(path, id)| evidence::exit_code(&(around.tail)(path), id));
+    let command = call.id.as_ref().filter(|_| call.tool == "Bash");
+    let code = command.and_then(|id| evidence::exit_code(&tail(origin, around), id));
     Event::ToolEnded { call, failed: code.is_some_and(|code| code != 0) }
 }
 

@@ -2,9 +2,9 @@
 //! Whatever a card's form does not show of a request goes in `extra`.
 
 use crate::agents::{Fields, denial, questions_in, string};
-use crate::event::{Asked, Call, Dialog};
+use crate::event::{Asked, Call, Dialog, Form};
 use crate::text::head;
-use beckon_protocol::request::{Ask, Choice, Input, Question, Rule};
+use beckon_protocol::request::{Ask, Choice, Input, Offer, Question, Rule};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -13,6 +13,15 @@ const FILE_CHANGE: &str = "item/fileChange/requestApproval";
 const PERMISSIONS: &str = "item/permissions/requestApproval";
 const QUESTIONS: &str = "item/tool/requestUserInput";
 const ELICITATION: &str = "mcpServer/elicitation/request";
+/// No method of Codex's: a question that the model asks in passing comes as a message, and is answered by one.
+const ASIDE: &str = "request_user_input_async";
+const REPLY_TAG: &str = "send_user_message_question_reply";
+
+/// The requests that a client program answers by itself. Any other is taken to wait for a person.
+const NEEDS_NOBODY: [&str; 4] =
+    ["item/tool/call", "account/chatgptAuthTokens/refresh", "attestation/generate", "currentTime/read"];
+/// The fields in which a request has words for a person.
+const WORDS: [&str; 7] = ["title", "message", "question", "prompt", "description", "reason", "url"];
 
 /// Fields that route a request or repeat it, and say nothing of what would be done.
 const BOOKKEEPING: [&str; 9] = [
@@ -40,6 +49,14 @@ pub fn of_hook(payload: &Value) -> Ask {
     Ask::Permission { tool, input, extra, rules: Vec::new() }
 }
 
+/// The input of a call of the question tool.
+pub fn of_question_call(input: &Value) -> Ask {
+    match questions(input) {
+        Some(questions) => Ask::Questions { questions },
+        None => Ask::Notice { text: question_notice(input) },
+    }
+}
+
 pub fn hook_reply(_: &Value, choice: &Choice) -> Option<Value> {
     let decision = match choice {
         Choice::Allow { rule: None } => json!({"behavior": "allow"}),
@@ -55,6 +72,26 @@ pub fn hook_reply(_: &Value, choice: &Choice) -> Option<Value> {
 pub fn call_id(request: &Value) -> String {
     let own = ["approvalId", "itemId"].iter().find_map(|field| string(&request["params"], field));
     own.unwrap_or_else(|| format!("request {}", request["id"]))
+}
+
+/// The thread that a request or a notification is about. The older requests call it a conversation.
+pub fn thread_of(message: &Value) -> Option<&str> {
+    ["threadId", "conversationId"].iter().find_map(|field| message["params"][field].as_str())
+}
+
+/// What a thread's status says that it waits for. Every flag is a wait, and so is a status never seen before.
+pub fn wait_in(status: &Value) -> Option<String> {
+    let signs: Vec<_> = match status["type"].as_str()? {
+        "idle" | "notLoaded" | "systemError" => return None,
+        "active" => status["activeFlags"].as_array()?.iter().map(|flag| flag.as_str().unwrap_or("unknown")).collect(),
+        other => vec![other],
+    };
+    Some(match signs[..] {
+        [] => return None,
+        ["waitingOnApproval"] => "Codex is waiting for an approval.".to_owned(),
+        ["waitingOnUserInput"] => "Codex is waiting for your input.".to_owned(),
+        _ => format!("Codex is waiting: {}", signs.join(", ")),
+    })
 }
 
 /// A request from the control socket, if it is one for a person. `changes` are those of its item, and
@@ -84,24 +121,81 @@ pub fn of_request(request: &Value, changes: Option<&Value>, cwd: &Path) -> Optio
             None => (notice("Codex asks to change files."), None),
         },
         ELICITATION if params["_meta"]["codex_approval_kind"] == "mcp_tool_call" => {
-            let (server, meta) = (params["serverName"].as_str()?, &params["_meta"]);
-            match (meta["tool_name"].as_str(), meta.get("tool_params")) {
-                (Some(tool), Some(input)) => {
+            let meta = &params["_meta"];
+            match (params["serverName"].as_str(), meta["tool_name"].as_str(), meta.get("tool_params")) {
+                (Some(server), Some(tool), Some(input)) => {
                     (permission(&format!("mcp__{server}__{tool}"), arguments(input), None, Vec::new()), None)
                 }
-                _ => (notice(params["message"].as_str()?), None),
+                _ => (notice(&words(method, params)), None),
             }
         }
-        ELICITATION => (notice(params["message"].as_str().unwrap_or("An MCP server has a question.")), None),
-        QUESTIONS => match questions(params) {
-            Some(questions) => (Ask::Questions { questions }, None),
-            None => (notice("Codex has a question."), None),
-        },
-        PERMISSIONS => (notice(&format!("Codex asks for more permissions: {}", params["permissions"])), None),
-        _ => return None,
+        ELICITATION if is_form(params) => {
+            let server = params["serverName"].as_str().unwrap_or("An MCP server");
+            let call = Call { id: Some(call_id(request)), tool: server.to_owned(), ..Call::default() };
+            let message = format!("{server} asks: {}", words(method, params));
+            return Some(Asked::form(call, &message, &params["requestedSchema"], Dialog::Shown));
+        }
+        QUESTIONS => (of_question_call(params), None),
+        PERMISSIONS => {
+            let reason = params["reason"].as_str().unwrap_or_default();
+            (notice(&format!("Codex asks for more permissions: {}\n{reason}", params["permissions"])), None)
+        }
+        _ if NEEDS_NOBODY.contains(&method) => return None,
+        _ => (notice(&words(method, params)), None),
     };
     let tool = if let Ask::Permission { tool, .. } = &ask { tool.clone() } else { "Codex".to_owned() };
     Some(Asked::new(Call { id: Some(call_id(request)), tool, detail, ..Call::default() }, ask, Dialog::Shown))
+}
+
+/// Codex puts some approvals of its own as forms, which show more than their fields.
+fn is_form(params: &Value) -> bool {
+    params["mode"] == "form" && params["_meta"]["codex_approval_kind"].is_null()
+}
+
+/// What any request says to a person, or else all that it holds.
+fn words(method: &str, params: &Value) -> String {
+    let said: Vec<_> = WORDS.iter().filter_map(|field| params[field].as_str()).collect();
+    if !said.is_empty() {
+        return head(&said.join("\n")).to_owned();
+    }
+    let mut fields = Fields::of(params);
+    fields.skip(|name, value| value.is_null() || BOOKKEEPING.contains(&name));
+    format!("Codex is waiting: {method}\n{}", head(&fields.rest().unwrap_or_default()))
+}
+
+/// The questions of an agent's message, if it has any. Codex stops offering them when the turn ends, yet takes
+/// an answer at any time, so their request outlasts the turn.
+pub fn of_message(item: &Value) -> Option<Asked> {
+    let question = |given: &Value| {
+        let labels = given["options"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let options = labels.map(|label| Offer { label: label.to_owned(), description: None }).collect();
+        Some(Question { text: string(given, "title")?, header: None, options, multiple: false, free_text: true })
+    };
+    let given = item["questions"].as_array().filter(|given| !given.is_empty())?;
+    let ask = Ask::Questions { questions: given.iter().map(question).collect::<Option<_>>()? };
+    // The call itself ends at once, and its end must not settle the request.
+    let id = format!("{ASIDE} {}", item["id"].as_str()?);
+    Some(Asked::new(Call { id: Some(id), tool: "Codex".to_owned(), ..Call::default() }, ask, Dialog::Absent))
+}
+
+/// The message that answers those questions, in the form by which Codex's terminal knows to close them.
+pub fn reply_to_message(item: &Value, answers: &[Vec<String>]) -> String {
+    let mut replies = Vec::new();
+    for (index, picked) in answers.iter().enumerate() {
+        replies.push(json!({
+            "answer": picked.join(", "),
+            "question": item["questions"][index]["title"],
+            "questionItemId": json!([ASIDE, item["id"], index]).to_string(),
+        }));
+    }
+    format!("<{REPLY_TAG}>\n{}\n</{REPLY_TAG}>", Value::Array(replies))
+}
+
+/// A prompt as a person gave it: of such a message, only the answers.
+pub fn as_typed(prompt: String) -> String {
+    let inner = prompt.strip_prefix(&format!("<{REPLY_TAG}>")).and_then(|rest| rest.rsplit_once("</"));
+    let Some(Ok(Value::Array(replies))) = inner.map(|(json, _)| serde_json::from_str(json)) else { return prompt };
+    replies.iter().filter_map(|reply| reply["answer"].as_str()).collect::<Vec<_>>().join("; ")
 }
 
 /// The result that gives `choice` to a request from the control socket.
@@ -115,6 +209,9 @@ pub fn result(request: &Value, choice: &Choice) -> Option<Value> {
     Some(match (request["method"].as_str()?, choice) {
         (COMMAND, Choice::Allow { rule: Some(0) }) => json!({"decision": amendment(params)?.1}),
         (COMMAND | FILE_CHANGE, _) => json!({"decision": word?}),
+        (ELICITATION, Choice::Reply { answers }) => {
+            json!({"action": "accept", "content": Form::read(&params["requestedSchema"])?.content(answers).ok()?})
+        }
         (ELICITATION, _) => json!({"action": word?, "content": null}),
         (QUESTIONS, Choice::Reply { answers }) => {
             let ids = params["questions"].as_array()?.iter().map(|question| string(question, "id"));
@@ -176,6 +273,10 @@ fn questions(params: &Value) -> Option<Vec<Question>> {
     })
 }
 
+fn question_notice(params: &Value) -> String {
+    format!("Codex has a question: {}", head(params["questions"][0]["question"].as_str().unwrap_or_default()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -200,6 +301,35 @@ mod tests {
             serde_json::from_str::<Value>(&extra.unwrap()).unwrap(),
             json!({"kind": "writeStdin", "asRoot": true})
         );
+    }
+
+    #[test]
+    fn a_request_of_a_type_never_seen_is_a_notice_in_its_own_words() {
+        let text = |params| match shown("item/payment/confirm", params).ask {
+            Ask::Notice { text } => text,
+            other => panic!("{other:?}"),
+        };
+        assert_eq!(text(json!({"threadId": "t", "title": "Pay?", "url": "https://a.test"})), "Pay?\nhttps://a.test");
+        assert_eq!(
+            text(json!({"threadId": "t", "euros": 5})),
+            "Codex is waiting: item/payment/confirm\n{\n  \"euros\": 5\n}"
+        );
+        assert_eq!(of_request(&json!({"id": 1, "method": "item/tool/call"}), None, Path::new("/")), None);
+    }
+
+    #[test]
+    fn any_flag_and_any_new_status_is_a_wait() {
+        let active = |flags: &[&str]| wait_in(&json!({"type": "active", "activeFlags": flags}));
+        assert_eq!([active(&[]), wait_in(&json!({"type": "idle"}))], [None, None]);
+        assert_eq!(active(&["waitingOnPayment"]).unwrap(), "Codex is waiting: waitingOnPayment");
+        assert_eq!(wait_in(&json!({"type": "onHold"})).unwrap(), "Codex is waiting: onHold");
+    }
+
+    #[test]
+    fn the_reply_to_a_question_in_passing_shows_as_its_answers() {
+        let item = json!({"id": "call", "questions": [{"title": "Which?"}, {"title": "When?"}]});
+        assert_eq!(as_typed(reply_to_message(&item, &[vec!["Red".into()], vec!["Now".into()]])), "Red; Now");
+        assert_eq!(as_typed("Go".into()), "Go");
     }
 
     #[test]

@@ -3,13 +3,24 @@
 
 use super::asks;
 use super::control::Control;
+use super::halts::Halts;
+use super::retry::{self, Retries};
+use super::turn;
 use crate::agents::string;
 use crate::attendant::{Attendant, Word};
+use crate::clock::{self, SECOND};
 use crate::event::{Event, Steer, Subagent};
+use beckon_protocol::Millis;
 use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::Choice;
 use serde_json::{Value, json};
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+/// A thread says that it waits just before its request arrives. A wait with no request after this long is a notice.
+const REQUEST_FOLLOWS: Millis = SECOND / 2;
+/// The method of the request that stands in for one that never came.
+const UNEXPLAINED: &str = "thread/status/changed";
 
 struct Session {
     attendant: Attendant,
@@ -21,6 +32,14 @@ struct Session {
     /// Of each patch in flight, by item: its request does not repeat them.
     changes: HashMap<String, Value>,
     open: Vec<(RequestId, Value)>,
+    /// By thread: when its wait will count as unexplained, and its words for it.
+    waits: HashMap<String, (Millis, String)>,
+    /// The open questions that the agent asked in passing: each one's request, its call and its message.
+    asides: Vec<(RequestId, String, Value)>,
+    /// When the last turn proposed a plan, and the plan.
+    plan: Option<(Millis, String)>,
+    halts: Halts,
+    retries: Retries,
     listening: bool,
 }
 
@@ -40,19 +59,33 @@ pub fn attend(attendant: Attendant) {
 async fn run(attendant: Attendant) -> Option<()> {
     let control = Control::connect(attendant.origin.api.as_ref()?).await?;
     let id = attendant.origin.key.split_once(':')?.1.to_owned();
-    let threads = HashMap::from([(id.clone(), Thread::Main)]);
-    let (subscribed, changes, open) = Default::default();
-    let mut session =
-        Session { attendant, control, id: id.clone(), threads, subscribed, changes, open, listening: false };
+    let mut session = Session {
+        attendant,
+        control,
+        id: id.clone(),
+        threads: HashMap::from([(id.clone(), Thread::Main)]),
+        subscribed: HashSet::new(),
+        changes: HashMap::new(),
+        open: Vec::new(),
+        waits: HashMap::new(),
+        asides: Vec::new(),
+        plan: None,
+        halts: Halts::default(),
+        retries: Retries::default(),
+        listening: false,
+    };
     session.subscribe(&id).await?;
     session.attendant.ready();
     session.listen();
     loop {
+        let wake = session.next_wake();
+        let pause = Duration::from_millis(wake.unwrap_or_default().saturating_sub(clock::now()));
         tokio::select! {
             // News that a request is over comes before an answer to it.
             biased;
             message = session.control.next() => session.hear(message?).await?,
             word = session.attendant.words.recv() => session.obey(word?).await?,
+            () = tokio::time::sleep(pause), if wake.is_some() => session.tick(),
         }
     }
 }
@@ -60,22 +93,108 @@ async fn run(attendant: Attendant) -> Option<()> {
 impl Session {
     async fn hear(&mut self, message: Value) -> Option<()> {
         let (params, method) = (&message["params"], message["method"].as_str().unwrap_or_default());
-        let Some(id) = params["threadId"].as_str() else { return Some(()) };
+        let is_request = !method.is_empty() && message.get("id").is_some();
+        let Some(id) = asks::thread_of(&message) else {
+            // A request that names no thread may hold up any that is in a turn.
+            if is_request && self.subscribed.contains(&self.id) {
+                self.ask(&message, &Thread::Main);
+            }
+            return Some(());
+        };
         let thread = self.thread(id).await?;
+        match &thread {
+            Thread::Main => self.hear_main(method, params),
+            Thread::Subagent(subagent) if method == "error" && params["willRetry"] == false => {
+                for event in self.halts.subagent_failed(subagent, &params["error"]) {
+                    self.tell(event);
+                }
+            }
+            Thread::Subagent(_) => {}
+            Thread::Foreign => self.follow_plan(),
+        }
         let item = &params["item"];
         match method {
-            "thread/status/changed" => self.status(id, &thread, params["status"]["type"].as_str()).await?,
-            "thread/closed" => self.status(id, &thread, Some("notLoaded")).await?,
+            "thread/status/changed" => self.status(id, &thread, &params["status"]).await?,
+            "thread/closed" => self.status(id, &thread, &json!({"type": "notLoaded"})).await?,
             _ if thread == Thread::Foreign => {}
             "item/started" if item["type"] == "fileChange" => {
                 self.changes.extend(string(item, "id").map(|id| (id, item["changes"].clone())));
             }
             "item/completed" => self.completed(item),
             "serverRequest/resolved" => self.resolved(|request| request["id"] == params["requestId"]),
-            _ if message.get("id").is_some() => self.ask(&message, thread),
+            _ if is_request => self.ask(&message, &thread),
             _ => {}
         }
         Some(())
+    }
+
+    fn hear_main(&mut self, method: &str, params: &Value) {
+        let item = &params["item"];
+        match method {
+            "error" if params["willRetry"] == true => self.retries.began(params, clock::now()),
+            "item/started" | "thread/status/changed" => self.retries.ended(),
+            "item/completed" if item["type"] == "plan" => {
+                self.plan = string(item, "text").map(|plan| (clock::now(), plan))
+            }
+            "item/completed" if item["type"] == "userMessage" => self.close_asides(),
+            "item/completed" => {
+                if let Some(asked) = asks::of_message(item) {
+                    self.asides.push((asked.id.clone(), asked.call.id.clone().unwrap_or_default(), item.clone()));
+                    self.tell(Event::Asked(asked));
+                }
+            }
+            _ => {}
+        }
+        if let Some(event) = self.halts.hear(method, params, clock::now()) {
+            self.tell(event);
+        }
+    }
+
+    /// The dialog about a plan can start another session on it, of which this one hears nothing.
+    fn follow_plan(&mut self) {
+        let home = self.control.codex_home();
+        if self.plan.take_if(|(since, plan)| turn::plan_was_handed_on(home, plan, *since)).is_some() {
+            self.tell(Event::NoLongerWaiting);
+        }
+    }
+
+    fn close_asides(&mut self) {
+        for (_, call, _) in std::mem::take(&mut self.asides) {
+            self.tell(Event::Resolved { call, allowed: None });
+        }
+    }
+
+    fn next_wake(&self) -> Option<Millis> {
+        self.waits.values().map(|(due, _)| *due).chain(self.retries.next_wake()).chain(self.halts.next_wake()).min()
+    }
+
+    fn tick(&mut self) {
+        let now = clock::now();
+        if let Some(event) = self.retries.tick(now, || retry::log(self.control.codex_home())) {
+            self.tell(event);
+        }
+        if let Some(event) = self.halts.tick(now) {
+            self.tell(event);
+        }
+        let due: Vec<_> = self.waits.extract_if(|_, (due, _)| *due <= now).collect();
+        for (id, (_, words)) in due {
+            let is_explained = self.open.iter().any(|(_, request)| asks::thread_of(request) == Some(&id));
+            if !is_explained && let Some(thread) = self.threads.get(&id).cloned() {
+                let params = json!({"threadId": id, "message": words});
+                self.ask(&json!({"method": UNEXPLAINED, "id": id, "params": params}), &thread);
+            }
+        }
+    }
+
+    fn tell(&self, event: Event) {
+        self.tell_of(event, None);
+    }
+
+    fn tell_of(&self, event: Event, subagent: Option<Subagent>) {
+        let evidence = event.evidence();
+        if let Err(error) = self.attendant.report(event, subagent) {
+            tracing::warn!("Codex's attendant could not report {evidence}: {error}");
+        }
     }
 
     async fn thread(&mut self, id: &str) -> Option<Thread> {
@@ -97,20 +216,39 @@ impl Session {
         Some(thread)
     }
 
-    async fn status(&mut self, id: &str, thread: &Thread, status: Option<&str>) -> Option<()> {
+    async fn status(&mut self, id: &str, thread: &Thread, status: &Value) -> Option<()> {
         self.listen();
-        match status {
-            Some("active") if *thread == Thread::Foreign => return Some(()),
-            Some("active") => return self.subscribe(id).await,
-            _ => self.resolved(|request| request["params"]["threadId"] == id),
+        let wait = asks::wait_in(status).filter(|_| *thread != Thread::Foreign);
+        let is_in_turn = wait.is_some() || status["type"] == "active";
+        match wait {
+            Some(words) => _ = self.waits.insert(id.to_owned(), (clock::now() + REQUEST_FOLLOWS, words)),
+            None => self.stop_waiting(id),
+        }
+        if is_in_turn {
+            if *thread == Thread::Main && !self.subscribed.contains(id) {
+                // A new turn has begun, and its prompt may pass before the subscription holds.
+                self.plan = None;
+                self.close_asides();
+            }
+            return if *thread == Thread::Foreign { Some(()) } else { self.subscribe(id).await };
+        }
+        self.resolved(|request| asks::thread_of(request).map_or(*thread == Thread::Main, |its| its == id));
+        // A session with no transcript cannot be subscribed to either, so this is all that is known of its error.
+        if status["type"] == "systemError" && *thread == Thread::Main && self.attendant.origin.transcript.is_none() {
+            self.tell(Event::TurnFailed { text: "Codex stopped with an error.".into() });
         }
         self.subscribed.remove(id);
-        match (status, thread) {
+        match (status["type"].as_str(), thread) {
             (Some("notLoaded"), Thread::Main) => None,
             (Some("notLoaded"), _) => Some(_ = self.threads.remove(id)),
             // The daemon subscribes every client to a new subagent, whoever's it is.
             _ => self.control.call("thread/unsubscribe", json!({"threadId": id})).await.map(drop),
         }
+    }
+
+    fn stop_waiting(&mut self, thread: &str) {
+        self.waits.remove(thread);
+        self.resolved(|request| request["method"] == UNEXPLAINED && request["id"] == thread);
     }
 
     /// Requests that are already open arrive too. One that fails is tried again as the status changes.
@@ -122,21 +260,25 @@ impl Session {
         Some(())
     }
 
-    fn ask(&mut self, request: &Value, thread: Thread) {
+    fn ask(&mut self, request: &Value, thread: &Thread) {
         let changes = request["params"]["itemId"].as_str().and_then(|item| self.changes.get(item));
         let is_new = self.open.iter().all(|(_, open)| open["id"] != request["id"]);
         let Some(asked) = asks::of_request(request, changes, &self.attendant.origin.cwd).filter(|_| is_new) else {
             return;
         };
+        if let Some(id) = asks::thread_of(request) {
+            self.stop_waiting(id);
+        }
         self.open.push((asked.id.clone(), request.clone()));
-        let subagent = if let Thread::Subagent(subagent) = thread { Some(subagent) } else { None };
-        _ = self.attendant.report(Event::Asked(asked), subagent);
+        let subagent = if let Thread::Subagent(subagent) = thread { Some(subagent.clone()) } else { None };
+        self.tell_of(Event::Asked(asked), subagent);
     }
 
     /// The daemon does not say who answered, or how.
     fn resolved(&mut self, which: impl Fn(&Value) -> bool) {
-        for (_, request) in self.open.extract_if(.., |(_, request)| which(request)) {
-            _ = self.attendant.report(Event::Resolved { call: asks::call_id(&request), allowed: None }, None);
+        let over: Vec<_> = self.open.extract_if(.., |(_, request)| which(request)).collect();
+        for (_, request) in over {
+            self.tell(Event::Resolved { call: asks::call_id(&request), allowed: None });
         }
     }
 
@@ -145,7 +287,7 @@ impl Session {
         self.changes.remove(&call);
         // No hook tells of a call that never ran.
         if item["status"] == "declined" {
-            _ = self.attendant.report(Event::Resolved { call, allowed: Some(false) }, None);
+            self.tell(Event::Resolved { call, allowed: Some(false) });
         }
     }
 
@@ -154,30 +296,46 @@ impl Session {
     }
 
     async fn obey(&mut self, word: Word) -> Option<()> {
-        let id = self.id.clone();
         match word {
             Word::Answer(request, choice) => return self.answer(&request, &choice).await,
             Word::Steer(None) => {
                 self.listening = false;
                 return Some(());
             }
-            // During a turn, this adds to that turn.
-            Word::Steer(Some(Steer::Message { text })) => {
-                self.control
-                    .call("turn/start", json!({"threadId": id, "input": [{"type": "text", "text": text}]}))
-                    .await?
-            }
-            Word::Steer(Some(Steer::Stop)) => {
-                let turns = self.control.call("thread/turns/list", json!({"threadId": id, "limit": 1})).await?;
-                self.control.call("turn/interrupt", json!({"threadId": id, "turnId": turns["data"][0]["id"]})).await?
-            }
-        };
+            Word::Steer(Some(Steer::Message { text })) => self.say(&text).await?,
+            Word::Steer(Some(Steer::Stop)) => self.interrupt().await?,
+        }
         self.listening = false;
         self.listen();
         Some(())
     }
 
+    /// During a turn, this adds to that turn.
+    async fn say(&mut self, text: &str) -> Option<()> {
+        let params = json!({"threadId": self.id, "input": [{"type": "text", "text": text}]});
+        self.control.call("turn/start", params).await.map(drop)
+    }
+
+    async fn interrupt(&mut self) -> Option<()> {
+        let turns = self.control.call("thread/turns/list", json!({"threadId": self.id, "limit": 1})).await?;
+        let params = json!({"threadId": self.id, "turnId": turns["data"][0]["id"]});
+        self.control.call("turn/interrupt", params).await.map(drop)
+    }
+
+    async fn answer_aside(&mut self, item: &Value, choice: &Choice) -> Option<()> {
+        match choice {
+            Choice::Reply { answers } => self.say(&asks::reply_to_message(item, answers)).await,
+            Choice::Deny { end_turn: true, .. } => self.interrupt().await,
+            Choice::Deny { reason, .. } if !reason.trim().is_empty() => self.say(reason).await,
+            _ => Some(()),
+        }
+    }
+
     async fn answer(&mut self, id: &RequestId, choice: &Choice) -> Option<()> {
+        if let Some(index) = self.asides.iter().position(|(aside, ..)| aside == id) {
+            let (_, _, item) = self.asides.remove(index);
+            return self.answer_aside(&item, choice).await;
+        }
         let Some(index) = self.open.iter().position(|(open, _)| open == id) else { return Some(()) };
         let Some(result) = asks::result(&self.open[index].1, choice) else { return Some(()) };
         let (_, request) = self.open.remove(index);

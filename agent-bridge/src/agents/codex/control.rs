@@ -3,7 +3,7 @@
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tokio::net::UnixStream;
 use tokio::time::timeout;
@@ -26,6 +26,7 @@ pub struct Control {
     /// What arrived during a call.
     backlog: VecDeque<Value>,
     calls: u64,
+    codex_home: PathBuf,
 }
 
 impl Control {
@@ -33,14 +34,20 @@ impl Control {
         // The path is a link, and may itself be too long for a socket.
         let stream = UnixStream::connect(path.canonicalize().ok()?).await.ok()?;
         let (socket, _) = timeout(PATIENCE, client_async("ws://localhost/", stream)).await.ok()?.ok()?;
-        let mut control = Self { socket, backlog: VecDeque::new(), calls: 0 };
+        let mut control = Self { socket, backlog: VecDeque::new(), calls: 0, codex_home: PathBuf::new() };
         let hello = json!({
             "clientInfo": {"name": "beckon", "version": env!("CARGO_PKG_VERSION")},
             "capabilities": {"optOutNotificationMethods": UNWANTED},
         });
-        control.call("initialize", hello).await.filter(Value::is_object)?;
+        let welcome = control.call("initialize", hello).await.filter(Value::is_object)?;
+        control.codex_home = welcome["codexHome"].as_str().unwrap_or_default().into();
         control.send(json!({"method": "initialized"})).await?;
         Some(control)
+    }
+
+    /// The daemon's own folder.
+    pub fn codex_home(&self) -> &Path {
+        &self.codex_home
     }
 
     /// The result, which is null if the daemon refuses.

@@ -1,5 +1,7 @@
-//! What Codex leaves in its transcripts and child processes. An error that ends a turn fires no hook.
+//! What Codex leaves in its transcripts and child processes. No hook runs for an error that ends a turn,
+//! or for work that begins without a prompt.
 
+use super::errors;
 use crate::agents::{Evidence, Shown, string, time};
 use crate::event::Event;
 use serde_json::Value;
@@ -7,16 +9,34 @@ use serde_json::Value;
 pub const EVIDENCE: Evidence =
     Evidence { status: |_, _| None, transcript, starts: None, handed_back, words, runs_command, still: None };
 
+/// Most lines are long and of no interest, so only those with one of these are parsed.
+const TELLING: [&str; 5] =
+    ["\"task_complete\"", "\"turn_aborted\"", "\"task_started\"", "\"HookPrompt\"", "\"request_user_input "];
+
 fn transcript(line: &str) -> Option<Shown> {
-    // Most lines are long and of no interest, so only those with a telling word are parsed.
-    let is_telling = line.contains("\"task_complete\"") || line.contains("\"turn_aborted\"");
+    let is_telling = TELLING.iter().any(|word| line.contains(word));
     let line: Value = serde_json::from_str(is_telling.then_some(line)?).ok()?;
-    let event = match line["payload"]["type"].as_str().filter(|_| line["type"] == "event_msg")? {
-        "task_complete" => Event::TurnFailed { text: string(&line["payload"]["error"], "message")? },
-        "turn_aborted" => Event::Interrupted,
+    let (at, payload) = (time(&line["timestamp"])?, &line["payload"]);
+    let goes_on = || vec![Event::NoLongerWaiting, Event::Prompted { text: None }];
+    let events = match (line["type"].as_str()?, payload["type"].as_str()?) {
+        ("event_msg", "task_complete") if !payload["error"].is_null() => vec![errors::ended_by(&payload["error"], at)],
+        // The model never spoke, as when another hook refuses the prompt, so no `Stop` hook has run.
+        ("event_msg", "task_complete") if is_empty_turn(payload) => vec![Event::Interrupted],
+        ("event_msg", "turn_aborted") => vec![Event::Interrupted],
+        ("event_msg", "task_started") if payload["turn_attribution"]["turn_trigger"] == "goal" => goes_on(),
+        // Some `Stop` hook has refused to let the turn end.
+        ("event_msg", "item_completed") if payload["item"]["type"] == "HookPrompt" => goes_on(),
+        // Codex turned down a question, as it does in some modes, and so opened no dialog.
+        ("response_item", "function_call_output") if payload["output"].as_str()?.starts_with("request_user_input ") => {
+            vec![Event::Resolved { call: string(payload, "call_id")?, allowed: Some(false) }]
+        }
         _ => return None,
     };
-    Some((time(&line["timestamp"])?, vec![event]))
+    Some((at, events))
+}
+
+fn is_empty_turn(end: &Value) -> bool {
+    end["last_agent_message"].is_null() && end["time_to_first_token_ms"].is_null()
 }
 
 /// How the command of this call ended, by the end of a transcript.
@@ -55,6 +75,17 @@ fn runs_command(arguments: &[String], command: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_end_of_a_turn_is_left_to_its_hook_unless_the_model_never_spoke() {
+        let events = |fields: &str| {
+            let payload = format!(r#"{{"type":"task_complete","last_agent_message":null{fields}}}"#);
+            let line = format!(r#"{{"timestamp":"2026-01-01T00:00:00Z","type":"event_msg","payload":{payload}}}"#);
+            transcript(&line).map(|(_, events)| events)
+        };
+        assert_eq!(events(""), Some(vec![Event::Interrupted]));
+        assert_eq!(events(r#","time_to_first_token_ms":9"#), None);
+    }
 
     #[test]
     fn an_exit_code_is_that_of_the_call_even_where_its_line_is_cut() {
