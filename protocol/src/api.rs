@@ -118,6 +118,9 @@ pub struct Poll {
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Records {
     pub records: Vec<StoredRecord>,
+    /// The records of the same stretch of time that follow another, which may be on a later page.
+    #[serde(default)]
+    pub sequels: Vec<StoredRecord>,
     /// The cursor for older ones, if there are any.
     pub before: Option<String>,
 }

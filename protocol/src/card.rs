@@ -39,8 +39,12 @@ pub struct Card {
     pub timeline: Vec<Moment>,
     /// Binds the next order to this run.
     pub nonce: Nonce,
-    /// The host has turned steering on, and this run can be steered.
+    /// The host has turned steering on, and this run can take a message.
     pub steerable: bool,
+    /// The host has turned steering on, and this run has a turn or a command to stop. Absent, go by `steerable`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub stoppable: Option<bool>,
     /// The last message or stop from a device.
     pub steered: Option<Steered>,
     /// What is on at the host for this run, that a device may turn off.
@@ -80,6 +84,10 @@ pub struct Steered {
     pub stop: bool,
     /// When the agent took it. Null while it waits for the agent's next hook.
     pub delivered: Option<Millis>,
+    /// Why it will never be delivered, in a sentence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub dropped: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -27,6 +27,22 @@ pub struct Request {
     pub hides_dialog: bool,
     /// Why no device can answer, in a sentence. The card then has no buttons.
     pub terminal_only: Option<String>,
+    /// The parts of a denial that the agent would not act on, and that a card must not offer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<Vec<Ignored>>", optional))]
+    pub ignores: Vec<Ignored>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Ignored {
+    /// Any reason.
+    Reason,
+    /// "Deny and end the turn".
+    EndTurn,
+    /// A reason that comes with "Deny and end the turn".
+    ReasonAtEndTurn,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +82,10 @@ pub enum Input {
     Write {
         path: String,
         content: String,
+        /// The file that is there now. Absent for a new file, and from a host that does not look.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(test, ts(optional))]
+        overwrites: Option<Overwritten>,
     },
     /// A patch in the agent's own format.
     Patch {
@@ -78,6 +98,14 @@ pub enum Input {
     Arguments {
         json: String,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Overwritten {
+    pub bytes: u64,
+    /// Null where it is too large, is not text, or is a secret file.
+    pub text: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -166,6 +194,17 @@ impl Choice {
     }
 }
 
+impl Ask {
+    pub fn kind(&self) -> AskKind {
+        match self {
+            Self::Permission { .. } => AskKind::Permission,
+            Self::Questions { .. } => AskKind::Questions,
+            Self::Plan { .. } => AskKind::Plan,
+            Self::Notice { .. } => AskKind::Notice,
+        }
+    }
+}
+
 impl Question {
     fn takes(&self, picked: &[String]) -> bool {
         let offered = |text: &String| self.free_text || self.options.iter().any(|option| option.label == *text);
@@ -181,6 +220,8 @@ pub enum Outcome {
     Answered { device: MemberId, choice: Choice },
     /// Answered or dismissed at the keyboard. `allowed` is null where nothing showed which.
     Terminal { allowed: Option<bool> },
+    /// Answered on the host with no key press seen: by another hook, or by the app that runs the agent.
+    Elsewhere { allowed: Option<bool> },
     /// The run ended or went on without an answer.
     Withdrawn,
     /// Passed as read-only, with nobody asked.
@@ -194,4 +235,33 @@ pub struct Settled {
     pub title: String,
     pub outcome: Outcome,
     pub at: Millis,
+    /// Absent in what release 0.1.0 stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub kind: Option<AskKind>,
+    /// Absent while it is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub sequel: Option<Sequel>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum AskKind {
+    Permission,
+    Questions,
+    Plan,
+    Notice,
+}
+
+/// What the agent was seen to do once a request was settled. An [`Outcome`] says only what was answered, and
+/// the two differ where the keyboard was a moment earlier than a device.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Sequel {
+    /// It ran the tool, took an answer to its question, or began on its plan.
+    pub went_ahead: bool,
+    /// After a plan, the permission mode that it really went on in.
+    pub mode: Option<String>,
 }

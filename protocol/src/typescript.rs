@@ -28,7 +28,7 @@ fn the_web_apps_types_are_written_from_these() {
     }
     types!(FleetId MemberId RunId RequestId PageId ProjectTag LimitTag Nonce Digest PublicKey Keys Header);
     types!(ContentSecret ReadingSecret Head Role Grant Label Entry Action Rotation Pass);
-    types!(Request Ask Input Edit Rule Question Offer Mode Choice Outcome Settled);
+    types!(Request Ignored Ask AskKind Sequel Input Overwritten Edit Rule Question Offer Mode Choice Outcome Settled);
     types!(Card Exit Moment Steered Switch Live Tool PieceKind Piece Ended Tick);
     types!(State Envelope Alert Limit Reason Update LiveUpdate Seen Health Record Audit Mark);
     types!(Order Act Parcel Reply Verdict Summary Gist Push News Item Subscription Paging QuietHours);

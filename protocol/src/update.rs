@@ -5,7 +5,7 @@ use crate::Millis;
 use crate::card::{Card, Live};
 use crate::ids::{LimitTag, MemberId, ProjectTag, RequestId, RunId};
 use crate::order::Order;
-use crate::request::Outcome;
+use crate::request::{Outcome, Sequel};
 use crate::roster::{Head, Label};
 use crate::seal::Sealed;
 use crate::signed::{Signed, purposes};
@@ -133,7 +133,7 @@ pub struct Health {
     pub warnings: Vec<String>,
 }
 
-/// The audit record of one settled request.
+/// The audit record of one settled request, or of what the agent did after one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Record {
@@ -141,6 +141,10 @@ pub struct Record {
     pub run: RunId,
     pub at: Millis,
     pub audit: Sealed<Audit>,
+    /// For a sequel, the request whose record it follows. Its own `request` is then only an id of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub follows: Option<RequestId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -150,13 +154,17 @@ pub struct Audit {
     pub name: String,
     pub project: String,
     pub title: String,
-    /// The request's `ask`, as redacted.
+    /// The request's `ask`, as redacted. Empty in a sequel's record.
     pub ask: String,
     pub masked: bool,
     pub since: Millis,
     pub outcome: Outcome,
     /// The device's own signed answer, where one settled it.
     pub answer: Option<Signed<Order>>,
+    /// Where that was known when the record was made. With none here or in a later record, it is unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub sequel: Option<Sequel>,
 }
 
 /// What devices have noted on a run. The relay keeps the latest, so it works with the host away.

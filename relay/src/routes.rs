@@ -13,7 +13,7 @@ use axum::http::StatusCode;
 use axum::response::{Redirect, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router, middleware};
-use beckon_protocol::api::{Code, Entries, Founding, Info, Problem, Records};
+use beckon_protocol::api::{Code, Entries, Founding, Info, Problem, Records, StoredRecord};
 use beckon_protocol::ids::{FleetId, PageId};
 use beckon_protocol::page::{PageView, Paging, Subscription};
 use beckon_protocol::roster::Head;
@@ -149,7 +149,9 @@ async fn records(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery
     let has_more = (rows.len() > RECORDS_AT_ONCE as usize || bytes > ENOUGH_RECORD_BYTES) && rows.pop().is_some();
     let before =
         rows.last().filter(|_| has_more).map(|(key, row)| format!("{}~{}~{}", row.version, key.member, key.id));
-    Ok(Json(Records { records: Stored::decode(rows).into_iter().map(|(_, record)| record).collect(), before }))
+    let is_sequel = |stored: &StoredRecord| stored.record.unverified().is_ok_and(|record| record.follows.is_some());
+    let (sequels, records) = Stored::decode(rows).into_iter().map(|(_, record)| record).partition(is_sequel);
+    Ok(Json(Records { records, sequels, before }))
 }
 
 async fn subscribe(State(relay): Shared, caller: Caller, Body(to): Body<Subscription>) -> Result<StatusCode, Refusal> {

@@ -113,7 +113,7 @@ impl Publisher {
     }
 
     pub fn record(&self, run: RunId, request: RequestId, audit: &Audit, at: Millis) -> Signed<Record> {
-        self.sign(&Record { request, run, at, audit: self.sealer.seal(audit) })
+        self.sign(&Record { request, run, at, audit: self.sealer.seal(audit), follows: None })
     }
 
     pub fn reply(&self, order: &Received, verdict: &Verdict) {

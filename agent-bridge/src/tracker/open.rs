@@ -82,6 +82,7 @@ impl Open {
                 subagent: None,
                 hides_dialog: waits && asked.dialog == Dialog::Hidden,
                 terminal_only: (!waits).then(|| ONLY_TERMINAL.to_owned()),
+                ignores: Vec::new(),
             },
             call: asked.call.id,
             subagent: None,
@@ -143,7 +144,7 @@ impl Open {
         let Request { id, since, title, ask, masked, .. } = self.shown;
         let answer = order.filter(|order| !holds_secret(order)).map(|order| order.signed.clone());
         let (name, project) = (run.name(), run.project_name());
-        Effect::Record(id, Box::new(Audit { name, project, title, ask, masked, since, outcome, answer }))
+        Effect::Record(id, Box::new(Audit { name, project, title, ask, masked, since, outcome, answer, sequel: None }))
     }
 }
 

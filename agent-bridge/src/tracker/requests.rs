@@ -227,7 +227,7 @@ impl Run {
     pub(super) fn record(&mut self, open: Open, outcome: Outcome, order: Option<&Verified>, now: Millis) {
         let (request, title) = (open.shown.id.clone(), open.shown.title.clone());
         self.note(&format!("{}: {title}", describe(&outcome)), now);
-        self.settled.push_back(Settled { request, title, outcome: outcome.clone(), at: now });
+        self.settled.push_back(Settled { request, title, outcome: outcome.clone(), at: now, kind: None, sequel: None });
         if self.settled.len() > MAX_SETTLED {
             self.settled.pop_front();
         }
@@ -247,6 +247,7 @@ fn describe(outcome: &Outcome) -> &'static str {
         Outcome::Terminal { allowed: Some(true) } => "Allowed at the keyboard",
         Outcome::Terminal { allowed: Some(false) } => "Refused at the keyboard",
         Outcome::Terminal { allowed: None } => "Answered at the keyboard",
+        Outcome::Elsewhere { .. } => "Answered on the host",
         Outcome::Withdrawn => "No longer asked",
     }
 }

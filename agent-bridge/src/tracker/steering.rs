@@ -74,7 +74,7 @@ impl Run {
             }
             Steer::Stop => self.note("Stop from a device", now),
         }
-        self.steering.last = Some(Steered { nonce: nonce.clone(), stop, delivered: None });
+        self.steering.last = Some(Steered { nonce: nonce.clone(), stop, delivered: None, dropped: None });
         self.steering.pending = Some(steer);
         if stop {
             self.stop_at_request(order, now);

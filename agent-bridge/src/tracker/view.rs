@@ -51,6 +51,7 @@ impl Run {
             timeline: self.timeline.iter().cloned().collect(),
             nonce: self.steering.nonce.clone(),
             steerable: false,
+            stoppable: None,
             steered: self.steering.last.clone(),
             switches: Vec::new(),
         }

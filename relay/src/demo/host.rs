@@ -122,7 +122,8 @@ impl Host {
                 out.push(ToRelay::Live { live: self.sign(&live) });
             }
             for (request, audit) in run.audits.drain(..) {
-                let record = Record { request, run: id.clone(), at: now, audit: self.sealer.seal(&audit) };
+                let record =
+                    Record { request, run: id.clone(), at: now, audit: self.sealer.seal(&audit), follows: None };
                 out.push(ToRelay::Record { record: self.sign(&record) });
             }
         }

@@ -6,7 +6,7 @@ use beckon_protocol::card::{Card, Exit, Live, Moment, Piece, PieceKind, Steered,
 use beckon_protocol::ids::{Digest, Nonce, ProjectTag, RequestId, RunId};
 use beckon_protocol::order::{Act, Verdict, Verified};
 use beckon_protocol::page::Gist;
-use beckon_protocol::request::{Ask, Choice, Input, Outcome, Request, Settled};
+use beckon_protocol::request::{Ask, Choice, Input, Outcome, Request, Sequel, Settled};
 use beckon_protocol::update::{Alert, Audit, Envelope, Reason, State};
 use std::collections::VecDeque;
 
@@ -68,6 +68,7 @@ impl Run {
         let started = since.saturating_sub(9 * MINUTE);
         let (run, state, alerts) = (RunId::random(), State::Working, Vec::new());
         let card = Card {
+            stoppable: None,
             name: script.name.to_owned(),
             agent: "Made-up agent".to_owned(),
             project: script.project.to_owned(),
@@ -136,7 +137,7 @@ impl Run {
             Act::Context => Verdict::Text { text: "A real agent's last words show here. This one is made up.".into() },
             Act::Message { nonce, .. } | Act::Stop { nonce } if *nonce == self.card.nonce && self.card.steerable => {
                 let stop = matches!(order.act, Act::Stop { .. });
-                self.card.steered = Some(Steered { nonce: nonce.clone(), stop, delivered: Some(now) });
+                self.card.steered = Some(Steered { nonce: nonce.clone(), stop, delivered: Some(now), dropped: None });
                 self.card.nonce = Nonce::random();
                 self.settle(Outcome::Withdrawn, None, now);
                 let read = Step::Work { tool: "Read", detail: "your message", seconds: 3 };
@@ -188,7 +189,13 @@ impl Run {
     fn settle(&mut self, outcome: Outcome, order: Option<&Verified>, now: Millis) {
         let Some(Request { id, since, title, ask, masked, .. }) = self.card.requests.pop() else { return };
         self.note(now, format!("Settled: {title}"));
+        let sequel = match &outcome {
+            Outcome::Answered { choice, .. } => Some(Sequel { went_ahead: choice.consents(), mode: None }),
+            _ => None,
+        };
         self.card.settled.push(Settled {
+            kind: serde_json::from_str(&ask).ok().as_ref().map(Ask::kind),
+            sequel: sequel.clone(),
             request: id.clone(),
             title: title.clone(),
             outcome: outcome.clone(),
@@ -196,7 +203,7 @@ impl Run {
         });
         let (name, project) = (self.card.name.clone(), self.card.project.clone());
         let answer = order.map(|order| order.signed.clone());
-        self.audits.push((id, Audit { name, project, title, ask, masked, since, outcome, answer }));
+        self.audits.push((id, Audit { name, project, title, ask, masked, since, outcome, answer, sequel }));
     }
 
     fn go_on_with(&mut self, steps: Vec<Step>, now: Millis) {
@@ -241,6 +248,7 @@ impl Run {
         let (id, exact, mask) = (RequestId::random(), to_json(&ask), |text: &str| text.replace(SECRET, "[redacted]"));
         self.note(since, format!("Asked: {}", mask(&title)));
         self.card.requests = vec![Request {
+            ignores: Vec::new(),
             id: id.clone(),
             since,
             title: mask(&title),

@@ -43,7 +43,11 @@ fn laptop() -> Vec<Script> {
     let queue = vec![
         questions(),
         work("Read", "config/app.toml", 3),
-        permission("Write", "config/queue.toml", Input::Write { path: "config/queue.toml".into(), content }),
+        permission(
+            "Write",
+            "config/queue.toml",
+            Input::Write { path: "config/queue.toml".into(), content, overwrites: None },
+        ),
         work("Bash", "npm run check", 4),
         Idle("The queue is set up as you chose."),
     ];

@@ -62,9 +62,12 @@ const choice = v.union([
 const outcome = v.union([
   tagged("answered", { device: id, choice }),
   tagged("terminal", { allowed: maybe(flag) }),
+  tagged("elsewhere", { allowed: maybe(flag) }),
   tagged("withdrawn", {}),
   tagged("auto_approved", {}),
 ]);
+
+const sequel = v.optional(object({ went_ahead: flag, mode: maybe(text) }));
 
 const header: Shape<W.Header> = object({ alg: text, typ: text, kid: id, fleet: maybe(id) });
 export const parseHeader = (value: unknown): W.Header => v.parse(header, value);
@@ -78,7 +81,10 @@ export const SEEN = kind<W.Seen>("seen", object({ head, health: absent(sealed) }
 export const HEALTH = kind<W.Health>("health", object({ warnings: array(text) }));
 export const PARCEL = kind<W.Parcel>("parcel", object({ order: text }));
 export const REPLY = kind<W.Reply>("reply", object({ order: id, result: text }));
-export const RECORD = kind<W.Record>("record", object({ request: id, run: id, at: u64, audit: sealed }));
+export const RECORD = kind<W.Record>(
+  "record",
+  object({ request: id, run: id, at: u64, audit: sealed, follows: v.optional(id) }),
+);
 export const SUMMARY = kind<W.Summary>(
   "summary",
   object({ run: id, alert: id, reason, gist: sealed, failed: absent(flag), until: absent(u64) }),
@@ -159,14 +165,25 @@ export const CARD = kind<W.Card>(
         subagent: maybe(text),
         hides_dialog: flag,
         terminal_only: maybe(text),
+        ignores: v.optional(array(picklist(["reason", "end_turn", "reason_at_end_turn"]))),
       }),
     ),
-    settled: array(object({ request: id, title: text, outcome, at: u64 })),
+    settled: array(
+      object({
+        request: id,
+        title: text,
+        outcome,
+        at: u64,
+        kind: v.optional(picklist(["permission", "questions", "plan", "notice"])),
+        sequel,
+      }),
+    ),
     last_message: maybe(text),
     timeline: array(object({ at: u64, text })),
     nonce: id,
     steerable: flag,
-    steered: maybe(object({ nonce: id, stop: flag, delivered: maybe(u64) })),
+    stoppable: v.optional(flag),
+    steered: maybe(object({ nonce: id, stop: flag, delivered: maybe(u64), dropped: v.optional(text) })),
     switches: array(picklist(["auto_approve", "jev"])),
   }),
 );
@@ -207,6 +224,7 @@ export const AUDIT = kind<W.Audit>(
     since: u64,
     outcome,
     answer: maybe(text),
+    sequel,
   }),
 );
 
@@ -247,7 +265,11 @@ const ask: Shape<W.Ask> = v.union([
     input: v.union([
       exactly("command", { command: text, description: maybe(text) }),
       exactly("edit", { path: text, edits: array(whole({ old: text, new: text, all: flag })) }),
-      exactly("write", { path: text, content: text }),
+      exactly("write", {
+        path: text,
+        content: text,
+        overwrites: v.optional(whole({ bytes: u64, text: maybe(text) })),
+      }),
       exactly("patch", { patch: text }),
       exactly("url", { url: text }),
       exactly("arguments", { json: text }),

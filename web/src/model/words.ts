@@ -57,6 +57,8 @@ export function outcomeWords(outcome: Outcome, nameOf: (device: MemberId) => str
       return `${choiceWord(outcome.choice, isPlan)} by ${nameOf(outcome.device)}`;
     case "terminal":
       return `${outcome.allowed === null ? "Answered" : outcome.allowed ? "Allowed" : "Denied"} at the keyboard`;
+    case "elsewhere":
+      return `${outcome.allowed === null ? "Answered" : outcome.allowed ? "Allowed" : "Denied"} on the host`;
     case "withdrawn":
       return "Withdrawn: the run went on or ended without an answer";
     case "auto_approved":
@@ -67,7 +69,7 @@ export function outcomeWords(outcome: Outcome, nameOf: (device: MemberId) => str
 /** Whether the agent went ahead; null where that is not known. */
 export function wentAhead(outcome: Outcome): boolean | null {
   if (outcome.type === "answered") return outcome.choice.type !== "deny";
-  if (outcome.type === "terminal") return outcome.allowed;
+  if (outcome.type === "terminal" || outcome.type === "elsewhere") return outcome.allowed;
   return outcome.type === "auto_approved" ? true : null;
 }
 

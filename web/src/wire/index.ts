@@ -172,7 +172,13 @@ hides_dialog: boolean,
 /**
  * Why no device can answer, in a sentence. The card then has no buttons.
  */
-terminal_only: string | null, };
+terminal_only: string | null, 
+/**
+ * The parts of a denial that the agent would not act on, and that a card must not offer.
+ */
+ignores?: Array<Ignored>, };
+
+export type Ignored = "reason" | "end_turn" | "reason_at_end_turn";
 
 export type Ask = { "type": "permission", tool: string, input: Input, 
 /**
@@ -184,7 +190,33 @@ extra: string | null,
  */
 rules: Array<Rule>, } | { "type": "questions", questions: Array<Question>, } | { "type": "plan", markdown: string, extra: string | null, modes: Array<Mode>, } | { "type": "notice", text: string, };
 
-export type Input = { "type": "command", command: string, description: string | null, } | { "type": "edit", path: string, edits: Array<Edit>, } | { "type": "write", path: string, content: string, } | { "type": "patch", patch: string, } | { "type": "url", url: string, } | { "type": "arguments", json: string, };
+export type AskKind = "permission" | "questions" | "plan" | "notice";
+
+/**
+ * What the agent was seen to do once a request was settled. An [`Outcome`] says only what was answered, and
+ * the two differ where the keyboard was a moment earlier than a device.
+ */
+export type Sequel = { 
+/**
+ * It ran the tool, took an answer to its question, or began on its plan.
+ */
+went_ahead: boolean, 
+/**
+ * After a plan, the permission mode that it really went on in.
+ */
+mode: string | null, };
+
+export type Input = { "type": "command", command: string, description: string | null, } | { "type": "edit", path: string, edits: Array<Edit>, } | { "type": "write", path: string, content: string, 
+/**
+ * The file that is there now. Absent for a new file, and from a host that does not look.
+ */
+overwrites?: Overwritten, } | { "type": "patch", patch: string, } | { "type": "url", url: string, } | { "type": "arguments", json: string, };
+
+export type Overwritten = { bytes: number, 
+/**
+ * Null where it is too large, is not text, or is a secret file.
+ */
+text: string | null, };
 
 export type Edit = { old: string, new: string, 
 /**
@@ -217,9 +249,17 @@ export type Mode = { id: string, label: string, };
 
 export type Choice = { "type": "allow", rule: number | null, } | { "type": "deny", reason: string, end_turn: boolean, } | { "type": "reply", answers: Array<Array<string>>, } | { "type": "approve", mode: string | null, } | { "type": "terminal" };
 
-export type Outcome = { "type": "answered", device: MemberId, choice: Choice, } | { "type": "terminal", allowed: boolean | null, } | { "type": "withdrawn" } | { "type": "auto_approved" };
+export type Outcome = { "type": "answered", device: MemberId, choice: Choice, } | { "type": "terminal", allowed: boolean | null, } | { "type": "elsewhere", allowed: boolean | null, } | { "type": "withdrawn" } | { "type": "auto_approved" };
 
-export type Settled = { request: RequestId, title: string, outcome: Outcome, at: number, };
+export type Settled = { request: RequestId, title: string, outcome: Outcome, at: number, 
+/**
+ * Absent in what release 0.1.0 stored.
+ */
+kind?: AskKind, 
+/**
+ * Absent while it is not known.
+ */
+sequel?: Sequel, };
 
 export type Card = { 
 /**
@@ -267,9 +307,13 @@ timeline: Array<Moment>,
  */
 nonce: Nonce, 
 /**
- * The host has turned steering on, and this run can be steered.
+ * The host has turned steering on, and this run can take a message.
  */
 steerable: boolean, 
+/**
+ * The host has turned steering on, and this run has a turn or a command to stop. Absent, go by `steerable`.
+ */
+stoppable?: boolean, 
 /**
  * The last message or stop from a device.
  */
@@ -299,7 +343,11 @@ stop: boolean,
 /**
  * When the agent took it. Null while it waits for the agent's next hook.
  */
-delivered: number | null, };
+delivered: number | null, 
+/**
+ * Why it will never be delivered, in a sentence.
+ */
+dropped?: string, };
 
 export type Switch = "auto_approve" | "jev";
 
@@ -433,9 +481,13 @@ export type Health = {
 warnings: Array<string>, };
 
 /**
- * The audit record of one settled request.
+ * The audit record of one settled request, or of what the agent did after one.
  */
-export type Record = { request: RequestId, run: RunId, at: number, audit: Sealed<Audit>, };
+export type Record = { request: RequestId, run: RunId, at: number, audit: Sealed<Audit>, 
+/**
+ * For a sequel, the request whose record it follows. Its own `request` is then only an id of its own.
+ */
+follows?: RequestId, };
 
 export type Audit = { 
 /**
@@ -443,13 +495,17 @@ export type Audit = {
  */
 name: string, project: string, title: string, 
 /**
- * The request's `ask`, as redacted.
+ * The request's `ask`, as redacted. Empty in a sequel's record.
  */
 ask: string, masked: boolean, since: number, outcome: Outcome, 
 /**
  * The device's own signed answer, where one settled it.
  */
-answer: Signed<Order> | null, };
+answer: Signed<Order> | null, 
+/**
+ * Where that was known when the record was made. With none here or in a later record, it is unknown.
+ */
+sequel?: Sequel, };
 
 /**
  * What devices have noted on a run. The relay keeps the latest, so it works with the host away.
@@ -650,6 +706,10 @@ export type Poll = { session: string, };
  * Audit records, newest first.
  */
 export type Records = { records: Array<StoredRecord>, 
+/**
+ * The records of the same stretch of time that follow another, which may be on a later page.
+ */
+sequels: Array<StoredRecord>, 
 /**
  * The cursor for older ones, if there are any.
  */

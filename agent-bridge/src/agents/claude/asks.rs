@@ -44,7 +44,7 @@ fn input(tool: &str, fields: &mut Fields) -> Option<Input> {
             Input::Command { command: fields.text("command")?, description: fields.text("description") }
         }
         "Edit" => Input::Edit { path: fields.text("file_path")?, edits: vec![edit(fields)?] },
-        "Write" => Input::Write { path: fields.text("file_path")?, content: fields.text("content")? },
+        "Write" => Input::Write { path: fields.text("file_path")?, content: fields.text("content")?, overwrites: None },
         "WebFetch" => Input::Url { url: fields.text("url")? },
         _ => return None,
     })

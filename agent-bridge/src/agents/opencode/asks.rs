@@ -43,7 +43,7 @@ fn input(tool: &str, fields: &mut Fields) -> Option<Input> {
             let edit = Edit { old: fields.text("oldString")?, new: fields.text("newString")?, all };
             Input::Edit { path: fields.text("filePath")?, edits: vec![edit] }
         }
-        "write" => Input::Write { path: fields.text("filePath")?, content: fields.text("content")? },
+        "write" => Input::Write { path: fields.text("filePath")?, content: fields.text("content")?, overwrites: None },
         "apply_patch" => Input::Patch { patch: fields.text("patchText")? },
         "webfetch" => Input::Url { url: fields.text("url")? },
         _ => return None,

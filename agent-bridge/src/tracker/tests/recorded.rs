@@ -141,7 +141,7 @@ fn a_card_suits_its_tool_and_shows_every_field() {
     let path = "/home/user/project/notes.md".to_owned();
     let edits = vec![Edit { old: "two".into(), new: "three".into(), all: false }];
     assert_eq!(input("edit"), (Input::Edit { path: path.clone(), edits }, None));
-    assert_eq!(input("write"), (Input::Write { path, content: "one\ntwo\n".into() }, None));
+    assert_eq!(input("write"), (Input::Write { path, content: "one\ntwo\n".into(), overwrites: None }, None));
     assert_eq!(input("mcp"), (Input::Arguments { json: "{\n  \"service\": \"billing\"\n}".into() }, None));
     assert_eq!(input("webfetch-deny").1.as_deref(), Some("{\n  \"prompt\": \"Sum up\"\n}"));
 

@@ -278,7 +278,13 @@ impl Connection {
 
     pub fn record(&self, request: &str) -> ToRelay {
         ToRelay::Record {
-            record: self.member.sign(&Record { request: id(request), run: id("run"), at: 0, audit: opaque("audit") }),
+            record: self.member.sign(&Record {
+                request: id(request),
+                run: id("run"),
+                at: 0,
+                audit: opaque("audit"),
+                follows: None,
+            }),
         }
     }
 

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-S3UTOTWR.js";import"./chunk-6IIKARZX.js";import"./chunk-2BZQDZKI.js";import"./chunk-7DE7JW6P.js";export{m as invite,t as nameSummaryKey,o as pair,r as recover,e as remove,p as setRole};
