@@ -114,7 +114,8 @@ pub fn unseen_exit(run: &Run, status: Option<Exit>) -> Exit {
     let reports_nothing = run.supervision.source == Source::Process;
     let is_worker = run.wrapped.is_none() && (reports_nothing && run.parent.is_some() || run.origin.headless);
     match status {
-        Some(Exit::Code { code: 0 }) if run.wrapped.is_none() => Exit::Closed,
+        // A run that has files says its last word there.
+        Some(Exit::Code { code: 0 }) if run.wrapped.is_none() && run.folder().is_none() => Exit::Closed,
         Some(failure @ Exit::Code { .. }) if is_worker => failure,
         Some(killed @ Exit::Signal { .. }) if is_worker && reports_nothing => killed,
         // The shell that waits on a worker sees its exit.
