@@ -252,6 +252,13 @@ describe("a host", { concurrency: 2 }, () => {
     owner.subscription.failWith = 403;
     await (await own.host.standIn("Unheard")).block(bash("make deploy"));
     await warns(own.host, /push service refuses its pages.*Settings/);
+
+    await owner.subscribe();
+    for (const name of ["One", "Two", "Three"]) {
+      await (await own.host.standIn(name)).block(bash("make deploy"));
+      await owner.isPagedFor((await owner.request(name)).id);
+    }
+    await warns(own.host, /no device has confirmed its last pages.*open the app/);
   });
 });
 

@@ -23,12 +23,12 @@ before(async () => {
 });
 
 /** A host that is yet to join, behind a front and proxies of its own. By default it uses the HTTP one. */
-async function behind(t, env = ({ http }) => ({ HTTPS_PROXY: http, SSL_CERT_FILE: ca.file })) {
+async function behind(t, env = ({ http }) => ({ HTTPS_PROXY: http, SSL_CERT_FILE: ca.file }), fleet = world) {
   const scope = new Scope(t);
-  const front = await Front.start(scope, world.relay, ca);
+  const front = await Front.start(scope, fleet.relay, ca);
   const proxies = await Proxies.start(scope, front);
   const host = new Host(scope, { env: env(proxies) });
-  return { front, proxies, host, link: via(RELAY_URL, await world.host.invite("host")) };
+  return { front, proxies, host, link: via(RELAY_URL, await fleet.host.invite("host")) };
 }
 
 /** A host that has joined through the HTTP proxy, and a front that has always done this to `upgrades`. */
@@ -177,7 +177,11 @@ describe("the bridge", { concurrency: 3 }, () => {
   });
 
   test("has a doctor who takes the daemon's route, and names the first step that fails", async (t) => {
-    const { front, proxies, host } = await joined(t);
+    // A fleet of its own, since the shared device confirms none of the other tests' pages.
+    const own = await World.start(t);
+    await (await own.device()).subscribe();
+    const { front, proxies, host, link } = await behind(t, undefined, own);
+    await host.join(link);
     await host.standIn("Doctor");
     await statusSays(host, /"pageable": 1/);
     assert.match((await doctor(host)).hooks, /^warning.*agent-bridge install/);
