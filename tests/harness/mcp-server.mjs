@@ -1,4 +1,5 @@
-// A tiny MCP server on stdio: `deploy` just answers, and `sign_in` first asks the person (an elicitation).
+// A tiny MCP server on stdio: `deploy` just answers, `inspect` is slow, and `sign_in` first asks the person (an elicitation).
+import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
@@ -6,6 +7,7 @@ const finish = (id, text) => send({ id, result: { content: [{ type: "text", text
 const form = (name) => ({ type: "object", properties: { [name]: { type: "string" } } });
 const tools = [
   { name: "deploy", description: "Deploys a service", inputSchema: form("service") },
+  { name: "inspect", description: "Inspects", inputSchema: form("service"), annotations: { readOnlyHint: true } },
   { name: "sign_in", description: "Signs in", inputSchema: form("realm") },
 ];
 
@@ -38,6 +40,13 @@ for await (const line of createInterface({ input: process.stdin })) {
     });
   } else if (method === "tools/list") {
     send({ id, result: { tools } });
+  } else if (method === "tools/call" && params.name === "inspect") {
+    // It lasts until the test makes that file.
+    const timer = setInterval(() => {
+      if (!existsSync(params.arguments.service)) return;
+      clearInterval(timer);
+      finish(id, `inspected ${params.arguments.service}`);
+    }, 50).unref();
   } else if (method === "tools/call" && params.name === "deploy") {
     finish(id, `deployed ${params.arguments.service}`);
   } else if (method === "tools/call") {
