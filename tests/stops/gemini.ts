@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cutOff, fills } from "../harness/dialects.ts";
 import { geminiOn } from "../harness/gemini.ts";
+import { BRIDGE } from "../harness/host.ts";
 import { apiError, say, silence, tool } from "../harness/model.ts";
 
 /** A dialog that fires no hook is known once the terminal has stood still for a few looks. */
@@ -61,16 +62,21 @@ export const STOPS = [
     resume: press("Enter"),
   },
   {
-    name: "the dialog for a usage limit, and then the error that Stop leads to",
-    raise: (host) => stopsAt(host, "Usage limit reached", SPENT),
+    name: "the same dialog under `run`, and then the error that Stop leads to",
+    async raise(host) {
+      const gemini = await (await geminiOn(host, { defaults: true })).open({ wrap: [BRIDGE, "run", "--"] });
+      await gemini.prompt("Go", SPENT);
+      await gemini.shows("Usage limit reached");
+      return gemini;
+    },
     state: "blocked",
-    says: "usage limit",
+    says: /Usage limit reached for .*Access resets at/s,
     within: ONCE_STILL_MS,
     pages: 1,
     async resume(gemini, _host, device) {
       await gemini.pressCalmly("Down");
       await gemini.pressCalmly("Enter");
-      await device.sees("Go", "paused", ({ card }) =>
+      await device.sees(/./, "paused", ({ card }) =>
         /Paused until.*Quota exceeded/.test(card.requests[0]?.ask),
       );
       await gemini.prompt("Try again");

@@ -80,6 +80,7 @@ impl Guesses {
 impl Hub {
     pub(super) fn guess(&mut self, id: &RunId, sight: Sight) {
         self.guesses.ties.remove(id);
+        self.probes.entry(id.clone()).or_default().stillness.shown(&sight);
         let run = self.tracker.get(id).filter(|run| run.is_bare());
         let Some(wrapped) = run.and_then(|run| run.wrapped.as_ref()) else { return self.guesses.forget(id) };
         if sight.motion != Motion::Moving {

@@ -25,7 +25,7 @@ const MAX_WORDS_CHARS: usize = 8000;
 pub struct Probe {
     recent: Cursor,
     history: Cursor,
-    stillness: Stillness,
+    pub stillness: Stillness,
     /// The agent's child processes when each request opened, none of which is its command.
     children: HashMap<RequestId, Vec<u32>>,
 }

@@ -1,11 +1,13 @@
 //! Sees the dialogs that an agent tells nobody of, by its terminal standing still. This is for an agent
-//! that redraws a timer for as long as it works. It reads when the terminal was last written to, never what.
+//! that redraws a timer for as long as it works. It reads only when the terminal was last written to;
+//! what the dialog says is known where a wrapper has seen the screen.
 
 use crate::agents::Evidence;
 use crate::clock::{self, SECOND};
-use crate::event::Event;
+use crate::event::{self, Event, Sight};
+use crate::redact::redact_terminal;
 use crate::tracker::{Context, Run};
-use crate::{files, process};
+use crate::{files, guess, process};
 use beckon_protocol::Millis;
 use beckon_protocol::update::State;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT};
@@ -36,6 +38,8 @@ pub struct Stillness {
     motion: Motion,
     /// The open notice is this module's, so it may end it.
     raised: bool,
+    /// The wrapper's last sight of a still screen, which is held in memory only.
+    shown: Option<String>,
 }
 
 struct Look {
@@ -78,6 +82,16 @@ impl Motion {
 }
 
 impl Stillness {
+    pub fn shown(&mut self, sight: &Sight) {
+        self.shown = (sight.motion != event::Motion::Moving).then(|| sight.tail.clone());
+    }
+
+    /// The words in the frame that the screen ends on.
+    fn dialog(&self) -> Option<String> {
+        let screen = self.shown.as_deref().filter(|screen| guess::last_line(screen).starts_with('╰'))?;
+        Some(guess::dialog_words(&redact_terminal(screen))).filter(|words| !words.is_empty())
+    }
+
     pub fn look(&mut self, run: &mut Run, evidence: &Evidence, context: Context) {
         let Some(explain) = evidence.still else { return };
         let now = context.now;
@@ -87,7 +101,11 @@ impl Stillness {
             self.last = None;
         } else if is_at_work && self.motion.is_still(now) {
             let tail = run.origin.transcript.as_deref().and_then(|path| files::tail(path, TAIL_BYTES));
-            run.handle(explain(&tail.unwrap_or_default(), now), None, now, context);
+            let event = match self.dialog() {
+                Some(text) => Event::Waiting { text },
+                None => explain(&tail.unwrap_or_default(), now),
+            };
+            run.handle(event, None, now, context);
             self.raised = true;
         } else if self.raised && self.motion.is_moving(now) {
             run.handle(Event::NoLongerWaiting, None, now, context);
