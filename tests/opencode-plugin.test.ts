@@ -69,6 +69,20 @@ test("OpenCode's plugin", async (t) => {
     await device.seesState(RUN, "working");
   });
 
+  await t.test("a subagent's limit stays on the card when its parent ends another tool", async () => {
+    const call = { sessionID, callID: "first", tool: "task" };
+    await plugin["tool.execute.before"](call, { args: {} });
+    await send("session.created", { sessionID: "two", info: { id: "two", parentID: sessionID } });
+    const retry = { type: "retry", message: "Used up", next: Date.now() + 3_600_000 };
+    await send("session.status", { sessionID: "two", status: retry });
+    const first = await device.request(RUN);
+    await plugin["tool.execute.after"](call, {});
+    assert.match((await device.request(RUN, { after: first })).ask.text, /^Paused until .*Used up/);
+    await send("message.part.updated", { sessionID: "two", part: { type: "step-finish" } });
+    await send("session.status", { sessionID: "two", status: { type: "idle" } });
+    await device.seesState(RUN, "working");
+  });
+
   await t.test("an error that nothing follows is a notice, in a turn or before one", async () => {
     await fail("The loop has died");
     assert.equal(await notice(), "The loop has died");

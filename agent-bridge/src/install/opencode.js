@@ -47,8 +47,8 @@ export const Beckon = async ({ client, directory }) => {
   async function find(id, known = undefined) {
     if (!sessions.has(id)) {
       const info = known ?? (await client.session.get({ path: { id } })).data;
-      // `turn` holds what is known of the turn under way, if there is one.
-      const session = { id, info, calls: new Map(), turn: undefined };
+      // `turn` holds what is known of the turn under way, and `early` an error that came with no turn.
+      const session = { id, info, calls: new Map(), turn: undefined, early: undefined };
       session.root = info.parentID ? (await find(info.parentID)).root : session;
       sessions.set(id, session);
     }
@@ -110,14 +110,21 @@ export const Beckon = async ({ client, directory }) => {
 
   async function toolEnded(session, id, failed, at) {
     const call = session.calls.get(id);
-    if (session.calls.delete(id)) await tell(session, { type: "tool.after", at, call, failed });
+    if (!session.calls.delete(id)) return;
+    await tell(session, { type: "tool.after", at, call, failed });
+    // The bridge takes the end of a tool for work, yet another subagent may still be waiting.
+    for (const held of heldIn(session)) {
+      const { retry } = held.turn;
+      await tell(held, { type: "session.status", at, status: retry.status, retry });
+    }
   }
 
   async function endTurn(session, at) {
-    const { error, words, finish, retry } = session.turn ?? {};
+    const { error = session.early, words, finish, retry } = session.turn ?? {};
     const { afterTurn } = session;
     session.hasFailed = Boolean(error);
     session.turn = undefined;
+    session.early = undefined;
     session.afterTurn = undefined;
     session.calls = new Map();
     await tell(session, { type: "idle", at, error, words, finish, retry });
@@ -137,7 +144,7 @@ export const Beckon = async ({ client, directory }) => {
     turn.error = undefined;
     session.early = undefined;
     // Each attempt is announced as busy, so only the model's output ends a row of retries.
-    if (status.type === "retry") turn.retry = { since: turn.retry?.since ?? at, next: status.next };
+    if (status.type === "retry") turn.retry = { since: turn.retry?.since ?? at, next: status.next, status };
     if (status.type === turn.status && status.type !== "retry") return;
     const previous = turn.status;
     turn.status = status.type;
@@ -155,7 +162,6 @@ export const Beckon = async ({ client, directory }) => {
     const settle = async (at) => {
       const isLastWord = (session.turn?.error ?? session.early) === error;
       if (!isLastWord || session.calls.size > 0 || openIn(session).length > 0) return;
-      session.turn = { ...session.turn, error };
       await endTurn(session, at);
     };
     // An overflow begins a compaction, which can take longer to show.
@@ -168,14 +174,14 @@ export const Beckon = async ({ client, directory }) => {
       ["reasoning", "tool", "step-finish"].includes(part.type) || (part.type === "text" && part.time);
     if (turn?.retry && isOutput) {
       turn.retry = undefined;
-      if (!isHeld(root)) await tell(session, { type: "resumed", at });
+      if (heldIn(root).length === 0) await tell(session, { type: "resumed", at });
     }
     if (turn && part.type === "text" && part.time?.end) turn.words = part.text;
     if (part.state?.status === "error") await toolEnded(session, part.callID, true, at);
   }
 
-  /** Whether a session, or one of its subagents, waits to try the model again. */
-  const isHeld = (root) => [...sessions.values()].some((other) => other.root === root && other.turn?.retry);
+  /** Of a main session and its subagents, those that wait to try the model again. */
+  const heldIn = (root) => [...sessions.values()].filter((other) => other.root === root && other.turn?.retry);
 
   async function onEvent(type, properties, at) {
     const { info, part } = properties;
@@ -220,7 +226,7 @@ export const Beckon = async ({ client, directory }) => {
         session.turn ??= {};
         // A message that is queued behind a request or a retry ends neither.
         const isWaiting = session.turn.status && session.turn.status !== "busy";
-        if (openIn(session).length > 0 || isWaiting || (session.root === session && isHeld(session))) return;
+        if (openIn(session).length > 0 || isWaiting || heldIn(session).length > 0) return;
         const text = parts.find((part) => part.type === "text" && !part.synthetic)?.text;
         await tell(session, { type: "prompt", at, text, agent });
         listen(session.root);
@@ -243,6 +249,8 @@ export const Beckon = async ({ client, directory }) => {
       inTurn(async (at) => {
         for (const [id] of requests) await close(id);
         for (const session of sessions.values()) {
+          // `opencode run` exits on an error without waiting for the turn's end.
+          if (session.turn?.error || session.early) await endTurn(session, at);
           session.listener?.kill();
           if (session.root === session) await tell(session, { type: "dispose", at });
         }
