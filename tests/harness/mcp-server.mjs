@@ -7,7 +7,12 @@ const finish = (id, text) => send({ id, result: { content: [{ type: "text", text
 const form = (name) => ({ type: "object", properties: { [name]: { type: "string" } } });
 const tools = [
   { name: "deploy", description: "Deploys a service", inputSchema: form("service") },
-  { name: "inspect", description: "Inspects", inputSchema: form("service"), annotations: { readOnlyHint: true } },
+  {
+    name: "inspect",
+    description: "Inspects",
+    inputSchema: form("service"),
+    annotations: { readOnlyHint: true },
+  },
   { name: "sign_in", description: "Signs in", inputSchema: form("realm") },
 ];
 
