@@ -128,7 +128,7 @@ pub struct Fleet {
     confirm_within: Millis,
     /// When a device that still counts as reached will have had its time to confirm its pushes.
     receipt_due: Option<Millis>,
-    blocked: u32,
+    waiting: u32,
     bytes: usize,
     pager: Pager,
     tests: Rate,
@@ -156,7 +156,7 @@ impl Fleet {
             deliveries: Vec::new(),
             confirm_within: delivery::confirm_within(millis(config.page_grace)),
             receipt_due: None,
-            blocked: 0,
+            waiting: 0,
             bytes: 0,
             pager: Pager::new(Timing::new(millis(config.page_grace), millis(config.silent_after)), now),
             tests: Rate::new(TEST_RATE.0, TEST_RATE.1),

@@ -75,7 +75,7 @@ impl Fleet {
         let subscription = device.settings.subscription.clone()?;
         Some((
             subscription,
-            Push { version: VERSION, waiting: self.blocked, news: self.news(&bundle), id: bundle.id, receipt: None },
+            Push { version: VERSION, waiting: self.waiting, news: self.news(&bundle), id: bundle.id, receipt: None },
         ))
     }
 

@@ -10,7 +10,7 @@ use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{MemberId, RequestId, RunId};
 use beckon_protocol::page::{MAX_PUSH_BYTES, Summary};
 use beckon_protocol::signed::Signed;
-use beckon_protocol::update::{Envelope, Mark, State, Update};
+use beckon_protocol::update::{Envelope, Mark, Reason, State, Update};
 use beckon_protocol::wire::{FromRelay, MAX_ALERTS_PER_RUN, MAX_FRAME_BYTES, MAX_RUNS_PER_HOST};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -56,6 +56,14 @@ impl Run {
 
     fn bytes(&self) -> usize {
         self.frame.len() + alert_bytes(&self.envelope, &self.summaries)
+    }
+
+    /// As the app counts: each open request, or else the run itself if it is stuck.
+    fn waiting(&self) -> u32 {
+        let Envelope { state, alerts, .. } = &self.envelope;
+        let requests = alerts.iter().filter(|alert| alert.reason == Reason::Blocked).count() as u32;
+        let pages_a_stall = alerts.iter().any(|alert| alert.reason == Reason::Stalled && !alert.quiet);
+        requests.max(u32::from(pages_a_stall || matches!(state, State::Blocked | State::Stalled)))
     }
 
     fn is_locked(&self) -> bool {
@@ -208,7 +216,7 @@ impl Fleet {
 
     fn list(&mut self, host: &MemberId, run: Run) {
         let Some(runs) = self.hosts.get_mut(host).map(|host| &mut host.runs) else { return };
-        self.blocked += u32::from(run.envelope.state == State::Blocked);
+        self.waiting += run.waiting();
         self.bytes += run.bytes();
         runs.bytes += run.bytes();
         runs.busy += u32::from(run.envelope.busy);
@@ -219,7 +227,7 @@ impl Fleet {
     fn unlist(&mut self, host: &MemberId, id: &RunId) -> Option<Run> {
         let runs = &mut self.hosts.get_mut(host)?.runs;
         let (id, run) = runs.by_id.remove_entry(id)?;
-        self.blocked -= u32::from(run.envelope.state == State::Blocked);
+        self.waiting -= run.waiting();
         self.bytes -= run.bytes();
         runs.bytes -= run.bytes();
         runs.busy -= u32::from(run.envelope.busy);
@@ -228,6 +236,13 @@ impl Fleet {
     }
 
     pub(super) fn mark(&mut self, device: &MemberId, outbox: &Outbox, signed: Signed<Mark>) -> Result<(), Problem> {
+        let Some(latest) = self.offer_mark(device, signed)? else { return Ok(()) };
+        outbox.send(&FromRelay::Mark { mark: latest });
+        Err(Problem::new(Code::Conflict, "another device changed that run first; try again"))
+    }
+
+    /// Takes a mark, or gives the one that its signer had yet to see.
+    pub fn offer_mark(&mut self, device: &MemberId, signed: Signed<Mark>) -> Result<Option<Signed<Mark>>, Problem> {
         if !self.roster.member(device).is_ok_and(|member| member.grant.may_answer()) {
             return Err(Problem::new(Code::Forbidden, "a viewer cannot rename, lock or clear a run"));
         }
@@ -235,11 +250,10 @@ impl Fleet {
         let run = self.run(&mark.host, &mark.run);
         let run = run.ok_or_else(|| Problem::new(Code::NotFound, "that run has left the list"))?;
         if let Some((_, latest)) = run.mark.as_ref().filter(|(latest, _)| latest.counter >= mark.counter) {
-            outbox.send(&FromRelay::Mark { mark: latest.clone() });
-            return Err(Problem::new(Code::Conflict, "another device changed that run first; try again"));
+            return Ok(Some(latest.clone()));
         }
         self.commit(Change::Mark(signed));
-        Ok(())
+        Ok(None)
     }
 
     pub(super) fn set_mark(&mut self, signed: Signed<Mark>) -> Option<()> {
