@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-2WOMX2LH.js";import"./chunk-G6MS2ODU.js";import"./chunk-HY23ARE5.js";import"./chunk-663677PO.js";export{m as invite,t as nameSummaryKey,o as pair,r as recover,e as remove,p as setRole};
