@@ -100,6 +100,21 @@ export class Device {
     return find(await this.sees(run.card.name, "with that request settled", find)).outcome;
   }
 
+  async stop(name) {
+    const run = await this.sees(name, "ready to be stopped", ({ card }) => card.stoppable);
+    return this.client.order(run, { type: "stop", nonce: run.card.nonce });
+  }
+
+  /** Waits until the card says what the agent did after a request. */
+  async sequel({ run, id }) {
+    const find = ({ card }) => card.settled.find(({ request }) => request === id)?.sequel;
+    return find(await this.sees(run.card.name, "with that request's sequel", find));
+  }
+
+  async wentAhead(request) {
+    return (await this.sequel(request)).went_ahead;
+  }
+
   /** Gives the request with its exact input. */
   async reveal(request) {
     const verdict = await this.order(request, { type: "reveal", request: request.id });
