@@ -21,6 +21,13 @@ async function block(name, ask, fields) {
 
 const takesTaps = (card) => card.locator("[data-key=a]:not([aria-disabled=true])").waitFor();
 
+/** Whole on the screen, between the bars at its top and bottom. */
+const isInSight = (locator) =>
+  until("it is in sight", async () => {
+    const { y, height } = await locator.boundingBox();
+    return y >= 56 && y + height <= page.viewportSize().height - 58;
+  });
+
 afterEach(async () => {
   await host.release();
   await settleAll(host);
@@ -56,7 +63,9 @@ test("rules are shown in full with where they are saved, and a change of mode sa
   const first = await block("Rules", command("npm run x", null, { rules: RULES }));
   await phone.tap("More choices", first.card);
   await phone.shows(/Always allow Bash\(npm run \*\)\s+.*\.claude\/settings\.local\.json/);
-  await first.card.getByRole("button", { name: /^Changes the permission mode Accept all edits/ }).tap();
+  await phone.press(
+    first.card.getByRole("button", { name: /^Changes the permission mode Accept all edits/ }),
+  );
   assert.deepEqual(await first.choice(), { type: "allow", rule: 1 });
   await first.card.waitFor({ state: "detached" });
 
@@ -118,7 +127,9 @@ test("a command's line ends are marked, and where it only wraps there is no mark
 
 test("several questions take a pick, many picks and typed text", async () => {
   const { card, choice } = await block("Asking", QUESTIONS);
+  await phone.shows("Still to answer: Storage, Checks.");
   await card.getByLabel("Redis").check();
+  await phone.shows("Still to answer: Checks.");
   assert.ok(await phone.button("Send answer", card).isDisabled());
   await card.getByLabel("Types, strict").check();
   await card.getByLabel("Lint").check();
@@ -227,25 +238,35 @@ test("no card moves under a finger, and one that has just moved takes no tap", a
   assert.equal((await second.choice()).type, "deny");
 });
 
-test("the keyboard clears the queue", async () => {
-  const [first, second] = [await block("Key one", command("ls 1")), await block("Key two", command("ls 2"))];
-  await page.locator("main").focus();
-  await page.keyboard.press("j");
-  await phone.button("Allow", first.card).click({ trial: true });
-  await page.keyboard.press("a");
-  assert.equal((await first.choice()).type, "allow");
-  await first.card.waitFor({ state: "detached" });
-  await page.locator("article:focus", { hasText: "Key two" }).waitFor();
-  await phone.button("Deny", second.card).click({ trial: true });
-  await page.keyboard.press("d");
-  assert.equal((await second.choice()).type, "deny");
+test("the same keys answer the same cards at any pace, and one too many answers none", async () => {
+  for (const pace of ["fast", "slow"]) {
+    const cards = [];
+    for (const name of ["skipped", "first", "second", "third"])
+      cards.push(await block(`Key ${pace} ${name}`, command(`ls ${name}`)));
+    const [skipped, first, second, third] = cards;
+    await takesTaps(third.card);
+    await page.keyboard.press("Escape");
+    await skipped.card.focus();
+    for (const [keys, answered] of [
+      [["j", "Control+Enter"], first],
+      [["Control+Enter", "j", "d"], second],
+      [["j", "Control+Enter"], third],
+    ]) {
+      for (const key of keys) await page.keyboard.press(key);
+      if (pace === "slow") await answered.card.waitFor({ state: "detached" });
+    }
+    for (const key of ["Control+Enter", "k", "d"]) await page.keyboard.press(key);
+    const choices = await Promise.all(cards.map(async ({ choice }) => (await choice()).type));
+    assert.deepEqual(choices, ["deny", "allow", "deny", "allow"], pace);
+    await page.getByRole("article").first().waitFor({ state: "detached" });
+  }
 });
 
 test("text for a field that has gone, or a key for a card that has, answers no other card", async () => {
   for (const [aim, keys] of [
-    [(card) => card.getByRole("textbox").focus(), [..."ask java"]],
-    [(card) => card.getByRole("textbox").focus(), ["Tab", "a"]],
-    [(card) => card.focus(), ["a"]],
+    [(card) => card.getByRole("textbox").focus(), [..."jd ask java", "Control+Enter"]],
+    [(card) => card.getByRole("textbox").focus(), ["Tab", "Control+Enter"]],
+    [(card) => card.focus(), ["Control+Enter", "d"]],
   ]) {
     const gone = await block(`Gone ${keys}`, command("make clean"));
     const next = await block(`Next ${keys}`, command("git push --force"));
@@ -275,12 +296,20 @@ test("words that are typed on a card, and not in its field, do not answer it", a
       card.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape", bubbles: true }));
       return held;
     }, text);
-  assert.ok(await holdsButton("a"));
-  for (const text of ["git status", "and then", "do it", "add", "a "])
+  assert.ok(await holdsButton("d"));
+  for (const text of ["git add", "and", "do it", "add", "d ", "mkd", "a"])
     assert.ok(!(await holdsButton(text)), text);
-  await phone.shows("taken for typing");
-  await phone.tap("Deny", card);
-  assert.equal((await choice()).type, "deny");
+  await phone.shows("looked like typing");
+
+  await page.locator("main").focus();
+  await page.keyboard.type("ja");
+  await card.getByText("Press Ctrl+Enter for “Allow”.").waitFor();
+  await page.keyboard.type("\nok thanks");
+  await page.keyboard.press("Control+Enter");
+  await phone.button("Allow", card).focus();
+  await page.keyboard.type("git status\n");
+  await phone.deny("git push --force", "the first answer");
+  assert.deepEqual(await choice(), { type: "deny", reason: "the first answer", end_turn: false });
 });
 
 test("a half-made answer outlasts a look at the run and a silent host", async () => {
@@ -340,14 +369,114 @@ test("a key shows a long card from its start, and presses no button that is out 
   const { card, choice } = await block("Tall", command("ls\n".repeat(200)));
   await phone.button("Allow", card).click({ trial: true });
   await page.locator("main").focus();
+  await page.keyboard.press("Escape");
   await page.keyboard.press("j");
   assert.ok((await card.boundingBox()).y > 0);
-  await page.keyboard.press("a");
+  await page.keyboard.press("Control+Enter");
+  await card.getByText("this was out of sight").waitFor();
   assert.ok((await phone.button("Allow", card).boundingBox()).y < page.viewportSize().height);
 
-  await card.getByRole("textbox").fill("too long");
+  const reason = card.getByRole("textbox");
+  await reason.fill("too long");
+  await page.keyboard.press("Shift+Enter");
+  await page.keyboard.type("by far");
+  assert.ok(await reason.evaluate((box) => box.scrollHeight <= box.clientHeight), "both lines show");
   await page.keyboard.press("Enter");
-  assert.deepEqual(await choice(), { type: "deny", reason: "too long", end_turn: false });
+  assert.deepEqual(await choice(), { type: "deny", reason: "too long\nby far", end_turn: false });
+});
+
+test("a plan that changes says so, and takes no tap that was meant for its old text", async () => {
+  const { run, request, card, choice } = await block("Edited", plan("Keep the old table"));
+  await takesTaps(card);
+  await card.evaluate((card) => {
+    new MutationObserver((_, observer) => {
+      if (!card.textContent.includes("Drop the old table")) return;
+      observer.disconnect();
+      card.querySelector("[data-key=a]").click();
+    }).observe(card, { subtree: true, childList: true, characterData: true });
+  });
+  request.ask = JSON.stringify(plan("Drop the old table"));
+  await host.change(run, {});
+  await card.getByText("Not taken: this had just moved or changed").waitFor();
+  await isInSight(card.getByText("This has changed since it was first shown"));
+
+  await card.getByRole("textbox").fill("Keep it");
+  await phone.shows("The agent gets a note only with Send back");
+  await phone.tap("Send back", card);
+  assert.deepEqual(await choice(), { type: "deny", reason: "Keep it", end_turn: false });
+});
+
+test("an overwrite shows what it removes, a change of white space is drawn, and a drawing keeps its lines", async () => {
+  const write = (overwrites) =>
+    permission("Write", { type: "write", path: "a", content: "one\nnew\n", overwrites });
+  const edit = permission("Edit", {
+    type: "edit",
+    path: "b",
+    edits: [{ old: "\tx = 1", new: "  x = 1", all: false }],
+  });
+  const options = [{ label: "Side", description: "A layout\n\n+---+\n| a |" }];
+  for (const [name, ask, wanted] of [
+    [
+      "Replacing",
+      write({ bytes: 8, text: "one\nold\n" }),
+      /Overwrite a file.*−\s*old\s*\+\s*new.*1 line removed/s,
+    ],
+    ["Clobbering", write({ bytes: 2e6, text: null }), /Overwrite a file.*All 2\.0 MB of the file/s],
+    ["Creating", write(undefined), /Write a file/],
+    ["Indenting", edit, /−\s*→x·=·1\s*\+\s*··x·=·1/],
+    ["Spacing", permission("apply_patch", { type: "patch", patch: "-a\n+a " }), /\+a·/],
+    [
+      "Drawing",
+      { type: "questions", questions: [{ ...QUESTIONS.questions[0], options }] },
+      /\+---\+\n\| a \|/,
+    ],
+  ]) {
+    const { card } = await block(name, ask);
+    await until(`${name} shows ${wanted}`, async () => wanted.test(await card.innerText()));
+  }
+});
+
+test("on a long card the revealed secret, the wait and a refusal are all by the buttons", async (t) => {
+  const file = (key) =>
+    permission("Write", { type: "write", path: ".env", content: `A=1\nKEY=${key}\n${"B=2\n".repeat(150)}` });
+  const { card } = await block("Long", file("[redacted]"), { exact: file("hunter2") });
+  await phone.tap("Reveal", card);
+  await isInSight(card.locator("mark", { hasText: /^hunter2$/ }));
+  await phone.shows(/Line 2\s+KEY=hunter2/);
+  Object.assign(host, { holding: true, refusal: "The disk is full." });
+  t.after(() => (host.refusal = undefined));
+  await phone.tap("Allow", card);
+  await isInSight(card.getByText("Sent, unconfirmed"));
+  await host.receives("answer", () => host.orders.at(-1).act.type === "answer");
+  await host.release();
+  await isInSight(card.getByText("The disk is full."));
+});
+
+test("what the agent would ignore is not offered", async () => {
+  const deaf = await block("Deaf", command("ls"), { ignores: ["reason", "end_turn"] });
+  assert.equal(await deaf.card.getByRole("textbox").count(), 0);
+  assert.equal(await phone.button("More choices", deaf.card).count(), 0);
+
+  const { card, choice } = await block("Curt", command("ls"), { ignores: ["reason_at_end_turn"] });
+  await phone.tap("More choices", card);
+  await card.getByRole("textbox").fill("not there");
+  await phone.shows("The agent reads nothing once its turn is ended");
+  await card.getByRole("textbox").clear();
+  await phone.tap("Deny and end the turn", card);
+  assert.deepEqual(await choice(), { type: "deny", reason: "", end_turn: true });
+});
+
+test("typing goes on through a dropped connection", async () => {
+  const { card, choice } = await block("Tunnel", command("ls"));
+  await card.getByRole("textbox").focus();
+  await page.keyboard.type("use ");
+  host.disconnect();
+  await phone.shows("laptop is out of contact");
+  await page.keyboard.type("the ");
+  await host.connect();
+  await takesTaps(card);
+  await page.keyboard.type("cache\n");
+  assert.deepEqual(await choice(), { type: "deny", reason: "use the cache", end_turn: false });
 });
 
 test("a viewer sees a request and cannot answer it", async () => {

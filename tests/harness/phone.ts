@@ -21,6 +21,12 @@ const PUSH_STUB = `if (globalThis.PushManager) {
     mockPush("subscribe", [...new Uint8Array(typeof key === "string" ? decode(key) : key)]).then(wrap);
 }`;
 
+/** Tells of the next click. By then the app has marked a control that refuses it as disabled. */
+const NOTE_CLICK = `addEventListener("click", ({ target }) => {
+  const control = target.closest("button, label");
+  noteClick(control !== null && !control.matches("[aria-disabled=true], :has([aria-disabled=true])"));
+}, { capture: true, once: true })`;
+
 export class Phone {
   /** The mock push service's side of this phone's subscription, once the app has made one. */
   subscription;
@@ -28,6 +34,8 @@ export class Phone {
   errors = [];
   #options;
   #push;
+  /** For each click since a press began, whether a control took it. */
+  #clicks = [];
 
   /** `options` go to Playwright, such as `userAgent` or `colorScheme`. */
   static async start(scope, push, options = {}) {
@@ -52,6 +60,7 @@ export class Phone {
     });
     this.context.setDefaultTimeout(DEADLINE_MS);
     await this.context.exposeFunction("mockPush", (verb, key) => this.#mockPush(verb, key));
+    await this.context.exposeFunction("noteClick", (taken) => this.#clicks.push(taken));
     await this.context.addInitScript(PUSH_STUB);
     this.page = this.context.pages()[0];
     this.page.on("pageerror", (error) => this.errors.push(error));
@@ -99,27 +108,20 @@ export class Phone {
   }
 
   async tap(name, within = this.page) {
-    await this.#press(this.button(name, within)).catch(async (cause) => {
+    await this.press(this.button(name, within)).catch(async (cause) => {
       throw new Error(`cannot tap ${name} on:\n${await this.text()}`, { cause });
     });
   }
 
-  /** A card that moves just before a tap ignores it, so its buttons are tapped until one tap is taken. */
-  async #press(button) {
-    if (!(await button.evaluate((element) => Boolean(element.closest("article"))))) return button.tap();
+  /** Taps a button or a toggle as a person would: again, if it refuses because it had just moved. */
+  async press(control) {
     for (;;) {
-      await button.evaluate((element) => {
-        globalThis.lastTap = undefined;
-        addEventListener(
-          "click",
-          ({ target }) => {
-            globalThis.lastTap = { taken: element.contains(target) && !element.ariaDisabled };
-          },
-          { capture: true, once: true },
-        );
-      });
-      await button.tap();
-      if ((await until("the tap arrives", () => this.page.evaluate("lastTap"))).taken) return;
+      await control.waitFor();
+      this.#clicks = [];
+      await this.page.evaluate(NOTE_CLICK);
+      await control.tap();
+      await until("the tap arrives", () => this.#clicks.length > 0);
+      if (this.#clicks[0]) return;
     }
   }
 

@@ -3,6 +3,7 @@ import { render } from "preact";
 import { App, Broken } from "./app.tsx";
 import { Device } from "./client/device.ts";
 import { Trouble } from "./client/trouble.ts";
+import { guardPresses } from "./parts/steady.ts";
 import { Insecure } from "./screens/welcome.tsx";
 import { keepQueue } from "./shell/answers.ts";
 import { platform, storage } from "./shell/browser.ts";
@@ -14,6 +15,7 @@ import { loadPreferences } from "./shell/state.ts";
 
 async function start(): Promise<void> {
   followAddress();
+  guardPresses();
   listenForInstall();
   if (!isSecureContext) return render(<Insecure />, document.body);
   navigator.serviceWorker?.register("sw.js").catch(() => {});

@@ -13,6 +13,8 @@ export interface Place {
   request: Request;
   /** When this device saw it close. */
   closed?: number;
+  /** What it asks has changed since this device first listed it. */
+  changed?: boolean;
 }
 
 export interface Queue {
@@ -29,12 +31,11 @@ export function advance(queue: Queue, runs: Map<string, Run>, now: number, held:
     for (const request of run.card.requests)
       open.set(placeKey(run, request), { key: placeKey(run, request), run, request });
   }
-  const refreshed = (place: Place): Place =>
-    open.get(place.key) ?? {
-      ...place,
-      run: runs.get(place.run.key) ?? place.run,
-      closed: place.closed ?? now,
-    };
+  const refreshed = (place: Place): Place => {
+    const current = open.get(place.key);
+    if (current) return { ...current, changed: place.changed || current.request.ask !== place.request.ask };
+    return { ...place, run: runs.get(place.run.key) ?? place.run, closed: place.closed ?? now };
+  };
   const cards = queue.cards.map(refreshed);
   const lately = queue.lately.filter(({ key }) => !open.has(key)).map(refreshed);
   if (held) return { cards, lately };

@@ -1,8 +1,13 @@
 // The few controls that every screen shares.
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useId, useRef } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useRef } from "preact/hooks";
 import { visible } from "../model/visible.ts";
+import { useGuard } from "./guard.tsx";
 import { Icon, type IconName } from "./icon.tsx";
+import { refuse } from "./steady.ts";
+
+/** A keyboard on the screen takes at least this much of it. */
+const KEYBOARD_PX = 120;
 
 interface Children {
   children?: ComponentChildren;
@@ -11,30 +16,46 @@ interface Children {
 export interface ButtonProps extends Children {
   onClick?(): unknown;
   kind?: "primary" | "plain" | "quiet" | "danger";
-  /** It stays in the tab order, so that focus is not lost while it waits. */
-  disabled?: boolean;
+  /** A string says why, to whoever presses it. It stays in the tab order, so that focus is not lost while it waits. */
+  disabled?: boolean | string;
+  /** What it acts on, where that can change while its label does not. */
+  about?: unknown;
+  /** It only shows or hides something, so it takes a press at any time. */
+  harmless?: boolean;
   shortcut?: string;
   submit?: boolean;
 }
 
-export function Button({
-  onClick,
-  kind = "plain",
-  disabled,
-  shortcut,
-  submit,
-  children,
-}: ButtonProps): JSX.Element {
+/** It takes a press only once it has been steady on the screen. */
+export function Button(props: ButtonProps): JSX.Element {
+  const { kind = "plain", disabled } = props;
+  const guard = useGuard<HTMLButtonElement>(!props.harmless, props.about);
+  const onClick = (event: MouseEvent) => {
+    const button = event.currentTarget as HTMLElement;
+    if (disabled) {
+      event.preventDefault();
+      if (typeof disabled === "string") refuse(button, disabled);
+      return;
+    }
+    guard.dismiss();
+    // A card's button may go, and the keys carry on from the card.
+    if (!props.harmless) button.closest("article")?.focus({ preventScroll: true });
+    props.onClick?.();
+  };
   return (
-    <button
-      type={submit ? "submit" : "button"}
-      class={`button ${kind}`}
-      aria-disabled={disabled || undefined}
-      data-key={shortcut}
-      onClick={(event) => (disabled ? event.preventDefault() : onClick?.())}
-    >
-      {children}
-    </button>
+    <>
+      <button
+        ref={guard.ref}
+        type={props.submit ? "submit" : "button"}
+        class={`button ${kind} ${disabled ? "disabled" : ""}`}
+        aria-disabled={Boolean(disabled) || guard.settling || undefined}
+        data-key={props.shortcut}
+        onClick={onClick}
+      >
+        {props.children}
+      </button>
+      {guard.refusal}
+    </>
   );
 }
 
@@ -64,7 +85,8 @@ interface FieldProps {
 }
 
 export function Field({ label, onInput, literal, ...rest }: FieldProps): JSX.Element {
-  const uncorrected = literal && { spellcheck: false, autocapitalize: "none" as const, autocorrect: "off" };
+  // Spelled so, it is set as an attribute. The property `autocorrect` is a boolean, which "off" would turn on.
+  const uncorrected = literal && { spellcheck: false, autocapitalize: "none" as const, autoCorrect: "off" };
   return (
     <label class="field">
       <span>{label}</span>
@@ -75,6 +97,43 @@ export function Field({ label, onInput, literal, ...rest }: FieldProps): JSX.Ele
         onInput={(event) => onInput(event.currentTarget.value)}
       />
     </label>
+  );
+}
+
+interface TextBoxProps {
+  label: string;
+  placeholder?: string;
+  value: string;
+  onInput(value: string): void;
+  /** Takes Enter from a keyboard that has Shift+Enter for a new line. */
+  onEnter?(event: KeyboardEvent): void;
+}
+
+/** A field that grows with its text. */
+export function TextBox({ label, placeholder = label, value, onInput, onEnter }: TextBoxProps): JSX.Element {
+  const box = useRef<HTMLTextAreaElement>(null);
+  useLayoutEffect(() => {
+    if (!box.current) return;
+    const { style, offsetHeight, clientHeight } = box.current;
+    style.height = "";
+    if (value) style.height = `${box.current.scrollHeight + offsetHeight - clientHeight}px`;
+  }, [value]);
+  const onKeyDown = (event: KeyboardEvent) => {
+    const covered = visualViewport ? innerHeight - visualViewport.height * visualViewport.scale : 0;
+    const isAlone = !event.shiftKey && !event.ctrlKey && !event.metaKey && !event.isComposing;
+    if (!onEnter || event.key !== "Enter" || !isAlone || covered > KEYBOARD_PX) return;
+    event.preventDefault();
+    onEnter(event);
+  };
+  return (
+    <textarea
+      ref={box}
+      class="growing"
+      rows={1}
+      aria-label={label}
+      {...{ placeholder, value, onKeyDown }}
+      onInput={(event) => onInput(event.currentTarget.value)}
+    />
   );
 }
 
@@ -90,14 +149,24 @@ interface ChoiceProps {
 
 export function Option({ label, hint, checked, onChange, group, toggle }: ChoiceProps): JSX.Element {
   const kind = group ? { type: "radio" as const, name: group } : { type: "checkbox" as const };
+  // A toggle acts at once. A pick only fills in a form.
+  const guard = useGuard<HTMLLabelElement>(Boolean(toggle));
   return (
-    <label class={toggle ? "toggle" : "option"}>
-      <input {...kind} checked={checked} onChange={(event) => onChange(event.currentTarget.checked)} />
-      <span>
-        {label}
-        {hint && <small>{hint}</small>}
-      </span>
-    </label>
+    <>
+      <label ref={guard.ref} class={toggle ? "toggle" : "option"}>
+        <input
+          {...kind}
+          checked={checked}
+          aria-disabled={guard.settling || undefined}
+          onChange={(event) => onChange(event.currentTarget.checked)}
+        />
+        <span>
+          {label}
+          {hint && <small>{hint}</small>}
+        </span>
+      </label>
+      {guard.refusal}
+    </>
   );
 }
 

@@ -1,4 +1,4 @@
-// Waiting, inside a view: for code that loads on demand, and for what a tap started.
+// What a view holds over time: code that loads on demand, what a tap started, and what was typed.
 import { useEffect, useState } from "preact/hooks";
 import { explain } from "../client/trouble.ts";
 
@@ -35,4 +35,20 @@ export function useTask(): Task {
     );
   };
   return { ...state, run };
+}
+
+/** More than anyone has half written at once. Past it, the draft that was changed longest ago goes. */
+const MAX_DRAFTS = 200;
+const drafts = new Map<string, unknown>();
+
+/** State that outlasts its view, until the app is closed: what was typed survives a dropped connection. */
+export function useDraft<T>(key: string, empty: T): [T, (draft: T) => void] {
+  const [, redraw] = useState<unknown>();
+  const change = (draft: T) => {
+    drafts.delete(key);
+    drafts.set(key, draft);
+    if (drafts.size > MAX_DRAFTS) drafts.delete(drafts.keys().next().value ?? "");
+    redraw({});
+  };
+  return [(drafts.get(key) as T | undefined) ?? empty, change];
 }

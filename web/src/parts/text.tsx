@@ -1,12 +1,12 @@
 // Text that others wrote, and times. Such text only ever becomes text nodes.
 import { useComputed } from "@preact/signals";
-import type { ComponentChild, JSX } from "preact";
-import { stretches, visible } from "../model/visible.ts";
+import type { JSX } from "preact";
+import { visible } from "../model/visible.ts";
 import { duration } from "../model/words.ts";
 import { clock } from "../shell/state.ts";
+import { spelled } from "./spelled.tsx";
 
-export const spelled = (text: string, exact = false): ComponentChild[] =>
-  stretches(text, exact).map((stretch) => (stretch.spelled ? <mark>{stretch.text}</mark> : stretch.text));
+export { spelled };
 
 /** What will be run or written: whole, wrapped, and in the order of its bytes. */
 export const Exact = ({ text }: { text: string }): JSX.Element => (

@@ -1,21 +1,28 @@
-// The buttons of a request that can be answered now.
+// The buttons of a request that this device may answer, and what became of the last press, right beside them.
 import type { JSX } from "preact";
-import { useId, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
-import { Button, Option, Problem } from "../parts/controls.tsx";
+import { Button, Note, Option, Problem, TextBox } from "../parts/controls.tsx";
+import { pressByKey } from "../parts/steady.ts";
 import { spelled } from "../parts/text.tsx";
+import { say } from "../shell/state.ts";
 import type { Ask, Choice, Request } from "../wire/index.ts";
 import { Context } from "./context.tsx";
 import type { Draft } from "./draft.ts";
-import { answersOf } from "./questions.tsx";
+import { offerOf } from "./offer.ts";
 
 interface Props {
   run: Run;
   request: Request;
   ask: Exclude<Ask, { type: "notice" }>;
+  /** The text that an answer is bound to. */
+  shown: string;
   draft: Draft;
   onDraft(change: Partial<Draft>): void;
-  disabled: boolean;
+  /** Why there are no buttons for the moment. The fields stay, so that typing goes on. */
+  stale?: string;
+  /** What the buttons wait for. */
+  waiting?: string;
   /** Why the last answer was not taken. */
   problem?: string;
   /** Given while part of the input is still masked. */
@@ -23,45 +30,62 @@ interface Props {
   onChoose(choice: Choice): void;
 }
 
-export function Actions({
-  run,
-  request,
-  ask,
-  draft,
-  onDraft,
-  disabled,
-  problem,
-  onReveal,
-  onChoose,
-}: Props): JSX.Element {
-  const { reason } = draft;
+export function Actions(props: Props): JSX.Element {
+  const { run, request, ask, shown, draft, onDraft, stale, waiting, problem, onReveal } = props;
   // A question's reason is under More choices, and must not be sent unseen.
-  const [more, setMore] = useState(ask.type === "questions" && reason !== "");
-  const mode = ask.type === "plan" ? (draft.mode ?? ask.modes[0]?.id ?? null) : null;
-  const answers = ask.type === "questions" ? answersOf(ask.questions, draft.replies) : undefined;
+  const [more, setMore] = useState(ask.type === "questions" && draft.reason !== "");
+  const [pressed, setPressed] = useState("deny");
+  const offer = offerOf(ask, request, more || ask.type !== "questions" ? draft : { ...draft, reason: "" });
+  const rules = ask.type === "permission" ? ask.rules : [];
+  const hasMore = rules.length > 0 || offer.endTurn || (ask.type === "questions" && offer.takesReason);
   const id = useId();
-  const showsReason = more || ask.type !== "questions";
-  const deny = (end_turn: boolean) =>
-    onChoose({ type: "deny", reason: showsReason ? reason.trim() : "", end_turn });
-  const [yes, consent]: [string, Choice | undefined] =
-    ask.type === "permission"
-      ? ["Allow", { type: "allow", rule: null }]
-      : ask.type === "plan"
-        ? ["Approve", { type: "approve", mode }]
-        : ["Send answer", answers && { type: "reply", answers }];
-  const why = ask.type === "plan" ? "Note, if you send it back" : "Reason, if you deny (optional)";
-  const reasonField = (
-    <input
-      class="reason"
-      aria-label={why}
-      placeholder={why}
-      value={reason}
-      enterKeyHint="send"
-      onKeyDown={({ key, isComposing }) => {
-        if (key === "Enter" && !isComposing && reason.trim() && !disabled) deny(false);
-      }}
-      onInput={(event) => onDraft({ reason: event.currentTarget.value })}
+
+  /** A button's props. `choice` is what it answers, or else why it cannot yet. */
+  const answers = (name: string, choice: Choice | string) => ({
+    about: shown,
+    disabled: waiting ?? (typeof choice === "string" && choice),
+    onClick() {
+      setPressed(name);
+      if (typeof choice !== "string") props.onChoose(choice);
+    },
+  });
+  const withNews = (names: string[], buttons: JSX.Element) => (
+    <Answering key={names[0]} {...(names.includes(pressed) && { waiting, problem })}>
+      {buttons}
+    </Answering>
+  );
+  const reveal = () => {
+    setPressed("yes");
+    onReveal?.();
+  };
+  const denyByKey = ({ currentTarget, timeStamp }: KeyboardEvent) => {
+    const deny = (currentTarget as Element).closest("article")?.querySelector<HTMLElement>("[data-key=d]");
+    if (!deny) say(`Not taken. ${stale}`);
+    else if (draft.reason.trim()) pressByKey(deny, timeStamp);
+  };
+  const reasonField = offer.takesReason && (
+    <TextBox
+      label={ask.type === "plan" ? "Note, if you send it back" : "Reason, if you deny (optional)"}
+      value={draft.reason}
+      onInput={(reason) => onDraft({ reason })}
+      onEnter={denyByKey}
     />
+  );
+  const mainButtons = (
+    <div class="choices">
+      <Button shortcut="d" {...answers("deny", offer.deny)}>
+        {ask.type === "plan" ? "Send back" : "Deny"}
+      </Button>
+      {onReveal ? (
+        <Button key="reveal" kind="primary" about={shown} disabled={waiting} onClick={reveal}>
+          Reveal
+        </Button>
+      ) : (
+        <Button key="yes" kind="primary" shortcut="a" {...answers("yes", offer.consent)}>
+          {offer.consentLabel}
+        </Button>
+      )}
+    </div>
   );
   return (
     <>
@@ -70,72 +94,90 @@ export function Actions({
           <legend>
             <small>Once approved, go on in this mode</small>
           </legend>
-          {ask.modes.map((offer) => (
+          {ask.modes.map((mode) => (
             <Option
-              key={offer.id}
+              key={mode.id}
               group={id}
-              label={spelled(offer.label)}
-              checked={offer.id === mode}
-              onChange={() => onDraft({ mode: offer.id })}
+              label={spelled(mode.label)}
+              checked={mode.id === offer.mode}
+              onChange={() => onDraft({ mode: mode.id })}
             />
           ))}
         </fieldset>
       )}
       {ask.type !== "questions" && reasonField}
-      <div class="choices">
-        <Button shortcut="d" disabled={disabled} onClick={() => deny(false)}>
-          {ask.type === "plan" ? "Send back" : "Deny"}
-        </Button>
-        {onReveal ? (
-          <Button key="reveal" kind="primary" disabled={disabled} onClick={onReveal}>
-            Reveal
-          </Button>
-        ) : (
-          <Button
-            key="yes"
-            kind="primary"
-            shortcut="a"
-            disabled={disabled || !consent}
-            onClick={() => consent && onChoose(consent)}
-          >
-            {yes}
-          </Button>
+      {stale ? <Note icon="away">{stale}</Note> : withNews(["deny", "yes"], mainButtons)}
+      {stale && <Problem text={problem} />}
+      {!stale && !onReveal && offer.caveat && <p class="caption">{spelled(offer.caveat)}</p>}
+      {!stale &&
+        request.hides_dialog &&
+        withNews(
+          ["terminal"],
+          <Button {...answers("terminal", { type: "terminal" })}>Leave it to the terminal</Button>,
         )}
-      </div>
-      <Problem text={problem} />
-      {request.hides_dialog && (
-        <Button disabled={disabled} onClick={() => onChoose({ type: "terminal" })}>
-          Leave it to the terminal
-        </Button>
+      {!stale && (
+        <div class="links">
+          {hasMore && (
+            <button
+              type="button"
+              class="button quiet more"
+              aria-expanded={more}
+              onClick={() => setMore(!more)}
+            >
+              More choices
+            </button>
+          )}
+          <Context run={run} label="What the agent wrote" />
+        </div>
       )}
-      <div class="links">
-        <button type="button" class="button quiet more" aria-expanded={more} onClick={() => setMore(!more)}>
-          More choices
-        </button>
-        <Context run={run} label="What the agent wrote" />
-      </div>
-      {more && (
+      {more && ask.type === "questions" && reasonField}
+      {more && !stale && (
         <div class="stack">
-          {ask.type === "permission" &&
-            ask.rules.map((rule, at) => (
+          {rules.map((rule, at) =>
+            withNews(
+              [`rule ${at}`],
               <Button
-                key={at}
-                disabled={disabled || !!onReveal}
-                onClick={() => onChoose({ type: "allow", rule: at })}
+                {...answers(
+                  `rule ${at}`,
+                  onReveal ? "Reveal the exact text first." : { type: "allow", rule: at },
+                )}
               >
                 <span class="rule">
                   {rule.changes_mode && <span class="tag warn">Changes the permission mode</span>}
                   <span>{spelled(rule.text, true)}</span>
                   <small>Allows this too. Saved in: {spelled(rule.saved_in, true)}</small>
                 </span>
-              </Button>
-            ))}
-          {ask.type === "questions" && reasonField}
-          <Button kind="danger" disabled={disabled} onClick={() => deny(true)}>
-            Deny and end the turn
-          </Button>
+              </Button>,
+            ),
+          )}
+          {offer.endTurn &&
+            withNews(
+              ["end"],
+              <Button kind="danger" {...answers("end", offer.endTurn)}>
+                Deny and end the turn
+              </Button>,
+            )}
+          {typeof offer.endTurn === "string" && <p class="caption">{offer.endTurn}</p>}
         </div>
       )}
     </>
+  );
+}
+
+function Answering(props: { waiting?: string; problem?: string; children: JSX.Element }): JSX.Element {
+  const box = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const top = box.current?.getBoundingClientRect().top ?? -1;
+    // Whoever has scrolled on is not pulled back.
+    if (props.problem && top >= 0 && top < innerHeight) box.current?.scrollIntoView({ block: "nearest" });
+  }, [props.problem]);
+  return (
+    <div ref={box} class="answering stack">
+      {props.children}
+      <Problem text={props.problem} />
+      <div role="status" class="progress">
+        {props.waiting}
+      </div>
+    </div>
   );
 }

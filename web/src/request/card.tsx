@@ -17,16 +17,23 @@ import { device, memberName } from "../shell/state.ts";
 import type { Alert, Outcome } from "../wire/index.ts";
 import { Actions } from "./actions.tsx";
 import { fetchText } from "./context.tsx";
-import { useDraft } from "./draft.ts";
+import { useAnswerDraft } from "./draft.ts";
 import { AskView, wants } from "./input.tsx";
 import { Questions, repliesOf } from "./questions.tsx";
-import { useSteady } from "./steady.ts";
+import type { Revealed } from "./revealed.tsx";
+
+interface Revelation {
+  /** The masked text that it is the exact form of. */
+  of: string;
+  text: string;
+  View: typeof Revealed;
+}
 
 export function RequestCard({ place }: { place: Place }): JSX.Element {
   const { run, request, key } = place;
   const { status, fleet, grant } = device();
-  const [revealed, setRevealed] = useState<{ of: string; text: string }>();
-  const [draft, onDraft] = useDraft(key, request.ask);
+  const [revealed, setRevealed] = useState<Revelation>();
+  const [draft, onDraft] = useAnswerDraft(key, request.ask);
   const revealing = useTask();
   // The one text that is both parsed for display and hashed for the answer.
   const shown = revealed?.of === request.ask ? revealed.text : request.ask;
@@ -34,7 +41,6 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
   const ask = useMemo(() => parseAsk(shown), [shown]);
   const body = useMemo(() => (ask ? <AskView ask={ask} /> : <Exact text={shown} />), [ask, shown]);
   const [article, id] = [useRef<HTMLElement>(null), useId()];
-  const steady = useSteady(article, shown);
 
   const attempt = attempts.value[key];
   const over = place.closed !== undefined || attempt?.state === "settled";
@@ -44,27 +50,31 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
   const terminalOnly =
     request.terminal_only ??
     (ask ? undefined : "This version of the app cannot show this request. Answer it at the terminal.");
-  const answerable = ask && ask.type !== "notice" && !over && !stale && !terminalOnly && mayAnswer(grant);
+  const isOurs = ask && ask.type !== "notice" && !over && !terminalOnly && mayAnswer(grant);
+  const answerable = isOurs && !stale;
   useEffect(() => {
     if (answerable) device().expectOrder(run.host);
   }, [answerable, run.host, shown]);
   const reveal = () =>
-    revealing.run(async () =>
-      setRevealed({ of: request.ask, text: await fetchText(run, { type: "reveal", request: request.id }) }),
-    );
+    revealing.run(async () => {
+      const exact = fetchText(run, { type: "reveal", request: request.id });
+      const [text, { Revealed }] = await Promise.all([exact, import("./revealed.tsx")]);
+      setRevealed({ of: request.ask, text, View: Revealed });
+    });
   const { project, branch, mode } = run.card;
   const where = [project, branch, fleet.nameOf(run.host), mode !== "default" && mode];
   const problem = attempt?.state === "failed" ? attempt.why : revealing.error;
   const waiting =
-    attempt?.state === "sent"
-      ? "Sent, unconfirmed: waiting for the host…"
-      : status === "connecting" && "Checking that this is still open…";
+    (attempt?.state === "sent" && "Sent, unconfirmed: waiting for the host…") ||
+    (status === "connecting" && "Checking that this is still open…") ||
+    (revealing.busy && "Fetching the exact text…") ||
+    undefined;
 
   return (
     <article
       ref={article}
       id={key}
-      class={`card ${over ? "over" : stale ? "stale" : ""} ${waiting ? "waiting" : ""}`}
+      class={`card ${over ? "over" : stale ? "stale" : ""}`}
       tabIndex={-1}
       aria-labelledby={id}
     >
@@ -91,23 +101,27 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
               : draft.replies
           }
           onChange={(replies) => onDraft({ replies })}
-          readOnly={!answerable || masked}
+          readOnly={!isOurs || masked}
         />
       )}
       {answerable && masked && (
         <Note icon="lock">Part of this is hidden as a secret. Reveal the exact text to go ahead.</Note>
       )}
-      {answerable && (
+      {isOurs && revealed?.of === request.ask && <revealed.View masked={revealed.of} exact={revealed.text} />}
+      {isOurs && place.changed && (
+        <Note tone="warn">
+          <b>This has changed since it was first shown.</b> Read it again before you answer.
+        </Note>
+      )}
+      {isOurs && (
         <Actions
-          {...{ run, request, ask, draft, onDraft }}
-          disabled={!steady || !!waiting || revealing.busy}
+          {...{ run, request, ask, shown, draft, onDraft, stale, waiting, problem }}
           onReveal={masked ? reveal : undefined}
-          problem={problem}
           onChoose={(choice) => answer(run, request, choice, shown)}
         />
       )}
-      {!over && stale && <Note icon="away">{stale}</Note>}
-      {!over && !stale && !answerable && (
+      {!over && !isOurs && stale && <Note icon="away">{stale}</Note>}
+      {!over && !isOurs && !stale && (
         <Note icon="terminal">
           {terminalOnly
             ? spelled(terminalOnly)
@@ -116,9 +130,9 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
               : "This device is a viewer, so it cannot answer."}
         </Note>
       )}
-      {!over && !answerable && <Problem text={problem} />}
-      <div role="status" class={over ? "verdict" : "progress"}>
-        {over ? <Ending place={place} /> : answerable && waiting}
+      {!over && !isOurs && <Problem text={problem} />}
+      <div role="status" class={over ? "verdict" : "unseen"}>
+        {over && <Ending place={place} />}
       </div>
     </article>
   );

@@ -23,6 +23,7 @@ export function Context({ run, label }: { run: Run; label: string }): JSX.Elemen
     <>
       <Button
         kind="quiet"
+        harmless
         disabled={task.busy}
         onClick={text === undefined ? show : () => setText(undefined)}
       >

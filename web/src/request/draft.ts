@@ -1,6 +1,5 @@
-// An answer in the making. It lasts while its request is open, whichever screen shows the card.
-import { useState } from "preact/hooks";
-import { queue } from "../shell/answers.ts";
+// An answer in the making. It lasts until the app is closed, whichever screen shows the card.
+import { useDraft } from "../parts/hooks.ts";
 import type { Reply } from "./questions.tsx";
 
 export interface Draft {
@@ -12,17 +11,9 @@ export interface Draft {
   mode?: string;
 }
 
-const drafts = new Map<string, Draft>();
-
-export function useDraft(key: string, ask: string): [Draft, (change: Partial<Draft>) => void] {
-  const [last, setDraft] = useState(drafts.get(key));
-  const draft = last?.ask === ask ? last : { ask, reason: last?.reason ?? "", replies: [] };
-  const change = (part: Partial<Draft>) => {
-    for (const kept of drafts.keys())
-      if (!queue.peek().cards.some((place) => place.key === kept)) drafts.delete(kept);
-    const changed = { ...draft, ...part };
-    drafts.set(key, changed);
-    setDraft(changed);
-  };
-  return [draft, change];
+/** What was picked holds only for the text that it was picked from. */
+export function useAnswerDraft(key: string, ask: string): [Draft, (change: Partial<Draft>) => void] {
+  const [last, keep] = useDraft<Draft>(key, { ask, reason: "", replies: [] });
+  const draft = last.ask === ask ? last : { ask, reason: last.reason, replies: [] };
+  return [draft, (change) => keep({ ...draft, ...change })];
 }

@@ -1,13 +1,13 @@
 // What a request asks for, in the form that suits it. All of it is shown, always.
 import type { ComponentChild, JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { count } from "../model/words.ts";
-import { Button } from "../parts/controls.tsx";
+import { bytes, count } from "../model/words.ts";
+import { Button, Note } from "../parts/controls.tsx";
 import { useModule } from "../parts/hooks.ts";
 import { Exact, spelled } from "../parts/text.tsx";
-import type { Ask, Edit, Input } from "../wire/index.ts";
+import type { Ask, Edit, Input, Overwritten } from "../wire/index.ts";
 import { Formatted } from "./formatted.tsx";
-import { Lines, linesOf } from "./lines.tsx";
+import { type Line, Lines, linesOf } from "./lines.tsx";
 
 /** Longer commands are scripts, where a node for each word costs more than it helps. */
 const MAX_TYPESET_CHARS = 4000;
@@ -26,7 +26,8 @@ const WANTS: Record<Input["type"], string> = {
 };
 
 export function wants(ask: Ask | undefined): string {
-  if (ask?.type === "permission") return WANTS[ask.input.type];
+  if (ask?.type === "permission")
+    return ask.input.type === "write" && ask.input.overwrites ? "Overwrite a file" : WANTS[ask.input.type];
   if (ask?.type === "questions")
     return ask.questions.length > 1 ? count(ask.questions.length, "question") : "A question";
   return ask?.type === "plan" ? "Review a plan" : "Needs a look";
@@ -74,17 +75,11 @@ function InputView({ input }: { input: Input }): JSX.Element {
       return (
         <>
           <p class="path">{spelled(input.path, true)}</p>
-          {input.content ? (
-            <Lines lines={linesOf(input.content, "")} />
-          ) : (
-            <p class="caption">The file will be empty.</p>
-          )}
+          <WriteView content={input.content} overwrites={input.overwrites} />
         </>
       );
-    case "patch": {
-      const lines = linesOf(input.patch, "");
-      return <Lines lines={lines} tints={lines.map(({ text }) => text.charAt(0).replace("-", "−"))} />;
-    }
+    case "patch":
+      return <Lines lines={linesOf(input.patch, "")} isPatch />;
     case "url":
       return (
         <>
@@ -127,19 +122,57 @@ function Site({ url }: { url: string }): JSX.Element | null {
   }
 }
 
-function EditView({ edit }: { edit: Edit }): JSX.Element {
-  const diff = useModule(loadDiff);
-  const lines = useMemo(
-    () => diff?.changedLines(edit.old, edit.new) ?? [...linesOf(edit.old, "−"), ...linesOf(edit.new, "+")],
-    [diff, edit],
-  );
-  const ends = [edit.old, edit.new].map((text) => text.endsWith("\n"));
+function WriteView({ content, overwrites }: { content: string; overwrites?: Overwritten }): JSX.Element {
   return (
     <>
-      <Lines lines={lines} />
-      {edit.old && edit.new && ends[0] !== ends[1] && (
-        <p class="caption">The line break at the end is {ends[1] ? "added" : "removed"}.</p>
+      {typeof overwrites?.text === "string" ? (
+        <Replacement before={overwrites.text} after={content} />
+      ) : (
+        content && <Lines lines={linesOf(content, overwrites ? "+" : "")} />
       )}
+      {overwrites?.text === null && (
+        <Note tone="warn">
+          All {bytes(overwrites.bytes)} of the file that is there are removed. It is too large, not text, or
+          secret, so it is not shown.
+        </Note>
+      )}
+      {!content && <p class="caption">The file will be empty.</p>}
+    </>
+  );
+}
+
+function Replacement({ before, after }: { before: string; after: string }): JSX.Element {
+  const lines = useChangedLines(before, after);
+  const [removed = 0, added = 0] = ["−", "+"].map((side) => lines.filter(({ sign }) => sign === side).length);
+  return (
+    <>
+      {lines.length > 0 && <Lines lines={lines} />}
+      <LastLineBreak before={before} after={after} />
+      <Note tone="warn">
+        This replaces the file that is there: {count(removed, "line")} removed, {count(added, "line")} added.
+      </Note>
+    </>
+  );
+}
+
+function useChangedLines(before: string, after: string): Line[] {
+  const diff = useModule(loadDiff);
+  return useMemo(
+    () => diff?.changedLines(before, after) ?? [...linesOf(before, "−"), ...linesOf(after, "+")],
+    [diff, before, after],
+  );
+}
+
+function LastLineBreak({ before, after }: { before: string; after: string }): JSX.Element | null {
+  if (!before || !after || before.endsWith("\n") === after.endsWith("\n")) return null;
+  return <p class="caption">The line break at the end is {after.endsWith("\n") ? "added" : "removed"}.</p>;
+}
+
+function EditView({ edit }: { edit: Edit }): JSX.Element {
+  return (
+    <>
+      <Lines lines={useChangedLines(edit.old, edit.new)} />
+      <LastLineBreak before={edit.old} after={edit.new} />
       {edit.all && (
         <p class="caption">
           <b>Every occurrence</b> in the file is replaced.
@@ -161,7 +194,7 @@ function Plan({ markdown }: { markdown: string }): JSX.Element {
         </div>
       )}
       <div class="links">
-        <Button kind="quiet" onClick={() => setSource(!source)}>
+        <Button kind="quiet" harmless onClick={() => setSource(!source)}>
           {source ? "Show formatted" : "Show source"}
         </Button>
       </div>

@@ -2,7 +2,7 @@
 import { Marked, type MarkedToken, type Token, type Tokens } from "marked";
 import { type ComponentChild, isValidElement } from "preact";
 import { visible } from "../model/visible.ts";
-import { spelled } from "../parts/text.tsx";
+import { spelled } from "../parts/spelled.tsx";
 
 /** The lexer is quadratic on some inputs. No plan that a person would read is this long. */
 const MAX_RENDERED_CHARS = 32_000;
@@ -51,23 +51,53 @@ function textOf(node: unknown): string {
   return typeof node === "string" ? node : "";
 }
 
-const all = (tokens: Token[] = []): ComponentChild[] => tokens.map(render);
+/** `around` is what stands on either side of them. */
+const all = (tokens: Token[] = [], around = ""): ComponentChild[] =>
+  tokens.map((token, at) => render(token, tokens[at - 1]?.raw ?? around, tokens[at + 1]?.raw ?? around));
 
-function render(any: Token): ComponentChild {
+/**
+ * Stars and underscores are also globs, products and names, as in `*test*`, `2**8` and `__init__`. So they stay,
+ * but for a pair of double stars that stands apart around words.
+ */
+function emphasis(
+  { type, raw, text, tokens }: Tokens.Strong | Tokens.Em,
+  before: string,
+  after: string,
+): ComponentChild {
+  const marks = raw.slice(0, type === "strong" ? 2 : 1);
+  const standsApart = /(^|[\s(“"])$/.test(before) && /^[.,:;!?)”"]*(\s|$)/.test(after);
+  if (!standsApart || !/^[\p{L}\p{N}`"“]/u.test(text) || /[/*_]$/.test(text))
+    return [marks, all(tokens, marks), marks];
+  if (marks === "**") return <strong>{all(tokens)}</strong>;
+  const Tag = type;
+  return <Tag>{[marks, all(tokens, marks), marks]}</Tag>;
+}
+
+function list({ items, ordered }: Tokens.List): ComponentChild {
+  const rows = items.map(({ raw, tokens }) => {
+    // Each keeps its own mark: `-` and `+` may be a diff's, and a number may be a value.
+    const mark = /\S+/.exec(raw)?.[0] ?? "";
+    return <li style={{ listStyleType: `"${mark} "` }}>{tokens.map(whole)}</li>;
+  });
+  return ordered ? <ol>{rows}</ol> : <ul>{rows}</ul>;
+}
+
+function render(any: Token, before = "", after = ""): ComponentChild {
   const token = any as MarkedToken;
   switch (token.type) {
     case "space":
       return null;
     case "heading":
+      if (/\s#+\s*$/.test(token.raw)) return <p>{spelled(token.raw.trim())}</p>;
       return <h4 class={`level-${token.depth}`}>{all(token.tokens)}</h4>;
     case "paragraph":
       return <p>{all(token.tokens)}</p>;
     case "blockquote":
+      // As in `>= 5` or `>>log`.
+      if (/^ *>\S/m.test(token.raw)) return source(token.raw);
       return <blockquote>{token.tokens.map(whole)}</blockquote>;
-    case "list": {
-      const items = token.items.map((item) => <li>{item.tokens.map(whole)}</li>);
-      return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
-    }
+    case "list":
+      return list(token);
     case "code":
       return (
         <>
@@ -79,34 +109,39 @@ function render(any: Token): ComponentChild {
       return table(token);
     case "hr":
       return <hr />;
-    case "br":
-      return <br />;
     case "strong":
-      return <strong>{all(token.tokens)}</strong>;
     case "em":
-      return <em>{all(token.tokens)}</em>;
+      return emphasis(token, before, after);
+    case "html":
+      return token.block ? source(token.raw) : spelled(token.raw);
     case "codespan":
       return <code>{spelled(token.text, true)}</code>;
-    case "escape":
-      return token.text;
-    case "link":
-      if (!token.raw.startsWith("[")) return spelled(token.raw);
-      return [
-        all(token.tokens),
-        <span class="faint"> ({spelled([token.href, token.title].filter(Boolean).join(" "))})</span>,
-      ];
     case "text":
       return token.tokens ? all(token.tokens) : spelled(token.raw);
+    // Among these are links, which `handlers[name](event)` also is, and backslashes, which paths have.
     default:
       return spelled(token.raw);
   }
+}
+
+/** A bar inside a cell loses its backslash, or else splits the cell, and a row's surplus cells are dropped. */
+function losesSymbols(raw: string, columns: number): boolean {
+  const rows = raw.split("\n").map((row) =>
+    row
+      .trim()
+      .replace(/^\||\|$/g, "")
+      .split("|"),
+  );
+  const splitsCode = (cell: string) => cell.split("`").length % 2 === 0;
+  return raw.includes("\\|") || rows.some((cells) => cells.length > columns || cells.some(splitsCode));
 }
 
 function table({ header, rows, raw }: Tokens.Table): ComponentChild {
   const labels = header.map((cell) => visible(cell.text));
   const stacks = labels.length > MAX_NARROW_COLUMNS;
   const labelled = rows.length > 0 && labels.every((label) => label.length <= MAX_LABEL_CHARS);
-  if (labels.length > MAX_COLUMNS || (stacks && !labelled)) return source(raw);
+  if (losesSymbols(raw, labels.length) || labels.length > MAX_COLUMNS || (stacks && !labelled))
+    return source(raw);
   return (
     <table class={stacks ? "stacks" : undefined}>
       <thead>

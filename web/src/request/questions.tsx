@@ -1,7 +1,7 @@
 // An agent's questions, as a form.
 import type { JSX } from "preact";
 import { useId } from "preact/hooks";
-import { Option } from "../parts/controls.tsx";
+import { Option, TextBox } from "../parts/controls.tsx";
 import { spelled } from "../parts/text.tsx";
 import type { Choice, Question } from "../wire/index.ts";
 
@@ -11,16 +11,6 @@ export interface Reply {
 }
 
 const EMPTY: Reply = { picked: [], typed: "" };
-
-/** For each question, its answers; undefined while any question has none. */
-export function answersOf(questions: Question[], replies: Reply[]): string[][] | undefined {
-  const answers = questions.map(({ options }, at) => {
-    const { picked, typed } = replies[at] ?? EMPTY;
-    const labels = options.filter((_, option) => picked.includes(option)).map(({ label }) => label);
-    return typed.trim() ? [...labels, typed.trim()] : labels;
-  });
-  return answers.every((given) => given.length > 0) ? answers : undefined;
-}
 
 /** What an answer picked and typed, to show it again. */
 export const repliesOf = (questions: Question[], choice: Choice | undefined): Reply[] =>
@@ -65,7 +55,7 @@ export function Questions({ questions, replies, onChange, readOnly }: Props): JS
               <Option
                 key={option}
                 group={multiple ? undefined : `${id}-${at}`}
-                label={spelled(label)}
+                label={<span class="prose">{spelled(label)}</span>}
                 hint={
                   description && (
                     <span class={description.includes("\n") ? "drawn" : ""}>{spelled(description)}</span>
@@ -75,15 +65,13 @@ export function Questions({ questions, replies, onChange, readOnly }: Props): JS
                 onChange={(on) => pick(option, on)}
               />
             ))}
-            {readOnly && typed && <p>Own answer: {spelled(typed)}</p>}
+            {readOnly && typed && <p class="prose">Own answer: {spelled(typed)}</p>}
             {free_text && !readOnly && (
-              <input
-                aria-label="Your own answer"
+              <TextBox
+                label="Your own answer"
                 placeholder={options.length > 0 ? "Or type your own answer" : "Your answer"}
                 value={typed}
-                onInput={({ currentTarget }) =>
-                  set({ typed: currentTarget.value, picked: multiple ? picked : [] })
-                }
+                onInput={(typed) => set({ typed, picked: multiple ? picked : [] })}
               />
             )}
           </fieldset>

@@ -1,6 +1,6 @@
 // The queue: every open request, oldest first, what else is amiss, and how the last few requests ended.
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { doubts } from "../model/outlook.ts";
 import { nameOf, pagesFor } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
@@ -8,6 +8,7 @@ import { count } from "../model/words.ts";
 import { Button, Section } from "../parts/controls.tsx";
 import { Icon, type IconName } from "../parts/icon.tsx";
 import { RunList } from "../parts/run-row.tsx";
+import { unsettleAll } from "../parts/steady.ts";
 import { Ending, RequestCard } from "../request/card.tsx";
 import { outcomeOf, queue } from "../shell/answers.ts";
 import { route } from "../shell/route.ts";
@@ -22,21 +23,24 @@ export function NeedsYou(): JSX.Element {
   const { cards, lately } = queue.value;
   const [limit, setLimit] = useState(CARDS_AT_ONCE);
   const wanted = useWantedCard();
-  useFocusFollows(cards.map(({ key }) => key));
+  useHeldPlace(cards.map(({ key }) => key));
   const shown = cards.filter(({ key }, at) => at < limit || key === wanted);
   const { stuck, failed } = outlook.value;
   const paged = failed.filter((run) => pagesFor(run, "done"));
   const rows = [...stuck, ...paged].sort((a, b) => a.envelope.since - b.envelope.since);
-  const total = cards.filter(({ closed }) => !closed).length + rows.length;
+  const { waiting } = totals.value;
   return (
     <div class="needs-you">
-      <Section title={<>Needs you {total > 0 && <span class="count">{total}</span>}</>}>
+      <Section
+        title={<>Needs you {waiting > 0 && <span class="count">{waiting}</span>}</>}
+        aside={failed.length > 0 && <span class="tag bad">{failed.length} failed</span>}
+      >
         <div class="stack">
           {shown.map((place) => (
             <RequestCard key={place.key} place={place} />
           ))}
           {cards.length > shown.length && (
-            <Button onClick={() => setLimit(limit + CARDS_AT_ONCE)}>
+            <Button harmless onClick={() => setLimit(limit + CARDS_AT_ONCE)}>
               Show more ({cards.length - shown.length} left)
             </Button>
           )}
@@ -121,6 +125,8 @@ function useWantedCard(): string | undefined {
     const card = document.getElementById(key);
     card?.focus({ preventScroll: true });
     card?.scrollIntoView({ block: "start" });
+    // The tap on the notification may have been the first of two.
+    unsettleAll();
     if (status !== "live") return;
     const open = fleet.runs.get(`${host}/${run}`)?.card.requests.some(({ id }) => id === request);
     if (!open) location.replace(`#/run/${host}/${run}`);
@@ -132,30 +138,38 @@ function useWantedCard(): string | undefined {
 }
 
 /**
- * When a card that this device answered goes, what takes its place gets the focus and is brought into view. After
- * anyone else's answer, the next key may still be meant for the card that has gone.
+ * The card last touched holds its place on the screen as others come and go. When it goes after this device's own
+ * answer, the next one takes that place, but not the focus: one key too many must answer nothing.
  */
-function useFocusFollows(keys: string[]): void {
-  const [last, before] = [useRef<string | undefined>(undefined), useRef(keys)];
+function useHeldPlace(keys: string[]): void {
+  const touched = useRef("");
+  const before = useRef(keys);
   useEffect(() => {
     const note = ({ target }: Event) => {
-      last.current = (target as HTMLElement).closest?.("article")?.id;
+      touched.current = (target as HTMLElement).closest?.("article")?.id ?? "";
     };
     for (const type of ["focusin", "pointerdown"]) addEventListener(type, note);
     return () => {
       for (const type of ["focusin", "pointerdown"]) removeEventListener(type, note);
     };
   }, []);
-  useEffect(() => {
-    const at = before.current.indexOf(last.current ?? "");
+  const order = keys.join();
+  // Measured while drawing, since the card may be gone by the time of any effect.
+  const was = order === before.current.join() ? undefined : boxOf(touched.current);
+  useLayoutEffect(() => {
+    const later = before.current.slice(before.current.indexOf(touched.current));
     before.current = keys;
-    if (at < 0 || keys.includes(last.current ?? "")) return;
-    const next = document.getElementById(keys[at] ?? keys[0] ?? "");
-    const gone = queue.peek().lately.find(({ key }) => key === last.current);
+    if (!was || was.bottom < 0 || was.top > innerHeight) return;
+    const stays = boxOf(touched.current);
+    if (stays) return scrollBy(0, stays.top - was.top);
+    const gone = queue.peek().lately.find(({ key }) => key === touched.current);
     const outcome = gone && outcomeOf(gone);
     if (outcome?.type !== "answered" || outcome.device !== device().id) return;
-    next?.focus({ preventScroll: true });
-    if (!next) scrollTo(0, 0);
-    else if (next.getBoundingClientRect().top < 0) next.scrollIntoView({ block: "start" });
-  }, [keys.join()]);
+    const next = boxOf(later.find((key) => keys.includes(key)) ?? "");
+    const top = Number.parseFloat(getComputedStyle(document.documentElement).scrollPaddingTop);
+    if (next) scrollBy(0, next.top - Math.max(was.top, top));
+    else if (keys.length === 0) scrollTo(0, 0);
+  }, [order]);
 }
+
+const boxOf = (key: string): DOMRect | undefined => document.getElementById(key)?.getBoundingClientRect();

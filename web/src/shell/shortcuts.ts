@@ -1,12 +1,18 @@
-// Keyboard shortcuts. Each one presses what a finger would, so every guard on a button holds for its key.
+// Keyboard shortcuts. Each one presses a button, so every guard on the button holds for its key. What a key does
+// depends on the keys before it, and not on their pace.
+import { isInSight, pressByKey, refuse } from "../parts/steady.ts";
+import { noteFocus, step } from "./focus.ts";
 import { go } from "./route.ts";
 import { preferences, say } from "./state.ts";
 
+const CHORD = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘ Enter" : "Ctrl+Enter";
+
 export const SHORTCUTS = [
   ["j k", "Next or previous card or run"],
-  ["a", "Allow the card in focus"],
+  [CHORD, "Allow the card in focus"],
   ["d", "Deny the card in focus"],
   ["Enter", "Deny with the reason typed"],
+  ["Esc", "Leave a field, or end stray typing"],
   ["/", "Search the fleet"],
   ["1 – 4", "Fleet, History, Members, Settings"],
   ["?", "This list"],
@@ -15,102 +21,117 @@ export const SHORTCUTS = [
 const SCREENS = ["", "history", "members", "settings"];
 
 const FIELD = "input:not([type=radio], [type=checkbox]), textarea, select";
-/** Sooner than this after a character of text, `a` and `d` are letters of it. */
-const TYPING_MS = 1500;
-/** They wait this long to see whether they start a word. */
+/** `d` waits this long to see whether it starts a word. Any other shortcut ends the wait. */
 const HOLD_MS = 400;
-const NEVER = Number.NEGATIVE_INFINITY;
+const TYPING = "Not taken: that looked like typing. Press Esc, then try again.";
 
-let typedAt = NEVER;
+/** After text, no key answers until Esc or a click. A lone `a` asks how to allow, so the chord may follow it. */
+let typed: "nothing" | "a" | "text" = "nothing";
 /** A card's field goes when its request is settled, and its user, who may not be looking, types on. */
 let field: Element | undefined;
-let held: HTMLElement | undefined;
-let holding: ReturnType<typeof setTimeout> | undefined;
+let held: { button: HTMLElement; at: number; timer: ReturnType<typeof setTimeout> } | undefined;
 
 const fieldHasGone = (): boolean => field?.isConnected === false;
-const cardField = (target: Element): Element | undefined =>
-  target.matches(FIELD) && target.closest("article") ? target : undefined;
 
 export function listenForShortcuts(): void {
-  addEventListener("pointerdown", startAfresh);
+  addEventListener("pointerdown", () => {
+    endHold();
+    startAfresh();
+  });
   addEventListener("focusin", ({ target }) => {
-    if (target instanceof Element && !fieldHasGone()) field = cardField(target);
+    if (!(target instanceof HTMLElement)) return;
+    noteFocus(target);
+    if (!fieldHasGone()) field = target.matches(FIELD) && target.closest("article") ? target : undefined;
   });
-  addEventListener("keydown", (event) => {
-    const { key, target } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey || !preferences.value.shortcuts) return;
-    if (!(target instanceof HTMLElement) || document.querySelector("dialog[open]")) return;
-    const inField = target.matches(FIELD);
-    if (key === "Escape" || (key === "Enter" && inField)) {
-      startAfresh();
-      if (key === "Escape" && inField) (target.closest("article") ?? document.querySelector("main"))?.focus();
-    } else if (inField) [field, typedAt] = [cardField(target), event.timeStamp];
-    else if (key.length > 1 || (key === " " && target.matches("input, button"))) return;
-    else if (fieldHasGone())
-      say("The field that you were typing in has gone. Press Esc to use the shortcuts.");
-    else if (obey(event, target)) event.preventDefault();
-    else {
-      if (held) say(`That “${held.dataset.key}” was taken for typing.`);
-      hold(undefined);
-      typedAt = event.timeStamp;
-    }
-  });
+  addEventListener("keydown", onKey);
+}
+
+function onKey(event: KeyboardEvent): void {
+  const { key, target, ctrlKey, metaKey, altKey } = event;
+  if (!(target instanceof HTMLElement) || document.querySelector("dialog[open]")) return;
+  const isChord = key === "Enter" && (ctrlKey || metaKey);
+  const isCharacter = key.length === 1 && !ctrlKey && !metaKey && !altKey;
+  // The next space of a sentence would press the button in focus.
+  if (isCharacter && key !== " " && target.matches("button")) focusCardOf(target);
+  if (!preferences.value.shortcuts) return;
+
+  if (key === "Escape") {
+    endHold("Not taken: you pressed Esc.");
+    startAfresh();
+    if (target.matches(FIELD)) (target.closest("article") ?? document.querySelector("main"))?.focus();
+  } else if (target.matches(FIELD)) {
+    typed = "nothing";
+    // Elsewhere the chord sends what was typed, which here may be a reason to deny.
+    if (isChord && target.closest("article")) say("Not taken: press Esc to leave the field first.");
+  } else if (!isChord && !isCharacter) return;
+  else if (fieldHasGone()) say("The field that you were typing in has gone. Press Esc to use the shortcuts.");
+  else if (obey(event, target)) event.preventDefault();
+  else if (key !== " " || held) {
+    endHold(TYPING);
+    typed = "text";
+  }
 }
 
 function startAfresh(): void {
-  [field, typedAt] = [undefined, NEVER];
-  hold(undefined);
+  field = undefined;
+  typed = "nothing";
+}
+
+function focusCardOf(element: Element): void {
+  element.closest("article")?.focus({ preventScroll: true });
 }
 
 /** False for a character of text. */
-function obey({ key, repeat, timeStamp }: KeyboardEvent, target: HTMLElement): boolean {
+function obey(event: KeyboardEvent, target: HTMLElement): boolean {
+  const { key } = event;
   const screen = SCREENS[Number(key) - 1];
-  if (key === "j" || key === "k") step(target, key === "j" ? 1 : -1);
-  else if (key === "a" || key === "d") {
-    const button = target.closest("article")?.querySelector<HTMLElement>(`[data-key=${key}]`);
-    if (repeat) return true;
-    if (!button || held) return false;
-    if (timeStamp - typedAt < TYPING_MS) {
-      say(`That “${key}” was taken for typing.`);
-      return false;
-    }
-    press(button);
+  if (key === "a" && held) return false;
+  if (!["j", "k", "a", "d", "Enter", "/", "?"].includes(key) && screen === undefined) return false;
+  endHold();
+  if (key === "j" || key === "k") {
+    if (typed === "a") typed = "nothing";
+    step(target, key === "j" ? 1 : -1);
   } else if (key === "/") {
     const search = document.querySelector<HTMLInputElement>("input[type=search]");
     search?.focus();
     search?.select();
   } else if (key === "?") go("settings/keys");
   else if (screen !== undefined) go(screen);
-  else return false;
+  else if (!event.repeat) answer(event, target.closest("article"));
   return true;
 }
 
-function step(from: HTMLElement, by: number): void {
-  const stops = [...document.querySelectorAll<HTMLElement>("article, a.run")];
-  const at = stops.findIndex((stop) => stop.contains(from));
-  const top = document.querySelector("header.top")?.getBoundingClientRect().bottom ?? 0;
-  const next = at < 0 ? stops.find((stop) => stop.getBoundingClientRect().bottom > top) : stops[at + by];
-  next?.focus({ preventScroll: true });
-  next?.scrollIntoView({ block: next.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
-}
-
-/** No finger reaches a button that is out of sight, so the key first brings it there. */
-function press(button: HTMLElement): void {
-  const { x, y, width, height } = button.getBoundingClientRect();
-  if (document.elementFromPoint(x + width / 2, y + height / 2) !== button)
+function answer({ key, timeStamp }: KeyboardEvent, card: HTMLElement | null): void {
+  const before = typed;
+  if (key === "a" && before === "nothing") typed = "a";
+  if (key === "Enter" && before === "a") typed = "nothing";
+  const button = card?.querySelector<HTMLElement>(`[data-key=${key === "d" ? "d" : "a"}]`);
+  if (!button) {
+    if (card) say("Not taken: the card in focus has no such button.");
+    else if (document.querySelector("article")) say("Not taken: no card is in focus. Press j to go to one.");
+  } else if (before === "text" || (before === "a" && key === "d")) refuse(button, TYPING);
+  else if (key === "a") {
     button.scrollIntoView({ block: "nearest" });
-  else if (!button.hasAttribute("aria-disabled")) hold(button);
+    refuse(button, `Press ${CHORD} for “${button.textContent}”.`);
+  } else if (!isInSight(button)) {
+    // No finger reaches a button that is out of sight, so the key first brings it there.
+    button.scrollIntoView({ block: "nearest" });
+    refuse(button, "Not taken: this was out of sight. Press again.");
+  } else if (key === "Enter") pressByKey(button, timeStamp);
+  else {
+    button.setAttribute("data-held", "");
+    held = { button, at: timeStamp, timer: setTimeout(endHold, HOLD_MS) };
+  }
 }
 
-/** Shows a button as pressed, and clicks it unless it is let go first. A card that changes meanwhile disables it. */
-function hold(button: HTMLElement | undefined): void {
-  clearTimeout(holding);
-  held?.removeAttribute("data-held");
-  held = button;
-  if (!button) return;
-  button.setAttribute("data-held", "");
-  holding = setTimeout(() => {
-    hold(undefined);
-    if (button.isConnected) button.click();
-  }, HOLD_MS);
+/** Presses the button that is held, unless there is a reason not to. */
+function endHold(whyNot?: string): void {
+  if (!held) return;
+  const { button, at, timer } = held;
+  held = undefined;
+  clearTimeout(timer);
+  button.removeAttribute("data-held");
+  if (!button.isConnected) say("Not taken: that card can no longer be answered.");
+  else if (whyNot) refuse(button, whyNot);
+  else pressByKey(button, at);
 }
