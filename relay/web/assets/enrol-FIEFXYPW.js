@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-ETOB2BVB.js";import"./chunk-G4QKFXHV.js";import"./chunk-ICVU3X5X.js";import"./chunk-LR2LCAHY.js";export{m as invite,t as nameSummaryKey,o as pair,r as recover,e as remove,p as setRole};
