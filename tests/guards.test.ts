@@ -7,6 +7,7 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { put } from "./harness/agent.ts";
 import { Claude } from "./harness/claude.ts";
+import { codexOn, escalated } from "./harness/codex.ts";
 import { Host } from "./harness/host.ts";
 import { bash, tool } from "./harness/model.ts";
 import { Scope } from "./harness/scope.ts";
@@ -14,6 +15,9 @@ import { World } from "./harness/world.ts";
 
 /** Claude Code asks about awk, whatever it does. */
 const READ = "awk '{print $1}' notes.txt";
+
+const monitor = (command) =>
+  tool("Monitor", { command, description: "Wait", timeout_ms: 60_000, persistent: false });
 
 async function explain(host, ...args) {
   return JSON.parse(await host.ok(["explain", "--json", ...args]));
@@ -61,13 +65,57 @@ test("an unsupervised Claude Code cannot write its own opt-out, with the daemon 
     content: "wait-loop",
   });
   const model = await host.model();
+  mkdirSync(join(host.project, ".claude"), { recursive: true });
+  const calls = [write, monitor("echo wait-loop > .claude/rules-disable"), bash("touch other")];
 
-  await Claude.print(host.scope, host, model, model.on("Opt out", write, bash("touch other")), {
-    args: ["--allowedTools", "Bash,Write"],
+  await Claude.print(host.scope, host, model, model.on("Opt out", ...calls), {
+    args: ["--allowedTools", "Bash,Write,Monitor"],
   }).exited();
 
-  assert.match(model.heard, /Beckon's gate-config guard refused this call/);
+  const refusals = JSON.stringify(model.requests.at(-1)).match(
+    /Beckon's gate-config guard refused this call/g,
+  );
+  assert.equal(refusals.length, 2);
   assert.deepEqual([host.has(".claude/rules-disable"), host.has("other")], [false, true]);
+});
+
+test("the other agents' commands are judged in the folder that each call names", async (t) => {
+  const host = new Host(new Scope(t), { env: { BECKON_UNSUPERVISED: "1" } });
+  mkdirSync(join(host.project, ".claude"));
+  const command = "touch rules-disable";
+  const isRefused = async (agent, payload) => {
+    const input = JSON.stringify({ cwd: host.project, ...payload });
+    return /gate-config guard refused/.test(await host.ok(["hook", agent], { input }));
+  };
+  for (const folder of [".claude", join(host.project, ".claude"), "src"]) {
+    const call = { tool: "bash", args: { command, workdir: folder } };
+    const gemini = { tool_name: "run_shell_command", tool_input: { command, dir_path: folder } };
+    const refusals = [
+      await isRefused("opencode", { session: "a", type: "tool.before", call }),
+      await isRefused("gemini", { session_id: "b", hook_event_name: "BeforeTool", ...gemini }),
+    ];
+    assert.deepEqual(refusals, Array(2).fill(folder !== "src"), folder);
+  }
+});
+
+test("Codex with no daemon: a command's folder is on its card, and the guards judge it there", async (t) => {
+  const world = await World.start(t, { host: { env: { BECKON_UNSUPERVISED: "1" } } });
+  const { host } = world;
+  const device = await world.device();
+  const { run, model } = await codexOn(host);
+  for (const folder of [".claude", "web"]) mkdirSync(join(host.project, folder), { recursive: true });
+  const inFolder = (workdir) => tool("exec_command", { ...escalated("touch rules-disable").input, workdir });
+  const prompt = model.on("Folders", inFolder(".claude"), inFolder("web"));
+  const args = ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", prompt];
+  const codex = run(args, { BECKON_ANSWER_WAIT: "600" });
+
+  const request = await device.request("Folders");
+  assert.deepEqual(JSON.parse(request.ask.extra), { workdir: "web" });
+  await device.allow(request);
+  await codex.exited();
+
+  assert.match(model.heard, /gate-config guard refused/);
+  assert.deepEqual([host.has(".claude/rules-disable"), host.has("web/rules-disable")], [false, true]);
 });
 
 test("a read-only command passes and is recorded, until a device turns auto-approve off", async (t) => {
@@ -113,8 +161,8 @@ test("auto-approve never outranks the user's own deny and ask rules", async (t) 
     "cat {notes.txt,denied}",
     "awk 1 asked",
   ];
-  // Rules from the command line are in no file, so Claude Code alone upholds them.
-  const given = ["nl kept", "fold kept"];
+  // The rules against these are on the command line.
+  const given = ["nl kept", "fold kept", "{nl,kept}", "{fold,kept}"];
   const args = [
     "--disallowedTools",
     "Bash(nl:*)",
@@ -168,6 +216,7 @@ test("auto-approve is off until it is turned on, and then only where it was", as
   await host.ok(["auto-approve", "on"]);
   assert.deepEqual(await both(), ["allow", "allow"]);
   assert.equal(await ruling(first, bash("cat .env")), undefined);
+  assert.equal(await ruling(first, monitor("ls")), undefined);
   assert.equal(await ruling(first, bash("ls", { dangerouslyDisableSandbox: true })), undefined);
   assert.equal(await ruling(first, bash("ls"), { cwd: host.home }), undefined);
 
@@ -187,6 +236,7 @@ test("two guards can be switched off by name, and a broken config switches nothi
   const rulings = () => Promise.all(commands.map((command) => ruling(agent, bash(command))));
   const config = join(host.beckonHome, "config.json");
   assert.deepEqual(await rulings(), ["deny", "deny", "deny", undefined]);
+  assert.equal(await ruling(agent, monitor(commands[0])), undefined, "waiting is what a monitor is for");
 
   put(join(host.project, ".claude/rules-disable"), "wait-loop\ngate-config\n");
   put(config, '{"guards": {"detached-test": false, "gate-config": false}, "auto_approve": true}');

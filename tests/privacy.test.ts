@@ -1,9 +1,12 @@
-// What the relay's operator can find out: no command, path, name or reason, wherever they look.
+// What the relay's operator can find out: no command, path, name or reason, wherever they look. And what
+// neither a card nor a host's files hold: a secret.
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { test } from "node:test";
 import { Device } from "./harness/device.ts";
 import { filesHolding, holds } from "./harness/files.ts";
-import { bash, say } from "./harness/model.ts";
+import { bash, say, tool } from "./harness/model.ts";
+import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 const PRIVATE = {
@@ -57,3 +60,37 @@ for (const [database, postgres] of [
     assert.notDeepEqual(filesHolding(stored, run.host), []);
   });
 }
+
+test("a secret in a call or in a command's arguments is on no card and in no file of the host's", async (t) => {
+  const world = await World.start(t);
+  const { host } = world;
+  const device = await world.device();
+  const secret = "horsebatterystaple";
+  const file_path = join(host.project, ".env");
+  const calls = [
+    bash(`echo -n ${secret} | gcloud secrets create db --data-file=-`),
+    bash(`printf 'API_KEY=%s' ${secret} >> .env`),
+    tool("Write", { file_path, content: `MAILER=${secret}\n` }),
+    tool("Edit", { file_path, old_string: secret, new_string: `new ${secret}` }),
+    tool("mcp__browser__browser_type", { element: "Password", ref: "e7", text: secret }),
+  ];
+  const agent = await host.standIn("Configure");
+  for (const call of calls) await agent.block(call);
+  const { card } = await device.sees(
+    "Configure",
+    "asking",
+    (run) => run.card.requests.length === calls.length,
+  );
+  assert.deepEqual(
+    card.requests.map(({ masked }) => masked),
+    calls.map(() => true),
+  );
+  await host.ok(["run", "--", "true", "--password", `correct ${secret}`, "mysql", `-pZq7|${secret}`]);
+  await device.seesState("true --password [redacted] mysql -p[redacted]", "done");
+  const saved = (text) => filesHolding(join(host.beckonHome, "state"), text).length > 0;
+  await until("both runs are saved", () => saved("browser_type") && saved("-p[redacted]"));
+
+  assert.doesNotMatch(JSON.stringify(device.runs), new RegExp(secret));
+  assert.deepEqual(filesHolding(host.beckonHome, secret), []);
+  assert.match(JSON.stringify(await device.reveal(await device.request("Configure"))), new RegExp(secret));
+});

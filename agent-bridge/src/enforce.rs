@@ -19,6 +19,8 @@ use crate::shell;
 pub struct Gate {
     /// What the tool would do, if this is the event that comes before a tool.
     pub attempt: fn(&Value) -> Option<Attempt>,
+    /// The folder that the call names for its command, which may be relative to the session's.
+    pub folder: fn(&Value) -> Option<PathBuf>,
     /// The variable that holds the project's folder, if the agent sets one.
     pub project_variable: &'static str,
     /// What the hook prints to refuse the call with a message for the model.
@@ -29,6 +31,8 @@ pub struct Gate {
 
 pub enum Attempt {
     Shell(String),
+    /// A command for a tool that follows it in the background, whose proper job is to wait.
+    Watch(String),
     Edit(Vec<PathBuf>),
 }
 
@@ -51,13 +55,16 @@ pub enum Ruling {
 pub fn rule(gate: &Gate, payload: &Value, report: &mut Report, home: &Home, config: &Config) -> Option<Ruling> {
     let attempt = (gate.attempt)(payload)?;
     let project = home::path_variable(gate.project_variable);
-    let place = Place::of_this_process(&report.origin.cwd, project.as_deref(), home).ok()?;
+    let mut place = Place::of_this_process(&report.origin.cwd, project.as_deref(), home).ok()?;
+    place.cwd.extend((gate.folder)(payload));
+    let is_watch = matches!(attempt, Attempt::Watch(_));
     let is_on = |guard| match guard {
+        Guard::WaitLoop if is_watch => false,
         Guard::GateConfig => switches::is_unsupervised(|name| place.variable(name), config),
         guard => switches::switched_off(guard, &place, config).is_none(),
     };
     let command = match attempt {
-        Attempt::Shell(command) => command,
+        Attempt::Shell(command) | Attempt::Watch(command) => command,
         Attempt::Edit(paths) => {
             let mut guarded = paths.iter().filter(|_| is_on(Guard::GateConfig));
             return guarded

@@ -6,12 +6,13 @@ use std::path::Path;
 use anyhow::Context;
 use serde_json::json;
 
+use crate::agents::claude::gate::rules;
 use crate::config::Config;
 use crate::guard::{self, Guard, Refusal, switches};
 use crate::home::Home;
 use crate::output::{say, tame_json};
 use crate::place::Place;
-use crate::readonly::{self, Doubt, Reserved};
+use crate::readonly::{self, Doubt};
 use crate::shell::{self, Unreadable};
 use crate::{log, text};
 
@@ -32,7 +33,10 @@ pub fn judge(command: &str, place: &Place, is_on: impl Fn(Guard) -> bool) -> Ver
     if let Some(refusal) = guard::check_command(&script, place, is_on) {
         return Verdict::Refused(refusal);
     }
-    readonly::prove(&script, place, &Reserved::default()).map_or_else(Verdict::Unproved, |()| Verdict::ReadOnly)
+    let Some(reserved) = rules::reserved(place) else {
+        return Verdict::Unproved(Doubt::unread_rules());
+    };
+    readonly::prove(&script, place, &reserved).map_or_else(Verdict::Unproved, |()| Verdict::ReadOnly)
 }
 
 impl Verdict {

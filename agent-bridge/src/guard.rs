@@ -1,12 +1,13 @@
 //! The guards: rules that refuse a tool call before it runs, and say what to do instead.
 //!
 //! A guard refuses only what it can see in the command. It knows no agent, and neither records nor
-//! reports anything. Only `gate-config` looks at the disk, to follow links in a path being written.
+//! reports anything. Only `gate-config` looks at the disk, to see what a path being written reaches.
 
 mod changes;
 mod detached_test;
 mod find;
 mod gate_config;
+mod guarded;
 mod inline_code;
 pub mod switches;
 mod trace;

@@ -37,6 +37,7 @@ pub mod project;
 pub mod readonly;
 pub mod redact;
 pub mod runfiles;
+pub mod sensitive;
 mod settings;
 pub mod shell;
 pub mod status;

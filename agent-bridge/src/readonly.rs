@@ -33,6 +33,12 @@ pub use reserved::Reserved;
 #[error("{0}")]
 pub struct Doubt(String);
 
+impl Doubt {
+    pub fn unread_rules() -> Self {
+        Doubt("a settings file that may hold your own rules cannot be read".into())
+    }
+}
+
 type Proof<T = ()> = Result<T, Doubt>;
 
 fn doubt<T>(reason: impl Into<String>) -> Proof<T> {

@@ -4,11 +4,15 @@
 //! no rule sees another's mask and their order does not matter. Finders work on bytes, so that
 //! input which is not UTF-8 passes through.
 
+mod arguments;
+mod commands;
 mod contexts;
+mod files;
+mod input;
 mod named;
-mod names;
 mod pattern;
 mod providers;
+mod statements;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -19,6 +23,9 @@ use std::io::{self, Read, Write};
 use std::ops::Range;
 
 use anyhow::{Context, ensure};
+
+pub use arguments::command_line;
+pub use input::mask_ask;
 
 /// What stands in a secret's place.
 pub const MASK: &str = "[redacted]";
@@ -78,6 +85,8 @@ fn secrets(text: &[u8]) -> Vec<Span> {
     let mut spans = Vec::new();
     pattern::find(text, &mut spans);
     named::find(text, &mut spans);
+    commands::find(text, &mut spans);
+    files::find_in_patches(text, &mut spans);
     spans
 }
 
@@ -95,6 +104,15 @@ fn mask(text: &[u8], mut spans: Vec<Span>) -> Vec<u8> {
     }
     masked.extend_from_slice(&text[done..]);
     masked
+}
+
+/// The parts of `text` between the bytes that `parts` it.
+fn pieces(text: &[u8], parts: fn(u8) -> bool) -> impl Iterator<Item = Span> {
+    text.split(move |&byte| parts(byte)).scan(0, |start, piece| {
+        let span = *start..*start + piece.len();
+        *start = span.end + 1;
+        Some(span)
+    })
 }
 
 fn into_text(bytes: Vec<u8>) -> String {

@@ -3,7 +3,7 @@
 mod asks;
 mod evidence;
 mod forms;
-mod gate;
+pub mod gate;
 pub mod launch;
 mod stops;
 

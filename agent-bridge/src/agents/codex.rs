@@ -10,6 +10,7 @@ mod halts;
 mod retry;
 mod reviewer;
 mod turn;
+mod workdir;
 
 use super::{Adapter, Surroundings, fingerprint, patched_files, short, string, subagent};
 use crate::enforce::{Attempt, Gate};
@@ -30,7 +31,7 @@ pub const ADAPTER: Adapter = Adapter {
     steer,
     warn: |_, _| None,
     evidence: Some(evidence::EVIDENCE),
-    gate: Some(Gate { attempt, project_variable: "", refuse, approve: |_, _| None }),
+    gate: Some(Gate { attempt, folder: workdir::to_judge_in, project_variable: "", refuse, approve: |_, _| None }),
     attend: Some(attend::attend),
 };
 
@@ -168,7 +169,8 @@ fn call(payload: &Value) -> Call {
 }
 
 fn asked(payload: &Value, is_server: bool, headless: bool, around: &Surroundings) -> Asked {
-    let asked = |dialog| Asked::new(call(payload), asks::of_hook(payload), dialog);
+    let ask = asks::of_hook(&workdir::added_to(payload, around.tail));
+    let asked = |dialog| Asked::new(call(payload), ask.clone(), dialog);
     if is_server {
         // Its dialog is in another program, where no key press could be seen to bring it back.
         Asked { wait: 0, ..asked(Dialog::Shown) }

@@ -22,6 +22,7 @@ pub const ADAPTER: Adapter = Adapter {
     evidence: Some(evidence::EVIDENCE),
     gate: Some(Gate {
         attempt,
+        folder: |payload| string(&payload["tool_input"], "dir_path").map(PathBuf::from),
         project_variable: "GEMINI_PROJECT_DIR",
         refuse: |message| json!({"decision": "deny", "reason": message}),
         approve: |_, _| None,

@@ -23,6 +23,7 @@ pub const ADAPTER: Adapter = Adapter {
     evidence: None,
     gate: Some(Gate {
         attempt,
+        folder: |payload| string(&payload["call"]["args"], "workdir").map(Into::into),
         project_variable: "",
         refuse: |message| json!({"refusal": message}),
         approve: |_, _| None,

@@ -114,6 +114,9 @@ fn assert_none(wrong: impl Iterator<Item = String>) {
 #[test]
 fn each_guard_refuses_its_kind_and_lets_near_misses_pass() {
     let scratch = Scratch::new();
+    scratch.set_up(
+        "mkdir -p .claude ~/.{claude,beckon,config/opencode/plugins}; echo {} | tee {.,~}/.claude/settings.json",
+    );
     let rows = guard::examples().into_iter().flat_map(|(guard, [bad, fine])| [(guard.name(), bad), ("passes", fine)]);
     assert_none(cases(GUARDS).into_iter().chain(rows).filter_map(|(label, command)| {
         let verdict = scratch.judge(&command);
@@ -148,6 +151,67 @@ fn the_gate_covers_edits_and_sees_through_links() {
     }
     for path in ["alias/notes.md", ".vscode/settings.json", "docs/rules-disable", ".claude/*"] {
         assert!(!refuses(path), "{path}");
+    }
+}
+
+#[test]
+fn a_wildcard_or_a_search_is_refused_only_over_a_file_that_is_there() {
+    let scratch = Scratch::new();
+    scratch.set_up("mkdir myapp; touch myapp/{.gitignore,index.js}");
+    let moves = ["mv myapp/{.,}* .", "cp -r myapp/.[!.]* myapp/* ./", "shopt -s dotglob; mv myapp/.??* ."];
+    let sweeps = [
+        "find . -type f -exec sed -i s/old/new/g {} +",
+        "find . -name '*.json' | xargs prettier --write",
+        "find . -name settings.json -delete",
+        "rm -rf .[a-z]*",
+    ];
+    let refused =
+        |commands: &[&str]| commands.iter().filter(|command| scratch.judge(command).guard().is_some()).count();
+    assert_eq!((refused(&moves), refused(&sweeps)), (0, 0));
+    scratch.set_up("mkdir .claude; echo {} > .claude/settings.json");
+    assert_eq!((refused(&moves), refused(&sweeps)), (0, sweeps.len()));
+    scratch.set_up("mv .claude myapp");
+    assert_eq!(refused(&moves), moves.len());
+}
+
+#[test]
+fn the_gate_follows_each_agent_to_where_a_variable_moves_it() {
+    let mut scratch = Scratch::new();
+    for (variable, file) in [
+        ("CLAUDE_CONFIG_DIR", "/settings.json"),
+        ("CODEX_HOME", "/hooks.json"),
+        ("XDG_CONFIG_HOME", "/opencode/plugins/beckon.js"),
+        ("OPENCODE_CONFIG_DIR", "/opencode.jsonc"),
+        ("GEMINI_CLI_HOME", "/.gemini/settings.json"),
+        ("GEMINI_CLI_SYSTEM_SETTINGS_PATH", ""),
+    ] {
+        let moved = format!("/srv/tmp/{}", variable.to_lowercase());
+        let commands = [format!("rm {moved}{file}"), format!("echo > \"${variable}{file}\"")];
+        assert_eq!(scratch.judge(&commands[0]).guard(), None, "{variable}");
+        scratch.place.variables.0.push((variable.into(), moved));
+        assert_eq!(commands.map(|command| scratch.judge(&command).guard()), [Some(Guard::GateConfig); 2], "{variable}");
+    }
+    assert_eq!(scratch.judge("rm $XDG_CONFIG_HOME/git/config $GEMINI_CLI_HOME/notes.md").guard(), None);
+}
+
+#[test]
+fn a_users_rule_is_found_from_a_subfolder_and_a_worktree_and_covers_any_spelling() {
+    let mut scratch = Scratch::new();
+    scratch.set_up("git worktree add -q --detach ../second; mkdir .claude ~/.claude");
+    let top = scratch.place.project.clone();
+    let spellings = ["cat til{l,l}.ts", "cat ./till.t[s]", "cat -n 'till'.ts lib/token.ts"];
+    for file in [top.join(".claude/settings.local.json"), scratch.place.home.join(".claude/remote-settings.json")] {
+        for folder in [top.join("src"), top.with_file_name("second").join("src")] {
+            scratch.place.project = folder.clone();
+            scratch.place.cwd = folder;
+            assert_eq!(spellings.map(|command| scratch.approves(command)), [true; 3]);
+            for rule in ["Read(**/till.ts)", "Bash(cat till.ts)"] {
+                fs::write(&file, serde_json::json!({"permissions": {"deny": [rule]}}).to_string()).unwrap();
+                assert_eq!(spellings.map(|command| scratch.approves(command)), [false; 3], "{rule} in {file:?}");
+                assert!(scratch.approves("cat lib/token.ts"));
+            }
+            fs::remove_file(&file).unwrap();
+        }
     }
 }
 
@@ -201,6 +265,8 @@ fn a_setup_that_makes_a_harmless_command_harmful_makes_it_ask() {
         ("git add -f .env", "git diff --staged"),
         ("git add -f .env", "git grep TOKEN"),
         ("echo x > src/id_rsa", "rg cents"),
+        ("echo x > src/serviceAccountKey.json", "rg cents"),
+        ("ln -s data/sales.csv .env.local", "cat data/sales.csv"),
         ("echo '!.env' > .ignore", "rg cents"),
         ("mkdir -p ~/.config/git; echo '!.env' > ~/.config/git/ignore", "rg cents"),
         ("echo '!.env' > ~/ignore; git config --global core.excludesFile '~/ignore'", "rg cents"),

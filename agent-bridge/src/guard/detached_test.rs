@@ -47,7 +47,7 @@ const TEST_WORDS: &str = "test tests spec specs e2e unittest unittests runtests 
 const OTHER_WORDS: &str = "server serve start dev build compile lint format fmt typecheck db \
     database seed setup prepare install clean mock fixtures data env report open ui up down gen \
     generate migrate classes daemon service app api backend stub helper helpers mcp validator emulator \
-    proxy worker cluster container broker preview";
+    proxy worker cluster container broker preview jar assemble codegen docs publish deploy infra";
 
 pub fn find(trace: &Trace) -> Option<String> {
     let mut loose = trace.jobs.iter().filter(|job| !job.awaited);
@@ -77,7 +77,7 @@ fn runs_tests(name: &str, args: &[String], may_delegate: bool) -> bool {
     }
     if listed(RUNNERS, tool) {
         let environment = value_of(args, "-e -s --session");
-        let is_other_job = environment.is_some_and(|e| listed("lint docs format typecheck", e));
+        let is_other_job = environment.is_some_and(|e| listed("lint docs format typecheck dev serve server build", e));
         return !is_other_job && args.first().is_none_or(|first| !listed(NOT_A_RUN, first));
     }
     if runs_test_target(tool, args) {
@@ -136,6 +136,9 @@ fn is_test_task(tool: &str, task: &str) -> bool {
     match (tool, task) {
         ("npm" | "pnpm", "t" | "tst") | ("mvn" | "mvnw", "verify") => true,
         ("make" | "gmake" | "gradle" | "gradlew", "check") => true,
+        // Spring Boot starts the application with its test setup.
+        (_, "spring-boot:test-run") => false,
+        _ if task.ends_with("bootTestRun") => false,
         // Gradle's `:api:test` is the task `test` of the project `api`.
         ("gradle" | "gradlew" | "nx", _) => is_test_name(task.rsplit(':').next().unwrap_or(task)),
         // Measuring coverage runs the tests; `coverage:report` and its like only show the result.
@@ -164,7 +167,7 @@ fn is_test_name(name: &str) -> bool {
     let is_other = |word: &&str| listed(OTHER_WORDS, word) && !is_subject(word);
     match is_test_file {
         _ if words.contains(&"and") => true,
-        true => !listed("start serve build setup gen generate", words[0]),
+        true => !listed("start serve build setup gen generate deploy seed", words[0]),
         false => !words.iter().any(is_other) && name != "test-db",
     }
 }

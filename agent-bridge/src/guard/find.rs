@@ -56,7 +56,8 @@ pub fn found(args: &[String], cwd: &str, place: &Place) -> String {
     let own =
         starts.iter().filter(|start| std::path::Path::new(&glob::unescape(start)).starts_with(&place.beckon_home));
     let mut lines: String = own.map(|start| format!("{start}\n")).collect();
-    for (path, below, is_folder) in gate_config::guarded_below(&starts, place) {
+    let wanted_names: Vec<&str> = wanted.iter().map(|(_, pattern)| pattern.as_str()).collect();
+    for (path, below, is_folder) in gate_config::guarded_below(&starts, &wanted_names, place) {
         let relative = format!("./{below}");
         let matches = |(by_name, pattern): &(bool, String)| match by_name {
             true => glob::may_match(pattern, base_name(&path)),

@@ -287,7 +287,10 @@ impl Tracer<'_> {
                 self.spend(STEP * 8);
                 self.functions.insert(name.clone(), Rc::new((**body).clone()));
             }
-            Kind::Arithmetic(sum) => _ = self.text(sum),
+            Kind::Arithmetic(sum) => {
+                let words: Vec<String> = glob::unescape(&self.text(sum)).split_whitespace().map(String::from).collect();
+                self.record("((".into(), &words, None);
+            }
         }
         None
     }

@@ -1,7 +1,10 @@
 //! `wait-loop`: a loop that sleeps and asks whether something is still alive or has finished.
 
+use std::collections::HashSet;
+
 use super::trace::{Call, Loop, Trace};
 use crate::shell::flags::{has_flag, listed, operands, value_of};
+use crate::shell::glob;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -20,17 +23,40 @@ enum Role {
     Work,
 }
 
-const IDLE: &str = ": true false echo printf date seq expr let bc wc cut tr awk sed sort uniq jq \
+const IDLE: &str = ": (( true false echo printf date seq expr let bc wc cut tr awk sed sort uniq jq \
     tee read local export declare set shift continue clear tput basename dirname cd pwd wait \
     uptime free df du logger nvidia-smi";
-const FINISHED: &str = "done finish complete exit passed passing fail ended success tests: summary result";
-const READY: &str = "ready listen start serving running accept compiled healthy";
+const FINISHED: &str = "done finish complete exit passed passing fail success tests: summary result";
+const READY: &str = "ready listen start serving running accept compiled healthy connect establish initiali online \
+    available booted launched watching authenticated registered subscribed localhost http";
+/// These count only as whole words, since `report` holds one of them and `appended` another.
+const FINISHED_WORDS: &str = "ended";
+const READY_WORDS: &str = "up port bound init loaded logged joined";
+/// What the system runs by itself. No agent started it, so there is no exit code to lose.
+const SYSTEM_PROGRAMS: &str = "apt apt-get aptitude dpkg unattended-upgr unattended-upgrade unattended-upgrades yum \
+    dnf rpm zypper pacman apk snapd packagekitd cloud-init";
+const SYSTEM_FOLDERS: [&str; 7] = ["/var/lib/", "/var/cache/", "/var/lock/", "/var/run/", "/run/", "/sys/", "/tmp/.X"];
+
+/// The probe, the filters after it, and the comparison.
+const MAX_COUNTING_CALLS: usize = 6;
 
 pub fn find(trace: &Trace) -> Option<String> {
     if trace.loops.is_empty() {
         return None;
     }
-    let roles: Vec<Role> = trace.calls.iter().map(role).collect();
+    let mut roles: Vec<Role> = trace.calls.iter().map(role).collect();
+    let mut stopped = HashSet::new();
+    for (at, call) in trace.calls.iter().enumerate() {
+        let subject = call.args.last();
+        if roles[at] == Role::Work && listed("kill pkill killall", &call.name) {
+            stopped.extend(subject);
+        }
+        // What the command has itself told to stop has no result to wait for.
+        let is_stopping = subject.is_some_and(|subject| stopped.contains(subject));
+        if roles[at] == Role::Process && (is_stopping || is_throttle(&trace.calls[at..])) {
+            roles[at] = Role::Idle;
+        }
+    }
     let probe = trace.loops.iter().find_map(|l| probe_of(l, trace, &roles))?;
     Some(match trace.calls[probe].name.as_str() {
         _ if roles[probe] != Role::Process => "This loop sleeps and polls for a file".into(),
@@ -51,6 +77,10 @@ fn probe_of(looped: &Loop, trace: &Trace, roles: &[Role]) -> Option<usize> {
     };
     let anywhere = |role| looped.whole.clone().find(|&at| roles[at] == role && !is_on_item(at));
     anywhere(Role::Sleep)?;
+    let is_probe = |at: &usize| !matches!(roles[*at], Role::Idle | Role::Work) || trace.calls[*at].name == "grep";
+    if looped.whole.clone().filter(is_probe).any(|at| trace.calls[at].args.iter().any(|arg| is_the_systems(arg))) {
+        return None;
+    }
     if in_condition(Role::Work).is_none() && in_condition(Role::Process).is_some() {
         return in_condition(Role::Process);
     }
@@ -64,7 +94,7 @@ fn probe_of(looped: &Loop, trace: &Trace, roles: &[Role]) -> Option<usize> {
     let probe = anywhere(Role::Process).or(anywhere(Role::Marker));
     probe.or_else(|| {
         // `until ls out/report.xml`, but not `until cat server.log | grep -q Listening`.
-        let is_ready = |call: &Call| mentions(READY, &call.args.join(" ")) && call.name == "grep";
+        let is_ready = |call: &Call| says_ready(&call.args.join(" ")) && call.name == "grep";
         let calls = &trace.calls[looped.whole.clone()];
         let is_look = |&at: &usize| roles[at] == Role::Look && listed("ls stat find compgen", &trace.calls[at].name);
         let exits = anywhere(Role::Exit).and(anywhere(Role::Look)).filter(is_look);
@@ -92,7 +122,7 @@ fn role(call: &Call) -> Role {
         "ls" | "stat" | "cat" if first.starts_with("/proc/") && is_pid(first) => Role::Process,
         "grep" | "egrep" | "fgrep" | "rg" => {
             let pattern = value_of(args, "-e").unwrap_or(first);
-            match mentions(FINISHED, pattern) && !mentions(READY, pattern) {
+            match mentions(FINISHED, FINISHED_WORDS, pattern) && !says_ready(pattern) {
                 true => Role::Marker,
                 false => Role::Idle,
             }
@@ -117,6 +147,34 @@ fn file_test(args: &[String]) -> Role {
     }
 }
 
+/// Whether these calls begin by counting processes against a limit, as in `[ $(jobs -r | wc -l) -ge 4 ]`. Such a
+/// loop waits for room to start more work, and not for the work's end.
+fn is_throttle(calls: &[Call]) -> bool {
+    let is_test = |call: &Call| listed("[ [[ test ((", &call.name);
+    let Some(at) = calls.iter().take(MAX_COUNTING_CALLS).position(is_test).filter(|&at| at > 0) else { return false };
+    let counts = calls[at - 1].name == "wc" || has_flag(&calls[at - 1].args, "c", "--count");
+    // A list from `ps` may hold the `grep` that filters it, so "more than one" can mean "any".
+    let least = if calls[0].name == "ps" { 3 } else { 2 };
+    let is_limit = |pair: &[String]| {
+        let limit = pair[1].parse::<u32>().unwrap_or(least);
+        match pair[0].as_str() {
+            "-ge" | "-lt" | ">=" | "<" => limit >= least,
+            "-gt" | "-le" | ">" | "<=" => limit >= least || calls[0].name == "jobs" && limit > 0,
+            _ => false,
+        }
+    };
+    counts && calls[at].args.windows(2).any(is_limit)
+}
+
+/// A package manager, or a lock, a socket or a state file that the system keeps.
+fn is_the_systems(subject: &str) -> bool {
+    let subject = glob::unescape(subject).replace(['[', ']', '^', '$'], "");
+    let is_in_system_folder = SYSTEM_FOLDERS.iter().any(|folder| subject.starts_with(folder));
+    is_in_system_folder && !subject.ends_with("done")
+        || subject.ends_with(".git/index.lock")
+        || subject.split('|').all(|name| listed(SYSTEM_PROGRAMS, name.trim_matches(['(', ')', '\\'])))
+}
+
 fn only_sleeps(python: &str) -> bool {
     python.contains("sleep(") && python.matches('(').count() == 1
 }
@@ -126,10 +184,19 @@ fn is_pid(path: &str) -> bool {
 }
 
 fn is_socket(path: &str) -> bool {
-    path.ends_with(".sock") || path.ends_with(".socket") || path.starts_with("/dev/")
+    let name = path.rsplit('/').next().unwrap_or(path);
+    path.starts_with("/dev/")
+        || name.starts_with(".s.PGSQL.")
+        || name.starts_with("wayland-")
+        || mentions("", "sock socket fifo ipc", name)
 }
 
-fn mentions(list: &str, text: &str) -> bool {
+fn says_ready(text: &str) -> bool {
+    mentions(READY, READY_WORDS, text)
+}
+
+fn mentions(stems: &str, whole_words: &str, text: &str) -> bool {
     let text = text.to_ascii_lowercase();
-    list.split(' ').any(|word| text.contains(word))
+    stems.split_whitespace().any(|stem| text.contains(stem))
+        || text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| listed(whole_words, word))
 }

@@ -3,6 +3,7 @@
 use super::programs::{self, PARENT_PID_VARIABLES, PARENT_SESSION_VARIABLES, SESSION_HOST};
 use crate::home::Home;
 use crate::process::{self, Process};
+use crate::redact;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::path::Path;
@@ -17,6 +18,14 @@ pub struct Agent {
     pub arguments: Vec<String>,
     /// The launcher first.
     pub processes: Vec<Process>,
+}
+
+impl Agent {
+    /// Redacted, on one line.
+    pub fn command_line(&self) -> String {
+        let words = [self.name.to_owned()].into_iter().chain(self.arguments.iter().cloned());
+        redact::command_line(&words.collect::<Vec<_>>())
+    }
 }
 
 /// Oldest first, so that a worker comes after whoever started it.

@@ -1,6 +1,6 @@
 //! The project on disk: where a path really leads, and whether it may be named or read.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::fs::{self, FileType};
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
@@ -24,6 +24,7 @@ pub struct Project<'a> {
     pub root: PathBuf,
     beckon_home: PathBuf,
     steps: Cell<usize>,
+    linked_secrets: OnceCell<Vec<PathBuf>>,
 }
 
 impl<'a> Project<'a> {
@@ -35,7 +36,8 @@ impl<'a> Project<'a> {
         if root.parent().is_none() || real(&place.home).starts_with(&root) {
             return doubt("the project is a whole home folder or more");
         }
-        Ok(Project { place, reserved, root, beckon_home: real(&place.beckon_home), steps: Cell::new(0) })
+        let beckon_home = real(&place.beckon_home);
+        Ok(Project { place, reserved, root, beckon_home, steps: Cell::new(0), linked_secrets: OnceCell::new() })
     }
 
     pub fn start(&self) -> Proof<PathBuf> {
@@ -112,6 +114,18 @@ impl<'a> Project<'a> {
         }
     }
 
+    /// Whether a link with a secret's name leads here from the project's top or the shell's folder, as `.env` often does.
+    fn is_behind_secret_link(&self, real: &Path) -> bool {
+        let targets = self.linked_secrets.get_or_init(|| {
+            let folders = [&self.root, &self.place.cwd].into_iter().filter_map(|folder| fs::read_dir(folder).ok());
+            let entries = folders.flat_map(|listing| listing.flatten().take(MAX_STEPS));
+            let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+            let secret = links.filter(|link| secrets::is_secret(&link.file_name().to_string_lossy()));
+            secret.filter_map(|link| link.path().canonicalize().ok()).collect()
+        });
+        targets.iter().any(|target| target == real)
+    }
+
     /// Whether the text of the file at this link-free path may be shown.
     pub fn not_secret(&self, real: &Path) -> Proof {
         self.reserved.allows_file(real)?;
@@ -122,7 +136,8 @@ impl<'a> Project<'a> {
         let holds_password = is_settings && secrets::in_git_settings(&read_settings(real)?);
         // `git commit -v` leaves its patch below the message.
         let holds_patch = name.contains("_editmsg") && read_settings(real)?.contains("\ndiff --");
-        if holds_password || holds_patch || secrets::is_secret(&path) || real.starts_with(&self.beckon_home) {
+        let is_secret = secrets::is_secret(&path) || self.is_behind_secret_link(real);
+        if holds_password || holds_patch || is_secret || real.starts_with(&self.beckon_home) {
             return doubt(format!("it reads {path}, which may hold secrets"));
         }
         Ok(())

@@ -16,8 +16,11 @@ pub struct Reserved {
 
 impl Reserved {
     pub(super) fn allows_command<'a>(&self, words: impl IntoIterator<Item = &'a str>) -> Proof {
-        let command = words.into_iter().collect::<Vec<_>>().join(" ");
-        let matches = |rule: &&String| may_match(rule, &command) || may_match(rule, &format!("{command} "));
+        let words: Vec<&str> = words.into_iter().collect();
+        let command = words.join(" ");
+        let matches = |rule: &&String| {
+            may_match(rule, &command) || may_match(rule, &format!("{command} ")) || has_words_of(rule, &words)
+        };
         self.commands.iter().find(matches).map_or(Ok(()), |rule| doubt(format!("your own rule covers `{rule}`")))
     }
 
@@ -32,4 +35,19 @@ impl Reserved {
         };
         self.files.iter().find(matches).map_or(Ok(()), |rule| doubt(format!("your own rule covers {rule}")))
     }
+}
+
+/// Whether the command is the rule's program with all of the rule's words, in any order and among any others:
+/// a rule about `cat notes.txt` also covers `cat -n ./notes.txt todo.txt`.
+fn has_words_of(rule: &str, command: &[&str]) -> bool {
+    let rule = shlex::split(rule).unwrap_or_default();
+    let (Some((wanted_program, wanted)), Some((program, given))) = (rule.split_first(), command.split_first()) else {
+        return false;
+    };
+    let is_given = |wanted: &String| {
+        let wanted = wanted.trim_start_matches("./");
+        let as_path_end = format!("*/{wanted}");
+        wanted == "*" || given.iter().any(|word| may_match(wanted, word) || may_match(&as_path_end, word))
+    };
+    may_match(wanted_program, program) && wanted.iter().all(is_given)
 }

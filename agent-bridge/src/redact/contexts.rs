@@ -264,6 +264,22 @@ pub const PATTERNS: &[Pattern] = &[
         near_miss: "machine example.com login robin password $TOKEN",
     },
     Pattern {
+        name: "line of .pgpass",
+        needles: &[":*:", ":543", ":643", ":654", ":1543", ":2506", ":2625"],
+        regex: r#"(?m)(?:^|[\s"']|\\n)[\w.*/+-]+:(?:\d{4,5}|\*):(?:\*|[A-Za-z_][\w.-]*):(?:\*|[\w.@-]*[g-zG-Z_][\w.@-]*):((?:[^\s"'\\]|\\[:\\])+)"#,
+        confirm: is_literal,
+        example: "db.example.com:5432:shop:app:«{a12}»",
+        near_miss: "src/main.rs:5432:9:warning:unused",
+    },
+    Pattern {
+        name: "topic of ntfy, check of Healthchecks",
+        needles: &["ntfy.sh/", "hc-ping.com/"],
+        regex: r#"(?:^|[/\s"'=])(?:ntfy\.sh|hc-ping\.com)/([\w-]{6,})"#,
+        confirm: is_literal,
+        example: "curl -d done ntfy.sh/«robins-pages»",
+        near_miss: "https://docs.ntfy.sh/publish/",
+    },
+    Pattern {
         name: "webhook URL",
         needles: &["hooks.slack.com", "/api/webhooks/", "/IncomingWebhook/", "hooks.zapier.com"],
         regex: r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks|/IncomingWebhook|hooks\.zapier\.com/hooks/catch)/([\w/-]{12,})",

@@ -4,12 +4,15 @@
 //! name and the joint. A regex cannot do the last step: `token=abc` is a secret in a shell and
 //! a variable in a call.
 
-use super::names::{Name, classify};
-use super::values::{is_literal, is_random, is_wordy, listed, words};
+use super::values::{is_identifier, is_literal, is_opaque, is_random, is_reference, is_wordy};
 use super::{MASK, Span};
+use crate::sensitive::{Name, classify, listed, words};
 
 /// How far any one look ahead or back goes, which is what keeps the pass linear.
 const REACH: usize = 96;
+
+/// The same for a URL, which may be longer.
+const MAX_ADDRESS: usize = 2048;
 
 /// Words that follow a flag or a label in a sentence.
 const PROSE: &str = "a an and are as by flag for from if in instead is not of option options or the to was when with \
@@ -60,6 +63,9 @@ fn value_of(text: &[u8], name: Span) -> Option<Span> {
     if name.len() < 2 {
         return None;
     }
+    if name == b"--secret" && is_about_stored_secret(before) {
+        return None;
+    }
     let in_words = name.eq_ignore_ascii_case(b"key")
         && before[before.len().saturating_sub(REACH)..]
             .rsplit(|byte| !byte.is_ascii_alphabetic())
@@ -74,6 +80,14 @@ fn value_of(text: &[u8], name: Span) -> Option<Span> {
     };
     let assignment = Assignment { before, name, kind, joint };
     let value = match quoted(rest) {
+        value if matches!(kind, Name::Address | Name::Webhook) => {
+            let length = || rest.iter().take(MAX_ADDRESS).take_while(|byte| !b" \t\r\n\"'`;\\".contains(byte)).count();
+            let value = value.unwrap_or_else(|| 0..length());
+            assignment.hides_address(&rest[value.clone()]).then_some(value)?
+        }
+        Some(value) if assignment.ends_a_string(&text[before.len() + name.len()..], rest, &rest[value.clone()]) => {
+            return None;
+        }
         Some(value) => assignment.hides_quoted(&rest[value.clone()]).then_some(value)?,
         None => {
             let (start, after) = rest.split_at(bare_length(&rest[..rest.len().min(REACH)]));
@@ -82,6 +96,13 @@ fn value_of(text: &[u8], name: Span) -> Option<Span> {
     };
     let offset = text.len() - rest.len();
     Some(offset + value.start..offset + value.end)
+}
+
+/// In `pulumi config set` and `gcloud secrets`, what follows `--secret` says which secret is meant.
+fn is_about_stored_secret(before: &[u8]) -> bool {
+    let command = before[before.len().saturating_sub(REACH)..].rsplit(|byte| b"\n;|&".contains(byte)).next();
+    let command = String::from_utf8_lossy(command.unwrap_or_default());
+    command.contains("pulumi config set") || command.contains("gcloud secrets")
 }
 
 /// What joins the name to a value, and the text from that value on.
@@ -208,6 +229,27 @@ fn bare_length(text: &[u8]) -> usize {
 }
 
 impl Assignment<'_> {
+    fn hides_address(&self, value: &[u8]) -> bool {
+        let Some(at) = value.windows(3).take(REACH).position(|window| window == b"://") else {
+            let is_topic = self.kind == Name::Address && self.is_shell() && self.joint == Joint::Tight;
+            return is_topic && is_literal(value);
+        };
+        let address = &value[at + 3..];
+        if self.kind == Name::Address {
+            return self.joint != Joint::Loose && !is_reference(address);
+        }
+        address.split(|byte| b"/?&=.".contains(byte)).any(is_opaque)
+    }
+
+    /// In `"secret: "+value` the name stands inside a string, which the quote after it closes.
+    fn ends_a_string(&self, after_name: &[u8], from_quote: &[u8], value: &[u8]) -> bool {
+        let quote = from_quote[0];
+        let joint = &after_name[..after_name.len() - from_quote.len()];
+        let line = self.before.iter().rev().take(REACH).take_while(|&&byte| byte != b'\n');
+        let is_inside = line.filter(|&&byte| byte == quote).count() % 2 == 1 && !joint.contains(&quote);
+        b"\"'".contains(&quote) && is_inside && value.first().is_some_and(|byte| b"+,.%)".contains(byte))
+    }
+
     fn hides_quoted(&self, value: &[u8]) -> bool {
         // In `print("token: ", token)` the quote closes a string and opens none.
         let closes = matches!(value, [b' ' | b')' | b']' | b'}', ..] | [b',' | b';' | b'+' | b'.', b' ' | b'$', ..]);
@@ -230,6 +272,9 @@ impl Assignment<'_> {
         if masked || !is_literal(value) || value.starts_with(b"--") || self.is_expression(value) {
             return false;
         }
+        if self.is_variable(value, after) {
+            return false;
+        }
         if let Some(verdict) = self.on_a_hint(value) {
             return verdict;
         }
@@ -246,11 +291,24 @@ impl Assignment<'_> {
         self.hides_word(value, after)
     }
 
+    /// `firstSession2` in a list of fields or arguments, where a digit alone would make it look random.
+    fn is_variable(&self, value: &[u8], after: &[u8]) -> bool {
+        let is_sure = matches!(self.kind, Name::Password | Name::Secret);
+        let in_code = match self.joint {
+            Joint::Colon | Joint::Spaced => matches!(skip(after, b" "), [b',' | b';' | b')' | b'}', ..]),
+            Joint::Tight => matches!(after, [b',', b' ' | b'\r' | b'\n', ..] | [b')', ..]),
+            Joint::Flag | Joint::Field | Joint::Loose => false,
+        };
+        let is_compound = value.first().is_some_and(u8::is_ascii_lowercase) && words(value).nth(1).is_some();
+        !self.is_shell() && is_identifier(value) && (!is_sure || in_code && is_compound)
+    }
+
     /// Where the name or the joint is unsure, the value has to speak for itself.
     fn on_a_hint(&self, value: &[u8]) -> Option<bool> {
         let hex = value.iter().all(|&byte| byte.is_ascii_hexdigit() || byte == b'-');
         let hash = matches!(value.len(), 40 | 64) && !self.is_shell() && !self.name.ends_with(b"ignature");
-        let id = hex && (value.len() == 36 || hash);
+        let has_uuid = value.iter().filter(|&&byte| byte == b'-').count() >= 4 && value.len() >= 36;
+        let id = hex && (has_uuid || hash);
         let file = value.contains(&b'.') && value.rsplit(|&byte| byte == b'.').next().is_some_and(|end| end.len() <= 4);
         let spelled =
             value.iter().any(|byte| b"-_/:".contains(byte)) && !hex && !value.iter().any(u8::is_ascii_uppercase);

@@ -19,7 +19,7 @@ const PARTS: [(&str, &str); 6] = [
     // The start of a command or a header, also on a later line of a JSON string.
     ("<EDGE>", r"(?:\b|\\[nrt])"),
     // More arguments of the same command, and the space before the next one.
-    ("<ARGS>", r"\b(?:[^\n|;&]|\\\r?\n)*?[ \t]"),
+    ("<ARGS>", r#"\b(?:[^\n|;&]|\\\r?\n|[ =]'[^'\n]*'|[ =]"[^"\n]*")*?[ \t]"#),
     // One shell word, captured without its quotes.
     ("<WORD>", r#"(?:'([^'\n]+)'|\\?"([^"\n]*[^"\n\\])\\?"|([^\s'"`;|&<>\\-][^\s'"`;|&\\]*))"#),
     // What makes a command read a secret from its input.

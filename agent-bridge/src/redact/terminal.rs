@@ -1,7 +1,8 @@
 //! What terminal text needs on top: escapes, wrapped keys, bare base64 and paths to secret files.
 
-use super::Span;
-use super::values::{is_wordy, listed};
+use super::values::is_wordy;
+use super::{Span, pieces};
+use crate::sensitive::{is_named_as_secret, is_well_known, listed};
 
 /// The usual width: a line this long is always taken to run on.
 const COLUMNS: usize = 80;
@@ -11,13 +12,9 @@ const MIN_COLUMNS: usize = 32;
 const MIN_BASE64_LINE: usize = 32;
 const MIN_BASE64_LINES: usize = 3;
 
-const SECRET_FILES: &str = ".env .envrc .netrc _netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials \
-    .vault-token .credentials.json credentials.json credentials.toml secrets.json secrets.yml secrets.yaml";
-const SECRET_STARTS: [&str; 5] = [".env.", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-const SECRET_ENDS: [&str; 9] =
-    [".pem", ".p12", ".pfx", ".ppk", ".jks", ".aws/credentials", ".kube/config", ".docker/config.json", "/etc/shadow"];
-/// Endings of the files beside a secret one that are meant to be shared.
-const SHARED_ENDS: [&str; 5] = [".pub", ".example", ".sample", ".template", ".dist"];
+/// With one of these, a word is a file's name and not a member in code, as `event.key` and `process.env` are.
+const FILE_ENDINGS: &str = "json yaml yml toml ini conf cfg cnf xml txt csv properties pem p8 p12 pfx ppk jks kdbx \
+    keytab ovpn tfstate tfvars";
 
 /// Drops escape sequences and control characters, but for tabs and line ends.
 pub fn strip_escapes(mut text: &[u8]) -> Vec<u8> {
@@ -134,25 +131,22 @@ fn base64_blocks(text: &[u8], lines: &[Span], spans: &mut Vec<Span>) {
 fn secret_paths(text: &[u8], spans: &mut Vec<Span>) {
     for mut word in pieces(text, |byte| byte <= b' ' || b"\"'`=:,;()[]<>|&".contains(&byte)) {
         word.end -= text[word.clone()].iter().rev().take_while(|byte| b".?!".contains(byte)).count();
-        let path = &text[word.clone()];
-        let file = path.rsplit(|byte| b"/\\@".contains(byte)).next().unwrap_or(path);
-        let ends = |end: &&str| path.ends_with(end.as_bytes());
-        // `event.key` and `process.env` are code; with a folder, they are files.
-        let in_folder = file.len() < path.len() && [".key", ".env"].iter().any(ends);
-        let secret = listed(SECRET_FILES, file)
-            || in_folder
-            || SECRET_STARTS.iter().any(|start| file.starts_with(start.as_bytes()))
-            || SECRET_ENDS.iter().any(ends);
-        if secret && !SHARED_ENDS.iter().any(ends) {
+        if str::from_utf8(&text[word.clone()]).is_ok_and(is_secret_path) {
             spans.push(word);
         }
     }
 }
 
-fn pieces(text: &[u8], parts: fn(u8) -> bool) -> impl Iterator<Item = Span> {
-    text.split(move |&byte| parts(byte)).scan(0, |start, piece| {
-        let span = *start..*start + piece.len();
-        *start = span.end + 1;
-        Some(span)
-    })
+fn is_secret_path(word: &str) -> bool {
+    let path = word.rsplit('@').next().unwrap_or(word).replace('\\', "/");
+    let name = path.rsplit('/').next().unwrap_or(&path);
+    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending).as_bytes();
+    let in_folder = name.len() < path.len();
+    let in_hidden_folder = path.rsplit('/').nth(1).is_some_and(|folder| folder.starts_with('.') && folder.len() > 2);
+    let is_file = listed(FILE_ENDINGS, ending)
+        || in_folder && listed("key env", ending)
+        || in_hidden_folder
+        || is_well_known(name)
+            && (name.starts_with(['.', '_']) || name.starts_with("id_") || path.starts_with("/etc/"));
+    is_file && is_named_as_secret(&path)
 }

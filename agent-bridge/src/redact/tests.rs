@@ -48,6 +48,14 @@ fn plain(text: &str) -> String {
     redact(text).into_owned()
 }
 
+/// Terminal text loses these paths too.
+fn names_secret_file(template: &str) -> bool {
+    [" .env", "/.env", ".pgpass", "token.txt", "dbPassword.txt", "gcp-key.json"]
+        .iter()
+        .any(|name| template.contains(name))
+        && !template.contains(".env.example")
+}
+
 #[track_caller]
 fn check<'a>(redact: fn(&str) -> String, templates: impl IntoIterator<Item = &'a str>) {
     let mut wrong = String::new();
@@ -70,13 +78,13 @@ fn every_pattern_hides_its_example_and_leaves_its_near_miss() {
 #[test]
 fn secrets_as_people_type_them_are_hidden_and_nothing_around_them() {
     check(plain, HIDDEN.lines());
-    check(redact_terminal, HIDDEN.lines());
+    check(redact_terminal, HIDDEN.lines().filter(|line| !names_secret_file(line)));
 }
 
 #[test]
 fn code_prose_paths_and_references_stay_as_typed() {
     check(plain, HARMLESS.lines());
-    check(redact_terminal, HARMLESS.lines());
+    check(redact_terminal, HARMLESS.lines().filter(|line| !names_secret_file(line)));
     assert!(matches!(redact("cat ~/.ssh/id_rsa .env"), Cow::Borrowed(_)));
 }
 
@@ -87,10 +95,39 @@ fn terminal_text_also_loses_secret_paths_and_bare_base64() {
         [
             "cat «.env» «./.env.local» '«~/.ssh/id_ed25519»' «/srv/tls/site.key»",
             "Read(«~/.aws/credentials») --env-file=«deploy/prod.env», then «.netrc».",
+            "cat «serviceAccountKey.json» «.cursor/mcp.json» «pgpass.conf» «/etc/shadow» «~/.kube/config»",
+            "POST /oauth/token, box shadow, res.body.password, src/resetPassword.ts, ~/.ssh/known_hosts",
             "$ tail key\r\n«{b64}\r\n{b64}\r\n{b64}\r\n{b18}==»\r\nDone",
             "{b64}\n{b64}\nis only two lines",
         ],
     );
+}
+
+#[test]
+fn an_argument_is_hidden_whole_whatever_is_in_it() {
+    let commands: [&[&str]; 12] = [
+        &["tool", "--password", "«correct horse battery staple»", "--force"],
+        &["tool", "--password=«it's \"a\" b;c»", "next"],
+        &["tool", "--token", "«$ecret,and more»"],
+        &["mysql", "-e", "select 1;", "-p«Zq7|vLm2»", "shop"],
+        &["env", "DB_PASSWORD=«two words»", "make"],
+        &["curl", "-u", "robin:«a b&c»", "-H", "X-Api-Key: «{a20}»", "https://a.test/?token=«{a20}»&page=2"],
+        &["sshpass", "-p", "«(é) <b>»", "ssh", "web"],
+        &["pulumi", "config", "set", "--secret", "mailer", "«two words»"],
+        &["sh", "-c", "TOKEN=«{a20}» make all; tool --password '«a b»' next"],
+        &["psql", "postgres://app:«a b»@db/shop"],
+        &["claude", "-p", "Fix the password reset page, then the token: it expires"],
+        &["tool", "", "--password", "", "--verbose"],
+    ];
+    for command in commands {
+        let (given, wanted): (Vec<_>, Vec<_>) = command.iter().map(|argument| case(argument, 1)).unzip();
+        assert_eq!(command_line(&given), wanted.join(" "));
+    }
+}
+
+#[test]
+fn plain_settings_may_be_added_to_a_secret_file_in_sight() {
+    check(plain, ["echo PORT=3000 >> .env", "echo \"KEY=$(openssl rand -hex 32)\" >> .env", "echo .env >> .gitignore"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Judges a value by itself: words, a stand-in for a secret, or something that could be one.
 
 use super::MASK;
+use crate::sensitive::{listed, without_number, words};
 
 /// Settings and types, which stand after a secret's name and are not its value.
 const KEYWORDS: &str = "true false yes no on off null nil none undefined required optional \
@@ -13,27 +14,8 @@ const TECHNICAL: &str = "base64 base32 b64 sha1 sha256 sha512 md5 utf8 oauth2 au
 
 /// Shorter than this, chance and a name with a digit in it cannot be told apart.
 const MIN_RANDOM: usize = 8;
-
-/// Whether `word` is in a list parted by spaces, in any letter case.
-pub fn listed(list: &str, word: &[u8]) -> bool {
-    list.as_bytes().split(|&byte| byte == b' ').any(|entry| entry.eq_ignore_ascii_case(word))
-}
-
-/// The words of `snake_case`, `kebab-case`, `camelCase` or `HTTPCase`.
-pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut rest = text;
-    std::iter::from_fn(move || {
-        rest = &rest[rest.iter().position(u8::is_ascii_alphanumeric)?..];
-        let ends = |&at: &usize| {
-            let before_lower = rest.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-            !rest[at].is_ascii_alphanumeric()
-                || rest[at].is_ascii_uppercase() && (rest[at - 1].is_ascii_lowercase() || before_lower)
-        };
-        let word;
-        (word, rest) = rest.split_at((1..rest.len()).find(ends).unwrap_or(rest.len()));
-        Some(word)
-    })
-}
+/// Short hashes and the ids of containers and pods are shorter.
+const MIN_OPAQUE_HEX: usize = 16;
 
 /// Reads as a person's words, in any naming style.
 pub fn is_wordy(text: &[u8]) -> bool {
@@ -60,6 +42,34 @@ pub fn is_random(value: &[u8]) -> bool {
         && parts.any(|part| part.len() >= 4 && !number(part) && !is_wordy(part))
 }
 
+/// A name in code whose words may each end in a small number: `firstSession2`, `user1_token`.
+pub fn is_identifier(value: &[u8]) -> bool {
+    let is_word = |word: &[u8]| {
+        let letters = without_number(word);
+        let is_spelled = letters.len() >= 3 && is_wordy(letters) && letters[1..].iter().all(u8::is_ascii_lowercase);
+        let has_vowel = letters.iter().any(|byte| b"aeiouy".contains(&byte.to_ascii_lowercase()));
+        word.len() - letters.len() <= 2 && (letters.is_empty() || is_spelled && has_vowel)
+            || listed(TECHNICAL, word)
+            || listed("id", letters)
+    };
+    value.first().is_some_and(u8::is_ascii_alphabetic)
+        && value.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && words(value).all(is_word)
+}
+
+/// Random beyond doubt, with no name to vouch for it: not a resource's name, a path, a file or a short hash.
+pub fn is_opaque(value: &[u8]) -> bool {
+    let is_hex = value.iter().all(|&byte| byte.is_ascii_hexdigit() || byte == b'-');
+    if is_hex {
+        return value.len() >= MIN_OPAQUE_HEX && value.iter().any(u8::is_ascii_alphabetic);
+    }
+    let parts = || value.split(|byte| !byte.is_ascii_alphanumeric());
+    let is_name = |part: &[u8]| is_wordy(part) || is_identifier(part) || part.iter().all(u8::is_ascii_digit);
+    let noise: usize = parts().filter(|part| !is_name(part)).map(<[u8]>::len).sum();
+    let is_spelled = parts().nth(1).is_some() && !value.iter().any(u8::is_ascii_uppercase);
+    is_literal(value) && is_random(value) && noise >= if is_spelled { MIN_OPAQUE_HEX } else { MIN_RANDOM }
+}
+
 /// After a provider's prefix, anything is a key but a name in one letter case or a row of x.
 pub fn is_key(key: &[u8]) -> bool {
     let body = key.get(4..).unwrap_or_default();
@@ -80,7 +90,7 @@ pub fn is_literal(value: &[u8]) -> bool {
 }
 
 /// A variable, a command's output or a template's slot.
-fn is_reference(value: &[u8]) -> bool {
+pub fn is_reference(value: &[u8]) -> bool {
     let name = |name: &[u8]| {
         let end = name.iter().position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
         let name = &name[..end.unwrap_or(name.len())];

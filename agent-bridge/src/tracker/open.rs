@@ -3,7 +3,7 @@
 use super::Effect;
 use super::run::Run;
 use crate::event::{Asked, Call, Dialog, Form};
-use crate::redact::redact;
+use crate::redact::{mask_ask, redact};
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Nonce;
@@ -11,7 +11,6 @@ use beckon_protocol::order::{Act, Verified};
 use beckon_protocol::request::{Ask, Choice, Input, Outcome, Request};
 use beckon_protocol::update::Audit;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 pub(super) const MAX_TITLE_CHARS: usize = 160;
 /// A dialog's whole text fits, and so do the main points of a plan.
@@ -70,7 +69,7 @@ impl Open {
         // Viewers see the digest in an answer, and could guess a short secret from it but for the salt.
         let mut exact = ask.clone();
         exact["salt"] = salt.as_str().into();
-        let masked = mask(&mut ask);
+        let masked = mask_ask(&mut ask);
         let waits = asked.wait > 0;
         Self {
             shown: Request {
@@ -154,19 +153,6 @@ fn holds_secret(order: &Verified) -> bool {
     match &order.act {
         Act::Answer { choice: Choice::Deny { reason, .. }, .. } => is_secret(reason),
         Act::Answer { choice: Choice::Reply { answers }, .. } => answers.iter().flatten().any(is_secret),
-        _ => false,
-    }
-}
-
-/// Redacts every string in a value, and gives whether any changed.
-fn mask(value: &mut Value) -> bool {
-    match value {
-        Value::String(text) => {
-            let hidden = Some(redact(text)).filter(|hidden| hidden != text).map(|hidden| hidden.into_owned());
-            hidden.map(|hidden| *text = hidden).is_some()
-        }
-        Value::Array(items) => items.iter_mut().map(mask).filter(|&changed| changed).count() > 0,
-        Value::Object(fields) => fields.values_mut().map(mask).filter(|&changed| changed).count() > 0,
         _ => false,
     }
 }

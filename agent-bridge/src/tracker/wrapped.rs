@@ -7,7 +7,7 @@ use super::run::Run;
 use crate::event::{Dialog, Origin, Wrapped};
 use crate::guess::Guess;
 use crate::process::Process;
-use crate::redact::{redact, redact_terminal};
+use crate::redact::{command_line, redact_terminal};
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
@@ -43,8 +43,7 @@ impl Run {
         if self.wrapped.is_some() {
             return;
         }
-        // Redacted as one line, since a flag and its secret are separate words.
-        let line = text::shorten(&redact(text::head(&wrapped.command.join(" "))), MAX_COMMAND_CHARS);
+        let line = text::shorten(&command_line(&wrapped.command), MAX_COMMAND_CHARS);
         let command = line.split_whitespace().map(str::to_owned).collect();
         self.started = self.started.min(wrapped.started);
         self.wrapped = Some(Wrapped { command, lineage: Default::default(), ..wrapped });

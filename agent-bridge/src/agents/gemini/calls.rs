@@ -3,8 +3,9 @@
 
 use crate::agents::{detail, fingerprint, questions_in, string};
 use crate::event::{Asked, Call, Dialog, Event, Subagent};
+use crate::sensitive::is_secret_file;
 use beckon_protocol::request::{Ask, Input, Question};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::path::Path;
 
 pub const SHELL: &str = "run_shell_command";
@@ -91,9 +92,12 @@ pub fn asked(details: &Value, pending: &[Value], plan: &dyn Fn(&str) -> Option<S
         }
         ("exec", ..) => {
             let description = args.and_then(|args| string(args, "description"));
-            permission(SHELL, Input::Command { command: field("command").to_owned(), description })
+            let input = Input::Command { command: field("command").to_owned(), description };
+            let folder = args.and_then(|args| string(args, "dir_path"));
+            let extra = folder.map(|folder| format!("{:#}", json!({"dir_path": folder})));
+            Ask::Permission { tool: SHELL.to_owned(), input, extra, rules: Vec::new() }
         }
-        ("edit", ..) => permission("Edit", Input::Patch { patch: field("fileDiff").to_owned() }),
+        ("edit", ..) => permission("Edit", Input::Patch { patch: diff_of(field("filePath"), field("fileDiff")) }),
         ("ask_user", Some(questions), _) => Ask::Questions { questions },
         (.., [only]) => {
             call.tool = name(only);
@@ -111,6 +115,13 @@ pub fn asked(details: &Value, pending: &[Value], plan: &dyn Fn(&str) -> Option<S
         Asked { wait: 0, ..Asked::new(call, ask, Dialog::Shown) },
         kind.map(|kind| Subagent { id: SUBAGENTS.into(), kind }),
     )
+}
+
+/// Gemini CLI's diff names the file without its folder, which may be all that says that it is secret.
+fn diff_of(path: &str, diff: &str) -> String {
+    let name = Path::new(path).file_name().filter(|_| is_secret_file(Path::new(path)));
+    let Some(name) = name.and_then(|name| name.to_str()) else { return diff.to_owned() };
+    diff.replacen(&format!("+++ {name}"), &format!("+++ {path}"), 1)
 }
 
 fn questions(args: &Value) -> Option<Vec<Question>> {

@@ -59,7 +59,7 @@ impl Spawns {
             let Some(cwd) = process::cwd(process.pid).filter(|_| !is_registered(agent, &agents, tracker)) else {
                 continue;
             };
-            let command = [agent.name.to_owned()].iter().chain(&agent.arguments).cloned().collect::<Vec<_>>().join(" ");
+            let command = agent.command_line();
             if let Some(parent) = starter(tracker, process, &Lineage::of(process, &self.home)) {
                 let origin = Origin {
                     agent: agent.name.to_owned(),

@@ -217,7 +217,7 @@ impl Silent {
         };
         let mut run = Run::new(origin, None, now);
         run.project = Project::of(&self.cwd);
-        run.found_starting(&format!("{} {}", self.agent.name, self.agent.arguments.join(" ")));
+        run.found_starting(&self.agent.command_line());
         run
     }
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Tracer, UNKNOWN, pattern_of};
-use crate::shell::flags::listed;
+use crate::guard::guarded;
 use crate::shell::{Part, Word, glob};
 
 impl Tracer<'_> {
@@ -29,9 +29,7 @@ impl Tracer<'_> {
             "BECKON_HOME" => Some(pattern_of(&self.place.beckon_home)),
             "CLAUDE_PROJECT_DIR" => Some(pattern_of(&self.place.project)),
             // Only paths are taken from the environment, so no secret reaches a refusal's text.
-            _ if listed("TMPDIR CLAUDE_CONFIG_DIR CODEX_HOME XDG_CONFIG_HOME", name) => {
-                self.place.variable(name).map(glob::escape)
-            }
+            _ if name == "TMPDIR" || guarded::is_location_variable(name) => self.place.variable(name).map(glob::escape),
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! Judges a name by itself: does it say that its value is a secret?
 
-use super::values::{listed, words};
+use super::spelling::{listed, without_number, words};
 
 /// How sure a name is.
 #[derive(Clone, Copy, PartialEq)]
@@ -13,31 +13,37 @@ pub enum Name {
     Hint,
     /// `key`, `sig`: a secret if the value is long, random and no hash or UUID.
     Faint,
+    /// `FLEET_PAGE_URL`: whoever knows the address can use it.
+    Address,
+    /// `WEBHOOK_URL`: the same, if a part of the address looks random.
+    Webhook,
 }
 
 /// No real name is longer, and most long runs of letters are data.
 const MAX_NAME: usize = 100;
 
 /// A name with none of these is dismissed before it is split into words.
-const STEMS: [&str; 15] = [
+const STEMS: [&str; 18] = [
     "pass", "pw", "secret", "token", "key", "auth", "cred", "pat", "psk", "sig", "sess", "sid", "salt", "pin",
-    "mnemonic",
+    "mnemonic", "hook", "fleet", "ntfy",
 ];
 
 /// Last words that leave the meaning to the word before them.
-const SUFFIXES: &str = "value val string str data b64 base64 hex base raw plain old new prod production \
+pub(super) const SUFFIXES: &str = "value val string str data b64 base64 hex base raw plain old new prod production \
     dev staging test live confirm confirmation";
 /// Last words that make it a fact about a secret.
 const FACTS: &str = "file path dir url uri endpoint name id ids type kind length len size count limit \
     ttl expiry expires at header field prefix policy hash digest sha commit version algorithm ref arn stdin";
 /// First words that make it a switch.
 const SWITCHES: &str = "no has is use with ask show skip require reset forgot max min num";
-const SECRET_KEYS: &str = "api access secret private priv signing encryption master license licence auth \
+pub(super) const SECRET_KEYS: &str = "api access secret private priv signing encryption master license licence auth \
     account client app application service subscription shared admin deploy session hmac jwt";
-const PLAIN_KEYS: &str = "public pub publishable cache primary foreign sort partition idempotency object \
+pub(super) const PLAIN_KEYS: &str = "public pub publishable cache primary foreign sort partition idempotency object \
     s3 row lock host gpg";
-const PLAIN_TOKENS: &str = "next page continuation cancellation per eos bos pad unk sep cls mask stop start \
+pub(super) const PLAIN_TOKENS: &str = "next page continuation cancellation per eos bos pad unk sep cls mask stop start \
     end first last current prev unexpected design";
+/// The words before "code" or "phrase" on a form's field for a secret.
+const SECRET_CODES: &str = "security verification recovery backup access authentication seed";
 
 pub fn classify(name: &[u8]) -> Option<Name> {
     if name.len() > MAX_NAME {
@@ -54,6 +60,9 @@ pub fn classify(name: &[u8]) -> Option<Name> {
     while words.pop_if(|word| listed(SUFFIXES, word)).is_some() {}
     let (&last, earlier) = words.split_last()?;
     let before = earlier.last().copied().unwrap_or(b"-");
+    if let Some(address) = address(&words) {
+        return Some(address);
+    }
     // `nextPageToken` is a cursor, but `FACEBOOK_PAGE_TOKEN` is a secret.
     let named = ending(before, last).or((last == b"TOKEN").then_some(Name::Hint));
     if earlier.first().is_some_and(|first| listed(SWITCHES, first)) {
@@ -67,6 +76,34 @@ pub fn classify(name: &[u8]) -> Option<Name> {
             && (earlier.iter().any(secret) || earlier.windows(2).any(api_key))
     };
     named.or_else(|| inside().then_some(Name::Hint))
+}
+
+/// Whether a label for people, such as "Confirm your password" or `input#api-key`, is that of a secret's field.
+pub fn mentions_secret(label: &str) -> bool {
+    let words: Vec<_> = words(label.as_bytes()).map(without_number).collect();
+    let mut before: &[u8] = b"-";
+    for word in words {
+        let is_sure = matches!(ending(before, word), Some(Name::Password | Name::Secret));
+        let is_code = listed("code codes phrase", word) && listed(SECRET_CODES, before);
+        if is_sure || is_code || listed("pin otp totp cvv cvc mnemonic", word) {
+            return true;
+        }
+        before = word;
+    }
+    false
+}
+
+fn address(words: &[&[u8]]) -> Option<Name> {
+    let is_address = |word: &[u8]| listed("url uri endpoint", word);
+    match *words {
+        [.., fleet, page, url] if listed("fleet", fleet) && listed("page", page) && is_address(url) => {
+            Some(Name::Address)
+        }
+        [.., ntfy, last] if listed("ntfy", ntfy) && (is_address(last) || listed("topic", last)) => Some(Name::Address),
+        [.., hook, url] if listed("webhook hook ping", hook) && is_address(url) => Some(Name::Webhook),
+        [.., last] if listed("webhook webhookurl", last) => Some(Name::Webhook),
+        _ => None,
+    }
 }
 
 fn ending(before: &[u8], last: &[u8]) -> Option<Name> {
@@ -93,6 +130,8 @@ fn ending(before: &[u8], last: &[u8]) -> Option<Name> {
             Name::Password
         }
         _ if ends("secret token apikey secretkey accesskey privatekey authkey") => Name::Secret,
+        // `MASTERKEY` and `signingkey` have no break to split them at.
+        _ if lower.strip_suffix(b"key").is_some_and(|start| listed(SECRET_KEYS, start)) => Name::Hint,
         _ if listed(
             "key keys tokens secrets passwords auth authorization credential credentials creds pat psk salt pin",
             last,
@@ -103,13 +142,4 @@ fn ending(before: &[u8], last: &[u8]) -> Option<Name> {
         _ if listed("sig signature session sid", last) || ends("sessionid sessid") => Name::Faint,
         _ => return None,
     })
-}
-
-/// `TOKEN2` and `TOKEN_2` are tokens.
-fn without_number(word: &[u8]) -> &[u8] {
-    if listed("b64 base64 s3", word) {
-        return word;
-    }
-    let digits = word.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-    &word[..word.len() - digits]
 }
