@@ -13,8 +13,8 @@ import { Scope } from "./harness/scope.ts";
 import { later, until } from "./harness/wait.ts";
 
 const AGENTS = 5;
-/** By default, each of the nine faults strikes once on each database. */
-const [SEED, REQUESTS] = (process.env.BECKON_CHAOS ?? `1:${2 * 9 * AGENTS}`).split(":").map(Number);
+/** By default, each of the eleven faults strikes on PostgreSQL, and those that can on SQLite. */
+const [SEED, REQUESTS] = (process.env.BECKON_CHAOS ?? `1:${2 * 11 * AGENTS}`).split(":").map(Number);
 assert.ok(REQUESTS > 0, "BECKON_CHAOS takes SEED:REQUESTS, such as 7:1000");
 /** An impatient person taps again, so answers are repeated as well as lost. */
 const TAP_AGAIN_MS = 400;
@@ -80,6 +80,7 @@ async function request(fleet, round, agent, number, plan) {
 }
 
 async function playRound(fleet, agents, fault, dice, first) {
+  await fault.prepare?.();
   const moment = later();
   let stepsLeft = 1 + dice.below(AGENTS * STEPS - 1);
   const step = () => --stepsLeft === 0 && moment.resolve(undefined);

@@ -206,7 +206,7 @@ test("two relays whose database stalls as a page falls due send it once", async 
   const claim = () => select("SELECT expires FROM claims WHERE expires > 0");
 
   // A claim of the test's own keeps the page back until the table is locked.
-  await select("INSERT INTO claims (fleet, member, expires) SELECT fleet, member, 9e15 FROM devices");
+  await select(`INSERT INTO claims SELECT DISTINCT fleet, member, ${Date.now() + 60_000} FROM devices`);
   await (await world.host.standIn("Stalled")).block(bash("make deploy"));
   await until("the page is stored", () => select("SELECT id FROM pages WHERE body LIKE '%alert%'"));
   const stall = database.psql("BEGIN", "LOCK TABLE pages", "SELECT pg_sleep(120)");

@@ -39,7 +39,8 @@ test("a sandbox that dies in mid-work is paged once and keeps its card, and one 
   const finished = await until("the job has a card", () => device.runs[0], { seen: () => job.output });
   assert.equal((await job.exited()).code, 0, job.output);
   assert.match(job.stdout, /Done\./);
-  await until("it leaves the list", () => !hosts.has(finished.host));
+  const hasLeft = (id) => !hosts.has(id) || hosts.get(id).view.left;
+  await until("it leaves the list", () => hasLeft(finished.host));
   assert.deepEqual(news(), []);
 
   const doomed = new Host(world.scope, { env });
@@ -53,10 +54,13 @@ test("a sandbox that dies in mid-work is paged once and keeps its card, and one 
   await later.ok(["run", "--id", "later", "--", "true"]);
   const last = await device.seesState("later", "done");
   await later.killDaemon();
-  await until("the later one leaves the list", () => !hosts.has(last.host));
+  await until("the later one leaves the list", () => hasLeft(last.host));
   assert.deepEqual(
-    device.runs.map(({ card, state }) => [card.name, state]),
-    [["Migrate", "working"]],
+    device.runs.filter((run) => run.host !== finished.host).map(({ card, state }) => [card.name, state]),
+    [
+      ["Migrate", "working"],
+      ["later", "done"],
+    ],
   );
 
   device.client.look(true);

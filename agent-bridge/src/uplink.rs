@@ -4,6 +4,7 @@
 mod backoff;
 mod liveness;
 mod outbox;
+mod recent;
 mod session;
 pub mod transport;
 

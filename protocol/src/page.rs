@@ -205,6 +205,8 @@ pub enum Hold {
     Muted,
     /// The device has no push subscription.
     Unsubscribed,
+    /// The relay read its cause back from the database, and the host has yet to say that it still holds.
+    Unconfirmed,
     /// The push service asked for another try, or could not be reached.
     Retry,
 }

@@ -179,4 +179,8 @@ pub struct HostView {
     /// When `online` last changed, by the relay's clock.
     pub since: Millis,
     pub seen: Option<Signed<Seen>>,
+    /// True for a sandbox that has left the list, and is sent only for its finished and locked runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub left: Option<bool>,
 }

@@ -13,13 +13,24 @@ use flate2::write::GzEncoder;
 use std::collections::HashMap;
 use std::io::Write;
 use std::sync::{Arc, LazyLock, OnceLock};
+use url::Url;
 
-const EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/web.rs"));
+pub const EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/web.rs"));
 
 /// The page holds a device's keys and shows agents' text, so it runs only its own files.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; \
                       manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; \
                       frame-ancestors 'none'; connect-src 'self'";
+
+/// With what else the page may connect to.
+pub fn policy(connect_sources: &str) -> String {
+    format!("{POLICY} {connect_sources}")
+}
+
+pub fn connect_sources(relay: &Url) -> String {
+    let origin = relay.origin().ascii_serialization();
+    format!("{origin} {}", origin.replacen("http", "ws", 1))
+}
 
 struct File {
     plain: &'static [u8],
@@ -40,14 +51,17 @@ pub async fn serve(
     asked: HeaderMap,
 ) -> Result<Response, Refusal> {
     let name = Some(uri.path().trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or("index.html");
-    let file = FILES.get(name).filter(|_| matches!(method, Method::GET | Method::HEAD));
+    if let Some(app) = relay.config.app_url.as_ref().filter(|_| name == "index.html") {
+        return Ok(format!("Beckon's app is at {app}\n\nOpen it there, and paste your link.\n").into_response());
+    }
+    let file =
+        FILES.get(name).filter(|_| relay.config.app_url.is_none() && matches!(method, Method::GET | Method::HEAD));
     let file = file.ok_or_else(|| Problem::new(Code::NotFound, "the relay has nothing at that path; check the URL"))?;
     let list =
         |name| asked.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().split(',').map(str::trim);
 
     // A link names the relay by its public URL, which need not be where the page was opened.
-    let origin = relay.url.origin().ascii_serialization();
-    let policy = format!("{POLICY} {origin} {}", origin.replacen("http", "ws", 1));
+    let policy = policy(&connect_sources(&relay.url));
     // The names of assets hold their hashes.
     let caching = if name.starts_with("assets/") { "public, max-age=31536000, immutable" } else { "no-cache" };
     let headers = [

@@ -1,6 +1,8 @@
 //! `beckon-relay backup` and `restore`. A backup is the same for both databases, so it also moves a relay
 //! from one to the other. It is lines of JSON: a header, the rows, and a digest of all that came before.
 
+mod contents;
+
 use crate::config::Storage;
 use crate::output::say;
 use crate::server::claim_folder;
@@ -9,6 +11,7 @@ use crate::to_json;
 use anyhow::{Context, anyhow, bail, ensure};
 use beckon_protocol::ids::Digest;
 use clap::Args;
+use contents::{Contents, plural};
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
@@ -16,7 +19,9 @@ use std::path::{Path, PathBuf};
 
 const FORMAT: &str = "beckon-relay-backup";
 /// Raise it when a table or column changes, and go on reading the older ones.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+/// Version 2 adds the table `unreadable`. A backup with no row of it can still be restored by an older relay.
+const OLDEST_VERSION: u32 = 1;
 /// The largest row holds one 2 MB message.
 const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;
 
@@ -87,14 +92,16 @@ async fn write(store: &Store, to: impl Write) -> anyhow::Result<Contents> {
         digest = chain(&digest, line.as_bytes());
         anyhow::Ok(writeln!(to, "{line}")?)
     };
-    put(Line::Header { format: FORMAT.to_owned(), version: VERSION, made: format!("{:.0}", jiff::Timestamp::now()) })?;
-    let put_row = |table: &str, row| {
-        contents.count(table);
+    let version = if store.count_unreadable().await? > 0 { VERSION } else { OLDEST_VERSION };
+    put(Line::Header { format: FORMAT.to_owned(), version, made: format!("{:.0}", jiff::Timestamp::now()) })?;
+    let put_row = |table: &str, row: Vec<Cell>| {
+        contents.count(table, &row);
         put(Line::Row { table: table.to_owned(), row })
     };
     store.snapshot(put_row).await?;
     writeln!(to, "{}", to_json(&Line::End { digest }))?;
     to.flush()?;
+    contents.warn_of_damage();
     Ok(contents)
 }
 
@@ -132,12 +139,13 @@ impl Restore {
         let failed = |error| anyhow!("cannot restore: {error}; the database is as it was");
         let (mut replacement, mut contents) = (store.replace().await.map_err(failed)?, Contents::default());
         while let Some((table, row)) = backup.row()? {
-            contents.count(&table);
+            contents.count(&table, &row);
             ensure!(replacement.add(&table, row).await.map_err(failed)?, backup.damaged());
         }
         replacement.commit().await.map_err(failed)?;
         store.close().await;
         drop(claim);
+        contents.warn_of_damage();
         say(&format!("Restored {contents}, as of {}, to {name}.", made.escape_debug()))
     }
 }
@@ -167,7 +175,8 @@ impl Reader {
         ensure!(!line.starts_with(b"\x1f\x8b"), "{name} is compressed; unpack it with gunzip");
         let header = serde_json::from_slice::<serde_json::Value>(&line).unwrap_or_default();
         ensure!(header["format"] == FORMAT, "{name} is not a backup; give a file that `beckon-relay backup` wrote");
-        ensure!(header["version"] == VERSION, "a newer relay wrote {name}; upgrade beckon-relay");
+        let is_known = (OLDEST_VERSION..=VERSION).any(|version| header["version"] == version);
+        ensure!(is_known, "a newer relay wrote {name}; upgrade beckon-relay");
         self.digest = chain(&self.digest, &line);
         Ok(header["made"].as_str().unwrap_or_default().to_owned())
     }
@@ -209,33 +218,4 @@ impl Reader {
 
 fn is_stream(path: &Path) -> bool {
     path == Path::new("-")
-}
-
-#[derive(Default)]
-struct Contents {
-    fleets: usize,
-    runs: usize,
-    records: usize,
-}
-
-impl Contents {
-    fn count(&mut self, table: &str) {
-        match table {
-            "fleets" => self.fleets += 1,
-            "runs" => self.runs += 1,
-            "records" => self.records += 1,
-            _ => {}
-        }
-    }
-}
-
-impl std::fmt::Display for Contents {
-    fn fmt(&self, to: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (fleets, runs) = (plural(self.fleets, "fleet"), plural(self.runs, "run"));
-        write!(to, "{fleets}, {runs} and {}", plural(self.records, "audit record"))
-    }
-}
-
-fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

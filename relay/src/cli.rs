@@ -4,11 +4,13 @@ use crate::admit::Admit;
 use crate::backup::{Backup, Restore};
 use crate::config::{Config, Storage, without_blank_variable};
 use crate::demo::Demo;
+use crate::export_app::ExportApp;
 use crate::health::Health;
 use crate::logging::{self, LogFormat};
 use crate::output::say;
 use crate::server::Server;
 use crate::store::name_damage;
+use crate::variables;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
@@ -35,6 +37,8 @@ enum Command {
     Restore(Restore),
     /// Exit 0 if the relay on this machine is healthy
     Health(Health),
+    /// Write the web app as static files, to serve it from an origin of its own
+    ExportApp(ExportApp),
     /// Show a made-up fleet, for a first look with no agent
     Demo(Demo),
     /// Print a shell's completion script
@@ -48,7 +52,7 @@ impl Command {
             Self::Admit(Admit { storage, .. })
             | Self::Backup(Backup { storage, .. })
             | Self::Restore(Restore { storage, .. }) => storage.clone(),
-            Self::Health(_) | Self::Demo(_) | Self::Completions { .. } => Storage::default(),
+            Self::Health(_) | Self::ExportApp(_) | Self::Demo(_) | Self::Completions { .. } => Storage::default(),
         }
     }
 }
@@ -77,12 +81,16 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(command: Command) -> anyhow::Result<()> {
+    if matches!(command, Command::Serve(_) | Command::Admit(_) | Command::Backup(_) | Command::Restore(_)) {
+        variables::refuse_misspelt()?;
+    }
     match command {
         Command::Serve(config) => serve(*config).await,
         Command::Admit(admit) => admit.run().await,
         Command::Backup(backup) => backup.run().await,
         Command::Restore(restore) => restore.run().await,
         Command::Health(health) => health.run().await,
+        Command::ExportApp(export) => export.run(),
         Command::Demo(demo) => demo.run(stop_signal()?).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -94,6 +102,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
 
 async fn serve(config: Config) -> anyhow::Result<()> {
     let (stop, format) = (stop_signal()?, config.log_format);
+    let database = config.storage.name();
     let server = Server::start(config).await?;
     let mut greeting = String::new();
     match format {
@@ -103,6 +112,7 @@ async fn serve(config: Config) -> anyhow::Result<()> {
         LogFormat::Json => tracing::info!(address = %server.address(), url = server.url(), "the relay is listening"),
     }
     if let Some(link) = server.init_link() {
+        greeting += &format!("\nThere is no fleet in {database}. If you have one, check --data or --database-url.\n");
         greeting += &format!("\nMake your fleet with this line. It works once:\n\n  agent-bridge init '{link}'\n\n");
     }
     // A closed pipe is no reason to stop serving.

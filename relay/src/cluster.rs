@@ -4,6 +4,7 @@
 
 use crate::fleet::Change;
 use crate::poll::{self, Answer, Errand};
+use crate::refill;
 use crate::relay::Relay;
 use crate::store::Bulletins;
 use beckon_protocol::ids::{self, FleetId, Nonce};
@@ -76,8 +77,9 @@ pub async fn follow(relay: Arc<Relay>, bulletins: Bulletins) {
 }
 
 /// Returns once all is stored, and the others have been told so.
-pub async fn leave(relay: &Relay) {
+pub async fn leave(relay: &Arc<Relay>) {
     relay.journal.all_flushed().await;
+    refill::until_done(relay).await;
     // A successor may be listening that has yet to be heard.
     if relay.journal.join_company() {
         relay.journal.announce(&Note::Missed);

@@ -114,6 +114,9 @@ pub struct Config {
     /// The URL by which hosts and phones reach the relay; it may have a path [default: the domain, or the listening address]
     #[arg(long, env = "BECKON_PUBLIC_URL", value_name = "URL", value_parser = web_url)]
     pub public_url: Option<Url>,
+    /// Where the files of `export-app` are served; the relay then serves no app of its own
+    #[arg(long, env = "BECKON_APP_URL", value_name = "URL", value_parser = web_url)]
+    pub app_url: Option<Url>,
     /// Admit a push service beyond the known ones; may be repeated
     #[arg(long = "push-origin", env = "BECKON_PUSH_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = web_url)]
     pub push_origins: Vec<Url>,
@@ -130,10 +133,10 @@ pub struct Config {
     #[arg(long, env = "BECKON_FORGET_AFTER", value_name = "SECONDS", default_value_t = 600)]
     pub forget_after: u32,
     /// Keep audit records for this long
-    #[arg(long, env = "BECKON_KEEP_RECORDS", value_name = "DAYS", default_value_t = 90)]
+    #[arg(long, env = "BECKON_KEEP_RECORDS", value_name = "DAYS", default_value_t = 90, value_parser = days)]
     pub keep_records: u32,
     /// Keep finished runs for this long, unless they are locked
-    #[arg(long, env = "BECKON_KEEP_RUNS", value_name = "DAYS", default_value_t = 7)]
+    #[arg(long, env = "BECKON_KEEP_RUNS", value_name = "DAYS", default_value_t = 7, value_parser = days)]
     pub keep_runs: u32,
     /// Serve Prometheus metrics and /healthz on this address too, in plain HTTP; keep it private
     #[arg(long, env = "BECKON_METRICS_LISTEN", value_name = "ADDR", value_parser = address)]
@@ -187,6 +190,12 @@ fn domain(text: &str) -> Result<String, String> {
         Ok(Host::Domain(name)) if is_name(&name) => Ok(name),
         _ => Err("give a name such as beckon.example.com; a port or a path goes in --public-url".to_owned()),
     }
+}
+
+/// To some programs 0 means for ever, and here it would mean not at all.
+fn days(text: &str) -> Result<u32, String> {
+    let days = text.trim().parse().ok().filter(|days| *days > 0);
+    days.ok_or_else(|| "give a whole number of days, from 1; 36500 keeps everything for a century".to_owned())
 }
 
 pub(crate) fn address(text: &str) -> Result<SocketAddr, String> {

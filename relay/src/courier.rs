@@ -47,7 +47,7 @@ async fn take(relay: &Relay, fleet: &Tenant, claim: &Claim, expires: Millis) -> 
         return Ok(None);
     }
     let rows = relay.store.pages(&fleet.id, &claim.device, &claim.pages).await?;
-    Ok(Some(Stored::decode(rows).into_iter().map(|(_, page)| page).collect()))
+    Ok(Some(Stored::decode(&relay.store, rows).await?.into_iter().map(|(_, page)| page).collect()))
 }
 
 async fn send(relay: &Relay, fleet: &Tenant, device: &MemberId, stored: Option<Vec<Page>>) {

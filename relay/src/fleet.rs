@@ -13,13 +13,15 @@ mod paging;
 mod restore;
 mod runs;
 mod sandboxes;
+mod store_again;
+mod stored;
 #[cfg(test)]
 mod tests;
 
 pub use census::Census;
 pub use members::Who;
 pub use paging::Claim;
-pub use restore::Stored;
+pub use stored::Stored;
 
 use crate::cluster::{Note, RelayId};
 use crate::config::Config;
@@ -42,6 +44,7 @@ use beckon_protocol::update::{LiveUpdate, Mark};
 use beckon_protocol::wire::{Audience, DeviceDelivery, FromRelay, ToRelay};
 use devices::{Device, Settings};
 use hosts::{Host, Presence};
+use restore::Unplaced;
 use runs::Report;
 use sandboxes::Places;
 use serde::{Deserialize, Serialize};
@@ -49,6 +52,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
+use store_again::RecentRecords;
 
 /// Ten test pages at once, and then one every six seconds.
 const TEST_RATE: (Duration, u32) = (Duration::from_secs(6), 10);
@@ -105,15 +109,16 @@ pub enum Change {
 pub struct Fleet {
     /// Set by whoever takes the lock.
     pub now: Millis,
+    /// Likewise, by the steady clock. Nothing is deleted by any other.
+    pub steady: Millis,
     pub rate: Rate,
     roster: Arc<Roster>,
     journal: Arc<Journal>,
     /// Where the change being applied comes from; none for the store. Only this relay's own are written.
     source: Option<RelayId>,
-    started: Millis,
     forget_after: Millis,
     hosts: HashMap<MemberId, Host>,
-    /// Hosts with a pass that are out of contact, by when they leave the list.
+    /// Hosts with a pass that are out of contact, by when they leave the list on the steady clock.
     leaving: BTreeSet<(Millis, MemberId)>,
     places: Places,
     links_warned_of: BTreeSet<MemberId>,
@@ -132,6 +137,9 @@ pub struct Fleet {
     bytes: usize,
     pager: Pager,
     tests: Rate,
+    unplaced: Unplaced,
+    /// None on SQLite, which has no failover.
+    recent_records: Option<RecentRecords>,
 }
 
 impl Fleet {
@@ -139,11 +147,11 @@ impl Fleet {
         let millis = |seconds: u32| Millis::from(seconds) * 1000;
         let mut fleet = Self {
             now,
+            steady: now,
             rate: pace::fleet_rate(),
             roster: Arc::new(roster),
             source: Some(journal.relay),
             journal,
-            started: now,
             forget_after: millis(config.forget_after),
             hosts: HashMap::new(),
             leaving: BTreeSet::new(),
@@ -160,6 +168,8 @@ impl Fleet {
             bytes: 0,
             pager: Pager::new(Timing::new(millis(config.page_grace), millis(config.silent_after)), now),
             tests: Rate::new(TEST_RATE.0, TEST_RATE.1),
+            unplaced: Unplaced::default(),
+            recent_records: config.storage.postgres_url().map(|_| RecentRecords::default()),
         };
         fleet.acting_for(None, |fleet| fleet.follow_roster(false));
         fleet
@@ -237,7 +247,9 @@ impl Fleet {
     }
 
     pub fn next_wake(&self) -> Option<Millis> {
-        let leaving = self.leaving.first().map(|(due, _)| *due);
+        // In whole seconds, or the time would waver as the two clocks tick apart.
+        let by_the_wall_clock = |due: Millis| (self.now + due.saturating_sub(self.steady)).next_multiple_of(1000);
+        let leaving = self.leaving.first().map(|(due, _)| by_the_wall_clock(*due));
         [self.pager.next_wake(), leaving, self.receipt_due].into_iter().flatten().min()
     }
 

@@ -28,8 +28,11 @@ impl Health {
             anyhow!("no relay answers plain HTTP on {address}; start it, or give its --listen or --metrics-listen")
         })?;
         let (status, said) = (response.status(), response.text().await.unwrap_or_default());
-        let said: String = said.chars().take_while(|c| !c.is_control()).take(200).collect();
-        ensure!(status.is_success(), "{address} answers {status}: {said}");
-        say("ok")
+        let as_line = |line: &str| line.chars().take_while(|c| !c.is_control()).take(300).collect::<String>();
+        let mut lines = said.lines().map(as_line);
+        let verdict = lines.next().unwrap_or_default();
+        ensure!(status.is_success(), "{address} answers {status}: {verdict}");
+        say("ok")?;
+        lines.filter(|line| line.starts_with("warning: ")).try_for_each(|warning| say(&warning))
     }
 }

@@ -5,7 +5,7 @@ use crate::fleet::Census;
 use crate::pager::Outcome;
 use crate::relay::Relay;
 use crate::tls::Tls;
-use crate::{now, routes};
+use crate::{now, status};
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
@@ -52,8 +52,8 @@ pub fn router(relay: Arc<Relay>, tls: Option<Tls>) -> Router {
     };
     // From outside, a missing certificate shows by itself.
     let health = async move |relay: State<Arc<Relay>>| match tls_for_health.is_some_and(|tls| tls.expires() < now()) {
-        true => (StatusCode::SERVICE_UNAVAILABLE, "the relay has no valid certificate; its log says why\n"),
-        false => routes::health(relay).await,
+        true => (StatusCode::SERVICE_UNAVAILABLE, "the relay has no valid certificate; its log says why\n".to_owned()),
+        false => status::health(relay).await,
     };
     Router::new().route("/metrics", get(metrics)).route("/healthz", get(health)).with_state(relay)
 }
@@ -65,6 +65,11 @@ fn render(relay: &Relay, tls: Option<&Tls>, started: Millis) -> String {
     page.labelled("build_info", "The relay's version.", "version", [(env!("CARGO_PKG_VERSION"), 1)]);
     page.plain("start_time_seconds", "When this relay started.", started / 1000);
     page.plain("database_up", "Whether this relay can write to its database.", relay.journal.is_healthy().into());
+    let losses = *relay.store.losses().borrow();
+    page.plain("database_losses_total", "Times that the database lost changes which it had confirmed.", losses);
+    page.plain("unreadable_rows", "Stored rows that cannot be read, and are kept.", relay.store.unreadable_rows());
+    let damaged = relay.findings.damaged_rosters() as u64;
+    page.plain("damaged_rosters", "Fleets whose stored roster has a gap or a fork.", damaged);
     if let Some(tls) = tls {
         page.plain("certificate_expiry_seconds", "When the certificate ends; 0 with none.", tls.expires() / 1000);
     }

@@ -23,7 +23,7 @@ use beckon_protocol::update::{Alert, Reason};
 use hold::Scene;
 use page::Origin;
 use queue::Queue;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// A device is not paged for runs that failed this long before it joined. A finished run is listed for days.
 const OLD_FAILURE: Millis = 60 * 60_000;
@@ -93,6 +93,12 @@ pub enum Event {
     Host {
         host: MemberId,
         silence: Option<Silence>,
+    },
+    /// A run's pages are held for as long as nothing but the store says that its alerts are open.
+    Confirmed {
+        host: MemberId,
+        run: RunId,
+        confirmed: bool,
     },
     Test {
         device: MemberId,
@@ -165,7 +171,7 @@ impl Pager {
     /// Whatever is read back from the store waits from `started`, so that hosts can reconnect first.
     pub fn new(timing: Timing, started: Millis) -> Self {
         Self {
-            scene: Scene { timing, started, looking: false, now: started },
+            scene: Scene { timing, started, looking: false, now: started, unconfirmed: HashSet::new() },
             queues: BTreeMap::new(),
             alerts: HashMap::new(),
             silences: HashMap::new(),
@@ -192,6 +198,7 @@ impl Pager {
             }
             Event::Alerts { host, run, alerts, is_news } => self.set_alerts(host, run, alerts, is_news),
             Event::Host { host, silence } => self.set_silence(host, silence),
+            Event::Confirmed { host, run, confirmed } => self.set_confirmed(host, run, confirmed),
             Event::Test { device, id } => self.on(&device, |queue, scene| queue.open(id, Cause::Test, None, scene)),
             Event::LinkExpiring { invite, expires, owners } => {
                 for owner in owners {
@@ -226,7 +233,12 @@ impl Pager {
 
     /// The pages that last, and the latest that have ended, in no order.
     pub fn pages(&self) -> impl Iterator<Item = &PageView> {
-        self.queues.values().flat_map(Queue::views)
+        self.stored_pages().map(|page| &page.view)
+    }
+
+    /// The same, as they are stored.
+    pub fn stored_pages(&self) -> impl Iterator<Item = &Page> {
+        self.queues.values().flat_map(Queue::pages)
     }
 
     /// Whether a page about this host or these runs of it has yet to go out, and will unless its cause ends.
@@ -311,6 +323,20 @@ impl Pager {
         }
         if !alerts.open.is_empty() {
             self.alerts.insert(key, alerts);
+        }
+    }
+
+    fn set_confirmed(&mut self, host: MemberId, run: RunId, confirmed: bool) {
+        let key = (host, run);
+        if confirmed {
+            self.scene.unconfirmed.remove(&key);
+        } else {
+            self.scene.unconfirmed.insert(key.clone());
+        }
+        for alert in self.alerts.get(&key).into_iter().flat_map(|alerts| &alerts.open) {
+            for queue in self.queues.values_mut() {
+                queue.plan(&page::alert_id(&queue.device, &key.0, &key.1, &alert.id), &self.scene);
+            }
         }
     }
 

@@ -7,31 +7,32 @@ use crate::journal::Journal;
 use crate::metrics::Counters;
 use crate::poll::Polls;
 use crate::push::Pusher;
+use crate::refill::{self, Refills};
 use crate::sign_in::Door;
+use crate::status::{Findings, describe};
+use crate::steady_clock::SteadyClock;
 use crate::store::{self, Store};
+use crate::stored_roster::{self, Damage};
 use crate::tenant::Tenant;
 use crate::tokens::{Bearer, Tokens};
 use crate::turns::OneAtATime;
 use crate::{lock, now};
-use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{self, FleetId};
 use beckon_protocol::roster::Roster;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 use tokio::sync::watch;
-use tokio::time::sleep;
 use url::Url;
-
-const DAY: Millis = 24 * 60 * 60 * 1000;
-const TIDY_EVERY: Duration = Duration::from_secs(60 * 60);
 
 pub struct Relay {
     pub config: Config,
     pub url: Url,
     pub store: Store,
     pub journal: Arc<Journal>,
+    pub clock: Arc<SteadyClock>,
+    pub refills: Refills,
+    pub findings: Findings,
     pub tokens: Tokens,
     pub pusher: Pusher,
     pub polls: Polls,
@@ -50,6 +51,9 @@ impl Relay {
         let pusher = Pusher::new(&vapid_key, &url, config.push_contact.clone(), &config.push_origins)?;
         Ok(Arc::new(Self {
             journal: Arc::new(Journal::new(RelayId::random())),
+            clock: Arc::new(SteadyClock::start(&store).await?),
+            refills: Refills::default(),
+            findings: Findings::default(),
             polls: Polls::default(),
             counters: Counters::default(),
             door: Door::default(),
@@ -72,20 +76,40 @@ impl Relay {
         lock(&self.fleets).values().cloned().collect()
     }
 
+    pub fn has_no_fleet(&self) -> bool {
+        lock(&self.fleets).is_empty()
+    }
+
     /// Brings every fleet level with the store.
     pub async fn load(self: &Arc<Self>) -> store::Result<()> {
-        let (known, flushed) = (self.fleets(), now());
+        let (known, flushed) = (self.fleets(), self.clock.now());
         if !known.is_empty() {
             self.journal.all_flushed().await;
+            refill::if_owed(self).await?;
         }
         for id in self.store.fleets().await? {
-            self.catch_up(&id).await?;
+            if self.catch_up(&id).await?.is_none() {
+                self.findings.found(&id, Damage::NoBeginning);
+            }
         }
         for fleet in known {
-            let stored = Stored::read(&self.store, &fleet.id).await?;
+            let stored = self.read_whole(&fleet.id).await?;
             fleet.with(|fleet| fleet.restore(stored, flushed));
         }
         Ok(())
+    }
+
+    /// What a read lacks is taken for deleted, so it must not come from a database that has just lost something.
+    async fn read_whole(self: &Arc<Self>, id: &FleetId) -> store::Result<Stored> {
+        loop {
+            let losses = self.store.losses();
+            refill::if_owed(self).await?;
+            let stored = Stored::read(&self.store, id).await?;
+            self.store.ping().await?;
+            if !losses.has_changed().unwrap_or(false) {
+                return Ok(stored);
+            }
+        }
     }
 
     /// Brings a fleet's roster level with the store, and loads the fleet if it is new here.
@@ -95,29 +119,41 @@ impl Relay {
         let from = roster.as_ref().map_or(0, |roster| roster.head().len);
         let entries = self.store.entries(id, from).await?;
         if entries.is_empty() {
+            self.findings.mended(id, Damage::Gap);
             return Ok(known);
         }
-        let longer = match roster.map(Arc::unwrap_or_clone) {
-            Some(mut roster) => roster.extend(from, entries).map(|()| roster),
-            None => Roster::from_entries(entries),
-        };
-        let Ok(roster) = longer.inspect_err(
-            |error| tracing::error!(fleet = %id, %error, "the stored roster is damaged; restore a backup"),
-        ) else {
-            return Ok(known);
+        let roster = match roster.map(Arc::unwrap_or_clone) {
+            Some(mut roster) => {
+                stored_roster::lengthen(&mut roster, &entries);
+                roster
+            }
+            None => match stored_roster::valid_prefix(id.as_str(), &entries) {
+                Some(roster) => roster,
+                None => return Ok(None),
+            },
         };
         let fleet = match known {
             Some(fleet) => fleet,
-            None => self.add(roster.clone(), Stored::read(&self.store, id).await?),
+            None => self.add(roster.clone()).await?,
         };
-        fleet.with(|fleet| fleet.set_roster(roster));
+        if stored_roster::has_gap(&roster, &entries) {
+            self.findings.found(id, Damage::Gap);
+        } else {
+            self.findings.mended(id, Damage::Gap);
+        }
+        fleet.with(|fleet| fleet.adopt(roster));
         Ok(Some(fleet))
     }
 
-    fn add(self: &Arc<Self>, roster: Roster, stored: Stored) -> Arc<Tenant> {
+    async fn add(self: &Arc<Self>, roster: Roster) -> store::Result<Arc<Tenant>> {
+        let id = roster.fleet().clone();
+        self.store.remember_fleet(&id).await?;
+        let stored = Stored::read(&self.store, &id).await?;
         let mut fleet = Fleet::new(roster, self.journal.clone(), &self.config, now());
+        fleet.steady = self.clock.now();
         fleet.restore(stored, 0);
-        lock(&self.fleets).entry(fleet.id().clone()).or_insert_with(|| Tenant::start(fleet, self.clone())).clone()
+        self.findings.mended(&id, Damage::NoBeginning);
+        Ok(lock(&self.fleets).entry(id).or_insert_with(|| Tenant::start(fleet, self.clone())).clone())
     }
 
     /// Asks a fleet something. Where it lacks a member or entries, another relay may have just stored
@@ -127,12 +163,11 @@ impl Relay {
         id: &FleetId,
         question: impl Fn(&mut Fleet) -> Result<T, Problem>,
     ) -> Result<(Arc<Tenant>, T), Problem> {
-        let unknown = "this relay has no such fleet; check its address, or ask an owner for a new link";
         let (mut known, mut may_be_behind) = (self.fleet(id), self.store.is_shared());
         loop {
             let answer = match known {
                 Some(fleet) => fleet.in_turn(&question).await.map(|answer| (fleet, answer)),
-                None => Err(Problem::new(Code::UnknownFleet, unknown)),
+                None => Err(self.unknown_fleet(id)),
             };
             match answer {
                 Err(Problem { code: Code::UnknownFleet | Code::UnknownMember | Code::Conflict, .. })
@@ -143,22 +178,21 @@ impl Relay {
         }
     }
 
-    pub async fn identify(self: &Arc<Self>, bearer: &Bearer) -> Result<(Arc<Tenant>, Who), Problem> {
-        self.ask(&bearer.fleet, |fleet| fleet.identify(&bearer.id, bearer.pass.as_ref())).await
+    fn unknown_fleet(&self, id: &FleetId) -> Problem {
+        if self.findings.damage(id) == Some(Damage::NoBeginning) {
+            return Problem::new(Code::UnknownFleet, describe(Damage::NoBeginning));
+        }
+        if self.has_no_fleet() {
+            self.findings.asked_while_empty();
+        }
+        Problem::new(
+            Code::UnknownFleet,
+            "this relay has no such fleet; check its address, or ask an owner for a new link",
+        )
     }
 
-    /// Forgets finished runs and audit records once they are past their time.
-    pub async fn keep_tidy(self: Arc<Self>) {
-        loop {
-            let days_ago = |days: u32| now().saturating_sub(Millis::from(days) * DAY);
-            for fleet in self.fleets() {
-                fleet.with(|fleet| fleet.forget_runs_done_before(days_ago(self.config.keep_runs)));
-                if let Err(error) = self.store.forget_records(&fleet.id, days_ago(self.config.keep_records)).await {
-                    tracing::warn!(%error, "cannot forget old audit records");
-                }
-            }
-            sleep(TIDY_EVERY).await;
-        }
+    pub async fn identify(self: &Arc<Self>, bearer: &Bearer) -> Result<(Arc<Tenant>, Who), Problem> {
+        self.ask(&bearer.fleet, |fleet| fleet.identify(&bearer.id, bearer.pass.as_ref())).await
     }
 }
 

@@ -4,6 +4,7 @@
 use crate::cluster::Note;
 use crate::relay::{Relay, unavailable};
 use crate::store::Founded;
+use crate::stored_roster::{self, Damage};
 use crate::tenant::Tenant;
 use beckon_protocol::api::{Code, Entries, Founding, Problem};
 use beckon_protocol::ids::FleetId;
@@ -47,6 +48,11 @@ fn unknown_token() -> Problem {
 /// since expired; a newcomer may not backdate one.
 pub async fn append(relay: Arc<Relay>, id: FleetId, offer: Entries, by_member: bool) -> Result<Head, Problem> {
     check_lengths(&offer.entries)?;
+    if relay.findings.damage(&id) == Some(Damage::NoBeginning)
+        && let Some(first) = offer.entries.first()
+    {
+        stored_roster::take_beginning(&relay, &id, first).await.map_err(unavailable)?;
+    }
     let (fleet, known) = relay
         .ask(&id, |fleet| {
             let roster = fleet.roster();
@@ -87,13 +93,21 @@ pub async fn append(relay: Arc<Relay>, id: FleetId, offer: Entries, by_member: b
 
 /// Those from index `from` on are new.
 async fn store_entries(relay: Arc<Relay>, fleet: Arc<Tenant>, from: u32, longer: Roster) -> Result<Head, Problem> {
-    if !relay.store.append(&fleet.id, from, &longer.entries()[from as usize..]).await.map_err(unavailable)? {
+    let _alone = fleet.roster_writes.lock().await;
+    let (before, new) = longer.entries().split_at(from as usize);
+    let may_follow = stored_roster::ends_with(&relay, &fleet.id, before).await.map_err(unavailable)?
+        || stored_roster::make_way(&relay, &fleet, from, new).await.map_err(unavailable)?;
+    if !may_follow || !relay.store.append(&fleet.id, from, new).await.map_err(unavailable)? {
         relay.catch_up(&fleet.id).await.map_err(unavailable)?;
         return Err(fleet.with(|fleet| refusal(RosterError::OutOfOrder, fleet.roster())));
     }
     let head = longer.head();
     relay.journal.tell(Some(&fleet.id), &Note::Roster(fleet.id.clone()));
-    fleet.with(|fleet| fleet.set_roster(longer));
+    fleet.with(|fleet| fleet.adopt(longer));
+    if relay.findings.damage(&fleet.id) == Some(Damage::Gap) {
+        // What is stored past the gap may follow on from these.
+        relay.catch_up(&fleet.id).await.map_err(unavailable)?;
+    }
     Ok(head)
 }
 

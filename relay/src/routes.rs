@@ -6,7 +6,7 @@ use crate::relay::{Relay, unavailable};
 use crate::session::OLDEST_VERSION;
 use crate::store::ENOUGH_RECORD_BYTES;
 use crate::tokens::{Bearer, Receipt};
-use crate::{app, poll, rosters, sign_in, socket};
+use crate::{app, poll, rosters, sign_in, socket, status};
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, RawQuery, Request, State};
 use axum::http::StatusCode;
@@ -33,7 +33,7 @@ type Answer<T> = Result<Json<T>, Refusal>;
 
 pub fn router(relay: Arc<Relay>) -> Router {
     let routes = Router::new()
-        .route("/healthz", get(health))
+        .route("/healthz", get(status::health))
         .route("/v1/info", get(info))
         .route("/v1/fleets", post(found))
         .route("/v1/fleets/{fleet}/roster", post(append))
@@ -71,16 +71,6 @@ pub fn router(relay: Arc<Relay>) -> Router {
 async fn count(State(relay): Shared, response: Response) -> Response {
     relay.counters.response(response.status());
     response
-}
-
-pub async fn health(State(relay): Shared) -> (StatusCode, &'static str) {
-    if let Some(loss) = relay.store.loss() {
-        return (StatusCode::SERVICE_UNAVAILABLE, loss);
-    }
-    match relay.journal.is_healthy() {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "the relay cannot write to its database\n"),
-    }
 }
 
 async fn info(State(relay): Shared) -> Json<Info> {
@@ -150,7 +140,8 @@ async fn records(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery
     let before =
         rows.last().filter(|_| has_more).map(|(key, row)| format!("{}~{}~{}", row.version, key.member, key.id));
     let is_sequel = |stored: &StoredRecord| stored.record.unverified().is_ok_and(|record| record.follows.is_some());
-    let (sequels, records) = Stored::decode(rows).into_iter().map(|(_, record)| record).partition(is_sequel);
+    let decoded = Stored::decode(&relay.store, rows).await.map_err(unavailable)?;
+    let (sequels, records) = decoded.into_iter().map(|(_, record)| record).partition(is_sequel);
     Ok(Json(Records { records, sequels, before }))
 }
 

@@ -2,9 +2,10 @@
 
 use crate::config::{Config, Storage};
 use crate::relay::Relay;
+use crate::status::describe_unreadable;
 use crate::store::{PUBLIC_URL, Store, unusable};
 use crate::tls::Tls;
-use crate::{cluster, listener, metrics, routes};
+use crate::{cluster, listener, metrics, refill, routes, upkeep};
 use anyhow::{Context, anyhow};
 use axum::serve::Listener;
 use beckon_protocol::link::Link;
@@ -41,17 +42,23 @@ impl Server {
         let first_token = store.first_token().await.map_err(explain)?;
         // Listening and being heard come before loading, so that nothing falls between them.
         let bulletins = store.listen().await?;
+        let storage = config.storage.clone();
         let relay = Relay::new(config, url, store).await?;
         let mut tasks = JoinSet::new();
         tasks.spawn(relay.journal.clone().write_behind(relay.store.clone()));
         if bulletins.is_some() {
             tasks.spawn(cluster::beat(relay.clone()));
         }
-        relay.load().await.map_err(|error| unusable(&relay.config.storage, error.into()))?;
+        relay.load().await.map_err(|error| unusable(&storage, error.into()))?;
+        let unreadable = relay.store.count_unreadable().await.map_err(|error| unusable(&storage, error.into()))?;
+        if let Some(warning) = describe_unreadable(unreadable) {
+            tracing::warn!("{warning}");
+        }
 
         let tls = Tls::start(&relay.config.https, &relay.store, &mut tasks).await?;
-        tasks.spawn(relay.clone().keep_tidy());
+        tasks.spawn(upkeep::keep_up(relay.clone()));
         if let Some(bulletins) = bulletins {
+            tasks.spawn(refill::after_each_loss(relay.clone()));
             tasks.spawn(cluster::follow(relay.clone(), bulletins));
         }
         if let Some(private) = private {

@@ -3,27 +3,40 @@
 
 mod bulletins;
 mod connect;
+mod entries;
 mod file;
+mod losses;
 mod rows;
 mod snapshot;
+mod unreadable;
 
 pub use bulletins::Bulletins;
 pub(crate) use connect::{is_database_file, name_damage, unusable};
+pub use entries::{Repair, StoredEntries};
 pub use rows::{Changes, ENOUGH_RECORD_BYTES, Key, Row, Table};
 pub use snapshot::{Cell, Replacement};
+pub use unreadable::Unreadable;
 
 use beckon_protocol::Millis;
-use beckon_protocol::ids::{self, Digest, FleetId, MemberId};
+use beckon_protocol::ids::{Digest, FleetId, MemberId};
 use beckon_protocol::link;
 use beckon_protocol::roster::Entry;
 use beckon_protocol::signed::Signed;
+use entries::insert_entries;
 use file::DatabaseFile;
-use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, query, query_scalar};
+use losses::Writer;
+use sqlx::{AnyPool, AssertSqlSafe, query, query_scalar};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use unreadable::as_text;
 
 pub type Result<T> = std::result::Result<T, sqlx::Error>;
 
 /// Kept among the secrets, so that `admit` can make a link.
 pub const PUBLIC_URL: &str = "public-url";
+
+/// A claim that ends further ahead was taken by a clock that was wrong, and would hold a device's pages until then.
+const LONGEST_CLAIM: Millis = 60_000;
 
 #[derive(Clone)]
 pub struct Store {
@@ -32,6 +45,9 @@ pub struct Store {
     writer: AnyPool,
     postgres_url: Option<String>,
     sqlite_file: Option<DatabaseFile>,
+    own: Arc<Writer>,
+    /// How many rows `unreadable` has.
+    unreadable: Arc<AtomicU64>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -61,13 +77,20 @@ impl Store {
         }
     }
 
-    /// On a writer's connection, so that a crowd of readers does not pass for an outage.
+    /// On a writer's connection, so that a crowd of readers does not pass for an outage. On PostgreSQL it commits,
+    /// which shows up a copy that only reads, or one that has lost something.
     pub async fn ping(&self) -> Result<()> {
+        if self.is_shared() {
+            return self.write(&Changes::new(), None).await;
+        }
         self.require_in_place()?;
         query("SELECT 1").execute(&self.writer).await.map(drop)
     }
 
     pub async fn close(&self) {
+        if let Err(error) = self.stop_counting().await {
+            tracing::debug!(%error, "this relay's row stays in `writers`");
+        }
         self.pool.close().await;
         self.writer.close().await;
     }
@@ -76,7 +99,10 @@ impl Store {
     pub async fn secret(&self, name: &str, fresh: String) -> Result<String> {
         let insert = query("INSERT INTO secrets (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING");
         insert.bind(name).bind(fresh).execute(&self.writer).await?;
-        query_scalar("SELECT value FROM secrets WHERE name = $1").bind(name).fetch_one(&self.pool).await
+        let select = query_scalar("SELECT value FROM secrets WHERE name = $1");
+        let secret: String = select.bind(name).fetch_one(&self.pool).await?;
+        self.remember_secret(name, &secret);
+        Ok(secret)
     }
 
     pub async fn find_secret(&self, name: &str) -> Result<Option<String>> {
@@ -86,7 +112,9 @@ impl Store {
     pub async fn set_secret(&self, name: &str, value: &str) -> Result<()> {
         let set =
             query("INSERT INTO secrets (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2");
-        set.bind(name).bind(value).execute(&self.writer).await.map(drop)
+        set.bind(name).bind(value).execute(&self.writer).await?;
+        self.remember_secret(name, value);
+        Ok(())
     }
 
     /// The token for the first fleet, while there is none. It is the same at every start and on every
@@ -125,29 +153,21 @@ impl Store {
             return Ok(if made.is_some() { Founded::Yes } else { Founded::TokenSpent });
         }
         insert_entries(&mut change, fleet, 0, entries).await?;
-        change.commit().await.map(|()| Founded::Yes)
+        self.commit(change).await.map(|()| Founded::Yes)
     }
 
     pub async fn fleets(&self) -> Result<Vec<FleetId>> {
-        let ids: Vec<String> = query_scalar("SELECT id FROM fleets").fetch_all(&self.pool).await?;
-        ids.into_iter().map(parse_id).collect()
-    }
-
-    /// Adds all of these roster entries; or none, and gives false, if someone else got there first.
-    pub async fn append(&self, fleet: &FleetId, from: u32, entries: &[Signed<Entry>]) -> Result<bool> {
-        self.require_in_place()?;
-        let mut change = self.writer.begin().await?;
-        let added = insert_entries(&mut change, fleet, from, entries).await?;
-        if added {
-            change.commit().await?;
+        let select = query_scalar(AssertSqlSafe(format!("SELECT {} FROM fleets", self.bytes_of("id"))));
+        let mut fleets = Vec::new();
+        let mut unreadable = Vec::new();
+        for text in select.fetch_all(&self.pool).await?.into_iter().map(as_text) {
+            match text.parse() {
+                Ok(id) => fleets.push(id),
+                Err(_) => unreadable.push(Unreadable::in_fleet("fleets", text)),
+            }
         }
-        Ok(added)
-    }
-
-    pub async fn entries(&self, fleet: &FleetId, from: u32) -> Result<Vec<Signed<Entry>>> {
-        let select = query_scalar("SELECT entry FROM entries WHERE fleet = $1 AND position >= $2 ORDER BY position");
-        let entries: Vec<String> = select.bind(fleet.as_str()).bind(i64::from(from)).fetch_all(&self.pool).await?;
-        Ok(entries.into_iter().map(Signed::from).collect())
+        self.keep_unreadable(&unreadable).await?;
+        Ok(fleets)
     }
 
     /// Takes the right to send a device's pages until `expires`, unless another relay has it.
@@ -157,7 +177,8 @@ impl Store {
         let skip_locked = if self.is_shared() { "FOR UPDATE SKIP LOCKED" } else { "" };
         let take = query(AssertSqlSafe(format!(
             "UPDATE claims SET expires = $4 WHERE (fleet, member) IN \
-             (SELECT fleet, member FROM claims WHERE fleet = $1 AND member = $2 AND expires <= $3 {skip_locked})"
+             (SELECT fleet, member FROM claims WHERE fleet = $1 AND member = $2 \
+             AND (expires <= $3 OR expires > $4 + {LONGEST_CLAIM}) {skip_locked})"
         )));
         let take = take.bind(fleet.as_str()).bind(device.as_str()).bind(integer(now)).bind(integer(expires));
         Ok(take.execute(&self.writer).await?.rows_affected() == 1)
@@ -170,17 +191,6 @@ impl Store {
     }
 }
 
-async fn insert_entries(to: &mut AnyConnection, fleet: &FleetId, from: u32, entries: &[Signed<Entry>]) -> Result<bool> {
-    for (position, entry) in (i64::from(from)..).zip(entries) {
-        let insert = query("INSERT INTO entries (fleet, position, entry) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-        let insert = insert.bind(fleet.as_str()).bind(position).bind(entry.as_str());
-        if insert.execute(&mut *to).await?.rows_affected() == 0 {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
 fn admission(token: &str) -> String {
     Digest::of(token.as_bytes()).to_string()
 }
@@ -188,8 +198,4 @@ fn admission(token: &str) -> String {
 /// SQL has no unsigned numbers, and a host chooses its own counters.
 fn integer(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
-}
-
-fn parse_id<T: TryFrom<String, Error = ids::BadId>>(text: String) -> Result<T> {
-    text.try_into().map_err(|error| sqlx::Error::Decode(Box::new(error)))
 }

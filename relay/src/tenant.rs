@@ -3,6 +3,7 @@
 use crate::fleet::Fleet;
 use crate::lobby::Quarters;
 use crate::relay::Relay;
+use crate::steady_clock::SteadyClock;
 use crate::turns::{OneAtATime, Turns};
 use crate::{courier, lock, now};
 use beckon_protocol::Millis;
@@ -20,6 +21,9 @@ pub struct Tenant {
     pub id: FleetId,
     pub quarters: Quarters,
     pub slow_work: OneAtATime,
+    /// Held while the stored roster is changed.
+    pub roster_writes: tokio::sync::Mutex<()>,
+    clock: Arc<SteadyClock>,
     fleet: Mutex<Fleet>,
     turns: Turns,
     wake_at: AtomicU64,
@@ -32,6 +36,8 @@ impl Tenant {
             id: fleet.id().clone(),
             quarters: Quarters::default(),
             slow_work: OneAtATime::default(),
+            roster_writes: tokio::sync::Mutex::default(),
+            clock: relay.clock.clone(),
             fleet: Mutex::new(fleet),
             turns: Turns::default(),
             wake_at: AtomicU64::new(0),
@@ -44,6 +50,7 @@ impl Tenant {
     pub fn with<T>(&self, act: impl FnOnce(&mut Fleet) -> T) -> T {
         let mut fleet = lock(&self.fleet);
         fleet.now = now();
+        fleet.steady = self.clock.now();
         let result = act(&mut fleet);
         let wake_at = fleet.next_wake().unwrap_or(Millis::MAX);
         if wake_at < self.wake_at.swap(wake_at, Ordering::Relaxed) {

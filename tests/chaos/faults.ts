@@ -1,4 +1,5 @@
 // A fleet behind bad links, and the things that go wrong with it.
+import { Clock } from "../harness/clock.ts";
 import { Device } from "../harness/device.ts";
 import { FILLABLE, fillDisk } from "../harness/disk.ts";
 import { Host } from "../harness/host.ts";
@@ -12,7 +13,8 @@ import { BadLink } from "./link.ts";
 export async function startFleet(scope, { postgres, seed }) {
   const push = await PushService.start(scope);
   const database = postgres ? await startPostgres(scope) : undefined;
-  const relay = await Relay.start(scope, { push, database, enter: FILLABLE });
+  const clock = new Clock(scope);
+  const relay = await Relay.start(scope, { push, database, enter: [...FILLABLE, ...clock.enter] });
   const link = (name) => BadLink.start(scope, relay, new Dice(`${seed} ${name}`));
   const links = { host: await link("host"), phones: await link("phones"), deaf: await link("deaf") };
   const host = new Host(scope, { enter: FILLABLE });
@@ -20,14 +22,14 @@ export async function startFleet(scope, { postgres, seed }) {
   const pair = async ({ url }) => Device.pair(scope, push, via(url, await host.invite("device")));
   const phones = [await pair(links.phones), await pair(links.phones)];
   await phones[0].subscribe();
-  return { database, relay, links, host, phones, deaf: await pair(links.deaf) };
+  return { clock, database, relay, links, host, phones, deaf: await pair(links.deaf) };
 }
 
 /**
- * `strike` may give a function that ends the fault once its round is over. Only a fault that `endsHooks`
+ * `prepare` comes before its round. `strike` may give a function that ends the fault once its round is over. Only a fault that `endsHooks`
  * may leave a request to the terminal.
  */
-export function faultsOf({ database, relay, links, host, deaf }) {
+export function faultsOf({ clock, database, relay, links, host, deaf }) {
   const killRelay = async () => {
     await relay.kill();
     await relay.resume();
@@ -37,6 +39,18 @@ export function faultsOf({ database, relay, links, host, deaf }) {
     links.deaf.stopReading();
   };
   const killHooks = ({ hooks }) => Promise.all(hooks.map((hook) => hook.end("SIGKILL"))).then(() => {});
+  let jumps = 0;
+  const jump = async () => {
+    clock.set(jumps++ % 2 ? "-3y" : "+100d");
+    await killRelay();
+    return () => clock.set("+0");
+  };
+  const failover = {
+    name: "PostgreSQL failed over to a lagging copy",
+    async prepare() {
+      failover.strike = await database.laggingCopy();
+    },
+  };
   return [
     { name: "daemon killed", strike: ({ daemon }) => void process.kill(daemon, "SIGKILL") },
     { name: "daemon stopped", strike: () => host.ok(["daemon", "stop"]).then(() => {}) },
@@ -46,8 +60,9 @@ export function faultsOf({ database, relay, links, host, deaf }) {
     { name: "phones' link cut", strike: () => links.phones.cut() },
     { name: "phone stops reading", strike: goDeaf },
     { name: "host's disk full", strike: ({ daemon }) => fillDisk(daemon) },
-    database
-      ? { name: "PostgreSQL restarted", strike: () => database.restart() }
-      : { name: "relay's disk full", strike: () => fillDisk(relay.process.pid) },
+    { name: "relay's clock jumps", strike: jump },
+    ...(database
+      ? [{ name: "PostgreSQL restarted", strike: () => database.restart() }, failover]
+      : [{ name: "relay's disk full", strike: () => fillDisk(relay.process.pid) }]),
   ];
 }

@@ -31,9 +31,12 @@ export class Relay {
     return relay;
   }
 
-  /** Starts the stopped relay again, and waits until it is healthy. */
-  async resume() {
-    this.process = new Process(this.#scope, this.#command, { cwd: this.data, env: { HOME: this.data } });
+  /** Starts the stopped relay again, with any more variables, and waits until it is healthy. */
+  async resume(env = {}) {
+    this.process = new Process(this.#scope, this.#command, {
+      cwd: this.data,
+      env: { HOME: this.data, ...env },
+    });
     this.#lives.push(this.process);
     await until("the relay is healthy", async () => (await fetch(`http://${this.address}/healthz`)).ok, {
       seen: () => this.log,

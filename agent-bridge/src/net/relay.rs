@@ -133,6 +133,13 @@ impl Relay {
     ) -> Result<Session, Error> {
         let error = match self.sign_in(who, roster.fleet(), pass).await {
             Err(error) if error.code() == Some(Code::UnknownMember) => error,
+            Err(error) if error.code() == Some(Code::UnknownFleet) => {
+                // A relay that has the fleet but cannot read its first entry takes that one back.
+                let mut first = Entries::of(roster, 0);
+                first.entries.truncate(1);
+                self.post::<Head>(&format!("fleets/{}/roster", roster.fleet()), &first).await.map_err(|_| error)?;
+                return Err(Error::new(Step::SignIn, "the relay had lost this fleet's roster, and is being refilled"));
+            }
             other => return other,
         };
         let Some(head) = error.problem.as_ref().and_then(|problem| problem.head.clone()) else { return Err(error) };

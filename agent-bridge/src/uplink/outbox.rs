@@ -1,10 +1,11 @@
 //! What waits to be written on the current connection, and who waits for the relay to have read it.
 
 use super::liveness::{Liveness, Verdict};
+use super::recent::RecentRecords;
 use crate::net::{Error, Step};
 use beckon_protocol::wire::{MAX_FRAME_BYTES, MAX_RUNS_PER_HOST, ToRelay};
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Instant, SystemTime};
 use tokio::sync::{Notify, oneshot};
 
@@ -18,6 +19,7 @@ pub struct Outbox {
     /// None between connections.
     open: Mutex<Option<Open>>,
     filled: Notify,
+    recent: Mutex<RecentRecords>,
 }
 
 struct Open {
@@ -51,15 +53,25 @@ impl Outbox {
     /// From now on the daemon's messages are taken.
     pub fn up(&self) {
         self.with(|open| open.up_since = Some(Instant::now()));
+        for record in self.recent().to_send_again() {
+            self.reply(&ToRelay::Record { record: record.clone() });
+        }
     }
 
     /// Drops all that waits, and tells since when the link had been up.
     pub fn close(&self) -> Option<Instant> {
-        self.replace(None)?.up_since
+        let up_since = self.replace(None)?.up_since?;
+        self.recent().trim(Instant::now());
+        Some(up_since)
     }
 
     /// One of the daemon's messages.
     pub fn send(&self, message: &ToRelay) {
+        if let ToRelay::Record { record } = message
+            && encode(message).len() <= MAX_FRAME_BYTES
+        {
+            self.recent().add(record, Instant::now());
+        }
         self.with(|open| match open.up_since.map(|_| encode(message)) {
             // The relay would hang up on it, and again after every resend.
             Some(json) if json.len() > MAX_FRAME_BYTES => {
@@ -127,6 +139,10 @@ impl Outbox {
                 _ => self.filled.notified().await,
             }
         }
+    }
+
+    fn recent(&self) -> MutexGuard<'_, RecentRecords> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn with<T>(&self, act: impl FnOnce(&mut Open) -> T) -> Option<T> {

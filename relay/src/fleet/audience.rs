@@ -17,7 +17,7 @@ pub const PUSH_RECORD: &str = "pushes";
 /// Of two accounts, the greater wins.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PushRecord {
-    changed: Millis,
+    pub changed: Millis,
     attempts: Attempts,
 }
 

@@ -26,7 +26,7 @@ const CONNECT_RATE: (Duration, u32) = (Duration::from_millis(500), 60);
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Settings {
     /// When they last changed. Of two accounts, the later wins.
-    at: Millis,
+    pub at: Millis,
     pub subscription: Option<Subscription>,
     pub paging: Paging,
 }

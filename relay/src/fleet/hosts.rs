@@ -37,11 +37,14 @@ pub struct Presence {
     /// Its place under its invite's cap has gone to another host, and it is listed only for its cards.
     #[serde(default)]
     pub displaced: bool,
+    /// It has left the list, and is known only for the finished and locked runs that are kept.
+    #[serde(default)]
+    pub left: bool,
 }
 
 impl Presence {
     pub fn absent(pass: Option<Signed<Pass>>, since: Millis) -> Self {
-        Self { pass, seen: None, spell: 0, connected: false, online: false, since, displaced: false }
+        Self { pass, seen: None, spell: 0, connected: false, online: false, since, displaced: false, left: false }
     }
 
     pub fn ended(&self, now: Millis) -> Self {
@@ -59,6 +62,8 @@ pub struct Host {
     relay: Option<RelayId>,
     /// Its key in the fleet's `leaving`.
     pub leaves: Option<Millis>,
+    /// By the steady clock: when it was last in contact, or was first heard of since this relay started.
+    pub absent_since: Millis,
     pub departure: Departure,
     pub runs: Runs,
 }
@@ -69,7 +74,7 @@ impl Host {
     }
 
     fn silence(&self) -> Option<Silence> {
-        if self.presence.connected || self.runs.busy == 0 {
+        if self.presence.connected || self.presence.left || self.runs.busy == 0 {
             return None;
         }
         // A sandbox is nothing but its work. A lasting host is worth a page of its own.
@@ -84,14 +89,14 @@ impl Host {
     }
 
     pub fn view(&self, id: &MemberId) -> HostView {
-        let Presence { pass, seen, online, since, .. } = self.presence.clone();
-        HostView { id: id.clone(), pass, online, since, seen }
+        let Presence { pass, seen, online, since, left, .. } = self.presence.clone();
+        HostView { id: id.clone(), pass, online, since, seen, left: left.then_some(true) }
     }
 }
 
 impl Fleet {
     pub fn host_views(&self) -> Vec<HostView> {
-        self.hosts.iter().map(|(id, host)| host.view(id)).collect()
+        self.hosts.iter().filter(|(_, host)| !host.presence.left).map(|(id, host)| host.view(id)).collect()
     }
 
     pub(super) fn connect_host(&mut self, id: &MemberId, outbox: &Arc<Outbox>) {
@@ -135,9 +140,15 @@ impl Fleet {
     ) -> Result<(), Problem> {
         let request = self.read(&record, id, MAX_FRAME_BYTES)?.request;
         let pass = self.hosts.get(id).and_then(|host| host.presence.pass.clone());
-        let row = Row { version: self.now, body: crate::to_json(&StoredRecord { host: id.clone(), pass, record }) };
-        let taken = self.journal.record(self.key(Table::Records, id, request.as_str()), row, outbox.clone(), request);
-        taken.then_some(()).ok_or_else(|| Problem::new(Code::Limit, "too many audit records wait; send it again later"))
+        let row = Row { version: self.steady, body: crate::to_json(&StoredRecord { host: id.clone(), pass, record }) };
+        let key = self.key(Table::Records, id, request.as_str());
+        if !self.journal.record(key.clone(), row.clone(), outbox.clone(), request) {
+            return Err(Problem::new(Code::Limit, "too many audit records wait; send it again later"));
+        }
+        if let Some(recent) = &mut self.recent_records {
+            recent.add(key, row);
+        }
+        Ok(())
     }
 
     pub(super) fn order(&mut self, device: &Outbox, host: MemberId, parcel: Wrapped<Parcel>) {
@@ -174,11 +185,15 @@ impl Fleet {
             outbox: None,
             relay: None,
             leaves: None,
+            absent_since: self.steady,
             departure: Departure::Fresh,
             runs: Runs::default(),
         });
         if presence.spell > host.presence.spell {
             host.departure = Departure::Fresh;
+        }
+        if host.presence.connected || presence.spell > host.presence.spell || (host.presence.left && !presence.left) {
+            host.absent_since = self.steady;
         }
         if let Some(older) = host.outbox.take_if(|_| presence.spell > host.presence.spell) {
             older.cut_off(Problem::new(
@@ -186,8 +201,8 @@ impl Fleet {
                 "this host has connected again, which ends the older connection",
             ));
         }
-        let vanished = presence.pass.is_some() && !presence.connected;
-        let leaves = vanished.then(|| presence.since.max(presence.spell).max(self.started) + self.forget_after);
+        let vanished = presence.pass.is_some() && !presence.connected && !presence.left;
+        let leaves = vanished.then_some(host.absent_since + self.forget_after);
         if let Some(before) = std::mem::replace(&mut host.leaves, leaves) {
             self.leaving.remove(&(before, id.clone()));
         }
@@ -196,6 +211,9 @@ impl Fleet {
         host.presence = presence;
         self.places.add(host);
         let view = host.view(&id);
+        if view.online {
+            self.confirm_runs(&id);
+        }
         if shown.as_ref() != Some(&view) {
             self.to_devices(&frame(&FromRelay::Host { host: view }));
         }

@@ -26,11 +26,11 @@ const MAX_MARK_BYTES: usize = 8 * 1024;
 /// A row of `runs`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Report {
-    /// When it came, by the relay's clock.
+    /// When it came, by the steady clock.
     at: Millis,
     counter: u64,
     pub envelope: Envelope,
-    update: Signed<Update>,
+    pub update: Signed<Update>,
     summaries: Vec<(RequestId, Signed<Summary>)>,
 }
 
@@ -66,8 +66,11 @@ impl Run {
         requests.max(u32::from(pages_a_stall || matches!(state, State::Blocked | State::Stalled)))
     }
 
-    fn is_locked(&self) -> bool {
-        self.mark.as_ref().is_some_and(|(mark, _)| mark.locked)
+    /// The report that it was made from.
+    fn report(&self) -> Option<Report> {
+        let FromRelay::Run { update } = serde_json::from_str(&self.frame).ok()? else { return None };
+        let Self { at, counter, envelope, summaries, .. } = self;
+        Some(Report { at: *at, counter: *counter, envelope: envelope.clone(), update, summaries: summaries.clone() })
     }
 }
 
@@ -78,6 +81,8 @@ pub struct Runs {
     /// Oldest first.
     done: BTreeSet<(Millis, RunId)>,
     pub busy: u32,
+    /// Those whose pages wait for the host's word.
+    pub unconfirmed: BTreeSet<RunId>,
     bytes: usize,
 }
 
@@ -118,21 +123,46 @@ impl Fleet {
         let usable = |summary| Some((self.read::<Summary>(&summary, host, MAX_PUSH_BYTES).ok()?.alert, summary));
         let summaries: Vec<_> = summaries.into_iter().filter_map(usable).collect();
         self.make_room(host, &envelope.run, update.as_str().len() + alert_bytes(&envelope, &summaries))?;
-        let report = Report { at: self.now, counter, envelope, update: update.clone(), summaries };
+        let report = Report { at: self.steady, counter, envelope, update: update.clone(), summaries };
         // Before the others are told: one that then read the store without this run would take it for gone.
         self.save_run(host, &report);
         self.commit(Change::Report { host: host.clone(), report });
         Ok(())
     }
 
-    /// Finished runs give way, oldest first.
+    /// Finished runs give way, oldest first, unless they are locked.
     fn make_room(&mut self, host: &MemberId, run: &RunId, bytes: usize) -> Result<(), Problem> {
         while let Some(runs) = self.hosts.get(host).map(|host| &host.runs) {
             let Err(problem) = runs.has_room(run, bytes, self.bytes) else { break };
-            let (_, oldest) = runs.done.first().ok_or(problem)?;
-            self.commit(Change::RunGone { host: host.clone(), run: oldest.clone() });
+            let oldest = match self.finished_runs(host).next() {
+                Some((_, run)) => Some((host, run)),
+                // Only the fleet is full, which sandboxes that have gone must not keep it.
+                None if runs.has_room(run, bytes, 0).is_ok() => self.oldest_run_of_displaced_hosts(),
+                None => None,
+            };
+            let (host, run) = oldest.ok_or(problem)?;
+            self.commit(Change::RunGone { host: host.clone(), run: run.clone() });
         }
         Ok(())
+    }
+
+    /// Those that are not locked, oldest first, each with when it ended.
+    fn finished_runs<'a>(&'a self, host: &'a MemberId) -> impl Iterator<Item = &'a (Millis, RunId)> {
+        let done = self.hosts.get(host).into_iter().flat_map(|host| &host.runs.done);
+        done.filter(move |(_, run)| !self.is_locked(host, run))
+    }
+
+    fn oldest_run_of_displaced_hosts(&self) -> Option<(&MemberId, &RunId)> {
+        let displaced = self.hosts.iter().filter(|(_, host)| host.presence.displaced);
+        let oldest = displaced.filter_map(|(id, _)| Some((self.finished_runs(id).next()?, id))).min();
+        oldest.map(|((_, run), host)| (host, run))
+    }
+
+    pub(super) fn is_locked(&self, host: &MemberId, run: &RunId) -> bool {
+        match self.run(host, run).and_then(|run| run.mark.as_ref()) {
+            Some((mark, _)) => mark.locked,
+            None => self.unplaced.has_unreadable_mark(host, run),
+        }
     }
 
     pub(super) fn synced(&mut self, host: &MemberId, runs: Vec<RunId>) {
@@ -147,13 +177,18 @@ impl Fleet {
         }
     }
 
+    /// The time is the steady clock's.
     pub fn forget_runs_done_before(&mut self, time: Millis) {
-        let old = self.hosts.iter().flat_map(|(id, host)| {
-            let old = host.runs.done.iter().take_while(move |(at, _)| *at < time);
-            let unlocked = old.filter(|(_, run)| host.runs.by_id.get(run).is_some_and(|run| !run.is_locked()));
-            unlocked.map(|(_, run)| Change::RunGone { host: id.clone(), run: run.clone() })
-        });
-        old.collect::<Vec<_>>().into_iter().for_each(|change| self.commit(change));
+        let mut old = Vec::new();
+        for host in self.hosts.keys() {
+            for (_, run) in self.finished_runs(host).take_while(|(at, _)| *at < time) {
+                old.push(Change::RunGone { host: host.clone(), run: run.clone() });
+            }
+        }
+        for change in old {
+            self.commit(change);
+        }
+        self.forget_emptied_hosts();
     }
 
     pub(super) fn run(&self, host: &MemberId, run: &RunId) -> Option<&Run> {
@@ -162,9 +197,17 @@ impl Fleet {
 
     pub(super) fn set_run(&mut self, host: &MemberId, report: Report) {
         let id = report.envelope.run.clone();
-        if !self.hosts.contains_key(host) || self.run(host, &id).is_some_and(|known| known.counter >= report.counter) {
+        let Some(is_online) = self.hosts.get(host).map(|host| host.presence.online) else { return };
+        let is_from_the_store = self.source.is_none();
+        if let Some(known) = self.run(host, &id).filter(|known| known.counter >= report.counter) {
+            if known.counter == report.counter && !is_from_the_store {
+                self.set_confirmed(host, &id, true);
+            }
             return;
         }
+        // The store may be an old backup, and the block long answered. A busy host that stays away is paged as silent.
+        let may_be_over = is_from_the_store && !is_online && report.envelope.busy;
+        self.set_confirmed(host, &id, !may_be_over);
         let Report { at, counter, envelope, update, summaries } = report;
         let frame = frame(&FromRelay::Run { update });
         self.to_devices(&frame);
@@ -173,11 +216,37 @@ impl Fleet {
         if envelope.alerts != alerts_before {
             let Envelope { project, attended, alerts: open, .. } = envelope.clone();
             let (alerts, is_news) = (Alerts { project, attended, open }, self.source.is_some());
-            self.page(Event::Alerts { host: host.clone(), run: id, alerts, is_news });
+            self.page(Event::Alerts { host: host.clone(), run: id.clone(), alerts, is_news });
         }
         self.list(host, Run { at, counter, envelope, frame, summaries, mark });
+        self.place_mark(host, &id);
         if self.hosts.get(host).is_some_and(|host| !host.presence.connected) {
             self.watch_for_silence(host);
+        }
+    }
+
+    pub(super) fn confirm_runs(&mut self, host: &MemberId) {
+        let unconfirmed = self.hosts.get(host).map(|host| host.runs.unconfirmed.clone());
+        for run in unconfirmed.unwrap_or_default() {
+            self.set_confirmed(host, &run, true);
+        }
+    }
+
+    pub(super) fn set_confirmed(&mut self, host: &MemberId, run: &RunId, confirmed: bool) {
+        let Some(unconfirmed) = self.hosts.get_mut(host).map(|host| &mut host.runs.unconfirmed) else { return };
+        let is_news = if confirmed { unconfirmed.remove(run) } else { unconfirmed.insert(run.clone()) };
+        if is_news {
+            self.page(Event::Confirmed { host: host.clone(), run: run.clone(), confirmed });
+        }
+    }
+
+    pub(super) fn store_run_again(&self, host: &MemberId, run: &Run) {
+        let id = run.envelope.run.as_str();
+        if let Some(report) = run.report() {
+            self.save(Table::Runs, host, id, run.counter, &report);
+        }
+        if let Some((mark, signed)) = &run.mark {
+            self.save(Table::Marks, host, id, mark.counter, signed);
         }
     }
 
@@ -211,6 +280,7 @@ impl Fleet {
         }
         let alerts = Alerts { project: run.envelope.project, attended: false, open: Vec::new() };
         self.page(Event::Alerts { host: host.clone(), run: id.clone(), alerts, is_news: false });
+        self.set_confirmed(host, id, true);
         Some(())
     }
 

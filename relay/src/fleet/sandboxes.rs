@@ -1,5 +1,6 @@
 //! Hosts that come with a reusable invite's pass: their places under its cap, and how they leave the list.
 //! Giving up a place and leaving the list are apart, so that the next job costs the last one no card or page.
+//! One that has left the list is remembered for as long as any of its finished or locked runs is kept.
 
 use super::hosts::{Host, Presence};
 use super::{Change, Fleet};
@@ -9,14 +10,17 @@ use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::MemberId;
 use beckon_protocol::roster::{Grant, Pass, RosterError};
 use beckon_protocol::signed::Signed;
+use beckon_protocol::update::State;
+use beckon_protocol::wire::MAX_RUNS_PER_HOST;
 use std::collections::HashMap;
 
 /// A pass is about 600 bytes.
 const MAX_PASS_BYTES: usize = 2048;
 /// Whatever caps the invites name.
 const MAX_HOSTS: usize = 100_000;
-/// Hosts that have given up their places and are still listed. Every device is sent all of their cards.
-const MAX_DISPLACED: usize = 1000;
+/// Hosts that have given up their places, whether or not they have left the list. Every device is sent all of their
+/// cards, so this is as many as one lasting host may have runs.
+const MAX_DISPLACED: usize = MAX_RUNS_PER_HOST;
 /// At the cap, a host that may still have work keeps its place for this long out of contact.
 const PLACE_KEPT: Millis = 60_000;
 /// A host that needs a person waits this long for one to open the app: a long weekend, or a week away.
@@ -63,6 +67,7 @@ pub enum Departure {
     Paging,
     /// Since this time it has waited for someone to look at the app.
     Unseen(Millis),
+    /// Someone had by this time, on the steady clock.
     Seen(Millis),
 }
 
@@ -84,7 +89,7 @@ impl Fleet {
             self.displace(&absent);
         }
         let presence = match self.hosts.get(id) {
-            Some(known) => Presence { displaced: false, ..known.presence.clone() },
+            Some(known) => Presence { displaced: false, left: false, ..known.presence.clone() },
             None => Presence::absent(Some(pass.clone()), self.now),
         };
         self.commit(Change::Presence { host: id.clone(), presence });
@@ -99,7 +104,7 @@ impl Fleet {
         let gives_way = |host: &Host| {
             let has_place = host.invite.as_ref() == Some(invite) && !host.presence.displaced;
             let is_finished = host.presence.spell > 0 && host.runs.busy == 0;
-            let is_long_gone = host.presence.since.max(self.started) + PLACE_KEPT <= self.now;
+            let is_long_gone = host.absent_since + PLACE_KEPT <= self.steady;
             has_place && (is_finished || is_long_gone)
         };
         self.absent_hosts().find(|(_, host)| gives_way(host)).map(|(id, _)| id.clone())
@@ -110,22 +115,62 @@ impl Fleet {
             return self.forget(id);
         }
         self.change_presence(id, |before, _| Presence { displaced: true, ..before.clone() });
-        if self.places.displaced > MAX_DISPLACED {
-            let displaced = self.absent_hosts().filter(|(_, host)| host.presence.displaced);
-            let least_missed =
-                displaced.min_by_key(|(id, host)| (self.is_paging(id, host), needs_person(host), host.presence.since));
-            if let Some(id) = least_missed.map(|(id, _)| id.clone()) {
-                self.forget(&id);
-            }
+        self.limit_displaced(MAX_DISPLACED);
+    }
+
+    /// A host with a locked run never goes.
+    fn limit_displaced(&mut self, most: usize) {
+        if self.places.displaced <= most {
+            return;
+        }
+        let may_go = |(id, host): &(&MemberId, &Host)| {
+            host.presence.displaced && !host.runs.by_id.keys().any(|run| self.is_locked(id, run))
+        };
+        let worth = |(id, host): &(&MemberId, &Host)| {
+            let is_listed = !host.presence.left;
+            let is_paging = is_listed && self.is_paging(id, host);
+            (is_paging, is_listed && needs_person(host), host.absent_since, host.presence.since)
+        };
+        if let Some(id) = self.hosts.iter().filter(may_go).min_by_key(worth).map(|(id, _)| id.clone()) {
+            self.forget(&id);
+        }
+    }
+
+    /// Its finished and locked runs stay.
+    fn take_off_the_list(&mut self, id: &MemberId) {
+        let Some(host) = self.hosts.get(id) else { return };
+        let unfinished = host.runs.by_id.iter().filter(|(_, run)| run.envelope.state != State::Done);
+        let (locked, dropped): (Vec<_>, Vec<_>) =
+            unfinished.map(|(run, _)| run.clone()).partition(|run| self.is_locked(id, run));
+        if dropped.len() == host.runs.by_id.len() {
+            return self.forget(id);
+        }
+        if !host.presence.left {
+            self.change_presence(id, |before, _| Presence { displaced: true, left: true, ..before.clone() });
+        }
+        for run in dropped {
+            self.commit(Change::RunGone { host: id.clone(), run });
+        }
+        for run in locked {
+            self.set_confirmed(id, &run, false);
+        }
+    }
+
+    /// Of those that have left the list, now that runs have grown old or been unlocked.
+    pub(super) fn forget_emptied_hosts(&mut self) {
+        let left: Vec<_> = self.hosts.iter().filter(|(_, host)| host.presence.left).map(|(id, _)| id.clone()).collect();
+        for id in left {
+            self.take_off_the_list(&id);
         }
     }
 
     pub(super) fn forget_vanished_hosts(&mut self) {
-        while self.leaving.first().is_some_and(|(due, _)| *due <= self.now) {
+        while self.leaving.first().is_some_and(|(due, _)| *due <= self.steady) {
             let Some((_, id)) = self.leaving.pop_first() else { break };
             let Some(host) = self.hosts.get(&id) else { continue };
             let Some((departure, until)) = self.stay(&id, host) else {
-                self.forget(&id);
+                self.take_off_the_list(&id);
+                self.limit_displaced(MAX_DISPLACED);
                 continue;
             };
             if let Some(host) = self.hosts.get_mut(&id) {
@@ -139,10 +184,10 @@ impl Fleet {
     /// For a host whose time is up: why it stays, and until when. It waits for its pages to go out, then
     /// for someone to look at the app, and then gives them as long again to read its cards.
     fn stay(&self, id: &MemberId, host: &Host) -> Option<(Departure, Millis)> {
-        if host.presence.since.max(host.presence.spell) + LONGEST_STAY <= self.now {
+        if host.absent_since + LONGEST_STAY <= self.steady {
             return None;
         }
-        let look_again = self.now + self.forget_after.clamp(LOOK_AGAIN.0, LOOK_AGAIN.1);
+        let look_again = self.steady + self.forget_after.clamp(LOOK_AGAIN.0, LOOK_AGAIN.1);
         if self.is_paging(id, host) {
             return Some((Departure::Paging, look_again));
         }
@@ -150,8 +195,10 @@ impl Fleet {
             Departure::Fresh if !needs_person(host) => None,
             Departure::Fresh | Departure::Paging => Some((Departure::Unseen(self.now), look_again)),
             Departure::Unseen(since) if self.looked_until < since => Some((host.departure, look_again)),
-            Departure::Unseen(_) => Some((Departure::Seen(self.now), look_again)),
-            Departure::Seen(at) if self.now < at + self.forget_after => Some((host.departure, at + self.forget_after)),
+            Departure::Unseen(_) => Some((Departure::Seen(self.steady), look_again)),
+            Departure::Seen(at) if self.steady < at + self.forget_after => {
+                Some((host.departure, at + self.forget_after))
+            }
             Departure::Seen(_) => None,
         }
     }

@@ -2,11 +2,12 @@
 
 use super::Page;
 use beckon_protocol::Millis;
-use beckon_protocol::ids::{ProjectTag, RunId};
+use beckon_protocol::ids::{MemberId, ProjectTag, RunId};
 use beckon_protocol::page::{Cause, Hold, Paging};
 use beckon_protocol::update::Reason;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use std::collections::HashSet;
 
 const MINUTE: Millis = 60_000;
 const MINUTES_A_DAY: u16 = 24 * 60;
@@ -37,6 +38,14 @@ pub(super) struct Scene {
     pub started: Millis,
     pub looking: bool,
     pub now: Millis,
+    pub unconfirmed: HashSet<(MemberId, RunId)>,
+}
+
+impl Scene {
+    pub fn is_unconfirmed(&self, page: &Page) -> bool {
+        let Cause::Alert { host, run, .. } = &page.view.cause else { return false };
+        !self.unconfirmed.is_empty() && self.unconfirmed.contains(&(host.clone(), run.clone()))
+    }
 }
 
 /// A device's [`Paging`], checked.

@@ -61,7 +61,7 @@ impl Page {
 
     /// Whether it will be sent with nobody lifting a finger.
     pub(super) fn is_coming(&self) -> bool {
-        matches!(self.view.fate, Fate::Held { why, .. } if why != Hold::Muted && why != Hold::Unsubscribed)
+        matches!(self.view.fate, Fate::Held { why, .. } if !matches!(why, Hold::Muted | Hold::Unsubscribed | Hold::Unconfirmed))
     }
 
     pub(super) fn limit(&self) -> Option<&Limit> {

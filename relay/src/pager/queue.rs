@@ -8,7 +8,7 @@ use super::page::{Origin, Page, Sent};
 use super::{Bundle, Effect, Outcome};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{MemberId, PageId, ProjectTag, RunId};
-use beckon_protocol::page::{Cause, Fate, Hold, PageView};
+use beckon_protocol::page::{Cause, Fate, Hold};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Pages whose cause has ended, kept so that a person can see what became of them.
@@ -72,8 +72,8 @@ impl Queue {
         }
     }
 
-    pub fn views(&self) -> impl Iterator<Item = &PageView> {
-        self.slots.values().map(|slot| &slot.page.view)
+    pub fn pages(&self) -> impl Iterator<Item = &Page> {
+        self.slots.values().map(|slot| &slot.page)
     }
 
     pub fn is_coming(&self, id: &PageId) -> bool {
@@ -308,7 +308,7 @@ impl Queue {
     }
 
     /// Sets when a page is next due and why it waits. True if it can be sent now.
-    fn plan(&mut self, id: &PageId, scene: &Scene) -> bool {
+    pub fn plan(&mut self, id: &PageId, scene: &Scene) -> bool {
         let Some(slot) = self.slots.get(id) else { return false };
         let expiry = hold::expiry(&slot.page).filter(|_| slot.lasts);
         if expiry.is_some_and(|expiry| expiry <= scene.now) {
@@ -353,6 +353,8 @@ impl Queue {
             return Some((Hold::Muted, None));
         } else if !self.subscribed {
             return Some((Hold::Unsubscribed, None));
+        } else if scene.is_unconfirmed(page) {
+            return Some((Hold::Unconfirmed, None));
         }
         let quiet = self.wishes.quiet_until(scene.now).filter(|_| page.view.cause != Cause::Test);
         let quiet = quiet.map(|until| (Hold::QuietHours, until));

@@ -6,10 +6,11 @@ use crate::config::Storage;
 use anyhow::{Context, anyhow, bail, ensure};
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{AnyConnection, Connection, SqlStr};
+use sqlx::{AnyConnection, AnyPool, Connection, SqlStr};
 use std::fs::{DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 use url::Url;
 
@@ -24,7 +25,10 @@ const NO_SUCH_TABLE: [&str; 3] = ["1", "42P01", "42703"];
 const DAMAGE: [&str; 3] = ["11", "779", "26"];
 /// In order, and never changed once released. `sqlx::migrate!` would list them, but would also compile both
 /// drivers, SQLite and TLS a second time.
-const MIGRATIONS: [(&str, &str); 1] = [("fleets", include_str!("../../migrations/0001_fleets.sql"))];
+const MIGRATIONS: [(&str, &str); 2] = [
+    ("fleets", include_str!("../../migrations/0001_fleets.sql")),
+    ("safekeeping", include_str!("../../migrations/0002_safekeeping.sql")),
+];
 
 impl Store {
     /// Errors are one line for a person, and never hold the URL's password.
@@ -92,6 +96,16 @@ impl Store {
         }
     }
 
+    /// A copy that has taken over from PostgreSQL may lack the latest migrations too.
+    pub(super) async fn migrate_again_after(&self, error: &sqlx::Error) -> sqlx::Result<()> {
+        if self.is_shared() && has_code(error, &NO_SUCH_TABLE) {
+            // A migration that fails keeps its lock for as long as its connection lasts.
+            let mut connection = self.writer.acquire().await?.detach();
+            migrator().run_direct(None, &mut connection, false).await?;
+        }
+        Ok(())
+    }
+
     /// Every program that is built on sqlx lists its migrations in a table of the same name.
     async fn is_a_relays(&self) -> sqlx::Result<bool> {
         let first = sqlx::query_scalar::<_, String>("SELECT description FROM _sqlx_migrations WHERE version = 1");
@@ -121,7 +135,7 @@ impl Store {
             matches!(encoding.as_str(), "UTF8" | "SQL_ASCII"),
             "this database's encoding is {encoding}; give the relay one made with ENCODING 'UTF8'"
         );
-        Ok(Self { pool, writer, postgres_url: Some(url.to_owned()), sqlite_file: None })
+        Ok(Self { postgres_url: Some(url.to_owned()), ..Self::on(pool, writer) })
     }
 
     async fn sqlite(folder: &Path) -> anyhow::Result<Self> {
@@ -135,7 +149,11 @@ impl Store {
         let url = format!("sqlite://{}", url.path());
         let writer = AnyPoolOptions::new().max_connections(1).connect(&url).await?;
         let pool = AnyPoolOptions::new().max_connections(SQLITE_READERS).connect_lazy(&url)?;
-        Ok(Self { pool, writer, postgres_url: None, sqlite_file: Some(DatabaseFile::at(file)?) })
+        Ok(Self { sqlite_file: Some(DatabaseFile::at(file)?), ..Self::on(pool, writer) })
+    }
+
+    fn on(pool: AnyPool, writer: AnyPool) -> Self {
+        Self { pool, writer, postgres_url: None, sqlite_file: None, own: Arc::default(), unreadable: Arc::default() }
     }
 }
 

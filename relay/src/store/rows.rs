@@ -1,10 +1,11 @@
 //! The tables that mirror what the relay holds in memory, and the audit records. All have one shape.
 
-use super::{Result, Store, bulletins, integer, parse_id};
+use super::unreadable::as_text;
+use super::{Result, Store, Unreadable, bulletins, integer};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{FleetId, MemberId, PageId};
 use futures_util::TryStreamExt;
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as};
+use sqlx::{AnyConnection, AssertSqlSafe, query, query_as, query_scalar};
 use std::collections::BTreeMap;
 
 /// Far below either database's limit on parameters.
@@ -25,6 +26,11 @@ pub enum Table {
 }
 
 impl Table {
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [Self::Hosts, Self::Devices, Self::Runs, Self::Marks, Self::Pages, Self::Records];
+        all.into_iter().find(|table| table.name() == name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Hosts => "hosts",
@@ -55,11 +61,18 @@ pub struct Row {
 /// Rows to write, and with `None` to delete. They are sorted, so two relays lock rows in one order.
 pub type Changes = BTreeMap<Key, Option<Row>>;
 
-type Columns = (String, String, i64, String);
+/// A row's member, id, version and body.
+type Columns = (Vec<u8>, Vec<u8>, i64, Vec<u8>);
 
 impl Store {
     /// One transaction: whoever hears the bulletin can read the rows.
     pub async fn write(&self, changes: &Changes, bulletin: Option<&str>) -> Result<()> {
+        let Err(error) = self.try_to_write(changes, bulletin).await else { return Ok(()) };
+        self.migrate_again_after(&error).await?;
+        Err(error)
+    }
+
+    async fn try_to_write(&self, changes: &Changes, bulletin: Option<&str>) -> Result<()> {
         self.require_in_place()?;
         let mut change = self.writer.begin().await?;
         let (kept, gone): (Vec<_>, Vec<_>) = changes.iter().partition(|(_, row)| row.is_some());
@@ -73,12 +86,13 @@ impl Store {
         if let Some(bulletin) = bulletin.filter(|_| self.is_shared()) {
             bulletins::post(&mut change, bulletin).await?;
         }
-        change.commit().await
+        self.commit(change).await
     }
 
     pub async fn rows(&self, table: Table, fleet: &FleetId) -> Result<Vec<(Key, Row)>> {
-        let select = format!("SELECT member, id, version, body FROM {} WHERE fleet = $1", table.name());
-        keyed(table, fleet, query_as(AssertSqlSafe(select)).bind(fleet.as_str()).fetch_all(&self.pool).await?)
+        let select = format!("SELECT {} FROM {} WHERE fleet = $1", self.columns(), table.name());
+        let found = query_as(AssertSqlSafe(select)).bind(fleet.as_str()).fetch_all(&self.pool).await?;
+        self.keyed(table, fleet, found).await
     }
 
     /// On a writer's connection, so that no crowd of readers delays a page.
@@ -87,30 +101,91 @@ impl Store {
         for ids in ids.chunks(ROWS_PER_STATEMENT) {
             let places = (3..3 + ids.len()).map(|n| format!("${n}")).collect::<Vec<_>>().join(", ");
             let select = query_as(AssertSqlSafe(format!(
-                "SELECT member, id, version, body FROM pages WHERE fleet = $1 AND member = $2 AND id IN ({places})"
+                "SELECT {} FROM pages WHERE fleet = $1 AND member = $2 AND id IN ({places})",
+                self.columns()
             )));
             let select = select.bind(fleet.as_str()).bind(device.as_str());
             found.extend(ids.iter().fold(select, |select, id| select.bind(id.as_str())).fetch_all(&self.writer).await?);
         }
-        keyed(Table::Pages, fleet, found)
+        self.keyed(Table::Pages, fleet, found).await
     }
 
     /// Newest first, from just before this time, host and request. The row that passes
     /// [`ENOUGH_RECORD_BYTES`] is the last.
     pub async fn records(&self, fleet: &FleetId, before: (Millis, &str, &str), limit: u32) -> Result<Vec<(Key, Row)>> {
-        let select = query_as::<_, Columns>(
-            "SELECT member, id, version, body FROM records WHERE fleet = $1 AND (version, member, id) < ($2, $3, $4) \
-             ORDER BY version DESC, member DESC, id DESC LIMIT $5",
-        );
+        let mut asked = limit as usize;
+        loop {
+            let (found, is_cut) = self.read_records(fleet, before, asked).await?;
+            let read = found.len();
+            let mut rows = self.keyed(Table::Records, fleet, found).await?;
+            // A row with no readable key takes no place, or the caller would think that it had come to the end.
+            if is_cut || read < asked || rows.len() >= limit as usize {
+                rows.truncate(limit as usize);
+                return Ok(rows);
+            }
+            asked *= 2;
+        }
+    }
+
+    /// And whether they were cut short for their size.
+    async fn read_records(
+        &self,
+        fleet: &FleetId,
+        before: (Millis, &str, &str),
+        limit: usize,
+    ) -> Result<(Vec<Columns>, bool)> {
+        let select = query_as::<_, Columns>(AssertSqlSafe(format!(
+            "SELECT {} FROM records WHERE fleet = $1 AND (version, member, id) < ($2, $3, $4) \
+             ORDER BY records.version DESC, member DESC, id DESC LIMIT $5",
+            self.columns()
+        )));
         let select = select.bind(fleet.as_str()).bind(integer(before.0)).bind(before.1).bind(before.2);
-        let (mut rows, mut found, mut bytes) = (select.bind(i64::from(limit)).fetch(&self.pool), Vec::new(), 0);
+        let mut rows = select.bind(integer(limit as u64)).fetch(&self.pool);
+        let mut found = Vec::new();
+        let mut bytes = 0;
         while bytes <= ENOUGH_RECORD_BYTES
             && let Some(row) = rows.try_next().await?
         {
-            bytes += row.3.len();
+            if as_text(row.0.clone()).parse::<MemberId>().is_ok() {
+                bytes += row.3.len();
+            }
             found.push(row);
         }
-        keyed(Table::Records, fleet, found)
+        Ok((found, bytes > ENOUGH_RECORD_BYTES))
+    }
+
+    /// The latest time that a record or a host's connection bears.
+    pub async fn latest_time(&self) -> Result<Option<Millis>> {
+        let select = query_scalar::<_, i64>(
+            "SELECT CAST(COALESCE(max(version), 0) AS BIGINT) \
+             FROM (SELECT version FROM records UNION ALL SELECT version FROM hosts) AS times",
+        );
+        Ok(select.fetch_one(&self.pool).await?.try_into().ok().filter(|time| *time > 0))
+    }
+
+    fn columns(&self) -> String {
+        let [member, id, body] = ["member", "id", "body"].map(|column| self.bytes_of(column));
+        format!("{member}, {id}, CAST(version AS BIGINT), {body}")
+    }
+
+    async fn keyed(&self, table: Table, fleet: &FleetId, found: Vec<Columns>) -> Result<Vec<(Key, Row)>> {
+        let mut rows = Vec::new();
+        let mut unreadable = Vec::new();
+        for (member, id, version, body) in found {
+            let [member, id, body] = [member, id, body].map(as_text);
+            match member.parse() {
+                Ok(member) => {
+                    let key = Key { table, fleet: fleet.clone(), member, id };
+                    rows.push((key, Row { version: version.unsigned_abs(), body }));
+                }
+                Err(_) => {
+                    let source = table.name();
+                    unreadable.push(Unreadable { source, fleet: fleet.to_string(), member, id, version, body });
+                }
+            }
+        }
+        self.keep_unreadable(&unreadable).await?;
+        Ok(rows)
     }
 
     pub async fn forget_records(&self, fleet: &FleetId, before: Millis) -> Result<()> {
@@ -153,12 +228,4 @@ async fn write_alike(to: &mut AnyConnection, rows: &[(&Key, &Option<Row>)]) -> R
         }
     }
     statement.execute(to).await.map(drop)
-}
-
-fn keyed(table: Table, fleet: &FleetId, found: Vec<Columns>) -> Result<Vec<(Key, Row)>> {
-    let keyed = |(member, id, version, body): Columns| {
-        let key = Key { table, fleet: fleet.clone(), member: parse_id(member)?, id };
-        Ok((key, Row { version: version.unsigned_abs(), body }))
-    };
-    found.into_iter().map(keyed).collect()
 }

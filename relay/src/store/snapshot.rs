@@ -1,14 +1,15 @@
 //! Every row that is worth keeping, read as of one moment or replaced in one transaction. It knows
 //! nothing of a backup file's form.
 
+use super::unreadable::as_text;
 use super::{Result, Store};
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use sqlx::{Any, AssertSqlSafe, Row, Transaction, query};
 
 const MIRROR: &[&str] = &["fleet", "member", "id", "version", "body"];
-/// All but `claims`, which last for seconds. A test holds this list to the schema.
-const TABLES: [(&str, &[&str]); 10] = [
+/// All but `claims` and `writers`, which are of relays that are running. A test holds this list to the schema.
+const TABLES: [(&str, &[&str]); 11] = [
     ("secrets", &["name", "value"]),
     ("admissions", &["digest"]),
     ("fleets", &["id", "admission"]),
@@ -19,6 +20,7 @@ const TABLES: [(&str, &[&str]); 10] = [
     ("marks", MIRROR),
     ("pages", MIRROR),
     ("records", MIRROR),
+    ("unreadable", &["digest", "source", "fleet", "member", "id", "version", "body"]),
 ];
 
 #[derive(Serialize, Deserialize)]
@@ -41,12 +43,17 @@ impl Store {
             query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY").execute(&mut *moment).await?;
         }
         for (table, columns) in TABLES {
-            let select = query(AssertSqlSafe(format!("SELECT {} FROM {table}", columns.join(", "))));
+            let readable = |column: &&str| match is_number(column) {
+                true => format!("CAST({column} AS BIGINT)"),
+                false => self.bytes_of(column),
+            };
+            let selected: Vec<_> = columns.iter().map(readable).collect();
+            let select = query(AssertSqlSafe(format!("SELECT {} FROM {table}", selected.join(", "))));
             let mut rows = select.fetch(&mut *moment);
             while let Some(row) = rows.try_next().await? {
                 let cell = |(index, column): (usize, &&str)| match is_number(column) {
                     true => row.try_get(index).map(Cell::Number),
-                    false => row.try_get(index).map(Cell::Text),
+                    false => row.try_get(index).map(as_text).map(Cell::Text),
                 };
                 take(table, columns.iter().enumerate().map(cell).collect::<Result<_>>()?)?;
             }
@@ -57,7 +64,7 @@ impl Store {
     /// Nothing changes unless the replacement is committed.
     pub async fn replace(&self) -> Result<Replacement> {
         let mut change = self.writer.begin().await?;
-        for table in TABLES.iter().map(|(table, _)| *table).chain(["claims"]) {
+        for table in TABLES.iter().map(|(table, _)| *table).chain(["claims", "writers"]) {
             query(AssertSqlSafe(format!("DELETE FROM {table}"))).execute(&mut *change).await?;
         }
         Ok(Replacement(change))
@@ -98,7 +105,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(&Storage { data: Some(folder.path().into()), ..Storage::default() }).await.unwrap();
         let select = "SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c \
-                      WHERE t.type = 'table' AND t.name NOT IN ('claims', '_sqlx_migrations') ORDER BY 1";
+                      WHERE t.type = 'table' AND t.name NOT IN ('claims', 'writers', '_sqlx_migrations') ORDER BY 1";
         let schema: Vec<String> = sqlx::query_scalar(select).fetch_all(&store.pool).await.unwrap();
         let mut kept: Vec<_> =
             TABLES.iter().flat_map(|(table, columns)| columns.iter().map(move |c| format!("{table}.{c}"))).collect();

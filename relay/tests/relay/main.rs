@@ -18,6 +18,7 @@ macro_rules! on_both_databases {
 }
 
 mod cluster;
+mod damage;
 mod delivery;
 mod harness;
 mod joining;

@@ -36,6 +36,7 @@ async fn a_block_is_paged_once_through_restarts_and_a_waiting_page_is_not_lost(d
     relay.kill();
     relay.resume().await;
     push.subscribe(phone, "again").await;
+    host.connect().await.syncs(&["first", "second"]).await;
     let page = push.pages("second").await;
 
     let mut app = phone.connect().await;

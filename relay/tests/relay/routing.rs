@@ -30,7 +30,7 @@ pub async fn converse(laptop: &mut Connection, app: &mut Connection) {
     app.gets(|message| *message == FromRelay::Reply { reply: reply.clone() }).await;
 }
 
-fn lock(app: &Connection, host: &Connection, run: &str) -> ToRelay {
+pub fn lock(app: &Connection, host: &Connection, run: &str) -> ToRelay {
     let mark = Mark { host: host.member.id(), run: id(run), counter: 1, name: None, locked: true, cleared: None };
     ToRelay::Mark { mark: app.member.sign(&mark) }
 }
@@ -101,8 +101,7 @@ async fn what_was_acknowledged_outlasts_a_kill(database: Database) {
 }
 
 async fn old_runs_and_records_are_forgotten_unless_locked(database: Database) {
-    let World { relay, host, phone, database, .. } =
-        &mut World::start(database, &["--keep-runs=0", "--keep-records=0"]).await;
+    let World { relay, host, phone, database, .. } = &mut World::start(database, &[]).await;
     let (mut laptop, mut app) = (host.connect().await, phone.connect().await);
     for (run, state) in [("finished", State::Done), ("locked", State::Done), ("resting", State::Idle)] {
         laptop.reports(run, state).await;
@@ -112,9 +111,15 @@ async fn old_runs_and_records_are_forgotten_unless_locked(database: Database) {
     app.catches_up().await;
     relay.stop().await;
     app.is_told_bye(Code::Unavailable).await;
-    relay.resume().await;
     let store = database.open().await;
     let rows = async |table| store.rows(table, &host.fleet).await.unwrap().len();
+    database.let_days_pass(8).await;
+    relay.resume().await;
+    crate::harness::until("the run is forgotten", async || (rows(Table::Runs).await == 2).then_some(())).await;
+    relay.stop().await;
+    assert_eq!(rows(Table::Records).await, 1);
+    database.let_days_pass(83).await;
+    relay.resume().await;
     crate::harness::until("they are forgotten", async || {
         (rows(Table::Runs).await == 2 && rows(Table::Records).await == 0).then_some(())
     })

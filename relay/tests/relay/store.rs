@@ -51,7 +51,8 @@ async fn appends_are_whole_and_ordered(store: &Store) {
     assert!(store.append(&fleet, 0, &entries(&["a", "b"])).await.unwrap());
     assert!(!store.append(&fleet, 1, &entries(&["x", "y"])).await.unwrap());
     assert!(store.append(&fleet, 2, &entries(&["c"])).await.unwrap());
-    assert_eq!(store.entries(&fleet, 1).await.unwrap(), entries(&["b", "c"]));
+    assert!(!store.append(&fleet, 4, &entries(&["past a gap"])).await.unwrap());
+    assert_eq!(Vec::from_iter(store.entries(&fleet, 1).await.unwrap().into_values()), entries(&["b", "c"]));
 }
 
 async fn the_highest_version_of_a_row_stays(store: &Store) {
@@ -92,6 +93,8 @@ async fn a_claim_is_one_relays_until_it_ends(store: &Store) {
     assert!(!store.claim(&fleet, &device, 21, 31).await.unwrap(), "a late release ends no other's claim");
     store.release(&fleet, &device, 30).await.unwrap();
     assert!(store.claim(&fleet, &device, 21, 31).await.unwrap());
+    assert!(store.claim(&fleet, &device, 9_000_000, 9_000_010).await.unwrap());
+    assert!(store.claim(&fleet, &device, 40, 50).await.unwrap(), "a clock that was ahead holds up no page");
 }
 
 #[tokio::test]

@@ -19,6 +19,7 @@ const HOLDS: Record<Hold, string> = {
   quiet_hours: "quiet hours",
   muted: "muted",
   unsubscribed: "notifications are off",
+  unconfirmed: "its host has yet to confirm that it still waits",
   retry: "the push service asked for another try",
 };
 

@@ -636,7 +636,7 @@ export type Cause = { "type": "alert", host: MemberId, run: RunId, alert: Reques
 
 export type Fate = { "type": "held", why: Hold, until: number | null, } | { "type": "accepted" } | { "type": "received" } | { "type": "dropped" } | { "type": "covered" } | { "type": "failed", reason: string, };
 
-export type Hold = "grace" | "at_desk" | "looking" | "quiet_hours" | "muted" | "unsubscribed" | "retry";
+export type Hold = "grace" | "at_desk" | "looking" | "quiet_hours" | "muted" | "unsubscribed" | "unconfirmed" | "retry";
 
 export type Info = { 
 /**
@@ -779,7 +779,11 @@ online: boolean,
 /**
  * When `online` last changed, by the relay's clock.
  */
-since: number, seen: Signed<Seen> | null, };
+since: number, seen: Signed<Seen> | null, 
+/**
+ * True for a sandbox that has left the list, and is sent only for its finished and locked runs.
+ */
+left?: boolean, };
 
 export const VERSION = 1;
 

@@ -8,7 +8,7 @@ use crate::pager::Outcome;
 use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::page::{News, Paging, QuietHours, Subscription};
 use beckon_protocol::roster::{Role, Roster};
-use beckon_protocol::update::{Alert, Envelope, Reason, State, Update};
+use beckon_protocol::update::{Alert, Envelope, Mark, Reason, Update};
 use std::sync::Arc;
 
 const MINUTE: Millis = 60_000;
@@ -48,6 +48,7 @@ impl Story {
         let (host, outbox, fleet) = (Keyring::new(&Seed::random()), Arc::new(Outbox::default()), &mut self.fleet);
         let (pass, head) = (fleet.roster.pass(&self.invite, host.keys()), fleet.roster.head());
         fleet.now += 1;
+        fleet.steady += 1;
         fleet.identify(host.id(), Some(&pass)).unwrap();
         fleet.connect(host.id(), Who::Host, &head, &outbox).unwrap();
         let (state, reason) = match job {
@@ -84,7 +85,9 @@ impl Story {
             if self.fleet.now == end {
                 return pushed;
             }
-            self.fleet.now = self.fleet.next_wake().unwrap_or(end).clamp(self.fleet.now, end);
+            let next = self.fleet.next_wake().unwrap_or(end).clamp(self.fleet.now, end);
+            self.fleet.steady += next - self.fleet.now;
+            self.fleet.now = next;
         }
     }
 
@@ -93,7 +96,19 @@ impl Story {
     }
 
     fn lists(&self, host: &MemberId) -> bool {
-        self.fleet.hosts.contains_key(host)
+        self.fleet.host_views().iter().any(|view| view.id == *host)
+    }
+
+    /// Whether its run is still there once retention has had its turn.
+    fn keeps(&mut self, host: &MemberId) -> bool {
+        self.fleet.forget_runs_done_before(self.fleet.steady.saturating_sub(7 * DAY));
+        self.fleet.run(host, &"job".parse().unwrap()).is_some()
+    }
+
+    fn locks(&mut self, host: &MemberId, counter: u64, locked: bool) {
+        let mark = serde_json::json!({ "host": host, "run": "job", "counter": counter, "locked": locked });
+        let mark: Mark = serde_json::from_value(mark).unwrap();
+        self.fleet.commit(Change::Mark(Signed::new(&mark, &self.invite, self.fleet.id())));
     }
 }
 
@@ -104,7 +119,38 @@ fn a_sandbox_that_ends_well_or_idle_pages_nobody_and_leaves_after_ten_minutes() 
     assert_eq!(story.after(9 * MINUTE), []);
     assert!(hosts.iter().all(|host| story.lists(host)));
     assert_eq!(story.after(2 * MINUTE), []);
+    assert!(story.fleet.host_views().is_empty());
+}
+
+#[test]
+fn its_finished_run_is_kept_for_a_week_and_a_locked_one_until_it_is_unlocked() {
+    let mut story = Story::new(900 * DAY);
+    let finished = story.runs(Job::Succeeds);
+    let locked = [story.runs(Job::Succeeds), story.runs(Job::Idles)];
+    locked.iter().for_each(|host| story.locks(host, 1, true));
+    story.after(7 * DAY - HOUR);
+    assert!(story.keeps(&finished) && !story.lists(&finished));
+    story.after(2 * HOUR);
+    assert!(!story.keeps(&finished));
+    assert_eq!(story.after(400 * DAY), []);
+    for host in &locked {
+        assert!(story.keeps(host) && !story.lists(host));
+        story.locks(host, 2, false);
+        assert!(!story.keeps(host));
+    }
     assert!(story.fleet.hosts.is_empty());
+}
+
+#[test]
+fn a_wall_clock_that_jumps_takes_no_sandbox_off_the_list_early_or_late() {
+    let mut story = Story::new(9000 * DAY);
+    let (idle, died) = (story.runs(Job::Idles), story.runs(Job::Dies));
+    story.fleet.now += 1000 * DAY;
+    story.after(9 * MINUTE);
+    assert!(story.lists(&died) && story.lists(&idle));
+    story.fleet.now -= 1000 * DAY;
+    story.after(2 * MINUTE);
+    assert!(story.lists(&died) && !story.lists(&idle));
 }
 
 #[test]
@@ -152,14 +198,15 @@ fn quiet_hours_outlast_a_sandbox_and_the_jobs_after_it_without_losing_its_page()
 }
 
 #[test]
-fn past_a_thousand_that_have_given_way_the_oldest_that_needs_nobody_goes() {
+fn past_the_limit_on_those_that_have_given_way_the_oldest_goes_that_needs_nobody_and_has_no_lock() {
     let mut story = Story::new(90 * DAY);
-    let (failed, finished) = (story.runs(Job::Fails), story.runs(Job::Succeeds));
-    for _ in 0..MAX_DISPLACED {
-        story.runs(Job::Succeeds);
-    }
-    assert!(story.lists(&failed) && !story.lists(&finished));
-    assert_eq!(story.fleet.hosts.len(), MAX_DISPLACED + 1);
+    let [locked, failed, oldest, newer, _] =
+        [Job::Succeeds, Job::Fails, Job::Succeeds, Job::Succeeds, Job::Succeeds].map(|job| story.runs(job));
+    story.locks(&locked, 1, true);
+    story.fleet.limit_displaced(4);
+    assert!(story.keeps(&oldest));
+    story.fleet.limit_displaced(3);
+    assert_eq!([locked, failed, oldest, newer].map(|host| story.keeps(&host)), [true, true, false, true]);
 }
 
 #[test]

@@ -3,7 +3,8 @@
 use super::{free_port, signal, until};
 use beckon_relay::config::Storage;
 use beckon_relay::store::Store;
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
@@ -66,6 +67,45 @@ impl Database {
     /// A connection to PostgreSQL, as its operator has.
     pub async fn console(&self) -> PgConnection {
         PgConnection::connect(&self.storage().database_url.unwrap()).await.unwrap()
+    }
+
+    /// On either database.
+    pub async fn run(&self, statements: &str) {
+        let statements = sqlx::raw_sql(AssertSqlSafe(statements));
+        if self.port.is_some() {
+            statements.execute(&mut self.console().await).await.unwrap();
+        } else {
+            let file = SqliteConnectOptions::new().filename(self.folder.path().join("relay.db"));
+            let mut console = SqliteConnection::connect_with(&file).await.unwrap();
+            statements.execute(&mut console).await.unwrap();
+            console.close().await.unwrap();
+        }
+    }
+
+    /// As if a relay had run for that long, and stopped.
+    pub async fn let_days_pass(&self, days: u64) {
+        let later = format!("CAST(CAST(value AS BIGINT) + {} AS TEXT)", days * 86_400_000);
+        self.run(&format!("UPDATE secrets SET value = {later} WHERE name = 'steady-clock'")).await;
+    }
+
+    /// The backup, and what `backup` warned of.
+    pub fn backup(&self) -> (String, String) {
+        let output = self.relay_command().args(["backup", "-"]).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    pub fn restore(&self, backup: &str) {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.write_all(backup.as_bytes()).unwrap();
+        succeeds(self.relay_command().args(["restore", "--force"]).arg(file.path()));
+    }
+
+    fn relay_command(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_beckon-relay"));
+        command.env_clear().env("BECKON_DATA", self.folder.path());
+        command.envs(self.storage().database_url.map(|url| ("BECKON_DATABASE_URL", url)));
+        command
     }
 
     /// Whoever uses this table waits until the connection is dropped.

@@ -50,6 +50,18 @@ impl Relay {
         until("the relay's health changes", async || (health().await?.status() == status).then_some(())).await;
     }
 
+    pub async fn health(&self) -> (u16, String) {
+        let response = self.api.http.get(format!("{}/healthz", self.api.url)).send().await.unwrap();
+        (response.status().as_u16(), response.text().await.unwrap())
+    }
+
+    /// For a relay with `--metrics-listen`.
+    pub async fn metrics(&self) -> String {
+        let log = self.log();
+        let address = log.rsplit("serving metrics address=").next().unwrap().lines().next().unwrap();
+        self.api.http.get(format!("http://{address}/metrics")).send().await.unwrap().text().await.unwrap()
+    }
+
     /// All that it has printed, over every restart.
     pub fn log(&self) -> String {
         std::fs::read_to_string(&self.log).unwrap()

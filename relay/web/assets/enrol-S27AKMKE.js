@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-UJJ7ZDN4.js";import"./chunk-HDED4YBM.js";import"./chunk-UJQDDRM7.js";import"./chunk-LA3ELNYC.js";export{m as invite,t as nameSummaryKey,o as pair,r as recover,e as remove,p as setRole};
