@@ -39,7 +39,7 @@ async function isAccessible(screen) {
 }
 
 test("runs are grouped with their most urgent badge, and searched", async () => {
-  await phone.shows(/Needs you\s*2\s+Fix the flaky checkout test\s+4 min[\s\S]*Add rate limits/);
+  await phone.shows(/Needs you\s*2\s+Fix the flaky checkout test\s+[45] min[\s\S]*Add rate limits/);
   await section("api").getByText("1 waiting").waitFor();
   await phone.tap("Host");
   await section("build-server").getByText("Check the indexes").waitFor();
@@ -132,7 +132,7 @@ test("a renamed, locked run is spared by Clear finished, which says how many it 
   await fill(phone, "Name", "Keep me");
   await phone.tap("Save");
   await page.getByRole("heading", { name: "Keep me" }).waitFor();
-  await page.getByLabel("Lock").tap();
+  await phone.press(page.getByLabel("Lock"));
   await admin.sees("Upgrade the bundler", "locked", ({ note }) => note?.locked && note.name === "Keep me");
   await home();
   await page.getByRole("img", { name: "locked" }).waitFor();

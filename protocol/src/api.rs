@@ -13,20 +13,27 @@
 //! | `POST /v1/poll` | see [`Poll`] | a `hello` | [`Poll`] |
 //! | `GET /v1/hosts` | device, recovery key | | a list of [`crate::wire::HostView`] |
 //! | `GET /v1/hosts/absent` | host, device, recovery key | | since when each other host is out of contact |
-//! | `GET /v1/records?before=CURSOR` | device, recovery key | | [`Records`] |
+//! | `GET /v1/records?before=CURSOR&limit=N` | device, recovery key | | [`Records`] |
+//! | `POST /v1/marks` | owner, approver | a list of [`Mark`]s, signed | a [`Marked`] for each, once they are stored |
 //! | `GET /v1/push` | device | | its subscription's endpoint, or null |
 //! | `PUT`, `DELETE /v1/push` | device | [`crate::page::Subscription`] | 204 |
-//! | `GET`, `PUT /v1/paging` | device | [`crate::page::Paging`] | the same |
+//! | `GET /v1/paging` | device | | [`Paging`] |
+//! | `PUT /v1/paging` | device | [`NewPaging`] | [`Paging`], once it is stored |
 //! | `GET /v1/pages` | device; a host sees its test pages | | the latest [`crate::page::PageView`]s |
 //! | `POST /v1/pages/test` | device (to itself), host (to all) | | the [`crate::page::PageView`]s made |
 //! | `POST /v1/pages/{id}/received` | device | | 204 |
 //! | `POST /v1/receipts` | anyone | a push's `receipt`, as a JSON string | 204 |
 
+use crate::Millis;
 use crate::ids::MemberId;
+use crate::page::Paging;
 use crate::roster::{Entry, Head, Pass};
 use crate::signed::{Signed, purposes};
-use crate::update::Record;
+use crate::update::{Mark, Record};
 use serde::{Deserialize, Serialize};
+
+/// In one request.
+pub const MAX_MARKS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -121,8 +128,15 @@ pub struct Records {
     /// The records of the same stretch of time that follow another, which may be on a later page.
     #[serde(default)]
     pub sequels: Vec<StoredRecord>,
+    /// How many more are stored for that stretch, that the relay cannot decode.
+    #[serde(default)]
+    pub unreadable: u32,
     /// The cursor for older ones, if there are any.
     pub before: Option<String>,
+    /// With a cursor: no older one reached the relay after this time. A record's own time is its host's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub back_to: Option<Millis>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,6 +145,29 @@ pub struct StoredRecord {
     pub host: MemberId,
     pub pass: Option<Signed<Pass>>,
     pub record: Signed<Record>,
+}
+
+/// What became of one mark.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Marked {
+    Saved,
+    /// Another mark came first. The device makes its change again, on top of that one.
+    Behind {
+        latest: Signed<Mark>,
+    },
+    /// Its run has left the list.
+    Gone,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct NewPaging {
+    #[serde(flatten)]
+    pub paging: Paging,
+    /// What the device last read. If the relay holds anything else, it refuses with `conflict`.
+    pub replaces: Option<Paging>,
 }
 
 /// A refusal by the relay itself. A response that is not one came from something in between.
@@ -166,7 +203,7 @@ pub enum Code {
     InviteSpent,
     InviteExpired,
     InviteRevoked,
-    /// The roster moved on: catch up and write the entry again.
+    /// What was to be changed has moved on: read it, and make the change again.
     Conflict,
     /// The message says which side to upgrade.
     Version,

@@ -68,7 +68,7 @@ purposes!(Summary => "summary", Gist => "gist");
 pub struct Push {
     pub version: u32,
     pub id: PageId,
-    /// How many of the fleet's runs are blocked now, for the app's badge.
+    /// How many of the fleet's requests and stuck runs wait now, for the app's badge.
     pub waiting: u32,
     pub news: News,
     /// Lets the device confirm this push in one request, with no keys: see `POST /v1/receipts`.

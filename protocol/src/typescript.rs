@@ -34,11 +34,13 @@ fn the_web_apps_types_are_written_from_these() {
     types!(Order Act Parcel Reply Verdict Summary Gist Push News Item Subscription Paging QuietHours);
     types!(PageView Cause Fate Hold Info Founding Challenge SignIn Session Entries Poll Records);
     types!(StoredRecord Problem Code ToRelay FromRelay Audience PushTrouble DeviceDelivery Delivery HostView);
+    types!(Marked NewPaging);
     macro_rules! constants {
         ($($name:ident)*) => { $(text += &format!("\nexport const {} = {};\n", stringify!($name), $name);)* };
     }
     use crate::VERSION;
     constants!(VERSION MAX_ENTRIES MAX_READERS MAX_ENTRY_BYTES MAX_ORDER_BYTES MAX_FRAME_BYTES SILENCE_SECONDS);
+    constants!(MAX_MARKS);
 
     // The protocol's own `Record` hides TypeScript's, so a map must not be spelled with it.
     assert!(!text.contains(": Record<"));

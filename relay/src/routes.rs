@@ -13,20 +13,26 @@ use axum::http::StatusCode;
 use axum::response::{Redirect, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router, middleware};
-use beckon_protocol::api::{Code, Entries, Founding, Info, Problem, Records, StoredRecord};
+use beckon_protocol::api::{
+    Code, Entries, Founding, Info, MAX_MARKS, Marked, NewPaging, Problem, Records, StoredRecord,
+};
 use beckon_protocol::ids::{FleetId, PageId};
 use beckon_protocol::page::{PageView, Paging, Subscription};
 use beckon_protocol::roster::Head;
+use beckon_protocol::signed::Signed;
+use beckon_protocol::update::Mark;
 use beckon_protocol::wire::{HostView, MAX_FRAME_BYTES};
 use beckon_protocol::{Millis, VERSION};
 use std::sync::Arc;
 use std::time::Duration;
 
 const RECORDS_AT_ONCE: u32 = 100;
-/// Three full lists of ids.
-const MAX_PAGING_BYTES: usize = 256 * 1024;
+/// Three full lists of ids, and the three that they replace.
+const MAX_PAGING_BYTES: usize = 512 * 1024;
 /// A device is told that its settings are saved only when they are.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The newest records wait this long for those still to be written. A database that only reads must not hide the rest.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Shared = State<Arc<Relay>>;
 type Answer<T> = Result<Json<T>, Refusal>;
@@ -47,6 +53,7 @@ pub fn router(relay: Arc<Relay>) -> Router {
         .route("/v1/hosts", get(hosts))
         .route("/v1/hosts/absent", get(absent_hosts))
         .route("/v1/records", get(records))
+        .route("/v1/marks", post(marks))
         .route("/v1/push", put(subscribe).get(endpoint).delete(unsubscribe))
         .route("/v1/paging", get(paging).put(set_paging))
         .route("/v1/pages", get(pages))
@@ -126,23 +133,46 @@ async fn absent_hosts(caller: Caller) -> Answer<Vec<Millis>> {
 
 async fn records(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery) -> Answer<Records> {
     caller.must_be(&[Who::Device, Who::Recovery])?;
+    let limit = parameter(query.clone(), "limit").map_or(Some(RECORDS_AT_ONCE), |limit| limit.parse().ok());
+    let limit = limit.filter(|limit| (1..=RECORDS_AT_ONCE).contains(limit));
+    let limit =
+        limit.ok_or_else(|| Problem::new(Code::BadRequest, format!("`limit` is from 1 to {RECORDS_AT_ONCE}")))?;
     let cursor = parameter(query, "before");
+    if cursor.is_none() {
+        _ = tokio::time::timeout(FLUSH_TIMEOUT, relay.journal.flushed(&caller.fleet.id)).await;
+    }
     let before = cursor.as_deref().map_or(Some((Millis::MAX, "", "")), |cursor| {
         let mut parts = cursor.split('~').filter(|part| !part.contains('\0'));
         Some((parts.next()?.parse().ok()?, parts.next()?, parts.next()?))
     });
     let before = before.ok_or_else(|| Problem::new(Code::BadRequest, "`before` is a cursor from an earlier answer"))?;
     let _one_at_a_time = caller.fleet.slow_work.begin().await;
-    let mut rows = relay.store.records(&caller.fleet.id, before, RECORDS_AT_ONCE + 1).await.map_err(unavailable)?;
+    let mut rows = relay.store.records(&caller.fleet.id, before, limit + 1).await.map_err(unavailable)?;
     let bytes: usize = rows.iter().map(|(_, row)| row.body.len()).sum();
     // The one too many shows that there are more.
-    let has_more = (rows.len() > RECORDS_AT_ONCE as usize || bytes > ENOUGH_RECORD_BYTES) && rows.pop().is_some();
-    let before =
-        rows.last().filter(|_| has_more).map(|(key, row)| format!("{}~{}~{}", row.version, key.member, key.id));
+    let has_more = (rows.len() > limit as usize || bytes > ENOUGH_RECORD_BYTES) && rows.pop().is_some();
+    let last = rows.last().filter(|_| has_more);
+    let back_to = last.map(|(_, row)| row.version);
+    let before = last.map(|(key, row)| format!("{}~{}~{}", row.version, key.member, key.id));
     let is_sequel = |stored: &StoredRecord| stored.record.unverified().is_ok_and(|record| record.follows.is_some());
+    let stored = rows.len();
     let decoded = Stored::decode(&relay.store, rows).await.map_err(unavailable)?;
+    let unreadable = (stored - decoded.len()) as u32;
     let (sequels, records) = decoded.into_iter().map(|(_, record)| record).partition(is_sequel);
-    Ok(Json(Records { records, sequels, before }))
+    Ok(Json(Records { records, sequels, unreadable, before, back_to }))
+}
+
+async fn marks(
+    State(relay): Shared,
+    caller: Caller,
+    Body(marks): Body<Vec<Signed<Mark>>, MAX_FRAME_BYTES>,
+) -> Answer<Vec<Marked>> {
+    caller.must_be(&[Who::Device])?;
+    if marks.len() > MAX_MARKS {
+        return Err(Problem::new(Code::Limit, format!("send at most {MAX_MARKS} marks at once")).into());
+    }
+    let marked = caller.fleet.in_turn(|fleet| fleet.offer_marks(&caller.id, marks)).await?;
+    saved(&relay, &caller, Json(marked)).await
 }
 
 async fn subscribe(State(relay): Shared, caller: Caller, Body(to): Body<Subscription>) -> Result<StatusCode, Refusal> {
@@ -171,10 +201,11 @@ async fn paging(caller: Caller) -> Answer<Paging> {
 async fn set_paging(
     State(relay): Shared,
     caller: Caller,
-    Body(paging): Body<Paging, MAX_PAGING_BYTES>,
+    Body(new): Body<NewPaging, MAX_PAGING_BYTES>,
 ) -> Answer<Paging> {
     caller.must_be(&[Who::Device])?;
-    caller.fleet.in_turn(|fleet| fleet.set_paging(&caller.id, paging.clone())).await?;
+    let paging = new.paging.clone();
+    caller.fleet.in_turn(|fleet| fleet.replace_paging(&caller.id, new)).await?;
     saved(&relay, &caller, Json(paging)).await
 }
 

@@ -122,25 +122,50 @@ export class ScriptedHost {
   }
 
   async settle(run, request, outcome, { at = Date.now(), answer = null } = {}) {
-    const { id, title, ask, masked, since } = request;
+    const { id, title, ask } = request;
     run.requests = run.requests.filter((other) => other !== request);
-    run.settled.push({ request: id, title, outcome, at });
+    run.settled.push({ request: id, title, outcome, at, kind: K.parseAsk(ask)?.type });
     if (run.requests.length === 0) Object.assign(run, { state: "working", since: at });
-    const audit = await this.#seal(K.AUDIT, {
-      name: run.name,
-      project: run.project,
-      title,
-      ask,
-      masked,
-      since,
-      outcome,
-      answer,
-    });
-    this.connection.send({
-      type: "record",
-      record: await this.#sign(K.RECORD, { request: id, run: run.id, at, audit }),
-    });
+    await this.#record(run, request, { outcome, answer }, { at });
     await this.#report(run);
+  }
+
+  /** Tells what the agent did after a request was settled. */
+  async follow(run, request, went_ahead, mode = null) {
+    const settled = run.settled.find((one) => one.request === request.id);
+    settled.sequel = { went_ahead, mode };
+    const { outcome, sequel } = settled;
+    await this.#record(
+      run,
+      { ...request, id: newId(), ask: "" },
+      { outcome, sequel },
+      { follows: request.id },
+    );
+    await this.change(run, {});
+  }
+
+  /** Records a command that passed unasked, which no card shows. */
+  autoApprove(run, text) {
+    const request = {
+      id: newId(),
+      title: `Bash: ${text}`,
+      ask: JSON.stringify(command(text)),
+      masked: false,
+      since: Date.now(),
+    };
+    return this.#record(run, request, { outcome: { type: "auto_approved" } });
+  }
+
+  async #record(
+    run,
+    { id, title, ask, masked, since },
+    ending,
+    { at = Date.now(), follows = undefined } = {},
+  ) {
+    const about = { name: run.name, project: run.project, title, ask, masked, since };
+    const audit = await this.#seal(K.AUDIT, { ...about, answer: null, ...ending });
+    const record = await this.#sign(K.RECORD, { request: id, run: run.id, at, audit, follows });
+    this.connection.send({ type: "record", record });
   }
 
   /** Waits for an order of this type, and gives its act. */
@@ -187,7 +212,8 @@ export class ScriptedHost {
       limit,
     }));
     if (pages) alerts.push({ id: `${id}-${state}`, since, reason: state, quiet: false });
-    const project = hex(await sha256(utf8(card.project))).slice(0, 32);
+    // As with a real host, no other host has the same tag for a project.
+    const project = hex(await sha256(utf8(this.id + card.project))).slice(0, 32);
     const envelope = { run: id, parent, project, state, since, busy, attended: false, alerts };
     const summaries = [];
     for (const { id: alert, reason } of alerts) {

@@ -1,9 +1,13 @@
 // A device with no browser: the web app's own client, with verbs for what a person sees and does.
 import assert from "node:assert/strict";
 import { WebSocket } from "ws";
+import { fetchRecords } from "../../web/src/client/audit.ts";
+import { AuditLog } from "../../web/src/client/audit-log.ts";
 import { invite, pair } from "../../web/src/client/enrol.ts";
 import { AUDIT, RECORD, SUMMARY } from "../../web/src/client/kinds.ts";
 import { headerOf, unverified, verify } from "../../web/src/client/signed.ts";
+import { outcomeWords } from "../../web/src/model/outcome.ts";
+import { settlementOf } from "../../web/src/model/report.ts";
 import { DEADLINE_MS, until } from "./wait.ts";
 
 export const ALLOW = { type: "allow", rule: null };
@@ -159,6 +163,29 @@ export class Device {
     await until("a page is accepted", async () => (await api.call("GET", "pages")).some(isAccepted));
     // The relay writes behind, but answers a change of settings only once all before it is stored.
     await api.call("PUT", "paging", await api.call("GET", "paging"));
+  }
+
+  /** Waits for a request's record, joined to its sequels, to match. Gives it with the `words` that History shows. */
+  audit({ id }, matches = (_record) => true) {
+    const { client } = this;
+    const read = async () => {
+      const log = new AuditLog((cursor) => fetchRecords(client, cursor));
+      await log.readOlder(() => false);
+      const record = log.records.find(({ request }) => request === id);
+      return (
+        record && {
+          ...record,
+          words: outcomeWords(settlementOf(record.audit), (by) => client.fleet.nameOf(by)),
+        }
+      );
+    };
+    const find = async () => {
+      const record = await read();
+      return record && matches(record) && record;
+    };
+    return until("its audit record is as wanted", find, {
+      seen: async () => JSON.stringify((await read())?.audit),
+    });
   }
 
   /** Waits for at least `count` audit records, and gives them verified and opened, newest first. */

@@ -19,7 +19,7 @@ const shared: BuildOptions = {
 
 /**
  * esbuild makes a chunk for each set of screens that share some code: a dozen small files on first load,
- * which compress badly. With every late module importing the whole frame, they are one.
+ * which compress badly. With every late module importing all of the first load, they are one.
  */
 const oneSharedChunk: Plugin = {
   name: "one-shared-chunk",
@@ -30,7 +30,7 @@ const oneSharedChunk: Plugin = {
         : undefined,
     );
     esbuild.onLoad({ filter: /./, namespace: "late" }, ({ path }) => ({
-      contents: `import "./src/app.tsx"; export * from ${JSON.stringify(`./${path}`)};`,
+      contents: `import "./src/main.tsx"; export * from ${JSON.stringify(`./${path}`)};`,
       resolveDir: web,
     }));
   },

@@ -10,8 +10,7 @@ import { FleetScreen } from "./screens/fleet.tsx";
 import { Warnings } from "./screens/warnings.tsx";
 import { Door, Welcome } from "./screens/welcome.tsx";
 import { go, openedLink, route } from "./shell/route.ts";
-import { forget } from "./shell/session.ts";
-import { device, paired, toast, totals } from "./shell/state.ts";
+import { device, outlook, paired, toast, totals } from "./shell/state.ts";
 
 type Loader = () => Promise<{ Screen(): JSX.Element }>;
 
@@ -39,6 +38,7 @@ export function App(): JSX.Element {
 const removed = computed(() => device().status === "removed");
 
 function Removed(): JSX.Element {
+  const startOver = async () => (await import("./shell/forget.ts")).forget(device());
   const task = useTask();
   return (
     <Door title="This device was removed">
@@ -47,7 +47,7 @@ function Removed(): JSX.Element {
         pair it again, ask an owner for a new link.
       </p>
       <Problem text={task.error} />
-      <Button kind="primary" disabled={task.busy} onClick={() => task.run(() => forget(device()))}>
+      <Button kind="primary" disabled={task.busy} onClick={() => task.run(startOver)}>
         Start over
       </Button>
     </Door>
@@ -144,6 +144,7 @@ function Lazy({ load }: { load: Loader }): JSX.Element | null {
 function Pulse({ onWaiting }: { onWaiting(): void }): JSX.Element {
   const { status } = device();
   const { waiting, working } = totals.value;
+  const failed = outlook.value.failed.length;
   const live = status === "live";
   return (
     <p class="pulse">
@@ -163,6 +164,12 @@ function Pulse({ onWaiting }: { onWaiting(): void }): JSX.Element {
           </button>
         )}
       </span>
+      {live && failed > 0 && (
+        <span class="tag bad">
+          <Shape look="failed" />
+          {failed} failed
+        </span>
+      )}
       {live && working > 0 && (
         <span class="tag info">
           <Shape look="working" />

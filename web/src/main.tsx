@@ -6,7 +6,8 @@ import { Trouble } from "./client/trouble.ts";
 import { guardPresses } from "./parts/steady.ts";
 import { Insecure } from "./screens/welcome.tsx";
 import { keepQueue } from "./shell/answers.ts";
-import { platform, storage } from "./shell/browser.ts";
+import { platform } from "./shell/browser.ts";
+import { erase } from "./shell/held-keys.ts";
 import { listenForInstall } from "./shell/install.ts";
 import { followAddress, go } from "./shell/route.ts";
 import { begin } from "./shell/session.ts";
@@ -33,6 +34,6 @@ async function start(): Promise<void> {
 }
 
 start().catch((error) => {
-  const reset = () => storage.clear().then(() => location.reload());
+  const reset = () => erase().then(() => location.reload());
   render(<Broken error={error} onReset={error instanceof Trouble ? reset : undefined} />, document.body);
 });

@@ -6,7 +6,7 @@ import { alertsNotice } from "../src/model/notice.ts";
 import { isExpiring } from "../src/model/outlook.ts";
 import { advance, IN_PLACE_MS, LATELY_MS } from "../src/model/queue.ts";
 import { csvCell, dayStart, report, toCsv } from "../src/model/report.ts";
-import { backgroundWords, headline, isFinished, mostUrgent, tally } from "../src/model/runs.ts";
+import { backgroundWords, headline, isFinished, tally } from "../src/model/runs.ts";
 import { alertsTag, isRepeatedBy, isSettled, pageTag } from "../src/model/tag.ts";
 import { visible } from "../src/model/visible.ts";
 import { preview } from "../src/model/words.ts";
@@ -113,7 +113,7 @@ test("the queue is oldest first, and nothing comes, goes or moves while a hand i
 });
 
 const run = (state, { busy = false, exit = null, all = 0, unverified = 0, note } = {}) => ({
-  ...{ envelope: { state, busy }, card: { exit }, note },
+  ...{ envelope: { state, busy }, card: { exit, requests: [] }, note },
   live: { background_count: all, unverified_count: unverified },
 });
 
@@ -173,25 +173,6 @@ test("the report counts overlapping waits once, splits them at midnight, and lea
   assert.deepEqual([made.projects, made.prompts, made.medianMs], [[["shop", 400]], [["ls", 2]], 250]);
 });
 
-test("a group's badge is its most urgent state, and work on a silent host is not called working", () => {
-  const inState = (state, exit = null) => ({ envelope: { state }, card: { exit } });
-  const runs = [
-    inState("stalled"),
-    inState("working"),
-    inState("done", { type: "gone" }),
-    inState("idle"),
-    inState("done"),
-  ];
-  assert.deepEqual(
-    runs.map((_, at) => mostUrgent(runs.slice(at), () => true)[0]),
-    ["blocked", "working", "failed", "idle", "done"],
-  );
-  assert.deepEqual(
-    mostUrgent(runs.slice(1), () => false),
-    ["away", 1],
-  );
-});
-
 test("a row's preview drops Markdown's marks, and keeps what only looks like them", () => {
   assert.equal(preview("## Done\n**Fixed `a.ts`** and `**/*.md`"), "Done\nFixed a.ts and **/*.md");
   for (const text of ["Closes #12", "src/**/a and test/**/b", "2**8 and 2**16", "a lone ` mark"])
@@ -202,10 +183,14 @@ test("an export says what was consented to, in the card's words", () => {
   const lastCells = (ask, choice) => {
     const audit = { ask, since: 0, outcome: { type: "answered", device: "d", choice } };
     const lines = toCsv([{ at: 0, audit, proof: "disputed" }], () => "Phone")
+      .join("")
       .trim()
       .split("\r\n");
-    assert.match(lines[0], /"signatures","answer","rule","mode"$/);
-    return lines[1].slice(lines[1].indexOf("bear this out") + 'bear this out",'.length);
+    assert.match(lines[0], /"signatures","answer","rule","mode","agent_then","went_ahead","agent_mode"$/);
+    return lines[1].slice(
+      lines[1].indexOf("bear this out") + 'bear this out",'.length,
+      -',"Unknown","",""'.length,
+    );
   };
   const rules = [{ text: "Bash(ls:*)", saved_in: "this project", changes_mode: false }];
   const plan = JSON.stringify({

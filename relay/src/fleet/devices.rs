@@ -1,4 +1,4 @@
-//! A fleet's devices: their connections and their settings.
+//! A fleet's devices: their connections, and what they ask the relay to keep.
 
 use super::audience::PushRecord;
 use super::{Change, Fleet};
@@ -8,9 +8,11 @@ use crate::pager::{Event, Wishes};
 use crate::rate::Rate;
 use crate::store::Table;
 use beckon_protocol::Millis;
-use beckon_protocol::api::{Code, Problem};
+use beckon_protocol::api::{Code, Marked, NewPaging, Problem};
 use beckon_protocol::ids::{MemberId, PageId};
 use beckon_protocol::page::{Paging, Subscription};
+use beckon_protocol::signed::Signed;
+use beckon_protocol::update::Mark;
 use beckon_protocol::wire::FromRelay;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -113,11 +115,28 @@ impl Fleet {
         self.count_audience();
     }
 
+    pub fn offer_marks(&mut self, device: &MemberId, marks: Vec<Signed<Mark>>) -> Result<Vec<Marked>, Problem> {
+        let offer = |mark| match self.offer_mark(device, mark) {
+            Ok(None) => Ok(Marked::Saved),
+            Ok(Some(latest)) => Ok(Marked::Behind { latest }),
+            Err(problem) if problem.code == Code::NotFound => Ok(Marked::Gone),
+            Err(problem) => Err(problem),
+        };
+        marks.into_iter().map(offer).collect()
+    }
+
     pub fn paging(&self, id: &MemberId) -> Paging {
         self.devices.get(id).map(|device| device.settings.paging.clone()).unwrap_or_default()
     }
 
-    pub fn set_paging(&mut self, id: &MemberId, paging: Paging) -> Result<(), Problem> {
+    pub fn replace_paging(&mut self, id: &MemberId, new: NewPaging) -> Result<(), Problem> {
+        if new.replaces.is_some_and(|read| read != self.paging(id)) {
+            return Err(Problem::new(Code::Conflict, "another window changed these settings first; try again"));
+        }
+        self.set_paging(id, new.paging)
+    }
+
+    pub(super) fn set_paging(&mut self, id: &MemberId, paging: Paging) -> Result<(), Problem> {
         Wishes::new(paging.clone()).map_err(|message| Problem::new(Code::BadRequest, message))?;
         self.change_settings(id, |settings| settings.paging = paging);
         Ok(())

@@ -26,5 +26,6 @@ mod limits;
 mod neighbours;
 mod paging;
 mod routing;
+mod saving;
 mod serving;
 mod store;

@@ -10,6 +10,8 @@ import { codeOf, Refusal, Trouble } from "./trouble.ts";
 
 /** Longer than a long poll, which ends within 25 s. */
 const REQUEST_MS = 35_000;
+/** A person is waiting. The relay itself gives up on its database after 10 s. */
+const SAVE_MS = 12_000;
 
 interface Options {
   body?: unknown;
@@ -34,6 +36,7 @@ export class Api {
     const stop = () => abort.abort();
     const timer = setTimeout(stop, REQUEST_MS);
     signal?.addEventListener("abort", stop);
+    if (signal?.aborted) stop();
     const { fetch } = this.platform;
     let problem: Partial<W.Problem> | undefined;
     try {
@@ -65,9 +68,11 @@ export class Api {
   }
 
   /** A request as this member, signing in when needed. */
-  async call<T>(method: string, path: string, body?: unknown): Promise<T> {
-    const attempt = async () =>
-      this.request<T>(method, path, { body, headers: { authorization: `Bearer ${await this.token()}` } });
+  async call<T>(method: string, path: string, body?: unknown, signal?: AbortSignal): Promise<T> {
+    const attempt = async () => {
+      const headers = { authorization: `Bearer ${await this.token(signal)}` };
+      return this.request<T>(method, path, { body, headers, signal });
+    };
     return attempt().catch((error) => {
       if (codeOf(error) !== "unauthorized") throw error;
       this.signOut();
@@ -75,14 +80,22 @@ export class Api {
     });
   }
 
-  async token(): Promise<string> {
+  /** A call that is part of saving a change. With no answer, nobody knows whether the change was made. */
+  save<T>(method: string, path: string, body?: unknown): Promise<T> {
+    return this.call<T>(method, path, body, AbortSignal.timeout(SAVE_MS)).catch((error) => {
+      if (codeOf(error) !== "unreachable") throw error;
+      throw new Trouble("unconfirmed", "cannot reach the relay, so the change is not confirmed; try again");
+    });
+  }
+
+  async token(signal?: AbortSignal): Promise<string> {
     if (this.#session && Date.now() < this.#session.renewAt) return this.#session.token;
-    const { challenge } = await this.request<W.Challenge>("POST", "challenge");
+    const { challenge } = await this.request<W.Challenge>("POST", "challenge", { signal });
     const body: W.SignIn = {
       proof: await sign(CHALLENGE, { challenge }, this.signer, this.fleet),
       pass: this.pass,
     };
-    const { token, expires_in } = await this.request<W.Session>("POST", "sign-in", { body });
+    const { token, expires_in } = await this.request<W.Session>("POST", "sign-in", { body, signal });
     this.#session = { token, renewAt: Date.now() + (expires_in * 1000) / 2 };
     return token;
   }

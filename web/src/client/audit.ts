@@ -13,23 +13,35 @@ export interface Checked extends Omit<SignedRecord, "audit"> {
   /** `both`: the device's own signature bears out the host's. `disputed`: the host names a device, and it does not. */
   proof: "host" | "both" | "disputed";
   signed: StoredRecord;
+  /** The later records that `audit` takes account of, oldest first. */
+  sequels?: Checked[];
 }
 
 export interface Batch {
+  /** As they were signed: a record's sequels may be in any batch. */
   records: Checked[];
+  sequels: Checked[];
   /** How many were left out, as forged or unreadable. */
   rejected: number;
   before: string | null;
+  /** No older one reached the relay after this time. */
+  backTo?: number;
 }
 
-export async function fetchRecords(device: Device, cursor: string | null): Promise<Batch> {
-  const query = cursor ? `?before=${encodeURIComponent(cursor)}` : "";
-  const { records, before } = await device.api.call<Records>("GET", `records${query}`);
-  const checked = await Promise.all(
-    records.map((stored) => check(device.fleet, stored).catch(() => undefined)),
-  );
+export async function fetchRecords(device: Device, cursor: string | null, limit?: number): Promise<Batch> {
+  const query = `before=${encodeURIComponent(cursor ?? "")}&limit=${limit ?? ""}`;
+  const page = await device.api.call<Records>("GET", `records?${query}`);
+  const stored = [...page.records, ...(page.sequels ?? [])];
+  const checked = await Promise.all(stored.map((one) => check(device.fleet, one).catch(() => undefined)));
   const good = checked.filter((record) => record !== undefined);
-  return { records: good, rejected: records.length - good.length, before };
+  return {
+    // Which is which goes by what the host signed, not by the relay's two lists.
+    records: good.filter(({ follows }) => !follows),
+    sequels: good.filter(({ follows }) => follows),
+    rejected: stored.length - good.length + (page.unreadable ?? 0),
+    before: page.before,
+    backTo: page.back_to,
+  };
 }
 
 export async function check(fleet: Fleet, signed: StoredRecord): Promise<Checked> {

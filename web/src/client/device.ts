@@ -4,14 +4,14 @@ import { MAX_ORDER_BYTES } from "../wire/index.ts";
 import { Api } from "./api.ts";
 import { digestOf } from "./bytes.ts";
 import { Connection } from "./connection.ts";
-import { Fleet, type Note, type Run, takesAnyOrder } from "./fleet.ts";
+import { Fleet, type NoteChange, type Run, takesAnyOrder } from "./fleet.ts";
 import { loadIdentity, saveRoster } from "./identity.ts";
 import type { Keyring } from "./keys.ts";
-import { LABEL, MARK, ORDER, PARCEL, REPLY, VERDICT } from "./kinds.ts";
+import { ORDER, PARCEL, REPLY, VERDICT } from "./kinds.ts";
 import { keepLockScreen } from "./lock-screen.ts";
 import type { Platform } from "./platform.ts";
 import type { Roster } from "./roster.ts";
-import { seal, unwrap, type Wrapping, wrapping } from "./seal.ts";
+import { unwrap, type Wrapping, wrapping } from "./seal.ts";
 import { headerOf, sign, signedDigest, verify } from "./signed.ts";
 import { codeOf, Refusal, Trouble } from "./trouble.ts";
 import { Turns } from "./turns.ts";
@@ -33,7 +33,7 @@ interface Pending {
 }
 
 interface Snapshot {
-  at: number;
+  at?: number;
   messages: W.FromRelay[];
 }
 
@@ -52,6 +52,9 @@ export class Device {
   readonly connection: Connection;
   #skew = 0;
   #looking = false;
+  #isRetired = false;
+  /** The relay has said something since the last snapshot. */
+  #hasNews = false;
   #catchingUp?: Promise<void>;
   #pending = new Set<Pending>();
   /** For the next order to the host with this key. */
@@ -105,12 +108,18 @@ export class Device {
   /** Connects, or connects afresh and so refetches everything. */
   start(): void {
     if (this.status === "live") this.#leave("connecting");
-    if (this.grant) this.connection.start();
+    if (this.grant && !this.#isRetired) this.connection.start();
   }
 
   stop(): void {
     this.connection.stop();
     this.#leave("offline");
+  }
+
+  /** Stops for good, since the browser has given up its keys. */
+  retire(): void {
+    this.#isRetired = true;
+    this.stop();
   }
 
   /** Calls `listener` after every change, until the function given back is called. */
@@ -139,8 +148,10 @@ export class Device {
   }
 
   async save(): Promise<void> {
-    if (this.status !== "live") return;
-    const snapshot: Snapshot = { at: this.now(), messages: this.fleet.snapshot() };
+    const isLive = this.status === "live";
+    if (this.#isRetired || !(isLive || this.#hasNews)) return;
+    this.#hasNews = false;
+    const snapshot: Snapshot = { at: isLive ? this.now() : this.liveAt, messages: this.fleet.snapshot() };
     await this.api.platform.storage.set("snapshot", snapshot);
   }
 
@@ -202,21 +213,16 @@ export class Device {
     });
   }
 
-  /** Renames, locks or clears a run, for every device. */
-  async mark(run: Run, change: Partial<Omit<Note, "counter">>): Promise<void> {
-    const { roster } = this.fleet;
-    const note = {
-      counter: 0,
-      name: null,
-      locked: false,
-      cleared: null,
-      ...this.fleet.runs.get(run.key)?.note,
-      ...change,
-    };
-    const name = note.name ? await seal(LABEL, { name: note.name }, roster, this.id) : null;
-    const payload = { ...note, host: run.host, run: run.id, counter: note.counter + 1, name };
-    const mark = await sign(MARK, payload, this.keyring, roster.fleet);
-    if (!this.connection.send({ type: "mark", mark })) throw offline();
+  /** Renames, locks or clears a run, for every device. It ends once the relay has stored that. */
+  async mark(run: Run, change: NoteChange): Promise<void> {
+    const { markRuns } = await import("./marks.ts");
+    const marked = await markRuns(this, [run], () => change);
+    if (marked === 0) throw new Trouble("gone", "that run has left the list");
+  }
+
+  /** Takes a message that came in answer to a request, as if the connection had brought it. */
+  hear(message: W.FromRelay): Promise<void> {
+    return this.connection.turns.alone(() => this.#receive(message).finally(() => this.#changed()));
   }
 
   /** Keeps the later word on each page to this device, whether it came by the socket or was fetched. */
@@ -275,6 +281,7 @@ export class Device {
   async #receive(message: W.FromRelay): Promise<void> {
     const { roster } = this.fleet;
     await this.fleet.take(message, () => this.#catchUp());
+    this.#hasNews = true;
     switch (message.type) {
       case "welcome":
         this.#skew = message.now - Date.now();

@@ -34,6 +34,8 @@ export interface Note {
   cleared: number | null;
 }
 
+export type NoteChange = Partial<Omit<Note, "counter">>;
+
 /** Replaced whole on each change, so a view can tell by identity what to draw again. */
 export interface Run {
   /** `HOST/RUN`, since a run's id is unique only on its host. */
@@ -213,7 +215,10 @@ export class Fleet {
       this.roster.fleet,
     );
     const key = runKey(host, run);
-    if (counter < (this.#marks.get(key)?.note.counter ?? 0)) return;
+    const known = this.#marks.get(key);
+    // Of two with one counter, the relays keep the same one as this does.
+    if (known && (counter === known.note.counter ? signed < known.signed : counter < known.note.counter))
+      return;
     // A device that has lost the right to mark still moves the counter, which the next mark must pass.
     const note: Note = { counter, name: null, locked: false, cleared: null };
     if (mayAnswer(this.roster.member(signer)?.grant)) {

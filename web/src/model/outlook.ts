@@ -3,7 +3,7 @@ import type { Device } from "../client/device.ts";
 import type { Host, Run } from "../client/fleet.ts";
 import type { Invite } from "../client/roster.ts";
 import type { Delivery, MemberId } from "../wire/index.ts";
-import { hasFailed, lookOf, pagesFor } from "./runs.ts";
+import { hasFailed, isStuck, pagesFor } from "./runs.ts";
 import { count } from "./words.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -30,10 +30,6 @@ export interface Outlook {
 
 export const isFailing = (delivery?: Delivery): boolean =>
   delivery !== undefined && delivery.type !== "off" && delivery.type !== "working";
-
-const isStuck = (run: Run): boolean =>
-  run.card.requests.length === 0 &&
-  (["blocked", "stalled"].includes(lookOf(run)) || pagesFor(run, "stalled"));
 
 /** `runs` are those that are not cleared; `seen` has the `since` of each that was looked at. */
 export function outlookOf(device: Device, runs: Run[], seen: Record<string, number>): Outlook {

@@ -1,15 +1,16 @@
 // The audit record summed up, and written out.
 import type { Checked } from "../client/audit.ts";
 import { parseAsk } from "../client/kinds.ts";
+import { outcomeWords, type Settlement, sequelWords, typedIn } from "./outcome.ts";
 import { visible } from "./visible.ts";
-import { outcomeWords } from "./words.ts";
+import { secondsIn } from "./words.ts";
 
 export const REPORT_DAYS = 14;
-const TOP = 6;
 
 export interface Report {
   /** Oldest first, with the start of each day in local time. */
   days: { start: number; ms: number }[];
+  /** All of them, the largest first. */
   projects: [string, number][];
   prompts: [string, number][];
   asked: number;
@@ -46,17 +47,29 @@ export function report(all: Checked[], now: number): Report {
     });
     prompts.set(audit.title, (prompts.get(audit.title) ?? 0) + 1);
   }
-  const top = (totals: Map<string, number>) => [...totals].sort((a, b) => b[1] - a[1]).slice(0, TOP);
+  const ranked = (totals: Map<string, number>) => [...totals].sort((a, b) => b[1] - a[1]);
   const waits = records.map(({ at, audit }) => Math.max(0, at - audit.since)).sort((a, b) => a - b);
   const middle = (waits.length - 1) / 2;
   return {
     days,
-    projects: top(projects),
-    prompts: top(prompts),
+    projects: ranked(projects),
+    prompts: ranked(prompts),
     asked: records.length,
     totalMs: days.reduce((sum, { ms }) => sum + ms, 0),
     medianMs: ((waits[Math.floor(middle)] ?? 0) + (waits[Math.ceil(middle)] ?? 0)) / 2,
   };
+}
+
+/** To the second, so that it agrees with an export. */
+export function exactDuration(ms: number): string {
+  const seconds = secondsIn(ms);
+  const units = { h: Math.floor(seconds / 3600), min: Math.floor(seconds / 60) % 60, s: seconds % 60 };
+  const named = Object.entries(units).filter(([, amount]) => amount > 0);
+  return named.map(([unit, amount]) => `${amount} ${unit}`).join(" ") || "0 s";
+}
+
+export function settlementOf({ outcome, sequel, ask }: Checked["audit"]): Settlement {
+  return { outcome, sequel, kind: parseAsk(ask)?.type };
 }
 
 export const PROOFS: Record<Checked["proof"], string> = {
@@ -72,8 +85,7 @@ export function particulars(audit: Checked["audit"]): Record<"reason" | "answer"
   const rule = choice?.type === "allow" && ask?.type === "permission" && ask.rules[choice.rule ?? -1];
   const mode = (choice?.type === "approve" && choice.mode) || "";
   return {
-    reason: choice?.type === "deny" ? choice.reason : "",
-    answer: choice?.type === "reply" ? choice.answers.map((given) => given.join(", ")).join("; ") : "",
+    ...typedIn(audit.outcome),
     rule: rule ? `${rule.text} (${rule.saved_in})` : "",
     mode: (ask?.type === "plan" && ask.modes.find(({ id }) => id === mode)?.label) || mode,
   };
@@ -84,10 +96,11 @@ type Namer = (device: string) => string;
 function row({ at, host, hostName, request, audit, proof }: Checked, nameOf: Namer) {
   const answered = audit.outcome.type === "answered" ? audit.outcome : undefined;
   const { reason, ...consent } = particulars(audit);
+  const settlement = settlementOf(audit);
   return {
     time: new Date(at).toJSON() ?? "",
-    waited_seconds: Math.max(0, Math.round((at - audit.since) / 1000)),
-    outcome: outcomeWords(audit.outcome, nameOf),
+    waited_seconds: secondsIn(at - audit.since),
+    outcome: outcomeWords(settlement, nameOf),
     reason,
     device: answered ? nameOf(answered.device) : "",
     device_id: answered?.device ?? "",
@@ -101,29 +114,38 @@ function row({ at, host, hostName, request, audit, proof }: Checked, nameOf: Nam
     masked: audit.masked,
     signatures: PROOFS[proof],
     ...consent,
+    agent_then: sequelWords(settlement),
+    went_ahead: audit.sequel?.went_ahead ?? null,
+    agent_mode: audit.sequel?.mode ?? "",
   };
 }
 
-/** Each record comes with what the host signed, so that it can be checked again. */
-export const toJson = (records: Checked[], nameOf: Namer): string =>
-  JSON.stringify(
-    { version: 1, records: records.map((record) => ({ ...row(record, nameOf), signed: record.signed })) },
-    null,
-    2,
-  );
+/**
+ * A file in pieces, since a long history is more than one string can hold. Each record comes with what the host
+ * signed, so that it can be checked again. `rejected` records failed that check here.
+ */
+export function toJson(records: Checked[], nameOf: Namer, rejected: number): string[] {
+  const entries = records.map((record, at) => {
+    const signed_sequels = record.sequels?.map(({ signed }) => signed) ?? [];
+    const text = JSON.stringify({ ...row(record, nameOf), signed: record.signed, signed_sequels }, null, 2);
+    return `${at === 0 ? "" : ","}\n${text}`.replaceAll("\n", "\n    ");
+  });
+  return [`{\n  "version": 1,\n  "left_out": ${rejected},\n  "records": [`, ...entries, "\n  ]\n}\n"];
+}
 
 /**
  * A spreadsheet runs a cell that starts like a formula, so such a cell gets an apostrophe. So does
  * what follows a semicolon, a tab or a line break, where an import with other settings starts a cell.
  */
 export function csvCell(value: unknown): string {
-  const text = visible(String(value)).replace(/(^|[;\t\n])(?=[ "]*[=+\-@＝＋－＠])/g, "$1'");
+  const text = visible(String(value ?? "")).replace(/(^|[;\t\n])(?=[ "]*[=+\-@＝＋－＠])/g, "$1'");
   return `"${text.replaceAll('"', '""')}"`;
 }
 
-export function toCsv(records: Checked[], nameOf: Namer): string {
+/** In pieces, as `toJson`. */
+export function toCsv(records: Checked[], nameOf: Namer): string[] {
   const rows = records.map((record) => row(record, nameOf));
   const lines = [Object.keys(rows[0] ?? {}), ...rows.map((one) => Object.values(one))];
   // The mark tells a spreadsheet that this is UTF-8.
-  return `\ufeff${lines.map((cells) => `${cells.map(csvCell).join(",")}\r\n`).join("")}`;
+  return ["\ufeff", ...lines.map((cells) => `${cells.map(csvCell).join(",")}\r\n`)];
 }

@@ -1,6 +1,7 @@
 // What a run's state means to a person: its shape, its place in a list, and whether it is finished.
 import type { Run } from "../client/fleet.ts";
 import type { Exit, Paging, Reason } from "../wire/index.ts";
+import { consents } from "./outcome.ts";
 import { exitWords, preview } from "./words.ts";
 
 /** Most urgent first. */
@@ -16,10 +17,17 @@ export const pagesFor = ({ envelope: { alerts = [] } }: Run, kind: Reason): bool
 
 const isClean = (exit: Exit): boolean => exit.type === "closed" || (exit.type === "code" && exit.code === 0);
 
+/** `agent-bridge ask` exits with 1 when a person says no, which is an answer and not a failure. */
+function isDeclined({ card: { agent, exit, settled } }: Run): boolean {
+  const last = agent === "ask" && exit?.type === "code" ? settled.at(-1) : undefined;
+  return last !== undefined && consents(last.outcome) === false;
+}
+
 export function lookOf(run: Run): Look {
   const { envelope, card } = run;
   if (envelope.state === "idle" && envelope.busy) return "working";
   if (envelope.state !== "done") return envelope.state;
+  if (isDeclined(run)) return "done";
   // An agent may exit with 0 though it has failed, as when its approval never came.
   return (card.exit && !isClean(card.exit)) || pagesFor(run, "done") ? "failed" : "done";
 }
@@ -27,6 +35,24 @@ export function lookOf(run: Run): Look {
 /** A run that nobody saw exit may have ended well, unless its host says otherwise. */
 export const hasFailed = (run: Run): boolean =>
   lookOf(run) === "failed" && (run.card.exit?.type !== "gone" || pagesFor(run, "done"));
+
+const STATES = { working: "Working", blocked: "Blocked", idle: "Idle", stalled: "Stalled", done: "Done" };
+
+function plainStateWord(run: Run): string {
+  const { envelope, card } = run;
+  if (envelope.state !== "done") return STATES[envelope.state];
+  if (isDeclined(run)) return "Declined";
+  if (card.exit?.type === "signal") return "Killed";
+  // Only a wrapper sees the signal that ends an agent.
+  if (card.exit?.type === "gone") return "Killed or gone";
+  return hasFailed(run) ? "Failed" : "Done";
+}
+
+export const stateWord = (run: Run): string => plainStateWord(run) + (run.card.guess ? " (a guess)" : "");
+
+/** It waits on a person, and has no request to show for it. */
+export const isStuck = (run: Run): boolean =>
+  run.card.requests.length === 0 && (urgency(run) < 2 || pagesFor(run, "stalled"));
 
 /** How a run's process ended. A clean exit says nothing true of a run that has failed. */
 export function endWords(run: Run): string | undefined {
@@ -62,6 +88,7 @@ export function backgroundWords({ live }: Run): string | undefined {
 }
 
 export interface Tally {
+  /** Open requests and stuck runs: one for each thing that a person has to deal with. */
   waiting: number;
   working: number;
 }
@@ -70,9 +97,9 @@ export interface Tally {
 export function tally(runs: Iterable<Run>, inContact: (run: Run) => boolean): Tally {
   const total = { waiting: 0, working: 0 };
   for (const run of runs) {
-    const look = lookOf(run);
-    if (look === "blocked" || look === "stalled") total.waiting++;
-    else if (look === "working" && inContact(run)) total.working++;
+    const waiting = isStuck(run) ? 1 : run.card.requests.length;
+    total.waiting += waiting;
+    if (waiting === 0 && lookOf(run) === "working" && inContact(run)) total.working++;
   }
   return total;
 }
@@ -82,35 +109,51 @@ export function headline({ waiting, working }: Tally): string | undefined {
   return working ? `● ${working} working` : undefined;
 }
 
-/** A group's most urgent state, and how many of its runs are in it. */
-export function mostUrgent(runs: Run[], inContact: (run: Run) => boolean): [Look | "away", number] {
+export type Badge = [Look | "away" | "gone", number];
+
+/** A group's most urgent state with its count, and its failures, which no other state hides. */
+export function badges(runs: Run[], inContact: (run: Run) => boolean): Badge[] {
   const { waiting, working } = tally(runs, inContact);
-  if (waiting) return ["blocked", waiting];
-  if (working) return ["working", working];
-  const look = LOOKS.find((look) => runs.some((run) => lookOf(run) === look)) ?? "done";
-  return [look === "working" ? "away" : look, runs.filter((run) => lookOf(run) === look).length];
+  const looking = (look: Look) => runs.filter((run) => lookOf(run) === look).length;
+  const failed = runs.filter(hasFailed).length;
+  const firstOf = (...all: Badge[]) => all.filter(([, many]) => many > 0).slice(0, 1);
+  const urgent = [
+    ...firstOf(["blocked", waiting], ["working", working], ["away", looking("working")]),
+    ...firstOf(["failed", failed], ["gone", looking("failed")]),
+  ];
+  return urgent.length > 0 ? urgent : firstOf(["idle", looking("idle")], ["done", looking("done")]);
 }
 
-export function matches(run: Run, host: string, query: string): boolean {
-  const { project, branch, agent, mode, requests } = run.card;
-  const about = [
-    nameOf(run),
-    project,
-    branch,
-    agent,
-    host,
-    mode === "default" ? "" : mode,
+/** What a row says of a run that the run itself does not know. */
+export interface Setting {
+  host: string;
+  isAway: boolean;
+  isMuted: boolean;
+  isYourTurn: boolean;
+}
+
+/** The app's own words are matched from their start, or else "locked" would find every blocked run. */
+export function matches(run: Run, setting: Setting, query: string): boolean {
+  const { name, project, branch, agent, mode, requests } = run.card;
+  const texts = [nameOf(run), name, project, branch, agent, setting.host, mode === "default" ? "" : mode];
+  const text = [...texts, doing(run), ...requests.map(({ title }) => title)].join("\n").toLowerCase();
+  const labels = [
+    stateWord(run),
+    hasFailed(run) ? "failed failure" : lookOf(run) !== "failed" && lookOf(run),
     backgroundWords(run),
-    lookOf(run),
-    urgency(run) < 2 ? "waiting" : "",
-    doing(run),
-    ...requests.map(({ title }) => title),
+    endWords(run),
+    (requests.length > 0 || isStuck(run)) && "waiting needs you",
+    (run.envelope.state === "done" || isFinished(run)) && "finished",
+    run.envelope.parent && "child run",
+    run.note?.locked && "locked",
+    isCleared(run) && "cleared",
+    setting.isAway && "out of contact",
+    setting.isMuted && "muted",
+    setting.isYourTurn && "your turn",
   ];
-  const text = about.join("\n").toLowerCase();
-  return query
-    .toLowerCase()
-    .split(/\s+/)
-    .every((word) => text.includes(word));
+  const own = ` ${labels.filter(Boolean).join(" ").replaceAll("(", "").toLowerCase()}`;
+  const words = query.toLowerCase().split(/\s+/);
+  return words.every((word) => text.includes(word) || own.includes(` ${word}`));
 }
 
 export interface Group {

@@ -1,16 +1,21 @@
-// Times, counts and outcomes in the words that the app uses for them.
-import type { Choice, Exit, MemberId, Outcome } from "../wire/index.ts";
+// Times, counts and exits in the words that the app uses for them.
+import type { Exit } from "../wire/index.ts";
 
 export const count = (n: number, one: string, many = `${one}s`): string =>
   `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
 
+/** Screens and exports both round to the nearest. */
+export const secondsIn = (ms: number): number => Math.max(0, Math.round(ms / 1000));
+
+/** Short, for an age: to the nearest of the last unit that it names. */
 export function duration(ms: number): string {
-  const seconds = Math.max(0, Math.floor(ms / 1000));
-  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  const seconds = secondsIn(ms);
+  const [minutes, hours] = [Math.round(seconds / 60), Math.round(seconds / 3600)];
   if (seconds < 60) return `${seconds} s`;
   if (minutes < 60) return `${minutes} min`;
-  if (hours >= 48) return `${Math.floor(hours / 24)} days`;
-  return hours < 10 && minutes % 60 ? `${hours} h ${minutes % 60} min` : `${hours} h`;
+  if (hours >= 48) return `${Math.round(seconds / 86_400)} days`;
+  if (minutes >= 600 || minutes % 60 === 0) return `${hours} h`;
+  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
 let formats: Record<"time" | "dated", Intl.DateTimeFormat> | undefined;
@@ -36,47 +41,10 @@ export function bytes(n: number): string {
   return n < 1e6 ? `${(n / 1e3).toFixed(1)} kB` : `${(n / 1e6).toFixed(1)} MB`;
 }
 
-function choiceWord(choice: Choice, isPlan: boolean): string {
-  switch (choice.type) {
-    case "allow":
-      return choice.rule === null ? "Allowed" : "Allowed with a rule";
-    case "deny":
-      return choice.end_turn ? "Denied and turn ended" : isPlan ? "Sent back" : "Denied";
-    case "reply":
-      return "Answered";
-    case "approve":
-      return "Approved";
-    case "terminal":
-      return "Left to the terminal";
-  }
-}
-
-export function outcomeWords(outcome: Outcome, nameOf: (device: MemberId) => string, isPlan = false): string {
-  switch (outcome.type) {
-    case "answered":
-      return `${choiceWord(outcome.choice, isPlan)} by ${nameOf(outcome.device)}`;
-    case "terminal":
-      return `${outcome.allowed === null ? "Answered" : outcome.allowed ? "Allowed" : "Denied"} at the keyboard`;
-    case "elsewhere":
-      return `${outcome.allowed === null ? "Answered" : outcome.allowed ? "Allowed" : "Denied"} on the host`;
-    case "withdrawn":
-      return "Withdrawn: the run went on or ended without an answer";
-    case "auto_approved":
-      return "Auto-approved as read-only";
-  }
-}
-
-/** Whether the agent went ahead; null where that is not known. */
-export function wentAhead(outcome: Outcome): boolean | null {
-  if (outcome.type === "answered") return outcome.choice.type !== "deny";
-  if (outcome.type === "terminal" || outcome.type === "elsewhere") return outcome.allowed;
-  return outcome.type === "auto_approved" ? true : null;
-}
-
 export function exitWords(exit: Exit): string {
   if (exit.type === "code") return `exit code ${exit.code}`;
   if (exit.type === "signal") return `killed by signal ${exit.signal}`;
-  return exit.type === "closed" ? "closed" : "gone: nobody saw it exit";
+  return exit.type === "closed" ? "closed" : "nobody saw it exit";
 }
 
 /** The start of an agent's Markdown, for one line of a list: without fences, heading marks, bold and code marks. */

@@ -1,11 +1,10 @@
 // One run in a list.
 import { Component, createRef, type JSX } from "preact";
 import type { Run } from "../client/fleet.ts";
-import { backgroundWords, doing, hasFailed, isMuted, lookOf, nameOf } from "../model/runs.ts";
+import { backgroundWords, doing, isCleared, isMuted, lookOf, nameOf, stateWord } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
-import { wishes } from "../shell/paging.ts";
-import { device, MANY_RUNS } from "../shell/state.ts";
+import { device, MANY_RUNS, wishes } from "../shell/state.ts";
 import { Icon, Shape } from "./icon.tsx";
 import { Age } from "./text.tsx";
 
@@ -21,11 +20,6 @@ interface Props {
 
 /** About a screen of rows. */
 const SLICE = 10;
-
-const STATES = { working: "Working", blocked: "Blocked", idle: "Idle", stalled: "Stalled", done: "Done" };
-
-export const stateWord = (run: Run): string =>
-  (hasFailed(run) ? "Failed" : STATES[run.envelope.state]) + (run.card.guess ? " (a guess)" : "");
 
 /** A class, for its `shouldComponentUpdate`: of a thousand rows, only those that changed are drawn. */
 class RunRow extends Component<Props> {
@@ -45,6 +39,7 @@ class RunRow extends Component<Props> {
       omit !== "host" && host,
       mode,
       envelope.parent && "child run",
+      isCleared(run) && "cleared",
     ];
     return (
       <li>

@@ -7,14 +7,15 @@ import { mayAnswer } from "../client/roster.ts";
 import type { Place } from "../model/queue.ts";
 import { nameOf } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
-import { moment, outcomeWords, wentAhead } from "../model/words.ts";
+import { moment } from "../model/words.ts";
 import { Note, Problem } from "../parts/controls.tsx";
 import { useTask } from "../parts/hooks.ts";
 import { Icon, Shape } from "../parts/icon.tsx";
+import { OutcomeLine } from "../parts/outcome.tsx";
 import { Age, Exact, spelled } from "../parts/text.tsx";
 import { answer, attempts, outcomeOf } from "../shell/answers.ts";
 import { device, memberName } from "../shell/state.ts";
-import type { Alert, Outcome } from "../wire/index.ts";
+import type { Alert } from "../wire/index.ts";
 import { Actions } from "./actions.tsx";
 import { fetchText } from "./context.tsx";
 import { useAnswerDraft } from "./draft.ts";
@@ -163,36 +164,16 @@ export function LimitLifts({ alert }: { alert?: Alert }): JSX.Element | null {
 
 export function Ending({ place }: { place: Place }): JSX.Element {
   const [outcome, attempt] = [outcomeOf(place), attempts.value[place.key]];
-  if (outcome)
-    return (
-      <OutcomeLine
-        outcome={outcome}
-        ask={place.request.ask}
-        late={attempt?.state === "settled" && attempt.late}
-      />
-    );
+  if (outcome) {
+    const settled = place.run.card.settled.find(({ request }) => request === place.request.id);
+    const kind = settled?.kind ?? parseAsk(place.request.ask)?.type;
+    const late = attempt?.state === "settled" && attempt.late;
+    return <OutcomeLine settled={{ ...settled, outcome, kind }} late={late} fresh />;
+  }
   return (
     <span class="outcome">
       <Icon name="dash" />
       No longer waiting
-    </span>
-  );
-}
-
-interface OutcomeProps {
-  outcome: Outcome;
-  ask?: string;
-  late?: boolean;
-}
-
-export function OutcomeLine({ outcome, ask, late }: OutcomeProps): JSX.Element {
-  const went = wentAhead(outcome);
-  const isPlan = went === false && ask !== undefined && parseAsk(ask)?.type === "plan";
-  return (
-    <span class={`outcome ${went === null ? "" : went ? "yes" : "no"}`}>
-      <Icon name={went === null ? "dash" : went ? "check" : "cross"} />
-      {late && "Your answer came too late. "}
-      {outcomeWords(outcome, (id) => (id === device().id ? "this device" : memberName(id)), isPlan)}
     </span>
   );
 }

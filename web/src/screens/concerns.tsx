@@ -5,19 +5,22 @@ import { isOwner } from "../client/roster.ts";
 import { isExpiring } from "../model/outlook.ts";
 import { count, moment } from "../model/words.ts";
 import { Button, Note, withCode } from "../parts/controls.tsx";
+import { useModule } from "../parts/hooks.ts";
 import { device, dismiss, memberName, outlook, preferences } from "../shell/state.ts";
-import { PagingAdvice } from "./delivery.tsx";
 
 /** A network that fails takes many hosts with it, and Members lists them all. */
 const HOSTS_SHOWN = 3;
 
+const loadDelivery = () => import("./delivery.tsx");
+
 export function Concerns(): JSX.Element | null {
+  const delivery = useModule(loadDelivery);
   if (device().status !== "live") return null;
   const { away, ailing, unheard, unreadable } = outlook.value;
   const hidden = Math.max(0, away.length - HOSTS_SHOWN) + Math.max(0, ailing.length - HOSTS_SHOWN);
   return (
     <>
-      <PagingAdvice />
+      {delivery && <delivery.PagingAdvice />}
       {away.slice(0, HOSTS_SHOWN).map(({ host, wasBusy }) => (
         <Away key={host.id} host={host} wasBusy={wasBusy} />
       ))}

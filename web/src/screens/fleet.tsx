@@ -3,14 +3,35 @@ import { effect, signal } from "@preact/signals";
 import type { JSX } from "preact";
 import type { Run } from "../client/fleet.ts";
 import { isOwner, mayAnswer } from "../client/roster.ts";
-import { grouped, isFinished, type Look, lookOf, matches, mostUrgent } from "../model/runs.ts";
+import {
+  type Badge,
+  badges,
+  grouped,
+  isCleared,
+  isFinished,
+  isMuted,
+  lookOf,
+  matches,
+  type Setting,
+} from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { count } from "../model/words.ts";
 import { Button, Section, Segments } from "../parts/controls.tsx";
+import { useTask } from "../parts/hooks.ts";
 import { Icon, Shape } from "../parts/icon.tsx";
 import { RunList } from "../parts/run-row.tsx";
 import { route } from "../shell/route.ts";
-import { complain, device, inContact, markSeen, prefer, preferences, runs, say } from "../shell/state.ts";
+import {
+  complain,
+  device,
+  inContact,
+  markSeen,
+  prefer,
+  preferences,
+  runs,
+  say,
+  wishes,
+} from "../shell/state.ts";
 import { InstallAdvice } from "./install.tsx";
 import { NeedsYou } from "./needs-you.tsx";
 
@@ -40,10 +61,19 @@ function Runs(): JSX.Element | null {
   if (runs.value.length === 0 && fleet.runs.size === 0) return status === "live" ? <NoRuns /> : null;
 
   const searching = query.trim() !== "";
-  const unseen = (run: Run) => !searching && lookOf(run) === "idle" && seen[run.key] !== run.envelope.since;
-  const yourTurn = runs.value.filter(unseen).sort((a, b) => a.envelope.since - b.envelope.since);
+  const unseen = (run: Run) =>
+    lookOf(run) === "idle" && !isCleared(run) && seen[run.key] !== run.envelope.since;
+  const settingOf = (run: Run): Setting => ({
+    host: fleet.nameOf(run.host),
+    isAway: !fleet.hosts.get(run.host)?.view.online && run.envelope.state !== "done",
+    isMuted: isMuted(run, wishes.value),
+    isYourTurn: unseen(run),
+  });
+  const yourTurn = (searching ? [] : runs.value.filter(unseen)).sort(
+    (a, b) => a.envelope.since - b.envelope.since,
+  );
   const rest = searching
-    ? [...fleet.runs.values()].filter((run) => matches(run, fleet.nameOf(run.host), query))
+    ? [...fleet.runs.values()].filter((run) => matches(run, settingOf(run), query))
     : runs.value.filter((run) => !unseen(run));
   const groups = grouped(rest, (run) => (groupBy === "host" ? fleet.nameOf(run.host) : run.card.project));
   return (
@@ -82,7 +112,11 @@ function Runs(): JSX.Element | null {
         </Section>
       )}
       {groups.map(({ name, runs }) => (
-        <Section key={name} title={visible(name || "No project")} aside={status === "live" && badge(runs)}>
+        <Section
+          key={name}
+          title={visible(name || "No project")}
+          aside={status === "live" && <Badges group={runs} />}
+        >
           <RunList runs={runs} omit={groupBy} />
         </Section>
       ))}
@@ -93,49 +127,71 @@ function Runs(): JSX.Element | null {
       )}
       {searching && (
         <div class="links centred">
-          <Button kind="quiet" onClick={() => (search.value = "")}>
+          <Button kind="quiet" harmless onClick={() => (search.value = "")}>
             Show all runs
           </Button>
         </div>
       )}
       {!searching && runs.value.length === 0 && <p class="empty">Every run is cleared. Search finds them.</p>}
-      {!searching && runs.value.length > 0 && mayAnswer(grant) && (
+      {!searching && (
         <div class="links centred">
-          <Button kind="quiet" disabled={status !== "live"} onClick={() => clearFinished().catch(complain)}>
-            Clear finished
-          </Button>
+          {runs.value.length > 0 && mayAnswer(grant) && <ClearFinished />}
+          {fleet.runs.size > runs.value.length && (
+            <Button kind="quiet" harmless onClick={() => (search.value = "cleared")}>
+              Show {fleet.runs.size - runs.value.length} cleared
+            </Button>
+          )}
         </div>
       )}
     </>
   );
 }
 
-const BADGES: Partial<Record<Look | "away", [tone: string, words: string]>> = {
+const BADGES: Partial<Record<Badge[0], [tone: string, words: string]>> = {
   blocked: ["warn", "waiting"],
   working: ["info", "working"],
   away: ["", "out of contact"],
   failed: ["bad", "failed"],
+  gone: ["bad", "killed or gone"],
 };
 
-function badge(group: Run[]): JSX.Element {
-  const [look, many] = mostUrgent(group, inContact);
-  const [tone, words] = BADGES[look] ?? ["", look];
+function Badges({ group }: { group: Run[] }): JSX.Element {
   return (
-    <span class={`tag ${tone}`}>
-      <Shape look={look} />
-      {many} {words}
+    <span class="badges">
+      {badges(group, inContact).map(([look, many]) => {
+        const [tone, words] = BADGES[look] ?? ["", look];
+        return (
+          <span key={look} class={`tag ${tone}`}>
+            <Shape look={look === "gone" ? "failed" : look} />
+            {many} {words}
+          </span>
+        );
+      })}
     </span>
   );
 }
 
-async function clearFinished(): Promise<void> {
-  const finished = runs.value.filter(isFinished);
-  const skipped = runs.value.length - finished.length;
-  for (const run of finished) await device().mark(run, { cleared: run.envelope.since });
-  const spared = skipped
-    ? ` Skipped ${skipped}: failed, waiting, working, locked or with background work.`
-    : "";
-  say(`Cleared ${count(finished.length, "run")}.${spared}`);
+function ClearFinished(): JSX.Element {
+  const task = useTask();
+  const clear = async () => {
+    const { markRuns } = await import("../client/marks.ts");
+    const all = runs.value;
+    // Another device may lock a run meanwhile, and it may go back to work.
+    const change = (run: Run) => (isFinished(run) ? { cleared: run.envelope.since } : undefined);
+    const cleared = await markRuns(device(), all, change);
+    const skipped = all.length - cleared;
+    const spared = ` Skipped ${skipped}: failed, waiting, working, locked or with background work.`;
+    say(`Cleared ${count(cleared, "run")}.${skipped ? spared : ""}`);
+  };
+  return (
+    <Button
+      kind="quiet"
+      disabled={task.busy || (device().status !== "live" && "Runs can be cleared only while connected.")}
+      onClick={() => task.run(() => clear().catch(complain))}
+    >
+      {task.busy ? "Clearing…" : "Clear finished"}
+    </Button>
+  );
 }
 
 function NoRuns(): JSX.Element {

@@ -1,105 +1,111 @@
 // The audit record: who allowed what, where and when.
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { type Batch, type Checked, fetchRecords } from "../client/audit.ts";
+import { type Checked, fetchRecords } from "../client/audit.ts";
+import { AuditLog } from "../client/audit-log.ts";
 import { parseAsk } from "../client/kinds.ts";
-import { dayStart, PROOFS, particulars, REPORT_DAYS, toCsv, toJson } from "../model/report.ts";
+import { explain } from "../client/trouble.ts";
+import { sequelWords } from "../model/outcome.ts";
+import {
+  dayStart,
+  exactDuration,
+  PROOFS,
+  particulars,
+  REPORT_DAYS,
+  settlementOf,
+  toCsv,
+  toJson,
+} from "../model/report.ts";
 import { visible } from "../model/visible.ts";
-import { count, duration, moment } from "../model/words.ts";
+import { count, moment } from "../model/words.ts";
 import { Button, Note, Problem, Section, Segments, Sheet } from "../parts/controls.tsx";
 import { useTask } from "../parts/hooks.ts";
+import { OutcomeLine } from "../parts/outcome.tsx";
 import { Exact, Facts, spelled } from "../parts/text.tsx";
-import { OutcomeLine } from "../request/card.tsx";
 import { AskView } from "../request/input.tsx";
 import { Questions, repliesOf } from "../request/questions.tsx";
-import { device } from "../shell/state.ts";
+import { device, say } from "../shell/state.ts";
 import { ReportView } from "./report.tsx";
 
 const ROWS_AT_ONCE = 50;
-/** What a phone can check and hold at once. */
-const MAX_RECORDS = 50_000;
-/** A record is stored a moment after its card says so. Each further look waits twice as long. */
-const FIRST_LOOK_MS = 500;
+/** No card tells of an auto-approval or of every sequel, so an open History asks this often. */
+const LOOK_EVERY_MS = 3000;
 
-const keyOf = ({ host, request }: Pick<Checked, "host" | "request">): string => `${host}/${request}`;
+const newLog = (): AuditLog => new AuditLog((cursor, limit) => fetchRecords(device(), cursor, limit));
 
-/** The request that the cards say was settled last, if its record is not among these. */
-function lacking(records: Checked[]): string | undefined {
-  let last: { at: number; key: string } | undefined;
-  for (const { host, card } of device().fleet.runs.values())
-    for (const { request, at } of card.settled)
-      if (at > (last?.at ?? 0)) last = { at, key: keyOf({ host, request }) };
-  return records.some((record) => keyOf(record) === last?.key) ? undefined : last?.key;
-}
-
-/** Reads on from `known` until `enough`, or the end. */
-async function readOn(known: Batch | undefined, enough: (records: Checked[]) => boolean): Promise<Batch> {
-  const all: Batch = { rejected: 0, before: null, ...known, records: [...(known?.records ?? [])] };
-  const seen = new Set(all.records.map(keyOf));
-  for (
-    let first = !known;
-    first || (all.before && !enough(all.records) && seen.size < MAX_RECORDS);
-    first = false
-  ) {
-    const { records, rejected, before } = await fetchRecords(device(), all.before);
-    const fresh = records.filter((record) => !seen.has(keyOf(record)) && seen.add(keyOf(record)));
-    all.records.push(...fresh);
-    all.rejected += rejected;
-    all.before = before === all.before ? null : before;
-  }
-  return all;
-}
-
-function download(name: string, type: string, text: string): void {
-  const href = URL.createObjectURL(new Blob([text], { type }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-export function Screen(): JSX.Element {
-  const { status, away, fleet } = device();
-  const [view, setView] = useState<"audit" | "report">("audit");
-  const [batch, setBatch] = useState<Batch>();
-  const [limit, setLimit] = useState(ROWS_AT_ONCE);
-  const [opened, setOpened] = useState<Checked>();
-  const task = useTask();
-  const enough = (records: Checked[]) =>
-    view === "audit"
-      ? records.length > limit
-      : (records.at(-1)?.at ?? Number.POSITIVE_INFINITY) < dayStart(Date.now(), REPORT_DAYS - 1);
-  const short =
-    !batch || (batch.before !== null && !enough(batch.records) && batch.records.length < MAX_RECORDS);
+/** Keeps a log current, and read back as far as `enough` says. `wanted` changes whenever `enough` does. */
+function useAuditLog(
+  enough: (log: AuditLog) => boolean,
+  wanted: unknown,
+): { log: AuditLog; problem?: string } {
+  const [log] = useState(newLog);
+  const [last, setLast] = useState<{ problem?: string }>({});
+  const isLive = device().status === "live";
   useEffect(() => {
-    if (short && status === "live") task.run(async () => setBatch(await readOn(batch, enough)));
-  }, [short, view, status, batch]);
-  const news = view === "audit" && status === "live" && batch && !short && lacking(batch.records);
-  useEffect(() => {
-    if (!news) return;
-    let [timer, wanted] = [0, true];
-    const lookIn = (ms: number) => {
-      timer = window.setTimeout(async () => {
-        const fresh = await readOn(undefined, enough).catch(() => undefined);
-        if (!wanted) return;
-        if (fresh) setBatch(fresh);
-        lookIn(2 * ms);
-      }, ms);
+    if (!isLive) return;
+    let isOpen = true;
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const read = async () => {
+      try {
+        await log.readNewer();
+        await log.readOlder(() => !isOpen || enough(log));
+        setLast({});
+      } catch (error) {
+        setLast({ problem: explain(error) });
+      }
+      if (isOpen) timer = setTimeout(readIfShown, LOOK_EVERY_MS);
     };
-    lookIn(FIRST_LOOK_MS);
+    // A window that is shown again connects afresh, which starts this over.
+    const readIfShown = () => document.hidden || read();
+    void read();
     return () => {
-      wanted = false;
+      isOpen = false;
       clearTimeout(timer);
     };
-  }, [news, limit]);
+  }, [isLive, wanted]);
+  return { log, ...last };
+}
+
+/** Reads the whole record afresh, whatever the screen holds. */
+async function exportAll(kind: "json" | "csv", onProgress: (read: number) => void): Promise<void> {
+  const log = newLog();
+  await log.readOlder(() => {
+    onProgress(log.size);
+    return false;
+  });
+  await log.readNewer();
+  const nameOf = (id: string) => device().fleet.nameOf(id);
+  const pieces = kind === "csv" ? toCsv(log.records, nameOf) : toJson(log.records, nameOf, log.rejected);
+  const href = URL.createObjectURL(
+    new Blob(pieces, { type: kind === "csv" ? "text/csv" : "application/json" }),
+  );
+  Object.assign(document.createElement("a"), { href, download: `beckon-audit.${kind}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  if (log.rejected > 0) say(rejectedWords(log.rejected));
+}
+
+const rejectedWords = (many: number): string =>
+  `${count(many, "record")} failed the signature check or cannot be read, and ${many === 1 ? "is" : "are"} left out.`;
+
+export function Screen(): JSX.Element {
+  const [view, setView] = useState<"audit" | "report">("audit");
+  const [limit, setLimit] = useState(ROWS_AT_ONCE);
+  const [openedId, setOpenedId] = useState<string>();
+  const [exported, setExported] = useState(0);
+  const task = useTask();
+  const reportStart = dayStart(Date.now(), REPORT_DAYS - 1);
+  const { log, problem } = useAuditLog(
+    (read) => (view === "audit" ? read.size > limit : read.reaches(reportStart)),
+    `${view} ${limit}`,
+  );
   const save = (kind: "json" | "csv") =>
-    task.run(async () => {
-      const all = await readOn(batch, () => false);
-      const text = (kind === "csv" ? toCsv : toJson)(all.records, (id) => fleet.nameOf(id));
-      download(`beckon-audit.${kind}`, kind === "csv" ? "text/csv" : "application/json", text);
-      setBatch(all);
-    });
-  const records = batch?.records ?? [];
+    task.run(() => exportAll(kind, setExported).finally(() => setExported(0)));
+  const { records } = log;
+  const opened = records.find(({ signed }) => signed.record === openedId);
   const unread =
-    away || task.error ? "The history is kept on the relay, which is out of reach." : "Checking signatures…";
+    device().away || problem
+      ? "The history is kept on the relay, which is out of reach."
+      : "Checking signatures…";
   const exports = (["csv", "json"] as const).map((kind) => (
     <Button key={kind} kind="quiet" disabled={task.busy} onClick={() => save(kind)}>
       Export {kind.toUpperCase()}
@@ -120,21 +126,17 @@ export function Screen(): JSX.Element {
         />
       </div>
       <Problem text={task.error} />
-      {!!batch?.rejected && (
-        <Note tone="bad">
-          {count(batch.rejected, "record")} failed the signature check, and{" "}
-          {batch.rejected === 1 ? "is" : "are"} left out.
-        </Note>
-      )}
-      {batch?.before && records.length >= MAX_RECORDS && (
-        <Note>Only the newest {count(records.length, "record")} are read here.</Note>
-      )}
+      {problem && <Note tone="warn">This may not be all. {visible(problem)}</Note>}
+      {log.rejected > 0 && <Note tone="bad">{rejectedWords(log.rejected)}</Note>}
+      {exported > 0 && <Note icon="history">Exporting: {count(exported, "record")} checked so far…</Note>}
       {records.length === 0 ? (
         <p class="panel empty">
-          {batch ? "Nothing is settled yet. Every answer will be listed here, with who gave it." : unread}
+          {log.reaches()
+            ? "Nothing is settled yet. Every answer will be listed here, with who gave it."
+            : unread}
         </p>
       ) : view === "report" ? (
-        short ? (
+        !log.reaches(reportStart) ? (
           <p class="panel empty">{unread}</p>
         ) : (
           <ReportView records={records} />
@@ -143,20 +145,23 @@ export function Screen(): JSX.Element {
         <Section title="Newest first" aside={<div class="links">{exports}</div>}>
           <div class="stack">
             <ul class="panel rows">
-              {records
-                .toSorted((a, b) => b.at - a.at)
-                .slice(0, limit)
-                .map((record) => (
-                  <Row key={record.signed.record} record={record} onOpen={() => setOpened(record)} />
-                ))}
+              {records.slice(0, limit).map((record) => (
+                <Row
+                  key={record.signed.record}
+                  record={record}
+                  onOpen={() => setOpenedId(record.signed.record)}
+                />
+              ))}
             </ul>
             {records.length > limit && (
-              <Button onClick={() => setLimit(limit + ROWS_AT_ONCE)}>Show older</Button>
+              <Button harmless onClick={() => setLimit(limit + ROWS_AT_ONCE)}>
+                Show older
+              </Button>
             )}
           </div>
         </Section>
       )}
-      {opened && <Details record={opened} onClose={() => setOpened(undefined)} />}
+      {opened && <Details record={opened} onClose={() => setOpenedId(undefined)} />}
     </div>
   );
 }
@@ -175,7 +180,7 @@ function Row({
           <span class="run-name">{visible(audit.title)}</span>
           <span class="age">{moment(at)}</span>
         </span>
-        <OutcomeLine outcome={audit.outcome} ask={audit.ask} />
+        <OutcomeLine settled={settlementOf(audit)} />
         <span class="run-line faint">
           {visible([audit.name, audit.project, hostName].filter(Boolean).join(" · "))}
         </span>
@@ -186,7 +191,7 @@ function Row({
 }
 
 function Details({
-  record: { audit, at, hostName, proof },
+  record: { audit, at, hostName, proof, sequels },
   onClose,
 }: {
   record: Checked;
@@ -196,20 +201,22 @@ function Details({
   const choice = audit.outcome.type === "answered" ? audit.outcome.choice : undefined;
   const { reason, answer, rule, mode } = particulars(audit);
   const facts = {
-    Reason: reason,
+    [ask?.type === "plan" ? "Note" : "Reason"]: reason,
     Answer: answer,
     Rule: rule,
     Mode: mode,
+    "What the agent did": sequelWords(settlementOf(audit)),
+    "Added by the host": sequels?.map((sequel) => moment(sequel.at)).join(", "),
     Run: audit.name,
     Project: audit.project,
     Host: hostName,
     Settled: moment(at),
-    Waited: duration(at - audit.since),
+    Waited: exactDuration(at - audit.since),
     "Checked here": proof !== "disputed" && PROOFS[proof],
   };
   return (
     <Sheet title="Audit record" onClose={onClose}>
-      <OutcomeLine outcome={audit.outcome} ask={audit.ask} />
+      <OutcomeLine settled={settlementOf(audit)} />
       {proof === "disputed" && <Note tone="bad">{PROOFS.disputed}.</Note>}
       {ask?.type === "permission" && <p class="wants">{spelled(ask.tool)}</p>}
       {ask ? <AskView ask={ask} /> : <Exact text={audit.ask} />}

@@ -4,56 +4,58 @@ import { nameOf } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { count } from "../model/words.ts";
 import { Button, Section } from "../parts/controls.tsx";
-import { toggled } from "../shell/paging.ts";
+import { SAVING, Unsaved, useSaving } from "../parts/saving.tsx";
+import { muteProject } from "../shell/mutes.ts";
 import { device } from "../shell/state.ts";
+import { toggled, wish } from "../shell/wishes.ts";
 import type { Paging } from "../wire/index.ts";
 
-interface Props {
-  paging: Paging;
-  onChange(wanted: Partial<Paging>): void;
+interface Mute {
+  id: string;
+  name: string;
+  kind: "Project" | "Run";
 }
 
-export function Mutes({ paging, onChange }: Props): JSX.Element | null {
-  const total = paging.muted_runs.length + paging.muted_projects.length;
-  if (total === 0) return null;
+function unmute(mute: Mute | "all"): Promise<void> {
+  if (mute === "all") return wish(device(), () => ({ muted_runs: [], muted_projects: [] }));
+  if (mute.kind === "Project") return muteProject(device(), mute.id, false);
+  return wish(device(), ({ muted_runs }) => ({ muted_runs: toggled(muted_runs, mute.id, false) }));
+}
+
+export function Mutes({ paging }: { paging: Paging }): JSX.Element | null {
+  const { pending, error, save } = useSaving(unmute);
+  if (paging.muted_runs.length + paging.muted_projects.length === 0) return null;
   // The relay keeps only ids, so a mute has a name while one of its runs is in the fleet.
-  const runs = [...device().fleet.runs.values()];
-  const rows = (list: "muted_runs" | "muted_projects", kind: string, names: Map<string, string>) =>
-    paging[list]
-      .filter((id) => names.has(id))
-      .map((id) => (
-        <div key={id} class="row beside">
-          <span class="row-text">
-            {visible(names.get(id) || "No project")}
-            <small>{kind}</small>
-          </span>
-          <Button kind="quiet" onClick={() => onChange({ [list]: toggled(paging[list], id, false) })}>
-            Unmute
-          </Button>
-        </div>
-      ));
-  const named = [
-    ...rows(
-      "muted_projects",
-      "Project",
-      new Map(runs.map((run) => [run.envelope.project, run.card.project])),
-    ),
-    ...rows("muted_runs", "Run", new Map(runs.map((run) => [run.id, nameOf(run)]))),
-  ];
+  const [projects, runs] = [new Map<string, Mute>(), new Map<string, Mute>()];
+  const unnamed = new Set([...paging.muted_projects, ...paging.muted_runs]);
+  for (const run of device().fleet.runs.values()) {
+    const [tag, name] = [run.envelope.project, run.card.project];
+    if (unnamed.delete(tag)) projects.set(name, { id: tag, name, kind: "Project" });
+    if (unnamed.delete(run.id)) runs.set(run.id, { id: run.id, name: nameOf(run), kind: "Run" });
+  }
   const all = (
-    <Button kind="quiet" onClick={() => onChange({ muted_runs: [], muted_projects: [] })}>
-      Unmute all
+    <Button kind="quiet" onClick={() => save("all")}>
+      {pending === "all" ? SAVING : "Unmute all"}
     </Button>
   );
   return (
     <Section title="Muted" aside={all}>
       <div class="panel rows">
-        {named}
-        {total > named.length && (
-          <p class="row">
-            {count(total - named.length, "mute")} for runs or projects that have left the fleet
-          </p>
+        {[...projects.values(), ...runs.values()].map((mute) => (
+          <div key={mute.id} class="row beside">
+            <span class="row-text">
+              {visible(mute.name || "No project")}
+              <small>{mute.kind}</small>
+            </span>
+            <Button kind="quiet" onClick={() => save(mute)}>
+              {pending !== "all" && pending?.id === mute.id ? SAVING : "Unmute"}
+            </Button>
+          </div>
+        ))}
+        {unnamed.size > 0 && (
+          <p class="row">{count(unnamed.size, "mute")} for runs or projects that have left the fleet</p>
         )}
+        <Unsaved error={error} />
       </div>
     </Section>
   );

@@ -1,11 +1,13 @@
 // Time lost waiting, and what is asked most.
 import type { JSX } from "preact";
-import { useMemo } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { Checked } from "../client/audit.ts";
-import { REPORT_DAYS, report } from "../model/report.ts";
+import { exactDuration, REPORT_DAYS, report } from "../model/report.ts";
 import { visible } from "../model/visible.ts";
-import { count, duration } from "../model/words.ts";
-import { Section } from "../parts/controls.tsx";
+import { count } from "../model/words.ts";
+import { Button, Section } from "../parts/controls.tsx";
+
+const ROWS_AT_ONCE = 10;
 
 const dayName = (start = 0): string =>
   new Date(start).toLocaleDateString(undefined, { day: "numeric", month: "short" });
@@ -16,7 +18,7 @@ export function ReportView({ records }: { records: Checked[] }): JSX.Element {
     [records],
   );
   const most = Math.max(1, ...days.map(({ ms }) => ms));
-  const words = ({ start, ms }: { start: number; ms: number }) => `${dayName(start)}: ${duration(ms)}`;
+  const words = ({ start, ms }: { start: number; ms: number }) => `${dayName(start)}: ${exactDuration(ms)}`;
   if (asked === 0)
     return <p class="panel empty">Nobody was asked anything in the last {REPORT_DAYS} days.</p>;
   return (
@@ -26,11 +28,11 @@ export function ReportView({ records }: { records: Checked[] }): JSX.Element {
           <dl class="figures">
             <div>
               <dt>In all</dt>
-              <dd>{duration(totalMs)}</dd>
+              <dd>{exactDuration(totalMs)}</dd>
             </div>
             <div>
               <dt>Median wait</dt>
-              <dd>{duration(medianMs)}</dd>
+              <dd>{exactDuration(medianMs)}</dd>
             </div>
             <div>
               <dt>Requests</dt>
@@ -49,12 +51,12 @@ export function ReportView({ records }: { records: Checked[] }): JSX.Element {
           </div>
           <p class="caption spread">
             <span>{dayName(days[0]?.start)}</span>
-            <span>Worst day: {duration(most)}</span>
+            <span>Worst day: {exactDuration(most)}</span>
             <span>Today</span>
           </p>
         </div>
       </Section>
-      <Ranking title="By project" rows={projects} words={duration} />
+      <Ranking title="By project" rows={projects} words={exactDuration} />
       <Ranking title="Asked most often" rows={prompts} words={(times) => count(times, "time")} />
     </>
   );
@@ -69,11 +71,13 @@ function Ranking({
   rows: [string, number][];
   words(n: number): string;
 }): JSX.Element {
+  const [limit, setLimit] = useState(ROWS_AT_ONCE);
+  const rest = rows.slice(limit);
   const most = rows[0]?.[1] || 1;
   return (
     <Section title={title}>
       <ul class="panel rows">
-        {rows.map(([name, amount]) => (
+        {rows.slice(0, limit).map(([name, amount]) => (
           <li key={name} class="row">
             <span class="spread">
               <span>{visible(name || "No project")}</span>
@@ -83,6 +87,13 @@ function Ranking({
           </li>
         ))}
       </ul>
+      {rest.length > 0 && (
+        <div class="links centred">
+          <Button kind="quiet" harmless onClick={() => setLimit(limit * 10)}>
+            Show more ({rest.length} left, {words(rest.reduce((sum, [, amount]) => sum + amount, 0))} in all)
+          </Button>
+        </div>
+      )}
     </Section>
   );
 }

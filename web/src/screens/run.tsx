@@ -3,20 +3,24 @@ import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Status } from "../client/device.ts";
 import type { Run } from "../client/fleet.ts";
-import { endWords, hasFailed, lookOf, nameOf } from "../model/runs.ts";
+import { typedIn } from "../model/outcome.ts";
+import { endWords, hasFailed, isCleared, lookOf, nameOf, stateWord } from "../model/runs.ts";
 import { moment } from "../model/words.ts";
 import { Note, Section } from "../parts/controls.tsx";
 import { Icon, Shape } from "../parts/icon.tsx";
-import { RunList, stateWord } from "../parts/run-row.tsx";
+import { OutcomeLine } from "../parts/outcome.tsx";
+import { RunList } from "../parts/run-row.tsx";
 import { Age, Exact, Facts, spelled } from "../parts/text.tsx";
-import { LimitLifts, OutcomeLine, RequestCard, staleness } from "../request/card.tsx";
+import { LimitLifts, RequestCard, staleness } from "../request/card.tsx";
 import { Context } from "../request/context.tsx";
 import { Formatted } from "../request/formatted.tsx";
 import { queue } from "../shell/answers.ts";
 import { route } from "../shell/route.ts";
 import { device, markSeen } from "../shell/state.ts";
-import { RunSettings, Steer } from "./run-controls.tsx";
+import type { Settled } from "../wire/index.ts";
+import { RunSettings } from "./run-controls.tsx";
 import { Background, Ticks } from "./run-live.tsx";
+import { Steer } from "./steer.tsx";
 
 const MISSING: Partial<Record<Status, string>> = {
   connecting: "Looking for that run…",
@@ -64,6 +68,7 @@ function RunPage({ run }: { run: Run }): JSX.Element {
             {ended && " ago"}
             {end && ` · ${end}`}
             {envelope.state === "idle" && envelope.busy && " · working in the background"}
+            {isCleared(run) && " · cleared"}
           </span>
         </p>
       </header>
@@ -109,7 +114,7 @@ function RunPage({ run }: { run: Run }): JSX.Element {
               </div>
             </Section>
           )}
-          {!stale && <Steer run={run} />}
+          <Steer run={run} isStale={stale !== undefined} />
           <Background run={run} />
           {live && <Ticks ticks={live.ticks} />}
           {children.length > 0 && (
@@ -120,13 +125,8 @@ function RunPage({ run }: { run: Run }): JSX.Element {
           {card.settled.length > 0 && (
             <Section title="Settled">
               <ul class="panel rows">
-                {card.settled.toReversed().map(({ request, title, outcome, at }) => (
-                  <li key={request} class="row">
-                    <OutcomeLine outcome={outcome} />
-                    <span class="faint">
-                      {moment(at)} · {spelled(title)}
-                    </span>
-                  </li>
+                {card.settled.toReversed().map((settled) => (
+                  <SettledRow key={settled.request} settled={settled} />
                 ))}
               </ul>
             </Section>
@@ -155,6 +155,19 @@ function RunPage({ run }: { run: Run }): JSX.Element {
         </div>
       </div>
     </>
+  );
+}
+
+function SettledRow({ settled }: { settled: Settled }): JSX.Element {
+  const { reason, answer } = typedIn(settled.outcome);
+  return (
+    <li class="row">
+      <OutcomeLine settled={settled} />
+      <span class="faint">
+        {moment(settled.at)} · {spelled(settled.title)}
+      </span>
+      {(reason || answer) && <span class="prose">{spelled(reason || answer)}</span>}
+    </li>
   );
 }
 

@@ -4,7 +4,7 @@ import type { Platform } from "../client/platform.ts";
 const SCHEMA = 1;
 const STORE = "kept";
 /** Two relays may share an origin under different paths. */
-const NAME = `beckon:${new URL(".", location.href).pathname}`;
+export const NAME = `beckon:${new URL(".", location.href).pathname}`;
 
 const done = <T>(request: IDBRequest<T>): Promise<T> =>
   new Promise((resolve, reject) => {
@@ -36,6 +36,19 @@ async function transact<T>(
 export const storage = {
   get: <T>(key: string): Promise<T | undefined> => transact("readonly", (store) => store.get(key)),
   set: (key: string, value: unknown) => transact("readwrite", (store) => store.put(value, key)),
+  /** Reads and writes in one transaction, so that no other window comes between. Gives what it wrote. */
+  async update<T>(key: string, change: (kept: T | undefined) => T): Promise<T> {
+    let changed: T | undefined;
+    await transact("readwrite", (store) => {
+      const read = store.get(key);
+      read.onsuccess = () => {
+        changed = change(read.result);
+        store.put(changed, key);
+      };
+      return read;
+    });
+    return changed as T;
+  },
   clear: () => transact("readwrite", (store) => store.clear()),
 };
 

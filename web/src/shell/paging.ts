@@ -1,13 +1,14 @@
-// Keeps this device pageable: its subscription, its wishes, and the notifications that it has shown.
+// Keeps this device pageable: its subscription, and the notifications that it has shown.
 import { computed, effect, signal, untracked } from "@preact/signals";
 import type { Device } from "../client/device.ts";
 import { explain } from "../client/trouble.ts";
 import { Turns } from "../client/turns.ts";
 import { isSettled } from "../model/tag.ts";
-import type { PageView, Paging } from "../wire/index.ts";
+import type { PageView } from "../wire/index.ts";
 import { storage } from "./browser.ts";
+import { holdsKeysOf } from "./held-keys.ts";
 import { device as current } from "./state.ts";
-import { subscribe } from "./subscription.ts";
+import { inTime, subscribe, unsubscribe } from "./subscription.ts";
 
 export type Pushing =
   | { state: "checking" | "unsupported" | "blocked" | "unasked" | "off" | "on" }
@@ -20,11 +21,9 @@ const RENEWALS_WITHIN_MS = 10 * 60_000;
 let renewals: number[] = [];
 
 export const pushing = signal<Pushing>({ state: "checking" });
-export const wishes = signal<Paging | undefined>(undefined);
 
 const supported = (): boolean =>
   "serviceWorker" in navigator && "PushManager" in window && "Notification" in window;
-export const timeZone = (): string => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 const turns = new Turns();
 
@@ -35,9 +34,6 @@ export function keepPaging(device: Device): void {
   const alerts = computed(() =>
     [...current().fleet.runs.values()].flatMap((run) => run.envelope.alerts.map(({ id }) => id)).join(),
   );
-  effect(() => {
-    if (live.value) loadWishes(device).catch(() => {});
-  });
   effect(() => {
     pageable.value;
     isDropped.value;
@@ -55,6 +51,7 @@ export async function turnOnPaging(device: Device): Promise<void> {
   await turns.alone(async () => {
     renewals = [];
     await storage.set("unpaged", false);
+    pushing.value = { state: "checking" };
     await repair(device);
   });
 }
@@ -77,40 +74,11 @@ export async function resubscribeAndTest(device: Device): Promise<boolean> {
 export function turnOffPaging(device: Device): Promise<void> {
   return turns.alone(async () => {
     await storage.set("unpaged", true);
-    pushing.value = { state: "off" };
-    const registration = await navigator.serviceWorker.getRegistration();
-    await (await registration?.pushManager.getSubscription())?.unsubscribe();
-    await device.api.call("DELETE", "push");
+    // Either is enough to end the pages, so the one that fails does not keep the other from being tried.
+    const ends = await Promise.allSettled([unsubscribe(), device.api.save("DELETE", "push")]);
+    if (ends.some(({ status }) => status === "fulfilled")) pushing.value = { state: "off" };
+    if (ends[1].status === "rejected") throw ends[1].reason;
   });
-}
-
-/** Shows the change at once, and takes it back if the relay refuses. */
-export async function wish(device: Device, change: Partial<Paging>): Promise<void> {
-  const before = wishes.value ?? (await device.api.call<Paging>("GET", "paging"));
-  const after = { ...before, ...change };
-  wishes.value = after;
-  await turns
-    .alone(() => device.api.call("PUT", "paging", after))
-    .catch((error) => {
-      wishes.value = before;
-      throw error;
-    });
-}
-
-export const toggled = <T>(list: T[], item: T, on: boolean): T[] => [
-  ...list.filter((other) => other !== item),
-  ...(on ? [item] : []),
-];
-
-async function loadWishes(device: Device): Promise<void> {
-  const before = wishes.peek();
-  const kept = await device.api.call<Paging>("GET", "paging");
-  if (wishes.peek() !== before) return;
-  wishes.value = kept;
-  // Quiet hours travel with the phone.
-  const hours = kept.quiet_hours;
-  if (hours && hours.time_zone !== timeZone())
-    await wish(device, { quiet_hours: { ...hours, time_zone: timeZone() } });
 }
 
 async function repair(device: Device, anew = false): Promise<void> {
@@ -119,6 +87,7 @@ async function repair(device: Device, anew = false): Promise<void> {
     return;
   }
   try {
+    if (!(await holdsKeysOf(device))) return;
     const [granted, denied] = (await storage.get("unpaged"))
       ? (["off", "off"] as const)
       : (["on", "blocked"] as const);
@@ -138,8 +107,8 @@ async function renew(device: Device, anew: boolean): Promise<void> {
     throw new Error("the browser's push service keeps ending this device's subscription; try again later");
   }
   // Registering again reports why there is no worker, where `ready` would only wait for ever.
-  await navigator.serviceWorker.register("sw.js");
-  if (await subscribe(device.api, await navigator.serviceWorker.ready, anew)) renewals.push(Date.now());
+  const ready = navigator.serviceWorker.register("sw.js").then(() => navigator.serviceWorker.ready);
+  if (await subscribe(device.api, await inTime(ready), anew)) renewals.push(Date.now());
 }
 
 async function clearSettled(device: Device): Promise<void> {

@@ -2,22 +2,25 @@
 import { computed, effect } from "@preact/signals";
 import type { Device } from "../client/device.ts";
 import { isOwner } from "../client/roster.ts";
+import { Turns } from "../client/turns.ts";
 import { doubts } from "../model/outlook.ts";
 import { headline } from "../model/runs.ts";
-import { storage } from "./browser.ts";
-import { keepPaging, turnOffPaging } from "./paging.ts";
-import { home } from "./route.ts";
+import { followKeys } from "./held-keys.ts";
 import {
+  changePreferences,
   clock,
+  complain,
   device as current,
+  loadPreferences,
   MANY_RUNS,
   outlook,
   paired,
-  prefer,
   preferences,
   revision,
+  runs,
   totals,
 } from "./state.ts";
+import { onWindowNews } from "./windows.ts";
 
 const SAVE_MS = 2000;
 /** A timer this late means that the machine slept, and the socket may be dead without knowing it. */
@@ -25,18 +28,20 @@ const SLEPT_MS = 90_000;
 /** A window left in front of an empty chair must not delay pages for ever. */
 const ATTENTION_MS = 60_000;
 
+const hasMany = (device: Device): boolean => device.fleet.runs.size > MANY_RUNS;
+
 export function begin(device: Device): void {
   paired.value = device;
-  const many = () => device.fleet.runs.size > MANY_RUNS;
-  const save = () => device.save().catch(() => {});
   device.subscribe(
     throttled(
       () => revision.value++,
-      () => (many() ? 250 : 10),
+      () => (hasMany(device) ? 250 : 10),
     ),
   );
-  device.subscribe(throttled(save, () => (many() ? 10 * SAVE_MS : SAVE_MS)));
-  device.restore().catch(() => {});
+  device.restore().catch(console.warn);
+  keepSnapshot(device);
+  followKeys(device);
+  onWindowNews("preferences", loadPreferences);
   device.start();
 
   let [ticked, touched, looking] = [Date.now(), Date.now(), false];
@@ -59,7 +64,7 @@ export function begin(device: Device): void {
     addEventListener(event, () => (touched = Date.now()), { passive: true });
   }
   document.addEventListener("visibilitychange", () => {
-    document.hidden ? save() : resume();
+    if (!document.hidden) resume();
     tick();
   });
   addEventListener("pageshow", ({ persisted }) => persisted && resume());
@@ -68,14 +73,18 @@ export function begin(device: Device): void {
 
   effect(() => showCounts(device));
   effect(noteUsedLinks);
-  keepPaging(device);
+  import("./paging.ts").then(({ keepPaging }) => keepPaging(device), complain);
+  import("./wishes.ts").then(({ keepWishes }) => keepWishes(device), complain);
   keepSummaryKeyNamed(device);
 }
 
 function noteUsedLinks(): void {
   const used = new Set(preferences.peek().usedLinks);
   for (const { invite } of current().fleet.hosts.values()) if (invite) used.add(invite);
-  if (used.size > preferences.peek().usedLinks.length) prefer({ usedLinks: [...used] });
+  if (used.size === preferences.peek().usedLinks.length) return;
+  changePreferences(({ usedLinks }) => ({ usedLinks: [...new Set([...usedLinks, ...used])] })).catch(
+    console.warn,
+  );
 }
 
 /** A roster that names no summary key gets one from the first owner who opens the app. */
@@ -94,12 +103,27 @@ function keepSummaryKeyNamed(device: Device): void {
   });
 }
 
-/** Forgets this device's keys, and starts over. */
-export async function forget(device: Device): Promise<void> {
-  await turnOffPaging(device).catch(() => {});
-  device.stop();
-  await storage.clear();
-  location.replace(home());
+/** A reload with the relay down shows what was last saved, so whatever needs a person is saved at once. */
+function keepSnapshot(device: Device): void {
+  const turns = new Turns();
+  let isDue = false;
+  const save = () => {
+    if (isDue) return;
+    isDue = true;
+    const write = () => {
+      isDue = false;
+      return device.save();
+    };
+    turns.alone(write).catch(console.warn);
+  };
+  const urgent = computed(() => {
+    const { stuck, failed } = outlook.value;
+    const asking = runs.value.flatMap(({ card }) => card.requests.map(({ id }) => id));
+    return [current().away, ...asking, ...[...stuck, ...failed].map(({ key }) => key)].join();
+  });
+  urgent.subscribe(save);
+  device.subscribe(throttled(save, () => (hasMany(device) ? 10 * SAVE_MS : SAVE_MS)));
+  document.addEventListener("visibilitychange", () => document.hidden && save());
 }
 
 function showCounts(device: Device): void {

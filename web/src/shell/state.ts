@@ -6,7 +6,9 @@ import { explain } from "../client/trouble.ts";
 import { outlookOf } from "../model/outlook.ts";
 import { isCleared, tally } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
+import type { Paging } from "../wire/index.ts";
 import { storage } from "./browser.ts";
+import { tellWindows } from "./windows.ts";
 
 /** Past this many runs, only rows near the screen are drawn, and only a few times a second. */
 export const MANY_RUNS = 100;
@@ -16,6 +18,8 @@ export const paired = signal<Device | undefined>(undefined);
 export const revision = signal(0);
 /** By the relay's clock; ticks every second. */
 export const clock = signal(Date.now());
+/** This device's paging settings, as the relay last confirmed them. */
+export const wishes = signal<Paging | undefined>(undefined);
 export const toast = signal<{ text: string } | undefined>(undefined);
 
 /** The device, for a view that is drawn again whenever it changes. */
@@ -55,29 +59,50 @@ interface Preferences {
   dismissed: string[];
   /** The reusable host links that a sandbox was seen to use. */
   usedLinks: string[];
+  /** The times that quiet hours had when they were last switched off. */
+  quietTimes?: { from: number; until: number };
+  /** For each tag that was muted here, the digest of its project's name. */
+  mutedProjects: Record<string, string>;
 }
 
-export const preferences = signal<Preferences>({
+const DEFAULTS: Preferences = {
   groupBy: "project",
   shortcuts: true,
   seen: {},
   dismissed: [],
   usedLinks: [],
-});
+  mutedProjects: {},
+};
+
+/** As they are stored. */
+export const preferences = signal(DEFAULTS);
 
 export async function loadPreferences(): Promise<void> {
-  preferences.value = { ...preferences.value, ...(await storage.get<Preferences>("preferences")) };
+  preferences.value = { ...DEFAULTS, ...(await storage.get<Preferences>("preferences")) };
+}
+
+/** Changes what is stored, which another window may have changed since this one read it. */
+export async function changePreferences(change: (kept: Preferences) => Partial<Preferences>): Promise<void> {
+  preferences.value = await storage.update<Preferences>("preferences", (stored) => {
+    const kept = { ...DEFAULTS, ...stored };
+    return { ...kept, ...change(kept) };
+  });
+  tellWindows("preferences");
 }
 
 export function prefer(change: Partial<Preferences>): void {
-  preferences.value = { ...preferences.value, ...change };
-  storage.set("preferences", preferences.value).catch(complain);
+  changePreferences(() => change).catch(complain);
 }
 
-export const dismiss = (advice: string): void =>
-  prefer({ dismissed: [...preferences.value.dismissed, advice] });
+export function dismiss(advice: string): void {
+  changePreferences(({ dismissed }) => ({ dismissed: [...dismissed, advice] })).catch(complain);
+}
 
 export function markSeen(looked: Run[]): void {
-  const kept = Object.entries(preferences.peek().seen).filter(([key]) => paired.peek()?.fleet.runs.has(key));
-  prefer({ seen: Object.fromEntries([...kept, ...looked.map((run) => [run.key, run.envelope.since])]) });
+  const { status, fleet } = paired.peek() as Device;
+  changePreferences(({ seen }) => {
+    // Only a live device knows which runs have left the list.
+    const kept = Object.entries(seen).filter(([key]) => status !== "live" || fleet.runs.has(key));
+    return { seen: Object.fromEntries([...kept, ...looked.map((run) => [run.key, run.envelope.since])]) };
+  }).catch(complain);
 }

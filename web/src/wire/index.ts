@@ -576,7 +576,7 @@ ask: string | null, };
  */
 export type Push = { version: number, id: PageId, 
 /**
- * How many of the fleet's runs are blocked now, for the app's badge.
+ * How many of the fleet's requests and stuck runs wait now, for the app's badge.
  */
 waiting: number, news: News, 
 /**
@@ -711,9 +711,17 @@ export type Records = { records: Array<StoredRecord>,
  */
 sequels: Array<StoredRecord>, 
 /**
+ * How many more are stored for that stretch, that the relay cannot decode.
+ */
+unreadable: number, 
+/**
  * The cursor for older ones, if there are any.
  */
-before: string | null, };
+before: string | null, 
+/**
+ * With a cursor: no older one reached the relay after this time. A record's own time is its host's.
+ */
+back_to?: number, };
 
 export type StoredRecord = { host: MemberId, pass: Signed<Pass> | null, record: Signed<Record>, };
 
@@ -785,6 +793,29 @@ since: number, seen: Signed<Seen> | null,
  */
 left?: boolean, };
 
+/**
+ * What became of one mark.
+ */
+export type Marked = { "type": "saved" } | { "type": "behind", latest: Signed<Mark>, } | { "type": "gone" };
+
+export type NewPaging = { 
+/**
+ * What the device last read. If the relay holds anything else, it refuses with `conflict`.
+ */
+replaces: Paging | null, 
+/**
+ * Quiet alerts of these kinds page too.
+ */
+also: Array<Reason>, 
+/**
+ * Every alert of these runs pages.
+ */
+watched_runs: Array<RunId>, muted_runs: Array<RunId>, muted_projects: Array<ProjectTag>, 
+/**
+ * Page again this often while a block lasts.
+ */
+remind_minutes: number | null, quiet_hours: QuietHours | null, };
+
 export const VERSION = 1;
 
 export const MAX_ENTRIES = 20000;
@@ -798,3 +829,5 @@ export const MAX_ORDER_BYTES = 65536;
 export const MAX_FRAME_BYTES = 2097152;
 
 export const SILENCE_SECONDS = 50;
+
+export const MAX_MARKS = 200;

@@ -3,8 +3,8 @@ import { digestOf } from "../client/bytes.ts";
 import { Device } from "../client/device.ts";
 import { explain } from "../client/trouble.ts";
 import type { NoticeData } from "../model/notice.ts";
+import { outcomeWords } from "../model/outcome.ts";
 import { visible } from "../model/visible.ts";
-import { outcomeWords } from "../model/words.ts";
 import { platform } from "../shell/browser.ts";
 import type { Choice } from "../wire/index.ts";
 import { show } from "./show.ts";
@@ -43,7 +43,7 @@ async function answer({ subjects: [subject] = [], ask }: NoticeData, choice: Cho
   if (verdict.type === "late") {
     return {
       title: "Your answer came too late",
-      body: outcomeWords(verdict.outcome, (id) => device.fleet.nameOf(id)),
+      body: outcomeWords(verdict, (id) => device.fleet.nameOf(id)),
     };
   }
   return { title: "Your answer was refused", body: verdict.type === "refused" ? verdict.reason : "" };

@@ -1,0 +1,1 @@
+import"./chunk-GD27VBVT.js";

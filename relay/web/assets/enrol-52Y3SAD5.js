@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-5JNA5WXH.js";import"./chunk-3HLMURH7.js";import"./chunk-5F76AAH2.js";import"./chunk-GNQLD36C.js";export{m as invite,t as nameSummaryKey,o as pair,r as recover,e as remove,p as setRole};
