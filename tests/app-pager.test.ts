@@ -107,8 +107,8 @@ test("a muted run's page is held and says why, and Settings names each mute", as
   const run = await host.run("Noisy");
   await follow(phone, "Fleet");
   await follow(phone, "Noisy");
-  await Promise.all([page.waitForResponse(/v1\/paging/), page.getByLabel("Mute this run").tap()]);
-  await Promise.all([page.waitForResponse(/v1\/paging/), page.getByLabel("Mute this project").tap()]);
+  await Promise.all([page.waitForResponse(/v1\/paging/), phone.press(page.getByLabel("Mute this run"))]);
+  await Promise.all([page.waitForResponse(/v1\/paging/), phone.press(page.getByLabel("Mute this project"))]);
   await follow(phone, "Fleet");
   await page.locator("a.run", { hasText: "Noisy" }).getByRole("img", { name: "muted" }).waitFor();
   await host.ask(run, command("ls"));
@@ -124,8 +124,8 @@ test("a muted run's page is held and says why, and Settings names each mute", as
 
 test("reminders and quiet hours reach the relay in this device's time zone", async () => {
   await page.getByLabel("Remind me").selectOption("15");
-  await page.getByLabel("Also when a turn ends").tap();
-  await page.getByLabel("Quiet hours").tap();
+  await phone.press(page.getByLabel("Also when a turn ends"));
+  await phone.press(page.getByLabel("Quiet hours"));
   const saved = page.waitForResponse(
     async (response) =>
       /v1\/paging/.test(response.url()) && (await response.json()).quiet_hours?.from === 1410,
