@@ -308,6 +308,11 @@ test("words that are typed on a card, and not in its field, do not answer it", a
   await page.keyboard.press("Control+Enter");
   await phone.button("Allow", card).focus();
   await page.keyboard.type("git status\n");
+  await phone.button("Allow", card).hover();
+  await page.mouse.down();
+  await page.mouse.move(2, 2);
+  await page.mouse.up();
+  await page.keyboard.type("\n");
   await phone.deny("git push --force", "the first answer");
   assert.deepEqual(await choice(), { type: "deny", reason: "the first answer", end_turn: false });
 });
@@ -397,7 +402,7 @@ test("a plan that changes says so, and takes no tap that was meant for its old t
   });
   request.ask = JSON.stringify(plan("Drop the old table"));
   await host.change(run, {});
-  await card.getByText("Not taken: this had just moved or changed").waitFor();
+  await card.getByText("Not taken: too soon").waitFor();
   await isInSight(card.getByText("This has changed since it was first shown"));
 
   await card.getByRole("textbox").fill("Keep it");

@@ -50,6 +50,7 @@ export function Button(props: ButtonProps): JSX.Element {
         class={`button ${kind} ${disabled ? "disabled" : ""}`}
         aria-disabled={Boolean(disabled) || guard.settling || undefined}
         data-key={props.shortcut}
+        onMouseDown={focusCardInstead}
         onClick={onClick}
       >
         {props.children}
@@ -57,6 +58,14 @@ export function Button(props: ButtonProps): JSX.Element {
       {guard.refusal}
     </>
   );
+}
+
+/** A button that a refused or abandoned click left in focus would be pressed by the next space. */
+function focusCardInstead(event: MouseEvent): void {
+  const card = (event.currentTarget as HTMLElement).closest("article");
+  if (!card) return;
+  event.preventDefault();
+  card.focus({ preventScroll: true });
 }
 
 export function Form({ onSubmit, children }: Children & { onSubmit(): unknown }): JSX.Element {

@@ -46,13 +46,13 @@ export function useGuard<T extends HTMLElement>(isGuarded: boolean, about?: unkn
   };
 }
 
-/** It floats under its control, so that saying it moves nothing, and stays on the screen if the control has left. */
+/** It floats by its control, so that saying it moves nothing, and stays on the screen if the control has left. */
 function Refusal({ why }: { why: string }): JSX.Element {
   const ref = useRef<HTMLSpanElement>(null);
   useLayoutEffect(() => {
     let frame = 0;
     const follow = () => {
-      if (ref.current) placeUnderControl(ref.current);
+      if (ref.current) placeByControl(ref.current);
       frame = requestAnimationFrame(follow);
     };
     follow();
@@ -65,13 +65,17 @@ function Refusal({ why }: { why: string }): JSX.Element {
   );
 }
 
-function placeUnderControl(note: HTMLElement): void {
+function placeByControl(note: HTMLElement): void {
   const control = note.previousElementSibling?.getBoundingClientRect();
   if (!control) return;
   note.style.translate = "";
   const { x, y, width, height } = note.getBoundingClientRect();
   const within = (wanted: number, limit: number) => Math.max(GAP_PX, Math.min(wanted, limit - GAP_PX));
   const left = within(control.x + (control.width - width) / 2, innerWidth - width);
-  const top = within(control.bottom + GAP_PX, innerHeight - height);
+  const below = control.bottom + GAP_PX;
+  const hidden = document.elementsFromPoint(left + width / 2, below + height - 1);
+  const isRoomBelow =
+    below + height < innerHeight && !hidden.some((one) => one.matches(".button:not(.quiet), label"));
+  const top = within(isRoomBelow ? below : control.top - GAP_PX - height, innerHeight - height);
   note.style.translate = `${left - x}px ${top - y}px`;
 }

@@ -6,7 +6,7 @@ const SETTLE_MS = 450;
 /** Less than the gap between two buttons, so that a shift of this much puts no other one under a finger. */
 const SHIFT_PX = 4;
 
-const NOT_STEADY = "Not taken: this had just moved or changed. Look, then press again.";
+const NOT_STEADY = "Not taken: too soon. Look, then press again.";
 const MOVED_AWAY = "Not taken: the button moved as you pressed.";
 
 export interface Control {
@@ -37,6 +37,7 @@ interface Watch extends Control {
   steadySince: number;
   /** Since when it has meant what it does, wherever it was. */
   meantSince: number;
+  movedAt?: number;
   /** Where a finger may still be aiming for it. */
   left?: { box: Box; at: number };
 }
@@ -77,10 +78,12 @@ export function pressByKey(element: HTMLElement, at: number): void {
   element.click();
 }
 
-export function isInSight(element: Element): boolean {
+/** `lookingPast` selects what may lie over it all the same. */
+export function isInSight(element: Element, lookingPast?: string): boolean {
   const { top, bottom, x, y, width, height } = element.getBoundingClientRect();
   if (top < 0 || bottom > innerHeight) return false;
-  return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  const layers = document.elementsFromPoint(x + width / 2, y + height / 2);
+  return element.contains(layers.find((layer) => !lookingPast || !layer.matches(lookingPast)) ?? null);
 }
 
 export function guardPresses(): void {
@@ -173,11 +176,13 @@ function compare(watched: Watch, seen: Sighting): void {
   // Small shifts add up, since the box is kept until it is left.
   watched.seen = moved ? seen : { ...seen, box: before.box };
   if (!moved && (before.inSight || !seen.inSight)) return;
-  // Voice control brings the button that was named into sight, and presses it at once. A scroll by hand has
-  // further steps, which count. An agent's request must be read, so it has no such exception.
-  const isFetched = moved && !before.inSight && before.layout === seen.layout;
-  if (isFetched && !watched.element.closest("article")) return;
   const now = performance.now();
+  // Voice control jumps to the button that was named, and presses it at once. A scroll by hand has further
+  // steps, which count. An agent's request must be read, so it has no such exception.
+  const isFirstStep = !before.inSight || now - (watched.movedAt ?? 0) >= SETTLE_MS;
+  const isJump = moved && isFirstStep && before.layout === seen.layout;
+  if (moved) watched.movedAt = now;
+  if (isJump && !watched.element.closest("article")) return;
   if (before.inSight && now - watched.steadySince >= SETTLE_MS) watched.left = { box: before.box, at: now };
   watched.steadySince = now;
 }

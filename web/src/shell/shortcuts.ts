@@ -23,6 +23,8 @@ const SCREENS = ["", "history", "members", "settings"];
 const FIELD = "input:not([type=radio], [type=checkbox]), textarea, select";
 /** `d` waits this long to see whether it starts a word. Any other shortcut ends the wait. */
 const HOLD_MS = 400;
+/** These go by themselves, so they must not decide what a key does. */
+const PASSING_WORDS = ".toast p, .refusal";
 const TYPING = "Not taken: that looked like typing. Press Esc, then try again.";
 
 /** After text, no key answers until Esc or a click. A lone `a` asks how to allow, so the chord may follow it. */
@@ -113,7 +115,7 @@ function answer({ key, timeStamp }: KeyboardEvent, card: HTMLElement | null): vo
   else if (key === "a") {
     button.scrollIntoView({ block: "nearest" });
     refuse(button, `Press ${CHORD} for “${button.textContent}”.`);
-  } else if (!isInSight(button)) {
+  } else if (!isInSight(button, PASSING_WORDS)) {
     // No finger reaches a button that is out of sight, so the key first brings it there.
     button.scrollIntoView({ block: "nearest" });
     refuse(button, "Not taken: this was out of sight. Press again.");

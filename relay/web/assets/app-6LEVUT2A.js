@@ -1,1 +1,0 @@
-import"./chunk-GD27VBVT.js";

@@ -1,0 +1,1 @@
+import"./chunk-5V5DZTNA.js";

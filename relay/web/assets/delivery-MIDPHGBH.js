@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-NDKU5TNB.js";import"./chunk-Y3OW2XWZ.js";import"./chunk-XU63YVZ5.js";import"./chunk-GD27VBVT.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
