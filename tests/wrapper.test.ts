@@ -1,5 +1,7 @@
 // `agent-bridge run` on pipes and files: the command cannot tell, and the daemon knows all the same.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, test } from "node:test";
 import { BRIDGE, Host } from "./harness/host.ts";
 import { isRunning, Process } from "./harness/process.ts";
@@ -95,6 +97,64 @@ describe("a wrapped command", { concurrency: 2 }, () => {
       agent-bridge run -- cat data >>b && cmp b data`;
     const { code, stdout, stderr } = await bash(host, script).exited();
     assert.equal(code, 0, stdout + stderr);
+  });
+
+  // Each line is run alone and wrapped, with RUN where the wrapper goes.
+  const states = "grep -E '^(Sig(Blk|Ign)|Umask)' /proc/self/status";
+  const AS_ALONE = {
+    "SIGPIPE ignored": `trap '' PIPE; RUN yes 2>&1 | head -1; echo $PIPESTATUS`,
+    "a reader that has gone": "exec 3> >(true); wait $!; RUN echo lost >&3; echo $?",
+    "every signal ignored": `env --ignore-signal RUN ${states}`,
+    "every signal blocked": `env --block-signal RUN ${states}`,
+    "a script with no #! line": `echo "${states}" >plain; chmod +x plain; env --ignore-signal=PIPE RUN ./plain`,
+    "a umask and limits": `umask 027; ulimit -n 200 -c 7; RUN sh -c "${states}; cat /proc/self/limits"`,
+    "no room for any file": "ulimit -f 0; RUN sh -c 'echo ran; echo >big' 2>/dev/null; echo $?",
+    "its own log": "RUN sh -c 'for i in $(seq 200); do echo $i; tail -1 log >&2; done' 2>&1 >log",
+    "a file to seek in": "RUN perl -e 'syswrite STDOUT, 1234; sysseek STDOUT, 0, 0; print 9' >out; cat out",
+    "a file that its script shares": "{ echo a; RUN echo b; echo c; } >out; cat out",
+    "closed streams": "RUN sh -c 'cat; echo $? >&2; echo lost; echo $? >&2' 2>&1 <&- >&-",
+    "other descriptors": "RUN ls /proc/self/fd 7</dev/null",
+    "a descriptor that it closes": `rm -f eof; RUN sh -c 'exec 3>&-; until [ -e eof ]; do sleep 0.05; done' \\
+      3> >(cat; touch eof); echo $?`,
+  };
+
+  story("starts in the state that it would have alone, and ends alike", async (host) => {
+    await host.startDaemon();
+    for (const [name, line] of Object.entries(AS_ALONE)) {
+      const alone = await bash(host, line.replace("RUN", "env")).exited();
+      const wrapped = await bash(host, line.replace("RUN", "agent-bridge run --")).exited();
+      assert.notEqual(alone.stdout, "", name);
+      assert.deepEqual([wrapped.code, wrapped.stdout], [alone.code, alone.stdout], name);
+    }
+  });
+
+  story("gets any signal, also one that it was started with blocked", async (host) => {
+    const script = `use POSIX; $| = 1; $SIG{$_} = sub { print "$_[0]\\n" } for qw(PWR NUM37 ABRT);
+      $SIG{TERM} = sub { exit 7 }; sigprocmask(SIG_SETMASK, POSIX::SigSet->new); print "up\\n"; sleep 1 while 1`;
+    const command = ["env", "--block-signal", BRIDGE, "run", "--", "perl", "-e", script];
+    const run = new Process(host.scope, command, { cwd: host.project, env: host.env });
+    await run.prints(/up/);
+    for (const [signal, name] of [[30, /PWR/], [37, /NUM37/], [6, /ABRT/]]) {
+      process.kill(run.pid, signal);
+      await run.prints(name);
+    }
+    assert.equal((await run.end("SIGTERM")).code, 7);
+  });
+
+  story("is read in the file that it writes to, where its script's lines are not its progress", async (host) => {
+    const asks = "printf 'Overwrite it? [y/N] '; exec sleep 600";
+    const script = `agent-bridge run --id asks -- sh -c "${asks}" >>own.log &
+      exec >shared.log
+      agent-bridge run --id quiet --worker --tick 0.3 -- sleep 600 &
+      agent-bridge run --id busy --worker --tick 1 -- sh -c 'while echo $((n += 1)) rows; do sleep 0.1; done' &
+      trap 'kill $(jobs -p); exit' TERM; while echo "waiting $((n += 1))"; do sleep 0.05; done`;
+    await host.startDaemon();
+    const lead = bash(host, script);
+    host.scope.defer(() => lead.end());
+    await host.seesRun("that asks", (run) => run.id === "asks" && run.state === "blocked");
+    await host.seesRun("that is quiet", (run) => run.id === "quiet" && run.state === "stalled");
+    const ticks = () => readFileSync(join(host.beckonHome, "runs/busy/log.jsonl"), "utf8");
+    await until("the busy one is seen to move", () => ticks().match(/"delta":[1-9]/g)?.length >= 2);
   });
 
   story("meets closed pipes on both sides as it would alone", async (host) => {

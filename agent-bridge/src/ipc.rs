@@ -117,8 +117,14 @@ pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
 
 /// Whether there is something to read within that time. The other end's closing counts.
 pub fn is_readable(stream: impl AsFd, within: Duration) -> bool {
-    let limit = Timespec::try_from(within).unwrap_or_default();
-    poll(&mut [PollFd::new(&stream, PollFlags::IN)], Some(&limit)).is_ok_and(|ready| ready > 0)
+    let start = Instant::now();
+    loop {
+        let left = Timespec::try_from(within.saturating_sub(start.elapsed())).unwrap_or_default();
+        match poll(&mut [PollFd::new(&stream, PollFlags::IN)], Some(&left)) {
+            Err(rustix::io::Errno::INTR) => {}
+            ready => return ready.is_ok_and(|ready| ready > 0),
+        }
+    }
 }
 
 pub struct Client(BufReader<UnixStream>);

@@ -4,13 +4,18 @@
 
 mod console;
 mod flood;
+mod inherited;
+mod job;
 mod keeper;
+mod output_file;
 mod pump;
 mod reporter;
 pub mod screen;
 mod seen;
 mod signals;
 mod streams;
+
+pub use job::Job;
 
 use crate::cli::variable;
 use crate::config::Config;
@@ -29,7 +34,7 @@ use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use console::Console;
 use keeper::{Keeper, News};
-use reporter::{Duties, Reporter};
+use reporter::{Duties, Output, Reporter};
 use rustix::event::{PollFd, PollFlags, poll};
 use signals::Signals;
 use std::ffi::OsString;
@@ -90,6 +95,8 @@ fn parse_tick(text: &str) -> Result<Millis, &'static str> {
 }
 
 pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
+    // Under `ulimit -f`, a run file that cannot be written must not end the wrapper.
+    signals::set(libc::SIGXFSZ, libc::SIG_IGN);
     let link = fleet::link_in_environment();
     let joining = link.as_ref().map(|link| join(home, link));
     let mut wrapped = arguments.describe();
@@ -104,7 +111,7 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
 
     let (mut keeper, signals) = Keeper::start(command, streams.own_session()).context("cannot start a process")?;
     wrapped.child = keeper.child.and_then(Process::find);
-    let (console, pumps) = streams.start();
+    let (console, pumps, output_files) = streams.start();
     let may_vanish = link.is_some() || wrapped.unsupervised && membership::exists(home);
     let duties = Duties {
         flushes: may_vanish || std::process::id() == 1,
@@ -112,7 +119,8 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
         // A failed join has had its line, and an agent at a terminal shows the warning itself.
         warns: has_fleet && !wrapped.on_terminal && joining.is_none_or(|joining| joining == Joining::Done),
     };
-    let reporter = Reporter::start(home, wrapped.clone(), pumps.seen(), duties);
+    let output = Output { seen: pumps.seen(), files: output_files, keeper: keeper.pid };
+    let reporter = Reporter::start(home, wrapped.clone(), output, duties);
     let exit = attend(&mut keeper, &signals, console.as_ref(), &pumps);
     // A reader that never reads must not keep alive what someone has told to end.
     let was_ended = matches!(exit, Exit::Signal { signal } if signals::ENDING.contains(&signal));
@@ -218,9 +226,21 @@ fn join(home: &Home, link: &str) -> Joining {
     }
 }
 
+/// As the first process of a container, the wrapper inherits every process whose parent has gone.
+fn reap_orphans() {
+    // The reporter's thread waits for the process that it starts.
+    #[cfg(target_os = "linux")]
+    let flags = libc::WNOHANG | libc::__WNOTHREAD;
+    #[cfg(not(target_os = "linux"))]
+    let flags = libc::WNOHANG;
+    // SAFETY: the call takes a null pointer for a status that is not wanted.
+    while unsafe { libc::waitpid(-1, std::ptr::null_mut(), flags) } > 0 {}
+}
+
 /// Passes on signals, keys and stops until the command ends.
 fn attend(keeper: &mut Keeper, signals: &Signals, console: Option<&Arc<Console>>, pumps: &pump::Pumps) -> Exit {
     loop {
+        reap_orphans();
         let interest = console.map(|console| console.interest(keeper.pid)).unwrap_or_default();
         let mut watched = vec![PollFd::new(keeper, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
         watched.extend(interest.device.map(|(device, flags)| PollFd::from_borrowed_fd(device, flags)));
@@ -228,7 +248,7 @@ fn attend(keeper: &mut Keeper, signals: &Signals, console: Option<&Arc<Console>>
         let has_news = !watched[0].revents().is_empty();
         for signal in signals.take() {
             let resized = signal == libc::SIGWINCH && console.is_some_and(|console| console.resize());
-            if !resized {
+            if !resized && signal != libc::SIGCHLD {
                 keeper.signal(signal);
             }
         }

@@ -9,7 +9,6 @@ pub const PIPE_BYTES: usize = 1024 * 1024;
 mod system {
     use super::super::{seen::TAIL_BYTES, streams::wait_for_room};
     use super::PIPE_BYTES;
-    use rustix::fs::{FileType, fstat};
     use rustix::io::{Errno, Result, ioctl_fionread};
     use rustix::pipe::{self, SpliceFlags, fcntl_setpipe_size};
     use std::os::fd::{BorrowedFd, OwnedFd};
@@ -20,11 +19,11 @@ mod system {
     const GATHER: Duration = Duration::from_micros(100);
 
     /// Large pipes come out of an allowance for each user, so only a flood gets them. Gives whether the
-    /// sink can be spliced to: a file cannot, since other writers may share its offset.
+    /// system can splice.
     pub fn widen(source: &OwnedFd, sink: BorrowedFd) -> bool {
         _ = fcntl_setpipe_size(source, PIPE_BYTES);
         _ = fcntl_setpipe_size(sink, PIPE_BYTES);
-        fstat(sink).is_ok_and(|sink| FileType::from_raw_mode(sink.st_mode) != FileType::RegularFile)
+        true
     }
 
     /// Moves all but the last bytes, which are left to be read if no more follow them.

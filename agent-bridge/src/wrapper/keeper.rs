@@ -3,7 +3,8 @@
 //! do nothing there. It stays awake while the wrapper is stopped. And where all three share a process
 //! group, it gets only the signals that were sent to the whole group, which the command has already.
 
-use super::signals::{self, Mask, PASSED_ON, Signals};
+use super::inherited;
+use super::signals::{self, Mask, Signals};
 use crate::log::complain;
 use beckon_protocol::card::Exit;
 use libc::c_int;
@@ -61,8 +62,7 @@ impl Keeper {
             pid => pid as u32,
         };
         drop((command, theirs));
-        let signals = Signals::catch(PASSED_ON)?;
-        mask.restore();
+        let signals = Signals::catch()?;
         let mut keeper = Self { socket, pid, child: None };
         keeper.child = keeper.read().map(|(_, pid)| pid as u32).filter(|&pid| pid != 0);
         Ok((keeper, signals))
@@ -143,8 +143,7 @@ impl Watch {
         unsafe {
             libc::prctl(libc::PR_SET_NAME, c"beckon-keeper".as_ptr())
         };
-        let signals = Signals::catch(PASSED_ON.into_iter().chain([libc::SIGCHLD]))?;
-        mask.restore();
+        let signals = Signals::catch()?;
         // These may have come before there was a command to get them.
         signals.take();
         tell(&mut socket, STARTED, child.as_raw_nonzero().get())?;
@@ -232,11 +231,13 @@ impl Watch {
     /// On a terminal of its own the command is a job, which is signalled whole.
     fn send(&self, signal: c_int) {
         let target = match (&self.terminal, signal) {
-            (None, _) | (_, libc::SIGUSR1 | libc::SIGUSR2 | libc::SIGALRM) => self.child.as_raw_nonzero().get(),
             (Some(terminal), libc::SIGINT | libc::SIGQUIT | libc::SIGTSTP) => {
                 -tcgetpgrp(terminal).unwrap_or(self.child).as_raw_nonzero().get()
             }
-            _ => -self.child.as_raw_nonzero().get(),
+            (Some(_), libc::SIGHUP | libc::SIGTERM | libc::SIGKILL | libc::SIGCONT | libc::SIGWINCH) => {
+                -self.child.as_raw_nonzero().get()
+            }
+            _ => self.child.as_raw_nonzero().get(),
         };
         signals::send(target, signal);
     }
@@ -251,6 +252,7 @@ fn spawn(command: &mut Command, terminal: Option<&OwnedFd>, mask: Mask) -> io::R
         }
         #[cfg(target_os = "linux")]
         process::set_parent_process_death_signal(Some(process::Signal::KILL))?;
+        inherited::restore_signal_actions();
         mask.restore();
         Ok(())
     };
@@ -276,6 +278,12 @@ fn in_shell(command: &Command) -> Command {
             None => shell.env_remove(name),
         };
     }
+    let prepare = || {
+        inherited::restore_signal_actions();
+        Ok(())
+    };
+    // SAFETY: `prepare` makes only system calls that are safe between fork and exec.
+    unsafe { shell.pre_exec(prepare) };
     shell
 }
 

@@ -7,7 +7,6 @@ use super::seen::Seen;
 use super::streams::{close_all_but, is_readable, let_go, wait_for_room};
 use crate::log::complain;
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
 use std::io::{PipeReader, PipeWriter};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
@@ -25,7 +24,7 @@ const CATCH_UP_TRIES: usize = 100;
 
 static HAS_LOST_OUTPUT: AtomicBool = AtomicBool::new(false);
 
-/// Whether a write has failed, as on a full disk, that the command took to have worked.
+/// Whether a write has failed, as to a full device, that the command took to have worked.
 pub fn has_lost_output() -> bool {
     HAS_LOST_OUTPUT.load(Ordering::Relaxed)
 }
@@ -185,7 +184,7 @@ impl Route {
             Ok(()) => return Flow::Moved(bytes.len()),
             Err(Errno::PIPE | Errno::CONNRESET) => {}
             // A terminal has hung up.
-            Err(Errno::IO) if !is_file(self.sink) => {}
+            Err(Errno::IO) => {}
             Err(error) => {
                 HAS_LOST_OUTPUT.store(true, Ordering::Relaxed);
                 complain(&format!("cannot write the command's output: {error}"));
@@ -193,10 +192,6 @@ impl Route {
         }
         Flow::Closed
     }
-}
-
-fn is_file(sink: BorrowedFd) -> bool {
-    fstat(sink).is_ok_and(|sink| FileType::from_raw_mode(sink.st_mode).is_file())
 }
 
 fn write_all(sink: BorrowedFd, mut bytes: &[u8]) -> rustix::io::Result<()> {

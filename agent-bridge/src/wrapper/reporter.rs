@@ -1,8 +1,9 @@
 //! The wrapper's thread that talks to the daemon. Each connection is told everything afresh, so a daemon
 //! that restarts loses nothing.
 
+use super::output_file::OutputFile;
 use super::screen::Screen;
-use super::seen::Seen;
+use super::seen::{Seen, Unread};
 use crate::event::{Event, Report, Sight, Wrapped};
 use crate::home::Home;
 use crate::ipc::{self, Client, PendingLink, Request, Response, Role};
@@ -29,6 +30,24 @@ pub struct Reporter {
     patience: Duration,
 }
 
+/// Where the reporter finds what the command has written.
+pub struct Output {
+    /// What has passed through a pipe or a terminal.
+    pub seen: Seen,
+    pub files: Vec<OutputFile>,
+    /// The command's parent.
+    pub keeper: u32,
+}
+
+impl Output {
+    fn take(&mut self) -> Unread {
+        for file in &mut self.files {
+            file.look(self.keeper, &self.seen);
+        }
+        std::mem::take(&mut *self.seen.lock())
+    }
+}
+
 /// What the reporter does beside reporting.
 #[derive(Clone, Copy)]
 pub struct Duties {
@@ -41,11 +60,11 @@ pub struct Duties {
 }
 
 impl Reporter {
-    pub fn start(home: &Home, wrapped: Wrapped, seen: Seen, duties: Duties) -> Self {
+    pub fn start(home: &Home, wrapped: Wrapped, output: Output, duties: Duties) -> Self {
         let ((exit, ended), (finished, done)) = (mpsc::channel(), mpsc::channel());
         let (home, screen) = (home.clone(), Screen::new(clock::now()));
         let mut line =
-            Line { home, wrapped, seen, screen, duties, daemon: None, link_watch: None, told: (0, None), lost: None };
+            Line { home, wrapped, output, screen, duties, daemon: None, link_watch: None, told: (0, None), lost: None };
         // Without a thread the run goes unreported, which is better than ending it.
         _ = std::thread::Builder::new().spawn(move || {
             let _finished = finished;
@@ -65,7 +84,7 @@ impl Reporter {
 struct Line {
     home: Home,
     wrapped: Wrapped,
-    seen: Seen,
+    output: Output,
     screen: Screen,
     /// Those that are yet to be done.
     duties: Duties,
@@ -110,7 +129,7 @@ impl Line {
     }
 
     fn report(&mut self, exit: Option<Exit>) -> io::Result<()> {
-        let (unread, now) = (std::mem::take(&mut *self.seen.lock()), clock::now());
+        let (unread, now) = (self.output.take(), clock::now());
         self.screen.read(unread.skipped, &unread.bytes, unread.key_pressed, now);
         // Nothing is ever said on this connection, so any news is its end.
         if self.daemon.take_if(|daemon| daemon.has_news(Duration::ZERO)).is_some() {

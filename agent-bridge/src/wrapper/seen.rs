@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// More than any screen's redraws between two of the reporter's looks. Beyond it is a flood.
-const MAX_UNREAD_BYTES: usize = 256 * 1024;
+pub const MAX_UNREAD_BYTES: usize = 256 * 1024;
 /// What is kept of a flood: enough for its last lines.
 pub const TAIL_BYTES: usize = 4096;
 

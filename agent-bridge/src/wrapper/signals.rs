@@ -7,18 +7,31 @@ use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicI32, Ordering};
 
-/// What people and programs send to a process on purpose.
-pub const PASSED_ON: [c_int; 9] = [
-    libc::SIGHUP,
-    libc::SIGINT,
-    libc::SIGQUIT,
-    libc::SIGTERM,
-    libc::SIGUSR1,
-    libc::SIGUSR2,
-    libc::SIGALRM,
-    libc::SIGTSTP,
-    libc::SIGWINCH,
-];
+/// What people and programs send to a process on purpose. A container's stop signal may be any of them.
+fn passed_on() -> Vec<c_int> {
+    let mut signals = vec![
+        libc::SIGHUP,
+        libc::SIGINT,
+        libc::SIGQUIT,
+        libc::SIGABRT,
+        libc::SIGTERM,
+        libc::SIGUSR1,
+        libc::SIGUSR2,
+        libc::SIGALRM,
+        libc::SIGVTALRM,
+        libc::SIGPROF,
+        libc::SIGXCPU,
+        libc::SIGIO,
+        libc::SIGURG,
+        libc::SIGTSTP,
+        libc::SIGWINCH,
+    ];
+    #[cfg(target_os = "linux")]
+    signals.extend([libc::SIGPWR].into_iter().chain(libc::SIGRTMIN()..=libc::SIGRTMAX()));
+    #[cfg(target_os = "macos")]
+    signals.push(libc::SIGINFO);
+    signals
+}
 
 pub const ENDING: [c_int; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGKILL];
 
@@ -28,8 +41,9 @@ static PIPE: AtomicI32 = AtomicI32::new(-1);
 pub struct Signals(PipeReader);
 
 impl Signals {
-    /// Also keeps the terminal from stopping this process: only the command's own stop does that.
-    pub fn catch(signals: impl IntoIterator<Item = c_int>) -> io::Result<Self> {
+    /// Catches those that are passed on, and `SIGCHLD`. It unblocks every signal, since only the command may choose
+    /// to put one off. It also keeps the terminal from stopping this process: only the command's own stop does that.
+    pub fn catch() -> io::Result<Self> {
         extern "C" fn note(signal: c_int) {
             // SAFETY: `write` is async-signal-safe, and the byte outlives it. It sets `errno` only where
             // thousands of signals lie unread.
@@ -39,8 +53,11 @@ impl Signals {
         rustix::io::ioctl_fionbio(&reader, true)?;
         rustix::io::ioctl_fionbio(&writer, true)?;
         PIPE.store(writer.into_raw_fd(), Ordering::Relaxed);
-        signals.into_iter().for_each(|signal| _ = set(signal, note as extern "C" fn(c_int) as libc::sighandler_t));
+        for signal in passed_on().into_iter().chain([libc::SIGCHLD]) {
+            set(signal, note as extern "C" fn(c_int) as libc::sighandler_t);
+        }
         [libc::SIGTTIN, libc::SIGTTOU].into_iter().for_each(|signal| _ = set(signal, libc::SIG_IGN));
+        Mask::empty().restore();
         Ok(Self(reader))
     }
 
@@ -75,6 +92,15 @@ impl Mask {
             libc::sigfillset(&mut all);
             libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
             Self(before)
+        }
+    }
+
+    fn empty() -> Self {
+        // SAFETY: the set is plain data, and is filled in before it is read.
+        unsafe {
+            let mut none = std::mem::zeroed();
+            libc::sigemptyset(&mut none);
+            Self(none)
         }
     }
 

@@ -1,7 +1,9 @@
-//! What the command gets for stdin, stdout and stderr: a terminal where the wrapper has one, a pipe
-//! where it has anything else, and one for both outputs where they go to the same place.
+//! What the command gets for stdin, stdout and stderr: a terminal where the wrapper has one, the very file
+//! where it has a file, a pipe where it has anything else, and one for both outputs where they go to the same place.
 
 use super::console::{Console, Role};
+use super::inherited;
+use super::output_file::OutputFile;
 use super::pump::{Pumps, Route};
 use super::seen::Seen;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -10,19 +12,22 @@ use rustix::termios::isatty;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 pub struct Streams {
     console: Option<Arc<Console>>,
     routes: Vec<Route>,
+    files: Vec<OutputFile>,
     seen: Seen,
     stop: (io::PipeReader, io::PipeWriter),
 }
 
 impl Streams {
     pub fn between(command: &mut Command, worker: bool) -> io::Result<Self> {
-        let mut streams = Self { console: None, routes: Vec::new(), seen: Seen::default(), stop: io::pipe()? };
+        let mut streams =
+            Self { console: None, routes: Vec::new(), files: Vec::new(), seen: Seen::default(), stop: io::pipe()? };
         let role = match !worker && isatty(stdin()) {
             true if is_same(stdin(), stdout()) => Role::Whole,
             true => Role::Screen,
@@ -42,16 +47,31 @@ impl Streams {
         } else if let Some(terminal) = streams.own_session() {
             command.stdin(terminal.try_clone_to_owned()?);
         }
+        let close = move || {
+            inherited::restore_closed_streams(if worker { 1 } else { 0 });
+            Ok(())
+        };
+        // SAFETY: `close` makes only system calls that are safe between fork and exec.
+        unsafe { command.pre_exec(close) };
         Ok(streams)
     }
 
-    /// Gives the command's end. A terminal that cannot be stood in for is left to the command, unread.
+    /// Gives the command's end, or `None` where it gets the wrapper's own. A terminal that cannot be stood in for is left to the command, unread.
     fn route(
         &mut self,
         closes: &'static [RawFd],
         sink: BorrowedFd<'static>,
         role: Role,
     ) -> io::Result<Option<OwnedFd>> {
+        let same_place = if closes.contains(&2) { vec![sink, stderr()] } else { vec![sink] };
+        if let Some(file) = OutputFile::behind(&same_place) {
+            self.files.push(file);
+            return Ok(None);
+        }
+        // Its very first write must fail.
+        if has_no_reader(sink) {
+            return Ok(None);
+        }
         if !isatty(sink) {
             let (reader, writer) = io::pipe()?;
             rustix::io::ioctl_fionbio(&reader, true)?;
@@ -70,16 +90,30 @@ impl Streams {
     }
 
     /// Call it once the command has started.
-    pub fn start(self) -> (Option<Arc<Console>>, Pumps) {
+    pub fn start(self) -> (Option<Arc<Console>>, Pumps, Vec<OutputFile>) {
         // Whoever writes to stdin must find it closed once the command has closed it.
         _ = File::open("/dev/null").map(dup2_stdin);
-        (self.console, Pumps::start(self.routes, self.seen, self.stop))
+        // So must whoever waits on another descriptor that was handed down, as for a word that it is ready.
+        for fd in open_descriptors() {
+            // SAFETY: it only asks, and takes no pointer. All of the wrapper's own are closed on exec.
+            if fd > 2 && unsafe { libc::fcntl(fd, libc::F_GETFD) } == 0 {
+                // SAFETY: nothing in this process owns it.
+                unsafe { libc::close(fd) };
+            }
+        }
+        (self.console, Pumps::start(self.routes, self.seen, self.stop), self.files)
     }
 }
 
 fn is_same(one: BorrowedFd, other: BorrowedFd) -> bool {
     let identity = |fd| rustix::fs::fstat(fd).ok().map(|file| (file.st_dev, file.st_ino));
     identity(one).is_some() && identity(one) == identity(other)
+}
+
+fn has_no_reader(sink: BorrowedFd) -> bool {
+    let mut watched = [PollFd::new(&sink, PollFlags::empty())];
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 pub fn is_readable(device: &OwnedFd) -> bool {
@@ -102,13 +136,16 @@ pub fn let_go(fd: RawFd) {
 /// For a forked copy that never returns to the owners of these descriptors. While it holds a pipe, the
 /// other end cannot tell that the command has closed it.
 pub fn close_all_but(kept: &[RawFd]) {
-    let listed = fs::read_dir("/proc/self/fd").or_else(|_| fs::read_dir("/dev/fd"));
-    let open: Vec<RawFd> = match listed {
-        Ok(entries) => entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect(),
-        Err(_) => (0..1024).collect(),
-    };
-    for fd in open.into_iter().filter(|fd| !kept.contains(fd)) {
+    for fd in open_descriptors().into_iter().filter(|fd| !kept.contains(fd)) {
         // SAFETY: nothing in this process uses it again.
         unsafe { libc::close(fd) };
+    }
+}
+
+/// It may list some that are closed.
+fn open_descriptors() -> Vec<RawFd> {
+    match fs::read_dir("/proc/self/fd").or_else(|_| fs::read_dir("/dev/fd")) {
+        Ok(entries) => entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect(),
+        Err(_) => (0..1024).collect(),
     }
 }
