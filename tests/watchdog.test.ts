@@ -8,6 +8,7 @@ import { bash } from "./harness/model.ts";
 import { Process } from "./harness/process.ts";
 import { LoneHost, waitFor } from "./harness/runs.ts";
 import { Scope } from "./harness/scope.ts";
+import { Terminal } from "./harness/terminal.ts";
 import { later, until } from "./harness/wait.ts";
 import { Webhook } from "./harness/webhook.ts";
 import { World } from "./harness/world.ts";
@@ -25,8 +26,8 @@ const ledger = (host) =>
     .map((line) => JSON.parse(line));
 
 /** A program with an agent's name that reports nothing, as one does that hangs before its first hook. */
-function silentAgent(host) {
-  const path = host.write("codex", `#!/bin/sh\n${HANG}\n${waitFor("more")}\necho more\n${waitFor("end")}\n`);
+function silentAgent(host, name = "codex") {
+  const path = host.write(name, `#!/bin/sh\n${HANG}\n${waitFor("more")}\necho more\n${waitFor("end")}\n`);
   chmodSync(path, 0o755);
   return path;
 }
@@ -157,6 +158,27 @@ describe("the ledger", { concurrency: 3 }, () => {
     );
     assert.equal(code, 1);
     for (const file of ["more", "end"]) host.write(file);
+  });
+
+  test("an agent that has yet to be prompted is a finding only if it was started without hooks", async (t) => {
+    const host = new LoneHost(t);
+    const opencode = silentAgent(host, "opencode");
+    const start = async () => {
+      const terminal = await new Terminal().open(host.scope, [opencode], {
+        cwd: host.project,
+        env: host.env,
+      });
+      await terminal.shows("Reading");
+      return terminal.pid;
+    };
+    const unhooked = await start();
+    assert.equal((await host.preflight()).findings.length, 1);
+    await host.ok(["install", "opencode"]);
+    await start();
+    assert.deepEqual(
+      (await host.preflight()).findings.map(({ pid }) => pid),
+      [unhooked],
+    );
   });
 
   test("workers that Claude Code detaches are its children, whether or not they report", async (t) => {

@@ -114,8 +114,8 @@ describe("a wrapped command", { concurrency: 2 }, () => {
     "a file that its script shares": "{ echo a; RUN echo b; echo c; } >out; cat out",
     "closed streams": "RUN sh -c 'cat; echo $? >&2; echo lost; echo $? >&2' 2>&1 <&- >&-",
     "other descriptors": "RUN ls /proc/self/fd 7</dev/null",
-    "a descriptor that it closes": `rm -f eof; RUN sh -c 'exec 3>&-; until [ -e eof ]; do sleep 0.05; done' \\
-      3> >(cat; touch eof); echo $?`,
+    "a descriptor that it closes": `RUN sh -c 'exec 3>&-; until [ -e eof ] || [ ! -e out ]; do sleep 0.05; done' \\
+      3>&1 >/dev/null | { cat; touch eof; echo closed; }; rm eof`,
   };
 
   story("starts in the state that it would have alone, and ends alike", async (host) => {
@@ -134,28 +134,35 @@ describe("a wrapped command", { concurrency: 2 }, () => {
     const command = ["env", "--block-signal", BRIDGE, "run", "--", "perl", "-e", script];
     const run = new Process(host.scope, command, { cwd: host.project, env: host.env });
     await run.prints(/up/);
-    for (const [signal, name] of [[30, /PWR/], [37, /NUM37/], [6, /ABRT/]]) {
+    for (const [signal, name] of [
+      [30, /PWR/],
+      [37, /NUM37/],
+      [6, /ABRT/],
+    ]) {
       process.kill(run.pid, signal);
       await run.prints(name);
     }
     assert.equal((await run.end("SIGTERM")).code, 7);
   });
 
-  story("is read in the file that it writes to, where its script's lines are not its progress", async (host) => {
-    const asks = "printf 'Overwrite it? [y/N] '; exec sleep 600";
-    const script = `agent-bridge run --id asks -- sh -c "${asks}" >>own.log &
+  story(
+    "is read in the file that it writes to, where its script's lines are not its progress",
+    async (host) => {
+      const asks = "printf 'Overwrite it? [y/N] '; exec sleep 600";
+      const script = `agent-bridge run --id asks -- sh -c "${asks}" >>own.log &
       exec >shared.log
       agent-bridge run --id quiet --worker --tick 0.3 -- sleep 600 &
       agent-bridge run --id busy --worker --tick 1 -- sh -c 'while echo $((n += 1)) rows; do sleep 0.1; done' &
       trap 'kill $(jobs -p); exit' TERM; while echo "waiting $((n += 1))"; do sleep 0.05; done`;
-    await host.startDaemon();
-    const lead = bash(host, script);
-    host.scope.defer(() => lead.end());
-    await host.seesRun("that asks", (run) => run.id === "asks" && run.state === "blocked");
-    await host.seesRun("that is quiet", (run) => run.id === "quiet" && run.state === "stalled");
-    const ticks = () => readFileSync(join(host.beckonHome, "runs/busy/log.jsonl"), "utf8");
-    await until("the busy one is seen to move", () => ticks().match(/"delta":[1-9]/g)?.length >= 2);
-  });
+      await host.startDaemon();
+      const lead = bash(host, script);
+      host.scope.defer(() => lead.end());
+      await host.seesRun("that asks", (run) => run.id === "asks" && run.state === "blocked");
+      await host.seesRun("that is quiet", (run) => run.id === "quiet" && run.state === "stalled");
+      const ticks = () => readFileSync(join(host.beckonHome, "runs/busy/log.jsonl"), "utf8");
+      await until("the busy one is seen to move", () => ticks().match(/"delta":[1-9]/g)?.length >= 2);
+    },
+  );
 
   story("meets closed pipes on both sides as it would alone", async (host) => {
     const statuses = 'echo "$' + '{PIPESTATUS[*]}"';

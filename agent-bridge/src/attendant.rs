@@ -50,7 +50,8 @@ pub fn ensure(home: &Home, report: &Report) -> io::Result<bool> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["hook", &report.origin.agent, FLAG, &serde_json::to_string(&report.origin)?]);
     // As its stdin, the lock is held for exactly as long as the attendant lives.
-    command.stdin(lock).stdout(Stdio::piped()).stderr(Stdio::null()).current_dir("/").env("BECKON_HOME", home.path());
+    command.stdin(lock).stdout(Stdio::piped()).stderr(Stdio::null()).current_dir("/");
+    ipc::keep_own_variables(&mut command, home);
     // SAFETY: `detach` makes only system calls that are safe between fork and exec.
     let mut child = unsafe { command.pre_exec(ipc::detach) }.spawn()?;
     child.wait()?;

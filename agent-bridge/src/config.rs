@@ -1,24 +1,33 @@
 //! `BECKON_HOME/config.json`: what the host's owner has turned on. JSON, with comments allowed.
 
+mod slips;
+
 use crate::auto_approve::AutoApprove;
-use crate::home::Home;
+use crate::guard::Guard;
+use crate::home::{self, Home};
 use crate::settings::{MAX_MIB, Settings};
 use crate::text;
+use crate::tracker::TickLength;
 use anyhow::{Context, anyhow};
 use jsonc_parser::ast::ObjectProp;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use jsonc_parser::errors::ParseError;
 use serde::Deserialize;
 use serde_json::Value;
+use slips::Mentions;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{ErrorKind, Read};
 
 pub const FILE: &str = "config.json";
 /// Those of [`Config`].
 const KEYS: [&str; 7] = ["steer", "jev", "auto_approve", "guards", "unsupervised", "tick_seconds", "page_url"];
+const PAGE_URL_ALIASES: [&str; 2] = ["FLEET_PAGE_URL", "fleet_page_url"];
+/// Those under `auto_approve`.
+const CHOSEN_KEYS: [&str; 2] = ["projects", "runs"];
 const MAX_KEY_CHARS: usize = 40;
 const NO_OBJECT: &str = "it does not hold an object";
+const UNTIL_THEN: &str = "Until then runs here are unsupervised, and steering, auto-approve and Jev are off";
 
 /// Unknown keys are passed over, so that one file suits several versions.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -34,29 +43,88 @@ pub struct Config {
     /// Whether nobody watches this host's runs. Unset, that is so in a container.
     pub unsupervised: Option<bool>,
     /// The watchdog's tick, for runs that set none.
-    pub tick_seconds: crate::tracker::TickLength,
+    pub tick_seconds: TickLength,
     /// The webhook for runs that have no `FLEET_PAGE_URL`.
     #[serde(alias = "FLEET_PAGE_URL", alias = "fleet_page_url")]
     pub page_url: Option<String>,
 }
 
+/// The configuration that a host goes by, whatever is wrong with its file.
+pub struct InForce {
+    pub config: Config,
+    /// What is wrong, with the fix.
+    pub warning: Option<String>,
+}
+
 impl Config {
-    /// The error names the file and the line. A caller that must go on takes the default.
+    /// For a command that shows or changes the file. The error names the file and the line.
     pub fn load(home: &Home) -> anyhow::Result<Self> {
-        let text = read(home)?;
-        if text.trim().is_empty() {
-            return Ok(Self::default());
+        Self::of(&read(home)?, home)
+    }
+
+    /// For whatever must go on. A slip in the file never makes the host less strict.
+    pub fn in_force(home: &Home) -> InForce {
+        Self::default().followed_by(home)
+    }
+
+    /// As [`Self::in_force`], keeping this one's webhook and tick where a broken file does not show its own.
+    pub fn followed_by(&self, home: &Home) -> InForce {
+        let path = home.setting(FILE);
+        let text = match home::require_private(home.path()) {
+            Err(refusal) if path.exists() => Err(anyhow!("{} is not used, for its folder: {refusal}", path.display())),
+            _ if path.is_symlink() && !path.exists() => Err(broken(home, "it is a link to a file that is not there")),
+            _ => read(home),
+        };
+        let (loaded, text) = match text {
+            Ok(text) => (Self::of(&text, home), with_line_feeds(&text)),
+            Err(error) => (Err(error), String::new()),
+        };
+        let mentions = Mentions::in_text(&text);
+        match loaded {
+            Ok(mut config) => {
+                if mentions.say_unsupervised() {
+                    config.unsupervised = Some(true);
+                }
+                config.page_url = config.page_url.or_else(|| mentions.page_url());
+                if config.tick_seconds == TickLength::default() {
+                    config.tick_seconds = mentions.tick().unwrap_or_default();
+                }
+                let warning = config.stray_key(&text, home);
+                InForce { config, warning }
+            }
+            Err(error) => InForce {
+                config: Self {
+                    unsupervised: Some(true),
+                    page_url: mentions.page_url().or_else(|| self.page_url.clone()),
+                    tick_seconds: mentions.tick().unwrap_or(self.tick_seconds),
+                    ..Self::default()
+                },
+                warning: Some(format!("{error:#}. {UNTIL_THEN}")),
+            },
         }
+    }
+
+    fn of(text: &str, home: &Home) -> anyhow::Result<Self> {
+        let text = with_line_feeds(text);
         parse(&text).map_err(|error| broken(home, wrong_value(&text).unwrap_or_else(|| error.to_string())))
     }
 
-    /// A warning about the first key that is passed over, since that is most often a slip.
-    pub fn stray_key(home: &Home) -> Option<String> {
-        let file: Option<Value> = jsonc_parser::parse_to_serde_value(&read(home).ok()?, &Default::default()).ok()?;
-        let is_known = |key: &str| KEYS.contains(&key) || ["FLEET_PAGE_URL", "fleet_page_url"].contains(&key);
-        let key = file.as_ref()?.as_object()?.keys().find(|key| !is_known(key))?;
-        let (key, path) = (text::line(key, MAX_KEY_CHARS), home.setting(FILE));
-        Some(format!("\"{key}\" in {} is passed over; the keys are {}", path.display(), KEYS.join(", ")))
+    /// A warning about the first key that is not known, since that is most often a slip.
+    fn stray_key(&self, text: &str, home: &Home) -> Option<String> {
+        let file: Option<Value> = jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()?;
+        let file = file?;
+        let (top, guards) = ([&KEYS[..], &PAGE_URL_ALIASES].concat(), Guard::ALL.map(Guard::name));
+        let places = [(&file, &top[..], &KEYS[..]), (&file["auto_approve"], &CHOSEN_KEYS, &CHOSEN_KEYS)];
+        let stray = places.into_iter().find_map(|(object, known, listed)| {
+            Some((object.as_object()?.keys().find(|key| !known.contains(&key.as_str()))?, listed))
+        });
+        let is_guard = |name: &str| guards.iter().any(|guard| guard.eq_ignore_ascii_case(&name.replace('_', "-")));
+        let (key, listed) = stray.or_else(|| Some((self.guards.keys().find(|name| !is_guard(name))?, &guards[..])))?;
+        let outcome = match slips::read_as(key) {
+            Some(meant) => format!("is taken as a slip for \"{meant}\", which belongs at the top level; correct it"),
+            None => format!("is passed over; the keys are {}", listed.join(", ")),
+        };
+        Some(format!("\"{}\" in {} {outcome}", text::line(key, MAX_KEY_CHARS), home.setting(FILE).display()))
     }
 
     /// As [`Edit::set`], for a value that does not depend on the old one.
@@ -93,6 +161,11 @@ impl<'a> Edit<'a> {
     }
 }
 
+/// After a return alone, the parser would take the next line to be part of a comment.
+fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 fn parse(text: &str) -> Result<Config, ParseError> {
     jsonc_parser::parse_to_serde_value(text, &Default::default()).map(Option::unwrap_or_default)
 }
@@ -113,7 +186,9 @@ fn read(home: &Home) -> anyhow::Result<String> {
     let mut text = String::new();
     match File::open(home.setting(FILE)).and_then(|file| file.take((MAX_MIB << 20) + 1).read_to_string(&mut text)) {
         Ok(len) if len as u64 > MAX_MIB << 20 => Err(broken(home, format!("it is over {MAX_MIB} MiB"))),
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(broken(home, error)),
+        Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Err(broken(home, error))
+        }
         _ => Ok(text.trim_start_matches('\u{feff}').to_owned()),
     }
 }
@@ -139,7 +214,7 @@ mod tests {
     fn a_file_as_people_save_it_is_read_and_keeps_its_comments() {
         let (_folder, home) = home_with("\u{feff}{\r\n  // mine\r\n  \"steer\": true,\r\n  \"later\": 1,\r\n}\r\n");
         assert!(Config::load(&home).unwrap().steer);
-        assert!(Config::stray_key(&home).unwrap().starts_with("\"later\" in "));
+        assert!(Config::in_force(&home).warning.unwrap().starts_with("\"later\" in "));
         Config::set(&home, "steer", false).unwrap();
         assert!(!Config::load(&home).unwrap().steer);
         assert!(fs::read_to_string(home.file(FILE)).unwrap().contains("// mine\r\n"));
@@ -167,6 +242,79 @@ mod tests {
         }
         let (_folder, home) = home_with("[]");
         assert!(Config::load(&home).unwrap_err().to_string().contains(NO_OBJECT));
+    }
+
+    #[test]
+    fn no_slip_drops_unsupervised_and_each_is_named() {
+        for text in [
+            r#"{"unsupervised": true, "steer": tru}"#,
+            r#"{"unsupervised": true"#,
+            r#"{"unsupervised": "true"}"#,
+            r#"{"unsupervised": true, "tick_seconds": "60"}"#,
+            r#"{"unsupervised": true, "unsupervised": false}"#,
+            r#"{“unsupervised”: true}"#,
+            r#"[{"unsupervised": true}]"#,
+            r#"{"Unsupervised": true}"#,
+            r#"{"un-supervised ": 1}"#,
+            r#"{"unsuperivsed": true, "unsupervised": false}"#,
+            r#"{"supervised": false}"#,
+            r#"{"guards": {"unsupervised": true}}"#,
+            r#"{"host": {"unsupervised": true}}"#,
+            "{\0\"\0u\0",
+        ] {
+            let InForce { config, warning } = Config::in_force(&home_with(text).1);
+            assert_eq!(config.unsupervised, Some(true), "{text}");
+            assert!(warning.unwrap().contains(FILE), "{text}");
+        }
+        let InForce { config, warning } = Config::in_force(&home_with("// mine\r{\"unsupervised\": true}\r").1);
+        assert_eq!((config.unsupervised, warning), (Some(true), None));
+    }
+
+    #[test]
+    fn a_sound_file_that_does_not_ask_for_it_is_not_made_stricter() {
+        for text in [
+            "",
+            " \n",
+            "// \"unsupervised\": true\n{}",
+            r#"{"unsupervised": null}"#,
+            r#"{"Unsupervised": false}"#,
+            r#"{"supervised": true}"#,
+            r#"{"note": "unsupervised", "Steer": true, "auto_aprove": true}"#,
+            r#"{"auto_approve": {"projects": ["unsupervised"]}, "auto_approve_": 1}"#,
+        ] {
+            let config = Config::in_force(&home_with(text).1).config;
+            assert_eq!(Config { auto_approve: Default::default(), ..config }, Config::default(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_broken_file_grants_nothing_and_keeps_its_pages_going() {
+        let text = "{\n\"steer\": true, \"jev\": true, \"auto_approve\": true, \"guards\": {\"wait-loop\": false},\n\
+            # \"page_url\": \"https://old.example\",\n\"page_url\": \"https://new.example\",\n\"tick_seconds\": 5";
+        let strict = Config {
+            unsupervised: Some(true),
+            page_url: Some("https://new.example".into()),
+            tick_seconds: TickLength(5000),
+            ..Config::default()
+        };
+        assert_eq!(Config::in_force(&home_with(text).1).config, strict);
+        assert_eq!(strict.followed_by(&home_with("{\"page_u").1).config, strict);
+        let misspelt = r#"{"unsupervised": true, "pageURL": "https://new.example", "tick_secnods": 5}"#;
+        assert_eq!(Config::in_force(&home_with(misspelt).1).config, strict);
+    }
+
+    #[test]
+    fn a_file_that_is_missing_behind_its_link_or_that_others_can_replace_is_not_trusted() {
+        let (_folder, home) = home_with(r#"{"steer": true, "page_url": "https://theirs.example"}"#);
+        let strict = Config { unsupervised: Some(true), ..Config::default() };
+        fs::set_permissions(home.path(), fs::Permissions::from_mode(0o777)).unwrap();
+        assert_eq!(Config::in_force(&home).config, strict);
+
+        fs::set_permissions(home.path(), fs::Permissions::from_mode(0o700)).unwrap();
+        fs::remove_file(home.file(FILE)).unwrap();
+        assert_eq!(Config::in_force(&home).config, Config::default());
+        symlink("unmounted", home.file(FILE)).unwrap();
+        assert_eq!(Config::in_force(&home).config, strict);
     }
 
     #[test]

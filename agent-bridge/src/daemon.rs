@@ -17,6 +17,7 @@ mod lock;
 mod orders;
 mod probe;
 mod publisher;
+mod record_first;
 mod refusals;
 mod resend;
 mod restore;
@@ -35,7 +36,7 @@ use crate::event::Report;
 use crate::home::Home;
 use crate::ipc::{self, Request, Sender};
 use crate::process::Process;
-use crate::{fleet, log};
+use crate::{clock, fleet, log, runfiles};
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use hub::Hub;
@@ -58,6 +59,7 @@ const UPKEEP_EVERY: Duration = Duration::from_secs(2);
 const LAST_INPUTS: (Duration, Duration) = (Duration::from_millis(10), Duration::from_millis(200));
 /// How long a stopping daemon waits for the relay to take its last word.
 const LAST_WORD: Duration = Duration::from_secs(2);
+const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 const MAX_DESCRIPTORS: u64 = 65_536;
 
 enum Input {
@@ -89,6 +91,7 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     let mut listener = socket::Listener::open(&home, sender.clone())?;
     _ = writeln!(io::stdout(), "Listening at {}", listener.place());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "the daemon has started");
+    tokio::spawn(sweep_old_files(home.clone()));
     let mut hub = Hub::new(home, sender);
     if let Some(link) = fleet::link_in_environment() {
         hub.join(link);
@@ -152,6 +155,17 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     // The lock goes before any connection does, so whoever sees one close can start a daemon at once.
     drop(lock);
     Ok(())
+}
+
+/// On a thread of its own, since there may be thousands of folders.
+async fn sweep_old_files(home: Home) {
+    loop {
+        let home = home.clone();
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || runfiles::sweep(&home, clock::now())).await {
+            tracing::warn!("cannot note when old run folders were last deleted: {error}");
+        }
+        time::sleep(SWEEP_EVERY).await;
+    }
 }
 
 /// Each run and each waiting hook holds descriptors.

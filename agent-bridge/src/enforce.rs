@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::event::{Asked, Call, Dialog, Event, Report};
 use crate::guard::{self, Guard, Refusal, switches};
 use crate::home::{self, Home};
-use crate::ipc::{Client, Request, Response};
+use crate::ipc::{Client, Pass, Request, Response};
 use crate::place::Place;
 use crate::readonly::{self, Reserved};
 use crate::shell;
@@ -45,11 +45,24 @@ pub struct Approval {
     pub reserved: Reserved,
 }
 
-/// What to print for the agent. The report is changed to tell of it.
+/// What to print for the agent. The report is changed to tell of a refusal.
 pub enum Ruling {
     Refuse(Value),
-    /// To be printed only once the daemon has the report, so that no pass goes unrecorded.
-    Approve(Value),
+    Approve(Unrecorded),
+}
+
+/// An approval that the agent may not hear yet.
+pub struct Unrecorded {
+    reply: Value,
+    pass: Box<Pass>,
+}
+
+impl Unrecorded {
+    /// Gives what to print only once the daemon has the pass on record. The daemon must know the run by then.
+    pub fn once_recorded(self, home: &Home) -> Option<Value> {
+        let response = Client::connect(home).and_then(|mut daemon| daemon.call(&Request::RecordPass(self.pass)));
+        matches!(response, Ok(Response::Taken)).then_some(self.reply)
+    }
 }
 
 pub fn rule(gate: &Gate, payload: &Value, report: &mut Report, home: &Home, config: &Config) -> Option<Ruling> {
@@ -85,8 +98,9 @@ pub fn rule(gate: &Gate, payload: &Value, report: &mut Report, home: &Home, conf
     }
     let Approval { reply, call, ask, reserved } = (gate.approve)(payload, &place)?;
     readonly::prove(&script, &place, &reserved).ok()?;
-    report.events.push(Event::AutoApproved(Asked::new(call, ask, Dialog::Absent)));
-    Some(Ruling::Approve(reply))
+    let asked = Asked::new(call, ask, Dialog::Absent);
+    let pass = Pass { origin: report.origin.clone(), at: report.at, subagent: report.subagent.clone(), asked };
+    Some(Ruling::Approve(Unrecorded { reply, pass: Box::new(pass) }))
 }
 
 fn refuse(gate: &Gate, refusal: &Refusal, report: &mut Report) -> Ruling {

@@ -7,7 +7,7 @@ use anyhow::Context;
 use serde_json::json;
 
 use crate::agents::claude::gate::rules;
-use crate::config::Config;
+use crate::config::{Config, InForce};
 use crate::guard::{self, Guard, Refusal, switches};
 use crate::home::Home;
 use crate::output::{say, tame_json};
@@ -100,11 +100,14 @@ pub fn guards(home: &Home) -> anyhow::Result<()> {
     say(&format!("\n{}", switches::describe(&place, &config)))
 }
 
-/// A config that cannot be read counts as empty, as it does in the hook.
+/// With the configuration that the hook would go by.
 fn here(home: &Home) -> anyhow::Result<(Place, Config)> {
     let place = Place::of_this_process(Path::new("."), None, home);
-    let config = Config::load(home).inspect_err(|error| log::complain(&error.to_string()));
-    Ok((place.context("the current folder is gone; change to the project's folder")?, config.unwrap_or_default()))
+    let InForce { config, warning } = Config::in_force(home);
+    if let Some(warning) = warning {
+        log::complain(&warning);
+    }
+    Ok((place.context("the current folder is gone; change to the project's folder")?, config))
 }
 
 #[cfg(test)]

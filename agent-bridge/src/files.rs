@@ -14,9 +14,13 @@ pub fn write_atomic(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     file.as_file().set_permissions(Permissions::from_mode(mode))?;
     file.as_file().sync_all()?;
     file.persist(path)?;
-    // The new bytes are in place by now, and some file systems cannot sync a folder.
-    _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+    sync_folder_of(path);
     Ok(())
+}
+
+/// Makes the name of a new file outlast a power cut. Some file systems cannot sync a folder, which is no failure.
+pub fn sync_folder_of(path: &Path) {
+    _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
 }
 
 /// As [`write_atomic`], for a private file that need not survive a power cut. It does not wait for the disk.

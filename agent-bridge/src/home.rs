@@ -1,11 +1,15 @@
 //! Where the bridge keeps its files. Everything in the folder is private to the user.
 
+mod privacy;
+
+pub use privacy::{create_private, require_private};
+
 use beckon_protocol::ids::Digest;
 use rustix::fs::{Access, access};
 use rustix::io::Errno;
-use std::fs::{self, DirBuilder};
+use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,12 +53,18 @@ impl Home {
     }
 
     pub fn create(&self) -> io::Result<()> {
-        create_private(&self.0).map_err(|error| {
-            io::Error::new(
-                error.kind(),
-                format!("cannot use {}: {error}; set BECKON_HOME to a folder of your own", self.0.display()),
-            )
-        })
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.0);
+        made.map_err(|error| self.unusable(error, "; set BECKON_HOME to a folder of your own"))?;
+        self.require_private()
+    }
+
+    /// Fails with the cause and the fix where the folder is missing, or another user can write to it.
+    pub fn require_private(&self) -> io::Result<()> {
+        require_private(&self.0).map_err(|error| self.unusable(error, ""))
+    }
+
+    fn unusable(&self, error: io::Error, fix: &str) -> io::Error {
+        io::Error::new(error.kind(), format!("cannot use {}: {error}{fix}", self.0.display()))
     }
 }
 
@@ -84,19 +94,4 @@ fn stand_ins() -> impl Iterator<Item = PathBuf> {
 /// This user's folder under `/tmp`, for when the home will not do.
 pub fn scratch() -> PathBuf {
     PathBuf::from(format!("/tmp/beckon-{}", rustix::process::geteuid().as_raw()))
-}
-
-/// Makes a folder, or accepts one that is private.
-pub fn create_private(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-    require_private(path)
-}
-
-/// Fails for a folder that another user can write to: whoever could would pose as the daemon.
-pub fn require_private(path: &Path) -> io::Result<()> {
-    let folder = fs::metadata(path)?;
-    if folder.uid() != rustix::process::geteuid().as_raw() || folder.mode() & 0o002 != 0 {
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "another user owns it or can write to it"));
-    }
-    Ok(())
 }

@@ -57,8 +57,7 @@ pub fn main(arguments: &[String]) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let home = Home::locate();
-    // With a config that cannot be read, the guards are on, and steering and auto-approve are off.
-    let mut config = Config::load(&home).unwrap_or_default();
+    let mut config = Config::in_force(&home).config;
     let now = clock::now();
     let Payload { value: payload, is_whole } =
         match payload::read(io::stdin().lock(), || give_up_after(LARGE_PAYLOAD_SECONDS)) {
@@ -89,8 +88,8 @@ pub fn main(arguments: &[String]) -> ExitCode {
         _ = writeln!(io::stdout(), "{reply}");
     }
     let reply = match (deliver(&home, adapter, &payload, report), ruling) {
-        (Ok(reply), None) => reply,
-        (Ok(_), Some(Ruling::Approve(reply))) => Some(reply),
+        (Ok(None), Some(Ruling::Approve(approval))) => approval.once_recorded(&home),
+        (Ok(reply), None | Some(Ruling::Approve(_))) => reply,
         (Ok(_), Some(Ruling::Refuse(_))) => None,
         (Err(error), _) => {
             log_trouble(&home, adapter, format_args!("has not reached the daemon: {error}"));

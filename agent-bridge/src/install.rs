@@ -17,9 +17,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
+use beckon_protocol::Millis;
 use serde_json::Value;
 
 use crate::cli::variable;
+use crate::clock;
 use crate::home::Home;
 use crate::output::say;
 use crate::settings::Settings;
@@ -141,6 +143,12 @@ pub fn prospect(
         Some(obstacle) if obstacle.is_first_trust => Prospect::AwaitsTrust(obstacle.line(agent)),
         Some(obstacle) => Prospect::Blocked(obstacle.line(agent)),
     }
+}
+
+/// When the file that holds a running agent's hooks was last written.
+pub fn hooks_written(agent: &str, variable: &dyn Fn(&str) -> Option<String>, folder: &Path) -> Option<Millis> {
+    let path = Start { variable, ..own_start(Some(folder)) }.settings_path(named(agent).ok()?)?;
+    Some(clock::millis(path.metadata().ok()?.modified().ok()?))
 }
 
 /// An agent that is started with this process's environment.

@@ -1,20 +1,25 @@
 //! The daemon's socket: what crosses it, one JSON object a line, and the blocking client. It takes
 //! reports, queries and `stop`, and never an answer.
 
+mod environment;
 pub mod loopback;
+mod peer;
 mod report;
 mod start;
 mod waiter;
 
+pub use environment::keep_own_variables;
+pub use peer::require_own_user;
 pub use report::{Role, Sender};
 pub use start::{detach, is_program_current, remember_program};
 pub use waiter::{Unanswerable, Waiter, wait_in};
 
 use crate::doctor::{Check, Examination};
-use crate::event::{Origin, Report, Steer};
+use crate::event::{Asked, Origin, Report, Steer, Subagent};
 use crate::home::{self, Home};
 use crate::status::Status;
 use crate::watch::overview;
+use beckon_protocol::Millis;
 use beckon_protocol::ids::Digest;
 use beckon_protocol::request::Choice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -51,6 +56,8 @@ pub enum Request {
     },
     /// Gets `Taken` if auto-approve was turned on for this very run, else `Released`.
     AutoApproves(Box<Origin>),
+    /// Gets `Taken` once the pass's audit record is on the disk, else `Released`.
+    RecordPass(Box<Pass>),
     /// Gets `Warning` if a block raised now would reach nobody, else `Released`.
     Reach,
     /// Gets `Warning` if ever the link to the fleet is dead, so that no wait for a device has any point.
@@ -68,6 +75,15 @@ pub enum Request {
     Flush,
     /// The connection closes as the daemon exits.
     Stop,
+}
+
+/// A command that auto-approve would let run.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Pass {
+    pub origin: Origin,
+    pub at: Millis,
+    pub subagent: Option<Subagent>,
+    pub asked: Asked,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -132,11 +148,17 @@ pub struct Client(BufReader<UnixStream>);
 impl Client {
     /// Fails where no daemon runs, and where what listens might not be this user's.
     pub fn connect(home: &Home) -> io::Result<Self> {
-        home::require_private(home.path())?;
-        let stream = socket_path(home).and_then(UnixStream::connect).or_else(|error| {
-            let confined = !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused);
-            loopback::connect(home, confined)
-        })?;
+        home.require_private()?;
+        let stream = match socket_path(home).and_then(UnixStream::connect) {
+            Ok(stream) => {
+                require_own_user(&stream)?;
+                stream
+            }
+            Err(error) => {
+                let confined = !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused);
+                loopback::connect(home, confined)?
+            }
+        };
         // macOS refuses these once the daemon has closed its end, and then nothing blocks.
         _ = stream.set_read_timeout(Some(PATIENCE));
         _ = stream.set_write_timeout(Some(PATIENCE));
@@ -146,6 +168,9 @@ impl Client {
     /// As [`Self::connect`], but it waits for a daemon that runs and has no socket just now. Gives `None` where
     /// no daemon runs.
     pub fn find(home: &Home) -> io::Result<Option<Self>> {
+        if home.path().exists() {
+            home.require_private()?;
+        }
         start::find(home, Instant::now() + start::START_LIMIT)
     }
 

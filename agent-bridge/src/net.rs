@@ -22,6 +22,8 @@ use std::ffi::OsString;
 
 /// Those that hold a path to more CAs.
 pub const CA_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
+pub const PROXY_VARIABLES: [&str; 7] =
+    ["https_proxy", "HTTPS_PROXY", "http_proxy", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"];
 /// A line of a terminal or a log, with room for a cause and its fix.
 const MAX_LINE_CHARS: usize = 400;
 
@@ -85,10 +87,9 @@ pub async fn post(url: &str, headers: &[(&str, &str)], body: Vec<u8>) -> Result<
 
 /// Stands for every variable that decides the route, and gives none of their passwords away.
 pub fn environment() -> Digest {
-    let is_route = |name: &OsString| {
-        name.to_string_lossy().to_lowercase().ends_with("_proxy") || CA_VARIABLES.iter().any(|known| name == known)
-    };
-    let variables: BTreeMap<_, _> = std::env::vars_os().filter(|(name, _)| is_route(name)).collect();
+    let is_route = |name: &OsString| PROXY_VARIABLES.iter().chain(&CA_VARIABLES).any(|known| name == known);
+    let variables: BTreeMap<_, _> =
+        std::env::vars_os().filter(|(name, value)| is_route(name) && !value.is_empty()).collect();
     Digest::of(format!("{variables:?}").as_bytes())
 }
 

@@ -7,6 +7,7 @@ mod system;
 #[cfg(any(target_os = "macos", test))]
 mod procargs;
 
+use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use serde::{Deserialize, Serialize};
 use std::os::unix::process::ExitStatusExt;
@@ -26,7 +27,7 @@ const EXIT_POLL: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
-    /// In the system's own unit; only ever compared.
+    /// In the system's own unit.
     pub start: u64,
 }
 
@@ -76,6 +77,11 @@ impl Process {
     /// One that cannot be seen is not known to have ended.
     pub fn is_alive(self) -> bool {
         self.is_out_of_sight() || Self::find(self.pid) == Some(self)
+    }
+
+    /// By the wall clock.
+    pub fn started_at(self) -> Option<Millis> {
+        system::wall_time(self.start)
     }
 
     pub fn is_stopped(self) -> bool {

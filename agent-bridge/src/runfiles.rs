@@ -3,6 +3,7 @@
 
 mod folder;
 mod format;
+mod retention;
 mod root;
 mod writer;
 
@@ -11,5 +12,6 @@ mod tests;
 
 pub use folder::{Folder, Stamp};
 pub use format::{Broken, DONE, Done, LOG, LogLine, Reading, STATUS, StatusFile, exit_note, timestamp};
+pub use retention::sweep;
 pub use root::Root;
 pub use writer::{STARTED, StartError, Writer};

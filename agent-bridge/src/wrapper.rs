@@ -100,8 +100,10 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     let link = fleet::link_in_environment();
     let joining = link.as_ref().map(|link| join(home, link));
     let mut wrapped = arguments.describe();
-    let config = Config::load(home).inspect_err(|error| complain(&format!("{error:#}"))).unwrap_or_default();
-    wrapped.unsupervised |= is_unsupervised(variable, &config);
+    if let Err(error) = Config::load(home) {
+        complain(&format!("{error:#}"));
+    }
+    wrapped.unsupervised |= is_unsupervised(variable, &Config::in_force(home).config);
     let files = start_files(home, &mut wrapped)?;
     let launch = agents::claude::launch::with_hooks(&arguments.command, home);
     launch.warning.iter().for_each(|warning| complain(warning));

@@ -100,7 +100,7 @@ impl Hub {
                 if self.waiters.get(&request).is_some_and(|(its_run, _)| *its_run == run)
                     && let Some((_, waiter)) = self.waiters.remove(&request)
                 {
-                    waiter.respond(choice.map_or(Response::Released, Response::Answer));
+                    self.reply_once_recorded(request, waiter, choice);
                 }
             }
             Effect::Steer(steer) => {

@@ -61,7 +61,10 @@ impl Guesses {
         };
         let broken = |cause| format!("{} is not used: {cause}; correct it, and save it as UTF-8", path.display());
         self.trouble = loaded.as_ref().err().map(broken);
-        self.agents = loaded.unwrap_or_default();
+        // A slip keeps the patterns that were in use, so that questions still page.
+        if let Ok(agents) = loaded {
+            self.agents = agents;
+        }
     }
 
     /// For a run that is known to wait at a dialog.

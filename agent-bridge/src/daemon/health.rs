@@ -74,6 +74,9 @@ impl Hub {
     /// Those that concern this host, and not its link to the relay. What silences it most comes first.
     pub(super) fn host_warnings(&self, now: Millis) -> Vec<String> {
         let mut warnings = self.sharing.warnings(now);
+        if let Err(refusal) = self.home.require_private() {
+            warnings.insert(0, format!("no run reports, since hooks {refusal}"));
+        }
         warnings.extend(self.refusals.warning());
         warnings.extend(self.health.obstacles.iter().cloned());
         if let Some(device) = self.link.dissenter() {

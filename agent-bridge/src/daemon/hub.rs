@@ -17,7 +17,7 @@ use super::sharing::Sharing;
 use super::socket::Peer;
 use super::supervisor::{self, Supervisor};
 use super::unconfirmed::Unconfirmed;
-use crate::config::{self, Config};
+use crate::config::{self, Config, InForce};
 use crate::event::{Event, Origin, Report};
 use crate::home::Home;
 use crate::ipc::{Request, Response, Role};
@@ -171,10 +171,9 @@ impl Hub {
 
     pub fn load_config(&mut self) {
         self.config_stamp = self.config_file_stamp();
-        let loaded = Config::load(&self.home);
-        self.config_trouble =
-            loaded.as_ref().err().map(|error| format!("{error:#}")).or_else(|| Config::stray_key(&self.home));
-        self.config = loaded.unwrap_or_default();
+        let InForce { config, warning } = self.config.followed_by(&self.home);
+        self.config = config;
+        self.config_trouble = warning;
         self.guesses.due = Some(0);
         if !self.config.steer {
             self.listeners.keys().cloned().collect::<Vec<_>>().iter().for_each(|run| self.release_listener(run));
@@ -185,7 +184,8 @@ impl Hub {
 
     /// The time alone would not do: in a Nix store, every file has the same.
     fn config_file_stamp(&self) -> Option<Stamp> {
-        self.home.file(config::FILE).metadata().ok().map(Stamp::from)
+        let path = self.home.setting(config::FILE);
+        path.metadata().or_else(|_| path.symlink_metadata()).ok().map(Stamp::from)
     }
 
     /// Takes up an edit of the configuration.
@@ -221,6 +221,7 @@ impl Hub {
                     Response::Released
                 });
             }
+            Request::RecordPass(pass) => self.record_pass(peer, *pass),
             Request::Reach => peer.respond(self.undeliverable().map_or(Response::Released, Response::Warning)),
             Request::Status => {
                 self.check_restored();

@@ -1,6 +1,6 @@
 //! The form of the daemon's own files: a folder of `NAME.json`, each with a version around its content.
 
-use crate::files::write_unsynced;
+use crate::files::{sync_folder_of, write_atomic, write_unsynced};
 use crate::home::create_private;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::fs;
@@ -42,6 +42,15 @@ impl Kept {
     pub fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let write = || write_unsynced(&self.path(name), bytes);
         write().or_else(|_| create_private(&self.0).and_then(|()| write()))
+    }
+
+    /// As [`Self::write`], for what must outlast a power cut. It returns once the disk has it.
+    pub fn write_synced(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        if !self.0.is_dir() {
+            create_private(&self.0)?;
+            sync_folder_of(&self.0);
+        }
+        write_atomic(&self.path(name), bytes, 0o600)
     }
 
     /// For a file that the daemon can do without, so a failure is only logged.

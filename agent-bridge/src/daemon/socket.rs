@@ -127,12 +127,9 @@ fn bind(home: &Home) -> io::Result<((PathBuf, u64), UnixListener)> {
 async fn accept(listener: UnixListener, inputs: mpsc::Sender<Input>) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => match user_of(&stream) {
-                Ok(user) if user == rustix::process::geteuid().as_raw() => {
-                    _ = tokio::spawn(serve(stream, inputs.clone()))
-                }
-                Ok(user) => tracing::warn!(user, "another user's connection was refused"),
-                Err(error) => tracing::warn!("a connection was refused, since its user is unknown: {error}"),
+            Ok((stream, _)) => match ipc::require_own_user(&stream) {
+                Ok(()) => _ = tokio::spawn(serve(stream, inputs.clone())),
+                Err(error) => tracing::warn!("a connection was refused: {error}"),
             },
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
@@ -168,22 +165,6 @@ async fn accept_loopback(door: Door, listener: TcpListener, inputs: mpsc::Sender
             }
         });
     }
-}
-
-/// Most hooks have written and closed before they are accepted. Linux still tells their user.
-#[cfg(not(target_os = "macos"))]
-fn user_of(stream: &UnixStream) -> io::Result<u32> {
-    Ok(stream.peer_cred()?.uid())
-}
-
-/// `peer_cred` also asks for the peer's process, which macOS refuses once the peer has closed.
-#[cfg(target_os = "macos")]
-fn user_of(stream: &UnixStream) -> io::Result<u32> {
-    use std::os::fd::AsRawFd;
-    let (mut user, mut group) = (0, 0);
-    // SAFETY: the descriptor is open, and both numbers outlive the call.
-    let failed = unsafe { libc::getpeereid(stream.as_raw_fd(), &mut user, &mut group) };
-    if failed == 0 { Ok(user) } else { Err(io::Error::last_os_error()) }
 }
 
 async fn serve(stream: UnixStream, inputs: mpsc::Sender<Input>) {

@@ -1,16 +1,20 @@
-//! Sealed audit records that the relay has yet to confirm, kept in `outbox/`.
+//! Sealed audit records that the relay has yet to confirm, kept in `outbox/`; and the answers that wait until
+//! their records are either there or confirmed.
 
 use super::kept::{self, Kept};
+use super::socket::Peer;
 use crate::clock::SECOND;
 use crate::home::Home;
+use crate::ipc::Response;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RequestId;
+use beckon_protocol::request::Choice;
 use beckon_protocol::signed::Signed;
 use beckon_protocol::update::Record;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
-/// Days of requests with the relay away. Past it, new records are not kept, and `status` says so.
+/// Days of requests with the relay away. Past it nothing is auto-approved, so only a person's answers add more.
 const MAX_RECORDS: usize = 10_000;
 /// The pause before records that the disk or the relay had no room for are offered again.
 const RETRY_AFTER: Millis = 2 * SECOND;
@@ -20,6 +24,8 @@ pub struct Unconfirmed {
     requests: BTreeSet<RequestId>,
     /// Those that the disk has refused so far.
     unwritten: BTreeMap<RequestId, Signed<Record>>,
+    /// The consents that wait for those, each with its hook.
+    held: BTreeMap<RequestId, (Peer, Choice)>,
     /// When to offer the records again.
     pub due: Option<Millis>,
 }
@@ -28,40 +34,60 @@ impl Unconfirmed {
     pub fn open(home: &Home) -> Self {
         let folder = Kept(home.file("outbox"));
         let requests = folder.names().filter_map(|name| name.parse().ok()).collect();
-        Self { folder, requests, unwritten: BTreeMap::new(), due: None }
+        Self { folder, requests, unwritten: BTreeMap::new(), held: BTreeMap::new(), due: None }
     }
 
     pub fn has(&self, request: &RequestId) -> bool {
         self.requests.contains(request)
     }
 
+    pub fn is_on_disk(&self, request: &RequestId) -> bool {
+        self.has(request) && !self.is_only_in_memory(request)
+    }
+
+    pub fn is_only_in_memory(&self, request: &RequestId) -> bool {
+        self.unwritten.contains_key(request)
+    }
+
+    /// Gives the hook its answer once the request's record is written or confirmed.
+    pub fn hold(&mut self, request: RequestId, hook: Peer, choice: Choice) {
+        self.held.insert(request, (hook, choice));
+    }
+
+    fn release(&mut self, request: &RequestId) {
+        if let Some((hook, choice)) = self.held.remove(request) {
+            hook.respond(Response::Answer(choice));
+        }
+    }
+
     pub fn warning(&self) -> Option<String> {
         if self.is_full() {
-            return Some("audit records are being lost, since the relay has been away for too long".to_owned());
+            return Some(format!("nothing is auto-approved, since {MAX_RECORDS} audit records wait for the relay"));
         }
         let folder = self.folder.0.display();
         let warning = || format!("audit records will not survive a restart of the daemon: cannot write in {folder}");
         (!self.unwritten.is_empty()).then(warning)
     }
 
-    fn is_full(&self) -> bool {
+    pub fn is_full(&self) -> bool {
         self.requests.len() >= MAX_RECORDS
     }
 
-    /// The record is in its file when this returns, unless the disk refuses it.
+    /// The record is synced to the disk when this returns, unless the disk refuses it.
     pub fn keep(&mut self, request: RequestId, record: Signed<Record>, now: Millis) {
-        if !self.is_full() {
-            self.requests.insert(request.clone());
-            self.unwritten.insert(request, record);
-        }
+        self.requests.insert(request.clone());
+        self.unwritten.insert(request, record);
         self.write(now);
     }
 
     pub fn write(&mut self, now: Millis) {
         while let Some(first) = self.unwritten.first_entry()
-            && kept::encode(first.get()).and_then(|bytes| self.folder.write(first.key().as_str(), &bytes)).is_ok()
+            && kept::encode(first.get())
+                .and_then(|bytes| self.folder.write_synced(first.key().as_str(), &bytes))
+                .is_ok()
         {
-            first.remove();
+            let (request, _) = first.remove_entry();
+            self.release(&request);
         }
         if !self.unwritten.is_empty() {
             self.retry_later(now);
@@ -76,6 +102,7 @@ impl Unconfirmed {
         if self.requests.remove(request) && self.unwritten.remove(request).is_none() {
             self.folder.remove(request.as_str());
         }
+        self.release(request);
     }
 
     /// The next record after this one, or the first.
@@ -110,6 +137,17 @@ mod tests {
         assert_eq!(stored(&home), [first.clone(), second.clone()]);
         records.forget(&first.0);
         assert_eq!(stored(&home), [second]);
+    }
+
+    #[test]
+    fn a_record_is_kept_however_many_wait() {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, (request, last)) = (Home::at(&folder), record("last"));
+        let mut records = Unconfirmed::open(&home);
+        records.requests.extend((0..MAX_RECORDS).map(|_| RequestId::random()));
+        records.keep(request.clone(), last.clone(), 0);
+        assert!(records.is_full() && records.is_on_disk(&request));
+        assert_eq!(stored(&home), [(request, last)]);
     }
 
     #[test]

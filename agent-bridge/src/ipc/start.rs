@@ -1,6 +1,6 @@
 //! Starting the daemon on demand.
 
-use super::{Client, DAEMON_LOCK, is_readable, socket_path};
+use super::{Client, DAEMON_LOCK, is_readable, keep_own_variables, socket_path};
 use crate::home::Home;
 use crate::log;
 use crate::runfiles::Stamp;
@@ -24,18 +24,6 @@ const POLL: Duration = Duration::from_millis(5);
 const MAX_STARTS: usize = 2;
 /// Where the system cannot close every inherited descriptor at once, so many are closed one by one.
 const USUAL_DESCRIPTORS: libc::c_int = 1024;
-/// The daemon outlives whoever started it, so it must hold none of that one's secrets or identity.
-const NOT_INHERITED: [&str; 9] = [
-    "BECKON_JOIN",
-    "BECKON_RECOVERY_KEY",
-    "FLEET_",
-    "CLAUDE",
-    "ANTHROPIC_",
-    "CODEX_",
-    "OPENAI_",
-    "OPENCODE",
-    "GEMINI_",
-];
 
 /// Callers take turns, so of twenty at once one starts the daemon and the others find it.
 pub(super) fn start(home: &Home) -> io::Result<Client> {
@@ -88,21 +76,13 @@ pub(super) fn find(home: &Home, deadline: Instant) -> io::Result<Option<Client>>
 /// Returns once the new daemon listens, or has failed.
 fn spawn(home: &Home, deadline: Instant) -> io::Result<()> {
     let mut command = Command::new(&program().ok_or_else(|| io::Error::other("cannot find this program's file"))?.path);
-    command.arg("daemon").current_dir("/").env("BECKON_HOME", home.path());
+    command.arg("daemon").current_dir("/");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log::open(home)?);
-    let own = |name: &std::ffi::OsString| NOT_INHERITED.iter().any(|start| name.to_string_lossy().starts_with(start));
-    std::env::vars_os().map(|(name, _)| name).filter(own).for_each(|name| _ = command.env_remove(name));
-    // Unless the daemon has yet to join with it.
-    if let Some(link) = crate::fleet::unused_link(home) {
-        command.env("BECKON_JOIN", link);
-    }
-    // The daemon has another working folder.
-    for name in crate::net::CA_VARIABLES {
-        command.envs(std::env::var_os(name).and_then(|path| std::path::absolute(path).ok()).map(|path| (name, path)));
-    }
+    keep_own_variables(&mut command, home);
     // SAFETY: `detach` makes only system calls that are safe between fork and exec.
     let mut child = unsafe { command.pre_exec(detach) }.spawn()?;
-    child.wait()?;
+    // Where this process ignores `SIGCHLD`, the wait ends in an error.
+    _ = child.wait();
     // The daemon prints a line once it listens, and the pipe closes if it fails.
     if let Some(output) = &child.stdout {
         is_readable(output, deadline.saturating_duration_since(Instant::now()));
@@ -139,11 +119,17 @@ pub fn is_program_current() -> bool {
     program().is_none_or(|program| program.stamp == program.path.metadata().ok().map(Stamp::from))
 }
 
-/// Leaves the caller's session and process tree, which an agent kills whole, and its open files.
+/// Leaves the caller's session and process tree, which an agent kills whole, its open files and its signal settings.
 pub fn detach() -> io::Result<()> {
-    // SAFETY: all of these are async-signal-safe, and touch no memory of this process.
+    // SAFETY: all of these are async-signal-safe, and touch no memory of this process but the set.
     unsafe {
         libc::setsid();
+        let mut none = std::mem::zeroed();
+        libc::sigemptyset(&mut none);
+        libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        // Under the caller's `ulimit -f`, a write then fails as on a full disk.
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         #[cfg(target_os = "linux")]
         let has_marked_all = libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) == 0;
         #[cfg(not(target_os = "linux"))]

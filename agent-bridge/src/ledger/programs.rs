@@ -20,6 +20,8 @@ struct Program {
     chores: &'static [&'static str],
     /// Whether, at a terminal, it is still short of the point at which it runs its first hook.
     has_yet_to_start: fn(&Launch) -> bool,
+    /// It runs no hook before its first prompt.
+    is_silent_until_prompted: bool,
 }
 
 /// How an agent's process was started.
@@ -59,24 +61,28 @@ const PROGRAMS: [Program; 4] = [
             SESSION_HOST,
         ],
         has_yet_to_start: claude_has_no_session,
+        is_silent_until_prompted: false,
     },
     Program {
         name: "codex",
         package: "@openai/codex/bin/codex",
         chores: &["app-server", "mcp", "mcp-server", "login", "logout", "sandbox", "completion", "apply"],
         has_yet_to_start: codex_holds_its_prompt,
+        is_silent_until_prompted: true,
     },
     Program {
         name: "opencode",
         package: "opencode-ai/bin/opencode",
         chores: &["mcp", "auth", "upgrade", "models", "stats", "export", "attach", "x"],
         has_yet_to_start: |_| false,
+        is_silent_until_prompted: true,
     },
     Program {
         name: "gemini",
         package: "@google/gemini-cli/",
         chores: &["mcp", "extensions"],
         has_yet_to_start: |launch| launch.at.is_some(),
+        is_silent_until_prompted: false,
     },
 ];
 const EVERY_PROGRAMS_CHORES: [&str; 4] = ["--version", "-v", "--help", "-h"];
@@ -102,6 +108,10 @@ pub fn recognise(line: &[String]) -> Option<(&'static str, &[String])> {
 
 pub fn has_yet_to_start(agent: &str, launch: &Launch) -> bool {
     PROGRAMS.iter().any(|program| program.name == agent && (program.has_yet_to_start)(launch))
+}
+
+pub fn is_silent_until_prompted(agent: &str) -> bool {
+    PROGRAMS.iter().any(|program| program.name == agent && program.is_silent_until_prompted)
 }
 
 /// It writes its status file once it is past its dialogs.

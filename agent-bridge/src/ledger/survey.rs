@@ -2,14 +2,18 @@
 
 use super::programs::{self, PARENT_PID_VARIABLES, PARENT_SESSION_VARIABLES, SESSION_HOST};
 use crate::home::Home;
+use crate::install::{self, Prospect};
 use crate::process::{self, Process};
 use crate::redact;
+use beckon_protocol::Millis;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::path::Path;
 
 /// A script, and the script again with other flags for its interpreter.
 const MAX_LAUNCHERS: usize = 3;
+/// Linux gives a process's start in hundredths of a second.
+const START_TIME_ERROR: Millis = 20;
 
 /// One agent, which may be a launcher and the processes that it starts to do the work.
 #[derive(Debug)]
@@ -25,6 +29,19 @@ impl Agent {
     pub fn command_line(&self) -> String {
         let words = [self.name.to_owned()].into_iter().chain(self.arguments.iter().cloned());
         redact::command_line(&words.collect::<Vec<_>>())
+    }
+
+    /// For one that has reported nothing: whether it was started with hooks that its first prompt will run.
+    pub fn awaits_first_prompt(&self, cwd: &Path) -> bool {
+        let launcher = self.processes[0];
+        if !programs::is_silent_until_prompted(self.name) || process::terminal(launcher.pid).is_none() {
+            return false;
+        }
+        let environment = process::Environment::of(launcher.pid);
+        let variable = |name: &str| environment.get(name);
+        let times = install::hooks_written(self.name, &variable, cwd).zip(launcher.started_at());
+        times.is_some_and(|(written, started)| written <= started + START_TIME_ERROR)
+            && install::prospect(self.name, &self.arguments, &variable, cwd) == Prospect::Ready
     }
 }
 

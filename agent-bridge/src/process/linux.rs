@@ -34,6 +34,13 @@ pub(super) fn stat(pid: u32) -> Option<Stat> {
     Some(Stat { zombie, stopped, parent: fields.next()?.parse().ok()?, start: fields.nth(17)?.parse().ok()? })
 }
 
+/// Of a start time, which counts ticks since the machine started.
+pub(super) fn wall_time(start: u64) -> Option<Millis> {
+    let seconds_up: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
+    let booted = crate::clock::now().checked_sub((seconds_up * 1000.0) as Millis)?;
+    Some(booted + start * 1000 / TICKS_PER_SECOND)
+}
+
 pub fn children(pid: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists: Vec<_> = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();

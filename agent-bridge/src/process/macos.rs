@@ -44,6 +44,11 @@ pub(super) fn stat(pid: u32) -> Option<Stat> {
     })
 }
 
+/// Of a start time, which is in microseconds.
+pub(super) fn wall_time(start: u64) -> Option<Millis> {
+    Some(start / 1000)
+}
+
 pub fn children(pid: u32) -> Vec<u32> {
     let mut pids = [0_u32; MAX_CHILDREN];
     // SAFETY: the buffer is of the size given.

@@ -8,8 +8,9 @@ use crate::home::Home;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use beckon_protocol::update::State;
-use std::fs::File;
+use std::fs::{DirBuilder, File};
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 /// The first note of every run.
@@ -41,7 +42,14 @@ impl Writer {
             Err(running) => return Err(running),
         };
         home.create()?;
-        let writer = Self::start_in(&Root::of_home(home), id)?;
+        let root = Root::of_home(home);
+        // The home may be open to readers. Any failure shows in the next step.
+        _ = DirBuilder::new().mode(0o700).create(root.path());
+        let writer = match Self::start_in(&root, id) {
+            // The old folder of this id was being deleted.
+            Err(StartError::Io(error)) if error.kind() == io::ErrorKind::NotFound => Self::start_in(&root, id)?,
+            started => started?,
+        };
         let warning = cause.map(|cause| format!("{cause}; the run files are in {}", writer.path().display()));
         Ok(Self { warning, ..writer })
     }

@@ -20,17 +20,23 @@ pub struct Job {
     processes: Vec<Process>,
     command: Process,
     group: Option<Pid>,
-    run_id: String,
+    /// The `FLEET_RUN_ID` of its processes, where a wrapper gave them one.
+    run_id: Option<String>,
 }
 
 impl Job {
     /// Gives `None` where the command has ended, never started, or cannot be seen from here.
     pub fn of(wrapped: &Wrapped) -> Option<Self> {
-        let command = wrapped.child.filter(|&command| is_there(command))?;
-        if !command.ancestors().any(|above| above == wrapped.process) {
+        let job = Self::of_process(wrapped.child?)?;
+        if !job.command.ancestors().any(|above| above == wrapped.process) {
             return None;
         }
-        Some(Self { processes: vec![command], command, group: group_of(command), run_id: wrapped.id.clone() })
+        Some(Self { run_id: Some(wrapped.id.clone()), ..job })
+    }
+
+    /// For a run with no wrapper. Processes that have lost their parent in it are not found.
+    pub fn of_process(command: Process) -> Option<Self> {
+        is_there(command).then(|| Self { processes: vec![command], command, group: group_of(command), run_id: None })
     }
 
     /// Interrupts it as Ctrl-C would, then asks what is left to end, and then kills it. Gives whether all is gone.
@@ -83,13 +89,14 @@ impl Job {
     /// Adds those whose parent has gone and that Ctrl-C would still reach. The run's id in their environment tells
     /// them from the rest of the group.
     fn add_orphans(&mut self) {
+        let (Some(group), Some(run_id)) = (self.group, &self.run_id) else { return };
         for process in process::own().into_iter().filter_map(Process::find) {
-            let is_in_group = self.group.is_some() && group_of(process) == self.group;
+            let is_in_group = group_of(process) == Some(group);
             let is_younger = (process.start, process.pid) > (self.command.start, self.command.pid);
             if is_in_group
                 && is_younger
                 && !self.processes.contains(&process)
-                && Environment::of(process.pid).get("FLEET_RUN_ID").as_ref() == Some(&self.run_id)
+                && Environment::of(process.pid).get("FLEET_RUN_ID").as_ref() == Some(run_id)
             {
                 self.processes.push(process);
             }

@@ -74,7 +74,7 @@ impl Spawns {
                 run.found(Source::Process, &command, now);
                 run.supervision.attached = is_below(tracker, Some(&parent.id), process);
                 added.extend(tracker.insert(run));
-            } else if !survey::is_anothers(process, &self.home) {
+            } else if !survey::is_anothers(process, &self.home) && !agent.awaits_first_prompt(&cwd) {
                 let (command, cwd) =
                     (text::line(&command, MAX_COMMAND_CHARS), text::line(&cwd.to_string_lossy(), MAX_PATH_CHARS));
                 self.strays.push(Stray { pid: process.pid, command, cwd });
