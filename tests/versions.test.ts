@@ -165,7 +165,7 @@ test("a relay that meets another protocol says which to upgrade, in status, doct
   const [{ host, double }, phone] = [world, await world.phone()];
   for (const [version, older] of [
     [VERSION + 1, "upgrade beckon-relay"],
-    [0, "upgrade agent-bridge, or reload the app"],
+    [VERSION - 1, "upgrade agent-bridge, or reload the app"],
   ]) {
     double.tamper = ({ text }) => {
       const message = JSON.parse(text);

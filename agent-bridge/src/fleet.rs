@@ -4,6 +4,7 @@ mod authority;
 mod enter;
 mod invite;
 mod members;
+mod recovery;
 mod show;
 
 pub use enter::{join_unattended as join, may_yet_join};
@@ -38,6 +39,8 @@ pub enum Command {
     Remove(members::Remove),
     /// Change what a device may do
     Role(members::SetRole),
+    /// Make a new recovery key, and end the old one
+    ReplaceRecoveryKey(recovery::Replace),
     /// Follow a relay that has moved, or show the current one
     Relay(enter::Move),
 }
@@ -47,7 +50,9 @@ impl Command {
     pub fn concerns_daemon(&self, home: &Home) -> bool {
         match self {
             Self::Init(_) | Self::Join(_) | Self::Relay(_) => true,
-            Self::Remove(_) | Self::Role(_) => matches!(Membership::load(home), Ok(Some(_))),
+            Self::Remove(_) | Self::Role(_) | Self::ReplaceRecoveryKey(_) => {
+                matches!(Membership::load(home), Ok(Some(_)))
+            }
             Self::Invite(_) | Self::Members(_) => false,
         }
     }
@@ -67,6 +72,7 @@ pub async fn run(command: Command, home: &Home) -> Result<()> {
         Command::Members(list) => list.run(home).await,
         Command::Remove(remove) => remove.run(home).await,
         Command::Role(set_role) => set_role.run(home).await,
+        Command::ReplaceRecoveryKey(replace) => replace.run(home).await,
         Command::Relay(moved) => moved.run(home).await,
     }
 }

@@ -67,7 +67,7 @@ impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         let message = match problem.code {
             Code::Removed => {
-                "this host was removed from the fleet; to come back, run `agent-bridge join` with a new link"
+                "this host was removed from the fleet; to come back, run `agent-bridge join` with an open link"
             }
             Code::UnknownFleet => {
                 "the relay does not know this fleet; restore its data, or run `agent-bridge relay URL` if it has moved"

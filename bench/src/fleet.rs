@@ -26,7 +26,7 @@ impl Fleet {
     pub async fn found(relay: &Relay) -> anyhow::Result<Self> {
         let [recovery, phone] = [(); 2].map(|()| Keyring::new(&Seed::random()));
         let (address, mut roster) = (relay.address.clone(), Roster::found(&recovery, now()));
-        let founding = Founding { token: relay.admit()?, entries: roster.entries().to_vec() };
+        let founding = Founding::of(&roster, relay.admit()?);
         address.call::<Head>("POST /v1/fleets", "", &founding).await?;
 
         let owner = Grant::Device { role: Role::Owner, steer: false };
@@ -41,7 +41,7 @@ impl Fleet {
     /// Gives a token.
     pub async fn sign_in(&self, member: &Keyring, pass: Option<&Signed<Pass>>) -> anyhow::Result<String> {
         let challenge: Challenge = self.address.call("POST /v1/challenge", "", &()).await?;
-        let proof = SignIn { proof: Signed::new(&challenge, member, self.roster.fleet()), pass: pass.cloned() };
+        let proof = SignIn::new(Signed::new(&challenge, member, self.roster.fleet()), pass.cloned());
         Ok(self.address.call::<Session>("POST /v1/sign-in", "", &proof).await?.token)
     }
 

@@ -8,6 +8,7 @@
 //! | `POST /v1/challenge` | anyone | | [`Challenge`] |
 //! | `POST /v1/sign-in` | anyone | [`SignIn`] | [`Session`] |
 //! | `GET /v1/roster?from=N` | signed in | | [`Entries`] |
+//! | `GET /v1/link-key` | a device invite | | its one of the [`LinkKeys`], or null |
 //! | `POST /v1/fleets/{fleet}/roster` | see [`Entries`] | [`Entries`] | [`Head`] |
 //! | `GET /v1/socket` | see [`crate::wire`] | | a WebSocket |
 //! | `POST /v1/poll` | see [`Poll`] | a `hello` | [`Poll`] |
@@ -27,7 +28,7 @@
 use crate::Millis;
 use crate::ids::MemberId;
 use crate::page::Paging;
-use crate::roster::{Entry, Head, Pass};
+use crate::roster::{Entry, Head, LinkKeys, Pass, Roster};
 use crate::signed::{Signed, purposes};
 use crate::update::{Mark, Record};
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,10 @@ pub struct Info {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub release: Option<String>,
+    /// The time by the relay's clock, which decides when links expire. Version 1 does not tell it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub now: Option<Millis>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -55,6 +60,14 @@ pub struct Founding {
     /// The relay's one-time token.
     pub token: String,
     pub entries: Vec<Signed<Entry>>,
+    #[serde(default, skip_serializing_if = "LinkKeys::is_empty")]
+    pub link_keys: LinkKeys,
+}
+
+impl Founding {
+    pub fn of(roster: &Roster, token: String) -> Self {
+        Self { token, entries: roster.entries().to_vec(), link_keys: roster.link_keys().clone() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,12 +79,20 @@ pub struct Challenge {
 purposes!(Challenge => "sign-in");
 
 /// The proof's header names the fleet and the signer: a host, a device, the recovery key, or an open
-/// invite, whose token only reads the roster.
+/// invite, whose token only reads the roster and its link key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct SignIn {
     pub proof: Signed<Challenge>,
     pub pass: Option<Signed<Pass>>,
+    /// The signer's protocol version. Version 1 does not tell it.
+    pub version: Option<u32>,
+}
+
+impl SignIn {
+    pub fn new(proof: Signed<Challenge>, pass: Option<Signed<Pass>>) -> Self {
+        Self { proof, pass, version: Some(crate::VERSION) }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -98,15 +119,20 @@ pub struct Entries {
     pub entries: Vec<Signed<Entry>>,
     /// The sender's.
     pub head: Head,
+    /// Only on the way to the relay, with the entries that reach `head`.
+    #[serde(default, skip_serializing_if = "LinkKeys::is_empty")]
+    pub link_keys: LinkKeys,
 }
 
 impl Entries {
     /// As many of a roster's entries from an index on as fit in one message.
-    pub fn of(roster: &crate::roster::Roster, from: u32) -> Self {
+    pub fn of(roster: &Roster, from: u32) -> Self {
         let mut room = crate::wire::MAX_FRAME_BYTES / 2;
         let fits = |entry: &&Signed<Entry>| room.checked_sub(entry.as_str().len()).map(|left| room = left).is_some();
-        let entries = roster.entries().iter().skip(from as usize).take_while(fits).cloned().collect();
-        Self { from, entries, head: roster.head() }
+        let entries: Vec<_> = roster.entries().iter().skip(from as usize).take_while(fits).cloned().collect();
+        let is_last = from as usize + entries.len() == roster.entries().len();
+        let link_keys = if is_last { roster.link_keys().clone() } else { LinkKeys::new() };
+        Self { from, entries, head: roster.head(), link_keys }
     }
 }
 

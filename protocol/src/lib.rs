@@ -11,6 +11,7 @@ pub mod link;
 pub mod manage;
 pub mod order;
 pub mod page;
+mod pasted;
 pub mod request;
 pub mod roster;
 pub mod seal;
@@ -22,7 +23,9 @@ pub mod wire;
 mod typescript;
 
 /// The wire protocol's version. Additions do not change it: receivers ignore what they do not know.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
+/// A push has a version of its own, since the service worker that reads it may be older than the relay.
+pub const PUSH_VERSION: u32 = 1;
 
 /// Milliseconds since the Unix epoch, by the clock of whoever wrote them. No guarantee rests on one.
 pub type Millis = u64;

@@ -3,6 +3,7 @@
 
 use crate::ids::{self, Digest, FleetId};
 use crate::keys::Seed;
+use crate::pasted;
 use crate::roster::Roster;
 
 const RECOVERY: &str = "beckon-recovery.";
@@ -15,6 +16,8 @@ pub enum LinkError {
     Damaged,
     #[error("that is not a recovery key; it starts with {RECOVERY} and was printed by `agent-bridge init`")]
     NotARecoveryKey,
+    #[error("that is not a recovery key as it stands: it is cut short or mistyped; copy it again, whole")]
+    DamagedRecoveryKey,
 }
 
 /// The token is the fleet's id, the digest of the invite's entry and the invite's seed: 96 bytes.
@@ -54,28 +57,41 @@ impl Link {
         format!("{}/#beckon-{kind}.{token}", relay.trim_end_matches('/'))
     }
 
-    /// The relay's URL, with no slash at its end, and the link. Quotes, brackets and the line breaks of
-    /// a wrapped terminal are forgiven.
+    /// The relay's URL, with no slash at its end, and the link. It may stand among other text, wrapped, quoted or
+    /// escaped.
     pub fn parse(text: &str) -> Result<(String, Self), LinkError> {
-        let text = as_pasted(text);
-        let (relay, fragment) = text.split_once("#beckon-").ok_or(LinkError::NotALink)?;
-        if !["http://", "https://"].iter().any(|scheme| relay.to_ascii_lowercase().starts_with(scheme)) {
-            return Err(LinkError::NotALink);
+        let text = pasted::clean(text);
+        for kind in ["init", "host", "device"] {
+            for (before, after) in pasted::split_at(&text, &format!("#beckon-{kind}.")) {
+                if let (Some(relay), Some(link)) = (relay_at_end_of(&before), Self::from_token(kind, after)) {
+                    return Ok((relay.to_owned(), link));
+                }
+            }
         }
-        let (kind, token) = fragment.split_once('.').ok_or(LinkError::Damaged)?;
-        let bytes = ids::decode(token).ok_or(LinkError::Damaged)?;
-        let link = match (kind, bytes.as_chunks::<32>()) {
-            ("init", ([_], [])) => Self::Init(token.to_owned()),
-            ("host" | "device", ([fleet, entry, seed], [])) => Self::Invite(InviteLink {
-                fleet: FleetId(ids::encode(fleet)),
-                entry: Digest(ids::encode(entry)),
-                seed: Seed::new(*seed).ok_or(LinkError::Damaged)?,
-                device: kind == "device",
-            }),
-            _ => return Err(LinkError::Damaged),
-        };
-        Ok((relay.trim_end_matches('/').to_owned(), link))
+        let is_begun = pasted::split_at(&text, "#beckon").iter().any(|(before, _)| relay_at_end_of(before).is_some());
+        Err(if is_begun { LinkError::Damaged } else { LinkError::NotALink })
     }
+
+    fn from_token(kind: &str, text: &str) -> Option<Self> {
+        if kind == "init" {
+            let [token] = pasted::token(text)?;
+            return Some(Self::Init(ids::encode(&token)));
+        }
+        let [fleet, entry, seed] = pasted::token(text)?;
+        Some(Self::Invite(InviteLink {
+            fleet: FleetId(ids::encode(&fleet)),
+            entry: Digest(ids::encode(&entry)),
+            seed: Seed::new(seed)?,
+            device: kind == "device",
+        }))
+    }
+}
+
+/// The last address in the text, without the query that a tracker may have added.
+fn relay_at_end_of(text: &str) -> Option<&str> {
+    let lowered = text.to_ascii_lowercase();
+    let start = lowered.rfind("http://").max(lowered.rfind("https://"))?;
+    Some(text[start..].split(['?', '#']).next()?.trim_end_matches('/'))
 }
 
 /// A token for [`Link::Init`].
@@ -98,13 +114,10 @@ impl RecoveryKey {
     }
 
     pub fn parse(text: &str) -> Result<Self, LinkError> {
-        let bytes = as_pasted(text).strip_prefix(RECOVERY).and_then(ids::decode).unwrap_or_default();
-        let ([fleet, seed], []) = bytes.as_chunks::<32>() else { return Err(LinkError::NotARecoveryKey) };
-        Ok(Self { fleet: FleetId(ids::encode(fleet)), seed: Seed::new(*seed).ok_or(LinkError::NotARecoveryKey)? })
+        let text = pasted::clean(text);
+        let (_, after) = pasted::split_at(&text, RECOVERY).pop().ok_or(LinkError::NotARecoveryKey)?;
+        let [fleet, seed] = pasted::token(after).ok_or(LinkError::DamagedRecoveryKey)?;
+        let seed = Seed::new(seed).ok_or(LinkError::DamagedRecoveryKey)?;
+        Ok(Self { fleet: FleetId(ids::encode(&fleet)), seed })
     }
-}
-
-fn as_pasted(text: &str) -> String {
-    let text: String = text.split(|c: char| c.is_whitespace() || c == '\u{feff}').collect();
-    text.trim_matches(['"', '\'', '`', '<', '>', '“', '”', '.']).to_owned()
 }

@@ -5,8 +5,8 @@ use crate::Millis;
 use crate::ids::MemberId;
 use crate::keys::{Keyring, Keys, PublicKey, SecretKey, Seed};
 use crate::link::InviteLink;
-use crate::roster::{Action, Entry, Grant, Label, Pass, Role, Roster, RosterError, Rotation};
-use crate::seal::{CannotOpen, ReadingKeys, ReadingSecret, Sealed, Sealer, Wrapped};
+use crate::roster::{Action, Entry, Epoch, Grant, Label, Pass, Role, Roster, RosterError, Rotation};
+use crate::seal::{CannotOpen, ReadingKeys, Sealed, Sealer, Wrapped};
 use crate::signed::Signed;
 
 impl Roster {
@@ -28,17 +28,27 @@ impl Roster {
     ) -> Result<InviteLink, RosterError> {
         let seed = Seed::random();
         let keys = Keyring::new(&seed).keys().clone();
-        let (label, wrap) = (self.label(&keys, name), self.hand_over(owner, &keys, grant)?);
-        self.write(owner, at, Action::Invite { keys, grant, expires, label, wrap })?;
+        let reading = grant.is_device().then(|| self.current_reading_key(owner)).transpose();
+        let reading = reading.map_err(|_| RosterError::NotAnOwner)?;
+        let label = self.label(&keys, name);
+        self.write(owner, at, Action::Invite { keys: keys.clone(), grant, expires, label, wrap: None })?;
+        if let Some(reading) = reading {
+            self.link_keys.insert(keys.id(), Wrapped::reading_key(&reading, &keys.seal, self.fleet()));
+        }
         Ok(InviteLink { fleet: self.fleet().clone(), entry: self.head().hash, seed, device: grant.is_device() })
     }
 
-    /// Spends a single-use invite on a newcomer's keys.
+    /// Spends a single-use invite on a newcomer's keys. A device brings a new reading key, which its link never gets.
     pub fn join_with(&mut self, invite: &Keyring, keys: &Keys, name: &str, at: Millis) -> Result<(), RosterError> {
         let offer = self.invites().get(invite.id()).ok_or(RosterError::Unknown)?;
         offer.admits(at)?;
-        let (label, wrap) = (self.label(keys, name), self.hand_over(invite, keys, offer.grant)?);
-        self.append(self.entry(invite, at, Action::Join { keys: keys.clone(), label, wrap }))
+        let label = self.label(keys, name);
+        let join = |rotation| Action::Join { keys: keys.clone(), label, wrap: None, rotation };
+        if offer.grant.is_device() {
+            self.write_rotation(invite, None, Some(keys), at, |rotation| join(Some(rotation)))
+        } else {
+            self.append(self.entry(invite, at, join(None)))
+        }
     }
 
     /// Vouches for a host with a reusable invite.
@@ -62,51 +72,81 @@ impl Roster {
         if !self.removal_rotates(id) {
             return self.write(owner, at, Action::Remove { id: id.clone(), rotation: None });
         }
-        let new = SecretKey::random();
-        let action = Action::Remove { id: id.clone(), rotation: Some(self.rotation(owner, &new, id, at)?) };
-        self.append(self.entry_naming(owner, at, action, new.summary_key().map(|key| key.public())))
+        self.write_rotation(owner, Some(id), None, at, |rotation| Action::Remove {
+            id: id.clone(),
+            rotation: Some(rotation),
+        })
     }
 
-    /// Every reading key so far, for a device, an open device invite or the recovery key.
+    /// Replaces the reading key if a dead link was given it, or if whoever brought it kept it from this owner.
+    pub fn renew_key(&mut self, owner: &Keyring, at: Millis) -> Result<(), RosterError> {
+        if !self.has_dead_link(at) && self.current_reading_key(owner).is_ok() {
+            return Ok(());
+        }
+        self.write_rotation(owner, None, None, at, |rotation| Action::Rekey { rotation })
+    }
+
+    /// From here on the old recovery key signs nothing, and reads nothing new.
+    pub fn replace_recovery(&mut self, old: &Keyring, new: &Keys, at: Millis) -> Result<(), RosterError> {
+        let action = |rotation| Action::ReplaceRecovery { recovery: new.clone(), rotation };
+        self.write_rotation(old, Some(old.id()), Some(new), at, action)
+    }
+
+    /// Every reading key so far, for a device, an open device invite or the recovery key. Nobody can check a wrap
+    /// that is for another, so a key that its bringer spoiled is left out, and does not hide those before it.
     pub fn reading_keys(&self, reader: &Keyring) -> Result<ReadingKeys, CannotOpen> {
-        let mut by_epoch = vec![self.current_reading_key(reader)?];
-        for pair in self.epochs.windows(2).rev() {
-            let (wrap, newer) = pair[1].previous.as_ref().zip(by_epoch.last()).ok_or(CannotOpen)?;
-            by_epoch.push(wrap.open_reading_key(newer, self.fleet(), &pair[0].reading)?);
+        let is_listed = self.current().wraps.contains_key(reader.id()) || self.link_keys.contains_key(reader.id());
+        if !is_listed && reader.keys() != self.recovery() {
+            return Err(CannotOpen);
+        }
+        let mut by_epoch = Vec::new();
+        let mut handed_down = self.current_reading_key(reader).ok();
+        for epoch in self.epochs.iter().rev() {
+            let key = handed_down.take_if(|key| key.public() == epoch.reading).or_else(|| self.own_key(reader, epoch));
+            if let (Some(key), Some(previous)) = (&key, &epoch.previous) {
+                handed_down = previous.open_reading_key(key, self.fleet()).ok();
+            }
+            by_epoch.push(key);
         }
         by_epoch.reverse();
         Ok(ReadingKeys { fleet: self.fleet().clone(), by_epoch })
     }
 
     fn current_reading_key(&self, reader: &Keyring) -> Result<SecretKey, CannotOpen> {
-        match self.wraps.get(reader.id()) {
-            Some(wrap) => wrap.open_reading_key(reader.seal_key(), self.fleet(), self.reading_key()),
-            None if reader.keys() == self.recovery() => Ok(reader.seed().first_reading_key()),
-            None => Err(CannotOpen),
-        }
+        self.own_key(reader, self.current()).ok_or(CannotOpen)
     }
 
-    fn hand_over(
-        &self,
-        from: &Keyring,
-        to: &Keys,
-        grant: Grant,
-    ) -> Result<Option<Wrapped<ReadingSecret>>, RosterError> {
-        if !grant.is_device() {
-            return Ok(None);
-        }
-        let key = self.current_reading_key(from).map_err(|_| RosterError::NotAnOwner)?;
-        Ok(Some(Wrapped::reading_key(&key, &to.seal, self.fleet())))
+    /// An epoch's key, if it was given to this reader itself.
+    fn own_key(&self, reader: &Keyring, epoch: &Epoch) -> Option<SecretKey> {
+        let key = match self.link_keys.get(reader.id()).or(epoch.wraps.get(reader.id())) {
+            Some(wrap) => wrap.open_reading_key(reader.seal_key(), self.fleet()).ok()?,
+            None if epoch.previous.is_none() => reader.seed().first_reading_key(),
+            None => return None,
+        };
+        (key.public() == epoch.reading).then_some(key)
     }
 
-    fn rotation(&self, owner: &Keyring, new: &SecretKey, gone: &MemberId, at: Millis) -> Result<Rotation, RosterError> {
-        let old = self.current_reading_key(owner).map_err(|_| RosterError::NotAnOwner)?;
-        let wrap = |(id, keys): (MemberId, &Keys)| (id, Wrapped::reading_key(new, &keys.seal, self.fleet()));
-        Ok(Rotation {
+    /// Appends an entry that brings a new reading key, and wraps that key for the links that stay open.
+    fn write_rotation(
+        &mut self,
+        signer: &Keyring,
+        gone: Option<&MemberId>,
+        newcomer: Option<&Keys>,
+        at: Millis,
+        action: impl FnOnce(Rotation) -> Action,
+    ) -> Result<(), RosterError> {
+        let old = self.epochs.iter().rev().find_map(|epoch| self.own_key(signer, epoch));
+        let old = old.ok_or(RosterError::NotAnOwner)?;
+        let (new, fleet) = (SecretKey::random(), self.fleet().clone());
+        let wrap = |keys: &Keys| Wrapped::reading_key(&new, &keys.seal, &fleet);
+        let rotation = Rotation {
             reading: new.public(),
-            previous: Wrapped::reading_key(&old, &new.public(), self.fleet()),
-            wraps: self.readers_without(Some(gone), at).into_iter().map(wrap).collect(),
-        })
+            previous: Wrapped::reading_key(&old, &new.public(), &fleet),
+            wraps: self.readers_after(gone, newcomer).into_iter().map(|(id, keys)| (id, wrap(keys))).collect(),
+        };
+        self.append(self.entry_naming(signer, at, action(rotation), new.summary_key().map(|key| key.public())))?;
+        self.link_keys = self.open_links(at).map(|(id, invite)| (id.clone(), wrap(&invite.keys))).collect();
+        Ok(())
     }
 
     fn label(&self, subject: &Keys, name: &str) -> Sealed<Label> {

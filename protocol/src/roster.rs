@@ -1,17 +1,21 @@
 //! The roster: a hash chain of signed entries that says who is in a fleet. This module judges entries;
 //! [`crate::manage`] writes them. `web/src` holds the same rules, and shared cases keep the two equal.
 
+mod entry;
+
+pub use entry::{Action, Entry, Grant, Label, LinkKeys, Pass, Role, Rotation};
+
 use crate::Millis;
 use crate::ids::{Digest, FleetId, MemberId};
 use crate::keys::{Keys, PublicKey};
 use crate::seal::{ReadingSecret, Sealed, Wrapped};
-use crate::signed::{SignatureError, Signed, purposes};
+use crate::signed::{SignatureError, Signed};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Years of joins and removals. Sandboxes use passes, which add no entry.
 pub const MAX_ENTRIES: usize = 20_000;
-/// Devices and open device invites together: a removal wraps the new reading key for each.
+/// Devices and open device invites together: a new reading key is wrapped for each.
 pub const MAX_READERS: usize = 200;
 /// A removal in a fleet with [`MAX_READERS`] devices fits.
 pub const MAX_ENTRY_BYTES: usize = 96 * 1024;
@@ -24,106 +28,6 @@ pub struct Head {
     /// The last entry's digest.
     pub hash: Digest,
 }
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Owner,
-    Approver,
-    Viewer,
-}
-
-/// What a member may do, or an invite confers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Grant {
-    Device {
-        role: Role,
-        steer: bool,
-    },
-    Host,
-    /// A reusable invite: up to `cap` hosts at a time, each showing a [`Pass`].
-    Hosts {
-        cap: u32,
-    },
-}
-
-impl Grant {
-    pub fn is_device(self) -> bool {
-        matches!(self, Self::Device { .. })
-    }
-
-    pub fn may_answer(self) -> bool {
-        matches!(self, Self::Device { role: Role::Owner | Role::Approver, .. })
-    }
-
-    pub fn may_steer(self) -> bool {
-        matches!(self, Self::Device { steer: true, .. })
-    }
-
-    fn is_owner(self) -> bool {
-        matches!(self, Self::Device { role: Role::Owner, .. })
-    }
-}
-
-/// A name for people. Its seal's subject is the member or invite that it names.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-pub struct Label {
-    pub name: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-pub struct Entry {
-    /// The digest of the entry before; null in the first.
-    pub previous: Option<Digest>,
-    pub at: Millis,
-    pub action: Action,
-    /// The public half of the summary key that goes with the reading key in force after this entry. It counts
-    /// only from an owner, and never makes an entry invalid.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, ts(optional))]
-    pub summary_key: Option<PublicKey>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Action {
-    /// The first entry, signed by the recovery key.
-    Found { recovery: Keys, reading: PublicKey },
-    /// By an owner. A device invite, and no other, carries the reading key wrapped to it.
-    Invite { keys: Keys, grant: Grant, expires: Millis, label: Sealed<Label>, wrap: Option<Wrapped<ReadingSecret>> },
-    /// Signed by an invite, which it spends. A device brings the reading key, wrapped to itself.
-    Join { keys: Keys, label: Sealed<Label>, wrap: Option<Wrapped<ReadingSecret>> },
-    /// By an owner, of a device.
-    SetRole { device: MemberId, role: Role, steer: bool },
-    /// By an owner, of a member, an invite, or a host with a pass. Whoever could read takes a rotation.
-    Remove { id: MemberId, rotation: Option<Rotation> },
-}
-
-/// A new reading key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-pub struct Rotation {
-    pub reading: PublicKey,
-    /// The old key, wrapped to the new one, so that history stays readable.
-    pub previous: Wrapped<ReadingSecret>,
-    /// The new key, for exactly those whom [`Roster::readers_without`] lists.
-    pub wraps: BTreeMap<MemberId, Wrapped<ReadingSecret>>,
-}
-
-/// A host's keys, signed by a reusable invite.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-pub struct Pass {
-    pub keys: Keys,
-}
-
-purposes!(Entry => "entry", Label => "label", Pass => "pass");
 
 #[derive(Clone, Debug)]
 pub struct Member {
@@ -180,7 +84,7 @@ pub enum RosterError {
     Removed,
     #[error("this link was already used; ask an owner for a new one")]
     InviteSpent,
-    #[error("this link has expired; ask an owner for a new one")]
+    #[error("this link has expired; ask an owner for a new one, or make one with `agent-bridge invite`")]
     InviteExpired,
     #[error("this link was revoked; ask an owner for a new one")]
     InviteRevoked,
@@ -206,6 +110,8 @@ pub(crate) struct Epoch {
     pub reading: PublicKey,
     pub previous: Option<Wrapped<ReadingSecret>>,
     pub summary_key: Option<PublicKey>,
+    /// Its secret half, for each reader.
+    pub wraps: BTreeMap<MemberId, Wrapped<ReadingSecret>>,
 }
 
 /// A verified chain, and the state that it leads to.
@@ -215,11 +121,15 @@ pub struct Roster {
     entries: Vec<Signed<Entry>>,
     digests: Vec<Digest>,
     recovery: Keys,
+    replaced_recoveries: BTreeMap<MemberId, Keys>,
     members: BTreeMap<MemberId, Member>,
     invites: BTreeMap<MemberId, Invite>,
     removed: BTreeSet<MemberId>,
     pub(crate) epochs: Vec<Epoch>,
-    pub(crate) wraps: BTreeMap<MemberId, Wrapped<ReadingSecret>>,
+    /// The device invites that were given the current reading key, open or not.
+    keyed_links: BTreeSet<MemberId>,
+    /// Those that this copy wrote. They are no part of the chain.
+    pub(crate) link_keys: LinkKeys,
 }
 
 impl Roster {
@@ -238,11 +148,13 @@ impl Roster {
             digests: vec![first.digest()],
             entries: vec![first],
             recovery,
+            replaced_recoveries: BTreeMap::new(),
             members: BTreeMap::new(),
             invites: BTreeMap::new(),
             removed: BTreeSet::new(),
-            epochs: vec![Epoch { reading, previous: None, summary_key: None }],
-            wraps: BTreeMap::new(),
+            epochs: vec![Epoch { reading, previous: None, summary_key: None, wraps: BTreeMap::new() }],
+            keyed_links: BTreeSet::new(),
+            link_keys: LinkKeys::new(),
         };
         entries.try_for_each(|entry| roster.append(entry))?;
         Ok(roster)
@@ -263,16 +175,20 @@ impl Roster {
         let Entry { previous, at, action, summary_key } =
             signed.verify(self.keys(&signer).ok_or(RosterError::Unknown)?, &self.fleet)?;
         require(previous.as_ref() == self.digests.last(), RosterError::OutOfOrder)?;
-        let summary_key = summary_key.filter(|key| self.is_owner(&signer) && key.point().is_some());
+        let names_keys = self.is_owner(&signer) || matches!(action, Action::Join { rotation: Some(_), .. });
+        let summary_key = summary_key.filter(|key| names_keys && key.point().is_some());
         match action {
             Action::Found { .. } => return Err(RosterError::OutOfOrder),
-            Action::Join { keys, label, wrap } => self.join(signer, at, keys, label, wrap)?,
+            Action::Join { keys, label, wrap, rotation } => self.join(signer, at, keys, label, wrap, rotation)?,
             _ if !self.is_owner(&signer) => return Err(RosterError::NotAnOwner),
             Action::Invite { keys, grant, expires, label, wrap } => {
-                self.check_newcomer(&keys, grant, &wrap)?;
-                let room = wrap.is_none() || self.readers_without(None, at).len() <= MAX_READERS;
-                require(room, RosterError::Full)?;
-                self.wraps.extend(wrap.map(|wrap| (keys.id(), wrap)));
+                self.check_newcomer(&keys)?;
+                require(wrap.is_none() || grant.is_device(), RosterError::BadWraps)?;
+                if grant.is_device() {
+                    require(self.readers().len() + self.open_links(at).count() <= MAX_READERS, RosterError::Full)?;
+                    self.keyed_links.insert(keys.id());
+                    self.current_mut().wraps.extend(wrap.map(|wrap| (keys.id(), wrap)));
+                }
                 let state = InviteState::Open;
                 self.invites.insert(keys.id(), Invite { keys, grant, label, made: at, expires, by: signer, state });
             }
@@ -284,26 +200,23 @@ impl Roster {
                 }
             }
             Action::Remove { id, rotation } => self.remove(id, at, rotation)?,
+            Action::Rekey { rotation } => {
+                self.check_rotation(&rotation, None, None, at)?;
+                self.rotate(rotation, at);
+            }
+            Action::ReplaceRecovery { recovery, rotation } => self.change_recovery(signer, at, recovery, rotation)?,
         }
-        if let Some(epoch) = self.epochs.last_mut()
-            && summary_key.is_some()
-        {
-            epoch.summary_key = summary_key;
+        if summary_key.is_some() {
+            self.current_mut().summary_key = summary_key;
         }
         self.digests.push(signed.digest());
         self.entries.push(signed);
         Ok(())
     }
 
-    fn check_newcomer(
-        &self,
-        keys: &Keys,
-        grant: Grant,
-        wrap: &Option<Wrapped<ReadingSecret>>,
-    ) -> Result<(), RosterError> {
+    fn check_newcomer(&self, keys: &Keys) -> Result<(), RosterError> {
         let is_new = self.keys(&keys.id()).is_none() && !self.removed.contains(&keys.id());
-        require(is_new && keys.are_on_the_curve(), RosterError::BadKeys)?;
-        require(wrap.is_some() == grant.is_device(), RosterError::BadWraps)
+        require(is_new && keys.are_on_the_curve(), RosterError::BadKeys)
     }
 
     fn join(
@@ -313,14 +226,27 @@ impl Roster {
         keys: Keys,
         label: Sealed<Label>,
         wrap: Option<Wrapped<ReadingSecret>>,
+        rotation: Option<Rotation>,
     ) -> Result<(), RosterError> {
         let single_use = |invite: &&Invite| !matches!(invite.grant, Grant::Hosts { .. });
         let offer = self.invites.get(&invite).filter(single_use).ok_or(RosterError::NotAnOwner)?;
         offer.admits(joined)?;
         let grant = offer.grant;
-        self.check_newcomer(&keys, grant, &wrap)?;
+        self.check_newcomer(&keys)?;
+        match (&wrap, &rotation) {
+            (None, None) if !grant.is_device() => {}
+            (None, Some(rotation)) if grant.is_device() => {
+                self.check_rotation(rotation, Some(&invite), Some(&keys), joined)?;
+            }
+            // Only an invite of version 1 can be spent as that version did.
+            (Some(_), None) if self.current().wraps.contains_key(&invite) => {}
+            _ => return Err(RosterError::BadWraps),
+        }
         self.close(&invite, InviteState::Spent);
-        self.wraps.extend(wrap.map(|wrap| (keys.id(), wrap)));
+        self.current_mut().wraps.extend(wrap.map(|wrap| (keys.id(), wrap)));
+        if let Some(rotation) = rotation {
+            self.rotate(rotation, joined);
+        }
         self.members.insert(keys.id(), Member { keys, grant, label, invite, joined });
         Ok(())
     }
@@ -330,32 +256,70 @@ impl Roster {
         require(id != self.recovery.id(), RosterError::Unknown)?;
         require(rotation.is_some() == self.removal_rotates(&id), RosterError::BadWraps)?;
         if let Some(rotation) = &rotation {
-            require(rotation.reading.point().is_some(), RosterError::BadKeys)?;
-            require(rotation.wraps.keys().eq(self.readers_without(Some(&id), at).keys()), RosterError::BadWraps)?;
+            self.check_rotation(rotation, Some(&id), None, at)?;
         }
         self.close(&id, InviteState::Revoked);
         self.revoke_device_invites_by(&id);
-        if let Some(Rotation { reading, previous, wraps }) = rotation {
-            let left_out: Vec<_> = self.wraps.keys().filter(|id| !wraps.contains_key(id)).cloned().collect();
-            left_out.iter().for_each(|id| self.close(id, InviteState::Lapsed));
-            self.epochs.push(Epoch { reading, previous: Some(previous), summary_key: None });
-            self.wraps = wraps;
+        if let Some(rotation) = rotation {
+            self.rotate(rotation, at);
         }
         self.removed.insert(id);
         Ok(())
     }
 
+    fn change_recovery(&mut self, old: MemberId, at: Millis, new: Keys, rotation: Rotation) -> Result<(), RosterError> {
+        require(old == self.recovery.id(), RosterError::NotAnOwner)?;
+        self.check_newcomer(&new)?;
+        self.check_rotation(&rotation, Some(&old), Some(&new), at)?;
+        self.revoke_device_invites_by(&old);
+        self.rotate(rotation, at);
+        self.replaced_recoveries.insert(old.clone(), std::mem::replace(&mut self.recovery, new));
+        self.removed.insert(old);
+        Ok(())
+    }
+
+    /// The new key must go to every reader, and to nobody else but invites of version 1 that stay open.
+    fn check_rotation(
+        &self,
+        rotation: &Rotation,
+        gone: Option<&MemberId>,
+        newcomer: Option<&Keys>,
+        at: Millis,
+    ) -> Result<(), RosterError> {
+        require(rotation.reading.point().is_some(), RosterError::BadKeys)?;
+        let readers = self.readers_after(gone, newcomer);
+        let is_lasting_link = |id: &MemberId| {
+            let stays = |invite: &Invite| Some(id) != gone && Some(&invite.by) != gone && invite.admits(at).is_ok();
+            self.current().wraps.contains_key(id) && self.invites.get(id).is_some_and(stays)
+        };
+        require(readers.keys().all(|id| rotation.wraps.contains_key(id)), RosterError::BadWraps)?;
+        require(rotation.wraps.keys().all(|id| readers.contains_key(id) || is_lasting_link(id)), RosterError::BadWraps)
+    }
+
+    fn rotate(&mut self, Rotation { reading, previous, wraps }: Rotation, at: Millis) {
+        let open: BTreeSet<MemberId> = self.open_links(at).map(|(id, _)| id.clone()).collect();
+        for id in &self.keyed_links - &open {
+            self.close(&id, InviteState::Lapsed);
+        }
+        self.keyed_links = open;
+        self.link_keys.clear();
+        self.epochs.push(Epoch { reading, previous: Some(previous), summary_key: None, wraps });
+    }
+
     /// A former owner knows the secrets of the invites that it made, and could come back through one.
     fn revoke_device_invites_by(&mut self, owner: &MemberId) {
-        let made = |id: &&MemberId| self.invites.get(id).is_some_and(|invite| invite.by == *owner);
-        let open: Vec<_> = self.wraps.keys().filter(made).cloned().collect();
-        open.iter().for_each(|id| self.close(id, InviteState::Revoked));
+        for id in self.keyed_links.clone() {
+            if self.invites[&id].by == *owner {
+                self.close(&id, InviteState::Revoked);
+            }
+        }
     }
 
     fn close(&mut self, id: &MemberId, state: InviteState) {
         if let Some(invite) = self.invites.get_mut(id).filter(|invite| invite.state == InviteState::Open) {
             invite.state = state;
-            self.wraps.remove(id);
+            self.current_mut().wraps.remove(id);
+            self.link_keys.remove(id);
         }
     }
 
@@ -365,15 +329,37 @@ impl Roster {
         member.or(self.invites.get(id).map(|invite| invite.grant)).is_some_and(Grant::is_device)
     }
 
-    /// Who still reads once `gone` is removed: the recovery key, the other devices, and the device
-    /// invites that are open at that time and were not made by `gone`.
-    pub fn readers_without(&self, gone: Option<&MemberId>, at: Millis) -> BTreeMap<MemberId, &Keys> {
-        let stays = |id: &&MemberId| {
-            let invite = self.invites.get(id);
-            Some(*id) != gone && invite.is_none_or(|invite| Some(&invite.by) != gone && invite.admits(at).is_ok())
-        };
-        let readers = self.wraps.keys().filter(stays).filter_map(|id| Some((id.clone(), self.keys(id)?)));
-        readers.chain([(self.recovery.id(), &self.recovery)]).collect()
+    /// The recovery key and the devices.
+    fn readers(&self) -> BTreeMap<MemberId, &Keys> {
+        let devices = self.members().filter(|(_, member)| member.grant.is_device());
+        devices.map(|(id, member)| (id.clone(), &member.keys)).chain([(self.recovery.id(), &self.recovery)]).collect()
+    }
+
+    /// Who reads once `gone` has left and `newcomer` has come.
+    pub(crate) fn readers_after<'a>(
+        &'a self,
+        gone: Option<&MemberId>,
+        newcomer: Option<&'a Keys>,
+    ) -> BTreeMap<MemberId, &'a Keys> {
+        let mut readers = self.readers();
+        readers.retain(|id, _| Some(id) != gone);
+        readers.extend(newcomer.map(|keys| (keys.id(), keys)));
+        readers
+    }
+
+    /// The device invites that admit a newcomer at this time.
+    pub fn open_links(&self, at: Millis) -> impl Iterator<Item = (&MemberId, &Invite)> {
+        self.keyed_links.iter().map(|id| (id, &self.invites[id])).filter(move |(_, invite)| invite.admits(at).is_ok())
+    }
+
+    /// Whether the current reading key was given to a link that is spent, expired or revoked.
+    pub fn has_dead_link(&self, at: Millis) -> bool {
+        self.open_links(at).count() < self.keyed_links.len()
+    }
+
+    /// To be offered to the relay with the entries that were written on this copy.
+    pub fn link_keys(&self) -> &LinkKeys {
+        &self.link_keys
     }
 
     /// The keys that a pass vouches for, while neither it nor its invite is removed. The invite's
@@ -430,10 +416,12 @@ impl Roster {
     pub fn keys(&self, id: &MemberId) -> Option<&Keys> {
         let member = self.members.get(id).map(|member| &member.keys);
         let invite = || self.invites.get(id).map(|invite| &invite.keys);
-        member.or_else(invite).or_else(|| (*id == self.recovery.id()).then_some(&self.recovery))
+        let recovery = || (*id == self.recovery.id()).then_some(&self.recovery);
+        member.or_else(invite).or_else(|| self.replaced_recoveries.get(id)).or_else(recovery)
     }
 
-    fn is_owner(&self, id: &MemberId) -> bool {
+    /// Whether `id` is an owner's device or the recovery key.
+    pub fn is_owner(&self, id: &MemberId) -> bool {
         *id == self.recovery.id() || self.member(id).is_ok_and(|member| member.grant.is_owner())
     }
 
@@ -442,12 +430,20 @@ impl Roster {
     }
 
     pub fn reading_key(&self) -> &PublicKey {
-        &self.epochs[self.epochs.len() - 1].reading
+        &self.current().reading
+    }
+
+    pub(crate) fn current(&self) -> &Epoch {
+        self.epochs.last().expect("the first entry names a reading key")
+    }
+
+    fn current_mut(&mut self) -> &mut Epoch {
+        self.epochs.last_mut().expect("the first entry names a reading key")
     }
 
     /// The key that opens summaries and nothing else, once an owner has named it for the current reading key.
     pub fn summary_key(&self) -> Option<&PublicKey> {
-        self.epochs.last()?.summary_key.as_ref()
+        self.current().summary_key.as_ref()
     }
 }
 

@@ -15,6 +15,8 @@ use std::sync::OnceLock;
 
 /// An uncompressed P-256 point.
 const ENCAPSULATED_LEN: usize = 65;
+/// That point, 32 bytes as a JSON string of base64url, and the tag.
+const WRAPPED_KEY_LEN: usize = ENCAPSULATED_LEN + 45 + 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[error("it was sealed to another key, for another purpose, or changed on the way")]
@@ -41,6 +43,18 @@ pub struct Wrapped<T> {
     text: String,
     #[serde(skip)]
     plain: PhantomData<T>,
+}
+
+impl<T> Wrapped<T> {
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+}
+
+impl<T> From<String> for Wrapped<T> {
+    fn from(text: String) -> Self {
+        Self { text, plain: PhantomData }
+    }
 }
 
 impl<T> std::fmt::Debug for Wrapped<T> {
@@ -98,15 +112,15 @@ impl Wrapped<ReadingSecret> {
         Self::new(&ReadingSecret(ids::encode(&key.to_bytes())), to, fleet)
     }
 
-    /// Opens a reading key, which must be the secret half of `expected`.
-    pub(crate) fn open_reading_key(
-        &self,
-        key: &SecretKey,
-        fleet: &FleetId,
-        expected: &PublicKey,
-    ) -> Result<SecretKey, CannotOpen> {
+    /// The caller checks that it is the secret half of the key that the roster names.
+    pub(crate) fn open_reading_key(&self, key: &SecretKey, fleet: &FleetId) -> Result<SecretKey, CannotOpen> {
         let scalar = ids::decode(&self.open(key, fleet)?.0).ok_or(CannotOpen)?;
-        SecretKey::from_bytes(&scalar).filter(|key| key.public() == *expected).ok_or(CannotOpen)
+        SecretKey::from_bytes(&scalar).ok_or(CannotOpen)
+    }
+
+    /// Whether it has the form of a wrapped reading key. Only its reader can tell more.
+    pub fn is_well_formed(&self) -> bool {
+        ids::decode(&self.text).is_some_and(|bytes| bytes.len() == WRAPPED_KEY_LEN)
     }
 }
 
@@ -136,7 +150,7 @@ impl<T: Purpose> Sealed<T> {
 
     /// Unwraps its content key, which is nearly all the cost of opening it.
     pub fn opener(&self, keys: &ReadingKeys) -> Result<Opener, CannotOpen> {
-        let reading = keys.by_epoch.get(self.epoch as usize).ok_or(CannotOpen)?;
+        let reading = keys.by_epoch.get(self.epoch as usize).and_then(Option::as_ref).ok_or(CannotOpen)?;
         let cipher = cipher(&self.key.open(reading, &keys.fleet)?).ok_or(CannotOpen)?;
         Ok(Opener { fleet: keys.fleet.clone(), cipher })
     }
@@ -161,7 +175,7 @@ impl Opener {
 /// Every reading key that a fleet has had.
 pub struct ReadingKeys {
     pub(crate) fleet: FleetId,
-    pub(crate) by_epoch: Vec<SecretKey>,
+    pub(crate) by_epoch: Vec<Option<SecretKey>>,
 }
 
 /// Seals under a fresh content key, wrapped to the roster's current reading key.
@@ -268,7 +282,7 @@ mod tests {
         let mut roster = Roster::found(&owner, 0);
         let device = add_device(&mut roster, &owner);
         let summary_key = |roster: &Roster, reader: &Keyring| {
-            roster.reading_keys(reader).unwrap().by_epoch.last().unwrap().summary_key().unwrap()
+            roster.reading_keys(reader).unwrap().by_epoch.pop().flatten().unwrap().summary_key().unwrap()
         };
         let (fleet, host) = (roster.fleet().clone(), MemberId::random());
         let opener = |sealed: &Sealed<Gist>, key: &SecretKey| {

@@ -38,8 +38,9 @@ fn the_web_apps_types_are_written_from_these() {
     macro_rules! constants {
         ($($name:ident)*) => { $(text += &format!("\nexport const {} = {};\n", stringify!($name), $name);)* };
     }
-    use crate::VERSION;
-    constants!(VERSION MAX_ENTRIES MAX_READERS MAX_ENTRY_BYTES MAX_ORDER_BYTES MAX_FRAME_BYTES SILENCE_SECONDS);
+    use crate::{PUSH_VERSION, VERSION};
+    constants!(VERSION PUSH_VERSION);
+    constants!(MAX_ENTRIES MAX_READERS MAX_ENTRY_BYTES MAX_ORDER_BYTES MAX_FRAME_BYTES SILENCE_SECONDS);
     constants!(MAX_MARKS);
 
     // The protocol's own `Record` hides TypeScript's, so a map must not be spelled with it.

@@ -3,7 +3,7 @@
 mod fleet;
 
 use beckon_protocol::link::{Link, LinkError, RecoveryKey, init_token};
-use beckon_protocol::roster::{Grant, Label, Role, Roster, RosterError, Standing};
+use beckon_protocol::roster::{Action, Grant, Label, Role, Roster, RosterError, Standing};
 use beckon_protocol::seal::Sealer;
 use fleet::*;
 
@@ -28,6 +28,73 @@ fn a_removed_device_reads_nothing_new_and_a_new_one_reads_all_history() {
         assert_eq!(before.open(&keys, host.id()), Ok(label("before")));
         assert_eq!(after.open(&keys, host.id()), Ok(label("after")));
     }
+}
+
+#[test]
+fn a_dead_link_opens_nothing_in_the_chain_and_the_key_that_it_fetched_opens_nothing_new() {
+    for end in ["spent", "expired", "revoked", "its maker is demoted"] {
+        let Fleet { mut roster, host, owner, viewer, recovery, .. } = Fleet::new();
+        let link = invite(&mut roster, &owner, device(Role::Viewer));
+        roster.expel(&owner.ring, viewer.id(), NOW).unwrap();
+        let fetched = roster.reading_keys(&link.ring).unwrap();
+        let chain_alone = Roster::from_entries(roster.entries().to_vec()).unwrap();
+        assert!(chain_alone.reading_keys(&link.ring).is_err(), "{end}");
+
+        match end {
+            "spent" => roster.join_with(&link.ring, Who::stranger().ring.keys(), "new", NOW).unwrap(),
+            "expired" => roster.renew_key(&owner.ring, LATER + 1).unwrap(),
+            "revoked" => roster.expel(&owner.ring, link.id(), NOW).unwrap(),
+            _ => {
+                roster.set_role(&recovery.ring, owner.id(), Role::Viewer, false, NOW).unwrap();
+                roster.renew_key(&recovery.ring, NOW).unwrap();
+            }
+        }
+        let after = Sealer::new(&roster, host.id()).seal(&label("after"));
+        assert!(after.open(&fetched, host.id()).is_err(), "{end}");
+        assert!(roster.link_keys().is_empty() && roster.summary_key().is_some(), "{end}");
+        assert_eq!(after.open(&roster.reading_keys(&owner.ring).unwrap(), host.id()), Ok(label("after")));
+        let settled = roster.head();
+        roster.renew_key(&recovery.ring, LATER + 1).unwrap();
+        assert_eq!(roster.head(), settled, "{end}");
+    }
+}
+
+#[test]
+fn a_newcomer_that_spoils_the_key_that_it_brings_locks_nobody_out() {
+    let Fleet { mut roster, host, owner, recovery, .. } = Fleet::new();
+    let before = Sealer::new(&roster, host.id()).seal(&label("before"));
+    let (link, mut honest) = (invite(&mut roster, &owner, device(Role::Viewer)), roster.clone());
+    honest.join_with(&link.ring, Who::stranger().ring.keys(), "new", NOW).unwrap();
+    let mut action = honest.entries().last().unwrap().unverified().unwrap().action;
+    let Action::Join { rotation: Some(rotation), .. } = &mut action else { panic!() };
+    for wrap in rotation.wraps.values_mut().chain([&mut rotation.previous]) {
+        *wrap = String::from("spoiled").into();
+    }
+    roster.append(roster.entry(&link.ring, NOW, action)).unwrap();
+
+    roster.renew_key(&owner.ring, NOW).unwrap();
+    let after = Sealer::new(&roster, host.id()).seal(&label("after"));
+    let later = add(&mut roster, &owner, device(Role::Viewer), "later");
+    for reader in [&owner, &recovery, &later] {
+        let keys = roster.reading_keys(&reader.ring).unwrap();
+        assert!(before.open(&keys, host.id()).is_ok() && after.open(&keys, host.id()).is_ok());
+    }
+}
+
+#[test]
+fn a_replaced_recovery_key_reads_and_signs_nothing_new_and_the_new_one_reads_all_history() {
+    let Fleet { mut roster, host, recovery: old, .. } = Fleet::new();
+    let before = Sealer::new(&roster, host.id()).seal(&label("before"));
+    let (back_door, new) = (invite(&mut roster, &old, device(Role::Owner)), Who::stranger());
+    let kept = roster.reading_keys(&old.ring).unwrap();
+    roster.replace_recovery(&old.ring, new.ring.keys(), NOW).unwrap();
+
+    let after = Sealer::new(&roster, host.id()).seal(&label("after"));
+    assert!(roster.reading_keys(&old.ring).is_err() && after.open(&kept, host.id()).is_err());
+    assert_eq!(roster.invite(&old.ring, Grant::Host, "", NOW, LATER).err(), Some(RosterError::NotAnOwner));
+    assert_eq!(roster.join_with(&back_door.ring, old.ring.keys(), "", NOW), Err(RosterError::InviteRevoked));
+    let keys = roster.reading_keys(&new.ring).unwrap();
+    assert!(before.open(&keys, host.id()).is_ok() && after.open(&keys, host.id()).is_ok());
 }
 
 #[test]
@@ -149,6 +216,6 @@ fn a_recovery_key_survives_pasting_and_is_never_printed_by_accident() {
     let Fleet { roster, recovery, .. } = Fleet::new();
     let key = RecoveryKey { fleet: roster.fleet().clone(), seed: recovery.seed };
     assert_eq!(RecoveryKey::parse(&format!("{}\n", key.to_text())), Ok(key.clone()));
-    assert_eq!(RecoveryKey::parse(&key.to_text()[..60]), Err(LinkError::NotARecoveryKey));
+    assert_eq!(RecoveryKey::parse(&key.to_text()[..60]), Err(LinkError::DamagedRecoveryKey));
     assert!(format!("{key:?}").contains("Seed(..)"));
 }

@@ -4,7 +4,7 @@
 mod fleet;
 
 use beckon_protocol::ids::{Digest, RequestId, RunId};
-use beckon_protocol::keys::Seed;
+use beckon_protocol::keys::{Keys, Seed};
 use beckon_protocol::link::{Link, RecoveryKey};
 use beckon_protocol::order::{Act, Order, Parcel, Received};
 use beckon_protocol::request::Choice;
@@ -24,12 +24,16 @@ fn action(roster: &Roster, change: impl FnOnce(&mut Roster)) -> Action {
 }
 
 fn make() -> Value {
-    let Fleet { mut roster, recovery, host, owner, approver, viewer } = Fleet::new();
+    let Fleet { mut roster, recovery: replaced, host, owner, approver, viewer } = Fleet::new();
     let old_label = Sealer::new(&roster, host.id()).seal(&Label { name: "before the removal".into() });
     let (spent, removed) = (invite(&mut roster, &owner, device(Role::Owner)), Who::stranger());
     roster.join_with(&spent.ring, removed.ring.keys(), "lost", NOW).unwrap();
     let revoked = invite(&mut roster, &removed, device(Role::Owner));
     roster.expel(&owner.ring, removed.id(), NOW).unwrap();
+    let recovery = Who::stranger();
+    roster.replace_recovery(&replaced.ring, recovery.ring.keys(), NOW).unwrap();
+    roster.invite(&owner.ring, device(Role::Viewer), "unused", NOW - 2, NOW - 1).unwrap();
+    roster.renew_key(&owner.ring, NOW).unwrap();
     let (for_host, reusable) =
         (invite(&mut roster, &owner, Grant::Host), invite(&mut roster, &owner, Grant::Hosts { cap: 5 }));
     let link = roster.invite(&owner.ring, device(Role::Viewer), "invite", NOW, LATER).unwrap();
@@ -39,10 +43,24 @@ fn make() -> Value {
     let joining =
         action(&roster, |roster| roster.join_with(&open.ring, Who::stranger().ring.keys(), "new", NOW).unwrap());
     let removing = action(&roster, |roster| roster.expel(&owner.ring, viewer.id(), NOW).unwrap());
-    let Action::Join { keys, label, wrap } = joining.clone() else { panic!() };
+    let Action::Join { keys, label, rotation: Some(brought), .. } = joining.clone() else { panic!() };
     let Action::Remove { rotation: Some(rotation), .. } = removing.clone() else { panic!() };
-    let host_joining = Action::Join { keys, label: label.clone(), wrap: None };
-    let rejoining = Action::Join { keys: removed.ring.keys().clone(), label, wrap };
+    let join = |keys: &Keys, wrap, rotation| Action::Join { keys: keys.clone(), label: label.clone(), wrap, rotation };
+    let host_joining = join(&keys, None, None);
+    let rejoining = join(removed.ring.keys(), None, Some(brought.clone()));
+    let keeping_the_key = join(&keys, Some(brought.previous.clone()), None);
+    let (mut to_its_link, mut not_to_the_owner) = (brought.clone(), brought.clone());
+    to_its_link.wraps.insert(open.id().clone(), brought.previous.clone());
+    not_to_the_owner.wraps.remove(owner.id());
+    let rekeying = action(&roster, |roster| roster.renew_key(&owner.ring, LATER + 1).unwrap());
+    let Action::Rekey { rotation: mut to_an_open_link } = rekeying.clone() else { panic!() };
+    to_an_open_link.wraps.insert(open.id().clone(), brought.previous.clone());
+    let replacing =
+        action(&roster, |roster| roster.replace_recovery(&recovery.ring, Who::stranger().ring.keys(), NOW).unwrap());
+    let Action::ReplaceRecovery { recovery: next, rotation: mut to_the_old } = replacing.clone() else { panic!() };
+    let reviving = Action::ReplaceRecovery { recovery: replaced.ring.keys().clone(), rotation: to_the_old.clone() };
+    to_the_old.wraps.insert(recovery.id().clone(), brought.previous.clone());
+    let leaky_replacing = Action::ReplaceRecovery { recovery: next, rotation: to_the_old };
     let remove = |who: &Who, rotation| Action::Remove { id: who.id().clone(), rotation };
     let (mut leaky, mut stingy) = (rotation.clone(), rotation.clone());
     leaky.wraps.insert(viewer.id().clone(), rotation.previous.clone());
@@ -63,6 +81,18 @@ fn make() -> Value {
         ("an owner removes a device", by(&owner, &removing), None),
         ("an owner removes a host", by(&owner, &remove(&host, None)), None),
         ("an owner promotes", by(&owner, &promote(&viewer)), None),
+        ("an owner brings a new key", by(&owner, &rekeying), None),
+        ("the recovery key is replaced", by(&recovery, &replacing), None),
+        ("an approver brings a new key", by(&approver, &rekeying), Some(NotAnOwner)),
+        ("an owner replaces the recovery key", by(&owner, &replacing), Some(NotAnOwner)),
+        ("a replaced recovery key invites", by(&replaced, &inviting), Some(NotAnOwner)),
+        ("a replaced recovery key replaces", by(&replaced, &replacing), Some(NotAnOwner)),
+        ("a replaced recovery key comes back", by(&recovery, &reviving), Some(BadKeys)),
+        ("the new key goes to the old recovery key", by(&recovery, &leaky_replacing), Some(BadWraps)),
+        ("a device joins and keeps the key", by(&open, &keeping_the_key), Some(BadWraps)),
+        ("a device gives its link the new key", by(&open, &join(&keys, None, Some(to_its_link))), Some(BadWraps)),
+        ("a device leaves out an owner", by(&open, &join(&keys, None, Some(not_to_the_owner))), Some(BadWraps)),
+        ("a link's key goes into the chain", by(&owner, &Action::Rekey { rotation: to_an_open_link }), Some(BadWraps)),
         ("a stranger invites", strangers, Some(Unknown)),
         ("a signature is forged", forged.into(), Some(Signature(SignatureError::Forged))),
         ("a host invites", by(&host, &inviting), Some(NotAnOwner)),
@@ -104,6 +134,7 @@ fn make() -> Value {
         "entries": roster.entries(),
         "seeds": {"recovery": recovery.seed, "host": host.seed, "owner": owner.seed, "removed": removed.seed},
         "ids": {"recovery": recovery.id(), "host": host.id(), "owner": owner.id(), "removed": removed.id(), "sandbox": sandbox.id()},
+        "link_keys": roster.link_keys(),
         "device_link": Link::Invite(link).to_url("https://example.com/beckon"),
         "recovery_key": RecoveryKey { fleet: roster.fleet().clone(), seed: recovery.seed.clone() }.to_text(),
         "pass": roster.pass(&reusable.ring, sandbox.ring.keys()),
@@ -157,4 +188,43 @@ fn fresh_and_recorded_output_both_open_and_each_bad_entry_is_refused_for_its_rea
         std::fs::write(PATH, format!("{fresh:#}\n")).unwrap();
     }
     check(&serde_json::from_str(&std::fs::read_to_string(PATH).unwrap()).unwrap());
+}
+
+#[test]
+fn what_version_1_wrote_is_judged_as_it_was_and_its_links_are_retired() {
+    let vectors: Value = serde_json::from_str(include_str!("../vectors/rust-v1.json")).unwrap();
+    check(&vectors);
+    let mut roster = Roster::from_entries(from_value::<Vec<_>>(vectors["entries"].clone()).unwrap()).unwrap();
+    let Ok((_, Link::Invite(link))) = Link::parse(vectors["device_link"].as_str().unwrap()) else { panic!() };
+    let (link, owner) = (Who::new(link.seed), Who::new(from_value(vectors["seeds"]["owner"].clone()).unwrap()));
+    let links_keys = roster.reading_keys(&link.ring).unwrap();
+    let opens_news = |roster: &Roster| {
+        Sealer::new(roster, owner.id()).seal(&Label { name: "news".into() }).open(&links_keys, owner.id()).is_ok()
+    };
+
+    let mut spent_here = roster.clone();
+    spent_here.join_with(&link.ring, Who::stranger().ring.keys(), "new", NOW).unwrap();
+    assert!(!opens_news(&spent_here));
+
+    let joining = vectors["next_entries"].as_array().unwrap().iter().find(|case| case["name"] == "a device joins");
+    roster.append(from_value(joining.unwrap()["entry"].clone()).unwrap()).unwrap();
+    assert!(opens_news(&roster) && roster.has_dead_link(NOW));
+    roster.renew_key(&owner.ring, NOW).unwrap();
+    assert!(!opens_news(&roster) && !roster.has_dead_link(NOW));
+}
+
+#[test]
+fn links_and_recovery_keys_are_read_as_chats_and_terminals_leave_them() {
+    let vectors: Value = serde_json::from_str(include_str!("../vectors/pasted.json")).unwrap();
+    for (cases, original) in [("links", "link"), ("recovery_keys", "recovery_key")] {
+        for case in vectors[cases].as_array().unwrap() {
+            let text = case["text"].as_str().unwrap();
+            let read = match cases {
+                "links" => Link::parse(text).map(|(relay, link)| link.to_url(&relay)),
+                _ => RecoveryKey::parse(text).map(|key| key.to_text()),
+            };
+            let expected = if case["refusal"].is_null() { &vectors[original] } else { &case["refusal"] };
+            assert_eq!(read.unwrap_or_else(|error| format!("{error:?}")), *expected, "{}", case["name"]);
+        }
+    }
 }

@@ -6,7 +6,7 @@ use beckon_protocol::keys::Keyring;
 use beckon_protocol::link::{Link, RecoveryKey};
 use beckon_protocol::order::{Act, Received};
 use beckon_protocol::request::Choice;
-use beckon_protocol::roster::{Roster, RosterError};
+use beckon_protocol::roster::{LinkKeys, Roster, RosterError};
 use beckon_protocol::signed::Signed;
 use beckon_protocol::update::Mark;
 use serde::de::DeserializeOwned;
@@ -34,15 +34,18 @@ fn a_roster_written_by_the_web_app_leads_to_the_same_fleet() {
 }
 
 #[test]
-fn after_the_web_apps_rotation_the_recovery_key_and_an_open_link_read_what_came_before() {
+fn after_the_web_apps_rotations_its_recovery_key_reads_what_came_before_and_a_link_has_its_key_apart() {
     let (roster, phone) = (roster(), vector::<MemberId>("phone"));
     let Ok((_, Link::Invite(link))) = Link::parse(&vector::<String>("device_link")) else { panic!("not a link") };
     assert!(link.matches(&roster) && link.device);
-    assert_eq!(roster.epoch(), 1);
-    for reader in [recovery(), Keyring::new(&link.seed)] {
-        let keys = roster.reading_keys(&reader).unwrap();
-        assert_eq!(roster.member(&phone).unwrap().label.open(&keys, &phone).unwrap().name, "Zoë’s phone 📱");
-    }
+    assert_eq!(roster.epoch(), 5);
+    let keys = roster.reading_keys(&recovery()).unwrap();
+    assert_eq!(roster.member(&phone).unwrap().label.open(&keys, &phone).unwrap().name, "Zoë’s phone 📱");
+
+    let link = Keyring::new(&link.seed);
+    assert!(roster.reading_keys(&link).is_err());
+    let wrap = &vector::<LinkKeys>("link_keys")[link.id()];
+    assert!(wrap.is_well_formed() && wrap.open(link.seal_key(), roster.fleet()).is_ok());
 }
 
 #[test]

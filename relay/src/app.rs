@@ -50,6 +50,9 @@ pub async fn serve(
     uri: Uri,
     asked: HeaderMap,
 ) -> Result<Response, Refusal> {
+    if let Some(way_on) = crate::links::unescaped(&uri) {
+        return Ok(way_on);
+    }
     let name = Some(uri.path().trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or("index.html");
     if let Some(app) = relay.config.app_url.as_ref().filter(|_| name == "index.html") {
         return Ok(format!("Beckon's app is at {app}\n\nOpen it there, and paste your link.\n").into_response());

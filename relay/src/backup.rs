@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 const FORMAT: &str = "beckon-relay-backup";
 /// Raise it when a table or column changes, and go on reading the older ones.
 const VERSION: u32 = 2;
-/// Version 2 adds the table `unreadable`. A backup with no row of it can still be restored by an older relay.
+/// Version 2 adds the tables `unreadable` and `admission_ends`.
 const OLDEST_VERSION: u32 = 1;
 /// The largest row holds one 2 MB message.
 const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;
@@ -92,8 +92,7 @@ async fn write(store: &Store, to: impl Write) -> anyhow::Result<Contents> {
         digest = chain(&digest, line.as_bytes());
         anyhow::Ok(writeln!(to, "{line}")?)
     };
-    let version = if store.count_unreadable().await? > 0 { VERSION } else { OLDEST_VERSION };
-    put(Line::Header { format: FORMAT.to_owned(), version, made: format!("{:.0}", jiff::Timestamp::now()) })?;
+    put(Line::Header { format: FORMAT.to_owned(), version: VERSION, made: format!("{:.0}", jiff::Timestamp::now()) })?;
     let put_row = |table: &str, row: Vec<Cell>| {
         contents.count(table, &row);
         put(Line::Row { table: table.to_owned(), row })

@@ -113,7 +113,8 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     }
     if let Some(link) = server.init_link() {
         greeting += &format!("\nThere is no fleet in {database}. If you have one, check --data or --database-url.\n");
-        greeting += &format!("\nMake your fleet with this line. It works once:\n\n  agent-bridge init '{link}'\n\n");
+        greeting +=
+            &format!("\nMake your fleet with this line. It works once, for a day:\n\n  agent-bridge init '{link}'\n\n");
     }
     // A closed pipe is no reason to stop serving.
     _ = std::io::stdout().write_all(greeting.as_bytes());

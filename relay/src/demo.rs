@@ -83,7 +83,7 @@ async fn populate(server: &Server, hosts: &mut JoinSet<()>) -> anyhow::Result<St
     let invite = roster.invite(&recovery, owner, "Demo visitor", at, at + INVITE_LIFE)?;
 
     let api = Api::new(reachable(server.address()))?;
-    api.post::<Head>("fleets", &Founding { token, entries: roster.entries().to_vec() }).await?;
+    api.post::<Head>("fleets", &Founding::of(&roster, token)).await?;
     let tags = Seed::random();
     for (keys, scripts) in cast {
         hosts.spawn(Host::new(keys, roster.clone(), &tags, scripts).play(api.clone()));

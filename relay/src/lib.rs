@@ -25,6 +25,7 @@ mod fleet;
 mod health;
 mod http;
 mod journal;
+mod links;
 mod listener;
 mod lobby;
 mod logging;

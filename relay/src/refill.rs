@@ -3,7 +3,7 @@
 
 use crate::cluster::Note;
 use crate::relay::Relay;
-use crate::{store, stored_roster};
+use crate::{links, store, stored_roster};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -49,6 +49,7 @@ pub async fn if_owed(relay: &Arc<Relay>) -> store::Result<()> {
         relay.store.store_remembered().await?;
         for fleet in relay.fleets() {
             stored_roster::mend(relay, &fleet).await?;
+            links::store_keys_again(relay, &fleet).await?;
             fleet.with(|fleet| fleet.store_again());
             relay.journal.flushed(&fleet.id).await;
         }

@@ -3,9 +3,10 @@
 
 use crate::cluster::Note;
 use crate::relay::{Relay, unavailable};
-use crate::store::Founded;
+use crate::store::{Founded, LinkKeyChange};
 use crate::stored_roster::{self, Damage};
 use crate::tenant::Tenant;
+use crate::{admit, links};
 use beckon_protocol::api::{Code, Entries, Founding, Problem};
 use beckon_protocol::ids::FleetId;
 use beckon_protocol::roster::{Action, Entry, Head, Roster, RosterError};
@@ -15,20 +16,22 @@ use std::sync::Arc;
 /// A signature alone is longer. A list of shorter texts would take many times its size in memory.
 const MIN_ENTRY_BYTES: usize = 86;
 
-pub async fn found(relay: Arc<Relay>, Founding { token, entries }: Founding) -> Result<Head, Problem> {
+pub async fn found(relay: Arc<Relay>, Founding { token, entries, link_keys }: Founding) -> Result<Head, Problem> {
     check_lengths(&entries)?;
     // Before any signature is checked, so that a stranger costs little.
     if !relay.store.knows_token(&token).await.map_err(unavailable)? {
         return Err(unknown_token());
     }
+    admit::check_in_time(&relay.store, &token).await?;
     let roster = relay.founding.compute(|| Roster::from_entries(entries)).await.map_err(unavailable)?;
     let roster = roster.map_err(|error| Problem::new(Code::BadRequest, error.to_string()))?;
-    to_the_end(store_fleet(relay, token, roster)).await
+    let links = links::key_change(&roster, roster.epoch(), &link_keys);
+    to_the_end(store_fleet(relay, token, roster, links)).await
 }
 
-async fn store_fleet(relay: Arc<Relay>, token: String, roster: Roster) -> Result<Head, Problem> {
+async fn store_fleet(relay: Arc<Relay>, token: String, roster: Roster, links: LinkKeyChange) -> Result<Head, Problem> {
     let spent = "this link was already used to make a fleet; join that fleet with an invite from its owner";
-    match relay.store.found(&token, roster.fleet(), roster.entries()).await.map_err(unavailable)? {
+    match relay.store.found(&token, roster.fleet(), roster.entries(), &links).await.map_err(unavailable)? {
         Founded::Yes => {}
         Founded::TokenUnknown => return Err(unknown_token()),
         Founded::TokenSpent => return Err(Problem::new(Code::InviteSpent, spent)),
@@ -64,6 +67,7 @@ pub async fn append(relay: Arc<Relay>, id: FleetId, offer: Entries, by_member: b
         })
         .await?;
     let len = known.head().len;
+    let epoch = known.epoch();
     let mut offered = offer.entries.into_iter();
     let repeated = known.entries().iter().skip(offer.from as usize).zip(offered.by_ref());
     if !repeated.into_iter().all(|(known, offered)| known.digest() == offered.digest()) {
@@ -88,16 +92,23 @@ pub async fn append(relay: Arc<Relay>, id: FleetId, offer: Entries, by_member: b
         Ok::<_, Problem>(longer)
     };
     let longer = fleet.slow_work.compute(lengthen).await.map_err(unavailable)??;
-    to_the_end(store_entries(relay, fleet, len, longer)).await
+    let links = links::key_change(&longer, epoch, &offer.link_keys);
+    to_the_end(store_entries(relay, fleet, len, longer, links)).await
 }
 
 /// Those from index `from` on are new.
-async fn store_entries(relay: Arc<Relay>, fleet: Arc<Tenant>, from: u32, longer: Roster) -> Result<Head, Problem> {
+async fn store_entries(
+    relay: Arc<Relay>,
+    fleet: Arc<Tenant>,
+    from: u32,
+    longer: Roster,
+    links: LinkKeyChange,
+) -> Result<Head, Problem> {
     let _alone = fleet.roster_writes.lock().await;
     let (before, new) = longer.entries().split_at(from as usize);
     let may_follow = stored_roster::ends_with(&relay, &fleet.id, before).await.map_err(unavailable)?
         || stored_roster::make_way(&relay, &fleet, from, new).await.map_err(unavailable)?;
-    if !may_follow || !relay.store.append(&fleet.id, from, new).await.map_err(unavailable)? {
+    if !may_follow || !relay.store.append(&fleet.id, from, new, &links).await.map_err(unavailable)? {
         relay.catch_up(&fleet.id).await.map_err(unavailable)?;
         return Err(fleet.with(|fleet| refusal(RosterError::OutOfOrder, fleet.roster())));
     }

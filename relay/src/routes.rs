@@ -46,6 +46,7 @@ pub fn router(relay: Arc<Relay>) -> Router {
         .route("/v1/challenge", post(sign_in::challenge))
         .route("/v1/sign-in", post(sign_in::sign_in))
         .route("/v1/roster", get(roster))
+        .route("/v1/link-key", get(crate::links::key))
         .route("/v1/socket", get(socket::upgrade))
         .route("/v1/poll", post(poll::open))
         .route("/v1/poll/send", post(poll::send))
@@ -86,6 +87,7 @@ async fn info(State(relay): Shared) -> Json<Info> {
         oldest_version: OLDEST_VERSION,
         vapid_key: relay.pusher.public_key(),
         release: Some(env!("CARGO_PKG_VERSION").to_owned()),
+        now: Some(crate::now()),
     })
 }
 

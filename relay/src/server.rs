@@ -39,7 +39,7 @@ impl Server {
         let alone = (!store.is_shared()).then(|| claim_folder(&config.storage)).transpose()?;
         let explain = |error: sqlx::Error| unusable(&config.storage, error.into());
         store.set_secret(PUBLIC_URL, url.as_str()).await.map_err(explain)?;
-        let first_token = store.first_token().await.map_err(explain)?;
+        let first_token = crate::admit::first_token(&store).await.map_err(explain)?;
         // Listening and being heard come before loading, so that nothing falls between them.
         let bulletins = store.listen().await?;
         let storage = config.storage.clone();
@@ -57,6 +57,7 @@ impl Server {
 
         let tls = Tls::start(&relay.config.https, &relay.store, &mut tasks).await?;
         tasks.spawn(upkeep::keep_up(relay.clone()));
+        tasks.spawn(crate::links::keep_erasing_keys(relay.clone()));
         if let Some(bulletins) = bulletins {
             tasks.spawn(refill::after_each_loss(relay.clone()));
             tasks.spawn(cluster::follow(relay.clone(), bulletins));

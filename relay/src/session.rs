@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 use tokio::time::{sleep, sleep_until};
 
-pub const OLDEST_VERSION: u32 = 1;
+pub const OLDEST_VERSION: u32 = 2;
 /// An order is signed and wrapped, and each step grows it by a third.
 const MAX_WRAPPED_ORDER_BYTES: usize = 2 * MAX_ORDER_BYTES;
 
@@ -34,11 +34,7 @@ impl Session {
         let Ok(ToRelay::Hello { version, token, head }) = serde_json::from_slice(hello) else {
             return Err(Problem::new(Code::BadRequest, "the first message must be a hello"));
         };
-        if !(OLDEST_VERSION..=VERSION).contains(&version) {
-            let behind = if version > VERSION { "beckon-relay" } else { "agent-bridge, or reload the app" };
-            let message = format!("this relay speaks protocol version {VERSION}, not {version}; upgrade {behind}");
-            return Err(Problem::new(Code::Version, message));
-        }
+        check_version(version)?;
         let bearer = relay.tokens.bearer(&token)?;
         guest.begin_serving();
         let (fleet, _) = relay.identify(&bearer).await?;
@@ -113,6 +109,15 @@ impl Session {
             }
         }
     }
+}
+
+pub fn check_version(version: u32) -> Result<(), Problem> {
+    if !(OLDEST_VERSION..=VERSION).contains(&version) {
+        let behind = if version > VERSION { "beckon-relay" } else { "agent-bridge, or reload the app" };
+        let message = format!("this relay speaks protocol version {VERSION}, not {version}; upgrade {behind}");
+        return Err(Problem::new(Code::Version, message));
+    }
+    Ok(())
 }
 
 pub fn nonsense() -> Problem {

@@ -6,7 +6,7 @@ use crate::lobby::Guest;
 use crate::relay::Relay;
 use crate::tokens::{Bearer, CHALLENGE_LIFE, TOKEN_SECONDS};
 use crate::turns::Turns;
-use crate::{lock, rosters};
+use crate::{lock, rosters, session};
 use axum::extract::State;
 use axum::{Extension, Json};
 use beckon_protocol::api::{Challenge, Code, Problem, Session, SignIn};
@@ -49,8 +49,10 @@ pub async fn challenge(State(relay): State<Arc<Relay>>) -> Json<Challenge> {
 pub async fn sign_in(
     State(relay): State<Arc<Relay>>,
     Extension(guest): Extension<Arc<Guest>>,
-    Body(SignIn { proof, pass }): Body<SignIn>,
+    Body(SignIn { proof, pass, version }): Body<SignIn>,
 ) -> Result<Json<Session>, Refusal> {
+    // Before it reads a roster with entries that it would take for damage.
+    session::check_version(version.unwrap_or(1))?;
     let bad_proof = |error| Problem::new(Code::Unauthorized, format!("the proof is not valid: {error}"));
     let header = proof.header().map_err(bad_proof)?;
     let challenge = relay.tokens.check_challenge(&proof.unverified().map_err(bad_proof)?.challenge)?;

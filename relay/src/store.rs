@@ -1,10 +1,12 @@
 //! All of the relay's SQL, for SQLite and PostgreSQL alike. It keeps rows and does not know what their
 //! bodies mean.
 
+mod admissions;
 mod bulletins;
 mod connect;
 mod entries;
 mod file;
+mod link_keys;
 mod losses;
 mod rows;
 mod snapshot;
@@ -13,13 +15,14 @@ mod unreadable;
 pub use bulletins::Bulletins;
 pub(crate) use connect::{is_database_file, name_damage, unusable};
 pub use entries::{Repair, StoredEntries};
+pub use link_keys::{LinkKey, LinkKeyChange};
 pub use rows::{Changes, ENOUGH_RECORD_BYTES, Key, Row, Table};
 pub use snapshot::{Cell, Replacement};
 pub use unreadable::Unreadable;
 
+use admissions::admission;
 use beckon_protocol::Millis;
-use beckon_protocol::ids::{Digest, FleetId, MemberId};
-use beckon_protocol::link;
+use beckon_protocol::ids::{FleetId, MemberId};
 use beckon_protocol::roster::Entry;
 use beckon_protocol::signed::Signed;
 use entries::insert_entries;
@@ -117,30 +120,14 @@ impl Store {
         Ok(())
     }
 
-    /// The token for the first fleet, while there is none. It is the same at every start and on every
-    /// relay, so only one first fleet can ever be made.
-    pub async fn first_token(&self) -> Result<Option<String>> {
-        if !self.fleets().await?.is_empty() {
-            return Ok(None);
-        }
-        let token = self.secret("first-fleet", link::init_token()).await?;
-        self.admit(&token).await?;
-        Ok(Some(token))
-    }
-
-    /// Lets this token make one fleet.
-    pub async fn admit(&self, token: &str) -> Result<()> {
-        let insert = query("INSERT INTO admissions (digest) VALUES ($1) ON CONFLICT DO NOTHING");
-        insert.bind(admission(token)).execute(&self.writer).await.map(drop)
-    }
-
-    pub async fn knows_token(&self, token: &str) -> Result<bool> {
-        let select = query("SELECT digest FROM admissions WHERE digest = $1").bind(admission(token));
-        Ok(select.fetch_optional(&self.pool).await?.is_some())
-    }
-
     /// Spends the token and stores the fleet, or does neither.
-    pub async fn found(&self, token: &str, fleet: &FleetId, entries: &[Signed<Entry>]) -> Result<Founded> {
+    pub async fn found(
+        &self,
+        token: &str,
+        fleet: &FleetId,
+        entries: &[Signed<Entry>],
+        links: &LinkKeyChange,
+    ) -> Result<Founded> {
         self.require_in_place()?;
         if !self.knows_token(token).await? {
             return Ok(Founded::TokenUnknown);
@@ -153,7 +140,7 @@ impl Store {
             return Ok(if made.is_some() { Founded::Yes } else { Founded::TokenSpent });
         }
         insert_entries(&mut change, fleet, 0, entries).await?;
-        self.commit(change).await.map(|()| Founded::Yes)
+        self.commit_with_link_keys(change, fleet, links).await.map(|()| Founded::Yes)
     }
 
     pub async fn fleets(&self) -> Result<Vec<FleetId>> {
@@ -189,10 +176,6 @@ impl Store {
         let delete = query("DELETE FROM claims WHERE fleet = $1 AND member = $2 AND expires = $3");
         delete.bind(fleet.as_str()).bind(device.as_str()).bind(integer(expires)).execute(&self.writer).await.map(drop)
     }
-}
-
-fn admission(token: &str) -> String {
-    Digest::of(token.as_bytes()).to_string()
 }
 
 /// SQL has no unsigned numbers, and a host chooses its own counters.

@@ -1,10 +1,10 @@
 // Writes protocol/vectors/web.json: this client's output, for the protocol crate's tests to check.
 import { writeFileSync } from "node:fs";
-import { concat, decode, digestOf, encode } from "../src/client/bytes.ts";
+import { digestOf, encode } from "../src/client/bytes.ts";
 import { type Keyring, newKeyring } from "../src/client/keys.ts";
 import { CHALLENGE, LABEL, MARK, ORDER, PARCEL } from "../src/client/kinds.ts";
-import { linkUrl } from "../src/client/link.ts";
-import { expel, found, invite, join, setRole } from "../src/client/manage.ts";
+import { linkUrl, recoveryKeyText } from "../src/client/link.ts";
+import { expel, found, invite, join, renewKey, replaceRecovery, setRole } from "../src/client/manage.ts";
 import { seal, wrap } from "../src/client/seal.ts";
 import { newSeed } from "../src/client/seed.ts";
 import { sign, signedDigest } from "../src/client/signed.ts";
@@ -13,9 +13,9 @@ import type { Grant, Order } from "../src/wire/index.ts";
 const at = 1_800_000_000_000;
 const OWNER: Grant = { type: "device", role: "owner", steer: false };
 
-const [recovery, host] = [await newSeed(), await newSeed()];
+const [replaced, recovery, host] = [await newSeed(), await newSeed(), await newSeed()];
 const [phone, lost] = [await newKeyring(), await newKeyring()];
-let roster = await found(recovery.keyring, at);
+let roster = await found(replaced.keyring, at);
 const { fleet } = roster;
 
 async function admit(by: Keyring, grant: Grant, newcomer: Keyring, name: string): Promise<void> {
@@ -23,9 +23,12 @@ async function admit(by: Keyring, grant: Grant, newcomer: Keyring, name: string)
   roster = await join(made.roster, made.keyring, newcomer.keys, name, at);
 }
 
-await admit(recovery.keyring, OWNER, phone, "Zoë’s phone 📱");
+await admit(replaced.keyring, OWNER, phone, "Zoë’s phone 📱");
 await admit(phone, { type: "host" }, host.keyring, "laptop");
 await admit(phone, OWNER, lost, "lost");
+const unused = await invite(roster, phone, { grant: OWNER, name: "unused", at: at - 2, expires: at - 1 });
+roster = await renewKey(unused.roster, phone, at);
+roster = await replaceRecovery(roster, replaced.keyring, recovery.keyring.keys, at);
 const open = await invite(roster, phone, { grant: OWNER, name: "open", at, expires: at + 1 });
 roster = await expel(open.roster, phone, lost.id, at);
 roster = await setRole(roster, phone, { device: phone.id, role: "owner", steer: true }, at);
@@ -44,7 +47,8 @@ const vectors = {
   host_seed: encode(host.seed),
   phone: phone.id,
   lost: lost.id,
-  recovery_key: `beckon-recovery.${encode(concat(decode(fleet), recovery.seed))}`,
+  recovery_key: recoveryKeyText(fleet, recovery.seed),
+  link_keys: Object.fromEntries(roster.linkKeys),
   device_link: linkUrl("https://example.com/beckon", open.link),
   sign_in: await sign(CHALLENGE, { challenge: "challenge" }, phone, fleet),
   ask,

@@ -81,18 +81,22 @@ test("a host's warnings count only under its own signature and seal", async () =
   assert.equal(await tells(host, host), "Hooks cannot run.");
 });
 
-test("only an owner names the summary key, and a removal brings a new one", async () => {
+test("a host's join names no summary key, and a device's join and a removal each bring a new one", async () => {
   const { roster, phone, viewer } = await setUp();
   const { keys } = await newKeyring();
-  const grant = { type: "device", role: "viewer", steer: false };
-  const made = await invite(roster, phone, { grant, name: "", at: 1, expires: 9 });
+  const made = await invite(roster, phone, { grant: { type: "host" }, name: "", at: 1, expires: 9 });
   const joined = await join(made.roster, made.keyring, keys, "", 1);
   const entry = { ...unverified(K.ENTRY, joined.entries.at(-1)), summary_key: keys.seal };
   const naming = await sign(K.ENTRY, entry, made.keyring, roster.fleet);
   assert.ok(roster.summaryKey);
   assert.equal((await made.roster.extended(made.roster.head.len, [naming])).summaryKey, roster.summaryKey);
-  const after = await expel(roster, phone, viewer.id, 1);
-  assert.ok(after.summaryKey && after.summaryKey !== roster.summaryKey);
+  const grant = { type: "device", role: "viewer", steer: false };
+  const link = await invite(roster, phone, { grant, name: "", at: 1, expires: 9 });
+  for (const after of [
+    await join(link.roster, link.keyring, keys, "", 1),
+    await expel(roster, phone, viewer.id, 1),
+  ])
+    assert.ok(after.summaryKey && after.summaryKey !== roster.summaryKey);
 });
 
 test("an older update never replaces a newer one, even after the run has left the list", async () => {

@@ -3,7 +3,7 @@
 use super::counter::Counter;
 use super::joiner::Unjoined;
 use super::publisher::Publisher;
-use crate::clock::MINUTE;
+use crate::clock::{MINUTE, relay_lead};
 use crate::home::Home;
 use crate::membership::{self, Membership};
 use crate::runfiles::Stamp;
@@ -208,7 +208,7 @@ impl Link {
     pub fn expiry_warning(&self, now: Millis) -> Option<String> {
         let Membership { pass, roster, .. } = self.fleet.as_ref()?.publisher.membership();
         let invite = roster.invites().get(&pass.as_ref()?.header().ok()?.kid)?;
-        let when = match invite.expires.checked_sub(now) {
+        let when = match invite.expires.checked_sub(now.saturating_add_signed(relay_lead())) {
             None => "has expired".to_owned(),
             Some(left) if left <= DAY => "expires within a day".to_owned(),
             Some(left) if left <= EXPIRY_NOTICE => format!("expires within {} days", left.div_ceil(DAY)),

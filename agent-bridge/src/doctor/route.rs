@@ -2,6 +2,7 @@
 //! ones that count, and may differ from those of the shell that asks.
 
 use super::{Check, Examination, RESTART};
+use crate::clock::{self, MINUTE};
 use crate::fleet;
 use crate::home::Home;
 use crate::membership::Membership;
@@ -41,6 +42,7 @@ async fn walk(home: &Home, checks: &mut Vec<Check>, pageable: Option<u32>, test_
     checks.push(Check::ok("fleet", format!("host {:.10}, with its relay at {}", host.keyring().id(), host.relay)));
     let mut relay = Relay::new(&Dialer::new(home), &host.relay)?;
     reach(&mut relay, checks).await?;
+    checks.extend(skew(clock::relay_lead()));
 
     checks.push(match transport::probe(&relay).await {
         Ok(()) => Check::ok("upgrade", "a WebSocket gets through"),
@@ -68,6 +70,23 @@ async fn walk(home: &Home, checks: &mut Vec<Check>, pageable: Option<u32>, test_
         checks.push(page(&mut relay).await.unwrap_or_else(|error| Check::failed("test page", error)));
     }
     Ok(())
+}
+
+/// Under a minute may be the time that the relay's answer took.
+fn skew(relay_lead: i64) -> Option<Check> {
+    let millis = relay_lead.unsigned_abs();
+    if millis < MINUTE {
+        return None;
+    }
+    let minutes = (millis + MINUTE / 2) / MINUTE;
+    let amount = match (minutes / 60, minutes % 60) {
+        (0, minutes) => format!("{minutes} min"),
+        (hours, 0) => format!("{hours} h"),
+        (hours, minutes) => format!("{hours} h {minutes} min"),
+    };
+    let side = if relay_lead > 0 { "behind" } else { "ahead of" };
+    let fix = "links go by the relay's, but times shown for this host's runs may be off; set the clock that is wrong";
+    Some(Check::warning("clock", format!("this host's clock is {amount} {side} the relay's; {fix}")))
 }
 
 /// `absent` has, for each other host that is out of contact, since when. A host is not told their names.

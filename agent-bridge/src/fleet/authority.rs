@@ -2,6 +2,7 @@
 
 use super::{Common, MAX_ATTEMPTS};
 use crate::cli::variable;
+use crate::clock::relay_now;
 use crate::home::Home;
 use crate::membership::Membership;
 use crate::net::{Relay, relay_url};
@@ -9,10 +10,11 @@ use anyhow::{Context, Result, bail, ensure};
 use beckon_protocol::api::Code;
 use beckon_protocol::keys::Keyring;
 use beckon_protocol::link::RecoveryKey;
-use beckon_protocol::roster::Roster;
+use beckon_protocol::roster::{Roster, RosterError};
 use std::io::IsTerminal;
 
 const WRONG_KEY: &str = "that is not this fleet's recovery key; copy it again, whole";
+const REPLACED_KEY: &str = "that recovery key was replaced; use the newer one";
 
 #[derive(clap::Args)]
 pub struct Access {
@@ -30,6 +32,8 @@ pub struct Authority<'a> {
     pub relay: Relay,
     pub key: Keyring,
     pub roster: Roster,
+    /// This machine's own copy of the roster has confirmed that the relay's is whole.
+    pub is_member: bool,
 }
 
 impl Access {
@@ -46,9 +50,16 @@ impl Access {
         let RecoveryKey { fleet, seed } = ask()?;
         let key = Keyring::new(&seed);
         let known = host.map(|host| host.roster).filter(|roster| *roster.fleet() == fleet);
-        let fix = "use this fleet's, or name that one's relay with --relay URL";
-        ensure!(known.is_some() || self.relay.is_some(), "that recovery key is another fleet's; {fix}");
-        let session = match relay.sign_in(&key, &fleet, None).await {
+        let fix = "copy this fleet's again, whole, or name that one's relay with --relay URL";
+        ensure!(known.is_some() || self.relay.is_some(), "that recovery key is mistyped, or is another fleet's; {fix}");
+        relay.check().await?;
+        let signed_in = match &known {
+            // A relay that was restored from a backup may have yet to hear of a new recovery key.
+            Some(roster) if roster.recovery() == key.keys() => relay.sign_in_with(roster, &key, None).await,
+            _ => relay.sign_in(&key, &fleet, None).await,
+        };
+        let session = match signed_in {
+            Err(error) if error.code() == Some(Code::Removed) => bail!(REPLACED_KEY),
             Err(error) if error.code() == Some(Code::UnknownMember) => bail!(WRONG_KEY),
             Err(error) if error.code() == Some(Code::UnknownFleet) => {
                 bail!("the relay at {url} does not know that recovery key's fleet; check the key and the address")
@@ -57,21 +68,30 @@ impl Access {
         };
         relay.dialer().remember(home)?;
         // Starting from this host's copy keeps a relay from hiding a removal, and refills a restored one.
+        let is_member = known.is_some();
         let roster = match known {
             Some(mut roster) => relay.level(&mut roster, session.head).await.map(|()| roster)?,
             None => relay.roster().await?,
         };
-        ensure!(*roster.fleet() == fleet && roster.recovery() == key.keys(), WRONG_KEY);
-        Ok(Authority { home, url, relay, key, roster })
+        ensure!(*roster.fleet() == fleet && roster.keys(key.id()).is_some(), WRONG_KEY);
+        ensure!(roster.member(key.id()).err() != Some(RosterError::Removed), REPLACED_KEY);
+        ensure!(roster.recovery() == key.keys(), WRONG_KEY);
+        Ok(Authority { home, url, relay, key, roster, is_member })
     }
 }
 
 impl Authority<'_> {
-    /// Writes entries and has the relay take them, writing them afresh if the roster moved on meanwhile.
+    /// Writes entries and has the relay take them, writing them afresh if the roster moved on meanwhile. A
+    /// reading key that is due to be replaced is replaced with them.
     pub async fn change<T>(&mut self, write: impl Fn(&mut Roster, &Keyring) -> Result<T>) -> Result<T> {
         for _ in 0..MAX_ATTEMPTS {
             let mut changed = self.roster.clone();
+            changed.renew_key(&self.key, relay_now())?;
             let made = write(&mut changed, &self.key)?;
+            if changed.is_owner(self.key.id()) {
+                // A change of role may have revoked links.
+                changed.renew_key(&self.key, relay_now())?;
+            }
             match self.relay.refill(&changed, self.roster.head()).await {
                 Ok(_) => {
                     self.roster = changed;

@@ -3,7 +3,7 @@
 
 use super::invite::DEVICE_LIFETIME;
 use super::{Common, MAX_ATTEMPTS, MAX_NAME_CHARS, parse_name, show};
-use crate::clock::now;
+use crate::clock::relay_now;
 use crate::home::Home;
 use crate::membership::{self, Membership};
 use crate::net::{Dialer, Error, Relay, Step, relay_url};
@@ -85,7 +85,7 @@ impl Init {
         relay.check().await?;
         relay.dialer().remember(home)?;
 
-        let (recovery_seed, seed, at, name) = (Seed::random(), Seed::random(), now(), self.newcomer.name());
+        let (recovery_seed, seed, at, name) = (Seed::random(), Seed::random(), relay_now(), self.newcomer.name());
         let (recovery, host) = (Keyring::new(&recovery_seed), Keyring::new(&seed));
         let expires = at + DEVICE_LIFETIME;
         let mut roster = Roster::found(&recovery, at);
@@ -93,11 +93,14 @@ impl Init {
         roster.join_with(&Keyring::new(&own.seed), host.keys(), &name, at)?;
         let owner = Grant::Device { role: Role::Owner, steer: self.steer };
         let link = Link::Invite(roster.invite(&recovery, owner, "First device", at, expires)?).to_url(&url);
-        let (fleet, founding) = (roster.fleet().clone(), Founding { token, entries: roster.entries().to_vec() });
+        let (fleet, founding) = (roster.fleet().clone(), Founding::of(&roster, token));
         let staged = Membership { relay: url.clone(), tag_seed: seed.clone(), seed, pass: None, roster }.stage(home)?;
 
         if let Err(error) = relay.post::<Head>("fleets", &founding).await {
-            if matches!(error.code(), Some(Code::InviteSpent | Code::InviteExpired | Code::InviteRevoked)) {
+            if error.code() == Some(Code::InviteExpired) {
+                bail!("this link has expired; make a new one where the relay runs, with `beckon-relay admit`");
+            }
+            if error.code() == Some(Code::InviteSpent) {
                 bail!(
                     "this link was already used, or is not this relay's; use the newest one that the relay printed, or join its fleet with a link from `agent-bridge invite host`"
                 );
@@ -221,7 +224,7 @@ async fn join(
         let mut host = Membership { relay: url.into(), seed: seed.clone(), tag_seed: seed.clone(), pass: None, roster };
         match grant {
             Grant::Device { .. } => bail!(FOR_A_DEVICE),
-            Grant::Host => host.roster.join_with(&invite, keyring.keys(), &who.name(), now())?,
+            Grant::Host => host.roster.join_with(&invite, keyring.keys(), &who.name(), relay_now())?,
             Grant::Hosts { .. } => {
                 host.pass = Some(host.roster.pass(&invite, keyring.keys()));
                 host.tag_seed = link.seed.child("project-tags");

@@ -2,7 +2,7 @@
 
 use super::authority::Access;
 use super::{RoleName, parse_name, show};
-use crate::clock::{MINUTE, now};
+use crate::clock::{MINUTE, relay_now};
 use crate::home::Home;
 use crate::log::log;
 use anyhow::Result;
@@ -78,8 +78,9 @@ impl Invite {
             Grant::Host => ("Host", HOST_LIFETIME),
             Grant::Hosts { .. } => ("Sandbox", REUSABLE_LIFETIME),
         };
-        let (label, expires) = (shared.label.as_deref().unwrap_or(label), now() + expires.unwrap_or(lifetime));
-        let invite = authority.change(|roster, key| Ok(roster.invite(key, grant, label, now(), expires)?)).await?;
+        let (label, expires) = (shared.label.as_deref().unwrap_or(label), relay_now() + expires.unwrap_or(lifetime));
+        let invite =
+            authority.change(|roster, key| Ok(roster.invite(key, grant, label, relay_now(), expires)?)).await?;
         let id = Keyring::new(&invite.seed).id().clone();
         let link = Link::Invite(invite).to_url(&authority.url);
         let json = json!({ "invite_url": link, "id": id, "grant": grant, "label": label, "expires": expires });

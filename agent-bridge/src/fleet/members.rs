@@ -3,7 +3,7 @@
 
 use super::authority::{Access, Authority};
 use super::{RoleName, show};
-use crate::clock::now;
+use crate::clock::relay_now;
 use crate::home::Home;
 use crate::net::one_line;
 use anyhow::{Result, bail, ensure};
@@ -71,6 +71,9 @@ pub struct Row {
     /// Set for invites alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires: Option<Millis>,
+    /// An invite whose maker has stopped being an owner, and still knows its link.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_former_owner: bool,
     /// Set for hosts alone.
     #[serde(flatten)]
     pub contact: Option<Contact>,
@@ -87,10 +90,14 @@ pub struct Contact {
 impl List {
     pub async fn run(self, home: &Home) -> Result<()> {
         let mut authority = self.access.sign_in(home).await?;
+        // From outside the fleet, a listing must not write: on a restored relay that would fork the roster.
+        if authority.is_member {
+            authority.change(|_, _| Ok(())).await?;
+        }
         let rows = rows(&mut authority).await?;
         let (invites, members): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.expires.is_some());
         let json = json!({ "fleet": authority.roster.fleet(), "members": members, "invites": invites });
-        show::print(self.access.common.json, json, || show::table(&rows))
+        show::print(self.access.common.json, json, || show::table(&rows) + &show::left_open(&left_open(&rows)))
     }
 }
 
@@ -98,12 +105,23 @@ impl Remove {
     pub async fn run(self, home: &Home) -> Result<()> {
         let mut authority = self.access.sign_in(home).await?;
         let gone = find(rows(&mut authority).await?, &self.id)?;
-        authority.change(|roster, key| Ok(roster.expel(key, &gone.id, now())?)).await?;
+        authority.change(|roster, key| Ok(roster.expel(key, &gone.id, relay_now())?)).await?;
         // A host has no authority over other hosts, so they have nothing to confirm.
         let waiting = if gone.grant.is_device() { unconfirmed(&mut authority).await? } else { Vec::new() };
-        let json = json!({ "removed": gone.id, "unconfirmed": waiting });
+        let rows = rows_after_change(&mut authority).await?;
+        let open_invites = match gone.grant {
+            Grant::Device { .. } => left_open(&rows),
+            // The link that a sandbox came by lets it in again.
+            _ => rows.into_iter().filter(|row| Some(&row.id) == gone.invite.as_ref() && admits(row)).collect(),
+        };
+        let json = json!({ "removed": gone.id, "unconfirmed": waiting, "open_invites": open_invites });
         let verb = if gone.expires.is_some() { "Revoked" } else { "Removed" };
-        show::print(self.access.common.json, json, || show::changed(&format!("{verb} {}.", show::who(&gone)), &waiting))
+        let advice = match open_invites.first() {
+            Some(invite) if !gone.grant.is_device() => show::may_come_back(invite),
+            _ => show::left_open(&open_invites),
+        };
+        let news = show::changed(&format!("{verb} {}.", show::who(&gone)), &waiting);
+        show::print(self.access.common.json, json, || news + &advice)
     }
 }
 
@@ -115,11 +133,14 @@ impl SetRole {
             bail!("{} is not a device, and only devices have roles; see `agent-bridge members`", show::who(&device));
         };
         let (role, steer) = (self.role.map_or(role, Role::from), self.steer || (steer && !self.no_steer));
-        authority.change(|roster, key| Ok(roster.set_role(key, &device.id, role, steer, now())?)).await?;
+        authority.change(|roster, key| Ok(roster.set_role(key, &device.id, role, steer, relay_now())?)).await?;
         let waiting = unconfirmed(&mut authority).await?;
-        let json = json!({ "id": device.id, "role": role, "steer": steer, "unconfirmed": waiting });
+        let open_invites = left_open(&rows_after_change(&mut authority).await?);
+        let json = json!({
+            "id": device.id, "role": role, "steer": steer, "unconfirmed": waiting, "open_invites": open_invites,
+        });
         let news = format!("{} is now: {}.", show::who(&device), show::grant(Grant::Device { role, steer }));
-        show::print(self.access.common.json, json, || show::changed(&news, &waiting))
+        show::print(self.access.common.json, json, || show::changed(&news, &waiting) + &show::left_open(&open_invites))
     }
 }
 
@@ -135,16 +156,29 @@ fn find(rows: Vec<Row>, typed: &str) -> Result<Row> {
 }
 
 /// The hosts that have not signed for the change, after the connected ones have had a moment.
-async fn unconfirmed(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
+pub async fn unconfirmed(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
     let deadline = Instant::now() + CONFIRM_WITHIN;
     loop {
-        let mut waiting = rows(authority).await.map_err(|error| error.context("the change is made"))?;
+        let mut waiting = rows_after_change(authority).await?;
         waiting.retain(|row| row.contact.as_ref().is_some_and(|contact| !contact.confirmed));
         if Instant::now() >= deadline || !waiting.iter().flat_map(|row| &row.contact).any(|contact| contact.online) {
             return Ok(waiting);
         }
         tokio::time::sleep(CONFIRM_POLL).await;
     }
+}
+
+/// The invites by which a former owner could still add hosts.
+pub fn left_open(rows: &[Row]) -> Vec<Row> {
+    rows.iter().filter(|row| row.by_former_owner && admits(row)).cloned().collect()
+}
+
+fn admits(row: &Row) -> bool {
+    row.expires.is_some_and(|expires| relay_now() <= expires)
+}
+
+pub async fn rows_after_change(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
+    rows(authority).await.map_err(|error| error.context("the change is made"))
 }
 
 /// Devices, hosts, and then invites.
@@ -154,7 +188,16 @@ async fn rows(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
     let (roster, reading) = (&authority.roster, authority.roster.reading_keys(&authority.key)?);
     let row = |id: &MemberId, grant, label: &Sealed<Label>| {
         let name = label.open(&reading, id).map_or_else(|_| "(unreadable)".to_owned(), |label| label.name);
-        Row { id: id.clone(), name, grant, invite: None, joined: None, expires: None, contact: None }
+        Row {
+            id: id.clone(),
+            name,
+            grant,
+            invite: None,
+            joined: None,
+            expires: None,
+            by_former_owner: false,
+            contact: None,
+        }
     };
     let mut rows = Vec::new();
     for (id, member) in roster.members() {
@@ -176,8 +219,9 @@ async fn rows(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
     for (id, invite) in roster.invites() {
         // An expired reusable invite still vouches for the hosts that it let in.
         let vouches = invite.state == InviteState::Open && matches!(invite.grant, Grant::Hosts { .. });
-        if vouches || invite.admits(now()).is_ok() {
-            rows.push(Row { expires: Some(invite.expires), ..row(id, invite.grant, &invite.label) });
+        if vouches || invite.admits(relay_now()).is_ok() {
+            let by_former_owner = !roster.is_owner(&invite.by);
+            rows.push(Row { expires: Some(invite.expires), by_former_owner, ..row(id, invite.grant, &invite.label) });
         }
     }
     rows.sort_by_key(|row| (row.expires, !row.grant.is_device(), row.joined.is_none(), row.joined));

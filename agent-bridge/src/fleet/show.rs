@@ -25,7 +25,7 @@ pub fn print_without_fail(as_json: bool, json: serde_json::Value, text: String) 
     let text = if as_json { tame_json(&json.to_string()) } else { text };
     writeln!(io::stdout(), "{text}").map_err(|error| {
         log(&text);
-        anyhow!("cannot write the output: {error}; the fleet is made, so save the recovery key from above")
+        anyhow!("cannot write the output: {error}; the key is in force, so save the recovery key from above")
     })
 }
 
@@ -34,7 +34,7 @@ pub fn founded(name: &str, recovery_key: &str, link: &str, relay: &Target) -> St
         "Made a fleet, with this host in it as \"{name}\".\n\n\
          1. Save this recovery key in a password manager. It is shown only now, and controls the whole fleet:\n\n   \
          {recovery_key}\n\n\
-         2. Open this link and tap Pair. It works once, for an hour; keep it secret even after that:\n\n   \
+         2. Open this link and tap Pair. It works once, for an hour; `agent-bridge invite device` makes another:\n\n   \
          {link}\n\n{phone}\n\n\
          3. Run `agent-bridge install`, then start your agent as usual.",
         name = one_line(name),
@@ -47,7 +47,7 @@ pub fn invited(granted: Grant, expires: Millis, link: &str, relay: &Target) -> S
     let reach = if relay.is_loopback() { "\nIt names localhost, so it works on this machine only." } else { "" };
     match granted {
         Grant::Device { role, .. } => format!(
-            "{}\n\nOpen the link and tap Pair ({}). It works once, until {until}; keep it secret even after that.",
+            "{}\n\nOpen the link and tap Pair ({}). It works once, until {until}; keep it secret until then.",
             for_a_phone(link, role, relay, io::stderr().is_terminal()),
             grant(granted),
         ),
@@ -112,6 +112,34 @@ pub fn changed(news: &str, unconfirmed: &[Row]) -> String {
     )
 }
 
+pub fn left_open(invites: &[Row]) -> String {
+    if invites.is_empty() {
+        return String::new();
+    }
+    format!(
+        "\n\nThese invites still admit hosts, and a former owner or recovery key made them. \
+         `agent-bridge remove ID` revokes one, and removes its sandboxes:\n{}",
+        table(invites)
+    )
+}
+
+pub fn may_come_back(invite: &Row) -> String {
+    format!(
+        "\nIt can join again with the same link. To keep it out, revoke the invite {}, which removes all of its \
+         sandboxes: `agent-bridge remove {:.SHORT_ID$}`.",
+        who(invite),
+        invite.id
+    )
+}
+
+pub fn new_recovery_key(key: &str) -> String {
+    format!(
+        "Replaced the recovery key. Save the new one in a password manager. It is shown only now:\n\n   {key}\n\n\
+         The old key signs nothing and reads nothing new. If it had leaked, look through `agent-bridge members`, \
+         and remove whatever you do not know."
+    )
+}
+
 pub fn who(row: &Row) -> String {
     format!("\"{}\" ({:.SHORT_ID$})", one_line(&row.name), row.id)
 }
@@ -137,7 +165,9 @@ fn state(row: &Row) -> String {
     match (&row.contact, row.expires, row.joined) {
         (Some(contact), ..) if contact.online => "online".to_owned(),
         (Some(contact), ..) => contact.since.map_or("never seen".to_owned(), |at| format!("away since {}", time(at))),
-        (_, Some(at), _) => format!("{} {}", if at < crate::clock::now() { "expired" } else { "expires" }, time(at)),
+        (_, Some(at), _) => {
+            format!("{} {}", if at < crate::clock::relay_now() { "expired" } else { "expires" }, time(at))
+        }
         (.., joined) => joined.map(|at| format!("joined {}", time(at))).unwrap_or_default(),
     }
 }

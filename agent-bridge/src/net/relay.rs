@@ -98,9 +98,12 @@ impl Relay {
         Error::new(Step::Http, message)
     }
 
-    /// Whether a relay is there, and speaks this bridge's protocol.
+    /// Whether a relay is there, and speaks this bridge's protocol. It also learns the relay's time.
     pub async fn check(&mut self) -> Result<(), Error> {
-        let Info { version, oldest_version, .. } = self.get("info").await?;
+        let Info { version, oldest_version, now, .. } = self.get("info").await?;
+        if let Some(now) = now {
+            crate::clock::note_relay_time(now);
+        }
         let older = match beckon_protocol::VERSION {
             ours if ours > version => "beckon-relay",
             ours if ours < oldest_version => "agent-bridge",
@@ -118,7 +121,7 @@ impl Relay {
     ) -> Result<Session, Error> {
         self.credential = None;
         let challenge: Challenge = self.post("challenge", &serde_json::json!({})).await?;
-        let proof = SignIn { proof: Signed::new(&challenge, who, fleet), pass: pass.cloned() };
+        let proof = SignIn::new(Signed::new(&challenge, who, fleet), pass.cloned());
         let session: Session = self.post("sign-in", &proof).await?;
         self.credential = Some(("authorization", format!("Bearer {}", session.token)));
         Ok(session)

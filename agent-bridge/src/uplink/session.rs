@@ -94,7 +94,8 @@ impl Link {
         let (mut theirs, mut audience) = (None, None);
         loop {
             match self.receive(reader).await? {
-                Some(FromRelay::Welcome { head, .. }) => {
+                Some(FromRelay::Welcome { head, now, .. }) => {
+                    crate::clock::note_relay_time(now);
                     theirs = Some(relay.refill(&self.membership.roster, head).await?);
                 }
                 message @ Some(FromRelay::Audience { .. }) => audience = message,
@@ -123,7 +124,7 @@ impl Link {
         Ok(None)
     }
 
-    async fn take_entries(&mut self, Entries { from, entries, head }: Entries) -> Result<(), Error> {
+    async fn take_entries(&mut self, Entries { from, entries, head, .. }: Entries) -> Result<(), Error> {
         let had = self.membership.roster.head();
         if from > had.len {
             return Err(Error::new(Step::SignIn, "the relay skipped part of the roster; reconnecting to fetch it"));

@@ -38,7 +38,7 @@ impl Api {
     pub async fn connect(&self, keys: &Keyring, roster: &Roster) -> anyhow::Result<Self> {
         let challenge: Challenge = self.post("challenge", &()).await?;
         let proof = Signed::new(&challenge, keys, roster.fleet());
-        let Session { token, .. } = self.post("sign-in", &SignIn { proof, pass: None }).await?;
+        let Session { token, .. } = self.post("sign-in", &SignIn::new(proof, None)).await?;
         let Poll { session } =
             self.post("poll", &ToRelay::Hello { version: VERSION, token, head: roster.head() }).await?;
         Ok(Self { poll: Some(session), ..self.clone() })

@@ -3,7 +3,7 @@
 use super::{Change, Fleet, Who};
 use crate::pager::{Bundle, Effect, Event, Outcome, Page};
 use crate::store::{Row, Table};
-use beckon_protocol::VERSION;
+use beckon_protocol::PUSH_VERSION;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{MemberId, PageId};
 use beckon_protocol::page::{Cause, Item, News, PageView, Push, Subscription};
@@ -75,7 +75,13 @@ impl Fleet {
         let subscription = device.settings.subscription.clone()?;
         Some((
             subscription,
-            Push { version: VERSION, waiting: self.waiting, news: self.news(&bundle), id: bundle.id, receipt: None },
+            Push {
+                version: PUSH_VERSION,
+                waiting: self.waiting,
+                news: self.news(&bundle),
+                id: bundle.id,
+                receipt: None,
+            },
         ))
     }
 

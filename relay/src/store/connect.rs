@@ -25,9 +25,10 @@ const NO_SUCH_TABLE: [&str; 3] = ["1", "42P01", "42703"];
 const DAMAGE: [&str; 3] = ["11", "779", "26"];
 /// In order, and never changed once released. `sqlx::migrate!` would list them, but would also compile both
 /// drivers, SQLite and TLS a second time.
-const MIGRATIONS: [(&str, &str); 2] = [
+const MIGRATIONS: [(&str, &str); 3] = [
     ("fleets", include_str!("../../migrations/0001_fleets.sql")),
     ("safekeeping", include_str!("../../migrations/0002_safekeeping.sql")),
+    ("links", include_str!("../../migrations/0003_links.sql")),
 ];
 
 impl Store {

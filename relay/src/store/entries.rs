@@ -1,7 +1,7 @@
 //! The rosters' entries, each at its position.
 
 use super::unreadable::as_text;
-use super::{Result, Store, Unreadable};
+use super::{LinkKeyChange, Result, Store, Unreadable};
 use beckon_protocol::ids::FleetId;
 use beckon_protocol::roster::Entry;
 use beckon_protocol::signed::Signed;
@@ -22,7 +22,13 @@ pub struct Repair {
 impl Store {
     /// Adds all of these roster entries. It adds none, and gives false, if one's position is taken or an earlier
     /// position is empty.
-    pub async fn append(&self, fleet: &FleetId, from: u32, entries: &[Signed<Entry>]) -> Result<bool> {
+    pub async fn append(
+        &self,
+        fleet: &FleetId,
+        from: u32,
+        entries: &[Signed<Entry>],
+        links: &LinkKeyChange,
+    ) -> Result<bool> {
         self.require_in_place()?;
         let mut change = self.writer.begin().await?;
         if !insert_entries(&mut change, fleet, from, entries).await? {
@@ -33,7 +39,7 @@ impl Store {
         if earlier != i64::from(from) {
             return Ok(false);
         }
-        self.commit(change).await?;
+        self.commit_with_link_keys(change, fleet, links).await?;
         Ok(true)
     }
 

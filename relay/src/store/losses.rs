@@ -1,7 +1,7 @@
 //! Noticing that PostgreSQL has lost transactions which it had confirmed, as a failover to a lagging copy does. Each
 //! commit raises this relay's count in `writers`, so the first one after a loss finds that count too low.
 
-use super::{Result, Store};
+use super::{LinkKey, Result, Store};
 use crate::lock;
 use beckon_protocol::ids::{FleetId, Nonce};
 use sqlx::{Any, Transaction, query, query_scalar};
@@ -17,6 +17,7 @@ pub(super) struct Writer {
     /// The rows that no fleet holds in memory.
     secrets: Mutex<BTreeMap<String, String>>,
     admissions: Mutex<BTreeMap<FleetId, String>>,
+    pub(super) link_keys: Mutex<BTreeMap<FleetId, Vec<LinkKey>>>,
 }
 
 impl Default for Writer {
@@ -27,6 +28,7 @@ impl Default for Writer {
             losses: watch::Sender::new(0),
             secrets: Mutex::default(),
             admissions: Mutex::default(),
+            link_keys: Mutex::default(),
         }
     }
 }

@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use sqlx::{Any, AssertSqlSafe, Row, Transaction, query};
 
 const MIRROR: &[&str] = &["fleet", "member", "id", "version", "body"];
-/// All but `claims` and `writers`, which are of relays that are running. A test holds this list to the schema.
-const TABLES: [(&str, &[&str]); 11] = [
+/// All but `claims` and `writers`, which are of relays that are running, and `link_keys`, which could not be erased
+/// from a backup. A test holds this list to the schema.
+const TABLES: [(&str, &[&str]); 12] = [
     ("secrets", &["name", "value"]),
     ("admissions", &["digest"]),
+    ("admission_ends", &["digest", "expires"]),
     ("fleets", &["id", "admission"]),
     ("entries", &["fleet", "position", "entry"]),
     ("hosts", MIRROR),
@@ -31,7 +33,7 @@ pub enum Cell {
 }
 
 fn is_number(column: &str) -> bool {
-    matches!(column, "position" | "version")
+    matches!(column, "expires" | "position" | "version")
 }
 
 impl Store {
@@ -64,7 +66,7 @@ impl Store {
     /// Nothing changes unless the replacement is committed.
     pub async fn replace(&self) -> Result<Replacement> {
         let mut change = self.writer.begin().await?;
-        for table in TABLES.iter().map(|(table, _)| *table).chain(["claims", "writers"]) {
+        for table in TABLES.iter().map(|(table, _)| *table).chain(["claims", "writers", "link_keys"]) {
             query(AssertSqlSafe(format!("DELETE FROM {table}"))).execute(&mut *change).await?;
         }
         Ok(Replacement(change))
@@ -105,7 +107,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(&Storage { data: Some(folder.path().into()), ..Storage::default() }).await.unwrap();
         let select = "SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c \
-                      WHERE t.type = 'table' AND t.name NOT IN ('claims', 'writers', '_sqlx_migrations') ORDER BY 1";
+                      WHERE t.type = 'table' AND t.name NOT IN ('claims', 'writers', 'link_keys', '_sqlx_migrations') ORDER BY 1";
         let schema: Vec<String> = sqlx::query_scalar(select).fetch_all(&store.pool).await.unwrap();
         let mut kept: Vec<_> =
             TABLES.iter().flat_map(|(table, columns)| columns.iter().map(move |c| format!("{table}.{c}"))).collect();

@@ -121,7 +121,7 @@ async fn a_proof_signs_in_once_on_all_relays_together() {
     let (mut laptop, mut app) = (host.connect().await, phone.at(other).connect().await);
     converse(&mut laptop, &mut app).await;
     let challenge: Challenge = relay.api.post("/v1/challenge", &()).await.unwrap();
-    let proof = SignIn { proof: host.sign(&challenge), pass: None };
+    let proof = SignIn::new(host.sign(&challenge), None);
     relay.api.post::<Session>("/v1/sign-in", &proof).await.unwrap();
     laptop.reports("later", State::Working).await;
     app.sees("later", State::Working).await;

@@ -26,8 +26,7 @@ async fn signing_in_takes_this_relays_challenge_and_a_members_key() {
     let World { fleet, phone, host, .. } = &World::start(Database::sqlite(), &[]).await;
     fleet.member(&Seed::random()).is_turned_away(Code::UnknownMember).await;
     Member { fleet: id("another"), ..phone.clone() }.is_turned_away(Code::UnknownFleet).await;
-    let own_words =
-        SignIn { proof: phone.sign(&Challenge { challenge: phone.api.token.clone().unwrap() }), pass: None };
+    let own_words = SignIn::new(phone.sign(&Challenge { challenge: phone.api.token.clone().unwrap() }), None);
     assert_eq!(fleet.api.post::<Session>("/v1/sign-in", &own_words).await.err().unwrap().code, Code::Unauthorized);
 
     let challenge: Challenge = fleet.api.post("/v1/challenge", &()).await.unwrap();
@@ -35,7 +34,7 @@ async fn signing_in_takes_this_relays_challenge_and_a_members_key() {
     let proof =
         format!("{}.{}", named.as_str().split_once('.').unwrap().0, other.as_str().split_once('.').unwrap().1).into();
     assert_eq!(
-        fleet.api.post::<Session>("/v1/sign-in", &SignIn { proof, pass: None }).await.err().unwrap().code,
+        fleet.api.post::<Session>("/v1/sign-in", &SignIn::new(proof, None)).await.err().unwrap().code,
         Code::Unauthorized
     );
     for token in [None, Some(challenge.challenge)] {
@@ -148,7 +147,7 @@ async fn an_invites_expiry_binds_new_hosts_only() {
 #[tokio::test]
 async fn one_fleet_sees_and_reaches_nothing_of_another() {
     let world = World::start(Database::sqlite(), &[]).await;
-    world.database.open().await.admit("second").await.unwrap();
+    world.database.open().await.admit("second", u64::MAX).await.unwrap();
     let stranger = Fleet::found(&world.relay, "second").await.add_device(Role::Owner).await;
     let (mut laptop, mut outside) = (world.host.connect().await, stranger.connect().await);
     laptop.reports("api", State::Blocked).await;

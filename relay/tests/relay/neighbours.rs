@@ -25,7 +25,7 @@ async fn a_fleet_is_served_while_another_floods_and_its_push_service_hangs(datab
         Some(_) => Some(Relay::start(database, &["--push-origin", &origin, "--push-origin", &push.url]).await),
         None => None,
     };
-    database.open().await.admit("noisy").await.unwrap();
+    database.open().await.admit("noisy", u64::MAX).await.unwrap();
     let mut noisy = Fleet::found(relay, "noisy").await;
     let phones = phones_that_push_to(&mut noisy, push, &origin).await;
     let hosts = [noisy.add_host().await, noisy.add_host().await, noisy.add_host().await];

@@ -4,13 +4,15 @@ use crate::harness::{Database, id};
 use beckon_protocol::ids::FleetId;
 use beckon_protocol::roster::Entry;
 use beckon_protocol::signed::Signed;
-use beckon_relay::store::{Changes, Founded, Key, Row, Store, Table};
+use beckon_relay::store::{Changes, Founded, Key, LinkKey, LinkKeyChange, Row, Store, Table};
 
 on_both_databases!(the_store_keeps_its_promises);
 
 async fn the_store_keeps_its_promises(database: Database) {
     let store = database.open().await;
+    a_first_token_is_prolonged_by_each_start_and_replaced_once_expired(&store).await;
     a_token_makes_one_fleet_however_many_race(&store).await;
+    a_links_key_is_stored_and_erased_with_its_entries(&store).await;
     appends_are_whole_and_ordered(&store).await;
     the_highest_version_of_a_row_stays(&store).await;
     records_are_kept_as_first_stored_until_they_are_old(&store).await;
@@ -32,26 +34,49 @@ fn row(version: u64, body: &str) -> Option<Row> {
 }
 
 async fn a_token_makes_one_fleet_however_many_race(store: &Store) {
-    let (token, first) = (store.first_token().await.unwrap().unwrap(), entries(&["first"]));
-    assert_eq!(store.found("guess", &id("x"), &first).await.unwrap(), Founded::TokenUnknown);
+    let (token, first) = (store.first_token(0, u64::MAX).await.unwrap().unwrap(), entries(&["first"]));
+    let links = LinkKeyChange::default();
+    assert_eq!(store.found("guess", &id("x"), &first, &links).await.unwrap(), Founded::TokenUnknown);
     let fleets: Vec<FleetId> = (0..8).map(|_| FleetId::random()).collect();
-    let race = futures_util::future::try_join_all(fleets.iter().map(|fleet| store.found(&token, fleet, &first)));
+    let race =
+        futures_util::future::try_join_all(fleets.iter().map(|fleet| store.found(&token, fleet, &first, &links)));
     assert_eq!(race.await.unwrap().iter().filter(|outcome| **outcome == Founded::Yes).count(), 1);
     let [winner] = &store.fleets().await.unwrap()[..] else { panic!("one fleet") };
     assert_eq!(
-        store.found(&token, winner, &first).await.unwrap(),
+        store.found(&token, winner, &first, &links).await.unwrap(),
         Founded::Yes,
         "a lost answer can be asked for again"
     );
-    assert_eq!(store.first_token().await.unwrap(), None);
+    assert_eq!(store.first_token(0, u64::MAX).await.unwrap(), None);
+}
+
+async fn a_first_token_is_prolonged_by_each_start_and_replaced_once_expired(store: &Store) {
+    let first = store.first_token(0, 10).await.unwrap().unwrap();
+    assert_eq!(store.first_token(10, 20).await.unwrap(), Some(first.clone()));
+    assert_ne!(store.first_token(21, 30).await.unwrap(), Some(first.clone()));
+    store.end_endless_tokens(99).await.unwrap();
+    assert_eq!(store.token_expires(&first).await.unwrap(), Some(20));
+}
+
+async fn a_links_key_is_stored_and_erased_with_its_entries(store: &Store) {
+    let (fleet, invite) = (id("keyed"), id("link"));
+    let key = LinkKey { invite: id("link"), epoch: 0, expires: 9, wrap: "wrap".into() };
+    let adding = LinkKeyChange { kept: Vec::new(), added: vec![key] };
+    assert!(store.append(&fleet, 0, &entries(&["invite"]), &adding).await.unwrap());
+    assert!(!store.append(&fleet, 0, &entries(&["too late"]), &LinkKeyChange::default()).await.unwrap());
+    store.store_link_keys_again(&fleet, |_| true).await.unwrap();
+    assert_eq!(store.link_key(&fleet, &invite).await.unwrap().as_deref(), Some("wrap"));
+    assert!(store.append(&fleet, 1, &entries(&["join"]), &LinkKeyChange::default()).await.unwrap());
+    store.store_link_keys_again(&fleet, |_| true).await.unwrap();
+    assert_eq!(store.keyed_links().await.unwrap(), []);
 }
 
 async fn appends_are_whole_and_ordered(store: &Store) {
     let fleet = id("chain");
-    assert!(store.append(&fleet, 0, &entries(&["a", "b"])).await.unwrap());
-    assert!(!store.append(&fleet, 1, &entries(&["x", "y"])).await.unwrap());
-    assert!(store.append(&fleet, 2, &entries(&["c"])).await.unwrap());
-    assert!(!store.append(&fleet, 4, &entries(&["past a gap"])).await.unwrap());
+    assert!(store.append(&fleet, 0, &entries(&["a", "b"]), &LinkKeyChange::default()).await.unwrap());
+    assert!(!store.append(&fleet, 1, &entries(&["x", "y"]), &LinkKeyChange::default()).await.unwrap());
+    assert!(store.append(&fleet, 2, &entries(&["c"]), &LinkKeyChange::default()).await.unwrap());
+    assert!(!store.append(&fleet, 4, &entries(&["past a gap"]), &LinkKeyChange::default()).await.unwrap());
     assert_eq!(Vec::from_iter(store.entries(&fleet, 1).await.unwrap().into_values()), entries(&["b", "c"]));
 }
 

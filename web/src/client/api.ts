@@ -1,6 +1,6 @@
 // The relay's HTTP routes, and signing in. Nothing that comes back is trusted here.
 import type * as W from "../wire/index.ts";
-import { MAX_FRAME_BYTES } from "../wire/index.ts";
+import { MAX_FRAME_BYTES, VERSION } from "../wire/index.ts";
 import type { Keyring } from "./keys.ts";
 import { CHALLENGE } from "./kinds.ts";
 import type { Platform } from "./platform.ts";
@@ -94,6 +94,7 @@ export class Api {
     const body: W.SignIn = {
       proof: await sign(CHALLENGE, { challenge }, this.signer, this.fleet),
       pass: this.pass,
+      version: VERSION,
     };
     const { token, expires_in } = await this.request<W.Session>("POST", "sign-in", { body, signal });
     this.#session = { token, renewAt: Date.now() + (expires_in * 1000) / 2 };
@@ -125,6 +126,7 @@ export class Api {
         return room >= 0;
       });
       const body: W.Entries = { from, entries, head: roster.head };
+      if (from + entries.length === roster.head.len) body.link_keys = Object.fromEntries(roster.linkKeys);
       await (signedIn ? this.call("POST", path, body) : this.request("POST", path, { body }));
       from += entries.length;
     }

@@ -29,6 +29,9 @@ export async function loadIdentity(storage: Storage): Promise<(Identity & { rost
   const roster = await Roster.from((await storage.get("roster")) as Signed<Entry>[]);
   if (roster.fleet !== identity.fleet)
     throw new Trouble("damaged", "this device's data is damaged; pair it again");
+  // Version 0.1.0 kept a Relay field as it was typed, even empty, and its requests then went to this origin.
+  if (!/^https?:/i.test(identity.relay))
+    identity.relay = new URL(`${identity.relay}/`, location.href).href.slice(0, -1);
   return { ...identity, roster };
 }
 

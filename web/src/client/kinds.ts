@@ -47,6 +47,7 @@ const wraps = v.custom<{ [id: string]: string }>(
     !Array.isArray(map) &&
     Object.entries(map).every(([reader, wrap]) => isId(reader) && typeof wrap === "string"),
 );
+const rotation = object({ reading: text, previous: text, wraps });
 const grant = v.union([
   tagged("device", { role, steer: flag }),
   tagged("host", {}),
@@ -100,9 +101,11 @@ export const ENTRY = kind<W.Entry>(
     action: v.union([
       tagged("found", { recovery: keys, reading: text }),
       tagged("invite", { keys, grant, expires: u64, label: sealed, wrap: maybe(text) }),
-      tagged("join", { keys, label: sealed, wrap: maybe(text) }),
+      tagged("join", { keys, label: sealed, wrap: maybe(text), rotation: absent(rotation) }),
       tagged("set_role", { device: id, role, steer: flag }),
-      tagged("remove", { id, rotation: maybe(object({ reading: text, previous: text, wraps })) }),
+      tagged("remove", { id, rotation: maybe(rotation) }),
+      tagged("rekey", { rotation }),
+      tagged("replace_recovery", { recovery: keys, rotation }),
     ]),
     summary_key: absent(text),
   }),

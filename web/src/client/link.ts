@@ -1,6 +1,7 @@
 // The secrets that people paste: `RELAY/#beckon-KIND.TOKEN`, and the recovery key.
 import type { Digest, FleetId } from "../wire/index.ts";
 import { type Bytes, concat, decode, encode } from "./bytes.ts";
+import { clean, splitAt, token } from "./pasted.ts";
 import { Trouble } from "./trouble.ts";
 
 const RECOVERY = "beckon-recovery.";
@@ -21,51 +22,75 @@ export function linkUrl(relay: string, { fleet, entry, seed, device }: InviteLin
   return `${relay}/#beckon-${device ? "device" : "host"}.${encode(concat(decode(fleet), decode(entry), seed))}`;
 }
 
-/** Quotes, brackets, the line breaks of a wrapped terminal and the command before it are forgiven. */
+/** The link may stand among other text, wrapped, quoted or escaped. */
 export function parseLink(pasted: string): { relay: string; link: InviteLink } {
-  const text = asPasted(pasted.replace(/^\s*agent-bridge +(init|join) /, ""));
-  if (text.startsWith(RECOVERY))
+  const text = clean(pasted);
+  for (const kind of ["device", "host"]) {
+    for (const { before, after } of splitAt(text, `#beckon-${kind}.`)) {
+      const relay = relayAtEndOf(before);
+      const [fleet, entry, seed] = token(after, 3);
+      if (relay && fleet && entry && seed)
+        return {
+          relay,
+          link: { fleet: encode(fleet), entry: encode(entry), seed, device: kind === "device" },
+        };
+    }
+  }
+  if (splitAt(text, RECOVERY).length > 0)
     throw new Trouble("not_a_link", "that is the recovery key; paste a link, or tap “Use the recovery key”");
-  const [, relay, kind, token] = text.match(/^(https?:\/\/[^#]*)#beckon-([^.]*)\.?(.*)$/i) ?? [];
-  if (!relay)
-    throw new Trouble("not_a_link", "that is not a Beckon link; paste the whole link, from http to its end");
-  if (kind === "init") {
+  if (splitAt(text, "#beckon-init.").length > 0)
     throw new Trouble(
       "not_a_link",
       "that link makes a fleet; run `agent-bridge init` with it on your computer",
     );
-  }
-  const [fleet, entry, seed] = partsOf(token ?? "", 3);
-  if (!fleet || !entry || !seed || (kind !== "device" && kind !== "host")) throw damaged();
-  const link = { fleet: encode(fleet), entry: encode(entry), seed, device: kind === "device" };
-  return { relay: withoutSlash(relay), link };
+  if (splitAt(text, "#beckon").some(({ before }) => relayAtEndOf(before))) throw damaged();
+  throw new Trouble("not_a_link", "that is not a Beckon link; paste the whole link, from http to its end");
 }
 
+/** The last address in the text, without the query that a tracker may have added. */
+function relayAtEndOf(text: string): string | undefined {
+  const last = [...text.matchAll(/https?:\/\//gi)].at(-1);
+  return last && withoutSlash(text.slice(last.index).replace(/[?#].*/, ""));
+}
+
+export const recoveryKeyText = (fleet: FleetId, seed: Bytes): string =>
+  RECOVERY + encode(concat(decode(fleet), seed));
+
+export const damagedRecoveryKey = (): Trouble =>
+  new Trouble(
+    "damaged_recovery_key",
+    "that is not a recovery key as it stands: it is cut short or mistyped; copy it again, whole",
+  );
+
 export function parseRecoveryKey(pasted: string): { fleet: FleetId; seed: Bytes } {
-  const text = asPasted(pasted);
-  const [fleet, seed] = text.startsWith(RECOVERY) ? partsOf(text.slice(RECOVERY.length), 2) : [];
-  if (fleet && seed) return { fleet: encode(fleet), seed };
+  const place = splitAt(clean(pasted), RECOVERY).at(-1);
+  if (!place) {
+    throw new Trouble(
+      "not_a_recovery_key",
+      `that is not a recovery key; it starts with ${RECOVERY} and was printed by \`agent-bridge init\``,
+    );
+  }
+  const [fleet, seed] = token(place.after, 2);
+  if (!fleet || !seed) throw damagedRecoveryKey();
+  return { fleet: encode(fleet), seed };
+}
+
+/** A relay's address as a person types it, in the form that is stored. Without a scheme it is HTTPS. */
+export function relayUrl(typed: string): string {
+  const text = typed.trim();
+  try {
+    const { protocol, origin, pathname } = new URL(text.includes("://") ? text : `https://${text}`);
+    if (/^https?:$/.test(protocol) && !/^[./]|\s/.test(text)) return withoutSlash(origin + pathname);
+  } catch {
+    // Whatever is wrong with it, the advice is the same.
+  }
   throw new Trouble(
-    "not_a_recovery_key",
-    `that is not a recovery key; it starts with ${RECOVERY} and was printed by \`agent-bridge init\``,
+    "not_an_address",
+    "that is not a relay's address; give one such as https://relay.example",
   );
 }
 
 export const namesThisMachine = (url: string): boolean =>
-  /^((.+\.)?localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
+  /^https?:\/\/(([^/]+\.)?localhost|127(\.\d+){3}|\[::1\])(:\d+)?\//i.test(url);
 
-export const withoutSlash = (url: string): string => url.replace(/(?<!\/)\/+$/, "");
-
-/** A token's 32-byte parts, or none unless there are exactly `count`. */
-function partsOf(token: string, count: number): Bytes[] {
-  try {
-    const bytes = decode(token);
-    if (bytes.length !== 32 * count) return [];
-    return Array.from({ length: count }, (_, part) => bytes.slice(32 * part, 32 * part + 32));
-  } catch {
-    return [];
-  }
-}
-
-const asPasted = (text: string): string =>
-  text.replace(/\s/g, "").replace(/^["'`<>“”.]+|["'`<>“”.]{1,8}$/g, "");
+const withoutSlash = (url: string): string => url.replace(/(?<!\/)\/+$/, "");

@@ -6,7 +6,7 @@ import { idOf, type Keyring } from "./keys.ts";
 import { ENTRY, LABEL, READING_KEY } from "./kinds.ts";
 import type { InviteLink } from "./link.ts";
 import { demand, demandAdmits, Roster } from "./roster.ts";
-import { readingSecret, seal, summarySecret, wrap } from "./seal.ts";
+import { ownKey, type ReadingKey, readingSecret, seal, summarySecret, wrap } from "./seal.ts";
 import { newSeed, pointOf, randomScalar, type SeededKeyring } from "./seed.ts";
 import { sign } from "./signed.ts";
 
@@ -22,13 +22,15 @@ export async function invite(
   { grant, name, at, expires }: { grant: Grant; name: string; at: number; expires: number },
 ): Promise<{ roster: Roster; link: InviteLink; keyring: Keyring }> {
   const { seed, keyring } = await newSeed();
-  const introduction = await introduce(before, owner, keyring.keys, grant, name);
-  const roster = await write(before, owner, at, { type: "invite", grant, expires, ...introduction });
+  const { id, keys } = keyring;
+  const label = await seal(LABEL, { name }, before, id);
+  const roster = await write(before, owner, at, { type: "invite", keys, grant, expires, label, wrap: null });
+  if (grant.type === "device") await giveToLink(roster, id, await readingSecret(roster, owner));
   const link = { fleet: roster.fleet, entry: roster.head.hash, seed, device: grant.type === "device" };
   return { roster, link, keyring };
 }
 
-/** Spends a single-use invite on a newcomer's keys. */
+/** Spends a single-use invite on a newcomer's keys. A device brings a new reading key, which its link never gets. */
 export async function join(
   roster: Roster,
   invite: Keyring,
@@ -39,8 +41,11 @@ export async function join(
   const offer = roster.invites.get(invite.id);
   demand(offer, "unknown");
   demandAdmits(offer, at);
-  const introduction = await introduce(roster, invite, keys, offer.grant, name);
-  return append(roster, invite, at, { type: "join", ...introduction });
+  const id = await idOf(keys);
+  const action = { type: "join", keys, label: await seal(LABEL, { name }, roster, id), wrap: null } as const;
+  if (offer.grant.type !== "device") return append(roster, invite, at, action);
+  const readers = roster.readersWithout().set(id, keys);
+  return writeRotation(roster, invite, readers, at, (rotation) => ({ ...action, rotation }));
 }
 
 export function setRole(
@@ -55,32 +60,60 @@ export function setRole(
 /** Removes a member or revokes an invite, and replaces the reading key if it could read. */
 export async function expel(roster: Roster, owner: Keyring, id: MemberId, at: number): Promise<Roster> {
   if (!roster.removalRotates(id)) return write(roster, owner, at, { type: "remove", id, rotation: null });
-  const fresh = randomScalar();
-  const rotation = await rotate(roster, owner, fresh, id, at);
-  return append(roster, owner, at, { type: "remove", id, rotation }, fresh);
+  const readers = roster.readersWithout(id);
+  return writeRotation(roster, owner, readers, at, (rotation) => ({ type: "remove", id, rotation }));
 }
 
-async function rotate(
+/** Replaces the reading key if a dead link was given it, or if whoever brought it kept it from this owner. */
+export async function renewKey(roster: Roster, owner: Keyring, at: number): Promise<Roster> {
+  if (!roster.hasDeadLink(at) && (await ownKey(roster, owner, roster.current))) return roster;
+  return writeRotation(roster, owner, roster.readersWithout(), at, (rotation) => ({
+    type: "rekey",
+    rotation,
+  }));
+}
+
+/** From here on the old recovery key signs nothing, and reads nothing new. */
+export async function replaceRecovery(
   roster: Roster,
-  owner: Keyring,
-  fresh: Bytes,
-  gone: MemberId,
+  old: Keyring,
+  recovery: Keys,
   at: number,
-): Promise<Rotation> {
-  const old = await readingSecret(roster, owner);
-  const reading = pointOf(fresh);
-  const wraps: Rotation["wraps"] = {};
-  for (const [id, keys] of roster.readersWithout(gone, at)) {
-    wraps[id] = await wrap(READING_KEY, encode(fresh), keys.seal, roster.fleet);
-  }
-  return { reading, previous: await wrap(READING_KEY, encode(old), reading, roster.fleet), wraps };
+): Promise<Roster> {
+  const readers = roster.readersWithout(old.id).set(await idOf(recovery), recovery);
+  return writeRotation(roster, old, readers, at, (rotation) => ({
+    type: "replace_recovery",
+    recovery,
+    rotation,
+  }));
 }
 
-async function introduce(roster: Roster, from: Keyring, keys: Keys, grant: Grant, name: string) {
-  const label = await seal(LABEL, { name }, roster, await idOf(keys));
-  if (grant.type !== "device") return { keys, label, wrap: null };
-  const secret = encode(await readingSecret(roster, from));
-  return { keys, label, wrap: await wrap(READING_KEY, secret, keys.seal, roster.fleet) };
+/** Appends an entry that brings a new reading key, and wraps that key for the links that stay open. */
+async function writeRotation(
+  before: Roster,
+  signer: Keyring,
+  readers: Map<MemberId, Keys>,
+  at: number,
+  action: (rotation: Rotation) => Action,
+): Promise<Roster> {
+  let old: ReadingKey | undefined;
+  for (const epoch of before.epochs.toReversed()) old ??= await ownKey(before, signer, epoch);
+  demand(old, "not_an_owner");
+  const fresh = randomScalar();
+  const reading = pointOf(fresh);
+  const previous = await wrap(READING_KEY, encode(old.scalar), reading, before.fleet);
+  const wraps: Rotation["wraps"] = {};
+  for (const [id, keys] of readers)
+    wraps[id] = await wrap(READING_KEY, encode(fresh), keys.seal, before.fleet);
+  const roster = await append(before, signer, at, action({ reading, previous, wraps }), fresh);
+  for (const id of roster.openLinks(at)) await giveToLink(roster, id, fresh);
+  return roster;
+}
+
+async function giveToLink(roster: Roster, link: MemberId, reading: Bytes): Promise<void> {
+  const keys = roster.keys(link);
+  demand(keys, "unknown");
+  roster.linkKeys.set(link, await wrap(READING_KEY, encode(reading), keys.seal, roster.fleet));
 }
 
 /** Appends an owner's entry that keeps the reading key. It names the summary key, if no entry has yet. */

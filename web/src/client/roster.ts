@@ -13,7 +13,8 @@ const FAULTS = {
   unknown: "that id is not in this fleet",
   removed: "that member was removed from the fleet",
   invite_spent: "this link was already used; ask an owner for a new one",
-  invite_expired: "this link has expired; ask an owner for a new one",
+  invite_expired:
+    "this link has expired; ask an owner for a new one, or run `agent-bridge invite device` on your computer",
   invite_revoked: "this link was revoked; ask an owner for a new one",
   bad_keys: "a roster entry brings keys that are not valid, or not new",
   bad_wraps: "a roster entry does not hand the reading key to exactly those who may read",
@@ -44,6 +45,13 @@ export interface Invite {
   state: "open" | "spent" | "revoked" | "lapsed";
 }
 
+export interface Epoch {
+  reading: W.PublicKey;
+  previous: Wrap | null;
+  /** Its secret half, for each reader. */
+  wraps: Map<W.MemberId, Wrap>;
+}
+
 export type Standing = "level" | "behind" | "ahead" | "forked";
 type Wrap = W.Wrapped<W.ReadingSecret>;
 type Action<Type> = Extract<W.Action, { type: Type }>;
@@ -68,17 +76,21 @@ export class Roster {
   joined = new Map<W.MemberId, Member>();
   invites = new Map<W.MemberId, Invite>();
   removed = new Set<W.MemberId>();
-  epochs: { reading: W.PublicKey; previous: Wrap | null }[] = [];
-  wraps = new Map<W.MemberId, Wrap>();
-  /** How long the chain was once the reading key last changed; 0 if it never has. */
-  rotatedAt = 0;
+  epochs: Epoch[] = [];
+  /** The device invites that were given the current reading key, open or not. */
+  keyedLinks = new Set<W.MemberId>();
+  /** That key for open links, as far as this copy wrote or fetched them. They are no part of the chain. */
+  linkKeys = new Map<W.MemberId, Wrap>();
+  replacedRecoveries = new Map<W.MemberId, W.Keys>();
+  /** How long the chain was once a reader was last removed; 0 if none has been. */
+  removedAt = 0;
   /** The key that opens summaries and nothing else, once an owner has named it for the current reading key. */
   summaryKey?: W.PublicKey;
 
   private constructor(
     readonly fleet: W.FleetId,
-    readonly recovery: W.Keys,
-    readonly recoveryId: W.MemberId,
+    public recovery: W.Keys,
+    public recoveryId: W.MemberId,
   ) {}
 
   /** Verifies a whole chain. The caller checks that `fleet` is the fleet that it meant. */
@@ -94,7 +106,7 @@ export class Roster {
     const roster = new Roster(await signedDigest(first), recovery, await idOf(recovery));
     roster.entries.push(first);
     roster.digests.push(roster.fleet);
-    roster.epochs.push({ reading, previous: null });
+    roster.epochs.push({ reading, previous: null, wraps: new Map() });
     return roster.extended(1, entries.slice(1));
   }
 
@@ -117,8 +129,12 @@ export class Roster {
     return { len: this.digests.length, hash: this.digests.at(-1) ?? this.fleet };
   }
 
+  get current(): Epoch {
+    return this.epochs.at(-1) as Epoch;
+  }
+
   get readingKey(): W.PublicKey {
-    return this.epochs.at(-1)?.reading ?? "";
+    return this.current.reading;
   }
 
   /** A host or device that has joined and is not removed. */
@@ -128,7 +144,13 @@ export class Roster {
 
   /** The keys of anything that was ever in the chain, removed or not. */
   keys(id: W.MemberId): W.Keys | undefined {
-    return id === this.recoveryId ? this.recovery : (this.joined.get(id) ?? this.invites.get(id))?.keys;
+    if (id === this.recoveryId) return this.recovery;
+    return (this.joined.get(id) ?? this.invites.get(id))?.keys ?? this.replacedRecoveries.get(id);
+  }
+
+  /** Whether `id` is an owner's device or the recovery key. */
+  isOwner(id: W.MemberId): boolean {
+    return id === this.recoveryId || isOwner(this.member(id)?.grant);
   }
 
   standing(other: W.Head): Standing {
@@ -142,15 +164,23 @@ export class Roster {
     return (this.joined.get(id) ?? this.invites.get(id))?.grant.type === "device";
   }
 
-  /** Who still reads once `gone` is removed: the recovery key, other devices, and others' open invites. */
-  readersWithout(gone: W.MemberId | null, at: number): Map<W.MemberId, W.Keys> {
+  /** The recovery key and the devices, once `gone` has left. */
+  readersWithout(gone?: W.MemberId): Map<W.MemberId, W.Keys> {
     const readers = new Map([[this.recoveryId, this.recovery]]);
-    for (const id of this.wraps.keys()) {
-      const [invite, keys] = [this.invites.get(id), this.keys(id)];
-      if (keys && id !== gone && (!invite || (invite.by !== gone && admits(invite, at))))
-        readers.set(id, keys);
-    }
+    for (const [id, { grant, keys }] of this.joined)
+      if (grant.type === "device" && !this.removed.has(id)) readers.set(id, keys);
+    if (gone) readers.delete(gone);
     return readers;
+  }
+
+  /** The device invites that admit a newcomer at this time. */
+  openLinks(at: number): W.MemberId[] {
+    return [...this.keyedLinks].filter((id) => admits(this.invites.get(id) as Invite, at));
+  }
+
+  /** Whether the current reading key was given to a link that is spent, expired or revoked. */
+  hasDeadLink(at: number): boolean {
+    return this.openLinks(at).length < this.keyedLinks.size;
   }
 
   /** Whom a pass vouches for. Only history may take one whose host or invite has since been removed. */
@@ -186,9 +216,11 @@ export class Roster {
       joined: new Map(this.joined),
       invites: new Map(this.invites),
       removed: new Set(this.removed),
-      epochs: [...this.epochs],
-      wraps: new Map(this.wraps),
-      rotatedAt: this.rotatedAt,
+      epochs: this.epochs.with(-1, { ...this.current, wraps: new Map(this.current.wraps) }),
+      keyedLinks: new Set(this.keyedLinks),
+      linkKeys: new Map(this.linkKeys),
+      replacedRecoveries: new Map(this.replacedRecoveries),
+      removedAt: this.removedAt,
       summaryKey: this.summaryKey,
     });
   }
@@ -200,43 +232,53 @@ export class Roster {
     demand(keys, "unknown");
     const { previous, at, action, summary_key } = await verify(ENTRY, signed, keys, this.fleet);
     demand(previous === this.head.hash && action.type !== "found", "out_of_order");
+    const namesKeys = this.isOwner(signer) || (action.type === "join" && action.rotation);
     if (action.type === "join") await this.join(signer, at, action);
     else {
-      demand(signer === this.recoveryId || isOwner(this.member(signer)?.grant), "not_an_owner");
+      demand(this.isOwner(signer), "not_an_owner");
       if (action.type === "invite") await this.invite(signer, at, action);
       else if (action.type === "set_role") this.setRole(action);
-      else await this.remove(at, action);
-      if (summary_key && (await onCurve(summary_key))) this.summaryKey = summary_key;
+      else if (action.type === "remove") await this.remove(at, action);
+      else if (action.type === "rekey") await this.rotate(action.rotation, at);
+      else await this.replaceRecovery(signer, at, action);
     }
+    if (namesKeys && summary_key && (await onCurve(summary_key))) this.summaryKey = summary_key;
     this.digests.push(await signedDigest(signed));
     this.entries.push(signed);
   }
 
-  private async newcomer(keys: W.Keys, grant: W.Grant, wrap: Wrap | null): Promise<W.MemberId> {
+  private async newcomer(keys: W.Keys): Promise<W.MemberId> {
     demand(await onCurve(keys.sign, keys.seal), "bad_keys");
     const id = await idOf(keys);
     demand(!this.keys(id) && !this.removed.has(id), "bad_keys");
-    demand((wrap !== null) === (grant.type === "device"), "bad_wraps");
     return id;
   }
 
   private async invite(by: W.MemberId, at: number, { keys, grant, expires, label, wrap }: Action<"invite">) {
-    const id = await this.newcomer(keys, grant, wrap);
-    if (wrap !== null) {
-      demand(this.readersWithout(null, at).size <= MAX_READERS, "full");
-      this.wraps.set(id, wrap);
+    const id = await this.newcomer(keys);
+    demand(wrap === null || grant.type === "device", "bad_wraps");
+    if (grant.type === "device") {
+      demand(this.readersWithout().size + this.openLinks(at).length <= MAX_READERS, "full");
+      this.keyedLinks.add(id);
+      if (wrap !== null) this.current.wraps.set(id, wrap);
     }
     this.invites.set(id, { keys, grant, label, made: at, expires, by, state: "open" });
   }
 
-  private async join(invite: W.MemberId, joined: number, { keys, label, wrap }: Action<"join">) {
+  private async join(invite: W.MemberId, joined: number, { keys, label, wrap, rotation }: Action<"join">) {
     const offer = this.invites.get(invite);
     demand(offer && offer.grant.type !== "hosts", "not_an_owner");
     demandAdmits(offer, joined);
-    const id = await this.newcomer(keys, offer.grant, wrap);
+    const id = await this.newcomer(keys);
+    if (wrap === null) demand(Boolean(rotation) === (offer.grant.type === "device"), "bad_wraps");
+    else {
+      // Only an invite of version 1 can be spent as that version did.
+      demand(!rotation && this.current.wraps.has(invite), "bad_wraps");
+      this.current.wraps.set(id, wrap);
+    }
     this.close(invite, "spent");
-    if (wrap !== null) this.wraps.set(id, wrap);
     this.joined.set(id, { keys, grant: offer.grant, label, invite, joined });
+    if (rotation) await this.rotate(rotation, joined);
   }
 
   private setRole({ device, role, steer }: Action<"set_role">): void {
@@ -251,34 +293,51 @@ export class Roster {
     demand(!this.removed.has(id), "removed");
     demand(id !== this.recoveryId, "unknown");
     demand((rotation !== null) === this.removalRotates(id), "bad_wraps");
-    const wraps = new Map(Object.entries(rotation?.wraps ?? {}));
-    if (rotation) {
-      demand(await onCurve(rotation.reading), "bad_keys");
-      const readers = [...this.readersWithout(id, at).keys()];
-      demand(readers.length === wraps.size && readers.every((reader) => wraps.has(reader)), "bad_wraps");
-    }
     this.close(id, "revoked");
     this.revokeDeviceInvitesBy(id);
-    if (rotation) {
-      for (const reader of [...this.wraps.keys()]) if (!wraps.has(reader)) this.close(reader, "lapsed");
-      this.epochs.push({ reading: rotation.reading, previous: rotation.previous });
-      this.wraps = wraps;
-      this.summaryKey = undefined;
-      this.rotatedAt = this.entries.length + 1;
-    }
     this.removed.add(id);
+    if (!rotation) return;
+    await this.rotate(rotation, at);
+    this.removedAt = this.entries.length + 1;
+  }
+
+  private async replaceRecovery(old: W.MemberId, at: number, action: Action<"replace_recovery">) {
+    demand(old === this.recoveryId, "not_an_owner");
+    this.recoveryId = await this.newcomer(action.recovery);
+    this.replacedRecoveries.set(old, this.recovery);
+    this.recovery = action.recovery;
+    this.revokeDeviceInvitesBy(old);
+    this.removed.add(old);
+    await this.rotate(action.rotation, at);
+    this.removedAt = this.entries.length + 1;
+  }
+
+  /** The new key must go to every reader, and to nobody else but invites of version 1 that stay open. */
+  private async rotate({ reading, previous, wraps: listed }: W.Rotation, at: number): Promise<void> {
+    demand(await onCurve(reading), "bad_keys");
+    const wraps = new Map(Object.entries(listed));
+    const readers = this.readersWithout();
+    const open = new Set(this.openLinks(at));
+    for (const id of readers.keys()) demand(wraps.has(id), "bad_wraps");
+    for (const id of wraps.keys())
+      demand(readers.has(id) || (open.has(id) && this.current.wraps.has(id)), "bad_wraps");
+    for (const id of this.keyedLinks) if (!open.has(id)) this.close(id, "lapsed");
+    this.keyedLinks = open;
+    this.linkKeys.clear();
+    this.epochs.push({ reading, previous, wraps });
+    this.summaryKey = undefined;
   }
 
   /** A former owner knows the secrets of the invites that it made, and could come back through one. */
   private revokeDeviceInvitesBy(owner: W.MemberId): void {
-    for (const id of [...this.wraps.keys()])
-      if (this.invites.get(id)?.by === owner) this.close(id, "revoked");
+    for (const id of this.keyedLinks) if (this.invites.get(id)?.by === owner) this.close(id, "revoked");
   }
 
   private close(id: W.MemberId, state: Invite["state"]): void {
     const invite = this.invites.get(id);
     if (invite?.state !== "open") return;
     this.invites.set(id, { ...invite, state });
-    this.wraps.delete(id);
+    this.current.wraps.delete(id);
+    this.linkKeys.delete(id);
   }
 }

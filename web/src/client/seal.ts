@@ -5,11 +5,12 @@ import type { FleetId, Gist, MemberId, PublicKey, Sealed, Wrapped } from "../wir
 import { type Bytes, concat, decode, encode, fromJson, random, toJson, utf8 } from "./bytes.ts";
 import { derive, ECDH, importPair, importPoint, type Keyring, POINT_BYTES } from "./keys.ts";
 import { CONTENT_KEY, GIST, type Kind, READING_KEY } from "./kinds.ts";
-import type { Roster } from "./roster.ts";
+import type { Epoch, Roster } from "./roster.ts";
 
 const NONCE_BYTES = 12;
 /** A host uses one content key for as long as it runs, so this is many times a large fleet's. */
 const MAX_CACHED_KEYS = 4096;
+const NO_KEY = "this device holds no reading key";
 
 export const suite = new CipherSuite(KEM_DHKEM_P256_HKDF_SHA256, KDF_HKDF_SHA256, AEAD_AES_256_GCM);
 
@@ -59,18 +60,39 @@ export async function seal<T>(
   return (await sealer(roster, subject))(kind, value);
 }
 
-/** The scalar of the current reading key, for a device, an open device invite or the recovery key. */
-export async function readingSecret(
-  roster: Roster,
-  reader: Keyring & { firstReading?: Bytes },
-): Promise<Bytes> {
-  const wrapped = roster.wraps.get(reader.id);
-  const scalar = wrapped
-    ? decode(await unwrap(READING_KEY, wrapped, reader.seal, roster.fleet))
-    : reader.firstReading;
-  if (!scalar) throw new Error("this device holds no reading key");
-  await importPair(scalar, roster.readingKey);
-  return scalar;
+/** A device, an open device invite or the recovery key. */
+export type Holder = Keyring & { firstReading?: Bytes };
+
+export interface ReadingKey {
+  scalar: Bytes;
+  pair: CryptoKeyPair;
+}
+
+/** An epoch's key, if it was given to this holder itself. */
+export async function ownKey(roster: Roster, holder: Holder, epoch: Epoch): Promise<ReadingKey | undefined> {
+  const wrapped = roster.linkKeys.get(holder.id) ?? epoch.wraps.get(holder.id);
+  return keyOf(epoch, wrapped ? await openScalar(wrapped, holder.seal, roster.fleet) : holder.firstReading);
+}
+
+const openScalar = (
+  wrapped: Wrapped<string>,
+  pair: CryptoKeyPair,
+  fleet: FleetId,
+): Promise<Bytes | undefined> =>
+  unwrap(READING_KEY, wrapped, pair, fleet)
+    .then(decode)
+    .catch(() => undefined);
+
+async function keyOf({ reading }: Epoch, scalar?: Bytes): Promise<ReadingKey | undefined> {
+  const pair = scalar && (await importPair(scalar, reading).catch(() => undefined));
+  return scalar && pair && { scalar, pair };
+}
+
+/** The scalar of the current reading key. */
+export async function readingSecret(roster: Roster, holder: Holder): Promise<Bytes> {
+  const key = await ownKey(roster, holder, roster.current);
+  if (!key) throw new Error(NO_KEY);
+  return key.scalar;
 }
 
 /** The scalar of the summary key that goes with a reading key. It does not give that key away. */
@@ -94,16 +116,20 @@ export class Reader {
 
   private constructor(
     private readonly fleet: FleetId,
-    readonly byEpoch: CryptoKeyPair[],
+    readonly byEpoch: (CryptoKeyPair | undefined)[],
   ) {}
 
-  static async of(roster: Roster, reader: Keyring): Promise<Reader> {
-    const byEpoch: CryptoKeyPair[] = [];
-    let scalar = await readingSecret(roster, reader);
-    for (const { reading, previous } of roster.epochs.toReversed()) {
-      const pair = await importPair(scalar, reading);
-      byEpoch.unshift(pair);
-      if (previous) scalar = decode(await unwrap(READING_KEY, previous, pair, roster.fleet));
+  /** Nobody can check a wrap that is for another, so a key that its bringer spoiled hides none before it. */
+  static async of(roster: Roster, holder: Holder): Promise<Reader> {
+    const { id } = holder;
+    if (!roster.current.wraps.has(id) && !roster.linkKeys.has(id) && id !== roster.recoveryId)
+      throw new Error(NO_KEY);
+    const byEpoch: (CryptoKeyPair | undefined)[] = [];
+    let handedDown: Bytes | undefined;
+    for (const epoch of roster.epochs.toReversed()) {
+      const key = (await keyOf(epoch, handedDown)) ?? (await ownKey(roster, holder, epoch));
+      byEpoch.unshift(key?.pair);
+      if (key && epoch.previous) handedDown = await openScalar(epoch.previous, key.pair, roster.fleet);
     }
     return new Reader(roster.fleet, byEpoch);
   }

@@ -4,6 +4,7 @@ import { useId, useMemo, useState } from "preact/hooks";
 import { encode } from "uqr";
 import { invite } from "../client/enrol.ts";
 import { namesThisMachine } from "../client/link.ts";
+import { ROLES } from "../model/roles.ts";
 import { duration } from "../model/words.ts";
 import { Button, Field, Form, Note, Option, Problem, Sheet } from "../parts/controls.tsx";
 import { useTask } from "../parts/hooks.ts";
@@ -20,12 +21,6 @@ const LIFE_MS: Record<Grant["type"], number> = {
 const SANDBOXES_AT_ONCE = 50;
 
 export type DeviceGrant = Extract<Grant, { type: "device" }>;
-
-export const ROLES: Record<Role, [string, string]> = {
-  owner: ["Owner", "Answers, invites and removes."],
-  approver: ["Approver", "Sees everything and answers."],
-  viewer: ["Viewer", "Sees everything, answers nothing."],
-};
 
 export function GrantPicker({
   grant,
@@ -146,7 +141,7 @@ function Made({ id, url, type }: { id: string; url: string; type: Grant["type"] 
       <Problem text={task.error} />
       <p class="caption">
         It works {type === "hosts" ? "for" : "once, within"} {duration(LIFE_MS[type])}, and is shown only now.
-        Keep it secret, even after it is used.
+        Keep it secret while it works.
       </p>
     </>
   );

@@ -4,6 +4,7 @@ import { useState } from "preact/hooks";
 import { remove, setRole } from "../client/enrol.ts";
 import { admits, isOwner } from "../client/roster.ts";
 import { isFailing } from "../model/outlook.ts";
+import { grantWords } from "../model/roles.ts";
 import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
 import { Button, Note, Problem, Section, Sheet } from "../parts/controls.tsx";
@@ -13,7 +14,8 @@ import { device, memberName, say } from "../shell/state.ts";
 import type { Grant } from "../wire/index.ts";
 import { ExpiringLinks, HostWarnings } from "./concerns.tsx";
 import { failureWords, Mend } from "./delivery.tsx";
-import { type DeviceGrant, GrantPicker, InviteSheet, ROLES } from "./invite.tsx";
+import { type DeviceGrant, GrantPicker, InviteSheet } from "./invite.tsx";
+import { ReplaceRecoveryKey } from "./recovery-key.tsx";
 
 interface Entry {
   id: string;
@@ -21,11 +23,6 @@ interface Entry {
   detail: string;
   online?: boolean;
   grant?: Grant;
-}
-
-function grantWords(grant: Grant): string {
-  if (grant.type === "device") return ROLES[grant.role][0] + (grant.steer ? ", can steer" : "");
-  return grant.type === "host" ? "One host" : `Up to ${grant.cap} sandboxes`;
 }
 
 function pagedWords(id: string): string {
@@ -55,9 +52,9 @@ function entries(): Entry[] {
   const members = [...roster.joined].filter(([id]) => !roster.removed.has(id));
   const hostIds = new Set([
     ...members.filter(([, { grant }]) => grant.type === "host").map(([id]) => id),
-    ...hosts.keys(),
+    ...[...hosts.values()].filter(({ view }) => !view.left).map(({ id }) => id),
   ]);
-  const now = Date.now();
+  const now = device().now();
   return [
     ...members
       .filter(([, { grant }]) => grant.type === "device")
@@ -98,20 +95,44 @@ function entries(): Entry[] {
   ];
 }
 
-/** Hosts that have not signed a roster with the latest change of keys in it. */
+/** Hosts that have not signed a roster with the latest removal of a reader in it. */
 function unconfirmed(all: Entry[]): string[] {
   const { roster, hosts } = device().fleet;
   const behind = ({ id, kind }: Entry) => {
     const head = hosts.get(id)?.head;
-    return kind === "host" && (!head || head.len < roster.rotatedAt || roster.standing(head) === "forked");
+    return kind === "host" && (!head || head.len < roster.removedAt || roster.standing(head) === "forked");
   };
-  return roster.rotatedAt ? all.filter(behind).map(({ id }) => memberName(id)) : [];
+  return roster.removedAt ? all.filter(behind).map(({ id }) => memberName(id)) : [];
+}
+
+/** The host invites that still admit, of those whose maker passes this test. Its device invites end with it. */
+function hostInvitesBy(isMaker: (id: string) => boolean): string[] {
+  const self = device();
+  return [...self.fleet.roster.invites]
+    .filter(
+      ([, invite]) => invite.grant.type !== "device" && admits(invite, self.now()) && isMaker(invite.by),
+    )
+    .map(([id]) => id);
+}
+
+const quoted = (ids: string[]): string => ids.map((id) => `“${memberName(id)}”`).join(", ");
+
+function LeftOpen(): JSX.Element | null {
+  const open = hostInvitesBy((id) => !device().fleet.roster.isOwner(id));
+  if (open.length === 0) return null;
+  return (
+    <Note tone="warn">
+      <b>Still open, and made by a former owner or recovery key: {quoted(open)}.</b> Whoever kept such a link
+      can add hosts, until an owner revokes it under Open invites.
+    </Note>
+  );
 }
 
 export function Screen(): JSX.Element {
   const owner = isOwner(device().grant);
   const [inviting, setInviting] = useState<"device" | "host">();
   const [chosen, setChosen] = useState<string>();
+  const [isReplacing, setReplacing] = useState(false);
   const all = entries();
   const [behind, entry] = [unconfirmed(all), all.find(({ id }) => id === chosen)];
   const list = (kind: Entry["kind"]) => (
@@ -158,6 +179,7 @@ export function Screen(): JSX.Element {
       {all.map(({ id }) => (
         <Ailment key={id} id={id} />
       ))}
+      <LeftOpen />
       <ExpiringLinks />
       <Section title="Devices" aside={add("device")}>
         {list("device")}
@@ -167,6 +189,12 @@ export function Screen(): JSX.Element {
       </Section>
       {all.some(({ kind }) => kind === "invite") && <Section title="Open invites">{list("invite")}</Section>}
       {!owner && <p class="empty">Only an owner can invite or remove.</p>}
+      {owner && (
+        <Button kind="quiet" disabled={device().away} onClick={() => setReplacing(true)}>
+          Replace the recovery key
+        </Button>
+      )}
+      {isReplacing && <ReplaceRecoveryKey onClose={() => setReplacing(false)} />}
       {inviting && <InviteSheet kind={inviting} onClose={() => setInviting(undefined)} />}
       {entry && <Manage entry={entry} onClose={() => setChosen(undefined)} />}
     </div>
@@ -178,6 +206,11 @@ function consequence({ id, kind, grant }: Entry): string {
     return "This device will be locked out. Only another owner or the recovery key can let it back in.";
   if (kind === "device")
     return "It is cut off at once, and the fleet's keys are replaced. It keeps what it has already read.";
+  const { roster, hosts } = device().fleet;
+  const link = hosts.get(id)?.invite;
+  const invite = link && roster.invites.get(link);
+  if (link && invite && admits(invite, device().now()))
+    return `Its runs leave the list, but it can join again with the same link. To keep it out, revoke the invite ${quoted([link])}.`;
   if (kind === "host") return "Its runs leave the list, and it needs a new link to come back.";
   return grant?.type === "hosts"
     ? "The link stops working, and every sandbox that joined with it is removed."
@@ -189,6 +222,7 @@ function Manage({ entry, onClose }: { entry: Entry; onClose(): void }): JSX.Elem
   const [grant, setGrant] = useState(kind === "device" ? (entry.grant as DeviceGrant) : undefined);
   const [sure, setSure] = useState(false);
   const task = useTask();
+  const leftOpen = sure || (grant && !isOwner(grant)) ? hostInvitesBy((maker) => maker === id) : [];
   const [name, verb] = [visible(device().fleet.nameOf(id)), kind === "invite" ? "Revoke" : "Remove"];
   const finish = (work: () => Promise<void>, said: string) =>
     task.run(async () => {
@@ -223,6 +257,11 @@ function Manage({ entry, onClose }: { entry: Entry; onClose(): void }): JSX.Elem
         </>
       )}
       {sure && <Note tone="warn">{consequence(entry)}</Note>}
+      {leftOpen.length > 0 && (
+        <Note tone="warn">
+          The host invites that it made stay open until you revoke them: {quoted(leftOpen)}.
+        </Note>
+      )}
       <Problem text={task.error} />
       {sure && (
         <Button
@@ -234,7 +273,12 @@ function Manage({ entry, onClose }: { entry: Entry; onClose(): void }): JSX.Elem
         </Button>
       )}
       {/* The way back takes this button's place, so that a double tap removes nothing. */}
-      <Button kind={sure ? "plain" : "danger"} disabled={task.busy} onClick={() => setSure(!sure)}>
+      <Button
+        kind={sure ? "plain" : "danger"}
+        harmless={sure}
+        disabled={task.busy}
+        onClick={() => setSure(!sure)}
+      >
         {sure ? "Keep it" : verb}
       </Button>
     </Sheet>

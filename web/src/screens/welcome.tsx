@@ -2,8 +2,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Device } from "../client/device.ts";
-import { parseLink } from "../client/link.ts";
-import { explain } from "../client/trouble.ts";
 import { visible } from "../model/visible.ts";
 import { Button, Field, Form, Note, Problem, Sheet } from "../parts/controls.tsx";
 import { useModule, useTask } from "../parts/hooks.ts";
@@ -13,10 +11,13 @@ import { isInstalled } from "../shell/install.ts";
 import { home, openedLink } from "../shell/route.ts";
 import { begin } from "../shell/session.ts";
 import { paired } from "../shell/state.ts";
+import type { Standing } from "./standing.ts";
 
-const MAX_NAME_CHARS = 60;
+export const MAX_NAME_CHARS = 60;
 
 const loadEnrol = () => import("../client/enrol.ts");
+const loadStanding = () => import("./standing.ts");
+const loadRecover = () => import("./recover.tsx");
 const loadScanner = () => import("./scanner.tsx");
 
 const agent = navigator.userAgent;
@@ -24,7 +25,7 @@ const isIpad = /iPad/.test(agent) || (/Macintosh/.test(agent) && navigator.maxTo
 /** Safari's storage is not the installed app's, so a link spent in a tab is spent on the wrong keys. */
 const mustInstall = (isIpad || /iPhone|iPod/.test(agent)) && !isInstalled.peek();
 
-function defaultName(): string {
+export function defaultName(): string {
   if (isIpad) return "iPad";
   if (/iPhone/.test(agent)) return "iPhone";
   if (/Android/.test(agent)) return "Android phone";
@@ -68,7 +69,7 @@ export function Welcome(): JSX.Element {
   return <Pair key={openedLink.value} onRecover={() => setScreen("recover")} />;
 }
 
-function enter(device: Device): void {
+export function enter(device: Device): void {
   navigator.storage?.persist?.().catch(() => {});
   const old = paired.value;
   if (old) {
@@ -83,16 +84,21 @@ function enter(device: Device): void {
   begin(device);
 }
 
-function inspect(link: string | undefined): { relay?: string; problem?: string } {
-  try {
-    return link ? { relay: parseLink(link).relay.replace(/^https?:\/\//i, "") } : {};
-  } catch (error) {
-    return { problem: explain(error) };
-  }
+/** What is known of a link. Asking its relay spends nothing. */
+function useStanding(link: string): Standing {
+  const [known, setKnown] = useState<Standing & { link?: string }>({});
+  useEffect(() => {
+    let isCurrent = true;
+    const note = (standing: Standing) => isCurrent && setKnown({ ...standing, link });
+    if (link) loadStanding().then(({ follow }) => follow(link, note), console.warn);
+    return () => {
+      isCurrent = false;
+    };
+  }, [link]);
+  return known.link === link ? known : {};
 }
 
 function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
-  const opened = inspect(openedLink.value);
   const [pasted, setPasted] = useState("");
   const [name, setName] = useState(defaultName);
   const [scanning, setScanning] = useState(false);
@@ -101,18 +107,17 @@ function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
   const link = pasted || openedLink.value || "";
   const pair = () =>
     task.run(async () => enter(await (await enrolment()).pair(platform, link, name.trim() || defaultName())));
-  const { relay } = inspect(link);
+  const { relay, role, problem } = useStanding(link);
   const scanned = (text: string) => {
     setPasted(text);
     setScanning(false);
   };
   return (
-    <Door title={opened.relay ? "Pair this device" : "Welcome to Beckon"}>
+    <Door title={openedLink.value ? "Pair this device" : "Welcome to Beckon"}>
       <p class="lead">
         {relay ? (
           <>
-            Answer your coding agents from here, through <b>{visible(relay)}</b>. Its keys never leave this
-            device.
+            This joins the fleet at <b>{visible(relay)}</b>. The device's keys never leave it.
           </>
         ) : (
           <>
@@ -125,7 +130,7 @@ function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
         <Note tone="warn">This device is already paired. Pairing again replaces its keys and its fleet.</Note>
       )}
       <Form onSubmit={pair}>
-        {(!opened.relay || task.error || pasted) && (
+        {(!openedLink.value || problem || task.error || pasted) && (
           <>
             <Field
               label="Link"
@@ -140,7 +145,12 @@ function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
           </>
         )}
         <Field label="Name of this device" maxLength={MAX_NAME_CHARS} value={name} onInput={setName} />
-        <Problem text={task.error ?? (pasted ? undefined : opened.problem)} />
+        {role && !task.error && (
+          <Note icon="members">
+            <b>Role: {role[0]}.</b> {role[1]}
+          </Note>
+        )}
+        <Problem text={task.error ?? problem} />
         <Button submit kind="primary" disabled={task.busy}>
           Pair
         </Button>
@@ -178,35 +188,12 @@ function Scan({ onLink }: { onLink(link: string): void }): JSX.Element {
   );
 }
 
-function Recover({ onBack }: { onBack(): void }): JSX.Element {
-  const [relay, setRelay] = useState(home);
-  const [key, setKey] = useState("");
-  const [name, setName] = useState(defaultName);
-  const task = useTask();
-  const recover = () =>
-    task.run(async () =>
-      enter(await (await enrolment()).recover(platform, relay, key, name.trim() || defaultName())),
-    );
-  return (
-    <Door title="Recover your fleet">
-      <p class="lead">
-        The key that <code>agent-bridge init</code> printed makes this device an owner. It is used once here,
-        and not kept.
-      </p>
-      <Form onSubmit={recover}>
-        <Field label="Recovery key" literal placeholder="beckon-recovery.…" value={key} onInput={setKey} />
-        <Field label="Relay" literal value={relay} onInput={setRelay} />
-        <Field label="Name of this device" maxLength={MAX_NAME_CHARS} value={name} onInput={setName} />
-        <Problem text={task.error} />
-        <Button submit kind="primary" disabled={task.busy}>
-          Recover
-        </Button>
-      </Form>
-      <Button kind="quiet" onClick={onBack}>
-        Use a link instead
-      </Button>
-    </Door>
-  );
+function Recover({ onBack }: { onBack(): void }): JSX.Element | null {
+  const module = useModule(loadRecover);
+  if (module) return <module.Recover onBack={onBack} />;
+  return module === null ? (
+    <Problem text="This screen did not load. Check your connection, and reload." />
+  ) : null;
 }
 
 function Install({ onSkip }: { onSkip(): void }): JSX.Element {
@@ -214,11 +201,27 @@ function Install({ onSkip }: { onSkip(): void }): JSX.Element {
   const [copied, setCopied] = useState(false);
   const task = useTask();
   const copy = () => task.run(() => navigator.clipboard.writeText(link ?? "").then(() => setCopied(true)));
+  const { role, problem, isDead } = useStanding(link ?? "");
+  if (isDead) {
+    return (
+      <Door title="This link cannot pair">
+        <Problem text={problem} />
+        <p class="lead">
+          If you have already paired with it, open Beckon from the Home Screen. Otherwise, open a good link
+          here.
+        </p>
+        <Button kind="quiet" onClick={() => (openedLink.value = undefined)}>
+          Go on without it
+        </Button>
+      </Door>
+    );
+  }
   return (
     <Door title="Install Beckon first">
       <p class="lead">
-        On iOS, only an installed app gets notifications. {link && "Your link has not been used."}
+        On iOS, only an installed app gets notifications. {role && "Your link has not been used."}
       </p>
+      <Problem text={problem && `Your link could not be checked. ${problem}`} />
       <ol class="steps panel">
         {link && (
           <li>

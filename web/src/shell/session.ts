@@ -75,7 +75,7 @@ export function begin(device: Device): void {
   effect(noteUsedLinks);
   import("./paging.ts").then(({ keepPaging }) => keepPaging(device), complain);
   import("./wishes.ts").then(({ keepWishes }) => keepWishes(device), complain);
-  keepSummaryKeyNamed(device);
+  keepKeysTended(device);
 }
 
 function noteUsedLinks(): void {
@@ -87,11 +87,14 @@ function noteUsedLinks(): void {
   );
 }
 
-/** A roster that names no summary key gets one from the first owner who opens the app. */
-function keepSummaryKeyNamed(device: Device): void {
+/** An owner's app replaces a reading key that a dead link was given, or that is spoiled, and names the summary key. */
+function keepKeysTended(device: Device): void {
   const isDue = computed(() => {
     const { status, grant, fleet } = current();
-    if (status !== "live" || !isOwner(grant) || fleet.roster.summaryKey) return false;
+    if (status !== "live" || !isOwner(grant)) return false;
+    // A second late, so that the link is dead by the relay's own clock too.
+    const isSound = !fleet.roster.hasDeadLink(clock.value - 1000) && fleet.reader.byEpoch.at(-1);
+    if (isSound && fleet.roster.summaryKey) return false;
     // Writing on a relay that was restored from a backup would fork the roster. A host in contact has refilled it.
     return [...fleet.hosts.values()].some(
       ({ view, head }) => view.online && head?.hash === fleet.roster.head.hash,
@@ -99,7 +102,7 @@ function keepSummaryKeyNamed(device: Device): void {
   });
   effect(() => {
     if (isDue.value)
-      import("../client/enrol.ts").then(({ nameSummaryKey }) => nameSummaryKey(device)).catch(console.warn);
+      import("../client/enrol.ts").then(({ tendKeys }) => tendKeys(device)).catch(console.warn);
   });
 }
 

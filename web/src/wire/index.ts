@@ -123,11 +123,11 @@ export type Entry = {
 previous: Digest | null, at: number, action: Action, 
 /**
  * The public half of the summary key that goes with the reading key in force after this entry. It counts
- * only from an owner, and never makes an entry invalid.
+ * only from an owner or from whoever brings that reading key, and never makes an entry invalid.
  */
 summary_key?: PublicKey, };
 
-export type Action = { "type": "found", recovery: Keys, reading: PublicKey, } | { "type": "invite", keys: Keys, grant: Grant, expires: number, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, } | { "type": "join", keys: Keys, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, } | { "type": "set_role", device: MemberId, role: Role, steer: boolean, } | { "type": "remove", id: MemberId, rotation: Rotation | null, };
+export type Action = { "type": "found", recovery: Keys, reading: PublicKey, } | { "type": "invite", keys: Keys, grant: Grant, expires: number, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, } | { "type": "join", keys: Keys, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, rotation?: Rotation, } | { "type": "set_role", device: MemberId, role: Role, steer: boolean, } | { "type": "remove", id: MemberId, rotation: Rotation | null, } | { "type": "rekey", rotation: Rotation, } | { "type": "replace_recovery", recovery: Keys, rotation: Rotation, };
 
 /**
  * A new reading key.
@@ -138,7 +138,7 @@ export type Rotation = { reading: PublicKey,
  */
 previous: Wrapped<ReadingSecret>, 
 /**
- * The new key, for exactly those whom [`Roster::readers_without`] lists.
+ * The new key, for the recovery key and each device. Version 1 also listed its open device invites.
  */
 wraps: { [key in MemberId]: Wrapped<ReadingSecret> }, };
 
@@ -650,21 +650,29 @@ vapid_key: string,
 /**
  * The relay's own version, for bug reports.
  */
-release?: string, };
+release?: string, 
+/**
+ * The time by the relay's clock, which decides when links expire. Version 1 does not tell it.
+ */
+now?: number, };
 
 export type Founding = { 
 /**
  * The relay's one-time token.
  */
-token: string, entries: Array<Signed<Entry>>, };
+token: string, entries: Array<Signed<Entry>>, link_keys?: { [key in MemberId]: Wrapped<ReadingSecret> }, };
 
 export type Challenge = { challenge: string, };
 
 /**
  * The proof's header names the fleet and the signer: a host, a device, the recovery key, or an open
- * invite, whose token only reads the roster.
+ * invite, whose token only reads the roster and its link key.
  */
-export type SignIn = { proof: Signed<Challenge>, pass: Signed<Pass> | null, };
+export type SignIn = { proof: Signed<Challenge>, pass: Signed<Pass> | null, 
+/**
+ * The signer's protocol version. Version 1 does not tell it.
+ */
+version: number | null, };
 
 export type Session = { 
 /**
@@ -692,7 +700,11 @@ from: number, entries: Array<Signed<Entry>>,
 /**
  * The sender's.
  */
-head: Head, };
+head: Head, 
+/**
+ * Only on the way to the relay, with the entries that reach `head`.
+ */
+link_keys?: { [key in MemberId]: Wrapped<ReadingSecret> }, };
 
 /**
  * Long polling, for where no WebSocket gets through. The session's id is a secret and goes in a
@@ -816,7 +828,9 @@ watched_runs: Array<RunId>, muted_runs: Array<RunId>, muted_projects: Array<Proj
  */
 remind_minutes: number | null, quiet_hours: QuietHours | null, };
 
-export const VERSION = 1;
+export const VERSION = 2;
+
+export const PUSH_VERSION = 1;
 
 export const MAX_ENTRIES = 20000;
 

@@ -5,7 +5,7 @@ import { GENERIC, type Notice } from "../model/notice.ts";
 import { isAboutAlerts, isRepeatedBy, isSettled, pageTag } from "../model/tag.ts";
 import { platform, storage } from "../shell/browser.ts";
 import { subscribe } from "../shell/subscription.ts";
-import { type Push, VERSION } from "../wire/index.ts";
+import { PUSH_VERSION, type Push } from "../wire/index.ts";
 import { type Readers, readPush, withDevice, withSummaryKey } from "./read-push.ts";
 import { hasButtons, show } from "./show.ts";
 import { connected, within } from "./waits.ts";
@@ -26,7 +26,7 @@ type AnyPushEvent = PushEvent & { notification?: Notification | null };
 function pushOf(event: AnyPushEvent): Push | undefined {
   try {
     const push: Push = event.notification?.data ?? event.data?.json().notification.data;
-    return push.version === VERSION && /^[\w-]+$/.test(push.id) ? push : undefined;
+    return push.version === PUSH_VERSION && /^[\w-]+$/.test(push.id) ? push : undefined;
   } catch {
     return undefined;
   }

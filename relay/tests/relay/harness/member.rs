@@ -61,9 +61,7 @@ impl Fleet {
     }
 
     pub async fn spend(&self, token: &str) -> Result<Head, Problem> {
-        self.api
-            .post("/v1/fleets", &Founding { token: token.to_owned(), entries: self.roster.entries().to_vec() })
-            .await
+        self.api.post("/v1/fleets", &Founding::of(&self.roster, token.to_owned())).await
     }
 
     /// Offers the whole roster.
@@ -135,7 +133,7 @@ impl Member {
     pub async fn sign_in(&self) -> Result<Self, Problem> {
         let challenge: Challenge = self.api.post("/v1/challenge", &()).await?;
         let session: Session =
-            self.api.post("/v1/sign-in", &SignIn { proof: self.sign(&challenge), pass: self.pass.clone() }).await?;
+            self.api.post("/v1/sign-in", &SignIn::new(self.sign(&challenge), self.pass.clone())).await?;
         Ok(Self { api: Api { token: Some(session.token), ..self.api.clone() }, ..self.clone() })
     }
 

@@ -1,1 +1,0 @@
-import"./chunk-5V5DZTNA.js";

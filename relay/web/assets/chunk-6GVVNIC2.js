@@ -1,0 +1,1 @@
+var r={owner:["Owner","Answers, invites and removes."],approver:["Approver","Sees everything and answers."],viewer:["Viewer","Sees everything, answers nothing."]};function n(e){return e.type==="device"?r[e.role][0]+(e.steer?", can steer":""):e.type==="host"?"One host":`Up to ${e.cap} sandboxes`}export{r as a,n as b};

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-2XYXNK3C.js";import"./chunk-252DDYVO.js";import"./chunk-MJ3ZQB72.js";import"./chunk-5V5DZTNA.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-252DDYVO.js";import"./chunk-MJ3ZQB72.js";import"./chunk-5V5DZTNA.js";export{r as keepPaging,o as pushing,t as resubscribeAndTest,p as sendTestPage,e as turnOffPaging,m as turnOnPaging};
