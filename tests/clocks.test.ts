@@ -2,10 +2,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Clock } from "./harness/clock.ts";
-import { BRIDGE, Host } from "./harness/host.ts";
+import { Host } from "./harness/host.ts";
 import { bash } from "./harness/model.ts";
 import { relayCommand, succeeds } from "./harness/operator.ts";
-import { Process } from "./harness/process.ts";
 import { Scope } from "./harness/scope.ts";
 import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
@@ -13,12 +12,17 @@ import { World } from "./harness/world.ts";
 test("clocks that are wrong at a start, or jump, lose no record, run or subscription", async (t) => {
   const clocks = new Scope(t);
   const [relayClock, hostClock] = [new Clock(clocks), new Clock(clocks)];
-  const world = await World.start(t, { relay: { enter: relayClock.enter, args: ["--forget-after=1"] } });
+  const world = await World.start(t, {
+    host: { enter: hostClock.enter },
+    relay: { enter: relayClock.enter, args: ["--forget-after=1"] },
+  });
   const { scope, relay, host } = world;
+  world.push.expectsWrongClock = true;
   const phone = await world.device();
   await phone.subscribe();
   await host.ok(["daemon", "stop"]);
-  const daemon = new Process(scope, [...hostClock.enter, BRIDGE, "daemon"], { env: host.env });
+  // One that a hook starts would not inherit the clock.
+  const daemon = host.spawn(["daemon"]);
   await until("the host is back", () => [...phone.client.fleet.hosts.values()][0].view.online, {
     seen: () => daemon.output,
   });
@@ -31,13 +35,15 @@ test("clocks that are wrong at a start, or jump, lose no record, run or subscrip
 
   const finished = ["job"];
   /** Makes a record and a finished run, with the clocks as they are. */
-  const work = async (name) => {
+  const work = async (name, { isPaged = true } = {}) => {
     const agent = await host.standIn(name);
     await agent.block(bash("make"));
     const request = await phone.request(name);
-    await phone.isPagedFor(request.id);
-    await phone.allow(request);
-    await until("its record is the newest", async () => (await phone.records(1))[0].name === name);
+    if (isPaged) await phone.isPagedFor(request.id);
+    assert.deepEqual(await phone.allow(request), { type: "done" }, name);
+    await until(`the newest record is of ${name}`, async () => (await records())[0] === name, {
+      seen: records,
+    });
     await agent.report("SessionEnd", { reason: "other" });
     await agent.process.end();
     await phone.seesState(name, "done");
@@ -62,7 +68,8 @@ test("clocks that are wrong at a start, or jump, lose no record, run or subscrip
     [hostClock, "+3y"],
   ]) {
     clock.set(offset);
-    await work(`${clock === relayClock ? "Relay" : "Host"} at ${offset}`);
+    // A push service refuses a token that is dated wrongly.
+    await work(`${clock === relayClock ? "Relay" : "Host"} at ${offset}`, { isPaged: clock !== relayClock });
     clock.set("+0");
   }
   const all = await storedAfterAStart("+0");

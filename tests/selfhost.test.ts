@@ -108,7 +108,7 @@ test("a backup that is not whole restores nothing, and no command mistakes a wro
     ["", /is not a backup/],
     ["SQLite format 3\0", /is not a backup/],
     [Buffer.from(`\ufeff${good}`, "utf16le"), /UTF-16/],
-    [good.replace('"version":2', '"version":3'), /a newer relay wrote/],
+    [good.replace(/"version":\d+/, '"version":99'), /a newer relay wrote/],
     [lines.slice(0, -1).join("\n"), /cut short/],
     [lines.toSpliced(3, 1).join("\n"), /damaged/],
     [good.replace('"vapid"', '"vapix"'), /damaged/],

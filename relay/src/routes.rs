@@ -154,7 +154,7 @@ async fn records(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery
     // The one too many shows that there are more.
     let has_more = (rows.len() > limit as usize || bytes > ENOUGH_RECORD_BYTES) && rows.pop().is_some();
     let last = rows.last().filter(|_| has_more);
-    let back_to = last.map(|(_, row)| row.version);
+    let back_to = last.map(|(_, row)| relay.clock.latest_date_of(row.version));
     let before = last.map(|(key, row)| format!("{}~{}~{}", row.version, key.member, key.id));
     let is_sequel = |stored: &StoredRecord| stored.record.unverified().is_ok_and(|record| record.follows.is_some());
     let stored = rows.len();

@@ -38,6 +38,11 @@ impl SteadyClock {
         reading.time.as_millis() as Millis
     }
 
+    /// When it read `time`, by the wall clock. That was earlier still if the relay has been down since.
+    pub fn latest_date_of(&self, time: Millis) -> Millis {
+        now().saturating_sub(self.now().saturating_sub(time))
+    }
+
     /// Relays that share a database keep level with the one that is furthest.
     pub async fn save(&self, store: &Store) -> store::Result<()> {
         if let Some(saved) = stored(store).await? {
@@ -80,6 +85,12 @@ mod tests {
         for wall in [0, saved - 100 * DAY, saved + 100 * DAY, 2 * saved] {
             assert_eq!(resume(saved, wall), saved + 60_000);
         }
+    }
+
+    #[test]
+    fn a_reading_is_dated_by_its_age_however_far_the_clock_lags() {
+        let clock = SteadyClock(Mutex::new(Reading { time: Duration::from_millis(9 * DAY), taken: Instant::now() }));
+        assert!(clock.latest_date_of(7 * DAY).abs_diff(now() - 2 * DAY) < DAY / 24);
     }
 
     #[test]

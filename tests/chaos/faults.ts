@@ -12,6 +12,7 @@ import { BadLink } from "./link.ts";
 
 export async function startFleet(scope, { postgres, seed }) {
   const push = await PushService.start(scope);
+  push.expectsWrongClock = true;
   const database = postgres ? await startPostgres(scope) : undefined;
   const clock = new Clock(scope);
   const relay = await Relay.start(scope, { push, database, enter: [...FILLABLE, ...clock.enter] });

@@ -1,6 +1,6 @@
 // A private PostgreSQL cluster on loopback, thrown away with its scope.
 import assert from "node:assert/strict";
-import { chownSync, existsSync, readdirSync } from "node:fs";
+import { chownSync, existsSync, readdirSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { findProgram, Process } from "./process.ts";
 import { freePort } from "./scope.ts";
@@ -15,12 +15,8 @@ const urlOf = (port) => `postgres://beckon@127.0.0.1:${port}/postgres`;
 
 export async function startPostgres(scope) {
   const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).sort((a, b) => b - a) : [];
-  const bin = dirname(
-    findProgram(
-      ["initdb"],
-      versions.map((version) => join(DEBIAN, version, "bin")),
-    ),
-  );
+  const folders = versions.map((version) => join(DEBIAN, version, "bin"));
+  const bin = dirname(realpathSync(findProgram(["initdb"], folders)));
   const isRoot = process.getuid() === 0;
   const newDirectory = () => {
     const directory = scope.directory();
@@ -28,7 +24,7 @@ export async function startPostgres(scope) {
     return directory;
   };
   const run = (directory, name, ...args) =>
-    new Process(scope, [join(bin, name), "-D", directory, ...args], {
+    new Process(scope, [findProgram([name], [bin, ...folders]), "-D", directory, ...args], {
       cwd: directory,
       env: { LC_ALL: "C" },
       ...(isRoot && NOBODY),

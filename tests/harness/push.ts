@@ -13,6 +13,8 @@ const MAX_TOKEN_SECONDS = 24 * 60 * 60;
 export class PushService {
   /** Why each refused push was refused. Any at all fails the test. */
   faults = [];
+  /** For a relay whose clock the test sets: a token with a wrong date is refused, and is no fault. */
+  expectsWrongClock = false;
   #subscriptions = new Map();
 
   static async start(scope) {
@@ -45,7 +47,8 @@ export class PushService {
       subscription.pushes.push({ headers, text: subscription.decrypt(body) });
       response.writeHead(201).end();
     } catch (error) {
-      this.faults.push(error.message);
+      const isExpected = this.expectsWrongClock && /^the token has .* s left$/.test(error.message);
+      if (!isExpected) this.faults.push(error.message);
       response.writeHead(400).end(JSON.stringify({ reason: error.message }));
     }
   }

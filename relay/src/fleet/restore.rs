@@ -30,6 +30,7 @@ impl Unplaced {
 impl Fleet {
     /// All that this relay knew before `flushed`, by the steady clock, was in the store when it was read.
     pub fn restore(&mut self, stored: Stored, flushed: Millis) {
+        self.delete_rows_of_removed_devices(&stored);
         let mut changes = self.runs_gone_from(&stored, flushed);
         for (host, presence) in stored.hosts {
             // The store cannot tell that a host is still connected. Its relay will, if it lives.
@@ -92,6 +93,15 @@ impl Fleet {
             _ => return false,
         };
         matches!(self.roster.member(member), Err(RosterError::Unknown)) && !self.hosts.contains_key(member)
+    }
+
+    /// A failover can undo their deletion.
+    fn delete_rows_of_removed_devices(&self, stored: &Stored) {
+        for key in &stored.device_keys {
+            if matches!(self.roster.member(&key.member), Err(RosterError::Removed)) {
+                self.journal.put(key.clone(), None);
+            }
+        }
     }
 
     /// The runs that another relay has deleted.

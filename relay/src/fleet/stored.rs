@@ -20,6 +20,8 @@ pub struct Stored {
     pub(super) marks: Vec<(MemberId, Signed<Mark>)>,
     pub(super) pages: Vec<(MemberId, Page)>,
     pub(super) unreadable: Vec<Key>,
+    /// Of the rows of `devices`, which hold push subscriptions.
+    pub(super) device_keys: Vec<Key>,
 }
 
 /// What a row's `body` holds.
@@ -65,6 +67,7 @@ impl Body for StoredRecord {
 impl Stored {
     pub async fn read(store: &Store, fleet: &FleetId) -> store::Result<Self> {
         let devices = store.rows(Table::Devices, fleet).await?;
+        let device_keys = devices.iter().map(|(key, _)| key.clone()).collect();
         let (pushes, settings) = devices.into_iter().partition(|(key, _)| key.id == PUSH_RECORD);
         let mut unreadable = Vec::new();
         let stored = Self {
@@ -75,6 +78,7 @@ impl Stored {
             marks: sort_out(store.rows(Table::Marks, fleet).await?, &mut unreadable),
             pages: sort_out(store.rows(Table::Pages, fleet).await?, &mut unreadable),
             unreadable: unreadable.iter().map(|(key, _)| key.clone()).collect(),
+            device_keys,
         };
         keep(store, &unreadable).await?;
         Ok(stored)

@@ -95,6 +95,22 @@ fn open_alerts_count_towards_a_hosts_bytes_and_a_full_host_can_still_end_them() 
 }
 
 #[test]
+fn a_full_host_gives_up_its_oldest_finished_run_but_never_a_locked_one() {
+    let (mut story, ids) = (Story::new(), (0..64).map(|n| n.to_string()).collect::<Vec<_>>());
+    let alerts: Vec<_> = ids.iter().map(|id| (id.as_str(), false)).collect();
+    story.reports("locked", State::Done, &alerts).unwrap();
+    let mark = serde_json::json!({ "host": story.host.id(), "run": "locked", "counter": 1, "locked": true });
+    let mark = Signed::new(&serde_json::from_value::<Mark>(mark).unwrap(), &story.host, story.fleet.id());
+    story.fleet.commit(Change::Mark(mark));
+    for n in 0..512 {
+        story.fleet.steady += 1;
+        story.reports(&format!("run-{n}"), State::Done, &alerts).unwrap();
+    }
+    let has = |run: &str| story.fleet.run(story.host.id(), &run.parse().unwrap()).is_some();
+    assert_eq!(["locked", "run-0", "run-511"].map(has), [true, false, true]);
+}
+
+#[test]
 fn updates_are_refused_while_a_million_rows_wait_for_the_database() {
     let mut story = Story::new();
     for n in 1..1_000_000 {

@@ -124,6 +124,38 @@ async fn a_row_that_cannot_be_read_is_kept_counted_and_reported(database: Databa
 }
 
 #[tokio::test]
+async fn two_relays_refill_a_database_that_went_back_and_a_removed_device_stays_erased() {
+    let World { relay, fleet, host, phone, push, database } = &mut World::start(Database::postgres().await, &[]).await;
+    let mut other = Relay::start(database, &["--push-origin", &push.url]).await;
+    let lost = fleet.add_device(Role::Viewer).await;
+    push.subscribe(&lost, "lost").await;
+    let tables = ["writers", "entries", "hosts", "devices", "runs", "marks", "records"];
+    let for_each_table = |sql: &str| tables.map(|table| sql.replace('%', table)).concat();
+    database.run(&for_each_table("CREATE TABLE old_% AS TABLE %;")).await;
+
+    fleet.remove(&lost).await;
+    let mut app = phone.connect().await;
+    for (host, name) in [(host.clone(), "here"), (fleet.add_host().await.at(&other), "there")] {
+        let mut laptop = host.connect().await;
+        laptop.reports(name, State::Done).await;
+        laptop.records(name).await;
+        app.sees(name, State::Done).await;
+    }
+    database.run(&for_each_table("DELETE FROM %; INSERT INTO % TABLE old_%;")).await;
+    for relay in [&*relay, &other] {
+        relay.logs("the database is refilled").await;
+    }
+    other.kill();
+    relay.kill();
+    relay.resume().await;
+    assert_eq!(phone.connect().await.starts_with().await, ["here", "there"]);
+    assert_eq!(phone.api.get::<Records>("/v1/records").await.unwrap().records.len(), 2);
+    lost.is_turned_away(Code::Removed).await;
+    relay.stop().await;
+    assert!(!database.backup().0.contains("/lost"));
+}
+
+#[tokio::test]
 async fn a_block_in_an_old_backup_is_paged_only_once_its_host_confirms_it() {
     let World { relay, host, phone, push, database, .. } = &mut World::start(Database::sqlite(), &[]).await;
     phone.api.call::<()>(reqwest::Method::DELETE, "/v1/push", &()).await.unwrap();

@@ -55,7 +55,7 @@ export function outlookOf(device: Device, runs: Run[], seen: Record<string, numb
   for (const host of fleet.hosts.values()) {
     const wasBusy = busy.has(host.id);
     // A sandbox is meant to go when its work is over.
-    if (!host.view.online && host.invite && !wasBusy) continue;
+    if (host.view.left || (!host.view.online && host.invite && !wasBusy)) continue;
     if (host.warnings.length > 0) outlook.ailing.push(host);
     if (fleet.forkedFrom(host.id)) outlook.isForked = true;
     if (!host.view.online && host.head) outlook.away.push({ host, wasBusy });

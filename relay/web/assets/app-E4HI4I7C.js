@@ -1,0 +1,1 @@
+import"./chunk-6FCGPN3H.js";

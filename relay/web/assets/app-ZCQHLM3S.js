@@ -1,1 +1,0 @@
-import"./chunk-QLXZDDXO.js";

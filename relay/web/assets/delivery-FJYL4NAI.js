@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-PLQJZBCI.js";import"./chunk-CB7OWUKF.js";import"./chunk-RA4ADJDN.js";import"./chunk-QLXZDDXO.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
