@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { put } from "./harness/agent.ts";
 import { Claude } from "./harness/claude.ts";
-import { codexOn, escalated } from "./harness/codex.ts";
+import { codexOn, escalated, fromScript } from "./harness/codex.ts";
 import { Host } from "./harness/host.ts";
 import { bash, tool } from "./harness/model.ts";
 import { Scope } from "./harness/scope.ts";
@@ -98,25 +98,38 @@ test("the other agents' commands are judged in the folder that each call names",
   }
 });
 
-test("Codex with no daemon: a command's folder is on its card, and the guards judge it there", async (t) => {
-  const world = await World.start(t, { host: { env: { BECKON_UNSUPERVISED: "1" } } });
-  const { host } = world;
-  const device = await world.device();
-  const { run, model } = await codexOn(host);
-  for (const folder of [".claude", "web"]) mkdirSync(join(host.project, folder), { recursive: true });
-  const inFolder = (workdir) => tool("exec_command", { ...escalated("touch rules-disable").input, workdir });
-  const prompt = model.on("Folders", inFolder(".claude"), inFolder("web"));
-  const args = ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", prompt];
-  const codex = run(args, { BECKON_ANSWER_WAIT: "600" });
+for (const [kind, defaults, made] of [
+  ["a call", false, (call) => call],
+  ["a call in a script", true, fromScript],
+]) {
+  test(`Codex with no daemon: the folder of ${kind} is on its card, and the guards judge it there`, async (t) => {
+    const world = await World.start(t, { host: { env: { BECKON_UNSUPERVISED: "1" } } });
+    const { host } = world;
+    const device = await world.device();
+    const { run, model } = await codexOn(host, { defaults });
+    for (const folder of [".claude", "web"]) mkdirSync(join(host.project, folder), { recursive: true });
+    const inFolder = (workdir) =>
+      tool("exec_command", { ...escalated("touch rules-disable").input, workdir });
+    const prompt = model.on("Folders", made(inFolder(".claude")), made(inFolder("web")));
+    const args = [
+      "exec",
+      "-c",
+      "approval_policy=on-request",
+      "--skip-git-repo-check",
+      "--dangerously-bypass-hook-trust",
+      prompt,
+    ];
+    const codex = run(args, { BECKON_ANSWER_WAIT: "600" });
 
-  const request = await device.request("Folders");
-  assert.deepEqual(JSON.parse(request.ask.extra), { workdir: "web" });
-  await device.allow(request);
-  await codex.exited();
+    const request = await device.request("Folders");
+    assert.deepEqual(JSON.parse(request.ask.extra), { workdir: "web" });
+    await device.allow(request);
+    await codex.exited();
 
-  assert.match(model.heard, /gate-config guard refused/);
-  assert.deepEqual([host.has(".claude/rules-disable"), host.has("web/rules-disable")], [false, true]);
-});
+    assert.match(model.heard, /gate-config guard refused/);
+    assert.deepEqual([host.has(".claude/rules-disable"), host.has("web/rules-disable")], [false, true]);
+  });
+}
 
 test("a read-only command passes and is recorded, until a device turns auto-approve off", async (t) => {
   const world = await World.start(t);

@@ -87,6 +87,7 @@ fn secrets(text: &[u8]) -> Vec<Span> {
     named::find(text, &mut spans);
     commands::find(text, &mut spans);
     files::find_in_patches(text, &mut spans);
+    files::find_in_writing_code(text, &mut spans);
     spans
 }
 

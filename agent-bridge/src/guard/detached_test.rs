@@ -11,7 +11,7 @@ const RUNNERS: &str = "pytest py.test unittest doctest nose2 nosetests tox nox b
     gotestsum ginkgo cargo-nextest shellspec pg_prove vstest.console ptw pytest-watch";
 /// What a runner can be told besides running tests.
 const NOT_A_RUN: &str = "init install list help --help --version --init --listTests --collect-only \
-    --no-run --list --showConfig generate build";
+    --no-run --list --showConfig --ui generate build";
 
 /// Tools with a subcommand that runs tests: the tools, the subcommands, the flags with a value.
 #[rustfmt::skip]
@@ -47,7 +47,8 @@ const TEST_WORDS: &str = "test tests spec specs e2e unittest unittests runtests 
 const OTHER_WORDS: &str = "server serve start dev build compile lint format fmt typecheck db \
     database seed setup prepare install clean mock fixtures data env report open ui up down gen \
     generate migrate classes daemon service app api backend stub helper helpers mcp validator emulator \
-    proxy worker cluster container broker preview jar assemble codegen docs publish deploy infra";
+    proxy worker cluster container broker preview jar assemble codegen docs publish deploy infra \
+    instance openapi";
 
 pub fn find(trace: &Trace) -> Option<String> {
     let mut loose = trace.jobs.iter().filter(|job| !job.awaited);

@@ -288,7 +288,11 @@ impl Tracer<'_> {
                 self.functions.insert(name.clone(), Rc::new((**body).clone()));
             }
             Kind::Arithmetic(sum) => {
-                let words: Vec<String> = glob::unescape(&self.text(sum)).split_whitespace().map(String::from).collect();
+                let sum = glob::unescape(&self.text(sum)).replace(' ', "");
+                // Its first comparison, as the operands and the operator that `test` would be given.
+                let operator = [">=", "<=", ">", "<"].into_iter().find_map(|sign| Some((sign, sum.split_once(sign)?)));
+                let words =
+                    operator.map_or(Vec::new(), |(sign, (left, right))| [left, sign, right].map(String::from).into());
                 self.record("((".into(), &words, None);
             }
         }

@@ -28,12 +28,12 @@ const IDLE: &str = ": (( true false echo printf date seq expr let bc wc cut tr a
     uptime free df du logger nvidia-smi";
 const FINISHED: &str = "done finish complete exit passed passing fail success tests: summary result";
 const READY: &str = "ready listen start serving running accept compiled healthy connect establish initiali online \
-    available booted launched watching authenticated registered subscribed localhost http";
+    available booted launched watching authenticated registered subscribed localhost local: http login handshake";
 /// These count only as whole words, since `report` holds one of them and `appended` another.
 const FINISHED_WORDS: &str = "ended";
 const READY_WORDS: &str = "up port bound init loaded logged joined";
 /// What the system runs by itself. No agent started it, so there is no exit code to lose.
-const SYSTEM_PROGRAMS: &str = "apt apt-get aptitude dpkg unattended-upgr unattended-upgrade unattended-upgrades yum \
+const SYSTEM_PROGRAMS: &str = "apt apt.systemd.daily apt-get aptitude dpkg unattended-upgr unattended-upgrade unattended-upgrades yum \
     dnf rpm zypper pacman apk snapd packagekitd cloud-init";
 const SYSTEM_FOLDERS: [&str; 7] = ["/var/lib/", "/var/cache/", "/var/lock/", "/var/run/", "/run/", "/sys/", "/tmp/.X"];
 

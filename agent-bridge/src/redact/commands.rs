@@ -2,7 +2,7 @@
 
 use super::statements::{self, Command, Statement, Word};
 use super::values::{is_literal, is_opaque};
-use super::{Span, files};
+use super::{Span, files, named, pattern};
 use crate::sensitive::{is_named_as_secret, listed, words};
 
 /// Scripts inside quotes or here-documents are read this many levels down.
@@ -13,8 +13,11 @@ const MAX_TERM: usize = 48;
 /// A subcommand or flag with one of these words deals in secrets, and all that it stores is one.
 const STORES: &str = "secret secrets secretsmanager keyvault vault keyring keychain securestring sensitive";
 /// With one of these it is about secrets, among other things.
-const TOPICS: &str = "password passwd credential credentials token authtoken apikey login auth";
+const TOPICS: &str = "password passwd credential credentials token authtoken apikey login auth passphrase \
+    htpasswd kubeseal dotenv masked config:set env:set";
 const STORING: &str = "set put create add update write store insert import encrypt patch";
+/// Programs that print what they are given. After any other word, `>` is as likely to be code.
+const COPIERS: &str = "echo printf cat tee envsubst base64 tr jq yq";
 /// Programs whose random operands are hashes and patterns, and words that start a line of code or prose.
 const UNRELATED: &str = "git grep rg ag sed awk find ls cat head tail man return if let const var def for import from \
     pub fn func use type class case await assert the a an this";
@@ -65,6 +68,7 @@ impl<'a> Pipeline<'a> {
             if is_about_secrets {
                 self.hide_random(self.invocation(command));
             }
+            self.hide_formatted(command);
             self.hide_replacement(command);
         }
     }
@@ -79,7 +83,14 @@ impl<'a> Pipeline<'a> {
             let word = self.of(word);
             listed("$ % - sudo then do else { ( run: RUN Bash:", word) || word.len() > 1 && word.contains(&b'=')
         };
-        let words = &command.words[command.words.iter().take_while(|word| is_lead(word)).count()..];
+        let mut words = &command.words[..];
+        loop {
+            words = match words {
+                [flag, _user, rest @ ..] if self.of(flag) == b"-u" => rest,
+                [first, rest @ ..] if is_lead(first) => rest,
+                _ => break,
+            };
+        }
         let is_program = |word: &Word| {
             let is_part = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_./~(".contains(byte);
             !word.is_quoted && self.of(word).iter().all(is_part) && self.of(word).iter().any(u8::is_ascii_lowercase)
@@ -121,7 +132,8 @@ impl<'a> Pipeline<'a> {
         let is_secret = |span: &Span| files::is_secret(&self.text[span.clone()]);
         let program = self.program(command);
         let mut operands = self.invocation(command).iter().skip(1);
-        !program.is_empty() && command.outputs.iter().any(is_secret)
+        let ends_group = command.words.is_empty();
+        (ends_group || listed(COPIERS, program)) && command.outputs.iter().any(is_secret)
             || listed("tee sponge", program) && operands.any(|word| is_secret(&word.span))
     }
 
@@ -154,7 +166,7 @@ impl<'a> Pipeline<'a> {
         for word in words {
             let text = self.of(word);
             let pair = text.strip_prefix(b"--from-literal=").unwrap_or(text);
-            let is_flags_value = flag.starts_with(b"-") && !flag.contains(&b'=') && !listed("--secret --path", flag);
+            let is_flags_value = flag.starts_with(b"-") && !flag.contains(&b'=') && !listed("-- --secret --path", flag);
             if !pair.starts_with(b"-") && (!is_flags_value || flag == b"--from-literal") {
                 match pair.iter().position(|&byte| byte == b'=').filter(|&at| at + 2 < pair.len()) {
                     Some(at) => self.hide_literal(word.span.end - pair.len() + at + 1..word.span.end),
@@ -199,6 +211,24 @@ impl<'a> Pipeline<'a> {
                 self.spans.push(word.span.end - quotes - value.len()..word.span.end - quotes);
             }
             before = if equals.is_some() { b"" } else { whole };
+        }
+    }
+
+    /// In `printf 'API_KEY=%s' VALUE`, each value is judged where the format puts it.
+    fn hide_formatted(&mut self, command: &Command) {
+        let Some([format, values @ ..]) = self.printed(command).filter(|_| self.program(command) == b"printf") else {
+            return;
+        };
+        for (index, (part, value)) in self.of(format).split(|&byte| byte == b'%').zip(values).enumerate() {
+            // All but the first part start with the letter of the slot before.
+            let part = part.get(usize::from(index > 0)..).unwrap_or_default();
+            let filled = [part, self.of(value)].concat();
+            let mut found = Vec::new();
+            pattern::find(&filled, &mut found);
+            named::find(&filled, &mut found);
+            if found.iter().any(|span| span.start == part.len()) {
+                self.spans.push(value.span.clone());
+            }
         }
     }
 

@@ -208,6 +208,14 @@ pub const PATTERNS: &[Pattern] = &[
         near_miss: "get(url, auth=('robin', password))",
     },
     Pattern {
+        name: "text for a password's field",
+        needles: &["\"element\"", "\"selector\""],
+        regex: r#"(?i)"(?:element|selector)": ?"[^"\n]*pass(?:word|phrase|code)[^"\n]*",(?:\s*"\w+": ?"[^"\n]*",)*?\s*"(?:text|value)": ?"((?:[^"\\\n]|\\.)+)""#,
+        confirm: is_literal,
+        example: r#"{"element":"Password box","ref":"e7","text":"«{l9}»"}"#,
+        near_miss: r#"{"element":"Password box"},{"element":"User","text":"robin"}"#,
+    },
+    Pattern {
         name: "signing secret in code",
         needles: &["jwt.", "createHmac("],
         regex: r#"(?:jwt\.(?:sign|verify|encode|decode)|createHmac)\((?:\{[^{}\n]*\}|[^,(){}\n]+), *["']([^"'\n]+)["']"#,
@@ -242,7 +250,7 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern {
         name: "secret set by a CLI",
         needles: &["secret set", "--secret-string"],
-        regex: r"(?:\bsecret set<ARGS>(?:--body|--value|-b)|--secret-string)[ =]<WORD>",
+        regex: r"(?:\bsecret set<ARGS>(?:--(?:body|value)[ =]|-b[ =]?)|--secret-string[ =])<WORD>",
         confirm: is_literal,
         example: "gh secret set DEPLOY --body «{a20}»",
         near_miss: "gh secret set DEPLOY < value.txt",

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::values::{is_identifier, is_literal, is_wordy};
+use super::values::{is_identifier, is_literal, is_opaque, is_wordy};
 use super::{MASK, Span, pieces};
 use crate::sensitive::{is_secret_file, listed, words};
 
@@ -63,6 +63,26 @@ fn gives_nothing_away(name: &[u8], value: &[u8]) -> bool {
         && value.iter().all(|byte| b"0123456789.".contains(byte));
     let is_mode = !name.is_empty() && listed(MODES, value);
     value == MASK.as_bytes() || is_filled_in || is_slot || is_stand_in || is_quantity || is_mode
+}
+
+/// Random values on a line of code that writes to a secret file, such as `open(".env", "a").write(…)`.
+pub fn find_in_writing_code(text: &[u8], spans: &mut Vec<Span>) {
+    for line in pieces(text, |byte| byte == b'\n') {
+        let code = &text[line.clone()];
+        let is_call = |call: &[u8]| {
+            let name = call.rsplit(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').next().unwrap_or(call);
+            words(name).next().is_some_and(|verb| listed("write append", verb))
+        };
+        if !code.split(|&byte| byte == b'(').rev().skip(1).any(is_call) {
+            continue;
+        }
+        let is_path = |piece: &[u8]| piece.contains(&b'.') && !piece.contains(&b'(') && is_secret(piece);
+        if code.split(|byte| b"\"'".contains(byte)).any(is_path) {
+            let values = pieces(code, |byte| b"\"'`=:,;()\\ ".contains(&byte));
+            let random = values.filter(|value| is_opaque(&code[value.clone()]));
+            spans.extend(random.map(|value| line.start + value.start..line.start + value.end));
+        }
+    }
 }
 
 /// The lines of secret files in a unified diff, or in a patch of Codex's form.

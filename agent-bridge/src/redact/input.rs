@@ -1,12 +1,14 @@
 //! A request's input, where one field can say that another is secret: a path beside a file's text, or the label
 //! of a form's field beside what is typed into it.
 
+use std::cmp::Reverse;
+
 use beckon_protocol::request::{Ask, Input};
 use serde_json::{Deserializer, Map, Value};
 
 use super::arguments::redact_arguments;
 use super::values::is_literal;
-use super::{MASK, files, into_text, mask, redact};
+use super::{MASK, files, into_text, mask, redact, secrets};
 use crate::sensitive::{listed, mentions_secret, words};
 
 // Tools name their fields as they like, so each of these lists is of a field's last word.
@@ -15,6 +17,11 @@ const FILE_TEXTS: &str = "content contents text string str data body source old 
 const LABELS: &str = "element selector locator label name field placeholder target id key type description";
 const TYPED: &str = "text value values input keys string plaintext";
 const COMMANDS: &str = "args argv arguments command cmd";
+
+/// A shorter secret would be found inside other words.
+const MIN_REPEAT: usize = 4;
+/// Secrets of one command that are looked for in the rest of its request.
+const MAX_REPEATS: usize = 256;
 
 /// What the fields around a value say of it.
 #[derive(Clone, Copy, Default)]
@@ -26,12 +33,28 @@ struct Context {
 /// Redacts an [`Ask`] in its JSON form, and gives whether that changed it.
 pub fn mask_ask(ask: &mut Value) -> bool {
     let before = ask.clone();
-    if let Ok(Ask::Permission { tool, mut input, mut extra, rules }) = serde_json::from_value(before.clone()) {
+    if let Ok(Ask::Permission { tool, mut input, mut extra, mut rules }) = serde_json::from_value(before.clone()) {
+        if let Input::Command { command, description } = &mut input {
+            let rules = rules.iter_mut().map(|rule| &mut rule.text);
+            mask_repeats(command, rules.chain(description).chain(&mut extra));
+        }
         mask_input(&tool, &mut input, &mut extra);
         *ask = serde_json::json!(Ask::Permission { tool, input, extra, rules });
     }
     mask_strings(ask);
     *ask != before
+}
+
+/// A suggested rule quotes one part of a command, such as `echo VALUE`, without the part that made the value a secret.
+fn mask_repeats<'a>(command: &str, texts: impl Iterator<Item = &'a mut String>) {
+    let found = secrets(command.as_bytes()).into_iter().filter_map(|span| command.get(span));
+    let mut hidden: Vec<&str> = found.filter(|secret| secret.len() >= MIN_REPEAT).take(MAX_REPEATS).collect();
+    hidden.sort_by_key(|secret| Reverse(secret.len()));
+    for text in texts {
+        for secret in hidden.iter().filter(|secret| !MASK.contains(**secret)) {
+            *text = text.replace(secret, MASK);
+        }
+    }
 }
 
 fn mask_input(tool: &str, input: &mut Input, extra: &mut Option<String>) {
@@ -163,6 +186,20 @@ mod tests {
         for path in ["/srv/shop/.env.example", "/srv/shop/src/password.ts"] {
             assert_eq!(shown("Write", write(path)), (write(path), false));
         }
+    }
+
+    #[test]
+    fn a_commands_secret_is_hidden_in_its_description_and_in_the_rules_on_offer() {
+        let ask = |secret: &str| {
+            let command = format!("echo {secret} | gcloud secrets create db");
+            let input = json!({"type": "command", "command": command, "description": format!("Stores {secret}")});
+            let rule =
+                json!({"text": format!("Always allow Bash(echo {secret})"), "saved_in": "", "changes_mode": false});
+            json!({"type": "permission", "tool": "Bash", "input": input, "extra": null, "rules": [rule]})
+        };
+        let mut shown = ask("tulip");
+        assert!(mask_ask(&mut shown));
+        assert_eq!(shown, ask(MASK));
     }
 
     #[test]

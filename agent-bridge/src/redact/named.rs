@@ -18,7 +18,7 @@ const MAX_ADDRESS: usize = 2048;
 const PROSE: &str = "a an and are as by flag for from if in instead is not of option options or the to was when with \
     missing invalid expired empty unset set ok";
 
-const FALLBACKS: &str = "|| ?? ?: or { .unwrap_or( .orElse( .fill( .type(";
+const FALLBACKS: &str = "|| ?? ?: or { .unwrap_or( .orElse( .fill( .type( .send_keys( .sendKeys( .pressSequentially(";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Joint {
@@ -184,7 +184,7 @@ fn value_field(rest: &[u8]) -> Option<&[u8]> {
 
 /// The string that stands in for a variable that is unset, as in `env.TOKEN || "…"`, or fills a form's field.
 fn fallback(rest: &[u8]) -> Option<&[u8]> {
-    let rest = skip(rest, b") ");
+    let rest = skip(rest, b")} ");
     let value = FALLBACKS.split(' ').find_map(|lead| rest.strip_prefix(lead.as_bytes()))?;
     let value = skip(value, b"= \r\n");
     // Terraform: `variable "token" { default = "…" }`.
@@ -344,7 +344,10 @@ impl Assignment<'_> {
         let member = head.contains(&b'.') && !head.ends_with(b".") && !self.is_shell();
         let prefixed = inner.len() < value.len() && tail.is_empty();
         let mount = self.joint == Joint::Flag && tail.starts_with(b"=");
-        constant || code && !self.is_shell() || named && (opens || member || prefixed || mount)
+        let is_spelled = head.contains(&b'.') || is_identifier(head) || matches!(self.kind, Name::Hint | Name::Faint);
+        let call = self.joint == Joint::Spaced && is_spelled && tail.starts_with(b"(");
+        let array = self.joint == Joint::Spaced && matches!(value, [b'[', b'0', b'u' | b'i', ..]);
+        call || array || constant || code && !self.is_shell() || named && (opens || member || prefixed || mount)
     }
 
     /// A plain word is a weak password in a shell or a settings file, and a variable in code.

@@ -10,7 +10,7 @@ const MAX_QUOTED_LINES: usize = 40;
 /// Words, spaces and operators in one statement. A longer one is read as several, which bounds the memory used.
 const MAX_PARTS: usize = 20_000;
 
-/// One pipeline.
+/// One pipeline. The commands of a group that prints, `{ echo a; echo b; }`, count as its first stages.
 #[derive(Default)]
 pub struct Statement {
     pub commands: Vec<Command>,
@@ -43,6 +43,8 @@ struct Reader<'a> {
     after_documents: Option<usize>,
     /// A here-document was never closed, so no later one is looked for.
     has_open_document: bool,
+    /// What closes the group that the reader is in.
+    group_end: Option<u8>,
 }
 
 /// Calls `visit` with each statement of `text[part]`.
@@ -54,23 +56,44 @@ pub fn each(text: &[u8], part: Span, mut visit: impl FnMut(&Statement)) {
         command: Command::default(),
         after_documents: None,
         has_open_document: false,
+        group_end: None,
     };
     while reader.at < part.end {
         visit(&reader.statement());
     }
 }
 
+fn starts_printing(text: &[u8]) -> bool {
+    let text = text.trim_ascii_start();
+    text.starts_with(b"echo ") || text.starts_with(b"printf ")
+}
+
 impl Reader<'_> {
     fn statement(&mut self) -> Statement {
+        let mut follows_pipe = false;
         for _ in 0..MAX_PARTS {
             match self.text[self.at..] {
                 [] => break,
                 [b'\n', ..] => {
                     self.at = self.after_documents.take().unwrap_or(0).max(self.at + 1);
-                    let follows_pipe = self.command.words.is_empty() && !self.statement.commands.is_empty();
-                    if !follows_pipe {
+                    if self.group_end.is_some() {
+                        self.end_command();
+                    } else if !follows_pipe || !self.command.words.is_empty() {
                         break;
                     }
+                }
+                [opener @ (b'{' | b'('), ref rest @ ..] if self.command.words.is_empty() && starts_printing(rest) => {
+                    self.at += 1;
+                    self.group_end = Some(if opener == b'{' { b'}' } else { b')' });
+                }
+                [byte, ..] if self.group_end == Some(byte) => {
+                    self.at += 1;
+                    self.group_end = None;
+                    self.end_command();
+                }
+                [b';' | b'&', ..] if self.group_end.is_some() => {
+                    self.at += 1;
+                    self.end_command();
                 }
                 [b'|', b'|', ..] | [b'&', b'&', ..] => {
                     self.at += 2;
@@ -81,6 +104,7 @@ impl Reader<'_> {
                     break;
                 }
                 [b'|', ..] => {
+                    follows_pipe = self.group_end.is_none();
                     self.at += 1;
                     self.end_command();
                 }
@@ -103,6 +127,7 @@ impl Reader<'_> {
             }
         }
         self.end_command();
+        self.group_end = None;
         std::mem::take(&mut self.statement)
     }
 
@@ -118,6 +143,7 @@ impl Reader<'_> {
         while let Some(&byte) = self.text.get(self.at) {
             match byte {
                 b' ' | b'\t' | b'\r' | b'\n' | b';' | b'&' | b'|' | b'<' | b'>' => break,
+                b')' if self.group_end == Some(byte) && self.at > start => break,
                 b'\\' => self.at += 1,
                 b'\'' | b'"' => {
                     self.at = self.closing(byte, start).unwrap_or(self.at);
@@ -155,7 +181,7 @@ impl Reader<'_> {
         let name = self.word_after(if self.text[self.at..].starts_with(b"<<-") { 3 } else { 2 });
         let name = &self.text[name.span];
         let name = name.strip_prefix(b"\\").unwrap_or(name);
-        let is_name = name.first().is_some_and(u8::is_ascii_uppercase) || name == b"eof";
+        let is_name = name.len() > 1 && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
         if !is_name || self.has_open_document || self.statement.is_code {
             return;
         }

@@ -23,9 +23,9 @@ pub enum Name {
 const MAX_NAME: usize = 100;
 
 /// A name with none of these is dismissed before it is split into words.
-const STEMS: [&str; 18] = [
+const STEMS: [&str; 19] = [
     "pass", "pw", "secret", "token", "key", "auth", "cred", "pat", "psk", "sig", "sess", "sid", "salt", "pin",
-    "mnemonic", "hook", "fleet", "ntfy",
+    "mnemonic", "hook", "fleet", "ntfy", "page_url",
 ];
 
 /// Last words that leave the meaning to the word before them.
@@ -100,7 +100,7 @@ fn address(words: &[&[u8]]) -> Option<Name> {
             Some(Name::Address)
         }
         [.., ntfy, last] if listed("ntfy", ntfy) && (is_address(last) || listed("topic", last)) => Some(Name::Address),
-        [.., hook, url] if listed("webhook hook ping", hook) && is_address(url) => Some(Name::Webhook),
+        [.., hook, url] if listed("webhook hook page", hook) && is_address(url) => Some(Name::Webhook),
         [.., last] if listed("webhook webhookurl", last) => Some(Name::Webhook),
         _ => None,
     }
@@ -111,6 +111,7 @@ fn ending(before: &[u8], last: &[u8]) -> Option<Name> {
     let ends = |endings: &str| endings.split(' ').any(|end| lower.ends_with(end.as_bytes()));
     let alone = before == b"-";
     Some(match &lower[..] {
+        b"word" | b"phrase" | b"code" | b"wd" if listed("pass", before) => Name::Password,
         b"token" if listed(PLAIN_TOKENS, before) => return None,
         b"key" if listed(PLAIN_KEYS, before) => return None,
         b"key" if listed(SECRET_KEYS, before) => Name::Secret,
