@@ -20,6 +20,8 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 
 pub const FILE: &str = "config.json";
+/// Exists once the file has been seen with something in it.
+const WAS_FILLED: &str = "config.seen";
 /// Those of [`Config`].
 const KEYS: [&str; 7] = ["steer", "jev", "auto_approve", "guards", "unsupervised", "tick_seconds", "page_url"];
 const PAGE_URL_ALIASES: [&str; 2] = ["FLEET_PAGE_URL", "fleet_page_url"];
@@ -161,6 +163,21 @@ impl<'a> Edit<'a> {
     }
 }
 
+/// A save that fails, as on a full disk, leaves the file empty. One that has always been empty is no slip.
+fn unless_emptied(text: String, home: &Home) -> anyhow::Result<String> {
+    let mark = home.file(WAS_FILLED);
+    match (text.trim().is_empty(), mark.exists()) {
+        (true, true) if home.setting(FILE).exists() => {
+            return Err(broken(home, "it has been emptied, and a file with no settings must hold {}"));
+        }
+        // Where the folder is read-only, the mark is done without.
+        (true, true) => _ = std::fs::remove_file(mark),
+        (false, false) => _ = File::create_new(mark),
+        _ => {}
+    }
+    Ok(text)
+}
+
 /// After a return alone, the parser would take the next line to be part of a comment.
 fn with_line_feeds(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
@@ -189,7 +206,7 @@ fn read(home: &Home) -> anyhow::Result<String> {
         Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Err(broken(home, error))
         }
-        _ => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        _ => unless_emptied(text.trim_start_matches('\u{feff}').to_owned(), home),
     }
 }
 
@@ -315,6 +332,22 @@ mod tests {
         assert_eq!(Config::in_force(&home).config, Config::default());
         symlink("unmounted", home.file(FILE)).unwrap();
         assert_eq!(Config::in_force(&home).config, strict);
+    }
+
+    #[test]
+    fn a_file_that_a_failed_save_has_emptied_is_a_slip_until_it_is_deleted() {
+        let (_folder, home) = home_with(r#"{"unsupervised": true}"#);
+        assert_eq!(Config::in_force(&home).warning, None);
+        fs::write(home.file(FILE), "").unwrap();
+        let InForce { config, warning } = Config::in_force(&home);
+        assert_eq!(config.unsupervised, Some(true));
+        assert!(warning.unwrap().contains("emptied"));
+        assert!(Config::set(&home, "jev", false).is_err());
+
+        fs::remove_file(home.file(FILE)).unwrap();
+        assert_eq!(Config::in_force(&home).config, Config::default());
+        fs::write(home.file(FILE), "").unwrap();
+        assert_eq!(Config::in_force(&home).config, Config::default());
     }
 
     #[test]
