@@ -63,9 +63,7 @@ test("rules are shown in full with where they are saved, and a change of mode sa
   const first = await block("Rules", command("npm run x", null, { rules: RULES }));
   await phone.tap("More choices", first.card);
   await phone.shows(/Always allow Bash\(npm run \*\)\s+.*\.claude\/settings\.local\.json/);
-  await phone.press(
-    first.card.getByRole("button", { name: /^Changes the permission mode Accept all edits/ }),
-  );
+  await first.card.getByRole("button", { name: /^Changes the permission mode Accept all edits/ }).tap();
   assert.deepEqual(await first.choice(), { type: "allow", rule: 1 });
   await first.card.waitFor({ state: "detached" });
 
@@ -365,7 +363,8 @@ test("a plan that is sent back says so", async () => {
 
 test("after the last card, however tall, the queue is in sight", async () => {
   const { card } = await block("Last", command("ls\n".repeat(200)));
-  await phone.tap("Allow", card);
+  // Playwright's own tap scrolls and presses at once, and gets through by trying again.
+  await phone.button("Allow", card).tap();
   await card.waitFor({ state: "detached" });
   await until("the page is at its top", async () => (await page.evaluate("scrollY")) === 0);
 });

@@ -9,7 +9,6 @@ import { until } from "./harness/wait.ts";
 
 /** `COUNT` or `FROM..TO`. */
 const [TO, FROM = 0] = (process.env.BECKON_TAP_SEEDS ?? "1").split("..").map(Number).reverse();
-const ROUNDS = 2;
 /** A person has looked at a button that has been still for this long. */
 const LOOK_MS = 600;
 
@@ -117,19 +116,19 @@ for (let seed = FROM; seed < TO; seed++)
     };
 
     for (let cards = 0; cards < 12; cards++) await arrive(1 + dice.below(1000));
-    const [upheaval, haste] = [
-      dice.deal(Object.values(upheavals)),
-      dice.deal([hasty.tap, ...Object.values(hasty)]),
-    ];
-    for (let round = 0; round < ROUNDS; round++) {
+    const look = () => until("a button is still", () => nonEmpty(`stillFor(${LOOK_MS})`));
+    const upheaval = dice.deal(Object.values(upheavals));
+    const haste = dice.deal(Object.values(hasty));
+    // From rest, each upheaval must stop a tap by itself. Then they pile up.
+    for (const isFromRest of [true, false]) {
       for (const _ of Object.keys(upheavals)) {
+        if (isFromRest) await look();
         await upheaval.next().value();
-        await haste.next().value();
+        await (isFromRest ? hasty.tap : haste.next().value)();
       }
       await until("a tap that follows a look gets through", async () => {
-        const still = await nonEmpty(`stillFor(${LOOK_MS})`);
-        if (still) presses.push(await tapAt(dice.pick(still)));
-        return still && presses.at(-1).sent;
+        presses.push(await tapAt(dice.pick(await look())));
+        return presses.at(-1).sent;
       });
       await arrive(Date.now());
     }

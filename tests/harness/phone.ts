@@ -116,7 +116,11 @@ export class Phone {
   /** Taps a button or a toggle as a person would: again, if it refuses because it had just moved. */
   async press(control) {
     for (;;) {
-      await control.waitFor();
+      await control.evaluate((element) => {
+        element.scrollIntoView({ block: "nearest" });
+        return new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)));
+      });
+      await until("the control takes taps", () => control.isEnabled());
       this.#clicks = [];
       await this.page.evaluate(NOTE_CLICK);
       await control.tap();

@@ -182,6 +182,7 @@ function Pulse({ onWaiting }: { onWaiting(): void }): JSX.Element {
 
 const Toast = (): JSX.Element => (
   <div class="toast" role="status">
-    {toast.value && <p>{toast.value.text}</p>}
+    {/* biome-ignore lint/a11y/useKeyWithClickEvents: it goes by itself, and is only ever in the way of a finger */}
+    {toast.value && <p onClick={() => (toast.value = undefined)}>{toast.value.text}</p>}
   </div>
 );

@@ -102,10 +102,21 @@ export function guardPresses(): void {
   document.addEventListener("visibilitychange", unsettleAll);
 }
 
-function notePointer({ timeStamp, clientX, clientY }: PointerEvent): void {
+function notePointer({ timeStamp, clientX, clientY, target }: PointerEvent): void {
   press = { at: timeStamp, ...onGlass(clientX, clientY) };
   look();
+  const hit = watchOf(target);
+  if (!hit || timeStamp - hit.steadySince >= SETTLE_MS) return;
+  // Software that scrolls and presses for someone cannot read a refusal, but tries again if it finds that it missed.
+  hit.element.style.pointerEvents = "none";
+  // The press's own click must still find the button, even where no timer runs before it.
+  const restore = () => hit.element.style.removeProperty("pointer-events");
+  addEventListener("pointerdown", restore, { once: true });
+  setTimeout(restore);
 }
+
+const watchOf = (target: EventTarget | null): Watch | undefined =>
+  watches.get((target as Element).closest?.("button, label") as Element);
 
 function noteKey({ key, timeStamp, target }: KeyboardEvent): void {
   press = key === "Enter" || key === " " ? { at: timeStamp, focused: target } : undefined;
@@ -118,7 +129,7 @@ function judge(event: MouseEvent): void {
   // A click that assistive software makes has no press of its own.
   const pointer = last && "x" in last && event.detail > 0 ? last : undefined;
   const key = last && "focused" in last ? last : undefined;
-  const hit = watches.get((event.target as Element).closest?.("button, label") as Element);
+  const hit = watchOf(event.target);
   if (!hit) {
     if (pointer) tellOfMiss(pointer);
     return;

@@ -1,1 +1,0 @@
-import"./chunk-6FCGPN3H.js";

@@ -1,0 +1,1 @@
+import"./chunk-MZ7DNSGP.js";

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-GJRPXTUM.js";import"./chunk-4LAKDMOM.js";import"./chunk-GPK5YFWR.js";import"./chunk-6FCGPN3H.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
