@@ -1,4 +1,5 @@
-// One fleet's day: every way of stopping in tests/stops/, raised in the real programs with their default settings.
+// One fleet's day: the ways of stopping in tests/stops/, raised in the real programs with their default settings.
+// It plays every third row of each table, and with BECKON_DAY=all the whole, which takes ten minutes.
 // With BECKON_TIMED=1, which is for an idle machine, a card that is late fails too.
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
@@ -18,6 +19,8 @@ const TABLE = {
   Workers: WORKERS,
 };
 
+const STEP = process.env.BECKON_DAY === "all" ? 1 : 3;
+
 const ending = [];
 const day = {};
 
@@ -29,7 +32,7 @@ before(async () => {
 after(() => Promise.all(ending.map((end) => end())));
 
 for (const [program, rows] of Object.entries(TABLE)) {
-  for (const row of rows) {
+  for (const row of rows.filter((_, index) => index % STEP === 0)) {
     test(`${program}: ${row.name}`, async (t) => {
       const took = await play(t, day.world, day.device, row);
       t.diagnostic(`${row.state} after ${took} ms, with ${row.pages} page(s)`);

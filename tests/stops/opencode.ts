@@ -40,11 +40,11 @@ export const STOPS = [
     },
   },
   {
-    name: "five hours' wait for quota, in a subagent",
+    name: "hours' wait for quota, in a subagent",
     async raise(host) {
       const { open, model } = await opencodeOn(host, { defaults: true });
       const opencode = await open();
-      const prompt = model.on("Look around", tooMany(18_000));
+      const prompt = model.on("Look around", tooMany(16_000));
       await opencode.prompt("Go", tool("task", { description: "Look", subagent_type: "general", prompt }));
       await model.hears(prompt);
       return opencode;
