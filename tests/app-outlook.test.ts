@@ -52,7 +52,10 @@ test("a run that ended without its approval is paged and shown as failed, until 
 test("a limit's notice keeps its lines, and gives its time in the phone's zone", async () => {
   const until = Date.UTC(2040, 0, 1, 9, 30);
   const text = "Paused until 09:30 UTC: the plan is used up\n  1. Wait\n  2. Upgrade";
-  await host.ask(await host.run("Refactor", { limit: { tag: "claude", until } }), { type: "notice", text });
+  await host.ask(await host.run("Refactor", { limit: { tag: "claude", agent: "claude", until } }), {
+    type: "notice",
+    text,
+  });
   await phone.shows(text);
   await phone.shows(/The limit lifts at 1 Jan.* 18:30/);
   const shown = await phone.receivePush();

@@ -124,8 +124,6 @@ test("Codex with no daemon", async (t) => {
     await codex.pressCalmly("y");
     assert.deepEqual(await device.outcome(command), { type: "terminal", allowed: true });
 
-    assert.equal((await device.steer("Alone", { type: "stop" })).type, "refused");
-    await device.sees("Alone", "with a new nonce", ({ card }) => card.nonce !== command.run.card.nonce);
     await device.steer("Alone", { type: "message", text: "Mind the gap" });
     job.finish();
     await model.hears("Mind the gap");
@@ -133,6 +131,16 @@ test("Codex with no daemon", async (t) => {
     await device.steer("Alone", { type: "message", text: "One more thing" });
     reply.resolve(say("Nearly."));
     await model.hears("One more thing");
+    await device.seesState("Alone", "idle");
+
+    const thought = later();
+    await codex.prompt("Think first", () => thought.promise, say("Stopped."));
+    await model.hears("Think first");
+    await device.stop("Alone");
+    thought.resolve(escalated("touch unstopped"));
+    await device.seesIdleOn("Alone", "Stopped.");
+    assert.match(model.heard, /The user has stopped this run/);
+    assert.deepEqual([patch.ignores, host.has("unstopped")], [["end_turn"], false]);
     await codex.close();
     await device.seesState("Alone", "done");
   });

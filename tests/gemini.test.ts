@@ -116,6 +116,17 @@ test("Gemini CLI", async (t) => {
     await device.seesState(RUN, "idle");
   });
 
+  await t.test("a stop while the model thinks lets none of its calls start", async () => {
+    const thought = later();
+    await gemini.prompt("Think first", () => thought.promise, say("Went on."));
+    await model.hears("Think first");
+    await device.stop(RUN);
+    thought.resolve(["a", "b"].map((name) => shell(`touch unstopped-${name}`)));
+    await gemini.shows(/Think first.*Stopped from Beckon/s);
+    const { card } = await device.seesState(RUN, "idle");
+    assert.deepEqual([card.requests, host.has("unstopped-a"), host.has("unstopped-b")], [[], false, false]);
+  });
+
   await t.test("a guard refuses a command, an error is a notice, and quitting ends the run", async () => {
     host.write("run_tests.sh", "touch tested\n");
     await gemini.prompt("Test it", shell("sh run_tests.sh &"), apiError(400, "invalid", "The model is gone"));

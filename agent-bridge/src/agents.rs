@@ -12,7 +12,7 @@ use input::{Fields, detail, patched_files, questions_in};
 
 use crate::attendant::Attendant;
 use crate::enforce::Gate;
-use crate::event::{Event, Origin, Report, Status, Steer, Subagent};
+use crate::event::{Event, Origin, Report, Status, Steer, Stopping, Subagent};
 use crate::process::Process;
 use beckon_protocol::Millis;
 use beckon_protocol::request::Choice;
@@ -33,6 +33,8 @@ pub struct Adapter {
     pub answer: fn(&Value, &Choice) -> Option<Value>,
     /// What the hook prints to pass on a message or a stop, where this event can.
     pub steer: fn(&Value, &Steer) -> Option<Value>,
+    /// What the main agent does when a hook passes on a stop.
+    pub stopping: Stopping,
     /// What the hook prints to show a warning at the terminal, where this event can.
     pub warn: fn(&Value, &str) -> Option<Value>,
     pub evidence: Option<Evidence>,
@@ -59,6 +61,22 @@ pub struct Evidence {
     /// For an agent that redraws its terminal all through a turn: why it has stopped doing so, given the end
     /// of its transcript and the time.
     pub still: Option<fn(&str, Millis) -> Event>,
+    /// The call whose start a line of the origin's `call_logs` tells of, given the log's path.
+    pub logged_call: fn(&str, &Path, &Origin) -> Option<LoggedCall>,
+}
+
+/// A call of which only the start and the tool are known.
+pub struct LoggedCall {
+    pub at: Millis,
+    tool: String,
+}
+
+impl LoggedCall {
+    /// A log may spell a tool's name with other signs than a request does.
+    pub fn is_of(&self, tool: &str) -> bool {
+        let letters = |name: &str| name.replace(|sign: char| !sign.is_ascii_alphanumeric(), "");
+        letters(tool) == letters(&self.tool)
+    }
 }
 
 /// Events, and when they happened.
@@ -75,7 +93,7 @@ pub struct StatusFile {
     pub title: Option<String>,
 }
 
-/// What a hook knows beside its payload. Adapters read nothing else, so recorded payloads replay.
+/// What a hook knows beside its payload. Adapters read the machine through it, so recorded payloads replay.
 pub struct Surroundings<'a> {
     pub now: Millis,
     pub variable: &'a dyn Fn(&str) -> Option<String>,

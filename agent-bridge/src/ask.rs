@@ -13,7 +13,7 @@ use crate::{agents, clock, membership};
 use anyhow::{Result, anyhow, bail};
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RequestId;
-use beckon_protocol::request::{ANSWERABLE_FOR, Ask, Choice, Offer, Question};
+use beckon_protocol::request::{ANSWERABLE_FOR, Ask, Choice, Ignored, Offer, Question};
 use rustix::termios::{self, LocalModes, QueueSelector};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
@@ -85,6 +85,7 @@ pub fn command(command: Command, home: &Home) -> Result<()> {
         }
     };
     let typed = matches!(word, Word::Typed(_));
+    let was_decided = !matches!(word, Word::NoDevice(_));
     let answer = match word {
         Word::Typed(answer) => answer.ok_or_else(|| anyhow!("no answer was given")),
         Word::Device(Choice::Reply { answers }) => Ok(answers.concat().join(", ")),
@@ -97,7 +98,7 @@ pub fn command(command: Command, home: &Home) -> Result<()> {
         _ = termios::tcflush(&terminal, QueueSelector::IFlush);
         _ = writeln!(terminal, "{}", if answer.is_ok() { "(answered on a device)" } else { "" });
     }
-    asking.finish(typed, answer.is_ok());
+    asking.finish(was_decided, answer.is_ok());
     let answer = if io::stdout().is_terminal() { lines(&answer?) } else { answer? };
     say(&answer)
 }
@@ -176,7 +177,8 @@ impl Asking {
 
     fn wait_for_device(&self, warns: bool) -> Word {
         let call = Call { id: Some(self.call.clone()), tool: "ask".into(), ..Call::default() };
-        let asked = Asked::new(call, Ask::Questions { questions: vec![self.question.clone()] }, Dialog::Absent);
+        let ask = Ask::Questions { questions: vec![self.question.clone()] };
+        let asked = Asked::new(call, ask, Dialog::Absent).ignoring(&[Ignored::EndTurn]);
         let answer = Waiter::ask(&self.home, self.report(vec![Event::Asked(asked)]), Role::Other).and_then(|waiter| {
             if warns
                 && let Ok(mut daemon) = Client::connect(&self.home)
@@ -194,10 +196,10 @@ impl Asking {
         }
     }
 
-    fn finish(&self, typed: bool, answered: bool) {
-        let resolved = Event::Resolved { call: self.call.clone(), allowed: None };
+    fn finish(&self, was_decided: bool, answered: bool) {
+        let resolved = Event::Resolved { call: self.call.clone(), allowed: Some(answered) };
         let exited = Event::Exited { exit: Exit::Code { code: i32::from(!answered) } };
-        let report = self.report(typed.then_some(resolved).into_iter().chain([exited]).collect());
+        let report = self.report(was_decided.then_some(resolved).into_iter().chain([exited]).collect());
         // The reply shows that the report was taken while this process could still be traced to its run.
         let (home, (sent, done)) = (self.home.clone(), mpsc::channel());
         thread::spawn(move || {

@@ -10,7 +10,7 @@ use crate::process::Process;
 use beckon_protocol::Millis;
 use beckon_protocol::card::{Exit, PieceKind};
 use beckon_protocol::ids::RequestId;
-use beckon_protocol::request::{ANSWERABLE_FOR, Ask, MAX_ASK_BYTES};
+use beckon_protocol::request::{ANSWERABLE_FOR, Ask, Ignored, MAX_ASK_BYTES};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -47,8 +47,8 @@ pub struct Origin {
     pub unsupervised: bool,
     /// Its process holds other runs too, and outlives this one.
     pub shared: bool,
-    /// Nothing can end its turn from outside.
-    pub unstoppable: bool,
+    /// The folder in which the agent logs each call that it makes to a tool's server.
+    pub call_logs: Option<PathBuf>,
     /// Where an attendant can reach the agent.
     pub api: Option<PathBuf>,
     /// The sender is no agent: it joins the run that it was started in, and is a run only where there is none.
@@ -176,7 +176,7 @@ pub enum Event {
     Notice {
         text: String,
     },
-    /// The request with this call id is over, without a device's answer.
+    /// The request with this call id is over. `allowed` is what the agent did, where it says.
     Resolved {
         call: String,
         allowed: Option<bool>,
@@ -300,13 +300,24 @@ pub struct Asked {
     /// What the answers to its questions must satisfy.
     #[serde(default)]
     pub form: Option<Form>,
+    /// The parts of a denial that would not reach the agent.
+    #[serde(default)]
+    pub ignores: Vec<Ignored>,
+    /// The file that the agent reads its plan from once that is approved. A person can edit it meanwhile.
+    #[serde(default)]
+    pub plan_file: Option<PathBuf>,
 }
 
 impl Asked {
     pub fn new(call: Call, ask: Ask, dialog: Dialog) -> Self {
         let wait = if matches!(ask, Ask::Notice { .. }) { 0 } else { ANSWERABLE_FOR };
-        let asked = Self { id: RequestId::random(), call, ask, dialog, wait, form: None };
+        let id = RequestId::random();
+        let asked = Self { id, call, ask, dialog, wait, form: None, ignores: Vec::new(), plan_file: None };
         if asked.text().len() > MAX_ASK_BYTES { asked.too_large() } else { asked }
+    }
+
+    pub fn ignoring(self, ignores: &[Ignored]) -> Self {
+        Self { ignores: ignores.to_vec(), ..self }
     }
 
     /// An MCP server's form as questions, or as a notice where its schema cannot be read.
@@ -328,7 +339,7 @@ impl Asked {
     pub fn too_large(self) -> Self {
         let (tool, limit) = (&self.call.tool, MAX_ASK_BYTES / 1024);
         let text = format!("{tool} needs an answer, but its input is too large to show (the limit is {limit} KB).");
-        Self { ask: Ask::Notice { text }, wait: 0, form: None, ..self }
+        Self { ask: Ask::Notice { text }, wait: 0, form: None, plan_file: None, ..self }
     }
 }
 
@@ -374,6 +385,27 @@ pub enum Steer {
     Message { text: String },
     Stop,
 }
+
+/// What a hook can pass on to its agent at the moment when it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Carrier {
+    pub message: bool,
+    pub stop: Option<Stopping>,
+}
+
+/// What a hook's stop does.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stopping {
+    EndsTurn,
+    /// The turn goes on: the hook is a subagent's, or its agent lets no hook end one.
+    RefusesCall,
+}
+
+/// What the terminal shows of a stop.
+pub const STOPPED: &str = "Stopped from Beckon.";
+/// What the model reads of a call that a stop has refused.
+pub const STOPPED_CALL: &str = "The user has stopped this run from Beckon. Make no more calls, and end your turn.";
 
 /// An agent words what a hook says as a hook's feedback, so a message says whose it is.
 pub fn from_the_user(text: &str) -> String {

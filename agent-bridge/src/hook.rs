@@ -2,6 +2,7 @@
 //! pattern. On any trouble of its own it prints nothing and exits 0, so the agent goes on as without it.
 
 mod payload;
+mod steering;
 
 use crate::agents::{self, Adapter, Surroundings};
 use crate::config::Config;
@@ -12,7 +13,7 @@ use crate::home::Home;
 use crate::ipc::{self, Client, Request, Response, Role, Waiter};
 use crate::log::{self, complain};
 use crate::process::{self, Process};
-use crate::{attendant, clock, files};
+use crate::{attendant, clock, files, overwrites};
 use beckon_protocol::Millis;
 use payload::Payload;
 use serde_json::Value;
@@ -83,7 +84,11 @@ pub fn main(arguments: &[String]) -> ExitCode {
     if report.origin.api.is_some() && attendant::ensure(&home, &report).unwrap_or(false) {
         report.events.retain(|event| !matches!(event, Event::Asked(_)));
     }
+    for event in &mut report.events {
+        overwrites::look_up(event, &report.origin.cwd);
+    }
     let ruling = adapter.gate.as_ref().and_then(|gate| enforce::rule(gate, &payload, &mut report, &home, &config));
+    let ruling = steering::refuse_if_stopped(&home, adapter, &payload, &mut report).map(Ruling::Refuse).or(ruling);
     if let Some(Ruling::Refuse(reply)) = &ruling {
         _ = writeln!(io::stdout(), "{reply}");
     }
@@ -140,12 +145,13 @@ fn deliver(home: &Home, adapter: &Adapter, payload: &Value, report: Report) -> i
     if let Some(wait) = ipc::wait_in(&report) {
         return Ok(await_answer(home, adapter, payload, report, wait));
     }
-    let message = Steer::Message { text: String::new() };
-    let can_steer = (adapter.steer)(payload, &message).is_some() && ipc::steer_flag(home, &report.origin).exists();
+    // Before a call, only a stop can be passed on, and that has been looked for.
+    let follows_call = !matches!(report.events.first(), Some(Event::ToolStarted(_) | Event::Noted { .. }));
+    let steering = steering::request(home, adapter, payload, &report).filter(|_| follows_call);
     let mut daemon = Client::connect_or_start(home)?;
     daemon.report(&report, Role::Hook)?;
-    let response = if can_steer {
-        daemon.call(&Request::TakeSteer(Box::new(report.origin)))?
+    let response = if let Some(request) = steering {
+        daemon.call(&request)?
     } else if (adapter.warn)(payload, "").is_some() {
         daemon.call(&Request::Reach)?
     } else {

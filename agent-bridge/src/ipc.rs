@@ -15,7 +15,7 @@ pub use start::{detach, is_program_current, remember_program};
 pub use waiter::{Unanswerable, Waiter, wait_in};
 
 use crate::doctor::{Check, Examination};
-use crate::event::{Asked, Origin, Report, Steer, Subagent};
+use crate::event::{Asked, Carrier, Origin, Report, Steer, Subagent};
 use crate::home::{self, Home};
 use crate::status::Status;
 use crate::watch::overview;
@@ -47,8 +47,11 @@ pub enum Request {
     /// A report with a request in it gets `Taken`, and later `Answer`, `Released`, or `Warning` if the link is dead.
     /// Closing the connection says that the wait is over. Any other report gets no response.
     Report(Box<Report>),
-    /// Gets `Steer` if one is pending for this run, else `Released`.
-    TakeSteer(Box<Origin>),
+    /// Gets `Steer` if this run has one that the hook can carry, else `Released`.
+    Carry {
+        origin: Box<Origin>,
+        carrier: Carrier,
+    },
     /// Gets `Steer` when one can be delivered, or `Released`.
     Listen {
         origin: Box<Origin>,

@@ -30,6 +30,7 @@ pub mod log;
 pub mod membership;
 pub mod net;
 mod output;
+mod overwrites;
 pub mod place;
 pub mod preflight;
 pub mod process;

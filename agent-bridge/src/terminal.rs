@@ -16,13 +16,15 @@ pub fn last_input(terminal: &Path) -> Option<Millis> {
     Some(clock::millis(terminal.metadata().ok()?.accessed().ok()?))
 }
 
-/// Sets the access time back a step, so that the very next input moves it.
-pub fn watch_for_input(terminal: &Path, now: Millis) {
-    if last_input(terminal).is_some_and(|at| at + ACCESS_STEP > now) {
-        let last_access = Timespec { tv_sec: (now.saturating_sub(ACCESS_STEP) / SECOND) as i64, tv_nsec: 0 };
-        let times = Timestamps { last_access, last_modification: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT } };
-        _ = rustix::fs::utimensat(CWD, terminal, &times, AtFlags::empty());
+/// Sets the access time back a step, so that the very next input moves it. Gives whether that input will.
+pub fn watch_for_input(terminal: &Path, now: Millis) -> bool {
+    let Some(at) = last_input(terminal) else { return false };
+    if at + ACCESS_STEP <= now {
+        return true;
     }
+    let last_access = Timespec { tv_sec: (now.saturating_sub(ACCESS_STEP) / SECOND) as i64, tv_nsec: 0 };
+    let times = Timestamps { last_access, last_modification: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT } };
+    rustix::fs::utimensat(CWD, terminal, &times, AtFlags::empty()).is_ok()
 }
 
 /// Whether the program at this terminal takes each key as it is pressed, and not whole lines.

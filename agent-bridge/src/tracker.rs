@@ -4,16 +4,20 @@
 mod answers;
 mod background;
 mod ending;
+mod keyboard;
 mod loops;
 mod notices;
 mod open;
 mod requests;
 mod run;
+mod sequels;
+mod settling;
 mod stamps;
 mod steering;
 mod supervision;
 mod view;
 mod watchdog;
+mod wording;
 mod wrapped;
 
 #[cfg(test)]
@@ -44,10 +48,14 @@ pub enum Effect {
     Reply(RequestId, Option<Choice>),
     /// Writes the audit record of a settled request.
     Record(RequestId, Box<Audit>),
+    /// Writes the record that follows a request's own, and says what the agent then did.
+    Sequel(RequestId, Box<Audit>),
     /// Rings the bell and notifies the desktop, since the terminal shows nothing.
     Announce(String),
     /// Hands this to the run's listener.
     Steer(Steer),
+    /// Ends the run's command by signals, since it has no turn that could be stopped.
+    EndCommand,
 }
 
 /// Whether a device could answer a request.

@@ -75,6 +75,14 @@ ids! {
     Digest;
 }
 
+impl RequestId {
+    /// The id of the record that follows this request's own.
+    pub fn of_sequel(&self) -> Self {
+        const ENDING: &str = ".then";
+        Self(format!("{}{ENDING}", &self.0[..self.0.len().min(MAX_ID_LEN - ENDING.len())]))
+    }
+}
+
 impl Digest {
     pub fn of(bytes: &[u8]) -> Self {
         Self(encode(digest::digest(&digest::SHA256, bytes).as_ref()))

@@ -3,7 +3,7 @@
 
 use crate::Millis;
 use crate::card::{Card, Live};
-use crate::ids::{LimitTag, MemberId, ProjectTag, RequestId, RunId};
+use crate::ids::{Digest, LimitTag, MemberId, ProjectTag, RequestId, RunId};
 use crate::order::Order;
 use crate::request::{Outcome, Sequel};
 use crate::roster::{Head, Label};
@@ -75,6 +75,8 @@ pub struct Alert {
 pub struct Limit {
     /// The same for all of one agent's runs on one host.
     pub tag: LimitTag,
+    /// A hash of the agent's name, the same on every host. Hosts share no secret to key it with.
+    pub agent: Digest,
     /// When it is lifted, where the agent says.
     pub until: Option<Millis>,
 }

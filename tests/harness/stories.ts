@@ -37,10 +37,12 @@ export async function playStories(t, { host, device, agent }, its) {
     const { type, allowed } = await device.outcome(first);
     assert.equal(type, "terminal");
     if (its.tellsTheChoice) assert.equal(allowed, true);
-    await device.deny(await device.request(RUN, { after: first }), "Use the other folder");
+    const second = await device.request(RUN, { after: first });
+    await device.deny(second, "Use the other folder");
     await model.hears("Use the other folder");
     await device.seesState(RUN, "idle");
     assert.deepEqual([host.has("typed"), host.has("denied")], [true, false]);
+    assert.deepEqual([await device.wentAhead(first), await device.wentAhead(second)], [true, false]);
   });
 
   await t.test("an edit, an MCP call and a question are shown whole and answered", async () => {
@@ -58,6 +60,7 @@ export async function playStories(t, { host, device, agent }, its) {
     await device.seesIdleOn(RUN, "Shipped.");
     assert.equal(host.read("notes.txt"), edit.leaves);
     assert.match(model.heard, /deployed web/);
+    for (const request of [editing, call, asked]) assert.equal(await device.wentAhead(request), true);
     assert.match(model.heard, question.heard);
   });
 

@@ -8,10 +8,12 @@ pub mod launch;
 mod stops;
 
 use super::{Adapter, Surroundings, detail, fingerprint, process_key, short, string, subagent};
-use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Task, from_the_user};
+use crate::event::{
+    Asked, Call, Dialog, Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, Task, from_the_user,
+};
 use crate::process::Process;
 use beckon_protocol::card::PieceKind;
-use beckon_protocol::request::Choice;
+use beckon_protocol::request::{Ask, Choice, Ignored};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -24,6 +26,7 @@ pub const ADAPTER: Adapter = Adapter {
     read,
     answer,
     steer,
+    stopping: Stopping::EndsTurn,
     warn,
     evidence: Some(evidence::EVIDENCE),
     gate: Some(gate::GATE),
@@ -43,6 +46,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         transcript: string(payload, "transcript_path").map(PathBuf::from),
         status_file: folder.zip(process).map(|(folder, process)| folder.join(format!("sessions/{}.json", process.pid))),
         headless: is_headless(process, around),
+        call_logs: evidence::call_logs(around),
         ..Origin::default()
     };
     Some(Report {
@@ -172,7 +176,11 @@ fn asked(payload: &Value, origin: &Origin, around: &Surroundings) -> Asked {
         Listener::Terminal if payload.get("agent_id").is_some() => Dialog::Hidden,
         Listener::Terminal | Listener::App => Dialog::Shown,
     };
-    let mut asked = Asked::new(call(payload), asks::ask(payload), dialog);
+    // An interrupt takes the place of the denial's message.
+    let mut asked = Asked::new(call(payload), asks::ask(payload), dialog).ignoring(&[Ignored::ReasonAtEndTurn]);
+    if matches!(asked.ask, Ask::Plan { .. }) {
+        asked.plan_file = string(&payload["tool_input"], "planFilePath").map(PathBuf::from);
+    }
     if dialog == Dialog::Absent {
         asked.wait = asked.wait.min(around.headless_wait());
     }
@@ -228,13 +236,22 @@ fn own_transcript(kind: PieceKind, id: &str, origin: &Origin) -> Option<PathBuf>
 }
 
 fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
-    let event = payload["hook_event_name"].as_str().filter(|_| payload.get("agent_id").is_none())?;
-    matches!(event, "PostToolUse" | "PostToolUseFailure").then(|| match steer {
-        Steer::Stop => json!({"continue": false, "stopReason": "Stopped from Beckon."}),
-        Steer::Message { text } => {
-            json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": from_the_user(text)}})
+    let event = payload["hook_event_name"].as_str()?;
+    let follows_call = matches!(event, "PostToolUse" | "PostToolUseFailure") && payload.get("agent_id").is_none();
+    match steer {
+        // Ending the turn alone would still let this call run.
+        Steer::Stop if event == "PreToolUse" => {
+            let mut reply = (gate::GATE.refuse)(STOPPED_CALL);
+            reply["continue"] = false.into();
+            reply["stopReason"] = STOPPED.into();
+            Some(reply)
         }
-    })
+        Steer::Stop if follows_call => Some(json!({"continue": false, "stopReason": STOPPED})),
+        Steer::Message { text } if follows_call => {
+            Some(json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": from_the_user(text)}}))
+        }
+        _ => None,
+    }
 }
 
 /// No hook's message shows while a dialog is open, so the warning comes as the turn starts.

@@ -9,14 +9,18 @@ mod evidence;
 mod halts;
 mod retry;
 mod reviewer;
+mod sequels;
 mod turn;
 mod workdir;
 
 use super::{Adapter, Surroundings, fingerprint, patched_files, short, string, subagent};
 use crate::enforce::{Attempt, Gate};
-use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Steer, Subagent, Task, from_the_user};
+use crate::event::{
+    Asked, Call, Dialog, Event, Origin, Report, STOPPED_CALL, Steer, Stopping, Subagent, Task, from_the_user,
+};
 use crate::text::head;
 use beckon_protocol::card::PieceKind;
+use beckon_protocol::request::Ignored;
 use serde_json::{Value, json};
 use std::path::PathBuf;
 
@@ -29,6 +33,7 @@ pub const ADAPTER: Adapter = Adapter {
     read,
     answer: asks::hook_reply,
     steer,
+    stopping: Stopping::RefusesCall,
     warn: |_, _| None,
     evidence: Some(evidence::EVIDENCE),
     gate: Some(Gate { attempt, folder: workdir::to_judge_in, project_variable: "", refuse, approve: |_, _| None }),
@@ -49,7 +54,6 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         transcript: string(payload, "transcript_path").map(PathBuf::from),
         headless,
         shared: !headless,
-        unstoppable: api.is_none(),
         api,
         ..Origin::default()
     };
@@ -57,7 +61,9 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     let events = match payload["hook_event_name"].as_str()? {
         // What the reviewer passes on to a person comes to the attendant.
         "PermissionRequest" if reviewer::is_asked(payload, &arguments, around) => return None,
-        "PermissionRequest" => vec![Event::Asked(asked(payload, is_server, headless, around))],
+        "PermissionRequest" => {
+            vec![Event::Asked(asked(payload, is_server, headless, around).ignoring(&[Ignored::EndTurn]))]
+        }
         "PreToolUse" => tool_started(payload, &origin, around),
         "PostToolUse" => vec![tool_ended(payload, &origin, around)],
         // It runs as the first turn starts, and no other hook does if that turn is a goal's.
@@ -197,9 +203,11 @@ fn refuse(message: &str) -> Value {
     }})
 }
 
-/// No hook can end a turn.
+/// No hook can end a turn, so a stop refuses each call until the model ends it.
 fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
-    let Steer::Message { text } = steer else { return None };
+    let Steer::Message { text } = steer else {
+        return (payload["hook_event_name"] == "PreToolUse").then(|| refuse(STOPPED_CALL));
+    };
     let event = payload["hook_event_name"].as_str().filter(|_| payload["agent_id"].is_null())?;
     match event {
         "PostToolUse" => {

@@ -8,7 +8,7 @@ mod stops;
 
 use super::{Adapter, Surroundings, process_key, short, string};
 use crate::enforce::{Attempt, Gate};
-use crate::event::{Event, Origin, Report, Steer, from_the_user};
+use crate::event::{Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, from_the_user};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -18,6 +18,7 @@ pub const ADAPTER: Adapter = Adapter {
     read,
     answer: |_, _| None,
     steer,
+    stopping: Stopping::EndsTurn,
     warn: |payload, warning| (payload["hook_event_name"] == "Notification").then(|| json!({"systemMessage": warning})),
     evidence: Some(evidence::EVIDENCE),
     gate: Some(Gate {
@@ -92,7 +93,10 @@ fn attempt(payload: &Value) -> Option<Attempt> {
 
 fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
     Some(match (payload["hook_event_name"].as_str()?, steer) {
-        ("AfterTool", Steer::Stop) => json!({"continue": false, "stopReason": "Stopped from Beckon."}),
+        ("BeforeTool", Steer::Stop) => {
+            json!({"continue": false, "stopReason": STOPPED, "decision": "deny", "reason": STOPPED_CALL})
+        }
+        ("AfterTool", Steer::Stop) => json!({"continue": false, "stopReason": STOPPED}),
         ("AfterTool", Steer::Message { text }) => {
             json!({"hookSpecificOutput": {"hookEventName": "AfterTool", "additionalContext": from_the_user(text)}})
         }

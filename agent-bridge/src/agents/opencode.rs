@@ -6,8 +6,9 @@ mod stops;
 
 use super::{Adapter, Surroundings, detail, fingerprint, patched_files, short, string, subagent};
 use crate::enforce::{Attempt, Gate};
-use crate::event::{Asked, Call, Dialog, Event, Origin, Report, Subagent, Task};
+use crate::event::{Asked, Call, Dialog, Event, Origin, Report, STOPPED_CALL, Steer, Stopping, Subagent, Task};
 use beckon_protocol::card::PieceKind;
+use beckon_protocol::request::Ignored;
 use serde_json::{Value, json};
 
 /// The bash tool's own time limit where a call sets none.
@@ -18,7 +19,11 @@ pub const ADAPTER: Adapter = Adapter {
     title: "OpenCode",
     read,
     answer: asks::answer,
-    steer: |_, _| None,
+    // Its plugin listens for a message or a stop. A stop also refuses the calls that were already on their way.
+    steer: |payload, steer| {
+        (*steer == Steer::Stop && payload["type"] == "tool.before").then(|| json!({"refusal": STOPPED_CALL}))
+    },
+    stopping: Stopping::RefusesCall,
     warn: |_, _| None,
     evidence: None,
     gate: Some(Gate {
@@ -77,7 +82,11 @@ fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Eve
             // One call can ask twice, so each request goes by its own id.
             let call =
                 Call { id: Some(string(payload, "id").unwrap_or_else(|| name.to_owned())), ..call(&payload["call"]) };
-            Event::Asked(Asked::new(call, asks::ask(payload), Dialog::Shown))
+            let mut asked = Asked::new(call, asks::ask(payload), Dialog::Shown).ignoring(&[Ignored::ReasonAtEndTurn]);
+            if !payload["id"].is_string() {
+                asked.wait = 0;
+            }
+            Event::Asked(asked)
         }
         _ if payload["requestID"].is_string() => {
             let allowed = match name.rsplit('.').next() {

@@ -5,6 +5,7 @@ use super::hub::Hub;
 use super::views::card;
 use crate::ipc::{self, Response};
 use crate::tracker::Effect;
+use crate::wrapper::Job;
 use crate::{clock, process, terminal};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
@@ -45,11 +46,16 @@ impl Hub {
         let mut records = Vec::new();
         let Some(fleet) = &self.link.fleet else { return records };
         for (run, effect) in effects {
-            // A daemon that died just after a request was settled has left the truer record.
-            if let Effect::Record(request, audit) = effect
-                && !self.unconfirmed.has(request)
-            {
-                records.push((request.clone(), fleet.publisher.record(run.clone(), request.clone(), audit, now)));
+            match effect {
+                // A daemon that died just after a request was settled has left the truer record.
+                Effect::Record(request, audit) if !self.unconfirmed.has(request) => {
+                    records.push((request.clone(), fleet.publisher.record(run.clone(), request.clone(), audit, now)));
+                }
+                Effect::Sequel(request, audit) => {
+                    let id = request.of_sequel();
+                    records.push((id.clone(), fleet.publisher.sequel(run.clone(), id, request.clone(), audit, now)));
+                }
+                _ => {}
             }
         }
         records
@@ -110,7 +116,19 @@ impl Hub {
                 self.notify(&run, &text);
                 terminal::notify_desktop(&text);
             }
-            Effect::Record(..) => {}
+            Effect::EndCommand => self.end_command(&run),
+            Effect::Record(..) | Effect::Sequel(..) => {}
+        }
+    }
+
+    fn end_command(&self, id: &RunId) {
+        let job = self.tracker.get(id).and_then(|run| match &run.wrapped {
+            Some(wrapped) => Job::of(wrapped),
+            None => Job::of_process(run.origin.process?),
+        });
+        match job {
+            Some(job) => _ = tokio::spawn(job.end()),
+            None => tracing::warn!(run = %id, "a stop has found no command to signal"),
         }
     }
 

@@ -9,7 +9,7 @@ use super::health::Health;
 use super::joiner;
 use super::link::Link;
 use super::orders::Inbox;
-use super::probe::Probe;
+use super::probe::{self, Probe};
 use super::refusals::Refusals;
 use super::resend::Resend;
 use super::saved::Saved;
@@ -177,7 +177,9 @@ impl Hub {
         self.guesses.due = Some(0);
         if !self.config.steer {
             self.listeners.keys().cloned().collect::<Vec<_>>().iter().for_each(|run| self.release_listener(run));
-            self.steer_flags.keys().for_each(|run| _ = self.tracker.update(run, Run::drop_steer));
+            for run in self.steer_flags.keys() {
+                self.tracker.update(run, |run| run.steering_turned_off(clock::now()));
+            }
         }
         self.publish_all();
     }
@@ -200,8 +202,8 @@ impl Hub {
         let now = clock::now();
         match request {
             Request::Report(report) => self.arrive(peer, *report, now),
-            Request::TakeSteer(origin) => {
-                let steer = self.run_of(&origin).and_then(|id| self.tracker.update(&id, |run| run.take_steer(now)));
+            Request::Carry { origin, carrier } => {
+                let steer = self.run_of(&origin).and_then(|id| self.tracker.update(&id, |run| run.carry(carrier, now)));
                 peer.respond(steer.flatten().map_or(Response::Released, Response::Steer));
             }
             Request::Listen { origin, during_turns } => match self.run_of(&origin).filter(|_| self.config.steer) {
@@ -290,6 +292,9 @@ impl Hub {
             self.look(&id);
         }
         self.tracker.update(&id, |run| {
+            if run.wants_each_input() {
+                probe::input(run, context);
+            }
             run.report(report, context);
             if moves || run.project == Project::default() {
                 run.project = Project::of(&run.origin.cwd);

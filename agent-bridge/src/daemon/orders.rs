@@ -5,7 +5,6 @@ use super::link::Contact;
 use super::probe;
 use crate::clock;
 use crate::config::Config;
-use crate::event::Steer;
 use crate::net::one_line;
 use crate::tracker::refused;
 use crate::uplink::Event;
@@ -184,10 +183,8 @@ impl Hub {
             Act::Message { .. } | Act::Stop { .. } if !self.config.steer => {
                 refused("Steering is off on this host. Turn it on there, with `agent-bridge steer on`.")
             }
-            Act::Message { nonce, text } => {
-                self.tracker.update(id, |run| run.steer(nonce, Steer::Message { text: text.clone() }, order, now))?
-            }
-            Act::Stop { nonce } => self.tracker.update(id, |run| run.steer(nonce, Steer::Stop, order, now))?,
+            Act::Message { nonce, text } => self.tracker.update(id, |run| run.send_message(nonce, text, now))?,
+            Act::Stop { nonce } => self.tracker.update(id, |run| run.stop(nonce, order, now))?,
             Act::TurnOff { nonce, switch } => match self.tracker.update(id, |run| run.spend(nonce))? {
                 Ok(()) => self.turn_off(*switch),
                 Err(verdict) => verdict,

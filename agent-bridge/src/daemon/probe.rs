@@ -3,15 +3,18 @@
 
 use super::stillness::Stillness;
 use super::transcript::{self, Cursor};
-use crate::agents::{self, Evidence, Shown};
+use crate::agents::{self, Evidence, Shown, StatusFile};
 use crate::event::Event;
 use crate::tracker::{Context, Piece, Run};
-use crate::{clock, process, terminal, text};
+use crate::{clock, files, process, terminal, text};
+use beckon_protocol::Millis;
 use beckon_protocol::card::PieceKind;
 use beckon_protocol::ids::RequestId;
+use beckon_protocol::request::MAX_ASK_BYTES;
 use beckon_protocol::update::State;
 use std::collections::HashMap;
 use std::fs;
+use std::path::{Path, PathBuf};
 
 /// How much of a transcript the first check of background work reads.
 const HISTORY_BYTES: u64 = 8 * 1024 * 1024;
@@ -28,17 +31,22 @@ pub struct Probe {
     pub stillness: Stillness,
     /// The agent's child processes when each request opened, none of which is its command.
     children: HashMap<RequestId, Vec<u32>>,
+    call_logs: HashMap<PathBuf, Cursor>,
 }
 
 impl Probe {
     pub fn look(&mut self, run: &mut Run, context: Context) {
+        // The file is read before the keys, so that a dialog is never seen to close ahead of the key that closed it.
+        let status = evidence(run).and_then(|evidence| status_file(run, evidence));
         input(run, context);
+        plans(run, context);
         if let Some(evidence) = evidence(run) {
             self.commands(run, evidence, context);
-            let has_status = status(run, evidence, context).is_some();
-            if !has_status || run.state != State::Working {
+            let has_status = status.and_then(|file| tell_status(file, run, context)).is_some();
+            if !has_status || run.state != State::Working || run.awaits_sequel(context.now) {
                 replay(&mut self.recent, RECENT_BYTES, run, evidence, context);
             }
+            self.queued_calls(run, evidence, context);
             self.stillness.look(run, evidence, context);
         }
         if run.background_is_due(context.now) {
@@ -54,6 +62,21 @@ impl Probe {
         }
         run.pieces().to_vec().iter().for_each(|piece| piece_file(piece, run, evidence, context));
         replay(&mut self.history, HISTORY_BYTES, run, evidence, context);
+    }
+
+    /// A Yes to one of several dialogs changes no status, but the agent may log the call that it then makes.
+    fn queued_calls(&mut self, run: &mut Run, evidence: &Evidence, context: Context) {
+        let (Some(since), Some(folder)) = (run.queue_touched_since(), run.origin.call_logs.clone()) else {
+            return self.call_logs.clear();
+        };
+        let mut calls = Vec::new();
+        for log in logs_in(&folder, run.started) {
+            let cursor = self.call_logs.entry(log.clone()).or_default();
+            cursor.read(&log, RECENT_BYTES, |line| calls.extend((evidence.logged_call)(line, &log, &run.origin)));
+        }
+        for call in calls.into_iter().filter(|call| call.at > since) {
+            run.queued_call_began(|tool| call.is_of(tool), context.now);
+        }
     }
 
     /// A Yes at the keyboard sends no event until the command ends, but its process can be seen.
@@ -84,21 +107,44 @@ fn evidence(run: &Run) -> Option<&'static Evidence> {
     agents::find(&run.origin.agent)?.evidence.as_ref()
 }
 
-fn input(run: &mut Run, context: Context) -> Option<()> {
+/// Comes before any report that could settle a request, whose record says whether the keyboard did.
+pub fn input(run: &mut Run, context: Context) -> Option<()> {
     // An agent that has just exited has lost its terminal, and its wrapper has not.
     let device =
         run.origin.process.into_iter().chain(run.owner()).find_map(|process| process::terminal(process.pid))?;
     run.input_seen(terminal::last_input(&device)?, context.now);
-    if run.requests().iter().any(|open| open.shown.hides_dialog) {
-        terminal::watch_for_input(&device, context.now);
+    if run.wants_each_input() && terminal::watch_for_input(&device, context.now) {
+        run.watching_input(context.now);
     }
     Some(())
 }
 
-fn status(run: &mut Run, evidence: &Evidence, context: Context) -> Option<()> {
+fn plans(run: &mut Run, context: Context) {
+    let files = run.requests().iter().filter_map(|open| Some((open.shown.id.clone(), open.plan_file.clone()?)));
+    for (id, file) in Vec::from_iter(files) {
+        // One byte over the limit is enough to show that it is too large.
+        if let Some(text) = files::tail(&file, MAX_ASK_BYTES as u64 + 1) {
+            run.plan_read(&id, text, context.now);
+        }
+    }
+}
+
+/// The files one folder down that have been written since then.
+fn logs_in(folder: &Path, since: Millis) -> Vec<PathBuf> {
+    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_new = |file: &PathBuf| {
+        file.metadata().and_then(|file| file.modified()).is_ok_and(|written| clock::millis(written) >= since)
+    };
+    entries(folder).flat_map(|server| entries(&server)).filter(is_new).collect()
+}
+
+fn status_file(run: &Run, evidence: &Evidence) -> Option<StatusFile> {
     let path = run.origin.status_file.as_ref()?;
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_STATUS_BYTES)?;
-    let file = (evidence.status)(&fs::read(path).ok()?, &run.origin)?;
+    (evidence.status)(&fs::read(path).ok()?, &run.origin)
+}
+
+fn tell_status(file: StatusFile, run: &mut Run, context: Context) -> Option<()> {
     run.rename(file.title.as_deref());
     run.waits_for(file.waiting_for.as_deref());
     run.handle(Event::Terminal { status: file.status? }, None, file.at, context);

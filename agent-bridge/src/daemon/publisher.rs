@@ -116,6 +116,11 @@ impl Publisher {
         self.sign(&Record { request, run, at, audit: self.sealer.seal(audit), follows: None })
     }
 
+    /// `id` is the record's own, and `request` the one that it follows.
+    pub fn sequel(&self, run: RunId, id: RequestId, request: RequestId, audit: &Audit, at: Millis) -> Signed<Record> {
+        self.sign(&Record { request: id, run, at, audit: self.sealer.seal(audit), follows: Some(request) })
+    }
+
     pub fn reply(&self, order: &Received, verdict: &Verdict) {
         if let Some(reply) = order.reply(verdict, &self.keyring, self.roster()) {
             self.uplink.send(ToRelay::Reply { device: order.device.clone(), reply });

@@ -33,6 +33,7 @@ impl Hub {
             return true;
         }
         self.unconfirmed.forget(&request);
+        self.tracker.update(&run, |run| run.forget_pass(&request));
         self.records.truncate(earlier);
         false
     }

@@ -44,5 +44,6 @@ pub fn card(run: &Run, config: &Config) -> Card {
     let approves = approves.covers_project(&run.origin.cwd) || approves.names_run(run.id.as_str(), run.started);
     let jev = (config.jev && run.is_bare()).then_some(Switch::Jev);
     let switches = approves.then_some(Switch::AutoApprove).into_iter().chain(jev).collect();
-    Card { switches, steerable: config.steer && run.can_be_steered(), ..run.card(agent) }
+    let steerable = config.steer && run.takes_messages();
+    Card { switches, steerable, stoppable: Some(config.steer && run.can_be_stopped()), ..run.card(agent) }
 }

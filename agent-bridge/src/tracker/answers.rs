@@ -1,14 +1,16 @@
 //! A device's answer to a request. Nothing else lets an agent go ahead.
 
 use super::Effect;
-use super::open::MAX_TITLE_CHARS;
+use super::open::{MAX_TITLE_CHARS, Open};
 use super::requests::HANDED_OVER;
 use super::run::Run;
+use super::settling::{Closure, typed_in};
+use crate::redact::redact;
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{Digest, RequestId};
 use beckon_protocol::order::{Act, Verdict, Verified};
-use beckon_protocol::request::{Choice, Outcome};
+use beckon_protocol::request::{Choice, Ignored, Outcome};
 
 impl Run {
     /// Where in `open` a request is, if a device can still act on it; else what to tell the device.
@@ -19,7 +21,7 @@ impl Run {
         let index = self.open.iter().position(|open| open.shown.id == *id);
         let index = index.ok_or_else(|| refused("This request is no longer open."))?;
         let open = &self.open[index];
-        match &open.shown.terminal_only {
+        match open.why_not_answerable() {
             Some(why) => Err(refused(why)),
             None if open.orphaned.is_some() => Err(refused("The host's bridge is restarting. Try again in a moment.")),
             None => Ok(index),
@@ -62,29 +64,37 @@ impl Run {
         Verdict::Done
     }
 
-    /// Refuses whatever the main agent is asking, and ends its turn. Gives whether there was anything.
-    pub(super) fn stop_at_request(&mut self, order: &Verified, now: Millis) -> bool {
+    /// Refuses whatever is being asked, which ends the turn where a refusal can.
+    pub(super) fn refuse_all(&mut self, order: &Verified, now: Millis) {
         let stop = Choice::Deny { reason: String::new(), end_turn: true };
-        let index = self.open.iter().position(|open| open.is_answerable() && open.subagent.is_none());
-        index.map(|index| self.carry_out(index, &stop, order, now)).is_some()
+        // The main agent's come last, since the turn's end withdraws what is left.
+        let can_refuse = |open: &&Open| open.why_not_answerable().is_none() && open.orphaned.is_none();
+        let mut requests: Vec<_> =
+            self.open.iter().filter(can_refuse).map(|open| (open.subagent.is_none(), open.shown.id.clone())).collect();
+        requests.sort_by_key(|(is_main, _)| *is_main);
+        for (_, id) in requests {
+            if let Some(index) = self.open.iter().position(|open| open.shown.id == id) {
+                self.carry_out(index, &stop, order, now);
+            }
+        }
     }
 
     fn carry_out(&mut self, index: usize, choice: &Choice, order: &Verified, now: Millis) {
         let open = self.open.remove(index);
-        let ends_turn = matches!(choice, Choice::Deny { end_turn: true, .. }) && open.subagent.is_none();
+        let mut heard = as_heard(choice, &open.shown.ignores);
+        let ends_turn = matches!(heard, Choice::Deny { end_turn: true, .. }) && open.subagent.is_none();
         self.unapproved.take_if(|title| *title == open.shown.title);
         if !choice.consents() {
             self.calls.retain(|running| open.call.is_none() || running.call.id != open.call);
         }
         self.effects.push(Effect::Reply(open.shown.id.clone(), Some(choice.clone())));
-        self.record(
-            open,
-            Outcome::Answered { device: order.device.clone(), choice: for_card(choice) },
-            Some(order),
-            now,
-        );
+        for text in typed_in(&mut heard) {
+            *text = redact(text).into_owned();
+        }
+        let outcome = Outcome::Answered { device: order.device.clone(), choice: heard };
+        self.record(&open, outcome, Some(order), None, now);
         if ends_turn {
-            self.end_turn(Some(false), now, now);
+            self.end_turn(Closure::Withdrawn, now, now);
         }
         self.restate(now, "a device's answer");
     }
@@ -94,13 +104,10 @@ pub fn refused(reason: &str) -> Verdict {
     Verdict::Refused { reason: reason.to_owned() }
 }
 
-fn for_card(choice: &Choice) -> Choice {
-    let short = |text: &String| text::line(text, MAX_TITLE_CHARS);
-    match choice {
-        Choice::Deny { reason, end_turn } => Choice::Deny { reason: short(reason), end_turn: *end_turn },
-        Choice::Reply { answers } => {
-            Choice::Reply { answers: answers.iter().map(|picked| picked.iter().map(short).collect()).collect() }
-        }
-        other => other.clone(),
-    }
+/// A choice without the parts that the agent passes over.
+fn as_heard(choice: &Choice, ignores: &[Ignored]) -> Choice {
+    let Choice::Deny { reason, end_turn } = choice else { return choice.clone() };
+    let end_turn = *end_turn && !ignores.contains(&Ignored::EndTurn);
+    let is_lost = ignores.contains(&Ignored::Reason) || end_turn && ignores.contains(&Ignored::ReasonAtEndTurn);
+    Choice::Deny { reason: if is_lost { String::new() } else { reason.clone() }, end_turn }
 }

@@ -8,7 +8,6 @@ use crate::runfiles::exit_note;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RequestId;
-use beckon_protocol::request::Outcome;
 use serde::{Deserialize, Serialize};
 
 const SIGHUP: i32 = 1;
@@ -43,7 +42,10 @@ impl Run {
         // A headless agent that has finished its turn has nothing left to do but exit.
         let had_finished = self.origin.headless && !self.in_turn && self.turn_at > 0 && self.wrapped.is_none();
         let was_expected = self.closing || had_finished || self.wrapped.is_none() && self.is_held_at_start();
-        self.settle_where(|_| true, Outcome::Withdrawn, now);
+        self.withdraw(|_| true, now);
+        self.scope_finished(None, now, now);
+        self.awaited.clear();
+        self.end_steering(now);
         self.calls.clear();
         self.background = Default::default();
         self.note("Ended", now);
@@ -91,6 +93,9 @@ impl Run {
             Exit::Code { code } => code.checked_sub(BY_SIGNAL),
             Exit::Closed | Exit::Gone => None,
         };
+        if self.was_stopped() {
+            return true;
+        }
         if self.is_worker() {
             return signal == Some(SIGINT);
         }

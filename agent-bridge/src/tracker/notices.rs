@@ -2,12 +2,12 @@
 
 use super::open::{Open, Pause};
 use super::run::{MAX_NAME_CHARS, Run, STEADY};
+use super::settling::Closure;
 use crate::clock::SECOND;
 use crate::event::{Dialog, Status};
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::card::PieceKind;
-use beckon_protocol::request::Outcome;
 use beckon_protocol::update::State;
 
 /// The agent's word of a dialog can trail the dialog, or the answer to it, by this much.
@@ -51,7 +51,7 @@ impl Run {
         }
         let notice = Open { is_failure: true, ..Open::notice(words, Dialog::Absent, at) };
         if at >= self.turn_at && self.open.iter().all(|open| open.shown.ask != notice.shown.ask) {
-            self.settle_where(|open| open.is_failure, Outcome::Withdrawn, now);
+            self.withdraw(|open| open.is_failure, now);
             self.add(notice);
         }
     }
@@ -62,7 +62,7 @@ impl Run {
         let notice = Open { is_failure: true, pause, ..Open::notice(words, Dialog::Absent, at) };
         let known =
             self.open.iter().position(|open| open.is_failure || open.vague).map(|index| self.open.remove(index));
-        let is_current = self.end_turn(None, at, now);
+        let is_current = self.end_turn(Closure::Answered(None), at, now);
         match known {
             Some(mut open) => {
                 if is_current || open.is_failure && open.shown.since <= at + ECHO {
@@ -97,7 +97,7 @@ impl Run {
         let Some(Pause { until: Some(next) }) = next else { return };
         let is_lifted =
             |open: &Open| open.pause.and_then(|pause| pause.until).is_some_and(|until| until <= at && until < next);
-        self.settle_where(is_lifted, Outcome::Withdrawn, now);
+        self.withdraw(is_lifted, now);
     }
 
     /// More requests are open than a card lists. One notice stands for the rest.
@@ -111,7 +111,7 @@ impl Run {
     pub fn held_at_start(&mut self, words: Option<&str>, now: Millis) {
         let is_its = |open: &Open| open.call.as_deref() == Some(AT_START);
         match words.filter(|_| !self.is_done()) {
-            None => self.settle_where(is_its, Outcome::Terminal { allowed: None }, now),
+            None => self.dialogs_gone(is_its, None, now),
             Some(words) => {
                 let notice = Open { call: Some(AT_START.into()), ..Open::notice(words, Dialog::Shown, now) };
                 // What was guessed from its screen is the same dialog.
@@ -161,7 +161,7 @@ impl Run {
                     self.in_turn = false;
                     self.presumed_busy = false;
                 } else if has_ended {
-                    self.end_turn(Some(false), at, now);
+                    self.end_turn(Closure::Answered(Some(false)), at, now);
                 }
             }
         }
@@ -184,7 +184,7 @@ impl Run {
         if now < due || self.open.iter().any(|open| open.has_dialog_showing() && !is_over(open)) {
             return;
         }
-        self.settle_where(is_over, Outcome::Terminal { allowed: None }, now);
+        self.dialogs_gone(is_over, None, now);
         let words = match &self.waiting_for {
             Some(word) => format!("Waiting at the terminal ({word})"),
             None => "A dialog is waiting at the terminal".to_owned(),
@@ -198,8 +198,8 @@ impl Run {
         // Busy follows a Yes, and also a No with a note. Only a refusal leaves the main agent idle.
         let is_refusal = status == Status::Idle;
         let refused = |open: &Open| closed(open) && is_refusal && open.subagent.is_none() && !open.vague;
-        self.settle_where(refused, Outcome::Terminal { allowed: Some(false) }, now);
-        self.settle_where(closed, Outcome::Terminal { allowed: None }, now);
+        self.dialogs_gone(refused, Some(false), now);
+        self.dialogs_gone(closed, None, now);
     }
 
     /// A dialog that opened together with a request, and that nothing else explains, is that request's.

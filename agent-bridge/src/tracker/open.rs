@@ -1,6 +1,6 @@
 //! One open request: what devices see of it, and what only the host knows.
 
-use super::Effect;
+use super::keyboard::Keys;
 use super::run::Run;
 use crate::event::{Asked, Call, Dialog, Form};
 use crate::redact::{mask_ask, redact};
@@ -8,14 +8,17 @@ use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Nonce;
 use beckon_protocol::order::{Act, Verified};
-use beckon_protocol::request::{Ask, Choice, Input, Outcome, Request};
+use beckon_protocol::request::{Ask, AskKind, Choice, Input, Outcome, Request};
 use beckon_protocol::update::Audit;
 use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
 
 pub(super) const MAX_TITLE_CHARS: usize = 160;
 /// A dialog's whole text fits, and so do the main points of a plan.
 const MAX_NOTICE_CHARS: usize = 4000;
-const ONLY_TERMINAL: &str = "Only the terminal can answer this.";
+pub(super) const ONLY_TERMINAL: &str = "Only the terminal can answer this.";
+const IN_DOUBT: &str = "This or a request like it was allowed at the terminal, and the agent does not say which. \
+    Answer there, or wait until that call ends.";
 
 /// A request that a run waits on.
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,6 +54,16 @@ pub struct Open {
     pub(super) salt: Nonce,
     #[serde(skip)]
     pub(super) form: Option<Form>,
+    /// The tool that asks.
+    #[serde(skip)]
+    pub(super) tool: String,
+    #[serde(default)]
+    pub plan_file: Option<PathBuf>,
+    #[serde(skip)]
+    pub(super) keys: Keys,
+    /// Either it or a request like it has been allowed at the terminal.
+    #[serde(skip)]
+    pub(super) in_doubt: bool,
 }
 
 /// A limit holds the run.
@@ -81,7 +94,7 @@ impl Open {
                 subagent: None,
                 hides_dialog: waits && asked.dialog == Dialog::Hidden,
                 terminal_only: (!waits).then(|| ONLY_TERMINAL.to_owned()),
-                ignores: Vec::new(),
+                ignores: asked.ignores,
             },
             call: asked.call.id,
             subagent: None,
@@ -97,6 +110,10 @@ impl Open {
             exact: masked.then(|| exact.to_string()),
             salt,
             form: asked.form,
+            tool: asked.call.tool,
+            plan_file: asked.plan_file,
+            keys: Keys::Unwatched,
+            in_doubt: false,
         }
     }
 
@@ -113,6 +130,29 @@ impl Open {
             (Some(known), None | Some(Pause { until: None })) => Some(known),
             (_, new) => new,
         };
+    }
+
+    /// Shows what `other` asks, and stays the same request. An answer to the old text no longer fits.
+    pub(super) fn take_ask(&mut self, other: Self) {
+        self.shown.title = other.shown.title;
+        self.shown.ask = other.shown.ask;
+        self.shown.masked = other.shown.masked;
+        self.exact = other.exact;
+    }
+
+    /// As a card has it.
+    pub(super) fn request(&self) -> Request {
+        let mut request = self.shown.clone();
+        request.terminal_only = self.why_not_answerable().map(str::to_owned);
+        request
+    }
+
+    pub(super) fn why_not_answerable(&self) -> Option<&str> {
+        self.shown.terminal_only.as_deref().or(self.in_doubt.then_some(IN_DOUBT))
+    }
+
+    pub(super) fn kind(&self) -> AskKind {
+        serde_json::from_str::<Ask>(&self.shown.ask).map_or(AskKind::Notice, |ask| ask.kind())
     }
 
     pub(super) fn exact(&self) -> &str {
@@ -139,11 +179,18 @@ impl Open {
         self.shown.ask.len() + self.shown.ask.matches(['"', '\\']).count()
     }
 
-    pub(super) fn audit(self, run: &Run, outcome: Outcome, order: Option<&Verified>) -> Effect {
-        let Request { id, since, title, ask, masked, .. } = self.shown;
-        let answer = order.filter(|order| !holds_secret(order)).map(|order| order.signed.clone());
-        let (name, project) = (run.name(), run.project_name());
-        Effect::Record(id, Box::new(Audit { name, project, title, ask, masked, since, outcome, answer, sequel: None }))
+    pub(super) fn audit(&self, run: &Run, outcome: Outcome, order: Option<&Verified>) -> Audit {
+        Audit {
+            name: run.name(),
+            project: run.project_name(),
+            title: self.shown.title.clone(),
+            ask: self.shown.ask.clone(),
+            masked: self.shown.masked,
+            since: self.shown.since,
+            outcome,
+            answer: order.filter(|order| !holds_secret(order)).map(|order| order.signed.clone()),
+            sequel: None,
+        }
     }
 }
 

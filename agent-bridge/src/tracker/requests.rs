@@ -1,8 +1,8 @@
-//! A run's requests: opening them, who may still answer each, and the evidence that settles one. Time
-//! alone takes a request's buttons away, and never settles one that has a dialog.
+//! A run's requests: opening them, and who may still answer each. Time alone takes a request's buttons away,
+//! and never settles one that has a dialog.
 
 use super::notices::ECHO;
-use super::open::{MAX_TITLE_CHARS, Open};
+use super::open::{MAX_TITLE_CHARS, ONLY_TERMINAL, Open};
 use super::run::Run;
 use super::{Context, Effect, Reach};
 use crate::clock::SECOND;
@@ -10,25 +10,15 @@ use crate::event::{Asked, Call, Dialog, Subagent};
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RequestId;
-use beckon_protocol::order::Verified;
-use beckon_protocol::request::{Choice, Outcome, Settled};
+use beckon_protocol::request::Ask;
 use beckon_protocol::wire::{MAX_ALERTS_PER_RUN, MAX_FRAME_BYTES};
 
-/// Remembered so that a late tap can be told what happened.
-const MAX_SETTLED: usize = 32;
 /// Of asks on one card, as escaped there. Sealing and signing make that 1.8 times as large.
 const MAX_CARD_ASK_BYTES: usize = MAX_FRAME_BYTES / 3;
 /// A hidden dialog outwaits a daemon's start or a relay's restart, and no more.
 const LOST_RELAY_GRACE: Millis = 10 * SECOND;
 /// A waiting hook finds a new daemon at once; this is for a machine that is swapping.
 const HOOKS_RETURN_WITHIN: Millis = 5 * SECOND;
-/// A key press this recent means that someone is at the desk.
-pub(super) const AT_DESK: Millis = 30 * SECOND;
-/// A terminal also sends input when its window gains or loses the focus, and the daemon sees only that
-/// something came. So it takes input at this many looks, within this time, to be someone typing.
-const TYPING: (usize, Millis) = (3, 2 * SECOND);
-/// The stamp of input since the last look is at most this old: it has whole seconds, and looks can be late.
-const NEW_INPUT: Millis = 3 * SECOND;
 
 const HOOK_ENDED: &str = "Its hook has ended, so only the terminal can answer it now.";
 pub(super) const HANDED_OVER: &str = "It was left to the terminal.";
@@ -88,15 +78,17 @@ impl Run {
     /// A hook has come back to a new daemon. It brings what is never saved, and must ask for what is shown.
     fn ask_again(&mut self, asked: Asked, at: Millis) {
         let Some(open) = self.open.iter_mut().find(|open| open.shown.id == asked.id) else { return };
-        let again = Open::salted(asked, open.salt.clone(), at);
+        let mut again = Open::salted(asked, open.salt.clone(), at);
         if open.is_answerable() && open.orphaned.is_none() {
             return;
         }
-        if open.is_answerable() && open.shown.ask == again.shown.ask {
+        // A plan may have been edited since its hook began, and is about to be read again.
+        if open.is_answerable() && (open.shown.ask == again.shown.ask || open.plan_file.is_some()) {
             open.orphaned = None;
-            open.exact = again.exact;
             open.fingerprint = again.fingerprint;
-            open.form = again.form;
+            open.form = again.form.take();
+            open.tool = again.tool.clone();
+            open.take_ask(again);
         } else {
             self.effects.push(Effect::Reply(again.shown.id, None));
         }
@@ -115,10 +107,6 @@ impl Run {
         ids.rfind(|id| self.open.iter().all(|open| open.call != **id))?.clone()
     }
 
-    pub(super) fn auto_approved(&mut self, asked: Asked, at: Millis) {
-        self.effects.push(Open::new(asked, at).audit(self, Outcome::AutoApproved, None));
-    }
-
     /// The main agent's hook can trail the status file, and then explains a dialog that was taken for another's.
     fn reclaim_dialog(&mut self, at: Millis) {
         let was_noticed = |open: &&mut Open| open.dialog == Dialog::Hidden && open.is_answerable();
@@ -129,24 +117,24 @@ impl Run {
 
     /// A request's command has started, so someone allowed it.
     pub fn command_started(&mut self, id: &RequestId, now: Millis) {
-        self.settle_where(|open| open.shown.id == *id, Outcome::Terminal { allowed: Some(true) }, now);
+        self.settle_seen(|open| open.shown.id == *id, true, now);
         self.restate(now, "its command's start");
     }
 
-    /// When the run's terminal last sent anything. While a dialog is hidden, each input is told of once.
-    pub fn input_seen(&mut self, stamp: Millis, now: Millis) {
-        self.follow_clock(now);
-        let Some(at) = self.stamps.date(stamp, now) else { return };
-        self.last_key = Some(at);
-        self.attended |= self.open.last().is_some_and(|open| at + AT_DESK >= open.shown.since);
-        let is_awaited = |open: &Open| open.shown.hides_dialog && at >= open.shown.since;
-        if now < at + NEW_INPUT && self.open.iter().any(is_awaited) {
-            let (looks, within) = TYPING;
-            self.inputs.retain(|&look| now.abs_diff(look) <= within);
-            self.inputs.push(now);
-            if self.inputs.len() >= looks {
-                self.hand_over(is_awaited, HANDED_OVER, now);
-            }
+    /// What a plan's file holds now.
+    pub fn plan_read(&mut self, id: &RequestId, text: String, now: Millis) {
+        let Some(open) = self.open.iter_mut().find(|open| open.shown.id == *id) else { return };
+        let Ok(Ask::Plan { markdown, extra, modes }) = serde_json::from_str(open.exact()) else { return };
+        if markdown == text {
+            return;
+        }
+        let call = Call { tool: open.tool.clone(), ..Call::default() };
+        let edited = Asked::new(call, Ask::Plan { markdown: text, extra, modes }, open.dialog);
+        let is_too_large = edited.wait == 0;
+        open.take_ask(Open::salted(edited, open.salt.clone(), now));
+        self.note("The plan was edited on the host", now);
+        if is_too_large {
+            self.hand_over(|open| open.shown.id == *id, ONLY_TERMINAL, now);
         }
     }
 
@@ -159,6 +147,7 @@ impl Run {
         for open in self.open.iter_mut().filter(|open| open.is_answerable()) {
             open.orphaned = Some(now);
         }
+        self.restore_steering(now);
     }
 
     pub(super) fn end_waits(&mut self, Context { now, reach }: Context) {
@@ -181,7 +170,7 @@ impl Run {
         if let Some(open) = self.open.iter().find(|open| lapses(open)) {
             self.unapproved = Some(open.shown.title.clone());
         }
-        self.settle_where(lapses, Outcome::Withdrawn, now);
+        self.withdraw(lapses, now);
         for open in self.open.iter_mut().filter(|open| which(open)) {
             if std::mem::take(&mut open.shown.hides_dialog) {
                 open.visible = now;
@@ -190,65 +179,6 @@ impl Run {
             self.effects.push(Effect::Reply(open.shown.id.clone(), None));
         }
         self.restate(now, "the time, or a wait's end");
-    }
-
-    /// The main agent has moved on from whatever it asked up to `at`.
-    pub(super) fn settle_main(&mut self, allowed: Option<bool>, at: Millis, now: Millis) {
-        let over = |open: &Open| open.subagent.is_none() && open.shown.since <= at;
-        self.settle_where(|open| over(open) && open.is_failure, Outcome::Withdrawn, now);
-        self.settle_where(|open| over(open) && open.dialog != Dialog::Absent, Outcome::Terminal { allowed }, now);
-    }
-
-    /// A tool has run, so its request was allowed.
-    pub(super) fn settle_call(&mut self, call: &Call, scope: Option<&str>, at: Millis, now: Millis) {
-        let by_id = |open: &&Open| open.call.is_some() && open.call == call.id;
-        let by_input = |open: &&Open| {
-            let unpaired = open.call.is_none() || call.id.is_none();
-            // A dialog that is still showing is not that of the call which has ended.
-            let same = if open.vague { !self.stamps.shows_dialog() } else { open.fingerprint == call.fingerprint };
-            unpaired && same && open.subagent.as_deref() == scope && open.shown.since <= at && !open.is_failure
-        };
-        let found = self.open.iter().find(by_id).or_else(|| self.open.iter().find(by_input));
-        if let Some(id) = found.map(|open| open.shown.id.clone()) {
-            self.command_started(&id, now);
-        }
-    }
-
-    pub(super) fn settle_where(&mut self, which: impl Fn(&Open) -> bool, outcome: Outcome, now: Millis) {
-        while let Some(index) = self.open.iter().position(&which) {
-            let open = self.open.remove(index);
-            if open.is_answerable() {
-                self.effects.push(Effect::Reply(open.shown.id.clone(), None));
-            }
-            self.record(open, outcome.clone(), None, now);
-        }
-    }
-
-    pub(super) fn record(&mut self, open: Open, outcome: Outcome, order: Option<&Verified>, now: Millis) {
-        let (request, title) = (open.shown.id.clone(), open.shown.title.clone());
-        self.note(&format!("{}: {title}", describe(&outcome)), now);
-        self.settled.push_back(Settled { request, title, outcome: outcome.clone(), at: now, kind: None, sequel: None });
-        if self.settled.len() > MAX_SETTLED {
-            self.settled.pop_front();
-        }
-        self.effects.push(open.audit(self, outcome, order));
-    }
-
-    pub(super) fn outcome(&self, id: &RequestId) -> Option<&Outcome> {
-        self.settled.iter().find(|settled| settled.request == *id).map(|settled| &settled.outcome)
-    }
-}
-
-fn describe(outcome: &Outcome) -> &'static str {
-    match outcome {
-        Outcome::Answered { choice: Choice::Deny { .. }, .. } => "Denied",
-        Outcome::Answered { choice: Choice::Reply { .. }, .. } => "Answered",
-        Outcome::Answered { .. } | Outcome::AutoApproved => "Allowed",
-        Outcome::Terminal { allowed: Some(true) } => "Allowed at the keyboard",
-        Outcome::Terminal { allowed: Some(false) } => "Refused at the keyboard",
-        Outcome::Terminal { allowed: None } => "Answered at the keyboard",
-        Outcome::Elsewhere { .. } => "Answered on the host",
-        Outcome::Withdrawn => "No longer asked",
     }
 }
 

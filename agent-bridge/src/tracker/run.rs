@@ -3,6 +3,8 @@
 use super::background::Background;
 use super::ending::Ending;
 use super::open::{Open, Pause};
+use super::sequels::Awaited;
+use super::settling::Closure;
 use super::stamps::Stamps;
 use super::steering::Steering;
 use super::supervision::Supervision;
@@ -14,7 +16,7 @@ use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::card::{Exit, Moment};
 use beckon_protocol::ids::RunId;
-use beckon_protocol::request::{Outcome, Settled};
+use beckon_protocol::request::Settled;
 use beckon_protocol::update::State;
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
@@ -69,6 +71,9 @@ pub struct Run {
     pub(super) presumed_busy: bool,
     pub(super) compacting: bool,
     pub(super) closing: bool,
+    /// Its agent has exited, and the wrapped script around it goes on.
+    #[serde(default)]
+    pub(super) has_lost_its_agent: bool,
     pub exit: Option<Exit>,
     #[serde(default)]
     pub(super) ending: Option<Ending>,
@@ -81,6 +86,8 @@ pub struct Run {
     pub(super) timeline: VecDeque<Moment>,
     pub(super) open: Vec<Open>,
     pub(super) settled: VecDeque<Settled>,
+    #[serde(default)]
+    pub(super) awaited: Vec<Awaited>,
     /// A key was pressed at its terminal shortly before its newest request.
     pub(super) attended: bool,
     /// When its terminal last sent anything.
@@ -98,7 +105,7 @@ pub struct Run {
     pub(super) calls: VecDeque<Running>,
     #[serde(default, rename = "had_background")]
     pub(super) background: Background,
-    #[serde(skip)]
+    #[serde(default)]
     pub(super) steering: Steering,
     #[serde(skip)]
     pub(super) looked: Millis,
@@ -138,6 +145,7 @@ impl Run {
             presumed_busy: false,
             compacting: false,
             closing: false,
+            has_lost_its_agent: false,
             exit: None,
             ending: None,
             unapproved: None,
@@ -146,6 +154,7 @@ impl Run {
             timeline: VecDeque::from([Moment { at: now, text: "Started".into() }]),
             open: Vec::new(),
             settled: VecDeque::new(),
+            awaited: Vec::new(),
             attended: false,
             last_key: None,
             waiting_for: None,
@@ -223,20 +232,17 @@ impl Run {
             Event::ToolEnded { call, .. } => self.tool_ended(&call, scope, at, now),
             Event::Waiting { text } => self.waiting(&text, at),
             Event::Notice { text } => self.notified(&text, at, now),
-            Event::Resolved { call, allowed } => {
-                self.calls.retain(|running| allowed != Some(false) || running.call.id.as_ref() != Some(&call));
-                let its = |open: &Open| open.call.as_ref() == Some(&call) && open.shown.since <= at;
-                self.settle_where(its, Outcome::Terminal { allowed }, now);
-            }
+            Event::Resolved { call, allowed } => self.resolved(&call, allowed, at, now),
             Event::TurnEnded { message, background } => {
                 background.into_iter().for_each(|tasks| self.background.listed(tasks, at));
-                if self.end_turn(None, at, now) {
+                self.scope_finished(None, at, now);
+                if self.end_turn(Closure::Answered(None), at, now) {
                     self.last_message = message.map(|message| text::excerpt(&message, MAX_MESSAGE_CHARS));
                 }
             }
             Event::NoLongerWaiting => {
                 let closed = |open: &Open| open.vague && open.shown.since <= at;
-                self.settle_where(closed, Outcome::Terminal { allowed: None }, now);
+                self.dialogs_gone(closed, None, now);
             }
             Event::TurnFailed { text } if scope.is_none() => self.turn_failed(&text, None, at, now),
             Event::Limited { text, until, turn_ended: true } if scope.is_none() => {
@@ -246,14 +252,15 @@ impl Run {
             Event::Halted { text } if scope.is_none() && self.in_turn && !self.presumed_busy => {
                 self.turn_failed(&text, None, at, now);
             }
-            Event::Interrupted if scope.is_none() => _ = self.end_turn(Some(false), at, now),
+            Event::Interrupted if scope.is_none() => _ = self.end_turn(Closure::Answered(Some(false)), at, now),
             Event::TaskStarted(task) => self.background.started(task, at),
             Event::TaskAlive { id } => self.background.resumed(&id, at),
             Event::TaskEnded { id, evidence } => {
                 self.background.ended(&id, evidence, at);
+                self.scope_finished(Some(&id), at, now);
                 self.calls.retain(|running| running.subagent.as_ref() != Some(&id) || running.since > at);
                 let its = |open: &Open| open.subagent.as_ref() == Some(&id) && open.shown.since <= at;
-                self.settle_where(its, Outcome::Terminal { allowed: None }, now);
+                self.dialogs_gone(its, None, now);
             }
             Event::Terminal { status } => self.terminal(status, at, now),
             Event::Closing if self.wrapped.is_some() => {}
@@ -261,7 +268,7 @@ impl Run {
             Event::Closing => self.exited(Exit::Closed, now),
             Event::Exited { exit } => self.exited(exit, now),
             Event::Noted { text } => self.note(&text::line(&text, 2 * MAX_NAME_CHARS), at),
-            Event::AutoApproved(asked) => self.auto_approved(asked, at),
+            Event::AutoApproved(asked) => self.auto_approved(asked, scope, at),
             Event::TurnFailed { .. }
             | Event::Limited { .. }
             | Event::Halted { .. }
@@ -303,20 +310,22 @@ impl Run {
         std::mem::take(&mut self.effects)
     }
 
+    /// Its background work goes on through a new conversation.
     fn start_conversation(&mut self, at: Millis, now: Millis) {
-        if self.end_turn(None, at, now) {
+        if self.end_turn(Closure::Answered(None), at, now) {
             (self.fresh, self.title, self.last_message) = (true, None, None);
-            self.background = Background::default();
+            self.lift_stop(true, at);
         }
     }
 
     fn prompted(&mut self, text: Option<&str>, at: Millis, now: Millis) {
+        self.lift_stop(text.is_some(), at);
         if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
             if std::mem::take(&mut self.fresh) {
                 self.first_prompt = Some(text::line(text, MAX_NAME_CHARS));
             }
             self.note(&format!("Prompt: {}", text::line(text, MAX_NAME_CHARS)), at);
-            self.settle_main(None, at, now);
+            self.settle_main(Closure::Answered(None), at, now);
         }
         self.work(at, now);
     }
@@ -326,13 +335,13 @@ impl Run {
         if at >= self.turn_at {
             (self.in_turn, self.turn_at, self.compacting, self.failure) = (true, at, false, None);
             self.presumed_busy = false;
-            self.settle_where(|open| open.is_failure, Outcome::Withdrawn, now);
+            self.withdraw(|open| open.is_failure, now);
         }
     }
 
     /// Gives whether the event was in time to end the current turn.
-    pub(super) fn end_turn(&mut self, allowed: Option<bool>, at: Millis, now: Millis) -> bool {
-        self.settle_main(allowed, at, now);
+    pub(super) fn end_turn(&mut self, closure: Closure, at: Millis, now: Millis) -> bool {
+        self.settle_main(closure, at, now);
         self.calls.retain(|running| running.subagent.is_some() || running.since > at);
         if at < self.turn_at {
             return false;
@@ -351,6 +360,7 @@ impl Run {
         if scope.is_none() {
             self.work(at, now);
         }
+        self.call_repeated(&call, scope, at);
         let known = call.id.is_some() && self.calls.iter().any(|running| running.call.id == call.id);
         if known || scope.is_none() && !self.in_turn {
             return;

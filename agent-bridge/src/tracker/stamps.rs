@@ -86,7 +86,9 @@ impl Run {
             .chain(self.stamps.status.iter_mut().map(|last| &mut last.at))
             .chain(self.settled.iter_mut().map(|settled| &mut settled.at))
             .chain(self.calls.iter_mut().map(|running| &mut running.since))
+            .chain(self.awaited.iter_mut().flat_map(|awaited| [&mut awaited.since, &mut awaited.settled]))
             .chain(&mut self.last_key)
+            .chain(&mut self.steering.stopped)
             .chain(self.background.stamps())
             .for_each(|stamp| *stamp = stamp.saturating_sub(by));
     }

@@ -1,27 +1,50 @@
-//! Messages and stops from a device, from the order until the agent takes them.
+//! Messages and stops from a device, from the order until the agent takes them, or is known never to.
 
 use super::Effect;
 use super::answers::refused;
 use super::run::{MAX_NAME_CHARS, Run};
-use crate::event::Steer;
+use super::settling::Closure;
+use super::supervision::Source;
+use crate::clock::SECOND;
+use crate::event::{Carrier, Steer, Stopping};
 use crate::text;
 use beckon_protocol::Millis;
-use beckon_protocol::card::Steered;
+use beckon_protocol::card::{PieceKind, Steered};
 use beckon_protocol::ids::Nonce;
 use beckon_protocol::order::{Verdict, Verified};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug)]
+/// A subagent that is stopped wakes the main agent. A turn that nobody typed, this soon after a stop last refused
+/// something, is taken for that, and is stopped too.
+const AFTERMATH: Millis = 10 * SECOND;
+
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Steering {
+    #[serde(skip, default = "Nonce::random")]
     pub nonce: Nonce,
     pub last: Option<Steered>,
+    /// A message's text is not redacted, so it is never saved.
+    #[serde(skip)]
     pending: Option<Steer>,
+    /// The start of the last message, redacted, for the timeline.
+    excerpt: String,
+    /// No call starts from a stop until the next prompt. This is when the stop came, or last refused one.
+    pub stopped: Option<Millis>,
     /// Something waits to carry a steer to the agent; true if it can do so during a turn too.
+    #[serde(skip)]
     listener: Option<bool>,
 }
 
 impl Default for Steering {
     fn default() -> Self {
-        Self { nonce: Nonce::random(), last: None, pending: None, listener: None }
+        Self {
+            nonce: Nonce::random(),
+            last: None,
+            pending: None,
+            excerpt: String::new(),
+            stopped: None,
+            listener: None,
+        }
     }
 }
 
@@ -35,8 +58,14 @@ impl Steering {
 
     fn deliver(&mut self, now: Millis) -> Option<Steer> {
         let steer = self.pending.take()?;
-        self.last.iter_mut().for_each(|last| last.delivered = Some(now));
+        if let Some(last) = &mut self.last {
+            last.delivered = Some(now);
+        }
         Some(steer)
+    }
+
+    fn on_its_way(&mut self) -> Option<&mut Steered> {
+        self.last.as_mut().filter(|last| last.delivered.is_none() && last.dropped.is_none())
     }
 }
 
@@ -50,46 +79,122 @@ impl Run {
         Ok(())
     }
 
-    /// Whether a hook or a listener will come by to carry a steer.
-    pub fn can_be_steered(&self) -> bool {
-        !self.is_done() && (self.in_turn || self.steering.listener.is_some())
+    /// Whether a hook or a listener will come by to carry a message.
+    pub fn takes_messages(&self) -> bool {
+        let has_agent = !self.is_command() && self.origin.guest.is_none();
+        !self.is_done() && has_agent && (self.in_turn || self.steering.listener.is_some())
     }
 
-    pub fn steer(&mut self, nonce: &Nonce, steer: Steer, order: &Verified, now: Millis) -> Verdict {
-        let stop = steer == Steer::Stop;
+    /// Whether anything is under way that a stop would end.
+    pub fn can_be_stopped(&self) -> bool {
+        if self.is_done() {
+            return false;
+        }
+        if self.is_command() {
+            // Its processes may be in another namespace, where no signal reaches them.
+            return self.owner().is_some_and(|owner| !owner.is_out_of_sight());
+        }
+        let has_subagents = self.pieces().iter().any(|piece| piece.shown.kind == PieceKind::Subagent);
+        self.in_turn || has_subagents || self.open.iter().any(|open| open.is_answerable())
+    }
+
+    /// No agent speaks for it, so only a signal can stop it.
+    fn is_command(&self) -> bool {
+        self.is_bare() || self.has_lost_its_agent || self.supervision.source != Source::Reports
+    }
+
+    pub fn send_message(&mut self, nonce: &Nonce, text: &str, now: Millis) -> Verdict {
         if let Err(verdict) = self.spend(nonce) {
             return verdict;
-        } else if stop && !self.in_turn {
-            return refused("Its turn is already over.");
-        } else if stop && self.origin.unstoppable {
-            return refused("This run can only be stopped at its terminal.");
-        } else if !self.can_be_steered() {
+        } else if self.is_command() {
+            return refused("No agent reports from this run, so nothing could take a message.");
+        } else if !self.takes_messages() {
             return refused("This run cannot take a message until its next turn.");
-        } else if !stop && self.has_steer_pending() {
+        } else if self.steering.pending.is_some() {
             return refused("The last message has yet to be delivered.");
         }
-        match &steer {
-            Steer::Message { text } => {
-                self.note(&format!("Message from a device: {}", text::line(text, MAX_NAME_CHARS)), now)
-            }
-            Steer::Stop => self.note("Stop from a device", now),
-        }
-        self.steering.last = Some(Steered { nonce: nonce.clone(), stop, delivered: None, dropped: None });
-        self.steering.pending = Some(steer);
-        if stop {
-            self.stop_at_request(order, now);
-        }
-        self.restate(now, "a device's message or stop");
+        self.steering.excerpt = text::line(text, MAX_NAME_CHARS);
+        self.accept(nonce, Steer::Message { text: text.to_owned() });
+        self.restate(now, "a device's message");
         Verdict::Done
     }
 
-    pub fn has_steer_pending(&self) -> bool {
-        self.steering.pending.is_some() && !self.is_done()
+    pub fn stop(&mut self, nonce: &Nonce, order: &Verified, now: Millis) -> Verdict {
+        if let Err(verdict) = self.spend(nonce) {
+            return verdict;
+        } else if !self.can_be_stopped() {
+            return refused("Its turn is already over.");
+        }
+        self.drop_message("The run was stopped first.", now);
+        self.note("Stop from a device", now);
+        self.steering.stopped = Some(now);
+        self.accept(nonce, Steer::Stop);
+        self.refuse_all(order, now);
+        if self.is_command() {
+            self.effects.push(Effect::EndCommand);
+        }
+        // With no turn to end, all that a stop does is done.
+        if self.is_command() || !self.in_turn {
+            self.steering.deliver(now);
+        }
+        self.restate(now, "a device's stop");
+        Verdict::Done
     }
 
-    /// Steering was turned off before the agent took what is pending.
-    pub fn drop_steer(&mut self) {
-        (self.steering.pending, self.steering.last) = (None, None);
+    fn accept(&mut self, nonce: &Nonce, steer: Steer) {
+        let stop = steer == Steer::Stop;
+        self.steering.last = Some(Steered { nonce: nonce.clone(), stop, delivered: None, dropped: None });
+        self.steering.pending = Some(steer);
+    }
+
+    /// Whether its hooks have anything to fetch.
+    pub fn has_steer_pending(&self) -> bool {
+        let is_stopped = self.steering.stopped.is_some() && !self.is_command();
+        !self.is_done() && (self.steering.pending.is_some() || is_stopped)
+    }
+
+    /// The state of the last message or stop, which must be saved before a device hears of it.
+    pub fn steered(&self) -> Option<&Steered> {
+        self.steering.last.as_ref()
+    }
+
+    pub(super) fn was_stopped(&self) -> bool {
+        self.steering.stopped.is_some()
+    }
+
+    pub(super) fn lift_stop(&mut self, by_a_person: bool, at: Millis) {
+        let lasts = if by_a_person { 0 } else { AFTERMATH };
+        self.steering.stopped.take_if(|stopped| at >= *stopped + lasts);
+    }
+
+    pub fn steering_turned_off(&mut self, now: Millis) {
+        let why = "Steering was turned off on the host.";
+        self.drop_message(why, now);
+        if let Some(stop) = self.steering.on_its_way() {
+            stop.dropped = Some(why.to_owned());
+        }
+        self.steering.pending = None;
+        self.steering.stopped = None;
+    }
+
+    /// The daemon is new. A stop still holds, and a message's text is gone.
+    pub(super) fn restore_steering(&mut self, now: Millis) {
+        self.drop_message("The host's bridge restarted first.", now);
+        if self.steering.on_its_way().is_some() {
+            self.steering.pending = Some(Steer::Stop);
+        }
+    }
+
+    pub(super) fn end_steering(&mut self, now: Millis) {
+        self.drop_message("The agent exited first.", now);
+        self.steering.turn_ended(now);
+    }
+
+    fn drop_message(&mut self, why: &str, now: Millis) {
+        let Some(message) = self.steering.on_its_way().filter(|last| !last.stop) else { return };
+        message.dropped = Some(why.to_owned());
+        self.steering.pending = None;
+        self.note(&format!("Message not delivered: {}", self.steering.excerpt), now);
     }
 
     /// A listener has come, or with `None` gone.
@@ -98,21 +203,39 @@ impl Run {
         self.restate(now, "a device's message or stop");
     }
 
-    /// Hands what is pending to a hook that can carry it.
-    pub fn take_steer(&mut self, now: Millis) -> Option<Steer> {
+    /// Gives a hook what it can carry of what is pending.
+    pub fn carry(&mut self, carrier: Carrier, now: Millis) -> Option<Steer> {
+        if matches!(self.steering.pending, Some(Steer::Message { .. })) && carrier.message {
+            return self.take_steer(now);
+        }
+        let is_stopped = self.steering.pending == Some(Steer::Stop) || self.was_stopped();
+        let stopping = carrier.stop.filter(|_| is_stopped)?;
+        self.steering.stopped = Some(now);
+        if stopping == Stopping::EndsTurn {
+            self.end_turn(Closure::Withdrawn, now, now);
+        }
+        self.restate(now, "a device's stop");
+        Some(Steer::Stop)
+    }
+
+    fn take_steer(&mut self, now: Millis) -> Option<Steer> {
         let steer = self.steering.deliver(now)?;
         // The agent reports neither the end of a stopped turn nor the start of a woken one.
         match steer {
-            Steer::Stop => _ = self.end_turn(Some(false), now, now),
-            Steer::Message { .. } => self.work(now, now),
+            Steer::Stop => _ = self.end_turn(Closure::Withdrawn, now, now),
+            Steer::Message { .. } => {
+                self.note(&format!("Message from a device: {}", self.steering.excerpt), now);
+                self.lift_stop(true, now);
+                self.work(now, now);
+            }
         }
         self.restate(now, "a device's message or stop");
         Some(steer)
     }
 
     pub(super) fn offer_steer(&mut self, now: Millis) {
-        if self.has_steer_pending() && self.steering.listener.is_some_and(|during_turns| during_turns || !self.in_turn)
-        {
+        let can_carry = self.steering.listener.is_some_and(|during_turns| during_turns || !self.in_turn);
+        if can_carry && self.steering.pending.is_some() && !self.is_done() {
             self.steering.listener = None;
             let steer = self.take_steer(now);
             self.effects.extend(steer.map(Effect::Steer));

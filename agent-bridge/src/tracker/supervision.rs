@@ -16,7 +16,6 @@ use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Tick;
 use beckon_protocol::ids::RunId;
-use beckon_protocol::request::Outcome;
 use beckon_protocol::update::{Reason, State};
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
@@ -132,7 +131,7 @@ impl Run {
             *source = Source::Reports;
         }
         if scope.is_none() {
-            self.settle_where(is_filed, Outcome::Withdrawn, now);
+            self.withdraw(is_filed, now);
         }
     }
 
@@ -170,7 +169,7 @@ impl Run {
         }
         let notice = || Open::notice(if note.is_empty() { NO_NOTE } else { note }, Dialog::Shown, now);
         if state != State::Blocked {
-            self.settle_where(is_filed, Outcome::Withdrawn, now);
+            self.withdraw(is_filed, now);
         } else if let Some(open) = self.open.iter_mut().find(|open| is_filed(open)) {
             open.reword(notice());
         } else if self.open.is_empty() {

@@ -6,6 +6,8 @@ mod background;
 mod clock;
 mod disorder;
 mod recorded;
+mod sequels;
+mod steering;
 mod stops;
 
 use super::{Context, Effect, Reach, Run, Tracker};
@@ -199,6 +201,10 @@ impl Scene {
 
     fn titles(&self) -> Vec<String> {
         self.card().requests.into_iter().map(|request| request.title).collect()
+    }
+
+    fn timeline(&self) -> String {
+        self.card().timeline.into_iter().map(|moment| moment.text + "\n").collect()
     }
 
     fn last_outcome(&self) -> Outcome {

@@ -1,7 +1,7 @@
 //! A run as the relay and the devices are to see it, before sealing.
 
+use super::keyboard::AT_DESK;
 use super::open::{MAX_TITLE_CHARS, Open, Pause};
-use super::requests::AT_DESK;
 use super::run::{MAX_NAME_CHARS, Run};
 use crate::clock::SECOND;
 use crate::event::Status;
@@ -9,7 +9,7 @@ use crate::guess::mark_guess;
 use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::card::{Card, Live, Tool};
-use beckon_protocol::ids::{LimitTag, ProjectTag};
+use beckon_protocol::ids::{Digest, LimitTag, ProjectTag};
 use beckon_protocol::page::{Gist, MAX_GIST_BYTES};
 use beckon_protocol::request::{Ask, Input, Request};
 use beckon_protocol::update::{Alert, Envelope, Limit, Reason, State};
@@ -45,7 +45,7 @@ impl Run {
             guess: self.is_guessed(),
             trouble: self.trouble(),
             exit: self.exit,
-            requests: self.open.iter().map(|open| open.shown.clone()).collect(),
+            requests: self.open.iter().map(Open::request).collect(),
             settled: self.settled.iter().skip(self.settled.len().saturating_sub(MAX_SETTLED_SHOWN)).cloned().collect(),
             last_message: self.last_message.clone(),
             timeline: self.timeline.iter().cloned().collect(),
@@ -82,7 +82,11 @@ impl Run {
                 Some(ending) => ending.pause,
                 None => self.open.iter().find(|open| open.shown.id == alert.id).and_then(|open| open.pause),
             };
-            alert.limit = pause.map(|pause| Limit { tag: limit.clone(), until: pause.until });
+            alert.limit = pause.map(|pause| Limit {
+                tag: limit.clone(),
+                agent: Digest::of(self.origin.agent.as_bytes()),
+                until: pause.until,
+            });
         }
         Envelope {
             run: self.id.clone(),

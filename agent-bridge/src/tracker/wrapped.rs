@@ -76,7 +76,7 @@ impl Run {
                 }
             }
             Guess::Blocked(_) => {}
-            Guess::Working | Guess::Idle => self.settle_where(|open| open.vague, Outcome::Withdrawn, now),
+            Guess::Working | Guess::Idle => self.withdraw(|open| open.vague, now),
         }
         self.restate(now, "a guess from its output");
     }
@@ -90,10 +90,13 @@ impl Run {
     /// The agent has gone, and the script around it goes on.
     pub fn agent_left(&mut self, now: Millis) {
         if !self.is_done() {
-            self.settle_where(|_| true, Outcome::Withdrawn, now);
+            self.withdraw(|_| true, now);
             (self.calls, self.background) = Default::default();
             (self.origin.status_file, self.origin.transcript) = (None, None);
             (self.in_turn, self.turn_at) = (true, now);
+            self.end_steering(now);
+            self.has_lost_its_agent = true;
+            self.steering.stopped = None;
             self.restate(now, "its agent's exit");
         }
     }

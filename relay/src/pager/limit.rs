@@ -37,9 +37,7 @@ pub(super) fn is_same(one: &Page, other: &Page) -> bool {
     match (limit.until, other_limit.until) {
         (None, None) => limit.tag == other_limit.tag,
         // Hosts have tags of their own, so between them only the time shows that they share an account.
-        (Some(until), Some(other_until)) => {
-            until.abs_diff(other_until) <= SAME_END && (limit.tag == other_limit.tag || one.host() != other.host())
-        }
+        (Some(until), Some(other_until)) => until.abs_diff(other_until) <= SAME_END && limit.agent == other_limit.agent,
         _ => false,
     }
 }

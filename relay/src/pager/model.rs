@@ -190,7 +190,8 @@ impl World {
     fn set_run(&mut self, run: RunId, has_alert: bool) {
         let reason = self.random.choice([Reason::Blocked, Reason::Blocked, Reason::Stalled, Reason::Idle]).unwrap();
         // These limits outlast the schedule.
-        let limit = Limit { tag: id(self.random.choice(["claude", "codex"]).unwrap()), until: Some(1440 * MINUTE) };
+        let agent = self.random.choice(["claude", "codex"]).unwrap();
+        let limit = Limit { tag: id(agent), agent: id(agent), until: Some(1440 * MINUTE) };
         let limit = Some(limit).filter(|_| reason == Reason::Blocked && self.random.u8(..4) == 0);
         let alert =
             Alert { id: id(&self.random.u64(..).to_string()), reason, since: 0, quiet: reason == Reason::Idle, limit };

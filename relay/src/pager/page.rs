@@ -68,13 +68,6 @@ impl Page {
         self.origin.as_ref()?.limit.as_ref()
     }
 
-    pub(super) fn host(&self) -> Option<&MemberId> {
-        match &self.view.cause {
-            Cause::Alert { host, .. } | Cause::Silent { host } => Some(host),
-            _ => None,
-        }
-    }
-
     /// Whether its device knows what it has to say, from this page or another.
     pub(super) fn is_told(&self) -> bool {
         self.sent.is_some() || self.view.fate == Fate::Covered

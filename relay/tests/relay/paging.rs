@@ -168,7 +168,7 @@ async fn a_limit_is_one_page_for_runs_on_two_relays_and_after_both_restart() {
     let until = now() + 5 * 3_600_000;
     let meets = async |host: &Member, run: &str, until| {
         let mut held = envelope(run, State::Blocked);
-        held.alerts[0].limit = Some(Limit { tag: id(host.id().as_str()), until: Some(until) });
+        held.alerts[0].limit = Some(Limit { tag: id(host.id().as_str()), agent: id("claude"), until: Some(until) });
         let mut connection = host.connect().await;
         connection.send(host.report(held, "paused")).await;
         connection.catches_up().await;

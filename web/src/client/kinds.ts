@@ -130,7 +130,7 @@ export const UPDATE = kind<W.Update>(
           reason,
           since: u64,
           quiet: flag,
-          limit: absent(object({ tag: id, until: maybe(u64) })),
+          limit: absent(object({ tag: id, agent: id, until: maybe(u64) })),
         }),
       ),
     }),

@@ -442,6 +442,10 @@ export type Limit = {
  */
 tag: LimitTag, 
 /**
+ * A hash of the agent's name, the same on every host. Hosts share no secret to key it with.
+ */
+agent: Digest, 
+/**
  * When it is lifted, where the agent says.
  */
 until: number | null, };

@@ -18,6 +18,8 @@ pub fn ask(payload: &Value) -> Ask {
         },
         "ExitPlanMode" => match fields.text("plan") {
             Some(markdown) => {
+                // The card follows that file, so its name says nothing more.
+                fields.text("planFilePath");
                 let modes = PLAN_MODES.map(|(id, label)| Mode { id: id.into(), label: label.into() }).into();
                 Ask::Plan { markdown, extra: fields.rest(), modes }
             }

@@ -2,16 +2,19 @@
 //! documented, so each source only adds to what the hooks say, and anything unexpected shows nothing.
 
 use super::{description, task_change};
-use crate::agents::{Evidence, Reader, Shown, StatusFile, short, string, time};
+use crate::agents::{Evidence, LoggedCall, Reader, Shown, StatusFile, Surroundings, short, string, time};
 use crate::clock::SECOND;
 use crate::event::{Event, Origin, Status};
 use serde_json::{Map, Value, json};
+use std::path::{Path, PathBuf};
 
 pub const EVIDENCE: Evidence =
-    Evidence { status, transcript, starts: Some(starts), handed_back, words, runs_command, still: None };
+    Evidence { status, transcript, starts: Some(starts), handed_back, words, runs_command, still: None, logged_call };
 
 pub const NOTIFICATION: &str = "<task-notification>";
 const INTERRUPTED: &str = "[Request interrupted by user";
+/// Esc during a call is written as a refusal, with these words added.
+const HAD_STARTED: &str = "this call was stopped while running";
 
 fn status(file: &[u8], origin: &Origin) -> Option<StatusFile> {
     let file: Value = serde_json::from_slice(file).ok()?;
@@ -88,7 +91,8 @@ fn starts(origin: Origin) -> Reader {
 fn tool_news(block: &Value, line: &Value) -> Option<Event> {
     if block["type"] == "tool_result" && block["is_error"] == true {
         let refused = line.get("toolDenialKind").is_some() || line["toolUseResult"] == "User rejected tool use";
-        return Some(Event::Resolved { call: string(block, "tool_use_id")?, allowed: refused.then_some(false) });
+        let had_started = block["content"].as_str().is_some_and(|text| text.contains(HAD_STARTED));
+        return Some(Event::Resolved { call: string(block, "tool_use_id")?, allowed: refused.then_some(had_started) });
     }
     (block["type"] == "text" && block["text"].as_str()?.starts_with(INTERRUPTED)).then_some(Event::Interrupted)
 }
@@ -148,4 +152,23 @@ fn runs_command(arguments: &[String], command: &str) -> bool {
         rest.is_empty() || [" < /dev/null", " && pwd"].iter().any(|end| rest.trim_start_matches('\n').starts_with(end))
     };
     arguments.iter().any(|argument| bare(argument).split_once(&wanted).is_some_and(|(_, rest)| is_whole(rest)))
+}
+
+/// The project's folder in Claude Code's cache, which has a folder of logs for each MCP server.
+pub fn call_logs(around: &Surroundings) -> Option<PathBuf> {
+    let cache = if cfg!(target_os = "macos") {
+        Path::new(&(around.variable)("HOME")?).join("Library/Caches")
+    } else {
+        around.folder("XDG_CACHE_HOME", ".cache")?
+    };
+    let project = (around.variable)("CLAUDE_PROJECT_DIR")?.replace(|sign: char| !sign.is_ascii_alphanumeric(), "-");
+    Some(cache.join("claude-cli-nodejs").join(project))
+}
+
+fn logged_call(line: &str, log: &Path, origin: &Origin) -> Option<LoggedCall> {
+    let line: Value = serde_json::from_str(line).ok()?;
+    let session = origin.transcript.as_ref()?.file_stem()?.to_str()?;
+    let tool = line["debug"].as_str().filter(|_| line["sessionId"] == session)?.strip_prefix("Calling MCP tool: ")?;
+    let server = log.parent()?.file_name()?.to_str()?.strip_prefix("mcp-logs-")?;
+    Some(LoggedCall { at: time(&line["timestamp"])?, tool: format!("mcp__{server}__{tool}") })
 }

@@ -4,7 +4,7 @@ use super::Listener;
 use crate::agents::{Surroundings, string};
 use crate::event::{Asked, Call, Dialog, Event, Form};
 use crate::text::head;
-use beckon_protocol::request::{Ask, Choice};
+use beckon_protocol::request::{Ask, Choice, Ignored};
 use serde_json::{Value, json};
 
 /// Claude Code puts a form to its terminal or its app only once the hook has returned.
@@ -17,7 +17,8 @@ pub fn asked(payload: &Value, listener: Listener, around: &Surroundings) -> Aske
         // The page has to be opened, which no hook's answer does.
         return Asked::new(call, Ask::Notice { text: format!("{message}\n{}", field("url")) }, dialog);
     }
-    let mut asked = Asked::form(call, &message, &payload["requested_schema"], dialog);
+    let form = Asked::form(call, &message, &payload["requested_schema"], dialog);
+    let mut asked = form.ignoring(&[Ignored::Reason, Ignored::EndTurn]);
     // An app may fill the form in by itself, and has no key with which to end the wait.
     if listener != Listener::Terminal {
         asked.wait = asked.wait.min(around.headless_wait());

@@ -4,7 +4,7 @@
 use crate::agents::{Fields, denial, questions_in, string};
 use crate::event::{Asked, Call, Dialog, Form};
 use crate::text::head;
-use beckon_protocol::request::{Ask, Choice, Input, Offer, Question, Rule};
+use beckon_protocol::request::{Ask, Choice, Ignored, Input, Offer, Question, Rule};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -133,7 +133,8 @@ pub fn of_request(request: &Value, changes: Option<&Value>, cwd: &Path) -> Optio
             let server = params["serverName"].as_str().unwrap_or("An MCP server");
             let call = Call { id: Some(call_id(request)), tool: server.to_owned(), ..Call::default() };
             let message = format!("{server} asks: {}", words(method, params));
-            return Some(Asked::form(call, &message, &params["requestedSchema"], Dialog::Shown));
+            let form = Asked::form(call, &message, &params["requestedSchema"], Dialog::Shown);
+            return Some(form.ignoring(&[Ignored::ReasonAtEndTurn]));
         }
         QUESTIONS => (of_question_call(params), None),
         PERMISSIONS => {
@@ -144,7 +145,8 @@ pub fn of_request(request: &Value, changes: Option<&Value>, cwd: &Path) -> Optio
         _ => (notice(&words(method, params)), None),
     };
     let tool = if let Ask::Permission { tool, .. } = &ask { tool.clone() } else { "Codex".to_owned() };
-    Some(Asked::new(Call { id: Some(call_id(request)), tool, detail, ..Call::default() }, ask, Dialog::Shown))
+    let call = Call { id: Some(call_id(request)), tool, detail, ..Call::default() };
+    Some(Asked::new(call, ask, Dialog::Shown).ignoring(&[Ignored::ReasonAtEndTurn]))
 }
 
 /// Codex puts some approvals of its own as forms, which show more than their fields.
@@ -175,7 +177,8 @@ pub fn of_message(item: &Value) -> Option<Asked> {
     let ask = Ask::Questions { questions: given.iter().map(question).collect::<Option<_>>()? };
     // The call itself ends at once, and its end must not settle the request.
     let id = format!("{ASIDE} {}", item["id"].as_str()?);
-    Some(Asked::new(Call { id: Some(id), tool: "Codex".to_owned(), ..Call::default() }, ask, Dialog::Absent))
+    let call = Call { id: Some(id), tool: "Codex".to_owned(), ..Call::default() };
+    Some(Asked::new(call, ask, Dialog::Absent).ignoring(&[Ignored::ReasonAtEndTurn]))
 }
 
 /// The message that answers those questions, in the form by which Codex's terminal knows to close them.

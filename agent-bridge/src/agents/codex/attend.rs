@@ -5,11 +5,13 @@ use super::asks;
 use super::control::Control;
 use super::halts::Halts;
 use super::retry::{self, Retries};
+use super::sequels::Sequels;
 use super::turn;
 use crate::agents::string;
 use crate::attendant::{Attendant, Word};
 use crate::clock::{self, SECOND};
 use crate::event::{Event, Steer, Subagent};
+use crate::overwrites;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::Choice;
@@ -40,6 +42,7 @@ struct Session {
     plan: Option<(Millis, String)>,
     halts: Halts,
     retries: Retries,
+    sequels: Sequels,
     listening: bool,
 }
 
@@ -72,6 +75,7 @@ async fn run(attendant: Attendant) -> Option<()> {
         plan: None,
         halts: Halts::default(),
         retries: Retries::default(),
+        sequels: Sequels::default(),
         listening: false,
     };
     session.subscribe(&id).await?;
@@ -270,8 +274,11 @@ impl Session {
             self.stop_waiting(id);
         }
         self.open.push((asked.id.clone(), request.clone()));
+        self.sequels.asked(request);
         let subagent = if let Thread::Subagent(subagent) = thread { Some(subagent.clone()) } else { None };
-        self.tell_of(Event::Asked(asked), subagent);
+        let mut event = Event::Asked(asked);
+        overwrites::look_up(&mut event, &self.attendant.origin.cwd);
+        self.tell_of(event, subagent);
     }
 
     /// The daemon does not say who answered, or how.
@@ -285,9 +292,8 @@ impl Session {
     fn completed(&mut self, item: &Value) {
         let Some(call) = string(item, "id") else { return };
         self.changes.remove(&call);
-        // No hook tells of a call that never ran.
-        if item["status"] == "declined" {
-            self.tell(Event::Resolved { call, allowed: Some(false) });
+        if let Some(event) = self.sequels.completed(item) {
+            self.tell(event);
         }
     }
 

@@ -6,8 +6,16 @@ use crate::agents::{Evidence, Shown, string, time};
 use crate::event::Event;
 use serde_json::Value;
 
-pub const EVIDENCE: Evidence =
-    Evidence { status: |_, _| None, transcript, starts: None, handed_back, words, runs_command, still: None };
+pub const EVIDENCE: Evidence = Evidence {
+    status: |_, _| None,
+    transcript,
+    starts: None,
+    handed_back,
+    words,
+    runs_command,
+    still: None,
+    logged_call: |_, _, _| None,
+};
 
 /// Most lines are long and of no interest, so only those with one of these are parsed.
 const TELLING: [&str; 5] =

@@ -14,7 +14,10 @@ pub const EVIDENCE: Evidence = Evidence {
     words,
     runs_command,
     still: Some(stops::still),
+    logged_call: |_, _, _| None,
 };
+
+const DENIED: &str = "User denied execution";
 
 fn transcript(line: &str) -> Option<Shown> {
     // Most lines are long and of no interest, so only those with a telling word are parsed.
@@ -28,7 +31,9 @@ fn transcript(line: &str) -> Option<Shown> {
     let event = |call: &&Value| match call["name"].as_str()? {
         calls::INVOKE_AGENT => Some(calls::subagents_ended()),
         tool => {
-            let allowed = (call["status"] == "cancelled").then_some(false);
+            // A call that is cancelled in any other way may have been running.
+            let error = call["result"][0]["functionResponse"]["response"]["error"].as_str().unwrap_or_default();
+            let allowed = (call["status"] == "cancelled" && error.contains(DENIED)).then_some(false);
             Some(Event::Resolved { call: calls::id(tool, &call["args"]), allowed })
         }
     };

@@ -41,7 +41,13 @@ fn input(tool: &str, fields: &mut Fields) -> Option<Input> {
         "edit" => {
             let all = fields.take("replaceAll", Value::as_bool).unwrap_or(false);
             let edit = Edit { old: fields.text("oldString")?, new: fields.text("newString")?, all };
-            Input::Edit { path: fields.text("filePath")?, edits: vec![edit] }
+            let path = fields.text("filePath")?;
+            // With nothing to look for, it replaces the whole file.
+            if edit.old.is_empty() {
+                Input::Write { path, content: edit.new, overwrites: None }
+            } else {
+                Input::Edit { path, edits: vec![edit] }
+            }
         }
         "write" => Input::Write { path: fields.text("filePath")?, content: fields.text("content")?, overwrites: None },
         "apply_patch" => Input::Patch { patch: fields.text("patchText")? },

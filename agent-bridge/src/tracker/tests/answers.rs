@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::clock::MINUTE;
-use crate::event::Steer;
 use beckon_protocol::page::MAX_GIST_BYTES;
 use beckon_protocol::request::{ANSWERABLE_FOR, MAX_ASK_BYTES};
 use beckon_protocol::wire::MAX_ALERTS_PER_RUN;
@@ -216,36 +215,6 @@ fn a_headless_run_waits_only_as_long_as_its_wrapper_says() {
     let request = scene.prompts(bash("make"));
     scene.pass(MINUTE);
     assert_eq!((scene.told(&request), scene.last_outcome()), (Some(None), Outcome::Withdrawn));
-}
-
-#[test]
-fn a_message_works_once_and_waits_for_something_that_can_carry_it() {
-    let mut scene = Scene::working();
-    let (nonce, message) = (scene.card().nonce, Steer::Message { text: "Use tabs".into() });
-    let order = verified(&scene.run().id, Act::Context);
-    let send = |scene: &mut Scene| scene.with(|run, context| run.steer(&nonce, message.clone(), &order, context.now));
-    assert_eq!(send(&mut scene), Verdict::Done);
-    assert!(is_refused(send(&mut scene), "moved on"));
-    scene.with(|run, context| run.listen(Some(false), context.now));
-    assert_eq!(scene.card().steered.unwrap().delivered, None);
-    scene.hook("Stop", json!({}));
-    assert_eq!((&scene.effects[..], scene.state()), (&[Effect::Steer(message.clone())][..], State::Working));
-    assert_eq!(scene.card().steered.unwrap().delivered, Some(scene.now));
-}
-
-#[test]
-fn a_stop_refuses_an_open_request_and_never_reaches_into_the_next_turn() {
-    let mut scene = Scene::working();
-    let order = verified(&scene.run().id, Act::Context);
-    let stop =
-        |scene: &mut Scene| scene.with(|run, context| run.steer(&run.card("").nonce, Steer::Stop, &order, context.now));
-    stop(&mut scene);
-    scene.hook("Stop", json!({}));
-    let request = scene.prompts(bash("make"));
-    assert!(!scene.run().has_steer_pending());
-    stop(&mut scene);
-    assert_eq!(scene.told(&request), Some(Some(Choice::Deny { reason: String::new(), end_turn: true })));
-    assert_eq!(scene.state(), State::Idle);
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn a_piece_known_only_from_the_list_is_seen_since_and_nothing_is_guessed_of_it()
     scene.hook("Stop", json!({}));
     assert_eq!(scene.live().background_count, 10, "a version that sends no list ends nothing");
     scene.hook("SessionStart", json!({"source": "clear"}));
-    assert_eq!(scene.live().background_count, 0);
+    assert_eq!(scene.live().background_count, 10, "the work goes on through /clear");
 }
 
 #[test]

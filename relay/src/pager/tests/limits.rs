@@ -19,7 +19,7 @@ impl Story {
 
     fn report_limit(&mut self, run: &str, reason: Reason, limit: Option<(&str, Option<Millis>)>) {
         let (host, _) = run.split_once('-').unwrap();
-        let limit = limit.map(|(agent, until)| Limit { tag: id(&format!("{host}-{agent}")), until });
+        let limit = limit.map(|(agent, until)| Limit { tag: id(&format!("{host}-{agent}")), agent: id(agent), until });
         let alert = Alert { id: id(&format!("{reason:?}")), reason, since: self.now, quiet: limit.is_none(), limit };
         let alerts = Alerts { project: id("shop"), attended: false, open: vec![alert] };
         self.tell(Event::Alerts { host: id(host), run: id(run), alerts, is_news: true });
@@ -36,6 +36,7 @@ fn a_second_run_adds_a_page_only_if_its_limit_is_another() {
         (None, ("a-2", "claude", None), true),
         (Some(end), ("a-2", "claude", Some(end + 10 * MINUTE)), false),
         (Some(end), ("a-2", "codex", Some(end)), false),
+        (Some(end), ("b-2", "codex", Some(end)), false),
         (Some(end), ("a-2", "claude", None), false),
         (None, ("a-2", "codex", None), false),
         (None, ("b-2", "claude", None), false),

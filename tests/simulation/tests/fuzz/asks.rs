@@ -50,6 +50,9 @@ fn a_hooks_request_is_shown_whole_and_takes_what_it_offers() {
                 payload.pointer_mut(if agent.adapter.name == "opencode" { "/call/args" } else { "/tool_input" });
             let is_marked = input.is_some_and(|input| mutate::add_word(input, MARK, &mut random));
             let Some(asked) = asked(&payload).filter(|asked| asked.wait > 0) else { continue };
+            // A card shows what a plan's file holds, in place of its name.
+            let is_marked =
+                is_marked && !asked.plan_file.as_ref().is_some_and(|file| format!("{file:?}").contains(MARK));
             answerable += 1;
             check(&asked, &payload, is_marked, |choice| (agent.adapter.answer)(&payload, choice));
         }
