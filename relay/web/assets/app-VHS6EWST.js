@@ -1,0 +1,1 @@
+import"./chunk-VGTXPM35.js";

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-CD62A2T2.js";import"./chunk-WA7ZA5J6.js";import"./chunk-FDMVNDXW.js";import"./chunk-MZ7DNSGP.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
