@@ -236,9 +236,16 @@ test("the top bar and the queue count alike, and a card that has just come is th
   await phone.stopsShowing("Offline");
 });
 
-test("while a subscription hangs, settings are saved, and Forget warns the last owner and stops every window", async () => {
+test("a lock outlasts the right of the device that set it", async () => {
   await admin.isLive();
-  await setRole(admin.client, admin.id, "approver", false);
+  await setRole(admin.client, admin.id, "viewer", false);
+  await open([...host.runs.values()].find(({ name }) => name === "Raced"));
+  await page.reload();
+  await page.getByRole("heading", { name: "Raced" }).waitFor();
+  assert.equal(await switchOf("Lock", true).count(), 1);
+});
+
+test("while a subscription hangs, settings are saved, and Forget warns the last owner and stops every window", async () => {
   await follow(phone, "Settings");
   await phone.tap("Turn off");
   await page.evaluate("void (PushManager.prototype.subscribe = () => new Promise(() => {}))");

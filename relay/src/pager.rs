@@ -115,6 +115,8 @@ pub enum Event {
     },
     /// A page as the store or another relay has it.
     Learned(Page),
+    /// All that the store has was learned.
+    Restored,
     /// Answers [`Effect::Claim`]: no other relay is sending to this device, or one is.
     Claimed {
         device: MemberId,
@@ -215,6 +217,7 @@ impl Pager {
                 let (device, lasts) = (page.view.device.clone(), self.lasts(&page));
                 self.on(&device, |queue, scene| queue.learn(page, lasts, scene));
             }
+            Event::Restored => self.announce_missed_joins(),
             Event::Claimed { device, won } => self.on(&device, |queue, scene| queue.claimed(won, scene)),
             Event::Sent { device, outcome } => self.on(&device, |queue, scene| queue.sent(&outcome, scene)),
             Event::Received { device, push } => self.on(&device, |queue, scene| queue.received(push, scene)),
@@ -280,7 +283,7 @@ impl Pager {
             return;
         }
         for other in self.queues.values_mut().filter(|_| is_news) {
-            let id = page::id(&other.device, &["device", device.as_str()]);
+            let id = page::join_id(&other.device, &device);
             other.open(id, Cause::NewDevice { device: device.clone() }, None, &self.scene);
         }
         let mut queue = Queue::new(device.clone(), at);
@@ -290,6 +293,20 @@ impl Pager {
             }
         }
         self.queues.insert(device, queue);
+    }
+
+    /// A join is stored before its pages are, so a crash between the two leaves it unannounced.
+    fn announce_missed_joins(&mut self) {
+        let recent = self.queues.values().filter(|queue| self.scene.now < queue.joined + hold::ANNOUNCED_WITHIN);
+        let recent: Vec<_> = recent.map(|queue| (queue.device.clone(), queue.joined)).collect();
+        for (device, joined) in recent {
+            for other in self.queues.values_mut().filter(|other| other.joined < joined) {
+                let id = page::join_id(&other.device, &device);
+                if other.never_had(&id) {
+                    other.open(id, Cause::NewDevice { device: device.clone() }, None, &self.scene);
+                }
+            }
+        }
     }
 
     fn set_alerts(&mut self, host: MemberId, run: RunId, alerts: Alerts, is_news: bool) {

@@ -28,7 +28,7 @@ use std::time::Duration;
 
 const RECORDS_AT_ONCE: u32 = 100;
 /// Three full lists of ids, and the three that they replace.
-const MAX_PAGING_BYTES: usize = 512 * 1024;
+const MAX_PAGING_BYTES: usize = 256 * 1024;
 /// A device is told that its settings are saved only when they are.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The newest records wait this long for those still to be written. A database that only reads must not hide the rest.

@@ -2,6 +2,7 @@
 //! others did. What is newer in memory stays.
 
 use super::{Change, Fleet, Stored};
+use crate::pager::Event;
 use crate::store::Table;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{MemberId, RunId};
@@ -52,6 +53,7 @@ impl Fleet {
         let unreadable_marks = marks.map(|key| (key.member, key.id)).collect();
         self.unplaced = Unplaced { unreadable_marks, ..Unplaced::default() };
         self.place(changes);
+        self.page(Event::Restored);
     }
 
     /// Takes a longer roster, and with it the stored rows of any members that it brings back.

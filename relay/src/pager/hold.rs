@@ -11,6 +11,8 @@ use std::collections::HashSet;
 
 const MINUTE: Millis = 60_000;
 const MINUTES_A_DAY: u16 = 24 * 60;
+/// A new device is no news after a week.
+pub(super) const ANNOUNCED_WITHIN: Millis = 7 * 24 * 60 * MINUTE;
 /// In each of a device's lists of runs and projects.
 const MAX_LISTED: usize = 1000;
 
@@ -138,7 +140,7 @@ pub(super) fn delay(page: &Page, scene: &Scene) -> Option<(Hold, Millis)> {
 pub(super) fn expiry(page: &Page) -> Option<Millis> {
     match page.view.cause {
         Cause::Test => Some(page.view.created + 5 * MINUTE),
-        Cause::NewDevice { .. } => Some(page.view.created + 7 * 24 * 60 * MINUTE),
+        Cause::NewDevice { .. } => Some(page.view.created + ANNOUNCED_WITHIN),
         Cause::LinkExpiring { expires, .. } => Some(expires),
         Cause::Alert { .. } | Cause::Silent { .. } => None,
     }

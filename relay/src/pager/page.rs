@@ -112,6 +112,10 @@ pub(super) fn silence_id(device: &MemberId, host: &MemberId, spell: Millis) -> P
     id(device, &["silence", host.as_str(), &spell.to_string()])
 }
 
+pub(super) fn join_id(device: &MemberId, newcomer: &MemberId) -> PageId {
+    id(device, &["device", newcomer.as_str()])
+}
+
 pub(super) fn link_id(device: &MemberId, invite: &MemberId) -> PageId {
     id(device, &["link", invite.as_str()])
 }

@@ -76,6 +76,11 @@ impl Queue {
         self.slots.values().map(|slot| &slot.page)
     }
 
+    /// False too where it may have had that page, and has forgotten it.
+    pub fn never_had(&self, id: &PageId) -> bool {
+        !self.slots.contains_key(id) && self.ended.len() < HISTORY
+    }
+
     pub fn is_coming(&self, id: &PageId) -> bool {
         self.slots.get(id).is_some_and(|slot| slot.page.is_coming())
     }

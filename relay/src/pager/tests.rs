@@ -491,3 +491,17 @@ fn an_expiring_link_pages_its_owners_once_and_nobody_after_it_is_revoked() {
     story.tell(expiring("ci"));
     assert_eq!(story.after(HOUR), NOTHING);
 }
+
+#[test]
+fn a_join_that_a_crash_left_unannounced_is_announced_once_within_a_week() {
+    let mut story = Story::new();
+    story.after(MINUTE);
+    story.join("long-ago", false);
+    story.tell(Event::Subscribed { device: id("long-ago"), subscribed: false });
+    story.after(8 * 24 * HOUR);
+    story.join("tablet", false);
+    story.tell(Event::Restored);
+    assert_eq!(story.after(SECOND), ["new tablet"]);
+    story.tell(Event::Restored);
+    assert!(story.after(MINUTE).is_empty());
+}

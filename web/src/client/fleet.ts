@@ -220,10 +220,10 @@ export class Fleet {
     if (known && (counter === known.note.counter ? signed < known.signed : counter < known.note.counter))
       return;
     // A device that has lost the right to mark still moves the counter, which the next mark must pass.
-    const note: Note = { counter, name: null, locked: false, cleared: null };
+    // Its lock stays, since a lock hides nothing and the relay goes on keeping that run.
+    const note: Note = { counter, name: null, locked, cleared: null };
     if (mayAnswer(this.roster.member(signer)?.grant)) {
       Object.assign(note, {
-        locked,
         cleared,
         name: name && (await this.reader.open(LABEL, name, signer)).name,
       });

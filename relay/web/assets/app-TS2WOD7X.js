@@ -1,0 +1,1 @@
+import"./chunk-A43XQXSM.js";

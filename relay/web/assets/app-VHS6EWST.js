@@ -1,1 +1,0 @@
-import"./chunk-VGTXPM35.js";

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-WZDHXTCD.js";import"./chunk-KUOMEIT6.js";import"./chunk-Y75DQXW6.js";import"./chunk-VGTXPM35.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
