@@ -47,6 +47,7 @@ test("a failover to a lagging copy loses nothing", async (t) => {
       remind_minutes: 77,
     });
     const { vapid_key } = await api.request("GET", "info");
+    const openLink = await host.invite("device");
     // Neither member is there to send anything again.
     await host.ok(["daemon", "stop"]);
     phone.client.stop();
@@ -63,6 +64,8 @@ test("a failover to a lagging copy loses nothing", async (t) => {
     await hasRecords("make first");
     phone.client.start();
     await phone.isLive();
+    await Device.pair(scope, push, openLink);
+    assert.equal(await database.query("SELECT count(*) FROM link_keys"), "0");
   });
 
   await t.test("members refill it where the relay dies too, and the next invite follows on", async () => {

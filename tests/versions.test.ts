@@ -4,6 +4,7 @@ import { copyFileSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
+import { Roster } from "../web/src/client/roster.ts";
 import { VERSION } from "../web/src/wire/index.ts";
 import { keptInBrowser, lock } from "./app/stage.ts";
 import { put } from "./harness/agent.ts";
@@ -85,7 +86,10 @@ for (const version of readdirSync(FIXTURES)) {
 
     const phone = await Phone.start(fleet.scope, fleet.push);
     await phone.open(`${fleet.relay.url}/healthz`);
-    await phone.page.evaluate(`(${FILL_STORAGE})(${fleet.read("browser.json")})`);
+    // As it was stored after recovering with the Relay field empty.
+    const kept = JSON.parse(fleet.read("browser.json"));
+    kept.identity.relay = "";
+    await phone.page.evaluate(`(${FILL_STORAGE})(${JSON.stringify(kept)})`);
     await phone.open(fleet.relay.url);
     const hook = await (await fleet.host.standIn("After the upgrade")).block(bash("make again"));
     await phone.allow("make again");
@@ -107,6 +111,13 @@ for (const version of readdirSync(FIXTURES)) {
       .at(-1)
       .find(Array.isArray)
       .at(-1);
+    const { roster } = JSON.parse(fleet.read("browser.json"));
+    const hasSpentLinksKey = async (entries) => (await Roster.from(entries)).hasDeadLink(Date.now());
+    assert.ok(await hasSpentLinksKey(roster));
+    assert.ok(
+      !(await hasSpentLinksKey([...roster, newest])),
+      "the first owner's entry retires the spent link",
+    );
     await until("the host has that entry", () => filesHolding(fleet.host.beckonHome, newest).length > 0);
 
     await phone.open(`${fleet.relay.url}/healthz`);

@@ -54,6 +54,6 @@ impl Replace {
         let waiting = members::unconfirmed(&mut authority).await?;
         let open_invites = members::left_open(&members::rows_after_change(&mut authority).await?);
         let rest = show::changed("", &waiting) + &show::left_open(&open_invites);
-        if rest.is_empty() { Ok(()) } else { crate::output::say(&rest) }
+        if rest.is_empty() { Ok(()) } else { crate::output::say(&format!("\n{}", rest.trim_start())) }
     }
 }
