@@ -113,11 +113,16 @@ export class Phone {
     });
   }
 
-  /** Taps a button or a toggle as a person would: again, if it refuses because it had just moved. */
+  /** Taps a button or a toggle as a person would: past a toast, after a look, and again if it refuses. */
   async press(control) {
     for (;;) {
       await control.evaluate((element) => {
         element.scrollIntoView({ block: "nearest" });
+        const { x, y, width, height } = element.getBoundingClientRect();
+        document
+          .elementFromPoint(x + width / 2, y + height / 2)
+          ?.closest(".toast p")
+          ?.click();
         return new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)));
       });
       await until("the control takes taps", () => control.isEnabled());

@@ -4,13 +4,13 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 
-const MAX_FIRST_LOAD_BYTES = 66_000;
+const MAX_FIRST_LOAD_BYTES = 63_000;
 
 const read = (file) => readFileSync(new URL(`../../relay/web/${file}`, import.meta.url));
 const page = read("index.html").toString();
 const linked = [...page.matchAll(/(?:href|src)="([^"]+)"/g)].map(([, url]) => url);
 
-test("the first load is under 66 KB compressed", (t) => {
+test("the first load is under 63 KB compressed", (t) => {
   const files = new Set(["index.html", ...linked.filter((url) => !url.endsWith(".png"))]);
   for (const file of files) {
     for (const [, name] of read(file)
