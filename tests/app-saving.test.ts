@@ -101,10 +101,13 @@ test("a cleared run is found, and restored", async () => {
   await phone.shows("Tidied");
   await phone.tap("Clear finished");
   await phone.shows("Cleared 1 run. Skipped 3");
+  // Each reload clears away a message that would cover the next control for seconds.
+  await page.reload();
   await phone.tap("Show 1 cleared");
   await follow(phone, "Tidied");
   await phone.tap("Restore this run");
   await admin.sees("Tidied", "restored", ({ note }) => note.counter === 2 && note.cleared === null);
+  await page.reload();
   await follow(phone, "Settings");
 });
 
