@@ -61,6 +61,9 @@ pub struct Evidence {
     /// For an agent that redraws its terminal all through a turn: why it has stopped doing so, given the end
     /// of its transcript and the time.
     pub still: Option<fn(&str, Millis) -> Event>,
+    /// For an agent that tells nothing of a command while it runs: whether a child process with these arguments is
+    /// the shell of one.
+    pub is_shell: Option<fn(&[String]) -> bool>,
     /// The call whose start a line of the origin's `call_logs` tells of, given the log's path.
     pub logged_call: fn(&str, &Path, &Origin) -> Option<LoggedCall>,
 }

@@ -23,6 +23,7 @@ mod resend;
 mod restore;
 mod saved;
 mod sharing;
+mod shells;
 mod socket;
 mod stillness;
 mod supervisor;

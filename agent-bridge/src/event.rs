@@ -127,6 +127,9 @@ pub struct Sight {
     pub recent: String,
     /// The last lines, without escapes.
     pub tail: String,
+    /// The whole screen, where the command paints it by position. The last lines are then only the cells that changed.
+    #[serde(default)]
+    pub painted: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -166,6 +169,11 @@ pub enum Event {
     ToolEnded {
         call: Call,
         failed: bool,
+    },
+    /// The call with this id waits for up to this long, by its own word. With zero, its wait is over.
+    Sleeps {
+        call: String,
+        length: Millis,
     },
     Asked(Asked),
     /// The agent says that some dialog is showing, in a turn or after it. That is news only if no request is open.
@@ -247,7 +255,7 @@ impl Event {
             Self::Started | Self::Moved { .. } | Self::Wrapped(_) => "its start",
             Self::Prompted { .. } => "a prompt",
             Self::Compacting { .. } => "compacting",
-            Self::ToolStarted(_) | Self::AutoApproved(_) => "a tool's start",
+            Self::ToolStarted(_) | Self::AutoApproved(_) | Self::Sleeps { .. } => "a tool's start",
             Self::ToolEnded { .. } => "a tool's end",
             Self::Asked(_) => "a request",
             Self::Waiting { .. } | Self::Notice { .. } => "its notification",
@@ -277,6 +285,8 @@ pub struct Call {
     pub detail: Option<String>,
     /// The tool's own time limit.
     pub timeout: Option<Millis>,
+    /// That limit starts again whenever its command writes something.
+    pub timeout_restarts: bool,
 }
 
 impl Call {

@@ -94,7 +94,13 @@ mod tests {
 
     fn of(motion: Motion, text: &str, call: Option<&str>) -> Guess {
         let file = AgentsFile::parse(r#"{"aider": {"blocked": ["\\(y/n\\)", "END"], "idle": ["^aider>$"]}}"#).unwrap();
-        let sight = Sight { motion, call: call.map(str::to_owned), recent: text.into(), tail: format!("old\n{text}") };
+        let sight = Sight {
+            motion,
+            call: call.map(str::to_owned),
+            recent: text.into(),
+            tail: format!("old\n{text}"),
+            ..Sight::default()
+        };
         guess(&sight, &file.for_command(&["aider".into()]), true)
     }
 
@@ -113,7 +119,7 @@ mod tests {
     #[test]
     fn the_questions_that_all_programs_ask_need_no_pattern() {
         let blocks = |text: &str| {
-            let sight = Sight { motion: Motion::Still, call: None, recent: text.into(), tail: text.into() };
+            let sight = Sight { motion: Motion::Still, recent: text.into(), tail: text.into(), ..Sight::default() };
             guess(&sight, &[], true) == Guess::Blocked(text.into())
         };
         for text in

@@ -145,6 +145,13 @@ pub fn prospect(
     }
 }
 
+/// Whether a Gemini CLI that runs in `folder` has yet to be told how to sign in.
+pub fn gemini_lacks_sign_in(variable: &dyn Fn(&str) -> Option<String>, folder: &Path) -> bool {
+    let start = Start { variable, ..own_start(Some(folder)) };
+    let file = named("gemini").ok().and_then(|agent| start.settings_path(agent));
+    file.is_some_and(|file| obstacles::lacks_sign_in(&start, &file))
+}
+
 /// When the file that holds a running agent's hooks was last written.
 pub fn hooks_written(agent: &str, variable: &dyn Fn(&str) -> Option<String>, folder: &Path) -> Option<Millis> {
     let path = Start { variable, ..own_start(Some(folder)) }.settings_path(named(agent).ok()?)?;

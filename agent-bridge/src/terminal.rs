@@ -5,7 +5,9 @@ use crate::clock::{self, SECOND};
 use crate::text::printable;
 use beckon_protocol::Millis;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps, UTIME_OMIT};
+use rustix::io::Errno;
 use rustix::termios::{LocalModes, tcgetattr};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 
 /// Linux moves a terminal's access time only when it crosses a multiple of this.
@@ -29,9 +31,18 @@ pub fn watch_for_input(terminal: &Path, now: Millis) -> bool {
 
 /// Whether the program at this terminal takes each key as it is pressed, and not whole lines.
 pub fn takes_single_keys(terminal: &Path) -> bool {
-    let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let modes = rustix::fs::open(terminal, flags, Mode::empty()).and_then(tcgetattr);
+    let modes = open(terminal).and_then(tcgetattr);
     modes.is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+}
+
+/// Whether a program is inside a read of this terminal. Linux lets one reader in at a time, and turns away a second
+/// that will not wait. This one asks for no bytes, and so takes none.
+pub fn is_being_read(terminal: &Path) -> bool {
+    open(terminal).is_ok_and(|device| rustix::io::read(device, &mut [0; 0]) == Err(Errno::AGAIN))
+}
+
+fn open(terminal: &Path) -> rustix::io::Result<OwnedFd> {
+    rustix::fs::open(terminal, OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
 }
 
 /// The bell, and a desktop notification in both forms that terminals know (OSC 9 and OSC 777).

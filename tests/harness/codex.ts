@@ -115,8 +115,8 @@ trust_level = "trusted"
     model,
     run,
     /** In a terminal. With `trust`, Codex must first ask about the hooks, and is told to trust them. */
-    async open({ args = [], trust = false } = {}) {
-      const codex = await new Agent(model).open(host.scope, [...CODEX, ...args], place());
+    async open({ args = [], wrap = [], trust = false, shows = /GPT-\S+ \w+ · / } = {}) {
+      const codex = await new Agent(model).open(host.scope, [...wrap, ...CODEX, ...args], place());
       if (trust) {
         await codex.shows("Hooks need review");
         await codex.pressCalmly("2");
@@ -124,7 +124,7 @@ trust_level = "trusted"
         await codex.press("Enter");
         await codex.hides("Hooks need review");
       }
-      await codex.shows(/GPT-\S+ \w+ · /);
+      await codex.shows(shows);
       return codex;
     },
   };

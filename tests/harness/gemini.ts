@@ -54,13 +54,13 @@ function serveRouter(scope, model) {
  * Sets Gemini CLI up on `host` with Beckon's hooks, and gives the ways to start it.
  * With `defaults`, it is as after a login and a Yes to "Do you trust this folder?", plus any `settings`.
  */
-export async function geminiOn(host, { defaults = false, settings = {} } = {}) {
+export async function geminiOn(host, { defaults = false, settings = {}, trusted = true } = {}) {
   const model = await Model.start(host.scope, GENERATE);
   const url = await serveRouter(host.scope, model);
   Object.assign(host.env, { GEMINI_CLI_HOME: join(host.home, "gemini") });
   const folder = join(host.home, "gemini", ".gemini");
   put(join(folder, "settings.json"), { ...(defaults ? LEAST : TUNED), ...settings });
-  put(join(folder, "trustedFolders.json"), { [host.project]: "TRUST_FOLDER" });
+  put(join(folder, "trustedFolders.json"), trusted ? { [host.project]: "TRUST_FOLDER" } : {});
   await host.ok(["install", "gemini"]);
   // Gemini CLI expands variables in its settings, which the hook's search for the bridge must survive.
   const offPath = { PATH: process.env.PATH };
@@ -78,9 +78,9 @@ export async function geminiOn(host, { defaults = false, settings = {} } = {}) {
   return {
     model,
     run: (args) => new Process(host.scope, [...GEMINI, ...args], place()),
-    async open({ args = [], wrap = [] } = {}) {
+    async open({ args = [], wrap = [], shows = "Type your message" } = {}) {
       const gemini = await new Agent(model).open(host.scope, [...wrap, ...GEMINI, ...args], place());
-      await gemini.shows("Type your message");
+      await gemini.shows(shows);
       return gemini;
     },
   };

@@ -55,9 +55,9 @@ export async function opencodeOn(host, { defaults = false } = {}) {
     model,
     // Its log goes to stderr, where a wait that gives up shows it.
     run: (args) => new Process(host.scope, [OPENCODE, ...args, "--print-logs"], place()),
-    async open({ args = [] } = {}) {
-      const opencode = await new Agent(model).open(host.scope, [OPENCODE, ...args], place());
-      await opencode.shows("Ask anything");
+    async open({ args = [], wrap = [], shows = "Ask anything" } = {}) {
+      const opencode = await new Agent(model).open(host.scope, [...wrap, OPENCODE, ...args], place());
+      await opencode.shows(shows);
       return opencode;
     },
   };

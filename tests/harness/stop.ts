@@ -14,6 +14,16 @@ import { headerOf } from "../../web/src/client/signed.ts";
 import { has, until } from "./wait.ts";
 
 export const WITHIN_MS = 2000;
+/** A row's `host`, on which a stall takes a second and a half. */
+export const QUICK_TICKS = { config: { tick_seconds: 0.5 } };
+/** A `wrap` under which the terminal outlives the agent, as at a shell's prompt. */
+export const AT_A_SHELL = ["bash", "-c", 'trap : INT; "$@"; read', "shell"];
+
+/** Waits until the watchdog has found nothing new in more ticks than make a stall. */
+export function outlastsTheWatchdog(host) {
+  const isQuiet = ({ ticks }) => ticks.length > 5 && ticks.slice(-6).every(({ delta }) => delta === 0);
+  return host.seesRun("after six quiet ticks", isQuiet);
+}
 
 /** All that a card says of why its run has stopped. */
 function wordsOf({ card }) {

@@ -1,13 +1,18 @@
 // Claude Code, started with no flags unless a row needs one.
 import assert from "node:assert/strict";
-import { MCP_ARGS, SUBSCRIBER } from "../harness/claude.ts";
+import { Claude, MCP_ARGS, SUBSCRIBER } from "../harness/claude.ts";
 import { apiError, bash, plan, say, silence, subagent, tool, usageLimit } from "../harness/model.ts";
+import { QUICK_TICKS } from "../harness/stop.ts";
 import { until } from "../harness/wait.ts";
 
 const FORCE_PUSH = bash("git push --force");
-const QUICK_TICKS = { config: { tick_seconds: 0.5 } };
 const WITH_OPS = { args: [...MCP_ARGS, "--allowedTools", "mcp__ops"] };
 const NO_RETRY = { "x-should-retry": "false" };
+
+const hookSays = (event, reply) => ({
+  hooks: { [event]: [{ hooks: [{ type: "command", command: `echo '${JSON.stringify(reply)}'` }] }] },
+});
+const OVER_BUDGET = { continue: false, stopReason: "Budget spent" };
 
 /** Gives one prompt, and waits until the terminal shows `sign`. */
 function stopsAt(sign, replies, options = {}) {
@@ -260,5 +265,33 @@ export const STOPS = [
     state: "idle",
     says: "Finished.",
     pages: 0,
+  },
+  dialog({
+    name: "a hook of the user's that stops the turn before a call",
+    raise: stopsAt("Budget spent", [bash("ls")], { settings: hookSays("PreToolUse", OVER_BUDGET) }),
+    says: "A hook stopped the turn: Budget spent",
+    resume: undefined,
+  }),
+  {
+    name: "a hook of the user's that stops a worker after a call",
+    async raise(host) {
+      host.addClaudeSettings(hookSays("PostToolUse", OVER_BUDGET));
+      const model = await host.model();
+      const options = { mode: null, wrap: ["agent-bridge", "run", "--worker", "--"] };
+      await Claude.print(host.scope, host, model, model.on("Go", bash("ls")), options).exited();
+    },
+    state: "done",
+    says: "Budget spent",
+    pages: 1,
+  },
+  {
+    name: "a hook of the user's that refuses the prompt on the command line",
+    raise(host) {
+      host.addClaudeSettings(hookSays("UserPromptSubmit", { decision: "block", reason: "No ticket named" }));
+      return host.claude({ mode: null, args: ["Go"], shows: "No ticket named" });
+    },
+    state: "blocked",
+    says: "A hook refused the prompt: No ticket named",
+    pages: 1,
   },
 ];

@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { put } from "../harness/agent.ts";
 import { APPROVAL, codexOn, escalated, fromScript } from "../harness/codex.ts";
 import { apiError, say, silence, tool } from "../harness/model.ts";
+import { AT_A_SHELL, outlastsTheWatchdog, QUICK_TICKS } from "../harness/stop.ts";
+import { until } from "../harness/wait.ts";
 
 const ALONE = ["--no-daemon"];
 const AUTO_REVIEW = 'approvals_reviewer = "auto_review"';
@@ -30,6 +33,23 @@ const prompted =
     await codex.shows(text);
     return codex;
   };
+
+const RUN = ["agent-bridge", "run", "--"];
+
+/** A row's `raise`: the model makes a call that says how long it will take. */
+const waitsIn = (call) => async (host) => {
+  await (await prompted([call], "Working")(host)).leave();
+  await outlastsTheWatchdog(host);
+};
+
+/** A row's `raise`: with no daemon, Codex is in mid-turn when `end` comes. */
+const endedBy = (end) => async (host) => {
+  const { open, model } = await codexOn(host, { defaults: true });
+  const codex = await open({ trust: true, args: ALONE, wrap: AT_A_SHELL });
+  await codex.prompt("Go", silence);
+  await model.hears("Go");
+  await end(codex, host);
+};
 
 const presses = (key) => (codex) => codex.pressCalmly(key);
 
@@ -258,6 +278,105 @@ export const STOPS = [
     },
     state: "done",
     says: "Incorrect API key",
+    pages: 1,
+  },
+  {
+    name: "folder trust, with a flag after the prompt, while another Codex is prompted",
+    async raise(host) {
+      const { open } = await codexOn(host, { defaults: true });
+      const first = await open({ trust: true });
+      const other = join(host.home, "other");
+      execFileSync("git", ["init", "-q", other], { env: host.env });
+      const second = await open({
+        args: ["-C", other, "Second job", "--search"],
+        shows: "Trust this folder",
+      });
+      await host.seesRun("blocked", (run) => run.state === "blocked");
+      await first.prompt("Go", say("Finished."));
+      await host.seesRun("idle", (run) => run.last_message === "Finished.");
+      return second;
+    },
+    state: "blocked",
+    says: "Codex waits at a dialog before it starts",
+    pages: 1,
+    async resume(second, host) {
+      await second.pressCalmly("Enter");
+      await host.seesRun("idle", (run) => run.name === "Second job");
+      assert.equal((await host.status()).runs.length, 2);
+    },
+  },
+  {
+    name: "the hooks' review under `run`",
+    raise: async (host) =>
+      (await codexOn(host, { defaults: true })).open({ args: ["Go"], wrap: RUN, shows: "Hooks need review" }),
+    state: "blocked",
+    says: /Hooks need review.*2\. Trust all and continue/s,
+    within: 3000,
+    pages: 1,
+  },
+  {
+    name: "left at its prompt under `run`, after the hooks' review",
+    async raise(host) {
+      const { open } = await codexOn(host, { defaults: true });
+      const codex = await open({ args: ALONE, wrap: RUN, shows: "Hooks need review" });
+      const distrust = async () =>
+        (await host.status()).warnings.filter((line) => line.includes("not trusted"));
+      await host.seesRun("idle", (run) => run.state === "idle");
+      assert.equal((await distrust()).length, 1);
+      await codex.pressCalmly("2");
+      await codex.pressCalmly("Enter");
+      await codex.hides("Hooks need review");
+      await codex.leave();
+      await until("no warning says that they are not trusted", async () => (await distrust()).length === 0);
+    },
+    state: "idle",
+    within: 6000,
+    pages: 0,
+  },
+  {
+    name: "a hook of the user's that refuses the prompt",
+    async raise(host) {
+      const { open } = await codexOn(host, { defaults: true });
+      const path = join(host.env.CODEX_HOME, "hooks.json");
+      const file = JSON.parse(readFileSync(path, "utf8"));
+      const command = `echo '{"decision":"block","reason":"No ticket named"}'`;
+      file.hooks.UserPromptSubmit.push({ hooks: [{ type: "command", command }] });
+      put(path, file);
+      const codex = await open({ trust: true });
+      await codex.prompt("Go");
+      await codex.shows("No ticket named");
+    },
+    state: "blocked",
+    says: "a hook refuses the prompt",
+    pages: 1,
+  },
+  {
+    name: "a long sleep",
+    host: QUICK_TICKS,
+    raise: waitsIn({ ...tool("sleep", { duration_ms: 600_000 }), namespace: "clock" }),
+    state: "working",
+    pages: 0,
+  },
+  {
+    name: "a quiet command that it has said it will wait for",
+    host: QUICK_TICKS,
+    raise: waitsIn(fromScript(tool("exec_command", { cmd: "sleep 30", yield_time_ms: 30_000 }))),
+    state: "working",
+    pages: 0,
+  },
+  {
+    name: "with no daemon, its window is closed in mid-turn",
+    raise: endedBy((codex) => codex.close()),
+    state: "done",
+    pages: 0,
+  },
+  {
+    name: "with no daemon, it is killed in mid-turn",
+    raise: endedBy(async (_codex, host) => {
+      const { runs } = JSON.parse((await host.run(["watch", "--json"])).stdout);
+      process.kill(runs[0].pid, "SIGKILL");
+    }),
+    state: "done",
     pages: 1,
   },
 ];

@@ -4,6 +4,7 @@ import { cutOff, fills } from "../harness/dialects.ts";
 import { geminiOn } from "../harness/gemini.ts";
 import { BRIDGE } from "../harness/host.ts";
 import { apiError, say, silence, tool } from "../harness/model.ts";
+import { outlastsTheWatchdog, QUICK_TICKS } from "../harness/stop.ts";
 
 /** A dialog that fires no hook is known once the terminal has stood still for a few looks. */
 const ONCE_STILL_MS = 5000;
@@ -18,6 +19,21 @@ async function stopsAt(host, shown, ...replies) {
   const gemini = await (await geminiOn(host, { defaults: true })).open();
   await gemini.prompt("Go", ...replies);
   await gemini.shows(shown);
+  return gemini;
+}
+
+const opensAt =
+  (shows, setUp, start = {}) =>
+  async (host) =>
+    (await geminiOn(host, { defaults: true, ...setUp })).open({ ...start, shows });
+const SIGNED_OUT = { settings: { security: {} } };
+
+/** Has the model run a command that Gemini CLI does not ask about. */
+async function runsUnasked(host, command, shown, settings = {}) {
+  const gemini = await (await geminiOn(host, { defaults: true, settings })).open({ args: ["--yolo"] });
+  await gemini.prompt("Go", tool("run_shell_command", { command }), say("Finished."));
+  await gemini.shows(shown);
+  await gemini.leave();
   return gemini;
 }
 
@@ -158,5 +174,79 @@ export const STOPS = [
     state: "done",
     says: "The model is gone",
     pages: 1,
+  },
+  {
+    name: "how to sign in",
+    raise: opensAt("How would you like to authenticate", SIGNED_OUT),
+    state: "blocked",
+    says: "how to sign in",
+    within: ONCE_STILL_MS,
+    pages: 1,
+  },
+  {
+    name: "how to sign in, under `run`",
+    raise: opensAt("How would you like to authenticate", SIGNED_OUT, { wrap: [BRIDGE, "run", "--"] }),
+    state: "blocked",
+    says: "How would you like to authenticate",
+    within: ONCE_STILL_MS,
+    pages: 1,
+    async resume(gemini) {
+      await gemini.pressCalmly("Enter");
+      await gemini.shows("Enter Gemini API Key");
+      await gemini.pressCalmly("Enter");
+    },
+  },
+  {
+    name: "a command that asks something",
+    raise: (host) => runsUnasked(host, "read -p 'Overwrite it? [y/N] ' a; sleep 600", "Tab to focus"),
+    state: "blocked",
+    says: /waiting for input.*Overwrite it/,
+    within: ONCE_STILL_MS,
+    pages: 1,
+    async resume(gemini) {
+      await gemini.pressCalmly("Tab");
+      await gemini.shows("to unfocus");
+      await gemini.press("y", "Enter");
+    },
+  },
+  {
+    name: "a sign-in that fails, and holds up the prompt on its command line",
+    raise: opensAt("How would you like to authenticate", { settings: { security: { auth: { selectedType: "vertex-ai" } } } }, { args: ["-i", "Go"] }),
+    state: "blocked",
+    says: "how to sign in",
+    within: 13_000,
+    pages: 1,
+  },
+  {
+    name: "a command that prints for longer than its timeout",
+    host: QUICK_TICKS,
+    async raise(host) {
+      host.write("build.sh", "for n in $(seq 5000); do echo Compiling part $n; sleep 0.2; done");
+      const settings = { tools: { shell: { inactivityTimeout: 3 } } };
+      const gemini = await runsUnasked(host, "sh build.sh", "Compiling part", settings);
+      await gemini.shows(/Compiling part [3-9]\d/);
+      await outlastsTheWatchdog(host);
+    },
+    state: "working",
+    pages: 0,
+  },
+  {
+    name: "whether to trust the folder, answered with a No",
+    raise: opensAt("Do you trust", { trusted: false }),
+    state: "blocked",
+    says: "whether to trust",
+    within: ONCE_STILL_MS,
+    pages: 1,
+    resume: press("3"),
+  },
+  {
+    name: "a command that is quiet within its timeout",
+    host: QUICK_TICKS,
+    async raise(host) {
+      await runsUnasked(host, "sleep 600", "sleep 600");
+      await outlastsTheWatchdog(host);
+    },
+    state: "working",
+    pages: 0,
   },
 ];

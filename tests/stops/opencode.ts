@@ -1,6 +1,7 @@
 import { cutOff } from "../harness/dialects.ts";
-import { apiError, say, tool } from "../harness/model.ts";
+import { apiError, say, silence, tool } from "../harness/model.ts";
 import { opencodeOn } from "../harness/opencode.ts";
+import { AT_A_SHELL } from "../harness/stop.ts";
 
 const DIALOG = "Permission required";
 const tooMany = (seconds) =>
@@ -116,5 +117,21 @@ export const STOPS = [
     state: "done",
     says: /without its approval.*passwd/is,
     pages: 1,
+  },
+  {
+    name: "Ctrl+C on `run`",
+    async raise(host) {
+      const { open, model } = await opencodeOn(host, { defaults: true });
+      const opencode = await open({
+        args: ["run", model.on("Go", silence)],
+        wrap: AT_A_SHELL,
+        shows: "build",
+      });
+      await model.hears("Go");
+      await host.seesRun("working", (run) => run.state === "working");
+      await opencode.press("C-c");
+    },
+    state: "done",
+    pages: 0,
   },
 ];

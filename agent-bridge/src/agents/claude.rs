@@ -120,6 +120,7 @@ pub fn call(payload: &Value) -> Call {
         fingerprint: fingerprint(&tool, input),
         detail: detail(input, &["command", "file_path", "notebook_path", "url", "pattern", "query", "description"]),
         timeout: input["timeout"].as_u64().or((tool == "Bash").then_some(BASH_TIMEOUT_MS)),
+        timeout_restarts: false,
         tool,
     }
 }

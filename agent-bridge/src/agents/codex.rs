@@ -11,6 +11,7 @@ mod retry;
 mod reviewer;
 mod sequels;
 mod turn;
+mod waits;
 mod workdir;
 
 use super::{Adapter, Surroundings, fingerprint, patched_files, short, string, subagent};
@@ -169,7 +170,8 @@ fn call(payload: &Value) -> Call {
         id: string(payload, "tool_use_id"),
         fingerprint: fingerprint(&tool, &command.map_or_else(|| input.clone(), Value::from)),
         detail: detail.map(|detail| head(detail).to_owned()),
-        timeout: None,
+        timeout: waits::NAMES.iter().find_map(|name| input[name].as_u64()),
+        timeout_restarts: false,
         tool,
     }
 }

@@ -7,10 +7,15 @@ mod report;
 mod stops;
 
 use super::{Adapter, Surroundings, process_key, short, string};
+use crate::clock::SECOND;
 use crate::enforce::{Attempt, Gate};
-use crate::event::{Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, from_the_user};
+use crate::event::{Call, Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, from_the_user};
+use beckon_protocol::Millis;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
+
+/// Gemini CLI's own, where its settings have none.
+const INACTIVITY_SECONDS: u64 = 300;
 
 pub const ADAPTER: Adapter = Adapter {
     name: "gemini",
@@ -57,6 +62,10 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     let events = match payload["hook_event_name"].as_str()? {
         "SessionStart" => vec![calls::subagents_ended(), Event::Started],
         "BeforeAgent" => vec![calls::subagents_ended(), Event::Prompted { text: short(payload, "prompt") }],
+        "BeforeTool" if payload["tool_name"] == calls::SHELL => {
+            let timeout = Some(inactivity_timeout(&origin.cwd, around));
+            vec![Event::ToolStarted(Call { timeout, timeout_restarts: true, ..call() })]
+        }
         "BeforeTool" => vec![Event::ToolStarted(call())],
         "AfterTool" => vec![Event::ToolEnded { call: call(), failed: calls::failed(&payload["tool_response"]) }],
         "Notification" if payload["notification_type"] == "ToolPermission" => {
@@ -75,6 +84,17 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         _ => return None,
     };
     Some(Report { origin, at: around.now, subagent, events, ..Report::default() })
+}
+
+/// Gemini CLI ends a command that has written nothing for this long. Where that is turned off, its default stands in.
+fn inactivity_timeout(cwd: &Path, around: &Surroundings) -> Millis {
+    let set_in = |folder: PathBuf| {
+        let text = (around.tail)(&folder.join(".gemini/settings.json"));
+        let settings: Value = jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok()?;
+        settings["tools"]["shell"]["inactivityTimeout"].as_u64()
+    };
+    let seconds = set_in(cwd.to_owned()).or_else(|| set_in(around.folder("GEMINI_CLI_HOME", "")?));
+    seconds.filter(|&seconds| seconds > 0).unwrap_or(INACTIVITY_SECONDS).saturating_mul(SECOND)
 }
 
 /// A session's plans are kept beside the folder of transcripts.

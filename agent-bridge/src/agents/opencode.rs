@@ -130,6 +130,7 @@ fn call(call: &Value) -> Call {
         fingerprint: fingerprint(&tool, args),
         detail: detail(args, &["command", "filePath", "url", "pattern", "query", "description"]),
         timeout: (tool == "bash").then(|| args["timeout"].as_u64().unwrap_or(BASH_TIMEOUT_MS)),
+        timeout_restarts: false,
         tool,
     }
 }

@@ -83,7 +83,9 @@ impl Hub {
 
     fn start_agent(&mut self, report: &Report, now: Millis) -> Option<RunId> {
         let process = report.origin.process;
-        let claimed = process.and_then(|process| self.tracker.claim(&report.origin, &survey::with_launchers(process)));
+        let served = self.supervisor.run_of_served(&report.origin, &self.tracker, now);
+        let claimed =
+            process.and_then(|process| self.tracker.claim(&report.origin, &survey::with_launchers(process), served));
         let parent = self.starter_of(report).filter(|_| !process.is_some_and(survey::is_hosted));
         let parent = parent.map(|run| run.id.clone());
         claimed.or_else(|| self.tracker.insert(Run::new(report.origin.clone(), parent, report.at.min(now))))

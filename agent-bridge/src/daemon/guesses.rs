@@ -87,7 +87,8 @@ impl Hub {
         let run = self.tracker.get(id).filter(|run| run.is_bare());
         let Some(wrapped) = run.and_then(|run| run.wrapped.as_ref()) else { return self.guesses.forget(id) };
         if sight.motion != Motion::Moving {
-            self.guesses.screens.insert(id.clone(), sight.tail.clone());
+            let screen = if sight.painted.is_empty() { &sight.tail } else { &sight.painted };
+            self.guesses.screens.insert(id.clone(), screen.clone());
         }
         self.guesses.refresh(&self.home);
         let guess = guess::guess(&sight, &self.guesses.agents.for_command(&wrapped.command), wrapped.on_terminal);

@@ -87,13 +87,16 @@ impl Hub {
         warnings.extend(self.guesses.trouble.clone());
         warnings.extend(self.saved.trouble.clone());
         warnings.extend(self.unconfirmed.warning());
-        warnings.extend(self.supervisor.warnings());
+        // What holds for the whole host is not said again of each folder in which an agent runs.
+        let is_news = |warning: &String| !self.health.obstacles.iter().any(|obstacle| warning.ends_with(obstacle));
+        warnings.extend(self.supervisor.warnings().filter(is_news));
         warnings
     }
 
     /// Tells the log and the relay of whatever has changed.
     pub(super) fn report_health(&mut self, now: Millis) {
-        if now.abs_diff(self.health.settings_read) >= READ_SETTINGS_EVERY {
+        // A warning goes as soon as its cause has.
+        if !self.health.obstacles.is_empty() || now.abs_diff(self.health.settings_read) >= READ_SETTINGS_EVERY {
             self.health.read_settings(now);
         }
         let warnings = self.host_warnings(now);

@@ -313,6 +313,7 @@ impl Hub {
     pub fn exited(&mut self, id: &RunId, seen: Option<Exit>) {
         // The error that it exited on may be told only in its transcript.
         self.look(id);
+        let seen = seen.or_else(|| self.probes.get(id)?.hang_up());
         let (exit, context) = (self.exit_of(id, seen), self.context());
         self.tracker.update(id, |run| run.handle(Event::Exited { exit }, None, context.now, context));
     }

@@ -1,14 +1,16 @@
 //! Looks at what a run leaves outside its hooks (its status file, transcript, terminal and child
 //! processes), and tells the run what it finds.
 
+use super::shells::Shells;
 use super::stillness::Stillness;
 use super::transcript::{self, Cursor};
 use crate::agents::{self, Evidence, Shown, StatusFile};
-use crate::event::Event;
+use crate::event::{Event, Status};
+use crate::ledger::survey;
 use crate::tracker::{Context, Piece, Run};
 use crate::{clock, files, process, terminal, text};
 use beckon_protocol::Millis;
-use beckon_protocol::card::PieceKind;
+use beckon_protocol::card::{Exit, PieceKind};
 use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::MAX_ASK_BYTES;
 use beckon_protocol::update::State;
@@ -29,6 +31,9 @@ pub struct Probe {
     recent: Cursor,
     history: Cursor,
     pub stillness: Stillness,
+    shells: Shells,
+    /// The agent's terminal, if something else keeps that open. The outer `None` is before the first look.
+    window: Option<Option<PathBuf>>,
     /// The agent's child processes when each request opened, none of which is its command.
     children: HashMap<RequestId, Vec<u32>>,
     call_logs: HashMap<PathBuf, Cursor>,
@@ -38,15 +43,21 @@ impl Probe {
     pub fn look(&mut self, run: &mut Run, context: Context) {
         // The file is read before the keys, so that a dialog is never seen to close ahead of the key that closed it.
         let status = evidence(run).and_then(|evidence| status_file(run, evidence));
+        self.window.get_or_insert_with(|| window_of(run));
         input(run, context);
         plans(run, context);
         if let Some(evidence) = evidence(run) {
             self.commands(run, evidence, context);
+            // Only the transcript says why a turn has ended that no hook has told the end of.
+            if run.origin.headless || status.as_ref().is_some_and(|file| file.status == Some(Status::Idle)) {
+                replay(&mut self.recent, RECENT_BYTES, run, evidence, context);
+            }
             let has_status = status.and_then(|file| tell_status(file, run, context)).is_some();
             if !has_status || run.state != State::Working || run.awaits_sequel(context.now) {
                 replay(&mut self.recent, RECENT_BYTES, run, evidence, context);
             }
             self.queued_calls(run, evidence, context);
+            self.shells.look(run, evidence, context);
             self.stillness.look(run, evidence, context);
         }
         if run.background_is_due(context.now) {
@@ -54,6 +65,12 @@ impl Probe {
             run.background_checked(context.now);
         }
         run.looked(context);
+    }
+
+    /// How the agent has ended, where the system does not say: its terminal has gone with it.
+    pub fn hang_up(&self) -> Option<Exit> {
+        let window = self.window.as_ref()?.as_ref()?;
+        (!window.exists()).then_some(Exit::Signal { signal: libc::SIGHUP })
     }
 
     fn background(&mut self, run: &mut Run, evidence: &Evidence, context: Context) {
@@ -101,6 +118,13 @@ impl Probe {
             run.command_started(&request, context.now);
         }
     }
+}
+
+/// A terminal that only the agent holds also closes when the agent crashes, so its closing shows nothing.
+fn window_of(run: &Run) -> Option<PathBuf> {
+    let launcher = survey::with_launchers(run.origin.process?).pop()?;
+    process::terminal(launcher.pid)
+        .filter(|own| launcher.parent().and_then(|shell| process::terminal(shell.pid)).as_ref() == Some(own))
 }
 
 fn evidence(run: &Run) -> Option<&'static Evidence> {

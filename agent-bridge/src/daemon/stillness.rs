@@ -87,7 +87,7 @@ impl Stillness {
     }
 
     /// The words in the frame that the screen ends on.
-    fn dialog(&self) -> Option<String> {
+    pub fn dialog(&self) -> Option<String> {
         let screen = self.shown.as_deref().filter(|screen| guess::last_line(screen).starts_with('╰'))?;
         Some(guess::dialog_words(&redact_terminal(screen))).filter(|words| !words.is_empty())
     }

@@ -13,10 +13,10 @@ pub use webhook::Attempt;
 
 use super::Input;
 use super::hub::Hub;
-use crate::event::Report;
+use crate::event::{Origin, Report};
 use crate::home::Home;
 use crate::runfiles::Done;
-use crate::tracker::Run;
+use crate::tracker::{Run, Tracker};
 use crate::watch::overview::{Ask, Overview, Row};
 use crate::{clock, status};
 use beckon_protocol::Millis;
@@ -26,7 +26,7 @@ use folders::Folders;
 use spawns::Spawns;
 use std::collections::BTreeSet;
 use tokio::sync::mpsc;
-use unheard::Unheard;
+use unheard::{Unheard, Words};
 use webhook::Webhook;
 
 pub struct Supervisor {
@@ -46,6 +46,10 @@ impl Supervisor {
 
     pub fn reported(&mut self, report: &Report, now: Millis) {
         self.spawns.reported(report, now);
+    }
+
+    pub fn run_of_served(&self, origin: &Origin, tracker: &Tracker, now: Millis) -> Option<RunId> {
+        self.unheard.run_of_served(origin, tracker, now)
     }
 
     pub fn changed(&mut self, run: RunId) {
@@ -91,7 +95,12 @@ impl Hub {
             added.extend(spawns.survey(tracker, context.now));
         }
         if unheard.next_look <= until {
-            added.extend(unheard.look(tracker, |run| self.guesses.dialog_on_screen(run), context));
+            let screen = |run: &RunId| {
+                let framed = self.probes.get(run).and_then(|probe| probe.stillness.dialog());
+                let is_framed = framed.is_some();
+                Some(Words { text: framed.or_else(|| self.guesses.dialog_on_screen(run))?, is_framed })
+            };
+            added.extend(unheard.look(tracker, screen, context));
         }
         webhook.send(tracker, &self.config, changed.iter(), until, context.now);
         added.into_iter().for_each(|id| self.watch_process(id));

@@ -11,6 +11,8 @@ mod opencode;
 #[cfg(test)]
 mod tests;
 
+pub use gemini::lacks_sign_in;
+
 use std::env;
 use std::path::{Path, PathBuf};
 

@@ -1,10 +1,13 @@
 // Beckon's plugin for OpenCode. `agent-bridge install` writes this file and `agent-bridge uninstall` deletes it.
 // It passes events to `agent-bridge hook opencode`, and a device's answers back. With no bridge it does nothing.
 import { spawn } from "node:child_process";
+import { isatty } from "node:tty";
 
 const COMMAND = "exit 0";
 /** OpenCode goes on from an error, or ends the turn, at once. After this long it has done neither. */
 const ERROR_SETTLES_MS = 1000;
+/** The longest that Ctrl+C waits for the bridge to hear of it. */
+const LAST_WORD_MS = 500;
 /** With any event that answers a request. The rest, such as a changed file or a toast, hold no session up. */
 const FOLLOWED = /^session\.(created|status|error|deleted)$|^message\.(part\.)?updated$|\.asked$/;
 
@@ -210,6 +213,17 @@ export const Beckon = async ({ client, directory }) => {
       await resolved(session, { ...properties, type, at });
     }
   }
+
+  /** `opencode run` dies of Ctrl+C without a word, which would look like a crash. It still dies of it, just after. */
+  function onInterrupt() {
+    const isFatal = process.listenerCount("SIGINT") === 0;
+    const told = inTurn(async (at) => {
+      if (latest?.turn) await tell(latest, { type: "idle", at, error: { name: "MessageAbortedError" } });
+    });
+    const late = new Promise((resolve) => setTimeout(resolve, LAST_WORD_MS));
+    if (isFatal) Promise.race([told, late]).then(() => process.kill(process.pid, "SIGINT"));
+  }
+  if (isatty(0) && process.argv.includes("run")) process.prependOnceListener("SIGINT", onInterrupt);
 
   return {
     async event({ event: { type, properties = {} } }) {

@@ -1,6 +1,11 @@
 //! Telling an agent's process by its command line, for agents that have reported nothing.
 
-use crate::clock;
+mod codex;
+mod gemini;
+
+pub use gemini::TAKES_ITS_PROMPT;
+
+use crate::install::Prospect;
 use beckon_protocol::Millis;
 use std::path::{Path, PathBuf};
 
@@ -18,7 +23,7 @@ struct Program {
     package: &'static str,
     /// First arguments with which it is no agent.
     chores: &'static [&'static str],
-    /// Whether, at a terminal, it is still short of the point at which it runs its first hook.
+    /// Whether, at a terminal, something may hold it up before its first turn.
     has_yet_to_start: fn(&Launch) -> bool,
     /// It runs no hook before its first prompt.
     is_silent_until_prompted: bool,
@@ -31,6 +36,14 @@ pub struct Launch<'a> {
     pub variable: &'a dyn Fn(&str) -> Option<String>,
     /// When it was started, if that was seen. Else it may be older than its hooks.
     pub at: Option<Millis>,
+    /// How long ago its first hook was heard.
+    pub reported: Option<Millis>,
+    pub prospect: &'a Prospect,
+    pub cwd: &'a Path,
+    /// Its wrapper has seen its screen end on a frame.
+    pub shows_dialog: bool,
+    /// Whether the session with this id has reported from another folder.
+    pub is_elsewhere: &'a dyn Fn(&str) -> bool,
 }
 
 impl Launch<'_> {
@@ -67,7 +80,7 @@ const PROGRAMS: [Program; 4] = [
         name: "codex",
         package: "@openai/codex/bin/codex",
         chores: &["app-server", "mcp", "mcp-server", "login", "logout", "sandbox", "completion", "apply"],
-        has_yet_to_start: codex_holds_its_prompt,
+        has_yet_to_start: codex::holds_its_prompt,
         is_silent_until_prompted: true,
     },
     Program {
@@ -81,7 +94,7 @@ const PROGRAMS: [Program; 4] = [
         name: "gemini",
         package: "@google/gemini-cli/",
         chores: &["mcp", "extensions"],
-        has_yet_to_start: |launch| launch.at.is_some(),
+        has_yet_to_start: gemini::has_yet_to_start,
         is_silent_until_prompted: false,
     },
 ];
@@ -117,20 +130,18 @@ pub fn is_silent_until_prompted(agent: &str) -> bool {
 /// It writes its status file once it is past its dialogs.
 fn claude_has_no_session(launch: &Launch) -> bool {
     let Some(folder) = launch.folder("CLAUDE_CONFIG_DIR", ".claude") else { return false };
-    !launch.pids.iter().any(|pid| folder.join(format!("sessions/{pid}.json")).exists())
+    launch.reported.is_none() && !launch.pids.iter().any(|pid| folder.join(format!("sessions/{pid}.json")).exists())
 }
 
-/// It runs no hook before its first prompt. So only one that was given a prompt, and has yet to put that in
-/// its history, is held up.
-fn codex_holds_its_prompt(launch: &Launch) -> bool {
-    const TAKE_A_VALUE: &str = "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i \
-        --image --add-dir --enable --disable --local-provider --remote resume fork";
-    let takes_a_value = |word: &String| TAKE_A_VALUE.split_whitespace().any(|known| known == word);
-    let (Some(started), Some((last, before))) = (launch.at, launch.arguments.split_last()) else { return false };
-    let has_prompt = !last.starts_with('-') && !takes_a_value(last) && !before.last().is_some_and(takes_a_value);
-    let history = launch.folder("CODEX_HOME", ".codex").map(|folder| folder.join("history.jsonl"));
-    let written = history.and_then(|history| history.metadata().ok()?.modified().ok());
-    has_prompt && written.is_none_or(|written| clock::millis(written) < started)
+/// Where an agent that was started in `cwd` works.
+pub fn working_folder(agent: &str, arguments: &[String], cwd: &Path) -> PathBuf {
+    if agent == "codex" { codex::working_folder(arguments, cwd) } else { cwd.to_owned() }
+}
+
+/// For an agent whose hooks run in a server that all terminals share: whether the run with this key is known
+/// to be another terminal's.
+pub fn is_anothers_session(agent: &str, launch: &Launch, key: &str) -> bool {
+    agent == "codex" && codex::is_anothers_session(launch, key)
 }
 
 fn stem(path: &str) -> &str {

@@ -66,6 +66,9 @@ pub struct Run {
     pub(super) in_turn: bool,
     /// The time of the newest event that spoke of the turn. An older one is late, and leaves it be.
     pub(super) turn_at: Millis,
+    /// When the current turn, or the last, began.
+    #[serde(default)]
+    pub(super) turn_began: Option<Millis>,
     /// `in_turn` rests on the status file alone, after the turn was reported over.
     #[serde(default)]
     pub(super) presumed_busy: bool,
@@ -121,6 +124,8 @@ pub(super) struct Running {
     pub call: Call,
     pub subagent: Option<String>,
     pub since: Millis,
+    /// When its time limit last started.
+    pub timed_from: Millis,
 }
 
 impl Run {
@@ -142,6 +147,7 @@ impl Run {
             since: now,
             in_turn: false,
             turn_at: 0,
+            turn_began: None,
             presumed_busy: false,
             compacting: false,
             closing: false,
@@ -230,6 +236,7 @@ impl Run {
             Event::Compacting { ongoing } => self.compacting = ongoing && at >= self.turn_at,
             Event::ToolStarted(call) => self.tool_started(call, scope, at, now),
             Event::ToolEnded { call, .. } => self.tool_ended(&call, scope, at, now),
+            Event::Sleeps { call, length } => self.sleeps(call, length, at),
             Event::Waiting { text } => self.waiting(&text, at),
             Event::Notice { text } => self.notified(&text, at, now),
             Event::Resolved { call, allowed } => self.resolved(&call, allowed, at, now),
@@ -250,6 +257,9 @@ impl Run {
             }
             Event::Limited { text, until, turn_ended: false } => self.paused(&text, Pause { until }, at, now),
             Event::Halted { text } if scope.is_none() && self.in_turn && !self.presumed_busy => {
+                // Calls that ran beside the one that was halted end after it, and carry nothing on.
+                let is_of_this_turn = self.turn_began.is_some_and(|began| began <= at);
+                let at = if is_of_this_turn { at.max(self.turn_at) } else { at };
                 self.turn_failed(&text, None, at, now);
             }
             Event::Interrupted if scope.is_none() => _ = self.end_turn(Closure::Answered(Some(false)), at, now),
@@ -306,6 +316,10 @@ impl Run {
         self.exit.is_some()
     }
 
+    pub fn awaits_first_prompt(&self) -> bool {
+        self.fresh && !self.in_turn && !self.is_done()
+    }
+
     pub(super) fn take_effects(&mut self) -> Vec<Effect> {
         std::mem::take(&mut self.effects)
     }
@@ -326,6 +340,7 @@ impl Run {
             }
             self.note(&format!("Prompt: {}", text::line(text, MAX_NAME_CHARS)), at);
             self.settle_main(Closure::Answered(None), at, now);
+            self.turn_began = Some(at);
         }
         self.work(at, now);
     }
@@ -333,6 +348,9 @@ impl Run {
     /// The main agent is in a turn.
     pub(super) fn work(&mut self, at: Millis, now: Millis) {
         if at >= self.turn_at {
+            if !self.in_turn {
+                self.turn_began = Some(at);
+            }
             (self.in_turn, self.turn_at, self.compacting, self.failure) = (true, at, false, None);
             self.presumed_busy = false;
             self.withdraw(|open| open.is_failure, now);
@@ -370,7 +388,7 @@ impl Run {
         }
         call.tool = text::line(&call.tool, MAX_NAME_CHARS);
         call.detail = call.detail.map(|detail| text::line(&detail, 2 * MAX_NAME_CHARS));
-        self.calls.push_back(Running { call, subagent: scope.map(str::to_owned), since: at });
+        self.calls.push_back(Running { call, subagent: scope.map(str::to_owned), since: at, timed_from: at });
     }
 
     fn tool_ended(&mut self, call: &Call, scope: Option<&str>, at: Millis, now: Millis) {

@@ -28,6 +28,8 @@ const BLOCK: &str = "Blocked";
 const NO_NOTE: &str = "no note was given";
 /// More than the alerts that a run can have at once, other than its requests.
 const MAX_PAGES_REMEMBERED: usize = 16;
+/// Declared waits at once. Past it the oldest goes.
+const MAX_SLEEPS: usize = 16;
 
 /// How the daemon came to know a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +58,9 @@ pub struct Supervision {
     pub(super) watchdog: Watchdog,
     #[serde(skip)]
     loops: Loops,
+    /// The waits that calls have declared, by call: when each began, and its length.
+    #[serde(skip)]
+    sleeps: VecDeque<(String, Millis, Millis)>,
     /// What another program last wrote in `status.json`, until the run itself shows otherwise.
     pub(super) said: Option<(State, String)>,
     paged: VecDeque<String>,
@@ -72,13 +77,11 @@ pub struct Page {
 }
 
 impl Tracker {
-    /// Gives a run that was known by its process alone to the agent that now reports from it.
-    pub fn claim(&mut self, origin: &Origin, processes: &[Process]) -> Option<RunId> {
+    /// Gives a run that was known by its process alone to the agent that now reports from it. Where the hooks run
+    /// in a server that all of the user's terminals share, `served` is the run of this session's terminal.
+    pub fn claim(&mut self, origin: &Origin, processes: &[Process], served: Option<RunId>) -> Option<RunId> {
         let is_free = |run: &&Run| run.supervision.source == Source::Process && !run.is_done();
-        // Its hooks may run in a server that all of the user's terminals share.
-        let is_served = |run: &&Run| origin.shared && run.origin.agent == origin.agent && run.origin.cwd == origin.cwd;
-        let served = || self.runs().filter(is_free).filter(|run| run.parent.is_none()).find(is_served);
-        let id = self.nearest(processes).filter(is_free).or_else(served)?.id.clone();
+        let id = self.nearest(processes).filter(is_free).map(|run| run.id.clone()).or(served)?;
         self.update(&id, |run| {
             run.adopt(origin);
             run.supervision.source = Source::Reports;
@@ -146,11 +149,32 @@ impl Run {
         self.supervision.watchdog.clear();
     }
 
+    pub(super) fn sleeps(&mut self, call: String, length: Millis, at: Millis) {
+        let sleeps = &mut self.supervision.sleeps;
+        sleeps.retain(|(other, ..)| *other != call);
+        if length > 0 {
+            sleeps.truncate(MAX_SLEEPS - 1);
+            sleeps.push_front((call, at, length));
+        }
+    }
+
+    /// When the oldest call began of those that are timed by their commands' output.
+    pub fn command_since(&self) -> Option<Millis> {
+        self.calls.iter().filter(|running| running.call.timeout_restarts).map(|running| running.since).min()
+    }
+
+    pub fn command_wrote(&mut self, now: Millis) {
+        for running in self.calls.iter_mut().filter(|running| running.call.timeout_restarts) {
+            running.timed_from = now;
+        }
+    }
+
     pub fn sampled(&mut self, sample: Sample, now: Millis) -> Option<Tick> {
-        let watchdog = &mut self.supervision.watchdog;
-        let deadlines = self.calls.iter().filter_map(|running| {
-            Some(running.since.saturating_add(running.call.timeout?).saturating_add(watchdog.slept))
-        });
+        let Supervision { watchdog, sleeps, .. } = &mut self.supervision;
+        let timeouts = self.calls.iter().filter_map(|running| Some((running.timed_from, running.call.timeout?)));
+        let sleeps = sleeps.iter().filter(|(_, since, _)| self.turn_began <= Some(*since));
+        let waits = timeouts.chain(sleeps.map(|&(_, since, length)| (since, length)));
+        let deadlines = waits.map(|(since, length)| since.saturating_add(length).saturating_add(watchdog.slept));
         let waiting = deadlines.max().is_some_and(|deadline| now < deadline);
         let tick = watchdog.sample(self.output, sample, waiting, now);
         self.restate(now, "the watchdog");

@@ -4,12 +4,14 @@
 //! Text that is added at the end is progress. Text drawn over other text is progress only if its words
 //! are new or a count in it has moved on, so a spinner, a clock or a repainted screen is not.
 
+mod canvas;
 mod memory;
 mod reading;
 
 use crate::clock::SECOND;
 use crate::event::{Motion, Sight};
 use beckon_protocol::Millis;
+use canvas::Canvas;
 use memory::{Memory, Row};
 use std::collections::VecDeque;
 
@@ -55,6 +57,7 @@ struct Text {
     /// The cursor skipped over some of this line, and left what stood there.
     is_patch: bool,
     memory: Memory,
+    canvas: Canvas,
     /// A bell or a notification's text, and the progress by then.
     call: Option<(String, u64)>,
     /// `drawn` at the last key press.
@@ -83,6 +86,7 @@ impl Screen {
             (self.parser, self.partial) = Default::default();
             self.text.progress += skipped;
             self.text.clear();
+            self.text.canvas.forget();
         }
         let mut bytes = [&self.partial[..], bytes].concat();
         let cut = bytes[bytes.len().saturating_sub(4)..].utf8_chunks().last().map_or(0, |end| end.invalid().len());
@@ -117,6 +121,7 @@ impl Screen {
             call: call.map(|(text, _)| text.clone()),
             recent: last_bytes(tail, unanswered).to_owned(),
             tail: tail.to_owned(),
+            painted: self.text.canvas.text(),
         }
     }
 }
@@ -190,6 +195,12 @@ impl Text {
         }
     }
 
+    /// The cursor moves on within its row.
+    fn skip(&mut self) {
+        self.push(' ');
+        self.is_patch = true;
+    }
+
     fn erase_line(&mut self) {
         if !self.line.is_empty() {
             self.go_back();
@@ -219,6 +230,7 @@ impl Text {
 impl vte::Perform for Text {
     fn print(&mut self, c: char) {
         self.push(c);
+        self.canvas.print(c);
         self.drawn += c.len_utf8() as u64;
         if self.overwriting.is_none() {
             self.progress += c.len_utf8() as u64;
@@ -226,6 +238,9 @@ impl vte::Perform for Text {
     }
 
     fn execute(&mut self, byte: u8) {
+        if byte != b'\x07' {
+            self.canvas.forget();
+        }
         match byte {
             b'\n' => {
                 self.judge();
@@ -249,7 +264,12 @@ impl vte::Perform for Text {
     }
 
     fn csi_dispatch(&mut self, params: &vte::Params, private: &[u8], _: bool, action: char) {
-        let first = params.iter().next().and_then(|values| values.first()).map_or(0, |&value| usize::from(value));
+        let mut numbers = params.iter().map(|values| values.first().map_or(0, |&value| usize::from(value)));
+        let (first, second) = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+        let is_ahead = self.canvas.is_ahead_in_row(first, second);
+        if private.is_empty() {
+            self.canvas.control(action, first, second);
+        }
         match (private, action) {
             ([], 'A' | 'F') => self.go_up(first.max(1)),
             ([], 'B' | 'E') => {
@@ -258,23 +278,28 @@ impl vte::Perform for Text {
                 self.next_line();
                 self.above = self.above.saturating_sub(1);
             }
+            ([], 'H' | 'f') if is_ahead => self.skip(),
             ([], 'H' | 'f' | 'd' | 'u') => self.jump(first),
             ([], 'G') if first <= 1 => self.returned = true,
-            ([], 'C' | 'G') => {
-                self.push(' ');
-                self.is_patch = true;
-            }
+            ([], 'C' | 'G') => self.skip(),
             ([], 'D') if first >= self.line.chars().count() => self.returned = true,
             ([], 'D') => (0..first.max(1)).for_each(|_| self.execute(b'\x08')),
             ([], 'K') if first == 2 => self.erase_line(),
             ([], 'J') if first == 2 => self.clear(),
             // Onto or off the screen that pagers and editors use.
-            ([b'?'], 'h' | 'l') if matches!(first, 47 | 1047 | 1049) => self.clear(),
+            ([b'?'], 'h' | 'l') if matches!(first, 47 | 1047 | 1049) => {
+                self.clear();
+                self.canvas.forget();
+            }
             _ => {}
         }
     }
 
     fn esc_dispatch(&mut self, intermediates: &[u8], _: bool, byte: u8) {
+        // That one only ends a title or a notification.
+        if byte != b'\\' {
+            self.canvas.forget();
+        }
         match (intermediates, byte) {
             ([], b'M') => self.go_up(1),
             ([], b'8') => self.jump(0),

@@ -4,12 +4,21 @@
 use super::{description, task_change};
 use crate::agents::{Evidence, LoggedCall, Reader, Shown, StatusFile, Surroundings, short, string, time};
 use crate::clock::SECOND;
-use crate::event::{Event, Origin, Status};
+use crate::event::{Event, Origin, STOPPED, Status};
 use serde_json::{Map, Value, json};
 use std::path::{Path, PathBuf};
 
-pub const EVIDENCE: Evidence =
-    Evidence { status, transcript, starts: Some(starts), handed_back, words, runs_command, still: None, logged_call };
+pub const EVIDENCE: Evidence = Evidence {
+    status,
+    transcript,
+    starts: Some(starts),
+    handed_back,
+    words,
+    runs_command,
+    still: None,
+    is_shell: None,
+    logged_call,
+};
 
 pub const NOTIFICATION: &str = "<task-notification>";
 const INTERRUPTED: &str = "[Request interrupted by user";
@@ -37,8 +46,16 @@ fn status(file: &[u8], origin: &Origin) -> Option<StatusFile> {
 
 fn transcript(line: &str) -> Option<Shown> {
     // Most lines are long and of no interest, so only those with a telling word are parsed.
-    let telling =
-        [NOTIFICATION, INTERRUPTED, "\"is_error\":true", "\"task_id\"", "\"resetsAt\"", "\"hook_blocking_error\""];
+    let telling = [
+        NOTIFICATION,
+        INTERRUPTED,
+        "\"is_error\":true",
+        "\"task_id\"",
+        "\"resetsAt\"",
+        "\"hook_blocking_error\"",
+        "\"hook_stopped_continuation\"",
+        "\"promptSubmitEnding\"",
+    ];
     if !telling.iter().any(|word| line.contains(word)) {
         return None;
     }
@@ -60,9 +77,25 @@ fn transcript(line: &str) -> Option<Shown> {
         {
             vec![Event::Prompted { text: None }]
         }
+        "attachment" if line["attachment"]["type"] == "hook_stopped_continuation" => {
+            vec![stopped_by_hook(&line["attachment"])?]
+        }
+        "system" if line["preventContinuation"] == true => vec![prompt_refused(&line)?],
         _ => return None,
     };
     Some((at, events))
+}
+
+/// A `Stop` hook that says so only lets the turn end, and Beckon's own stop is a person's doing.
+fn stopped_by_hook(attachment: &Value) -> Option<Event> {
+    let reason = short(attachment, "message").unwrap_or_default();
+    let is_at_end = matches!(attachment["hookEvent"].as_str(), Some("Stop" | "SubagentStop"));
+    (!is_at_end && reason != STOPPED).then(|| Event::Halted { text: format!("A hook stopped the turn: {reason}") })
+}
+
+fn prompt_refused(line: &Value) -> Option<Event> {
+    let reason = short(&line["promptSubmitEnding"]["ending"], "reason").or_else(|| short(line, "content"))?;
+    Some(Event::Halted { text: format!("A hook refused the prompt: {reason}") })
 }
 
 fn usage_limit(line: &Value) -> Option<Event> {
@@ -171,4 +204,22 @@ fn logged_call(line: &str, log: &Path, origin: &Origin) -> Option<LoggedCall> {
     let tool = line["debug"].as_str().filter(|_| line["sessionId"] == session)?.strip_prefix("Calling MCP tool: ")?;
     let server = log.parent()?.file_name()?.to_str()?.strip_prefix("mcp-logs-")?;
     Some(LoggedCall { at: time(&line["timestamp"])?, tool: format!("mcp__{server}__{tool}") })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_that_stops_a_turn_halts_it_unless_it_is_beckons_or_the_turn_was_over() {
+        let events = |event: &str, message: &str| {
+            let attachment = json!({"type": "hook_stopped_continuation", "hookEvent": event, "message": message});
+            let line = json!({"type": "attachment", "timestamp": "2026-01-01T00:00:00Z", "attachment": attachment});
+            transcript(&line.to_string()).map(|(_, events)| events)
+        };
+        let halted = Event::Halted { text: "A hook stopped the turn: Budget spent".into() };
+        assert_eq!(events("PreToolUse", "Budget spent"), Some(vec![halted]));
+        assert_eq!(events("PostToolUse", STOPPED), None);
+        assert_eq!(events("Stop", "Enough"), None);
+    }
 }

@@ -1,7 +1,7 @@
 //! What Codex leaves in its transcripts and child processes. No hook runs for an error that ends a turn,
 //! or for work that begins without a prompt.
 
-use super::errors;
+use super::{errors, waits};
 use crate::agents::{Evidence, Shown, string, time};
 use crate::event::Event;
 use serde_json::Value;
@@ -14,14 +14,34 @@ pub const EVIDENCE: Evidence = Evidence {
     words,
     runs_command,
     still: None,
+    is_shell: None,
     logged_call: |_, _, _| None,
 };
 
+const EMPTY_TURN: &str = "The turn ended before the model had answered, as when a hook refuses the prompt.";
 /// Most lines are long and of no interest, so only those with one of these are parsed.
 const TELLING: [&str; 5] =
     ["\"task_complete\"", "\"turn_aborted\"", "\"task_started\"", "\"HookPrompt\"", "\"request_user_input "];
 
 fn transcript(line: &str) -> Option<Shown> {
+    news(line).or_else(|| wait(line))
+}
+
+/// A call that says how long it will wait, or the end of any call.
+fn wait(line: &str) -> Option<Shown> {
+    let is_telling = line.contains("_call_output\"") || waits::NAMES.iter().any(|name| line.contains(name));
+    let line: Value = serde_json::from_str(is_telling.then_some(line)?).ok()?;
+    let payload = &line["payload"];
+    let length = match payload["type"].as_str()? {
+        "function_call" => waits::declared_in(payload["arguments"].as_str()?)?,
+        "custom_tool_call" => waits::declared_in(payload["input"].as_str()?)?,
+        "function_call_output" | "custom_tool_call_output" => 0,
+        _ => return None,
+    };
+    Some((time(&line["timestamp"])?, vec![Event::Sleeps { call: string(payload, "call_id")?, length }]))
+}
+
+fn news(line: &str) -> Option<Shown> {
     let is_telling = TELLING.iter().any(|word| line.contains(word));
     let line: Value = serde_json::from_str(is_telling.then_some(line)?).ok()?;
     let (at, payload) = (time(&line["timestamp"])?, &line["payload"]);
@@ -29,7 +49,7 @@ fn transcript(line: &str) -> Option<Shown> {
     let events = match (line["type"].as_str()?, payload["type"].as_str()?) {
         ("event_msg", "task_complete") if !payload["error"].is_null() => vec![errors::ended_by(&payload["error"], at)],
         // The model never spoke, as when another hook refuses the prompt, so no `Stop` hook has run.
-        ("event_msg", "task_complete") if is_empty_turn(payload) => vec![Event::Interrupted],
+        ("event_msg", "task_complete") if is_empty_turn(payload) => vec![Event::Halted { text: EMPTY_TURN.into() }],
         ("event_msg", "turn_aborted") => vec![Event::Interrupted],
         ("event_msg", "task_started") if payload["turn_attribution"]["turn_trigger"] == "goal" => goes_on(),
         // Some `Stop` hook has refused to let the turn end.
@@ -91,7 +111,7 @@ mod tests {
             let line = format!(r#"{{"timestamp":"2026-01-01T00:00:00Z","type":"event_msg","payload":{payload}}}"#);
             transcript(&line).map(|(_, events)| events)
         };
-        assert_eq!(events(""), Some(vec![Event::Interrupted]));
+        assert_eq!(events(""), Some(vec![Event::Halted { text: EMPTY_TURN.into() }]));
         assert_eq!(events(r#","time_to_first_token_ms":9"#), None);
     }
 

@@ -33,6 +33,7 @@ pub fn call(tool: &str, input: &Value) -> Call {
         fingerprint: fingerprint(tool, input),
         detail: detail(input, &["command", "file_path", "dir_path", "pattern", "query", "prompt"]),
         timeout: None,
+        timeout_restarts: false,
     }
 }
 

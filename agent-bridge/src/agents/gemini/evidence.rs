@@ -14,6 +14,7 @@ pub const EVIDENCE: Evidence = Evidence {
     words,
     runs_command,
     still: Some(stops::still),
+    is_shell: Some(is_shell),
     logged_call: |_, _, _| None,
 };
 
@@ -59,6 +60,11 @@ pub fn last_calls(tail: &str) -> Vec<Value> {
 fn words(line: &str) -> Option<String> {
     let line: Value = serde_json::from_str(Some(line).filter(|line| line.contains("\"gemini\""))?).ok()?;
     string(&line, "content").filter(|text| line["type"] == "gemini" && !text.trim().is_empty())
+}
+
+/// The script around each command has the shell list its background jobs in a file of this name.
+fn is_shell(arguments: &[String]) -> bool {
+    arguments.last().is_some_and(|script| script.contains("bgpids.tmp"))
 }
 
 /// A command runs as `SHELL -c SCRIPT`, on lines of its own in that script.

@@ -117,11 +117,17 @@ pub fn unseen_exit(run: &Run, status: Option<Exit>) -> Exit {
         // A run that has files says its last word there.
         Some(Exit::Code { code: 0 }) if run.wrapped.is_none() && run.folder().is_none() => Exit::Closed,
         Some(failure @ Exit::Code { .. }) if is_worker => failure,
+        Some(exit) if is_by_a_person(exit) && run.wrapped.is_none() && run.folder().is_none() => exit,
         Some(killed @ Exit::Signal { .. }) if is_worker && reports_nothing => killed,
         // The shell that waits on a worker sees its exit.
         _ if reports_nothing && (run.supervision.attached || run.parent.is_none()) => Exit::Closed,
         _ => Exit::Gone,
     }
+}
+
+/// Ctrl-C, or the closing of its terminal.
+fn is_by_a_person(exit: Exit) -> bool {
+    matches!(exit, Exit::Signal { signal: libc::SIGHUP | libc::SIGINT })
 }
 
 /// The nearest run above a process: of those that its ancestry and its environment name, the youngest.

@@ -1,4 +1,4 @@
-//! Agents that are running and have reported nothing. One that waits at a dialog before its first hook becomes a
+//! Agents that are running and have yet to begin. One that waits at a dialog before its first turn becomes a
 //! notice, and one whose hooks cannot run becomes a warning.
 
 use crate::agents::{self, process_key};
@@ -6,7 +6,7 @@ use crate::clock::{MINUTE, SECOND};
 use crate::event::{Event, Origin};
 use crate::home::Home;
 use crate::install::{self, Prospect};
-use crate::ledger::programs::{self, Launch};
+use crate::ledger::programs::{self, Launch, TAKES_ITS_PROMPT};
 use crate::ledger::survey::{self, Agent};
 use crate::process::{self, Environment, Process};
 use crate::project::Project;
@@ -15,8 +15,8 @@ use crate::{terminal, text};
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
-use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 /// Between two looks for new processes, and between two looks at an agent that is starting.
 const LOOK: Millis = SECOND;
@@ -30,6 +30,8 @@ const AT_REST: Millis = SECOND;
 const RESTING_CPU: Millis = 40;
 /// Once past its dialogs, an agent runs its first hook within this.
 const FIRST_HOOK: Millis = 10 * SECOND;
+/// A dialog that opens together with the first hook shows within this. A later one is a person's own menu.
+const OPENS_WITH_HOOK: Millis = 5 * SECOND;
 const MAX_PATH_CHARS: usize = 120;
 
 pub struct Unheard {
@@ -40,13 +42,25 @@ pub struct Unheard {
     first_seen: HashMap<u32, Millis>,
     /// By their launchers.
     agents: HashMap<Process, Silent>,
+    /// The launchers of those that have begun, and speak for themselves.
+    begun: HashSet<Process>,
+}
+
+/// What a wrapped run's screen ends on.
+pub struct Words {
+    pub text: String,
+    /// They are in a frame, as only a dialog's are.
+    pub is_framed: bool,
 }
 
 struct Silent {
     agent: Agent,
+    /// Where it works.
     cwd: PathBuf,
     environment: Environment,
     first_seen: Millis,
+    /// When it was first seen to have run a hook.
+    reported: Option<Millis>,
     prospect: Prospect,
     /// Its processor time when it was last seen to use some, and when that was.
     cpu: (Millis, Millis),
@@ -64,8 +78,8 @@ enum Phase {
 
 impl Unheard {
     pub fn new(home: &Home) -> Self {
-        let (first_seen, agents) = Default::default();
-        Self { home: home.clone(), next_look: 0, looked_at_all: None, first_seen, agents }
+        let (first_seen, agents, begun) = Default::default();
+        Self { home: home.clone(), next_look: 0, looked_at_all: None, first_seen, agents, begun }
     }
 
     pub fn warnings(&self) -> BTreeSet<String> {
@@ -75,28 +89,40 @@ impl Unheard {
             }
             _ => None,
         };
-        self.agents.values().filter_map(warning).collect()
+        self.agents.values().filter(|silent| silent.reported.is_none()).filter_map(warning).collect()
     }
 
-    /// Gives the runs that it added. `screen` gives the words of a dialog on a wrapped run's screen.
+    /// The run that was made for the terminal whose session this is, where a server runs the hooks.
+    pub fn run_of_served(&self, origin: &Origin, tracker: &Tracker, now: Millis) -> Option<RunId> {
+        let its = self.agents.values().filter(|silent| silent.may_be_served_as(origin, tracker, now));
+        let runs = its.filter_map(|silent| silent.own_run(tracker));
+        let mut free = runs.filter(|run| run.supervision.source == Source::Process && run.parent.is_none());
+        free.next().map(|run| run.id.clone())
+    }
+
+    /// Gives the runs that it added.
     pub fn look(
         &mut self,
         tracker: &mut Tracker,
-        screen: impl Fn(&RunId) -> Option<String>,
+        screen: impl Fn(&RunId) -> Option<Words>,
         context: Context,
     ) -> Vec<RunId> {
         self.find_agents(context.now);
+        self.begun.retain(|launcher| self.first_seen.contains_key(&launcher.pid));
         let mut added = Vec::new();
         self.agents.retain(|launcher, silent| {
-            let is_over = !launcher.is_alive() || silent.has_reported(tracker);
+            let is_over = !launcher.is_alive() || silent.has_begun(tracker, context.now);
             if is_over {
                 silent.give_up(tracker, context);
+                self.begun.insert(*launcher);
             } else {
                 added.extend(silent.look(tracker, &screen, context));
             }
             !is_over
         });
-        let is_starting = |silent: &Silent| silent.phase == Phase::Starting && context.now < silent.first_seen + MINUTE;
+        let is_starting = |silent: &Silent| {
+            silent.phase == Phase::Starting && silent.reported.is_none() && context.now < silent.first_seen + MINUTE
+        };
         self.next_look = context.now + if self.agents.values().any(is_starting) { LOOK_STARTING } else { LOOK };
         added
     }
@@ -117,7 +143,10 @@ impl Unheard {
             let launcher = agent.processes[0];
             if let Some(silent) = self.agents.get_mut(&launcher) {
                 silent.agent = agent;
-            } else if !survey::is_anothers(launcher, &self.home) && !survey::is_hosted(launcher) {
+            } else if !self.begun.contains(&launcher)
+                && !survey::is_anothers(launcher, &self.home)
+                && !survey::is_hosted(launcher)
+            {
                 let first_seen = self.first_seen.get(&launcher.pid).copied().unwrap_or(now);
                 self.agents.extend(Silent::new(agent, first_seen, now).map(|silent| (launcher, silent)));
             }
@@ -128,63 +157,121 @@ impl Unheard {
 impl Silent {
     fn new(agent: Agent, first_seen: Millis, now: Millis) -> Option<Self> {
         let pid = agent.processes[0].pid;
-        let (cwd, environment) = (process::cwd(pid)?, Environment::of(pid));
+        let cwd = programs::working_folder(agent.name, &agent.arguments, &process::cwd(pid)?);
+        let environment = Environment::of(pid);
         let prospect = install::prospect(agent.name, &agent.arguments, &|name| environment.get(name), &cwd);
         let will_report = matches!(prospect, Prospect::Ready | Prospect::AwaitsTrust(_));
         let phase = if will_report && process::terminal(pid).is_some() { Phase::Starting } else { Phase::Started };
-        Some(Self { agent, cwd, environment, first_seen, prospect, cpu: (0, now), phase })
+        Some(Self { agent, cwd, environment, first_seen, reported: None, prospect, cpu: (0, now), phase })
     }
 
-    fn has_reported(&self, tracker: &Tracker) -> bool {
-        let reports = |run: &Run| run.supervision.source == Source::Reports && !run.is_bare();
-        // Its hooks may run in a server that all of the user's terminals share.
-        let is_served = |run: &Run| {
-            let is_its = run.origin.agent == self.agent.name && run.origin.cwd == self.cwd;
-            is_its && run.origin.shared && run.started + YOUNG >= self.first_seen
+    /// Whether it has reported, and no dialog holds it up behind that report.
+    fn has_begun(&mut self, tracker: &Tracker, now: Millis) -> bool {
+        let reports = |run: &&Run| run.supervision.source == Source::Reports && !run.is_bare();
+        let Some(run) = tracker.nearest(&self.agent.processes).filter(reports) else {
+            let is_new = |run: &&Run| run.started + YOUNG >= self.first_seen;
+            return tracker.runs().filter(is_new).any(|run| self.may_be_served_as(&run.origin, tracker, now));
         };
-        tracker.nearest(&self.agent.processes).is_some_and(reports) || tracker.runs().any(is_served)
+        if self.reported.is_none() && self.phase != Phase::Started {
+            // The report has ended any notice so far.
+            self.phase = Phase::Starting;
+            self.cpu.1 = now;
+        }
+        self.reported.get_or_insert(now);
+        !run.awaits_first_prompt() || !matches!(self.phase, Phase::Starting | Phase::Held(_))
+    }
+
+    /// Its hooks may run in a server that all of the user's terminals share.
+    fn may_be_served_as(&self, origin: &Origin, tracker: &Tracker, now: Millis) -> bool {
+        let is_here = origin.api.is_some() && origin.agent == self.agent.name && self.works_in(&origin.cwd);
+        let is_anothers = |launch: &Launch| programs::is_anothers_session(self.agent.name, launch, &origin.key);
+        is_here && !self.ask_of_launch(tracker, false, now, is_anothers)
+    }
+
+    fn works_in(&self, folder: &Path) -> bool {
+        folder == self.cwd || folder.canonicalize().is_ok_and(|folder| folder == self.cwd)
     }
 
     /// Gives the run that it added.
     fn look(
         &mut self,
         tracker: &mut Tracker,
-        screen: impl Fn(&RunId) -> Option<String>,
+        screen: impl Fn(&RunId) -> Option<Words>,
         context: Context,
     ) -> Option<RunId> {
         let (now, mut added) = (context.now, None);
+        if matches!(self.prospect, Prospect::AwaitsTrust(_)) {
+            self.read_prospect();
+        }
+        if self.phase == Phase::Started {
+            return None;
+        }
+        let words = self.own_run(tracker).and_then(|run| screen(&run.id));
+        let since_report = self.reported.map(|at| now.abs_diff(at));
+        let is_opening = since_report.is_none_or(|since| since < OPENS_WITH_HOOK) || self.phase != Phase::Starting;
+        let shows_dialog = is_opening && words.as_ref().is_some_and(|words| words.is_framed);
+        let is_starting = self
+            .ask_of_launch(tracker, shows_dialog, now, |launch| programs::has_yet_to_start(self.agent.name, launch));
+        let is_at_rest = self.phase == Phase::Starting && self.is_at_rest(now);
         match self.phase.clone() {
-            Phase::Starting if !self.is_starting(tracker) => self.set_started(),
-            Phase::Starting if self.is_at_rest(now) => {
+            // A dialog behind its first hook may be yet to show.
+            Phase::Starting if !is_starting && since_report.is_some_and(|since| since < TAKES_ITS_PROMPT) => {}
+            Phase::Starting if !is_starting => self.give_up(tracker, context),
+            Phase::Starting if is_at_rest => {
                 let id = self.own_run(tracker).map(|run| run.id.clone()).or_else(|| {
                     added = tracker.insert(self.new_run(now));
                     added.clone()
                 });
                 self.phase = id.map_or(Phase::Started, Phase::Held);
             }
-            Phase::Held(id) if !self.is_starting(tracker) => {
+            Phase::Held(id) if !is_starting => {
                 tracker.update(&id, |run| run.held_at_start(None, now));
                 self.phase = Phase::Released(id, now);
             }
+            // What released it has turned out to be another session's doing.
+            Phase::Released(id, _) if is_starting => self.phase = Phase::Held(id),
             Phase::Released(_, at) if now.abs_diff(at) >= FIRST_HOOK => self.give_up(tracker, context),
             _ => {}
         }
         if let Phase::Held(id) = &self.phase {
             let title = agents::find(self.agent.name).map_or(self.agent.name, |adapter| adapter.title);
-            let unseen = || format!("{title} waits at a dialog before it starts, such as whether to trust something.");
-            let words = screen(id).unwrap_or_else(unseen);
-            tracker.update(id, |run| run.held_at_start(Some(&words), now));
+            let unseen = || {
+                format!(
+                    "{title} waits at a dialog before it starts, such as whether to trust something or how to sign in."
+                )
+            };
+            let text = words.map_or_else(unseen, |words| words.text);
+            tracker.update(id, |run| run.held_at_start(Some(&text), now));
         }
         added
     }
 
-    fn is_starting(&self, tracker: &Tracker) -> bool {
+    fn ask_of_launch(
+        &self,
+        tracker: &Tracker,
+        shows_dialog: bool,
+        now: Millis,
+        question: impl Fn(&Launch) -> bool,
+    ) -> bool {
         let seen = (self.first_seen > 0).then(|| self.first_seen - LOOK);
-        let at = seen.or_else(|| self.own_run(tracker).map(|run| run.started));
+        // A run that reported to an earlier daemon may be long past its start.
+        let is_fresh = |started: &Millis| self.reported.is_none_or(|reported| reported < started + MINUTE);
+        let at = seen.or_else(|| self.own_run(tracker).map(|run| run.started).filter(is_fresh));
         let pids: Vec<_> = self.agent.processes.iter().map(|process| process.pid).collect();
-        let variable = |name: &str| self.environment.get(name);
-        let launch = Launch { arguments: &self.agent.arguments, pids: &pids, variable: &variable, at };
-        programs::has_yet_to_start(self.agent.name, &launch)
+        let is_elsewhere = |session: &str| {
+            tracker.runs().any(|run| run.origin.key.ends_with(session) && !self.works_in(&run.origin.cwd))
+        };
+        question(&Launch {
+            arguments: &self.agent.arguments,
+            pids: &pids,
+            variable: &|name| self.environment.get(name),
+            at,
+            reported: self.reported.map(|at| now.abs_diff(at)),
+            prospect: &self.prospect,
+            cwd: &self.cwd,
+            shows_dialog,
+            is_elsewhere: &is_elsewhere,
+        })
     }
 
     /// It reads keys, as a dialog does, and does nothing else.
@@ -223,21 +310,26 @@ impl Silent {
 
     /// Takes back the notice, and ends a run that was made for it and that no hook has claimed.
     fn give_up(&mut self, tracker: &mut Tracker, context: Context) {
-        if let Phase::Held(id) | Phase::Released(id, _) = &self.phase {
-            tracker.update(id, |run| {
+        let held = match &self.phase {
+            Phase::Held(id) | Phase::Released(id, _) => Some(id.clone()),
+            // An earlier daemon may have left a notice.
+            _ => self.own_run(tracker).filter(|run| run.is_held_at_start()).map(|run| run.id.clone()),
+        };
+        if let Some(id) = held {
+            tracker.update(&id, |run| {
                 run.held_at_start(None, context.now);
                 if run.supervision.source == Source::Process && run.parent.is_none() {
                     run.handle(Event::Exited { exit: Exit::Closed }, None, context.now, context);
                 }
             });
         }
-        self.set_started();
+        self.read_prospect();
+        self.phase = Phase::Started;
     }
 
     /// Its dialogs may have changed whether its hooks can run.
-    fn set_started(&mut self) {
+    fn read_prospect(&mut self) {
         let variable = |name: &str| self.environment.get(name);
         self.prospect = install::prospect(self.agent.name, &self.agent.arguments, &variable, &self.cwd);
-        self.phase = Phase::Started;
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::layer::{Layer, setting};
+use super::layer::{Layer, deciding, setting};
 use super::{Agent, Obstacle, Start};
 
 const SYSTEM_FOLDER: &str =
@@ -13,7 +13,8 @@ const SYSTEM_FOLDER: &str =
 const TRUST_VARIABLE: &str = "GEMINI_CLI_TRUST_WORKSPACE";
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 
-pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
+/// Its settings, weakest first, and why it does not trust its folder.
+fn settings(start: &Start, file: &Path) -> (Vec<Layer>, Option<Obstacle>) {
     let system = (start.variable)("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
         .map_or_else(|| start.root.join(SYSTEM_FOLDER).join("settings.json"), PathBuf::from);
     let defaults = (start.variable)("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
@@ -30,6 +31,17 @@ pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
     {
         layers.insert(above_the_users, project);
     }
+    (layers, distrust)
+}
+
+/// It then opens on its dialog for choosing a way to sign in, whatever keys its environment has.
+pub fn lacks_sign_in(start: &Start, file: &Path) -> bool {
+    let (layers, _) = settings(start, file);
+    deciding(&layers, "/security/auth/selectedType").is_none()
+}
+
+pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
+    let (layers, distrust) = settings(start, file);
 
     if let Some(source) = setting(&layers, "/hooksConfig/enabled", false) {
         return Some(Obstacle::new(format!("\"hooksConfig.enabled\" is false in {source}"), "remove that setting"));

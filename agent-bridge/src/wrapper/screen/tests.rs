@@ -179,6 +179,16 @@ fn the_tail_is_the_text_without_escapes_or_what_was_drawn_over() {
 }
 
 #[test]
+fn a_screen_that_is_painted_by_position_reads_as_it_looks() {
+    let first = "\x1b[2;3HOpening a long\x1b[9;1H? for shortcuts\x1b[2;12H\x1b[K\x1b[9;1H\x1b[K";
+    let second = "\x1b[2;3HHooks \x1b[2;9Hneed\x1b[4;1H2.\x1b[4;4HTrust\x1b[4;10Hall\x1b[2;10H\x1b[2;14Hreview";
+    assert_eq!(settled(&format!("{first}{second}")).painted, "Hooks need review\n2. Trust all");
+    assert_eq!(settled("\x1b[1;1HTrust this\x1b[1;1HT\x1b[1;7Hthat").painted, "Trust that");
+    assert_eq!(settled("\x1b[4;1H2.\x1b[4;4HTrust\x1b[4;10Hall").tail, "2. Trust all");
+    assert_eq!(settled("\x1b[1;1HTitle\r\nIt may have scrolled").painted, "");
+}
+
+#[test]
 fn a_bell_and_both_kinds_of_notification_are_calls_but_a_title_and_a_progress_bar_are_not() {
     assert_eq!(settled("Look\x07").call.as_deref(), Some(""));
     assert_eq!(settled("\x1b]9;Approve?\x07\x07").call.as_deref(), Some("Approve?"));
