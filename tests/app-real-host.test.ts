@@ -70,6 +70,20 @@ test("a run is sent a message and stopped, and its host's auto-approve is turned
   await phone.shows("Stop delivered at");
 });
 
+test("a wrapped command that is stopped, and an ask that is declined, are no failures", async () => {
+  const job = host.longJob();
+  host.spawn(["run", "--worker", "--id", "plain", "--", "sh", "-c", job.command]);
+  await job.started();
+  host.spawn(["ask", "May I?"], { detached: true });
+  await follow(phone, "Fleet");
+  await phone.deny("May I?");
+  await phone.shows("Declined · exit code 1");
+  await follow(phone, "plain");
+  await phone.tap("Stop");
+  await phone.shows(/Stopped \d+ s ago/);
+  assert.doesNotMatch(await phone.text(), /failed/i);
+});
+
 test("a recovered device removes the lost one, sees which host has yet to confirm, and answers", async () => {
   await phone.switchOff();
   await host.ok(["daemon", "stop"]);

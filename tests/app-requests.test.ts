@@ -456,6 +456,21 @@ test("on a long card the revealed secret, the wait and a refusal are all by the 
   await isInSight(card.getByText("The disk is full."));
 });
 
+test("a request that changes only inside its secret must be revealed again", async () => {
+  const login = (key) => command(`login --token ${key}`);
+  const { run, request, card } = await block("Rekeyed", login("[redacted]"), { exact: login("first") });
+  await phone.tap("Reveal", card);
+  await phone.shows("--token first");
+  request.exact = JSON.stringify(login("second"));
+  await phone.tap("Allow", card);
+  await phone.shows("This has changed since it was first shown");
+  await phone.tap("Reveal", card);
+  await phone.shows("--token second");
+  assert.doesNotMatch(await card.innerText(), /That is not the input/);
+  await phone.tap("Allow", card);
+  await until("it is allowed", () => run.settled.length === 1);
+});
+
 test("what the agent would ignore is not offered", async () => {
   const deaf = await block("Deaf", command("ls"), { ignores: ["reason", "end_turn"] });
   assert.equal(await deaf.card.getByRole("textbox").count(), 0);
@@ -481,6 +496,19 @@ test("typing goes on through a dropped connection", async () => {
   await takesTaps(card);
   await page.keyboard.type("cache\n");
   assert.deepEqual(await choice(), { type: "deny", reason: "use the cache", end_turn: false });
+});
+
+test("a message that is typed on as its run blocks presses no shortcut", async () => {
+  const run = await host.run("Interrupting", { steerable: true });
+  await page.evaluate(`location.hash = "#/run/${host.id}/${run.id}"`);
+  await page.getByLabel("Message to the agent").focus();
+  await page.keyboard.type("use port ");
+  await host.ask(run, command("ls"));
+  await phone.card("Interrupting").waitFor();
+  await page.keyboard.type("3");
+  await phone.shows("The field that you were typing in has gone");
+  assert.match(page.url(), /#\/run\//);
+  await page.getByRole("link", { name: "Beckon" }).tap();
 });
 
 test("a viewer sees a request and cannot answer it", async () => {

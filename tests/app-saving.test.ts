@@ -203,7 +203,7 @@ test("the run's page, History and an export say the same, and keep up with the h
   await host.follow(run, raced, true);
   await host.autoApprove(run, "ls -l");
   const words = [
-    "Denied by Test device, but it had already been allowed at the keyboard and ran",
+    "Denied by Test device, but it had already been allowed on the host and ran",
     "Sent back by Test device",
   ];
   assert.equal((await admin.audit(raced, ({ audit }) => audit.sequel)).words, words[0]);

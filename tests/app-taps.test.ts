@@ -64,6 +64,22 @@ test("a second tap, as the answered card leaves, allows neither the card before 
   assert.ok(again.steady || (again.refused && !again.sent), JSON.stringify(again));
 });
 
+test("whoever scrolls on from an answer keeps the next card where they are reading it", async () => {
+  for (let cards = 0; cards < 8; cards++) await block(`make part${cards}`);
+  await phone.shows("part7");
+  const [answered, next] = [phone.card("part3"), phone.card("part4")];
+  host.holding = true;
+  await phone.tap("Allow", answered);
+  const top = await answered.evaluate((card) => {
+    scrollBy(0, card.getBoundingClientRect().bottom - 200);
+    return card.nextElementSibling.getBoundingClientRect().top;
+  });
+  await host.receives("answer");
+  await host.release();
+  await answered.waitFor({ state: "detached" });
+  assert.ok(Math.abs((await next.boundingBox()).y - top) <= 4);
+});
+
 for (let seed = FROM; seed < TO; seed++)
   test(`no press answers a card that was not steady, and none is dropped in silence (seed ${seed})`, async () => {
     const dice = new Dice(seed);

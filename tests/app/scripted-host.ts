@@ -116,7 +116,7 @@ export class ScriptedHost {
       ...{ id: newId(), since: Date.now(), title, ask: JSON.stringify(ask), masked: exact !== undefined },
       ...{ subagent: null, hides_dialog: false, terminal_only: null, ...fields },
     };
-    Object.defineProperty(request, "exact", { value: exact && JSON.stringify(exact) });
+    Object.defineProperty(request, "exact", { value: exact && JSON.stringify(exact), writable: true });
     await this.change(run, { state: "blocked", since: request.since, requests: [...run.requests, request] });
     return request;
   }

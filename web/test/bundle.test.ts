@@ -10,7 +10,7 @@ const read = (file) => readFileSync(new URL(`../../relay/web/${file}`, import.me
 const page = read("index.html").toString();
 const linked = [...page.matchAll(/(?:href|src)="([^"]+)"/g)].map(([, url]) => url);
 
-test("the first load is under 63 KB compressed", (t) => {
+test("the first load is within its limit, compressed", (t) => {
   const files = new Set(["index.html", ...linked.filter((url) => !url.endsWith(".png"))]);
   for (const file of files) {
     for (const [, name] of read(file)

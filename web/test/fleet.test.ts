@@ -6,7 +6,7 @@ import { decode, digestOf, encode } from "../src/client/bytes.ts";
 import { Fleet } from "../src/client/fleet.ts";
 import { newKeyring } from "../src/client/keys.ts";
 import * as K from "../src/client/kinds.ts";
-import { expel, found, invite, join } from "../src/client/manage.ts";
+import { expel, found, invite, join, setRole } from "../src/client/manage.ts";
 import { Opening } from "../src/client/opening.ts";
 import { seal } from "../src/client/seal.ts";
 import { newSeed } from "../src/client/seed.ts";
@@ -48,7 +48,12 @@ async function setUp() {
   const signed = (kind, payload, by) => sign(kind, payload, by, roster.fleet);
   const arrives = ({ id }, pass = null, online = true) =>
     take({ type: "host", host: { id, pass, online, since: 1, seen: null } });
-  const update = async (by, counter, name, { head = roster.head, author = by, state = "working" } = {}) => {
+  const update = async (
+    by,
+    counter,
+    name,
+    { head = roster.head, author = by, state = "working", started = 1 } = {},
+  ) => {
     const envelope = {
       run: "run",
       parent: null,
@@ -59,12 +64,26 @@ async function setUp() {
       attended: false,
       alerts: [],
     };
-    const card = await seal(K.CARD, { ...CARD, name }, roster, author.id);
+    const card = await seal(K.CARD, { ...CARD, name, started }, roster, author.id);
     return { type: "run", update: await signed(K.UPDATE, { head, counter, envelope, card }, by) };
   };
   const names = () => [...fleet.runs.values()].map(({ card }) => card.name);
   await arrives(host);
-  return { roster, fleet, phone, viewer, host, other, reusable, take, signed, arrives, update, names };
+  return {
+    roster,
+    fleet,
+    recovery,
+    phone,
+    viewer,
+    host,
+    other,
+    reusable,
+    take,
+    signed,
+    arrives,
+    update,
+    names,
+  };
 }
 
 test("a host's warnings count only under its own signature and seal", async () => {
@@ -171,6 +190,29 @@ test("a viewer's mark hides nothing, and two devices of one name are told apart"
   await take({ type: "mark", mark: await signed(K.MARK, mark, viewer) });
   assert.equal(fleet.runs.get(`${host.id}/run`).note.cleared, null);
   assert.deepEqual([fleet.nameOf(phone.id), fleet.nameOf(viewer.id)], ["phone", "phone (2)"]);
+});
+
+test("a name and a clearing outlast their device, but not on a run that began long after it had gone", async () => {
+  const { roster, recovery, phone, viewer, host, signed, update } = await setUp();
+  const name = await seal(K.LABEL, { name: "Ours" }, roster, phone.id);
+  const mark = await signed(
+    K.MARK,
+    { host: host.id, run: "run", counter: 1, name, locked: true, cleared: 1 },
+    phone,
+  );
+  const removed = await expel(roster, recovery, phone.id, 2);
+  const demoted = await setRole(roster, recovery, { device: phone.id, role: "viewer", steer: false }, 2);
+  for (const after of [removed, demoted]) {
+    const fleet = await Fleet.of(after, viewer);
+    const take = (message) => fleet.take(message, async () => {});
+    const note = () => fleet.runs.get(`${host.id}/run`).note;
+    await take({ type: "host", host: { id: host.id, pass: null, online: true, since: 1, seen: null } });
+    await take({ type: "mark", mark });
+    await take(await update(host, 1, "run"));
+    assert.deepEqual(note(), { counter: 1, name: "Ours", locked: true, cleared: 1 });
+    await take(await update(host, 2, "run", { started: 2 * 86_400_000 }));
+    assert.deepEqual(note(), { counter: 1, name: null, locked: true, cleared: null });
+  }
 });
 
 test("an audit record is disputed where the device signed something else", async () => {

@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { parseAsk } from "../src/client/kinds.ts";
 import { alertsNotice } from "../src/model/notice.ts";
 import { isExpiring } from "../src/model/outlook.ts";
-import { advance, IN_PLACE_MS, LATELY_MS } from "../src/model/queue.ts";
+import { advance, IN_PLACE_MS, LATE_IN_PLACE_MS, LATELY_MS } from "../src/model/queue.ts";
 import { csvCell, dayStart, report, toCsv } from "../src/model/report.ts";
 import { backgroundWords, headline, isFinished, tally } from "../src/model/runs.ts";
 import { alertsTag, isRepeatedBy, isSettled, pageTag } from "../src/model/tag.ts";
@@ -107,6 +107,8 @@ test("the queue is oldest first, and nothing comes, goes or moves while a hand i
   queue = advance(advance(queue, runs(1, 3), 0, true), runs(1, 3), IN_PLACE_MS, true);
   assert.deepEqual(ids(queue.cards), ["r2", "r3"]);
   assert.equal(queue.cards[0].closed, 0);
+  const ifLate = (now) => ids(advance(queue, runs(3), now, false, () => true).cards);
+  assert.deepEqual([ifLate(IN_PLACE_MS), ifLate(LATE_IN_PLACE_MS)], [["r2", "r3"], ["r3"]]);
   queue = advance(queue, runs(1, 3), IN_PLACE_MS, false);
   assert.deepEqual([ids(queue.cards), ids(queue.lately)], [["r1", "r3"], ["r2"]]);
   assert.deepEqual(advance(queue, runs(1, 3), LATELY_MS, false).lately, []);

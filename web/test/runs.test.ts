@@ -52,6 +52,20 @@ test("a declined ask is no failure, and a killed agent is not done", () => {
   assert.equal(stateWord(run("done", { exit: { type: "gone" } })), "Killed or gone");
 });
 
+test("a command that a device stopped is no failure, but an agent's crash long after a stop is", () => {
+  const killed = (steered, alerts = []) =>
+    run("done", { exit: { type: "signal", signal: 2 }, steered, alerts });
+  const stopped = killed({ stop: true, delivered: 1 });
+  assert.deepEqual([stateWord(stopped), hasFailed(stopped), isFinished(stopped)], ["Stopped", false, true]);
+  for (const other of [
+    killed({ stop: true, delivered: -3_600_000 }),
+    killed({ stop: true, delivered: null }),
+    killed({ stop: false, delivered: 1 }),
+    killed({ stop: true, delivered: 1 }, [{ reason: "done", quiet: false }]),
+  ])
+    assert.deepEqual([stateWord(other), hasFailed(other)], ["Killed", true]);
+});
+
 test("search finds the app's own words, and the name that a run had", () => {
   const all = {
     blocked: [asking(1)],

@@ -10,6 +10,9 @@ import { headerOf, unverified, verify } from "./signed.ts";
 /** Counters of runs that have left the list, kept so that the relay cannot bring back an older state. */
 const MAX_REMEMBERED_COUNTERS = 50_000;
 
+/** A run's start is by its host's clock, and a roster entry by the relay's. */
+const CLOCK_SLACK_MS = 24 * 60 * 60 * 1000;
+
 const UNREADABLE_HEALTH: W.Health = {
   warnings: ["It has a warning that this device cannot read. Run `agent-bridge doctor` there."],
 };
@@ -62,7 +65,7 @@ export class Fleet {
   runs = new Map<string, Run>();
   /** Of members and invites, removed ones too. */
   names = new Map<W.MemberId, string>();
-  #marks = new Map<string, { note: Note; signed: W.Signed<W.Mark> }>();
+  #marks = new Map<string, { note: Note; signed: W.Signed<W.Mark>; signer: W.MemberId }>();
   #namesakes = new Map<string, number>();
   #lives = new Map<string, W.Live>();
   #counters = new Map<string, number>();
@@ -219,16 +222,8 @@ export class Fleet {
     // Of two with one counter, the relays keep the same one as this does.
     if (known && (counter === known.note.counter ? signed < known.signed : counter < known.note.counter))
       return;
-    // A device that has lost the right to mark still moves the counter, which the next mark must pass.
-    // Its lock stays, since a lock hides nothing and the relay goes on keeping that run.
-    const note: Note = { counter, name: null, locked, cleared: null };
-    if (mayAnswer(this.roster.member(signer)?.grant)) {
-      Object.assign(note, {
-        cleared,
-        name: name && (await this.reader.open(LABEL, name, signer)).name,
-      });
-    }
-    this.#marks.set(key, { note, signed });
+    const label = name && (await this.reader.open(LABEL, name, signer).catch(() => undefined));
+    this.#marks.set(key, { note: { counter, name: label?.name ?? null, locked, cleared }, signed, signer });
     this.#touch(key);
   }
 
@@ -254,7 +249,19 @@ export class Fleet {
 
   #touch(key: string): void {
     const run = this.runs.get(key);
-    if (run) this.runs.set(key, { ...run, live: this.#lives.get(key), note: this.#marks.get(key)?.note });
+    if (run) this.runs.set(key, { ...run, live: this.#lives.get(key), note: this.#noteOn(run) });
+  }
+
+  /**
+   * A name or a clearing outlasts its signer's right to answer, on the runs that it could have seen by then. Any other
+   * mark still moves the counter, which the next must pass, and keeps its lock, which hides nothing.
+   */
+  #noteOn({ key, card }: Run): Note | undefined {
+    const mark = this.#marks.get(key);
+    if (!mark) return undefined;
+    const until = this.roster.answeredUntil.get(mark.signer) ?? -Infinity;
+    const counts = mayAnswer(this.roster.member(mark.signer)?.grant) || card.started < until + CLOCK_SLACK_MS;
+    return counts ? mark.note : { ...mark.note, name: null, cleared: null };
   }
 
   #dropRun(key: string): void {

@@ -76,6 +76,8 @@ export class Roster {
   joined = new Map<W.MemberId, Member>();
   invites = new Map<W.MemberId, Invite>();
   removed = new Set<W.MemberId>();
+  /** For a device that was removed or given another role, the last such time at which it could answer. */
+  answeredUntil = new Map<W.MemberId, number>();
   epochs: Epoch[] = [];
   /** The device invites that were given the current reading key, open or not. */
   keyedLinks = new Set<W.MemberId>();
@@ -216,6 +218,7 @@ export class Roster {
       joined: new Map(this.joined),
       invites: new Map(this.invites),
       removed: new Set(this.removed),
+      answeredUntil: new Map(this.answeredUntil),
       epochs: this.epochs.with(-1, { ...this.current, wraps: new Map(this.current.wraps) }),
       keyedLinks: new Set(this.keyedLinks),
       linkKeys: new Map(this.linkKeys),
@@ -237,7 +240,7 @@ export class Roster {
     else {
       demand(this.isOwner(signer), "not_an_owner");
       if (action.type === "invite") await this.invite(signer, at, action);
-      else if (action.type === "set_role") this.setRole(action);
+      else if (action.type === "set_role") this.setRole(at, action);
       else if (action.type === "remove") await this.remove(at, action);
       else if (action.type === "rekey") await this.rotate(action.rotation, at);
       else await this.replaceRecovery(signer, at, action);
@@ -281,10 +284,11 @@ export class Roster {
     if (rotation) await this.rotate(rotation, joined);
   }
 
-  private setRole({ device, role, steer }: Action<"set_role">): void {
+  private setRole(at: number, { device, role, steer }: Action<"set_role">): void {
     demand(!this.removed.has(device), "removed");
     const member = this.joined.get(device);
     demand(member?.grant.type === "device", "unknown");
+    if (mayAnswer(member.grant)) this.answeredUntil.set(device, at);
     this.joined.set(device, { ...member, grant: { type: "device", role, steer } });
     if (role !== "owner") this.revokeDeviceInvitesBy(device);
   }
@@ -295,6 +299,7 @@ export class Roster {
     demand((rotation !== null) === this.removalRotates(id), "bad_wraps");
     this.close(id, "revoked");
     this.revokeDeviceInvitesBy(id);
+    if (mayAnswer(this.member(id)?.grant)) this.answeredUntil.set(id, at);
     this.removed.add(id);
     if (!rotation) return;
     await this.rotate(rotation, at);

@@ -49,7 +49,7 @@ export function consents(outcome: Outcome): boolean | null {
 }
 
 function answerWords(settlement: Settlement, nameOf: (device: MemberId) => string): string {
-  const { outcome, kind } = settlement;
+  const { outcome, kind, sequel } = settlement;
   const { yes, no } = wordsFor(settlement);
   if (outcome.type === "withdrawn") return "Withdrawn: the run went on or ended without an answer";
   if (outcome.type === "auto_approved") return "Auto-approved as read-only";
@@ -60,7 +60,9 @@ function answerWords(settlement: Settlement, nameOf: (device: MemberId) => strin
   const { choice } = outcome;
   const by = `by ${nameOf(outcome.device)}`;
   if (choice.type === "terminal") return `Left to the terminal ${by}`;
-  if (choice.type === "deny") return `${no}${choice.end_turn ? " and turn ended" : ""} ${by}`;
+  // A denial that came second ended nothing.
+  if (choice.type === "deny")
+    return `${no}${choice.end_turn && !sequel?.went_ahead ? " and turn ended" : ""} ${by}`;
   return `${yes}${choice.type === "allow" && choice.rule !== null ? " with a rule" : ""} ${by}`;
 }
 
@@ -74,7 +76,8 @@ export function contradiction(settlement: Settlement): string | undefined {
   if (!consent && sequel.went_ahead) {
     if (outcome.type !== "answered") return words.went;
     const ran = words === WORDS.permission ? " and ran" : "";
-    return `it had already been ${words.yes.toLowerCase()} at the keyboard${ran}`;
+    // A sequel does not say whether that was the keyboard, another hook or a rule.
+    return `it had already been ${words.yes.toLowerCase()} on the host${ran}`;
   }
   const choice = choiceOf(outcome);
   if (choice?.type !== "approve" || !choice.mode || !sequel.mode || choice.mode === sequel.mode)

@@ -4,6 +4,8 @@ import type { Request } from "../wire/index.ts";
 
 /** A settled card shows its outcome in place for this long, and then makes way for the next. */
 export const IN_PLACE_MS = 1200;
+/** Whoever answered too late expects another outcome, and needs time to read this one. */
+export const LATE_IN_PLACE_MS = 4000;
 /** After that, the outcome is a line below the queue. */
 export const LATELY_MS = 40_000;
 
@@ -25,7 +27,13 @@ export interface Queue {
 export const placeKey = (run: Run, request: Pick<Request, "id">): string => `${run.key}/${request.id}`;
 
 /** While `held`, cards change what they say, but none comes, goes or changes places. */
-export function advance(queue: Queue, runs: Map<string, Run>, now: number, held: boolean): Queue {
+export function advance(
+  queue: Queue,
+  runs: Map<string, Run>,
+  now: number,
+  held: boolean,
+  wasLate: (key: string) => boolean = () => false,
+): Queue {
   const open = new Map<string, Place>();
   for (const run of runs.values()) {
     for (const request of run.card.requests)
@@ -40,7 +48,8 @@ export function advance(queue: Queue, runs: Map<string, Run>, now: number, held:
   const lately = queue.lately.filter(({ key }) => !open.has(key)).map(refreshed);
   if (held) return { cards, lately };
 
-  const leaves = ({ closed }: Place) => closed !== undefined && now - closed >= IN_PLACE_MS;
+  const leaves = ({ key, closed }: Place) =>
+    closed !== undefined && now - closed >= (wasLate(key) ? LATE_IN_PLACE_MS : IN_PLACE_MS);
   for (const { key } of cards) open.delete(key);
   return {
     cards: [...cards.filter((place) => !leaves(place)), ...open.values()].sort(

@@ -23,11 +23,22 @@ function isDeclined({ card: { agent, exit, settled } }: Run): boolean {
   return last !== undefined && consents(last.outcome) === false;
 }
 
+/** A command that is stopped is killed well within this. Any later end of an agent has a cause of its own. */
+const STOP_ENDS_WITHIN_MS = 60_000;
+
+/** Whatever it then exits with, a run that a person stopped has not failed, unless its host says so. */
+function isStopped(run: Run): boolean {
+  const { steered, exit } = run.card;
+  if (!steered?.stop || !steered.delivered || pagesFor(run, "done")) return false;
+  const hasExited = exit?.type === "code" || exit?.type === "signal";
+  return hasExited && run.envelope.since - steered.delivered < STOP_ENDS_WITHIN_MS;
+}
+
 export function lookOf(run: Run): Look {
   const { envelope, card } = run;
   if (envelope.state === "idle" && envelope.busy) return "working";
   if (envelope.state !== "done") return envelope.state;
-  if (isDeclined(run)) return "done";
+  if (isDeclined(run) || isStopped(run)) return "done";
   // An agent may exit with 0 though it has failed, as when its approval never came.
   return (card.exit && !isClean(card.exit)) || pagesFor(run, "done") ? "failed" : "done";
 }
@@ -41,6 +52,7 @@ const STATES = { working: "Working", blocked: "Blocked", idle: "Idle", stalled: 
 function plainStateWord(run: Run): string {
   const { envelope, card } = run;
   if (envelope.state !== "done") return STATES[envelope.state];
+  if (isStopped(run)) return "Stopped";
   if (isDeclined(run)) return "Declined";
   if (card.exit?.type === "signal") return "Killed";
   // Only a wrapper sees the signal that ends an agent.

@@ -13,9 +13,9 @@ import { useTask } from "../parts/hooks.ts";
 import { Icon, Shape } from "../parts/icon.tsx";
 import { OutcomeLine } from "../parts/outcome.tsx";
 import { Age, Exact, spelled } from "../parts/text.tsx";
-import { answer, attempts, outcomeOf } from "../shell/answers.ts";
+import { answer, attempts, forgetFailure, outcomeOf } from "../shell/answers.ts";
 import { device, memberName } from "../shell/state.ts";
-import type { Alert } from "../wire/index.ts";
+import type { Alert, Choice } from "../wire/index.ts";
 import { Actions } from "./actions.tsx";
 import { fetchText } from "./context.tsx";
 import { useAnswerDraft } from "./draft.ts";
@@ -58,13 +58,24 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
   }, [answerable, run.host, shown]);
   const reveal = () =>
     revealing.run(async () => {
+      forgetFailure(key);
       const exact = fetchText(run, { type: "reveal", request: request.id });
       const [text, { Revealed }] = await Promise.all([exact, import("./revealed.tsx")]);
       setRevealed({ of: request.ask, text, View: Revealed });
     });
+  // A change inside a secret leaves the masked text as it was, so only the host's refusal tells of it.
+  const [hasNewSecret, setHasNewSecret] = useState(false);
+  const choose = async (choice: Choice) => {
+    await answer(run, request, choice, shown);
+    if (shown === request.ask || attempts.peek()[key]?.state !== "failed") return;
+    const exact = await fetchText(run, { type: "reveal", request: request.id }).catch(() => shown);
+    if (exact === shown) return;
+    setRevealed(undefined);
+    setHasNewSecret(true);
+  };
   const { project, branch, mode } = run.card;
   const where = [project, branch, fleet.nameOf(run.host), mode !== "default" && mode];
-  const problem = attempt?.state === "failed" ? attempt.why : revealing.error;
+  const problem = revealing.error ?? (attempt?.state === "failed" ? attempt.why : undefined);
   const waiting =
     (attempt?.state === "sent" && "Sent, unconfirmed: waiting for the host…") ||
     (status === "connecting" && "Checking that this is still open…") ||
@@ -109,7 +120,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
         <Note icon="lock">Part of this is hidden as a secret. Reveal the exact text to go ahead.</Note>
       )}
       {isOurs && revealed?.of === request.ask && <revealed.View masked={revealed.of} exact={revealed.text} />}
-      {isOurs && place.changed && (
+      {isOurs && (place.changed || hasNewSecret) && (
         <Note tone="warn">
           <b>This has changed since it was first shown.</b> Read it again before you answer.
         </Note>
@@ -118,7 +129,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
         <Actions
           {...{ run, request, ask, shown, draft, onDraft, stale, waiting, problem }}
           onReveal={masked ? reveal : undefined}
-          onChoose={(choice) => answer(run, request, choice, shown)}
+          onChoose={choose}
         />
       )}
       {!over && !isOurs && stale && <Note icon="away">{stale}</Note>}

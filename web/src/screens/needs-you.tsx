@@ -18,6 +18,8 @@ import { Concerns } from "./concerns.tsx";
 /** More than anyone reads before answering the first; the rest follow as these go. */
 const CARDS_AT_ONCE = 25;
 const LATELY_SHOWN = 5;
+/** More than a finger slips as it taps. */
+const SCROLLED_ON_PX = 24;
 
 export function NeedsYou(): JSX.Element {
   const { cards, lately } = queue.value;
@@ -139,25 +141,32 @@ function useWantedCard(): string | undefined {
 
 /**
  * The card last touched holds its place on the screen as others come and go. When it goes after this device's own
- * answer, the next one takes that place, but not the focus: one key too many must answer nothing.
+ * answer, the next one takes that place, but not the focus: one key too many must answer nothing. Whoever has
+ * scrolled on since is already reading the next one, which then stays where it is.
  */
 function useHeldPlace(keys: string[]): void {
   const touched = useRef("");
+  const pressedTop = useRef(0);
   const before = useRef(keys);
   useEffect(() => {
     const note = ({ target }: Event) => {
       touched.current = (target as HTMLElement).closest?.("article")?.id ?? "";
     };
+    const notePress = () => (pressedTop.current = boxOf(touched.current)?.top ?? 0);
     for (const type of ["focusin", "pointerdown"]) addEventListener(type, note);
+    addEventListener("click", notePress);
     return () => {
       for (const type of ["focusin", "pointerdown"]) removeEventListener(type, note);
+      removeEventListener("click", notePress);
     };
   }, []);
   const order = keys.join();
   // Measured while drawing, since the card may be gone by the time of any effect.
   const was = order === before.current.join() ? undefined : boxOf(touched.current);
+  const later = before.current.slice(before.current.indexOf(touched.current));
+  const nextKey = later.find((key) => keys.includes(key)) ?? "";
+  const nextWas = was && boxOf(nextKey);
   useLayoutEffect(() => {
-    const later = before.current.slice(before.current.indexOf(touched.current));
     before.current = keys;
     if (!was || was.bottom < 0 || was.top > innerHeight) return;
     const stays = boxOf(touched.current);
@@ -165,7 +174,9 @@ function useHeldPlace(keys: string[]): void {
     const gone = queue.peek().lately.find(({ key }) => key === touched.current);
     const outcome = gone && outcomeOf(gone);
     if (outcome?.type !== "answered" || outcome.device !== device().id) return;
-    const next = boxOf(later.find((key) => keys.includes(key)) ?? "");
+    const next = boxOf(nextKey);
+    if (next && nextWas && pressedTop.current - was.top > SCROLLED_ON_PX)
+      return scrollBy(0, next.top - nextWas.top);
     const top = Number.parseFloat(getComputedStyle(document.documentElement).scrollPaddingTop);
     if (next) scrollBy(0, next.top - Math.max(was.top, top));
     else if (keys.length === 0) scrollTo(0, 0);

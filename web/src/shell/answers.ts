@@ -38,6 +38,15 @@ export async function answer(run: Run, request: Request, choice: Choice, shown: 
   }
 }
 
+export function forgetFailure(key: string): void {
+  if (attempts.value[key]?.state === "failed") attempts.value = { ...attempts.value, [key]: undefined };
+}
+
+function wasLate(key: string): boolean {
+  const attempt = attempts.peek()[key];
+  return attempt?.state === "settled" && attempt.late;
+}
+
 export function refusal(verdict: Verdict): Error {
   if (verdict.type === "refused") return new Error(verdict.reason);
   return new Error(
@@ -60,7 +69,7 @@ export function keepQueue(): void {
     const held =
       pressed || (now - handAt < HAND_MS && now - freeAt < MAX_HOLD_MS && queue.peek().cards.length > 0);
     if (!held) freeAt = now;
-    const next = advance(queue.peek(), runs, now, held);
+    const next = advance(queue.peek(), runs, now, held, wasLate);
     if (!same(next.cards, queue.peek().cards) || !same(next.lately, queue.peek().lately)) queue.value = next;
     clearTimeout(timer);
     if (held || next.lately.length > 0 || next.cards.some(({ closed }) => closed))

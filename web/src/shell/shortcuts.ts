@@ -29,7 +29,7 @@ const TYPING = "Not taken: that looked like typing. Press Esc, then try again.";
 
 /** After text, no key answers until Esc or a click. A lone `a` asks how to allow, so the chord may follow it. */
 let typed: "nothing" | "a" | "text" = "nothing";
-/** A card's field goes when its request is settled, and its user, who may not be looking, types on. */
+/** A card's field goes when it is settled, and a message box when its run blocks. Its user may type on, not looking. */
 let field: Element | undefined;
 let held: { button: HTMLElement; at: number; timer: ReturnType<typeof setTimeout> } | undefined;
 
@@ -43,7 +43,7 @@ export function listenForShortcuts(): void {
   addEventListener("focusin", ({ target }) => {
     if (!(target instanceof HTMLElement)) return;
     noteFocus(target);
-    if (!fieldHasGone()) field = target.matches(FIELD) && target.closest("article") ? target : undefined;
+    if (!fieldHasGone()) field = target.matches("textarea") ? target : undefined;
   });
   addEventListener("keydown", onKey);
 }

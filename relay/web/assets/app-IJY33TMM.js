@@ -1,0 +1,1 @@
+import"./chunk-Y7AWEPG3.js";

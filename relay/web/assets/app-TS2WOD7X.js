@@ -1,1 +1,0 @@
-import"./chunk-A43XQXSM.js";

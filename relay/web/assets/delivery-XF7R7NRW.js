@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-D6ATFUUH.js";import"./chunk-3HUMJO5A.js";import"./chunk-RXJKRZE7.js";import"./chunk-A43XQXSM.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
