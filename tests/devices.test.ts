@@ -33,22 +33,6 @@ test("two devices answer at once: one wins, and both learn which", async () => {
   }
 });
 
-test("a key agreed ahead serves one answer, to its own host", async (t) => {
-  const elsewhere = await world.addHost(t);
-  const names = ["Elsewhere", "First ahead", "Second ahead"];
-  const hosts = [elsewhere, host, host];
-  const hooks = [];
-  for (const [at, name] of names.entries())
-    hooks.push(await (await hosts[at].standIn(name)).block(bash("make")));
-  const [other, ...own] = await Promise.all(names.map((name) => owner.request(name)));
-
-  owner.client.expectOrder(own[0].run.host);
-  await owner.allow(other);
-  owner.client.expectOrder(own[0].run.host);
-  await Promise.all(own.map((request) => owner.allow(request)));
-  for (const hook of hooks) assert.equal((await decisionOf(hook)).behavior, "allow");
-});
-
 test("a phone's answer is unconfirmed until the host speaks, and the loser is shown who won", async (t) => {
   const scope = new Scope(t);
   const rival = await Device.pair(scope, world.push, await world.deviceLink(), "Kitchen tablet");

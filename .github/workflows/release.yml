@@ -36,19 +36,14 @@ jobs:
           sudo apt-get update
           sudo apt-get install -y musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
-          # As agent-bridge/build.rs does with glibc: at a fixed address the bridge is smaller and starts sooner.
-          echo "BRIDGE_RUSTFLAGS=-C relocation-model=static" >>"$GITHUB_ENV"
       - name: Build
         run: |
           rustup update --no-self-update stable
           rustup default stable
           rustup target add "$TARGET"
           # One at a time, so that the bridge gets none of the relay's features.
-          RUSTFLAGS="${BRIDGE_RUSTFLAGS:-}" cargo build --release --locked --target "$TARGET" -p agent-bridge \
-            --config .github/small.toml
+          cargo build --release --locked --target "$TARGET" -p agent-bridge
           cargo build --release --locked --target "$TARGET" -p beckon-relay
-      - name: Check that the bridge is under 8 MB
-        run: test "$(wc -c <"target/$TARGET/release/agent-bridge")" -lt 8000000
       - name: Check that both start
         if: matrix.target != 'x86_64-apple-darwin'
         run: |

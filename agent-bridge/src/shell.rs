@@ -7,7 +7,6 @@ pub mod flags;
 pub mod glob;
 mod limits;
 mod lower;
-mod plain;
 mod word;
 
 use std::cell::Cell;
@@ -100,9 +99,6 @@ pub enum Redirect {
 pub fn parse(text: &str) -> Result<Script, Unreadable> {
     if text.len() > MAX_BYTES {
         return Err(Unreadable::TooLong);
-    }
-    if let Some(script) = plain::script(text) {
-        return Ok(script);
     }
     if limits::expansions(text)? <= limits::EXPANSIONS_ON_ANY_STACK {
         return contained(text);

@@ -3,7 +3,6 @@
 //! pattern, and speaks to the daemon from a thread of its own.
 
 mod console;
-mod flood;
 mod inherited;
 mod job;
 mod keeper;

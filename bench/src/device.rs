@@ -7,9 +7,9 @@ use anyhow::Context;
 use beckon_protocol::card::Card;
 use beckon_protocol::ids::{Digest, MemberId};
 use beckon_protocol::keys::Keys;
-use beckon_protocol::order::{Act, Order, Parcel};
+use beckon_protocol::order::{Act, Order};
 use beckon_protocol::request::Choice;
-use beckon_protocol::seal::{Opener, ReadingKeys, Wrapping};
+use beckon_protocol::seal::{Opener, ReadingKeys};
 use beckon_protocol::update::Envelope;
 use beckon_protocol::wire::{FromRelay, ToRelay};
 use std::time::Duration;
@@ -20,7 +20,6 @@ pub struct Device<'a> {
     reading: ReadingKeys,
     /// The host's content key is unwrapped once, as in the app.
     opener: Option<Opener>,
-    ahead: Option<Wrapping<Parcel>>,
     host: MemberId,
     host_keys: Keys,
     /// How many cards have come from other hosts.
@@ -39,7 +38,7 @@ impl<'a> Device<'a> {
         };
         let host_keys = fleet.roster.check_pass(&host.pass.context("the host has no pass")?)?;
         let reading = fleet.roster.reading_keys(&fleet.phone)?;
-        Ok(Self { fleet, socket, reading, opener: None, ahead: None, host: host.id, host_keys, others: 0 })
+        Ok(Self { fleet, socket, reading, opener: None, host: host.id, host_keys, others: 0 })
     }
 
     /// Reads up to the host's next card that matches.
@@ -75,21 +74,12 @@ impl<'a> Device<'a> {
         .await
     }
 
-    /// What the app does when it shows a card that can be answered.
-    pub fn expects_order(&mut self) {
-        self.ahead = Some(self.wrapping());
-    }
-
-    fn wrapping(&mut self) -> Wrapping<Parcel> {
-        self.ahead.take().unwrap_or_else(|| Wrapping::new(&self.host_keys.seal, self.fleet.roster.fleet()))
-    }
-
     pub async fn allows(&mut self, envelope: Envelope, card: &Card) -> anyhow::Result<()> {
         let (request, roster) = (card.requests.first().context("the card has no request")?, &self.fleet.roster);
         let (digest, choice) = (Digest::of(request.ask.as_bytes()), Choice::Allow { rule: None });
         let act = Act::Answer { request: request.id.clone(), digest, choice };
         let order = Order { host: self.host.clone(), run: envelope.run, head: roster.head(), act };
-        let parcel = order.send_with(&self.fleet.phone, self.wrapping(), roster);
+        let parcel = order.send(&self.fleet.phone, &self.host_keys, roster);
         net::send(&mut self.socket, &ToRelay::Order { host: order.host, parcel }).await
     }
 }

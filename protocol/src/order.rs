@@ -6,7 +6,7 @@ use crate::ids::{Digest, MemberId, Nonce, RequestId, RunId};
 use crate::keys::Keyring;
 use crate::request::{Choice, Outcome};
 use crate::roster::{Head, Roster, Standing};
-use crate::seal::{Wrapped, Wrapping};
+use crate::seal::Wrapped;
 use crate::signed::{Signed, purposes};
 use serde::{Deserialize, Serialize};
 
@@ -138,11 +138,7 @@ impl Received {
 impl Order {
     /// Signs and wraps it, as a device does. `host` holds the keys of the host that it names.
     pub fn send(&self, device: &Keyring, host: &crate::keys::Keys, roster: &Roster) -> Wrapped<Parcel> {
-        self.send_with(device, Wrapping::new(&host.seal, roster.fleet()), roster)
-    }
-
-    /// As [`Self::send`], with a key that is agreed already.
-    pub fn send_with(&self, device: &Keyring, wrapping: Wrapping<Parcel>, roster: &Roster) -> Wrapped<Parcel> {
-        wrapping.wrap(&Parcel { order: Signed::new(self, device, roster.fleet()) })
+        let parcel = Parcel { order: Signed::new(self, device, roster.fleet()) };
+        Wrapped::new(&parcel, &host.seal, roster.fleet())
     }
 }

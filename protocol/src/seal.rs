@@ -6,7 +6,7 @@ use crate::keys::{Kem, PublicKey, SecretKey};
 use crate::page::Gist;
 use crate::roster::Roster;
 use crate::signed::{Purpose, purposes, to_json};
-use hpke::aead::{AeadCtxS, AesGcm256};
+use hpke::aead::AesGcm256;
 use hpke::{Deserializable, OpModeR, OpModeS, Serializable, kdf::HkdfSha256};
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::{Deserialize, Serialize};
@@ -67,7 +67,8 @@ impl<T: Purpose> Wrapped<T> {
     /// `to` comes from a roster or a pass, which hold only points on the curve. Were it none, the
     /// result would be empty and open for nobody.
     pub fn new(value: &T, to: &PublicKey, fleet: &FleetId) -> Self {
-        Wrapping::new(to, fleet).wrap(value)
+        let bytes = hpke_seal(&to_json(value), to, &Self::info(fleet)).unwrap_or_default();
+        Self { text: ids::encode(&bytes), plain: PhantomData }
     }
 
     pub fn open(&self, key: &SecretKey, fleet: &FleetId) -> Result<T, CannotOpen> {
@@ -80,24 +81,10 @@ impl<T: Purpose> Wrapped<T> {
     }
 }
 
-/// The key agreement for one [`Wrapped`] value. That is nearly all of its cost, and needs no value yet.
-pub struct Wrapping<T> {
-    sender: Option<(<Kem as hpke::Kem>::EncappedKey, AeadCtxS<AesGcm256, HkdfSha256, Kem>)>,
-    plain: PhantomData<T>,
-}
-
-impl<T: Purpose> Wrapping<T> {
-    pub fn new(to: &PublicKey, fleet: &FleetId) -> Self {
-        let sender = to.point().and_then(|to| hpke::setup_sender(&OpModeS::Base, &to, &Wrapped::<T>::info(fleet)).ok());
-        Self { sender, plain: PhantomData }
-    }
-
-    pub fn wrap(self, value: &T) -> Wrapped<T> {
-        let bytes = self.sender.and_then(|(key, mut context)| {
-            Some([&key.to_bytes()[..], &context.seal(&to_json(value), &[]).ok()?].concat())
-        });
-        Wrapped { text: ids::encode(&bytes.unwrap_or_default()), plain: PhantomData }
-    }
+fn hpke_seal(bytes: &[u8], to: &PublicKey, info: &[u8]) -> Option<Vec<u8>> {
+    let (encapsulated, ciphertext) =
+        hpke::single_shot_seal::<AesGcm256, HkdfSha256, Kem>(&OpModeS::Base, &to.point()?, info, bytes, &[]).ok()?;
+    Some([&encapsulated.to_bytes()[..], &ciphertext].concat())
 }
 
 fn hpke_open(bytes: &[u8], key: &SecretKey, info: &[u8], aad: &[u8]) -> Result<Vec<u8>, CannotOpen> {

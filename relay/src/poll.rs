@@ -43,7 +43,7 @@ pub struct Errand {
 
 impl Errand {
     fn fleet(&self, relay: &Relay) -> Option<FleetId> {
-        relay.tokens.check_poll_id(&self.session)?.fleet
+        Some(relay.tokens.check_poll_id(&self.session)?.fleet)
     }
 }
 
@@ -142,7 +142,9 @@ fn locate(relay: &Relay, guest: &Guest, headers: &HeaderMap) -> Result<(String, 
         return Ok((id.to_owned(), None));
     }
     let PollId { relay: peer, fleet, .. } = relay.tokens.check_poll_id(id).ok_or_else(ended)?;
-    fleet.and_then(|id| relay.fleet(&id)).inspect(|fleet| guest.seat(&fleet.quarters));
+    if let Some(fleet) = relay.fleet(&fleet) {
+        guest.seat(&fleet.quarters);
+    }
     Ok((id.to_owned(), Some(peer)))
 }
 

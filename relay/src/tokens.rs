@@ -39,8 +39,7 @@ struct Challenge {
 #[derive(Serialize, Deserialize)]
 pub struct PollId {
     pub relay: RelayId,
-    /// Absent from the ids of version 0.1.0.
-    pub fleet: Option<FleetId>,
+    pub fleet: FleetId,
     jti: Nonce,
 }
 
@@ -88,7 +87,7 @@ impl Tokens {
 
     /// A secret that names the relay which holds the session, so no stranger can have one passed on.
     pub fn poll_id(&self, relay: RelayId, fleet: FleetId) -> String {
-        self.sign("poll", POLL_SECONDS, PollId { relay, fleet: Some(fleet), jti: Nonce::random() })
+        self.sign("poll", POLL_SECONDS, PollId { relay, fleet, jti: Nonce::random() })
     }
 
     pub fn check_poll_id(&self, id: &str) -> Option<PollId> {

@@ -1,8 +1,7 @@
 //! Carries the command's output to where it was going, a thread for each stream, and keeps a copy of the
-//! latest for the reporter. It never looks into the bytes, and in a flood it does not even copy them.
+//! latest for the reporter. It never looks into the bytes.
 
 use super::console::Console;
-use super::flood::{self, PIPE_BYTES};
 use super::seen::Seen;
 use super::streams::{close_all_but, is_readable, let_go, wait_for_room};
 use crate::log::complain;
@@ -17,6 +16,8 @@ use std::thread;
 use std::time::Duration;
 
 const BUFFER_BYTES: usize = 128 * 1024;
+/// The largest pipe that Linux gives to any user, and so the most that a command can leave behind.
+const PIPE_BYTES: usize = 1024 * 1024;
 /// A reader that takes this long over a command's last output may never take it.
 const SLOW_READER: Duration = Duration::from_secs(2);
 /// How many milliseconds a stop waits for the command's last words to be shown.
@@ -119,7 +120,6 @@ impl Route {
     /// Runs until the stream ends or `stop` is readable. Gives itself back if the stream is still open.
     fn pump(self, stop: Option<BorrowedFd>, seen: &Seen) -> Option<Self> {
         let mut buffer = vec![0; BUFFER_BYTES];
-        let mut splices = None;
         loop {
             // The sink is watched for its errors: a reader that has left must fail the command's next write.
             let mut watched =
@@ -130,10 +130,10 @@ impl Route {
                 break;
             }
             let is_last = watched.get(2).is_some_and(|stop| !stop.revents().is_empty());
-            let mut flow = self.drain(&mut buffer, seen, &mut splices);
+            let mut flow = self.drain(&mut buffer, seen);
             if let Some(console) = self.console.as_ref().filter(|_| is_last && !matches!(flow, Flow::Closed)) {
                 console.command_ended();
-                flow = self.drain(&mut buffer, seen, &mut splices);
+                flow = self.drain(&mut buffer, seen);
             }
             match flow {
                 Flow::Closed => break,
@@ -146,36 +146,23 @@ impl Route {
     }
 
     /// Carries what is waiting, but no more than an ended command can have left: its children may never stop.
-    fn drain(&self, buffer: &mut [u8], seen: &Seen, splices: &mut Option<bool>) -> Flow {
+    fn drain(&self, buffer: &mut [u8], seen: &Seen) -> Flow {
         let mut budget = PIPE_BYTES + BUFFER_BYTES;
         loop {
-            match self.carry(buffer, seen, splices) {
+            match self.carry(buffer, seen) {
                 Flow::Moved(bytes) if bytes < budget => budget -= bytes,
                 flow => return flow,
             }
         }
     }
 
-    /// `splices` says whether a flood can be moved without copying, once there has been one.
-    fn carry(&self, buffer: &mut [u8], seen: &Seen, splices: &mut Option<bool>) -> Flow {
-        if *splices == Some(true) && seen.lock().skipped > 0 {
-            match flood::splice(&self.source, self.sink) {
-                Ok(0) => {}
-                Ok(moved) => {
-                    seen.add(moved, &[]);
-                    return Flow::Moved(moved);
-                }
-                Err(_) => *splices = Some(false),
-            }
-        }
+    fn carry(&self, buffer: &mut [u8], seen: &Seen) -> Flow {
         let bytes = match rustix::io::read(&self.source, &mut *buffer) {
             Err(Errno::AGAIN | Errno::INTR) => return Flow::Empty,
             Ok(0) | Err(_) => return Flow::Closed,
             Ok(len) => &buffer[..len],
         };
-        if seen.add(0, bytes) && splices.is_none() {
-            *splices = Some(self.console.is_none() && flood::widen(&self.source, self.sink));
-        }
+        seen.add(0, bytes);
         let written = match &self.console {
             Some(console) => console.show(bytes, |bytes| write_all(self.sink, bytes)),
             None => write_all(self.sink, bytes),

@@ -24,8 +24,8 @@ impl Seen {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Gives whether this is a flood.
-    pub fn add(&self, skipped: usize, bytes: &[u8]) -> bool {
+    /// `skipped` bytes came before these, and were not read.
+    pub fn add(&self, skipped: usize, bytes: &[u8]) {
         let mut unread = self.lock();
         let is_flood = skipped > 0 || unread.skipped > 0 || unread.bytes.len() + bytes.len() > MAX_UNREAD_BYTES;
         let kept = if is_flood { &bytes[bytes.len().saturating_sub(TAIL_BYTES)..] } else { bytes };
@@ -34,6 +34,5 @@ impl Seen {
             unread.bytes.clear();
         }
         unread.bytes.extend_from_slice(kept);
-        is_flood
     }
 }

@@ -1,6 +1,6 @@
 //! A full relay: latency while its hosts all report, and then a crash with blocks open and paged.
 
-use super::latency::{Tap, approvals};
+use super::latency::approvals;
 use crate::baselines::Nats;
 use crate::crowd::{Crowd, News};
 use crate::device::Device;
@@ -60,7 +60,7 @@ async fn under_load(
     let crowd = device.during(Crowd::gather(fleet, size)).await?;
     let (start, cpu) = (Instant::now(), relay.server.cpu()?);
     let both_ways = tokio::select! {
-        times = approvals(&host, &mut device, ROUNDS, Tap::Unprepared) => times?,
+        times = approvals(&host, &mut device, ROUNDS) => times?,
         () = crowd.update(usize::MAX, UPDATES_PER_SECOND) => anyhow::bail!("the load ended"),
     };
     let seconds = start.elapsed().as_secs_f64();

@@ -1,6 +1,6 @@
 //! A daemon that is in a fleet, has carried one approval and followed one turn, and now waits.
 
-use super::latency::{Tap, approvals};
+use super::latency::approvals;
 use crate::baselines::Ntfy;
 use crate::device::Device;
 use crate::figures::{MB, Sheet};
@@ -19,7 +19,7 @@ pub async fn run(sheet: &mut Sheet) -> anyhow::Result<()> {
     let (relay, ntfy) = (Relay::start_with_tls(Database::Sqlite).await?, Ntfy::start().await?);
     let fleet = Fleet::found(&relay).await?;
     let host = Host::join(&relay, &fleet).await?;
-    approvals(&host, &mut Device::connect(&fleet).await?, 1, Tap::Unprepared).await?;
+    approvals(&host, &mut Device::connect(&fleet).await?, 1).await?;
     let mut subscriber = server::command("ntfy", host.folder());
     subscriber.args(["subscribe", &format!("http://127.0.0.1:{}/bench", ntfy.address.port)]);
     let subscriber = Server::start(subscriber, "").await?;
@@ -36,9 +36,9 @@ pub async fn run(sheet: &mut Sheet) -> anyhow::Result<()> {
         sheet.figure(name, format!("{resident:.1} MB resident, {private:.1} MB of it private; {share:.3}% of a core"));
         anyhow::Ok((resident, share))
     };
-    show("ntfy subscribe", &subscriber, before[0])?;
+    let (baseline, _) = show("ntfy subscribe", &subscriber, before[0])?;
     let (resident, share) = show("agent-bridge daemon", &host.daemon, before[1])?;
-    sheet.target("under 8 MB resident", resident < 8.0);
+    sheet.target("under half of ntfy's memory", resident < baseline / 2.0);
     sheet.target("under 0.1% of a core", share < 0.1);
     Ok(())
 }

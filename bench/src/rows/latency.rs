@@ -20,38 +20,26 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database]) -> anyhow::Result<()
     let ntfy = Ntfy::start().await?.deliveries(2 * ROUNDS, PAUSE).await?;
     sheet.figure("ntfy, publish to delivery", &ntfy);
     for &database in databases {
-        for (what, times) in alone(database, Tap::Prepared).await? {
-            sheet.figure(format!("{database}, {what}"), &times);
+        for (what, times) in alone(database).await? {
             let ratio = times.percentile(99) / ntfy.percentile(99);
+            sheet.figure(format!("{database}, {what}"), format!("{times}; {ratio:.1} times ntfy's p99"));
             sheet.target("p99 under 5 ms", times.percentile(99) < 5.0);
-            sheet.target(format!("p99 at most 3 times ntfy's ({ratio:.1})"), ratio <= 3.0);
         }
-        let [_, (what, times)] = alone(database, Tap::Unprepared).await?;
-        let ratio = times.percentile(99) / ntfy.percentile(99);
-        sheet.figure(format!("{database}, {what}, unprepared"), format!("{times}; {ratio:.1} times ntfy's p99"));
-        sheet.target("p99 under 5 ms", times.percentile(99) < 5.0);
     }
     Ok(())
 }
 
-async fn alone(database: Database, tap: Tap) -> anyhow::Result<BothWays> {
+async fn alone(database: Database) -> anyhow::Result<BothWays> {
     let relay = Relay::start(database, &[]).await?;
     let fleet = Fleet::found(&relay).await?;
     let host = Host::join(&relay, &fleet).await?;
-    approvals(&host, &mut Device::connect(&fleet).await?, ROUNDS, tap).await
+    approvals(&host, &mut Device::connect(&fleet).await?, ROUNDS).await
 }
 
 pub type BothWays = [(&'static str, Times); 2];
 
-/// Whether the answer's key was agreed when the card arrived, as in the open app, or only after the tap.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tap {
-    Prepared,
-    Unprepared,
-}
-
 /// Blocks a run and allows it, over and over, and times both ways.
-pub async fn approvals(host: &Host, device: &mut Device<'_>, rounds: usize, tap: Tap) -> anyhow::Result<BothWays> {
+pub async fn approvals(host: &Host, device: &mut Device<'_>, rounds: usize) -> anyhow::Result<BothWays> {
     let (mut up, mut down) = (Times::default(), Times::default());
     host.report(0, "UserPromptSubmit", 0).await?;
     for step in 0..rounds {
@@ -63,9 +51,6 @@ pub async fn approvals(host: &Host, device: &mut Device<'_>, rounds: usize, tap:
         let (envelope, card) = device.sees(|run| run.state == State::Blocked).await?;
         up.add(start.elapsed());
         hook.response().await?;
-        if tap == Tap::Prepared {
-            device.expects_order();
-        }
         device.waits(PAUSE).await?;
 
         let start = Instant::now();

@@ -1,6 +1,6 @@
 //! One fleet's latency alone on a relay, which is the baseline, and while another fleet floods that relay.
 
-use super::latency::{Tap, approvals};
+use super::latency::approvals;
 use crate::crowd::{Crowd, News};
 use crate::device::Device;
 use crate::figures::Sheet;
@@ -22,13 +22,13 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database]) -> anyhow::Result<()
         let (quiet, noisy) = (Fleet::found(&relay).await?, Arc::new(Fleet::found(&relay).await?));
         let host = Host::join(&relay, &quiet).await?;
         let mut device = Device::connect(&quiet).await?;
-        for (what, times) in approvals(&host, &mut device, ROUNDS, Tap::Unprepared).await? {
+        for (what, times) in approvals(&host, &mut device, ROUNDS).await? {
             sheet.figure(format!("{database}, alone, {what}"), times);
         }
         let crowd = Crowd::gather(&noisy, NOISY_HOSTS).await?;
         (0..FLOOD).for_each(|host| crowd.tell(host, News::Working));
         let (start, before) = (Instant::now(), crowd.updates());
-        let both_ways = approvals(&host, &mut device, ROUNDS, Tap::Unprepared).await?;
+        let both_ways = approvals(&host, &mut device, ROUNDS).await?;
         anyhow::ensure!(crowd.updates() < FLOOD, "the flood ended too soon");
         let rate = (crowd.updates() - before) as f64 / start.elapsed().as_secs_f64();
         anyhow::ensure!(rate > 1000.0, "there was no flood");

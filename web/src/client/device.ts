@@ -11,7 +11,7 @@ import { ORDER, PARCEL, REPLY, VERDICT } from "./kinds.ts";
 import { keepLockScreen } from "./lock-screen.ts";
 import type { Platform } from "./platform.ts";
 import type { Roster } from "./roster.ts";
-import { unwrap, type Wrapping, wrapping } from "./seal.ts";
+import { unwrap, wrap } from "./seal.ts";
 import { headerOf, sign, signedDigest, verify } from "./signed.ts";
 import { codeOf, Refusal, Trouble } from "./trouble.ts";
 import { Turns } from "./turns.ts";
@@ -57,8 +57,6 @@ export class Device {
   #hasNews = false;
   #catchingUp?: Promise<void>;
   #pending = new Set<Pending>();
-  /** For the next order to the host with this key. */
-  #ahead?: { to: W.PublicKey; wrap: Promise<Wrapping<W.Parcel>> };
   #listeners = new Set<() => void>();
 
   private constructor(
@@ -161,18 +159,6 @@ export class Device {
     this.connection.send({ type: "looking", looking });
   }
 
-  /** Does the slow part of an order to this host while a person is still reading. */
-  expectOrder(host: W.MemberId): void {
-    const to = this.fleet.hosts.get(host)?.keys.seal;
-    if (to && this.#ahead?.to !== to) this.#ahead = { to, wrap: this.#wrapping(to) };
-  }
-
-  #wrapping(to: W.PublicKey): Promise<Wrapping<W.Parcel>> {
-    const ahead = this.#ahead;
-    this.#ahead = undefined;
-    return ahead?.to === to ? ahead.wrap : wrapping(PARCEL, to, this.fleet.roster.fleet);
-  }
-
   /** `shown` is the `ask` text that the person saw: the request's own, or the revealed one. */
   async answer(run: Run, request: W.Request, choice: W.Choice, shown = request.ask): Promise<W.Verdict> {
     return this.order(run, { type: "answer", request: request.id, digest: await digestOf(shown), choice });
@@ -192,7 +178,7 @@ export class Device {
       this.keyring,
       roster.fleet,
     );
-    const parcel = await (await this.#wrapping(host.keys.seal))({ order });
+    const parcel = await wrap(PARCEL, { order }, host.keys.seal, this.fleet.roster.fleet);
     if (parcel.length > MAX_ORDER_BYTES)
       throw new Trouble("limit", "that text is too long to send; shorten it");
     const digest = await signedDigest(order);

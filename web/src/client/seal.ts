@@ -14,18 +14,10 @@ const NO_KEY = "this device holds no reading key";
 
 export const suite = new CipherSuite(KEM_DHKEM_P256_HKDF_SHA256, KDF_HKDF_SHA256, AEAD_AES_256_GCM);
 
-/** Wraps one value. A second would not open. */
-export type Wrapping<T> = (value: T) => Promise<Wrapped<T>>;
-
-/** Does the key agreement for one wrapped value. That is nearly all of its cost, and needs no value yet. */
-export async function wrapping<T>(kind: Kind<T>, to: PublicKey, fleet: FleetId): Promise<Wrapping<T>> {
+export async function wrap<T>(kind: Kind<T>, value: T, to: PublicKey, fleet: FleetId): Promise<Wrapped<T>> {
   const info = utf8(`${kind.purpose}:${fleet}`);
   const { encapsulatedSecret, ctx } = await suite.SetupSender(await importPoint(to, ECDH), { info });
-  return async (value) => encode(concat(encapsulatedSecret, await ctx.Seal(toJson(value))));
-}
-
-export async function wrap<T>(kind: Kind<T>, value: T, to: PublicKey, fleet: FleetId): Promise<Wrapped<T>> {
-  return (await wrapping(kind, to, fleet))(value);
+  return encode(concat(encapsulatedSecret, await ctx.Seal(toJson(value))));
 }
 
 export async function unwrap<T>(

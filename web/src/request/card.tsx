@@ -1,6 +1,6 @@
 // One request: who asks, all that it asks for, and either its buttons or why it has none.
 import type { JSX } from "preact";
-import { useEffect, useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
 import { parseAsk } from "../client/kinds.ts";
 import { mayAnswer } from "../client/roster.ts";
@@ -53,9 +53,6 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
     (ask ? undefined : "This version of the app cannot show this request. Answer it at the terminal.");
   const isOurs = ask && ask.type !== "notice" && !over && !terminalOnly && mayAnswer(grant);
   const answerable = isOurs && !stale;
-  useEffect(() => {
-    if (answerable) device().expectOrder(run.host);
-  }, [answerable, run.host, shown]);
   const reveal = () =>
     revealing.run(async () => {
       forgetFailure(key);
