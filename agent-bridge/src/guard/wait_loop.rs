@@ -122,7 +122,8 @@ fn role(call: &Call) -> Role {
         "ls" | "stat" | "cat" if first.starts_with("/proc/") && is_pid(first) => Role::Process,
         "grep" | "egrep" | "fgrep" | "rg" => {
             let pattern = value_of(args, "-e").unwrap_or(first);
-            match mentions(FINISHED, FINISHED_WORDS, pattern) && !says_ready(pattern) {
+            let is_readiness = says_ready(pattern) || words.last().is_some_and(|file| is_log_of_a_service(file));
+            match mentions(FINISHED, FINISHED_WORDS, pattern) && !is_readiness {
                 true => Role::Marker,
                 false => Role::Idle,
             }
@@ -189,6 +190,12 @@ fn is_socket(path: &str) -> bool {
         || name.starts_with(".s.PGSQL.")
         || name.starts_with("wayland-")
         || mentions("", "sock socket fifo ipc", name)
+}
+
+/// A service does not finish, so its "Done" says that it has started.
+fn is_log_of_a_service(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    mentions("", "server daemon service", name) && !mentions("test spec build lint", "", name)
 }
 
 fn says_ready(text: &str) -> bool {

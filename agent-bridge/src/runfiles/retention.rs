@@ -26,7 +26,7 @@ const BELIEVED_STEP: Millis = 3 * DAY;
 /// How far each sweep follows a clock that has moved by more.
 const DOUBTED_STEP: Millis = 4 * HOUR;
 /// How the names begin of the files that a killed process leaves in the folder.
-const LEFTOVERS: [&str; 3] = [".beckon-", "steer-", "attendant-"];
+const LEFTOVERS: [&str; 4] = [".beckon-", "steer-", "attendant-", "settings-"];
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Calendar {
@@ -163,7 +163,7 @@ mod tests {
         fs::create_dir(home.file("runs/scripted")).unwrap();
         fs::write(home.file("runs/scripted/status.json"), r#"{"state": "blocked"}"#).unwrap();
         date_run(&home, "scripted", long_ago);
-        for name in ["steer-1", "attendant-dead.lock", "attendant-live.lock", "jev.key"] {
+        for name in ["steer-1", "settings-a.json", "attendant-dead.lock", "attendant-live.lock", "jev.key"] {
             fs::write(home.file(name), "").unwrap();
             date(&home.file(name), long_ago);
         }
@@ -172,8 +172,8 @@ mod tests {
 
         sweep(&home, TODAY).unwrap();
         assert_eq!(kept(&home), ["live", "recent", "scripted"]);
-        let left = ["steer-1", "attendant-dead.lock", "attendant-live.lock", "jev.key"];
-        assert_eq!(left.map(|name| home.file(name).exists()), [false, false, true, true]);
+        let left = ["steer-1", "settings-a.json", "attendant-dead.lock", "attendant-live.lock", "jev.key"];
+        assert_eq!(left.map(|name| home.file(name).exists()), [false, false, false, true, true]);
     }
 
     #[test]
