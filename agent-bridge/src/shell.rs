@@ -71,6 +71,7 @@ pub enum Kind {
     Case(Word, Vec<Script>),
     /// `while` and `until`.
     While {
+        is_until: bool,
         condition: Script,
         body: Script,
     },

@@ -60,6 +60,8 @@ pub struct Loop {
     pub whole: Range<usize>,
     /// What a `for` or a `while read` goes through. Any other loop has none.
     pub items: Vec<String>,
+    /// It is `until X` or `while ! X`.
+    pub ends_on_success: bool,
 }
 
 #[derive(Debug)]
@@ -262,13 +264,14 @@ impl Tracer<'_> {
                 self.text(word);
                 arms.iter().for_each(|arm| _ = self.script(arm, None));
             }
-            Kind::While { condition, body } => {
+            Kind::While { is_until, condition, body } => {
+                let is_negated = condition.iter().flat_map(|job| &job.pipelines).any(|pipeline| pipeline.negated);
                 self.script(condition, input);
                 let condition = first..self.trace.calls.len();
                 let reads = |call: &Call| call.name == "read" && !has_flag(&call.args, "t", "");
                 let items = Vec::from_iter(self.trace.calls[first..].iter().any(reads).then(|| UNKNOWN.into()));
                 self.script(body, None);
-                self.looped(condition, items);
+                self.looped(condition, items, *is_until != is_negated);
             }
             Kind::For { variable, values, body } => {
                 let mut values: Vec<String> = values.iter().flat_map(|v| self.fields(v)).collect();
@@ -281,7 +284,7 @@ impl Tracer<'_> {
                     self.set(variable, value);
                     self.script(body, None);
                 }
-                self.looped(first..first, values);
+                self.looped(first..first, values, false);
             }
             Kind::Function(name, body) => {
                 self.spend(STEP * 8);
@@ -299,9 +302,9 @@ impl Tracer<'_> {
         None
     }
 
-    fn looped(&mut self, condition: Range<usize>, items: Vec<String>) {
+    fn looped(&mut self, condition: Range<usize>, items: Vec<String>, ends_on_success: bool) {
         let whole = condition.start..self.trace.calls.len();
-        self.trace.loops.push(Loop { condition, whole, items });
+        self.trace.loops.push(Loop { condition, whole, items, ends_on_success });
     }
 
     fn record(&mut self, name: String, args: &[String], input: Output) -> &mut Call {

@@ -31,11 +31,12 @@ const READY: &str = "ready listen start serving running accept compiled healthy 
     available booted launched watching authenticated registered subscribed localhost local: http login handshake";
 /// These count only as whole words, since `report` holds one of them and `appended` another.
 const FINISHED_WORDS: &str = "ended";
-const READY_WORDS: &str = "up port bound init loaded logged joined";
+const READY_WORDS: &str = "up boot port bound init loaded logged joined";
 /// What the system runs by itself. No agent started it, so there is no exit code to lose.
 const SYSTEM_PROGRAMS: &str = "apt apt.systemd.daily apt-get aptitude dpkg unattended-upgr unattended-upgrade unattended-upgrades yum \
     dnf rpm zypper pacman apk snapd packagekitd cloud-init";
-const SYSTEM_FOLDERS: [&str; 7] = ["/var/lib/", "/var/cache/", "/var/lock/", "/var/run/", "/run/", "/sys/", "/tmp/.X"];
+const SYSTEM_FOLDERS: [&str; 8] =
+    ["/etc/", "/var/lib/", "/var/cache/", "/var/lock/", "/var/run/", "/run/", "/sys/", "/tmp/.X"];
 
 /// The probe, the filters after it, and the comparison.
 const MAX_COUNTING_CALLS: usize = 6;
@@ -46,13 +47,17 @@ pub fn find(trace: &Trace) -> Option<String> {
     }
     let mut roles: Vec<Role> = trace.calls.iter().map(role).collect();
     let mut stopped = HashSet::new();
+    let mut follows_a_shutdown = false;
     for (at, call) in trace.calls.iter().enumerate() {
         let subject = call.args.last();
         if roles[at] == Role::Work && listed("kill pkill killall", &call.name) {
             stopped.extend(subject);
         }
+        if roles[at] == Role::Work {
+            follows_a_shutdown = call.args.iter().any(|arg| listed("stop quit shutdown", arg));
+        }
         // What the command has itself told to stop has no result to wait for.
-        let is_stopping = subject.is_some_and(|subject| stopped.contains(subject));
+        let is_stopping = follows_a_shutdown || subject.is_some_and(|subject| stopped.contains(subject));
         if roles[at] == Role::Process && (is_stopping || is_throttle(&trace.calls[at..])) {
             roles[at] = Role::Idle;
         }
@@ -77,6 +82,11 @@ fn probe_of(looped: &Loop, trace: &Trace, roles: &[Role]) -> Option<usize> {
     };
     let anywhere = |role| looped.whole.clone().find(|&at| roles[at] == role && !is_on_item(at));
     anywhere(Role::Sleep)?;
+    // A redirection is a call with no name.
+    let tests: Vec<_> = looped.condition.clone().filter(|&at| !trace.calls[at].name.is_empty()).collect();
+    if looped.ends_on_success && matches!(tests[..], [at] if shows_a_start(&trace.calls[at])) {
+        return None;
+    }
     let is_probe = |at: &usize| !matches!(roles[*at], Role::Idle | Role::Work) || trace.calls[*at].name == "grep";
     if looped.whole.clone().filter(is_probe).any(|at| trace.calls[at].args.iter().any(|arg| is_the_systems(arg))) {
         return None;
@@ -100,6 +110,19 @@ fn probe_of(looped: &Loop, trace: &Trace, roles: &[Role]) -> Option<usize> {
         let exits = anywhere(Role::Exit).and(anywhere(Role::Look)).filter(is_look);
         in_condition(Role::Look).or(exits).filter(|_| !calls.iter().any(is_ready))
     })
+}
+
+/// Whether its success says that a service has come up: its process is there, or the file with its id or its port.
+fn shows_a_start(call: &Call) -> bool {
+    let is_announcement = |arg: &String| [".pid", ".port", "Port"].iter().any(|ending| arg.ends_with(ending));
+    match call.name.as_str() {
+        "pgrep" | "pidof" => true,
+        "test" | "[" | "[[" => {
+            let is_negated = call.args.iter().any(|arg| arg == "!");
+            !is_negated && file_test(&call.args) == Role::Marker && call.args.iter().any(is_announcement)
+        }
+        _ => false,
+    }
 }
 
 fn role(call: &Call) -> Role {

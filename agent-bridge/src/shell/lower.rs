@@ -158,8 +158,11 @@ impl Lower {
                     body: self.list(&clause.body.list)?,
                 }
             }
-            Compound::WhileClause(clause) | Compound::UntilClause(clause) => {
-                Kind::While { condition: self.list(&clause.0)?, body: self.list(&clause.1.list)? }
+            Compound::WhileClause(clause) => {
+                Kind::While { is_until: false, condition: self.list(&clause.0)?, body: self.list(&clause.1.list)? }
+            }
+            Compound::UntilClause(clause) => {
+                Kind::While { is_until: true, condition: self.list(&clause.0)?, body: self.list(&clause.1.list)? }
             }
             Compound::CaseClause(clause) => {
                 let arms = clause.cases.iter().flat_map(|case| &case.cmd);
