@@ -7,6 +7,8 @@ pub use form::Form;
 
 use crate::ledger::survey::Lineage;
 use crate::process::Process;
+use crate::redact::redact;
+use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::card::{Exit, PieceKind};
 use beckon_protocol::ids::RequestId;
@@ -290,10 +292,10 @@ pub struct Call {
 }
 
 impl Call {
-    /// Such as `Bash: cargo test`.
+    /// Such as `Bash: cargo test`. The detail is redacted by itself, since it no longer parses behind the tool's name.
     pub fn title(&self) -> String {
         match &self.detail {
-            Some(detail) => format!("{}: {detail}", self.tool),
+            Some(detail) => format!("{}: {}", self.tool, redact(text::head(detail))),
             None => self.tool.clone(),
         }
     }

@@ -3,7 +3,7 @@
 use super::statements::{self, Command, Statement, Word};
 use super::values::{is_literal, is_opaque};
 use super::{Span, files, named, pattern};
-use crate::sensitive::{is_named_as_secret, listed, words};
+use crate::sensitive::{Name, classify, is_named_as_secret, listed, words};
 
 /// Scripts inside quotes or here-documents are read this many levels down.
 const MAX_DEPTH: usize = 3;
@@ -68,6 +68,7 @@ impl<'a> Pipeline<'a> {
             if is_about_secrets {
                 self.hide_random(self.invocation(command));
             }
+            self.hide_setting(command);
             self.hide_formatted(command);
             self.hide_replacement(command);
         }
@@ -182,6 +183,19 @@ impl<'a> Pipeline<'a> {
             && !listed("keyring", self.program(command))
         {
             self.hide_literal(value.span.clone());
+        }
+    }
+
+    /// The value in `config set NAME VALUE`, however plain it looks, where the name is surely a secret's.
+    fn hide_setting(&mut self, command: &Command) {
+        for words in self.invocation(command).windows(4) {
+            let [subject, verb, name, value] = words else { continue };
+            let is_set = listed("config configure env", self.of(subject)) && listed("set", self.of(verb));
+            let sets = is_set || listed("config:set env:set", self.of(verb));
+            let is_flag = [name, value].iter().any(|word| self.of(word).starts_with(b"-"));
+            if sets && !is_flag && matches!(classify(self.of(name)), Some(Name::Password | Name::Secret)) {
+                self.hide_literal(value.span.clone());
+            }
         }
     }
 

@@ -6,7 +6,7 @@
 
 use super::values::{is_identifier, is_literal, is_opaque, is_random, is_reference, is_wordy};
 use super::{MASK, Span};
-use crate::sensitive::{Name, classify, listed, words};
+use crate::sensitive::{Name, classify, listed, without_number, words};
 
 /// How far any one look ahead or back goes, which is what keeps the pass linear.
 const REACH: usize = 96;
@@ -300,7 +300,11 @@ impl Assignment<'_> {
             Joint::Flag | Joint::Field | Joint::Loose => false,
         };
         let is_compound = value.first().is_some_and(u8::is_ascii_lowercase) && words(value).nth(1).is_some();
-        !self.is_shell() && is_identifier(value) && (!is_sure || in_code && is_compound)
+        let is_plain = is_identifier(value) && (!is_sure || in_code && is_compound);
+        let parts: Vec<_> = value.split(|&byte| byte == b'.').collect();
+        let is_path = parts.len() > 1 && parts.iter().all(|part| is_identifier(part) || is_numbered_name(part));
+        let ends_in_name = parts.len() > 2 && parts.last().is_some_and(|last| classify(last).is_some());
+        !self.is_shell() && (is_plain || is_path && (in_code || ends_in_name))
     }
 
     /// Where the name or the joint is unsure, the value has to speak for itself.
@@ -379,6 +383,11 @@ impl Assignment<'_> {
     fn is_shell(&self) -> bool {
         self.joint != Joint::Spaced && (self.name.starts_with(b"-") || !self.name.iter().any(u8::is_ascii_lowercase))
     }
+}
+
+/// `openAiKey2`: a secret's name, perhaps with a number.
+fn is_numbered_name(part: &[u8]) -> bool {
+    is_wordy(without_number(part)) && classify(part).is_some()
 }
 
 fn is_name(byte: u8) -> bool {

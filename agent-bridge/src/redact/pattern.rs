@@ -23,7 +23,7 @@ const PARTS: [(&str, &str); 6] = [
     // One shell word, captured without its quotes.
     ("<WORD>", r#"(?:'([^'\n]+)'|\\?"([^"\n]*[^"\n\\])\\?"|([^\s'"`;|&<>\\-][^\s'"`;|&\\]*))"#),
     // What makes a command read a secret from its input.
-    ("<TAKER>", r"(?:--password-stdin|--with-token| secret (?:set|put|create)\b| env add\b)"),
+    ("<TAKER>", r"(?:--password-stdin|passwd --stdin|--with-token| secret (?:set|put|create)\b| env add\b)"),
     // What parts two lines of a key: in a file, in a string or in a diff.
     ("<BREAK>", r#"(?:[\s"',>]|\n[+-]|\\+[rn])"#),
 ];

@@ -6,8 +6,8 @@ use super::names::{PLAIN_KEYS, PLAIN_TOKENS, SECRET_KEYS, SUFFIXES};
 use super::spelling::{listed, without_number, words};
 
 /// Everything below a folder of this name.
-const FOLDERS: &str =
-    ".ssh .gnupg .aws .azure .kube .docker .gcloud .password-store .secrets .beckon .terraform .env .envs";
+const FOLDERS: &str = ".ssh .gnupg .aws .azure .kube .docker .gcloud .password-store .secrets .beckon .terraform .env .envs \
+    .auth .oci .kaggle .snowsql";
 /// Below a folder of this name, everything but source code and prose. The names are [`squashed`].
 const DATA_FOLDERS: &str = "secret secrets credentials creds keys apikeys privatekeys passwords";
 /// Files that tools keep credentials in.
@@ -16,21 +16,29 @@ const NAMES: &str = ".netrc _netrc .npmrc .yarnrc.yml .pypirc .pgpass .pg_servic
     .terraformrc .authinfo .claude.json settings.local.json local.settings.json auth.json auth.toml kubeconfig \
     talosconfig k3s.yaml shadow wp-config.php local_settings.py secrets.py key.properties wallet.dat rclone.conf \
     .sentryclirc .dockerconfigjson .databrickscfg .msmtprc .fetchmailrc .ftpconfig sftp.json sftp-config.json \
-    wg0.conf vault.yml vault.yaml cookies.txt .mcp.json mcp_config.json mcp_settings.json mcp_servers.json \
-    cline_mcp_settings.json claude_desktop_config.json";
+    vault.yml vault.yaml cookies.txt .mcp.json mcp_config.json mcp_settings.json mcp_servers.json \
+    cline_mcp_settings.json claude_desktop_config.json admin.conf kaggle.json ngrok.yml pip.conf nuget.config \
+    .htdigest cookies.json private.der prod.secret.exs dev.secret.exs";
 /// The same, where the name says nothing without its folder.
 const IN_FOLDER: &str = ".kube/config .docker/config.json .codex/config.toml .gemini/settings.json gh/hosts.yml \
     .m2/settings.xml .gradle/gradle.properties .bundle/config .dbt/profiles.yml .continue/config.json \
     .continue/config.yaml";
 const EXTENSIONS: &str = "env pem key p8 pk8 p12 pfx pkcs12 jks bks keystore ppk kdbx gpg pgp asc age ovpn keytab \
-    tfstate tfvars tfbackend jwk jwt psk publishsettings postman_environment";
+    tfstate tfvars tfbackend jwk jwt psk publishsettings postman_environment har tfplan";
 /// One of these anywhere in a name makes it secret, however the name's words are parted.
 const PHRASES: &str = "password passwd passphrase credential apikey privatekey privkey serviceaccount adminsdk \
     accesskey deploykey masterkey signingkey secretkey kubeconfig pgpass keystore keyfile seedphrase recoverycodes \
-    backupcodes";
+    backupcodes svcaccount firebaseadmin oauthclient keypair kubecfg storagestate";
 /// Whose key it is, besides the words that make a variable's key secret.
 const KEY_OWNERS: &str = "aws gcp gcs gcloud google azure firebase github gitlab openai anthropic stripe ssh tls ssl \
     sa db root server";
+/// Whose password it is, besides those.
+const PASSWORD_OWNERS: &str = "admin vault user mysql mariadb postgres pg mongo redis smtp mail ftp ldap vpn wifi sudo";
+/// Words before "pass" that make it a step or a ticket.
+const PLAIN_PASSES: &str =
+    "first second third last final single multi render proxy by boarding must should run compile";
+/// The words of `mcp.local.json` and its like, which hold MCP servers' keys.
+const MCP_WORDS: &str = "config local dev prod servers settings json yaml yml toml";
 /// Keys that open nothing, besides those that a variable's name may speak of.
 const OTHER_KEYS: &str = "translation translations i18n locale message hot shortcut answer sorted unique";
 /// Last words that tell one copy of a file from another.
@@ -73,7 +81,20 @@ pub fn is_named_as_secret(path: &str) -> bool {
     lower.split('.').skip(1).any(|extension| is_in(EXTENSIONS, extension))
         || lower.starts_with("env.")
         || ["_history", "_rsa", "_ed25519", "_ecdsa"].iter().any(|end| lower.ends_with(end))
+        || is_wireguards(&lower)
+        || is_of_mcp_servers(name)
         || has_secret_words(name)
+}
+
+fn is_wireguards(name: &str) -> bool {
+    let number = name.strip_prefix("wg").and_then(|rest| rest.strip_suffix(".conf"));
+    number.is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+fn is_of_mcp_servers(name: &str) -> bool {
+    let words: Vec<_> = words(name.as_bytes()).collect();
+    let [first, _, ..] = words[..] else { return false };
+    listed("mcp", first) && words[1..].iter().all(|word| listed(MCP_WORDS, word))
 }
 
 /// Whether some tool keeps credentials in a file of this name, or of this name with one more extension.
@@ -105,7 +126,10 @@ fn has_secret_words(name: &str) -> bool {
         // With no extension, these are mostly folders of code.
         [only] => listed("key keys pass pwd pat mnemonic", only) && stem.len() < name.len(),
         [.., before, last] if listed("key keys", last) => !listed(PLAIN_KEYS, before) && !listed(OTHER_KEYS, before),
-        [.., before, last] if listed("pass", last) => listed(KEY_OWNERS, before) || listed("admin vault", before),
+        [.., before, last] if listed("pass", last) => {
+            is_owner(before) || !listed(PLAIN_PASSES, before) && is_in("txt", extension(name))
+        }
+        [.., before, last] if listed("sa", last) => listed(KEY_OWNERS, before),
         [.., last] => listed("pwd pw pat psk mnemonic", last),
         [] => false,
     }
@@ -118,9 +142,20 @@ fn is_secret_word(before: &[u8], word: &[u8]) -> bool {
     match singular {
         b"token" => !listed(PLAIN_TOKENS, before) || listed("page", before),
         b"key" => owns_keys(before),
-        _ if singular.strip_suffix(b"key").is_some_and(owns_keys) => true,
+        _ if is_owned_secret(&lower) || is_owned_secret(singular) => true,
         _ => singular.ends_with(b"secret") || singular.ends_with(b"token") || lower.ends_with(b"creds"),
     }
+}
+
+/// `dbpass` and `gcpsakey`, which have no break to split them at.
+fn is_owned_secret(word: &[u8]) -> bool {
+    let endings: [&[u8]; 4] = [b"key", b"pass", b"pwd", b"pw"];
+    let Some(start) = endings.iter().find_map(|ending| word.strip_suffix(*ending)) else { return false };
+    is_owner(start) || start.strip_suffix(b"sa").is_some_and(is_owner)
+}
+
+fn is_owner(word: &[u8]) -> bool {
+    listed(SECRET_KEYS, word) || listed(KEY_OWNERS, word) || listed(PASSWORD_OWNERS, word)
 }
 
 fn extension(name: &str) -> &str {
@@ -156,7 +191,11 @@ mod tests {
             githubToken.txt githubtoken clientSecret.json client_secret_123.apps.json awsCreds.csv apiKeys.yaml \
             .env .ENV.local prod.env #.env# server.key.bak id_rsa deploy_ed25519 keys/prod.json Secrets/db.yaml \
             /home/robin/.aws/config .config/gh/hosts.yml claude_desktop_config.json localSettings.json secrets.py \
-            terraform.tfstate.backup recovery-codes.txt key.json keys.json .npmrc npmrc terraform.rc";
+            terraform.tfstate.backup recovery-codes.txt key.json keys.json .npmrc npmrc terraform.rc dbpass.txt \
+            DBPASS.txt dbpwd.txt gcpsakey.json mysql_pass.txt redis-pass.txt grafana_pass.txt gcp-sa.json \
+            svc-account.json deployer-keypair.json admin.conf cluster-kubecfg.yaml wg0.conf wg1.conf mcp.local.json \
+            mcp-config.yaml playwright/.auth/user.json storageState.json login.har .oci/config NuGet.Config \
+            prod.secret.exs";
         assert_eq!(wrong(paths, true), [""; 0]);
     }
 
@@ -166,7 +205,8 @@ mod tests {
             internal/secrets/store.go docs/secrets.md icons/key.svg .env.example id_rsa.pub tokenizer.json \
             keybindings.json key-bindings.json hotkeys.json monkey.txt secretary.csv design-tokens.json \
             add_foreign_key.sql translation-keys.json public-key.txt first-pass.txt package.json src/keys src/auth \
-            mcp.ts src/mcp/package.json Cargo.toml keyboard.yaml compass.json";
+            mcp.ts src/mcp/package.json Cargo.toml keyboard.yaml compass.json bypass.txt shadow_pass.glsl \
+            mcp-schema.json src/mcp visa.json wget.conf";
         assert_eq!(wrong(paths, false), [""; 0]);
     }
 }

@@ -206,7 +206,7 @@ fn holds_secret(order: &Verified) -> bool {
 
 fn title(ask: &Ask, call: &Call) -> String {
     match ask {
-        Ask::Permission { tool, .. } => call.detail.as_ref().map_or(tool.clone(), |detail| format!("{tool}: {detail}")),
+        Ask::Permission { tool, .. } => Call { tool: tool.clone(), ..call.clone() }.title(),
         Ask::Questions { questions } => questions.first().map(|question| question.text.clone()).unwrap_or_default(),
         Ask::Plan { markdown, .. } => {
             let heading =

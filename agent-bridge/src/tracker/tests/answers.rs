@@ -54,6 +54,13 @@ fn a_masked_input_is_denied_unseen_but_allowed_only_once_revealed() {
 }
 
 #[test]
+fn a_title_hides_what_only_the_whole_command_shows_to_be_secret() {
+    let mut scene = Scene::working();
+    let request = scene.prompts(bash("{ echo A=tulipfield; echo B=c; } > .env"));
+    assert!(request.masked && !format!("{:?}", scene.card()).contains("tulipfield"));
+}
+
+#[test]
 fn input_past_the_limit_is_left_to_the_terminal_alone_or_in_sum() {
     let write = |path: usize, len| json!({"tool_name": "Write", "tool_input": {"file_path": path.to_string(), "content": "a ".repeat(len / 2)}});
     let mut scene = Scene::working();
