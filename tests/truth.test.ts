@@ -151,6 +151,35 @@ describe("what happened", { concurrency: 2 }, () => {
       await device.sees(RUN, "with no subagent", ({ live }) => live?.background_count === 0);
       assert.ok(!host.has("six"));
     });
+
+    await t.test("nor one in the turn that a background shell wakes", async () => {
+      const job = host.longJob();
+      const background = bash(job.command, { run_in_background: true });
+      await claude.prompt("Build", background, say("Building."), bash("touch seven"));
+      await job.started();
+      await device.seesIdleOn(RUN, "Building.");
+      assert.deepEqual(await device.stop(RUN), { type: "done" });
+      job.finish();
+      await device.sees(RUN, "refusing the call", ({ card }) =>
+        card.timeline.some(({ text }) => text.includes("Refused after the stop: Bash: touch seven")),
+      );
+      assert.ok(!host.has("seven"));
+    });
+  });
+
+  test("to a wrapped command that ignores the first signal, though the daemon is killed", async (t) => {
+    const host = await world.addHost(t);
+    await host.ok(["steer", "on"]);
+    const script = "process.on('SIGINT', () => fs.writeFileSync('spared', '')); fs.writeFileSync('up', '')";
+    const command = [process.execPath, "-e", `${script}; setInterval(() => {}, 1000)`];
+    const wrapper = host.spawn(["run", "--id", "stubborn", "--", ...command]);
+    await host.gets("up");
+    await device.sees("stubborn", "stoppable", ({ card }) => card.stoppable);
+    await device.stop("stubborn");
+    await host.gets("spared");
+    await host.killDaemon();
+    await host.ok(["daemon", "restart"]);
+    await until("the wrapper has exited", () => wrapper.result);
   });
 
   test("to a wrapped command, which Stop ends with no page, and which takes no message", async (t) => {

@@ -211,7 +211,11 @@ export const STOPS = [
   },
   {
     name: "a sign-in that fails, and holds up the prompt on its command line",
-    raise: opensAt("How would you like to authenticate", { settings: { security: { auth: { selectedType: "vertex-ai" } } } }, { args: ["-i", "Go"] }),
+    raise: opensAt(
+      "How would you like to authenticate",
+      { settings: { security: { auth: { selectedType: "vertex-ai" } } } },
+      { args: ["-i", "Go"] },
+    ),
     state: "blocked",
     says: "how to sign in",
     within: 13_000,

@@ -328,12 +328,14 @@ impl Run {
     fn start_conversation(&mut self, at: Millis, now: Millis) {
         if self.end_turn(Closure::Answered(None), at, now) {
             (self.fresh, self.title, self.last_message) = (true, None, None);
-            self.lift_stop(true, at);
+            self.lift_stop(at);
         }
     }
 
     fn prompted(&mut self, text: Option<&str>, at: Millis, now: Millis) {
-        self.lift_stop(text.is_some(), at);
+        if text.is_some() {
+            self.lift_stop(at);
+        }
         if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
             if std::mem::take(&mut self.fresh) {
                 self.first_prompt = Some(text::line(text, MAX_NAME_CHARS));

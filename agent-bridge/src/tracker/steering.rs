@@ -5,18 +5,13 @@ use super::answers::refused;
 use super::run::{MAX_NAME_CHARS, Run};
 use super::settling::Closure;
 use super::supervision::Source;
-use crate::clock::SECOND;
 use crate::event::{Carrier, Steer, Stopping};
 use crate::text;
 use beckon_protocol::Millis;
-use beckon_protocol::card::{PieceKind, Steered};
+use beckon_protocol::card::Steered;
 use beckon_protocol::ids::Nonce;
 use beckon_protocol::order::{Verdict, Verified};
 use serde::{Deserialize, Serialize};
-
-/// A subagent that is stopped wakes the main agent. A turn that nobody typed, this soon after a stop last refused
-/// something, is taken for that, and is stopped too.
-const AFTERMATH: Millis = 10 * SECOND;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Steering {
@@ -28,8 +23,11 @@ pub(super) struct Steering {
     pending: Option<Steer>,
     /// The start of the last message, redacted, for the timeline.
     excerpt: String,
-    /// No call starts from a stop until the next prompt. This is when the stop came, or last refused one.
+    /// No call starts from a stop until a person's next prompt, whatever else wakes the agent. This is when it came.
     pub stopped: Option<Millis>,
+    /// The stop is carried out by signals, which a new daemon must send anew.
+    #[serde(default)]
+    ends_command: bool,
     /// Something waits to carry a steer to the agent; true if it can do so during a turn too.
     #[serde(skip)]
     listener: Option<bool>,
@@ -43,6 +41,7 @@ impl Default for Steering {
             pending: None,
             excerpt: String::new(),
             stopped: None,
+            ends_command: false,
             listener: None,
         }
     }
@@ -94,8 +93,8 @@ impl Run {
             // Its processes may be in another namespace, where no signal reaches them.
             return self.owner().is_some_and(|owner| !owner.is_out_of_sight());
         }
-        let has_subagents = self.pieces().iter().any(|piece| piece.shown.kind == PieceKind::Subagent);
-        self.in_turn || has_subagents || self.open.iter().any(|open| open.is_answerable())
+        // Background work wakes the agent when it ends.
+        self.in_turn || !self.pieces().is_empty() || self.open.iter().any(|open| open.is_answerable())
     }
 
     /// No agent speaks for it, so only a signal can stop it.
@@ -130,7 +129,8 @@ impl Run {
         self.steering.stopped = Some(now);
         self.accept(nonce, Steer::Stop);
         self.refuse_all(order, now);
-        if self.is_command() {
+        self.steering.ends_command = self.is_command();
+        if self.steering.ends_command {
             self.effects.push(Effect::EndCommand);
         }
         // With no turn to end, all that a stop does is done.
@@ -162,19 +162,14 @@ impl Run {
         self.steering.stopped.is_some()
     }
 
-    pub(super) fn lift_stop(&mut self, by_a_person: bool, at: Millis) {
-        let lasts = if by_a_person { 0 } else { AFTERMATH };
-        self.steering.stopped.take_if(|stopped| at >= *stopped + lasts);
+    /// A person has given the agent something new to do.
+    pub(super) fn lift_stop(&mut self, at: Millis) {
+        self.steering.stopped.take_if(|stopped| at >= *stopped);
     }
 
+    /// A stop that was accepted still holds.
     pub fn steering_turned_off(&mut self, now: Millis) {
-        let why = "Steering was turned off on the host.";
-        self.drop_message(why, now);
-        if let Some(stop) = self.steering.on_its_way() {
-            stop.dropped = Some(why.to_owned());
-        }
-        self.steering.pending = None;
-        self.steering.stopped = None;
+        self.drop_message("Steering was turned off on the host.", now);
     }
 
     /// The daemon is new. A stop still holds, and a message's text is gone.
@@ -182,6 +177,9 @@ impl Run {
         self.drop_message("The host's bridge restarted first.", now);
         if self.steering.on_its_way().is_some() {
             self.steering.pending = Some(Steer::Stop);
+        }
+        if self.steering.ends_command && self.was_stopped() && !self.is_done() {
+            self.effects.push(Effect::EndCommand);
         }
     }
 
@@ -210,7 +208,7 @@ impl Run {
         }
         let is_stopped = self.steering.pending == Some(Steer::Stop) || self.was_stopped();
         let stopping = carrier.stop.filter(|_| is_stopped)?;
-        self.steering.stopped = Some(now);
+        self.steering.stopped.get_or_insert(now);
         if stopping == Stopping::EndsTurn {
             self.end_turn(Closure::Withdrawn, now, now);
         }
@@ -225,7 +223,7 @@ impl Run {
             Steer::Stop => _ = self.end_turn(Closure::Withdrawn, now, now),
             Steer::Message { .. } => {
                 self.note(&format!("Message from a device: {}", self.steering.excerpt), now);
-                self.lift_stop(true, now);
+                self.lift_stop(now);
                 self.work(now, now);
             }
         }

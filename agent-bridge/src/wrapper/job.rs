@@ -107,9 +107,19 @@ impl Job {
         for &process in &self.processes {
             if is_there(process) {
                 signals::send(process.pid as i32, signal);
+                if signal == libc::SIGINT && goes_on_after_interrupt(process) {
+                    signals::send(process.pid as i32, libc::SIGTERM);
+                }
             }
         }
     }
+}
+
+/// These shells take their script's next step if the current one handles SIGINT and exits, as many programs do.
+fn goes_on_after_interrupt(process: Process) -> bool {
+    let words = process::command_line(process.pid);
+    let name = words.first().and_then(|path| path.rsplit('/').next());
+    matches!(name, Some("bash" | "zsh" | "ksh" | "sh"))
 }
 
 /// Unlike [`Process::is_alive`], this is false for one that is out of sight.
@@ -170,6 +180,15 @@ mod tests {
         for process in started {
             tokio::time::timeout(Duration::from_secs(45), process.exited()).await.unwrap();
         }
+    }
+
+    #[tokio::test]
+    async fn a_script_takes_no_next_step_though_its_current_one_exits_politely() {
+        let script = r#"exec bash -c 'sh -c "trap exit INT TERM; echo; while :; do sleep 1; done"; exit 0'"#;
+        let (mut child, wrapped, _) = start("script", script);
+
+        assert!(Job::of(&wrapped).unwrap().end().await);
+        assert_eq!(child.wait().unwrap().code(), None);
     }
 
     #[test]

@@ -74,17 +74,23 @@ fn a_stop_refuses_every_call_until_the_next_prompt_also_after_a_restart() {
 }
 
 #[test]
-fn a_turn_that_a_stopped_subagent_wakes_is_stopped_too_and_a_later_one_is_not() {
+fn a_turn_that_background_work_wakes_is_stopped_too_however_much_later() {
+    for kind in ["subagent", "shell"] {
+        let mut scene = Scene::working();
+        scene.hook("Stop", json!({"background_tasks": [{"id": "a1", "type": kind, "status": "running"}]}));
+        assert_eq!(scene.stop(), Verdict::Done);
+        scene.pass(MINUTE);
+        scene.event_at(Event::Prompted { text: None }, scene.now);
+        assert_eq!(scene.carry(BEFORE_CALL), Some(Steer::Stop));
+    }
+}
+
+#[test]
+fn a_stop_holds_when_steering_is_turned_off() {
     let mut scene = Scene::working();
-    scene.hook("Stop", json!({"background_tasks": [{"id": "a1", "type": "subagent", "status": "running"}]}));
-    assert_eq!(scene.stop(), Verdict::Done);
-    scene.pass(MINUTE);
-    assert_eq!(scene.carry(IN_SUBAGENT), Some(Steer::Stop));
-    scene.event_at(Event::Prompted { text: None }, scene.now);
+    scene.stop();
+    scene.with(|run, context| run.steering_turned_off(context.now));
     assert_eq!(scene.carry(BEFORE_CALL), Some(Steer::Stop));
-    scene.pass(MINUTE);
-    scene.event_at(Event::Prompted { text: None }, scene.now);
-    assert_eq!(scene.carry(BEFORE_CALL), None);
 }
 
 #[test]
