@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Clock } from "./harness/clock.ts";
+import { Device } from "./harness/device.ts";
 import { Host } from "./harness/host.ts";
 import { bash } from "./harness/model.ts";
 import { relayCommand, succeeds } from "./harness/operator.ts";
@@ -81,4 +82,13 @@ test("clocks that are wrong at a start, or jump, lose no record, run or subscrip
   assert.deepEqual(new Set(await records()), new Set(finished.slice(1)));
   await work("On time again");
   assert.deepEqual(phone.runs.map(({ card }) => card.name).sort(), finished.sort());
+});
+
+test("a device link that was made under a clock far ahead does not outlast its time", async (t) => {
+  const clock = new Clock(new Scope(t));
+  const world = await World.start(t, { relay: { enter: clock.enter } });
+  clock.set("+100d");
+  const link = await world.host.invite("device", "--expires", "15m");
+  clock.set("+1d");
+  await assert.rejects(Device.pair(world.scope, world.push, link, "Late"), /expired/);
 });

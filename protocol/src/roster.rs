@@ -59,6 +59,12 @@ pub enum InviteState {
 }
 
 impl Invite {
+    /// A device link that was made under a clock far ahead would otherwise outlast its time by as much.
+    pub fn is_from_the_future(&self, now: Millis) -> bool {
+        const HOUR: Millis = 60 * 60 * 1000;
+        self.grant.is_device() && self.made > now.saturating_add(HOUR)
+    }
+
     /// Whether it admits a newcomer at this time.
     pub fn admits(&self, at: Millis) -> Result<(), RosterError> {
         match self.state {

@@ -13,7 +13,7 @@ use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::MemberId;
-use beckon_protocol::roster::{InviteState, LinkKeys, Roster};
+use beckon_protocol::roster::{Invite, InviteState, LinkKeys, Roster};
 use beckon_protocol::seal::{ReadingSecret, Wrapped};
 use std::sync::Arc;
 use std::time::Duration;
@@ -90,7 +90,8 @@ fn is_closed(relay: &Relay, fleet: &str, invite: &str) -> bool {
     else {
         return false;
     };
-    fleet.with(|fleet| fleet.roster().invites().get(&invite).is_some_and(|invite| invite.state != InviteState::Open))
+    let is_dead = |invite: &Invite| invite.state != InviteState::Open || invite.is_from_the_future(now());
+    fleet.with(|fleet| fleet.roster().invites().get(&invite).is_some_and(is_dead))
 }
 
 /// For `/%23beckon-…`, the way to `/#beckon-…`. It is relative, so it holds under any path.

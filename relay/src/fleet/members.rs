@@ -33,6 +33,7 @@ impl Fleet {
         let refuse = |error| refusal(error, &roster);
         match (roster.member(id), roster.invites().get(id), pass) {
             (Ok(member), ..) => Ok(if member.grant.is_device() { Who::Device } else { Who::Host }),
+            (_, Some(invite), _) if invite.is_from_the_future(self.now) => Err(refuse(RosterError::InviteExpired)),
             (_, Some(invite), _) => invite.admits(self.now).map(|()| Who::Invite).map_err(refuse),
             (Err(RosterError::Removed), ..) => Err(refuse(RosterError::Removed)),
             _ if *id == roster.recovery().id() => Ok(Who::Recovery),

@@ -49,7 +49,7 @@ async function openLink(platform: Platform, url: string) {
       throw new Trouble("conflict", "the fleet kept changing; try again");
     throw new Trouble(
       "link_key_lost",
-      "the relay has lost this link's key, as it does when restored from a backup; ask an owner for a new link",
+      "the relay has lost this link's key, as it does after a restore or a jump of its clock; ask an owner for a new link",
     );
   };
   return { api, invite, fleet: link.fleet, offerIn, fetchKey };

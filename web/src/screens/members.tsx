@@ -210,10 +210,11 @@ function consequence({ id, kind, grant }: Entry): string {
   const link = hosts.get(id)?.invite;
   const invite = link && roster.invites.get(link);
   if (link && invite && admits(invite, device().now()))
-    return `Its runs leave the list, but it can join again with the same link. To keep it out, revoke the invite ${quoted([link])}.`;
-  if (kind === "host") return "Its runs leave the list, and it needs a new link to come back.";
+    return `Its runs leave the list, locked ones too, but it can join again with the same link. To keep it out, revoke the invite ${quoted([link])}.`;
+  if (kind === "host")
+    return "Its runs leave the list, locked ones too, and it needs a new link to come back.";
   return grant?.type === "hosts"
-    ? "The link stops working, and every sandbox that joined with it is removed."
+    ? "The link stops working, and every sandbox that joined with it is removed with its runs, locked ones too."
     : "The link stops working.";
 }
 

@@ -1,0 +1,1 @@
+import"./chunk-P6HKZDSI.js";

@@ -1,1 +1,0 @@
-import"./chunk-Y7AWEPG3.js";

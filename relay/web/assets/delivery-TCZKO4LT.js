@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-UZ35JT36.js";import"./chunk-TTWVKJBA.js";import"./chunk-ANNUSVDI.js";import"./chunk-Y7AWEPG3.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
