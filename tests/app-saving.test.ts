@@ -239,12 +239,12 @@ test("the top bar and the queue count alike, and a card that has just come is th
   await phone.stopsShowing("Offline");
 });
 
-test("a lock outlasts the right of the device that set it", async () => {
+test("a lock and a name outlast the right of the device that set them", async () => {
   await admin.isLive();
   await setRole(admin.client, admin.id, "viewer", false);
   await open([...host.runs.values()].find(({ name }) => name === "Raced"));
   await page.reload();
-  await page.getByRole("heading", { name: "Raced" }).waitFor();
+  await page.getByRole("heading", { name: "Theirs" }).waitFor();
   assert.equal(await switchOf("Lock", true).count(), 1);
 });
 
