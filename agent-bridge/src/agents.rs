@@ -1,19 +1,25 @@
 //! The adapters: each turns one agent's payloads into the tracker's events, and an answer into that
 //! agent's reply. Nothing outside them and `install` knows an agent's name.
 
+pub mod attendant;
 pub mod claude;
 pub mod codex;
+mod gate;
 mod gemini;
 mod input;
+pub mod install;
 pub mod limits;
 mod opencode;
+pub mod overwrites;
+pub mod programs;
+
+pub use gate::{Approval, Attempt, Gate};
 
 use input::{Fields, detail, patched_files, questions_in};
 
-use crate::attendant::Attendant;
-use crate::enforce::Gate;
-use crate::event::{Event, Origin, Report, Status, Steer, Stopping, Subagent};
-use crate::process::Process;
+use crate::agents::attendant::Attendant;
+use crate::tracker::event::{Event, Origin, Report, Status, Steer, Stopping, Subagent};
+use crate::tracker::{Process, process_key};
 use beckon_protocol::Millis;
 use beckon_protocol::request::Choice;
 use serde_json::Value;
@@ -124,11 +130,6 @@ impl Surroundings<'_> {
 
 pub fn find(name: &str) -> Option<&'static Adapter> {
     ADAPTERS.iter().copied().find(|adapter| adapter.name == name)
-}
-
-/// A run's key, for an agent that has one process for each run.
-pub fn process_key(process: Process) -> String {
-    format!("{}@{}", process.pid, process.start)
 }
 
 pub fn fingerprint(tool: &str, input: &Value) -> u64 {

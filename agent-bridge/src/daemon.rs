@@ -4,7 +4,6 @@
 mod answers;
 mod arrivals;
 mod awake;
-mod control;
 mod counter;
 mod effects;
 mod guesses;
@@ -21,6 +20,7 @@ mod record_first;
 mod refusals;
 mod resend;
 mod restore;
+mod route;
 mod saved;
 mod sharing;
 mod shells;
@@ -31,13 +31,12 @@ mod transcript;
 mod unconfirmed;
 mod views;
 
-pub use control::{reload, restart, stop};
-
-use crate::event::Report;
-use crate::home::Home;
 use crate::ipc::{self, Request, Sender};
-use crate::process::Process;
-use crate::{clock, fleet, log, runfiles};
+use crate::sys::home::Home;
+use crate::sys::{clock, log, runfiles};
+use crate::tracker::Process;
+use crate::tracker::event::Report;
+use crate::uplink::joining;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use hub::Hub;
@@ -94,7 +93,7 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "the daemon has started");
     tokio::spawn(sweep_old_files(home.clone()));
     let mut hub = Hub::new(home, sender);
-    if let Some(link) = fleet::link_in_environment() {
+    if let Some(link) = joining::link_in_environment() {
         hub.join(link);
     }
     let mut upkeep = time::interval_at(Instant::now() + UPKEEP_EVERY, UPKEEP_EVERY);

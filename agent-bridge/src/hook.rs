@@ -1,20 +1,21 @@
 //! `agent-bridge hook AGENT`: what the agent runs on every event. It starts no runtime and compiles no
 //! pattern. On any trouble of its own it prints nothing and exits 0, so the agent goes on as without it.
 
+mod enforce;
 mod payload;
 mod steering;
 
-use crate::agents::{self, Adapter, Surroundings};
-use crate::config::Config;
-use crate::enforce::{self, Ruling};
-use crate::event::{Event, Report, Steer, from_the_user};
-use crate::guard::switches::is_unsupervised;
-use crate::home::Home;
+use crate::agents::{self, Adapter, Surroundings, attendant, overwrites};
 use crate::ipc::{self, Client, Request, Response, Role, Waiter};
-use crate::log::{self, complain};
-use crate::process::{self, Process};
-use crate::{attendant, clock, files, overwrites};
+use crate::sys::config::Config;
+use crate::sys::config::switches::is_unsupervised;
+use crate::sys::home::Home;
+use crate::sys::log::{self, complain};
+use crate::sys::{clock, files, process};
+use crate::tracker::Process;
+use crate::tracker::event::{Event, Report, Steer, from_the_user};
 use beckon_protocol::Millis;
+use enforce::Ruling;
 use payload::Payload;
 use serde_json::Value;
 use std::fmt::Display;
@@ -167,7 +168,7 @@ fn deliver(home: &Home, adapter: &Adapter, payload: &Value, report: Report) -> i
 fn await_answer(home: &Home, adapter: &Adapter, payload: &Value, report: Report, wait: Millis) -> Option<Value> {
     give_up_after(OVERSTAY_SECONDS);
     let answer = Waiter::ask(home, report, Role::Hook).and_then(|waiter| {
-        give_up_after((wait / clock::SECOND) as u32 + OVERSTAY_SECONDS);
+        give_up_after((wait / beckon_protocol::SECOND) as u32 + OVERSTAY_SECONDS);
         waiter.answer()
     });
     match answer {

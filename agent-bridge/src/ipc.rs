@@ -1,11 +1,15 @@
 //! The daemon's socket: what crosses it, one JSON object a line, and the blocking client. It takes
 //! reports, queries and `stop`, and never an answer.
 
+pub mod checks;
+pub mod control;
 mod environment;
 pub mod loopback;
+pub mod overview;
 mod peer;
 mod report;
 mod start;
+pub mod status;
 mod waiter;
 
 pub use environment::keep_own_variables;
@@ -14,16 +18,15 @@ pub use report::{Role, Sender};
 pub use start::{detach, is_program_current, remember_program};
 pub use waiter::{Unanswerable, Waiter, wait_in};
 
-use crate::doctor::{Check, Examination};
-use crate::event::{Asked, Carrier, Origin, Report, Steer, Subagent};
-use crate::home::{self, Home};
-use crate::status::Status;
-use crate::watch::overview;
+use crate::sys::home::{self, Home};
+use crate::tracker::event::{Asked, Carrier, Origin, Report, Steer, Subagent};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Digest;
 use beckon_protocol::request::Choice;
+use checks::{Check, Examination};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
+use status::Status;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;

@@ -9,5 +9,5 @@ fn main() -> ExitCode {
             return agent_bridge::hook::main(&rest);
         }
     }
-    agent_bridge::cli::main()
+    agent_bridge::commands::main()
 }

@@ -12,6 +12,7 @@ mod input;
 mod named;
 mod pattern;
 mod providers;
+pub mod sensitive;
 mod statements;
 mod terminal;
 #[cfg(test)]

@@ -4,6 +4,9 @@
 mod answers;
 mod background;
 mod ending;
+pub mod event;
+pub mod guess;
+mod identity;
 mod keyboard;
 mod loops;
 mod notices;
@@ -25,13 +28,14 @@ mod tests;
 
 pub use answers::refused;
 pub use background::Piece;
+pub use identity::{Lineage, Process, Project, process_key};
 pub use open::Open;
 pub use run::Run;
 pub use supervision::{Page, Source};
 pub use watchdog::{Sample, TickLength, process_word, span};
+pub use wording::exit_note;
 
-use crate::event::{Event, Origin, Report, Steer, Wrapped};
-use crate::process::Process;
+use crate::tracker::event::{Event, Origin, Report, Steer, Wrapped};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
 use beckon_protocol::request::Choice;

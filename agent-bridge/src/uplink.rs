@@ -1,8 +1,11 @@
-//! The daemon's one connection to the relay, kept alive. It owns signing in, the transport, liveness and the
-//! roster; it does not know what the messages that it carries mean.
+//! The way to the relay. This file is the daemon's one connection, kept alive. It owns signing in, the transport,
+//! liveness and the roster; it does not know what the messages that it carries mean.
 
 mod backoff;
+pub mod joining;
 mod liveness;
+pub mod membership;
+pub mod net;
 mod outbox;
 mod recent;
 mod session;
@@ -10,9 +13,9 @@ pub mod transport;
 
 pub use backoff::Backoff;
 
-use crate::home::Home;
-use crate::membership::Membership;
-use crate::net::{Dialer, Step};
+use crate::sys::home::Home;
+use crate::uplink::membership::Membership;
+use crate::uplink::net::{Dialer, Step};
 use beckon_protocol::api::Code;
 use beckon_protocol::roster::Roster;
 use beckon_protocol::wire::{FromRelay, ToRelay};

@@ -16,17 +16,18 @@ mod streams;
 
 pub use job::Job;
 
-use crate::cli::variable;
-use crate::config::Config;
-use crate::event::Wrapped;
-use crate::guard::switches::is_unsupervised;
-use crate::home::Home;
-use crate::log::complain;
-use crate::net::{self, Step};
-use crate::process::Process;
-use crate::runfiles::{StartError, Writer};
-use crate::tracker::TickLength;
-use crate::{agents, cli, fleet, membership, text};
+use crate::sys::config::Config;
+use crate::sys::config::switches::is_unsupervised;
+use crate::sys::environment::variable;
+use crate::sys::home::Home;
+use crate::sys::log::complain;
+use crate::sys::runfiles::{StartError, Writer};
+use crate::sys::runtime::block_on;
+use crate::tracker::event::Wrapped;
+use crate::tracker::{Process, TickLength};
+use crate::uplink::net::{self, Step};
+use crate::uplink::{joining, membership};
+use crate::{agents, text};
 use anyhow::Context;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
@@ -96,7 +97,7 @@ fn parse_tick(text: &str) -> Result<Millis, &'static str> {
 pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     // Under `ulimit -f`, a run file that cannot be written must not end the wrapper.
     signals::set(libc::SIGXFSZ, libc::SIG_IGN);
-    let link = fleet::link_in_environment();
+    let link = joining::link_in_environment();
     let joining = link.as_ref().map(|link| join(home, link));
     let mut wrapped = arguments.describe();
     if let Err(error) = Config::load(home) {
@@ -164,7 +165,7 @@ impl Run {
             tick: self.tick.filter(|&tick| tick > 0),
             page_url: variable("FLEET_PAGE_URL"),
             cwd: utf8(std::env::current_dir().unwrap_or_default()),
-            started: crate::clock::now(),
+            started: crate::sys::clock::now(),
             process: Process::current(),
             child: None,
             unsupervised: self.worker,
@@ -210,13 +211,13 @@ enum Joining {
 }
 
 fn join(home: &Home, link: &str) -> Joining {
-    let joined = cli::block_on(async {
+    let joined = block_on(async {
         let late = |_| net::Error::new(Step::Http, "the relay does not answer");
-        tokio::time::timeout(JOIN_LIMIT, fleet::join(home, link)).await.map_err(late)?
+        tokio::time::timeout(JOIN_LIMIT, joining::join_unattended(home, link)).await.map_err(late)?
     });
     match joined {
         Ok(()) => Joining::Done,
-        Err(error) if fleet::may_yet_join(&error) => {
+        Err(error) if joining::may_yet_join(&error) => {
             complain(&format!("BECKON_JOIN has not worked, so nothing is paged for now: {error:#}"));
             Joining::NotYet
         }

@@ -3,7 +3,7 @@
 
 use crate::fleet::Fleet;
 use crate::net::{self, Socket};
-use agent_bridge::clock::now;
+use agent_bridge::sys::clock::now;
 use anyhow::{Context, bail};
 use beckon_protocol::card::{Card, Moment};
 use beckon_protocol::ids::{Nonce, RequestId, RunId};
@@ -55,7 +55,7 @@ impl Crowd {
         let ((counter, tally), (running, ended)) = (watch::channel(Tally::default()), oneshot::channel());
         let fleet = fleet.clone();
         std::thread::spawn(move || {
-            agent_bridge::cli::block_on(async {
+            agent_bridge::sys::runtime::block_on(async {
                 let (door, invite) = (Arc::new(Semaphore::new(ARRIVING)), Keyring::new(&fleet.invite.seed));
                 let arrive = async {
                     for inbox in inboxes {

@@ -2,7 +2,7 @@
 
 use crate::net::{self, Address, Socket};
 use crate::relay::Relay;
-use agent_bridge::clock::now;
+use agent_bridge::sys::clock::now;
 use beckon_protocol::api::{Challenge, Entries, Founding, Session, SignIn};
 use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::link::InviteLink;

@@ -5,9 +5,9 @@ use crate::fleet::Fleet;
 use crate::relay::Relay;
 use crate::server::{self, Server};
 use agent_bridge::agents::{Surroundings, claude};
-use agent_bridge::home::Home;
 use agent_bridge::ipc::{self, Request, Response};
-use agent_bridge::process::Process;
+use agent_bridge::sys::home::Home;
+use agent_bridge::tracker::Process;
 use anyhow::{Context, ensure};
 use beckon_protocol::link::Link;
 use rustix::process::Signal;
@@ -88,7 +88,7 @@ impl Host {
     /// Sends what the hook would. Session 0 is this process. The others have none, so that there can be thousands.
     pub async fn report(&self, session: usize, event: &str, step: usize) -> anyhow::Result<Call> {
         let around = Surroundings {
-            now: agent_bridge::clock::now(),
+            now: agent_bridge::sys::clock::now(),
             variable: &|name| match name {
                 "CLAUDE_CODE_SESSION_ATTENDED" => Some("1".to_owned()),
                 "CLAUDE_PID" if session == 0 => Some(self.process.pid.to_string()),

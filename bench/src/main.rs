@@ -58,7 +58,7 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    match agent_bridge::cli::block_on(run(Options::parse())) {
+    match agent_bridge::sys::runtime::block_on(run(Options::parse())) {
         Ok(sheet) => sheet.finish(),
         Err(error) => {
             eprintln!("beckon-bench: {error:#}");

@@ -29,3 +29,6 @@ pub const PUSH_VERSION: u32 = 1;
 
 /// Milliseconds since the Unix epoch, by the clock of whoever wrote them. No guarantee rests on one.
 pub type Millis = u64;
+
+pub const SECOND: Millis = 1000;
+pub const MINUTE: Millis = 60 * SECOND;

@@ -8,10 +8,10 @@ pub mod launch;
 mod stops;
 
 use super::{Adapter, Surroundings, detail, fingerprint, process_key, short, string, subagent};
-use crate::event::{
+use crate::tracker::Process;
+use crate::tracker::event::{
     Asked, Call, Dialog, Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, Task, from_the_user,
 };
-use crate::process::Process;
 use beckon_protocol::card::PieceKind;
 use beckon_protocol::request::{Ask, Choice, Ignored};
 use serde_json::{Value, json};

@@ -15,11 +15,11 @@ mod waits;
 mod workdir;
 
 use super::{Adapter, Surroundings, fingerprint, patched_files, short, string, subagent};
-use crate::enforce::{Attempt, Gate};
-use crate::event::{
+use crate::agents::{Attempt, Gate};
+use crate::text::head;
+use crate::tracker::event::{
     Asked, Call, Dialog, Event, Origin, Report, STOPPED_CALL, Steer, Stopping, Subagent, Task, from_the_user,
 };
-use crate::text::head;
 use beckon_protocol::card::PieceKind;
 use beckon_protocol::request::Ignored;
 use serde_json::{Value, json};

@@ -7,10 +7,10 @@ mod report;
 mod stops;
 
 use super::{Adapter, Surroundings, process_key, short, string};
-use crate::clock::SECOND;
-use crate::enforce::{Attempt, Gate};
-use crate::event::{Call, Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, from_the_user};
+use crate::agents::{Attempt, Gate};
+use crate::tracker::event::{Call, Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, from_the_user};
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,7 @@
 //! Limits that hold an agent's work, in the words that all agents' notices share.
 
-use crate::clock::MINUTE;
-use crate::event::Event;
+use crate::tracker::event::Event;
+use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;

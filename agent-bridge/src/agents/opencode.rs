@@ -5,8 +5,10 @@ mod asks;
 mod stops;
 
 use super::{Adapter, Surroundings, detail, fingerprint, patched_files, short, string, subagent};
-use crate::enforce::{Attempt, Gate};
-use crate::event::{Asked, Call, Dialog, Event, Origin, Report, STOPPED_CALL, Steer, Stopping, Subagent, Task};
+use crate::agents::{Attempt, Gate};
+use crate::tracker::event::{
+    Asked, Call, Dialog, Event, Origin, Report, STOPPED_CALL, Steer, Stopping, Subagent, Task,
+};
 use beckon_protocol::card::PieceKind;
 use beckon_protocol::request::Ignored;
 use serde_json::{Value, json};

@@ -7,9 +7,9 @@
 use super::hub::Hub;
 use super::kept::Kept;
 use super::socket::Peer;
-use crate::clock::MINUTE;
-use crate::home::Home;
 use crate::ipc::Response;
+use crate::sys::home::Home;
+use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
 use beckon_protocol::order::{Act, Parcel, Received};

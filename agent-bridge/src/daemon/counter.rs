@@ -4,8 +4,8 @@
 //! back, and the clock outlasts a file that is lost, since little is reserved at a time.
 
 use super::kept::{self, Kept};
-use crate::files::write_atomic;
-use crate::home::Home;
+use crate::sys::files::write_atomic;
+use crate::sys::home::Home;
 use beckon_protocol::Millis;
 
 const NAME: &str = "counter";

@@ -3,12 +3,12 @@
 
 use super::Input;
 use super::hub::Hub;
-use crate::clock;
-use crate::event::{Motion, Sight};
-use crate::guess::{self, AgentsFile, Guess};
-use crate::home::Home;
-use crate::jev::{self, Failure, Key, Limits};
 use crate::redact::redact_terminal;
+use crate::supervise::jev::{self, Failure, Key, Limits};
+use crate::sys::clock;
+use crate::sys::home::Home;
+use crate::tracker::event::{Motion, Sight};
+use crate::tracker::guess::{self, AgentsFile, Guess};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{Digest, RunId};
 use beckon_protocol::update::State;
@@ -140,6 +140,6 @@ impl Hub {
 
     /// Read afresh, since an ask that waited for its turn must heed a file that was edited meanwhile.
     fn jev_is_on(&self) -> bool {
-        self.config.jev && crate::config::Config::load(&self.home).is_ok_and(|config| config.jev)
+        self.config.jev && crate::sys::config::Config::load(&self.home).is_ok_and(|config| config.jev)
     }
 }

@@ -2,10 +2,11 @@
 
 use super::hub::Hub;
 use super::kept::Kept;
-use crate::clock::SECOND;
-use crate::home::Home;
-use crate::{install, text};
+use crate::agents::install;
+use crate::sys::home::Home;
+use crate::text;
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::update::{MAX_WARNING_CHARS, MAX_WARNINGS};
 use std::collections::BTreeMap;
 

@@ -17,14 +17,13 @@ use super::sharing::Sharing;
 use super::socket::Peer;
 use super::supervisor::{self, Supervisor};
 use super::unconfirmed::Unconfirmed;
-use crate::config::{self, Config, InForce};
-use crate::event::{Event, Origin, Report};
-use crate::home::Home;
 use crate::ipc::{Request, Response, Role};
-use crate::project::Project;
-use crate::runfiles::Stamp;
-use crate::tracker::{Context, Run, Tracker};
-use crate::{clock, doctor};
+use crate::sys::clock;
+use crate::sys::config::{self, Config, InForce};
+use crate::sys::home::Home;
+use crate::sys::runfiles::Stamp;
+use crate::tracker::event::{Event, Origin, Report};
+use crate::tracker::{Context, Project, Run, Tracker};
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::{RequestId, RunId};
@@ -234,7 +233,7 @@ impl Hub {
             Request::Watch(ask) => peer.respond(Response::Overview(Box::new(self.overview(peer.id, &ask)))),
             Request::Doctor(asked) => {
                 let pageable = self.link.status().and_then(|relay| relay.audience).map(|audience| audience.pageable);
-                let (peer, checks) = (peer.clone(), doctor::route::check(self.home.clone(), pageable, asked));
+                let (peer, checks) = (peer.clone(), super::route::check(self.home.clone(), pageable, asked));
                 tokio::spawn(async move { peer.respond(Response::Checks(checks.await)) });
             }
             Request::Reload => {

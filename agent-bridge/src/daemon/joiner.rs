@@ -2,10 +2,8 @@
 //! still gets in.
 
 use super::Input;
-use crate::fleet;
-use crate::home::Home;
-use crate::net;
-use crate::uplink::Backoff;
+use crate::sys::home::Home;
+use crate::uplink::{Backoff, joining, net};
 use beckon_protocol::api::Code;
 use std::time::Instant;
 use tokio::sync::mpsc;
@@ -22,11 +20,11 @@ pub struct Unjoined {
 pub async fn join(home: Home, link: String, inputs: mpsc::Sender<Input>) {
     let mut backoff = Backoff::new(Instant::now());
     loop {
-        let Err(error) = fleet::join(&home, &link).await else {
+        let Err(error) = joining::join_unattended(&home, &link).await else {
             _ = inputs.send(Input::Joined(Ok(()))).await;
             return;
         };
-        let is_final = !fleet::may_yet_join(&error);
+        let is_final = !joining::may_yet_join(&error);
         let reason = format!("cannot join with BECKON_JOIN: {error:#}");
         _ = inputs.send(Input::Joined(Err(Unjoined { reason, is_final }))).await;
         if is_final {

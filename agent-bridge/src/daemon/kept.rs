@@ -1,7 +1,7 @@
 //! The form of the daemon's own files: a folder of `NAME.json`, each with a version around its content.
 
-use crate::files::{sync_folder_of, write_atomic, write_unsynced};
-use crate::home::create_private;
+use crate::sys::files::{sync_folder_of, write_atomic, write_unsynced};
+use crate::sys::home::create_private;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::fs;
 use std::io;

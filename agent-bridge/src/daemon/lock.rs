@@ -1,7 +1,7 @@
 //! The lock that makes a daemon the only one in its folder.
 
-use crate::home::Home;
 use crate::ipc::DAEMON_LOCK;
+use crate::sys::home::Home;
 use anyhow::{Context, bail};
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;

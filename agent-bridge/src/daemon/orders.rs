@@ -3,11 +3,11 @@
 use super::hub::Hub;
 use super::link::Contact;
 use super::probe;
-use crate::clock;
-use crate::config::Config;
-use crate::net::one_line;
+use crate::sys::clock;
+use crate::sys::config::Config;
 use crate::tracker::refused;
 use crate::uplink::Event;
+use crate::uplink::net::one_line;
 use beckon_protocol::api::Code;
 use beckon_protocol::card::Switch;
 use beckon_protocol::ids::RequestId;

@@ -1,9 +1,9 @@
 //! Seals and signs what the tracker knows, and sends what has changed.
 
 use super::counter::Counter;
-use crate::membership::Membership;
 use crate::tracker::Run;
 use crate::uplink::Uplink;
+use crate::uplink::membership::Membership;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Card;
 use beckon_protocol::ids::{RequestId, RunId};

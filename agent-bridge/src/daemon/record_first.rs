@@ -3,8 +3,8 @@
 
 use super::hub::Hub;
 use super::socket::Peer;
-use crate::event::Event;
 use crate::ipc::{Pass, Response};
+use crate::tracker::event::Event;
 use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::Choice;
 

@@ -1,8 +1,8 @@
 //! Cards that the relay has refused, until each has been sent again and taken. The relay confirms no card, so one
 //! counts as taken when no new refusal follows it.
 
-use crate::clock::SECOND;
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::ids::RunId;
 use std::collections::BTreeMap;
 

@@ -2,7 +2,7 @@
 
 use super::hub::Hub;
 use super::sharing;
-use crate::clock;
+use crate::sys::clock;
 use crate::tracker::Run;
 
 impl Hub {

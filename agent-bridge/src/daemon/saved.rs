@@ -2,7 +2,7 @@
 
 use super::kept::{self, Kept};
 use super::publisher::hash_of;
-use crate::home::Home;
+use crate::sys::home::Home;
 use crate::tracker::{Run, Tracker};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
@@ -124,7 +124,7 @@ fn outline(run: &Run) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::event::Origin;
+    use crate::tracker::event::Origin;
 
     #[test]
     fn a_run_that_the_disk_refused_is_written_when_the_daemon_stops() {

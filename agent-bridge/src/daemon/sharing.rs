@@ -2,13 +2,13 @@
 //! processes cannot be seen from here.
 
 use super::kept::Kept;
-use crate::agents::process_key;
-use crate::clock::MINUTE;
-use crate::event::{Event, Report};
-use crate::home::Home;
+use crate::ipc::status::{COPIED_HOME, SHARED_HOME};
 use crate::ipc::{Role, Sender};
-use crate::process;
-use crate::status::{COPIED_HOME, SHARED_HOME};
+use crate::sys::home::Home;
+use crate::sys::process;
+use crate::tracker::event::{Event, Report};
+use crate::tracker::process_key;
+use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Digest;
 use std::os::unix::fs::MetadataExt;

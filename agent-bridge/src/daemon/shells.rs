@@ -2,12 +2,11 @@
 //! It reads only how much the command has done and how its terminal is set, and takes no input from it.
 
 use crate::agents::Evidence;
-use crate::clock::SECOND;
-use crate::event::Event;
-use crate::process::{self, Process};
-use crate::terminal;
-use crate::tracker::{Context, Run};
+use crate::sys::{process, terminal};
+use crate::tracker::event::Event;
+use crate::tracker::{Context, Process, Run};
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::update::State;
 
 /// A command that has done nothing for this long, and is inside a read of its terminal, has asked something.

@@ -1,9 +1,9 @@
 //! The daemon's side of its socket.
 
 use super::Input;
-use crate::home::Home;
 use crate::ipc::loopback::{self, Door};
 use crate::ipc::{self, MAX_LINE_BYTES, Request, Response, Sender};
+use crate::sys::home::Home;
 use anyhow::anyhow;
 use std::fs::{self, Permissions};
 use std::io;
@@ -233,8 +233,8 @@ async fn write_line(writer: &OwnedWriteHalf, response: &Response) -> io::Result<
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::event::Report;
     use crate::ipc::{Client, Role};
+    use crate::tracker::event::Report;
 
     #[tokio::test]
     async fn a_hook_that_has_written_and_closed_before_it_is_accepted_is_heard() {

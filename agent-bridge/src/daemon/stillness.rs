@@ -3,12 +3,12 @@
 //! what the dialog says is known where a wrapper has seen the screen.
 
 use crate::agents::Evidence;
-use crate::clock::{self, SECOND};
-use crate::event::{self, Event, Sight};
 use crate::redact::redact_terminal;
-use crate::tracker::{Context, Run};
-use crate::{files, guess, process};
+use crate::sys::{clock, files, process};
+use crate::tracker::event::{self, Event, Sight};
+use crate::tracker::{Context, Run, guess};
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::update::State;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT};
 use std::fs;

@@ -13,12 +13,13 @@ pub use webhook::Attempt;
 
 use super::Input;
 use super::hub::Hub;
-use crate::event::{Origin, Report};
-use crate::home::Home;
-use crate::runfiles::Done;
+use crate::ipc::overview::{Ask, Overview, Row};
+use crate::ipc::status;
+use crate::sys::clock;
+use crate::sys::home::Home;
+use crate::sys::runfiles::Done;
+use crate::tracker::event::{Origin, Report};
 use crate::tracker::{Run, Tracker};
-use crate::watch::overview::{Ask, Overview, Row};
-use crate::{clock, status};
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;

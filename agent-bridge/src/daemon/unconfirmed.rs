@@ -3,10 +3,10 @@
 
 use super::kept::{self, Kept};
 use super::socket::Peer;
-use crate::clock::SECOND;
-use crate::home::Home;
 use crate::ipc::Response;
+use crate::sys::home::Home;
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::Choice;
 use beckon_protocol::signed::Signed;

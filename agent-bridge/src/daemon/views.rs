@@ -1,10 +1,11 @@
 //! Runs as `status` and devices see them: what the tracker knows, with what the host has turned on.
 
 use super::hub::Hub;
-use crate::config::Config;
-use crate::status::{RunStatus, Status};
+use crate::ipc::status::{RunStatus, Status};
+use crate::sys::clock;
+use crate::sys::config::Config;
 use crate::tracker::Run;
-use crate::{agents, clock, ipc};
+use crate::{agents, ipc};
 use beckon_protocol::card::{Card, Switch};
 use beckon_protocol::update::State;
 

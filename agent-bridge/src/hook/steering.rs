@@ -1,9 +1,9 @@
 //! A hook's part in steering: fetching the message or the stop that its event can pass on to the agent.
 
 use crate::agents::Adapter;
-use crate::event::{Carrier, Event, Report, Steer, Stopping};
-use crate::home::Home;
 use crate::ipc::{self, Client, Request, Response};
+use crate::sys::home::Home;
+use crate::tracker::event::{Carrier, Event, Report, Steer, Stopping};
 use serde_json::Value;
 
 /// What to ask the daemon, if anything waits for this run that the hook could carry.

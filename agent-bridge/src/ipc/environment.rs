@@ -1,8 +1,9 @@
 //! The variables of a process that outlives whoever starts it. That is often an agent, with the keys of a cloud or a
 //! code host in its environment, so such a process gets only what Beckon itself reads.
 
-use crate::home::{Home, path_variable};
-use crate::{fleet, net};
+use crate::sys::environment::path_variable;
+use crate::sys::home::Home;
+use crate::uplink::{joining, net};
 use std::process::Command;
 
 /// Where each agent keeps its settings is not among these: one session's choice says nothing of the host, and
@@ -52,7 +53,7 @@ pub fn keep_own_variables(command: &mut Command, home: &Home) {
         }
     }
     // A link is kept only while the host has yet to join with it.
-    if let Some(link) = fleet::unused_link(home) {
+    if let Some(link) = joining::unused_link(home) {
         command.env("BECKON_JOIN", link);
     }
 }

@@ -7,8 +7,8 @@
 //! Both ends hand the connection on as a `UnixStream`: reading, writing and timeouts are the same calls on
 //! any stream socket, and nothing asks it for an address.
 
-use crate::files::write_atomic;
-use crate::home::Home;
+use crate::sys::files::write_atomic;
+use crate::sys::home::Home;
 use beckon_protocol::ids::{self, Digest};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};

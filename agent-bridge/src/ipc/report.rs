@@ -1,8 +1,9 @@
 //! A report as it crosses the socket: with a word on who sends it, and cut down if it would not fit.
 
 use super::{MAX_LINE_BYTES, encode};
-use crate::event::Report;
-use crate::{process, text};
+use crate::sys::process;
+use crate::text;
+use crate::tracker::event::Report;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::io;

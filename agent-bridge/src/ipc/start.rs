@@ -1,9 +1,9 @@
 //! Starting the daemon on demand.
 
 use super::{Client, DAEMON_LOCK, is_readable, keep_own_variables, socket_path};
-use crate::home::Home;
-use crate::log;
-use crate::runfiles::Stamp;
+use crate::sys::home::Home;
+use crate::sys::log;
+use crate::sys::runfiles::Stamp;
 use std::ffi::OsStr;
 use std::fs::{File, TryLockError};
 use std::io;

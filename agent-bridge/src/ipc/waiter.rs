@@ -2,9 +2,9 @@
 //! and asks again. It ends by itself if the daemon hangs, or the request's time is up.
 
 use super::{Client, PendingLink, Request, Response, Role, start};
-use crate::event::{Event, Report};
-use crate::fleet;
-use crate::home::Home;
+use crate::sys::home::Home;
+use crate::tracker::event::{Event, Report};
+use crate::uplink::joining;
 use beckon_protocol::Millis;
 use beckon_protocol::request::Choice;
 use std::io::{self, ErrorKind};
@@ -109,7 +109,7 @@ impl Waiter {
 fn hand_in(home: &Home, report: &Report, role: Role) -> Result<Client, Unanswerable> {
     let mut daemon = Client::connect_or_start(home).map_err(Unanswerable::NoDaemon)?;
     // A daemon that someone else started has never seen the link.
-    if let Some(link) = fleet::unused_link(home) {
+    if let Some(link) = joining::unused_link(home) {
         daemon.send(&Request::Join(PendingLink(link))).map_err(Unanswerable::NoDaemon)?;
     }
     daemon.report(report, role).map_err(Unanswerable::NoDaemon)?;

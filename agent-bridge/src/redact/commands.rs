@@ -3,7 +3,7 @@
 use super::statements::{self, Command, Statement, Word};
 use super::values::{is_literal, is_opaque};
 use super::{Span, files, named, pattern};
-use crate::sensitive::{Name, classify, is_named_as_secret, listed, words};
+use crate::redact::sensitive::{Name, classify, is_named_as_secret, listed, words};
 
 /// Scripts inside quotes or here-documents are read this many levels down.
 const MAX_DEPTH: usize = 3;

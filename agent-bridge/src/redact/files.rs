@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::values::{is_identifier, is_literal, is_opaque, is_wordy};
 use super::{MASK, Span, pieces};
-use crate::sensitive::{is_secret_file, listed, words};
+use crate::redact::sensitive::{is_secret_file, listed, words};
 
 /// Values that say how a program runs.
 const MODES: &str = "development production staging test dev prod local localhost debug info warn error 0 1";

@@ -9,7 +9,7 @@ use serde_json::{Deserializer, Map, Value};
 use super::arguments::redact_arguments;
 use super::values::is_literal;
 use super::{MASK, files, into_text, mask, redact, secrets};
-use crate::sensitive::{listed, mentions_secret, words};
+use crate::redact::sensitive::{listed, mentions_secret, words};
 
 // Tools name their fields as they like, so each of these lists is of a field's last word.
 const PATHS: &str = "path file filename filepath destination uri";

@@ -6,7 +6,7 @@
 
 use super::values::{is_identifier, is_literal, is_opaque, is_random, is_reference, is_wordy};
 use super::{MASK, Span};
-use crate::sensitive::{Name, classify, listed, without_number, words};
+use crate::redact::sensitive::{Name, classify, listed, without_number, words};
 
 /// How far any one look ahead or back goes, which is what keeps the pass linear.
 const REACH: usize = 96;

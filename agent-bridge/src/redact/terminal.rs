@@ -2,7 +2,7 @@
 
 use super::values::is_wordy;
 use super::{Span, pieces};
-use crate::sensitive::{is_named_as_secret, is_well_known, listed};
+use crate::redact::sensitive::{is_named_as_secret, is_well_known, listed};
 
 /// The usual width: a line this long is always taken to run on.
 const COLUMNS: usize = 80;

@@ -1,7 +1,7 @@
 //! Judges a value by itself: words, a stand-in for a secret, or something that could be one.
 
 use super::MASK;
-use crate::sensitive::{listed, without_number, words};
+use crate::redact::sensitive::{listed, without_number, words};
 
 /// Settings and types, which stand after a secret's name and are not its value.
 const KEYWORDS: &str = "true false yes no on off null nil none undefined required optional \

@@ -3,11 +3,11 @@
 //! whether there is any is saved.
 
 use super::run::Run;
-use crate::clock::{MINUTE, SECOND};
-use crate::event::Task;
 use crate::text;
+use crate::tracker::event::Task;
 use beckon_protocol::Millis;
 use beckon_protocol::card::{self, Ended, Live, MAX_PIECES_SHOWN, PieceKind};
+use beckon_protocol::{MINUTE, SECOND};
 use serde::{Deserialize, Serialize, Serializer};
 use std::collections::VecDeque;
 use std::path::PathBuf;

@@ -4,7 +4,7 @@ use super::notices::BY_A_KEY;
 use super::open::Pause;
 use super::run::Run;
 use super::supervision::Source;
-use crate::runfiles::exit_note;
+use crate::tracker::exit_note;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RequestId;

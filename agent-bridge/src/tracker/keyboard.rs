@@ -3,9 +3,9 @@
 use super::open::Open;
 use super::requests::HANDED_OVER;
 use super::run::Run;
-use crate::clock::SECOND;
-use crate::event::Dialog;
+use crate::tracker::event::Dialog;
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::request::{AskKind, Outcome};
 
 /// A key press this recent means that someone is at the desk.

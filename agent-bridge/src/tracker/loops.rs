@@ -2,8 +2,8 @@
 //! work, so that takes many more failures to be a loop than plain repetition does.
 
 use super::watchdog::Trouble;
-use crate::event::Call;
 use crate::text;
+use crate::tracker::event::Call;
 use beckon_protocol::Millis;
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -3,10 +3,10 @@
 use super::open::{Open, Pause};
 use super::run::{MAX_NAME_CHARS, Run, STEADY};
 use super::settling::Closure;
-use crate::clock::SECOND;
-use crate::event::{Dialog, Status};
 use crate::text;
+use crate::tracker::event::{Dialog, Status};
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::card::PieceKind;
 use beckon_protocol::update::State;
 

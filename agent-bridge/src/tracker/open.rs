@@ -2,9 +2,9 @@
 
 use super::keyboard::Keys;
 use super::run::Run;
-use crate::event::{Asked, Call, Dialog, Form};
 use crate::redact::{mask_ask, redact};
 use crate::text;
+use crate::tracker::event::{Asked, Call, Dialog, Form};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Nonce;
 use beckon_protocol::order::{Act, Verified};

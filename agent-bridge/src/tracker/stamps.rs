@@ -4,9 +4,9 @@
 //! What names an alert (`Run::since`, a trouble's `since`) is never moved, or it would page again.
 
 use super::run::{LOOK_IDLE, Run};
-use crate::clock::SECOND;
-use crate::event::Status;
+use crate::tracker::event::Status;
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use serde::{Deserialize, Serialize};
 
 /// The daemon reads the clock before a file, so on a loaded machine a fresh stamp can be this far ahead.

@@ -12,10 +12,10 @@ mod stops;
 
 use super::{Context, Effect, Reach, Run, Tracker};
 use crate::agents::{self, Surroundings};
-use crate::clock::SECOND;
-use crate::event::{Event, Report, Status};
-use crate::process::Process;
+use crate::tracker::Process;
+use crate::tracker::event::{Event, Report, Status};
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::card::Card;
 use beckon_protocol::ids::{Digest, RunId};
 use beckon_protocol::keys::{Keyring, Seed};
@@ -237,7 +237,8 @@ impl Scene {
 #[test]
 fn on_a_crowded_host_idle_runs_are_looked_at_less_often_and_working_ones_as_often_as_ever() {
     let mut scene = Scene::working();
-    let idle = |n| Run::new(crate::event::Origin { key: format!("idle:{n}"), ..Default::default() }, None, START);
+    let idle =
+        |n| Run::new(crate::tracker::event::Origin { key: format!("idle:{n}"), ..Default::default() }, None, START);
     let ids: Vec<_> = (0..3000).filter_map(|n| scene.tracker.insert(idle(n))).collect();
     let pause =
         |scene: &Scene, id: &RunId| scene.tracker.get(id).map(|run| run.next_wake().unwrap() - run.looked).unwrap();

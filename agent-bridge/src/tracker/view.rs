@@ -3,11 +3,11 @@
 use super::keyboard::AT_DESK;
 use super::open::{MAX_TITLE_CHARS, Open, Pause};
 use super::run::{MAX_NAME_CHARS, Run};
-use crate::clock::SECOND;
-use crate::event::Status;
-use crate::guess::mark_guess;
 use crate::text;
+use crate::tracker::event::Status;
+use crate::tracker::guess::mark_guess;
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::card::{Card, Live, Tool};
 use beckon_protocol::ids::{Digest, LimitTag, ProjectTag};
 use beckon_protocol::page::{Gist, MAX_GIST_BYTES};

@@ -1,9 +1,9 @@
 //! Whether a run is getting anywhere, judged by bytes that moved and never by its process being alive.
 //! Pure: the daemon takes the samples.
 
-use crate::clock::{MINUTE, SECOND};
 use beckon_protocol::Millis;
 use beckon_protocol::card::Tick;
+use beckon_protocol::{MINUTE, SECOND};
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 

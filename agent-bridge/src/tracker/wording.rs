@@ -1,5 +1,6 @@
-//! How a run's timeline words the end of a request.
+//! How a run's timeline words the end of a request or of the run.
 
+use beckon_protocol::card::Exit;
 use beckon_protocol::request::{AskKind, Choice, Outcome, Sequel};
 
 pub(super) fn outcome(kind: AskKind, outcome: &Outcome) -> String {
@@ -50,5 +51,15 @@ fn verb(kind: AskKind, consents: bool) -> &'static str {
         (AskKind::Plan, false) => "Sent back",
         (AskKind::Questions | AskKind::Notice, true) => "Answered",
         (AskKind::Questions | AskKind::Notice, false) => "Declined",
+    }
+}
+
+/// The note of a finished run.
+pub fn exit_note(exit: Exit) -> String {
+    match exit {
+        Exit::Code { code: 0 } | Exit::Closed => String::new(),
+        Exit::Code { code } => format!("exit code {code}"),
+        Exit::Signal { signal } => format!("killed by signal {signal}"),
+        Exit::Gone => "gone: nobody saw it exit".to_owned(),
     }
 }

@@ -4,11 +4,11 @@
 use super::Tracker;
 use super::open::Open;
 use super::run::Run;
-use crate::event::{Dialog, Origin, Wrapped};
-use crate::guess::Guess;
-use crate::process::Process;
 use crate::redact::{command_line, redact_terminal};
 use crate::text;
+use crate::tracker::Process;
+use crate::tracker::event::{Dialog, Origin, Wrapped};
+use crate::tracker::guess::Guess;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
 use beckon_protocol::request::Outcome;

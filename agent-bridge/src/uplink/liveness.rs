@@ -1,7 +1,7 @@
 //! Whether a connection still leads anywhere. A socket that a sleep or a new network has cut takes writes
 //! without complaint, so whatever is sent is followed by a ping. Time is an argument.
 
-use crate::net::time_to_send;
+use crate::uplink::net::time_to_send;
 use beckon_protocol::wire::SILENCE_SECONDS;
 use std::time::{Duration, Instant, SystemTime};
 

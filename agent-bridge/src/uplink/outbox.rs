@@ -2,7 +2,7 @@
 
 use super::liveness::{Liveness, Verdict};
 use super::recent::RecentRecords;
-use crate::net::{Error, Step};
+use crate::uplink::net::{Error, Step};
 use beckon_protocol::wire::{MAX_FRAME_BYTES, MAX_RUNS_PER_HOST, ToRelay};
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -4,9 +4,9 @@
 use super::liveness::TICK;
 use super::outbox::Outbox;
 use super::{Event, transport};
-use crate::home::Home;
-use crate::membership::Membership;
-use crate::net::{self, Dialer, Error, Relay, Step};
+use crate::sys::home::Home;
+use crate::uplink::membership::Membership;
+use crate::uplink::net::{self, Dialer, Error, Relay, Step};
 use beckon_protocol::VERSION;
 use beckon_protocol::api::Entries;
 use beckon_protocol::keys::Keyring;
@@ -95,7 +95,7 @@ impl Link {
         loop {
             match self.receive(reader).await? {
                 Some(FromRelay::Welcome { head, now, .. }) => {
-                    crate::clock::note_relay_time(now);
+                    crate::sys::clock::note_relay_time(now);
                     theirs = Some(relay.refill(&self.membership.roster, head).await?);
                 }
                 message @ Some(FromRelay::Audience { .. }) => audience = message,

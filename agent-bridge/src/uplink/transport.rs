@@ -1,7 +1,7 @@
 //! The two ways to carry the protocol: a WebSocket, and long polling for where none gets through.
 
 use super::outbox::encode;
-use crate::net::{Error, Relay, Step, Stream};
+use crate::uplink::net::{Error, Relay, Step, Stream};
 use beckon_protocol::api::Poll;
 use beckon_protocol::wire::{FromRelay, MAX_FRAME_BYTES, ToRelay};
 use futures_util::stream::{SplitSink, SplitStream};

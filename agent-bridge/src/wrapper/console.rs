@@ -7,7 +7,7 @@
 use super::seen::Seen;
 use super::signals;
 use super::streams::{self, is_readable};
-use crate::process;
+use crate::sys::process;
 use rustix::event::{PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;

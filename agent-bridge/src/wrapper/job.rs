@@ -2,8 +2,9 @@
 //! no group is ever signalled: each process is found, and known by its id and its start time.
 
 use super::signals;
-use crate::event::Wrapped;
-use crate::process::{self, Environment, Process};
+use crate::sys::process::{self, Environment};
+use crate::tracker::Process;
+use crate::tracker::event::Wrapped;
 use libc::c_int;
 use rustix::process::Pid;
 use std::collections::HashSet;

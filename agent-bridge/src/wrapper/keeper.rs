@@ -5,7 +5,7 @@
 
 use super::inherited;
 use super::signals::{self, Mask, Signals};
-use crate::log::complain;
+use crate::sys::log::complain;
 use beckon_protocol::card::Exit;
 use libc::c_int;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};

@@ -2,7 +2,8 @@
 //! back what it has just written. The wrapper reads behind it.
 
 use super::seen::{MAX_UNREAD_BYTES, Seen, TAIL_BYTES};
-use crate::process;
+use crate::sys::process;
+use crate::tracker::Process;
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat, tell};
 use std::fs::{self, File};
 use std::os::fd::{AsRawFd, BorrowedFd};
@@ -95,7 +96,7 @@ fn written_below(keeper: u32) -> Option<u64> {
     let mut pending = process::children(keeper);
     let mut total = 0;
     for _ in 0..MAX_PROCESSES {
-        let Some(pid) = pending.pop() else { return Some(total).filter(|_| process::Process::find(keeper).is_some()) };
+        let Some(pid) = pending.pop() else { return Some(total).filter(|_| Process::find(keeper).is_some()) };
         total += process::bytes_written(pid)?;
         pending.extend(process::children(pid));
     }

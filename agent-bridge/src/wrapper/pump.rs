@@ -4,7 +4,7 @@
 use super::console::Console;
 use super::seen::Seen;
 use super::streams::{close_all_but, is_readable, let_go, wait_for_room};
-use crate::log::complain;
+use crate::sys::log::complain;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use std::io::{PipeReader, PipeWriter};

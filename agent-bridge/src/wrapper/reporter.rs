@@ -4,12 +4,13 @@
 use super::output_file::OutputFile;
 use super::screen::Screen;
 use super::seen::{Seen, Unread};
-use crate::event::{Event, Report, Sight, Wrapped};
-use crate::home::Home;
 use crate::ipc::{self, Client, PendingLink, Request, Response, Role};
-use crate::ledger::survey::Lineage;
-use crate::log::complain;
-use crate::{clock, fleet};
+use crate::sys::clock;
+use crate::sys::home::Home;
+use crate::sys::log::complain;
+use crate::tracker::Lineage;
+use crate::tracker::event::{Event, Report, Sight, Wrapped};
+use crate::uplink::joining;
 use beckon_protocol::card::Exit;
 use std::io;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -139,7 +140,7 @@ impl Line {
         if self.daemon.is_none() {
             let mut daemon = self.connect(exit.is_some())?;
             // A daemon that someone else started has never seen the link.
-            if let Some(link) = fleet::unused_link(&self.home) {
+            if let Some(link) = joining::unused_link(&self.home) {
                 daemon.send(&Request::Join(PendingLink(link)))?;
             }
             if self.duties.warns {

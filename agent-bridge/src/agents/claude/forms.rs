@@ -2,8 +2,8 @@
 
 use super::Listener;
 use crate::agents::{Surroundings, string};
-use crate::event::{Asked, Call, Dialog, Event, Form};
 use crate::text::head;
+use crate::tracker::event::{Asked, Call, Dialog, Event, Form};
 use beckon_protocol::request::{Ask, Choice, Ignored};
 use serde_json::{Value, json};
 

@@ -5,9 +5,8 @@ pub mod rules;
 
 use serde_json::{Value, json};
 
-use crate::agents::string;
-use crate::enforce::{Approval, Attempt, Gate};
-use crate::place::Place;
+use crate::agents::{Approval, Attempt, Gate, string};
+use crate::judge::place::Place;
 
 pub const GATE: Gate = Gate { attempt, folder: |_| None, project_variable: "CLAUDE_PROJECT_DIR", refuse, approve };
 

@@ -1,7 +1,7 @@
 //! Gives a wrapped Claude Code its hooks through `--settings`, so that it needs no `install`.
 
-use crate::home::Home;
-use crate::install;
+use crate::agents::install;
+use crate::sys::home::Home;
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 use std::ffi::OsString;

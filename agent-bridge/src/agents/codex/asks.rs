@@ -2,8 +2,8 @@
 //! Whatever a card's form does not show of a request goes in `extra`.
 
 use crate::agents::{Fields, denial, questions_in, string};
-use crate::event::{Asked, Call, Dialog, Form};
 use crate::text::head;
+use crate::tracker::event::{Asked, Call, Dialog, Form};
 use beckon_protocol::request::{Ask, Choice, Ignored, Input, Offer, Question, Rule};
 use serde_json::{Value, json};
 use std::path::Path;

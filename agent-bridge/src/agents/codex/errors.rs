@@ -1,8 +1,8 @@
 //! The error that ended a turn, as a failure or as a limit with its end.
 
 use crate::agents::{limits, string};
-use crate::event::Event;
 use crate::text::head;
+use crate::tracker::event::Event;
 use beckon_protocol::Millis;
 use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
@@ -60,7 +60,7 @@ fn reset_time(text: &str, at: Millis, zone: TimeZone) -> Option<Millis> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clock::MINUTE;
+    use beckon_protocol::MINUTE;
     use serde_json::json;
 
     #[test]

@@ -2,10 +2,10 @@
 
 use crate::agents::limits::{self, SHORT_RETRY};
 use crate::agents::string;
-use crate::clock::SECOND;
-use crate::event::Event;
-use crate::files;
+use crate::sys::files;
+use crate::tracker::event::Event;
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use serde_json::Value;
 use std::path::Path;
 use std::time::Duration;
@@ -103,7 +103,7 @@ fn delays(log: &str, turn: &str) -> impl Iterator<Item = Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clock::MINUTE;
+    use beckon_protocol::MINUTE;
     use serde_json::json;
 
     fn fails(retries: &mut Retries, now: Millis) {

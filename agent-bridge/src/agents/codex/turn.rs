@@ -2,8 +2,8 @@
 
 use super::halts::stopped_goal;
 use crate::agents::string;
+use crate::sys::{clock, files};
 use crate::text::head;
-use crate::{clock, files};
 use beckon_protocol::Millis;
 use serde_json::Value;
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! The folder that a command is to run in. A hook's payload leaves it out, but the model's call has it, and
 //! Codex writes that call to the transcript before it runs any hook for it.
 
-use crate::files;
+use crate::sys::files;
 use serde_json::Value;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};

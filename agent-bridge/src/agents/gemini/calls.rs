@@ -2,8 +2,8 @@
 //! what they have in common: the command, the file's name or the tool.
 
 use crate::agents::{detail, fingerprint, questions_in, string};
-use crate::event::{Asked, Call, Dialog, Event, Subagent};
-use crate::sensitive::is_secret_file;
+use crate::redact::sensitive::is_secret_file;
+use crate::tracker::event::{Asked, Call, Dialog, Event, Subagent};
 use beckon_protocol::request::{Ask, Input, Question};
 use serde_json::{Value, json};
 use std::path::Path;

@@ -3,7 +3,7 @@
 
 use super::{calls, stops};
 use crate::agents::{Evidence, Shown, string, time};
-use crate::event::Event;
+use crate::tracker::event::Event;
 use serde_json::Value;
 
 pub const EVIDENCE: Evidence = Evidence {

@@ -2,7 +2,8 @@
 //! the only place which has the error. No payload names it, so this is the one part that lists a folder.
 
 use crate::agents::{short, time};
-use crate::clock::{self, SECOND};
+use crate::sys::clock;
+use beckon_protocol::SECOND;
 use serde_json::Value;
 use std::fs::{self, DirEntry};
 use std::os::unix::fs::MetadataExt;

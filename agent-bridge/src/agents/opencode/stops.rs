@@ -2,7 +2,7 @@
 
 use crate::agents::limits::{SHORT_RETRY, limited};
 use crate::agents::short;
-use crate::event::{Asked, Call, Dialog, Event};
+use crate::tracker::event::{Asked, Call, Dialog, Event};
 use beckon_protocol::Millis;
 use beckon_protocol::request::Ask;
 use serde_json::Value;
@@ -111,7 +111,7 @@ fn collect_words<'a>(value: &'a Value, words: &mut Vec<&'a str>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clock::MINUTE;
+    use beckon_protocol::MINUTE;
     use serde_json::json;
 
     /// What a retry at `at` minutes means, in a row that began at 0 and goes on at `next`.

@@ -1,14 +1,13 @@
 //! Keeps runs and their folders in step: writes what the tracker knows of a wrapped run, and picks up
 //! what other programs write, for a wrapped run or for one of their own.
 
-use crate::clock::SECOND;
-use crate::event::{Event, Origin};
-use crate::home::Home;
-use crate::process::{self, Process};
-use crate::project::Project;
-use crate::runfiles::{Broken, DONE, Folder, LOG, Root, STARTED, STATUS, Stamp};
-use crate::tracker::{Context, Run, Source, Tracker};
+use crate::sys::home::Home;
+use crate::sys::process;
+use crate::sys::runfiles::{Broken, DONE, Folder, LOG, Root, STARTED, STATUS, Stamp};
+use crate::tracker::event::{Event, Origin};
+use crate::tracker::{Context, Process, Project, Run, Source, Tracker};
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use beckon_protocol::update::State;

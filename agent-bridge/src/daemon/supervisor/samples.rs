@@ -1,10 +1,10 @@
 //! The watchdog's samples: how many bytes a run has to show.
 
-use crate::config::Config;
-use crate::home::Home;
-use crate::process;
-use crate::runfiles::{Folder, timestamp};
-use crate::tracker::{Run, Sample, Source, process_word};
+use crate::sys::config::Config;
+use crate::sys::home::Home;
+use crate::sys::process;
+use crate::sys::runfiles::{Folder, timestamp};
+use crate::tracker::{Process, Run, Sample, Source, process_word};
 use beckon_protocol::Millis;
 use beckon_protocol::card::PieceKind;
 use serde_json::json;
@@ -29,7 +29,7 @@ pub fn sample(run: &mut Run, home: &Home, config: &Config, now: Millis) -> Optio
         })?,
         _ => files_of(run, home),
     };
-    let sample = Sample { bytes, stopped: process.is_some_and(process::Process::is_stopped) };
+    let sample = Sample { bytes, stopped: process.is_some_and(Process::is_stopped) };
     let tick = run.sampled(sample, now)?;
     let entry = json!({
         "ts": timestamp(now), "event": "tick", "state": run.state,
@@ -40,7 +40,7 @@ pub fn sample(run: &mut Run, home: &Home, config: &Config, now: Millis) -> Optio
 }
 
 /// What a worker has written, or the processes that it is a launcher for.
-fn written(worker: process::Process) -> Option<u64> {
+fn written(worker: Process) -> Option<u64> {
     let children = process::children(worker.pid).into_iter().filter_map(process::bytes_written);
     process::output_size(worker.pid).or_else(|| Some(process::bytes_written(worker.pid)? + children.sum::<u64>()))
 }

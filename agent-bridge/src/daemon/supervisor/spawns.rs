@@ -1,17 +1,15 @@
 //! Who started whom: finds a run's parent, finds the workers that report nothing, and writes the ledger.
 
-use crate::agents::process_key;
-use crate::clock::SECOND;
-use crate::event::{Event, Origin, Report};
-use crate::home::Home;
-use crate::ledger::survey::{self, Agent, Lineage};
-use crate::ledger::{self, Entry, Spawn};
-use crate::process::{self, Process};
-use crate::project::Project;
+use crate::ipc::overview::Stray;
+use crate::supervise::ledger::{self, Entry, Spawn};
+use crate::supervise::survey::{self, Agent};
+use crate::sys::home::Home;
+use crate::sys::process;
 use crate::text;
-use crate::tracker::{Run, Source, Tracker};
-use crate::watch::overview::Stray;
+use crate::tracker::event::{Event, Origin, Report};
+use crate::tracker::{Lineage, Process, Project, Run, Source, Tracker, process_key};
 use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use beckon_protocol::update::State;

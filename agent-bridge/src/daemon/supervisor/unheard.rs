@@ -1,20 +1,20 @@
 //! Agents that are running and have yet to begin. One that waits at a dialog before its first turn becomes a
 //! notice, and one whose hooks cannot run becomes a warning.
 
-use crate::agents::{self, process_key};
-use crate::clock::{MINUTE, SECOND};
-use crate::event::{Event, Origin};
-use crate::home::Home;
-use crate::install::{self, Prospect};
-use crate::ledger::programs::{self, Launch, TAKES_ITS_PROMPT};
-use crate::ledger::survey::{self, Agent};
-use crate::process::{self, Environment, Process};
-use crate::project::Project;
-use crate::tracker::{Context, Run, Source, Tracker};
-use crate::{terminal, text};
+use crate::agents;
+use crate::agents::install::{self, Prospect};
+use crate::agents::programs::{self, Launch, TAKES_ITS_PROMPT};
+use crate::supervise::survey::{self, Agent};
+use crate::sys::home::Home;
+use crate::sys::process::{self, Environment};
+use crate::sys::terminal;
+use crate::text;
+use crate::tracker::event::{Event, Origin};
+use crate::tracker::{Context, Process, Project, Run, Source, Tracker, process_key};
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
+use beckon_protocol::{MINUTE, SECOND};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 

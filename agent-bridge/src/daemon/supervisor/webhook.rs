@@ -4,17 +4,19 @@
 mod limits;
 mod message;
 
-use crate::clock::{MINUTE, SECOND};
-use crate::config::Config;
 use crate::daemon::Input;
-use crate::event::Event;
-use crate::runfiles::{Folder, timestamp};
+use crate::sys::config::Config;
+use crate::sys::process;
+use crate::sys::runfiles::{Folder, timestamp};
+use crate::text;
+use crate::tracker::event::Event;
 use crate::tracker::{Context, Page, Run, Tracker};
-use crate::{net, process, text};
+use crate::uplink::net;
 use base64::Engine;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
 use beckon_protocol::update::State;
+use beckon_protocol::{MINUTE, SECOND};
 use limits::{Limit, Limits};
 use percent_encoding::percent_decode_str;
 use serde_json::json;

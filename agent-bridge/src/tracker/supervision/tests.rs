@@ -1,11 +1,11 @@
 //! Stories of stalls, loops and run files, on a run that is looked at as the daemon looks.
 
 use super::*;
-use crate::clock::{MINUTE, SECOND};
-use crate::event::{Call, Report, Subagent, Task, Wrapped};
-use crate::guess::Guess;
+use crate::tracker::event::{Call, Report, Subagent, Task, Wrapped};
+use crate::tracker::guess::Guess;
 use crate::tracker::{Context, Reach, TickLength};
 use beckon_protocol::card::{Exit, PieceKind};
+use beckon_protocol::{MINUTE, SECOND};
 
 struct Story {
     run: Run,
@@ -334,6 +334,6 @@ fn an_agent_that_asks_after_its_wrapper_has_ended_is_a_new_run() {
     let id = tracker.insert(story.run);
     let run_for = |event| tracker.run_for(&Report { origin: origin.clone(), events: vec![event], ..Report::default() });
     let ask = beckon_protocol::request::Ask::Notice { text: "May I?".into() };
-    assert_eq!(run_for(Event::Asked(crate::event::Asked::new(call("make"), ask, Dialog::Shown))), None);
+    assert_eq!(run_for(Event::Asked(crate::tracker::event::Asked::new(call("make"), ask, Dialog::Shown))), None);
     assert_eq!(run_for(Event::Closing), id, "its last word is no news");
 }

@@ -1,7 +1,7 @@
 //! Who settles a request, and what its hook is told.
 
 use super::*;
-use crate::clock::MINUTE;
+use beckon_protocol::MINUTE;
 use beckon_protocol::page::MAX_GIST_BYTES;
 use beckon_protocol::request::{ANSWERABLE_FOR, MAX_ASK_BYTES};
 use beckon_protocol::wire::MAX_ALERTS_PER_RUN;

@@ -1,7 +1,7 @@
 //! Background work: what counts it, and the evidence that drops it.
 
 use super::*;
-use crate::clock::MINUTE;
+use beckon_protocol::MINUTE;
 use beckon_protocol::card::{Live, PieceKind};
 
 impl Scene {

@@ -1,7 +1,7 @@
 //! The wall clock is set back.
 
 use super::*;
-use crate::clock::MINUTE;
+use beckon_protocol::MINUTE;
 
 const HOUR: Millis = 60 * MINUTE;
 

@@ -1,7 +1,7 @@
 //! States, from what the real program sent.
 
 use super::*;
-use crate::clock::MINUTE;
+use beckon_protocol::MINUTE;
 use beckon_protocol::card::Exit;
 use beckon_protocol::request::{Edit, Input};
 use beckon_protocol::update::State::{Blocked, Done, Idle, Working};

@@ -1,8 +1,8 @@
 //! Messages and stops: each takes effect, or is marked as not.
 
 use super::*;
-use crate::clock::MINUTE;
-use crate::event::{Carrier, Steer, Stopping};
+use crate::tracker::event::{Carrier, Steer, Stopping};
+use beckon_protocol::MINUTE;
 
 const BEFORE_CALL: Carrier = Carrier { message: false, stop: Some(Stopping::EndsTurn) };
 const IN_SUBAGENT: Carrier = Carrier { message: false, stop: Some(Stopping::RefusesCall) };

@@ -1,7 +1,7 @@
 //! Waits of which only a sign is known, and the ends that page.
 
 use super::*;
-use crate::event::Origin;
+use crate::tracker::event::Origin;
 use beckon_protocol::card::Exit;
 
 impl Scene {
@@ -160,7 +160,7 @@ fn a_commands_failure_pages_unless_someone_ended_it_or_saw_it_end() {
         (false, true, false, failed, false),
         (false, false, true, failed, false),
     ] {
-        let wrapped: crate::event::Wrapped = serde_json::from_value(json!({
+        let wrapped: crate::tracker::event::Wrapped = serde_json::from_value(json!({
             "id": "job", "named": true, "command": ["make"], "worker": worker, "progress": [], "cwd": "/",
             "started": 0, "process": AGENT,
         }))

@@ -2,7 +2,7 @@
 
 use crate::mutate;
 use crate::recordings::{self, CONTEXT, Recorded};
-use agent_bridge::event::{Event, Origin, Steer};
+use agent_bridge::tracker::event::{Event, Origin, Steer};
 use agent_bridge::tracker::{Effect, Run, Tracker};
 use beckon_protocol::card::Exit;
 use beckon_protocol::page::MAX_GIST_BYTES;
@@ -94,7 +94,7 @@ fn a_damaged_transcript_answers_nothing_and_shows_no_secret_and_half_a_line_show
                 for payload in session.iter().take(random.usize(..8)) {
                     let Some(report) = agent.read(payload, agent.command_lines[0], "") else { continue };
                     events.extend(report.events.clone());
-                    run.report(agent_bridge::event::Report { at: 0, ..report }, CONTEXT);
+                    run.report(agent_bridge::tracker::event::Report { at: 0, ..report }, CONTEXT);
                 }
                 for mut line in random.choice(&agent.transcripts).unwrap().clone() {
                     (0..random.u8(..3)).for_each(|_| mutate::value(&mut line, &donors, &mut random));

@@ -4,7 +4,7 @@
 use crate::mutate;
 use crate::recordings;
 use agent_bridge::agents::codex::asks;
-use agent_bridge::event::{Asked, Event};
+use agent_bridge::tracker::event::{Asked, Event};
 use beckon_protocol::request::{Ask, Choice};
 use serde_json::Value;
 

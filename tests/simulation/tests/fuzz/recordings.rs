@@ -2,9 +2,8 @@
 
 use crate::mutate;
 use agent_bridge::agents::{self, Adapter, Surroundings};
-use agent_bridge::event::Report;
-use agent_bridge::process::Process;
-use agent_bridge::tracker::{Context, Reach};
+use agent_bridge::tracker::event::Report;
+use agent_bridge::tracker::{Context, Process, Reach};
 use serde_json::Value;
 
 pub const CONTEXT: Context = Context { now: 1_900_000_000_000, reach: Reach::Answerable };

@@ -1,8 +1,8 @@
 //! Any output, through the wrapper's terminal reader and on into a guess.
 
 use crate::mutate;
-use agent_bridge::event::Sight;
-use agent_bridge::guess::{AgentsFile, Guess, guess};
+use agent_bridge::tracker::event::Sight;
+use agent_bridge::tracker::guess::{AgentsFile, Guess, guess};
 use agent_bridge::wrapper::screen::Screen;
 use fastrand::Rng;
 

@@ -1,8 +1,8 @@
 //! A made-up Claude Code: what it asks, what its hooks report, and what its status file says.
 
 use agent_bridge::agents::{Surroundings, claude};
-use agent_bridge::event::{Event, Report, Status};
-use agent_bridge::process::Process;
+use agent_bridge::tracker::Process;
+use agent_bridge::tracker::event::{Event, Report, Status};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
 use serde_json::json;

@@ -3,7 +3,7 @@
 use crate::Bug;
 use crate::agent::Agent;
 use crate::fleet::{FLEET, Tap};
-use agent_bridge::event::{Event, Report};
+use agent_bridge::tracker::event::{Event, Report};
 use agent_bridge::tracker::{Context, Reach, Run, Tracker};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{Digest, RunId};

@@ -11,9 +11,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::place::Place;
-use crate::process;
-use crate::readonly::{Reserved, read_settings};
+use crate::judge::place::Place;
+use crate::judge::readonly::{Reserved, read_settings};
+use crate::sys::process;
 
 const MANAGED: [&str; 2] = ["/etc/claude-code", "/Library/Application Support/ClaudeCode"];
 /// Where macOS keeps device profiles, for the machine and in a folder for each user.
@@ -143,7 +143,7 @@ fn add_rule(rule: &str, reserved: &mut Reserved) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::place::Variables;
+    use crate::judge::place::Variables;
 
     #[test]
     fn rules_on_the_command_line_are_read_in_each_of_their_forms() {

@@ -1,6 +1,6 @@
 //! A limit is one page at each address, however many runs it holds. Pure.
 
-use crate::clock::MINUTE;
+use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
 

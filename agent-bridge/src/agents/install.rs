@@ -1,0 +1,273 @@
+//! `install` and `uninstall`: Beckon's hooks in each agent's own settings.
+//!
+//! This file is the shell that reads the environment and prints. It knows nothing of what a hook does.
+
+mod agents;
+mod command;
+mod hooks;
+mod json;
+mod moved;
+mod obstacles;
+mod plugin;
+#[cfg(test)]
+mod tests;
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use beckon_protocol::Millis;
+use serde_json::Value;
+
+use crate::sys::clock;
+use crate::sys::environment::variable;
+use crate::sys::home::Home;
+use crate::sys::output::say;
+use crate::sys::settings::Settings;
+use crate::text::printable;
+use agents::{AGENTS, Agent, CLAUDE};
+use command::{Launcher, PROGRAM};
+use moved::Moved;
+use obstacles::Start;
+
+/// The names that [`install`] takes.
+pub fn agent_names() -> impl Iterator<Item = &'static str> {
+    AGENTS.iter().map(|agent| agent.name)
+}
+
+/// As people know them.
+pub fn agent_titles() -> impl Iterator<Item = &'static str> {
+    AGENTS.iter().map(|agent| agent.title)
+}
+
+/// Adds or updates the hooks of `agent`, or of every agent found on this host.
+pub fn install(agent: Option<&str>) -> anyhow::Result<()> {
+    let mut agents = chosen(agent)?;
+    agents.retain(|candidate| agent.is_some() || is_here(candidate));
+    ensure!(
+        !agents.is_empty(),
+        "found no coding agent on this host; install one first, or name it: `{PROGRAM} install {}`",
+        CLAUDE.name
+    );
+    let folder = env::current_dir().ok();
+    for_each(&agents, |agent, path| {
+        let mut report = add(agent, path, &launcher())?;
+        if let Err(error) = Moved::note(&Home::locate(), agent) {
+            report += &format!("\nWarning: the daemon will not know to check that file: {error}.");
+        }
+        // The next step tells of the trust that an agent first asks for.
+        if let Some(obstacle) = obstacles::find(agent, &own_start(folder.as_deref()))
+            && !obstacle.is_first_trust
+        {
+            report += &format!("\nWarning: {}.", printable(&obstacle.line(agent)));
+        }
+        Ok(format!("{report}\n{}", agent.next_step))
+    })
+}
+
+/// Takes the hooks of `agent`, or of every agent, out again.
+pub fn uninstall(agent: Option<&str>) -> anyhow::Result<()> {
+    for_each(&chosen(agent)?, remove)
+}
+
+/// Whether every hook is in place, so that `install` has nothing to change.
+pub fn installed(agent: &str) -> anyhow::Result<bool> {
+    let agent = named(agent)?;
+    let settings = Settings::read(&settings_path(agent)?)?;
+    let wanted = wanted(&settings, agent, &launcher())?;
+    Ok(settings.text() == Some(&wanted))
+}
+
+/// For each agent whose hooks are installed and can run nowhere on this host, a line with the cause and the fix.
+pub fn warnings() -> Vec<String> {
+    let moved = Moved::load(&Home::locate());
+    let variable = |name: &str| moved.variable(name).or_else(|| variable(name));
+    let start = Start { variable: &variable, ..own_start(None) };
+    obstructed(&start).into_iter().map(|obstacle| obstacle.line).collect()
+}
+
+/// The same for the agents that this shell would start in its working folder.
+pub fn warnings_here() -> Vec<String> {
+    obstacles_here().into_iter().map(|obstacle| obstacle.line).collect()
+}
+
+/// What keeps one agent from running hooks that are installed.
+pub struct Obstructed {
+    pub agent: &'static str,
+    /// The cause and the fix.
+    pub line: String,
+    pub is_first_trust: bool,
+}
+
+pub fn obstacles_here() -> Vec<Obstructed> {
+    obstructed(&own_start(env::current_dir().ok().as_deref()))
+}
+
+fn obstructed(start: &Start) -> Vec<Obstructed> {
+    let mut found = Vec::new();
+    for agent in AGENTS {
+        if let Some(obstacle) = obstacles::find(agent, start) {
+            let line = obstacle.line(agent);
+            found.push(Obstructed { agent: agent.name, line, is_first_trust: obstacle.is_first_trust });
+        }
+    }
+    found
+}
+
+/// Whether a running agent will report. A line holds the cause and the fix.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Prospect {
+    NotInstalled,
+    Ready,
+    /// It asks for trust by itself, and runs no hook until it has that.
+    AwaitsTrust(String),
+    Blocked(String),
+}
+
+/// `arguments` are those after the program's name.
+pub fn prospect(
+    agent: &str,
+    arguments: &[String],
+    variable: &dyn Fn(&str) -> Option<String>,
+    folder: &Path,
+) -> Prospect {
+    let Ok(agent) = named(agent) else { return Prospect::NotInstalled };
+    let start = Start { arguments, variable, ..own_start(Some(folder)) };
+    if !obstacles::has_hooks(agent, &start) {
+        let moved = obstacles::moved(agent, &start, &own_start(None));
+        return moved.map_or(Prospect::NotInstalled, |obstacle| Prospect::Blocked(obstacle.line(agent)));
+    }
+    match obstacles::find(agent, &start) {
+        None => Prospect::Ready,
+        Some(obstacle) if obstacle.is_first_trust => Prospect::AwaitsTrust(obstacle.line(agent)),
+        Some(obstacle) => Prospect::Blocked(obstacle.line(agent)),
+    }
+}
+
+/// Whether a Gemini CLI that runs in `folder` has yet to be told how to sign in.
+pub fn gemini_lacks_sign_in(variable: &dyn Fn(&str) -> Option<String>, folder: &Path) -> bool {
+    let start = Start { variable, ..own_start(Some(folder)) };
+    let file = named("gemini").ok().and_then(|agent| start.settings_path(agent));
+    file.is_some_and(|file| obstacles::lacks_sign_in(&start, &file))
+}
+
+/// When the file that holds a running agent's hooks was last written.
+pub fn hooks_written(agent: &str, variable: &dyn Fn(&str) -> Option<String>, folder: &Path) -> Option<Millis> {
+    let path = Start { variable, ..own_start(Some(folder)) }.settings_path(named(agent).ok()?)?;
+    Some(clock::millis(path.metadata().ok()?.modified().ok()?))
+}
+
+/// An agent that is started with this process's environment.
+fn own_start(folder: Option<&Path>) -> Start<'_> {
+    Start { arguments: &[], variable: &variable, folder, root: Path::new("/") }
+}
+
+/// The `{"hooks": …}` object for Claude Code's `--settings`.
+///
+/// Its commands are spelled as the installed ones are, because Claude Code runs equal commands once.
+pub fn claude_hooks() -> Value {
+    let settings = settings_path(&CLAUDE).and_then(|path| Settings::read(&path)).ok();
+    hooks::alone(settings.as_ref().and_then(Settings::text), &CLAUDE, &launcher())
+}
+
+/// What the file is to hold.
+fn wanted(settings: &Settings, agent: &Agent, launcher: &Launcher) -> anyhow::Result<String> {
+    let text = match agent.plugin {
+        Some(source) => plugin::text(source, settings.text(), agent, launcher),
+        None => hooks::add(settings.text(), agent, launcher),
+    };
+    text.map_err(|fault| settings.refusal(fault.line, &fault.cause))
+}
+
+fn add(agent: &Agent, path: &Path, launcher: &Launcher) -> anyhow::Result<String> {
+    let settings = Settings::read(path)?;
+    let text = wanted(&settings, agent, launcher)?;
+    let (title, path) = (agent.title, path.display());
+    Ok(if settings.text() == Some(&text) {
+        format!("{title}: Beckon's hooks in {path} are up to date.")
+    } else {
+        settings.write(Some(&text))?;
+        match settings.text().map_or(0, |before| hooks::count(before, agent)) {
+            _ if agent.plugin.is_some() => format!("{title}: wrote Beckon's plugin to {path}."),
+            0 => format!("{title}: added {} hooks to {path}.", agent.hooks.len()),
+            _ => format!("{title}: updated Beckon's hooks in {path}."),
+        }
+    })
+}
+
+fn remove(agent: &Agent, path: &Path) -> anyhow::Result<String> {
+    let settings = Settings::read(path)?;
+    let (title, path) = (agent.title, path.display());
+    let before = settings.text().unwrap_or_default();
+    if agent.plugin.is_some() {
+        if !plugin::is_ours(before) {
+            return Ok(format!("{title}: no plugin of Beckon's at {path}."));
+        }
+        return settings.write(None).map(|()| format!("{title}: removed {path}."));
+    }
+    let after = hooks::remove(before, agent).map_err(|fault| settings.refusal(fault.line, &fault.cause))?;
+    Ok(match hooks::count(before, agent) {
+        0 => format!("{title}: no hooks of Beckon's in {path}."),
+        count => {
+            settings.write(after.as_deref())?;
+            format!("{title}: removed {count} hook{} from {path}.", if count == 1 { "" } else { "s" })
+        }
+    })
+}
+
+/// One agent's broken settings do not keep the others from being done.
+fn for_each(agents: &[&Agent], change: impl Fn(&Agent, &Path) -> anyhow::Result<String>) -> anyhow::Result<()> {
+    let mut failures = Vec::new();
+    for agent in agents {
+        if let Err(error) = settings_path(agent).and_then(|path| say(&change(agent, &path)?)) {
+            failures.push(format!("{error:#}"));
+        }
+    }
+    failures.dedup();
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
+}
+
+fn chosen(name: Option<&str>) -> anyhow::Result<Vec<&'static Agent>> {
+    name.map_or_else(|| Ok(AGENTS.to_vec()), |name| Ok(vec![named(name)?]))
+}
+
+fn named(name: &str) -> anyhow::Result<&'static Agent> {
+    let agent = AGENTS.iter().copied().find(|agent| agent.name.eq_ignore_ascii_case(name));
+    agent.ok_or_else(|| {
+        anyhow!("no agent is called {name:?}; choose from: {}", Vec::from_iter(agent_names()).join(", "))
+    })
+}
+
+fn settings_path(agent: &Agent) -> anyhow::Result<PathBuf> {
+    let path = own_start(None).settings_path(agent);
+    path.with_context(|| format!("cannot tell where {} keeps its settings; set HOME", agent.title))
+}
+
+/// Whether that agent seems to be on this host.
+pub fn is_present(agent: &str) -> bool {
+    named(agent).is_ok_and(is_here)
+}
+
+fn is_here(agent: &Agent) -> bool {
+    is_on_path(agent.name) || own_start(None).settings_folder(agent).is_some_and(|folder| folder.is_dir())
+}
+
+fn is_on_path(program: &str) -> bool {
+    is_in(&env::var_os("PATH").unwrap_or_default(), Path::new(program))
+}
+
+fn is_in(search_path: &OsStr, program: &Path) -> bool {
+    env::split_paths(search_path).any(|folder| folder.is_absolute() && is_executable(&folder.join(program)))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+fn launcher() -> Launcher {
+    let home = env::home_dir().and_then(|home| home.canonicalize().ok());
+    let binary = env::current_exe().and_then(|binary| binary.canonicalize()).ok();
+    Launcher::new(binary.as_deref(), home.as_deref(), is_on_path(PROGRAM))
+}

@@ -1,0 +1,121 @@
+//! Acting with the recovery key, which is asked for each time and never written down.
+
+use super::{Common, MAX_ATTEMPTS};
+use crate::sys::clock::relay_now;
+use crate::sys::environment::variable;
+use crate::sys::home::Home;
+use crate::uplink::membership::Membership;
+use crate::uplink::net::{Relay, relay_url};
+use anyhow::{Context, Result, bail, ensure};
+use beckon_protocol::api::Code;
+use beckon_protocol::keys::Keyring;
+use beckon_protocol::link::RecoveryKey;
+use beckon_protocol::roster::{Roster, RosterError};
+use std::io::IsTerminal;
+
+const WRONG_KEY: &str = "that is not this fleet's recovery key; copy it again, whole";
+const REPLACED_KEY: &str = "that recovery key was replaced; use the newer one";
+
+#[derive(clap::Args)]
+pub struct Access {
+    /// The relay's address, on a machine that is not in the fleet
+    #[arg(long, value_name = "URL")]
+    relay: Option<String>,
+    #[command(flatten)]
+    pub(super) common: Common,
+}
+
+/// Signed in with the recovery key, with a roster that is level with the relay's.
+pub struct Authority<'a> {
+    home: &'a Home,
+    pub url: String,
+    pub relay: Relay,
+    pub key: Keyring,
+    pub roster: Roster,
+    /// This machine's own copy of the roster has confirmed that the relay's is whole.
+    pub is_member: bool,
+}
+
+impl Access {
+    pub async fn sign_in<'a>(&self, home: &'a Home) -> Result<Authority<'a>> {
+        let host = Membership::load(home).or_else(|error| self.relay.as_ref().map(|_| None).ok_or(error))?;
+        let url = match (&self.relay, &host) {
+            (Some(url), _) => relay_url(url)?,
+            (None, Some(host)) => host.relay.clone(),
+            (None, None) => bail!(
+                "this host is in no fleet; run `agent-bridge init LINK` first, or name the relay with --relay URL"
+            ),
+        };
+        let mut relay = Relay::new(&self.common.dialer(home)?, &url)?;
+        let RecoveryKey { fleet, seed } = ask()?;
+        let key = Keyring::new(&seed);
+        let known = host.map(|host| host.roster).filter(|roster| *roster.fleet() == fleet);
+        let fix = "copy this fleet's again, whole, or name that one's relay with --relay URL";
+        ensure!(known.is_some() || self.relay.is_some(), "that recovery key is mistyped, or is another fleet's; {fix}");
+        relay.check().await?;
+        let signed_in = match &known {
+            // A relay that was restored from a backup may have yet to hear of a new recovery key.
+            Some(roster) if roster.recovery() == key.keys() => relay.sign_in_with(roster, &key, None).await,
+            _ => relay.sign_in(&key, &fleet, None).await,
+        };
+        let session = match signed_in {
+            Err(error) if error.code() == Some(Code::Removed) => bail!(REPLACED_KEY),
+            Err(error) if error.code() == Some(Code::UnknownMember) => bail!(WRONG_KEY),
+            Err(error) if error.code() == Some(Code::UnknownFleet) => {
+                bail!("the relay at {url} does not know that recovery key's fleet; check the key and the address")
+            }
+            session => session?,
+        };
+        relay.dialer().remember(home)?;
+        // Starting from this host's copy keeps a relay from hiding a removal, and refills a restored one.
+        let is_member = known.is_some();
+        let roster = match known {
+            Some(mut roster) => relay.level(&mut roster, session.head).await.map(|()| roster)?,
+            None => relay.roster().await?,
+        };
+        ensure!(*roster.fleet() == fleet && roster.keys(key.id()).is_some(), WRONG_KEY);
+        ensure!(roster.member(key.id()).err() != Some(RosterError::Removed), REPLACED_KEY);
+        ensure!(roster.recovery() == key.keys(), WRONG_KEY);
+        Ok(Authority { home, url, relay, key, roster, is_member })
+    }
+}
+
+impl Authority<'_> {
+    /// Writes entries and has the relay take them, writing them afresh if the roster moved on meanwhile. A
+    /// reading key that is due to be replaced is replaced with them.
+    pub async fn change<T>(&mut self, write: impl Fn(&mut Roster, &Keyring) -> Result<T>) -> Result<T> {
+        for _ in 0..MAX_ATTEMPTS {
+            let mut changed = self.roster.clone();
+            changed.renew_key(&self.key, relay_now())?;
+            let made = write(&mut changed, &self.key)?;
+            if changed.is_owner(self.key.id()) {
+                // A change of role may have revoked links.
+                changed.renew_key(&self.key, relay_now())?;
+            }
+            match self.relay.refill(&changed, self.roster.head()).await {
+                Ok(_) => {
+                    self.roster = changed;
+                    // The change is made; the daemon saves it too, when the relay tells it.
+                    _ = Membership::save_roster(self.home, &self.roster);
+                    return Ok(made);
+                }
+                Err(error) if error.code() == Some(Code::Conflict) => {
+                    let head = error.problem.and_then(|problem| problem.head).context(error.message)?;
+                    self.relay.level(&mut self.roster, head).await?;
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        bail!("the fleet kept changing; try again")
+    }
+}
+
+fn ask() -> Result<RecoveryKey> {
+    let text = match variable("BECKON_RECOVERY_KEY") {
+        Some(text) => text,
+        None if std::io::stdin().is_terminal() => rpassword::prompt_password("Recovery key (not shown): ")
+            .context("cannot ask for the recovery key; set BECKON_RECOVERY_KEY")?,
+        None => bail!("this needs the recovery key; run it in a terminal, or set BECKON_RECOVERY_KEY"),
+    };
+    Ok(RecoveryKey::parse(&text)?)
+}

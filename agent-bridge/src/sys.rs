@@ -1,0 +1,15 @@
+//! This machine: Beckon's home and settings, files, processes, terminals, the clock and the log.
+
+pub mod clock;
+pub mod config;
+pub mod environment;
+pub mod files;
+pub mod home;
+pub mod log;
+pub mod output;
+pub mod process;
+mod project;
+pub mod runfiles;
+pub mod runtime;
+pub mod settings;
+pub mod terminal;
