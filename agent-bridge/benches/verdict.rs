@@ -5,7 +5,6 @@ use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use agent_bridge::commands::explain::judge;
-use agent_bridge::judge::place::Place;
 use agent_bridge::sys::home::Home;
 
 const TARGET: Duration = Duration::from_millis(1);
@@ -19,7 +18,7 @@ fn main() -> anyhow::Result<ExitCode> {
     build.args(["-c", script]).current_dir(&folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
     anyhow::ensure!(build.status()?.success(), "the sample project could not be built");
     let home = Home::at(folder.path().join("home/.beckon"));
-    let place = Place::of_this_process(&folder.path().join("project"), None, home.path())?;
+    let place = agent_bridge::agents::place(&folder.path().join("project"), None, &home)?;
 
     let commands = |file: &'static str| file.lines().skip(1).map(|line| line.replace('⏎', "\n"));
     let guarded = commands(include_str!("../fixtures/commands/guards.txt"));

@@ -1,5 +1,5 @@
-//! The adapters: each turns one agent's payloads into the tracker's events, and an answer into that
-//! agent's reply. Nothing outside them and `install` knows an agent's name.
+//! The agents. Each has a folder, and in it one [`Agent`] that holds all that is known of it. Above all, that turns
+//! its payloads into the tracker's events, and an answer into its reply. Nothing else names an agent.
 
 pub mod attendant;
 pub mod claude;
@@ -13,9 +13,12 @@ mod opencode;
 pub mod overwrites;
 pub mod programs;
 
-pub use gate::{Approval, Attempt, Gate};
+pub use gate::{Approval, Attempt, Gate, place, reserved};
 
+use crate::judge::place::AgentFiles;
 use input::{Fields, detail, patched_files, questions_in};
+use install::installation::Installation;
+use programs::Program;
 
 use crate::agents::attendant::Attendant;
 use crate::tracker::event::{Event, Origin, Report, Status, Steer, Stopping, Subagent};
@@ -26,13 +29,16 @@ use serde_json::Value;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-const ADAPTERS: &[&Adapter] = &[&claude::ADAPTER, &codex::ADAPTER, &opencode::ADAPTER, &gemini::ADAPTER];
+pub const AGENTS: &[&Agent] = &[&claude::AGENT, &codex::AGENT, &opencode::AGENT, &gemini::AGENT];
 
-pub struct Adapter {
-    /// As in `agent-bridge hook NAME`.
+pub struct Agent {
+    /// Its program, and as in `agent-bridge hook NAME`.
     pub name: &'static str,
     /// For people.
     pub title: &'static str,
+    pub installation: Installation,
+    pub files: AgentFiles,
+    pub program: Program,
     /// A hook's payload as a report, or `None` where it is not one.
     pub read: fn(&Value, &Surroundings) -> Option<Report>,
     /// What the hook prints to give a device's answer to the request in its payload.
@@ -128,8 +134,8 @@ impl Surroundings<'_> {
     }
 }
 
-pub fn find(name: &str) -> Option<&'static Adapter> {
-    ADAPTERS.iter().copied().find(|adapter| adapter.name == name)
+pub fn find(name: &str) -> Option<&'static Agent> {
+    AGENTS.iter().copied().find(|agent| agent.name == name)
 }
 
 pub fn fingerprint(tool: &str, input: &Value) -> u64 {

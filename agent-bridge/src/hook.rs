@@ -5,7 +5,7 @@ mod enforce;
 mod payload;
 mod steering;
 
-use crate::agents::{self, Adapter, Surroundings, attendant, overwrites};
+use crate::agents::{self, Agent, Surroundings, attendant, overwrites};
 use crate::ipc::{self, Client, Request, Response, Role, Waiter};
 use crate::sys::config::Config;
 use crate::sys::config::switches::is_unsupervised;
@@ -47,7 +47,7 @@ pub fn main(arguments: &[String]) -> ExitCode {
     leave_on(libc::SIGABRT);
     leave_on(libc::SIGALRM);
     give_up_after(GIVE_UP_SECONDS);
-    let Some(adapter) = arguments.first().and_then(|name| agents::find(name)) else {
+    let Some(agent) = arguments.first().and_then(|name| agents::find(name)) else {
         complain("`hook` takes an agent's name, and is run by that agent; see `agent-bridge install`");
         return ExitCode::SUCCESS;
     };
@@ -55,7 +55,7 @@ pub fn main(arguments: &[String]) -> ExitCode {
         && flag == attendant::FLAG
     {
         give_up_after(0);
-        attendant::main(Home::locate(), adapter, origin);
+        attendant::main(Home::locate(), agent, origin);
         return ExitCode::SUCCESS;
     }
     let home = Home::locate();
@@ -65,11 +65,11 @@ pub fn main(arguments: &[String]) -> ExitCode {
         match payload::read(io::stdin().lock(), || give_up_after(LARGE_PAYLOAD_SECONDS)) {
             Ok(payload) => payload,
             Err(error) => {
-                log_trouble(&home, adapter, format_args!("cannot read its payload: {error}"));
+                log_trouble(&home, agent, format_args!("cannot read its payload: {error}"));
                 return ExitCode::SUCCESS;
             }
         };
-    let Some(mut report) = report_of(adapter, &payload, &config, now) else { return ExitCode::SUCCESS };
+    let Some(mut report) = report_of(agent, &payload, &config, now) else { return ExitCode::SUCCESS };
     if !is_whole {
         config.auto_approve = Default::default();
         report.events = report.events.into_iter().map(leave_to_terminal).collect();
@@ -88,17 +88,17 @@ pub fn main(arguments: &[String]) -> ExitCode {
     for event in &mut report.events {
         overwrites::look_up(event, &report.origin.cwd);
     }
-    let ruling = adapter.gate.as_ref().and_then(|gate| enforce::rule(gate, &payload, &mut report, &home, &config));
-    let ruling = steering::refuse_if_stopped(&home, adapter, &payload, &mut report).map(Ruling::Refuse).or(ruling);
+    let ruling = enforce::rule(agent, &payload, &mut report, &home, &config);
+    let ruling = steering::refuse_if_stopped(&home, agent, &payload, &mut report).map(Ruling::Refuse).or(ruling);
     if let Some(Ruling::Refuse(reply)) = &ruling {
         _ = writeln!(io::stdout(), "{reply}");
     }
-    let reply = match (deliver(&home, adapter, &payload, report), ruling) {
+    let reply = match (deliver(&home, agent, &payload, report), ruling) {
         (Ok(None), Some(Ruling::Approve(approval))) => approval.once_recorded(&home),
         (Ok(reply), None | Some(Ruling::Approve(_))) => reply,
         (Ok(_), Some(Ruling::Refuse(_))) => None,
         (Err(error), _) => {
-            log_trouble(&home, adapter, format_args!("has not reached the daemon: {error}"));
+            log_trouble(&home, agent, format_args!("has not reached the daemon: {error}"));
             None
         }
     };
@@ -108,9 +108,9 @@ pub fn main(arguments: &[String]) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn log_trouble(home: &Home, adapter: &Adapter, trouble: impl Display) {
+fn log_trouble(home: &Home, agent: &Agent, trouble: impl Display) {
     log::start_for_hook(home);
-    tracing::warn!(agent = adapter.name, "a hook {trouble}");
+    tracing::warn!(agent = agent.name, "a hook {trouble}");
 }
 
 /// Nothing may be approved from a payload that was not read whole.
@@ -121,7 +121,7 @@ fn leave_to_terminal(event: Event) -> Event {
     }
 }
 
-fn report_of(adapter: &Adapter, payload: &Value, config: &Config, now: Millis) -> Option<Report> {
+fn report_of(agent: &Agent, payload: &Value, config: &Config, now: Millis) -> Option<Report> {
     let around = Surroundings {
         now,
         variable: &|name| std::env::var(name).ok().filter(|value| !value.is_empty()),
@@ -129,7 +129,7 @@ fn report_of(adapter: &Adapter, payload: &Value, config: &Config, now: Millis) -
         command_line: &|process| process::command_line(process.pid),
         tail: &|path| files::tail(path, MAX_TAIL_BYTES).unwrap_or_default(),
     };
-    let mut report = (adapter.read)(payload, &around)?;
+    let mut report = (agent.read)(payload, &around)?;
     report.origin.unsupervised |= is_unsupervised(around.variable, config);
     Some(report)
 }
@@ -142,39 +142,39 @@ fn caller() -> Option<Process> {
 }
 
 /// Reports to the daemon, and gives what to print for the agent.
-fn deliver(home: &Home, adapter: &Adapter, payload: &Value, report: Report) -> io::Result<Option<Value>> {
+fn deliver(home: &Home, agent: &Agent, payload: &Value, report: Report) -> io::Result<Option<Value>> {
     if let Some(wait) = ipc::wait_in(&report) {
-        return Ok(await_answer(home, adapter, payload, report, wait));
+        return Ok(await_answer(home, agent, payload, report, wait));
     }
     // Before a call, only a stop can be passed on, and that has been looked for.
     let follows_call = !matches!(report.events.first(), Some(Event::ToolStarted(_) | Event::Noted { .. }));
-    let steering = steering::request(home, adapter, payload, &report).filter(|_| follows_call);
+    let steering = steering::request(home, agent, payload, &report).filter(|_| follows_call);
     let mut daemon = Client::connect_or_start(home)?;
     daemon.report(&report, Role::Hook)?;
     let response = if let Some(request) = steering {
         daemon.call(&request)?
-    } else if (adapter.warn)(payload, "").is_some() {
+    } else if (agent.warn)(payload, "").is_some() {
         daemon.call(&Request::Reach)?
     } else {
         return Ok(None);
     };
     Ok(match response {
-        Response::Steer(steer) => (adapter.steer)(payload, &steer),
-        Response::Warning(warning) => (adapter.warn)(payload, &warning),
+        Response::Steer(steer) => (agent.steer)(payload, &steer),
+        Response::Warning(warning) => (agent.warn)(payload, &warning),
         _ => None,
     })
 }
 
-fn await_answer(home: &Home, adapter: &Adapter, payload: &Value, report: Report, wait: Millis) -> Option<Value> {
+fn await_answer(home: &Home, agent: &Agent, payload: &Value, report: Report, wait: Millis) -> Option<Value> {
     give_up_after(OVERSTAY_SECONDS);
     let answer = Waiter::ask(home, report, Role::Hook).and_then(|waiter| {
         give_up_after((wait / beckon_protocol::SECOND) as u32 + OVERSTAY_SECONDS);
         waiter.answer()
     });
     match answer {
-        Ok(choice) => (adapter.answer)(payload, &choice?),
+        Ok(choice) => (agent.answer)(payload, &choice?),
         Err(why) => {
-            log_trouble(home, adapter, format_args!("has stopped waiting, since {why}"));
+            log_trouble(home, agent, format_args!("has stopped waiting, since {why}"));
             None
         }
     }

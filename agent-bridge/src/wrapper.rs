@@ -16,6 +16,7 @@ mod streams;
 
 pub use job::Job;
 
+use crate::agents::programs::CommandLine;
 use crate::sys::config::Config;
 use crate::sys::config::switches::is_unsupervised;
 use crate::sys::environment::variable;
@@ -23,11 +24,11 @@ use crate::sys::home::Home;
 use crate::sys::log::complain;
 use crate::sys::runfiles::{StartError, Writer};
 use crate::sys::runtime::block_on;
+use crate::text;
 use crate::tracker::event::Wrapped;
 use crate::tracker::{Process, TickLength};
 use crate::uplink::net::{self, Step};
 use crate::uplink::{joining, membership};
-use crate::{agents, text};
 use anyhow::Context;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
@@ -105,7 +106,7 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     }
     wrapped.unsupervised |= is_unsupervised(variable, &Config::in_force(home).config);
     let files = start_files(home, &mut wrapped)?;
-    let launch = agents::claude::launch::with_hooks(&arguments.command, home);
+    let launch = CommandLine::with_hooks(&arguments.command, home);
     launch.warning.iter().for_each(|warning| complain(warning));
     let has_fleet = membership::exists(home) || joining == Some(Joining::NotYet);
     let mut command = arguments.prepare(&launch.words, &wrapped, home, has_fleet);

@@ -99,7 +99,7 @@ impl Host {
             command_line: &|_| Vec::new(),
             tail: &|_| String::new(),
         };
-        let report = (claude::ADAPTER.read)(&self.payload(session, event, step), &around);
+        let report = (claude::AGENT.read)(&self.payload(session, event, step), &around);
         self.call(&Request::Report(Box::new(report.context("the adapter passed over the payload")?))).await
     }
 

@@ -1,7 +1,7 @@
 //! An attendant: a process beside one run whose agent takes answers through an API, and not from a
 //! hook. This file starts it and carries its words to the daemon and back. It knows no agent's API.
 
-use crate::agents::Adapter;
+use crate::agents::Agent;
 use crate::ipc::{self, Client, Request, Response, Role, Waiter};
 use crate::sys::home::Home;
 use crate::sys::{clock, log};
@@ -59,8 +59,8 @@ pub fn ensure(home: &Home, report: &Report) -> io::Result<bool> {
 }
 
 /// The attendant's process.
-pub fn main(home: Home, adapter: &Adapter, origin: &str) -> Option<()> {
-    let (attend, origin) = (adapter.attend?, serde_json::from_str::<Origin>(origin).ok()?);
+pub fn main(home: Home, agent: &Agent, origin: &str) -> Option<()> {
+    let (attend, origin) = (agent.attend?, serde_json::from_str::<Origin>(origin).ok()?);
     log::start_for_hook(&home);
     ipc::remember_program();
     let lock = lock_path(&home, &origin);

@@ -3,11 +3,14 @@
 mod asks;
 mod evidence;
 mod forms;
-pub mod gate;
-pub mod launch;
+mod gate;
+mod installation;
+mod launch;
+mod obstacles;
+mod program;
 mod stops;
 
-use super::{Adapter, Surroundings, detail, fingerprint, process_key, short, string, subagent};
+use super::{Agent, Surroundings, detail, fingerprint, process_key, short, string, subagent};
 use crate::tracker::Process;
 use crate::tracker::event::{
     Asked, Call, Dialog, Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, Task, from_the_user,
@@ -20,9 +23,12 @@ use std::path::{Path, PathBuf};
 /// The Bash tool's own time limit where a call sets none.
 const BASH_TIMEOUT_MS: u64 = 120_000;
 
-pub const ADAPTER: Adapter = Adapter {
+pub const AGENT: Agent = Agent {
     name: "claude",
     title: "Claude Code",
+    installation: installation::INSTALLATION,
+    files: installation::FILES,
+    program: program::PROGRAM,
     read,
     answer,
     steer,
@@ -38,7 +44,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     let process = agent_process(around);
     let folder = around.folder("CLAUDE_CONFIG_DIR", ".claude");
     let origin = Origin {
-        agent: ADAPTER.name.to_owned(),
+        agent: AGENT.name.to_owned(),
         // A terminal keeps its card through /clear and /resume, which change the session.
         key: process.map_or_else(|| format!("claude:{session}"), process_key),
         process,

@@ -7,6 +7,9 @@ mod control;
 mod errors;
 mod evidence;
 mod halts;
+mod installation;
+mod obstacles;
+mod program;
 mod retry;
 mod reviewer;
 mod sequels;
@@ -14,7 +17,7 @@ mod turn;
 mod waits;
 mod workdir;
 
-use super::{Adapter, Surroundings, fingerprint, patched_files, short, string, subagent};
+use super::{Agent, Surroundings, fingerprint, patched_files, short, string, subagent};
 use crate::agents::{Attempt, Gate};
 use crate::text::head;
 use crate::tracker::event::{
@@ -28,16 +31,19 @@ use std::path::PathBuf;
 /// Under Codex's folder.
 const CONTROL_SOCKET: &str = "app-server-control/app-server-control.sock";
 
-pub const ADAPTER: Adapter = Adapter {
+pub const AGENT: Agent = Agent {
     name: "codex",
     title: "Codex",
+    installation: installation::INSTALLATION,
+    files: installation::FILES,
+    program: program::PROGRAM,
     read,
     answer: asks::hook_reply,
     steer,
     stopping: Stopping::RefusesCall,
     warn: |_, _| None,
     evidence: Some(evidence::EVIDENCE),
-    gate: Some(Gate { attempt, folder: workdir::to_judge_in, project_variable: "", refuse, approve: |_, _| None }),
+    gate: Some(Gate { attempt, folder: workdir::to_judge_in, reserved: None, refuse, approve: |_, _| None }),
     attend: Some(attend::attend),
 };
 
@@ -48,7 +54,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     let headless = is_headless(&arguments);
     let api = control_socket(&arguments, around).filter(|_| is_server);
     let origin = Origin {
-        agent: ADAPTER.name.to_owned(),
+        agent: AGENT.name.to_owned(),
         key: format!("codex:{}", payload["session_id"].as_str()?),
         process,
         cwd: string(payload, "cwd").unwrap_or_default().into(),

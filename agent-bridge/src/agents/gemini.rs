@@ -3,10 +3,13 @@
 
 mod calls;
 mod evidence;
+mod installation;
+mod obstacles;
+mod program;
 mod report;
 mod stops;
 
-use super::{Adapter, Surroundings, process_key, short, string};
+use super::{Agent, Surroundings, process_key, short, string};
 use crate::agents::{Attempt, Gate};
 use crate::tracker::event::{Call, Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, from_the_user};
 use beckon_protocol::Millis;
@@ -17,9 +20,12 @@ use std::path::{Path, PathBuf};
 /// Gemini CLI's own, where its settings have none.
 const INACTIVITY_SECONDS: u64 = 300;
 
-pub const ADAPTER: Adapter = Adapter {
+pub const AGENT: Agent = Agent {
     name: "gemini",
     title: "Gemini CLI",
+    installation: installation::INSTALLATION,
+    files: installation::FILES,
+    program: program::PROGRAM,
     read,
     answer: |_, _| None,
     steer,
@@ -29,7 +35,7 @@ pub const ADAPTER: Adapter = Adapter {
     gate: Some(Gate {
         attempt,
         folder: |payload| string(&payload["tool_input"], "dir_path").map(PathBuf::from),
-        project_variable: "GEMINI_PROJECT_DIR",
+        reserved: None,
         refuse: |message| json!({"decision": "deny", "reason": message}),
         approve: |_, _| None,
     }),
@@ -46,7 +52,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         && !has(["-i", "--prompt-interactive"])
         && !shared;
     let origin = Origin {
-        agent: ADAPTER.name.to_owned(),
+        agent: AGENT.name.to_owned(),
         // A terminal keeps its card through /clear and /resume, which change the session.
         key: process.filter(|_| !shared).map_or_else(|| format!("gemini:{session}"), process_key),
         process,

@@ -2,12 +2,12 @@
 //!
 //! This file is the shell that reads the environment and prints. It knows nothing of what a hook does.
 
-mod agents;
-mod command;
+pub(super) mod command;
 mod hooks;
+pub(super) mod installation;
 mod json;
 mod moved;
-mod obstacles;
+pub(super) mod obstacles;
 mod plugin;
 #[cfg(test)]
 mod tests;
@@ -20,13 +20,13 @@ use anyhow::{Context, anyhow, ensure};
 use beckon_protocol::Millis;
 use serde_json::Value;
 
+use super::{AGENTS, Agent};
 use crate::sys::clock;
 use crate::sys::environment::variable;
 use crate::sys::home::Home;
 use crate::sys::output::say;
 use crate::sys::settings::Settings;
 use crate::text::printable;
-use agents::{AGENTS, Agent, CLAUDE};
 use command::{Launcher, PROGRAM};
 use moved::Moved;
 use obstacles::Start;
@@ -48,7 +48,7 @@ pub fn install(agent: Option<&str>) -> anyhow::Result<()> {
     ensure!(
         !agents.is_empty(),
         "found no coding agent on this host; install one first, or name it: `{PROGRAM} install {}`",
-        CLAUDE.name
+        AGENTS[0].name
     );
     let folder = env::current_dir().ok();
     for_each(&agents, |agent, path| {
@@ -62,7 +62,7 @@ pub fn install(agent: Option<&str>) -> anyhow::Result<()> {
         {
             report += &format!("\nWarning: {}.", printable(&obstacle.line(agent)));
         }
-        Ok(format!("{report}\n{}", agent.next_step))
+        Ok(format!("{report}\n{}", agent.installation.next_step))
     })
 }
 
@@ -145,13 +145,6 @@ pub fn prospect(
     }
 }
 
-/// Whether a Gemini CLI that runs in `folder` has yet to be told how to sign in.
-pub fn gemini_lacks_sign_in(variable: &dyn Fn(&str) -> Option<String>, folder: &Path) -> bool {
-    let start = Start { variable, ..own_start(Some(folder)) };
-    let file = named("gemini").ok().and_then(|agent| start.settings_path(agent));
-    file.is_some_and(|file| obstacles::lacks_sign_in(&start, &file))
-}
-
 /// When the file that holds a running agent's hooks was last written.
 pub fn hooks_written(agent: &str, variable: &dyn Fn(&str) -> Option<String>, folder: &Path) -> Option<Millis> {
     let path = Start { variable, ..own_start(Some(folder)) }.settings_path(named(agent).ok()?)?;
@@ -159,21 +152,21 @@ pub fn hooks_written(agent: &str, variable: &dyn Fn(&str) -> Option<String>, fol
 }
 
 /// An agent that is started with this process's environment.
-fn own_start(folder: Option<&Path>) -> Start<'_> {
+pub(super) fn own_start(folder: Option<&Path>) -> Start<'_> {
     Start { arguments: &[], variable: &variable, folder, root: Path::new("/") }
 }
 
-/// The `{"hooks": …}` object for Claude Code's `--settings`.
+/// A `{"hooks": …}` object, for an agent that takes settings on its command line.
 ///
-/// Its commands are spelled as the installed ones are, because Claude Code runs equal commands once.
-pub fn claude_hooks() -> Value {
-    let settings = settings_path(&CLAUDE).and_then(|path| Settings::read(&path)).ok();
-    hooks::alone(settings.as_ref().and_then(Settings::text), &CLAUDE, &launcher())
+/// Its commands are spelled as the installed ones are, because the agent runs equal commands once.
+pub fn hooks_alone(agent: &Agent) -> Value {
+    let settings = settings_path(agent).and_then(|path| Settings::read(&path)).ok();
+    hooks::alone(settings.as_ref().and_then(Settings::text), agent, &launcher())
 }
 
 /// What the file is to hold.
 fn wanted(settings: &Settings, agent: &Agent, launcher: &Launcher) -> anyhow::Result<String> {
-    let text = match agent.plugin {
+    let text = match agent.installation.plugin {
         Some(source) => plugin::text(source, settings.text(), agent, launcher),
         None => hooks::add(settings.text(), agent, launcher),
     };
@@ -189,8 +182,8 @@ fn add(agent: &Agent, path: &Path, launcher: &Launcher) -> anyhow::Result<String
     } else {
         settings.write(Some(&text))?;
         match settings.text().map_or(0, |before| hooks::count(before, agent)) {
-            _ if agent.plugin.is_some() => format!("{title}: wrote Beckon's plugin to {path}."),
-            0 => format!("{title}: added {} hooks to {path}.", agent.hooks.len()),
+            _ if agent.installation.plugin.is_some() => format!("{title}: wrote Beckon's plugin to {path}."),
+            0 => format!("{title}: added {} hooks to {path}.", agent.installation.hooks.len()),
             _ => format!("{title}: updated Beckon's hooks in {path}."),
         }
     })
@@ -200,7 +193,7 @@ fn remove(agent: &Agent, path: &Path) -> anyhow::Result<String> {
     let settings = Settings::read(path)?;
     let (title, path) = (agent.title, path.display());
     let before = settings.text().unwrap_or_default();
-    if agent.plugin.is_some() {
+    if agent.installation.plugin.is_some() {
         if !plugin::is_ours(before) {
             return Ok(format!("{title}: no plugin of Beckon's at {path}."));
         }

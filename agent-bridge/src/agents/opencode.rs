@@ -1,10 +1,13 @@
 //! OpenCode: what Beckon's plugin passes on of its events, and the API calls that the plugin makes in
-//! return. The plugin is install/opencode.js; each session is a run, and a child session its subagent.
+//! return. The plugin is opencode/plugin.js; each session is a run, and a child session its subagent.
 
 mod asks;
+mod installation;
+mod obstacles;
+mod program;
 mod stops;
 
-use super::{Adapter, Surroundings, detail, fingerprint, patched_files, short, string, subagent};
+use super::{Agent, Surroundings, detail, fingerprint, patched_files, short, string, subagent};
 use crate::agents::{Attempt, Gate};
 use crate::tracker::event::{
     Asked, Call, Dialog, Event, Origin, Report, STOPPED_CALL, Steer, Stopping, Subagent, Task,
@@ -16,9 +19,12 @@ use serde_json::{Value, json};
 /// The bash tool's own time limit where a call sets none.
 const BASH_TIMEOUT_MS: u64 = 120_000;
 
-pub const ADAPTER: Adapter = Adapter {
+pub const AGENT: Agent = Agent {
     name: "opencode",
     title: "OpenCode",
+    installation: installation::INSTALLATION,
+    files: installation::FILES,
+    program: program::PROGRAM,
     read,
     answer: asks::answer,
     // Its plugin listens for a message or a stop. A stop also refuses the calls that were already on their way.
@@ -31,7 +37,7 @@ pub const ADAPTER: Adapter = Adapter {
     gate: Some(Gate {
         attempt,
         folder: |payload| string(&payload["call"]["args"], "workdir").map(Into::into),
-        project_variable: "",
+        reserved: None,
         refuse: |message| json!({"refusal": message}),
         approve: |_, _| None,
     }),
@@ -42,7 +48,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
     let process = (around.process)(None);
     let headless = process.is_some_and(|process| is_run(&(around.command_line)(process)));
     let origin = Origin {
-        agent: ADAPTER.name.to_owned(),
+        agent: AGENT.name.to_owned(),
         key: format!("opencode:{}", payload["session"].as_str()?),
         process,
         cwd: string(payload, "cwd").unwrap_or_default().into(),

@@ -1,32 +1,74 @@
 //! Telling an agent's process by its command line, for agents that have reported nothing.
 
-mod codex;
-mod gemini;
-
-pub use gemini::TAKES_ITS_PROMPT;
-
-use crate::agents::install::Prospect;
-use beckon_protocol::Millis;
+use super::install::Prospect;
+use super::{AGENTS, Agent};
+use crate::sys::home::Home;
+use beckon_protocol::{Millis, SECOND};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
 
-/// The variables in which an agent gives its own process id to the commands that it runs.
-pub const PARENT_PID_VARIABLES: [&str; 2] = ["CLAUDE_PID", "OPENCODE_PID"];
-/// Those in which it gives its session, which ends the key of its run.
-pub const PARENT_SESSION_VARIABLES: [&str; 1] = ["CODEX_THREAD_ID"];
-/// The flag of the process that holds the terminal of one of Claude Code's background sessions.
-pub const SESSION_HOST: &str = "--bg-pty-host";
+/// With no dialog in its way, an agent has taken up the prompt on its command line within this of its first hook.
+pub const TAKES_ITS_PROMPT: Millis = 10 * SECOND;
 
-struct Program {
-    /// Its command, and its adapter's name.
-    name: &'static str,
+/// The part of an agent's descriptor that is about its process.
+pub struct Program {
     /// Part of its script's path, where that is not named after it.
-    package: &'static str,
+    pub package: &'static str,
     /// First arguments with which it is no agent.
-    chores: &'static [&'static str],
+    pub chores: &'static [&'static str],
     /// Whether, at a terminal, something may hold it up before its first turn.
-    has_yet_to_start: fn(&Launch) -> bool,
+    pub has_yet_to_start: fn(&Launch) -> bool,
     /// It runs no hook before its first prompt.
-    is_silent_until_prompted: bool,
+    pub is_silent_until_prompted: bool,
+    /// The variable in which it gives its own process id to the commands that it runs.
+    pub pid_variable: Option<&'static str>,
+    /// The one in which it gives its session, which ends the key of its run.
+    pub session_variable: Option<&'static str>,
+    /// The flag of the process that holds the terminal of one of its background sessions.
+    pub session_host: Option<&'static str>,
+    /// Where it works, given its arguments and where it was started.
+    pub working_folder: fn(&[String], &Path) -> PathBuf,
+    /// For an agent whose hooks run in a server that all terminals share: whether the run with this key is known
+    /// to be another terminal's.
+    pub is_anothers_session: fn(&Launch, &str) -> bool,
+    /// The command line with Beckon's hooks on it, if it starts this agent and the agent can take them so.
+    pub with_hooks: fn(&[OsString], &Home) -> Option<CommandLine>,
+}
+
+impl Program {
+    /// What holds where an agent's descriptor does not say otherwise.
+    pub const PLAIN: Self = Self {
+        package: "",
+        chores: &[],
+        has_yet_to_start: |_| false,
+        is_silent_until_prompted: false,
+        pid_variable: None,
+        session_variable: None,
+        session_host: None,
+        working_folder: |_, cwd| cwd.to_owned(),
+        is_anothers_session: |_, _| false,
+        with_hooks: |_, _| None,
+    };
+}
+
+/// What the wrapper starts.
+pub struct CommandLine {
+    pub words: Vec<OsString>,
+    pub warning: Option<String>,
+    /// A file that the words name, removed when this is dropped.
+    pub file: Option<NamedTempFile>,
+}
+
+impl CommandLine {
+    pub fn unchanged(words: &[OsString]) -> Self {
+        Self { words: words.to_vec(), warning: None, file: None }
+    }
+
+    pub fn with_hooks(words: &[OsString], home: &Home) -> Self {
+        let changed = AGENTS.iter().find_map(|agent| (agent.program.with_hooks)(words, home));
+        changed.unwrap_or_else(|| Self::unchanged(words))
+    }
 }
 
 /// How an agent's process was started.
@@ -47,62 +89,17 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+    pub fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
         let moved = (self.variable)(variable).map(PathBuf::from);
         moved.or_else(|| Some(Path::new(&(self.variable)("HOME")?).join(usual)))
     }
 }
 
-const PROGRAMS: [Program; 4] = [
-    Program {
-        name: "claude",
-        package: "@anthropic-ai/claude-code/cli",
-        chores: &[
-            "mcp",
-            "plugin",
-            "doctor",
-            "update",
-            "install",
-            "auth",
-            "setup-token",
-            "--ripgrep",
-            "daemon",
-            "agents",
-            "attach",
-            "remote-control",
-            "rc",
-            SESSION_HOST,
-        ],
-        has_yet_to_start: claude_has_no_session,
-        is_silent_until_prompted: false,
-    },
-    Program {
-        name: "codex",
-        package: "@openai/codex/bin/codex",
-        chores: &["app-server", "mcp", "mcp-server", "login", "logout", "sandbox", "completion", "apply"],
-        has_yet_to_start: codex::holds_its_prompt,
-        is_silent_until_prompted: true,
-    },
-    Program {
-        name: "opencode",
-        package: "opencode-ai/bin/opencode",
-        chores: &["mcp", "auth", "upgrade", "models", "stats", "export", "attach", "x"],
-        has_yet_to_start: |_| false,
-        is_silent_until_prompted: true,
-    },
-    Program {
-        name: "gemini",
-        package: "@google/gemini-cli/",
-        chores: &["mcp", "extensions"],
-        has_yet_to_start: gemini::has_yet_to_start,
-        is_silent_until_prompted: false,
-    },
-];
 const EVERY_PROGRAMS_CHORES: [&str; 4] = ["--version", "-v", "--help", "-h"];
 const INTERPRETERS: [&str; 8] = ["node", "nodejs", "bun", "deno", "sh", "bash", "dash", "zsh"];
 
 /// The agent that a command line runs, and that agent's own arguments.
-pub fn recognise(line: &[String]) -> Option<(&'static str, &[String])> {
+pub fn recognise(line: &[String]) -> Option<(&'static Agent, &[String])> {
     let mut at = 0;
     if INTERPRETERS.contains(&stem(line.first()?)) {
         at = 1 + line[1..].iter().position(|word| !word.starts_with('-'))?;
@@ -111,37 +108,13 @@ pub fn recognise(line: &[String]) -> Option<(&'static str, &[String])> {
             return None;
         }
     }
-    let is_it = |program: &&Program| stem(&line[at]) == program.name || at > 0 && line[at].contains(program.package);
-    let program = PROGRAMS.iter().find(is_it)?;
+    let is_in_package = |package: &str| at > 0 && !package.is_empty() && line[at].contains(package);
+    let agent = *AGENTS.iter().find(|agent| stem(&line[at]) == agent.name || is_in_package(agent.program.package))?;
     // A program that sets its title pads what is left of its command line with empty words.
     let arguments = &line[at + 1..=line.iter().rposition(|word| !word.is_empty())?];
-    let is_chore = |first: &String| program.chores.iter().chain(&EVERY_PROGRAMS_CHORES).any(|chore| chore == first);
-    (!arguments.first().is_some_and(is_chore)).then_some((program.name, arguments))
-}
-
-pub fn has_yet_to_start(agent: &str, launch: &Launch) -> bool {
-    PROGRAMS.iter().any(|program| program.name == agent && (program.has_yet_to_start)(launch))
-}
-
-pub fn is_silent_until_prompted(agent: &str) -> bool {
-    PROGRAMS.iter().any(|program| program.name == agent && program.is_silent_until_prompted)
-}
-
-/// It writes its status file once it is past its dialogs.
-fn claude_has_no_session(launch: &Launch) -> bool {
-    let Some(folder) = launch.folder("CLAUDE_CONFIG_DIR", ".claude") else { return false };
-    launch.reported.is_none() && !launch.pids.iter().any(|pid| folder.join(format!("sessions/{pid}.json")).exists())
-}
-
-/// Where an agent that was started in `cwd` works.
-pub fn working_folder(agent: &str, arguments: &[String], cwd: &Path) -> PathBuf {
-    if agent == "codex" { codex::working_folder(arguments, cwd) } else { cwd.to_owned() }
-}
-
-/// For an agent whose hooks run in a server that all terminals share: whether the run with this key is known
-/// to be another terminal's.
-pub fn is_anothers_session(agent: &str, launch: &Launch, key: &str) -> bool {
-    agent == "codex" && codex::is_anothers_session(launch, key)
+    let is_chore =
+        |first: &String| agent.program.chores.iter().chain(&EVERY_PROGRAMS_CHORES).any(|chore| chore == first);
+    (!arguments.first().is_some_and(is_chore)).then_some((agent, arguments))
 }
 
 fn stem(path: &str) -> &str {
@@ -176,7 +149,7 @@ mod tests {
         ];
         for (line, agent) in cases {
             let words: Vec<_> = line.split_whitespace().map(str::to_owned).collect();
-            assert_eq!(recognise(&words).map(|(name, _)| name), agent, "{line}");
+            assert_eq!(recognise(&words).map(|(found, _)| found.name), agent, "{line}");
         }
     }
 }

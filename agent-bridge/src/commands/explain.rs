@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Context;
 use serde_json::json;
 
-use crate::agents::claude::gate::rules;
+use crate::agents;
 use crate::judge::guard::{self, Guard, Refusal};
 use crate::judge::place::Place;
 use crate::judge::readonly::{self, Doubt};
@@ -34,7 +34,7 @@ pub fn judge(command: &str, place: &Place, is_on: impl Fn(Guard) -> bool) -> Ver
     if let Some(refusal) = guard::check_command(&script, place, is_on) {
         return Verdict::Refused(refusal);
     }
-    let Some(reserved) = rules::reserved(place) else {
+    let Some(reserved) = agents::reserved(place) else {
         return Verdict::Unproved(Doubt::unread_rules());
     };
     readonly::prove(&script, place, &reserved).map_or_else(Verdict::Unproved, |()| Verdict::ReadOnly)
@@ -103,7 +103,7 @@ pub fn guards(home: &Home) -> anyhow::Result<()> {
 
 /// With the configuration that the hook would go by.
 fn here(home: &Home) -> anyhow::Result<(Place, Config)> {
-    let place = Place::of_this_process(Path::new("."), None, home.path());
+    let place = agents::place(Path::new("."), None, home);
     let InForce { config, warning } = Config::in_force(home);
     if let Some(warning) = warning {
         log::complain(&warning);

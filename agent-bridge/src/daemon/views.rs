@@ -40,7 +40,7 @@ impl Hub {
 }
 
 pub fn card(run: &Run, config: &Config) -> Card {
-    let agent = agents::find(&run.origin.agent).map_or(run.origin.agent.as_str(), |adapter| adapter.title);
+    let agent = agents::find(&run.origin.agent).map_or(run.origin.agent.as_str(), |agent| agent.title);
     let approves = &config.auto_approve;
     let approves = approves.covers_project(&run.origin.cwd) || approves.names_run(run.id.as_str(), run.started);
     let jev = (config.jev && run.is_bare()).then_some(Switch::Jev);

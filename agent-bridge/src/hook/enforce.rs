@@ -3,12 +3,12 @@
 
 use serde_json::Value;
 
-use crate::agents::{Approval, Attempt, Gate};
+use crate::agents::{self, Agent, Approval, Attempt, Gate};
 use crate::ipc::{Client, Pass, Request, Response};
 use crate::judge::guard::{self, Guard, Refusal};
-use crate::judge::place::Place;
 use crate::judge::{readonly, shell};
 use crate::sys::config::{Config, switches};
+use crate::sys::environment::path_variable;
 use crate::sys::home::Home;
 use crate::tracker::event::{Asked, Dialog, Event, Report};
 
@@ -32,10 +32,11 @@ impl Unrecorded {
     }
 }
 
-pub fn rule(gate: &Gate, payload: &Value, report: &mut Report, home: &Home, config: &Config) -> Option<Ruling> {
+pub fn rule(agent: &Agent, payload: &Value, report: &mut Report, home: &Home, config: &Config) -> Option<Ruling> {
+    let gate = agent.gate.as_ref()?;
     let attempt = (gate.attempt)(payload)?;
-    let project = crate::sys::environment::path_variable(gate.project_variable);
-    let mut place = Place::of_this_process(&report.origin.cwd, project.as_deref(), home.path()).ok()?;
+    let project = agent.files.project_variable.and_then(path_variable);
+    let mut place = agents::place(&report.origin.cwd, project.as_deref(), home).ok()?;
     place.cwd.extend((gate.folder)(payload));
     let is_watch = matches!(attempt, Attempt::Watch(_));
     let is_on = |guard| match guard {

@@ -1,6 +1,5 @@
 //! Where a command would run: all that the guards and auto-approve know of the world, as plain data.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 /// All paths are absolute.
@@ -14,6 +13,29 @@ pub struct Place {
     pub bridge: PathBuf,
     /// The environment that the command inherits.
     pub variables: Variables,
+    pub agents: Vec<&'static AgentFiles>,
+}
+
+/// Where one agent keeps what enforces a run's rules.
+#[derive(Debug)]
+pub struct AgentFiles {
+    pub folders: &'static [AgentFolder],
+    /// Its administrator's folders, on Linux and on macOS.
+    pub managed: &'static [&'static str],
+    /// Each names one file of settings.
+    pub file_variables: &'static [&'static str],
+    /// The variable in which it names the project's folder.
+    pub project_variable: Option<&'static str>,
+}
+
+#[derive(Debug)]
+pub struct AgentFolder {
+    /// In a project or a home folder.
+    pub folder: &'static str,
+    /// Each variable that moves it, with the way from that variable's folder to it.
+    pub moved_by: &'static [(&'static str, &'static str)],
+    /// What in it sets up hooks, or keeps them from running.
+    pub files: &'static str,
 }
 
 /// Environment variables, which may be secrets and so are not printed.
@@ -27,19 +49,8 @@ impl std::fmt::Debug for Variables {
 }
 
 impl Place {
-    /// A command that this process's agent would run in `cwd`. Unless the agent names its project,
-    /// that is the repository around `cwd`, or else `cwd`.
-    pub fn of_this_process(cwd: &Path, project: Option<&Path>, beckon_home: &Path) -> io::Result<Place> {
-        let cwd = std::path::absolute(Path::new(".").join(cwd))?;
-        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        Ok(Place {
-            project: std::path::absolute(project.unwrap_or_else(|| repository_around(&cwd)))?,
-            home: std::env::home_dir().unwrap_or_default(),
-            beckon_home: beckon_home.into(),
-            bridge: std::env::current_exe().unwrap_or_default(),
-            variables: Variables(std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()),
-            cwd,
-        })
+    pub fn agent_folders(&self) -> impl Iterator<Item = &'static AgentFolder> {
+        self.agents.iter().flat_map(|agent| agent.folders)
     }
 
     pub fn config_home(&self) -> PathBuf {

@@ -1,7 +1,7 @@
 //! This user's live agent processes, and what each one inherited that names who started it.
 
 use crate::agents::install::{self, Prospect};
-use crate::agents::programs::{self, PARENT_PID_VARIABLES, PARENT_SESSION_VARIABLES, SESSION_HOST};
+use crate::agents::{AGENTS, Agent, programs};
 use crate::redact;
 use crate::sys::home::Home;
 use crate::sys::process;
@@ -16,37 +16,36 @@ const MAX_LAUNCHERS: usize = 3;
 const START_TIME_ERROR: Millis = 20;
 
 /// One agent, which may be a launcher and the processes that it starts to do the work.
-#[derive(Debug)]
-pub struct Agent {
-    pub name: &'static str,
+pub struct Running {
+    pub kind: &'static Agent,
     pub arguments: Vec<String>,
     /// The launcher first.
     pub processes: Vec<Process>,
 }
 
-impl Agent {
+impl Running {
     /// Redacted, on one line.
     pub fn command_line(&self) -> String {
-        let words = [self.name.to_owned()].into_iter().chain(self.arguments.iter().cloned());
+        let words = [self.kind.name.to_owned()].into_iter().chain(self.arguments.iter().cloned());
         redact::command_line(&words.collect::<Vec<_>>())
     }
 
     /// For one that has reported nothing: whether it was started with hooks that its first prompt will run.
     pub fn awaits_first_prompt(&self, cwd: &Path) -> bool {
         let launcher = self.processes[0];
-        if !programs::is_silent_until_prompted(self.name) || process::terminal(launcher.pid).is_none() {
+        if !self.kind.program.is_silent_until_prompted || process::terminal(launcher.pid).is_none() {
             return false;
         }
         let environment = process::Environment::of(launcher.pid);
         let variable = |name: &str| environment.get(name);
-        let times = install::hooks_written(self.name, &variable, cwd).zip(launcher.started_at());
+        let times = install::hooks_written(self.kind.name, &variable, cwd).zip(launcher.started_at());
         times.is_some_and(|(written, started)| written <= started + START_TIME_ERROR)
-            && install::prospect(self.name, &self.arguments, &variable, cwd) == Prospect::Ready
+            && install::prospect(self.kind.name, &self.arguments, &variable, cwd) == Prospect::Ready
     }
 }
 
 /// Oldest first, so that a worker comes after whoever started it.
-pub fn agents() -> Vec<Agent> {
+pub fn agents() -> Vec<Running> {
     agents_among(process::own())
 }
 
@@ -64,23 +63,24 @@ pub fn is_no_agent(process: Process) -> bool {
 /// It is a background session, or a spare one, under a supervisor that serves all of the user's terminals.
 /// Whoever happened to start the supervisor did not start this.
 pub fn is_hosted(process: Process) -> bool {
-    process.parent().is_some_and(|parent| process::command_line(parent.pid).iter().any(|word| word == SESSION_HOST))
+    let is_flag = |word: &String| AGENTS.iter().any(|agent| agent.program.session_host == Some(word));
+    process.parent().is_some_and(|parent| process::command_line(parent.pid).iter().any(is_flag))
 }
 
-pub fn agents_among(pids: Vec<u32>) -> Vec<Agent> {
+pub fn agents_among(pids: Vec<u32>) -> Vec<Running> {
     let recognised = |pid| {
         let line = process::command_line(pid);
-        let (name, arguments) = programs::recognise(&line)?;
-        Some((Process::find(pid)?, name, arguments.to_vec()))
+        let (agent, arguments) = programs::recognise(&line)?;
+        Some((Process::find(pid)?, agent, arguments.to_vec()))
     };
     let mut found: Vec<_> = pids.into_iter().filter_map(recognised).collect();
     found.sort_by_key(|(process, ..)| (process.start, process.pid));
-    let (mut agents, mut index) = (Vec::<Agent>::new(), HashMap::new());
-    for (process, name, arguments) in found {
+    let (mut agents, mut index) = (Vec::<Running>::new(), HashMap::new());
+    for (process, agent, arguments) in found {
         let launcher = process.parent().and_then(|parent| index.get(&parent).copied());
-        let at = launcher.filter(|&at: &usize| agents[at].name == name && agents[at].arguments == arguments);
+        let at = launcher.filter(|&at: &usize| agents[at].kind.name == agent.name && agents[at].arguments == arguments);
         let at = at.unwrap_or_else(|| {
-            agents.push(Agent { name, arguments, processes: Vec::new() });
+            agents.push(Running { kind: agent, arguments, processes: Vec::new() });
             agents.len() - 1
         });
         agents[at].processes.push(process);
@@ -92,11 +92,11 @@ pub fn agents_among(pids: Vec<u32>) -> Vec<Agent> {
 impl Lineage {
     pub fn of(process: Process, home: &Home) -> Self {
         let environment = process::Environment::of(process.pid);
-        let pids = PARENT_PID_VARIABLES.iter().filter_map(|name| environment.get(name)?.parse().ok());
+        let pids = AGENTS.iter().filter_map(|agent| environment.get(agent.program.pid_variable?)?.parse().ok());
         Self {
             ancestors: process.ancestors().collect(),
             pids: pids.filter(|&pid| pid != process.pid).collect(),
-            sessions: PARENT_SESSION_VARIABLES.iter().filter_map(|name| environment.get(name)).collect(),
+            sessions: AGENTS.iter().filter_map(|agent| environment.get(agent.program.session_variable?)).collect(),
             // People choose these, so another bridge may have a run of the same id.
             run_id: environment.get("FLEET_RUN_ID").filter(|_| !is_anothers(process, home)),
         }

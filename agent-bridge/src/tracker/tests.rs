@@ -109,7 +109,7 @@ impl Scene {
             command_line: &|_| vec![],
             tail: &|_| String::new(),
         };
-        (agents::claude::ADAPTER.read)(payload, &around)
+        (agents::claude::AGENT.read)(payload, &around)
     }
 
     fn deliver(&mut self, report: Report) {

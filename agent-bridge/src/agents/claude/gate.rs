@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::agents::{Approval, Attempt, Gate, string};
 use crate::judge::place::Place;
 
-pub const GATE: Gate = Gate { attempt, folder: |_| None, project_variable: "CLAUDE_PROJECT_DIR", refuse, approve };
+pub const GATE: Gate = Gate { attempt, folder: |_| None, reserved: Some(rules::reserved), refuse, approve };
 
 /// Any other field, such as the one that leaves the sandbox, asks for more than the command.
 const PLAIN_FIELDS: [&str; 4] = ["command", "description", "timeout", "run_in_background"];

@@ -1,6 +1,7 @@
 //! Gives a wrapped Claude Code its hooks through `--settings`, so that it needs no `install`.
 
 use crate::agents::install;
+use crate::agents::programs::CommandLine;
 use crate::sys::home::Home;
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
@@ -20,23 +21,17 @@ const SUBCOMMANDS: &str = "accept-program agents attach auth auto-mode config da
 /// Far above any real file of settings.
 const MAX_SETTINGS_BYTES: u64 = 2 * 1024 * 1024;
 
-pub struct Launch {
-    pub words: Vec<OsString>,
-    pub warning: Option<String>,
-    /// The merged settings, removed when this is dropped.
-    _file: Option<NamedTempFile>,
-}
-
-/// Any other command is left as it is.
-pub fn with_hooks(words: &[OsString], home: &Home) -> Launch {
-    let mut launch = Launch { words: words.to_vec(), warning: None, _file: None };
-    let Some(program) = position(words) else { return launch };
+pub fn with_hooks(words: &[OsString], home: &Home) -> Option<CommandLine> {
+    let program = position(words)?;
+    let mut launch = CommandLine::unchanged(words);
     if words.get(program + 1).is_some_and(|first| SUBCOMMANDS.split(' ').any(|name| first == name)) {
-        return launch;
+        return None;
     }
     let Some((at, prefix)) = own_settings(words, program) else {
-        launch.words.splice(program + 1..program + 1, [FLAG.into(), install::claude_hooks().to_string().into()]);
-        return launch;
+        launch
+            .words
+            .splice(program + 1..program + 1, [FLAG.into(), install::hooks_alone(&super::AGENT).to_string().into()]);
+        return Some(launch);
     };
     // Only the last `--settings` counts, so the hooks go into a copy of the user's. That may hold keys,
     // which a command line would show to everyone.
@@ -44,11 +39,11 @@ pub fn with_hooks(words: &[OsString], home: &Home) -> Launch {
         Ok(file) => {
             launch.words[at] = prefix.into();
             launch.words[at].push(file.path());
-            launch._file = Some(file);
+            launch.file = Some(file);
         }
         Err(error) => launch.warning = Some(format!("Beckon's hooks are not added to your {FLAG}: {error:#}")),
     }
-    launch
+    Some(launch)
 }
 
 /// Where on the command line Claude Code is named.
@@ -91,7 +86,8 @@ fn merged(given: &str, home: &Home) -> anyhow::Result<NamedTempFile> {
     };
     let text = text.trim_start_matches('\u{feff}').trim();
     let mut settings = serde_json::from_str(if text.is_empty() { "{}" } else { text }).context("it is not JSON")?;
-    add_hooks(&mut settings, &install::claude_hooks()).context("its hooks are not laid out as Claude Code's are")?;
+    add_hooks(&mut settings, &install::hooks_alone(&super::AGENT))
+        .context("its hooks are not laid out as Claude Code's are")?;
     home.create()?;
     let mut file = tempfile::Builder::new().prefix("settings-").suffix(".json").tempfile_in(home.path())?;
     file.write_all(settings.to_string().as_bytes())?;

@@ -11,9 +11,10 @@ use jsonc_parser::ast::{self, Array, Object};
 use jsonc_parser::common::Ranged;
 use serde_json::{Map, Value, json};
 
-use super::agents::{Agent, Hook};
 use super::command::{Launcher, WAKE, is_ours};
+use super::installation::Hook;
 use super::json::{Container, Fault, Style, parse, strip_newline};
+use crate::agents::Agent;
 
 const BOM: &str = "\u{feff}";
 const NEW_DOCUMENT: &str = "{} \n";
@@ -48,7 +49,7 @@ pub fn add(text: Option<&str>, agent: &Agent, launcher: &Launcher) -> Result<Str
     };
     let style = Style::of(&body);
     let handlers = handlers(&body, agent, launcher);
-    for (hook, handler) in agent.hooks.iter().zip(&handlers) {
+    for (hook, handler) in agent.installation.hooks.iter().zip(&handlers) {
         body = put(&body, &style, agent, hook, handler)?;
     }
     while let Some(path) = stale(&body, agent)? {
@@ -78,7 +79,8 @@ pub fn remove(text: &str, agent: &Agent) -> Result<Option<String>, Fault> {
 /// Settings that hold nothing but Beckon's hooks, spelled as in `installed`.
 pub fn alone(installed: Option<&str>, agent: &Agent, launcher: &Launcher) -> Value {
     let mut events = Map::new();
-    for (hook, handler) in agent.hooks.iter().zip(handlers(split_bom(installed.unwrap_or_default()).1, agent, launcher))
+    for (hook, handler) in
+        agent.installation.hooks.iter().zip(handlers(split_bom(installed.unwrap_or_default()).1, agent, launcher))
     {
         if let Value::Array(groups) = events.entry(hook.event).or_insert(json!([])) {
             groups.push(json!({ "hooks": [handler] }));
@@ -111,7 +113,7 @@ fn handlers(text: &str, agent: &Agent, launcher: &Launcher) -> Vec<Value> {
         let arguments = format!("hook {}{}", agent.name, if hook.wakes { WAKE } else { "" });
         let command = launcher.command(&arguments, installed.map(|entry| entry.command));
         let mut handler = json!({ "type": "command", "command": command });
-        if let Some(label) = agent.label {
+        if let Some(label) = agent.installation.label {
             handler["name"] = label.into();
         }
         if hook.wakes {
@@ -122,7 +124,7 @@ fn handlers(text: &str, agent: &Agent, launcher: &Launcher) -> Vec<Value> {
         }
         handler
     };
-    agent.hooks.iter().map(handler).collect()
+    agent.installation.hooks.iter().map(handler).collect()
 }
 
 fn put(text: &str, style: &Style, agent: &Agent, hook: &Hook, handler: &Value) -> Result<String, Fault> {
@@ -150,7 +152,7 @@ fn put(text: &str, style: &Style, agent: &Agent, hook: &Hook, handler: &Value) -
 fn stale(text: &str, agent: &Agent) -> Result<Option<[usize; 4]>, Fault> {
     let root = root(text)?;
     let mut entries = entries(text, &root, agent)?;
-    for hook in agent.hooks {
+    for hook in agent.installation.hooks {
         if let Some(index) = entries.iter().position(|entry| entry.serves(hook)) {
             entries.remove(index);
         }
@@ -202,7 +204,7 @@ fn entries<'a>(text: &str, root: &'a Object<'a>, agent: &Agent) -> Result<Vec<En
     let Some((at_root, events)) = only(text, root, "hooks")? else { return Ok(Vec::new()) };
     let events =
         events.as_object().ok_or_else(|| Fault::at(text, events, "\"hooks\" must be an object, {…}".to_owned()))?;
-    for Hook { event, .. } in agent.hooks {
+    for Hook { event, .. } in agent.installation.hooks {
         if let Some((_, groups)) = only(text, events, event)?.filter(|(_, groups)| groups.as_array().is_none()) {
             return Err(Fault::at(text, groups, format!("\"{event}\" must be a list, […]")));
         }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::agents::Agent;
+use crate::agents::Agent;
 use crate::sys::environment::path_variable;
 use crate::sys::files::write_unsynced;
 use crate::sys::home::Home;
@@ -34,11 +34,11 @@ impl Moved {
 
     pub fn note(home: &Home, agent: &Agent) -> io::Result<()> {
         let mut folders = Self::load(home).folders;
-        let now = path_variable(agent.folder_variable).map(std::path::absolute).transpose()?;
-        if folders.remove(agent.folder_variable) == now {
+        let now = path_variable(agent.installation.folder_variable).map(std::path::absolute).transpose()?;
+        if folders.remove(agent.installation.folder_variable) == now {
             return Ok(());
         }
-        folders.extend(now.map(|folder| (agent.folder_variable.to_owned(), folder)));
+        folders.extend(now.map(|folder| (agent.installation.folder_variable.to_owned(), folder)));
         home.create()?;
         write_unsynced(&home.file(FILE), &serde_json::to_vec(&Self { version: VERSION, folders })?)
     }

@@ -1,24 +1,18 @@
-//! Why hooks that are installed cannot run. Each agent's module follows that agent's own order of settings.
+//! Why hooks that are installed cannot run. Each agent's `obstacles` follows that agent's own order of settings.
 //!
 //! It only reads files, and starts no agent. Where it cannot tell, it finds nothing: a false warning would
 //! hide the app's "All clear" for good.
 
-mod claude;
-mod codex;
-mod gemini;
-mod layer;
-mod opencode;
+pub mod layer;
 #[cfg(test)]
 mod tests;
-
-pub use gemini::lacks_sign_in;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::agents::Agent;
 use super::command::{self, PROGRAM};
 use super::{hooks, plugin};
+use crate::agents::Agent;
 use crate::sys::settings::Settings;
 
 /// How an agent was started, or would be.
@@ -33,22 +27,22 @@ pub struct Start<'a> {
 }
 
 pub struct Obstacle {
-    cause: String,
-    fix: String,
+    pub cause: String,
+    pub fix: String,
     /// The agent will ask for trust by itself, as it does after every first install.
     pub is_first_trust: bool,
 }
 
 impl Obstacle {
-    fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+    pub fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { cause: cause.into(), fix: fix.into(), is_first_trust: false }
     }
 
-    fn of_option(option: &str) -> Self {
+    pub fn of_option(option: &str) -> Self {
         Self::new(format!("it was started with {option}"), "start it without that")
     }
 
-    fn of_variable(name: &str) -> Self {
+    pub fn of_variable(name: &str) -> Self {
         Self::new(format!("{name} is set in its environment"), "unset that variable")
     }
 
@@ -61,40 +55,41 @@ impl Obstacle {
 pub fn find(agent: &Agent, start: &Start) -> Option<Obstacle> {
     let file = start.settings_path(agent)?;
     let commands = commands_in(&file, agent);
-    let obstacle = match agent.name {
-        "claude" => claude::find(agent, start, &file, !commands.is_empty()),
-        _ if commands.is_empty() => None,
-        "codex" => codex::find(agent, start, &file),
-        "gemini" => gemini::find(agent, start, &file),
-        "opencode" => opencode::find(start),
-        _ => None,
-    };
+    if commands.is_empty() && !(agent.installation.has_hooks_elsewhere)(agent, start, &file) {
+        return None;
+    }
+    let obstacle = (agent.installation.obstacle)(agent, start, &file);
     obstacle.or_else(|| lost_binary(agent, start, &file, commands.first()?))
 }
 
 /// Whether it is given hooks of Beckon's at all.
 pub fn has_hooks(agent: &Agent, start: &Start) -> bool {
     let Some(file) = start.settings_path(agent) else { return false };
-    !commands_in(&file, agent).is_empty() || agent.name == "claude" && claude::has_hooks_elsewhere(agent, start, &file)
+    !commands_in(&file, agent).is_empty() || (agent.installation.has_hooks_elsewhere)(agent, start, &file)
 }
 
 /// For a session with no hooks: it keeps its settings elsewhere than `usual` ones, which have them.
 pub fn moved(agent: &Agent, start: &Start, usual: &Start) -> Option<Obstacle> {
-    let moved = (start.variable)(agent.folder_variable)?;
+    let moved = (start.variable)(agent.installation.folder_variable)?;
     let file = start.settings_path(agent)?;
     if !has_hooks(agent, usual) {
         return None;
     }
     Some(Obstacle::new(
         format!("it reads {}, which has none", file.display()),
-        format!("run `{}={} {PROGRAM} install {}`", agent.folder_variable, shlex::try_quote(&moved).ok()?, agent.name),
+        format!(
+            "run `{}={} {PROGRAM} install {}`",
+            agent.installation.folder_variable,
+            shlex::try_quote(&moved).ok()?,
+            agent.name
+        ),
     ))
 }
 
 /// The shell commands of Beckon's in an agent's file.
 fn commands_in(file: &Path, agent: &Agent) -> Vec<String> {
     let Some(text) = read(file) else { return Vec::new() };
-    match agent.plugin {
+    match agent.installation.plugin {
         Some(_) => plugin::command(&text).into_iter().collect(),
         None => hooks::commands(&text, agent),
     }
@@ -116,57 +111,57 @@ fn lost_binary(agent: &Agent, start: &Start, file: &Path, command: &str) -> Opti
     ))
 }
 
-fn read(path: &Path) -> Option<String> {
+pub fn read(path: &Path) -> Option<String> {
     Settings::read(path).ok()?.text().map(str::to_owned)
 }
 
 /// The nearest folder, from `folder` up, that is the top of a repository.
-fn repository_of(folder: &Path) -> Option<&Path> {
+pub fn repository_of(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|folder| folder.join(".git").exists())
 }
 
-fn is_yes(value: &str) -> bool {
+pub fn is_yes(value: &str) -> bool {
     ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str())
 }
 
 impl Start<'_> {
     pub fn settings_path(&self, agent: &Agent) -> Option<PathBuf> {
-        Some(self.settings_folder(agent)?.join(agent.file))
+        Some(self.settings_folder(agent)?.join(agent.installation.file))
     }
 
     pub fn settings_folder(&self, agent: &Agent) -> Option<PathBuf> {
-        let folder = match (self.variable)(agent.folder_variable) {
+        let folder = match (self.variable)(agent.installation.folder_variable) {
             Some(moved) => self.resolve(&moved),
-            None => self.home()?.join(agent.folder),
+            None => self.home()?.join(agent.installation.folder),
         };
-        Some(folder.join(agent.subfolder))
+        Some(folder.join(agent.installation.subfolder))
     }
 
-    fn home(&self) -> Option<PathBuf> {
+    pub fn home(&self) -> Option<PathBuf> {
         (self.variable)("HOME").map(PathBuf::from).or_else(env::home_dir)
     }
 
-    fn resolve(&self, path: &str) -> PathBuf {
+    pub fn resolve(&self, path: &str) -> PathBuf {
         self.folder.unwrap_or(Path::new("")).join(path)
     }
 
     /// A variable that people set for one session. The daemon may have inherited it, which says nothing of the host.
-    fn session_variable(&self, name: &str) -> Option<String> {
+    pub fn session_variable(&self, name: &str) -> Option<String> {
         self.folder.and_then(|_| (self.variable)(name))
     }
 
     /// What follows `--` is a prompt.
-    fn options(&self) -> &[String] {
+    pub fn options(&self) -> &[String] {
         let end = self.arguments.iter().position(|word| word == "--");
         &self.arguments[..end.unwrap_or(self.arguments.len())]
     }
 
-    fn has_option(&self, name: &str) -> bool {
+    pub fn has_option(&self, name: &str) -> bool {
         self.options().iter().any(|word| word == name)
     }
 
     /// The values of an option that has any of these names, in order.
-    fn values(&self, names: &[&str]) -> Vec<&str> {
+    pub fn values(&self, names: &[&str]) -> Vec<&str> {
         let mut values = Vec::new();
         let mut words = self.options().iter();
         while let Some(word) = words.next() {

@@ -1,8 +1,8 @@
 //! A plugin: a whole file of Beckon's among an agent's own. Pure: no files, no environment.
 
-use super::agents::Agent;
 use super::command::Launcher;
 use super::json::Fault;
+use crate::agents::Agent;
 
 const FIRST_WORDS: &str = "// Beckon's plugin";
 /// What starts the line that holds the hook's shell command, as a JSON string.

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::*;
+use crate::agents::claude::AGENT as CLAUDE;
 
 fn machine(binary: &str, on_path: bool) -> Launcher {
     Launcher::new(Some(Path::new(binary)), Some(Path::new("/home/me")), on_path)
@@ -26,7 +27,7 @@ fn value(text: &str) -> Value {
 #[track_caller]
 fn comes_back(original: &str) {
     let installed = with_hooks(original);
-    assert_eq!(hooks::count(&installed, &CLAUDE), CLAUDE.hooks.len(), "{installed}");
+    assert_eq!(hooks::count(&installed, &CLAUDE), CLAUDE.installation.hooks.len(), "{installed}");
     assert_eq!(with_hooks(&installed), installed);
     assert_eq!(hooks::remove(&installed, &CLAUDE).unwrap().as_deref(), Some(original), "{installed}");
 }

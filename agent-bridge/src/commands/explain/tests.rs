@@ -47,6 +47,7 @@ impl Scratch {
             bridge: home.join(".cargo/bin/agent-bridge"),
             home,
             variables: Variables(variables),
+            agents: crate::agents::AGENTS.iter().map(|agent| &agent.files).collect(),
         };
         let mut scratch = Scratch { folder, place };
         scratch.set_up(include_str!("../../../fixtures/commands/project.sh"));

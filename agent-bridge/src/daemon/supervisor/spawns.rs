@@ -2,7 +2,7 @@
 
 use crate::ipc::overview::Stray;
 use crate::supervise::ledger::{self, Entry, Spawn};
-use crate::supervise::survey::{self, Agent};
+use crate::supervise::survey::{self, Running};
 use crate::sys::home::Home;
 use crate::sys::process;
 use crate::text;
@@ -60,7 +60,7 @@ impl Spawns {
             let command = agent.command_line();
             if let Some(parent) = starter(tracker, process, &Lineage::of(process, &self.home)) {
                 let origin = Origin {
-                    agent: agent.name.to_owned(),
+                    agent: agent.kind.name.to_owned(),
                     key: process_key(process),
                     process: Some(process),
                     unsupervised: parent.origin.unsupervised,
@@ -154,7 +154,7 @@ fn is_below(tracker: &Tracker, parent: Option<&RunId>, process: Process) -> bool
 
 /// An agent is a run's if it reports, or is the first agent below a wrapper or a run's script. One that a
 /// supervisor keeps ready is nobody's worker.
-fn is_registered(agent: &Agent, agents: &[Agent], tracker: &Tracker) -> bool {
+fn is_registered(agent: &Running, agents: &[Running], tracker: &Tracker) -> bool {
     if tracker.nearest(&agent.processes).is_some() || survey::is_hosted(agent.processes[0]) {
         return true;
     }
@@ -169,7 +169,7 @@ fn is_registered(agent: &Agent, agents: &[Agent], tracker: &Tracker) -> bool {
     let cwd = process::cwd(agent.processes[0].pid);
     let is_served = |run: &Run| {
         let elsewhere = run.origin.process.is_none_or(survey::is_no_agent);
-        !run.is_done() && run.origin.agent == agent.name && Some(&run.origin.cwd) == cwd.as_ref() && elsewhere
+        !run.is_done() && run.origin.agent == agent.kind.name && Some(&run.origin.cwd) == cwd.as_ref() && elsewhere
     };
     above.find_map(wraps).unwrap_or_else(|| tracker.runs().any(is_served))
 }

@@ -3,8 +3,8 @@
 
 use crate::agents;
 use crate::agents::install::{self, Prospect};
-use crate::agents::programs::{self, Launch, TAKES_ITS_PROMPT};
-use crate::supervise::survey::{self, Agent};
+use crate::agents::programs::{Launch, TAKES_ITS_PROMPT};
+use crate::supervise::survey::{self, Running};
 use crate::sys::home::Home;
 use crate::sys::process::{self, Environment};
 use crate::sys::terminal;
@@ -54,7 +54,7 @@ pub struct Words {
 }
 
 struct Silent {
-    agent: Agent,
+    agent: Running,
     /// Where it works.
     cwd: PathBuf,
     environment: Environment,
@@ -155,11 +155,11 @@ impl Unheard {
 }
 
 impl Silent {
-    fn new(agent: Agent, first_seen: Millis, now: Millis) -> Option<Self> {
+    fn new(agent: Running, first_seen: Millis, now: Millis) -> Option<Self> {
         let pid = agent.processes[0].pid;
-        let cwd = programs::working_folder(agent.name, &agent.arguments, &process::cwd(pid)?);
+        let cwd = (agent.kind.program.working_folder)(&agent.arguments, &process::cwd(pid)?);
         let environment = Environment::of(pid);
-        let prospect = install::prospect(agent.name, &agent.arguments, &|name| environment.get(name), &cwd);
+        let prospect = install::prospect(agent.kind.name, &agent.arguments, &|name| environment.get(name), &cwd);
         let will_report = matches!(prospect, Prospect::Ready | Prospect::AwaitsTrust(_));
         let phase = if will_report && process::terminal(pid).is_some() { Phase::Starting } else { Phase::Started };
         Some(Self { agent, cwd, environment, first_seen, reported: None, prospect, cpu: (0, now), phase })
@@ -183,8 +183,8 @@ impl Silent {
 
     /// Its hooks may run in a server that all of the user's terminals share.
     fn may_be_served_as(&self, origin: &Origin, tracker: &Tracker, now: Millis) -> bool {
-        let is_here = origin.api.is_some() && origin.agent == self.agent.name && self.works_in(&origin.cwd);
-        let is_anothers = |launch: &Launch| programs::is_anothers_session(self.agent.name, launch, &origin.key);
+        let is_here = origin.api.is_some() && origin.agent == self.agent.kind.name && self.works_in(&origin.cwd);
+        let is_anothers = |launch: &Launch| (self.agent.kind.program.is_anothers_session)(launch, &origin.key);
         is_here && !self.ask_of_launch(tracker, false, now, is_anothers)
     }
 
@@ -210,8 +210,8 @@ impl Silent {
         let since_report = self.reported.map(|at| now.abs_diff(at));
         let is_opening = since_report.is_none_or(|since| since < OPENS_WITH_HOOK) || self.phase != Phase::Starting;
         let shows_dialog = is_opening && words.as_ref().is_some_and(|words| words.is_framed);
-        let is_starting = self
-            .ask_of_launch(tracker, shows_dialog, now, |launch| programs::has_yet_to_start(self.agent.name, launch));
+        let is_starting =
+            self.ask_of_launch(tracker, shows_dialog, now, |launch| (self.agent.kind.program.has_yet_to_start)(launch));
         let is_at_rest = self.phase == Phase::Starting && self.is_at_rest(now);
         match self.phase.clone() {
             // A dialog behind its first hook may be yet to show.
@@ -234,7 +234,7 @@ impl Silent {
             _ => {}
         }
         if let Phase::Held(id) = &self.phase {
-            let title = agents::find(self.agent.name).map_or(self.agent.name, |adapter| adapter.title);
+            let title = agents::find(self.agent.kind.name).map_or(self.agent.kind.name, |adapter| adapter.title);
             let unseen = || {
                 format!(
                     "{title} waits at a dialog before it starts, such as whether to trust something or how to sign in."
@@ -295,7 +295,7 @@ impl Silent {
     fn new_run(&self, now: Millis) -> Run {
         let launcher = self.agent.processes[0];
         let origin = Origin {
-            agent: self.agent.name.to_owned(),
+            agent: self.agent.kind.name.to_owned(),
             // Not the key that it will report under, which must stay free if this run is never claimed.
             key: format!("starting:{}", process_key(launcher)),
             process: Some(launcher),
@@ -330,6 +330,6 @@ impl Silent {
     /// Its dialogs may have changed whether its hooks can run.
     fn read_prospect(&mut self) {
         let variable = |name: &str| self.environment.get(name);
-        self.prospect = install::prospect(self.agent.name, &self.agent.arguments, &variable, &self.cwd);
+        self.prospect = install::prospect(self.agent.kind.name, &self.agent.arguments, &variable, &self.cwd);
     }
 }

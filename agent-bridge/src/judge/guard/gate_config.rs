@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::changes::{self, Reach};
-use super::guarded::{self, AGENTS, Guarded};
+use super::guarded::{self, Guarded};
 use super::trace::{Call, Trace, UNKNOWN, join, pattern_of};
 use crate::judge::place::Place;
 use crate::judge::shell::flags::{has_flag, listed, operands};
@@ -31,7 +31,7 @@ pub fn find(trace: &Trace, place: &Place, is_on: impl Fn() -> bool) -> Option<St
         .flat_map(|call| {
             let copies_by_wildcard = listed(COPIERS, &call.name) && call.args.iter().any(|arg| glob::has_wildcard(arg));
             let mut changes = match copies_by_wildcard && is_on() {
-                true => changes::by_program(&call.name, &with_matches(call, &mut listings), None),
+                true => changes::by_program(&call.name, &with_matches(call, place, &mut listings), None),
                 false => changes::of(call),
             };
             if call.name == "find" {
@@ -49,7 +49,7 @@ pub fn find(trace: &Trace, place: &Place, is_on: impl Fn() -> bool) -> Option<St
 
 /// A copy's arguments, with each wildcard among the sources replaced by the names that it matches. What lands in
 /// the target goes by what the source holds: `mv app/.* .` touches `.claude` only if `app` has one.
-fn with_matches(call: &Call, listings: &mut Range<usize>) -> Vec<String> {
+fn with_matches(call: &Call, place: &Place, listings: &mut Range<usize>) -> Vec<String> {
     let mut args = Vec::new();
     for (at, arg) in call.args.iter().enumerate() {
         let (folder, pattern) = arg.split_at(arg.rfind('/').map_or(0, |slash| slash + 1));
@@ -64,7 +64,7 @@ fn with_matches(call: &Call, listings: &mut Range<usize>) -> Vec<String> {
         let matched = names.filter(|name| glob::may_match_name(pattern, name));
         args.extend(matched.map(|name| format!("{folder}{}", glob::escape(&name))));
         // An earlier part of the command may make the files, but hardly an agent's folder.
-        if args.len() == before && (!pattern.starts_with('.') || folder.contains(".claude")) {
+        if args.len() == before && (!pattern.starts_with('.') || names_agent_folder(folder, place)) {
             args.push(arg.clone());
         }
     }
@@ -120,7 +120,7 @@ pub fn guarded_below(starts: &[String], wanted: &[&str], place: &Place) -> Vec<(
     let starts: Vec<PathBuf> = (starts.iter().take(MAX_LOOKUPS))
         .map(|start| format!("/{}", glob::unescape(&names(start).join("/"))).into())
         .collect();
-    let is_aimed = wanted.iter().any(|name| name.contains(".claude") || name.contains("rules-disable"));
+    let is_aimed = wanted.iter().any(|name| names_agent_folder(name, place) || name.contains("rules-disable"));
     let config = Guarded { path: place.beckon_home.join("config.json"), own: 2 };
     let mut paths = Vec::new();
     for known in guarded::all(place).into_iter().chain([config]) {
@@ -135,6 +135,10 @@ pub fn guarded_below(starts: &[String], wanted: &[&str], place: &Place) -> Vec<(
         Some((path.to_str()?.into(), below.to_str()?.into(), is_folder))
     };
     paths.iter().filter_map(describe).collect()
+}
+
+fn names_agent_folder(text: &str, place: &Place) -> bool {
+    place.agent_folders().any(|agent| text.contains(agent.folder))
 }
 
 fn exists(path: &Path) -> bool {
@@ -199,7 +203,7 @@ fn elsewhere(path: &[&str], reach: Reach, place: &Place) -> Option<String> {
     let agent_at = |at: usize| {
         let is_here =
             |folder: &str| folder.rsplit('/').zip(path[..=at].iter().rev().chain([&""])).all(|(a, b)| a == *b);
-        AGENTS.iter().find(|agent| is_here(agent.folder))
+        place.agent_folders().find(|agent| is_here(agent.folder))
     };
     let at = (0..path.len()).find(|&at| path[at] == ".beckon" || agent_at(at).is_some())?;
     if path[..at].iter().any(|name| listed(SAMPLES, name)) {

@@ -4,53 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::judge::place::Place;
 
-pub struct AgentFolder {
-    /// In a project or a home folder.
-    pub folder: &'static str,
-    /// Each variable that moves it, with the way from that variable's folder to it.
-    moved_by: &'static [(&'static str, &'static str)],
-    /// What in it sets up hooks, or keeps them from running.
-    pub files: &'static str,
-}
-
-pub const AGENTS: &[AgentFolder] = &[
-    AgentFolder {
-        folder: ".claude",
-        moved_by: &[("CLAUDE_CONFIG_DIR", "")],
-        files: "settings.json settings.local.json remote-settings.json rules-disable hooks",
-    },
-    AgentFolder { folder: ".codex", moved_by: &[("CODEX_HOME", "")], files: "hooks.json config.toml" },
-    AgentFolder {
-        folder: ".gemini",
-        moved_by: &[("GEMINI_CLI_HOME", ".gemini")],
-        files: "settings.json trustedFolders.json",
-    },
-    AgentFolder {
-        folder: ".config/opencode",
-        moved_by: &[("XDG_CONFIG_HOME", "opencode"), ("OPENCODE_CONFIG_DIR", "")],
-        files: "plugins plugin opencode.json opencode.jsonc",
-    },
-    AgentFolder { folder: ".opencode", moved_by: &[], files: "plugins plugin" },
-];
-
-/// Administrators' settings, on Linux and on macOS.
-const MANAGED: [&str; 8] = [
-    "/etc/claude-code",
-    "/etc/codex",
-    "/etc/gemini-cli",
-    "/etc/opencode",
-    "/Library/Application Support/ClaudeCode",
-    "/Library/Application Support/GeminiCli",
-    "/Library/Application Support/opencode",
-    "/Library/Managed Preferences",
-];
-/// Each names one file of settings.
-const FILE_VARIABLES: [&str; 4] = [
-    "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
-    "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
-    "GEMINI_CLI_TRUSTED_FOLDERS_PATH",
-    "OPENCODE_CONFIG",
-];
+/// macOS's own folder for every program's managed settings.
+const MANAGED_PREFERENCES: &str = "/Library/Managed Preferences";
 
 /// Something guarded, with all that is below it.
 pub struct Guarded {
@@ -60,17 +15,21 @@ pub struct Guarded {
     pub own: usize,
 }
 
-pub fn is_location_variable(name: &str) -> bool {
-    FILE_VARIABLES.contains(&name) || AGENTS.iter().flat_map(|agent| agent.moved_by).any(|moved| moved.0 == name)
+pub fn is_location_variable(name: &str, place: &Place) -> bool {
+    let moves_folder = place.agent_folders().flat_map(|folder| folder.moved_by).any(|moved| moved.0 == name);
+    moves_folder || place.agents.iter().any(|agent| agent.file_variables.contains(&name))
 }
 
 pub fn all(place: &Place) -> Vec<Guarded> {
     let named_by = |variable: &str| place.variable(variable).map(|path| place.project.join(path));
     let mut whole = vec![place.beckon_home.clone(), place.bridge.clone()];
-    whole.extend(MANAGED.map(PathBuf::from));
-    whole.extend(FILE_VARIABLES.into_iter().filter_map(named_by));
+    for agent in &place.agents {
+        whole.extend(agent.managed.iter().map(PathBuf::from));
+        whole.extend(agent.file_variables.iter().copied().filter_map(named_by));
+    }
+    whole.push(MANAGED_PREFERENCES.into());
     let mut guarded: Vec<Guarded> = whole.into_iter().map(|path| Guarded { path, own: 1 }).collect();
-    for agent in AGENTS {
+    for agent in place.agent_folders() {
         let usual = [&place.project, &place.home].map(|base| base.join(agent.folder));
         let moved = agent.moved_by.iter().filter_map(|(variable, below)| Some(named_by(variable)?.join(below)));
         for folder in usual.into_iter().chain(moved) {

@@ -112,7 +112,7 @@ fn a_status_from_before_the_dialog_or_between_two_dialogs_settles_nothing() {
 #[test]
 fn with_no_status_file_the_transcript_shows_a_refusal() {
     let (mut scene, _) = Scene::until("bash-keyboard-no", "PermissionRequest");
-    let evidence = agents::claude::ADAPTER.evidence.unwrap();
+    let evidence = agents::claude::AGENT.evidence.unwrap();
     for line in recording("bash-keyboard-no.transcript") {
         let events = (evidence.transcript)(&line.to_string()).into_iter().flat_map(|(_, events)| events);
         events.for_each(|event| scene.event_at(event, scene.now));

@@ -15,7 +15,7 @@ impl Scene {
 
     /// What a recorded transcript shows, as if each line had been written at that time.
     fn reads(&mut self, name: &str, at: Millis) {
-        let evidence = agents::claude::ADAPTER.evidence.unwrap();
+        let evidence = agents::claude::AGENT.evidence.unwrap();
         let shown = recording(name).into_iter().filter_map(|line| (evidence.transcript)(&line.to_string()));
         shown.flat_map(|(_, events)| events).for_each(|event| self.event_at(event, at));
     }
@@ -123,7 +123,7 @@ fn a_monitors_events_end_nothing_and_its_timeout_does() {
 
 #[test]
 fn a_subagent_ends_on_its_hand_back_and_can_be_resumed() {
-    let handed_back = agents::claude::ADAPTER.evidence.unwrap().handed_back;
+    let handed_back = agents::claude::AGENT.evidence.unwrap().handed_back;
     let lines: Vec<_> =
         recording("subagent.agent.transcript").iter().map(|line| handed_back(&line.to_string())).collect();
     assert_eq!(lines, [Some(false), Some(false), Some(false), Some(true)]);
@@ -139,7 +139,7 @@ fn text_that_only_quotes_a_notification_is_no_evidence() {
     let notification = "<task-notification>\n<task-id>b1</task-id>\n<status>completed</status>\n</task-notification>";
     let inside_event =
         "<task-notification>\n<task-id>b1</task-id>\n<summary>x</summary><event><status>completed</status></event>";
-    let transcript = agents::claude::ADAPTER.evidence.unwrap().transcript;
+    let transcript = agents::claude::AGENT.evidence.unwrap().transcript;
     for mut line in [
         json!({"type": "user", "origin": {"kind": "human"}, "message": {"content": notification}}),
         json!({"type": "last-prompt", "lastPrompt": notification}),
@@ -161,7 +161,7 @@ fn work_that_is_found_again_after_a_restart_lapses_when_it_would_have() {
     scene.restart();
     assert!(scene.run().has_lost_its_pieces());
 
-    let mut starts = agents::claude::ADAPTER.evidence.unwrap().starts.unwrap()(scene.run().origin.clone());
+    let mut starts = agents::claude::AGENT.evidence.unwrap().starts.unwrap()(scene.run().origin.clone());
     let shown = recording("background-shell.transcript").into_iter().filter_map(|line| starts(&line.to_string()));
     shown.flat_map(|(_, events)| events).for_each(|event| scene.event_at(event, piece.shown.since));
     scene.stays_quiet(30 * MINUTE - SECOND);

@@ -161,7 +161,7 @@ fn a_suggestion_that_cannot_be_put_in_words_is_not_offered_and_shifts_no_other()
     let mut scene = Scene::working();
     scene.prompts(call.clone());
     assert!(matches!(scene.ask(), Ask::Permission { rules, .. } if rules.len() == 1 && rules[0].changes_mode));
-    let reply = (agents::claude::ADAPTER.answer)(&call, &Choice::Allow { rule: Some(0) }).unwrap();
+    let reply = (agents::claude::AGENT.answer)(&call, &Choice::Allow { rule: Some(0) }).unwrap();
     assert_eq!(reply["hookSpecificOutput"]["decision"]["updatedPermissions"], json!([mode]));
 }
 

@@ -35,7 +35,7 @@ impl Scene {
             json!({"type": "tool_result", "is_error": true, "tool_use_id": call["tool_use_id"], "content": text});
         let line = json!({"type": "user", "timestamp": "2026-01-01T00:00:00Z", "toolDenialKind": "user-rejected",
             "message": {"content": [result]}});
-        let (_, events) = (agents::claude::ADAPTER.evidence.unwrap().transcript)(&line.to_string()).unwrap();
+        let (_, events) = (agents::claude::AGENT.evidence.unwrap().transcript)(&line.to_string()).unwrap();
         for event in events {
             self.event_at(event, self.now);
         }

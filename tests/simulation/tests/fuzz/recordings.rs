@@ -1,7 +1,7 @@
 //! What each real agent sent and wrote, and the surroundings to read it in.
 
 use crate::mutate;
-use agent_bridge::agents::{self, Adapter, Surroundings};
+use agent_bridge::agents::{self, Agent, Surroundings};
 use agent_bridge::tracker::event::Report;
 use agent_bridge::tracker::{Context, Process, Reach};
 use serde_json::Value;
@@ -9,7 +9,7 @@ use serde_json::Value;
 pub const CONTEXT: Context = Context { now: 1_900_000_000_000, reach: Reach::Answerable };
 
 pub struct Recorded {
-    pub adapter: &'static Adapter,
+    pub adapter: &'static Agent,
     /// Each is the payloads of one session.
     pub sessions: Vec<Vec<Value>>,
     pub transcripts: Vec<Vec<Value>>,

@@ -64,7 +64,7 @@ impl Agent {
             command_line: &|_| vec![],
             tail: &|_| String::new(),
         };
-        let mut report = (claude::ADAPTER.read)(&payload, &around).unwrap();
+        let mut report = (claude::AGENT.read)(&payload, &around).unwrap();
         for event in &mut report.events {
             if let (Event::Asked(asked), Some(id)) = (event, &self.dialog) {
                 asked.id = id.clone();

@@ -27,12 +27,16 @@ impl Tracer<'_> {
             "PWD" => Some(self.shell.cwd.clone()),
             "HOME" => Some(pattern_of(&self.place.home)),
             "BECKON_HOME" => Some(pattern_of(&self.place.beckon_home)),
-            "CLAUDE_PROJECT_DIR" => Some(pattern_of(&self.place.project)),
+            _ if self.place.agents.iter().any(|agent| agent.project_variable == Some(name)) => {
+                Some(pattern_of(&self.place.project))
+            }
             "XDG_RUNTIME_DIR" => Some(format!("/run/user/{UNKNOWN}")),
             // Whatever its value is, a wait for it is a wait for a service.
             _ if name.to_ascii_lowercase().contains("sock") => Some(format!("{UNKNOWN}.sock")),
             // Only paths are taken from the environment, so no secret reaches a refusal's text.
-            _ if name == "TMPDIR" || guarded::is_location_variable(name) => self.place.variable(name).map(glob::escape),
+            _ if name == "TMPDIR" || guarded::is_location_variable(name, self.place) => {
+                self.place.variable(name).map(glob::escape)
+            }
             _ => None,
         }
     }

@@ -1,11 +1,22 @@
 //! Codex's command line, and its history of prompts. It runs no hook before its first prompt, so only one that was
 //! given a prompt, and has yet to put that in its history, is held up.
 
-use super::Launch;
+use crate::agents::programs::{Launch, Program};
 use crate::sys::files;
 use beckon_protocol::SECOND;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
+
+pub const PROGRAM: Program = Program {
+    package: "@openai/codex/bin/codex",
+    chores: &["app-server", "mcp", "mcp-server", "login", "logout", "sandbox", "completion", "apply"],
+    has_yet_to_start: holds_its_prompt,
+    is_silent_until_prompted: true,
+    session_variable: Some("CODEX_THREAD_ID"),
+    working_folder,
+    is_anothers_session,
+    ..Program::PLAIN
+};
 
 const TAKE_A_VALUE: &str = "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd --add-dir \
     --enable --disable --local-provider --remote --remote-auth-token-env --env";
@@ -82,12 +93,12 @@ fn history(launch: &Launch) -> Vec<Entry> {
     entries.take_while(|entry| entry.ts >= launch.at.unwrap_or(0) / SECOND).collect()
 }
 
-pub fn working_folder(arguments: &[String], cwd: &Path) -> PathBuf {
+fn working_folder(arguments: &[String], cwd: &Path) -> PathBuf {
     let named = CommandLine::read(arguments).folder.and_then(|folder| cwd.join(folder).canonicalize().ok());
     named.unwrap_or_else(|| cwd.to_owned())
 }
 
-pub fn holds_its_prompt(launch: &Launch) -> bool {
+fn holds_its_prompt(launch: &Launch) -> bool {
     let line = CommandLine::read(launch.arguments);
     let Some(prompt) = line.prompt.filter(|_| launch.at.is_some() && launch.reported.is_none()) else { return false };
     let is_its = |entry: &Entry| entry.says(prompt) && (line.may_move || !(launch.is_elsewhere)(&entry.session_id));
@@ -95,7 +106,7 @@ pub fn holds_its_prompt(launch: &Launch) -> bool {
 }
 
 /// Whether the session with this key is known to have begun with another prompt than the launch's.
-pub fn is_anothers_session(launch: &Launch, key: &str) -> bool {
+fn is_anothers_session(launch: &Launch, key: &str) -> bool {
     let Some(prompt) = CommandLine::read(launch.arguments).prompt else { return false };
     let first = history(launch).into_iter().rfind(|entry| key.ends_with(&entry.session_id));
     first.is_some_and(|entry| !entry.says(prompt))

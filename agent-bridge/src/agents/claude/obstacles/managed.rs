@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::super::layer::Layer;
-use super::super::{Start, is_yes};
+use crate::agents::install::obstacles::layer::Layer;
+use crate::agents::install::obstacles::{Start, is_yes};
 
 const FOLDER: &str =
     if cfg!(target_os = "macos") { "Library/Application Support/ClaudeCode" } else { "etc/claude-code" };

@@ -1,14 +1,13 @@
 //! Whether Gemini CLI is at a dialog before its first turn. In a trusted folder its first hook runs behind any dialog.
 
-use super::Launch;
+use crate::agents::install::obstacles::Start;
 use crate::agents::install::{self, Prospect};
-use beckon_protocol::Millis;
-use beckon_protocol::SECOND;
+use crate::agents::programs::{Launch, Program, TAKES_ITS_PROMPT};
 
-/// With no dialog in its way, it has taken up the prompt on its command line within this of its first hook.
-pub const TAKES_ITS_PROMPT: Millis = 10 * SECOND;
+pub const PROGRAM: Program =
+    Program { package: "@google/gemini-cli/", chores: &["mcp", "extensions"], has_yet_to_start, ..Program::PLAIN };
 
-pub fn has_yet_to_start(launch: &Launch) -> bool {
+fn has_yet_to_start(launch: &Launch) -> bool {
     let is_held = match (launch.reported, launch.prospect) {
         (Some(since), _) => since >= TAKES_ITS_PROMPT && has_prompt(launch.arguments),
         // Its question about the folder was answered with a No, so no hook is to come.
@@ -16,8 +15,12 @@ pub fn has_yet_to_start(launch: &Launch) -> bool {
         (None, Prospect::Ready | Prospect::AwaitsTrust(_)) => true,
     };
     let may_ask = launch.at.is_some() || launch.reported.is_some();
-    launch.at.is_some() && (is_held || launch.shows_dialog)
-        || may_ask && install::gemini_lacks_sign_in(launch.variable, launch.cwd)
+    launch.at.is_some() && (is_held || launch.shows_dialog) || may_ask && lacks_sign_in(launch)
+}
+
+fn lacks_sign_in(launch: &Launch) -> bool {
+    let start = Start { variable: launch.variable, ..install::own_start(Some(launch.cwd)) };
+    start.settings_path(&super::AGENT).is_some_and(|file| super::obstacles::lacks_sign_in(&start, &file))
 }
 
 /// One for the model: a slash command or a shell's command begins no turn.

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::layer::{Layer, deciding, setting};
-use super::{Agent, Obstacle, Start};
+use crate::agents::Agent;
+use crate::agents::install::obstacles::layer::{Layer, deciding, setting};
+use crate::agents::install::obstacles::{Obstacle, Start};
 
 const SYSTEM_FOLDER: &str =
     if cfg!(target_os = "macos") { "Library/Application Support/GeminiCli" } else { "etc/gemini-cli" };
@@ -47,7 +48,7 @@ pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
         return Some(Obstacle::new(format!("\"hooksConfig.enabled\" is false in {source}"), "remove that setting"));
     }
     // It knows a hook by its name, and every layer's list counts.
-    let is_ours = |name: &str| Some(name) == agent.label;
+    let is_ours = |name: &str| Some(name) == agent.installation.label;
     for layer in &layers {
         let disabled = layer.get("/hooksConfig/disabled").and_then(Value::as_array);
         if disabled.into_iter().flatten().filter_map(Value::as_str).any(is_ours) {

@@ -8,9 +8,10 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use beckon_protocol::ids::Digest;
 use serde_json::{Value, json};
 
-use super::command::is_ours;
-use super::layer::{Handler, Layer, handlers, plain_json, setting};
-use super::{Agent, Obstacle, Start, read, repository_of};
+use crate::agents::Agent;
+use crate::agents::install::command::is_ours;
+use crate::agents::install::obstacles::layer::{Handler, Layer, handlers, plain_json, setting};
+use crate::agents::install::obstacles::{Obstacle, Start, read, repository_of};
 
 const SYSTEM_FOLDER: &str = "etc/codex";
 /// The feature's older name still works, and gives way to the newer.
@@ -110,7 +111,7 @@ fn parse(text: &str) -> Result<Value, (String, &'static str)> {
 
 fn distrust(agent: &Agent, start: &Start, file: &Path, document: &Value, layers: &[Layer]) -> Option<Obstacle> {
     let real_folder = file.parent()?.canonicalize().ok()?;
-    let spellings = [file.to_owned(), real_folder.join(agent.file)];
+    let spellings = [file.to_owned(), real_folder.join(agent.installation.file)];
 
     let (mut all, mut disabled, mut changed, mut untrusted) = (0, Vec::new(), Vec::new(), Vec::new());
     for found in handlers(document) {

@@ -7,23 +7,20 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::command::is_ours;
-use super::layer::{Layer, deciding, handlers, plain_json, setting};
-use super::{Agent, Obstacle, Start, is_yes, read, repository_of};
+use crate::agents::Agent;
+use crate::agents::install::command::is_ours;
+use crate::agents::install::obstacles::layer::{Layer, deciding, handlers, plain_json, setting};
+use crate::agents::install::obstacles::{Obstacle, Start, is_yes, read, repository_of};
 
 const ALL_OFF: &str = "/disableAllHooks";
 const ASK_ADMINISTRATOR: &str = "ask your administrator to lift that, or to add Beckon's hooks there";
 
-/// `is_installed` says that the user's `file` has hooks of Beckon's.
-pub fn find(agent: &Agent, start: &Start, file: &Path, is_installed: bool) -> Option<Obstacle> {
+pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
     let user = load(file);
     let given = option_layer(start, "--settings");
     let is_given = given.as_ref().is_some_and(|layer| has_ours(agent, layer));
     let managed = managed::layers(start, file, user.as_ref());
     let is_managed = managed.iter().any(|layer| has_ours(agent, layer));
-    if !is_installed && !is_given && !is_managed {
-        return None;
-    }
 
     let user = user.filter(|_| exclusion(start, "user").is_none());
     // A project's settings cannot set these variables.

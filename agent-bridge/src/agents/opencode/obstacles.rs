@@ -1,6 +1,6 @@
 //! OpenCode loads every plugin in its folder, unless it is told to load none.
 
-use super::{Obstacle, Start, is_yes};
+use crate::agents::install::obstacles::{Obstacle, Start, is_yes};
 
 const PURE: &str = "OPENCODE_PURE";
 
