@@ -5,6 +5,7 @@ use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use agent_bridge::commands::explain::judge;
+use agent_bridge::judge::place::Place;
 use agent_bridge::sys::home::Home;
 
 const TARGET: Duration = Duration::from_millis(1);

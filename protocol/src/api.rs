@@ -105,7 +105,7 @@ pub struct Session {
     pub head: Head,
 }
 
-/// A stretch of the roster, within [`crate::wire::MAX_FRAME_BYTES`]. A reader asks on until it has
+/// A stretch of the roster, within [`crate::MAX_FRAME_BYTES`]. A reader asks on until it has
 /// `head`.
 ///
 /// Entries prove themselves, so anyone may offer them, and the relay passes over those that it has.
@@ -127,7 +127,7 @@ pub struct Entries {
 impl Entries {
     /// As many of a roster's entries from an index on as fit in one message.
     pub fn of(roster: &Roster, from: u32) -> Self {
-        let mut room = crate::wire::MAX_FRAME_BYTES / 2;
+        let mut room = crate::MAX_FRAME_BYTES / 2;
         let fits = |entry: &&Signed<Entry>| room.checked_sub(entry.as_str().len()).map(|left| room = left).is_some();
         let entries: Vec<_> = roster.entries().iter().skip(from as usize).take_while(fits).cloned().collect();
         let is_last = from as usize + entries.len() == roster.entries().len();

@@ -11,7 +11,6 @@ pub mod link;
 pub mod manage;
 pub mod order;
 pub mod page;
-mod pasted;
 pub mod request;
 pub mod roster;
 pub mod seal;
@@ -32,3 +31,6 @@ pub type Millis = u64;
 
 pub const SECOND: Millis = 1000;
 pub const MINUTE: Millis = 60 * SECOND;
+
+/// The largest message. A card with two of the largest requests fits, sealed and signed.
+pub const MAX_FRAME_BYTES: usize = 2 * 1024 * 1024;

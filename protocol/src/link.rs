@@ -1,9 +1,10 @@
 //! The secrets that people paste: `RELAY/#beckon-KIND.TOKEN`, and the recovery key. The token is in the
 //! fragment, which a browser never sends.
 
+mod pasted;
+
 use crate::ids::{self, Digest, FleetId};
 use crate::keys::Seed;
-use crate::pasted;
 use crate::roster::Roster;
 
 const RECOVERY: &str = "beckon-recovery.";

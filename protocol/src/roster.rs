@@ -8,7 +8,7 @@ pub use entry::{Action, Entry, Grant, Label, LinkKeys, Pass, Role, Rotation};
 use crate::Millis;
 use crate::ids::{Digest, FleetId, MemberId};
 use crate::keys::{Keys, PublicKey};
-use crate::seal::{ReadingSecret, Sealed, Wrapped};
+use crate::seal::{Readers, ReadingSecret, Sealed, Wrapped};
 use crate::signed::{SignatureError, Signed};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -136,6 +136,17 @@ pub struct Roster {
     keyed_links: BTreeSet<MemberId>,
     /// Those that this copy wrote. They are no part of the chain.
     pub(crate) link_keys: LinkKeys,
+}
+
+impl<'a> From<&'a Roster> for Readers<'a> {
+    fn from(roster: &'a Roster) -> Self {
+        Self {
+            fleet: roster.fleet(),
+            epoch: roster.epoch(),
+            reading_key: roster.reading_key(),
+            summary_key: roster.summary_key(),
+        }
+    }
 }
 
 impl Roster {

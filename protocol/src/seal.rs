@@ -3,8 +3,6 @@
 
 use crate::ids::{self, FleetId, MemberId};
 use crate::keys::{Kem, PublicKey, SecretKey};
-use crate::page::Gist;
-use crate::roster::Roster;
 use crate::signed::{Purpose, purposes, to_json};
 use hpke::aead::AesGcm256;
 use hpke::{Deserializable, OpModeR, OpModeS, Serializable, kdf::HkdfSha256};
@@ -177,6 +175,14 @@ pub struct Sealer {
     for_gists: OnceLock<ContentKey>,
 }
 
+/// The keys that a fleet's text is sealed to, as a roster names them.
+pub struct Readers<'a> {
+    pub(crate) fleet: &'a FleetId,
+    pub(crate) epoch: u32,
+    pub(crate) reading_key: &'a PublicKey,
+    pub(crate) summary_key: Option<&'a PublicKey>,
+}
+
 struct ContentKey {
     cipher: LessSafeKey,
     wrap: Wrapped<ContentSecret>,
@@ -196,14 +202,15 @@ impl ContentKey {
 
 impl Sealer {
     /// `subject` is whom the text is by or, for a label, about.
-    pub fn new(roster: &Roster, subject: &MemberId) -> Self {
+    pub fn new<'a>(to: impl Into<Readers<'a>>, subject: &MemberId) -> Self {
+        let to = to.into();
         Self {
-            fleet: roster.fleet().clone(),
+            fleet: to.fleet.clone(),
             subject: subject.clone(),
-            epoch: roster.epoch(),
-            reading_key: roster.reading_key().clone(),
-            summary_key: roster.summary_key().cloned(),
-            content: ContentKey::new(roster.fleet(), roster.reading_key(), None),
+            epoch: to.epoch,
+            reading_key: to.reading_key.clone(),
+            summary_key: to.summary_key.cloned(),
+            content: ContentKey::new(to.fleet, to.reading_key, None),
             for_gists: OnceLock::new(),
         }
     }
@@ -212,16 +219,18 @@ impl Sealer {
         self.epoch
     }
 
-    /// Whether it seals to the keys that this roster names.
-    pub fn is_current(&self, roster: &Roster) -> bool {
-        self.epoch == roster.epoch() && self.summary_key.as_ref() == roster.summary_key()
+    /// Whether it seals to these keys.
+    pub fn is_current<'a>(&self, to: impl Into<Readers<'a>>) -> bool {
+        let to = to.into();
+        self.epoch == to.epoch && self.summary_key.as_ref() == to.summary_key
     }
 
     pub fn seal<T: Purpose>(&self, value: &T) -> Sealed<T> {
         self.seal_under(&self.content, value)
     }
 
-    pub(crate) fn seal_gist(&self, gist: &Gist) -> Sealed<Gist> {
+    /// So that the summary key opens it too.
+    pub(crate) fn seal_gist<T: Purpose>(&self, gist: &T) -> Sealed<T> {
         let fresh = || ContentKey::new(&self.fleet, &self.reading_key, self.summary_key.as_ref());
         self.seal_under(self.for_gists.get_or_init(fresh), gist)
     }
@@ -254,6 +263,8 @@ fn aad<T: Purpose>(fleet: &FleetId, subject: &MemberId) -> Aad<String> {
 mod tests {
     use super::*;
     use crate::keys::{Keyring, Seed};
+    use crate::page::Gist;
+    use crate::roster::Roster;
     use crate::roster::{Grant, Label, Role};
 
     fn add_device(roster: &mut Roster, owner: &Keyring) -> Keyring {

@@ -1,5 +1,6 @@
 //! Writes the web app's types, so that the two sides cannot drift apart.
 
+use crate::MAX_FRAME_BYTES;
 use crate::{api::*, card::*, ids::*, keys::*, order::*, page::*, request::*, roster::*};
 use crate::{seal::*, signed::*, update::*, wire::*};
 use ts_rs::{Config, TS};

@@ -16,8 +16,6 @@ use crate::signed::Signed;
 use crate::update::{LiveUpdate, Mark, Record, Seen, Update};
 use serde::{Deserialize, Serialize};
 
-/// The largest message. A card with two of the largest requests fits, sealed and signed.
-pub const MAX_FRAME_BYTES: usize = 2 * 1024 * 1024;
 /// The relay pings this often: within the idle limit of every common proxy.
 pub const PING_SECONDS: u64 = 20;
 /// Either side gives up on a connection that was silent for this long: two missed pings.

@@ -3,13 +3,9 @@
 //! A relay that knows of no other tells nothing but that it lives.
 
 use crate::fleet::Change;
-use crate::poll::{self, Answer, Errand};
-use crate::refill;
-use crate::relay::Relay;
+use crate::journal::{Note, RelayId};
+use crate::relay::{Relay, polls, refill};
 use crate::store::Bulletins;
-use beckon_protocol::ids::{self, FleetId, Nonce};
-use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,50 +16,6 @@ const BEAT: Duration = Duration::from_secs(2);
 /// A relay that was not heard for this long is taken for dead, and its hosts for out of contact.
 const DEAD_AFTER: Duration = Duration::from_secs(8);
 const RETRY: Duration = Duration::from_millis(500);
-
-/// One life of one relay process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct RelayId(u64);
-
-impl RelayId {
-    pub fn random() -> Self {
-        Self(u64::from_le_bytes(ids::random()))
-    }
-}
-
-impl std::fmt::Display for RelayId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-/// A bulletin is its relay's id and then these, a line each. One that is not understood is passed over.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[allow(clippy::large_enum_variant, reason = "each lives for one call, and nearly all are changes")]
-pub enum Note<'a> {
-    Alive,
-    /// I have just begun to listen: say who is connected to you.
-    Listening,
-    /// Some of my notes were lost: read the database.
-    Missed,
-    Leaving,
-    /// This fleet was made, or its roster grew.
-    Roster(FleetId),
-    /// Someone has signed in with this challenge.
-    Spent(Nonce),
-    Change(Cow<'a, FleetId>, Cow<'a, Change>),
-    /// A request for a polling session that lives on that relay.
-    Errand {
-        to: RelayId,
-        ticket: Nonce,
-        errand: Errand,
-    },
-    Answer {
-        ticket: Nonce,
-        answer: Answer,
-    },
-}
 
 pub async fn beat(relay: Arc<Relay>) {
     loop {
@@ -112,7 +64,7 @@ impl Peers<'_> {
                 }
             };
             // Another may have asked for it while this one was not listening.
-            self.call_the_roll();
+            self.announce_connections();
         }
     }
 
@@ -123,7 +75,7 @@ impl Peers<'_> {
             tokio::select! {
                 biased;
                 bulletin = bulletins.next() => self.read(&bulletin?).await?,
-                _ = watch.tick() => self.bury_the_silent().await?,
+                _ = watch.tick() => self.forget_silent_peers().await?,
             }
         }
     }
@@ -138,24 +90,24 @@ impl Peers<'_> {
         if is_new {
             self.meet(peer).await;
         }
-        for note in lines.filter_map(|line| serde_json::from_str(line).ok()) {
+        for note in lines.filter_map(|line| serde_json::from_str::<Note<Change>>(line).ok()) {
             match note {
-                Note::Errand { to, ticket, errand } if to == relay.journal.relay => {
-                    tokio::spawn(poll::oblige(relay.clone(), ticket, errand));
+                Note::PollRequest { to, ticket, request } if to == relay.journal.relay => {
+                    tokio::spawn(polls::answer_for_peer(relay.clone(), ticket, request));
                 }
                 Note::Answer { ticket, answer } => relay.polls.answer(peer, &ticket, answer),
-                Note::Alive | Note::Errand { .. } => {}
-                Note::Listening => self.call_the_roll(),
+                Note::Alive | Note::PollRequest { .. } => {}
+                Note::Listening => self.announce_connections(),
                 Note::Missed => {
                     relay.load().await.ok()?;
                     relay.journal.announce(&Note::Listening);
                 }
-                Note::Spent(challenge) => _ = relay.door.spend(challenge, Instant::now()),
-                Note::Leaving => self.bury(peer),
+                Note::Spent(challenge) => _ = relay.sign_ins.spend(challenge, Instant::now()),
+                Note::Leaving => self.forget(peer),
                 Note::Roster(fleet) => _ = relay.catch_up(&fleet).await.ok()?,
                 Note::Change(fleet, change) => {
                     if let Some(fleet) = relay.fleet(&fleet) {
-                        fleet.with(|fleet| fleet.hear(change.into_owned(), peer));
+                        fleet.with(|fleet| fleet.hear(change, peer));
                     }
                 }
             }
@@ -169,7 +121,7 @@ impl Peers<'_> {
         self.relay.polls.meet(peer);
         if journal.join_company() {
             // This also waits out any change that is half made.
-            self.call_the_roll();
+            self.announce_connections();
             journal.all_flushed().await;
             journal.announce(&Note::Missed);
         }
@@ -177,17 +129,17 @@ impl Peers<'_> {
         tracing::info!(%peer, "another relay is on this database");
     }
 
-    fn call_the_roll(&self) {
-        self.relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.call_the_roll()));
+    fn announce_connections(&self) {
+        self.relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.announce_connections()));
     }
 
     /// Silence is measured against this relay's own last echo: a slow database is nobody's death.
-    async fn bury_the_silent(&mut self) -> Option<()> {
+    async fn forget_silent_peers(&mut self) -> Option<()> {
         let echo = *self.heard.get(&self.relay.journal.relay).filter(|echo| echo.elapsed() < 3 * DEAD_AFTER)?;
         let dead: Vec<_> =
             self.heard.iter().filter(|(_, heard)| **heard + DEAD_AFTER < echo).map(|(id, _)| *id).collect();
         for peer in dead {
-            self.bury(peer);
+            self.forget(peer);
             // It may have stored a roster entry and died before it said so.
             for fleet in self.relay.store.fleets().await.ok()? {
                 self.relay.catch_up(&fleet).await.ok()?;
@@ -196,7 +148,7 @@ impl Peers<'_> {
         Some(())
     }
 
-    fn bury(&mut self, peer: RelayId) {
+    fn forget(&mut self, peer: RelayId) {
         tracing::info!(%peer, "another relay has gone");
         self.heard.remove(&peer);
         if self.heard.len() == 1 {

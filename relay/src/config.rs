@@ -1,9 +1,13 @@
 //! What an operator can set. Each setting is a flag and a `BECKON_*` variable.
 
-use crate::logging::LogFormat;
+pub(crate) mod contact;
+pub(crate) mod logging;
+pub(crate) mod variables;
+
 use anyhow::{Context, anyhow};
 use clap::builder::ArgPredicate;
 use clap::{Arg, Args};
+use logging::LogFormat;
 use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use std::ffi::OsStr;
@@ -121,7 +125,7 @@ pub struct Config {
     #[arg(long = "push-origin", env = "BECKON_PUSH_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = web_url)]
     pub push_origins: Vec<Url>,
     /// Whom push services may contact about this relay: an email address or an https URL [default: the public URL, if it has a public name]
-    #[arg(long, env = "BECKON_PUSH_CONTACT", value_name = "CONTACT", value_parser = crate::push::contact::parse)]
+    #[arg(long, env = "BECKON_PUSH_CONTACT", value_name = "CONTACT", value_parser = contact::parse)]
     pub push_contact: Option<String>,
     /// A block that is answered within this time is never paged
     #[arg(long, env = "BECKON_PAGE_GRACE", value_name = "SECONDS", default_value_t = 5)]

@@ -19,18 +19,16 @@ mod stored;
 mod tests;
 
 pub use census::Census;
-pub use members::Who;
+pub use members::{Who, refusal};
 pub use paging::Claim;
 pub use stored::Stored;
 
-use crate::cluster::{Note, RelayId};
 use crate::config::Config;
-use crate::delivery;
-use crate::journal::Journal;
-use crate::outbox::{Frame, Outbox, frame};
-use crate::pace;
-use crate::pager::{Event, Page, Pager, Timing};
-use crate::rate::Rate;
+use crate::flow::outbox::{Frame, Outbox, frame};
+use crate::flow::pace;
+use crate::flow::rate::Rate;
+use crate::journal::{Journal, RelayId};
+use crate::pager::{Event, Page, Pager, Timing, delivery};
 use crate::store::{Key, Row, Table};
 use audience::PushRecord;
 use beckon_protocol::Millis;
@@ -48,7 +46,6 @@ use restore::Unplaced;
 use runs::Report;
 use sandboxes::Places;
 use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
@@ -224,7 +221,7 @@ impl Fleet {
     }
 
     /// Tells the other relays who is connected here, and has live parts that they missed sent again.
-    pub fn call_the_roll(&mut self) {
+    pub fn announce_connections(&mut self) {
         for (id, host) in self.hosts.iter().filter(|(_, host)| host.outbox.is_some()) {
             self.tell(&Change::Presence { host: id.clone(), presence: host.presence.clone() });
         }
@@ -313,7 +310,7 @@ impl Fleet {
     }
 
     fn tell(&self, change: &Change) {
-        self.journal.tell(Some(self.id()), &Note::Change(Cow::Borrowed(self.id()), Cow::Borrowed(change)));
+        self.journal.tell_change(self.id(), change);
     }
 
     fn has_room_to_store(&self) -> Result<(), Problem> {

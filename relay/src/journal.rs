@@ -1,13 +1,18 @@
 //! Writing behind. Whatever changes in memory is noted here without waiting; one task stores the
 //! [`Backlog`] in rounds, and in the same transactions tells the other relays.
 
-use crate::backlog::{Backlog, Batch, Receipt, Round};
-use crate::cluster::{Note, RelayId};
-use crate::outbox::Outbox;
+mod backlog;
+mod note;
+
+pub use note::{Answer, Note, PollRequest, RelayId};
+
+use crate::flow::outbox::Outbox;
 use crate::store::{self, Key, Row, Store};
 use crate::{lock, to_json};
+use backlog::{Backlog, Batch, Receipt, Round};
 use beckon_protocol::ids::{FleetId, RequestId};
 use beckon_protocol::wire::FromRelay;
+use serde::Serialize;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -66,6 +71,14 @@ impl Journal {
 
     /// Tells the other relays, if any are known. The notes of one fleet keep their order.
     pub fn tell(&self, fleet: Option<&FleetId>, note: &Note) {
+        self.post_if_in_company(fleet, note);
+    }
+
+    pub fn tell_change(&self, fleet: &FleetId, change: &impl Serialize) {
+        self.post_if_in_company(Some(fleet), &Note::Change(fleet.clone(), change));
+    }
+
+    fn post_if_in_company(&self, fleet: Option<&FleetId>, note: &Note<impl Serialize>) {
         match &mut *lock(&self.company) {
             Company::Others => {}
             alone => return *alone = Company::AloneWithNews,
@@ -138,7 +151,7 @@ impl Journal {
         *lock(&self.company) != Company::Others
     }
 
-    fn post(&self, fleet: Option<&FleetId>, note: &Note) {
+    fn post(&self, fleet: Option<&FleetId>, note: &Note<impl Serialize>) {
         let line = to_json(note);
         self.add(fleet.cloned(), Duration::ZERO, |batch| batch.note(line));
     }

@@ -1,62 +1,26 @@
 //! Beckon's relay. It routes sealed text and signed answers between a fleet's hosts and devices, and
 //! pages people. It can neither read nor approve.
 //!
-//! A message comes in by `socket` or `poll`, goes through a `session` to its `fleet`, and leaves by the
-//! other members' `outbox`es, all in memory. The `journal` writes to the [`store`] behind that, and
-//! tells the other relays of the `cluster`. The [`pager`] decides on pages; a `courier` sends them.
-//!
-//! Strangers wait in the `lobby`. Each fleet is a `tenant`, with its own `turns` and its own lane in the `backlog`.
+//! A message comes in at the `edge`, goes through a session to its `fleet`, and leaves by the other members'
+//! outboxes, all in memory. The `journal` writes to the [`store`] behind that, and tells the other relays of the
+//! `cluster`. The [`pager`] decides on pages, and `push` sends them.
 
 // `println!` panics when its reader has left.
 #![cfg_attr(not(test), deny(clippy::print_stdout, clippy::print_stderr))]
 
-mod admit;
-mod app;
-mod backlog;
-mod backup;
-pub mod cli;
 mod cluster;
 pub mod config;
-mod courier;
-mod delivery;
-mod demo;
-mod export_app;
+mod edge;
 mod fleet;
-mod health;
-mod http;
+mod flow;
 mod journal;
-mod links;
-mod listener;
-mod lobby;
-mod logging;
-mod metrics;
+pub mod ops;
 mod outbound;
-mod outbox;
-mod output;
-mod pace;
 pub mod pager;
-mod poll;
 mod push;
-mod rate;
-mod refill;
 mod relay;
-mod retention;
-mod rosters;
-mod routes;
 pub mod server;
-mod session;
-mod sign_in;
-mod socket;
-mod status;
-mod steady_clock;
 pub mod store;
-mod stored_roster;
-mod tenant;
-mod tls;
-mod tokens;
-mod turns;
-mod upkeep;
-mod variables;
 
 use beckon_protocol::Millis;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    beckon_relay::cli::main()
+    beckon_relay::ops::cli::main()
 }

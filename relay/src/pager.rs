@@ -4,6 +4,7 @@
 //! A page is one cause to one device, and its id follows from those two. So a resent alert, a restarted
 //! relay and a second relay all arrive at the same page, which is sent once. A push carries one or more.
 
+pub(crate) mod delivery;
 mod hold;
 mod limit;
 #[cfg(test)]

@@ -1,11 +1,11 @@
 //! Web Push (RFC 8030, 8291, 8292): where the relay may send, how a message is built, and what the push
 //! service's answer means. An endpoint is a secret, and never reaches a log.
 
-pub mod contact;
 mod message;
 
+use crate::config::{self, contact};
 use crate::pager::Outcome;
-use crate::{config, lock, now, outbound};
+use crate::{lock, now, outbound};
 use anyhow::anyhow;
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};

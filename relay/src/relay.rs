@@ -1,27 +1,42 @@
 //! What every request shares: the fleets, and the parts that serve them all.
 
-use crate::cluster::RelayId;
+pub mod admissions;
+pub mod counters;
+mod courier;
+pub mod links;
+pub mod polls;
+pub mod refill;
+mod retention;
+pub mod rosters;
+pub mod session;
+pub mod sign_ins;
+pub mod status;
+pub mod stored_roster;
+pub mod tenant;
+pub mod tokens;
+pub mod upkeep;
+
 use crate::config::Config;
 use crate::fleet::{Fleet, Stored, Who};
-use crate::journal::Journal;
-use crate::metrics::Counters;
-use crate::poll::Polls;
+use crate::flow::turns::OneAtATime;
+use crate::journal::{Journal, RelayId};
 use crate::push::Pusher;
-use crate::refill::{self, Refills};
-use crate::sign_in::Door;
-use crate::status::{Findings, describe};
-use crate::steady_clock::SteadyClock;
+use crate::store::steady_clock::SteadyClock;
 use crate::store::{self, Store};
-use crate::stored_roster::{self, Damage};
-use crate::tenant::Tenant;
-use crate::tokens::{Bearer, Tokens};
-use crate::turns::OneAtATime;
 use crate::{lock, now};
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{self, FleetId};
 use beckon_protocol::roster::Roster;
+use counters::Counters;
+use polls::Polls;
+use refill::Refills;
+use sign_ins::SignIns;
+use status::{Findings, describe};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use stored_roster::Damage;
+use tenant::Tenant;
+use tokens::{Bearer, Tokens};
 use tokio::sync::watch;
 use url::Url;
 
@@ -37,7 +52,7 @@ pub struct Relay {
     pub pusher: Pusher,
     pub polls: Polls,
     pub counters: Counters,
-    pub door: Door,
+    pub sign_ins: SignIns,
     pub founding: OneAtATime,
     /// Whatever should finish before the relay stops holds a receiver.
     pub stopping: watch::Sender<bool>,
@@ -56,7 +71,7 @@ impl Relay {
             findings: Findings::default(),
             polls: Polls::default(),
             counters: Counters::default(),
-            door: Door::default(),
+            sign_ins: SignIns::default(),
             founding: OneAtATime::default(),
             stopping: watch::Sender::new(false),
             fleets: Mutex::default(),

@@ -1,11 +1,12 @@
 //! Starting and stopping a relay: the one place that knows all of its parts.
 
+use crate::cluster;
 use crate::config::{Config, Storage};
-use crate::relay::Relay;
-use crate::status::describe_unreadable;
+use crate::edge::tls::Tls;
+use crate::edge::{listener, metrics, routes};
+use crate::relay::status::describe_unreadable;
+use crate::relay::{Relay, refill, upkeep};
 use crate::store::{PUBLIC_URL, Store, unusable};
-use crate::tls::Tls;
-use crate::{cluster, listener, metrics, refill, routes, upkeep};
 use anyhow::{Context, anyhow};
 use axum::serve::Listener;
 use beckon_protocol::link::Link;
@@ -39,7 +40,7 @@ impl Server {
         let alone = (!store.is_shared()).then(|| claim_folder(&config.storage)).transpose()?;
         let explain = |error: sqlx::Error| unusable(&config.storage, error.into());
         store.set_secret(PUBLIC_URL, url.as_str()).await.map_err(explain)?;
-        let first_token = crate::admit::first_token(&store).await.map_err(explain)?;
+        let first_token = crate::relay::admissions::first_token(&store).await.map_err(explain)?;
         // Listening and being heard come before loading, so that nothing falls between them.
         let bulletins = store.listen().await?;
         let storage = config.storage.clone();
@@ -57,7 +58,7 @@ impl Server {
 
         let tls = Tls::start(&relay.config.https, &relay.store, &mut tasks).await?;
         tasks.spawn(upkeep::keep_up(relay.clone()));
-        tasks.spawn(crate::links::keep_erasing_keys(relay.clone()));
+        tasks.spawn(crate::relay::links::keep_erasing_keys(relay.clone()));
         if let Some(bulletins) = bulletins {
             tasks.spawn(refill::after_each_loss(relay.clone()));
             tasks.spawn(cluster::follow(relay.clone(), bulletins));

@@ -10,6 +10,7 @@ mod link_keys;
 mod losses;
 mod rows;
 mod snapshot;
+pub(crate) mod steady_clock;
 mod unreadable;
 
 pub use bulletins::Bulletins;

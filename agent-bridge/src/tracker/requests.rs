@@ -7,11 +7,10 @@ use super::run::Run;
 use super::{Context, Effect, Reach};
 use crate::text;
 use crate::tracker::event::{Asked, Call, Dialog, Subagent};
-use beckon_protocol::Millis;
-use beckon_protocol::SECOND;
 use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::Ask;
-use beckon_protocol::wire::{MAX_ALERTS_PER_RUN, MAX_FRAME_BYTES};
+use beckon_protocol::wire::MAX_ALERTS_PER_RUN;
+use beckon_protocol::{MAX_FRAME_BYTES, Millis, SECOND};
 
 /// Of asks on one card, as escaped there. Sealing and signing make that 1.8 times as large.
 const MAX_CARD_ASK_BYTES: usize = MAX_FRAME_BYTES / 3;

@@ -3,7 +3,8 @@
 use super::liveness::{Liveness, Verdict};
 use super::recent::RecentRecords;
 use crate::uplink::net::{Error, Step};
-use beckon_protocol::wire::{MAX_FRAME_BYTES, MAX_RUNS_PER_HOST, ToRelay};
+use beckon_protocol::MAX_FRAME_BYTES;
+use beckon_protocol::wire::{MAX_RUNS_PER_HOST, ToRelay};
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Instant, SystemTime};

@@ -2,8 +2,9 @@
 
 use super::outbox::encode;
 use crate::uplink::net::{Error, Relay, Step, Stream};
+use beckon_protocol::MAX_FRAME_BYTES;
 use beckon_protocol::api::Poll;
-use beckon_protocol::wire::{FromRelay, MAX_FRAME_BYTES, ToRelay};
+use beckon_protocol::wire::{FromRelay, ToRelay};
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use hyper::Method;

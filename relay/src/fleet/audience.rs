@@ -2,9 +2,9 @@
 //! what the devices add up to.
 
 use super::{Change, Fleet};
-use crate::delivery::{self, Attempts};
-use crate::outbox::frame;
+use crate::flow::outbox::frame;
 use crate::pager::Event;
+use crate::pager::delivery::{self, Attempts};
 use crate::store::Table;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{MemberId, PageId};

@@ -2,10 +2,10 @@
 
 use super::audience::PushRecord;
 use super::{Change, Fleet};
-use crate::delivery::Attempts;
-use crate::outbox::{Outbox, frame};
+use crate::flow::outbox::{Outbox, frame};
+use crate::flow::rate::Rate;
+use crate::pager::delivery::Attempts;
 use crate::pager::{Event, Wishes};
-use crate::rate::Rate;
 use crate::store::Table;
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Marked, NewPaging, Problem};

@@ -3,11 +3,10 @@
 use super::runs::Runs;
 use super::sandboxes::Departure;
 use super::{Change, Fleet};
-use crate::cluster::RelayId;
-use crate::outbox::{Outbox, frame};
+use crate::flow::outbox::{Outbox, frame};
+use crate::journal::RelayId;
 use crate::pager::{Event, Silence};
 use crate::store::{Row, Table};
-use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem, StoredRecord};
 use beckon_protocol::ids::MemberId;
 use beckon_protocol::order::Parcel;
@@ -15,7 +14,8 @@ use beckon_protocol::roster::Pass;
 use beckon_protocol::seal::Wrapped;
 use beckon_protocol::signed::Signed;
 use beckon_protocol::update::{Record, Seen};
-use beckon_protocol::wire::{FromRelay, HostView, MAX_FRAME_BYTES};
+use beckon_protocol::wire::{FromRelay, HostView};
+use beckon_protocol::{MAX_FRAME_BYTES, Millis};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 

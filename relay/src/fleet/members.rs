@@ -5,9 +5,8 @@ use super::Fleet;
 use super::audience::PUSH_RECORD;
 use super::devices::Device;
 use super::hosts::Presence;
-use crate::outbox::{Frame, Outbox, frame};
+use crate::flow::outbox::{Frame, Outbox, frame};
 use crate::pager::Event;
-use crate::rosters::refusal;
 use crate::store::Table;
 use beckon_protocol::VERSION;
 use beckon_protocol::api::{Code, Entries, Problem};
@@ -126,4 +125,20 @@ impl Fleet {
         }
         frames
     }
+}
+
+pub fn refusal(error: RosterError, roster: &Roster) -> Problem {
+    let code = match error {
+        RosterError::Signature(_) | RosterError::BadKeys | RosterError::BadWraps => Code::BadRequest,
+        RosterError::OutOfOrder => Code::Conflict,
+        RosterError::NotAnOwner => Code::Forbidden,
+        RosterError::Unknown => Code::UnknownMember,
+        RosterError::Removed => Code::Removed,
+        RosterError::InviteSpent => Code::InviteSpent,
+        RosterError::InviteExpired => Code::InviteExpired,
+        RosterError::InviteRevoked => Code::InviteRevoked,
+        RosterError::Full => Code::Limit,
+    };
+    let head = matches!(code, Code::Conflict | Code::UnknownMember).then(|| roster.head());
+    Problem { code, message: error.to_string(), head }
 }

@@ -2,16 +2,16 @@
 
 use super::hosts::Presence;
 use super::{Change, Fleet};
-use crate::outbox::{Frame, Outbox, frame};
+use crate::flow::outbox::{Frame, Outbox, frame};
 use crate::pager::{Alerts, Event};
 use crate::store::{Row, Table};
-use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{MemberId, RequestId, RunId};
 use beckon_protocol::page::{MAX_PUSH_BYTES, Summary};
 use beckon_protocol::signed::Signed;
 use beckon_protocol::update::{Envelope, Mark, Reason, State, Update};
-use beckon_protocol::wire::{FromRelay, MAX_ALERTS_PER_RUN, MAX_FRAME_BYTES, MAX_RUNS_PER_HOST};
+use beckon_protocol::wire::{FromRelay, MAX_ALERTS_PER_RUN, MAX_RUNS_PER_HOST};
+use beckon_protocol::{MAX_FRAME_BYTES, Millis};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap, HashSet};
 

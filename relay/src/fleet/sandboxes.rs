@@ -4,7 +4,7 @@
 
 use super::hosts::{Host, Presence};
 use super::{Change, Fleet};
-use crate::rosters::refusal;
+use crate::fleet::refusal;
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::MemberId;

@@ -73,7 +73,7 @@ fn tag(push: &Push) -> String {
 mod tests {
     use super::*;
     use crate::push::MAX_PLAINTEXT_BYTES;
-    use crate::tokens::{Receipt, Tokens};
+    use crate::relay::tokens::{Receipt, Tokens};
     use beckon_protocol::ids::PageId;
     use beckon_protocol::keys::{Keyring, Seed};
     use beckon_protocol::page::{Gist, MAX_GIST_BYTES, Summary};

@@ -2,11 +2,12 @@
 
 use crate::harness::{Api, Connection, Database, World, envelope, id, opaque, padded};
 use crate::routing::converse;
+use beckon_protocol::MAX_FRAME_BYTES;
 use beckon_protocol::api::{Code, Poll, Problem, Records};
 use beckon_protocol::order::MAX_ORDER_BYTES;
 use beckon_protocol::roster::{Grant, Role};
 use beckon_protocol::update::{LiveUpdate, Mark, Seen, State};
-use beckon_protocol::wire::{FromRelay, MAX_ALERTS_PER_RUN, MAX_FRAME_BYTES, MAX_RUNS_PER_HOST, ToRelay};
+use beckon_protocol::wire::{FromRelay, MAX_ALERTS_PER_RUN, MAX_RUNS_PER_HOST, ToRelay};
 use reqwest::Method;
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};

@@ -3,7 +3,7 @@
 use super::*;
 use crate::fleet::Who;
 use crate::fleet::tests::with_default_settings;
-use crate::outbox::Outbox;
+use crate::flow::outbox::Outbox;
 use crate::pager::Outcome;
 use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::page::{News, Paging, QuietHours, Subscription};

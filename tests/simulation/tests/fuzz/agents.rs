@@ -4,9 +4,9 @@ use crate::mutate;
 use crate::recordings::{self, CONTEXT, Recorded};
 use agent_bridge::tracker::event::{Event, Origin, Steer};
 use agent_bridge::tracker::{Effect, Run, Tracker};
+use beckon_protocol::MAX_FRAME_BYTES;
 use beckon_protocol::card::Exit;
 use beckon_protocol::page::MAX_GIST_BYTES;
-use beckon_protocol::wire::MAX_FRAME_BYTES;
 use fastrand::Rng;
 use serde_json::{Value, json};
 

@@ -1,0 +1,182 @@
+//! What the routes have in common: reading a body and a token, refusing, and the headers on every answer.
+
+use crate::fleet::Who;
+use crate::flow::lobby::Guest;
+use crate::relay::Relay;
+use crate::relay::tenant::Tenant;
+use axum::Json;
+use axum::body::{Bytes, HttpBody, to_bytes};
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::header::{self, HeaderValue};
+use axum::http::request::Parts;
+use axum::http::{Extensions, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use beckon_protocol::api::{Code, Problem};
+use beckon_protocol::ids::MemberId;
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use std::sync::Arc;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::timeout;
+
+/// For a small body, such as a sign-in. Routes that take more say so.
+const MAX_BODY_BYTES: usize = 16 * 1024;
+
+pub struct Refusal(StatusCode, Problem);
+
+impl Refusal {
+    pub fn too_large(limit: usize) -> Self {
+        Self(StatusCode::PAYLOAD_TOO_LARGE, Problem::new(Code::Limit, format!("send at most {limit} bytes at a time")))
+    }
+
+    pub fn wrong_method() -> Self {
+        Self(StatusCode::METHOD_NOT_ALLOWED, Problem::new(Code::BadRequest, "that route takes another method"))
+    }
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        let status = match problem.code {
+            Code::BadRequest | Code::Version | Code::Other => StatusCode::BAD_REQUEST,
+            Code::Unauthorized => StatusCode::UNAUTHORIZED,
+            Code::Forbidden | Code::Removed => StatusCode::FORBIDDEN,
+            Code::UnknownFleet | Code::UnknownMember | Code::NotFound => StatusCode::NOT_FOUND,
+            Code::InviteSpent | Code::InviteExpired | Code::InviteRevoked => StatusCode::GONE,
+            Code::Conflict => StatusCode::CONFLICT,
+            Code::Limit => StatusCode::TOO_MANY_REQUESTS,
+            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self(status, problem)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, Json(self.1)).into_response()
+    }
+}
+
+/// A JSON body of at most `LIMIT` bytes.
+pub struct Body<T, const LIMIT: usize = MAX_BODY_BYTES>(pub T);
+
+impl<T: DeserializeOwned, S: Sync, const LIMIT: usize> FromRequest<S> for Body<T, LIMIT> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        read_body(request, LIMIT).await.map(Self)
+    }
+}
+
+pub async fn read_body<T: DeserializeOwned>(request: Request, limit: usize) -> Result<T, Refusal> {
+    let late = |_| Problem::new(Code::BadRequest, "the request's body took too long; send it again");
+    let guest = guest_of(request.extensions()).clone();
+    let body = request.into_body();
+    let bytes = timeout(guest.patience().body, read_bytes(body, &guest, limit)).await.map_err(late)??;
+    serde_json::from_slice(&bytes).map_err(|error| {
+        let message = format!("the body is not the JSON that this route takes (at column {})", error.column());
+        Problem::new(Code::BadRequest, message).into()
+    })
+}
+
+async fn read_bytes(body: axum::body::Body, guest: &Guest, limit: usize) -> Result<Vec<u8>, Refusal> {
+    let most = HttpBody::size_hint(&body).upper().map_or(limit, |length| length.min(limit as u64) as usize);
+    if most > MAX_BODY_BYTES {
+        guest.make_room(most as u32).await;
+    }
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::with_capacity(most));
+    while let Some(chunk) = chunks.next().await {
+        let chunk =
+            chunk.map_err(|_| Problem::new(Code::BadRequest, "the request's body was cut off; send it again"))?;
+        if bytes.len() + chunk.len() > limit {
+            return Err(Refusal::too_large(limit));
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    guest.begin_serving();
+    Ok(bytes)
+}
+
+pub fn guest_of(request: &Extensions) -> &Arc<Guest> {
+    request.get().expect("the listener gives each request its guest")
+}
+
+/// The bearer of a token, who is in the fleet at this moment. Its fleet is the only one it can reach.
+pub struct Caller {
+    pub fleet: Arc<Tenant>,
+    pub id: MemberId,
+    pub who: Who,
+}
+
+impl Caller {
+    pub fn must_be(&self, allowed: &[Who]) -> Result<(), Problem> {
+        let forbidden = || Problem::new(Code::Forbidden, "this route is not for that kind of member");
+        allowed.contains(&self.who).then_some(()).ok_or_else(forbidden)
+    }
+}
+
+impl FromRequestParts<Arc<Relay>> for Caller {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, relay: &Arc<Relay>) -> Result<Self, Refusal> {
+        let header = request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let (_, token) = header
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .ok_or_else(|| Problem::new(Code::Unauthorized, "this route needs a token; sign in first"))?;
+        let bearer = relay.tokens.bearer(token.trim())?;
+        let (fleet, who) = relay.identify(&bearer).await?;
+        guest_of(&request.extensions).seat(&fleet.quota);
+        Ok(Self { fleet, id: bearer.id, who })
+    }
+}
+
+/// A response's bytes, which give their room back once they are written, or their connection ends.
+struct Unread {
+    /// A copy of the exact size: the encoder's buffer is up to twice as large.
+    bytes: Box<[u8]>,
+    _room: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Unread {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// Counts a large response against its fleet, so that a member who asks and never reads takes no other's memory.
+pub async fn limit_unread(request: Request, next: Next) -> Response {
+    let guest = guest_of(request.extensions()).clone();
+    let response = next.run(request).await;
+    let length = response.body().size_hint().lower() as usize;
+    match (length > MAX_BODY_BYTES).then(|| guest.room_for_response(length)).flatten() {
+        None => response,
+        Some(Ok(_room)) => {
+            let (head, body) = response.into_parts();
+            let bytes = to_bytes(body, usize::MAX).await.unwrap_or_default()[..].into();
+            Response::from_parts(head, Bytes::from_owner(Unread { bytes, _room }).into())
+        }
+        Some(Err(_)) => {
+            let message = "this fleet's members have left too many responses unread; try again in a moment";
+            Refusal::from(Problem::new(Code::Limit, message)).into_response()
+        }
+    }
+}
+
+/// Any origin may call: there are no cookies, so a page can do nothing without a member's key.
+pub async fn common_headers(request: Request, next: Next) -> Response {
+    let mut response = if request.method() == Method::OPTIONS {
+        let allowed = [
+            (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, DELETE"),
+            (header::ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type, beckon-poll"),
+            (header::ACCESS_CONTROL_MAX_AGE, "86400"),
+        ];
+        (StatusCode::NO_CONTENT, allowed).into_response()
+    } else {
+        next.run(request).await
+    };
+    let headers = response.headers_mut();
+    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response
+}

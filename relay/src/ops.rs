@@ -1,0 +1,9 @@
+//! The commands that an operator runs. Nothing else imports them.
+
+mod admit;
+mod backup;
+pub mod cli;
+mod demo;
+mod export_app;
+mod health;
+mod output;
