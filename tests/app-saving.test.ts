@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
 import { setRole } from "../web/src/client/enrol.ts";
-import { markRuns } from "../web/src/client/marks.ts";
+import { markRun, markRuns } from "../web/src/client/marks.ts";
 import { plan } from "./app/sample.ts";
 import { command, ScriptedHost } from "./app/scripted-host.ts";
 import { exported, fill, follow, keptInBrowser, stage } from "./app/stage.ts";
@@ -74,7 +74,7 @@ test("changes that two devices make at once to different fields are both kept", 
   const request = await hold("**/v1/marks", "POST");
   await flip("Lock");
   await request.arrived;
-  await admin.client.mark(await admin.seesState("Shared", "done"), { name: "Ours" });
+  await markRun(admin.client, await admin.seesState("Shared", "done"), { name: "Ours" });
   request.release();
   await switchOf("Lock", true).waitFor();
   await page.getByRole("heading", { name: "Ours" }).waitFor();

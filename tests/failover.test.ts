@@ -1,6 +1,8 @@
 // PostgreSQL fails over to a streaming copy that lags, and nothing that the relay had confirmed is lost.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { markRun } from "../web/src/client/marks.ts";
 import { Device } from "./harness/device.ts";
 import { Host } from "./harness/host.ts";
 import { bash } from "./harness/model.ts";
@@ -40,7 +42,7 @@ test("a failover to a lagging copy loses nothing", async (t) => {
     await isAnswered(await host.standIn("First"), "make first");
     await hasRecords("make first");
     await host.ok(["run", "--id", "finished", "--", "true"]);
-    await phone.client.mark(await phone.seesState("finished", "done"), { locked: true });
+    await markRun(phone.client, await phone.seesState("finished", "done"), { locked: true });
     await phone.sees("finished", "locked", ({ note }) => note?.locked);
     const paging = await api.call("PUT", "paging", {
       ...(await api.call("GET", "paging")),

@@ -1,9 +1,11 @@
 // Records what this version stores and says, for every later one to open:
 //   node --import tsx tests/record/release.ts VERSION
 // The keys in it belong to a fleet that exists only there.
+
 import assert from "node:assert/strict";
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
+import { markRun } from "../../web/src/client/marks.ts";
 import { filesUnder } from "../harness/files.ts";
 import { bash } from "../harness/model.ts";
 import { Process, REPOSITORY } from "../harness/process.ts";
@@ -44,7 +46,7 @@ try {
   await device.records(1);
   await agent.block(bash("make announce"));
   await device.request(agent.name, { after: request });
-  await device.client.mark(request.run, { locked: true });
+  await markRun(device.client, request.run, { locked: true });
   await device.sees(agent.name, "locked", ({ note }) => note?.locked);
   await device.client.api.call("DELETE", "push");
   await device.client.save();

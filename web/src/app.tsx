@@ -6,9 +6,10 @@ import { codeOf, explain } from "./client/trouble.ts";
 import { Button, Problem } from "./parts/controls.tsx";
 import { useModule, useTask } from "./parts/hooks.ts";
 import { Icon, Shape } from "./parts/icon.tsx";
+import { LonePage } from "./parts/lone-page.tsx";
 import { FleetScreen } from "./screens/fleet.tsx";
 import { Warnings } from "./screens/warnings.tsx";
-import { Door, Welcome } from "./screens/welcome.tsx";
+import { Welcome } from "./screens/welcome.tsx";
 import { go, openedLink, route } from "./shell/route.ts";
 import { device, outlook, paired, toast, totals } from "./shell/state.ts";
 
@@ -41,7 +42,7 @@ function Removed(): JSX.Element {
   const startOver = async () => (await import("./shell/forget.ts")).forget(device());
   const task = useTask();
   return (
-    <Door title="This device was removed">
+    <LonePage title="This device was removed">
       <p class="lead">
         An owner or the recovery key signed its removal, so it sees nothing new and can answer nothing. To
         pair it again, ask an owner for a new link.
@@ -50,7 +51,7 @@ function Removed(): JSX.Element {
       <Button kind="primary" disabled={task.busy} onClick={() => task.run(startOver)}>
         Start over
       </Button>
-    </Door>
+    </LonePage>
   );
 }
 
@@ -59,7 +60,7 @@ export function Broken({ error, onReset }: { error: unknown; onReset?(): void })
   // Keys that are only locked come back, so erasing them takes a second tap.
   const isLocked = codeOf(error) === "locked" && !isAsking;
   return (
-    <Door title="Beckon cannot go on">
+    <LonePage title="Beckon cannot go on">
       <Problem text={explain(error)} />
       <Button kind="primary" onClick={() => location.reload()}>
         Reload
@@ -74,7 +75,7 @@ export function Broken({ error, onReset }: { error: unknown; onReset?(): void })
           Erase this device's keys and start over
         </Button>
       )}
-    </Door>
+    </LonePage>
   );
 }
 

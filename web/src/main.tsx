@@ -3,6 +3,7 @@ import { render } from "preact";
 import { App, Broken } from "./app.tsx";
 import { Device } from "./client/device.ts";
 import { Trouble } from "./client/trouble.ts";
+import { listenForShortcuts } from "./parts/shortcuts.ts";
 import { guardPresses } from "./parts/steady.ts";
 import { Insecure } from "./screens/welcome.tsx";
 import { keepQueue } from "./shell/answers.ts";
@@ -11,7 +12,6 @@ import { erase } from "./shell/held-keys.ts";
 import { listenForInstall } from "./shell/install.ts";
 import { followAddress, go } from "./shell/route.ts";
 import { begin } from "./shell/session.ts";
-import { listenForShortcuts } from "./shell/shortcuts.ts";
 import { loadPreferences } from "./shell/state.ts";
 
 async function start(): Promise<void> {

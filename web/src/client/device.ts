@@ -4,7 +4,7 @@ import { MAX_ORDER_BYTES } from "../wire/index.ts";
 import { Api } from "./api.ts";
 import { digestOf } from "./bytes.ts";
 import { Connection } from "./connection.ts";
-import { Fleet, type NoteChange, type Run, takesAnyOrder } from "./fleet.ts";
+import { Fleet, type Run, takesAnyOrder } from "./fleet.ts";
 import { loadIdentity, saveRoster } from "./identity.ts";
 import type { Keyring } from "./keys.ts";
 import { ORDER, PARCEL, REPLY, VERDICT } from "./kinds.ts";
@@ -197,13 +197,6 @@ export class Device {
       this.#pending.add(pending);
       if (!this.connection.send({ type: "order", host: host.id, parcel })) end(offline());
     });
-  }
-
-  /** Renames, locks or clears a run, for every device. It ends once the relay has stored that. */
-  async mark(run: Run, change: NoteChange): Promise<void> {
-    const { markRuns } = await import("./marks.ts");
-    const marked = await markRuns(this, [run], () => change);
-    if (marked === 0) throw new Trouble("gone", "that run has left the list");
   }
 
   /** Takes a message that came in answer to a request, as if the connection had brought it. */

@@ -24,6 +24,12 @@ interface Offer {
   mark: Signed<Mark>;
 }
 
+/** Renames, locks or clears a run, for every device. It ends once the relay has stored that. */
+export async function markRun(device: Device, run: Run, change: NoteChange): Promise<void> {
+  const marked = await markRuns(device, [run], () => change);
+  if (marked === 0) throw new Trouble("gone", "that run has left the list");
+}
+
 /** Gives how many of the runs were changed, once the relay has stored them. */
 export async function markRuns(device: Device, runs: Run[], changer: Changer): Promise<number> {
   const saved: Offer[] = [];

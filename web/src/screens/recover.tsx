@@ -4,9 +4,10 @@ import { useState } from "preact/hooks";
 import { recover } from "../client/enrol.ts";
 import { Button, Field, Form, Problem } from "../parts/controls.tsx";
 import { useTask } from "../parts/hooks.ts";
+import { LonePage } from "../parts/lone-page.tsx";
 import { platform } from "../shell/browser.ts";
 import { home } from "../shell/route.ts";
-import { Door, defaultName, enter, MAX_NAME_CHARS } from "./welcome.tsx";
+import { defaultName, enter, MAX_NAME_CHARS } from "./joining.ts";
 
 export function Recover({ onBack }: { onBack(): void }): JSX.Element {
   const [relay, setRelay] = useState(home);
@@ -18,7 +19,7 @@ export function Recover({ onBack }: { onBack(): void }): JSX.Element {
       enter(await recover(platform, relay.trim() || home(), key, name.trim() || defaultName())),
     );
   return (
-    <Door title="Recover your fleet">
+    <LonePage title="Recover your fleet">
       <p class="lead">
         The key that <code>agent-bridge init</code> printed makes this device an owner. It is used once here,
         and not kept.
@@ -35,6 +36,6 @@ export function Recover({ onBack }: { onBack(): void }): JSX.Element {
       <Button kind="quiet" onClick={onBack}>
         Use a link instead
       </Button>
-    </Door>
+    </LonePage>
   );
 }

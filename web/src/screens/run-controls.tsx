@@ -1,7 +1,9 @@
 // What a device can set for a run: its name, its place in the list, how it pages, and its host's switches.
+
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
+import { markRun } from "../client/marks.ts";
 import { mayAnswer } from "../client/roster.ts";
 import { isCleared, lookOf } from "../model/runs.ts";
 import { Button, Field, Form, Problem, Section, Sheet } from "../parts/controls.tsx";
@@ -74,7 +76,7 @@ export function RunSettings({ run }: { run: Run }): JSX.Element {
                 label="Lock"
                 hint="“Clear finished” leaves it be."
                 checked={!!run.note?.locked}
-                onChange={(locked) => self.mark(run, { locked })}
+                onChange={(locked) => markRun(self, run, { locked })}
               />
             </div>
             <Button onClick={() => setRenaming(true)}>Rename</Button>
@@ -89,7 +91,7 @@ export function RunSettings({ run }: { run: Run }): JSX.Element {
 
 function Clearing({ run }: { run: Run }): JSX.Element | null {
   const { pending, error, save } = useSaving(async (clears: boolean) => {
-    await device().mark(run, { cleared: clears ? run.envelope.since : null });
+    await markRun(device(), run, { cleared: clears ? run.envelope.since : null });
     if (!clears) say("The run is back in the list.");
     else if (route.peek()[2] === run.id) go("");
   });
@@ -109,7 +111,7 @@ function Clearing({ run }: { run: Run }): JSX.Element | null {
 function Rename({ run, onClose }: { run: Run; onClose(): void }): JSX.Element {
   const [name, setName] = useState(run.note?.name ?? "");
   const { pending, error, save } = useSaving(async (wanted: string) => {
-    await device().mark(run, { name: wanted || null });
+    await markRun(device(), run, { name: wanted || null });
     onClose();
   });
   return (

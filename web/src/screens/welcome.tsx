@@ -1,55 +1,29 @@
 // Pairing. Opening a link spends nothing; tapping Pair does.
-import type { ComponentChildren, JSX } from "preact";
+import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Device } from "../client/device.ts";
 import { visible } from "../model/visible.ts";
 import { Button, Field, Form, Note, Problem, Sheet } from "../parts/controls.tsx";
 import { useModule, useTask } from "../parts/hooks.ts";
 import { Icon } from "../parts/icon.tsx";
+import { LonePage } from "../parts/lone-page.tsx";
 import { platform } from "../shell/browser.ts";
 import { isInstalled } from "../shell/install.ts";
 import { home, openedLink } from "../shell/route.ts";
-import { begin } from "../shell/session.ts";
 import { paired } from "../shell/state.ts";
+import { defaultName, enter, isIos, MAX_NAME_CHARS } from "./joining.ts";
 import type { Standing } from "./standing.ts";
-
-export const MAX_NAME_CHARS = 60;
 
 const loadEnrol = () => import("../client/enrol.ts");
 const loadStanding = () => import("./standing.ts");
 const loadRecover = () => import("./recover.tsx");
 const loadScanner = () => import("./scanner.tsx");
 
-const agent = navigator.userAgent;
-const isIpad = /iPad/.test(agent) || (/Macintosh/.test(agent) && navigator.maxTouchPoints > 1);
 /** Safari's storage is not the installed app's, so a link spent in a tab is spent on the wrong keys. */
-const mustInstall = (isIpad || /iPhone|iPod/.test(agent)) && !isInstalled.peek();
-
-export function defaultName(): string {
-  if (isIpad) return "iPad";
-  if (/iPhone/.test(agent)) return "iPhone";
-  if (/Android/.test(agent)) return "Android phone";
-  const browser = ["Firefox", "Edg", "Chrome", "Safari"]
-    .find((name) => agent.includes(name))
-    ?.replace("Edg", "Edge");
-  return [browser ?? "Browser", ["Windows", "Mac", "Linux"].find((name) => agent.includes(name))]
-    .filter(Boolean)
-    .join(" on ");
-}
-
-export function Door({ title, children }: { title: string; children: ComponentChildren }): JSX.Element {
-  return (
-    <main class="door">
-      <img src="icons/icon.svg" alt="" width="72" height="72" />
-      <h1>{title}</h1>
-      {children}
-    </main>
-  );
-}
+const mustInstall = isIos && !isInstalled.peek();
 
 export function Insecure(): JSX.Element {
   return (
-    <Door title="Beckon needs HTTPS">
+    <LonePage title="Beckon needs HTTPS">
       <p class="lead">
         Browsers keep keys and show notifications only on a secure origin, and {location.origin} is not one.
         Your link was not used.
@@ -58,7 +32,7 @@ export function Insecure(): JSX.Element {
         Serve the relay over HTTPS, such as with <code>tailscale funnel</code>, or open it as{" "}
         <code>localhost</code> on its own machine.
       </p>
-    </Door>
+    </LonePage>
   );
 }
 
@@ -67,21 +41,6 @@ export function Welcome(): JSX.Element {
   if (screen === "install") return <Install onSkip={() => setScreen("pair")} />;
   if (screen === "recover") return <Recover onBack={() => setScreen("pair")} />;
   return <Pair key={openedLink.value} onRecover={() => setScreen("recover")} />;
-}
-
-export function enter(device: Device): void {
-  navigator.storage?.persist?.().catch(() => {});
-  const old = paired.value;
-  if (old) {
-    old.stop();
-    old.api
-      .call("DELETE", "push")
-      .catch(() => {})
-      .finally(() => location.replace(home()));
-    return;
-  }
-  openedLink.value = undefined;
-  begin(device);
 }
 
 /** What is known of a link. Asking its relay spends nothing. */
@@ -113,7 +72,7 @@ function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
     setScanning(false);
   };
   return (
-    <Door title={openedLink.value ? "Pair this device" : "Welcome to Beckon"}>
+    <LonePage title={openedLink.value ? "Pair this device" : "Welcome to Beckon"}>
       <p class="lead">
         {relay ? (
           <>
@@ -169,7 +128,7 @@ function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
           Use the recovery key
         </Button>
       )}
-    </Door>
+    </LonePage>
   );
 }
 
@@ -204,7 +163,7 @@ function Install({ onSkip }: { onSkip(): void }): JSX.Element {
   const { role, problem, isDead } = useStanding(link ?? "");
   if (isDead) {
     return (
-      <Door title="This link cannot pair">
+      <LonePage title="This link cannot pair">
         <Problem text={problem} />
         <p class="lead">
           If you have already paired with it, open Beckon from the Home Screen. Otherwise, open a good link
@@ -213,11 +172,11 @@ function Install({ onSkip }: { onSkip(): void }): JSX.Element {
         <Button kind="quiet" onClick={() => (openedLink.value = undefined)}>
           Go on without it
         </Button>
-      </Door>
+      </LonePage>
     );
   }
   return (
-    <Door title="Install Beckon first">
+    <LonePage title="Install Beckon first">
       <p class="lead">
         On iOS, only an installed app gets notifications. {role && "Your link has not been used."}
       </p>
@@ -243,6 +202,6 @@ function Install({ onSkip }: { onSkip(): void }): JSX.Element {
       <Button kind="quiet" onClick={onSkip}>
         Use this tab, with no notifications
       </Button>
-    </Door>
+    </LonePage>
   );
 }

@@ -1,10 +1,11 @@
 // Muting a project. Fleet groups runs by their project's name, which the relay cannot read: it mutes by a tag, and each
 // host has its own tag for a name. So a mute is all of a name's tags, and takes in new ones as this device sees them.
+import { computed, effect } from "@preact/signals";
 import { digestOf } from "../client/bytes.ts";
 import type { Device } from "../client/device.ts";
 import type { Paging } from "../wire/index.ts";
-import { changePreferences, preferences, wishes } from "./state.ts";
-import { wish } from "./wishes.ts";
+import { changePreferences, device as current, preferences, wishes } from "./state.ts";
+import { live, wish } from "./wishes.ts";
 
 /** The digest of its project's name, for each tag. */
 type Projects = Record<string, string>;
@@ -46,8 +47,21 @@ export async function muteProject(device: Device, tag: string, on: boolean): Pro
   await remember(tags, projects);
 }
 
+export function keepMutes(device: Device): void {
+  const mutes = computed(() => {
+    const muted = live.value && wishes.value?.muted_projects.join();
+    return (
+      muted &&
+      [muted, ...new Set([...current().fleet.runs.values()].map((run) => run.envelope.project))].join()
+    );
+  });
+  effect(() => {
+    if (mutes.value) spreadMutes(device).catch(console.warn);
+  });
+}
+
 /** Mutes a muted project on the hosts where it has appeared since. */
-export async function spreadMutes(device: Device): Promise<void> {
+async function spreadMutes(device: Device): Promise<void> {
   const projects = await knownProjects(device);
   const spread = ({ muted_projects: muted }: Paging) => {
     const own = muted.filter((tag) => tag in preferences.peek().mutedProjects);

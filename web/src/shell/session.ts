@@ -75,6 +75,7 @@ export function begin(device: Device): void {
   effect(noteUsedLinks);
   import("./paging.ts").then(({ keepPaging }) => keepPaging(device), complain);
   import("./wishes.ts").then(({ keepWishes }) => keepWishes(device), complain);
+  import("./mutes.ts").then(({ keepMutes }) => keepMutes(device), complain);
   keepKeysTended(device);
 }
 

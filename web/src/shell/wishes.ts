@@ -21,8 +21,9 @@ export const timeZone = (): string => Intl.DateTimeFormat().resolvedOptions().ti
 const turns = new Turns();
 let retry: ReturnType<typeof setTimeout> | undefined;
 
+export const live = computed(() => current().status === "live");
+
 export function keepWishes(device: Device): void {
-  const live = computed(() => current().status === "live");
   live.subscribe((isLive) => isLive && readWishes(device));
   onWindowNews("wishes", () => readWishes(device));
 
@@ -33,17 +34,6 @@ export function keepWishes(device: Device): void {
     wish(device, ({ quiet_hours: hours }) => ({
       quiet_hours: hours && { ...hours, time_zone: timeZone() },
     })).catch(console.warn);
-  });
-
-  const mutes = computed(() => {
-    const muted = live.value && wishes.value?.muted_projects.join();
-    return (
-      muted &&
-      [muted, ...new Set([...current().fleet.runs.values()].map((run) => run.envelope.project))].join()
-    );
-  });
-  effect(() => {
-    if (mutes.value) import("./mutes.ts").then(({ spreadMutes }) => spreadMutes(device)).catch(console.warn);
   });
 }
 

@@ -1,9 +1,10 @@
 // Keyboard shortcuts. Each one presses a button, so every guard on the button holds for its key. What a key does
 // depends on the keys before it, and not on their pace.
-import { isInSight, pressByKey, refuse } from "../parts/steady.ts";
-import { noteFocus, step } from "./focus.ts";
-import { go } from "./route.ts";
-import { preferences, say } from "./state.ts";
+
+import { noteFocus, step } from "../shell/focus.ts";
+import { go } from "../shell/route.ts";
+import { preferences, say } from "../shell/state.ts";
+import { isInSight, pressByKey, refuse } from "./steady.ts";
 
 const CHORD = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘ Enter" : "Ctrl+Enter";
 

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-MXSM7HYL.js";import"./chunk-UJCRLFQY.js";import"./chunk-GNPDVB5L.js";import"./chunk-P6HKZDSI.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
