@@ -1,0 +1,56 @@
+// Holds the direction of imports: a room may import only those before it in its list. Tests may import any.
+// Biome finds cycles among the web app's files. `cargo-modules` could do so for Rust, but takes minutes to compile.
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
+
+const MAX_ROOMS = 15;
+const ROOMS = {
+  "protocol/src":
+    "ids keys signed seal roster link manage request card order update page api wire typescript",
+  "agent-bridge/src":
+    "redact text judge tracker sys uplink ipc agents hook supervise wrapper daemon commands",
+  "relay/src": "config outbound flow pager store journal push fleet relay cluster edge server ops",
+  "web/src": "wire client model shell parts request screens worker app main",
+};
+
+const roomOf = (path) => path.split(sep)[0].replace(/\.\w+$/, "");
+
+/** The first name of each path in `a::{b, c}, d`. */
+function firstNames(paths) {
+  let flat = paths;
+  while (flat.includes("{")) flat = flat.replace(/\{[^{}]*\}?/g, "");
+  return flat.split(",").map((path) => path.match(/\w+/)?.[0]);
+}
+
+function rustImports(path, source) {
+  if (path.split(sep).some((name) => name === "tests" || name === "tests.rs")) return [];
+  const code = source.split(/^#\[cfg\(test\)\]\nmod tests \{/m)[0].replace(/^\s*\/\/.*/gm, "");
+  const root = `(?:crate::|${"super::".repeat(path.split(sep).length)})`;
+  const found = code.matchAll(new RegExp(`${root}(?:(\\w+)|\\{([^;]*)\\};)`, "g"));
+  return [...found].flatMap(([, one, several]) => one ?? firstNames(several));
+}
+
+function webImports(path, source) {
+  const found = source.matchAll(/(?:from |import\()"(\.[^"]+)"/g);
+  return [...found].map(([, target]) => roomOf(join(dirname(path), target)));
+}
+
+const faults = new Set();
+for (const [folder, list] of Object.entries(ROOMS)) {
+  const rooms = list.split(" ");
+  if (rooms.length > MAX_ROOMS) faults.add(`${folder} has more than ${MAX_ROOMS} rooms`);
+  for (const path of readdirSync(folder, { recursive: true })) {
+    if (!/\.(rs|tsx?)$/.test(path) || path === "lib.rs" || path === "main.rs") continue;
+    const own = rooms.indexOf(roomOf(path));
+    if (own < 0) {
+      faults.add(`${join(folder, path)} is in no room; move it, or add its room to .ci/check-imports.mjs`);
+      continue;
+    }
+    const read = path.endsWith(".rs") ? rustImports : webImports;
+    for (const room of read(path, readFileSync(join(folder, path), "utf8"))) {
+      if (rooms.indexOf(room) > own) faults.add(`${join(folder, path)} imports the later room ${room}`);
+    }
+  }
+}
+for (const fault of faults) console.error(fault);
+process.exitCode = faults.size > 0 ? 1 : 0;
