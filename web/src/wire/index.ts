@@ -689,7 +689,7 @@ token: string,
 expires_in: number, head: Head, };
 
 /**
- * A stretch of the roster, within [`crate::wire::MAX_FRAME_BYTES`]. A reader asks on until it has
+ * A stretch of the roster, within [`crate::MAX_FRAME_BYTES`]. A reader asks on until it has
  * `head`.
  *
  * Entries prove themselves, so anyone may offer them, and the relay passes over those that it has.
