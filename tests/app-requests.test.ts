@@ -4,7 +4,7 @@ import { after, afterEach, test } from "node:test";
 import { setRole } from "../web/src/client/enrol.ts";
 import { plan, QUESTIONS, RULES } from "./app/sample.ts";
 import { command, permission } from "./app/scripted-host.ts";
-import { KEYBOARD, keptInBrowser, settleAll, stage } from "./app/stage.ts";
+import { follow, KEYBOARD, keptInBrowser, settleAll, stage } from "./app/stage.ts";
 import { until } from "./harness/wait.ts";
 
 const { host, phone, admin } = await stage({ after });
@@ -57,6 +57,42 @@ test("a late tap is told that the keyboard got there first", async () => {
   await host.release();
   await phone.shows("Your answer came too late. Allowed at the keyboard");
   assert.equal(await phone.button("Allow", card).count(), 0);
+});
+
+test("an answer that comes too late or is refused is told to whoever has moved on", async (t) => {
+  t.after(() => (host.refusal = undefined));
+  const late = await block("Slow", command("dropdb prod"));
+  host.holding = true;
+  await phone.deny("dropdb prod");
+  await late.choice();
+  await host.settle(late.run, late.request, KEYBOARD);
+  await late.card.waitFor({ state: "detached" });
+  await host.release();
+  await phone.shows("Your answer to “Bash: dropdb prod” came too late.");
+  await page.reload();
+
+  const refused = await block("Refusing", command("dropdb test"));
+  Object.assign(host, { holding: true, refusal: "That is not the input." });
+  await phone.deny("dropdb test");
+  await refused.choice();
+  await follow(phone, "History");
+  await host.release();
+  await phone.shows("Your answer to “Bash: dropdb test” is not confirmed: That is not the input.");
+  await follow(phone, "Fleet");
+  await page.reload();
+});
+
+test("Backspace takes back a stray d", async () => {
+  const { card, choice } = await block("Stray", command("make stray"));
+  await card.focus();
+  // In one task, so that no pause of this machine can outlast the wait.
+  await card.evaluate((card) => {
+    for (const key of ["d", "Backspace"])
+      card.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  });
+  await phone.shows("Not taken: that looked like typing.");
+  await phone.allow("make stray");
+  assert.equal((await choice()).type, "allow");
 });
 
 test("rules are shown in full with where they are saved, and a change of mode says that it is one", async () => {

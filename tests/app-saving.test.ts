@@ -166,6 +166,22 @@ test("muting a project mutes it on every host, also on one where it turns up lat
   await phone.stopsShowing("Muted");
 });
 
+test("a mute that is stored, though its confirmation is lost, shows as saved and reaches another host", async () => {
+  await open(await host.run("Unsure", { project: "docs" }));
+  await page.route("**/v1/paging", async (route) => {
+    if (route.request().method() !== "PUT") return route.continue();
+    await route.fetch();
+    await route.abort();
+  });
+  await turn("Mute this project", true);
+  await phone.stopsShowing(UNCONFIRMED);
+  await page.unrouteAll();
+  await open(await server.run("Unsure too", { project: "docs" }), server);
+  await page.getByRole("heading", { name: "Unsure too" }).waitFor();
+  await switchOf("Mute this project", true).waitFor();
+  await turn("Mute this project", false);
+});
+
 test("Stop is offered for whatever can be stopped, and a message outlasts a drop and says why it was lost", async () => {
   const wrapped = await host.run("make", { stoppable: true });
   await open(wrapped);

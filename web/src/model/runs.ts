@@ -72,8 +72,10 @@ export function endWords(run: Run): string | undefined {
   return !exit || (isClean(exit) && hasFailed(run)) ? undefined : exitWords(exit);
 }
 
-export const isCleared = (run: Run): boolean =>
-  run.note?.cleared === run.envelope.since && (lookOf(run) === "idle" || run.envelope.state === "done");
+export function isCleared(run: Run): boolean {
+  if (run.note?.cleared !== run.envelope.since) return false;
+  return run.envelope.state === "done" || (lookOf(run) === "idle" && !run.live?.background_count);
+}
 
 /** An idle run whose live part is not known may still have background work, so it is not finished. */
 export function isFinished(run: Run): boolean {

@@ -10,6 +10,8 @@ export interface Saving<T> {
   /** The last value that was asked for, until the relay has confirmed or refused it. */
   pending?: T;
   error?: string;
+  /** The value that the error is about. */
+  unconfirmed?: T;
   save(value: T): void;
 }
 
@@ -24,7 +26,10 @@ export function useSaving<T>(write: (value: T) => Promise<unknown>): Saving<T> {
     writing.then(
       () => latest.current === writing && setState({}),
       // Whoever has moved on to another screen must still hear of it.
-      (error) => (latest.current === writing ? setState({ error: explain(error) }) : complain(error)),
+      (error) =>
+        latest.current === writing
+          ? setState({ error: explain(error), unconfirmed: value })
+          : complain(error),
     );
   };
   return { ...state, save };
@@ -50,7 +55,7 @@ interface SwitchProps {
 }
 
 export function SavedSwitch({ label, hint, checked, onChange }: SwitchProps): JSX.Element {
-  const { pending, error, save } = useSaving(onChange);
+  const { pending, error, unconfirmed, save } = useSaving(onChange);
   // Beside the label, so that the rows below it stay where they are.
   const words = (
     <>
@@ -61,7 +66,7 @@ export function SavedSwitch({ label, hint, checked, onChange }: SwitchProps): JS
   return (
     <div>
       <Option toggle label={words} hint={hint} checked={checked} onChange={save} />
-      <Unsaved error={error} />
+      {checked !== unconfirmed && <Unsaved error={error} />}
     </div>
   );
 }

@@ -66,7 +66,8 @@ function onKey(event: KeyboardEvent): void {
     typed = "nothing";
     // Elsewhere the chord sends what was typed, which here may be a reason to deny.
     if (isChord && target.closest("article")) say("Not taken: press Esc to leave the field first.");
-  } else if (!isChord && !isCharacter) return;
+  } else if (key === "Backspace" || key === "Delete") endHold(TYPING);
+  else if (!isChord && !isCharacter) return;
   else if (fieldHasGone()) say("The field that you were typing in has gone. Press Esc to use the shortcuts.");
   else if (obey(event, target)) event.preventDefault();
   else if (key !== " " || held) {

@@ -3,8 +3,9 @@ import { effect, signal } from "@preact/signals";
 import type { Run } from "../client/fleet.ts";
 import { explain } from "../client/trouble.ts";
 import { advance, type Place, placeKey, type Queue } from "../model/queue.ts";
+import { visible } from "../model/visible.ts";
 import type { Choice, Outcome, Request, Verdict } from "../wire/index.ts";
-import { device, paired } from "./state.ts";
+import { device, paired, say } from "./state.ts";
 
 /** A hand that has just touched or moved is likely about to tap. */
 const HAND_MS = 700;
@@ -29,13 +30,30 @@ export async function answer(run: Run, request: Request, choice: Choice, shown: 
   note({ state: "sent" });
   try {
     const verdict = await device().answer(run, request, choice, shown);
-    if (verdict.type === "late") return note({ state: "settled", outcome: verdict.outcome, late: true });
+    if (verdict.type === "late") {
+      note({ state: "settled", outcome: verdict.outcome, late: true });
+      return sayUnlessShown(key, `Your answer to “${visible(request.title)}” came too late.`);
+    }
     if (verdict.type !== "done") throw refusal(verdict);
     const outcome: Outcome = { type: "answered", device: device().id, choice };
     note(choice.type === "terminal" ? undefined : { state: "settled", outcome, late: false });
   } catch (error) {
-    note({ state: "failed", why: explain(error) });
+    const why = explain(error);
+    note({ state: "failed", why });
+    sayUnlessShown(key, `Your answer to “${visible(request.title)}” is not confirmed: ${why}`);
   }
+}
+
+/** The card tells of it, but may have left, or its reader may have moved on. A hidden app waits until it is looked at. */
+function sayUnlessShown(key: string, text: string): void {
+  const isOnScreen = (words: Element): boolean => {
+    const { top, bottom } = words.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight;
+  };
+  requestAnimationFrame(() => {
+    const words = document.getElementById(key)?.querySelectorAll("[role=alert], .verdict") ?? [];
+    if (![...words].some(isOnScreen)) say(text);
+  });
 }
 
 export function forgetFailure(key: string): void {

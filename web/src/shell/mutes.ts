@@ -25,14 +25,17 @@ const tagsLike = (tag: string, projects: Projects): string[] => [
   ...Object.keys(projects).filter((other) => projects[other] === projects[tag]),
 ];
 
-/** Notes the project of each of these tags, and drops those that are not muted any more. */
+/**
+ * Notes the project of each of these tags, and drops the others that are not muted any more. It comes before the tags
+ * are muted, since the relay may store a change whose confirmation is lost.
+ */
 function remember(tags: string[], projects: Projects): Promise<void> {
   return changePreferences(({ mutedProjects }) => {
     const all = [
       ...Object.entries(projects).filter(([tag]) => tags.includes(tag)),
       ...Object.entries(mutedProjects),
     ];
-    const muted = new Set(wishes.peek()?.muted_projects);
+    const muted = new Set([...tags, ...(wishes.peek()?.muted_projects ?? [])]);
     return { mutedProjects: Object.fromEntries(all.filter(([tag]) => muted.has(tag))) };
   });
 }
@@ -41,10 +44,11 @@ function remember(tags: string[], projects: Projects): Promise<void> {
 export async function muteProject(device: Device, tag: string, on: boolean): Promise<void> {
   const projects = await knownProjects(device);
   const tags = tagsLike(tag, projects);
+  if (on) await remember(tags, projects);
   await wish(device, ({ muted_projects: muted }) => ({
     muted_projects: on ? [...new Set([...muted, ...tags])] : muted.filter((other) => !tags.includes(other)),
   }));
-  await remember(tags, projects);
+  if (!on) await remember([], projects);
 }
 
 export function keepMutes(device: Device): void {
@@ -70,6 +74,6 @@ async function spreadMutes(device: Device): Promise<void> {
   const before = wishes.peek();
   const added = before ? spread(before).filter((tag) => !before.muted_projects.includes(tag)) : [];
   if (added.length === 0) return;
-  await wish(device, (kept) => ({ muted_projects: spread(kept) }));
   await remember(added, projects);
+  await wish(device, (kept) => ({ muted_projects: spread(kept) }));
 }

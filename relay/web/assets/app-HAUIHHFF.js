@@ -1,0 +1,1 @@
+import"./chunk-4IS6B3QX.js";

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-RWHDYJHD.js";import"./chunk-L7N3EC5Q.js";import"./chunk-RYZIR2TW.js";import"./chunk-FBWPBXWJ.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
