@@ -40,8 +40,10 @@ function pagesFor(device, hostId) {
 
 /** Returns once the relay has all that the host has to say, and has sent or dropped every page for it. */
 async function settle(host, device, hostId) {
-  await host.run(["daemon", "stop"]);
-  await until("the host has left", () => !device.client.fleet.hosts.get(hostId).view.online);
+  // A later run on the same path. Stopping the daemon would not do, since a late hook starts another.
+  await host.ok(["run", "--id", "afterwards", "--", "true"]);
+  const isIt = ({ host, state, card }) => host === hostId && state === "done" && card.name === "afterwards";
+  await until("a later run has finished", () => device.runs.some(isIt));
   const isDue = ({ cause, fate }) => cause.host === hostId && fate.type === "held";
   await until("no page is due", async () => !(await device.client.api.call("GET", "pages")).some(isDue));
 }

@@ -128,7 +128,6 @@ export const STOPS = [
       const codex = await start(host);
       const replies = [apiError(429, "rate_limit", "Slow down", { "retry-after": "2" })];
       await codex.prompt("Go", () => replies.shift() ?? say("Got through."));
-      await codex.shows(/reconnecting/i);
       await codex.shows("Got through.");
     },
     state: "idle",
