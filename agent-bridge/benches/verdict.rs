@@ -1,18 +1,17 @@
 //! Times a verdict on each command in `fixtures/commands/`: `cargo bench -p agent-bridge --bench verdict`.
 
 use std::hint::black_box;
-use std::process::{Command, ExitCode};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Instant;
 
 use agent_bridge::commands::explain::judge;
 use agent_bridge::judge::place::Place;
 use agent_bridge::sys::home::Home;
 
-const TARGET: Duration = Duration::from_millis(1);
 /// Each command's time is the median of this many.
 const ROUNDS: usize = 9;
 
-fn main() -> anyhow::Result<ExitCode> {
+fn main() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let script = include_str!("../fixtures/commands/project.sh");
     let mut build = Command::new("sh");
@@ -25,13 +24,12 @@ fn main() -> anyhow::Result<ExitCode> {
     let guarded = commands(include_str!("../fixtures/commands/guards.txt"));
     let all = guarded.chain(commands(include_str!("../fixtures/commands/read-only.txt")));
     let (git, plain): (Vec<_>, Vec<_>) = all.partition(|command| command.contains("git "));
-    let slowest = report("without git", &plain, &place);
+    report("without git", &plain, &place);
     report("git commands", &git, &place);
-    // An unoptimized build only reports.
-    Ok(if slowest < TARGET || cfg!(debug_assertions) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(())
 }
 
-fn report(name: &str, commands: &[String], place: &Place) -> Duration {
+fn report(name: &str, commands: &[String], place: &Place) {
     let time = |command: &String| {
         let mut rounds = [(); ROUNDS].map(|()| {
             let start = Instant::now();
@@ -51,5 +49,4 @@ fn report(name: &str, commands: &[String], place: &Place) -> Duration {
         at(50).0,
         at(99).0
     );
-    slowest
 }

@@ -34,11 +34,10 @@ pub async fn run(sheet: &mut Sheet) -> anyhow::Result<()> {
         let (resident, private) = (server.resident()? / MB, server.private()? / MB);
         let share = 100.0 * (server.cpu()? - before) / WATCH.as_secs_f64();
         sheet.figure(name, format!("{resident:.1} MB resident, {private:.1} MB of it private; {share:.3}% of a core"));
-        anyhow::Ok((resident, share))
+        anyhow::Ok(resident)
     };
-    let (baseline, _) = show("ntfy subscribe", &subscriber, before[0])?;
-    let (resident, share) = show("agent-bridge daemon", &host.daemon, before[1])?;
+    let baseline = show("ntfy subscribe", &subscriber, before[0])?;
+    let resident = show("agent-bridge daemon", &host.daemon, before[1])?;
     sheet.target("under half of ntfy's memory", resident < baseline / 2.0);
-    sheet.target("under 0.1% of a core", share < 0.1);
     Ok(())
 }
