@@ -157,7 +157,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_command_is_interrupted_even_while_suspended_and_its_neighbour_in_the_group_is_spared() {
-        let (mut child, wrapped, _) = start("polite", "echo; exec sleep 600");
+        // It is no shell any more by the time of its first line.
+        let (mut child, wrapped, _) = start("polite", "exec perl -le '$| = 1; print q(); sleep 600'");
         let (mut neighbour, _, _) = start("neighbour", "echo; exec sleep 600");
         signals::send(child.id() as i32, libc::SIGSTOP);
 
