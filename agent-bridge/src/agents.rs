@@ -127,11 +127,15 @@ impl Surroundings<'_> {
         seconds.unwrap_or(0).saturating_mul(1000).min(beckon_protocol::request::ANSWERABLE_FOR)
     }
 
-    /// An agent's own folder: where `variable` says, else `usual` in the home folder.
     fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
-        let moved = (self.variable)(variable).map(PathBuf::from);
-        moved.or_else(|| Some(Path::new(&(self.variable)("HOME")?).join(usual)))
+        own_folder(self.variable, variable, usual)
     }
+}
+
+/// An agent's own folder: where the variable `moved_by` says, else `usual` in the home folder.
+fn own_folder(variable: &dyn Fn(&str) -> Option<String>, moved_by: &str, usual: &str) -> Option<PathBuf> {
+    let moved = variable(moved_by).map(PathBuf::from);
+    moved.or_else(|| Some(Path::new(&variable("HOME")?).join(usual)))
 }
 
 pub fn find(name: &str) -> Option<&'static Agent> {

@@ -5,11 +5,11 @@ mod entry;
 
 pub use entry::{Action, Entry, Grant, Label, LinkKeys, Pass, Role, Rotation};
 
-use crate::Millis;
 use crate::ids::{Digest, FleetId, MemberId};
 use crate::keys::{Keys, PublicKey};
 use crate::seal::{Readers, ReadingSecret, Sealed, Wrapped};
 use crate::signed::{SignatureError, Signed};
+use crate::{MINUTE, Millis};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -61,8 +61,7 @@ pub enum InviteState {
 impl Invite {
     /// A device link that was made under a clock far ahead would otherwise outlast its time by as much.
     pub fn is_from_the_future(&self, now: Millis) -> bool {
-        const HOUR: Millis = 60 * 60 * 1000;
-        self.grant.is_device() && self.made > now.saturating_add(HOUR)
+        self.grant.is_device() && self.made > now.saturating_add(60 * MINUTE)
     }
 
     /// Whether it admits a newcomer at this time.

@@ -43,7 +43,7 @@ pub const AGENT: Agent = Agent {
     stopping: Stopping::RefusesCall,
     warn: |_, _| None,
     evidence: Some(evidence::EVIDENCE),
-    gate: Some(Gate { attempt, folder: workdir::to_judge_in, reserved: None, refuse, approve: |_, _| None }),
+    gate: Some(Gate { attempt, folder: workdir::to_judge_in, reserved: None, refuse, approve: |_| None }),
     attend: Some(attend::attend),
 };
 

@@ -19,8 +19,8 @@ pub struct Gate {
     /// What the hook prints to refuse the call with a message for the model.
     pub refuse: fn(&str) -> Value,
     /// Only for an agent whose own deny and ask rules outrank what `approve` prints.
-    pub approve: fn(&Value, &Place) -> Option<Approval>,
-    /// Reads those rules.
+    pub approve: fn(&Value) -> Option<Approval>,
+    /// Reads what those rules keep for the user to decide. Without it, nothing is approved.
     pub reserved: Option<fn(&Place) -> Option<Reserved>>,
 }
 
@@ -36,8 +36,6 @@ pub struct Approval {
     /// What the audit record shows.
     pub call: Call,
     pub ask: Ask,
-    /// What the user's own rules keep for the user to decide.
-    pub reserved: Reserved,
 }
 
 /// A command that this process's agent would run in `cwd`. Unless the agent names its project,

@@ -37,7 +37,7 @@ pub const AGENT: Agent = Agent {
         folder: |payload| string(&payload["tool_input"], "dir_path").map(PathBuf::from),
         reserved: None,
         refuse: |message| json!({"decision": "deny", "reason": message}),
-        approve: |_, _| None,
+        approve: |_| None,
     }),
     attend: None,
 };

@@ -44,7 +44,7 @@ pub fn agent_titles() -> impl Iterator<Item = &'static str> {
 /// Adds or updates the hooks of `agent`, or of every agent found on this host.
 pub fn install(agent: Option<&str>) -> anyhow::Result<()> {
     let mut agents = chosen(agent)?;
-    agents.retain(|candidate| agent.is_some() || is_here(candidate));
+    agents.retain(|candidate| agent.is_some() || is_present(candidate));
     ensure!(
         !agents.is_empty(),
         "found no coding agent on this host; install one first, or name it: `{PROGRAM} install {}`",
@@ -72,8 +72,7 @@ pub fn uninstall(agent: Option<&str>) -> anyhow::Result<()> {
 }
 
 /// Whether every hook is in place, so that `install` has nothing to change.
-pub fn installed(agent: &str) -> anyhow::Result<bool> {
-    let agent = named(agent)?;
+pub fn installed(agent: &Agent) -> anyhow::Result<bool> {
     let settings = Settings::read(&settings_path(agent)?)?;
     let wanted = wanted(&settings, agent, &launcher())?;
     Ok(settings.text() == Some(&wanted))
@@ -127,12 +126,11 @@ pub enum Prospect {
 
 /// `arguments` are those after the program's name.
 pub fn prospect(
-    agent: &str,
+    agent: &Agent,
     arguments: &[String],
     variable: &dyn Fn(&str) -> Option<String>,
     folder: &Path,
 ) -> Prospect {
-    let Ok(agent) = named(agent) else { return Prospect::NotInstalled };
     let start = Start { arguments, variable, ..own_start(Some(folder)) };
     if !obstacles::has_hooks(agent, &start) {
         let moved = obstacles::moved(agent, &start, &own_start(None));
@@ -146,8 +144,8 @@ pub fn prospect(
 }
 
 /// When the file that holds a running agent's hooks was last written.
-pub fn hooks_written(agent: &str, variable: &dyn Fn(&str) -> Option<String>, folder: &Path) -> Option<Millis> {
-    let path = Start { variable, ..own_start(Some(folder)) }.settings_path(named(agent).ok()?)?;
+pub fn hooks_written(agent: &Agent, variable: &dyn Fn(&str) -> Option<String>, folder: &Path) -> Option<Millis> {
+    let path = Start { variable, ..own_start(Some(folder)) }.settings_path(agent)?;
     Some(clock::millis(path.metadata().ok()?.modified().ok()?))
 }
 
@@ -239,11 +237,7 @@ fn settings_path(agent: &Agent) -> anyhow::Result<PathBuf> {
 }
 
 /// Whether that agent seems to be on this host.
-pub fn is_present(agent: &str) -> bool {
-    named(agent).is_ok_and(is_here)
-}
-
-fn is_here(agent: &Agent) -> bool {
+pub fn is_present(agent: &Agent) -> bool {
     is_on_path(agent.name) || own_start(None).settings_folder(agent).is_some_and(|folder| folder.is_dir())
 }
 

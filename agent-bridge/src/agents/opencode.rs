@@ -39,7 +39,7 @@ pub const AGENT: Agent = Agent {
         folder: |payload| string(&payload["call"]["args"], "workdir").map(Into::into),
         reserved: None,
         refuse: |message| json!({"refusal": message}),
-        approve: |_, _| None,
+        approve: |_| None,
     }),
     attend: None,
 };

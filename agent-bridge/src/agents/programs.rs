@@ -1,7 +1,7 @@
 //! Telling an agent's process by its command line, for agents that have reported nothing.
 
 use super::install::Prospect;
-use super::{AGENTS, Agent};
+use super::{AGENTS, Agent, own_folder};
 use crate::sys::home::Home;
 use beckon_protocol::{Millis, SECOND};
 use std::ffi::OsString;
@@ -90,8 +90,7 @@ pub struct Launch<'a> {
 
 impl Launch<'_> {
     pub fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
-        let moved = (self.variable)(variable).map(PathBuf::from);
-        moved.or_else(|| Some(Path::new(&(self.variable)("HOME")?).join(usual)))
+        own_folder(self.variable, variable, usual)
     }
 }
 

@@ -64,7 +64,8 @@ pub fn rule(agent: &Agent, payload: &Value, report: &mut Report, home: &Home, co
     if !(config.auto_approve.covers_project(&place.project) || config.auto_approve.names_any_run() && is_on_for_run()) {
         return None;
     }
-    let Approval { reply, call, ask, reserved } = (gate.approve)(payload, &place)?;
+    let Approval { reply, call, ask } = (gate.approve)(payload)?;
+    let reserved = (gate.reserved?)(&place)?;
     readonly::prove(&script, &place, &reserved).ok()?;
     let asked = Asked::new(call, ask, Dialog::Absent);
     let pass = Pass { origin: report.origin.clone(), at: report.at, subagent: report.subagent.clone(), asked };

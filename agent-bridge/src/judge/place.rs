@@ -64,7 +64,12 @@ impl Place {
     }
 }
 
-/// The nearest folder at or above `folder` that has a `.git`, or else `folder`.
+/// The nearest folder, from `folder` up, that is the top of a repository.
+pub fn repository_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// That, or else `folder`.
 pub fn repository_around(folder: &Path) -> &Path {
-    folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)
+    repository_of(folder).unwrap_or(folder)
 }

@@ -38,9 +38,9 @@ impl Running {
         }
         let environment = process::Environment::of(launcher.pid);
         let variable = |name: &str| environment.get(name);
-        let times = install::hooks_written(self.kind.name, &variable, cwd).zip(launcher.started_at());
+        let times = install::hooks_written(self.kind, &variable, cwd).zip(launcher.started_at());
         times.is_some_and(|(written, started)| written <= started + START_TIME_ERROR)
-            && install::prospect(self.kind.name, &self.arguments, &variable, cwd) == Prospect::Ready
+            && install::prospect(self.kind, &self.arguments, &variable, cwd) == Prospect::Ready
     }
 }
 

@@ -6,7 +6,6 @@ pub mod rules;
 use serde_json::{Value, json};
 
 use crate::agents::{Approval, Attempt, Gate, string};
-use crate::judge::place::Place;
 
 pub const GATE: Gate = Gate { attempt, folder: |_| None, reserved: Some(rules::reserved), refuse, approve };
 
@@ -34,7 +33,7 @@ fn refuse(message: &str) -> Value {
     decision("deny", message)
 }
 
-fn approve(payload: &Value, place: &Place) -> Option<Approval> {
+fn approve(payload: &Value) -> Option<Approval> {
     let is_plain = |(field, value): (&String, &Value)| PLAIN_FIELDS.contains(&field.as_str()) || *value == false;
     // These modes never prompt: one refuses what no rule allows, and the other needs no approval.
     let never_prompts = matches!(payload["permission_mode"].as_str(), Some("dontAsk" | "bypassPermissions"));
@@ -45,6 +44,5 @@ fn approve(payload: &Value, place: &Place) -> Option<Approval> {
         reply: decision("allow", "Beckon proved this command read-only."),
         call: super::call(payload),
         ask: super::asks::ask(payload),
-        reserved: rules::reserved(place)?,
     })
 }

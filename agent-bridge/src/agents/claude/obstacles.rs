@@ -10,7 +10,8 @@ use serde_json::Value;
 use crate::agents::Agent;
 use crate::agents::install::command::is_ours;
 use crate::agents::install::obstacles::layer::{Layer, deciding, handlers, plain_json, setting};
-use crate::agents::install::obstacles::{Obstacle, Start, is_yes, read, repository_of};
+use crate::agents::install::obstacles::{Obstacle, Start, is_yes, read};
+use crate::judge::place::repository_of;
 
 const ALL_OFF: &str = "/disableAllHooks";
 const ASK_ADMINISTRATOR: &str = "ask your administrator to lift that, or to add Beckon's hooks there";

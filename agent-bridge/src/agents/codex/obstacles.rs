@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use crate::agents::Agent;
 use crate::agents::install::command::is_ours;
 use crate::agents::install::obstacles::layer::{Handler, Layer, handlers, plain_json, setting};
-use crate::agents::install::obstacles::{Obstacle, Start, read, repository_of};
+use crate::agents::install::obstacles::{Obstacle, Start, read};
+use crate::judge::place::repository_around;
 
 const SYSTEM_FOLDER: &str = "etc/codex";
 /// The feature's older name still works, and gives way to the newer.
@@ -61,7 +62,7 @@ fn user_layers(start: &Start, file: &Path) -> Vec<Layer> {
 fn project_layers(start: &Start, users: &[Layer]) -> Vec<Layer> {
     let Some(folder) = start.folder else { return Vec::new() };
     let folder = start.values(&["-C", "--cd"]).last().map_or(folder.to_owned(), |moved| folder.join(moved));
-    let top = repository_of(&folder).unwrap_or(&folder);
+    let top = repository_around(&folder);
     let is_trusted = |folder: &Path| {
         let name = folder.to_string_lossy();
         users.iter().any(|layer| layer.settings["projects"][&*name]["trust_level"] == "trusted")

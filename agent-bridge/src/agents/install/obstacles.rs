@@ -115,11 +115,6 @@ pub fn read(path: &Path) -> Option<String> {
     Settings::read(path).ok()?.text().map(str::to_owned)
 }
 
-/// The nearest folder, from `folder` up, that is the top of a repository.
-pub fn repository_of(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| folder.join(".git").exists())
-}
-
 pub fn is_yes(value: &str) -> bool {
     ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str())
 }

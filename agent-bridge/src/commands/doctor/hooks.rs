@@ -1,7 +1,7 @@
 //! Each agent's hooks: whether they are in place, whether they can run, and when they last did.
 
 use super::Check;
-use crate::agents::install;
+use crate::agents::{AGENTS, install};
 use crate::sys::runfiles::timestamp;
 use beckon_protocol::Millis;
 use std::collections::BTreeMap;
@@ -14,17 +14,18 @@ const INSTALL: &str = "run `agent-bridge install`, unless you start it with `age
 pub fn check(last_ran: Option<&BTreeMap<String, Millis>>) -> Vec<Check> {
     let (mut installed, mut missing, mut times) = (Vec::new(), Vec::new(), Vec::new());
     let mut checks = Vec::new();
-    for agent in install::agent_names() {
-        let at = last_ran.and_then(|last_ran| last_ran.get(agent));
+    for &agent in AGENTS {
+        let name = agent.name;
+        let at = last_ran.and_then(|last_ran| last_ran.get(name));
         match install::installed(agent) {
-            Ok(true) => installed.push(agent),
+            Ok(true) => installed.push(name),
             _ if !install::is_present(agent) => {}
-            Ok(false) => missing.push(agent),
+            Ok(false) => missing.push(name),
             Err(error) => checks.push(Check::failed(STEP, error)),
         }
         match at {
-            Some(at) => times.push(format!("{agent} at {}", timestamp(*at))),
-            None if installed.contains(&agent) => times.push(format!("{agent} never")),
+            Some(at) => times.push(format!("{name} at {}", timestamp(*at))),
+            None if installed.contains(&name) => times.push(format!("{name} never")),
             None => {}
         }
     }

@@ -1,7 +1,6 @@
 //! Agents that are running and have yet to begin. One that waits at a dialog before its first turn becomes a
 //! notice, and one whose hooks cannot run becomes a warning.
 
-use crate::agents;
 use crate::agents::install::{self, Prospect};
 use crate::agents::programs::{Launch, TAKES_ITS_PROMPT};
 use crate::supervise::survey::{self, Running};
@@ -159,7 +158,7 @@ impl Silent {
         let pid = agent.processes[0].pid;
         let cwd = (agent.kind.program.working_folder)(&agent.arguments, &process::cwd(pid)?);
         let environment = Environment::of(pid);
-        let prospect = install::prospect(agent.kind.name, &agent.arguments, &|name| environment.get(name), &cwd);
+        let prospect = install::prospect(agent.kind, &agent.arguments, &|name| environment.get(name), &cwd);
         let will_report = matches!(prospect, Prospect::Ready | Prospect::AwaitsTrust(_));
         let phase = if will_report && process::terminal(pid).is_some() { Phase::Starting } else { Phase::Started };
         Some(Self { agent, cwd, environment, first_seen, reported: None, prospect, cpu: (0, now), phase })
@@ -234,7 +233,7 @@ impl Silent {
             _ => {}
         }
         if let Phase::Held(id) = &self.phase {
-            let title = agents::find(self.agent.kind.name).map_or(self.agent.kind.name, |adapter| adapter.title);
+            let title = self.agent.kind.title;
             let unseen = || {
                 format!(
                     "{title} waits at a dialog before it starts, such as whether to trust something or how to sign in."
@@ -330,6 +329,6 @@ impl Silent {
     /// Its dialogs may have changed whether its hooks can run.
     fn read_prospect(&mut self) {
         let variable = |name: &str| self.environment.get(name);
-        self.prospect = install::prospect(self.agent.kind.name, &self.agent.arguments, &variable, &self.cwd);
+        self.prospect = install::prospect(self.agent.kind, &self.agent.arguments, &variable, &self.cwd);
     }
 }
