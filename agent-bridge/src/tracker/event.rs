@@ -212,6 +212,10 @@ pub enum Event {
     Halted {
         text: String,
     },
+    /// A hook of the user's has refused the prompt, which halts its turn.
+    PromptRefused {
+        text: String,
+    },
     /// A person ended the turn.
     Interrupted,
     TaskStarted(Task),
@@ -264,7 +268,7 @@ impl Event {
             Self::TurnEnded { .. } => "the turn's end",
             Self::TurnFailed { .. } => "an error",
             Self::Limited { .. } => "a limit",
-            Self::Halted { .. } | Self::Interrupted => "an interrupt",
+            Self::Halted { .. } | Self::PromptRefused { .. } | Self::Interrupted => "an interrupt",
             Self::TaskStarted(_) | Self::TaskAlive { .. } | Self::TaskEnded { .. } => "its background work",
             Self::Terminal { .. } => "its status file",
             Self::Closing | Self::Exited { .. } => "its exit",

@@ -34,6 +34,8 @@ const LOOK_BLOCKED: Millis = 300;
 const LOOK_WORKING: Millis = SECOND;
 /// What follows a turn's end, such as a dialog or a hook that carries it on, shows within this.
 const AFTER_TURN: Millis = 3 * SECOND;
+/// One event's hooks run side by side, so the user's may have refused a prompt this long before Beckon's has started.
+const HOOKS_APART: Millis = SECOND;
 pub(super) const LOOK_IDLE: Millis = 5 * SECOND;
 /// For each so many runs on its host, one with nothing under way waits that much longer. All their looks
 /// together then cost no more, however many they are.
@@ -256,12 +258,8 @@ impl Run {
                 self.turn_failed(&text, Some(Pause { until }), at, now);
             }
             Event::Limited { text, until, turn_ended: false } => self.paused(&text, Pause { until }, at, now),
-            Event::Halted { text } if scope.is_none() && self.in_turn && !self.presumed_busy => {
-                // Calls that ran beside the one that was halted end after it, and carry nothing on.
-                let is_of_this_turn = self.turn_began.is_some_and(|began| began <= at);
-                let at = if is_of_this_turn { at.max(self.turn_at) } else { at };
-                self.turn_failed(&text, None, at, now);
-            }
+            Event::Halted { text } if scope.is_none() => self.halted(&text, at, 0, now),
+            Event::PromptRefused { text } if scope.is_none() => self.halted(&text, at, HOOKS_APART, now),
             Event::Interrupted if scope.is_none() => _ = self.end_turn(Closure::Answered(Some(false)), at, now),
             Event::TaskStarted(task) => self.background.started(task, at),
             Event::TaskAlive { id } => self.background.resumed(&id, at),
@@ -282,6 +280,7 @@ impl Run {
             Event::TurnFailed { .. }
             | Event::Limited { .. }
             | Event::Halted { .. }
+            | Event::PromptRefused { .. }
             | Event::Interrupted
             | Event::Unknown => {}
         }
@@ -357,6 +356,17 @@ impl Run {
             self.presumed_busy = false;
             self.withdraw(|open| open.is_failure, now);
         }
+    }
+
+    /// The event may be stamped up to `lead` before the turn that it ends.
+    fn halted(&mut self, text: &str, at: Millis, lead: Millis, now: Millis) {
+        if !self.in_turn || self.presumed_busy {
+            return;
+        }
+        // Calls that ran beside the one that was halted end after it, and carry nothing on.
+        let is_of_this_turn = self.turn_began.is_some_and(|began| began <= at + lead);
+        let at = if is_of_this_turn { at.max(self.turn_at) } else { at };
+        self.turn_failed(text, None, at, now);
     }
 
     /// Gives whether the event was in time to end the current turn.

@@ -95,7 +95,7 @@ fn stopped_by_hook(attachment: &Value) -> Option<Event> {
 
 fn prompt_refused(line: &Value) -> Option<Event> {
     let reason = short(&line["promptSubmitEnding"]["ending"], "reason").or_else(|| short(line, "content"))?;
-    Some(Event::Halted { text: format!("A hook refused the prompt: {reason}") })
+    Some(Event::PromptRefused { text: format!("A hook refused the prompt: {reason}") })
 }
 
 fn usage_limit(line: &Value) -> Option<Event> {

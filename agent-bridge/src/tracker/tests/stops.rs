@@ -190,3 +190,18 @@ fn a_pause_is_one_page_however_often_it_is_told_and_the_next_limit_is_another() 
     assert_eq!(limit(SECOND, 3600 * SECOND), first);
     assert_ne!(limit(3600 * SECOND, 3600 * SECOND), first);
 }
+
+#[test]
+fn a_prompt_that_is_refused_just_before_its_own_hook_starts_blocks_its_turn_and_no_later_one() {
+    let refused = || Event::PromptRefused { text: "A hook refused the prompt".into() };
+    let mut scene = Scene::working();
+    scene.hook("UserPromptSubmit", json!({"prompt": "Go"}));
+    let at = scene.now - 50;
+    scene.event_at(refused(), at);
+    assert_eq!(scene.state(), State::Blocked);
+
+    scene.pass(5 * SECOND);
+    scene.hook("UserPromptSubmit", json!({"prompt": "Again"}));
+    scene.event_at(refused(), at);
+    assert_eq!(scene.state(), State::Working);
+}
