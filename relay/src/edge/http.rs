@@ -132,7 +132,7 @@ impl FromRequestParts<Arc<Relay>> for Caller {
 
 /// A response's bytes, which give their room back once they are written, or their connection ends.
 struct Unread {
-    /// A copy of the exact size: the encoder's buffer is up to twice as large.
+    /// The encoder's buffer, cut to size: it was up to twice as large.
     bytes: Box<[u8]>,
     _room: OwnedSemaphorePermit,
 }
@@ -152,7 +152,7 @@ pub async fn limit_unread(request: Request, next: Next) -> Response {
         None => response,
         Some(Ok(_room)) => {
             let (head, body) = response.into_parts();
-            let bytes = to_bytes(body, usize::MAX).await.unwrap_or_default()[..].into();
+            let bytes = Vec::from(to_bytes(body, usize::MAX).await.unwrap_or_default()).into_boxed_slice();
             Response::from_parts(head, Bytes::from_owner(Unread { bytes, _room }).into())
         }
         Some(Err(_)) => {
