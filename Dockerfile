@@ -12,6 +12,7 @@ RUN apt-get update \
 COPY --from=build /source/target/release/beckon-relay /usr/local/bin/beckon-relay
 USER 10001:10001
 ENV BECKON_DATA=/data BECKON_LISTEN=0.0.0.0:8787 BECKON_METRICS_LISTEN=127.0.0.1:9187
+VOLUME /data
 EXPOSE 8787
 HEALTHCHECK --interval=10s --timeout=5s --start-period=2m CMD ["beckon-relay", "health"]
 ENTRYPOINT ["beckon-relay"]

@@ -9,7 +9,8 @@ services:
         condition: service_healthy
     environment:
       BECKON_DOMAIN: ${BECKON_DOMAIN:?set it to the name that points at this machine}
-      BECKON_DATABASE_URL: postgres://beckon@database:5432/beckon
+      # Only these two containers are on that network.
+      BECKON_DATABASE_URL: postgres://beckon@database:5432/beckon?sslmode=disable
       BECKON_DATABASE_PASSWORD_FILE: /secrets/password
     ports:
       - "443:8787"

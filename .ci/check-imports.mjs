@@ -9,7 +9,7 @@ const ROOMS = {
     "ids keys signed seal roster link manage request card order update page api wire typescript",
   "agent-bridge/src":
     "redact text judge tracker sys uplink ipc agents hook supervise wrapper daemon commands",
-  "relay/src": "config outbound flow pager store journal push fleet relay cluster edge server ops",
+  "relay/src": "config outbound pager fleet flow store journal push relay cluster edge server ops",
   "web/src": "wire client model shell parts request screens worker app main",
 };
 

@@ -62,7 +62,7 @@ test("a failover to a lagging copy loses nothing", async (t) => {
     assert.equal((await api.request("GET", "info")).vapid_key, vapid_key);
     assert.deepEqual(await api.call("GET", "paging"), paging);
     assert.equal(await api.call("GET", "push"), phone.subscription.endpoint);
-    assert.equal(await database.query("SELECT count(*) FROM marks JOIN runs USING (member, id)"), "1");
+    assert.equal(await database.query("SELECT count(*) FROM marks JOIN runs ON runs.id = marks.run"), "1");
     await hasRecords("make first");
     phone.client.start();
     await phone.isLive();

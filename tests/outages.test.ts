@@ -206,9 +206,9 @@ test("two relays whose database stalls as a page falls due send it once", async 
   const claim = () => select("SELECT expires FROM claims WHERE expires > 0");
 
   // A claim of the test's own keeps the page back until the table is locked.
-  await select(`INSERT INTO claims SELECT DISTINCT fleet, member, ${Date.now() + 60_000} FROM devices`);
+  await select(`INSERT INTO claims SELECT fleet, id, ${Date.now() + 60_000} FROM devices`);
   await (await world.host.standIn("Stalled")).block(bash("make deploy"));
-  await until("the page is stored", () => select("SELECT id FROM pages WHERE body LIKE '%alert%'"));
+  await until("the page is stored", () => select("SELECT id FROM pages WHERE cause = 'alert'"));
   const stall = database.psql("BEGIN", "LOCK TABLE pages", "SELECT pg_sleep(120)");
   await until("it is locked", () => select("SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"));
   await select("DELETE FROM claims");

@@ -63,23 +63,6 @@ jobs:
           path: beckon-*.tar.gz
           if-no-files-found: error
 
-  image:
-    needs: [audit, binaries]
-    runs-on: ubuntu-24.04
-    permissions:
-      contents: read
-      packages: write
-    steps:
-      - uses: actions/checkout@v4
-      - name: Build and push the relay's image
-        env:
-          TOKEN: ${{ github.token }}
-        run: |
-          image="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/beckon-relay:$GITHUB_REF_NAME"
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          docker build --tag "$image" .
-          docker push "$image"
-
   publish:
     needs: [audit, binaries]
     runs-on: ubuntu-24.04

@@ -45,8 +45,6 @@ pub enum ToRelay {
     Reply { device: MemberId, reply: Signed<Reply> },
     /// Device: an answer or another order.
     Order { host: MemberId, parcel: Wrapped<Parcel> },
-    /// Device, owner or approver: a run is renamed, locked or cleared.
-    Mark { mark: Signed<Mark> },
     /// Device: whether a person has the app in front of them, which delays pages.
     Looking { looking: bool },
     /// Asks for a `pong`, to test the connection.

@@ -2,8 +2,8 @@
 //! members did. There is no leader: whoever may have missed something reads the database again.
 //! A relay that knows of no other tells nothing but that it lives.
 
-use crate::fleet::Change;
-use crate::journal::{Note, RelayId};
+use crate::fleet::{Change, Input, RelayId};
+use crate::journal::Note;
 use crate::relay::{Relay, polls, refill};
 use crate::store::Bulletins;
 use std::collections::HashMap;
@@ -51,7 +51,9 @@ impl Peers<'_> {
         loop {
             let now = Instant::now();
             self.heard.insert(self.relay.journal.relay, now);
-            self.heard.values_mut().for_each(|heard| *heard = now);
+            for heard in self.heard.values_mut() {
+                *heard = now;
+            }
             self.relay.journal.announce(&Note::Listening);
             self.listen(&mut bulletins).await;
             tracing::warn!("lost touch with the other relays; listening again");
@@ -83,7 +85,8 @@ impl Peers<'_> {
     async fn read(&mut self, bulletin: &str) -> Option<()> {
         let mut lines = bulletin.lines();
         let Some(peer) = lines.next().and_then(|id| id.parse().ok()).map(RelayId) else { return Some(()) };
-        let (relay, is_new) = (self.relay, self.heard.insert(peer, Instant::now()).is_none());
+        let relay = self.relay;
+        let is_new = self.heard.insert(peer, Instant::now()).is_none();
         if peer == relay.journal.relay {
             return Some(());
         }
@@ -107,7 +110,7 @@ impl Peers<'_> {
                 Note::Roster(fleet) => _ = relay.catch_up(&fleet).await.ok()?,
                 Note::Change(fleet, change) => {
                     if let Some(fleet) = relay.fleet(&fleet) {
-                        fleet.with(|fleet| fleet.hear(change, peer));
+                        fleet.with(|fleet| fleet.tell(Input::Heard { change, from: peer }));
                     }
                 }
             }
@@ -130,7 +133,7 @@ impl Peers<'_> {
     }
 
     fn announce_connections(&self) {
-        self.relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.announce_connections()));
+        self.relay.tell_every_fleet(|| Input::AnnounceConnections);
     }
 
     /// Silence is measured against this relay's own last echo: a slow database is nobody's death.
@@ -155,6 +158,6 @@ impl Peers<'_> {
             self.relay.journal.part_company();
         }
         self.relay.polls.lose(peer);
-        self.relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.lose_relay(peer)));
+        self.relay.tell_every_fleet(|| Input::RelayLost(peer));
     }
 }

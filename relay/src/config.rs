@@ -22,13 +22,13 @@ const LETS_ENCRYPT: &str = "https://acme-v02.api.letsencrypt.org/directory";
 #[derive(Args, Clone, Default)]
 pub struct Storage {
     /// The folder for the SQLite database [default: $BECKON_DATA, or ~/.local/share/beckon-relay]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR")]
     pub data: Option<PathBuf>,
     /// Use PostgreSQL in place of SQLite: postgres://USER:PASSWORD@HOST/DATABASE
-    #[arg(long, env = "BECKON_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    #[arg(long, global = true, env = "BECKON_DATABASE_URL", value_name = "URL", hide_env_values = true)]
     pub database_url: Option<String>,
     /// A file that holds PostgreSQL's password, to keep it out of the URL
-    #[arg(long, env = "BECKON_DATABASE_PASSWORD_FILE", value_name = "FILE", requires = "database_url")]
+    #[arg(long, global = true, env = "BECKON_DATABASE_PASSWORD_FILE", value_name = "FILE", requires = "database_url")]
     pub database_password_file: Option<PathBuf>,
 }
 

@@ -1,174 +1,100 @@
-//! One fleet, in memory. Everything here runs under the fleet's own lock and never waits: it changes
-//! state, fills outboxes and notes rows in the journal. It knows no transport and no other fleet.
+//! One fleet, in memory. An [`Input`] and a [`Context`] go in, and [`Effect`]s come out. It knows no socket, clock,
+//! database or other fleet.
 //!
-//! Whatever a member does becomes a [`Change`], which this relay and the others apply alike.
+//! Whatever a member does becomes a [`Change`], which this relay and the others apply alike. `Hosts`, `Devices`,
+//! `Reach` and the pager each keep their own state, and the other modules here hold the rules between them.
 
 mod audience;
 mod census;
 mod devices;
 mod hosts;
+mod input;
+mod items;
 mod links;
+mod marks;
 mod members;
 mod paging;
+mod presence;
+mod reports;
 mod restore;
 mod runs;
 mod sandboxes;
-mod store_again;
-mod stored;
+mod settings;
 #[cfg(test)]
 mod tests;
 
 pub use census::Census;
+pub use input::{Change, Claim, ConnectionId, Context, Effect, Frame, Input, RelayId, frame};
+pub use items::{
+    AuditRecord, Contact, Item, Key, Kind, Listing, Presence, PushRecord, Report, Settings, SignedMark, Stored,
+};
 pub use members::{Who, refusal};
-pub use paging::Claim;
-pub use stored::Stored;
 
-use crate::config::Config;
-use crate::flow::outbox::{Frame, Outbox, frame};
-use crate::flow::pace;
-use crate::flow::rate::Rate;
-use crate::journal::{Journal, RelayId};
-use crate::pager::{Event, Page, Pager, Timing, delivery};
-use crate::store::{Key, Row, Table};
-use audience::PushRecord;
+use crate::pager::{Event, Pager, Timing, delivery};
+use audience::Reach;
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Problem};
-use beckon_protocol::ids::{FleetId, MemberId, PageId, RunId};
-use beckon_protocol::order::{Parcel, Reply};
+use beckon_protocol::ids::{FleetId, MemberId};
 use beckon_protocol::roster::Roster;
-use beckon_protocol::seal::Wrapped;
 use beckon_protocol::signed::{Purpose, Signed};
-use beckon_protocol::update::{LiveUpdate, Mark};
-use beckon_protocol::wire::{Audience, DeviceDelivery, FromRelay, ToRelay};
-use devices::{Device, Settings};
-use hosts::{Host, Presence};
+use beckon_protocol::wire::{FromRelay, ToRelay};
+use devices::Devices;
+use hosts::Hosts;
 use restore::Unplaced;
-use runs::Report;
-use sandboxes::Places;
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
-use store_again::RecentRecords;
 
-/// Ten test pages at once, and then one every six seconds.
-const TEST_RATE: (Duration, u32) = (Duration::from_secs(6), 10);
 /// Rows and deletions that wait for the database. A row that is written again counts once.
 const MAX_UNSTORED_ROWS: usize = 1_000_000;
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Change {
-    Presence {
-        host: MemberId,
-        presence: Presence,
-    },
-    HostGone {
-        host: MemberId,
-        spell: Millis,
-    },
-    Report {
-        host: MemberId,
-        report: Report,
-    },
-    RunGone {
-        host: MemberId,
-        run: RunId,
-    },
-    Mark(Signed<Mark>),
-    Settings {
-        device: MemberId,
-        settings: Settings,
-    },
-    Pushes {
-        device: MemberId,
-        record: PushRecord,
-    },
-    /// The devices that are connected to the sender, and whether each is being looked at.
-    Devices(BTreeMap<MemberId, bool>),
-    Refresh,
-    Live(Signed<LiveUpdate>),
-    Order {
-        host: MemberId,
-        parcel: Wrapped<Parcel>,
-    },
-    Reply {
-        device: MemberId,
-        reply: Signed<Reply>,
-    },
-    Page(Page),
-    Received {
-        device: MemberId,
-        push: PageId,
-    },
+/// The relay's settings that bear on a fleet.
+#[derive(Clone, Copy)]
+pub struct Delays {
+    pub page_grace: Millis,
+    pub silent_after: Millis,
+    pub forget_after: Millis,
+}
+
+/// Where the change that is being applied comes from. Only this relay's own changes are stored.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    Here,
+    Relay(RelayId),
+    Store,
+}
+
+/// The input that is being handled, and what has come of it so far.
+struct Step {
+    context: Context,
+    source: Source,
+    effects: Vec<Effect>,
 }
 
 pub struct Fleet {
-    /// Set by whoever takes the lock.
-    pub now: Millis,
-    /// Likewise, by the steady clock. Nothing is deleted by any other.
-    pub steady: Millis,
-    pub rate: Rate,
+    step: Step,
     roster: Arc<Roster>,
-    journal: Arc<Journal>,
-    /// Where the change being applied comes from; none for the store. Only this relay's own are written.
-    source: Option<RelayId>,
-    forget_after: Millis,
-    hosts: HashMap<MemberId, Host>,
-    /// Hosts with a pass that are out of contact, by when they leave the list on the steady clock.
-    leaving: BTreeSet<(Millis, MemberId)>,
-    places: Places,
-    links_warned_of: BTreeSet<MemberId>,
-    /// When someone last had the app in front of them, or the end of time while someone has.
-    looked_until: Millis,
-    devices: BTreeMap<MemberId, Device>,
-    /// From each relay's [`Change::Devices`].
-    connected: BTreeMap<RelayId, BTreeMap<MemberId, bool>>,
-    audience: Audience,
-    /// As the devices were last told.
-    deliveries: Vec<DeviceDelivery>,
-    confirm_within: Millis,
-    /// When a device that still counts as reached will have had its time to confirm its pushes.
-    receipt_due: Option<Millis>,
-    waiting: u32,
-    bytes: usize,
+    hosts: Hosts,
+    devices: Devices,
+    reach: Reach,
     pager: Pager,
-    tests: Rate,
+    links_warned_of: BTreeSet<MemberId>,
     unplaced: Unplaced,
-    /// None on SQLite, which has no failover.
-    recent_records: Option<RecentRecords>,
 }
 
 impl Fleet {
-    pub fn new(roster: Roster, journal: Arc<Journal>, config: &Config, now: Millis) -> Self {
-        let millis = |seconds: u32| Millis::from(seconds) * 1000;
+    /// Its first input is [`Input::Restore`].
+    pub fn new(roster: Roster, delays: Delays, context: Context) -> Self {
         let mut fleet = Self {
-            now,
-            steady: now,
-            rate: pace::fleet_rate(),
+            step: Step { context, source: Source::Store, effects: Vec::new() },
             roster: Arc::new(roster),
-            source: Some(journal.relay),
-            journal,
-            forget_after: millis(config.forget_after),
-            hosts: HashMap::new(),
-            leaving: BTreeSet::new(),
-            places: Places::default(),
+            hosts: Hosts::new(delays.forget_after),
+            devices: Devices::default(),
+            reach: Reach::new(delivery::confirm_within(delays.page_grace)),
+            pager: Pager::new(Timing::new(delays.page_grace, delays.silent_after), context.now),
             links_warned_of: BTreeSet::new(),
-            looked_until: 0,
-            devices: BTreeMap::new(),
-            connected: BTreeMap::new(),
-            audience: Audience::default(),
-            deliveries: Vec::new(),
-            confirm_within: delivery::confirm_within(millis(config.page_grace)),
-            receipt_due: None,
-            waiting: 0,
-            bytes: 0,
-            pager: Pager::new(Timing::new(millis(config.page_grace), millis(config.silent_after)), now),
-            tests: Rate::new(TEST_RATE.0, TEST_RATE.1),
             unplaced: Unplaced::default(),
-            recent_records: config.storage.postgres_url().map(|_| RecentRecords::default()),
         };
-        fleet.acting_for(None, |fleet| fleet.follow_roster(false));
+        fleet.follow_roster(false);
         fleet
     }
 
@@ -180,25 +106,68 @@ impl Fleet {
         &self.roster
     }
 
-    /// A message from a member, on the connection that has this outbox.
-    pub fn receive(&mut self, from: &MemberId, outbox: &Arc<Outbox>, message: ToRelay) -> Result<(), Problem> {
-        let is_host = self.hosts.get(from).is_some_and(|host| host.is_on(outbox));
-        let is_device = self.devices.get(from).is_some_and(|device| device.is_on(outbox));
+    /// The effects are to be carried out in order, and before those of the next input.
+    pub fn handle(&mut self, input: Input, context: Context) -> Vec<Effect> {
+        self.step.context = context;
+        self.step.source = Source::Here;
+        if let Err(problem) = self.dispatch(input) {
+            self.emit(Effect::Refuse(problem));
+        }
+        std::mem::take(&mut self.step.effects)
+    }
+
+    /// When [`Input::Tick`] is next due, by the wall clock.
+    pub fn next_wake(&self) -> Option<Millis> {
+        // In whole seconds, or the time would waver as the two clocks tick apart.
+        let by_the_wall_clock = |due: Millis| (self.now() + due.saturating_sub(self.steady())).next_multiple_of(1000);
+        let leaving = self.hosts.next_leaving().map(by_the_wall_clock);
+        [self.pager.next_wake(), leaving, self.reach.receipt_due()].into_iter().flatten().min()
+    }
+
+    fn dispatch(&mut self, input: Input) -> Result<(), Problem> {
+        match input {
+            Input::Pass { host, pass } => self.show_pass(&host, &pass)?,
+            Input::Connect { member, head, connection } => self.connect(&member, &head, connection)?,
+            Input::Message { member, connection, message } => self.receive(&member, connection, message)?,
+            Input::Disconnect { member, connection } => self.disconnect(&member, connection),
+            Input::Mark { device, mark } => self.offer_mark(&device, mark)?,
+            Input::Subscribe { device, subscription } => self.subscribe(&device, subscription),
+            Input::Paging { device, new } => self.replace_paging(&device, new)?,
+            Input::TestPage { device, id } => self.page(Event::Test { device, id }),
+            Input::Claimed { device, stored } => self.claimed(&device, stored),
+            Input::Sent { device, to, outcome } => self.sent(&device, &to, outcome),
+            Input::Received { device, push } => self.received(&device, push),
+            Input::Roster(roster) => self.adopt(*roster),
+            Input::Restore { stored, flushed } => self.restore(stored, flushed),
+            Input::StoreAgain => self.store_again(),
+            Input::ForgetRunsDoneBefore(time) => self.forget_runs_done_before(time),
+            Input::Heard { change, from } => self.apply_from(Source::Relay(from), change),
+            Input::AnnounceConnections => self.announce_connections(),
+            Input::RelayLost(relay) => self.lose_relay(relay),
+            Input::Dismiss(problem) => self.dismiss_everyone(&problem),
+            Input::Tick => self.tick(),
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, from: &MemberId, connection: ConnectionId, message: ToRelay) -> Result<(), Problem> {
+        let is_host = self.hosts.connection(from) == Some(connection);
+        let is_device = self.devices.connections_of(from).contains(&connection);
         match message {
             // It was removed or replaced, and has been told so.
             _ if !is_host && !is_device => {}
             ToRelay::Report { update, summaries } if is_host => {
                 if let Err(problem) = self.report(from, &update, summaries) {
                     let run = update.unverified().ok().map(|update| update.envelope.run);
-                    outbox.send(&FromRelay::Refused { problem, run });
+                    self.send(connection, &FromRelay::Refused { problem, run });
                 }
             }
             ToRelay::Synced { runs } if is_host => self.synced(from, runs),
             ToRelay::Seen { seen } if is_host => self.seen(from, seen)?,
-            ToRelay::Record { record } if is_host => self.record(from, outbox, record)?,
+            ToRelay::Record { record } if is_host => self.record(from, connection, record)?,
             ToRelay::Live { live } if is_host => {
                 self.check_signer(&live, from)?;
-                if self.audience.connected > 0 {
+                if self.reach.audience().connected > 0 {
                     self.commit(Change::Live(live));
                 }
             }
@@ -206,92 +175,91 @@ impl Fleet {
                 self.check_signer(&reply, from)?;
                 self.commit(Change::Reply { device, reply });
             }
-            ToRelay::Order { host, parcel } if is_device => self.order(outbox, host, parcel),
-            ToRelay::Mark { mark } if is_device => self.mark(from, outbox, mark)?,
-            ToRelay::Looking { looking } if is_device => self.look(from, outbox, looking),
+            ToRelay::Order { host, parcel } if is_device => self.order(connection, host, parcel),
+            ToRelay::Looking { looking } if is_device => self.look(from, connection, looking),
             ToRelay::Hello { .. } => return Err(Problem::new(Code::BadRequest, "say hello once, first")),
             _ => return Err(Problem::new(Code::Forbidden, "that message is not for this kind of member to send")),
         }
         Ok(())
     }
 
-    /// A change that another relay made, and has stored.
-    pub fn hear(&mut self, change: Change, from: RelayId) {
-        self.acting_for(Some(from), |fleet| fleet.apply(change));
-    }
-
     /// Tells the other relays who is connected here, and has live parts that they missed sent again.
-    pub fn announce_connections(&mut self) {
-        for (id, host) in self.hosts.iter().filter(|(_, host)| host.outbox.is_some()) {
-            self.tell(&Change::Presence { host: id.clone(), presence: host.presence.clone() });
+    fn announce_connections(&mut self) {
+        for (id, host) in self.hosts.iter() {
+            if host.connection().is_some() {
+                let item = Item::Host { id: id.clone(), presence: host.presence().clone() };
+                self.step.effects.push(Effect::Tell(Change::Set(item)));
+            }
         }
-        let here = self.connected.get(&self.journal.relay).cloned().unwrap_or_default();
+        let here = self.devices.connected();
         if !here.is_empty() {
             self.commit(Change::Refresh);
         }
-        self.tell(&Change::Devices(here));
+        self.emit(Effect::Tell(Change::Devices(here)));
     }
 
-    pub fn lose_relay(&mut self, relay: RelayId) {
-        self.hear(Change::Devices(BTreeMap::new()), relay);
+    fn lose_relay(&mut self, relay: RelayId) {
+        self.apply_from(Source::Relay(relay), Change::Devices(BTreeMap::new()));
         self.lose_hosts_on(relay);
     }
 
-    pub fn dismiss_everyone(&mut self) {
-        let outboxes: Vec<_> = self.outboxes().map(|(id, outbox)| (id.clone(), outbox.clone())).collect();
-        outboxes.iter().for_each(|(_, outbox)| outbox.close(stopping()));
-        outboxes.iter().for_each(|(id, outbox)| self.disconnect(id, outbox));
+    fn dismiss_everyone(&mut self, problem: &Problem) {
+        let connections = self.connections();
+        for (_, connection) in &connections {
+            self.emit(Effect::Close { connection: *connection, problem: problem.clone() });
+        }
+        for (member, connection) in connections {
+            self.disconnect(&member, connection);
+        }
     }
 
-    pub fn next_wake(&self) -> Option<Millis> {
-        // In whole seconds, or the time would waver as the two clocks tick apart.
-        let by_the_wall_clock = |due: Millis| (self.now + due.saturating_sub(self.steady)).next_multiple_of(1000);
-        let leaving = self.leaving.first().map(|(due, _)| by_the_wall_clock(*due));
-        [self.pager.next_wake(), leaving, self.receipt_due].into_iter().flatten().min()
-    }
-
-    /// Each claim must be answered with [`Self::claimed`].
-    pub fn tick(&mut self) -> Vec<Claim> {
+    fn tick(&mut self) {
         self.warn_of_expiring_links();
         self.forget_vanished_hosts();
-        if self.receipt_due.is_some_and(|due| due <= self.now) {
+        if self.reach.receipt_due().is_some_and(|due| due <= self.now()) {
             self.count_audience();
         }
-        self.due_pages()
+        self.page(Event::Tick);
     }
 
+    /// Applies a change of this relay's own, and tells the others.
     fn commit(&mut self, change: Change) {
         // What is for a member of this relay alone concerns no other.
         let stays_here = match &change {
-            Change::Order { host, .. } => self.hosts.get(host).is_some_and(|host| host.outbox.is_some()),
-            Change::Live(_) | Change::Reply { .. } => self.connected.keys().all(|relay| *relay == self.journal.relay),
+            Change::Order { host, .. } => self.hosts.connection(host).is_some(),
+            Change::Live(_) | Change::Reply { .. } => !self.reach.has_devices_elsewhere(),
             _ => false,
         };
         if !stays_here {
-            self.tell(&change);
+            self.emit(Effect::Tell(change.clone()));
         }
         self.apply(change);
     }
 
     fn apply(&mut self, change: Change) {
         match change {
-            Change::Presence { host, presence } => self.set_presence(host, presence),
-            Change::HostGone { host, spell } => self.drop_vanished_host(&host, spell),
-            Change::Report { host, report } => self.set_run(&host, report),
+            Change::Set(Item::Host { id, presence }) => self.set_presence(id, presence),
+            Change::Set(Item::Device { id, settings }) => self.set_settings(id, settings),
+            Change::Set(Item::Delivery { device, record }) => self.set_push_record(device, record),
+            Change::Set(Item::Run { host, report }) => self.set_run(&host, report),
+            Change::Set(Item::Mark(mark)) => self.set_mark(mark),
+            Change::Set(Item::Page(page)) => self.page(Event::Learned(page)),
+            // Only the store keeps these.
+            Change::Set(Item::Record(_)) => {}
+            Change::HostGone { host, connected_at } => self.drop_vanished_host(&host, connected_at),
             Change::RunGone { host, run } => self.drop_run(&host, &run),
-            Change::Mark(mark) => _ = self.set_mark(mark),
-            Change::Settings { device, settings } => self.set_settings(device, settings),
-            Change::Pushes { device, record } => self.set_push_record(&device, record),
-            Change::Devices(devices) => self.set_connected(devices),
-            Change::Refresh => self.to_hosts(&frame(&FromRelay::Refresh)),
-            Change::Live(live) => self.to_devices(&frame(&FromRelay::Live { live })),
+            Change::Devices(devices) => {
+                self.reach.set_connected(self.step.source, devices);
+                self.count_audience();
+            }
+            Change::Refresh => self.send_to_hosts(frame(&FromRelay::Refresh)),
+            Change::Live(live) => self.send_to_devices(frame(&FromRelay::Live { live })),
             Change::Order { host, parcel } => {
-                if let Some(outbox) = self.hosts.get(&host).and_then(|host| host.outbox.as_ref()) {
-                    outbox.send(&FromRelay::Order { parcel });
+                if let Some(connection) = self.hosts.connection(&host) {
+                    self.send(connection, &FromRelay::Order { parcel });
                 }
             }
-            Change::Reply { device, reply } => self.to_device(&device, &FromRelay::Reply { reply }),
-            Change::Page(page) => self.page(Event::Learned(page)),
+            Change::Reply { device, reply } => self.send_to_device(&device, &FromRelay::Reply { reply }),
             Change::Received { device, push } => {
                 self.hear_receipt(&device, &push);
                 self.page(Event::Received { device, push });
@@ -299,49 +267,55 @@ impl Fleet {
         }
     }
 
-    fn acting_for(&mut self, source: Option<RelayId>, act: impl FnOnce(&mut Self)) {
-        let before = std::mem::replace(&mut self.source, source);
-        act(self);
-        self.source = before;
+    fn apply_from(&mut self, source: Source, change: Change) {
+        let before = std::mem::replace(&mut self.step.source, source);
+        self.apply(change);
+        self.step.source = before;
+    }
+
+    fn now(&self) -> Millis {
+        self.step.context.now
+    }
+
+    fn steady(&self) -> Millis {
+        self.step.context.steady
     }
 
     fn is_own_change(&self) -> bool {
-        self.source == Some(self.journal.relay)
+        self.step.source == Source::Here
     }
 
-    fn tell(&self, change: &Change) {
-        self.journal.tell_change(self.id(), change);
+    fn emit(&mut self, effect: Effect) {
+        self.step.effects.push(effect);
     }
 
-    fn has_room_to_store(&self) -> Result<(), Problem> {
-        if self.journal.unstored_rows(self.id()) < MAX_UNSTORED_ROWS {
+    fn require_room_to_store(&self) -> Result<(), Problem> {
+        if self.step.context.unstored_rows < MAX_UNSTORED_ROWS {
             return Ok(());
         }
         let message = format!("{MAX_UNSTORED_ROWS} changes wait for the relay's database; tell whoever runs the relay");
         Err(Problem::new(Code::Limit, message))
     }
 
-    fn key(&self, table: Table, member: &MemberId, id: &str) -> Key {
-        Key { table, fleet: self.id().clone(), member: member.clone(), id: id.to_owned() }
-    }
-
-    fn save(&self, table: Table, member: &MemberId, id: &str, version: u64, body: &impl Serialize) {
+    fn save(&mut self, item: Item) {
         if self.is_own_change() {
-            self.journal.put(self.key(table, member, id), Some(Row { version, body: crate::to_json(body) }));
+            self.emit(Effect::Save(item));
         }
     }
 
-    fn delete(&self, table: Table, member: &MemberId, id: &str) {
+    fn delete(&mut self, key: Key) {
         if self.is_own_change() {
-            self.journal.put(self.key(table, member, id), None);
+            self.emit(Effect::Delete(key));
         }
     }
 
     /// Members verify signatures. The relay only keeps a connection from speaking in another's name.
     fn check_signer<T: Purpose>(&self, signed: &Signed<T>, from: &MemberId) -> Result<(), Problem> {
         let header = signed.header().map_err(|error| Problem::new(Code::BadRequest, error.to_string()))?;
-        let is_own = header.kid == *from && header.fleet.as_ref() == Some(self.id());
-        is_own.then_some(()).ok_or_else(|| Problem::new(Code::Forbidden, "a member sends only what it signed itself"))
+        if header.kid != *from || header.fleet.as_ref() != Some(self.id()) {
+            return Err(Problem::new(Code::Forbidden, "a member sends only what it signed itself"));
+        }
+        Ok(())
     }
 
     fn read<T: Purpose>(&self, signed: &Signed<T>, from: &MemberId, max_bytes: usize) -> Result<T, Problem> {
@@ -352,24 +326,27 @@ impl Fleet {
         signed.unverified().map_err(|error| Problem::new(Code::BadRequest, error.to_string()))
     }
 
-    fn outboxes(&self) -> impl Iterator<Item = (&MemberId, &Arc<Outbox>)> {
-        let hosts = self.hosts.iter().filter_map(|(id, host)| Some((id, host.outbox.as_ref()?)));
-        hosts.chain(self.devices.iter().flat_map(|(id, device)| device.outboxes().map(move |outbox| (id, outbox))))
+    /// Of hosts and devices, to this relay.
+    fn connections(&self) -> Vec<(MemberId, ConnectionId)> {
+        let all = self.hosts.connections().chain(self.devices.connections());
+        all.map(|(id, connection)| (id.clone(), connection)).collect()
     }
 
-    fn to_hosts(&self, frame: &Frame) {
-        self.hosts.values().filter_map(|host| host.outbox.as_ref()).for_each(|outbox| outbox.push(frame.clone()));
+    fn send(&mut self, connection: ConnectionId, message: &FromRelay) {
+        self.emit(Effect::Send { to: vec![connection], frame: frame(message) });
     }
 
-    fn to_devices(&self, frame: &Frame) {
-        self.devices.values().flat_map(Device::outboxes).for_each(|outbox| outbox.push(frame.clone()));
+    fn send_to_hosts(&mut self, frame: Frame) {
+        let to = self.hosts.connections().map(|(_, connection)| connection).collect();
+        self.emit(Effect::Send { to, frame });
     }
 
-    fn to_device(&self, device: &MemberId, message: &FromRelay) {
-        self.devices.get(device).into_iter().flat_map(Device::outboxes).for_each(|outbox| outbox.send(message));
+    fn send_to_devices(&mut self, frame: Frame) {
+        let to = self.devices.connections().map(|(_, connection)| connection).collect();
+        self.emit(Effect::Send { to, frame });
     }
-}
 
-pub fn stopping() -> Problem {
-    Problem::new(Code::Unavailable, "the relay is stopping; connect again in a moment")
+    fn send_to_device(&mut self, device: &MemberId, message: &FromRelay) {
+        self.emit(Effect::Send { to: self.devices.connections_of(device), frame: frame(message) });
+    }
 }

@@ -4,13 +4,14 @@
 mod backlog;
 mod note;
 
-pub use note::{Answer, Note, PollRequest, RelayId};
+pub use note::{Answer, Note, PollRequest};
 
+use crate::fleet::{AuditRecord, Change, Item, Key, RelayId};
 use crate::flow::outbox::Outbox;
-use crate::store::{self, Key, Row, Store};
+use crate::store::{self, Store};
 use crate::{lock, to_json};
 use backlog::{Backlog, Batch, Receipt, Round};
-use beckon_protocol::ids::{FleetId, RequestId};
+use beckon_protocol::ids::FleetId;
 use beckon_protocol::wire::FromRelay;
 use serde::Serialize;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -49,24 +50,38 @@ enum Company {
 
 impl Journal {
     pub fn new(relay: RelayId) -> Self {
-        let (company, healthy) = (Mutex::new(Company::Alone), AtomicBool::new(true));
-        Self { relay, backlog: Mutex::default(), company, due_sooner: Notify::new(), healthy }
+        Self {
+            relay,
+            backlog: Mutex::default(),
+            company: Mutex::new(Company::Alone),
+            due_sooner: Notify::new(),
+            healthy: AtomicBool::new(true),
+        }
     }
 
-    /// Writes a row, or with `None` deletes it.
-    pub fn put(&self, key: Key, row: Option<Row>) {
-        self.add(Some(key.fleet.clone()), Duration::ZERO, |batch| batch.put(key, row));
+    pub fn save(&self, fleet: &FleetId, item: Item) {
+        self.put(fleet, item.key(), Some(item), Duration::ZERO);
     }
 
-    /// Writes a row that its host would send again after a crash: soon, or with its fleet's next other change.
-    pub fn rewrite(&self, key: Key, row: Row) {
+    /// For an item that its host would send again after a crash: soon, or with its fleet's next other change.
+    pub fn save_soon(&self, fleet: &FleetId, item: Item) {
         let within = if self.is_alone() { REWRITE_WITHIN } else { Duration::ZERO };
-        self.add(Some(key.fleet.clone()), within, |batch| batch.put(key, Some(row)));
+        self.put(fleet, item.key(), Some(item), within);
+    }
+
+    pub fn delete(&self, fleet: &FleetId, key: Key) {
+        self.put(fleet, key, None, Duration::ZERO);
+    }
+
+    fn put(&self, fleet: &FleetId, key: Key, item: Option<Item>, within: Duration) {
+        self.add(Some(fleet.clone()), within, |batch| batch.put((fleet.clone(), key), item));
     }
 
     /// Writes an audit record and then says so to its host. False if too many are waiting.
-    pub fn record(&self, key: Key, row: Row, host: Arc<Outbox>, request: RequestId) -> bool {
-        self.add(Some(key.fleet.clone()), Duration::ZERO, |batch| batch.record(key, row, Receipt::Host(host, request)))
+    pub fn record(&self, fleet: &FleetId, record: AuditRecord, host: Arc<Outbox>) -> bool {
+        let receipt = Receipt::Host(host, record.request.clone());
+        let item = Item::Record(record);
+        self.add(Some(fleet.clone()), Duration::ZERO, |batch| batch.record((fleet.clone(), item.key()), item, receipt))
     }
 
     /// Tells the other relays, if any are known. The notes of one fleet keep their order.
@@ -74,7 +89,7 @@ impl Journal {
         self.post_if_in_company(fleet, note);
     }
 
-    pub fn tell_change(&self, fleet: &FleetId, change: &impl Serialize) {
+    pub fn tell_change(&self, fleet: &FleetId, change: &Change) {
         self.post_if_in_company(Some(fleet), &Note::Change(fleet.clone(), change));
     }
 
@@ -110,11 +125,6 @@ impl Journal {
         for stored in lanes.map(|lane| self.add(lane, Duration::ZERO, Batch::waiter)).collect::<Vec<_>>() {
             _ = stored.await;
         }
-    }
-
-    /// When something must next be stored.
-    pub fn next_due(&self) -> Option<Instant> {
-        lock(&self.backlog).next_due()
     }
 
     pub fn unstored_rows(&self, fleet: &FleetId) -> usize {
@@ -168,7 +178,7 @@ impl Journal {
     async fn until_due(&self) {
         let check_at = Instant::now() + CHECK_EVERY;
         loop {
-            let due = self.next_due().map_or(check_at, |due| due.min(check_at));
+            let due = lock(&self.backlog).next_due().map_or(check_at, |due| due.min(check_at));
             if due <= Instant::now() || timeout_at(due.into(), self.due_sooner.notified()).await.is_err() {
                 return;
             }

@@ -1,7 +1,7 @@
 //! Beckon's relay. It routes sealed text and signed answers between a fleet's hosts and devices, and
 //! pages people. It can neither read nor approve.
 //!
-//! A message comes in at the `edge`, goes through a session to its `fleet`, and leaves by the other members'
+//! A message comes in at the `edge` and goes through a session to its [`fleet`], whose effects fill the other members'
 //! outboxes, all in memory. The `journal` writes to the [`store`] behind that, and tells the other relays of the
 //! `cluster`. The [`pager`] decides on pages, and `push` sends them.
 
@@ -11,7 +11,7 @@
 mod cluster;
 pub mod config;
 mod edge;
-mod fleet;
+pub mod fleet;
 mod flow;
 mod journal;
 pub mod ops;

@@ -5,5 +5,6 @@ mod backup;
 pub mod cli;
 mod demo;
 mod export_app;
+mod fleets;
 mod health;
 mod output;

@@ -4,7 +4,7 @@
 //! A page is one cause to one device, and its id follows from those two. So a resent alert, a restarted
 //! relay and a second relay all arrive at the same page, which is sent once. A push carries one or more.
 
-pub(crate) mod delivery;
+pub mod delivery;
 mod hold;
 mod limit;
 #[cfg(test)]
@@ -15,14 +15,13 @@ mod queue;
 mod tests;
 
 pub use hold::{Timing, Wishes};
-pub use page::Page;
+pub use page::{Origin, Page, Sent};
 
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{MemberId, PageId, ProjectTag, RunId};
 use beckon_protocol::page::{Cause, Fate, PageView};
 use beckon_protocol::update::{Alert, Reason};
 use hold::Scene;
-use page::Origin;
 use queue::Queue;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -41,7 +40,7 @@ pub struct Alerts {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Silence {
     /// When its last connection began, which names this silence.
-    pub spell: Millis,
+    pub connected_at: Millis,
     pub since: Millis,
     /// Muting all of these runs mutes the silence. With none, it cannot be muted.
     pub work: Vec<(RunId, ProjectTag)>,
@@ -251,7 +250,7 @@ impl Pager {
             |id: &dyn Fn(&MemberId) -> PageId| self.queues.values().any(|queue| queue.is_coming(&id(&queue.device)));
         if let Some(silence) = self.silences.get(host) {
             let is_deepening = self.deepening.contains(&(silence.due(&self.scene), host.clone()));
-            if is_deepening || is_coming(&|device| page::silence_id(device, host, silence.spell)) {
+            if is_deepening || is_coming(&|device| page::silence_id(device, host, silence.connected_at)) {
                 return true;
             }
         }
@@ -360,7 +359,7 @@ impl Pager {
 
     fn set_silence(&mut self, host: MemberId, silence: Option<Silence>) {
         if let (Some(known), Some(silence)) = (self.silences.get_mut(&host), &silence)
-            && known.spell == silence.spell
+            && known.connected_at == silence.connected_at
         {
             known.work.clone_from(&silence.work);
             return;
@@ -370,7 +369,7 @@ impl Pager {
         if let Some(ended) = self.silences.remove(&host) {
             self.deepening.remove(&due(&ended));
             for queue in self.queues.values_mut() {
-                queue.close(&page::silence_id(&queue.device, &host, ended.spell), scene);
+                queue.close(&page::silence_id(&queue.device, &host, ended.connected_at), scene);
             }
         }
         if let Some(silence) = silence.map(|silence| Silence { since: silence.since.min(scene.now), ..silence }) {
@@ -384,7 +383,7 @@ impl Pager {
             let Some((_, host)) = self.deepening.pop_first() else { break };
             let Some(silence) = self.silences.get(&host) else { continue };
             for queue in self.queues.values_mut().filter(|queue| queue.joined <= silence.since) {
-                let id = page::silence_id(&queue.device, &host, silence.spell);
+                let id = page::silence_id(&queue.device, &host, silence.connected_at);
                 queue.open_silence(id, host.clone(), silence.work.clone(), &self.scene);
             }
         }
@@ -398,9 +397,10 @@ impl Pager {
                 let alerts = self.alerts.get(&(host.clone(), run.clone()));
                 alerts.is_some_and(|alerts| alerts.open.iter().any(|open| open.id == *alert))
             }
-            Cause::Silent { host } => {
-                self.silences.get(host).is_some_and(|silence| page::silence_id(device, host, silence.spell) == *id)
-            }
+            Cause::Silent { host } => self
+                .silences
+                .get(host)
+                .is_some_and(|silence| page::silence_id(device, host, silence.connected_at) == *id),
             Cause::NewDevice { .. } | Cause::Test => page.is_held(),
             Cause::LinkExpiring { .. } => page.view.fate != Fate::Dropped,
         }

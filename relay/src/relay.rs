@@ -1,13 +1,14 @@
 //! What every request shares: the fleets, and the parts that serve them all.
 
-pub mod admissions;
 pub mod counters;
 mod courier;
 pub mod links;
 pub mod polls;
 pub mod refill;
+pub mod removals;
 mod retention;
 pub mod rosters;
+pub mod served;
 pub mod session;
 pub mod sign_ins;
 pub mod status;
@@ -17,19 +18,20 @@ pub mod tokens;
 pub mod upkeep;
 
 use crate::config::Config;
-use crate::fleet::{Fleet, Stored, Who};
+use crate::fleet::{Input, RelayId, Stored, Who};
 use crate::flow::turns::OneAtATime;
-use crate::journal::{Journal, RelayId};
+use crate::journal::Journal;
+use crate::lock;
 use crate::push::Pusher;
 use crate::store::steady_clock::SteadyClock;
 use crate::store::{self, Store};
-use crate::{lock, now};
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{self, FleetId};
 use beckon_protocol::roster::Roster;
 use counters::Counters;
 use polls::Polls;
 use refill::Refills;
+use served::ServedFleet;
 use sign_ins::SignIns;
 use status::{Findings, describe};
 use std::collections::HashMap;
@@ -65,7 +67,7 @@ impl Relay {
         let vapid_key = store.secret("vapid", Pusher::fresh_key()).await?;
         let pusher = Pusher::new(&vapid_key, &url, config.push_contact.clone(), &config.push_origins)?;
         Ok(Arc::new(Self {
-            journal: Arc::new(Journal::new(RelayId::random())),
+            journal: Arc::new(Journal::new(RelayId(u64::from_le_bytes(ids::random())))),
             clock: Arc::new(SteadyClock::start(&store).await?),
             refills: Refills::default(),
             findings: Findings::default(),
@@ -91,13 +93,20 @@ impl Relay {
         lock(&self.fleets).values().cloned().collect()
     }
 
+    pub fn tell_every_fleet(&self, input: impl Fn() -> Input) {
+        for fleet in self.fleets() {
+            fleet.with(|fleet| fleet.tell(input()));
+        }
+    }
+
     pub fn has_no_fleet(&self) -> bool {
         lock(&self.fleets).is_empty()
     }
 
     /// Brings every fleet level with the store.
     pub async fn load(self: &Arc<Self>) -> store::Result<()> {
-        let (known, flushed) = (self.fleets(), self.clock.now());
+        let known = self.fleets();
+        let flushed = self.clock.now();
         if !known.is_empty() {
             self.journal.all_flushed().await;
             refill::if_owed(self).await?;
@@ -109,7 +118,7 @@ impl Relay {
         }
         for fleet in known {
             let stored = self.read_whole(&fleet.id).await?;
-            fleet.with(|fleet| fleet.restore(stored, flushed));
+            fleet.with(|fleet| fleet.tell(Input::Restore { stored, flushed }));
         }
         Ok(())
     }
@@ -119,7 +128,7 @@ impl Relay {
         loop {
             let losses = self.store.losses();
             refill::if_owed(self).await?;
-            let stored = Stored::read(&self.store, id).await?;
+            let stored = self.store.read_fleet(id).await?;
             self.store.ping().await?;
             if !losses.has_changed().unwrap_or(false) {
                 return Ok(stored);
@@ -156,17 +165,16 @@ impl Relay {
         } else {
             self.findings.mended(id, Damage::Gap);
         }
-        fleet.with(|fleet| fleet.adopt(roster));
+        fleet.with(|fleet| fleet.tell(Input::Roster(roster.into())));
         Ok(Some(fleet))
     }
 
     async fn add(self: &Arc<Self>, roster: Roster) -> store::Result<Arc<Tenant>> {
         let id = roster.fleet().clone();
         self.store.remember_fleet(&id).await?;
-        let stored = Stored::read(&self.store, &id).await?;
-        let mut fleet = Fleet::new(roster, self.journal.clone(), &self.config, now());
-        fleet.steady = self.clock.now();
-        fleet.restore(stored, 0);
+        let stored = self.store.read_fleet(&id).await?;
+        let mut fleet = ServedFleet::new(roster, self);
+        fleet.tell(Input::Restore { stored, flushed: 0 });
         self.findings.mended(&id, Damage::NoBeginning);
         Ok(lock(&self.fleets).entry(id).or_insert_with(|| Tenant::start(fleet, self.clone())).clone())
     }
@@ -176,9 +184,10 @@ impl Relay {
     pub async fn ask<T>(
         self: &Arc<Self>,
         id: &FleetId,
-        question: impl Fn(&mut Fleet) -> Result<T, Problem>,
+        question: impl Fn(&mut ServedFleet) -> Result<T, Problem>,
     ) -> Result<(Arc<Tenant>, T), Problem> {
-        let (mut known, mut may_be_behind) = (self.fleet(id), self.store.is_shared());
+        let mut known = self.fleet(id);
+        let mut may_be_behind = self.store.is_shared();
         loop {
             let answer = match known {
                 Some(fleet) => fleet.in_turn(&question).await.map(|answer| (fleet, answer)),
@@ -189,7 +198,8 @@ impl Relay {
                     if may_be_behind => {}
                 answer => return answer,
             }
-            (known, may_be_behind) = (self.catch_up(id).await.map_err(unavailable)?, false);
+            known = self.catch_up(id).await.map_err(unavailable)?;
+            may_be_behind = false;
         }
     }
 
@@ -200,15 +210,20 @@ impl Relay {
         if self.has_no_fleet() {
             self.findings.asked_while_empty();
         }
-        Problem::new(
-            Code::UnknownFleet,
-            "this relay has no such fleet; check its address, or ask an owner for a new link",
-        )
+        no_such_fleet()
     }
 
     pub async fn identify(self: &Arc<Self>, bearer: &Bearer) -> Result<(Arc<Tenant>, Who), Problem> {
-        self.ask(&bearer.fleet, |fleet| fleet.identify(&bearer.id, bearer.pass.as_ref())).await
+        self.ask(&bearer.fleet, |fleet| fleet.identify(bearer)).await
     }
+}
+
+fn no_such_fleet() -> Problem {
+    Problem::new(Code::UnknownFleet, "this relay has no such fleet; check its address, or ask an owner for a new link")
+}
+
+pub fn stopping() -> Problem {
+    Problem::new(Code::Unavailable, "the relay is stopping; connect again in a moment")
 }
 
 pub fn unavailable(error: impl std::fmt::Display) -> Problem {

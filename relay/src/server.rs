@@ -5,8 +5,8 @@ use crate::config::{Config, Storage};
 use crate::edge::tls::Tls;
 use crate::edge::{listener, metrics, routes};
 use crate::relay::status::describe_unreadable;
-use crate::relay::{Relay, refill, upkeep};
-use crate::store::{PUBLIC_URL, Store, unusable};
+use crate::relay::{self, Relay, links, refill, removals, upkeep};
+use crate::store::{ADMISSION_LIFETIME, Store, unusable};
 use anyhow::{Context, anyhow};
 use axum::serve::Listener;
 use beckon_protocol::link::Link;
@@ -31,7 +31,9 @@ pub struct Server {
 impl Server {
     pub async fn start(config: Config) -> anyhow::Result<Self> {
         // Each host holds a socket, and the usual soft limit is 1,024.
-        _ = rlimit::increase_nofile_limit(u64::MAX);
+        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+            tracing::warn!(%error, "cannot raise the limit on open files");
+        }
         let socket = listener::bind(config.listen, "--listen")?;
         let private = config.metrics_listen.map(|address| listener::bind(address, "--metrics-listen")).transpose()?;
         let address = socket.local_addr()?;
@@ -39,15 +41,16 @@ impl Server {
         let store = Store::open(&config.storage).await?;
         let alone = (!store.is_shared()).then(|| claim_folder(&config.storage)).transpose()?;
         let explain = |error: sqlx::Error| unusable(&config.storage, error.into());
-        store.set_secret(PUBLIC_URL, url.as_str()).await.map_err(explain)?;
-        let first_token = crate::relay::admissions::first_token(&store).await.map_err(explain)?;
         // Listening and being heard come before loading, so that nothing falls between them.
-        let bulletins = store.listen().await?;
+        let bulletins = store.join_other_relays().await?;
+        store.set_public_url(url.as_str()).await.map_err(explain)?;
+        let now = crate::now();
+        let first_token = store.first_token(now, now + ADMISSION_LIFETIME).await.map_err(explain)?;
         let storage = config.storage.clone();
         let relay = Relay::new(config, url, store).await?;
         let mut tasks = JoinSet::new();
         tasks.spawn(relay.journal.clone().write_behind(relay.store.clone()));
-        if bulletins.is_some() {
+        if relay.store.is_shared() {
             tasks.spawn(cluster::beat(relay.clone()));
         }
         relay.load().await.map_err(|error| unusable(&storage, error.into()))?;
@@ -58,9 +61,10 @@ impl Server {
 
         let tls = Tls::start(&relay.config.https, &relay.store, &mut tasks).await?;
         tasks.spawn(upkeep::keep_up(relay.clone()));
-        tasks.spawn(crate::relay::links::keep_erasing_keys(relay.clone()));
+        tasks.spawn(links::keep_erasing_keys(relay.clone()));
+        tasks.spawn(removals::follow(relay.clone()));
+        tasks.spawn(refill::after_each_loss(relay.clone()));
         if let Some(bulletins) = bulletins {
-            tasks.spawn(refill::after_each_loss(relay.clone()));
             tasks.spawn(cluster::follow(relay.clone(), bulletins));
         }
         if let Some(private) = private {
@@ -91,7 +95,9 @@ impl Server {
     pub async fn stop(mut self) -> anyhow::Result<()> {
         let relay = &self.relay;
         relay.stopping.send_replace(true);
-        relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.dismiss_everyone()));
+        for fleet in relay.fleets() {
+            fleet.with(|fleet| fleet.dismiss_everyone(relay::stopping()));
+        }
         _ = timeout(STOP_STEP, relay.stopping.closed()).await;
         let stored = timeout(STOP_STEP, cluster::leave(relay)).await;
         self.tasks.shutdown().await;

@@ -7,15 +7,19 @@ use axum::extract::State;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use beckon_protocol::api::{Code, Problem};
-use beckon_protocol::ids::Digest;
+use beckon_protocol::ids;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use rust_embed::Embed;
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::Write;
 use std::sync::{Arc, LazyLock, OnceLock};
 use url::Url;
 
-pub const EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/web.rs"));
+#[derive(Embed)]
+#[folder = "web"]
+pub struct App;
 
 /// The page holds a device's keys and shows agents' text, so it runs only its own files.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; \
@@ -32,16 +36,27 @@ pub fn connect_sources(relay: &Url) -> String {
     format!("{origin} {}", origin.replacen("http", "ws", 1))
 }
 
+/// Every response shares these bytes, so a crowd of strangers who never read costs no memory.
 struct File {
-    plain: &'static [u8],
+    plain: Bytes,
     /// Made when first asked for; none where it would be no smaller.
     gzip: OnceLock<Option<Bytes>>,
+    content_type: String,
     tag: String,
 }
 
-static FILES: LazyLock<HashMap<&str, File>> = LazyLock::new(|| {
-    let file = |plain| File { plain, gzip: OnceLock::new(), tag: format!("W/\"{}\"", Digest::of(plain)) };
-    EMBEDDED.iter().map(|(name, plain)| (*name, file(plain))).collect()
+static FILES: LazyLock<HashMap<Cow<str>, File>> = LazyLock::new(|| {
+    let mut files = HashMap::new();
+    for name in App::iter() {
+        let Some(file) = App::get(&name) else { continue };
+        let mut content_type = file.metadata.mimetype().to_owned();
+        if content_type.starts_with("text/") {
+            content_type += "; charset=utf-8";
+        }
+        let tag = format!("W/\"{}\"", ids::encode(&file.metadata.sha256_hash()));
+        files.insert(name, File { plain: Bytes::from_owner(file.data), gzip: OnceLock::new(), content_type, tag });
+    }
+    files
 });
 
 pub async fn serve(
@@ -68,7 +83,7 @@ pub async fn serve(
     // The names of assets hold their hashes.
     let caching = if name.starts_with("assets/") { "public, max-age=31536000, immutable" } else { "no-cache" };
     let headers = [
-        (header::CONTENT_TYPE, content_type(name)),
+        (header::CONTENT_TYPE, file.content_type.as_str()),
         (header::CACHE_CONTROL, caching),
         (header::ETAG, &file.tag),
         (header::VARY, "accept-encoding"),
@@ -82,9 +97,9 @@ pub async fn serve(
         let (name, weight) = coding.split_once(';').unwrap_or((coding, ""));
         name == "gzip" && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
     });
-    Ok(match takes_gzip.then(|| file.gzip.get_or_init(|| gzip(file.plain)).clone()).flatten() {
+    Ok(match takes_gzip.then(|| file.gzip.get_or_init(|| gzip(&file.plain)).clone()).flatten() {
         Some(gzip) => (headers, [(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"))], gzip).into_response(),
-        None => (headers, file.plain).into_response(),
+        None => (headers, file.plain.clone()).into_response(),
     })
 }
 
@@ -92,20 +107,4 @@ fn gzip(plain: &[u8]) -> Option<Bytes> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
     encoder.write_all(plain).ok()?;
     encoder.finish().ok().filter(|gzip| gzip.len() < plain.len()).map(Bytes::from)
-}
-
-fn content_type(name: &str) -> &'static str {
-    match name.rsplit('.').next().unwrap_or_default() {
-        "html" => "text/html; charset=utf-8",
-        "js" => "text/javascript; charset=utf-8",
-        "css" => "text/css; charset=utf-8",
-        "txt" => "text/plain; charset=utf-8",
-        "webmanifest" => "application/manifest+json",
-        "json" => "application/json",
-        "svg" => "image/svg+xml",
-        "png" => "image/png",
-        "ico" => "image/x-icon",
-        "woff2" => "font/woff2",
-        _ => "application/octet-stream",
-    }
 }

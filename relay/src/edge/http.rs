@@ -4,21 +4,24 @@ use crate::fleet::Who;
 use crate::flow::lobby::Guest;
 use crate::relay::Relay;
 use crate::relay::tenant::Tenant;
-use axum::Json;
 use axum::body::{Bytes, HttpBody, to_bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::http::header::{self, HeaderValue};
+use axum::http::header::{self, HeaderName, HeaderValue};
 use axum::http::request::Parts;
 use axum::http::{Extensions, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::MemberId;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
+use tower_http::cors::{Any, CorsLayer};
+use tower_http::set_header::SetResponseHeaderLayer;
 
 /// For a small body, such as a sign-in. Routes that take more say so.
 const MAX_BODY_BYTES: usize = 16 * 1024;
@@ -84,7 +87,8 @@ async fn read_bytes(body: axum::body::Body, guest: &Guest, limit: usize) -> Resu
     if most > MAX_BODY_BYTES {
         guest.make_room(most as u32).await;
     }
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::with_capacity(most));
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::with_capacity(most);
     while let Some(chunk) = chunks.next().await {
         let chunk =
             chunk.map_err(|_| Problem::new(Code::BadRequest, "the request's body was cut off; send it again"))?;
@@ -163,20 +167,14 @@ pub async fn limit_unread(request: Request, next: Next) -> Response {
 }
 
 /// Any origin may call: there are no cookies, so a page can do nothing without a member's key.
-pub async fn common_headers(request: Request, next: Next) -> Response {
-    let mut response = if request.method() == Method::OPTIONS {
-        let allowed = [
-            (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, DELETE"),
-            (header::ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type, beckon-poll"),
-            (header::ACCESS_CONTROL_MAX_AGE, "86400"),
-        ];
-        (StatusCode::NO_CONTENT, allowed).into_response()
-    } else {
-        next.run(request).await
-    };
-    let headers = response.headers_mut();
-    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-    response
+pub fn with_common_headers<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Router<S> {
+    let cors = CorsLayer::new()
+        .allow_origin(Any)
+        .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
+        .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE, HeaderName::from_static("beckon-poll")])
+        .max_age(Duration::from_secs(24 * 60 * 60));
+    routes
+        .layer(cors)
+        .layer(SetResponseHeaderLayer::overriding(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")))
+        .layer(SetResponseHeaderLayer::if_not_present(header::CACHE_CONTROL, HeaderValue::from_static("no-store")))
 }

@@ -4,7 +4,7 @@
 use crate::edge::tls::Tls;
 use crate::fleet::Census;
 use crate::now;
-use crate::relay::counters::{Counters, OUTCOMES, STATUS_CLASSES};
+use crate::relay::counters::Label;
 use crate::relay::{Relay, status};
 use axum::Router;
 use axum::extract::State;
@@ -12,12 +12,17 @@ use axum::http::{StatusCode, header};
 use axum::routing::get;
 use beckon_protocol::Millis;
 use beckon_protocol::update::State::{Blocked, Done, Idle, Stalled, Working};
+use prometheus_client::metrics::counter::ConstCounter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::registry::Registry;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
+const TEXT_FORMAT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
 pub fn router(relay: Arc<Relay>, tls: Option<Tls>) -> Router {
-    let (started, tls_for_health) = (now(), tls.clone());
+    let started = now();
+    let tls_for_health = tls.clone();
     let metrics = async move |State(relay): State<Arc<Relay>>| {
         ([(header::CONTENT_TYPE, TEXT_FORMAT)], render(&relay, tls.as_ref(), started))
     };
@@ -31,55 +36,49 @@ pub fn router(relay: Arc<Relay>, tls: Option<Tls>) -> Router {
 
 fn render(relay: &Relay, tls: Option<&Tls>, started: Millis) -> String {
     let mut census = Census::default();
-    relay.fleets().iter().for_each(|fleet| fleet.with(|fleet| fleet.add_to(&mut census)));
-    let mut page = Page::default();
-    page.labelled("build_info", "The relay's version.", "version", [(env!("CARGO_PKG_VERSION"), 1)]);
-    page.plain("start_time_seconds", "When this relay started.", started / 1000);
-    page.plain("database_up", "Whether this relay can write to its database.", relay.journal.is_healthy().into());
-    let losses = *relay.store.losses().borrow();
-    page.plain("database_losses_total", "Times that the database lost changes which it had confirmed.", losses);
-    page.plain("unreadable_rows", "Stored rows that cannot be read, and are kept.", relay.store.unreadable_rows());
-    let damaged = relay.findings.damaged_rosters() as u64;
-    page.plain("damaged_rosters", "Fleets whose stored roster has a gap or a fork.", damaged);
-    if let Some(tls) = tls {
-        page.plain("certificate_expiry_seconds", "When the certificate ends; 0 with none.", tls.expires() / 1000);
+    for fleet in relay.fleets() {
+        fleet.with(|fleet| fleet.add_to(&mut census));
     }
-    page.plain("fleets", "Fleets.", census.fleets);
+    let mut registry = Registry::with_prefix("beckon");
+    let mut gauge = |name: &str, help: &str, value: u64| registry.register(name, help, ConstGauge::new(value as i64));
+    gauge("start_time_seconds", "When this relay started", started / 1000);
+    gauge("database_up", "Whether this relay can write to its database", relay.journal.is_healthy().into());
+    gauge("unreadable_rows", "Stored rows that cannot be read, and are kept", relay.store.unreadable_rows());
+    gauge(
+        "damaged_rosters",
+        "Fleets whose stored roster has a gap or a fork",
+        relay.findings.damaged_rosters().len() as u64,
+    );
+    if let Some(tls) = tls {
+        gauge("certificate_expiry_seconds", "When the certificate ends; 0 with none", tls.expires() / 1000);
+    }
+    gauge("fleets", "Fleets", census.fleets);
+    gauge("devices", "Paired devices", census.devices);
+    gauge("pageable_devices", "Devices with a push subscription", census.pageable_devices);
+    gauge("connections", "Hosts' and devices' connections to this relay", census.connections);
+    gauge("card_bytes", "The size of the sealed cards in memory", census.card_bytes);
+
+    registry.register("build_info", "The relay's version", labelled("version", &[(env!("CARGO_PKG_VERSION"), 1)]));
     let hosts = [("online", census.hosts_online), ("offline", census.hosts_offline)];
-    page.labelled("hosts", "Hosts, by whether they are in contact.", "state", hosts);
-    page.plain("devices", "Paired devices.", census.devices);
-    page.plain("pageable_devices", "Devices with a push subscription.", census.pageable_devices);
-    page.plain("connections", "Hosts' and devices' connections to this relay.", census.connections);
+    registry.register("hosts", "Hosts, by whether they are in contact", labelled("state", &hosts));
     let states = [Working, Blocked, Idle, Stalled, Done].map(|state| state.as_str());
     let runs = states.map(|state| (state, census.runs.get(state).copied().unwrap_or(0)));
-    page.labelled("runs", "Runs, by state.", "state", runs);
-    page.plain("card_bytes", "The size of the sealed cards in memory.", census.card_bytes);
-    let Counters { pushes, responses } = &relay.counters;
-    let read = |counter: &AtomicU64| counter.load(Relaxed);
-    let pushes = OUTCOMES.into_iter().zip(pushes.iter().map(read));
-    page.labelled("pushes_total", "Pushes that this relay tried, by outcome.", "outcome", pushes);
-    let responses = STATUS_CLASSES.into_iter().zip(responses.iter().map(read));
-    page.labelled("http_responses_total", "Responses on the public address, by status.", "status", responses);
-    page.0
+    registry.register("runs", "Runs, by state", labelled("state", &runs));
+
+    let losses = ConstCounter::new(*relay.store.losses().borrow());
+    registry.register("database_losses", "Times that the database lost changes which it had confirmed", losses);
+    registry.register("pushes", "Pushes that this relay tried, by outcome", relay.counters.pushes.clone());
+    registry.register("http_responses", "Responses on the public address, by status", relay.counters.responses.clone());
+
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry).expect("a string takes any text");
+    text
 }
 
-/// Prometheus's text format. Every name and label is a constant, so nothing needs escaping.
-#[derive(Default)]
-struct Page(String);
-
-impl Page {
-    fn plain(&mut self, name: &str, help: &str, value: u64) {
-        self.describe(name, help);
-        self.0 += &format!("beckon_{name} {value}\n");
+fn labelled(label: &'static str, values: &[(&'static str, u64)]) -> Family<Label, Gauge> {
+    let family = Family::<Label, Gauge>::default();
+    for (value, count) in values {
+        family.get_or_create(&[(label, value)]).set(*count as i64);
     }
-
-    fn labelled(&mut self, name: &str, help: &str, label: &str, rows: impl IntoIterator<Item = (&'static str, u64)>) {
-        self.describe(name, help);
-        rows.into_iter().for_each(|(key, value)| self.0 += &format!("beckon_{name}{{{label}=\"{key}\"}} {value}\n"));
-    }
-
-    fn describe(&mut self, name: &str, help: &str) {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        self.0 += &format!("# HELP beckon_{name} {help}\n# TYPE beckon_{name} {kind}\n");
-    }
+    family
 }

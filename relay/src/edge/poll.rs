@@ -1,8 +1,9 @@
 //! The routes of a session over long polling.
 
 use crate::edge::http::{Body, Refusal, read_body};
+use crate::fleet::RelayId;
 use crate::flow::lobby::Guest;
-use crate::journal::{PollRequest, RelayId};
+use crate::journal::PollRequest;
 use crate::relay::Relay;
 use crate::relay::polls::{ended, run};
 use crate::relay::session::Session;

@@ -1,21 +1,20 @@
 //! The routes that `beckon_protocol::api` lists. Each checks who is calling and hands over at once.
 
-use crate::edge::http::{Body, Caller, Refusal, common_headers, guest_of, limit_unread, read_body};
+use crate::edge::http::{Body, Caller, Refusal, guest_of, limit_unread, read_body, with_common_headers};
 use crate::edge::{app, poll, sign_in, socket};
-use crate::fleet::{Stored, Who};
+use crate::fleet::{Input, Who};
+use crate::relay::served::ServedFleet;
 use crate::relay::session::OLDEST_VERSION;
 use crate::relay::tokens::{Bearer, Receipt};
 use crate::relay::{Relay, rosters, status, unavailable};
-use crate::store::ENOUGH_RECORD_BYTES;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, RawQuery, Request, State};
+use crate::store::Cursor;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, Request, State};
 use axum::http::StatusCode;
 use axum::response::{Redirect, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router, middleware};
-use beckon_protocol::api::{
-    Code, Entries, Founding, Info, MAX_MARKS, Marked, NewPaging, Problem, Records, StoredRecord,
-};
+use beckon_protocol::api::{Code, Entries, Founding, Info, MAX_MARKS, Marked, NewPaging, Problem, Records};
 use beckon_protocol::ids::{FleetId, PageId};
 use beckon_protocol::page::{PageView, Paging, Subscription};
 use beckon_protocol::roster::Head;
@@ -23,10 +22,11 @@ use beckon_protocol::signed::Signed;
 use beckon_protocol::update::Mark;
 use beckon_protocol::wire::HostView;
 use beckon_protocol::{MAX_FRAME_BYTES, Millis, VERSION};
+use serde::Deserialize;
 use std::sync::Arc;
 use std::time::Duration;
 
-const RECORDS_AT_ONCE: u32 = 100;
+const RECORDS_AT_ONCE: usize = 100;
 /// Three full lists of ids, and the three that they replace.
 const MAX_PAGING_BYTES: usize = 256 * 1024;
 /// A device is told that its settings are saved only when they are.
@@ -73,7 +73,7 @@ pub fn router(relay: Arc<Relay>) -> Router {
     };
     let counted = middleware::map_response_with_state(relay.clone(), count);
     let routes = routes.layer(middleware::from_fn(limit_unread));
-    routes.layer(middleware::from_fn(common_headers)).layer(counted).with_state(relay)
+    with_common_headers(routes).layer(counted).with_state(relay)
 }
 
 async fn count(State(relay): Shared, response: Response) -> Response {
@@ -102,18 +102,31 @@ async fn append(
     request: Request,
 ) -> Answer<Head> {
     let Path(fleet) = fleet.map_err(|_| Problem::new(Code::UnknownFleet, "that is not a fleet's id"))?;
-    relay.fleet(&fleet).inspect(|fleet| guest_of(request.extensions()).visit(&fleet.quota));
+    if let Some(fleet) = relay.fleet(&fleet) {
+        guest_of(request.extensions()).visit(&fleet.quota);
+    }
     let entries = read_body(request, MAX_FRAME_BYTES).await?;
     let by_member = caller.is_ok_and(|caller| caller.fleet.id == fleet && caller.who != Who::Invite);
     Ok(Json(rosters::append(relay, fleet, entries, by_member).await?))
 }
 
-async fn roster(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery) -> Answer<Entries> {
-    let from = parameter(query, "from").map_or(Ok(0), |from| from.parse());
-    let from = from.map_err(|_| Problem::new(Code::BadRequest, "`from` is the index of an entry"))?;
-    if relay.store.is_shared() {
-        // Whoever asks may have just heard of entries from another relay.
-        _ = relay.catch_up(&caller.fleet.id).await;
+#[derive(Deserialize)]
+struct RosterQuery {
+    from: Option<u32>,
+}
+
+async fn roster(
+    State(relay): Shared,
+    caller: Caller,
+    query: Result<Query<RosterQuery>, QueryRejection>,
+) -> Answer<Entries> {
+    let query = query.map_err(|_| Problem::new(Code::BadRequest, "`from` is the index of an entry"))?;
+    let from = query.from.unwrap_or(0);
+    // Whoever asks may have just heard of entries from another relay.
+    if relay.store.is_shared()
+        && let Err(error) = relay.catch_up(&caller.fleet.id).await
+    {
+        tracing::debug!(%error, "cannot read the roster; answering from memory");
     }
     Ok(Json(caller.fleet.in_turn(|fleet| Entries::of(fleet.roster(), from)).await))
 }
@@ -133,35 +146,54 @@ async fn absent_hosts(caller: Caller) -> Answer<Vec<Millis>> {
     Ok(Json(hosts.iter().filter(is_absent).map(|host| host.since).collect()))
 }
 
-async fn records(State(relay): Shared, caller: Caller, RawQuery(query): RawQuery) -> Answer<Records> {
+#[derive(Deserialize)]
+struct RecordsQuery {
+    limit: Option<usize>,
+    #[serde(default)]
+    before: String,
+}
+
+async fn records(
+    State(relay): Shared,
+    caller: Caller,
+    query: Result<Query<RecordsQuery>, QueryRejection>,
+) -> Answer<Records> {
     caller.must_be(&[Who::Device, Who::Recovery])?;
-    let limit = parameter(query.clone(), "limit").map_or(Some(RECORDS_AT_ONCE), |limit| limit.parse().ok());
-    let limit = limit.filter(|limit| (1..=RECORDS_AT_ONCE).contains(limit));
-    let limit =
-        limit.ok_or_else(|| Problem::new(Code::BadRequest, format!("`limit` is from 1 to {RECORDS_AT_ONCE}")))?;
-    let cursor = parameter(query, "before");
-    if cursor.is_none() {
-        _ = tokio::time::timeout(FLUSH_TIMEOUT, relay.journal.flushed(&caller.fleet.id)).await;
+    let bad_limit = || Problem::new(Code::BadRequest, format!("`limit` is from 1 to {RECORDS_AT_ONCE}"));
+    let query = query.map_err(|_| bad_limit())?;
+    let limit = query.limit.unwrap_or(RECORDS_AT_ONCE);
+    if !(1..=RECORDS_AT_ONCE).contains(&limit) {
+        return Err(bad_limit().into());
     }
-    let before = cursor.as_deref().map_or(Some((Millis::MAX, "", "")), |cursor| {
-        let mut parts = cursor.split('~').filter(|part| !part.contains('\0'));
-        Some((parts.next()?.parse().ok()?, parts.next()?, parts.next()?))
-    });
-    let before = before.ok_or_else(|| Problem::new(Code::BadRequest, "`before` is a cursor from an earlier answer"))?;
+    let before = if query.before.is_empty() {
+        _ = tokio::time::timeout(FLUSH_TIMEOUT, relay.journal.flushed(&caller.fleet.id)).await;
+        Cursor::NEWEST
+    } else {
+        read_cursor(&query.before)
+            .ok_or_else(|| Problem::new(Code::BadRequest, "`before` is a cursor from an earlier answer"))?
+    };
     let _one_at_a_time = caller.fleet.slow_work.begin().await;
-    let mut rows = relay.store.records(&caller.fleet.id, before, limit + 1).await.map_err(unavailable)?;
-    let bytes: usize = rows.iter().map(|(_, row)| row.body.len()).sum();
-    // The one too many shows that there are more.
-    let has_more = (rows.len() > limit as usize || bytes > ENOUGH_RECORD_BYTES) && rows.pop().is_some();
-    let last = rows.last().filter(|_| has_more);
-    let back_to = last.map(|(_, row)| relay.clock.latest_date_of(row.version));
-    let before = last.map(|(key, row)| format!("{}~{}~{}", row.version, key.member, key.id));
-    let is_sequel = |stored: &StoredRecord| stored.record.unverified().is_ok_and(|record| record.follows.is_some());
-    let stored = rows.len();
-    let decoded = Stored::decode(&relay.store, rows).await.map_err(unavailable)?;
-    let unreadable = (stored - decoded.len()) as u32;
-    let (sequels, records) = decoded.into_iter().map(|(_, record)| record).partition(is_sequel);
-    Ok(Json(Records { records, sequels, unreadable, before, back_to }))
+    let page = relay.store.records(&caller.fleet.id, &before, limit).await.map_err(unavailable)?;
+    let mut answer = Records {
+        records: Vec::new(),
+        sequels: Vec::new(),
+        unreadable: page.unreadable as u32,
+        before: page.next.as_ref().map(|next| format!("{}~{}~{}", next.stored_at, next.host, next.request)),
+        back_to: page.next.map(|next| relay.clock.latest_date_of(next.stored_at)),
+    };
+    for record in page.records {
+        match record.follows {
+            Some(_) => answer.sequels.push(record.stored),
+            None => answer.records.push(record.stored),
+        }
+    }
+    Ok(Json(answer))
+}
+
+fn read_cursor(text: &str) -> Option<Cursor> {
+    let (stored_at, rest) = text.split_once('~')?;
+    let (host, request) = rest.split_once('~')?;
+    Some(Cursor { stored_at: stored_at.parse().ok()?, host: host.to_owned(), request: request.to_owned() })
 }
 
 async fn marks(
@@ -173,31 +205,38 @@ async fn marks(
     if marks.len() > MAX_MARKS {
         return Err(Problem::new(Code::Limit, format!("send at most {MAX_MARKS} marks at once")).into());
     }
-    let marked = caller.fleet.in_turn(|fleet| fleet.offer_marks(&caller.id, marks)).await?;
+    let offer_all = |fleet: &mut ServedFleet| {
+        marks.into_iter().map(|mark| fleet.offer_mark(&caller.id, mark)).collect::<Result<_, _>>()
+    };
+    let marked = caller.fleet.in_turn(offer_all).await?;
     saved(&relay, &caller, Json(marked)).await
 }
 
 async fn subscribe(State(relay): Shared, caller: Caller, Body(to): Body<Subscription>) -> Result<StatusCode, Refusal> {
     caller.must_be(&[Who::Device])?;
     relay.pusher.check(&to)?;
-    caller.fleet.in_turn(|fleet| fleet.subscribe(&caller.id, Some(to))).await;
+    caller
+        .fleet
+        .in_turn(|fleet| fleet.tell(Input::Subscribe { device: caller.id.clone(), subscription: Some(to) }))
+        .await;
     saved(&relay, &caller, StatusCode::NO_CONTENT).await
 }
 
 async fn endpoint(caller: Caller) -> Answer<Option<String>> {
     caller.must_be(&[Who::Device])?;
-    Ok(Json(caller.fleet.in_turn(|fleet| fleet.endpoint(&caller.id)).await))
+    let settings = caller.fleet.in_turn(|fleet| fleet.settings(&caller.id)).await;
+    Ok(Json(settings.subscription.map(|to| to.endpoint)))
 }
 
 async fn unsubscribe(State(relay): Shared, caller: Caller) -> Result<StatusCode, Refusal> {
     caller.must_be(&[Who::Device])?;
-    caller.fleet.in_turn(|fleet| fleet.subscribe(&caller.id, None)).await;
+    caller.fleet.in_turn(|fleet| fleet.tell(Input::Subscribe { device: caller.id.clone(), subscription: None })).await;
     saved(&relay, &caller, StatusCode::NO_CONTENT).await
 }
 
 async fn paging(caller: Caller) -> Answer<Paging> {
     caller.must_be(&[Who::Device])?;
-    Ok(Json(caller.fleet.in_turn(|fleet| fleet.paging(&caller.id)).await))
+    Ok(Json(caller.fleet.in_turn(|fleet| fleet.settings(&caller.id).paging).await))
 }
 
 async fn set_paging(
@@ -207,7 +246,7 @@ async fn set_paging(
 ) -> Answer<Paging> {
     caller.must_be(&[Who::Device])?;
     let paging = new.paging.clone();
-    caller.fleet.in_turn(|fleet| fleet.replace_paging(&caller.id, new)).await?;
+    caller.fleet.in_turn(|fleet| fleet.handle(Input::Paging { device: caller.id.clone(), new })).await?;
     saved(&relay, &caller, Json(paging)).await
 }
 
@@ -218,13 +257,13 @@ async fn pages(caller: Caller) -> Answer<Vec<PageView>> {
 
 async fn test_pages(caller: Caller) -> Answer<Vec<PageView>> {
     caller.must_be(&[Who::Device, Who::Host])?;
-    Ok(Json(caller.fleet.in_turn(|fleet| fleet.test_pages(&caller.id, caller.who)).await?))
+    Ok(Json(caller.fleet.in_turn(|fleet| fleet.send_test_pages(&caller.id, caller.who)).await?))
 }
 
 async fn received(caller: Caller, push: Result<Path<PageId>, PathRejection>) -> Result<StatusCode, Refusal> {
     caller.must_be(&[Who::Device])?;
     let Path(push) = push.map_err(|_| Problem::new(Code::BadRequest, "that is not a page's id"))?;
-    caller.fleet.in_turn(|fleet| fleet.received(&caller.id, push)).await;
+    caller.fleet.in_turn(|fleet| fleet.tell(Input::Received { device: caller.id.clone(), push })).await;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -233,17 +272,11 @@ async fn receipt(State(relay): Shared, Body(text): Body<String>) -> Result<Statu
     let unknown = || Problem::new(Code::Forbidden, "that is not a receipt from one of this relay's pushes");
     let Receipt { fleet, device, push } = relay.tokens.check_receipt(&text).ok_or_else(unknown)?;
     let (fleet, _) = relay.identify(&Bearer { fleet, id: device.clone(), pass: None }).await?;
-    fleet.in_turn(|fleet| fleet.received(&device, push)).await;
+    fleet.in_turn(|fleet| fleet.tell(Input::Received { device, push })).await;
     Ok(StatusCode::NO_CONTENT)
 }
 
 async fn saved<T>(relay: &Relay, caller: &Caller, answer: T) -> Result<T, Refusal> {
     tokio::time::timeout(SAVE_TIMEOUT, relay.journal.flushed(&caller.fleet.id)).await.map_err(unavailable)?;
     Ok(answer)
-}
-
-fn parameter(query: Option<String>, name: &str) -> Option<String> {
-    let query = query?;
-    let found = url::form_urlencoded::parse(query.as_bytes()).find(|(key, value)| key == name && !value.is_empty());
-    found.map(|(_, value)| value.into_owned())
 }

@@ -1,36 +1,46 @@
-//! A session over a WebSocket. A relay holds one for each host, so what is kept while idle is small.
+//! A session over a WebSocket.
 
-mod lean;
+mod opening;
 
 use crate::edge::http::Refusal;
+use crate::fleet::frame;
 use crate::flow::lobby::Guest;
-use crate::flow::outbox::{Outbox, frame};
+use crate::flow::outbox::Outbox;
 use crate::relay::Relay;
 use crate::relay::session::{Session, nonsense};
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::Response;
+use beckon_protocol::MAX_FRAME_BYTES;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::wire::FromRelay;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{FutureExt, SinkExt, StreamExt};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
-use lean::Lean;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::AsyncWriteExt;
 use tokio::sync::watch;
 use tokio::time::timeout;
+use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::error::CapacityError;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 /// For the other side to read the `bye`: closing with its messages unread would reset the connection.
 const LINGER: Duration = Duration::from_secs(1);
 
-type WebSocket = Lean<TokioIo<Upgraded>>;
+/// The library's own is 128 KB, for each host. A usual report arrives in one read.
+const READ_BUFFER_BYTES: usize = 4 * 1024;
+/// Frames are gathered up to this before a write.
+const WRITE_BUFFER_BYTES: usize = 4 * 1024;
+/// Unsent, at most. The library answers pings by itself, and would gather pongs without end for one who never reads.
+const MAX_UNSENT_BYTES: usize = 2 * MAX_FRAME_BYTES;
+
+type WebSocket = WebSocketStream<TokioIo<Upgraded>>;
 
 pub async fn upgrade(
     State(relay): State<Arc<Relay>>,
@@ -42,37 +52,53 @@ pub async fn upgrade(
         create_response_with_body(&request, Body::empty).map_err(|_| Problem::new(Code::BadRequest, stripped))?;
     let upgrade = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {
-        let Ok(upgraded) = upgrade.await else { return };
-        let (mut socket, stopping) = (Lean::new(TokioIo::new(upgraded)), relay.stopping.subscribe());
-        let greeted = tokio::select! {
-            greeted = greet(&relay, &guest, &mut socket) => greeted,
-            () = guest.is_turned_out() => {
-                let crowded = Problem::new(Code::Limit, "too many connections have yet to sign in; connect again");
-                socket.send(bye(crowded)).now_or_never();
-                return;
-            }
-        };
-        match greeted {
-            // A task of its own leaves behind what the greeting needed.
-            Ok(session) => _ = tokio::spawn(serve(socket.widened().split(), session, stopping)),
-            Err(problem) => hang_up(socket, problem).await,
+        if let Ok(upgraded) = upgrade.await {
+            greet(&relay, &guest, TokioIo::new(upgraded)).await;
         }
     });
     Ok(response)
 }
 
-/// An error may have something to tell the other side.
-async fn greet(relay: &Arc<Relay>, guest: &Guest, socket: &mut WebSocket) -> Result<Session, Option<Problem>> {
-    let hello = first_message(socket, guest).await?;
-    Ok(Session::open(relay, guest, &hello.into_data()).await?)
+/// Reads the hello, and begins a session or hangs up.
+async fn greet(relay: &Arc<Relay>, guest: &Guest, mut stream: TokioIo<Upgraded>) {
+    let stopping = relay.stopping.subscribe();
+    let crowded = || Problem::new(Code::Limit, "too many connections have yet to sign in; connect again");
+    let opening = tokio::select! {
+        opening = opening::read(&mut stream, guest.patience().hello) => opening,
+        () = guest.is_turned_out() => {
+            websocket(stream, Vec::new()).await.send(bye(crowded())).now_or_never();
+            return;
+        }
+    };
+    let mut socket = match opening {
+        Ok(bytes) => websocket(stream, bytes).await,
+        Err(problem) => return hang_up(websocket(stream, Vec::new()).await, problem).await,
+    };
+    let Some(Ok(hello)) = socket.next().await else { return hang_up(socket, None).await };
+    let hello = hello.into_data();
+    let session = tokio::select! {
+        session = Session::open(relay, guest, &hello) => session,
+        () = guest.is_turned_out() => {
+            socket.send(bye(crowded())).now_or_never();
+            return;
+        }
+    };
+    match session {
+        // A task of its own leaves behind what the greeting needed.
+        Ok(session) => drop(tokio::spawn(serve(socket.split(), session, stopping))),
+        Err(problem) => hang_up(socket, Some(problem)).await,
+    }
 }
 
-async fn first_message<S>(socket: &mut Lean<S>, guest: &Guest) -> Result<Message, Option<Problem>>
-where
-    S: AsyncRead + AsyncWrite + Unpin,
-{
-    let late = |_| Problem::new(Code::Unauthorized, "no hello came in time; connect again");
-    timeout(guest.patience().hello, socket.next()).await.map_err(late)?.ok_or(None)?.map_err(complaint)
+/// `read` is what has already come.
+async fn websocket(stream: TokioIo<Upgraded>, read: Vec<u8>) -> WebSocket {
+    let config = WebSocketConfig::default()
+        .read_buffer_size(READ_BUFFER_BYTES)
+        .write_buffer_size(WRITE_BUFFER_BYTES)
+        .max_write_buffer_size(MAX_UNSENT_BYTES)
+        .max_frame_size(Some(MAX_FRAME_BYTES))
+        .max_message_size(Some(MAX_FRAME_BYTES));
+    WebSocket::from_partially_read(stream, read, Role::Server, Some(config)).await
 }
 
 type Halves = (SplitSink<WebSocket, Message>, SplitStream<WebSocket>);
@@ -113,14 +139,24 @@ async fn write(sink: &mut SplitSink<WebSocket, Message>, outbox: &Outbox) -> Res
     Ok(())
 }
 
+/// Says that it is closing, and discards whatever comes until the other side has closed too.
 async fn hang_up(mut socket: WebSocket, problem: Option<Problem>) {
     let part = async {
         if let Some(problem) = problem {
-            _ = socket.send(bye(problem)).await;
+            socket.feed(bye(problem)).await?;
         }
-        socket.wind_down().await
+        // It fails if the other side began the closing, and the reply to that has yet to be flushed.
+        if socket.close(None).await.is_err() {
+            socket.flush().await?;
+        }
+        let mut stream = socket.into_inner();
+        stream.shutdown().await?;
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
+        Ok::<(), Error>(())
     };
-    _ = timeout(LINGER, part).await;
+    if let Ok(Err(error)) = timeout(LINGER, part).await {
+        tracing::trace!(%error, "a connection ended before its goodbye");
+    }
 }
 
 fn bye(problem: Problem) -> Message {
@@ -130,18 +166,4 @@ fn bye(problem: Problem) -> Message {
 fn complaint(error: Error) -> Option<Problem> {
     let Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) = error else { return None };
     Some(Problem::new(Code::Limit, format!("that message is over {max_size} bytes; send a shorter one")))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::flow::lobby::{Lobby, PATIENCE, Patience};
-
-    #[tokio::test]
-    async fn a_socket_that_says_no_hello_in_time_is_told_so() {
-        let guest = Lobby::new(4, Patience { hello: Duration::from_millis(1), ..PATIENCE }).enter().await;
-        let (server, _silent) = tokio::io::duplex(64);
-        let outcome = timeout(Duration::from_secs(5), first_message(&mut Lean::new(server), &guest)).await.unwrap();
-        assert!(outcome.unwrap_err().unwrap().message.starts_with("no hello came in time"));
-    }
 }

@@ -1,55 +1,94 @@
-//! Who could answer or be paged: each device's delivery, as it is stored and passed between relays, and
-//! what the devices add up to.
+//! Who could answer or be paged: what the devices on all relays add up to.
 
-use super::{Change, Fleet};
-use crate::flow::outbox::frame;
-use crate::pager::Event;
-use crate::pager::delivery::{self, Attempts};
-use crate::store::Table;
+use super::devices::Devices;
+use super::{Fleet, Source, frame};
+use crate::pager::{Event, delivery};
 use beckon_protocol::Millis;
-use beckon_protocol::ids::{MemberId, PageId};
+use beckon_protocol::ids::MemberId;
+use beckon_protocol::roster::Roster;
 use beckon_protocol::wire::{Audience, Delivery, DeviceDelivery, FromRelay};
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
-/// The `id` of a device's second row in `devices`, which holds its [`PushRecord`].
-pub const PUSH_RECORD: &str = "pushes";
-
-/// Of two accounts, the greater wins.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct PushRecord {
-    pub changed: Millis,
-    attempts: Attempts,
+pub struct Reach {
+    /// Each relay's connected devices, and whether each is being looked at.
+    connected: BTreeMap<Source, BTreeMap<MemberId, bool>>,
+    /// As the members were last told.
+    audience: Audience,
+    deliveries: Vec<DeviceDelivery>,
+    /// When someone last had the app in front of them, or the end of time while someone has.
+    looked_until: Millis,
+    confirm_within: Millis,
+    /// When a device that still counts as reached will have had its time to confirm its pushes.
+    receipt_due: Option<Millis>,
 }
 
-impl Fleet {
-    pub(super) fn change_attempts(&mut self, id: &MemberId, change: impl FnOnce(&mut Attempts)) {
-        let Some(known) = self.devices.get(id).map(|device| &device.pushes) else { return };
-        let mut attempts = known.attempts.clone();
-        change(&mut attempts);
-        if attempts != known.attempts {
-            let record = PushRecord { changed: self.now.max(known.changed + 1), attempts };
-            self.commit(Change::Pushes { device: id.clone(), record });
+impl Reach {
+    pub fn new(confirm_within: Millis) -> Self {
+        Self {
+            connected: BTreeMap::new(),
+            audience: Audience::default(),
+            deliveries: Vec::new(),
+            looked_until: 0,
+            confirm_within,
+            receipt_due: None,
         }
     }
 
-    /// The relay that took a receipt may not yet have heard that its push was sent.
-    pub(super) fn hear_receipt(&mut self, id: &MemberId, push: &PageId) {
-        if self.devices.get(id).is_some_and(|device| device.pushes.attempts.awaits(push)) {
-            self.acting_for(Some(self.journal.relay), |fleet| {
-                fleet.change_attempts(id, |attempts| attempts.received(push.clone()));
-            });
+    pub fn audience(&self) -> Audience {
+        self.audience
+    }
+
+    pub fn deliveries(&self) -> FromRelay {
+        FromRelay::Deliveries { devices: self.deliveries.clone() }
+    }
+
+    pub fn receipt_due(&self) -> Option<Millis> {
+        self.receipt_due
+    }
+
+    pub fn has_looked_since(&self, time: Millis) -> bool {
+        self.looked_until >= time
+    }
+
+    pub fn has_devices_elsewhere(&self) -> bool {
+        self.connected.keys().any(|source| *source != Source::Here)
+    }
+
+    pub fn knows_as_connected_here(&self, devices: &BTreeMap<MemberId, bool>) -> bool {
+        self.connected.get(&Source::Here) == Some(devices)
+    }
+
+    pub(super) fn set_connected(&mut self, source: Source, devices: BTreeMap<MemberId, bool>) {
+        if devices.is_empty() {
+            self.connected.remove(&source);
+        } else {
+            self.connected.insert(source, devices);
         }
     }
 
-    pub(super) fn set_push_record(&mut self, id: &MemberId, record: PushRecord) {
-        let Some(device) = self.devices.get_mut(id).filter(|device| device.pushes < record) else { return };
-        device.pushes = record.clone();
-        self.save(Table::Devices, id, PUSH_RECORD, record.changed, &record);
-        self.count_audience();
+    /// Gives whether they have changed.
+    fn update_deliveries(&mut self, devices: &Devices, now: Millis) -> bool {
+        let mut deliveries = Vec::new();
+        let mut receipts_due = Vec::new();
+        for (id, device) in devices.iter() {
+            let attempts = &device.pushes().attempts;
+            let delivery = match device.settings().subscription {
+                Some(_) => attempts.delivery(self.confirm_within, now),
+                None => Delivery::Off,
+            };
+            if delivery == Delivery::Working {
+                receipts_due.extend(attempts.overdue_at(self.confirm_within));
+            }
+            deliveries.push(DeviceDelivery { device: id.clone(), delivery });
+        }
+        self.receipt_due = receipts_due.into_iter().min();
+        let has_changed = deliveries != self.deliveries;
+        self.deliveries = deliveries;
+        has_changed
     }
 
-    pub(super) fn count_audience(&mut self) {
-        self.show_deliveries();
+    /// Gives whether it has changed.
+    fn update_audience(&mut self, roster: &Roster, now: Millis) -> bool {
         let mut audience = Audience::default();
         let mut is_looking = false;
         let mut answerers = Vec::new();
@@ -59,7 +98,7 @@ impl Fleet {
             is_looking |= connected == Some(&true);
             audience.connected += u32::from(connected.is_some());
             audience.pageable += u32::from(*delivery == Delivery::Working);
-            if self.roster.member(device).is_ok_and(|member| member.grant.may_answer()) {
+            if roster.member(device).is_ok_and(|member| member.grant.may_answer()) {
                 let may_be_reached = !matches!(delivery, Delivery::Off | Delivery::Refused { .. });
                 audience.answerers += u32::from(may_be_reached || connected.is_some());
                 answerers.push(delivery);
@@ -68,33 +107,25 @@ impl Fleet {
             }
         }
         audience.trouble = delivery::trouble(&answerers, &viewers);
-        self.looked_until = if is_looking { Millis::MAX } else { self.looked_until.min(self.now) };
-        self.page(Event::Looking(is_looking));
-        if audience != self.audience {
-            self.audience = audience;
-            let frame = frame(&FromRelay::Audience { audience });
-            self.to_hosts(&frame);
-            self.to_devices(&frame);
-        }
+        self.looked_until = if is_looking { Millis::MAX } else { self.looked_until.min(now) };
+        let has_changed = audience != self.audience;
+        self.audience = audience;
+        has_changed
     }
+}
 
-    fn show_deliveries(&mut self) {
-        let mut deliveries = Vec::new();
-        let mut receipts_due = Vec::new();
-        for (id, device) in &self.devices {
-            let delivery = match device.settings.subscription {
-                Some(_) => device.pushes.attempts.delivery(self.confirm_within, self.now),
-                None => Delivery::Off,
-            };
-            if delivery == Delivery::Working {
-                receipts_due.extend(device.pushes.attempts.overdue_at(self.confirm_within));
-            }
-            deliveries.push(DeviceDelivery { device: id.clone(), delivery });
+impl Fleet {
+    pub(super) fn count_audience(&mut self) {
+        let now = self.now();
+        if self.reach.update_deliveries(&self.devices, now) {
+            self.send_to_devices(frame(&self.reach.deliveries()));
         }
-        self.receipt_due = receipts_due.into_iter().min();
-        if deliveries != self.deliveries {
-            self.to_devices(&frame(&FromRelay::Deliveries { devices: deliveries.clone() }));
-            self.deliveries = deliveries;
+        let has_changed = self.reach.update_audience(&self.roster, now);
+        self.page(Event::Looking(self.reach.has_looked_since(Millis::MAX)));
+        if has_changed {
+            let frame = frame(&FromRelay::Audience { audience: self.reach.audience() });
+            self.send_to_hosts(frame.clone());
+            self.send_to_devices(frame);
         }
     }
 }

@@ -20,14 +20,18 @@ pub struct Census {
 impl Fleet {
     pub fn add_to(&self, census: &mut Census) {
         census.fleets += 1;
-        census.devices += self.devices.len() as u64;
-        census.pageable_devices += u64::from(self.audience.pageable);
-        census.connections += self.outboxes().count() as u64;
-        census.card_bytes += self.bytes as u64;
-        for host in self.hosts.values() {
-            *if host.presence.online { &mut census.hosts_online } else { &mut census.hosts_offline } += 1;
-            for run in host.runs.by_id.values() {
-                *census.runs.entry(run.envelope.state.as_str()).or_default() += 1;
+        census.devices += self.devices.iter().count() as u64;
+        census.pageable_devices += u64::from(self.reach.audience().pageable);
+        census.connections += self.hosts.connections().chain(self.devices.connections()).count() as u64;
+        census.card_bytes += self.hosts.bytes() as u64;
+        for (_, host) in self.hosts.iter() {
+            if host.presence().is_online() {
+                census.hosts_online += 1;
+            } else {
+                census.hosts_offline += 1;
+            }
+            for run in host.runs().iter() {
+                *census.runs.entry(run.envelope().state.as_str()).or_default() += 1;
             }
         }
     }

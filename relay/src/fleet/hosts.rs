@@ -1,241 +1,338 @@
-//! A fleet's hosts: whether each is in contact, and what each is to the pager while it is not.
+//! A fleet's hosts with their runs, and the totals and queues that are kept in step with them.
 
-use super::runs::Runs;
-use super::sandboxes::Departure;
-use super::{Change, Fleet};
-use crate::flow::outbox::{Outbox, frame};
-use crate::journal::RelayId;
-use crate::pager::{Event, Silence};
-use crate::store::{Row, Table};
-use beckon_protocol::api::{Code, Problem, StoredRecord};
-use beckon_protocol::ids::MemberId;
-use beckon_protocol::order::Parcel;
-use beckon_protocol::roster::Pass;
-use beckon_protocol::seal::Wrapped;
-use beckon_protocol::signed::Signed;
-use beckon_protocol::update::{Record, Seen};
-use beckon_protocol::wire::{FromRelay, HostView};
-use beckon_protocol::{MAX_FRAME_BYTES, Millis};
-use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+use super::runs::{HeldRun, Runs};
+use super::{ConnectionId, Listing, Presence, RelayId, SignedMark, Source};
+use crate::pager::Silence;
+use beckon_protocol::Millis;
+use beckon_protocol::ids::{MemberId, RunId};
+use beckon_protocol::wire::HostView;
+use std::collections::{BTreeSet, HashMap};
 
-/// The longest warnings of a host's health, in the widest characters, sealed and signed.
-const MAX_SEEN_BYTES: usize = 32 * 1024;
 /// The runs of a sandbox by which its silence can be muted. One with more is always paged.
 const MAX_MUTABLE_RUNS: usize = 16;
 
-/// A row of `hosts`.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Presence {
-    pub pass: Option<Signed<Pass>>,
-    pub seen: Option<Signed<Seen>>,
-    /// When its latest connection began, or 0. Of two connections, the later wins.
-    pub spell: Millis,
-    pub connected: bool,
-    pub online: bool,
-    pub since: Millis,
-    /// Its place under its invite's cap has gone to another host, and it is listed only for its cards.
-    #[serde(default)]
-    pub displaced: bool,
-    /// It has left the list, and is known only for the finished and locked runs that are kept.
-    #[serde(default)]
-    pub left: bool,
-}
-
-impl Presence {
-    pub fn absent(pass: Option<Signed<Pass>>, since: Millis) -> Self {
-        Self { pass, seen: None, spell: 0, connected: false, online: false, since, displaced: false, left: false }
-    }
-
-    pub fn ended(&self, now: Millis) -> Self {
-        Self { connected: false, online: false, since: if self.online { now } else { self.since }, ..self.clone() }
-    }
+/// How far a vanished host has come towards leaving the list.
+#[derive(Clone, Copy)]
+pub enum Departure {
+    Fresh,
+    /// A page about it has yet to go out.
+    Paging,
+    /// Since this time it has waited for someone to look at the app.
+    Unseen(Millis),
+    /// Someone had by this time, on the steady clock.
+    Seen(Millis),
 }
 
 pub struct Host {
-    pub presence: Presence,
+    presence: Presence,
     /// The reusable invite that signed its pass.
-    pub invite: Option<MemberId>,
+    invite: Option<MemberId>,
     /// If it is connected to this relay.
-    pub outbox: Option<Arc<Outbox>>,
-    /// The relay that it is connected to.
+    connection: Option<ConnectionId>,
+    /// If it is connected to another.
     relay: Option<RelayId>,
-    /// Its key in the fleet's `leaving`.
-    pub leaves: Option<Millis>,
+    /// Its key in [`Hosts::leaving`].
+    leaves_at: Option<Millis>,
     /// By the steady clock: when it was last in contact, or was first heard of since this relay started.
-    pub absent_since: Millis,
-    pub departure: Departure,
-    pub runs: Runs,
+    absent_since: Millis,
+    departure: Departure,
+    runs: Runs,
 }
 
 impl Host {
-    pub fn is_on(&self, outbox: &Arc<Outbox>) -> bool {
-        self.outbox.as_ref().is_some_and(|own| Arc::ptr_eq(own, outbox))
+    pub fn presence(&self) -> &Presence {
+        &self.presence
     }
 
-    fn silence(&self) -> Option<Silence> {
-        if self.presence.connected || self.presence.left || self.runs.busy == 0 {
+    pub fn invite(&self) -> Option<&MemberId> {
+        self.invite.as_ref()
+    }
+
+    pub fn connection(&self) -> Option<ConnectionId> {
+        self.connection
+    }
+
+    pub fn relay(&self) -> Option<RelayId> {
+        self.relay
+    }
+
+    pub fn absent_since(&self) -> Millis {
+        self.absent_since
+    }
+
+    pub fn departure(&self) -> Departure {
+        self.departure
+    }
+
+    pub fn runs(&self) -> &Runs {
+        &self.runs
+    }
+
+    /// Whether it counts towards its invite's cap, if it has one.
+    pub fn has_place(&self) -> bool {
+        self.presence.listing == Listing::Listed
+    }
+
+    pub fn is_unlisted(&self) -> bool {
+        self.presence.listing == Listing::Unlisted
+    }
+
+    /// An idle laptop may sleep, and a sandbox that has finished may vanish.
+    pub fn silence(&self) -> Option<Silence> {
+        if self.presence.is_connected() || self.is_unlisted() || !self.runs.has_busy() {
             return None;
         }
         // A sandbox is nothing but its work. A lasting host is worth a page of its own.
         let mut work = Vec::new();
-        if self.invite.is_some() && self.runs.by_id.len() <= MAX_MUTABLE_RUNS {
-            for run in self.runs.by_id.values().filter(|run| run.envelope.busy) {
-                work.push((run.envelope.run.clone(), run.envelope.project.clone()));
+        if self.invite.is_some() && self.runs.count() <= MAX_MUTABLE_RUNS {
+            for envelope in self.runs.iter().map(HeldRun::envelope) {
+                if envelope.busy {
+                    work.push((envelope.run.clone(), envelope.project.clone()));
+                }
             }
         }
-        let Presence { spell, since, .. } = self.presence;
-        Some(Silence { spell, since: since.max(spell), work })
+        let Presence { connected_at, since, .. } = self.presence;
+        Some(Silence { connected_at, since: since.max(connected_at), work })
     }
 
     pub fn view(&self, id: &MemberId) -> HostView {
-        let Presence { pass, seen, online, since, left, .. } = self.presence.clone();
-        HostView { id: id.clone(), pass, online, since, seen, left: left.then_some(true) }
+        HostView {
+            id: id.clone(),
+            pass: self.presence.pass.clone(),
+            online: self.presence.is_online(),
+            since: self.presence.since,
+            seen: self.presence.seen.clone(),
+            left: self.is_unlisted().then_some(true),
+        }
     }
 }
 
-impl Fleet {
-    pub fn host_views(&self) -> Vec<HostView> {
-        self.hosts.iter().filter(|(_, host)| !host.presence.left).map(|(id, host)| host.view(id)).collect()
+/// Counts the hosts of reusable invites.
+#[derive(Default)]
+pub struct Places {
+    taken: HashMap<MemberId, u32>,
+    displaced: usize,
+}
+
+impl Places {
+    pub fn taken(&self, invite: &MemberId) -> u32 {
+        self.taken.get(invite).copied().unwrap_or(0)
     }
 
-    pub(super) fn connect_host(&mut self, id: &MemberId, outbox: &Arc<Outbox>) {
-        outbox.send(&FromRelay::Audience { audience: self.audience });
-        self.change_presence(id, |before, now| Presence {
-            spell: now.max(before.spell + 1),
-            connected: true,
-            ..before.ended(now)
-        });
-        if let Some(host) = self.hosts.get_mut(id) {
-            host.outbox = Some(outbox.clone());
+    /// Hosts that have given up their places, whether or not they have left the list.
+    pub fn displaced(&self) -> usize {
+        self.displaced
+    }
+
+    pub fn invites_in_use(&self) -> impl Iterator<Item = &MemberId> {
+        self.taken.iter().filter(|(_, taken)| **taken > 0).map(|(invite, _)| invite)
+    }
+
+    fn add(&mut self, host: &Host) {
+        let Some(invite) = &host.invite else { return };
+        if host.has_place() {
+            *self.taken.entry(invite.clone()).or_default() += 1;
+        } else {
+            self.displaced += 1;
         }
     }
 
-    pub(super) fn disconnect_host(&mut self, id: &MemberId, outbox: &Arc<Outbox>) {
-        if let Some(host) = self.hosts.get_mut(id).filter(|host| host.is_on(outbox)) {
-            host.outbox = None;
-            self.change_presence(id, Presence::ended);
+    fn remove(&mut self, host: &Host) {
+        let Some(invite) = &host.invite else { return };
+        if !host.has_place() {
+            self.displaced -= 1;
+        } else if let Some(taken) = self.taken.get_mut(invite) {
+            *taken -= 1;
+        }
+    }
+}
+
+pub struct Hosts {
+    by_id: HashMap<MemberId, Host>,
+    /// Hosts with a pass that are out of contact, by when they leave the list on the steady clock.
+    leaving: BTreeSet<(Millis, MemberId)>,
+    forget_after: Millis,
+    places: Places,
+    /// The sums over all runs.
+    waiting: u32,
+    bytes: usize,
+}
+
+impl Hosts {
+    pub fn new(forget_after: Millis) -> Self {
+        Self {
+            by_id: HashMap::new(),
+            leaving: BTreeSet::new(),
+            forget_after,
+            places: Places::default(),
+            waiting: 0,
+            bytes: 0,
         }
     }
 
-    /// Each relay that is left finds this out for itself.
-    pub(super) fn lose_hosts_on(&mut self, relay: RelayId) {
-        let lost = self.hosts.iter().filter(|(_, host)| host.relay == Some(relay));
-        for (id, presence) in lost.map(|(id, host)| (id.clone(), host.presence.ended(self.now))).collect::<Vec<_>>() {
-            self.set_presence(id, presence);
+    pub fn get(&self, id: &MemberId) -> Option<&Host> {
+        self.by_id.get(id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&MemberId, &Host)> {
+        self.by_id.iter()
+    }
+
+    pub fn count(&self) -> usize {
+        self.by_id.len()
+    }
+
+    pub fn presence(&self, id: &MemberId) -> Option<Presence> {
+        Some(self.get(id)?.presence.clone())
+    }
+
+    pub fn run(&self, host: &MemberId, run: &RunId) -> Option<&HeldRun> {
+        self.get(host)?.runs.get(run)
+    }
+
+    pub fn connection(&self, id: &MemberId) -> Option<ConnectionId> {
+        self.get(id)?.connection
+    }
+
+    pub fn connections(&self) -> impl Iterator<Item = (&MemberId, ConnectionId)> {
+        self.by_id.iter().filter_map(|(id, host)| Some((id, host.connection?)))
+    }
+
+    pub fn places(&self) -> &Places {
+        &self.places
+    }
+
+    pub fn forget_after(&self) -> Millis {
+        self.forget_after
+    }
+
+    pub fn waiting(&self) -> u32 {
+        self.waiting
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn set_connection(&mut self, id: &MemberId, connection: Option<ConnectionId>) {
+        if let Some(host) = self.by_id.get_mut(id) {
+            host.connection = connection;
         }
     }
 
-    pub(super) fn seen(&mut self, id: &MemberId, seen: Signed<Seen>) -> Result<(), Problem> {
-        self.read(&seen, id, MAX_SEEN_BYTES)?;
-        self.change_presence(id, |before, _| Presence { seen: Some(seen), ..before.clone() });
-        Ok(())
-    }
-
-    pub(super) fn record(
+    /// Adds the host if it is new. Gives its connection to this relay, if a later one has replaced that.
+    pub(super) fn set_presence(
         &mut self,
         id: &MemberId,
-        outbox: &Arc<Outbox>,
-        record: Signed<Record>,
-    ) -> Result<(), Problem> {
-        let request = self.read(&record, id, MAX_FRAME_BYTES)?.request;
-        let pass = self.hosts.get(id).and_then(|host| host.presence.pass.clone());
-        let row = Row { version: self.steady, body: crate::to_json(&StoredRecord { host: id.clone(), pass, record }) };
-        let key = self.key(Table::Records, id, request.as_str());
-        if !self.journal.record(key.clone(), row.clone(), outbox.clone(), request) {
-            return Err(Problem::new(Code::Limit, "too many audit records wait; send it again later"));
-        }
-        if let Some(recent) = &mut self.recent_records {
-            recent.add(key, row);
-        }
-        Ok(())
-    }
-
-    pub(super) fn order(&mut self, device: &Outbox, host: MemberId, parcel: Wrapped<Parcel>) {
-        if self.hosts.get(&host).is_some_and(|host| host.presence.connected) {
-            self.commit(Change::Order { host, parcel });
-        } else {
-            device.send(&FromRelay::Undelivered { host });
-        }
-    }
-
-    pub(super) fn change_presence(&mut self, id: &MemberId, change: impl FnOnce(&Presence, Millis) -> Presence) {
-        if let Some(host) = self.hosts.get(id) {
-            self.commit(Change::Presence { host: id.clone(), presence: change(&host.presence, self.now) });
-        }
-    }
-
-    pub(super) fn set_presence(&mut self, id: MemberId, presence: Presence) {
-        let invite = presence.pass.as_ref().and_then(|pass| Some(pass.header().ok()?.kid));
-        let is_stale = |host: &Host| {
-            presence.spell < host.presence.spell
-                || (presence.spell == host.presence.spell && host.outbox.is_some() && !self.is_own_change())
-        };
-        if !self.belongs(&id, invite.as_ref()) || self.hosts.get(&id).is_some_and(is_stale) {
-            return;
-        }
-        self.save(Table::Hosts, &id, "", presence.spell, &presence);
-        let shown = self.hosts.get(&id).map(|host| host.view(&id));
-        if let Some(known) = self.hosts.get(&id) {
-            self.places.remove(known);
-        }
-        let host = self.hosts.entry(id.clone()).or_insert_with(|| Host {
+        presence: Presence,
+        source: Source,
+        steady: Millis,
+    ) -> Option<ConnectionId> {
+        let mut host = self.take(id).unwrap_or_else(|| Host {
             presence: presence.clone(),
-            invite,
-            outbox: None,
+            invite: presence.invite(),
+            connection: None,
             relay: None,
-            leaves: None,
-            absent_since: self.steady,
+            leaves_at: None,
+            absent_since: steady,
             departure: Departure::Fresh,
             runs: Runs::default(),
         });
-        if presence.spell > host.presence.spell {
+        let has_reconnected = presence.connected_at > host.presence.connected_at;
+        let is_listed = presence.listing != Listing::Unlisted;
+        let mut replaced = None;
+        if has_reconnected {
             host.departure = Departure::Fresh;
+            replaced = host.connection.take();
         }
-        if host.presence.connected || presence.spell > host.presence.spell || (host.presence.left && !presence.left) {
-            host.absent_since = self.steady;
+        if host.presence.is_connected() || has_reconnected || (host.is_unlisted() && is_listed) {
+            host.absent_since = steady;
         }
-        if let Some(older) = host.outbox.take_if(|_| presence.spell > host.presence.spell) {
-            older.cut_off(Problem::new(
-                Code::Conflict,
-                "this host has connected again, which ends the older connection",
-            ));
-        }
-        let vanished = presence.pass.is_some() && !presence.connected && !presence.left;
-        let leaves = vanished.then_some(host.absent_since + self.forget_after);
-        if let Some(before) = std::mem::replace(&mut host.leaves, leaves) {
-            self.leaving.remove(&(before, id.clone()));
-        }
-        self.leaving.extend(leaves.map(|leaves| (leaves, id.clone())));
-        host.relay = self.source.filter(|_| presence.connected);
+        let has_vanished = presence.pass.is_some() && !presence.is_connected() && is_listed;
+        host.leaves_at = has_vanished.then_some(host.absent_since + self.forget_after);
+        host.relay = match source {
+            Source::Relay(relay) if presence.is_connected() => Some(relay),
+            _ => None,
+        };
         host.presence = presence;
-        self.places.add(host);
-        let view = host.view(&id);
-        if view.online {
-            self.confirm_runs(&id);
-        }
-        if shown.as_ref() != Some(&view) {
-            self.to_devices(&frame(&FromRelay::Host { host: view }));
-        }
-        self.watch_for_silence(&id);
+        self.put(id, host);
+        replaced
     }
 
-    /// An idle laptop may sleep, and a sandbox that has finished may vanish.
-    pub(super) fn watch_for_silence(&mut self, id: &MemberId) {
-        self.page(Event::Host { host: id.clone(), silence: self.hosts.get(id).and_then(Host::silence) });
+    /// It must have no runs left.
+    pub fn remove(&mut self, id: &MemberId) -> Option<Host> {
+        self.take(id)
     }
 
-    pub(super) fn drop_host(&mut self, id: &MemberId, why: Problem) {
-        let runs: Vec<_> = self.hosts.get(id).into_iter().flat_map(|host| host.runs.by_id.keys().cloned()).collect();
-        runs.iter().for_each(|run| _ = self.take_run(id, run));
-        let Some(host) = self.hosts.remove(id) else { return };
+    /// The sandboxes that are out of contact, and still listed: the next to leave first.
+    pub fn vanished(&self) -> impl Iterator<Item = (&MemberId, &Host)> {
+        self.leaving.iter().filter_map(|(_, id)| self.by_id.get_key_value(id))
+    }
+
+    /// By the steady clock.
+    pub fn next_leaving(&self) -> Option<Millis> {
+        self.leaving.first().map(|(due, _)| *due)
+    }
+
+    /// Takes from the queue a host whose time is up.
+    pub fn pop_leaving(&mut self, steady: Millis) -> Option<MemberId> {
+        if self.next_leaving()? > steady {
+            return None;
+        }
+        self.leaving.pop_first().map(|(_, id)| id)
+    }
+
+    pub fn postpone_leaving(&mut self, id: &MemberId, departure: Departure, until: Millis) {
+        if let Some(mut host) = self.take(id) {
+            host.departure = departure;
+            host.leaves_at = Some(until);
+            self.put(id, host);
+        }
+    }
+
+    /// Gives the run that it replaces.
+    pub fn insert_run(&mut self, host: &MemberId, run: HeldRun) -> Option<HeldRun> {
+        let replaced = self.remove_run(host, &run.envelope().run);
+        let runs = &mut self.by_id.get_mut(host)?.runs;
+        self.waiting += run.waiting();
+        self.bytes += run.bytes();
+        runs.insert(run);
+        replaced
+    }
+
+    pub fn remove_run(&mut self, host: &MemberId, id: &RunId) -> Option<HeldRun> {
+        let run = self.by_id.get_mut(host)?.runs.remove(id)?;
+        self.waiting -= run.waiting();
+        self.bytes -= run.bytes();
+        Some(run)
+    }
+
+    pub fn set_mark(&mut self, mark: SignedMark) {
+        if let Some(host) = self.by_id.get_mut(&mark.mark.host) {
+            host.runs.set_mark(mark);
+        }
+    }
+
+    /// Gives whether that is news.
+    pub fn set_confirmed(&mut self, host: &MemberId, run: &RunId, confirmed: bool) -> bool {
+        self.by_id.get_mut(host).is_some_and(|host| host.runs.set_confirmed(run, confirmed))
+    }
+
+    /// Out of the map, the count of places and the queue.
+    fn take(&mut self, id: &MemberId) -> Option<Host> {
+        let host = self.by_id.remove(id)?;
         self.places.remove(&host);
-        host.outbox.inspect(|outbox| outbox.close(why));
-        if let Some(leaves) = host.leaves {
-            self.leaving.remove(&(leaves, id.clone()));
+        if let Some(leaves_at) = host.leaves_at {
+            self.leaving.remove(&(leaves_at, id.clone()));
         }
-        self.delete(Table::Hosts, id, "");
-        self.to_devices(&frame(&FromRelay::HostGone { host: id.clone() }));
-        self.watch_for_silence(id);
+        Some(host)
+    }
+
+    fn put(&mut self, id: &MemberId, host: Host) {
+        self.places.add(&host);
+        if let Some(leaves_at) = host.leaves_at {
+            self.leaving.insert((leaves_at, id.clone()));
+        }
+        self.by_id.insert(id.clone(), host);
     }
 }

@@ -17,8 +17,8 @@ const SHORT_LIFE: Millis = 8 * DAY;
 impl Fleet {
     pub(super) fn warn_of_expiring_links(&mut self) {
         let mut expiring = Vec::new();
-        for id in self.places.invites_in_use().filter(|id| !self.links_warned_of.contains(*id)) {
-            if let Some(invite) = self.roster.invites().get(id).filter(|invite| is_expiring(invite, self.now)) {
+        for id in self.hosts.places().invites_in_use().filter(|id| !self.links_warned_of.contains(*id)) {
+            if let Some(invite) = self.roster.invites().get(id).filter(|invite| is_expiring(invite, self.now())) {
                 expiring.push((id.clone(), invite.expires));
             }
         }

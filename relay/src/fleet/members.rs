@@ -1,18 +1,12 @@
 //! Who belongs to the fleet. The roster is asked each time, so a removal or a new role holds at once,
 //! whatever tokens and connections exist.
 
-use super::Fleet;
-use super::audience::PUSH_RECORD;
-use super::devices::Device;
-use super::hosts::Presence;
-use crate::flow::outbox::{Frame, Outbox, frame};
+use super::{Change, Effect, Fleet, Frame, Item, Key, Kind, Presence, Source, frame};
 use crate::pager::Event;
-use crate::store::Table;
-use beckon_protocol::VERSION;
+use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Entries, Problem};
 use beckon_protocol::ids::MemberId;
-use beckon_protocol::roster::{Head, Pass, Roster, RosterError, Standing};
-use beckon_protocol::signed::Signed;
+use beckon_protocol::roster::{Roster, RosterError, Standing};
 use beckon_protocol::wire::FromRelay;
 use std::sync::Arc;
 
@@ -26,31 +20,36 @@ pub enum Who {
 }
 
 impl Fleet {
-    /// What someone who has proved to be `id` is to this fleet now. A host with a new pass is listed.
-    pub fn identify(&mut self, id: &MemberId, pass: Option<&Signed<Pass>>) -> Result<Who, Problem> {
-        let roster = self.roster.clone();
-        let refuse = |error| refusal(error, &roster);
-        match (roster.member(id), roster.invites().get(id), pass) {
-            (Ok(member), ..) => Ok(if member.grant.is_device() { Who::Device } else { Who::Host }),
-            (_, Some(invite), _) if invite.is_from_the_future(self.now) => Err(refuse(RosterError::InviteExpired)),
-            (_, Some(invite), _) => invite.admits(self.now).map(|()| Who::Invite).map_err(refuse),
-            (Err(RosterError::Removed), ..) => Err(refuse(RosterError::Removed)),
+    /// What someone who has proved to be `id` is to this fleet. A host with a pass must have shown that first.
+    pub fn who(&self, id: &MemberId, now: Millis) -> Result<Who, Problem> {
+        let roster = &self.roster;
+        let who = match (roster.member(id), roster.invites().get(id)) {
+            (Ok(member), _) if member.grant.is_device() => Ok(Who::Device),
+            (Ok(_), _) => Ok(Who::Host),
+            (_, Some(invite)) if invite.is_from_the_future(now) => Err(RosterError::InviteExpired),
+            (_, Some(invite)) => invite.admits(now).map(|()| Who::Invite),
+            (Err(RosterError::Removed), _) => Err(RosterError::Removed),
             _ if *id == roster.recovery().id() => Ok(Who::Recovery),
-            _ if self.hosts.get(id).is_some_and(|host| !host.presence.displaced) => Ok(Who::Host),
-            (_, _, Some(pass)) => self.admit(id, pass).map(|()| Who::Host),
-            (Err(error), ..) => Err(refuse(error)),
-        }
+            _ if self.hosts.get(id).is_some_and(|host| host.has_place()) => Ok(Who::Host),
+            (Err(error), _) => Err(error),
+        };
+        who.map_err(|error| refusal(error, roster))
+    }
+
+    pub fn device_ids(&self) -> Vec<MemberId> {
+        self.devices.ids()
     }
 
     /// Takes a roster that extends this fleet's. An older one changes nothing.
-    pub fn set_roster(&mut self, roster: Roster) {
+    pub(super) fn set_roster(&mut self, roster: Roster) {
         let had = self.roster.head();
         if roster.standing(&had) != Standing::Ahead {
             return;
         }
         self.roster = Arc::new(roster);
         for frame in self.entries_from(had.len) {
-            self.outboxes().for_each(|(_, outbox)| outbox.push(frame.clone()));
+            self.send_to_hosts(frame.clone());
+            self.send_to_devices(frame);
         }
         self.follow_roster(true);
     }
@@ -58,31 +57,40 @@ impl Fleet {
     /// Lets go of whoever was removed, and lists whoever joined.
     pub(super) fn follow_roster(&mut self, is_news: bool) {
         let roster = self.roster.clone();
-        let removed = || refusal(RosterError::Removed, &roster);
-        let hosts = self.hosts.iter().filter(|(id, host)| !self.belongs(id, host.invite.as_ref()));
+        let removed = refusal(RosterError::Removed, &roster);
+        let hosts = self.hosts.iter().filter(|(id, host)| !self.belongs(id, host.invite()));
         for id in hosts.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
-            self.drop_host(&id, removed());
+            self.drop_host(&id, removed.clone());
         }
-        let gone: Vec<_> = self.devices.extract_if(.., |id, _| roster.member(id).is_err()).collect();
-        for (id, device) in gone {
-            device.outboxes().for_each(|outbox| outbox.close(removed()));
-            self.delete(Table::Devices, &id, "");
-            self.delete(Table::Devices, &id, PUSH_RECORD);
-            self.page(Event::Removed { device: id });
+        for id in self.devices.ids() {
+            if roster.member(&id).is_err() {
+                self.drop_device(id, &removed);
+            }
         }
         let mut members: Vec<_> = roster.members().collect();
         members.sort_by_key(|(_, member)| member.joined);
         for (id, member) in members {
-            let joined = member.joined.min(self.now);
-            if member.grant.is_device() && !self.devices.contains_key(id) {
-                self.devices.insert(id.clone(), Device::new());
+            let joined = member.joined.min(self.now());
+            if member.grant.is_device() && self.devices.get(id).is_none() {
+                self.devices.add(id.clone());
                 self.page(Event::Joined { device: id.clone(), at: joined, is_news });
-            } else if !member.grant.is_device() && !self.hosts.contains_key(id) {
-                self.acting_for(None, |fleet| fleet.set_presence(id.clone(), Presence::absent(None, joined)));
+            } else if !member.grant.is_device() && self.hosts.get(id).is_none() {
+                let host = Item::Host { id: id.clone(), presence: Presence::absent(None, joined) };
+                self.apply_from(Source::Store, Change::Set(host));
             }
         }
         self.count_audience();
         self.drop_warnings_of_revoked_links();
+    }
+
+    fn drop_device(&mut self, id: MemberId, problem: &Problem) {
+        for connection in self.devices.connections_of(&id) {
+            self.emit(Effect::Close { connection, problem: problem.clone() });
+        }
+        self.devices.remove(&id);
+        self.delete(Key::new(Kind::Device, &id, ""));
+        self.delete(Key::new(Kind::Delivery, &id, ""));
+        self.page(Event::Removed { device: id });
     }
 
     /// Whether a host is in the chain, or neither it nor the invite behind its pass was removed.
@@ -94,29 +102,7 @@ impl Fleet {
         }
     }
 
-    pub fn connect(&mut self, id: &MemberId, who: Who, head: &Head, outbox: &Arc<Outbox>) -> Result<(), Problem> {
-        let ours = self.roster.head();
-        let lacks_from = match self.roster.standing(head) {
-            // One entry that it cannot have shows it the fork.
-            Standing::Forked => head.len.min(ours.len).saturating_sub(1),
-            _ => head.len,
-        };
-        let welcome = frame(&FromRelay::Welcome { version: VERSION, head: ours, now: self.now });
-        outbox.open_with([welcome].into_iter().chain(self.entries_from(lacks_from)));
-        match who {
-            Who::Host => self.connect_host(id, outbox),
-            Who::Device => self.connect_device(id, outbox)?,
-            Who::Recovery | Who::Invite => return Err(Problem::new(Code::Forbidden, "only hosts and devices connect")),
-        }
-        Ok(())
-    }
-
-    pub fn disconnect(&mut self, id: &MemberId, outbox: &Arc<Outbox>) {
-        self.disconnect_host(id, outbox);
-        self.disconnect_device(id, outbox);
-    }
-
-    fn entries_from(&self, mut from: u32) -> Vec<Frame> {
+    pub(super) fn entries_from(&self, mut from: u32) -> Vec<Frame> {
         let mut frames = Vec::new();
         while (from as usize) < self.roster.entries().len() {
             let roster = Entries::of(&self.roster, from);

@@ -1,64 +1,111 @@
-//! A fleet with no relay around it, for what a member cannot see from outside.
+//! A fleet with no relay around it, on a clock that the story moves.
 
 use super::*;
+use beckon_protocol::ids::RunId;
 use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::roster::Grant;
-use beckon_protocol::update::{Alert, Envelope, Reason, State, Update};
-use clap::{Args, FromArgMatches};
-use std::time::Instant;
+use beckon_protocol::update::{Alert, Envelope, Mark, Reason, State, Update};
 
-pub fn with_default_settings(roster: Roster) -> Fleet {
-    let flags = Config::augment_args(clap::Command::new("serve")).mut_args(|flag| flag.env(None));
-    let config = Config::from_arg_matches(&flags.get_matches_from(["serve"])).unwrap();
-    Fleet::new(roster, Journal::new(RelayId::random()).into(), &config, 0)
-}
-
-struct Story {
-    fleet: Fleet,
-    host: Keyring,
+pub struct Bench {
+    pub fleet: Fleet,
+    pub context: Context,
     counter: u64,
 }
 
-impl Story {
-    fn new() -> Self {
-        let [recovery, host] = [(); 2].map(|()| Keyring::new(&Seed::random()));
-        let mut roster = Roster::found(&recovery, 0);
-        let link = roster.invite(&recovery, Grant::Host, "invite", 0, Millis::MAX).unwrap();
-        roster.join_with(&Keyring::new(&link.seed), host.keys(), "host", 0).unwrap();
-        Self { fleet: with_default_settings(roster), host, counter: 0 }
+impl Bench {
+    /// With the relay's default settings.
+    pub fn new(roster: Roster) -> Self {
+        let delays = Delays { page_grace: 5000, silent_after: 120_000, forget_after: 600_000 };
+        Self { fleet: Fleet::new(roster, delays, Context::default()), context: Context::default(), counter: 0 }
     }
 
-    /// An alert is its id, and whether it is quiet.
-    fn reports(&mut self, run: &str, state: State, alerts: &[(&str, bool)]) -> Result<(), Problem> {
-        let alert = |&(id, quiet): &(&str, _)| Alert {
-            id: id.parse().unwrap(),
-            reason: Reason::Blocked,
-            since: 0,
-            quiet,
-            limit: None,
-        };
-        let (run, project, alerts) =
-            (run.parse().unwrap(), "shop".parse().unwrap(), alerts.iter().map(alert).collect());
-        let envelope = Envelope { run, parent: None, project, state, since: 0, busy: true, attended: false, alerts };
+    pub fn gets(&mut self, input: Input) -> Vec<Effect> {
+        let effects = self.fleet.handle(input, self.context);
+        assert!(!effects.iter().any(|effect| matches!(effect, Effect::Refuse(_))));
+        effects
+    }
+
+    pub fn pass(&mut self, time: Millis) {
+        self.context.now += time;
+        self.context.steady += time;
+    }
+
+    pub fn connects(&mut self, member: &MemberId) -> ConnectionId {
+        self.counter += 1;
+        let connection = ConnectionId(self.counter);
+        self.gets(Input::Connect { member: member.clone(), head: self.fleet.roster.head(), connection });
+        connection
+    }
+
+    /// Gives its effects, or why it was refused.
+    pub fn reports(&mut self, host: &Keyring, envelope: Envelope) -> Result<Vec<Effect>, Problem> {
         let card = serde_json::from_str(r#"{"epoch": 0, "key": "key", "text": "card"}"#).unwrap();
         self.counter += 1;
         let update = Update { head: self.fleet.roster.head(), counter: self.counter, envelope, card };
-        let update = Signed::new(&update, &self.host, self.fleet.id());
-        self.fleet.report(self.host.id(), &update, Vec::new())
+        let message = ToRelay::Report { update: Signed::new(&update, host, self.fleet.id()), summaries: Vec::new() };
+        let connection = self.fleet.hosts.connection(host.id()).unwrap();
+        let effects = self.gets(Input::Message { member: host.id().clone(), connection, message });
+        for effect in &effects {
+            if let Effect::Send { frame, .. } = effect
+                && let Ok(FromRelay::Refused { problem, .. }) = serde_json::from_str(frame)
+            {
+                return Err(problem);
+            }
+        }
+        Ok(effects)
     }
 
-    /// Whether the journal may keep this card back.
-    fn may_wait(&mut self, state: State, alerts: &[(&str, bool)]) -> bool {
-        self.fleet.journal = Journal::new(self.fleet.journal.relay).into();
-        let before = Instant::now();
-        self.reports("api", state, alerts).unwrap();
-        self.fleet.journal.next_due().unwrap() >= before + Duration::from_secs(5)
+    /// As another relay would tell of it.
+    pub fn locks(&mut self, host: &MemberId, run: &str, counter: u64, locked: bool) {
+        let mark = Mark { host: host.clone(), run: run.parse().unwrap(), counter, name: None, locked, cleared: None };
+        let change = Change::Set(Item::Mark(SignedMark { mark, signed: String::new().into() }));
+        self.gets(Input::Heard { change, from: RelayId(1) });
     }
+
+    pub fn has_run(&self, host: &MemberId, run: &str) -> bool {
+        self.fleet.hosts.run(host, &run.parse::<RunId>().unwrap()).is_some()
+    }
+}
+
+fn with_one_host() -> (Bench, Keyring) {
+    let [recovery, host] = [(); 2].map(|()| Keyring::new(&Seed::random()));
+    let mut roster = Roster::found(&recovery, 0);
+    let link = roster.invite(&recovery, Grant::Host, "invite", 0, Millis::MAX).unwrap();
+    roster.join_with(&Keyring::new(&link.seed), host.keys(), "host", 0).unwrap();
+    let mut bench = Bench::new(roster);
+    bench.connects(host.id());
+    (bench, host)
+}
+
+/// An alert is its id, and whether it is quiet.
+fn envelope(run: &str, state: State, alerts: &[(&str, bool)]) -> Envelope {
+    let alert = |&(id, quiet): &(&str, _)| Alert {
+        id: id.parse().unwrap(),
+        reason: Reason::Blocked,
+        since: 0,
+        quiet,
+        limit: None,
+    };
+    Envelope {
+        run: run.parse().unwrap(),
+        parent: None,
+        project: "shop".parse().unwrap(),
+        state,
+        since: 0,
+        busy: true,
+        attended: false,
+        alerts: alerts.iter().map(alert).collect(),
+    }
+}
+
+fn with_most_alerts(run: &str, state: State) -> Envelope {
+    let ids: Vec<_> = (0..64).map(|n| n.to_string()).collect();
+    envelope(run, state, &Vec::from_iter(ids.iter().map(|id| (id.as_str(), false))))
 }
 
 #[test]
 fn a_card_that_begins_or_ends_a_run_or_a_block_is_stored_at_once_and_any_other_may_wait() {
-    let mut story = Story::new();
+    let (mut bench, host) = with_one_host();
     for (what, state, alerts, may_wait) in [
         ("a run begins", State::Working, &[][..], false),
         ("it works on", State::Working, &[], true),
@@ -71,52 +118,40 @@ fn a_card_that_begins_or_ends_a_run_or_a_block_is_stored_at_once_and_any_other_m
         ("the stall ends", State::Working, &[], false),
         ("the run ends", State::Done, &[], false),
     ] {
-        assert_eq!(story.may_wait(state, alerts), may_wait, "{what}");
+        let effects = bench.reports(&host, envelope("api", state, alerts)).unwrap();
+        assert!(matches!((&effects[0], may_wait), (Effect::SaveSoon(_), true) | (Effect::Save(_), false)), "{what}");
     }
-}
-
-#[test]
-fn a_fleet_gets_ten_test_pages_at_once() {
-    let Story { fleet, host, .. } = &mut Story::new();
-    (0..10).for_each(|_| assert!(fleet.test_pages(host.id(), Who::Host).is_ok()));
-    assert_eq!(fleet.test_pages(host.id(), Who::Host).unwrap_err().code, Code::Limit);
 }
 
 #[test]
 fn open_alerts_count_towards_a_hosts_bytes_and_a_full_host_can_still_end_them() {
-    let (mut story, ids) = (Story::new(), (0..64).map(|n| n.to_string()).collect::<Vec<_>>());
-    let alerts: Vec<_> = ids.iter().map(|id| (id.as_str(), false)).collect();
-    let mut blocks = |n: u32| story.reports(&format!("run-{n}"), State::Blocked, &alerts);
+    let (mut bench, host) = with_one_host();
+    let mut blocks = |n: u32| bench.reports(&host, with_most_alerts(&format!("run-{n}"), State::Blocked)).map(drop);
     let taken = (0..512).take_while(|&n| blocks(n).is_ok()).count();
     assert!((490..512).contains(&taken), "{taken}");
     assert!(blocks(512).unwrap_err().message.contains("128 MB"));
-    assert_eq!(story.reports("run-0", State::Working, &[]), Ok(()));
-    assert_eq!(story.reports("run-512", State::Blocked, &alerts), Ok(()));
+    assert!(bench.reports(&host, envelope("run-0", State::Working, &[])).is_ok());
+    assert!(bench.reports(&host, with_most_alerts("run-512", State::Blocked)).is_ok());
 }
 
 #[test]
 fn a_full_host_gives_up_its_oldest_finished_run_but_never_a_locked_one() {
-    let (mut story, ids) = (Story::new(), (0..64).map(|n| n.to_string()).collect::<Vec<_>>());
-    let alerts: Vec<_> = ids.iter().map(|id| (id.as_str(), false)).collect();
-    story.reports("locked", State::Done, &alerts).unwrap();
-    let mark = serde_json::json!({ "host": story.host.id(), "run": "locked", "counter": 1, "locked": true });
-    let mark = Signed::new(&serde_json::from_value::<Mark>(mark).unwrap(), &story.host, story.fleet.id());
-    story.fleet.commit(Change::Mark(mark));
+    let (mut bench, host) = with_one_host();
+    bench.reports(&host, with_most_alerts("locked", State::Done)).unwrap();
+    bench.locks(host.id(), "locked", 1, true);
     for n in 0..512 {
-        story.fleet.steady += 1;
-        story.reports(&format!("run-{n}"), State::Done, &alerts).unwrap();
+        bench.pass(1);
+        bench.reports(&host, with_most_alerts(&format!("run-{n}"), State::Done)).unwrap();
     }
-    let has = |run: &str| story.fleet.run(story.host.id(), &run.parse().unwrap()).is_some();
-    assert_eq!(["locked", "run-0", "run-511"].map(has), [true, false, true]);
+    assert_eq!(["locked", "run-0", "run-511"].map(|run| bench.has_run(host.id(), run)), [true, false, true]);
 }
 
 #[test]
 fn updates_are_refused_while_a_million_rows_wait_for_the_database() {
-    let mut story = Story::new();
-    for n in 1..1_000_000 {
-        story.fleet.delete(Table::Runs, story.host.id(), &n.to_string());
-    }
-    story.reports("last", State::Working, &[]).unwrap();
-    let refusal = story.reports("one-more", State::Working, &[]).unwrap_err();
+    let (mut bench, host) = with_one_host();
+    bench.context.unstored_rows = 999_999;
+    bench.reports(&host, envelope("last", State::Working, &[])).unwrap();
+    bench.context.unstored_rows += 1;
+    let refusal = bench.reports(&host, envelope("one-more", State::Working, &[])).map(drop).unwrap_err();
     assert!(refusal.code == Code::Limit && refusal.message.contains("wait for the relay's database"), "{refusal:?}");
 }

@@ -28,7 +28,8 @@ const FLEET_POLLS: usize = 100_000;
 #[derive(Clone, Copy)]
 pub struct Patience {
     pub tls_handshake: Duration,
-    /// And so also how long an HTTP connection may be idle.
+    /// And so also how long an HTTP connection may be idle. A load balancer often keeps its own for 60 s, and would
+    /// send a request on one that the relay is closing.
     pub head: Duration,
     pub body: Duration,
     /// A WebSocket's first message.
@@ -37,7 +38,7 @@ pub struct Patience {
 
 pub const PATIENCE: Patience = Patience {
     tls_handshake: Duration::from_secs(10),
-    head: Duration::from_secs(30),
+    head: Duration::from_secs(75),
     body: Duration::from_secs(30),
     hello: Duration::from_secs(10),
 };

@@ -1,26 +1,18 @@
 //! What waits to be sent on one connection. Adding never waits, so a slow member delays nobody: one that
 //! falls too far behind is disconnected, and gets the whole state afresh when it returns.
 
-use crate::{lock, to_json};
+use crate::fleet::{Frame, frame};
+use crate::lock;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::wire::FromRelay;
 use std::collections::VecDeque;
 use std::sync::Mutex;
 use tokio::sync::Notify;
-use tokio_tungstenite::tungstenite::Utf8Bytes;
 
 /// Beyond the state that a connection starts with. Several thousand cards.
 const MAX_BACKLOG_BYTES: usize = 16 * 1024 * 1024;
 /// Taken at once: one write to a socket, or one answer to a poll.
 const BATCH_BYTES: usize = 256 * 1024;
-
-/// A message as JSON. Clones share it, so it is encoded once for all who get it.
-pub type Frame = Utf8Bytes;
-
-pub fn frame(message: &FromRelay) -> Frame {
-    // A copy of the exact size: a run's frame is kept, and the encoder's buffer is up to twice as large.
-    to_json(message).as_str().into()
-}
 
 #[derive(Default)]
 pub struct Outbox {
@@ -70,7 +62,9 @@ impl Outbox {
     /// Adds the state that a connection starts with, however large.
     pub fn open_with(&self, frames: impl IntoIterator<Item = Frame>) {
         let mut queue = lock(&self.queue);
-        frames.into_iter().for_each(|frame| queue.add(frame));
+        for frame in frames {
+            queue.add(frame);
+        }
         queue.opening = queue.bytes;
         self.changed.notify_waiters();
     }
@@ -99,7 +93,8 @@ impl Outbox {
             let changed = self.changed.notified();
             {
                 let mut queue = lock(&self.queue);
-                let (mut batch, mut bytes) = (Vec::new(), 0);
+                let mut batch = Vec::new();
+                let mut bytes = 0;
                 while let Some(frame) =
                     queue.frames.pop_front_if(|next| bytes == 0 || bytes + next.len() <= BATCH_BYTES)
                 {

@@ -1,9 +1,10 @@
 //! What the journal has yet to store, in a lane for each fleet. A round takes an equal share of every lane
 //! that is due, so no fleet waits behind another's flood. It knows no database and no clock.
 
+use crate::fleet::{Item, Key};
 use crate::flow::outbox::Outbox;
 use crate::journal::Note;
-use crate::store::{Changes, Key, Row};
+use crate::store::Changes;
 use crate::to_json;
 use beckon_protocol::ids::{FleetId, RequestId};
 use std::collections::{HashMap, VecDeque};
@@ -13,8 +14,8 @@ use tokio::sync::oneshot;
 
 /// Of one lane, in one round: a few hundred cards.
 const SHARE_BYTES: usize = 1024 * 1024;
-/// What a row costs beside its body, so that deletions count too.
-const KEY_BYTES: usize = 256;
+/// What a row costs beside its signed texts, so that deletions count too.
+const ROW_BYTES: usize = 512;
 /// Audit records in a batch. Past this, hosts keep theirs and offer them again.
 const MAX_RECORD_BYTES: usize = 32 * 1024 * 1024;
 /// Notes in a batch. Past this, the other relays are told to read the database instead.
@@ -37,16 +38,16 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn put(&mut self, key: Key, row: Option<Row>) {
-        self.changes.insert(key, row);
+    pub fn put(&mut self, key: (FleetId, Key), item: Option<Item>) {
+        self.changes.insert(key, item);
     }
 
     /// False if too many are waiting.
-    pub fn record(&mut self, key: Key, row: Row, receipt: Receipt) -> bool {
+    pub fn record(&mut self, key: (FleetId, Key), record: Item, receipt: Receipt) -> bool {
         let has_room = self.record_bytes <= MAX_RECORD_BYTES;
         if has_room {
-            self.record_bytes += row.body.len();
-            self.changes.entry(key).or_insert(Some(row));
+            self.record_bytes += record.bytes();
+            self.changes.entry(key).or_insert(Some(record));
             self.receipts.push(receipt);
         }
         has_room
@@ -54,7 +55,8 @@ impl Batch {
 
     pub fn note(&mut self, line: String) {
         if self.note_bytes > MAX_NOTE_BYTES {
-            (self.notes, self.note_bytes) = ([to_json(&Note::<()>::Missed)].into(), 0);
+            self.notes = [to_json(&Note::<()>::Missed)].into();
+            self.note_bytes = 0;
         }
         self.note_bytes += line.len();
         self.notes.push_back(line);
@@ -75,7 +77,7 @@ impl Batch {
         let mut bytes = 0;
         while bytes < SHARE_BYTES {
             if let Some((key, row)) = self.changes.pop_first() {
-                bytes += KEY_BYTES + row.as_ref().map_or(0, |row| row.body.len());
+                bytes += ROW_BYTES + row.as_ref().map_or(0, Item::bytes);
                 round.changes.insert(key, row);
             } else if let Some(line) = self.notes.pop_front() {
                 bytes += line.len();
@@ -151,15 +153,18 @@ impl Backlog {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Table;
+    use crate::fleet::{AuditRecord, Kind};
+    use beckon_protocol::api::StoredRecord;
     use std::time::Duration;
 
-    fn key(fleet: &str, id: usize) -> Key {
-        Key { table: Table::Runs, fleet: fleet.parse().unwrap(), member: "host".parse().unwrap(), id: id.to_string() }
+    fn key(fleet: &str, id: usize) -> (FleetId, Key) {
+        (fleet.parse().unwrap(), Key::new(Kind::Record, &"host".parse().unwrap(), &id.to_string()))
     }
 
-    fn row(bytes: usize) -> Row {
-        Row { version: 1, body: "x".repeat(bytes) }
+    fn row(bytes: usize) -> Item {
+        let stored = StoredRecord { host: "host".parse().unwrap(), pass: None, record: "x".repeat(bytes).into() };
+        let (request, run) = ("request".parse().unwrap(), "run".parse().unwrap());
+        Item::Record(AuditRecord { stored_at: 0, request, run, made_at: 0, follows: None, stored })
     }
 
     fn lane<'a>(backlog: &'a mut Backlog, fleet: &str, due: Instant) -> &'a mut Batch {

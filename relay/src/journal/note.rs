@@ -1,24 +1,9 @@
 //! What one relay tells the others on its database.
 
+use crate::fleet::RelayId;
 use beckon_protocol::api::Problem;
-use beckon_protocol::ids::{self, FleetId, Nonce};
+use beckon_protocol::ids::{FleetId, Nonce};
 use serde::{Deserialize, Serialize};
-
-/// One life of one relay process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct RelayId(pub u64);
-
-impl RelayId {
-    pub fn random() -> Self {
-        Self(u64::from_le_bytes(ids::random()))
-    }
-}
-
-impl std::fmt::Display for RelayId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
-}
 
 /// A bulletin is its relay's id and then these, a line each. One that is not understood is passed over.
 #[derive(Serialize, Deserialize)]

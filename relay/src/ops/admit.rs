@@ -3,8 +3,7 @@
 use crate::config::{Storage, web_url};
 use crate::now;
 use crate::ops::output::say;
-use crate::relay::admissions::LIFETIME;
-use crate::store::{PUBLIC_URL, Store};
+use crate::store::{ADMISSION_LIFETIME, Store};
 use anyhow::Context;
 use beckon_protocol::link::{self, Link};
 use clap::Args;
@@ -25,10 +24,10 @@ pub struct Admit {
 impl Admit {
     pub async fn run(self) -> anyhow::Result<()> {
         let store = Store::open_existing(&self.storage).await?;
-        let url = self.public_url.map(String::from).or(store.find_secret(PUBLIC_URL).await?);
+        let url = self.public_url.map(String::from).or(store.public_url().await?);
         let url = url.context("this database does not say where its relay is; give --public-url")?;
         let token = link::init_token();
-        let expires = now() + LIFETIME;
+        let expires = now() + ADMISSION_LIFETIME;
         store.admit(&token, expires).await?;
         store.close().await;
         let link = Link::Init(token).to_url(&url);

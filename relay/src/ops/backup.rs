@@ -4,14 +4,14 @@
 mod contents;
 
 use crate::config::Storage;
-use crate::ops::output::say;
+use crate::ops::output::{plural, say};
 use crate::server::claim_folder;
-use crate::store::{Cell, Store, is_database_file};
+use crate::store::{Row, Store, is_database_file, version_1};
 use crate::to_json;
 use anyhow::{Context, anyhow, bail, ensure};
 use beckon_protocol::ids::Digest;
 use clap::Args;
-use contents::{Contents, plural};
+use contents::Contents;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
@@ -20,7 +20,6 @@ use std::path::{Path, PathBuf};
 const FORMAT: &str = "beckon-relay-backup";
 /// Raise it when a table or column changes, and go on reading the older ones.
 const VERSION: u32 = 2;
-/// Version 2 adds the tables `unreadable` and `admission_ends`.
 const OLDEST_VERSION: u32 = 1;
 /// The largest row holds one 2 MB message.
 const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;
@@ -28,9 +27,23 @@ const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Line {
-    Row { table: String, row: Vec<Cell> },
-    Header { format: String, version: u32, made: String },
-    End { digest: Digest },
+    Row {
+        table: String,
+        row: Row,
+    },
+    /// Version 1 gave a row's values in order, with no names.
+    Values {
+        table: String,
+        row: Vec<serde_json::Value>,
+    },
+    Header {
+        format: String,
+        version: u32,
+        made: String,
+    },
+    End {
+        digest: Digest,
+    },
 }
 
 /// Each line's digest covers the one before, so the last vouches for them all.
@@ -51,7 +64,8 @@ pub struct Backup {
 
 impl Backup {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (path, name) = (&self.file, self.file.display());
+        let path = &self.file;
+        let name = path.display();
         if is_stream(path) {
             ensure!(!io::stdout().is_terminal(), "a backup holds the relay's keys; name a file, or redirect it to one");
             let store = Store::open_existing(&self.storage).await?;
@@ -86,14 +100,16 @@ fn failure(what: &str, cause: anyhow::Error) -> anyhow::Error {
 }
 
 async fn write(store: &Store, to: impl Write) -> anyhow::Result<Contents> {
-    let (mut to, mut digest, mut contents) = (BufWriter::new(to), Digest::of(b""), Contents::default());
+    let mut to = BufWriter::new(to);
+    let mut digest = Digest::of(b"");
+    let mut contents = Contents::default();
     let mut put = |line: Line| {
         let line = to_json(&line);
         digest = chain(&digest, line.as_bytes());
         anyhow::Ok(writeln!(to, "{line}")?)
     };
     put(Line::Header { format: FORMAT.to_owned(), version: VERSION, made: format!("{:.0}", jiff::Timestamp::now()) })?;
-    let put_row = |table: &str, row: Vec<Cell>| {
+    let put_row = |table: &str, row: Row| {
         contents.count(table, &row);
         put(Line::Row { table: table.to_owned(), row })
     };
@@ -127,7 +143,7 @@ impl Restore {
         let store = Store::open(&self.storage).await?;
         // A running relay would go on from what it has in memory, and write that over the restored rows.
         let claim = (!store.is_shared()).then(|| claim_folder(&self.storage)).transpose()?;
-        ensure!(!store.has_listeners().await?, "a relay is using this database; stop every one, and restore again");
+        store.require_no_running_relay().await?;
         store.require_whole(&self.storage).await?;
         let fleets = store.fleets().await?.len();
         ensure!(
@@ -136,7 +152,8 @@ impl Restore {
             plural(fleets, "fleet")
         );
         let failed = |error| anyhow!("cannot restore: {error}; the database is as it was");
-        let (mut replacement, mut contents) = (store.replace().await.map_err(failed)?, Contents::default());
+        let mut replacement = store.replace().await.map_err(failed)?;
+        let mut contents = Contents::default();
         while let Some((table, row)) = backup.row()? {
             contents.count(&table, &row);
             ensure!(replacement.add(&table, row).await.map_err(failed)?, backup.damaged());
@@ -169,7 +186,8 @@ impl Reader {
 
     /// Gives when the backup was made.
     fn header(&mut self) -> anyhow::Result<String> {
-        let (line, name) = (self.text()?.unwrap_or_default(), &self.name);
+        let line = self.text()?.unwrap_or_default();
+        let name = &self.name;
         ensure!(!line.starts_with(b"\xff\xfe"), "{name} was saved as UTF-16; convert it to UTF-8");
         ensure!(!line.starts_with(b"\x1f\x8b"), "{name} is compressed; unpack it with gunzip");
         let header = serde_json::from_slice::<serde_json::Value>(&line).unwrap_or_default();
@@ -181,13 +199,17 @@ impl Reader {
     }
 
     /// None at the end of a backup that is whole.
-    fn row(&mut self) -> anyhow::Result<Option<(String, Vec<Cell>)>> {
+    fn row(&mut self) -> anyhow::Result<Option<(String, Row)>> {
         let line = self.text()?;
         let line = line.with_context(|| format!("{} is cut short; nothing was restored. Copy it again", self.name))?;
         match serde_json::from_slice(&line) {
             Ok(Line::Row { table, row }) => {
                 self.digest = chain(&self.digest, &line);
                 Ok(Some((table, row)))
+            }
+            Ok(Line::Values { table, row }) => {
+                self.digest = chain(&self.digest, &line);
+                version_1::convert_backup_row(&table, row).map(Some).with_context(|| self.damaged())
             }
             Ok(Line::End { digest }) if digest == self.digest && self.text()?.is_none() => Ok(None),
             _ => bail!(self.damaged()),

@@ -6,6 +6,7 @@ use crate::ops::admit::Admit;
 use crate::ops::backup::{Backup, Restore};
 use crate::ops::demo::Demo;
 use crate::ops::export_app::ExportApp;
+use crate::ops::fleets::Fleets;
 use crate::ops::health::Health;
 use crate::ops::output::say;
 use crate::server::Server;
@@ -30,6 +31,8 @@ enum Command {
     Serve(Box<Config>),
     /// Print a line that makes another fleet on this relay
     Admit(Admit),
+    /// List the fleets on this relay, or remove one
+    Fleets(Fleets),
     /// Save all that the relay has stored; it may be serving meanwhile
     Backup(Backup),
     /// Fill a stopped relay's database, SQLite or PostgreSQL, from a backup of either
@@ -49,6 +52,7 @@ impl Command {
         match self {
             Self::Serve(config) => config.storage.clone(),
             Self::Admit(Admit { storage, .. })
+            | Self::Fleets(Fleets { storage, .. })
             | Self::Backup(Backup { storage, .. })
             | Self::Restore(Restore { storage, .. }) => storage.clone(),
             Self::Health(_) | Self::ExportApp(_) | Self::Demo(_) | Self::Completions { .. } => Storage::default(),
@@ -80,12 +84,16 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(command: Command) -> anyhow::Result<()> {
-    if matches!(command, Command::Serve(_) | Command::Admit(_) | Command::Backup(_) | Command::Restore(_)) {
+    if matches!(
+        command,
+        Command::Serve(_) | Command::Admit(_) | Command::Fleets(_) | Command::Backup(_) | Command::Restore(_)
+    ) {
         variables::refuse_misspelt()?;
     }
     match command {
         Command::Serve(config) => serve(*config).await,
         Command::Admit(admit) => admit.run().await,
+        Command::Fleets(fleets) => fleets.run().await,
         Command::Backup(backup) => backup.run().await,
         Command::Restore(restore) => restore.run().await,
         Command::Health(health) => health.run().await,
@@ -100,7 +108,8 @@ async fn run(command: Command) -> anyhow::Result<()> {
 }
 
 async fn serve(config: Config) -> anyhow::Result<()> {
-    let (stop, format) = (stop_signal()?, config.log_format);
+    let stop = stop_signal()?;
+    let format = config.log_format;
     let database = config.storage.name();
     let server = Server::start(config).await?;
     let mut greeting = String::new();
@@ -124,7 +133,8 @@ async fn serve(config: Config) -> anyhow::Result<()> {
 
 /// Listens for SIGTERM and Ctrl-C from now on, and not only once it is awaited.
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -1,7 +1,7 @@
 //! `beckon-relay export-app`: the web app as static files, for an origin that the relay cannot change.
 
 use crate::config::web_url;
-use crate::edge::app::{EMBEDDED, connect_sources, policy};
+use crate::edge::app::{App, connect_sources, policy};
 use crate::ops::output::say;
 use anyhow::{anyhow, ensure};
 use clap::Args;
@@ -43,10 +43,12 @@ impl ExportApp {
         );
         write(&self.folder.join(HEADERS_FILE), format!("{MARK}/*\n{headers}").as_bytes()).map_err(failed)?;
         // The folder may be served meanwhile, so the page and the worker come after the files that they name.
-        let mut files = EMBEDDED.to_vec();
-        files.sort_by_key(|(file, _)| (*file == "sw.js", *file == "index.html"));
-        for (file, content) in &files {
-            write(&self.folder.join(file), content).map_err(failed)?;
+        let mut names: Vec<_> = App::iter().collect();
+        names.sort_by_key(|name| (name == "sw.js", name == "index.html"));
+        for name in names {
+            if let Some(file) = App::get(&name) {
+                write(&self.folder.join(&*name), &file.data).map_err(failed)?;
+            }
         }
         say(&format!(
             "Wrote the app to {name}. Serve that folder over HTTPS, on an origin that serves nothing else.\n\n\

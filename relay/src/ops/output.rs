@@ -10,3 +10,7 @@ pub(crate) fn say(text: &str) -> anyhow::Result<()> {
         _ => Ok(()),
     }
 }
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -25,13 +25,13 @@ pub fn confirm_within(grace: Millis) -> Millis {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Attempts {
     /// Why a push was refused, if none has been accepted since.
-    refusal: Option<String>,
+    pub refusal: Option<String>,
     /// Tries in a row that the push service put off or did not answer.
-    failures: u32,
+    pub failures: u32,
     /// The first few pushes that the push service took, and when.
-    unconfirmed: Vec<(PageId, Millis)>,
+    pub unconfirmed: Vec<(PageId, Millis)>,
     /// A device may confirm a push before the push service's answer is in.
-    confirmed: Option<PageId>,
+    pub confirmed: Option<PageId>,
 }
 
 impl Attempts {

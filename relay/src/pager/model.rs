@@ -239,7 +239,7 @@ impl World {
             }
             11 => {
                 let silence = self.model.silence.is_none().then_some(Silence {
-                    spell: self.random.u64(..),
+                    connected_at: self.random.u64(..),
                     since: self.model.now,
                     work: Vec::new(),
                 });

@@ -11,18 +11,18 @@ pub struct Page {
     pub view: PageView,
     /// Counts the tries to send it and the times that it was revived or covered.
     pub step: u32,
-    pub(super) origin: Option<Origin>,
+    pub origin: Option<Origin>,
     /// For a silent host, its [`super::Silence::work`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) work: Vec<(RunId, ProjectTag)>,
-    pub(super) sent: Option<Sent>,
+    pub work: Vec<(RunId, ProjectTag)>,
+    pub sent: Option<Sent>,
     /// After a failed try: when the push service may be tried again, by any relay.
-    pub(super) retry_at: Option<Millis>,
+    pub retry_at: Option<Millis>,
 }
 
 /// What holding an alert's page depends on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Origin {
+pub struct Origin {
     pub project: ProjectTag,
     pub attended: bool,
     pub quiet: bool,
@@ -33,7 +33,7 @@ pub(super) struct Origin {
 
 /// The last push that carried it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Sent {
+pub struct Sent {
     pub at: Millis,
     pub push: PageId,
 }
@@ -108,8 +108,8 @@ pub(super) fn alert_id(device: &MemberId, host: &MemberId, run: &RunId, alert: &
     id(device, &["alert", host.as_str(), run.as_str(), alert.as_str()])
 }
 
-pub(super) fn silence_id(device: &MemberId, host: &MemberId, spell: Millis) -> PageId {
-    id(device, &["silence", host.as_str(), &spell.to_string()])
+pub(super) fn silence_id(device: &MemberId, host: &MemberId, connected_at: Millis) -> PageId {
+    id(device, &["silence", host.as_str(), &connected_at.to_string()])
 }
 
 pub(super) fn join_id(device: &MemberId, newcomer: &MemberId) -> PageId {

@@ -84,8 +84,11 @@ impl Story {
         self.report(run, None, false);
     }
 
-    fn lose(&mut self, host: &str, spell: Millis) {
-        self.tell(Event::Host { host: id(host), silence: Some(Silence { spell, since: self.now, work: Vec::new() }) });
+    fn lose(&mut self, host: &str, connected_at: Millis) {
+        self.tell(Event::Host {
+            host: id(host),
+            silence: Some(Silence { connected_at, since: self.now, work: Vec::new() }),
+        });
     }
 
     /// Starts a new pager, plays `state` to it, and then what was stored.
@@ -278,7 +281,7 @@ fn after_a_long_outage_of_the_relay_hosts_get_their_time_to_return() {
     let since = story.now;
     story.now += HOUR;
     story.restart(|story| {
-        story.tell(Event::Host { host: id("box"), silence: Some(Silence { spell: 1, since, work: Vec::new() }) })
+        story.tell(Event::Host { host: id("box"), silence: Some(Silence { connected_at: 1, since, work: Vec::new() }) })
     });
     assert_eq!(story.after(MINUTE), NOTHING);
     story.tell(Event::Host { host: id("box"), silence: None });
@@ -468,7 +471,7 @@ fn a_sandboxs_silence_is_muted_only_when_all_of_its_work_is() {
     story.wish(Paging { muted_projects: vec![id("shop")], ..Paging::default() });
     for (host, projects) in [("muted", ["shop", "shop"]), ("mixed", ["shop", "blog"])] {
         let work = projects.map(|project| (RunId::random(), id(project))).to_vec();
-        story.tell(Event::Host { host: id(host), silence: Some(Silence { spell: 1, since: story.now, work }) });
+        story.tell(Event::Host { host: id(host), silence: Some(Silence { connected_at: 1, since: story.now, work }) });
     }
     assert_eq!(story.after(HOUR), ["silent mixed"]);
 }

@@ -2,7 +2,7 @@
 //! first, and gives it up only when the outcome is stored. With that database out of reach, a relay sends
 //! unclaimed: one that is alone repeats nothing that way, and among several a repeat is better than silence.
 
-use crate::fleet::{Claim, Stored};
+use crate::fleet::{Claim, Effect, Input};
 use crate::pager::{Outcome, Page};
 use crate::relay::Relay;
 use crate::relay::tenant::Tenant;
@@ -36,8 +36,9 @@ pub async fn deliver(relay: Arc<Relay>, fleet: Arc<Tenant>, claim: Claim, _stopp
     send(&relay, &fleet, &claim.device, stored).await;
     if !is_taken {
         relay.journal.flushed(&fleet.id).await;
-        // It lapses by itself if this fails.
-        _ = relay.store.release(&fleet.id, &claim.device, expires).await;
+        if let Err(error) = relay.store.release(&fleet.id, &claim.device, expires).await {
+            tracing::debug!(fleet = %fleet.id, %error, "a claim is left to lapse");
+        }
     }
 }
 
@@ -46,19 +47,19 @@ async fn take(relay: &Relay, fleet: &Tenant, claim: &Claim, expires: Millis) -> 
     if !relay.store.claim(&fleet.id, &claim.device, now(), expires).await? {
         return Ok(None);
     }
-    let rows = relay.store.pages(&fleet.id, &claim.device, &claim.pages).await?;
-    Ok(Some(Stored::decode(&relay.store, rows).await?.into_iter().map(|(_, page)| page).collect()))
+    relay.store.pages(&fleet.id, &claim.device, &claim.pages).await.map(Some)
 }
 
 async fn send(relay: &Relay, fleet: &Tenant, device: &MemberId, stored: Option<Vec<Page>>) {
-    let Some((subscription, mut push)) = fleet.in_turn(|fleet| fleet.claimed(device, stored)).await else { return };
+    let claimed = fleet.in_turn(|fleet| fleet.handle(Input::Claimed { device: device.clone(), stored })).await;
+    let Some(Effect::Push { to, mut push }) = claimed.unwrap_or_default().pop() else { return };
     let receipt = Receipt { fleet: fleet.id.clone(), device: device.clone(), push: push.id.clone() };
     push.receipt = Some(relay.tokens.receipt(&receipt));
-    let outcome = relay.pusher.send(&subscription, push).await;
+    let outcome = relay.pusher.send(&to, push).await;
     relay.counters.push(&outcome);
     match outcome {
         Outcome::Accepted => tracing::debug!(fleet = %fleet.id, %device, "a push was accepted"),
         _ => tracing::warn!(fleet = %fleet.id, %device, ?outcome, "a push was not accepted"),
     }
-    fleet.in_turn(|fleet| fleet.sent(device, &subscription, outcome)).await;
+    fleet.in_turn(|fleet| fleet.tell(Input::Sent { device: device.clone(), to, outcome })).await;
 }

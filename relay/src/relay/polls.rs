@@ -2,7 +2,8 @@
 //! a request that lands on another is passed there, so a load balancer needs no affinity.
 
 use super::Relay;
-use crate::journal::{Answer, Note, PollRequest, RelayId};
+use crate::fleet::RelayId;
+use crate::journal::{Answer, Note, PollRequest};
 use crate::lock;
 use crate::relay::session::Session;
 use beckon_protocol::api::{Code, Problem};
@@ -67,7 +68,8 @@ pub fn ended() -> Problem {
 
 /// Runs another relay's request, and answers it.
 pub async fn answer_for_peer(relay: Arc<Relay>, ticket: Nonce, request: PollRequest) {
-    let (fleet, answer) = (request.fleet(&relay), run(&relay, request, None).await);
+    let fleet = request.fleet(&relay);
+    let answer = run(&relay, request, None).await;
     relay.journal.tell(fleet.as_ref(), &Note::Answer { ticket, answer });
 }
 
@@ -89,7 +91,8 @@ pub async fn run(relay: &Relay, request: PollRequest, elsewhere: Option<RelayId>
 
 /// With no answer, messages may have been lost, so the session counts as ended.
 async fn pass_on(relay: &Relay, request: PollRequest, to: RelayId) -> Option<Answer> {
-    let (ticket, (asker, answer)) = (Nonce::random(), oneshot::channel());
+    let ticket = Nonce::random();
+    let (asker, answer) = oneshot::channel();
     {
         let mut peers = lock(&relay.polls.peers);
         let waiting = peers.get_mut(&to).filter(|_| relay.journal.is_healthy())?;

@@ -1,30 +1,21 @@
 //! Forgetting finished runs and audit records once they are past their time, by the steady clock.
 
+use crate::fleet::Input;
 use crate::relay::Relay;
-use crate::store::{self, Store};
-use crate::to_json;
+use crate::store::{self, Period};
 use beckon_protocol::Millis;
-use serde::{Deserialize, Serialize};
 
 const DAY: Millis = 24 * 60 * 60 * 1000;
 /// Time to notice that `--keep-records 9` was meant to be 90.
 const SHORTENED_AFTER: Millis = DAY;
 
-/// The retention that is in force, as it is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Period {
-    days: u32,
-    /// When a relay was first seen to ask for fewer, with none asking for this many since.
-    doubted_since: Option<Millis>,
-}
-
 impl Period {
     fn asked_for(self, days: u32, now: Millis) -> Self {
-        let since = self.doubted_since.unwrap_or(now);
+        let since = self.shortened_at.unwrap_or(now);
         if days < self.days && now < since + SHORTENED_AFTER {
-            Self { doubted_since: Some(since), ..self }
+            Self { shortened_at: Some(since), ..self }
         } else {
-            Self { days, doubted_since: None }
+            Self { days, shortened_at: None }
         }
     }
 }
@@ -49,7 +40,7 @@ impl Retention {
         let days_ago = |days: u32| relay.clock.now().saturating_sub(Millis::from(days) * DAY);
         for fleet in relay.fleets() {
             let before = days_ago(self.runs);
-            fleet.with(|fleet| fleet.forget_runs_done_before(before));
+            fleet.with(|fleet| fleet.tell(Input::ForgetRunsDoneBefore(before)));
             relay.store.forget_records(&fleet.id, days_ago(self.records)).await?;
         }
         tracing::debug!(runs = self.runs, records = self.records, "retention was applied");
@@ -58,10 +49,10 @@ impl Retention {
 }
 
 async fn days_in_force(relay: &Relay, flag: &str, asked: u32, waiting: &mut Vec<String>) -> store::Result<u32> {
-    let stored = stored(&relay.store, flag).await?;
-    let period = stored.unwrap_or(Period { days: asked, doubted_since: None }).asked_for(asked, relay.clock.now());
+    let stored = relay.store.retention(flag).await?;
+    let period = stored.unwrap_or(Period { days: asked, shortened_at: None }).asked_for(asked, relay.clock.now());
     if stored != Some(period) {
-        relay.store.set_secret(flag, &to_json(&period)).await?;
+        relay.store.set_retention(flag, period).await?;
     }
     if period.days != asked {
         let days = period.days;
@@ -73,22 +64,18 @@ async fn days_in_force(relay: &Relay, flag: &str, asked: u32, waiting: &mut Vec<
     Ok(period.days)
 }
 
-async fn stored(store: &Store, flag: &str) -> store::Result<Option<Period>> {
-    Ok(store.find_secret(flag).await?.and_then(|json| serde_json::from_str(&json).ok()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const NINETY: Period = Period { days: 90, doubted_since: None };
+    const NINETY: Period = Period { days: 90, shortened_at: None };
 
     #[test]
     fn a_longer_retention_holds_at_once_and_a_shorter_one_after_a_day() {
         assert_eq!(NINETY.asked_for(365, 0).days, 365);
         let doubted = NINETY.asked_for(9, 5 * DAY);
         assert_eq!(doubted.asked_for(9, 6 * DAY - 1).days, 90);
-        assert_eq!(doubted.asked_for(9, 6 * DAY), Period { days: 9, doubted_since: None });
+        assert_eq!(doubted.asked_for(9, 6 * DAY), Period { days: 9, shortened_at: None });
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! Making a fleet and adding to its roster. These are the only changes that wait for the store, since
 //! the store is what puts them in order.
 
-use crate::fleet::refusal;
+use crate::fleet::{Input, refusal};
 use crate::journal::Note;
 use crate::relay::stored_roster::{self, Damage};
 use crate::relay::tenant::Tenant;
-use crate::relay::{Relay, admissions, links, unavailable};
+use crate::relay::{Relay, links, unavailable};
 use crate::store::{Founded, LinkKeyChange};
 use beckon_protocol::api::{Code, Entries, Founding, Problem};
 use beckon_protocol::ids::FleetId;
@@ -22,7 +22,10 @@ pub async fn found(relay: Arc<Relay>, Founding { token, entries, link_keys }: Fo
     if !relay.store.knows_token(&token).await.map_err(unavailable)? {
         return Err(unknown_token());
     }
-    admissions::check_in_time(&relay.store, &token).await?;
+    if relay.store.token_expires(&token).await.map_err(unavailable)?.is_some_and(|expires| expires < crate::now()) {
+        let message = "this link has expired; make a new one where the relay runs, with `beckon-relay admit`";
+        return Err(Problem::new(Code::InviteExpired, message));
+    }
     let roster = relay.founding.compute(|| Roster::from_entries(entries)).await.map_err(unavailable)?;
     let roster = roster.map_err(|error| Problem::new(Code::BadRequest, error.to_string()))?;
     let links = links::key_change(&roster, roster.epoch(), &link_keys);
@@ -114,7 +117,7 @@ async fn store_entries(
     }
     let head = longer.head();
     relay.journal.tell(Some(&fleet.id), &Note::Roster(fleet.id.clone()));
-    fleet.with(|fleet| fleet.adopt(longer));
+    fleet.with(|fleet| fleet.tell(Input::Roster(longer.into())));
     if relay.findings.damage(&fleet.id) == Some(Damage::Gap) {
         // What is stored past the gap may follow on from these.
         relay.catch_up(&fleet.id).await.map_err(unavailable)?;

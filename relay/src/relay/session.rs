@@ -1,13 +1,14 @@
 //! One member's connection, whatever carries it: the hello, the pace, and the pings. A transport hands
 //! in what it reads and sends what the outbox holds.
 
-use crate::fleet::{self, Fleet};
+use crate::fleet::{ConnectionId, Input};
 use crate::flow::lobby::Guest;
 use crate::flow::outbox::Outbox;
 use crate::flow::pace::{Next, Pace};
 use crate::lock;
-use crate::relay::Relay;
+use crate::relay::served::ServedFleet;
 use crate::relay::tenant::Tenant;
+use crate::relay::{Relay, stopping};
 use beckon_protocol::VERSION;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::MemberId;
@@ -26,6 +27,7 @@ pub struct Session {
     pub outbox: Arc<Outbox>,
     pub fleet: Arc<Tenant>,
     member: MemberId,
+    connection: ConnectionId,
     pace: Mutex<Pace>,
 }
 
@@ -39,21 +41,22 @@ impl Session {
         guest.begin_serving();
         let (fleet, _) = relay.identify(&bearer).await?;
         guest.seat(&fleet.quota);
-        if relay.store.is_shared() && fleet.with(|fleet| fleet.roster().standing(&head)) == Standing::Behind {
-            // If this fails, the member offers the entries itself.
-            _ = relay.catch_up(&bearer.fleet).await;
+        let is_behind = fleet.with(|fleet| fleet.roster().standing(&head)) == Standing::Behind;
+        if relay.store.is_shared()
+            && is_behind
+            && let Err(error) = relay.catch_up(&bearer.fleet).await
+        {
+            tracing::debug!(%error, "cannot read the roster; the member will offer its entries");
         }
         let outbox = Arc::new(Outbox::default());
-        let connect = |fleet: &mut Fleet| {
+        let connect = |fleet: &mut ServedFleet| {
             if *relay.stopping.borrow() {
-                return Err(fleet::stopping());
+                return Err(stopping());
             }
-            // Again, under the same lock as connecting: no removal can come between the two.
-            let who = fleet.identify(&bearer.id, bearer.pass.as_ref())?;
-            fleet.connect(&bearer.id, who, &head, &outbox)
+            fleet.connect(&bearer, head, &outbox)
         };
-        fleet.in_turn(connect).await?;
-        Ok(Self { outbox, fleet, member: bearer.id, pace: Mutex::new(Pace::new(Instant::now())) })
+        let connection = fleet.in_turn(connect).await?;
+        Ok(Self { outbox, fleet, member: bearer.id, connection, pace: Mutex::new(Pace::new(Instant::now())) })
     }
 
     pub async fn receive(&self, text: &str) {
@@ -68,20 +71,22 @@ impl Session {
 
     /// Takes a frame in its fleet's turn, and then waits for as long as its sender is over its rate.
     pub async fn take(&self, bytes: usize, parse: impl FnOnce() -> Result<Option<ToRelay>, Problem>) {
-        let handle = |fleet: &mut Fleet| {
+        let handle = |fleet: &mut ServedFleet| {
             let outcome = parse().and_then(|message| match message {
                 Some(ToRelay::Ping { n }) => {
                     self.outbox.send(&FromRelay::Pong { n });
                     Ok(())
                 }
                 None | Some(ToRelay::Pong { .. } | ToRelay::Unknown) => Ok(()),
-                Some(message) => fleet.receive(&self.member, &self.outbox, message),
+                Some(message) => fleet
+                    .handle(Input::Message { member: self.member.clone(), connection: self.connection, message })
+                    .map(drop),
             });
             if let Err(problem) = outcome {
                 self.outbox.send(&FromRelay::Refused { problem, run: None });
             }
             let now = Instant::now();
-            let pause = lock(&self.pace).spend(bytes, &mut fleet.rate, now);
+            let pause = lock(&self.pace).spend(bytes, fleet.message_rate(), now);
             self.hear(now + pause);
             pause
         };
@@ -126,6 +131,6 @@ pub fn nonsense() -> Problem {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.fleet.with(|fleet| fleet.disconnect(&self.member, &self.outbox));
+        self.fleet.with(|fleet| fleet.disconnect(self.member.clone(), self.connection));
     }
 }

@@ -50,8 +50,8 @@ impl Findings {
         lock(&self.rosters).get(fleet).copied()
     }
 
-    pub fn damaged_rosters(&self) -> usize {
-        lock(&self.rosters).len()
+    pub fn damaged_rosters(&self) -> Vec<FleetId> {
+        lock(&self.rosters).keys().cloned().collect()
     }
 
     pub fn set_shortened_retention(&self, warnings: Vec<String>) {

@@ -1,10 +1,10 @@
 //! The shell around one fleet: its lock, its one timer, and its share of what all fleets use.
 
-use crate::fleet::Fleet;
+use crate::fleet::{Effect, Input};
 use crate::flow::lobby::FleetQuota;
 use crate::flow::turns::{OneAtATime, Turns};
+use crate::relay::served::ServedFleet;
 use crate::relay::{Relay, courier};
-use crate::store::steady_clock::SteadyClock;
 use crate::{lock, now};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::FleetId;
@@ -23,21 +23,19 @@ pub struct Tenant {
     pub slow_work: OneAtATime,
     /// Held while the stored roster is changed.
     pub roster_writes: tokio::sync::Mutex<()>,
-    clock: Arc<SteadyClock>,
-    fleet: Mutex<Fleet>,
+    fleet: Mutex<ServedFleet>,
     turns: Turns,
     wake_at: AtomicU64,
     wake_sooner: Notify,
 }
 
 impl Tenant {
-    pub fn start(fleet: Fleet, relay: Arc<Relay>) -> Arc<Self> {
+    pub fn start(fleet: ServedFleet, relay: Arc<Relay>) -> Arc<Self> {
         let tenant = Arc::new(Self {
             id: fleet.id().clone(),
             quota: FleetQuota::default(),
             slow_work: OneAtATime::default(),
             roster_writes: tokio::sync::Mutex::default(),
-            clock: relay.clock.clone(),
             fleet: Mutex::new(fleet),
             turns: Turns::default(),
             wake_at: AtomicU64::new(0),
@@ -47,10 +45,8 @@ impl Tenant {
         tenant
     }
 
-    pub fn with<T>(&self, act: impl FnOnce(&mut Fleet) -> T) -> T {
+    pub fn with<T>(&self, act: impl FnOnce(&mut ServedFleet) -> T) -> T {
         let mut fleet = lock(&self.fleet);
-        fleet.now = now();
-        fleet.steady = self.clock.now();
         let result = act(&mut fleet);
         let wake_at = fleet.next_wake().unwrap_or(Millis::MAX);
         if wake_at < self.wake_at.swap(wake_at, Ordering::Relaxed) {
@@ -60,15 +56,17 @@ impl Tenant {
     }
 
     /// For whatever a member can ask for again and again.
-    pub async fn in_turn<T>(&self, act: impl FnOnce(&mut Fleet) -> T) -> T {
+    pub async fn in_turn<T>(&self, act: impl FnOnce(&mut ServedFleet) -> T) -> T {
         self.turns.take(|| self.with(act)).await
     }
 
     async fn keep_time(self: Arc<Self>, relay: Arc<Relay>) {
         let mut stopping = relay.stopping.subscribe();
-        while !*stopping.borrow() {
-            for claim in self.in_turn(Fleet::tick).await {
-                tokio::spawn(courier::deliver(relay.clone(), self.clone(), claim, stopping.clone()));
+        while !*stopping.borrow() && !self.with(|fleet| fleet.is_dismissed()) {
+            for effect in self.in_turn(|fleet| fleet.handle(Input::Tick)).await.unwrap_or_default() {
+                if let Effect::Claim(claim) = effect {
+                    tokio::spawn(courier::deliver(relay.clone(), self.clone(), claim, stopping.clone()));
+                }
             }
             let wait = self.wake_at.load(Ordering::Relaxed).saturating_sub(now()).min(LONGEST_SLEEP);
             tokio::select! {

@@ -1,7 +1,7 @@
 //! Challenges, tokens and polling ids: JWTs under the relay's own key, so it need remember none, and
 //! any relay on the same database honours them. A token says who; the roster says what they may do.
 
-use crate::journal::RelayId;
+use crate::fleet::RelayId;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::{FleetId, MemberId, Nonce, PageId};
 use beckon_protocol::roster::Pass;
@@ -162,7 +162,7 @@ mod tests {
         for (kind, token, life) in [
             ("challenge", tokens.challenge(), 60),
             ("token", tokens.issue(bearer), 15 * 60),
-            ("poll", tokens.poll_id(RelayId::random(), FleetId::random()), 24 * 60 * 60),
+            ("poll", tokens.poll_id(RelayId(7), FleetId::random()), 24 * 60 * 60),
         ] {
             let works_after = |age| tokens.check::<serde_json::Value>(kind, &aged(&tokens, kind, &token, age)).is_ok();
             assert!(works_after(life - 10) && !works_after(life + LEEWAY_SECONDS + 1), "{kind}");

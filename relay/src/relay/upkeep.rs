@@ -1,12 +1,10 @@
 //! What the relay does to its database unasked: it saves the steady clock, looks for damage and applies retention.
 
-use crate::fleet::Stored;
 use crate::relay::retention::Retention;
 use crate::relay::{Relay, stored_roster};
-use crate::store;
 use crate::store::steady_clock::SAVE_EVERY;
+use crate::store::{self, Cursor};
 use beckon_protocol::Millis;
-use beckon_protocol::api::StoredRecord;
 use beckon_protocol::ids::FleetId;
 use std::sync::Arc;
 use tokio::time::sleep;
@@ -15,7 +13,7 @@ const HOUR: Millis = 60 * 60_000;
 const TIDY_EVERY: Millis = HOUR;
 /// All else is read at the start, and then lives in memory.
 const READ_RECORDS_EVERY: Millis = 24 * HOUR;
-const RECORDS_PER_READ: u32 = 500;
+const RECORDS_PER_READ: usize = 500;
 
 /// When each job is next due, by the steady clock.
 #[derive(Default)]
@@ -56,15 +54,9 @@ async fn do_what_is_due(relay: &Arc<Relay>, due: &mut Due) -> store::Result<()> 
 
 /// Reading a record is what finds one that cannot be read.
 async fn read_all_records(relay: &Relay, fleet: &FleetId) -> store::Result<()> {
-    let mut before = (Millis::MAX, String::new(), String::new());
-    loop {
-        let rows = relay.store.records(fleet, (before.0, &before.1, &before.2), RECORDS_PER_READ).await?;
-        let Some((key, row)) = rows.last() else { return Ok(()) };
-        let next = (row.version, key.member.to_string(), key.id.clone());
-        Stored::decode::<StoredRecord>(&relay.store, rows).await?;
-        if next == before {
-            return Ok(());
-        }
-        before = next;
+    let mut next = Some(Cursor::NEWEST);
+    while let Some(before) = next {
+        next = relay.store.records(fleet, &before, RECORDS_PER_READ).await?.next;
     }
+    Ok(())
 }

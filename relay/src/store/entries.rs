@@ -1,11 +1,11 @@
 //! The rosters' entries, each at its position.
 
-use super::unreadable::as_text;
-use super::{LinkKeyChange, Result, Store, Unreadable};
+use super::database::Transaction;
+use super::{LinkKeyChange, Result, Row, Store, Unreadable};
 use beckon_protocol::ids::FleetId;
 use beckon_protocol::roster::Entry;
 use beckon_protocol::signed::Signed;
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as, query_scalar};
+use serde_json::json;
 use std::collections::BTreeMap;
 
 /// By position. Some may be missing, and some may be no entry at all.
@@ -30,13 +30,12 @@ impl Store {
         links: &LinkKeyChange,
     ) -> Result<bool> {
         self.require_in_place()?;
-        let mut change = self.writer.begin().await?;
+        let mut change = self.writer.begin_writing().await?;
         if !insert_entries(&mut change, fleet, from, entries).await? {
             return Ok(false);
         }
-        let count = query_scalar("SELECT count(*) FROM entries WHERE fleet = $1 AND position >= 0 AND position < $2");
-        let earlier: i64 = count.bind(fleet.as_str()).bind(i64::from(from)).fetch_one(&mut *change).await?;
-        if earlier != i64::from(from) {
+        let earlier = "SELECT count(*) AS value FROM entries WHERE fleet = $1 AND position >= 0 AND position < $2";
+        if change.fetch_value(earlier, &[json!(fleet), json!(from)]).await? != Some(from) {
             return Ok(false);
         }
         self.commit_with_link_keys(change, fleet, links).await?;
@@ -44,26 +43,30 @@ impl Store {
     }
 
     pub async fn entries(&self, fleet: &FleetId, from: u32) -> Result<StoredEntries> {
-        let select = query_as::<_, (i64, Vec<u8>)>(AssertSqlSafe(format!(
-            "SELECT CAST(position AS BIGINT), {} FROM entries WHERE fleet = $1 AND position >= $2",
-            self.bytes_of("entry")
-        )));
-        let rows = select.bind(fleet.as_str()).bind(i64::from(from)).fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(position, entry)| (position, as_text(entry).into())).collect())
+        let select = "SELECT position, entry FROM entries WHERE fleet = $1 AND position >= $2";
+        let mut entries = StoredEntries::new();
+        for row in self.readers.fetch(select, &[json!(fleet), json!(from)]).await? {
+            // One whose position is damaged is missing from its place.
+            if let Ok(position) = row.get("position") {
+                entries.insert(position, row.text("entry").to_owned().into());
+            }
+        }
+        Ok(entries)
     }
 
     pub async fn count_entries(&self, fleet: &FleetId) -> Result<u64> {
-        let count = query_scalar::<_, i64>("SELECT count(*) FROM entries WHERE fleet = $1");
-        Ok(count.bind(fleet.as_str()).fetch_one(&self.pool).await?.unsigned_abs())
+        let count = "SELECT count(*) AS value FROM entries WHERE fleet = $1";
+        Ok(self.readers.fetch_value(count, &[json!(fleet)]).await?.unwrap_or(0))
     }
 
     /// Puts the right entries in place of those that were found.
     pub async fn repair_entries(&self, fleet: &FleetId, repairs: &[Repair]) -> Result<()> {
         self.require_in_place()?;
-        let mut change = self.writer.begin().await?;
+        let mut change = self.writer.begin_writing().await?;
         for repair in repairs {
             self.take_out(&mut change, fleet, repair).await?;
-            insert_entry(&mut change, fleet, repair.position, &repair.right).await?;
+            let right = entry_row(fleet, repair.position, &repair.right);
+            change.insert("entries", &[right], "ON CONFLICT DO NOTHING").await?;
         }
         self.commit(change).await?;
         self.count_unreadable().await.map(drop)
@@ -72,7 +75,7 @@ impl Store {
     /// Only takes out those that were found, for an [`Self::append`] that follows.
     pub async fn clear_entries(&self, fleet: &FleetId, repairs: &[Repair]) -> Result<()> {
         self.require_in_place()?;
-        let mut change = self.writer.begin().await?;
+        let mut change = self.writer.begin_writing().await?;
         for repair in repairs {
             self.take_out(&mut change, fleet, repair).await?;
         }
@@ -80,39 +83,39 @@ impl Store {
         self.count_unreadable().await.map(drop)
     }
 
-    async fn take_out(&self, on: &mut AnyConnection, fleet: &FleetId, repair: &Repair) -> Result<()> {
+    async fn take_out(&self, change: &mut Transaction, fleet: &FleetId, repair: &Repair) -> Result<()> {
         let Some(found) = &repair.found else { return Ok(()) };
         if found.as_str() != repair.right.as_str() {
-            let (version, body) = (repair.position, found.as_str().to_owned());
-            let row = Unreadable { version, body, ..Unreadable::in_fleet("entries", fleet.to_string()) };
-            row.keep(on).await?;
+            Unreadable::new("entries", entry_row(fleet, repair.position, found)).keep(change).await?;
         }
+        let mut delete = "DELETE FROM entries WHERE fleet = $1 AND position = $2".to_owned();
+        let mut arguments = vec![json!(fleet), json!(repair.position)];
         // Another relay may have repaired it since it was read. On SQLite there is none, and the text may be escaped.
-        let delete = if self.is_shared() {
-            let delete = query("DELETE FROM entries WHERE fleet = $1 AND position = $2 AND entry = $3");
-            delete.bind(fleet.as_str()).bind(repair.position).bind(found.as_str())
-        } else {
-            query("DELETE FROM entries WHERE fleet = $1 AND position = $2").bind(fleet.as_str()).bind(repair.position)
-        };
-        delete.execute(on).await.map(drop)
+        if self.is_shared() {
+            delete += " AND entry = $3";
+            arguments.push(json!(found));
+        }
+        change.execute(&delete, &arguments).await.map(drop)
     }
 }
 
+/// False if a position is taken.
 pub(super) async fn insert_entries(
-    to: &mut AnyConnection,
+    change: &mut Transaction,
     fleet: &FleetId,
     from: u32,
     entries: &[Signed<Entry>],
 ) -> Result<bool> {
-    for (position, entry) in (i64::from(from)..).zip(entries) {
-        if !insert_entry(to, fleet, position, entry).await? {
+    let rows: Vec<Row> =
+        (i64::from(from)..).zip(entries).map(|(position, entry)| entry_row(fleet, position, entry)).collect();
+    for rows in rows.chunks(super::items::ROWS_PER_STATEMENT) {
+        if change.insert("entries", rows, "ON CONFLICT DO NOTHING").await? != rows.len() as u64 {
             return Ok(false);
         }
     }
     Ok(true)
 }
 
-async fn insert_entry(to: &mut AnyConnection, fleet: &FleetId, position: i64, entry: &Signed<Entry>) -> Result<bool> {
-    let insert = query("INSERT INTO entries (fleet, position, entry) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-    Ok(insert.bind(fleet.as_str()).bind(position).bind(entry.as_str()).execute(to).await?.rows_affected() == 1)
+fn entry_row(fleet: &FleetId, position: i64, entry: &Signed<Entry>) -> Row {
+    Row::default().with(json!({ "fleet": fleet, "position": position, "entry": entry }))
 }

@@ -1,11 +1,12 @@
 //! The reading key, wrapped to each open device link. Whoever has a link and its row can read the fleet, so a row
 //! is overwritten as soon as its link admits nobody.
 
-use super::{Result, Store, integer};
+use super::database::Transaction;
+use super::{Result, Store};
 use crate::lock;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{FleetId, MemberId};
-use sqlx::{Any, AnyConnection, Transaction, query, query_as, query_scalar, raw_sql};
+use serde_json::json;
 use std::time::Duration;
 
 const DELETE: &str = "DELETE FROM link_keys WHERE fleet = $1 AND invite = $2";
@@ -31,23 +32,22 @@ pub struct LinkKey {
 
 impl Store {
     pub async fn link_key(&self, fleet: &FleetId, invite: &MemberId) -> Result<Option<String>> {
-        let select = query_scalar("SELECT wrap FROM link_keys WHERE fleet = $1 AND invite = $2");
-        select.bind(fleet.as_str()).bind(invite.as_str()).fetch_optional(&self.pool).await
+        let select = "SELECT wrap AS value FROM link_keys WHERE fleet = $1 AND invite = $2";
+        self.readers.fetch_value(select, &[json!(fleet), json!(invite)]).await
     }
 
     /// Ends the transaction that stores the entries which bring this change about.
     pub(super) async fn commit_with_link_keys(
         &self,
-        mut change: Transaction<'static, Any>,
+        mut change: Transaction,
         fleet: &FleetId,
         links: &LinkKeyChange,
     ) -> Result<()> {
-        let select = query_scalar("SELECT invite FROM link_keys WHERE fleet = $1").bind(fleet.as_str());
-        let mut dead: Vec<String> = select.fetch_all(&mut *change).await?;
-        dead.retain(|invite| links.kept.iter().all(|kept| kept.as_str() != invite));
+        let mut dead = change.fetch("SELECT invite FROM link_keys WHERE fleet = $1", &[json!(fleet)]).await?;
+        dead.retain(|row| links.kept.iter().all(|kept| kept.as_str() != row.text("invite")));
         self.overwrite_freed_space(&mut change, true).await?;
-        for invite in &dead {
-            query(DELETE).bind(fleet.as_str()).bind(invite).execute(&mut *change).await?;
+        for row in &dead {
+            change.execute(DELETE, &[json!(fleet), row.value("invite").clone()]).await?;
         }
         for key in &links.added {
             insert(&mut change, fleet, key).await?;
@@ -75,10 +75,10 @@ impl Store {
     /// After a failover, puts back those of the keys that this relay stored which are still good.
     pub async fn store_link_keys_again(&self, fleet: &FleetId, is_good: impl Fn(&LinkKey) -> bool) -> Result<()> {
         let remembered = lock(&self.own.link_keys).get(fleet).cloned().unwrap_or_default();
-        let mut change = self.writer.begin().await?;
+        let mut change = self.writer.begin_writing().await?;
         for key in &remembered {
             if is_good(key) {
-                query(DELETE).bind(fleet.as_str()).bind(key.invite.as_str()).execute(&mut *change).await?;
+                change.execute(DELETE, &[json!(fleet), json!(key.invite)]).await?;
                 insert(&mut change, fleet, key).await?;
             }
         }
@@ -87,15 +87,18 @@ impl Store {
 
     /// Every fleet's links that have a key, and when each expires.
     pub async fn keyed_links(&self) -> Result<Vec<(String, String, Millis)>> {
-        let select = query_as::<_, (String, String, i64)>("SELECT fleet, invite, expires FROM link_keys");
-        let rows = select.fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(fleet, invite, expires)| (fleet, invite, expires.unsigned_abs())).collect())
+        let rows = self.readers.fetch("SELECT fleet, invite, expires FROM link_keys", &[]).await?;
+        let mut links = Vec::new();
+        for row in rows {
+            links.push((row.text("fleet").to_owned(), row.text("invite").to_owned(), row.get("expires").unwrap_or(0)));
+        }
+        Ok(links)
     }
 
     pub async fn erase_link_key(&self, fleet: &str, invite: &str) -> Result<()> {
-        let mut change = self.writer.begin().await?;
+        let mut change = self.writer.begin_writing().await?;
         self.overwrite_freed_space(&mut change, true).await?;
-        query(DELETE).bind(fleet).bind(invite).execute(&mut *change).await?;
+        change.execute(DELETE, &[json!(fleet), json!(invite)]).await?;
         self.overwrite_freed_space(&mut change, false).await?;
         change.commit().await?;
         if let Ok(fleet) = fleet.parse::<FleetId>()
@@ -108,10 +111,10 @@ impl Store {
     }
 
     /// Left to itself, SQLite only marks a deleted row's bytes as free.
-    async fn overwrite_freed_space(&self, on: &mut AnyConnection, is_on: bool) -> Result<()> {
+    pub(super) async fn overwrite_freed_space(&self, change: &mut Transaction, is_on: bool) -> Result<()> {
         if !self.is_shared() {
             let pragma = if is_on { "PRAGMA secure_delete = ON" } else { "PRAGMA secure_delete = OFF" };
-            query(pragma).persistent(false).execute(on).await?;
+            change.execute(pragma, &[]).await?;
         }
         Ok(())
     }
@@ -131,10 +134,10 @@ impl Store {
 
     async fn try_to_scrub(&self) -> bool {
         let scrubbed = if self.is_shared() {
-            raw_sql("VACUUM link_keys").execute(&self.writer).await.map(|_| true)
+            self.writer.run_alone("VACUUM link_keys").await.map(|_| true)
         } else {
-            let checkpoint = query_as::<_, (i64, i64, i64)>("PRAGMA wal_checkpoint(TRUNCATE)");
-            checkpoint.fetch_one(&self.writer).await.map(|(is_busy, ..)| is_busy == 0)
+            let outcome = self.writer.run_alone("PRAGMA wal_checkpoint(TRUNCATE)").await;
+            outcome.map(|rows| rows.iter().all(|row| row.value("busy") == 0))
         };
         scrubbed
             .inspect_err(|error| tracing::warn!(%error, "cannot yet clear erased link keys from the disk"))
@@ -142,9 +145,7 @@ impl Store {
     }
 }
 
-async fn insert(to: &mut AnyConnection, fleet: &FleetId, key: &LinkKey) -> Result<()> {
-    let insert =
-        query("INSERT INTO link_keys (fleet, invite, expires, wrap) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
-    let insert = insert.bind(fleet.as_str()).bind(key.invite.as_str()).bind(integer(key.expires)).bind(&key.wrap);
-    insert.execute(to).await.map(drop)
+async fn insert(change: &mut Transaction, fleet: &FleetId, key: &LinkKey) -> Result<()> {
+    let insert = "INSERT INTO link_keys (fleet, invite, expires, wrap) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
+    change.execute(insert, &[json!(fleet), json!(key.invite), json!(key.expires), json!(key.wrap)]).await.map(drop)
 }

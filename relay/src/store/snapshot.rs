@@ -1,63 +1,46 @@
 //! Every row that is worth keeping, read as of one moment or replaced in one transaction. It knows
 //! nothing of a backup file's form.
 
-use super::unreadable::as_text;
-use super::{Result, Store};
+use super::columns::Table;
+use super::database::Transaction;
+use super::items::ROWS_PER_STATEMENT;
+use super::{Result, Row, Store, Unreadable, version_1};
+use beckon_protocol::ids::FleetId;
 use futures_util::TryStreamExt;
-use serde::{Deserialize, Serialize};
-use sqlx::{Any, AssertSqlSafe, Row, Transaction, query};
+use std::collections::HashSet;
 
-const MIRROR: &[&str] = &["fleet", "member", "id", "version", "body"];
-/// All but `claims` and `writers`, which are of relays that are running, and `link_keys`, which could not be erased
-/// from a backup. A test holds this list to the schema.
-const TABLES: [(&str, &[&str]); 12] = [
-    ("secrets", &["name", "value"]),
-    ("admissions", &["digest"]),
-    ("admission_ends", &["digest", "expires"]),
-    ("fleets", &["id", "admission"]),
-    ("entries", &["fleet", "position", "entry"]),
-    ("hosts", MIRROR),
-    ("devices", MIRROR),
-    ("runs", MIRROR),
-    ("marks", MIRROR),
-    ("pages", MIRROR),
-    ("records", MIRROR),
-    ("unreadable", &["digest", "source", "fleet", "member", "id", "version", "body"]),
+/// `fleets` comes before all that refers to it. A test holds these two lists to the schema.
+const KEPT: [&str; 14] = [
+    "secrets",
+    "relay",
+    "retention",
+    "admissions",
+    "fleets",
+    "entries",
+    "hosts",
+    "devices",
+    "deliveries",
+    "runs",
+    "marks",
+    "pages",
+    "records",
+    "unreadable",
 ];
-
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Cell {
-    Number(i64),
-    Text(String),
-}
-
-fn is_number(column: &str) -> bool {
-    matches!(column, "expires" | "position" | "version")
-}
+/// Two are of relays that are running, and a link's key could not be erased from a backup.
+const LEFT_OUT: [&str; 3] = ["claims", "writers", "link_keys"];
 
 impl Store {
     /// Relays may go on writing meanwhile.
-    pub async fn snapshot(&self, mut take: impl FnMut(&str, Vec<Cell>) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    pub async fn snapshot(&self, mut take: impl FnMut(&str, Row) -> anyhow::Result<()>) -> anyhow::Result<()> {
         // With its write-ahead log, SQLite reads from one moment anyway.
-        let mut moment = self.pool.begin().await?;
+        let mut moment = self.readers.begin_reading().await?;
         if self.is_shared() {
-            query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY").execute(&mut *moment).await?;
+            moment.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", &[]).await?;
         }
-        for (table, columns) in TABLES {
-            let readable = |column: &&str| match is_number(column) {
-                true => format!("CAST({column} AS BIGINT)"),
-                false => self.bytes_of(column),
-            };
-            let selected: Vec<_> = columns.iter().map(readable).collect();
-            let select = query(AssertSqlSafe(format!("SELECT {} FROM {table}", selected.join(", "))));
-            let mut rows = select.fetch(&mut *moment);
+        for table in KEPT {
+            let mut rows = moment.stream(&format!("SELECT * FROM {table}"), &[]);
             while let Some(row) = rows.try_next().await? {
-                let cell = |(index, column): (usize, &&str)| match is_number(column) {
-                    true => row.try_get(index).map(Cell::Number),
-                    false => row.try_get(index).map(as_text).map(Cell::Text),
-                };
-                take(table, columns.iter().enumerate().map(cell).collect::<Result<_>>()?)?;
+                take(table, row)?;
             }
         }
         Ok(())
@@ -65,36 +48,94 @@ impl Store {
 
     /// Nothing changes unless the replacement is committed.
     pub async fn replace(&self) -> Result<Replacement> {
-        let mut change = self.writer.begin().await?;
-        for table in TABLES.iter().map(|(table, _)| *table).chain(["claims", "writers", "link_keys"]) {
-            query(AssertSqlSafe(format!("DELETE FROM {table}"))).execute(&mut *change).await?;
+        let mut change = self.writer.begin_writing().await?;
+        for table in KEPT.iter().rev().chain(&LEFT_OUT) {
+            change.execute(&format!("DELETE FROM {table}"), &[]).await?;
         }
-        Ok(Replacement(change))
+        Ok(Replacement { change, import: Import::default() })
     }
 }
 
-pub struct Replacement(Transaction<'static, Any>);
+pub struct Replacement {
+    change: Transaction,
+    import: Import,
+}
 
 impl Replacement {
-    /// False for a row that fits no table, or repeats a key.
-    pub async fn add(&mut self, table: &str, cells: Vec<Cell>) -> Result<bool> {
-        let kinds = || cells.iter().map(|cell| matches!(cell, Cell::Number(_)));
-        let fits = |columns: &[&str]| columns.iter().map(|column| is_number(column)).eq(kinds());
-        let Some((table, columns)) = TABLES.iter().find(|(name, columns)| *name == table && fits(columns)) else {
+    /// False for a row that fits no table.
+    pub async fn add(&mut self, table: &str, row: Row) -> Result<bool> {
+        let is_name =
+            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+        if !KEPT.contains(&table) || row.columns().next().is_none() || !row.columns().all(is_name) {
             return Ok(false);
-        };
-        let places = (1..=columns.len()).map(|n| format!("${n}")).collect::<Vec<_>>().join(", ");
-        let sql = format!("INSERT INTO {table} ({}) VALUES ({places}) ON CONFLICT DO NOTHING", columns.join(", "));
-        let insert = cells.into_iter().fold(query(AssertSqlSafe(sql)), |insert, cell| match cell {
-            Cell::Number(number) => insert.bind(number),
-            Cell::Text(text) => insert.bind(text),
-        });
-        Ok(insert.execute(&mut *self.0).await?.rows_affected() == 1)
+        }
+        self.import.add(&mut self.change, table, row).await?;
+        Ok(true)
     }
 
-    pub async fn commit(self) -> Result<()> {
-        self.0.commit().await
+    pub async fn commit(mut self) -> Result<()> {
+        self.import.flush(&mut self.change).await?;
+        version_1::tidy_relays_own_rows(&mut self.change).await?;
+        self.change.commit().await
     }
+}
+
+/// Inserts rows that come from elsewhere, many to a statement. One that the schema refuses is kept as unreadable.
+#[derive(Default)]
+pub(super) struct Import {
+    fleets: HashSet<FleetId>,
+    /// Of one table, and with the same columns.
+    waiting: Vec<Row>,
+    table: String,
+}
+
+impl Import {
+    pub fn note_fleet(&mut self, row: &Row) {
+        self.fleets.extend(row.get::<FleetId>("id"));
+    }
+
+    pub async fn add(&mut self, change: &mut Transaction, table: &str, row: Row) -> Result<()> {
+        let is_like_the_last =
+            self.table == table && self.waiting.last().is_some_and(|last| last.columns().eq(row.columns()));
+        if !is_like_the_last || self.waiting.len() == ROWS_PER_STATEMENT {
+            self.flush(change).await?;
+            table.clone_into(&mut self.table);
+        }
+        if table == "fleets" {
+            self.note_fleet(&row);
+        }
+        let is_whole = match Table::named(table) {
+            Some(table) => table.read(&row).is_some(),
+            None if table == "entries" => row.get::<i64>("position").is_ok(),
+            None => {
+                self.waiting.push(row);
+                return Ok(());
+            }
+        };
+        if !row.get("fleet").is_ok_and(|fleet| self.fleets.contains(&fleet)) {
+            return Unreadable::new(table, row).keep(change).await;
+        }
+        if !is_whole {
+            return insert_damaged(change, table, row).await;
+        }
+        self.waiting.push(row);
+        Ok(())
+    }
+
+    pub async fn flush(&mut self, change: &mut Transaction) -> Result<()> {
+        let rows = std::mem::take(&mut self.waiting);
+        change.insert(&self.table, &rows, "ON CONFLICT DO NOTHING").await.map(drop)
+    }
+}
+
+/// It keeps its place if it can. What SQLite let a column hold, PostgreSQL may not.
+async fn insert_damaged(change: &mut Transaction, table: &str, row: Row) -> Result<()> {
+    change.execute("SAVEPOINT damaged", &[]).await?;
+    if !matches!(change.insert(table, std::slice::from_ref(&row), "ON CONFLICT DO NOTHING").await, Ok(1)) {
+        change.execute("ROLLBACK TO damaged", &[]).await?;
+        Unreadable::new(table, row).keep(change).await?;
+    }
+    change.execute("RELEASE damaged", &[]).await.map(drop)
 }
 
 #[cfg(test)]
@@ -103,15 +144,12 @@ mod tests {
     use crate::config::Storage;
 
     #[tokio::test]
-    async fn a_snapshot_has_every_table_and_column_of_the_schema() {
+    async fn every_table_of_the_schema_is_kept_or_left_out_on_purpose() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(&Storage { data: Some(folder.path().into()), ..Storage::default() }).await.unwrap();
-        let select = "SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c \
-                      WHERE t.type = 'table' AND t.name NOT IN ('claims', 'writers', 'link_keys', '_sqlx_migrations') ORDER BY 1";
-        let schema: Vec<String> = sqlx::query_scalar(select).fetch_all(&store.pool).await.unwrap();
-        let mut kept: Vec<_> =
-            TABLES.iter().flat_map(|(table, columns)| columns.iter().map(move |c| format!("{table}.{c}"))).collect();
-        kept.sort();
-        assert_eq!(kept, schema);
+        let select = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != '_sqlx_migrations'";
+        let rows = store.readers.fetch(select, &[]).await.unwrap();
+        let schema: HashSet<_> = rows.iter().map(|row| row.text("name")).collect();
+        assert_eq!(schema, KEPT.into_iter().chain(LEFT_OUT).collect());
     }
 }

@@ -12,7 +12,6 @@ pub const SAVE_EVERY: Duration = Duration::from_secs(60);
 /// It is read at least as often as it is saved. A longer step is a jump of the machine's monotonic clock, which
 /// some virtual machines make.
 const LONGEST_STEP: Duration = Duration::from_secs(120);
-const STORED_AS: &str = "steady-clock";
 
 pub struct SteadyClock(Mutex<Reading>);
 
@@ -23,11 +22,11 @@ struct Reading {
 
 impl SteadyClock {
     pub async fn start(store: &Store) -> store::Result<Self> {
-        let time = match stored(store).await? {
+        let time = match store.steady_time().await? {
             Some(saved) => resume(saved, now()),
             None => store.latest_time().await?.map_or(now(), |latest| latest.min(now())),
         };
-        store.set_secret(STORED_AS, &time.to_string()).await?;
+        store.set_steady_time(time).await?;
         Ok(Self(Mutex::new(Reading { time: Duration::from_millis(time), taken: Instant::now() })))
     }
 
@@ -45,12 +44,12 @@ impl SteadyClock {
 
     /// Relays that share a database keep level with the one that is furthest.
     pub async fn save(&self, store: &Store) -> store::Result<()> {
-        if let Some(saved) = stored(store).await? {
+        if let Some(saved) = store.steady_time().await? {
             let mut reading = lock(&self.0);
             reading.advance(Instant::now());
             reading.time = reading.time.max(Duration::from_millis(saved));
         }
-        store.set_secret(STORED_AS, &self.now().to_string()).await
+        store.set_steady_time(self.now()).await
     }
 }
 
@@ -59,11 +58,6 @@ impl Reading {
         self.time += to.saturating_duration_since(self.taken).min(LONGEST_STEP);
         self.taken = to;
     }
-}
-
-async fn stored(store: &Store) -> store::Result<Option<Millis>> {
-    let text = store.find_secret(STORED_AS).await?;
-    Ok(text.and_then(|text| text.parse::<i64>().ok()).and_then(|time| time.try_into().ok()))
 }
 
 /// The wall clock counts only where it could be the moment at which the last relay stopped.

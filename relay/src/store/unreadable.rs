@@ -1,104 +1,90 @@
 //! Rows that cannot be read. Each stays where it is, and a copy goes to `unreadable`, where no later write reaches it.
 
-use super::{Key, Result, Row, Store, Table, integer};
+use super::columns::Table;
+use super::database::{Transaction, tuple};
+use super::{Result, Row, Store};
 use crate::to_json;
 use beckon_protocol::ids::Digest;
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_scalar};
+use serde_json::json;
 use std::sync::atomic::Ordering;
 
-/// A row of any table, with no meaning given to its columns.
 pub struct Unreadable {
-    pub source: &'static str,
-    pub fleet: String,
-    pub member: String,
-    pub id: String,
-    pub version: i64,
-    pub body: String,
+    /// Its table.
+    source: String,
+    row: Row,
 }
 
 impl Unreadable {
-    pub fn of(key: &Key, row: &Row) -> Self {
-        Self {
-            source: key.table.name(),
-            fleet: key.fleet.to_string(),
-            member: key.member.to_string(),
-            id: key.id.clone(),
-            version: integer(row.version),
-            body: row.body.clone(),
+    pub fn new(source: &str, row: Row) -> Self {
+        Self { source: source.to_owned(), row }
+    }
+
+    /// The same however often the row is met, and whatever has become of its version.
+    pub fn digest(&self) -> String {
+        let mut row = self.row.clone();
+        if let Some(version) = Table::named(&self.source).and_then(|table| table.version) {
+            row = row.with(json!({ version: 0 }));
         }
+        Digest::of(to_json(&(&self.source, row)).as_bytes()).to_string()
     }
 
-    /// A row that holds nothing but this id.
-    pub(super) fn in_fleet(source: &'static str, fleet: String) -> Self {
-        Self { source, fleet, member: String::new(), id: String::new(), version: 0, body: String::new() }
+    /// As a row of `unreadable`.
+    pub(super) fn copy(&self) -> Row {
+        Row::default().with(json!({
+            "digest": self.digest(),
+            "source": self.source,
+            "fleet": self.row.text("fleet"),
+            "content": to_json(&self.row),
+        }))
     }
 
-    /// The same however often the row is met.
-    pub fn digest(source: &str, fleet: &str, member: &str, id: &str, body: &str) -> String {
-        Digest::of(to_json(&[source, fleet, member, id, body]).as_bytes()).to_string()
-    }
-
-    pub(super) async fn keep(&self, on: &mut AnyConnection) -> Result<()> {
-        let Self { source, fleet, member, id, version, body } = self;
-        let insert = query(
-            "INSERT INTO unreadable (digest, source, fleet, member, id, version, body) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
-        );
-        let insert = insert.bind(Self::digest(source, fleet, member, id, body)).bind(*source).bind(fleet.as_str());
-        let insert = insert.bind(member.as_str()).bind(id.as_str()).bind(*version).bind(body.as_str());
-        if insert.execute(on).await?.rows_affected() == 1 {
-            let copy = "a stored row cannot be read; a copy is kept in the table `unreadable`";
-            tracing::error!(table = source, ?fleet, ?member, ?id, "{copy}");
+    pub(super) async fn keep(&self, change: &mut Transaction) -> Result<()> {
+        let copy = [self.copy()];
+        if change.insert("unreadable", &copy, "ON CONFLICT DO NOTHING").await? == 1 {
+            tracing::error!(
+                table = self.source,
+                fleet = ?copy[0].text("fleet"),
+                digest = copy[0].text("digest"),
+                "a stored row cannot be read; a copy is kept in the table `unreadable`"
+            );
         }
         Ok(())
+    }
+
+    /// Its version must not hold off the next state that a member sends.
+    async fn give_way(&self, change: &mut Transaction) -> Result<()> {
+        let Some(table @ Table { version: Some(version), .. }) = Table::named(&self.source) else { return Ok(()) };
+        let mut arguments = Vec::new();
+        let columns = ["fleet"].iter().chain(table.key).chain([version]);
+        let values = tuple(columns.map(|column| self.row.value(column).clone()), &mut arguments);
+        let key = table.key.join(", ");
+        let update = format!("UPDATE {} SET {version} = 0 WHERE (fleet, {key}, {version}) = {values}", table.name);
+        change.execute(&update, &arguments).await.map(drop)
     }
 }
 
 impl Store {
-    pub async fn keep_unreadable(&self, rows: &[Unreadable]) -> Result<()> {
+    pub(super) async fn keep_unreadable(&self, rows: &[Unreadable]) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
-        let mut change = self.writer.begin().await?;
+        let mut change = self.writer.begin_writing().await?;
         for row in rows {
             row.keep(&mut change).await?;
-            // Its version must not hold off the next state that a member sends. A record's is its age.
-            if Table::named(row.source).is_some_and(|table| table != Table::Records) {
-                let update = query(AssertSqlSafe(format!(
-                    "UPDATE {} SET version = 0 WHERE fleet = $1 AND member = $2 AND id = $3 AND version = $4",
-                    row.source
-                )));
-                let update = update.bind(row.fleet.as_str()).bind(row.member.as_str()).bind(row.id.as_str());
-                update.bind(row.version).execute(&mut *change).await?;
-            }
+            row.give_way(&mut change).await?;
         }
         change.commit().await?;
         self.count_unreadable().await.map(drop)
     }
 
     pub async fn count_unreadable(&self) -> Result<u64> {
-        let count: i64 = query_scalar("SELECT count(*) FROM unreadable").fetch_one(&self.pool).await?;
-        self.unreadable.store(count.unsigned_abs(), Ordering::Relaxed);
-        Ok(count.unsigned_abs())
+        let count = self.readers.fetch_value("SELECT count(*) AS value FROM unreadable", &[]).await?.unwrap_or(0);
+        self.unreadable.store(count, Ordering::Relaxed);
+        Ok(count)
     }
 
     /// As last counted.
     pub fn unreadable_rows(&self) -> u64 {
         self.unreadable.load(Ordering::Relaxed)
-    }
-
-    /// The SQL that selects a text column for [`as_text`]. SQLite lets a column hold any bytes, and selecting those
-    /// as text would fail the whole query.
-    pub(super) fn bytes_of(&self, column: &str) -> String {
-        if self.is_shared() { format!("convert_to({column}, 'UTF8')") } else { format!("CAST({column} AS BLOB)") }
-    }
-}
-
-/// Bytes that are not text for both databases are written as escapes, such as `\xff`, so that none is lost.
-pub(super) fn as_text(bytes: Vec<u8>) -> String {
-    match String::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => text,
-        Ok(text) => text.as_bytes().escape_ascii().to_string(),
-        Err(error) => error.as_bytes().escape_ascii().to_string(),
     }
 }

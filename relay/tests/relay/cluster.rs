@@ -8,7 +8,7 @@ use beckon_protocol::page::{Fate, News, PageView};
 use beckon_protocol::roster::Grant;
 use beckon_protocol::update::State;
 use beckon_protocol::wire::FromRelay;
-use beckon_relay::store::{Bulletins, Changes, Table};
+use beckon_relay::store::{Bulletins, Changes};
 
 async fn two_relays() -> (Relay, World) {
     let world = World::start(Database::postgres().await, &[]).await;
@@ -40,10 +40,7 @@ async fn a_host_on_one_relay_and_a_phone_on_the_other_are_one_fleet() {
     sees_fate(&mut app, |fate| *fate == Fate::Accepted).await;
 
     // The live part was 50,000 bytes.
-    let store = database.open().await;
-    for table in [Table::Hosts, Table::Devices, Table::Runs, Table::Marks, Table::Pages, Table::Records] {
-        assert!(store.rows(table, &host.fleet).await.unwrap().iter().all(|(_, row)| row.body.len() < 5000));
-    }
+    assert!(database.backup().0.lines().all(|row| row.len() < 5000));
 
     let invite = fleet.invite(Grant::Hosts { cap: 1 }, u64::MAX).await;
     let mut sandbox = fleet.sandbox(&invite).sign_in().await.unwrap().at(other).connect().await;
@@ -112,7 +109,7 @@ async fn a_relay_that_was_not_listening_says_unasked_who_is_connected_to_it() {
 
     sqlx::query("SELECT pg_terminate_backend($1)").bind(listener).execute(&mut console).await.unwrap();
     let roll = hears(&mut peer, "presence").await;
-    assert!(roll.contains(host.id().as_str()) && roll.contains(r#""connected":true"#), "{roll}");
+    assert!(roll.contains(host.id().as_str()) && roll.contains(r#""contact":"syncing""#), "{roll}");
 }
 
 #[tokio::test]

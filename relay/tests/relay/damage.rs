@@ -1,14 +1,12 @@
 //! A database that has lost rows, holds some that cannot be read, or is not the one that was meant.
 
-use crate::harness::{Database, Relay, World, until};
+use crate::harness::{Database, Relay, World, envelope, until};
 use crate::paging::sees_fate;
-use crate::routing::lock;
 use beckon_protocol::api::{Code, Records};
 use beckon_protocol::page::{Fate, Hold};
 use beckon_protocol::roster::{Grant, Role};
 use beckon_protocol::update::State;
 use beckon_protocol::wire::FromRelay;
-use beckon_relay::store::Table;
 
 on_both_databases!(
     an_entry_that_is_lost_under_the_relay_is_stored_again_before_the_next,
@@ -60,22 +58,21 @@ async fn a_damaged_roster_counts_up_to_the_damage_and_a_member_refills_it(databa
         assert!(status == 200 && !said.contains("roster"), "{said}");
     }
     let (backup, warnings) = database.backup();
-    assert!(backup.contains(r#""torn""#) && backup.contains(r#""worn""#) && !warnings.contains("roster"));
+    assert!(backup.contains(r#"\"torn\""#) && backup.contains(r#"\"worn\""#) && !warnings.contains("roster"));
 }
 
 async fn a_row_that_cannot_be_read_is_kept_counted_and_reported(database: Database) {
     let World { relay, host, phone, push, database, .. } =
         &mut World::start(database, &["--metrics-listen=127.0.0.1:0"]).await;
-    let (mut laptop, mut app) = (host.connect().await, phone.connect().await);
+    let mut laptop = host.connect().await;
     for (run, state) in [("locked", State::Done), ("torn", State::Done), ("api", State::Blocked)] {
         laptop.reports(run, state).await;
     }
     push.pages("api").await;
     laptop.catches_up().await;
     for run in ["locked", "torn"] {
-        app.send(lock(&app, &laptop, run)).await;
+        phone.locks(host, run).await.unwrap();
     }
-    app.catches_up().await;
     for request in ["torn", "nameless", "whole"] {
         laptop.records(request).await;
     }
@@ -84,13 +81,13 @@ async fn a_row_that_cannot_be_read_is_kept_counted_and_reported(database: Databa
     let not_text = if database.storage().database_url.is_some() { "'torn device'" } else { "x'746f726eff'" };
     database
         .run(&format!(
-            "UPDATE devices SET body = {not_text}, version = 9000000000000000 WHERE id = '';
-             UPDATE hosts SET body = 'torn host';
-             UPDATE runs SET body = 'torn run' WHERE id = 'torn';
-             UPDATE marks SET body = '\"torn mark\"' WHERE id = 'locked';
-             UPDATE pages SET body = 'torn page';
-             UPDATE records SET body = 'torn record' WHERE id = 'torn';
-             UPDATE records SET member = 'torn member' WHERE id = 'nameless';
+            "UPDATE devices SET muted_runs = {not_text}, changed_at = 9000000000000000;
+             UPDATE hosts SET contact = 'torn host';
+             UPDATE runs SET signed_update = 'torn run' WHERE id = 'torn';
+             UPDATE marks SET signed_mark = 'torn mark' WHERE run = 'locked';
+             UPDATE pages SET fate = 'torn page';
+             UPDATE records SET signed_record = 'torn record' WHERE request = 'torn';
+             UPDATE records SET host = 'torn member' WHERE request = 'nameless';
              INSERT INTO fleets VALUES ('torn fleet', 'token')"
         ))
         .await;
@@ -117,7 +114,7 @@ async fn a_row_that_cannot_be_read_is_kept_counted_and_reported(database: Databa
     let moved = Database::sqlite();
     moved.restore(&backup);
     let (backup, _) = moved.backup();
-    let device = if not_text.starts_with('x') { r"torn\\xff" } else { "torn device" };
+    let device = if not_text.starts_with('x') { r"torn\\\\xff" } else { "torn device" };
     for kept in ["/again", device, "torn host", "torn run", "torn mark", "torn page", "torn record", "torn member"] {
         assert!(backup.contains(kept), "{kept}");
     }
@@ -202,7 +199,7 @@ async fn a_mistyped_setting_deletes_nothing_and_is_named() {
         assert_eq!(output.status.code(), Some(code));
     }
 
-    let records = async || database.open().await.rows(Table::Records, &host.fleet).await.unwrap().len();
+    let records = async || database.count("records").await;
     let mut shortened = Relay::start(database, &["--keep-records=9"]).await;
     shortened.logs("retention was applied").await;
     assert!(shortened.health().await.1.contains("--keep-records was shortened from 90 to 9"));
@@ -217,4 +214,31 @@ async fn a_mistyped_setting_deletes_nothing_and_is_named() {
     empty.logs("There is no fleet in the database in").await;
     host.at(&empty).is_turned_away(Code::UnknownFleet).await;
     assert!(empty.health().await.1.contains("holds no fleet; check --data"));
+}
+
+#[tokio::test]
+async fn what_only_sqlite_lets_a_table_hold_is_kept_on_the_way_to_postgresql() {
+    let World { relay, host, database, .. } = &mut World::start(Database::sqlite(), &[]).await;
+    let mut laptop = host.connect().await;
+    laptop.reports("api", State::Done).await;
+    laptop.records("orphan").await;
+    relay.stop().await;
+    database
+        .run("PRAGMA foreign_keys = OFF; UPDATE runs SET received_at = 'no number'; UPDATE records SET fleet = 'gone'")
+        .await;
+    let postgres = Database::postgres().await;
+    postgres.restore(&database.backup().0);
+    assert_eq!(postgres.count("unreadable WHERE content LIKE '%no number%' OR fleet = 'gone'").await, 2);
+    assert_eq!(postgres.count("hosts").await, 1);
+}
+
+#[tokio::test]
+async fn a_members_text_that_postgresql_would_refuse_holds_up_no_write() {
+    let World { host, database, .. } = &World::start(Database::postgres().await, &[]).await;
+    let mut laptop = host.connect().await;
+    let report = serde_json::to_string(&host.report(envelope("api", State::Done), "card")).unwrap();
+    let (signed, rest) = report.rsplit_once('.').unwrap();
+    laptop.send_text(format!("{signed}.\\u0000{rest}")).await;
+    laptop.records("stored").await;
+    assert_eq!(database.count("runs").await, 1);
 }

@@ -99,3 +99,14 @@ async fn it_shows_when_only_a_viewer_is_paged() {
     fleet.offer(&fleet.api).await.unwrap();
     assert_eq!(hears_of(&mut laptop, None).await.answerers, 1);
 }
+
+#[tokio::test]
+async fn a_fleet_gets_ten_test_pages_at_once() {
+    let World { host, .. } = &World::start(Database::sqlite(), &[]).await;
+    let tries = (0..20).map(|_| host.api.post::<serde_json::Value>("/v1/pages/test", &()));
+    let outcomes = futures_util::future::join_all(tries).await;
+    assert!(outcomes.iter().filter(|outcome| outcome.is_ok()).count() >= 10);
+    assert!(
+        outcomes.into_iter().filter_map(Result::err).any(|refusal| refusal.message.contains("too many test pages"))
+    );
+}

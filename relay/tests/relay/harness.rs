@@ -2,11 +2,13 @@
 
 mod database;
 mod member;
+mod pooler;
 mod push;
 mod relay;
 
 pub use database::Database;
 pub use member::{Connection, Fleet, Member, envelope, now, opaque, padded};
+pub use pooler::Pooler;
 pub use push::PushService;
 pub use relay::{Api, Relay};
 

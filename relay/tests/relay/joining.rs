@@ -4,7 +4,7 @@ use crate::harness::{Api, Database, Fleet, Member, Relay, World, id, now, until}
 use beckon_protocol::api::{Challenge, Code, Entries, Records, Session, SignIn};
 use beckon_protocol::keys::Seed;
 use beckon_protocol::roster::{Grant, Role};
-use beckon_protocol::update::{Mark, State};
+use beckon_protocol::update::State;
 use beckon_protocol::wire::{FromRelay, HostView, ToRelay};
 
 on_both_databases!(the_init_link_outlasts_a_restart_and_works_once);
@@ -88,9 +88,7 @@ async fn a_removal_or_a_new_role_holds_at_once_for_tokens_and_connections() {
 
     fleet.roster.set_role(&fleet.recovery, &tablet.id(), Role::Viewer, false, now()).unwrap();
     fleet.offer(&fleet.api).await.unwrap();
-    let mark = Mark { host: host.id(), run: id("api"), counter: 1, name: None, locked: true, cleared: None };
-    other.send(ToRelay::Mark { mark: tablet.sign(&mark) }).await;
-    other.is_refused(Code::Forbidden).await;
+    assert_eq!(tablet.locks(host, "api").await.unwrap_err().code, Code::Forbidden);
 
     fleet.remove(&tablet).await;
     other.is_told_bye(Code::Removed).await;

@@ -93,8 +93,8 @@ async fn a_message_or_a_body_past_its_size_is_refused() {
         .await;
     is_refused_for(&mut app, "an order is at most").await;
     let mark = Mark { host: host.id(), run: id("api"), counter: 1, name: None, locked: true, cleared: None };
-    app.send_padded(ToRelay::Mark { mark: phone.sign(&mark) }, 8 * KB).await;
-    is_refused_for(&mut app, "8192 bytes").await;
+    let long = phone.sign(&mark).as_str().to_owned() + &"x".repeat(8 * KB);
+    assert!(phone.api.post::<()>("/v1/marks", &[long]).await.unwrap_err().message.contains("8192 bytes"));
     laptop
         .send_padded(ToRelay::Seen { seen: host.sign(&Seen { head: host.head.clone(), health: None }) }, 32 * KB)
         .await;

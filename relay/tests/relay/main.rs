@@ -20,12 +20,15 @@ macro_rules! on_both_databases {
 mod cluster;
 mod damage;
 mod delivery;
+mod fleets;
 mod harness;
 mod joining;
 mod limits;
 mod neighbours;
 mod paging;
+mod postgres;
 mod routing;
 mod saving;
 mod serving;
 mod store;
+mod upgrade;

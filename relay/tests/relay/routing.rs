@@ -3,9 +3,8 @@
 use crate::harness::{Connection, Database, World, envelope, id, opaque};
 use beckon_protocol::api::{Code, Records};
 use beckon_protocol::order::Reply;
-use beckon_protocol::update::{LiveUpdate, Mark, State};
+use beckon_protocol::update::{LiveUpdate, State};
 use beckon_protocol::wire::{Audience, FromRelay, ToRelay};
-use beckon_relay::store::Table;
 
 on_both_databases!(what_was_acknowledged_outlasts_a_kill, old_runs_and_records_are_forgotten_unless_locked);
 
@@ -28,11 +27,6 @@ pub async fn converse(laptop: &mut Connection, app: &mut Connection) {
     let reply = host.sign(&Reply { order: id("digest"), result: serde_json::from_str("\"done\"").unwrap() });
     laptop.send(ToRelay::Reply { device: phone.id(), reply: reply.clone() }).await;
     app.gets(|message| *message == FromRelay::Reply { reply: reply.clone() }).await;
-}
-
-pub fn lock(app: &Connection, host: &Connection, run: &str) -> ToRelay {
-    let mark = Mark { host: host.member.id(), run: id(run), counter: 1, name: None, locked: true, cleared: None };
-    ToRelay::Mark { mark: app.member.sign(&mark) }
 }
 
 #[tokio::test]
@@ -81,9 +75,8 @@ async fn what_was_acknowledged_outlasts_a_kill(database: Database) {
     let (mut laptop, mut app) = (host.connect().await, phone.connect().await);
     laptop.reports("api", State::Working).await;
     app.sees("api", State::Working).await;
-    app.send(lock(&app, &laptop, "api")).await;
-    app.send(lock(&app, &laptop, "api")).await;
-    app.is_refused(Code::Conflict).await;
+    laptop.catches_up().await;
+    phone.locks(host, "api").await.unwrap();
     for n in 0..120 {
         laptop.send(laptop.record(&format!("request-{}", n % 110))).await;
     }
@@ -107,21 +100,19 @@ async fn old_runs_and_records_are_forgotten_unless_locked(database: Database) {
         laptop.reports(run, state).await;
     }
     laptop.records("request").await;
-    app.send(lock(&app, &laptop, "locked")).await;
-    app.catches_up().await;
+    phone.locks(host, "locked").await.unwrap();
     relay.stop().await;
     app.is_told_bye(Code::Unavailable).await;
-    let store = database.open().await;
-    let rows = async |table| store.rows(table, &host.fleet).await.unwrap().len();
+    let rows = async |table| database.count(table).await;
     database.let_days_pass(8).await;
     relay.resume().await;
-    crate::harness::until("the run is forgotten", async || (rows(Table::Runs).await == 2).then_some(())).await;
+    crate::harness::until("the run is forgotten", async || (rows("runs").await == 2).then_some(())).await;
     relay.stop().await;
-    assert_eq!(rows(Table::Records).await, 1);
+    assert_eq!(rows("records").await, 1);
     database.let_days_pass(83).await;
     relay.resume().await;
     crate::harness::until("they are forgotten", async || {
-        (rows(Table::Runs).await == 2 && rows(Table::Records).await == 0).then_some(())
+        (rows("runs").await == 2 && rows("records").await == 0).then_some(())
     })
     .await;
     assert_eq!(phone.connect().await.starts_with().await, ["locked", "resting"]);
@@ -156,8 +147,7 @@ async fn a_busy_runs_cards_leave_few_dead_rows_in_postgresql_and_the_last_is_sto
         laptop.catches_up().await;
     }
     laptop.reports("api", State::Stalled).await;
-    let store = database.open().await;
-    let is_stored = async || store.rows(Table::Runs, &host.fleet).await.unwrap().pop()?.1.body.find("stalled");
+    let is_stored = async || (database.count("runs WHERE state = 'stalled'").await == 1).then_some(());
     crate::harness::until("the last card is stored", is_stored).await;
     let size = sqlx::query_scalar("SELECT pg_total_relation_size('runs')");
     let bytes: i64 = size.fetch_one(&mut database.console().await).await.unwrap();

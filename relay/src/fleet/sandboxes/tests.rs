@@ -1,15 +1,14 @@
 //! Sandboxes coming and going under the relay's default settings, on a clock that the story moves.
 
 use super::*;
-use crate::fleet::Who;
-use crate::fleet::tests::with_default_settings;
-use crate::flow::outbox::Outbox;
+use crate::fleet::tests::Bench;
+use crate::fleet::{Effect, Input, RelayId};
 use crate::pager::Outcome;
+use beckon_protocol::api::NewPaging;
 use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::page::{News, Paging, QuietHours, Subscription};
 use beckon_protocol::roster::{Role, Roster};
-use beckon_protocol::update::{Alert, Envelope, Mark, Reason, Update};
-use std::sync::Arc;
+use beckon_protocol::update::{Alert, Envelope, Reason};
 
 const MINUTE: Millis = 60_000;
 const HOUR: Millis = 60 * MINUTE;
@@ -24,7 +23,7 @@ enum Job {
 }
 
 struct Story {
-    fleet: Fleet,
+    bench: Bench,
     invite: Keyring,
     phone: MemberId,
 }
@@ -37,26 +36,25 @@ impl Story {
         let owner = roster.invite(&recovery, Grant::Device { role: Role::Owner, steer: false }, "", 0, DAY).unwrap();
         roster.join_with(&Keyring::new(&owner.seed), phone.keys(), "phone", 0).unwrap();
         let link = roster.invite(&recovery, Grant::Hosts { cap: 1 }, "CI", 0, expires).unwrap();
-        let mut fleet = with_default_settings(roster);
+        let mut bench = Bench::new(roster);
         let subscription = Subscription { endpoint: "e".into(), p256dh: "p".into(), auth: "a".into(), app_url: None };
-        fleet.subscribe(phone.id(), Some(subscription));
-        Self { fleet, invite: Keyring::new(&link.seed), phone: phone.id().clone() }
+        bench.gets(Input::Subscribe { device: phone.id().clone(), subscription: Some(subscription) });
+        Self { bench, invite: Keyring::new(&link.seed), phone: phone.id().clone() }
     }
 
     /// A sandbox joins, reports how far its job got, and vanishes.
     fn runs(&mut self, job: Job) -> MemberId {
-        let (host, outbox, fleet) = (Keyring::new(&Seed::random()), Arc::new(Outbox::default()), &mut self.fleet);
-        let (pass, head) = (fleet.roster.pass(&self.invite, host.keys()), fleet.roster.head());
-        fleet.now += 1;
-        fleet.steady += 1;
-        fleet.identify(host.id(), Some(&pass)).unwrap();
-        fleet.connect(host.id(), Who::Host, &head, &outbox).unwrap();
+        let host = Keyring::new(&Seed::random());
+        let pass = self.bench.fleet.roster.pass(&self.invite, host.keys());
+        self.bench.pass(1);
+        self.bench.gets(Input::Pass { host: host.id().clone(), pass });
+        let connection = self.bench.connects(host.id());
         let (state, reason) = match job {
             Job::Succeeds | Job::Fails => (State::Done, Some(Reason::Done)),
             Job::Idles => (State::Idle, Some(Reason::Idle)),
             Job::Dies => (State::Working, None),
         };
-        let (since, quiet, busy) = (fleet.now, job != Job::Fails, job == Job::Dies);
+        let (since, quiet, busy) = (self.bench.context.now, job != Job::Fails, job == Job::Dies);
         let alerts = Vec::from_iter(reason.map(|reason| Alert {
             id: "end".parse().unwrap(),
             reason,
@@ -66,49 +64,50 @@ impl Story {
         }));
         let (run, project) = ("job".parse().unwrap(), "shop".parse().unwrap());
         let envelope = Envelope { run, parent: None, project, state, since, busy, attended: false, alerts };
-        let card = serde_json::from_str(r#"{"epoch": 0, "key": "key", "text": "card"}"#).unwrap();
-        let update = Signed::new(&Update { head, counter: 1, envelope, card }, &host, fleet.id());
-        fleet.report(host.id(), &update, Vec::new()).unwrap();
-        fleet.disconnect(host.id(), &outbox);
+        self.bench.reports(&host, envelope).unwrap();
+        self.bench.gets(Input::Disconnect { member: host.id().clone(), connection });
         host.id().clone()
     }
 
     /// What is pushed in that time.
     fn after(&mut self, time: Millis) -> Vec<News> {
-        let (end, mut pushed) = (self.fleet.now + time, Vec::new());
+        let bench = &mut self.bench;
+        let end = bench.context.now + time;
+        let mut pushed = Vec::new();
         loop {
-            for claim in self.fleet.tick() {
-                let (to, push) = self.fleet.claimed(&claim.device, Some(Vec::new())).unwrap();
-                self.fleet.sent(&claim.device, &to, Outcome::Accepted);
-                pushed.push(push.news);
+            for effect in bench.gets(Input::Tick) {
+                let Effect::Claim(claim) = effect else { continue };
+                for effect in bench.gets(Input::Claimed { device: claim.device.clone(), stored: Some(Vec::new()) }) {
+                    let Effect::Push { to, push } = effect else { continue };
+                    bench.gets(Input::Sent { device: claim.device.clone(), to, outcome: Outcome::Accepted });
+                    pushed.push(push.news);
+                }
             }
-            if self.fleet.now == end {
+            let now = bench.context.now;
+            if now == end {
                 return pushed;
             }
-            let next = self.fleet.next_wake().unwrap_or(end).clamp(self.fleet.now, end);
-            self.fleet.steady += next - self.fleet.now;
-            self.fleet.now = next;
+            bench.pass(bench.fleet.next_wake().unwrap_or(end).clamp(now, end) - now);
         }
     }
 
     fn opens_the_app(&mut self, looking: bool) {
-        self.fleet.commit(Change::Devices([(self.phone.clone(), looking)].into()));
+        self.bench
+            .gets(Input::Heard { change: Change::Devices([(self.phone.clone(), looking)].into()), from: RelayId(1) });
     }
 
     fn lists(&self, host: &MemberId) -> bool {
-        self.fleet.host_views().iter().any(|view| view.id == *host)
+        self.bench.fleet.host_views().iter().any(|view| view.id == *host)
     }
 
     /// Whether its run is still there once retention has had its turn.
     fn keeps(&mut self, host: &MemberId) -> bool {
-        self.fleet.forget_runs_done_before(self.fleet.steady.saturating_sub(7 * DAY));
-        self.fleet.run(host, &"job".parse().unwrap()).is_some()
+        self.bench.gets(Input::ForgetRunsDoneBefore(self.bench.context.steady.saturating_sub(7 * DAY)));
+        self.bench.has_run(host, "job")
     }
 
     fn locks(&mut self, host: &MemberId, counter: u64, locked: bool) {
-        let mark = serde_json::json!({ "host": host, "run": "job", "counter": counter, "locked": locked });
-        let mark: Mark = serde_json::from_value(mark).unwrap();
-        self.fleet.commit(Change::Mark(Signed::new(&mark, &self.invite, self.fleet.id())));
+        self.bench.locks(host, "job", counter, locked);
     }
 }
 
@@ -119,7 +118,7 @@ fn a_sandbox_that_ends_well_or_idle_pages_nobody_and_leaves_after_ten_minutes() 
     assert_eq!(story.after(9 * MINUTE), []);
     assert!(hosts.iter().all(|host| story.lists(host)));
     assert_eq!(story.after(2 * MINUTE), []);
-    assert!(story.fleet.host_views().is_empty());
+    assert!(story.bench.fleet.host_views().is_empty());
 }
 
 #[test]
@@ -138,17 +137,17 @@ fn its_finished_run_is_kept_for_a_week_and_a_locked_one_until_it_is_unlocked() {
         story.locks(host, 2, false);
         assert!(!story.keeps(host));
     }
-    assert!(story.fleet.hosts.is_empty());
+    assert_eq!(story.bench.fleet.hosts.count(), 0);
 }
 
 #[test]
 fn a_wall_clock_that_jumps_takes_no_sandbox_off_the_list_early_or_late() {
     let mut story = Story::new(9000 * DAY);
     let (idle, died) = (story.runs(Job::Idles), story.runs(Job::Dies));
-    story.fleet.now += 1000 * DAY;
+    story.bench.context.now += 1000 * DAY;
     story.after(9 * MINUTE);
     assert!(story.lists(&died) && story.lists(&idle));
-    story.fleet.now -= 1000 * DAY;
+    story.bench.context.now -= 1000 * DAY;
     story.after(2 * MINUTE);
     assert!(story.lists(&died) && !story.lists(&idle));
 }
@@ -185,7 +184,7 @@ fn quiet_hours_outlast_a_sandbox_and_the_jobs_after_it_without_losing_its_page()
         let mut story = Story::new(90 * DAY);
         let quiet_hours = Some(QuietHours { from: 0, until: 7 * 60, time_zone: "UTC".to_owned() });
         let paging = Paging { quiet_hours, also: vec![Reason::Idle], ..Paging::default() };
-        story.fleet.set_paging(&story.phone, paging).unwrap();
+        story.bench.gets(Input::Paging { device: story.phone.clone(), new: NewPaging { paging, replaces: None } });
         story.opens_the_app(true);
         let host = story.runs(job);
         for _ in 0..6 {
@@ -203,9 +202,9 @@ fn past_the_limit_on_those_that_have_given_way_the_oldest_goes_that_needs_nobody
     let [locked, failed, oldest, newer, _] =
         [Job::Succeeds, Job::Fails, Job::Succeeds, Job::Succeeds, Job::Succeeds].map(|job| story.runs(job));
     story.locks(&locked, 1, true);
-    story.fleet.limit_displaced(4);
+    story.bench.fleet.limit_displaced(4);
     assert!(story.keeps(&oldest));
-    story.fleet.limit_displaced(3);
+    story.bench.fleet.limit_displaced(3);
     assert_eq!([locked, failed, oldest, newer].map(|host| story.keeps(&host)), [true, true, false, true]);
 }
 

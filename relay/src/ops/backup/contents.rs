@@ -1,10 +1,10 @@
 //! What a backup holds, and what of that a relay could not use.
 
-use crate::fleet::Stored;
+use crate::ops::output::plural;
 use crate::relay::status::{describe, describe_unreadable};
 use crate::relay::stored_roster::{Damage, has_gap, valid_prefix};
-use crate::store::{Cell, StoredEntries, Table, Unreadable};
-use beckon_protocol::ids::{FleetId, MemberId};
+use crate::store::{Row, StoredEntries, Table, Unreadable};
+use beckon_protocol::ids::FleetId;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default)]
@@ -18,29 +18,26 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn count(&mut self, table: &str, row: &[Cell]) {
-        use Cell::{Number, Text};
-        match (table, row) {
-            ("fleets", [Text(id), ..]) if id.parse::<FleetId>().is_ok() => self.fleets.push(id.clone()),
-            ("fleets", [Text(id), ..]) => {
-                self.unreadable.insert(Unreadable::digest(table, id, "", "", ""));
-            }
-            ("entries", [Text(fleet), Number(position), Text(entry)]) => {
-                self.rosters.entry(fleet.clone()).or_default().insert(*position, entry.clone().into());
-            }
-            ("unreadable", [Text(digest), ..]) => {
-                self.unreadable.insert(digest.clone());
-            }
-            (_, [Text(fleet), Text(member), Text(id), Number(_), Text(body)]) => {
-                let Some(known) = Table::named(table) else { return };
-                self.runs += usize::from(known == Table::Runs);
-                self.records += usize::from(known == Table::Records);
-                let has_ids = fleet.parse::<FleetId>().is_ok() && member.parse::<MemberId>().is_ok();
-                if !has_ids || !Stored::can_read(known, id, body) {
-                    self.unreadable.insert(Unreadable::digest(table, fleet, member, id, body));
+    pub fn count(&mut self, table: &str, row: &Row) {
+        let mut is_readable = Table::named(table).is_none_or(|table| table.read(row).is_some());
+        match table {
+            "fleets" if row.get::<FleetId>("id").is_ok() => self.fleets.push(row.text("id").to_owned()),
+            "fleets" => is_readable = false,
+            "entries" => {
+                if let Ok(position) = row.get("position") {
+                    let roster = self.rosters.entry(row.text("fleet").to_owned()).or_default();
+                    roster.insert(position, row.text("entry").to_owned().into());
                 }
             }
+            "runs" => self.runs += 1,
+            "records" => self.records += 1,
+            "unreadable" => {
+                self.unreadable.insert(row.text("digest").to_owned());
+            }
             _ => {}
+        }
+        if !is_readable {
+            self.unreadable.insert(Unreadable::new(table, row.clone()).digest());
         }
     }
 
@@ -65,11 +62,8 @@ impl Contents {
 
 impl std::fmt::Display for Contents {
     fn fmt(&self, to: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (fleets, runs) = (plural(self.fleets.len(), "fleet"), plural(self.runs, "run"));
+        let fleets = plural(self.fleets.len(), "fleet");
+        let runs = plural(self.runs, "run");
         write!(to, "{fleets}, {runs} and {}", plural(self.records, "audit record"))
     }
-}
-
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,12 +1,12 @@
 //! An empty database that goes when it is dropped: a folder, or a private PostgreSQL cluster.
 
-use super::{free_port, signal, until};
+use super::{Pooler, free_port, signal, until};
 use beckon_relay::config::Storage;
 use beckon_relay::store::Store;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -14,22 +14,24 @@ use std::sync::OnceLock;
 use tempfile::TempDir;
 
 /// PostgreSQL refuses to run as root.
-const NOBODY: u32 = 65534;
+pub const NOBODY: u32 = 65534;
 
 pub struct Database {
     folder: TempDir,
     port: Option<u16>,
     server: Option<Child>,
+    pooler: Option<Pooler>,
 }
 
 impl Database {
     pub fn sqlite() -> Self {
         // Its path becomes a URL on the way to SQLite.
-        Self { folder: TempDir::with_prefix("beckon ?%é ").unwrap(), port: None, server: None }
+        Self { folder: TempDir::with_prefix("beckon ?%é ").unwrap(), port: None, server: None, pooler: None }
     }
 
     pub async fn postgres() -> Self {
-        let mut database = Self { folder: TempDir::new().unwrap(), port: Some(free_port()), server: None };
+        let mut database =
+            Self { folder: TempDir::new().unwrap(), port: Some(free_port()), server: None, pooler: None };
         if database.folder.path().metadata().unwrap().uid() == 0 {
             chown(&database.folder, Some(NOBODY), Some(NOBODY)).unwrap();
         }
@@ -56,7 +58,7 @@ impl Database {
     }
 
     pub fn storage(&self) -> Storage {
-        let database_url = self.port.map(|port| format!("postgres://beckon@127.0.0.1:{port}/postgres"));
+        let database_url = self.pooler.as_ref().map(|pooler| pooler.port).or(self.port).map(url);
         Storage { data: Some(self.folder.path().to_owned()), database_url, ..Storage::default() }
     }
 
@@ -66,7 +68,7 @@ impl Database {
 
     /// A connection to PostgreSQL, as its operator has.
     pub async fn console(&self) -> PgConnection {
-        PgConnection::connect(&self.storage().database_url.unwrap()).await.unwrap()
+        PgConnection::connect(&url(self.port.unwrap())).await.unwrap()
     }
 
     /// On either database.
@@ -75,17 +77,69 @@ impl Database {
         if self.port.is_some() {
             statements.execute(&mut self.console().await).await.unwrap();
         } else {
-            let file = SqliteConnectOptions::new().filename(self.folder.path().join("relay.db"));
-            let mut console = SqliteConnection::connect_with(&file).await.unwrap();
+            let mut console = self.sqlite_console().await;
             statements.execute(&mut console).await.unwrap();
             console.close().await.unwrap();
         }
     }
 
+    /// `rows` is what follows `FROM`.
+    pub async fn count(&self, rows: &str) -> i64 {
+        let select = || AssertSqlSafe(format!("SELECT count(*) FROM {rows}"));
+        if self.port.is_some() {
+            return sqlx::query_scalar(select()).fetch_one(&mut self.console().await).await.unwrap();
+        }
+        let mut console = self.sqlite_console().await;
+        let count = sqlx::query_scalar(select()).fetch_one(&mut console).await.unwrap();
+        console.close().await.unwrap();
+        count
+    }
+
+    /// With the tables of version 1, and no rows.
+    pub async fn migrate_to_version_1(&self) {
+        let migrator = sqlx::migrate::Migrator::new(std::path::Path::new("migrations")).await.unwrap();
+        if self.port.is_some() {
+            return migrator.run_to(1, &mut self.console().await).await.unwrap();
+        }
+        let mut console = self.sqlite_console().await;
+        migrator.run_to(1, &mut console).await.unwrap();
+        console.close().await.unwrap();
+    }
+
+    async fn sqlite_console(&self) -> SqliteConnection {
+        let file = SqliteConnectOptions::new().filename(self.folder.path().join("relay.db")).create_if_missing(true);
+        SqliteConnection::connect_with(&file).await.unwrap()
+    }
+
+    /// What `beckon-relay ARGUMENTS` prints, on this database.
+    pub fn operator(&self, arguments: &[&str]) -> Result<String, String> {
+        let output = self.relay_command().args(arguments).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    }
+
+    /// PostgreSQL then offers TLS, with these PEM texts.
+    pub async fn serve_tls(&mut self, certificate: &str, key: &str) {
+        self.run("ALTER SYSTEM SET ssl = on").await;
+        self.stop();
+        let owner = self.folder.path().metadata().unwrap();
+        for (name, text) in [("server.crt", certificate), ("server.key", key)] {
+            let path = self.folder.path().join(name);
+            std::fs::write(&path, text).unwrap();
+            std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o600)).unwrap();
+            chown(&path, Some(owner.uid()), Some(owner.gid())).unwrap();
+        }
+        self.resume().await;
+    }
+
+    /// From now on, relays and their commands reach PostgreSQL through it.
+    pub async fn put_behind_pgbouncer(&mut self, mode: &str) {
+        self.pooler = Some(Pooler::start(self.port.unwrap(), mode).await);
+    }
+
     /// As if a relay had run for that long, and stopped.
     pub async fn let_days_pass(&self, days: u64) {
-        let later = format!("CAST(CAST(value AS BIGINT) + {} AS TEXT)", days * 86_400_000);
-        self.run(&format!("UPDATE secrets SET value = {later} WHERE name = 'steady-clock'")).await;
+        self.run(&format!("UPDATE relay SET steady_clock = steady_clock + {}", days * 86_400_000)).await;
     }
 
     /// The backup, and what `backup` warned of.
@@ -101,7 +155,7 @@ impl Database {
         succeeds(self.relay_command().args(["restore", "--force"]).arg(file.path()));
     }
 
-    fn relay_command(&self) -> Command {
+    pub fn relay_command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_beckon-relay"));
         command.env_clear().env("BECKON_DATA", self.folder.path());
         command.envs(self.storage().database_url.map(|url| ("BECKON_DATABASE_URL", url)));
@@ -155,6 +209,10 @@ impl Database {
         command.uid(owner.uid()).gid(owner.gid());
         command
     }
+}
+
+fn url(port: u16) -> String {
+    format!("postgres://beckon@127.0.0.1:{port}/postgres")
 }
 
 fn succeeds(command: &mut Command) -> Vec<u8> {

@@ -1,14 +1,14 @@
 //! Hosts and devices that sign as the real ones do. What they would seal is any text: the relay cannot tell.
 
 use super::{Api, DEADLINE, Relay, id};
-use beckon_protocol::api::{Challenge, Code, Entries, Founding, Poll, Problem, Session, SignIn};
+use beckon_protocol::api::{Challenge, Code, Entries, Founding, Marked, Poll, Problem, Session, SignIn};
 use beckon_protocol::ids::{FleetId, MemberId};
 use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::page::Summary;
 use beckon_protocol::roster::{Grant, Head, Pass, Role, Roster};
 use beckon_protocol::seal::Sealed;
 use beckon_protocol::signed::{Purpose, Signed};
-use beckon_protocol::update::{Alert, Envelope, Reason, Record, State, Update};
+use beckon_protocol::update::{Alert, Envelope, Mark, Reason, Record, State, Update};
 use beckon_protocol::wire::{FromRelay, ToRelay};
 use beckon_protocol::{Millis, VERSION};
 use futures_util::{SinkExt, StreamExt};
@@ -139,6 +139,11 @@ impl Member {
 
     pub async fn is_turned_away(&self, code: Code) {
         assert_eq!(self.sign_in().await.err().map(|problem| problem.code), Some(code));
+    }
+
+    pub async fn locks(&self, host: &Member, run: &str) -> Result<Vec<Marked>, Problem> {
+        let mark = Mark { host: host.id(), run: id(run), counter: 1, name: None, locked: true, cleared: None };
+        self.api.post("/v1/marks", &[self.sign(&mark)]).await
     }
 
     pub fn hello(&self) -> ToRelay {

@@ -26,7 +26,6 @@ fn understood(direction: &str, frame: &[u8]) -> Option<Value> {
             ToRelay::Seen { seen } => seen.unverified().is_ok(),
             ToRelay::Record { record } => record.unverified().is_ok(),
             ToRelay::Reply { reply, .. } => reply.unverified().is_ok(),
-            ToRelay::Mark { mark } => mark.unverified().is_ok(),
             _ => true,
         };
         return opens.then(|| to_value(message).unwrap());
