@@ -21,10 +21,10 @@ use install::installation::Installation;
 use programs::Program;
 
 use crate::agents::attendant::Attendant;
-use crate::tracker::event::{Event, Origin, Report, Status, Steer, Stopping, Subagent};
-use crate::tracker::{Process, process_key};
 use beckon_protocol::Millis;
 use beckon_protocol::request::Choice;
+use beckon_tracker::event::{Event, Origin, Report, Status, Steer, Stopping, Subagent};
+use beckon_tracker::{Process, process_key};
 use serde_json::Value;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -83,15 +83,7 @@ pub struct Evidence {
 /// A call of which only the start and the tool are known.
 pub struct LoggedCall {
     pub at: Millis,
-    tool: String,
-}
-
-impl LoggedCall {
-    /// A log may spell a tool's name with other signs than a request does.
-    pub fn is_of(&self, tool: &str) -> bool {
-        let letters = |name: &str| name.replace(|sign: char| !sign.is_ascii_alphanumeric(), "");
-        letters(tool) == letters(&self.tool)
-    }
+    pub tool: String,
 }
 
 /// Events, and when they happened.
@@ -160,7 +152,7 @@ pub fn string(value: &Value, field: &str) -> Option<String> {
 
 /// As much of a string field as could ever be shown of it.
 fn short(value: &Value, field: &str) -> Option<String> {
-    Some(crate::text::head(value[field].as_str()?).to_owned())
+    Some(beckon_redact::text::head(value[field].as_str()?).to_owned())
 }
 
 /// The subagent that two fields name, if one is named.

@@ -19,10 +19,10 @@ use crate::sys::log::complain;
 use crate::sys::output::{put, say};
 use crate::sys::runtime::block_on;
 use crate::uplink::{joining, membership};
-use crate::{daemon, hook, redact, wrapper};
+use crate::{daemon, hook, wrapper};
 use clap::builder::PossibleValuesParser;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, stdin, stdout};
 use std::process::ExitCode;
 
 /// Reports this host's coding agents to Beckon, and carries your answers back.
@@ -163,7 +163,7 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
         }
         Command::AutoApprove(command) => auto_approve::command(command, home)?,
         Command::Explain(command) => explain::command(command, home)?,
-        Command::Redact { terminal } => redact::command(terminal)?,
+        Command::Redact { terminal } => beckon_redact::filter(stdin().lock(), stdout().lock(), terminal)?,
         Command::Daemon { action: None } => block_on(daemon::run(home.clone()))?,
         Command::Daemon { action: Some(DaemonAction::Stop) } => say(control::stop(home)?)?,
         Command::Daemon { action: Some(DaemonAction::Restart) } => {

@@ -1,45 +1,42 @@
-//! The daemon: the shell around the tracker. One thread takes reports from the socket, orders from the
-//! relay and evidence from files, and carries out what follows.
+//! The daemon: the shell around the tracker. Its main thread takes reports from the socket, orders from the relay and
+//! findings from other threads, and carries out what follows. It touches no file outside the bridge's home and the
+//! agents' own settings.
 
 mod answers;
-mod arrivals;
+mod audit;
 mod awake;
+mod cards;
 mod counter;
-mod effects;
 mod guesses;
 mod health;
 mod hub;
+mod input;
 mod joiner;
 mod kept;
 mod link;
 mod lock;
 mod orders;
+mod peers;
 mod probe;
+mod probes;
+mod processes;
 mod publisher;
-mod record_first;
 mod refusals;
-mod resend;
-mod restore;
 mod route;
 mod saved;
+mod settings;
 mod sharing;
-mod shells;
 mod socket;
-mod stillness;
+mod steer_flags;
 mod supervisor;
-mod transcript;
 mod unconfirmed;
-mod views;
 
-use crate::ipc::{self, Request, Sender};
+use crate::ipc::{self, Request};
 use crate::sys::home::Home;
 use crate::sys::{clock, log, runfiles};
-use crate::tracker::Process;
-use crate::tracker::event::Report;
 use crate::uplink::joining;
-use beckon_protocol::card::Exit;
-use beckon_protocol::ids::RunId;
 use hub::Hub;
+use input::{Input, Inputs};
 use lock::Lock;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io::{self, Write};
@@ -57,26 +54,12 @@ const MAX_AHEAD: u32 = 16;
 const UPKEEP_EVERY: Duration = Duration::from_secs(2);
 /// A stopping daemon reads what is already on its way, until a pause this long, and for this long at most.
 const LAST_INPUTS: (Duration, Duration) = (Duration::from_millis(10), Duration::from_millis(200));
+/// And it waits this long at most for those to reach its runs' files and cards.
+const LAST_WORK: Duration = Duration::from_secs(4);
 /// How long a stopping daemon waits for the relay to take its last word.
 const LAST_WORD: Duration = Duration::from_secs(2);
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 const MAX_DESCRIPTORS: u64 = 65_536;
-
-enum Input {
-    Report(socket::Peer, Box<Report>, Sender),
-    Request(socket::Peer, Request),
-    /// A connection to the socket has closed.
-    Closed(u64),
-    /// A process that was a run's is gone, and this is how, where the system says.
-    Exited(RunId, Process, Option<Exit>),
-    /// A request to the webhook has ended.
-    Paged(supervisor::Attempt),
-    /// The agent inside a wrapped run is gone.
-    Left(RunId),
-    /// An attempt to join by `BECKON_JOIN` has ended.
-    Joined(Result<(), joiner::Unjoined>),
-    Jev(guesses::Verdict),
-}
 
 /// Runs until it is told to stop.
 pub async fn run(home: Home) -> anyhow::Result<()> {
@@ -86,8 +69,9 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     log::start_for_daemon(&home);
     allow_more_descriptors();
 
-    let (sender, mut inputs) = mpsc::channel(BACKLOG);
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (sender, mut inputs) = Inputs::new(BACKLOG);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let mut listener = socket::Listener::open(&home, sender.clone())?;
     _ = writeln!(io::stdout(), "Listening at {}", listener.place());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "the daemon has started");
@@ -105,21 +89,19 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
             hub.wake();
             patience = MAX_AHEAD;
         }
-        if hub.inbox.owes_replies() {
+        if hub.owes_replies() {
             // An answer is written to its hook before the card and the reply are sealed.
             yield_now().await;
         }
-        hub.carry_out();
-        hub.send_replies();
-        let wake = hub.time_to_wake();
+        hub.pass_on_changes();
+        let wake = hub.time_to_wake().min(UPKEEP_EVERY);
         patience = if wake.is_zero() { patience - 1 } else { MAX_AHEAD };
         tokio::select! {
             Some(input) = inputs.recv() => match input {
                 Input::Request(_, Request::Stop) => break "a command",
                 input => hub.take(input),
             },
-            event = hub.link.next_event() => hub.uplink_event(event),
-            () = yield_now(), if hub.resend.is_under_way() => hub.publish_slice(),
+            event = hub.next_uplink_event() => hub.take_uplink_event(event),
             // What is overdue still lets the sockets go first.
             () = yield_now(), if wake.is_zero() => patience = 0,
             () = time::sleep(wake), if !wake.is_zero() => {
@@ -145,8 +127,8 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     }
     listener.withdraw();
     take_last_inputs(&mut hub, &mut inputs).await;
-    hub.stop();
-    if time::timeout(LAST_WORD, hub.link.flush()).await.is_err() {
+    hub.save_all();
+    if time::timeout(LAST_WORD, hub.flush()).await.is_err() {
         tracing::warn!("the relay has not confirmed this daemon's last updates");
     }
     // A confined hook may have had the port opened meanwhile.
@@ -180,11 +162,18 @@ fn allow_more_descriptors() {
 /// A hook that has written its report and gone will not send it again.
 async fn take_last_inputs(hub: &mut Hub, inputs: &mut mpsc::Receiver<Input>) {
     let (pause, longest) = LAST_INPUTS;
-    let until = Instant::now() + longest;
-    while Instant::now() < until
-        && let Ok(Some(input)) = time::timeout(pause, inputs.recv()).await
-    {
-        hub.take(input);
-        hub.carry_out();
+    let began = Instant::now();
+    loop {
+        hub.wake();
+        hub.pass_on_changes();
+        let input = time::timeout(pause, inputs.recv()).await.ok().flatten();
+        let has_had_enough = input.is_none() || began.elapsed() > longest;
+        if let Some(input) = input {
+            hub.take(input);
+        }
+        hub.pass_on_changes();
+        if has_had_enough && hub.is_settled() || began.elapsed() > LAST_WORK {
+            return;
+        }
     }
 }

@@ -19,10 +19,10 @@ pub use start::{detach, is_program_current, remember_program};
 pub use waiter::{Unanswerable, Waiter, wait_in};
 
 use crate::sys::home::{self, Home};
-use crate::tracker::event::{Asked, Carrier, Origin, Report, Steer, Subagent};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Digest;
 use beckon_protocol::request::Choice;
+use beckon_tracker::event::{Asked, Carrier, Origin, Report, Steer, Subagent};
 use checks::{Check, Examination};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};

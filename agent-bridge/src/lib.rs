@@ -9,10 +9,14 @@ pub mod daemon;
 pub mod hook;
 pub mod ipc;
 pub mod judge;
-pub mod redact;
 pub mod supervise;
 pub mod sys;
-pub mod text;
-pub mod tracker;
 pub mod uplink;
 pub mod wrapper;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A panic on one thread must not take every other user of the lock with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -8,7 +8,7 @@ pub mod home;
 pub mod log;
 pub mod output;
 pub mod process;
-mod project;
+pub mod project;
 pub mod runfiles;
 pub mod runtime;
 pub mod settings;

@@ -95,10 +95,28 @@ pub struct Received {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Verified {
-    pub device: MemberId,
-    pub signed: Signed<Order>,
-    pub run: RunId,
-    pub act: Act,
+    device: MemberId,
+    signed: Signed<Order>,
+    run: RunId,
+    act: Act,
+}
+
+impl Verified {
+    pub fn device(&self) -> &MemberId {
+        &self.device
+    }
+
+    pub fn signed(&self) -> &Signed<Order> {
+        &self.signed
+    }
+
+    pub fn run(&self) -> &RunId {
+        &self.run
+    }
+
+    pub fn act(&self) -> &Act {
+        &self.act
+    }
 }
 
 impl Received {

@@ -169,7 +169,7 @@ fn check(vectors: &Value) {
     }
     let parcel: Wrapped<Parcel> = from_value(vectors["order_from_owner"]["parcel"].clone()).unwrap();
     let verified = Received::open(&parcel, &host.ring, &roster).unwrap().verify(&roster).unwrap();
-    assert_eq!(json!(verified.act), vectors["order_from_owner"]["order"]["act"]);
+    assert_eq!(json!(verified.act()), vectors["order_from_owner"]["order"]["act"]);
     assert_eq!(
         json!(roster.check_pass(&from_value(vectors["pass"].clone()).unwrap()).unwrap().id()),
         vectors["ids"]["sandbox"]

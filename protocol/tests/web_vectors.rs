@@ -53,10 +53,10 @@ fn a_host_takes_the_web_apps_answer() {
     let roster = roster();
     let received = Received::open(&vector("parcel"), &Keyring::new(&vector("host_seed")), &roster).unwrap();
     let verified = received.verify(&roster).unwrap();
-    assert_eq!(verified.signed.digest(), vector("order_digest"));
+    assert_eq!(verified.signed().digest(), vector("order_digest"));
     let (request, digest) = ("request".parse().unwrap(), Digest::of(vector::<String>("ask").as_bytes()));
     let choice = Choice::Deny { reason: "half a pair: \u{fffd}".into(), end_turn: true };
-    assert_eq!(verified.act, Act::Answer { request, digest, choice });
+    assert_eq!(*verified.act(), Act::Answer { request, digest, choice });
 }
 
 #[test]

@@ -11,12 +11,13 @@ mod program;
 mod stops;
 
 use super::{Agent, Surroundings, detail, fingerprint, process_key, short, string, subagent};
-use crate::tracker::Process;
-use crate::tracker::event::{
+use beckon_protocol::card::PieceKind;
+use beckon_protocol::ids::RequestId;
+use beckon_protocol::request::{Ask, Choice, Ignored};
+use beckon_tracker::Process;
+use beckon_tracker::event::{
     Asked, Call, Dialog, Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, Task, from_the_user,
 };
-use beckon_protocol::card::PieceKind;
-use beckon_protocol::request::{Ask, Choice, Ignored};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -184,7 +185,8 @@ fn asked(payload: &Value, origin: &Origin, around: &Surroundings) -> Asked {
         Listener::Terminal | Listener::App => Dialog::Shown,
     };
     // An interrupt takes the place of the denial's message.
-    let mut asked = Asked::new(call(payload), asks::ask(payload), dialog).ignoring(&[Ignored::ReasonAtEndTurn]);
+    let mut asked = Asked::new(RequestId::random(), call(payload), asks::ask(payload), dialog)
+        .ignoring(&[Ignored::ReasonAtEndTurn]);
     if matches!(asked.ask, Ask::Plan { .. }) {
         asked.plan_file = string(&payload["tool_input"], "planFilePath").map(PathBuf::from);
     }

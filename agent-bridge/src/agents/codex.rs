@@ -19,12 +19,13 @@ mod workdir;
 
 use super::{Agent, Surroundings, fingerprint, patched_files, short, string, subagent};
 use crate::agents::{Attempt, Gate};
-use crate::text::head;
-use crate::tracker::event::{
+use beckon_protocol::card::PieceKind;
+use beckon_protocol::ids::RequestId;
+use beckon_protocol::request::Ignored;
+use beckon_redact::text::head;
+use beckon_tracker::event::{
     Asked, Call, Dialog, Event, Origin, Report, STOPPED_CALL, Steer, Stopping, Subagent, Task, from_the_user,
 };
-use beckon_protocol::card::PieceKind;
-use beckon_protocol::request::Ignored;
 use serde_json::{Value, json};
 use std::path::PathBuf;
 
@@ -111,7 +112,7 @@ fn tool_started(payload: &Value, origin: &Origin, around: &Surroundings) -> Vec<
     match call.tool.as_str() {
         "request_user_input" if is_at_terminal => {
             let ask = asks::of_question_call(&payload["tool_input"]);
-            events.push(Event::Asked(Asked { wait: 0, ..Asked::new(call, ask, Dialog::Shown) }));
+            events.push(Event::Asked(Asked { wait: 0, ..Asked::new(RequestId::random(), call, ask, Dialog::Shown) }));
         }
         "clocksleep" if is_at_terminal && origin.api.is_none() => {
             events.extend(turn::open_question(&tail(origin, around), payload).map(|text| Event::Waiting { text }));
@@ -184,7 +185,7 @@ fn call(payload: &Value) -> Call {
 
 fn asked(payload: &Value, is_server: bool, headless: bool, around: &Surroundings) -> Asked {
     let ask = asks::of_hook(&workdir::added_to(payload, around.tail));
-    let asked = |dialog| Asked::new(call(payload), ask.clone(), dialog);
+    let asked = |dialog| Asked::new(RequestId::random(), call(payload), ask.clone(), dialog);
     if is_server {
         // Its dialog is in another program, where no key press could be seen to bring it back.
         Asked { wait: 0, ..asked(Dialog::Shown) }

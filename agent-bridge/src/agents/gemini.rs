@@ -11,9 +11,9 @@ mod stops;
 
 use super::{Agent, Surroundings, process_key, short, string};
 use crate::agents::{Attempt, Gate};
-use crate::tracker::event::{Call, Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, from_the_user};
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
+use beckon_tracker::event::{Call, Event, Origin, Report, STOPPED, STOPPED_CALL, Steer, Stopping, from_the_user};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 

@@ -26,7 +26,7 @@ use crate::sys::environment::variable;
 use crate::sys::home::Home;
 use crate::sys::output::say;
 use crate::sys::settings::Settings;
-use crate::text::printable;
+use beckon_redact::text::printable;
 use command::{Launcher, PROGRAM};
 use moved::Moved;
 use obstacles::Start;

@@ -1,8 +1,8 @@
 //! Limits that hold an agent's work, in the words that all agents' notices share.
 
-use crate::tracker::event::Event;
 use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
+use beckon_tracker::event::Event;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 

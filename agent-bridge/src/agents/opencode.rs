@@ -9,11 +9,12 @@ mod stops;
 
 use super::{Agent, Surroundings, detail, fingerprint, patched_files, short, string, subagent};
 use crate::agents::{Attempt, Gate};
-use crate::tracker::event::{
+use beckon_protocol::card::PieceKind;
+use beckon_protocol::ids::RequestId;
+use beckon_protocol::request::Ignored;
+use beckon_tracker::event::{
     Asked, Call, Dialog, Event, Origin, Report, STOPPED_CALL, Steer, Stopping, Subagent, Task,
 };
-use beckon_protocol::card::PieceKind;
-use beckon_protocol::request::Ignored;
 use serde_json::{Value, json};
 
 /// The bash tool's own time limit where a call sets none.
@@ -65,7 +66,10 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         ("permission.asked" | "question.asked", _) if headless => return None,
         ("permission.replied", _) if headless && payload["reply"] == "reject" => {
             let asked = &payload["asked"];
-            vec![Event::Asked(Asked { wait: 0, ..Asked::new(call(&asked["call"]), asks::ask(asked), Dialog::Absent) })]
+            vec![Event::Asked(Asked {
+                wait: 0,
+                ..Asked::new(RequestId::random(), call(&asked["call"]), asks::ask(asked), Dialog::Absent)
+            })]
         }
         ("session.status", _) => stops::status(payload, at),
         ("idle", None) => vec![stops::turn_end(payload, at)],
@@ -90,7 +94,8 @@ fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Eve
             // One call can ask twice, so each request goes by its own id.
             let call =
                 Call { id: Some(string(payload, "id").unwrap_or_else(|| name.to_owned())), ..call(&payload["call"]) };
-            let mut asked = Asked::new(call, asks::ask(payload), Dialog::Shown).ignoring(&[Ignored::ReasonAtEndTurn]);
+            let mut asked = Asked::new(RequestId::random(), call, asks::ask(payload), Dialog::Shown)
+                .ignoring(&[Ignored::ReasonAtEndTurn]);
             if !payload["id"].is_string() {
                 asked.wait = 0;
             }

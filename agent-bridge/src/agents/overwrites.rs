@@ -1,8 +1,8 @@
 //! What a request to write a file would replace. The agent does not say, so its card is told from the disk.
 
-use crate::redact::sensitive::is_secret_file;
-use crate::tracker::event::{Asked, Event};
 use beckon_protocol::request::{Ask, Input, MAX_ASK_BYTES, Overwritten};
+use beckon_redact::sensitive::is_secret_file;
+use beckon_tracker::event::{Asked, Event};
 use serde_json::json;
 use std::fs;
 use std::path::Path;
@@ -49,11 +49,12 @@ fn keep_within_limit(asked: &mut Asked) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tracker::event::{Call, Dialog};
+    use beckon_protocol::ids::RequestId;
+    use beckon_tracker::event::{Call, Dialog};
 
     fn shown(input: Input, cwd: &Path) -> (Input, Option<String>) {
         let ask = Ask::Permission { tool: "Write".into(), input, extra: None, rules: Vec::new() };
-        let mut event = Event::Asked(Asked::new(Call::default(), ask, Dialog::Shown));
+        let mut event = Event::Asked(Asked::new(RequestId::random(), Call::default(), ask, Dialog::Shown));
         look_up(&mut event, cwd);
         let Event::Asked(Asked { ask: Ask::Permission { input, extra, .. }, .. }) = event else { panic!() };
         (input, extra)

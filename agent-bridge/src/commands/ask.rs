@@ -7,14 +7,15 @@ use crate::sys::environment::variable;
 use crate::sys::home::Home;
 use crate::sys::log::complain;
 use crate::sys::output::say;
-use crate::text::printable;
-use crate::tracker::event::{Asked, Call, Dialog, Event, Guest, Origin, Report};
-use crate::tracker::{Process, process_key};
+use crate::sys::process::ProcessExt;
 use crate::uplink::membership;
 use anyhow::{Result, anyhow, bail};
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::{ANSWERABLE_FOR, Ask, Choice, Ignored, Offer, Question};
+use beckon_redact::text::printable;
+use beckon_tracker::event::{Asked, Call, Dialog, Event, Guest, Origin, Report};
+use beckon_tracker::{Process, process_key};
 use rustix::termios::{self, LocalModes, QueueSelector};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
@@ -180,7 +181,7 @@ impl Asking {
     fn wait_for_device(&self, warns: bool) -> Word {
         let call = Call { id: Some(self.call.clone()), tool: "ask".into(), ..Call::default() };
         let ask = Ask::Questions { questions: vec![self.question.clone()] };
-        let asked = Asked::new(call, ask, Dialog::Absent).ignoring(&[Ignored::EndTurn]);
+        let asked = Asked::new(RequestId::random(), call, ask, Dialog::Absent).ignoring(&[Ignored::EndTurn]);
         let answer = Waiter::ask(&self.home, self.report(vec![Event::Asked(asked)]), Role::Other).and_then(|waiter| {
             if warns
                 && let Ok(mut daemon) = Client::connect(&self.home)

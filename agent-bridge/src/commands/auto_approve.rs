@@ -14,7 +14,7 @@ use crate::judge::place;
 use crate::sys::config::{AutoApprove, Chosen, Config, Edit};
 use crate::sys::home::Home;
 use crate::sys::output::say;
-use crate::text;
+use beckon_redact::text;
 
 #[derive(clap::Args)]
 pub struct Command {

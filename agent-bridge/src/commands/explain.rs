@@ -15,7 +15,7 @@ use crate::sys::config::{Config, InForce, switches};
 use crate::sys::home::Home;
 use crate::sys::log;
 use crate::sys::output::{say, tame_json};
-use crate::text;
+use beckon_redact::text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {

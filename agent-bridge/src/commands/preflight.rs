@@ -5,9 +5,10 @@ use crate::supervise::ledger::{self, Entry, Spawn};
 use crate::sys::home::Home;
 use crate::sys::log;
 use crate::sys::output::{say, tame_json};
-use crate::text::printable;
+use crate::sys::process::ProcessExt;
 use anyhow::Context;
 use beckon_protocol::update::State;
+use beckon_redact::text::printable;
 use serde::Serialize;
 use std::process::ExitCode;
 

@@ -4,7 +4,7 @@ use crate::agents::install;
 use crate::ipc::status::{RelayStatus, Status, fetch_settled};
 use crate::sys::home::Home;
 use crate::sys::output::{say, tame_json};
-use crate::text::{printable, shorten};
+use beckon_redact::text::{printable, shorten};
 
 pub fn command(home: &Home, json: bool) -> anyhow::Result<()> {
     let mut status = fetch_settled(home)?;

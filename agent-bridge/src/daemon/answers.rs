@@ -4,19 +4,21 @@
 //! request as open, nobody has heard of the answer, and it is dropped. Otherwise a hook that asks again gets it.
 //! What is kept is the device's own sealed order, which is verified again: no file can allow anything.
 
-use super::hub::Hub;
+use super::audit::SignedRecord;
 use super::kept::Kept;
+use super::link::Link;
 use super::socket::Peer;
 use crate::ipc::Response;
 use crate::sys::home::Home;
 use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
-use beckon_protocol::order::{Act, Parcel, Received};
+use beckon_protocol::order::{Act, Parcel};
 use beckon_protocol::request::{Choice, Outcome};
 use beckon_protocol::seal::Wrapped;
 use beckon_protocol::signed::Signed;
 use beckon_protocol::update::Record;
+use beckon_tracker::{PeerId, Runs};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -36,7 +38,7 @@ pub struct Answers {
     /// Those that an earlier daemon took.
     inherited: HashMap<RequestId, Wrapped<Parcel>>,
     /// By the connection that each was written to.
-    sent: HashMap<u64, RequestId>,
+    sent: HashMap<PeerId, RequestId>,
 }
 
 impl Answers {
@@ -44,13 +46,13 @@ impl Answers {
         Self { folder: Kept(home.file("answers")), opened: now, inherited: HashMap::new(), sent: HashMap::new() }
     }
 
-    pub fn keep(&mut self, request: &RequestId, taken: &Taken, waiter: &Peer) {
+    pub fn keep(&mut self, request: &RequestId, taken: &Taken, waiter: PeerId) {
         self.folder.save(request.as_str(), taken);
-        self.sent.insert(waiter.id, request.clone());
+        self.sent.insert(waiter, request.clone());
     }
 
     /// A hook hangs up once it has its answer.
-    pub fn closed(&mut self, peer: u64) {
+    pub fn closed(&mut self, peer: PeerId) {
         if let Some(request) = self.sent.remove(&peer) {
             self.folder.remove(request.as_str());
         }
@@ -63,34 +65,27 @@ impl Answers {
             }
         }
     }
-}
 
-impl Hub {
-    /// Takes up what the last daemon left, once the runs are restored.
-    pub(super) fn inherit_answers(&mut self, now: Millis) {
-        for name in self.answers.folder.names() {
-            match (name.parse::<RequestId>(), self.answers.folder.read::<Taken>(&name)) {
-                (Ok(request), Some(taken)) if self.was_answered(&taken.run, &request) => {
-                    if let Some(record) = taken.record {
-                        self.unconfirmed.keep(request.clone(), record, now);
-                    }
-                    self.answers.inherited.insert(request, taken.parcel);
+    /// Takes up what the last daemon left, once the runs are restored. Gives the records that were kept with it.
+    pub fn inherit(&mut self, runs: &Runs) -> Vec<SignedRecord> {
+        let mut records = Vec::new();
+        for name in self.folder.names() {
+            match (name.parse::<RequestId>(), self.folder.read::<Taken>(&name)) {
+                (Ok(request), Some(taken)) if was_answered(runs, &taken.run, &request) => {
+                    records.extend(taken.record.map(|record| (request.clone(), record)));
+                    self.inherited.insert(request, taken.parcel);
                 }
-                _ => self.answers.folder.remove(&name),
+                _ => self.folder.remove(&name),
             }
         }
-    }
-
-    fn was_answered(&self, run: &RunId, request: &RequestId) -> bool {
-        let settled = self.tracker.get(run).map(|run| run.card("").settled).unwrap_or_default();
-        settled.iter().any(|one| one.request == *request && matches!(one.outcome, Outcome::Answered { .. }))
+        records
     }
 
     /// Gives a returning hook the answer that the last daemon took for it, and says whether there was one.
-    pub(super) fn pass_on_inherited(&mut self, request: &RequestId, waiter: &Peer) -> bool {
-        let Some(parcel) = self.answers.inherited.remove(request) else { return false };
-        self.answers.sent.insert(waiter.id, request.clone());
-        match self.choice_in(&parcel, request) {
+    pub fn pass_on_inherited(&mut self, request: &RequestId, waiter: &Peer, link: &Link) -> bool {
+        let Some(parcel) = self.inherited.remove(request) else { return false };
+        self.sent.insert(waiter.id(), request.clone());
+        match choice_in(&parcel, request, link) {
             Some(choice) => {
                 tracing::info!(%request, "passing on an answer that the last daemon took");
                 waiter.respond(Response::Answer(choice));
@@ -102,14 +97,18 @@ impl Hub {
         }
         true
     }
+}
 
-    fn choice_in(&self, parcel: &Wrapped<Parcel>, wanted: &RequestId) -> Option<Choice> {
-        let publisher = &self.link.fleet.as_ref()?.publisher;
-        let received = Received::open(parcel, &publisher.keyring, publisher.roster()).ok()?;
-        match received.verify(publisher.roster()).ok()?.act {
-            Act::Answer { request, choice, .. } if request == *wanted => Some(choice),
-            Act::Stop { .. } => Some(Choice::Deny { reason: String::new(), end_turn: true }),
-            _ => None,
-        }
+fn was_answered(runs: &Runs, run: &RunId, request: &RequestId) -> bool {
+    let settled = runs.get(run).map(|run| run.card("").settled).unwrap_or_default();
+    settled.iter().any(|one| one.request == *request && matches!(one.outcome, Outcome::Answered { .. }))
+}
+
+fn choice_in(parcel: &Wrapped<Parcel>, wanted: &RequestId, link: &Link) -> Option<Choice> {
+    let signer = link.signer()?;
+    match signer.open(parcel).ok()?.verify(signer.roster()).ok()?.act() {
+        Act::Answer { request, choice, .. } if request == wanted => Some(choice.clone()),
+        Act::Stop { .. } => Some(Choice::Deny { reason: String::new(), end_turn: true }),
+        _ => None,
     }
 }

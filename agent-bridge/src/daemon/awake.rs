@@ -38,8 +38,8 @@ impl Awake {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sys::process;
-    use crate::tracker::Process;
+    use crate::sys::process::{self, ProcessExt};
+    use beckon_tracker::Process;
 
     #[tokio::test]
     async fn one_caffeinate_runs_for_as_long_as_it_is_wanted() {

@@ -1,17 +1,17 @@
 //! Turns what wrappers see into guesses, and has Jev break the tie where that is turned on. A screen's
 //! text is held in memory only.
 
-use super::Input;
-use super::hub::Hub;
-use crate::redact::redact_terminal;
+use super::input::{Input, Inputs};
 use crate::supervise::jev::{self, Failure, Key, Limits};
-use crate::sys::clock;
+use crate::sys::config::Config;
 use crate::sys::home::Home;
-use crate::tracker::event::{Motion, Sight};
-use crate::tracker::guess::{self, AgentsFile, Guess};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{Digest, RunId};
 use beckon_protocol::update::State;
+use beckon_redact::redact_terminal;
+use beckon_tracker::event::{Motion, Sight};
+use beckon_tracker::guess::{self, AgentsFile, Guess};
+use beckon_tracker::{Change, Run, Runs};
 use std::collections::HashMap;
 use std::fs;
 use std::time::SystemTime;
@@ -24,24 +24,50 @@ pub struct Guesses {
     agents: AgentsFile,
     written: Option<SystemTime>,
     /// Why `agents.json` is not used.
-    pub trouble: Option<String>,
+    trouble: Option<String>,
     /// The last lines of each run that is idle by a guess and may be asked about.
     ties: HashMap<RunId, String>,
     /// The last still screen of each run that has reported nothing.
     screens: HashMap<RunId, String>,
+    /// The last lines of each wrapped run whose screen is still now.
+    still: HashMap<RunId, String>,
     limits: Limits,
     /// When the limits next let a tie be asked about.
-    pub due: Option<Millis>,
+    due: Option<Millis>,
 }
 
 /// Jev's word on the tie that a run had when it was asked.
-pub struct Verdict {
+pub struct JevAnswer {
     run: RunId,
     tail: String,
     is_waiting: Result<bool, Failure>,
 }
 
+/// What a wrapped run's screen ends on.
+pub struct Words {
+    pub text: String,
+    /// They are in a frame, as only a dialog's are.
+    pub is_framed: bool,
+}
+
 impl Guesses {
+    pub fn trouble(&self) -> Option<String> {
+        self.trouble.clone()
+    }
+
+    pub fn next_wake(&self) -> Option<Millis> {
+        self.due
+    }
+
+    /// Jev may have been turned on.
+    pub fn settings_changed(&mut self) {
+        self.due = Some(0);
+    }
+
+    pub fn still_screen(&self, run: &RunId) -> Option<&str> {
+        self.still.get(run).map(String::as_str)
+    }
+
     /// Reads `agents.json` again if it has changed.
     pub fn refresh(&mut self, home: &Home) {
         let path = home.setting(FILE);
@@ -67,79 +93,99 @@ impl Guesses {
         }
     }
 
-    /// For a run that is known to wait at a dialog.
-    pub fn dialog_on_screen(&self, run: &RunId) -> Option<String> {
-        let words = guess::dialog_words(&redact_terminal(self.screens.get(run)?));
-        (!words.is_empty()).then_some(words)
+    /// For a run that may wait at a dialog.
+    pub fn dialog_on_screen(&self, run: &RunId) -> Option<Words> {
+        if let Some(text) = self.still_screen(run).and_then(guess::framed_dialog) {
+            return Some(Words { text, is_framed: true });
+        }
+        let text = guess::dialog_words(&redact_terminal(self.screens.get(run)?));
+        (!text.is_empty()).then_some(Words { text, is_framed: false })
     }
 
     pub fn forget(&mut self, run: &RunId) {
+        self.still.remove(run);
+        self.stop_guessing(run);
+    }
+
+    /// None for a run whose agent reports.
+    pub fn guess(&mut self, run: &Run, sight: Sight, home: &Home) -> Option<Guess> {
+        let id = run.id();
+        self.ties.remove(id);
+        self.still.remove(id);
+        if sight.motion != Motion::Moving {
+            self.still.insert(id.clone(), sight.tail.clone());
+        }
+        let Some(wrapped) = run.wrapped().filter(|_| run.is_bare()) else {
+            self.stop_guessing(id);
+            return None;
+        };
+        if sight.motion != Motion::Moving {
+            let screen = if sight.painted.is_empty() { &sight.tail } else { &sight.painted };
+            self.screens.insert(id.clone(), screen.clone());
+        }
+        self.refresh(home);
+        let guess = guess::guess(&sight, &self.agents.for_command(&wrapped.command), wrapped.on_terminal);
+        let is_quiet = guess == Guess::Idle && sight.motion == Motion::Quiet;
+        if is_quiet && !guess::is_pager(&sight.tail) && jev::may_read(&wrapped.command) {
+            self.ties.insert(id.clone(), sight.tail);
+            self.due = Some(0);
+        }
+        Some(guess)
+    }
+
+    /// Asks about each tie that the limits allow now.
+    pub fn break_ties(&mut self, runs: &Runs, config: &Config, home: &Home, inputs: &Inputs, now: Millis) {
+        if self.due.take_if(|due| *due <= now).is_none() || !jev_is_on(config, home) {
+            return;
+        }
+        for (run, tail) in &self.ties {
+            let output = Digest::of(tail.as_bytes());
+            let is_idle = runs.get(run).is_some_and(|run| run.is_bare() && run.state() == State::Idle);
+            let Some(free_at) = self.limits.free_at(run, &output).filter(|_| is_idle) else { continue };
+            if free_at > now {
+                self.due = Some(self.due.map_or(free_at, |due| due.min(free_at)));
+            } else if let Some(key) = Key::find(home)
+                && let Some(excerpt) = jev::excerpt(tail)
+            {
+                self.limits.asked(run.clone(), output, now);
+                let run = run.clone();
+                let tail = tail.clone();
+                let inputs = inputs.clone();
+                tokio::spawn(async move {
+                    let is_waiting = jev::ask(key, excerpt).await;
+                    inputs.send(Input::Jev(JevAnswer { run, tail, is_waiting })).await;
+                });
+            }
+        }
+    }
+
+    pub fn tie_broken(
+        &mut self,
+        answer: JevAnswer,
+        config: &Config,
+        home: &Home,
+        now: Millis,
+    ) -> Option<(RunId, Change)> {
+        let JevAnswer { run, tail, is_waiting } = answer;
+        match is_waiting {
+            Err(failure) => self.limits.failed(failure, now),
+            Ok(true) if jev_is_on(config, home) && self.ties.get(&run) == Some(&tail) => {
+                let words = format!("Jev reads a question: {}", guess::last_line(&tail));
+                return Some((run, Change::Guessed(Guess::Blocked(words))));
+            }
+            Ok(_) => {}
+        }
+        None
+    }
+
+    fn stop_guessing(&mut self, run: &RunId) {
         self.screens.remove(run);
         self.ties.remove(run);
         self.limits.forget(run);
     }
 }
 
-impl Hub {
-    pub(super) fn guess(&mut self, id: &RunId, sight: Sight) {
-        self.guesses.ties.remove(id);
-        self.probes.entry(id.clone()).or_default().stillness.shown(&sight);
-        let run = self.tracker.get(id).filter(|run| run.is_bare());
-        let Some(wrapped) = run.and_then(|run| run.wrapped.as_ref()) else { return self.guesses.forget(id) };
-        if sight.motion != Motion::Moving {
-            let screen = if sight.painted.is_empty() { &sight.tail } else { &sight.painted };
-            self.guesses.screens.insert(id.clone(), screen.clone());
-        }
-        self.guesses.refresh(&self.home);
-        let guess = guess::guess(&sight, &self.guesses.agents.for_command(&wrapped.command), wrapped.on_terminal);
-        let is_quiet = guess == Guess::Idle && sight.motion == Motion::Quiet;
-        if is_quiet && !guess::is_pager(&sight.tail) && jev::may_read(&wrapped.command) {
-            self.guesses.ties.insert(id.clone(), sight.tail);
-            self.guesses.due = Some(0);
-        }
-        self.tracker.update(id, |run| run.guessed(guess, clock::now()));
-    }
-
-    /// Asks about each tie that the limits allow now.
-    pub(super) fn break_ties(&mut self, now: Millis) {
-        self.guesses.due = None;
-        if !self.jev_is_on() {
-            return;
-        }
-        let Guesses { ties, limits, due, .. } = &mut self.guesses;
-        for (run, tail) in ties.iter() {
-            let output = Digest::of(tail.as_bytes());
-            let is_idle = self.tracker.get(run).is_some_and(|run| run.is_bare() && run.state == State::Idle);
-            let Some(free_at) = limits.free_at(run, &output).filter(|_| is_idle) else { continue };
-            if free_at > now {
-                *due = Some(due.map_or(free_at, |due| due.min(free_at)));
-            } else if let Some(key) = Key::find(&self.home)
-                && let Some(excerpt) = jev::excerpt(tail)
-            {
-                limits.asked(run.clone(), output, now);
-                let (run, tail, inputs) = (run.clone(), tail.clone(), self.inputs.clone());
-                tokio::spawn(async move {
-                    let is_waiting = jev::ask(key, excerpt).await;
-                    inputs.send(Input::Jev(Verdict { run, tail, is_waiting })).await
-                });
-            }
-        }
-    }
-
-    pub(super) fn tie_broken(&mut self, Verdict { run, tail, is_waiting }: Verdict) {
-        let now = clock::now();
-        match is_waiting {
-            Err(failure) => self.guesses.limits.failed(failure, now),
-            Ok(true) if self.jev_is_on() && self.guesses.ties.get(&run) == Some(&tail) => {
-                let words = format!("Jev reads a question: {}", guess::last_line(&tail));
-                self.tracker.update(&run, |run| run.guessed(Guess::Blocked(words), now));
-            }
-            Ok(_) => {}
-        }
-    }
-
-    /// Read afresh, since an ask that waited for its turn must heed a file that was edited meanwhile.
-    fn jev_is_on(&self) -> bool {
-        self.config.jev && crate::sys::config::Config::load(&self.home).is_ok_and(|config| config.jev)
-    }
+/// Read afresh, since an ask that waited for its turn must heed a file that was edited meanwhile.
+fn jev_is_on(config: &Config, home: &Home) -> bool {
+    config.jev && Config::load(home).is_ok_and(|config| config.jev)
 }

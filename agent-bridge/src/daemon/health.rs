@@ -1,13 +1,12 @@
 //! What is wrong with this host, for `status` and the app; and when each agent's hook last ran.
 
-use super::hub::Hub;
 use super::kept::Kept;
 use crate::agents::install;
 use crate::sys::home::Home;
-use crate::text;
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
 use beckon_protocol::update::{MAX_WARNING_CHARS, MAX_WARNINGS};
+use beckon_redact::text;
 use std::collections::BTreeMap;
 
 const HOOK_TIMES: &str = "hooks";
@@ -60,7 +59,18 @@ impl Health {
         self.settings_read = now;
     }
 
-    fn log_changes(&mut self, warnings: &[String]) {
+    pub fn read_settings_if_due(&mut self, now: Millis) {
+        // A warning goes as soon as its cause has.
+        if !self.obstacles.is_empty() || now.abs_diff(self.settings_read) >= READ_SETTINGS_EVERY {
+            self.read_settings(now);
+        }
+    }
+
+    pub fn obstacles(&self) -> &[String] {
+        &self.obstacles
+    }
+
+    pub fn log_changes(&mut self, warnings: &[String]) {
         for warning in warnings.iter().filter(|warning| !self.logged.contains(warning)) {
             tracing::warn!("{warning}");
         }
@@ -71,44 +81,7 @@ impl Health {
     }
 }
 
-impl Hub {
-    /// Those that concern this host, and not its link to the relay. What silences it most comes first.
-    pub(super) fn host_warnings(&self, now: Millis) -> Vec<String> {
-        let mut warnings = self.sharing.warnings(now);
-        if let Err(refusal) = self.home.require_private() {
-            warnings.insert(0, format!("no run reports, since hooks {refusal}"));
-        }
-        warnings.extend(self.refusals.warning());
-        warnings.extend(self.health.obstacles.iter().cloned());
-        if let Some(device) = self.link.dissenter() {
-            let fix = format!("run `agent-bridge remove {device}` if it is at fault, or see docs/security.md");
-            warnings.push(format!("a device holds a different roster from this host's, so answers are stopped; {fix}"));
-        }
-        warnings.extend(self.config_trouble.clone());
-        warnings.extend(self.guesses.trouble.clone());
-        warnings.extend(self.saved.trouble.clone());
-        warnings.extend(self.unconfirmed.warning());
-        // What holds for the whole host is not said again of each folder in which an agent runs.
-        let is_news = |warning: &String| !self.health.obstacles.iter().any(|obstacle| warning.ends_with(obstacle));
-        warnings.extend(self.supervisor.warnings().filter(is_news));
-        warnings
-    }
-
-    /// Tells the log and the relay of whatever has changed.
-    pub(super) fn report_health(&mut self, now: Millis) {
-        // A warning goes as soon as its cause has.
-        if !self.health.obstacles.is_empty() || now.abs_diff(self.health.settings_read) >= READ_SETTINGS_EVERY {
-            self.health.read_settings(now);
-        }
-        let warnings = self.host_warnings(now);
-        self.health.log_changes(&warnings);
-        if let Some(publisher) = self.link.publisher() {
-            publisher.publish_seen(for_devices(&warnings));
-        }
-    }
-}
-
-fn for_devices(warnings: &[String]) -> Vec<String> {
+pub fn for_devices(warnings: &[String]) -> Vec<String> {
     let mut lines: Vec<_> = warnings.iter().map(|warning| text::line(warning, MAX_WARNING_CHARS)).collect();
     if lines.len() > MAX_WARNINGS {
         lines.truncate(MAX_WARNINGS - 1);

@@ -1,12 +1,11 @@
 //! Joining by `BECKON_JOIN` in the background, so that a sandbox that started before its network or its relay
 //! still gets in.
 
-use super::Input;
+use super::input::{Input, Inputs};
 use crate::sys::home::Home;
 use crate::uplink::{Backoff, joining, net};
 use beckon_protocol::api::Code;
 use std::time::Instant;
-use tokio::sync::mpsc;
 
 /// Why `BECKON_JOIN` has not worked.
 #[derive(PartialEq)]
@@ -17,16 +16,16 @@ pub struct Unjoined {
 }
 
 /// Tries until the host is in, or the link itself is at fault.
-pub async fn join(home: Home, link: String, inputs: mpsc::Sender<Input>) {
+pub async fn join(home: Home, link: String, inputs: Inputs) {
     let mut backoff = Backoff::new(Instant::now());
     loop {
         let Err(error) = joining::join_unattended(&home, &link).await else {
-            _ = inputs.send(Input::Joined(Ok(()))).await;
+            inputs.send(Input::Joined(Ok(()))).await;
             return;
         };
         let is_final = !joining::may_yet_join(&error);
         let reason = format!("cannot join with BECKON_JOIN: {error:#}");
-        _ = inputs.send(Input::Joined(Err(Unjoined { reason, is_final }))).await;
+        inputs.send(Input::Joined(Err(Unjoined { reason, is_final }))).await;
         if is_final {
             return;
         }

@@ -1,21 +1,24 @@
 //! The host's place in a fleet, if it has one: its connection to the relay, and who is on the other side.
 
 use super::counter::Counter;
-use super::joiner::Unjoined;
+use super::input::Inputs;
+use super::joiner::{self, Unjoined};
 use super::publisher::Publisher;
 use crate::ipc::status::RelayStatus;
 use crate::sys::clock::relay_lead;
 use crate::sys::home::Home;
 use crate::sys::runfiles::Stamp;
-use crate::tracker::Reach;
 use crate::uplink::membership::{self, Membership};
 use crate::uplink::{Event, Uplink};
 use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
 use beckon_protocol::api::Code;
 use beckon_protocol::ids::MemberId;
+use beckon_protocol::roster::Roster;
 use beckon_protocol::wire::{Audience, PushTrouble};
+use beckon_tracker::Reach;
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
 const DAY: Millis = 24 * 60 * MINUTE;
 /// Time to put a new link wherever the old one is kept.
@@ -25,26 +28,27 @@ const READ_AGAIN_AFTER: Millis = MINUTE;
 
 #[derive(Default)]
 pub struct Link {
-    pub fleet: Option<Fleet>,
+    fleet: Option<Fleet>,
     /// Of the membership's file, when it was last read.
     stamp: Option<Stamp>,
     read_at: Millis,
     /// Why the membership could not be read.
     broken: Option<String>,
     unjoined: Option<Unjoined>,
+    joining: Option<JoinHandle<()>>,
 }
 
-pub struct Fleet {
-    pub publisher: Publisher,
+struct Fleet {
+    publisher: Publisher,
     events: mpsc::Receiver<Event>,
-    pub contact: Contact,
+    contact: Contact,
     /// As the relay last said, on this connection.
-    pub audience: Option<Audience>,
+    audience: Option<Audience>,
     /// The device that last showed a roster which differs from this host's.
-    pub dissenter: Option<MemberId>,
+    dissenter: Option<MemberId>,
 }
 
-pub enum Contact {
+enum Contact {
     /// No attempt has ended since then.
     Connecting(Millis),
     Up {
@@ -83,7 +87,7 @@ impl Link {
         self.broken = loaded.as_ref().err().map(|error| format!("{error:#}"));
         match (loaded, &self.fleet) {
             (Ok(Some(membership)), Some(fleet)) if fleet.publisher.is_for(&membership) => {
-                fleet.publisher.uplink.hurry()
+                fleet.publisher.uplink().hurry()
             }
             (Ok(Some(membership)), _) => self.fleet = Some(Fleet::start(home, membership, now)),
             (Ok(None), _) => self.fleet = None,
@@ -103,9 +107,62 @@ impl Link {
         }
     }
 
-    /// An attempt to join has begun, so the link is not known to be dead.
-    pub fn joining(&mut self) {
-        self.unjoined.take_if(|unjoined| unjoined.is_final);
+    /// Begins to join by this link, unless an attempt is under way.
+    pub fn join(&mut self, link: String, home: &Home, inputs: &Inputs) {
+        if self.joining.as_ref().is_none_or(JoinHandle::is_finished) {
+            // The link is no longer known to be dead.
+            self.unjoined.take_if(|unjoined| unjoined.is_final);
+            self.joining = Some(tokio::spawn(joiner::join(home.clone(), link, inputs.clone())));
+        }
+    }
+
+    pub fn came_up(&mut self, transport: &'static str) {
+        tracing::info!("connected to the relay by {transport}");
+        if let Some(fleet) = &mut self.fleet {
+            fleet.contact = Contact::Up { transport };
+            fleet.publisher.start_over();
+        }
+    }
+
+    pub fn went_down(&mut self, reason: String, code: Option<Code>, now: Millis) {
+        tracing::warn!("out of contact: {reason}");
+        let Some(fleet) = &mut self.fleet else { return };
+        let since = match fleet.contact {
+            Contact::Down { since, .. } | Contact::Connecting(since) => since,
+            Contact::Up { .. } => now,
+        };
+        fleet.contact = Contact::Down { since, reason, code };
+        fleet.audience = None;
+    }
+
+    pub fn set_roster(&mut self, roster: Roster) {
+        tracing::info!(entries = roster.head().len, "the roster has grown");
+        if let Some(fleet) = &mut self.fleet {
+            fleet.publisher.set_roster(roster);
+        }
+    }
+
+    pub fn set_audience(&mut self, audience: Audience) {
+        tracing::debug!(?audience, "the audience has changed");
+        if let Some(fleet) = &mut self.fleet {
+            fleet.audience = Some(audience);
+        }
+    }
+
+    pub fn note_dissenter(&mut self, device: MemberId) {
+        if let Some(fleet) = &mut self.fleet {
+            fleet.dissenter = Some(device);
+        }
+    }
+
+    /// The host's keys and roster, if it is in a fleet, whether or not the relay is in reach.
+    pub fn signer(&self) -> Option<&Publisher> {
+        self.fleet.as_ref().map(|fleet| &fleet.publisher)
+    }
+
+    /// What to say at a terminal whose request nobody would be told of.
+    pub fn undeliverable(&self) -> Option<String> {
+        self.warning().filter(|_| !self.is_watched()).map(|why| format!("Beckon cannot page you: {why}"))
     }
 
     pub fn joined(&mut self, outcome: Result<(), Unjoined>, home: &Home, now: Millis) {
@@ -164,7 +221,7 @@ impl Link {
 
     /// Resolves once the relay has read all that was sent, or is out of reach.
     pub fn flush(&self) -> impl Future<Output = ()> + use<> {
-        let flush = self.fleet.as_ref().map(|fleet| fleet.publisher.uplink.flush());
+        let flush = self.fleet.as_ref().map(|fleet| fleet.publisher.uplink().flush());
         async {
             if let Some(flush) = flush {
                 flush.await;

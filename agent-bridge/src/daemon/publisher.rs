@@ -1,27 +1,27 @@
 //! Seals and signs what the tracker knows, and sends what has changed.
 
 use super::counter::Counter;
-use crate::tracker::Run;
 use crate::uplink::Uplink;
 use crate::uplink::membership::Membership;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Card;
-use beckon_protocol::ids::{RequestId, RunId};
+use beckon_protocol::ids::{MemberId, RequestId, RunId};
 use beckon_protocol::keys::Keyring;
-use beckon_protocol::order::{Received, Verdict};
+use beckon_protocol::order::{OrderError, Parcel, Received, Verdict};
 use beckon_protocol::page::Summary;
 use beckon_protocol::roster::Roster;
-use beckon_protocol::seal::Sealer;
+use beckon_protocol::seal::{Sealer, Wrapped};
 use beckon_protocol::signed::{Purpose, Signed};
 use beckon_protocol::update::{Alert, Audit, Health, LiveUpdate, Record, Seen, Update};
 use beckon_protocol::wire::ToRelay;
+use beckon_tracker::Run;
 use serde::Serialize;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub struct Publisher {
-    pub uplink: Uplink,
-    pub keyring: Keyring,
+    uplink: Uplink,
+    keyring: Keyring,
     membership: Membership,
     sealer: Sealer,
     counter: Counter,
@@ -47,6 +47,22 @@ impl Publisher {
 
     pub fn membership(&self) -> &Membership {
         &self.membership
+    }
+
+    pub fn uplink(&self) -> &Uplink {
+        &self.uplink
+    }
+
+    pub fn host_id(&self) -> &MemberId {
+        self.keyring.id()
+    }
+
+    pub fn send(&self, message: ToRelay) {
+        self.uplink.send(message);
+    }
+
+    pub fn open(&self, parcel: &Wrapped<Parcel>) -> Result<Received, OrderError> {
+        Received::open(parcel, &self.keyring, self.roster())
     }
 
     pub fn relay(&self) -> &str {
@@ -94,10 +110,11 @@ impl Publisher {
 
     pub fn publish(&mut self, run: &Run, card: &Card) {
         let tags = &self.membership.tag_seed;
-        let envelope = run.envelope(tags.project_tag(&run.project.name), &tags.limit_tag(&run.origin.agent));
-        if is_news(&mut self.cards, &run.id, &(&envelope, card)) {
+        let envelope = run.envelope(tags.project_tag(&run.project().name), &tags.limit_tag(&run.origin().agent));
+        if is_news(&mut self.cards, run.id(), &(&envelope, card)) {
             let summaries = envelope.alerts.iter().map(|alert| self.summary(run, alert)).collect();
-            let (head, counter) = (self.roster().head(), self.counter.next());
+            let head = self.roster().head();
+            let counter = self.counter.next();
             let update = self.sign(&Update { head, counter, envelope, card: self.sealer.seal(card) });
             self.uplink.send(ToRelay::Report { update, summaries });
         }
@@ -105,9 +122,9 @@ impl Publisher {
 
     pub fn publish_live(&mut self, run: &Run) {
         let live = run.live();
-        if is_news(&mut self.lives, &run.id, &live) {
+        if is_news(&mut self.lives, run.id(), &live) {
             let update =
-                LiveUpdate { run: run.id.clone(), counter: self.counter.next(), live: self.sealer.seal(&live) };
+                LiveUpdate { run: run.id().clone(), counter: self.counter.next(), live: self.sealer.seal(&live) };
             self.uplink.send(ToRelay::Live { live: self.sign(&update) });
         }
     }
@@ -128,7 +145,7 @@ impl Publisher {
     }
 
     fn summary(&self, run: &Run, alert: &Alert) -> Signed<Summary> {
-        self.sign(&Summary::new(&run.id, alert, &run.gist(alert), &self.sealer))
+        self.sign(&Summary::new(run.id(), alert, &run.gist(alert), &self.sealer))
     }
 
     fn sign<T: Purpose>(&self, payload: &T) -> Signed<T> {

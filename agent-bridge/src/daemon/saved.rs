@@ -3,9 +3,9 @@
 use super::kept::{self, Kept};
 use super::publisher::hash_of;
 use crate::sys::home::Home;
-use crate::tracker::{Run, Tracker};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
+use beckon_tracker::{Run, Runs};
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
@@ -23,25 +23,43 @@ pub struct Saved {
     queued: HashSet<RunId>,
     /// Runs whose writes failed, to be tried again once one succeeds.
     failed: HashSet<RunId>,
-    pub trouble: Option<String>,
+    trouble: Option<String>,
+    /// The runs that the last daemon left, until `status` has had them checked.
+    restored: Vec<RunId>,
 }
 
 impl Saved {
     pub fn open(home: &Home) -> (Self, Vec<Run>) {
         let folder = Kept(home.file("state"));
         let mut runs: Vec<Run> = folder.names().filter_map(|name| folder.read(&name)).collect();
-        runs.sort_by_key(|run| run.started);
-        let (written, queue, queued, failed) = Default::default();
-        let outlines = runs.iter().map(|run| (run.id.clone(), outline(run))).collect();
-        (Self { folder, written, outlines, queue, queued, failed, trouble: None }, runs)
+        runs.sort_by_key(|run| run.started());
+        let saved = Self {
+            folder,
+            written: HashMap::new(),
+            outlines: runs.iter().map(|run| (run.id().clone(), outline(run))).collect(),
+            queue: VecDeque::new(),
+            queued: HashSet::new(),
+            failed: HashSet::new(),
+            trouble: None,
+            restored: runs.iter().map(|run| run.id().clone()).collect(),
+        };
+        (saved, runs)
+    }
+
+    pub fn trouble(&self) -> Option<String> {
+        self.trouble.clone()
+    }
+
+    pub fn take_restored(&mut self) -> Vec<RunId> {
+        std::mem::take(&mut self.restored)
     }
 
     /// Writes a run at once if its state or its requests have changed. That comes before anyone is told, or the
     /// next daemon could contradict this one.
-    pub fn write_ahead(&mut self, tracker: &Tracker, id: &RunId) {
-        let Some(outline) = tracker.get(id).map(outline) else { return };
+    pub fn write_ahead(&mut self, runs: &Runs, id: &RunId) {
+        let Some(outline) = runs.get(id).map(outline) else { return };
         if self.outlines.insert(id.clone(), outline) != Some(outline) {
-            self.write_one(tracker, id.clone());
+            self.write_one(runs, id.clone());
         }
     }
 
@@ -55,22 +73,22 @@ impl Saved {
         self.queue.front().map(|(due, _)| *due)
     }
 
-    pub fn write_all(&mut self, tracker: &Tracker) {
+    pub fn write_all(&mut self, runs: &Runs) {
         self.retry();
-        self.write(tracker, Millis::MAX, usize::MAX);
+        self.write(runs, Millis::MAX, usize::MAX);
     }
 
     /// Writes at most so many of the runs that are due by `until`.
-    pub fn write(&mut self, tracker: &Tracker, until: Millis, most: usize) {
+    pub fn write(&mut self, runs: &Runs, until: Millis, most: usize) {
         for _ in 0..most {
             let Some((_, id)) = self.queue.pop_front_if(|(due, _)| *due <= until) else { return };
             self.queued.remove(&id);
-            self.write_one(tracker, id);
+            self.write_one(runs, id);
         }
     }
 
-    fn write_one(&mut self, tracker: &Tracker, id: RunId) {
-        match self.write_run(tracker, &id) {
+    fn write_one(&mut self, runs: &Runs, id: RunId) {
+        match self.write_run(runs, &id) {
             Ok(false) => {}
             Ok(true) => {
                 self.trouble = None;
@@ -86,12 +104,14 @@ impl Saved {
     }
 
     fn retry(&mut self) {
-        std::mem::take(&mut self.failed).into_iter().for_each(|id| self.run_changed(id, 0));
+        for id in std::mem::take(&mut self.failed) {
+            self.run_changed(id, 0);
+        }
     }
 
     /// Gives whether the file had to be written.
-    fn write_run(&mut self, tracker: &Tracker, id: &RunId) -> io::Result<bool> {
-        let Some(run) = tracker.get(id) else {
+    fn write_run(&mut self, runs: &Runs, id: &RunId) -> io::Result<bool> {
+        let Some(run) = runs.get(id) else {
             self.written.remove(id);
             self.outlines.remove(id);
             self.failed.remove(id);
@@ -113,10 +133,10 @@ impl Saved {
 /// A hash of what pages and answers depend on.
 fn outline(run: &Run) -> u64 {
     let mut hasher = DefaultHasher::new();
-    run.state.as_str().hash(&mut hasher);
+    run.state().as_str().hash(&mut hasher);
     run.steered().map(|last| (&last.nonce, last.delivered)).hash(&mut hasher);
     for open in run.requests() {
-        (&open.shown.id, open.shown.terminal_only.is_some()).hash(&mut hasher);
+        (&open.shown().id, open.shown().terminal_only.is_some()).hash(&mut hasher);
     }
     hasher.finish()
 }
@@ -124,19 +144,24 @@ fn outline(run: &Run) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tracker::event::Origin;
+    use beckon_tracker::event::Report;
+    use beckon_tracker::{Context, Input, PeerId, Reach, Tracker};
 
     #[test]
     fn a_run_that_the_disk_refused_is_written_when_the_daemon_stops() {
         let folder = tempfile::tempdir().unwrap();
-        let (home, mut tracker) = (Home::at(&folder), Tracker::default());
+        let home = Home::at(&folder);
         std::fs::write(home.file("state"), "in the way").unwrap();
-        let (mut saved, id) = (Saved::open(&home).0, tracker.insert(Run::new(Origin::default(), None, 0)).unwrap());
+        let mut tracker = Tracker::new([0; 32]);
+        let report = Input::Report { peer: PeerId(0), report: Report::default(), sender: Default::default() };
+        tracker.handle(report, Context { now: 0, reach: Reach::Nobody });
+        let id = tracker.runs().iter().next().unwrap().id();
+        let mut saved = Saved::open(&home).0;
         saved.run_changed(id.clone(), 0);
-        saved.write(&tracker, WRITE_DELAY, 1);
+        saved.write(tracker.runs(), WRITE_DELAY, 1);
         assert!(saved.trouble.is_some());
         std::fs::remove_file(home.file("state")).unwrap();
-        saved.write_all(&tracker);
-        assert_eq!((saved.trouble, &Saved::open(&home).1[0].id), (None, &id));
+        saved.write_all(tracker.runs());
+        assert_eq!((saved.trouble, Saved::open(&home).1[0].id()), (None, id));
     }
 }

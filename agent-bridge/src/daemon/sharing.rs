@@ -6,11 +6,11 @@ use crate::ipc::status::{COPIED_HOME, SHARED_HOME};
 use crate::ipc::{Role, Sender};
 use crate::sys::home::Home;
 use crate::sys::process;
-use crate::tracker::event::{Event, Report};
-use crate::tracker::process_key;
 use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Digest;
+use beckon_tracker::event::{Event, Report};
+use beckon_tracker::process_key;
 use std::os::unix::fs::MetadataExt;
 
 const PLACE: &str = "place";

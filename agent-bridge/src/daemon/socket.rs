@@ -1,10 +1,11 @@
 //! The daemon's side of its socket.
 
-use super::Input;
+use super::input::{Input, Inputs};
 use crate::ipc::loopback::{self, Door};
 use crate::ipc::{self, MAX_LINE_BYTES, Request, Response, Sender};
 use crate::sys::home::Home;
 use anyhow::anyhow;
+use beckon_tracker::PeerId;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -26,12 +27,16 @@ const MAX_UNPROVEN: usize = 256;
 /// One connection.
 #[derive(Clone)]
 pub struct Peer {
-    pub id: u64,
+    id: PeerId,
     responses: mpsc::UnboundedSender<Response>,
     stream: Weak<OwnedWriteHalf>,
 }
 
 impl Peer {
+    pub fn id(&self) -> PeerId {
+        self.id
+    }
+
     pub fn respond(&self, response: Response) {
         // It fails only for a peer that has gone.
         _ = self.responses.send(response);
@@ -46,7 +51,7 @@ impl Peer {
 /// Its owner holds the daemon's lock, so a socket that is already there is a dead daemon's.
 pub struct Listener {
     home: Home,
-    inputs: mpsc::Sender<Input>,
+    inputs: Inputs,
     /// The path and the inode. None where Unix sockets are forbidden.
     socket: Option<(PathBuf, u64)>,
     has_knocker: bool,
@@ -55,7 +60,7 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn open(home: &Home, inputs: mpsc::Sender<Input>) -> anyhow::Result<Self> {
+    pub fn open(home: &Home, inputs: Inputs) -> anyhow::Result<Self> {
         loopback::close(home);
         let tasks = JoinSet::new();
         let mut this = Self { home: home.clone(), inputs: inputs.clone(), socket: None, has_knocker: false, tasks };
@@ -124,7 +129,7 @@ fn bind(home: &Home) -> io::Result<((PathBuf, u64), UnixListener)> {
     Ok(((path, inode), listener))
 }
 
-async fn accept(listener: UnixListener, inputs: mpsc::Sender<Input>) {
+async fn accept(listener: UnixListener, inputs: Inputs) {
     loop {
         match listener.accept().await {
             Ok((stream, _)) => match ipc::require_own_user(&stream) {
@@ -139,7 +144,7 @@ async fn accept(listener: UnixListener, inputs: mpsc::Sender<Input>) {
     }
 }
 
-async fn answer_knock(mut knocker: pipe::Receiver, home: Home, inputs: mpsc::Sender<Input>) {
+async fn answer_knock(mut knocker: pipe::Receiver, home: Home, inputs: Inputs) {
     let opened = knocker.read_u8().await.and_then(|_| Door::open(&home));
     // With or without a port, later knocks need not wait.
     drop(knocker);
@@ -149,7 +154,7 @@ async fn answer_knock(mut knocker: pipe::Receiver, home: Home, inputs: mpsc::Sen
     }
 }
 
-async fn accept_loopback(door: Door, listener: TcpListener, inputs: mpsc::Sender<Input>) {
+async fn accept_loopback(door: Door, listener: TcpListener, inputs: Inputs) {
     let unproven = Arc::new(Semaphore::new(MAX_UNPROVEN));
     while let Ok(place) = unproven.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
@@ -167,9 +172,9 @@ async fn accept_loopback(door: Door, listener: TcpListener, inputs: mpsc::Sender
     }
 }
 
-async fn serve(stream: UnixStream, inputs: mpsc::Sender<Input>) {
+async fn serve(stream: UnixStream, inputs: Inputs) {
     static CONNECTIONS: AtomicU64 = AtomicU64::new(0);
-    let id = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
+    let id = PeerId(CONNECTIONS.fetch_add(1, Ordering::Relaxed));
     let (responses, mut outbox) = mpsc::unbounded_channel();
     let (reader, writer) = stream.into_split();
     let writer = Arc::new(writer);
@@ -191,10 +196,10 @@ async fn serve(stream: UnixStream, inputs: mpsc::Sender<Input>) {
         () = write => {}
     }
     drop(writer);
-    _ = inputs.send(Input::Closed(id)).await;
+    inputs.send(Input::Closed(id)).await;
 }
 
-async fn read_lines(reader: OwnedReadHalf, peer: &Peer, inputs: &mpsc::Sender<Input>) -> io::Result<()> {
+async fn read_lines(reader: OwnedReadHalf, peer: &Peer, inputs: &Inputs) -> io::Result<()> {
     let mut reader = BufReader::with_capacity(4096, reader);
     loop {
         let mut line = Vec::new();
@@ -210,9 +215,7 @@ async fn read_lines(reader: OwnedReadHalf, peer: &Peer, inputs: &mpsc::Sender<In
                 return Ok(());
             }
         };
-        if inputs.send(input).await.is_err() {
-            return Ok(());
-        }
+        inputs.send(input).await;
     }
 }
 
@@ -234,12 +237,13 @@ async fn write_line(writer: &OwnedWriteHalf, response: &Response) -> io::Result<
 mod tests {
     use super::*;
     use crate::ipc::{Client, Role};
-    use crate::tracker::event::Report;
+    use beckon_tracker::event::Report;
 
     #[tokio::test]
     async fn a_hook_that_has_written_and_closed_before_it_is_accepted_is_heard() {
         let folder = tempfile::tempdir().unwrap();
-        let (home, (sender, mut inputs)) = (Home::at(&folder), mpsc::channel(4));
+        let home = Home::at(&folder);
+        let (sender, mut inputs) = Inputs::new(4);
         let _listener = Listener::open(&home, sender).unwrap();
         Client::connect(&home).unwrap().report(&Report { at: 7, ..Report::default() }, Role::Hook).unwrap();
 

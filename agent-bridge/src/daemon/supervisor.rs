@@ -1,157 +1,236 @@
-//! The daemon's part in supervision: run files, the watchdog's samples, the ledger and the webhook. The
-//! hub tells it what happens, and it changes runs only through the tracker.
+//! The daemon's part in supervision: run files, agents that report nothing, the ledger and the webhook. Each project's
+//! files, and each such agent, are read on a thread of their own.
 
 mod folders;
-mod samples;
+mod roots;
+mod silent;
 mod spawns;
 mod unheard;
 mod webhook;
 
-pub use samples::sample;
-pub use spawns::starter;
-pub use webhook::Attempt;
+pub use roots::SharedRoot;
 
-use super::Input;
-use super::hub::Hub;
-use crate::ipc::overview::{Ask, Overview, Row};
-use crate::ipc::status;
-use crate::sys::clock;
+use super::guesses::Guesses;
+use super::input::{Input, Inputs};
+use crate::ipc::overview::{Ask, Stray};
+use crate::sys::config::Config;
 use crate::sys::home::Home;
-use crate::sys::runfiles::Done;
-use crate::tracker::event::{Origin, Report};
-use crate::tracker::{Run, Tracker};
-use beckon_protocol::Millis;
-use beckon_protocol::card::Exit;
+use crate::sys::runfiles::Root;
 use beckon_protocol::ids::RunId;
-use folders::Folders;
+use beckon_protocol::{Millis, SECOND};
+use beckon_tracker::event::{Origin, Report};
+use beckon_tracker::{self as tracker, Context, Findings, PeerId, Run, Runs, Tracker};
+use roots::Roots;
 use spawns::Spawns;
-use std::collections::BTreeSet;
-use tokio::sync::mpsc;
-use unheard::{Unheard, Words};
+use std::collections::{BTreeSet, HashMap};
+use unheard::Unheard;
 use webhook::Webhook;
 
+/// Work on another thread that takes longer is taken to hang, and nothing waits for it.
+const HANGS_AFTER: Millis = 3 * SECOND;
+
+/// What comes back from another thread.
+#[allow(clippy::large_enum_variant, reason = "it travels in a box")]
+pub enum Outcome {
+    /// Of the folder that a command was run in.
+    Project(PeerId, Option<Root>),
+    Folders(roots::Outcome, Findings),
+    /// With the strays, where a command asked for the survey.
+    Survey(Findings, Option<(PeerId, Vec<Stray>)>),
+    NewAgents(unheard::Search),
+    Silent(unheard::Outcome, Findings),
+    Paged(webhook::Attempt),
+}
+
+impl From<Outcome> for Input {
+    fn from(outcome: Outcome) -> Self {
+        Self::Supervised(Box::new(outcome))
+    }
+}
+
+/// What a `watch` or a `preflight` waits for.
+struct Asker {
+    since: Millis,
+    jobs: u8,
+    strays: Option<Vec<Stray>>,
+}
+
 pub struct Supervisor {
-    folders: Folders,
+    inputs: Inputs,
+    roots: Roots,
     spawns: Spawns,
     unheard: Unheard,
     webhook: Webhook,
     /// Changed runs wait here for the next wake, so that no disk stands between a report and a device.
     changed: BTreeSet<RunId>,
+    /// Changed runs whose pages wait for their files, which say whether another program has paged already.
+    unpaged: BTreeSet<RunId>,
+    askers: HashMap<PeerId, Asker>,
 }
 
 impl Supervisor {
-    pub fn new(home: &Home, inputs: mpsc::Sender<Input>) -> Self {
-        let (folders, spawns, webhook) = (Folders::new(home), Spawns::new(home), Webhook::new(inputs));
-        Self { folders, spawns, unheard: Unheard::new(home), webhook, changed: BTreeSet::new() }
+    pub fn new(home: &Home, inputs: &Inputs) -> Self {
+        Self {
+            inputs: inputs.clone(),
+            roots: Roots::new(home),
+            spawns: Spawns::new(home),
+            unheard: Unheard::new(home),
+            webhook: Webhook::new(inputs.clone()),
+            changed: BTreeSet::new(),
+            unpaged: BTreeSet::new(),
+            askers: HashMap::new(),
+        }
     }
 
     pub fn reported(&mut self, report: &Report, now: Millis) {
         self.spawns.reported(report, now);
     }
 
-    pub fn run_of_served(&self, origin: &Origin, tracker: &Tracker, now: Millis) -> Option<RunId> {
-        self.unheard.run_of_served(origin, tracker, now)
+    pub fn run_of_served(&self, origin: &Origin, runs: &Runs, now: Millis) -> Option<RunId> {
+        self.unheard.run_of_served(origin, runs, now)
     }
 
     pub fn changed(&mut self, run: RunId) {
         self.changed.insert(run);
     }
 
-    pub fn closed(&mut self, peer: u64) {
+    pub fn closed(&mut self, peer: PeerId) {
         self.webhook.closed(peer);
+        self.askers.remove(&peer);
     }
 
-    pub fn next_wake(&self) -> Millis {
+    pub fn follow(&mut self, root: Root) {
+        self.roots.follow(root);
+    }
+
+    pub fn root_of(&mut self, run: &Run) -> Option<SharedRoot> {
+        self.roots.shared(run)
+    }
+
+    /// Whether it has ended, and a later run has its folder.
+    pub fn is_superseded(&self, run: &Run) -> bool {
+        self.roots.is_superseded(run)
+    }
+
+    pub fn warnings(&self, now: Millis) -> Vec<String> {
+        let mut warnings = Vec::from_iter(self.webhook.warnings(now));
+        warnings.extend(self.spawns.trouble());
+        warnings.extend(self.roots.warnings(now));
+        warnings.extend(self.unheard.warnings());
+        warnings
+    }
+
+    pub fn next_wake(&self, now: Millis) -> Option<Millis> {
+        if !self.changed.is_empty() || self.unpaged.iter().any(|run| !self.roots.is_writing(run, now)) {
+            return Some(0);
+        }
+        let askers = self.askers.values().filter(|asker| asker.jobs > 0).map(|asker| asker.since + HANGS_AFTER);
         let timers = [
-            Some(self.folders.next_scan.min(self.unheard.next_look)),
-            self.spawns.next_survey,
+            askers.filter(|deadline| *deadline > now).min(),
+            self.roots.next_wake(now),
+            self.spawns.next_survey(),
+            self.unheard.next_wake(),
             self.webhook.next_attempt(),
         ];
-        timers.into_iter().flatten().min().filter(|_| self.changed.is_empty()).unwrap_or(0)
+        timers.into_iter().flatten().min()
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.webhook
-            .warnings(clock::now())
-            .chain(self.spawns.trouble.clone())
-            .chain(self.folders.warnings())
-            .chain(self.unheard.warnings())
-    }
-}
-
-impl Hub {
-    /// Follows up the runs that have changed, and does what is due by `until`.
-    pub(super) fn supervise(&mut self, until: Millis) {
-        let (context, tracker) = (self.context(), &mut self.tracker);
-        let Supervisor { folders, spawns, unheard, webhook, changed } = &mut self.supervisor;
-        let (changed, mut added) = (std::mem::take(changed), Vec::new());
-        for id in &changed {
-            folders.keep_up(tracker, id, context);
-            spawns.record(tracker, id);
-        }
-        if folders.next_scan <= until {
-            added.extend(folders.scan(tracker, context));
-        }
-        if spawns.next_survey.is_some_and(|due| due <= until) {
-            added.extend(spawns.survey(tracker, context.now));
-        }
-        if unheard.next_look <= until {
-            let screen = |run: &RunId| {
-                let framed = self.probes.get(run).and_then(|probe| probe.stillness.dialog());
-                let is_framed = framed.is_some();
-                Some(Words { text: framed.or_else(|| self.guesses.dialog_on_screen(run))?, is_framed })
-            };
-            added.extend(unheard.look(tracker, screen, context));
-        }
-        webhook.send(tracker, &self.config, changed.iter(), until, context.now);
-        added.into_iter().for_each(|id| self.watch_process(id));
+    /// Whether the files, the ledger and the webhook have heard of every change, and commands' searches have ended.
+    pub fn is_settled(&self, now: Millis) -> bool {
+        let is_searching = |asker: &Asker| asker.jobs > 0 && now.abs_diff(asker.since) < HANGS_AFTER;
+        self.changed.is_empty()
+            && self.unpaged.is_empty()
+            && self.roots.is_settled(now)
+            && !self.askers.values().any(is_searching)
     }
 
-    /// How a run ended whose process is gone. Its files know, if it ended while no daemon was running.
-    pub(super) fn exit_of(&mut self, id: &RunId, status: Option<Exit>) -> Exit {
-        let context = self.context();
-        self.supervisor.folders.read(&mut self.tracker, id, context);
-        self.tracker.get(id).map_or(Exit::Gone, |run| run.exit.unwrap_or_else(|| spawns::unseen_exit(run, status)))
-    }
-
-    pub(super) fn paged(&mut self, attempt: Attempt) {
-        let context = self.context();
-        if let Some((run, warning)) = self.supervisor.webhook.attempted(&mut self.tracker, attempt, context) {
-            self.notify(&run, &warning);
+    /// Begins to bring everything up to date, for `watch` or `preflight`.
+    pub fn look_at_everything(&mut self, peer: PeerId, ask: &Ask, tracker: &mut Tracker, context: Context) {
+        if ask.page_url.as_ref().is_some_and(|url| self.webhook.watching(peer, url)) {
+            self.changed.extend(tracker.runs().iter().map(|run| run.id().clone()));
         }
-    }
-
-    /// Answers `watch` or `preflight`, with everything brought up to date first.
-    pub(super) fn overview(&mut self, peer: u64, ask: &Ask) -> Overview {
-        self.supervisor.folders.follow_project(&ask.cwd);
-        if ask.page_url.as_ref().is_some_and(|url| self.supervisor.webhook.watching(peer, url)) {
-            self.supervisor.changed.extend(self.tracker.runs().map(|run| run.id.clone()));
-        }
+        let cwd = ask.cwd.clone();
+        self.inputs
+            .in_background(move |send| send(Outcome::Project(peer, Root::of_project(&cwd).ok().flatten()).into()));
         if ask.survey {
-            let is_dead = |run: &&Run| !run.is_done() && run.owner().is_some_and(|process| !process.is_alive());
-            let dead: Vec<_> = self.tracker.runs().filter(is_dead).map(|run| run.id.clone()).collect();
-            dead.iter().for_each(|id| self.exited(id, None));
-            self.supervisor.spawns.next_survey = Some(0);
+            self.spawns.survey_for(peer, tracker.draft_of_all(context), &self.inputs);
         }
-        self.supervisor.folders.next_scan = 0;
-        // The second round records and pages what the first has found.
-        for _ in 0..2 {
-            self.carry_out();
-            self.supervise(clock::now());
+        self.askers.insert(peer, Asker { since: context.now, jobs: 1 + u8::from(ask.survey), strays: None });
+        self.roots.scan_all();
+    }
+
+    /// None if the survey has yet to end.
+    pub fn take_strays(&mut self, peer: PeerId) -> Option<Vec<Stray>> {
+        self.askers.remove(&peer)?.strays
+    }
+
+    /// Follows up the runs that have changed, and starts what is due by `until`. Gives what the tracker is to be told.
+    pub fn wake(
+        &mut self,
+        tracker: &mut Tracker,
+        guesses: &Guesses,
+        config: &Config,
+        until: Millis,
+        context: Context,
+    ) -> Vec<tracker::Input> {
+        let now = context.now;
+        let mut news = Vec::new();
+        for id in std::mem::take(&mut self.changed) {
+            if let Some(run) = tracker.runs().get(&id) {
+                self.roots.keep_up(run);
+                news.extend(
+                    self.spawns.record(run, tracker.runs()).map(|change| tracker::Input::Change(id.clone(), change)),
+                );
+            }
+            self.unpaged.insert(id);
         }
-        let row = |run: &Run| Row {
-            run_id: run.public_id().to_owned(),
-            state: run.state,
-            updated: run.since,
-            note: status::note(Some(run.file_note()).filter(|note| !note.is_empty()), &run.live()),
-            name: run.name(),
-            project: run.project_name(),
-            parent: self.tracker.parent_id(run),
-            pid: run.owner().filter(|_| !run.is_done()).map(|process| process.pid),
-            exit_code: run.exit.and_then(Done::code),
-            folder: run.folder().map(|folder| folder.to_string_lossy().into_owned().into()),
+        self.roots.start_due(tracker, &self.inputs, until, context);
+        self.spawns.start_due(tracker, &self.inputs, until, context);
+        self.unheard.start_due(tracker, guesses, &self.inputs, until, context);
+
+        let written = self.unpaged.extract_if(.., |run| !self.roots.is_writing(run, now)).collect();
+        news.extend(self.webhook.send(tracker.runs(), &self.roots, config, written, until, now));
+        news
+    }
+
+    /// Gives what the tracker is to be told.
+    pub fn take(&mut self, outcome: Outcome, runs: &Runs, now: Millis) -> Vec<tracker::Input> {
+        let findings = match outcome {
+            Outcome::Project(peer, root) => {
+                if let Some(root) = root {
+                    self.roots.follow(root);
+                }
+                self.job_ended(peer, None);
+                return Vec::new();
+            }
+            Outcome::NewAgents(search) => {
+                self.unheard.searched(search, now);
+                return Vec::new();
+            }
+            Outcome::Paged(attempt) => return self.webhook.attempted(attempt, runs, &mut self.roots, now),
+            Outcome::Folders(outcome, findings) => {
+                self.roots.finished(outcome, now);
+                findings
+            }
+            Outcome::Survey(findings, asked) => {
+                match asked {
+                    Some((peer, strays)) => self.job_ended(peer, Some(strays)),
+                    None => self.spawns.surveyed(runs, now),
+                }
+                findings
+            }
+            Outcome::Silent(outcome, findings) => {
+                self.unheard.looked(outcome, now);
+                findings
+            }
         };
-        let rows = self.tracker.runs().filter(|run| !self.supervisor.folders.is_superseded(run)).map(row).collect();
-        Overview { rows, strays: std::mem::take(&mut self.supervisor.spawns.strays), warnings: self.status().warnings }
+        vec![tracker::Input::Found(findings)]
+    }
+
+    fn job_ended(&mut self, peer: PeerId, strays: Option<Vec<Stray>>) {
+        if let Some(asker) = self.askers.get_mut(&peer) {
+            asker.jobs = asker.jobs.saturating_sub(1);
+            asker.strays = strays.or(asker.strays.take());
+        }
     }
 }

@@ -27,7 +27,7 @@ pub struct Unconfirmed {
     /// The consents that wait for those, each with its hook.
     held: BTreeMap<RequestId, (Peer, Choice)>,
     /// When to offer the records again.
-    pub due: Option<Millis>,
+    due: Option<Millis>,
 }
 
 impl Unconfirmed {
@@ -92,6 +92,15 @@ impl Unconfirmed {
         if !self.unwritten.is_empty() {
             self.retry_later(now);
         }
+    }
+
+    pub fn due(&self) -> Option<Millis> {
+        self.due
+    }
+
+    /// Whether to offer the records again by this time.
+    pub fn take_due(&mut self, until: Millis) -> bool {
+        self.due.take_if(|due| *due <= until).is_some()
     }
 
     pub fn retry_later(&mut self, now: Millis) {

@@ -1,6 +1,7 @@
 //! The guards and auto-approve at work in the hook, before a tool runs. A refusal needs nothing from
 //! the daemon: it is decided here and printed before anything is recorded.
 
+use beckon_protocol::ids::RequestId;
 use serde_json::Value;
 
 use crate::agents::{self, Agent, Approval, Attempt, Gate};
@@ -10,7 +11,7 @@ use crate::judge::{readonly, shell};
 use crate::sys::config::{Config, switches};
 use crate::sys::environment::path_variable;
 use crate::sys::home::Home;
-use crate::tracker::event::{Asked, Dialog, Event, Report};
+use beckon_tracker::event::{Asked, Dialog, Event, Report};
 
 /// What to print for the agent. The report is changed to tell of a refusal.
 pub enum Ruling {
@@ -67,7 +68,7 @@ pub fn rule(agent: &Agent, payload: &Value, report: &mut Report, home: &Home, co
     let Approval { reply, call, ask } = (gate.approve)(payload)?;
     let reserved = (gate.reserved?)(&place)?;
     readonly::prove(&script, &place, &reserved).ok()?;
-    let asked = Asked::new(call, ask, Dialog::Absent);
+    let asked = Asked::new(RequestId::random(), call, ask, Dialog::Absent);
     let pass = Pass { origin: report.origin.clone(), at: report.at, subagent: report.subagent.clone(), asked };
     Some(Ruling::Approve(Unrecorded { reply, pass: Box::new(pass) }))
 }

@@ -3,7 +3,7 @@
 use crate::agents::Agent;
 use crate::ipc::{self, Client, Request, Response};
 use crate::sys::home::Home;
-use crate::tracker::event::{Carrier, Event, Report, Steer, Stopping};
+use beckon_tracker::event::{Carrier, Event, Report, Steer, Stopping};
 use serde_json::Value;
 
 /// What to ask the daemon, if anything waits for this run that the hook could carry.

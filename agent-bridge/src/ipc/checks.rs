@@ -1,7 +1,7 @@
 //! What `doctor` asks the daemon to try, and what comes of each step.
 
-use crate::text::printable;
 use beckon_protocol::ids::Digest;
+use beckon_redact::text::printable;
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 

@@ -2,8 +2,8 @@
 
 use super::{MAX_LINE_BYTES, encode};
 use crate::sys::process;
-use crate::text;
-use crate::tracker::event::Report;
+use beckon_redact::text;
+use beckon_tracker::event::Report;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::io;

@@ -2,14 +2,14 @@
 
 use super::{Client, Request, Response};
 use crate::sys::home::Home;
-use crate::tracker::exit_note;
-use crate::tracker::guess::mark_guess;
 use anyhow::{Context, bail};
 use beckon_protocol::Millis;
 use beckon_protocol::card::{Card, Live};
 use beckon_protocol::ids::RunId;
 use beckon_protocol::update::State;
 use beckon_protocol::wire::Audience;
+use beckon_tracker::exit_note;
+use beckon_tracker::guess::mark_guess;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};

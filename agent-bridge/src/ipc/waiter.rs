@@ -3,10 +3,11 @@
 
 use super::{Client, PendingLink, Request, Response, Role, start};
 use crate::sys::home::Home;
-use crate::tracker::event::{Event, Report};
+use crate::sys::process::ProcessExt;
 use crate::uplink::joining;
 use beckon_protocol::Millis;
 use beckon_protocol::request::Choice;
+use beckon_tracker::event::{Event, Report};
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 

@@ -8,8 +8,8 @@ pub use key::{KEY_FILE, Key, MAX_KEY_BYTES};
 pub use limits::{Failure, Limits};
 
 use crate::agents;
-use crate::redact::{MASK, redact_terminal};
 use crate::uplink::net;
+use beckon_redact::{MASK, redact_terminal};
 use serde_json::{Value, json};
 use std::time::Duration;
 

@@ -2,9 +2,9 @@
 //! waits on it, and a failure to write it stops no run.
 
 use crate::sys::home::Home;
-use crate::tracker::Process;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
+use beckon_tracker::Process;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::fs::{self, OpenOptions};

@@ -2,11 +2,12 @@
 
 use crate::agents::install::{self, Prospect};
 use crate::agents::{AGENTS, Agent, programs};
-use crate::redact;
+use crate::sys::clock;
 use crate::sys::home::Home;
-use crate::sys::process;
-use crate::tracker::{Lineage, Process};
-use beckon_protocol::Millis;
+use crate::sys::process::{self, ProcessExt};
+use beckon_protocol::{Millis, SECOND};
+use beckon_redact as redact;
+use beckon_tracker::{Lineage, Process};
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -16,6 +17,7 @@ const MAX_LAUNCHERS: usize = 3;
 const START_TIME_ERROR: Millis = 20;
 
 /// One agent, which may be a launcher and the processes that it starts to do the work.
+#[derive(Clone)]
 pub struct Running {
     pub kind: &'static Agent,
     pub arguments: Vec<String>,
@@ -89,23 +91,25 @@ pub fn agents_among(pids: Vec<u32>) -> Vec<Running> {
     agents
 }
 
-impl Lineage {
-    pub fn of(process: Process, home: &Home) -> Self {
-        let environment = process::Environment::of(process.pid);
-        let pids = AGENTS.iter().filter_map(|agent| environment.get(agent.program.pid_variable?)?.parse().ok());
-        Self {
-            ancestors: process.ancestors().collect(),
-            pids: pids.filter(|&pid| pid != process.pid).collect(),
-            sessions: AGENTS.iter().filter_map(|agent| environment.get(agent.program.session_variable?)).collect(),
-            // People choose these, so another bridge may have a run of the same id.
-            run_id: environment.get("FLEET_RUN_ID").filter(|_| !is_anothers(process, home)),
-        }
+pub fn lineage(process: Process, home: &Home) -> Lineage {
+    let environment = process::Environment::of(process.pid);
+    let pids = AGENTS.iter().filter_map(|agent| environment.get(agent.program.pid_variable?)?.parse().ok());
+    Lineage {
+        ancestors: process.ancestors().collect(),
+        pids: pids.filter(|&pid| pid != process.pid).collect(),
+        sessions: AGENTS.iter().filter_map(|agent| environment.get(agent.program.session_variable?)).collect(),
+        // People choose these, so another bridge may have a run of the same id.
+        run_id: environment.get("FLEET_RUN_ID").filter(|_| !is_anothers(process, home)),
     }
 }
 
-/// Whether its hooks would report to another bridge, whose business it then is.
+/// Whether its hooks would report to another bridge, whose business it then is, or whether that cannot be told now.
 pub fn is_anothers(process: Process, home: &Home) -> bool {
     let environment = process::Environment::of(process.pid);
+    if environment.is_empty() {
+        let is_starting = process.started_at().is_some_and(|started| clock::now() < started + SECOND);
+        return is_starting || process::command_line(process.pid).is_empty();
+    }
     let differ = |ours: &Path, its: String| {
         let its = process::cwd(process.pid).unwrap_or_default().join(its);
         its != ours && its.canonicalize().ok().is_none_or(|its| Some(its) != ours.canonicalize().ok())

@@ -4,7 +4,7 @@ mod file;
 
 pub use file::{FILE, level, open, panicked, start_for_daemon, start_for_hook, tail};
 
-use crate::text::printable;
+use beckon_redact::text::printable;
 use std::io::Write;
 
 /// A full disk or a closed pipe loses the line. `eprintln!` would panic there, and end whichever task had

@@ -1,7 +1,7 @@
 //! Standard output, for a command's result.
 
-use crate::text::is_unprintable;
 use anyhow::Context;
+use beckon_redact::text::is_unprintable;
 use std::io::{self, ErrorKind, Write};
 
 const LOST: &str = "cannot write the output";

@@ -7,9 +7,9 @@ mod system;
 #[cfg(any(target_os = "macos", test))]
 mod procargs;
 
-use crate::tracker::Process;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
+use beckon_tracker::Process;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -31,11 +31,17 @@ struct Stat {
 }
 
 /// The variables that a process was started with. They hold secrets, so they are only ever looked up.
+#[derive(Clone)]
 pub struct Environment(Vec<String>);
 
 impl Environment {
     pub fn of(pid: u32) -> Self {
         Self(system::environment(pid))
+    }
+
+    /// It is so for a moment in a process that is starting another program, or exiting.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
@@ -44,43 +50,56 @@ impl Environment {
     }
 }
 
-impl Process {
+/// What the system says of a process.
+#[allow(clippy::wrong_self_convention, reason = "a process is two numbers")]
+pub trait ProcessExt: Sized {
     /// The process that has this id now, unless it has exited.
-    pub fn find(pid: u32) -> Option<Self> {
+    fn find(pid: u32) -> Option<Self>;
+    /// Without its start time where the system hides that, as in a sandbox with no `/proc`.
+    fn current() -> Self;
+    /// One that cannot be seen is not known to have ended.
+    fn is_alive(self) -> bool;
+    /// By the wall clock.
+    fn started_at(self) -> Option<Millis>;
+    fn is_stopped(self) -> bool;
+    fn parent(self) -> Option<Self>;
+    /// Nearest first.
+    fn ancestors(self) -> impl Iterator<Item = Self>;
+    /// Waits for its end, and gives how it ended where the system tells one who is not its parent.
+    fn exited(self) -> impl Future<Output = Option<Exit>> + Send;
+}
+
+impl ProcessExt for Process {
+    fn find(pid: u32) -> Option<Self> {
         system::stat(pid).filter(|stat| !stat.zombie).map(|stat| Self { pid, start: stat.start })
     }
 
-    /// Without its start time where the system hides that, as in a sandbox with no `/proc`.
-    pub fn current() -> Self {
+    fn current() -> Self {
         let pid = std::process::id();
         Self::find(pid).unwrap_or(Self { pid, start: 0 })
     }
 
-    /// One that cannot be seen is not known to have ended.
-    pub fn is_alive(self) -> bool {
+    fn is_alive(self) -> bool {
         self.is_out_of_sight() || Self::find(self.pid) == Some(self)
     }
 
-    /// By the wall clock.
-    pub fn started_at(self) -> Option<Millis> {
+    fn started_at(self) -> Option<Millis> {
         system::wall_time(self.start)
     }
 
-    pub fn is_stopped(self) -> bool {
+    fn is_stopped(self) -> bool {
         system::stat(self.pid).is_some_and(|stat| stat.stopped && stat.start == self.start)
     }
 
-    pub fn parent(self) -> Option<Self> {
+    fn parent(self) -> Option<Self> {
         Self::find(system::stat(self.pid)?.parent)
     }
 
-    /// Nearest first.
-    pub fn ancestors(self) -> impl Iterator<Item = Self> {
+    fn ancestors(self) -> impl Iterator<Item = Self> {
         std::iter::successors(self.parent(), |process| process.parent()).take(MAX_ANCESTORS)
     }
 
-    /// Waits for its end, and gives how it ended where the system tells one who is not its parent.
-    pub async fn exited(self) -> Option<Exit> {
+    async fn exited(self) -> Option<Exit> {
         let status = system::exit_notice(self).await;
         while self.is_alive() {
             tokio::time::sleep(EXIT_POLL).await;

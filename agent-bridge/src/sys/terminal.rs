@@ -2,9 +2,9 @@
 //! of whoever sits at it. Nothing is ever typed into it.
 
 use crate::sys::clock;
-use crate::text::printable;
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
+use beckon_redact::text::printable;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps, UTIME_OMIT};
 use rustix::io::Errno;
 use rustix::termios::{LocalModes, tcgetattr};

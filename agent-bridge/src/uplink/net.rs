@@ -13,9 +13,9 @@ pub use relay::{Relay, fork, invalid, relay_url};
 pub use tls::CaFile;
 
 use crate::sys::home::Home;
-use crate::text::{printable, shorten};
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::ids::Digest;
+use beckon_redact::text::{printable, shorten};
 use hyper::Method;
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -2,9 +2,10 @@
 //! no group is ever signalled: each process is found, and known by its id and its start time.
 
 use super::signals;
+use crate::sys::process::ProcessExt;
 use crate::sys::process::{self, Environment};
-use crate::tracker::Process;
-use crate::tracker::event::Wrapped;
+use beckon_tracker::Process;
+use beckon_tracker::event::Wrapped;
 use libc::c_int;
 use rustix::process::Pid;
 use std::collections::HashSet;

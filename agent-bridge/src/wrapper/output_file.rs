@@ -3,7 +3,8 @@
 
 use super::seen::{MAX_UNREAD_BYTES, Seen, TAIL_BYTES};
 use crate::sys::process;
-use crate::tracker::Process;
+use crate::sys::process::ProcessExt;
+use beckon_tracker::Process;
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat, tell};
 use std::fs::{self, File};
 use std::os::fd::{AsRawFd, BorrowedFd};

@@ -5,13 +5,13 @@ use super::output_file::OutputFile;
 use super::screen::Screen;
 use super::seen::{Seen, Unread};
 use crate::ipc::{self, Client, PendingLink, Request, Response, Role};
+use crate::supervise::survey;
 use crate::sys::clock;
 use crate::sys::home::Home;
 use crate::sys::log::complain;
-use crate::tracker::Lineage;
-use crate::tracker::event::{Event, Report, Sight, Wrapped};
 use crate::uplink::joining;
 use beckon_protocol::card::Exit;
+use beckon_tracker::event::{Event, Report, Sight, Wrapped};
 use std::io;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
@@ -70,7 +70,7 @@ impl Reporter {
         _ = std::thread::Builder::new().spawn(move || {
             let _finished = finished;
             ipc::remember_program();
-            line.wrapped.lineage = Lineage::of(line.wrapped.process, &line.home);
+            line.wrapped.lineage = survey::lineage(line.wrapped.process, &line.home);
             line.run(&ended);
         });
         Self { exit, done, patience: if duties.flushes { LAST_WORD_TO_RELAY } else { LAST_WORD } }

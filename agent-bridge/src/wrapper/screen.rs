@@ -8,9 +8,9 @@ mod canvas;
 mod memory;
 mod reading;
 
-use crate::tracker::event::{Motion, Sight};
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
+use beckon_tracker::event::{Motion, Sight};
 use canvas::Canvas;
 use memory::{Memory, Row};
 use std::collections::VecDeque;

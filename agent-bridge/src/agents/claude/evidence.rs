@@ -3,8 +3,8 @@
 
 use super::{description, task_change};
 use crate::agents::{Evidence, LoggedCall, Reader, Shown, StatusFile, Surroundings, short, string, time};
-use crate::tracker::event::{Event, Origin, STOPPED, Status};
 use beckon_protocol::SECOND;
+use beckon_tracker::event::{Event, Origin, STOPPED, Status};
 use serde_json::{Map, Value, json};
 use std::path::{Path, PathBuf};
 

@@ -2,9 +2,10 @@
 
 use super::Listener;
 use crate::agents::{Surroundings, string};
-use crate::text::head;
-use crate::tracker::event::{Asked, Call, Dialog, Event, Form};
+use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::{Ask, Choice, Ignored};
+use beckon_redact::text::head;
+use beckon_tracker::event::{Asked, Call, Dialog, Event, Form};
 use serde_json::{Value, json};
 
 /// Claude Code puts a form to its terminal or its app only once the hook has returned.
@@ -15,9 +16,14 @@ pub fn asked(payload: &Value, listener: Listener, around: &Surroundings) -> Aske
     let dialog = if listener == Listener::Nobody { Dialog::Absent } else { Dialog::Hidden };
     if field("mode") == "url" {
         // The page has to be opened, which no hook's answer does.
-        return Asked::new(call, Ask::Notice { text: format!("{message}\n{}", field("url")) }, dialog);
+        return Asked::new(
+            RequestId::random(),
+            call,
+            Ask::Notice { text: format!("{message}\n{}", field("url")) },
+            dialog,
+        );
     }
-    let form = Asked::form(call, &message, &payload["requested_schema"], dialog);
+    let form = Asked::form(RequestId::random(), call, &message, &payload["requested_schema"], dialog);
     let mut asked = form.ignoring(&[Ignored::Reason, Ignored::EndTurn]);
     // An app may fill the form in by itself, and has no key with which to end the wait.
     if listener != Listener::Terminal {

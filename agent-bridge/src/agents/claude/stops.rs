@@ -1,7 +1,7 @@
 //! Claude Code's notifications, errors and interrupts. Each needs a person, unless it is listed here as needing nobody.
 
 use crate::agents::short;
-use crate::tracker::event::Event;
+use beckon_tracker::event::Event;
 use serde_json::Value;
 
 /// Notifications that only inform.

@@ -2,9 +2,10 @@
 //! Whatever a card's form does not show of a request goes in `extra`.
 
 use crate::agents::{Fields, denial, questions_in, string};
-use crate::text::head;
-use crate::tracker::event::{Asked, Call, Dialog, Form};
+use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::{Ask, Choice, Ignored, Input, Offer, Question, Rule};
+use beckon_redact::text::head;
+use beckon_tracker::event::{Asked, Call, Dialog, Form};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -133,7 +134,7 @@ pub fn of_request(request: &Value, changes: Option<&Value>, cwd: &Path) -> Optio
             let server = params["serverName"].as_str().unwrap_or("An MCP server");
             let call = Call { id: Some(call_id(request)), tool: server.to_owned(), ..Call::default() };
             let message = format!("{server} asks: {}", words(method, params));
-            let form = Asked::form(call, &message, &params["requestedSchema"], Dialog::Shown);
+            let form = Asked::form(RequestId::random(), call, &message, &params["requestedSchema"], Dialog::Shown);
             return Some(form.ignoring(&[Ignored::ReasonAtEndTurn]));
         }
         QUESTIONS => (of_question_call(params), None),
@@ -146,7 +147,7 @@ pub fn of_request(request: &Value, changes: Option<&Value>, cwd: &Path) -> Optio
     };
     let tool = if let Ask::Permission { tool, .. } = &ask { tool.clone() } else { "Codex".to_owned() };
     let call = Call { id: Some(call_id(request)), tool, detail, ..Call::default() };
-    Some(Asked::new(call, ask, Dialog::Shown).ignoring(&[Ignored::ReasonAtEndTurn]))
+    Some(Asked::new(RequestId::random(), call, ask, Dialog::Shown).ignoring(&[Ignored::ReasonAtEndTurn]))
 }
 
 /// Codex puts some approvals of its own as forms, which show more than their fields.
@@ -178,7 +179,7 @@ pub fn of_message(item: &Value) -> Option<Asked> {
     // The call itself ends at once, and its end must not settle the request.
     let id = format!("{ASIDE} {}", item["id"].as_str()?);
     let call = Call { id: Some(id), tool: "Codex".to_owned(), ..Call::default() };
-    Some(Asked::new(call, ask, Dialog::Absent).ignoring(&[Ignored::ReasonAtEndTurn]))
+    Some(Asked::new(RequestId::random(), call, ask, Dialog::Absent).ignoring(&[Ignored::ReasonAtEndTurn]))
 }
 
 /// The message that answers those questions, in the form by which Codex's terminal knows to close them.

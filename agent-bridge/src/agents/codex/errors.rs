@@ -1,9 +1,9 @@
 //! The error that ended a turn, as a failure or as a limit with its end.
 
 use crate::agents::{limits, string};
-use crate::text::head;
-use crate::tracker::event::Event;
 use beckon_protocol::Millis;
+use beckon_redact::text::head;
+use beckon_tracker::event::Event;
 use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;

@@ -3,10 +3,10 @@
 
 use super::errors;
 use crate::agents::string;
-use crate::text::head;
-use crate::tracker::event::{Event, Subagent};
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
+use beckon_redact::text::head;
+use beckon_tracker::event::{Event, Subagent};
 use serde_json::Value;
 
 /// A goal in any other state has stopped, and stays so until a person acts.

@@ -3,9 +3,9 @@
 use crate::agents::limits::{self, SHORT_RETRY};
 use crate::agents::string;
 use crate::sys::files;
-use crate::tracker::event::Event;
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
+use beckon_tracker::event::Event;
 use serde_json::Value;
 use std::path::Path;
 use std::time::Duration;

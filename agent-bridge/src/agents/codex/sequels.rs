@@ -2,7 +2,7 @@
 //! does say how the call ended.
 
 use super::asks;
-use crate::tracker::event::Event;
+use beckon_tracker::event::Event;
 use serde_json::Value;
 use std::collections::VecDeque;
 

@@ -3,8 +3,8 @@
 use super::halts::stopped_goal;
 use crate::agents::string;
 use crate::sys::{clock, files};
-use crate::text::head;
 use beckon_protocol::Millis;
+use beckon_redact::text::head;
 use serde_json::Value;
 use std::path::Path;
 

@@ -2,9 +2,10 @@
 //! what they have in common: the command, the file's name or the tool.
 
 use crate::agents::{detail, fingerprint, questions_in, string};
-use crate::redact::sensitive::is_secret_file;
-use crate::tracker::event::{Asked, Call, Dialog, Event, Subagent};
+use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::{Ask, Input, Question};
+use beckon_redact::sensitive::is_secret_file;
+use beckon_tracker::event::{Asked, Call, Dialog, Event, Subagent};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -113,7 +114,7 @@ pub fn asked(details: &Value, pending: &[Value], plan: &dyn Fn(&str) -> Option<S
         }
     };
     (
-        Asked { wait: 0, ..Asked::new(call, ask, Dialog::Shown) },
+        Asked { wait: 0, ..Asked::new(RequestId::random(), call, ask, Dialog::Shown) },
         kind.map(|kind| Subagent { id: SUBAGENTS.into(), kind }),
     )
 }

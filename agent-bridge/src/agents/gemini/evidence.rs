@@ -3,7 +3,7 @@
 
 use super::{calls, stops};
 use crate::agents::{Evidence, Shown, string, time};
-use crate::tracker::event::Event;
+use beckon_tracker::event::Event;
 use serde_json::Value;
 
 pub const EVIDENCE: Evidence = Evidence {

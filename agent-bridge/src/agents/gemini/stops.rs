@@ -5,10 +5,10 @@ use super::evidence::messages;
 use super::report;
 use crate::agents::limits::limited;
 use crate::agents::{Surroundings, short};
-use crate::text;
-use crate::tracker::event::Event;
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
+use beckon_redact::text;
+use beckon_tracker::event::Event;
 use serde_json::Value;
 
 /// What `prompt_response` holds where the model said nothing.

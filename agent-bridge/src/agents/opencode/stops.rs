@@ -2,9 +2,10 @@
 
 use crate::agents::limits::{SHORT_RETRY, limited};
 use crate::agents::short;
-use crate::tracker::event::{Asked, Call, Dialog, Event};
 use beckon_protocol::Millis;
+use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::Ask;
+use beckon_tracker::event::{Asked, Call, Dialog, Event};
 use serde_json::Value;
 
 /// A retry is judged by its length, and any other status is a wait.
@@ -28,7 +29,7 @@ pub fn status(payload: &Value, at: Millis) -> Vec<Event> {
         Some("retry") => events.extend(retry(status, &payload["retry"], at)),
         Some(kind) if !KNOWN_STATUSES.contains(&kind) => {
             let call = Call { id: Some(request(kind)), ..Call::default() };
-            events.push(Event::Asked(Asked::new(call, unknown_wait(kind, status), Dialog::Shown)));
+            events.push(Event::Asked(Asked::new(RequestId::random(), call, unknown_wait(kind, status), Dialog::Shown)));
         }
         _ => {}
     }
@@ -86,7 +87,7 @@ pub fn unknown_wait(kind: &str, fields: &Value) -> Ask {
     let mut words = Vec::new();
     collect_words(fields, &mut words);
     let text = format!("OpenCode is waiting ({kind}): {}", words.join(" · "));
-    Ask::Notice { text: crate::text::head(text.trim_end_matches([':', ' '])).to_owned() }
+    Ask::Notice { text: beckon_redact::text::head(text.trim_end_matches([':', ' '])).to_owned() }
 }
 
 fn collect_words<'a>(value: &'a Value, words: &mut Vec<&'a str>) {

@@ -4,10 +4,10 @@
 use super::Table;
 use crate::ipc::overview::Row;
 use crate::sys::terminal::notification;
-use crate::text::{printable, shorten};
-use crate::tracker::span;
 use beckon_protocol::Millis;
 use beckon_protocol::update::State;
+use beckon_redact::text::{printable, shorten};
+use beckon_tracker::span;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 

@@ -4,24 +4,27 @@
 mod limits;
 mod message;
 
-use crate::daemon::Input;
+use super::Outcome;
+use super::folders::Chore;
+use super::roots::Roots;
+use crate::daemon::input::Inputs;
+use crate::daemon::processes;
 use crate::sys::config::Config;
 use crate::sys::process;
-use crate::sys::runfiles::{Folder, timestamp};
-use crate::text;
-use crate::tracker::event::Event;
-use crate::tracker::{Context, Page, Run, Tracker};
+use crate::sys::runfiles::timestamp;
 use crate::uplink::net;
 use base64::Engine;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::RunId;
 use beckon_protocol::update::State;
 use beckon_protocol::{MINUTE, SECOND};
+use beckon_redact::text;
+use beckon_tracker::event::Event;
+use beckon_tracker::{Change, Input, Page, PeerId, Run, Runs};
 use limits::{Limit, Limits};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
-use tokio::sync::mpsc;
 
 const VARIABLE: &str = "FLEET_PAGE_URL";
 /// The pause doubles after each failure.
@@ -54,9 +57,9 @@ struct Delivery {
 }
 
 pub struct Webhook {
-    inputs: mpsc::Sender<Input>,
+    inputs: Inputs,
     /// By connection, so the last is the newest.
-    watchers: BTreeMap<u64, String>,
+    watchers: BTreeMap<PeerId, String>,
     deliveries: BTreeMap<Key, Delivery>,
     lost: Option<(Millis, String)>,
     limits: Limits,
@@ -67,7 +70,7 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    pub fn new(inputs: mpsc::Sender<Input>) -> Self {
+    pub fn new(inputs: Inputs) -> Self {
         Self {
             inputs,
             watchers: BTreeMap::new(),
@@ -80,11 +83,11 @@ impl Webhook {
     }
 
     /// Gives whether the connection is new.
-    pub fn watching(&mut self, peer: u64, url: &str) -> bool {
+    pub fn watching(&mut self, peer: PeerId, url: &str) -> bool {
         self.watchers.insert(peer, url.to_owned()).is_none()
     }
 
-    pub fn closed(&mut self, peer: u64) {
+    pub fn closed(&mut self, peer: PeerId) {
         self.watchers.remove(&peer);
     }
 
@@ -103,35 +106,37 @@ impl Webhook {
         failing.chain(self.lost.clone().filter(|(at, _)| now < at + LOST_SHOWN_FOR).map(|(_, warning)| warning))
     }
 
-    /// Starts what the `changed` runs call for, and the retries that are due by `until`.
-    pub fn send<'a>(
+    /// Starts what the `changed` runs call for, and the retries that are due by `until`. Gives what the tracker is to
+    /// be told.
+    pub fn send(
         &mut self,
-        tracker: &mut Tracker,
+        runs: &Runs,
+        roots: &Roots,
         config: &Config,
-        changed: impl Iterator<Item = &'a RunId>,
+        changed: Vec<RunId>,
         until: Millis,
         now: Millis,
-    ) {
+    ) -> Vec<Input> {
+        let mut news = Vec::new();
         let due = self.deliveries.iter().filter(|(_, delivery)| delivery.due.is_some_and(|due| due <= until));
-        let runs: BTreeSet<_> = due.map(|((run, _), _)| run.clone()).chain(changed.cloned()).collect();
-        self.limits.forget_ended(|id| tracker.get(id).is_some_and(|run| run.state == State::Blocked), now);
+        let ids: BTreeSet<_> = due.map(|((run, _), _)| run.clone()).chain(changed).collect();
+        self.limits.forget_ended(|id| runs.get(id).is_some_and(|run| run.state() == State::Blocked), now);
         // The followers come last, when it is known what became of the pages that they wait for.
-        for id in runs.into_iter().chain(std::mem::take(&mut self.following)) {
-            let pages = tracker.get(&id).map(Run::pages_due).unwrap_or_default();
+        for id in ids.into_iter().chain(std::mem::take(&mut self.following)) {
+            let pages = runs.get(&id).map(Run::pages_due).unwrap_or_default();
             self.drop_all_but(&id, &pages, now);
-            self.keep_address(&id, tracker.get(&id), !pages.is_empty());
+            self.keep_address(&id, runs.get(&id), !pages.is_empty());
             for page in pages {
-                let Some(run) = tracker.get(&id) else { break };
+                let Some(run) = runs.get(&id) else { break };
                 let key = (id.clone(), page.key.clone());
                 let url = self.address(run, config).or_else(|| Some(self.deliveries.get(&key)?.url.clone()));
                 let Some(url) = url else { continue };
                 let limit = page.limit.clone().map(|(agent, until)| Limit { url: url.clone(), agent, until });
                 if !self.deliveries.contains_key(&key) {
-                    let folder = run.folder().filter(|_| page.is_block()).and_then(|folder| Folder::open(folder).ok());
-                    if folder.is_some_and(|folder| folder.was_paged())
+                    if page.is_block && roots.was_paged(run)
                         || limit.as_ref().is_some_and(|limit| self.limits.cover(limit, &id, now))
                     {
-                        tracker.update(&id, |run| run.paged(&page));
+                        news.push(Input::Change(id.clone(), Change::Paged(page)));
                         continue;
                     }
                     if limit.as_ref().is_some_and(|limit| self.is_telling_of(limit)) {
@@ -139,19 +144,23 @@ impl Webhook {
                         continue;
                     }
                 }
-                let (name, room) = (run.public_id().to_string(), self.room());
+                let name = run.public_id().to_owned();
+                let room = self.room();
                 let new = Delivery { name, url: url.clone(), due: Some(now), failures: 0, cause: None, limit };
                 let delivery = self.deliveries.entry(key).or_insert(new);
                 if delivery.due.is_some_and(|due| due <= until) && room > 0 {
-                    (delivery.url, delivery.due) = (url.clone(), None);
-                    let (inputs, run) = (self.inputs.clone(), id.clone());
+                    delivery.url = url.clone();
+                    delivery.due = None;
+                    let inputs = self.inputs.clone();
+                    let run = id.clone();
                     tokio::spawn(async move {
                         let failure = post(&url, &page.text).await.err();
-                        inputs.send(Input::Paged(Attempt { run, page, failure })).await
+                        inputs.send(Outcome::Paged(Attempt { run, page, failure }).into()).await
                     });
                 }
             }
         }
+        news
     }
 
     fn is_telling_of(&self, limit: &Limit) -> bool {
@@ -182,42 +191,43 @@ impl Webhook {
     }
 
     fn address(&self, run: &Run, config: &Config) -> Option<String> {
-        let inherited = || self.inherited.get(&run.id)?.1.clone();
-        let own = run.supervision.page_url.clone().or_else(inherited);
+        let inherited = || self.inherited.get(run.id())?.1.clone();
+        let own = run.page_url().map(str::to_owned).or_else(inherited);
         let all = own.into_iter().chain(self.watchers.values().next_back().cloned()).chain(config.page_url.clone());
         all.map(|url| url.trim().to_owned()).find(|url| !url.is_empty())
     }
 
-    /// Gives a warning for the run's terminal, on a page's first failure.
-    pub fn attempted(&mut self, tracker: &mut Tracker, attempt: Attempt, context: Context) -> Option<(RunId, String)> {
+    /// Gives what the tracker is to be told.
+    pub fn attempted(&mut self, attempt: Attempt, runs: &Runs, roots: &mut Roots, now: Millis) -> Vec<Input> {
         let Attempt { run: id, page, failure } = attempt;
         let key = (id.clone(), page.key.clone());
-        let folder = tracker.get(&id).and_then(|run| Folder::open(run.folder()?).ok());
+        let run = runs.get(&id);
         let Some(cause) = failure else {
             tracing::info!(run = %id, "the webhook took a page");
             if let Some(limit) = self.deliveries.remove(&key).and_then(|delivery| delivery.limit) {
-                self.limits.delivered(limit, id.clone(), context.now);
+                self.limits.delivered(limit, id.clone(), now);
             }
             self.lost = None;
-            if page.is_block() && tracker.get(&id)?.pages_due().contains(&page) {
-                folder.inspect(|folder| folder.mark_paged(true));
+            if let Some(run) = run.filter(|run| page.is_block && run.pages_due().contains(&page)) {
+                roots.add_chore(run, Chore::MarkPaged(id.clone(), run.since()));
             }
-            tracker.update(&id, |run| run.paged(&page));
-            return None;
+            return vec![Input::Change(id, Change::Paged(page))];
         };
-        let delivery = self.deliveries.get_mut(&key)?;
+        let Some(delivery) = self.deliveries.get_mut(&key) else { return Vec::new() };
         let pause = FIRST_RETRY.saturating_mul(2_u64.saturating_pow(delivery.failures)).min(LONGEST_RETRY);
-        (delivery.due, delivery.failures) = (Some(context.now + pause), delivery.failures + 1);
+        delivery.due = Some(now + pause);
+        delivery.failures += 1;
         if delivery.cause.replace(cause.clone()).is_some() {
-            return None;
+            return Vec::new();
         }
         // The cause may name the webhook's host, which can be all of its secret.
         tracing::warn!(run = %id, "a page to the webhook failed, and is being retried");
-        let entry = json!({"ts": timestamp(context.now), "event": "page_failed", "note": cause});
-        _ = folder.map(|folder| folder.append(entry));
         let text = format!("The page failed, and is being retried: {cause}");
-        tracker.update(&id, |run| run.handle(Event::Noted { text: text.clone() }, None, context.now, context));
-        Some((id, text))
+        if let Some(run) = run {
+            roots.add_chore(run, Chore::Log(json!({"ts": timestamp(now), "event": "page_failed", "note": cause})));
+            processes::notify(run, &text);
+        }
+        vec![Input::Change(id, Change::Found { event: Event::Noted { text }, at: now })]
     }
 }
 

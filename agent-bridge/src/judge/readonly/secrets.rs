@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::judge::shell::flags::listed;
-use crate::redact::sensitive::is_secret_file;
+use beckon_redact::sensitive::is_secret_file;
 
 /// `path` is relative to the project, with `/` between its names.
 pub fn is_secret(path: &str) -> bool {

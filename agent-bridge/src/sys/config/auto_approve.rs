@@ -31,11 +31,16 @@ impl AutoApprove {
     pub fn covers_project(&self, folder: &Path) -> bool {
         match self {
             AutoApprove::Host(on) => *on,
+            AutoApprove::Chosen(_) => folder.canonicalize().is_ok_and(|real| self.covers_real_folder(&real)),
+        }
+    }
+
+    /// For a path whose links are resolved.
+    pub fn covers_real_folder(&self, real: &Path) -> bool {
+        match self {
+            AutoApprove::Host(on) => *on,
             AutoApprove::Chosen(chosen) => {
-                let holds = |project: &PathBuf| {
-                    project.is_absolute() && folder.canonicalize().is_ok_and(|real| real.starts_with(project))
-                };
-                chosen.projects.iter().any(holds)
+                chosen.projects.iter().any(|project| project.is_absolute() && real.starts_with(project))
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What a configuration still says when it has a slip in it: a key that is misspelt or misplaced, or a text that does
 //! not parse. Only what makes a host stricter or keeps its pages going is looked for, and never a permission.
 
-use crate::tracker::TickLength;
+use beckon_tracker::TickLength;
 use jsonc_parser::Scanner;
 use jsonc_parser::tokens::Token;
 

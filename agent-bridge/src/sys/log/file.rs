@@ -1,11 +1,11 @@
 //! `daemon.log`: what the daemon does, and the trouble that hooks meet. Several processes append to it. Every
 //! line is redacted on its way in, whatever its writer took care of.
 
-use crate::redact::redact;
 use crate::sys::environment::variable;
 use crate::sys::files;
 use crate::sys::home::{self, Home};
-use crate::text::{self, printable};
+use beckon_redact::redact;
+use beckon_redact::text::{self, printable};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};

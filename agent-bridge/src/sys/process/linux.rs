@@ -1,6 +1,6 @@
 //! Processes through `/proc`.
 
-use super::{Process, Stat};
+use super::{Process, ProcessExt, Stat};
 use beckon_protocol::Millis;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::fs;

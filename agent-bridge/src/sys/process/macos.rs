@@ -1,6 +1,6 @@
 //! Processes through `libproc` and `sysctl`.
 
-use super::{Process, Stat, procargs};
+use super::{Process, ProcessExt, Stat, procargs};
 use beckon_protocol::Millis;
 use std::ffi::{CStr, OsString};
 use std::mem::{MaybeUninit, size_of, size_of_val};

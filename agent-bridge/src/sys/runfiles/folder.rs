@@ -147,7 +147,7 @@ impl Folder {
 
     /// The run's last word. `done.json` comes last, so whoever waits for it finds the rest final.
     pub fn write_end(&self, exit: Exit, now: Millis) -> io::Result<()> {
-        let status = self.write_status(State::Done, &crate::tracker::exit_note(exit), now);
+        let status = self.write_status(State::Done, &beckon_tracker::exit_note(exit), now);
         let done = self.replace(DONE, &line(Done::fields(&self.name(), exit, now)));
         [WRAPPER, PAGED].iter().for_each(|name| self.remove(name));
         status.and(done)

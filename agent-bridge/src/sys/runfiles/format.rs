@@ -1,11 +1,11 @@
 //! The three files' contents. They are written strictly and read as scripts and editors leave them. Pure,
 //! and all the text that comes out is redacted.
 
-use crate::text;
-use crate::tracker::exit_note;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::update::State;
+use beckon_redact::text;
+use beckon_tracker::exit_note;
 use jiff::Timestamp;
 use regex::Regex;
 use serde::{Deserialize, Serialize};

@@ -94,7 +94,7 @@ impl Host {
             FromRelay::Order { parcel } => {
                 let received = Received::open(&parcel, &self.keys, &self.roster).ok()?;
                 let verdict = match received.verify(&self.roster) {
-                    Ok(order) => self.runs.iter_mut().find(|run| run.envelope.run == order.run)?.obey(&order, now()),
+                    Ok(order) => self.runs.iter_mut().find(|run| run.envelope.run == *order.run())?.obey(&order, now()),
                     Err(error) => refused(&error.to_string()),
                 };
                 let reply = received.reply(&verdict, &self.keys, &self.roster)?;

@@ -127,7 +127,7 @@ impl Run {
     }
 
     pub fn obey(&mut self, order: &Verified, now: Millis) -> Verdict {
-        match &order.act {
+        match order.act() {
             Act::Answer { request, digest, choice } => {
                 self.answer(order, request, digest, choice, now).map_or_else(|verdict| verdict, |()| Verdict::Done)
             }
@@ -136,7 +136,7 @@ impl Run {
             }
             Act::Context => Verdict::Text { text: "A real agent's last words show here. This one is made up.".into() },
             Act::Message { nonce, .. } | Act::Stop { nonce } if *nonce == self.card.nonce && self.card.steerable => {
-                let stop = matches!(order.act, Act::Stop { .. });
+                let stop = matches!(order.act(), Act::Stop { .. });
                 self.card.steered = Some(Steered { nonce: nonce.clone(), stop, delivered: Some(now), dropped: None });
                 self.card.nonce = Nonce::random();
                 self.settle(Outcome::Withdrawn, None, now);
@@ -174,7 +174,7 @@ impl Run {
         match choice {
             Choice::Terminal => self.settle(Outcome::Terminal { allowed: Some(true) }, None, now),
             _ => self.settle(
-                Outcome::Answered { device: order.device.clone(), choice: choice.clone() },
+                Outcome::Answered { device: order.device().clone(), choice: choice.clone() },
                 Some(order),
                 now,
             ),
@@ -202,7 +202,7 @@ impl Run {
             at: now,
         });
         let (name, project) = (self.card.name.clone(), self.card.project.clone());
-        let answer = order.map(|order| order.signed.clone());
+        let answer = order.map(|order| order.signed().clone());
         self.audits.push((id, Audit { name, project, title, ask, masked, since, outcome, answer, sequel }));
     }
 

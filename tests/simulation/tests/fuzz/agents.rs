@@ -2,42 +2,73 @@
 
 use crate::mutate;
 use crate::recordings::{self, CONTEXT, Recorded};
-use agent_bridge::tracker::event::{Event, Origin, Steer};
-use agent_bridge::tracker::{Effect, Run, Tracker};
 use beckon_protocol::MAX_FRAME_BYTES;
 use beckon_protocol::card::Exit;
 use beckon_protocol::page::MAX_GIST_BYTES;
+use beckon_tracker::event::{Event, Origin, Report, Steer};
+use beckon_tracker::{Change, Effect, Input, Introduction, PeerId, Run, Tracker};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-/// Whatever `feed` does to a run, it answers nothing, shows no secret, fits a frame and a push, and can be
-/// saved and read back. By its end, every hook that waits has been let go once.
-fn survives(secret: &str, feed: impl FnOnce(&mut Run) -> Vec<Event>) {
-    let mut tracker = Tracker::default();
-    let id = tracker.insert(Run::new(Origin::default(), None, CONTEXT.now)).unwrap();
-    let events = tracker.update(&id, feed).unwrap();
+/// A tracker whose readings find nothing.
+struct Host {
+    tracker: Tracker,
+    effects: Vec<Effect>,
+    peers: u64,
+    waiting_hooks: Vec<PeerId>,
+}
 
-    let run = tracker.get(&id).unwrap();
-    let gists: Vec<_> = run
-        .envelope("shop".parse().unwrap(), &"limit".parse().unwrap())
-        .alerts
-        .iter()
-        .map(|alert| run.gist(alert))
-        .collect();
-    assert!(gists.iter().all(|gist| json!(gist).to_string().len() <= MAX_GIST_BYTES));
-    let shown = json!([run.card("Agent"), run.live(), gists, run.file_note()]).to_string();
-    assert!(shown.len() < MAX_FRAME_BYTES / 2 && !shown.contains(secret), "{shown}");
-    let saved: Run = serde_json::from_str(&serde_json::to_string(run).unwrap()).unwrap();
-    assert_eq!((saved.state, saved.card("").requests), (run.state, run.card("").requests));
+impl Host {
+    fn tell(&mut self, input: Input) {
+        for effect in self.tracker.handle(input, CONTEXT) {
+            if let Effect::Read { run, .. } = effect {
+                let findings = self.tracker.draft(&[], CONTEXT).finish();
+                self.tell(Input::Read { run, findings, words: None });
+            } else {
+                self.effects.push(effect);
+            }
+        }
+    }
 
-    tracker.update(&id, |run| run.handle(Event::Exited { exit: Exit::Gone }, None, CONTEXT.now, CONTEXT));
-    let effects: Vec<_> = tracker.take_effects().into_iter().map(|(_, effect)| effect).collect();
-    assert!(!effects.iter().any(|effect| matches!(effect, Effect::Reply(_, Some(_)))));
+    fn report(&mut self, report: Report) {
+        self.peers += 1;
+        let peer = PeerId(self.peers);
+        if report.events.iter().any(|event| matches!(event, Event::Asked(asked) if asked.wait > 0)) {
+            self.waiting_hooks.push(peer);
+        }
+        self.tell(Input::Report { peer, report, sender: Introduction::default() });
+    }
+
+    fn change_every_run(&mut self, change: Change) {
+        for run in self.tracker.runs().iter().map(|run| run.id().clone()).collect::<Vec<_>>() {
+            self.tell(Input::Change(run, change.clone()));
+        }
+    }
+}
+
+/// Whatever `feed` does to a host's runs, each answers nothing, shows no secret, fits a frame and a push, and can be
+/// saved and read back. By their end, every hook that waits has been let go once.
+fn survives(secret: &str, feed: impl FnOnce(&mut Host)) {
+    let mut host = Host { tracker: Tracker::new([7; 32]), effects: Vec::new(), peers: 0, waiting_hooks: Vec::new() };
+    host.report(Report { events: vec![Event::Started], at: CONTEXT.now, ..Report::default() });
+    feed(&mut host);
+
+    for run in host.tracker.runs().iter() {
+        let alerts = run.envelope("shop".parse().unwrap(), &"limit".parse().unwrap()).alerts;
+        let gists: Vec<_> = alerts.iter().map(|alert| run.gist(alert)).collect();
+        assert!(gists.iter().all(|gist| json!(gist).to_string().len() <= MAX_GIST_BYTES));
+        let shown = json!([run.card("Agent"), run.live(), gists, run.file_note()]).to_string();
+        assert!(shown.len() < MAX_FRAME_BYTES / 2 && !shown.contains(secret), "{shown}");
+        let saved: Run = serde_json::from_str(&serde_json::to_string(run).unwrap()).unwrap();
+        assert_eq!((saved.state(), saved.card("").requests), (run.state(), run.card("").requests));
+    }
+
+    host.change_every_run(Change::Found { event: Event::Exited { exit: Exit::Gone }, at: CONTEXT.now });
+    let effects = host.effects;
+    assert!(!effects.iter().any(|effect| matches!(effect, Effect::Answer { .. })));
     assert!(!format!("{effects:?}").contains(secret), "{effects:?}");
-    for event in events {
-        let Event::Asked(asked) = event else { continue };
-        let released = Effect::Reply(asked.id.clone(), None);
-        assert_eq!(effects.iter().filter(|effect| **effect == released).count(), 1, "{asked:?}");
+    for hook in host.waiting_hooks {
+        assert_eq!(effects.iter().filter(|effect| **effect == Effect::Release(hook)).count(), 1, "{effects:?}");
     }
 }
 
@@ -59,8 +90,8 @@ fn a_damaged_hook_payload_answers_nothing_shows_no_secret_and_strands_no_hook() 
         for _ in 0..rounds {
             let (secret, tail) = (mutate::secret(&mut random), damaged_tail(&agent, &mut random));
             let command_line = random.choice(agent.command_lines).unwrap();
-            survives(&secret, |run| {
-                let (mut events, session) = (Vec::new(), random.choice(&agent.sessions).unwrap());
+            survives(&secret, |host| {
+                let session = random.choice(&agent.sessions).unwrap();
                 for mut payload in session[..=random.usize(..session.len())].iter().cloned() {
                     (0..random.u8(..3)).for_each(|_| mutate::value(&mut payload, &donors, &mut random));
                     mutate::add_word(&mut payload, &secret, &mut random);
@@ -68,12 +99,9 @@ fn a_damaged_hook_payload_answers_nothing_shows_no_secret_and_strands_no_hook() 
                     (agent.adapter.warn)(&payload, "");
                     agent.adapter.gate.iter().for_each(|gate| _ = (gate.attempt)(&payload));
                     let Some(report) = agent.read(&payload, command_line, &tail) else { continue };
-                    events.extend(report.events.clone());
-                    run.origin = report.origin.clone();
-                    run.report(report, CONTEXT);
+                    understood += report.events.len();
+                    host.report(report);
                 }
-                understood += events.len();
-                events
             });
         }
         assert!(understood > rounds, "the damage leaves too little of {} to read", agent.adapter.name);
@@ -88,13 +116,12 @@ fn a_damaged_transcript_answers_nothing_and_shows_no_secret_and_half_a_line_show
         let (donors, mut understood) = (agent.transcripts.concat(), 0);
         for _ in 0..rounds {
             let secret = mutate::secret(&mut random);
-            survives(&secret, |run| {
+            survives(&secret, |host| {
                 // Up to a request, which the transcript may then settle.
-                let (mut events, session) = (Vec::new(), random.choice(&agent.sessions).unwrap());
+                let session = random.choice(&agent.sessions).unwrap();
                 for payload in session.iter().take(random.usize(..8)) {
                     let Some(report) = agent.read(payload, agent.command_lines[0], "") else { continue };
-                    events.extend(report.events.clone());
-                    run.report(agent_bridge::tracker::event::Report { at: 0, ..report }, CONTEXT);
+                    host.report(Report { at: 0, ..report });
                 }
                 for mut line in random.choice(&agent.transcripts).unwrap().clone() {
                     (0..random.u8(..3)).for_each(|_| mutate::value(&mut line, &donors, &mut random));
@@ -107,9 +134,10 @@ fn a_damaged_transcript_answers_nothing_and_shows_no_secret_and_half_a_line_show
                     (evidence.runs_command)(&[start.into(), end.into()], end);
                     let Some((at, found)) = (evidence.transcript)(&line) else { continue };
                     understood += found.len();
-                    found.into_iter().for_each(|event| run.handle(event, None, at, CONTEXT));
+                    for event in found {
+                        host.change_every_run(Change::Found { event, at });
+                    }
                 }
-                events
             });
         }
         assert!(understood > rounds / 10, "the damage leaves too little of {} to read", agent.adapter.name);
@@ -142,18 +170,17 @@ fn a_damaged_status_file_answers_nothing_and_shows_no_secret() {
     });
     for _ in 0..rounds {
         let secret = mutate::secret(&mut random);
-        survives(&secret, |run| {
+        survives(&secret, |host| {
             for mut file in files.iter().take(random.usize(1..4)).cloned() {
                 mutate::value(&mut file, &files, &mut random);
                 mutate::add_word(&mut file, &secret, &mut random);
-                let Some(file) = status(file.to_string().as_bytes(), &run.origin) else { continue };
+                let Some(file) = status(file.to_string().as_bytes(), &Origin::default()) else { continue };
                 understood += 1;
-                run.rename(file.title.as_deref());
-                file.status
-                    .into_iter()
-                    .for_each(|status| run.handle(Event::Terminal { status }, None, file.at, CONTEXT));
+                host.change_every_run(Change::Described { title: file.title, waiting_for: file.waiting_for });
+                if let Some(status) = file.status {
+                    host.change_every_run(Change::Found { event: Event::Terminal { status }, at: file.at });
+                }
             }
-            Vec::new()
         });
     }
     assert!(understood > rounds, "the damage leaves too little to read");

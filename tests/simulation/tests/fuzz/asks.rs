@@ -4,8 +4,8 @@
 use crate::mutate;
 use crate::recordings;
 use agent_bridge::agents::codex::asks;
-use agent_bridge::tracker::event::{Asked, Event};
 use beckon_protocol::request::{Ask, Choice};
+use beckon_tracker::event::{Asked, Event};
 use serde_json::Value;
 
 const MARK: &str = "zebra-crossing";

@@ -2,8 +2,8 @@
 
 use crate::mutate;
 use agent_bridge::agents::{self, Agent, Surroundings};
-use agent_bridge::tracker::event::Report;
-use agent_bridge::tracker::{Context, Process, Reach};
+use beckon_tracker::event::Report;
+use beckon_tracker::{Context, Process, Reach};
 use serde_json::Value;
 
 pub const CONTEXT: Context = Context { now: 1_900_000_000_000, reach: Reach::Answerable };

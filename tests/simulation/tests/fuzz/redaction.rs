@@ -1,12 +1,12 @@
 //! Redaction's own cases, cut and spliced anywhere.
 
 use crate::mutate;
-use agent_bridge::redact::{MASK, redact, redact_terminal};
+use beckon_redact::{MASK, redact, redact_terminal};
 use fastrand::Rng;
 
 const CASES: [&str; 3] = [
-    include_str!("../../../../agent-bridge/fixtures/redaction/hidden.txt"),
-    include_str!("../../../../agent-bridge/fixtures/redaction/harmless.txt"),
+    include_str!("../../../../crates/redact/fixtures/hidden.txt"),
+    include_str!("../../../../crates/redact/fixtures/harmless.txt"),
     "\x1b[1m\x1b]0;é\x07\x1b[\x1b]\x1b(\r\n\x08\\\\\"'😀 -----BEGIN {a3} PRIVATE KEY-----\n{a64}\n{a64}\n{a64}\n{a8}=\n",
 ];
 

@@ -1,9 +1,9 @@
 //! Any output, through the wrapper's terminal reader and on into a guess.
 
 use crate::mutate;
-use agent_bridge::tracker::event::Sight;
-use agent_bridge::tracker::guess::{AgentsFile, Guess, guess};
 use agent_bridge::wrapper::screen::Screen;
+use beckon_tracker::event::Sight;
+use beckon_tracker::guess::{AgentsFile, Guess, guess};
 use fastrand::Rng;
 
 const PARTS: &str = "\x1b[|\x1b[|\x1b[?|1049|9|99999|;|A|B|C|D|G|H|2J|2K|h|m|\r|\n|\t|\x08|é|😀|%|word| |(y/n)|\

@@ -42,7 +42,9 @@ fn keeps(new: &Value, old: &Value) -> bool {
 fn every_recorded_message_still_means_what_it_did() {
     for direction in ["to_relay", "from_relay"] {
         assert!(recorded(direction).len() > 10);
-        for old in recorded(direction) {
+        // Since version 2 of the wire, a device puts its mark by HTTP, which says whether it was stored.
+        let is_in_use = |message: &Value| direction != "to_relay" || message["type"] != "mark";
+        for old in recorded(direction).into_iter().filter(is_in_use) {
             assert!(understood(direction, old.to_string().as_bytes()).is_some_and(|new| keeps(&new, &old)), "{old}");
         }
     }

@@ -1,10 +1,10 @@
 //! A made-up Claude Code: what it asks, what its hooks report, and what its status file says.
 
 use agent_bridge::agents::{Surroundings, claude};
-use agent_bridge::tracker::Process;
-use agent_bridge::tracker::event::{Event, Report, Status};
 use beckon_protocol::Millis;
-use beckon_protocol::ids::{RequestId, RunId};
+use beckon_protocol::ids::RequestId;
+use beckon_tracker::Process;
+use beckon_tracker::event::{Event, Report, Status};
 use serde_json::json;
 use std::collections::BTreeSet;
 
@@ -12,7 +12,6 @@ use std::collections::BTreeSet;
 const COMMANDS: [&str; 4] = ["make", "make", "make test", "make TOKEN=correct4horse9battery"];
 
 pub struct Agent {
-    pub run: RunId,
     pid: u32,
     asked: usize,
     /// The request whose dialog is showing.
@@ -24,8 +23,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(pid: u32, now: Millis) -> Self {
-        let run = format!("run{pid}").parse().unwrap();
-        Self { run, pid, asked: 0, dialog: None, status: (Status::Idle, now), stamps: [now].into() }
+        Self { pid, asked: 0, dialog: None, status: (Status::Idle, now), stamps: [now].into() }
     }
 
     /// No stamp is used twice: a file that a jump gave the very same bytes again would not have changed.
@@ -37,14 +35,15 @@ impl Agent {
     pub fn ask(&mut self, now: Millis) -> Option<(RequestId, &'static str)> {
         let command = COMMANDS.get(self.asked).filter(|_| self.dialog.is_none())?;
         self.asked += 1;
-        let id: RequestId = format!("{}-{}", self.run, self.asked).parse().unwrap();
+        let id: RequestId = format!("{}-{}", self.pid, self.asked).parse().unwrap();
         self.dialog = Some(id.clone());
         self.show(Status::Waiting, now);
         Some((id, command))
     }
 
     pub fn hook(&self, event: &str, now: Millis) -> Report {
-        let mut payload = json!({"hook_event_name": event, "session_id": self.run, "cwd": "/shop"});
+        let mut payload =
+            json!({"hook_event_name": event, "session_id": format!("session{}", self.pid), "cwd": "/shop"});
         match event {
             "UserPromptSubmit" => payload["prompt"] = "Go".into(),
             "PermissionRequest" => {

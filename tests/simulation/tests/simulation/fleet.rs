@@ -1,19 +1,21 @@
 //! One real roster and its members' signed orders. Cryptography is slow in a debug build, so every schedule
 //! uses the same names, and each distinct order is opened and each roster entry judged once.
 
-use beckon_protocol::ids::{Digest, RequestId, RunId};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use beckon_protocol::ids::{Digest, MemberId, RequestId, RunId};
 use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::order::{Act, Order, Received};
 use beckon_protocol::request::Choice;
 use beckon_protocol::roster::{Action, Entry, Grant, Role, Roster};
-use beckon_protocol::signed::Signed;
+use beckon_protocol::signed::{Header, Purpose, Signed};
+use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
 pub const OWNER: usize = 0;
 pub const APPROVER: usize = 1;
 pub const VIEWER: usize = 2;
-pub const DEVICES: [&str; 3] = ["owner", "approver", "viewer"];
+pub const DEVICES: usize = 3;
 
 /// An entry that the relay offers the host. Each follows the first roster, so one at most can be taken.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,7 +87,26 @@ pub static FLEET: LazyLock<Fleet> = LazyLock::new(|| {
     Fleet { first: first.into(), after_removal, entries, hosts, devices, orders, rosters }
 });
 
+fn encode(value: &impl Serialize) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(value).unwrap())
+}
+
 impl Fleet {
+    pub fn host(&self) -> MemberId {
+        self.hosts[0].id().clone()
+    }
+
+    pub fn device(&self, index: usize) -> MemberId {
+        self.devices[index].id().clone()
+    }
+
+    /// In the first host's name, with no signature: the relay leaves those to members.
+    pub fn as_if_signed<T: Purpose>(&self, payload: &T) -> Signed<T> {
+        let fleet = Some(self.first.fleet().clone());
+        let header = Header { alg: "ES256".into(), typ: T::PURPOSE.into(), kid: self.host(), fleet };
+        format!("{}.{}.", encode(&header), encode(payload)).into()
+    }
+
     /// The tap's order as the first host opens it.
     pub fn order(&self, tap: &Tap) -> Option<Arc<Received>> {
         self.orders.get(format!("{tap:?}"), || {

@@ -1,5 +1,5 @@
-//! The real tracker, pager and roster, driven together through lost, late and repeated messages, crashes
-//! and clock jumps. The wiring between them, which the binaries do with sockets and files, is this crate's.
+//! The real tracker, fleet, pager and roster, each through the one function that its program calls, with lost, late
+//! and repeated messages, slow files, crashes and clock jumps. Only sockets, disks and clocks are this crate's.
 
 mod agent;
 mod fleet;
@@ -12,13 +12,10 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use world::World;
 
-/// A mistake in the wiring, planted to show that the checks notice. `plant-bugs.mjs` does so in the product.
+/// A mistake in the world around them, planted to show that the checks notice. `plant-bugs.mjs` does so in the product.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Bug {
-    AnswerGoesToWhateverIsOpen,
     RosterChangesAreIgnored,
-    HooksAreNotAwaited,
-    SilentAboutKnownAlerts,
     PagesAreNotReadBack,
     NothingIsResent,
     OldUpdatesWin,
@@ -69,12 +66,9 @@ fn no_schedule_allows_unasked_loses_a_block_repeats_a_page_or_leaves_devices_apa
 }
 
 #[test]
-fn each_bug_planted_in_the_wiring_is_found_by_the_promise_that_it_breaks() {
+fn each_bug_planted_around_them_is_found_by_the_promise_that_it_breaks() {
     for (bug, promise) in [
-        (Bug::AnswerGoesToWhateverIsOpen, Broken::AllowedUnasked),
         (Bug::RosterChangesAreIgnored, Broken::AllowedUnasked),
-        (Bug::HooksAreNotAwaited, Broken::AllowedUnasked),
-        (Bug::SilentAboutKnownAlerts, Broken::BlockNotPaged),
         (Bug::PagesAreNotReadBack, Broken::PageRepeated),
         (Bug::NothingIsResent, Broken::DevicesDisagree),
         (Bug::OldUpdatesWin, Broken::DevicesDisagree),

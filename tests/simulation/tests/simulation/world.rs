@@ -1,15 +1,15 @@
 //! One schedule: random steps, then calm, with the four promises checked.
 
 use crate::fleet::{APPROVER, Address, Change, DEVICES, FLEET, OWNER, Tap};
-use crate::host::{Host, Update};
+use crate::host::{Answer, Host, Update};
 use crate::relay::Relay;
 use crate::{Broken, Bug};
-use agent_bridge::tracker::Effect;
-use agent_bridge::tracker::event::Status;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
 use beckon_protocol::request::Choice;
 use beckon_protocol::update::State;
+use beckon_tracker::Ticket;
+use beckon_tracker::event::Status;
 use fastrand::Rng;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,6 +21,7 @@ const ALLOW: Choice = Choice::Allow { rule: None };
 #[derive(Clone, Debug)]
 enum Message {
     ToRelay(Update),
+    Synced,
     ToDevice(usize, Update),
     Order(Tap),
     Roster(Change),
@@ -33,6 +34,8 @@ pub struct Witness {
     change: Option<Change>,
     /// What each request really asked.
     commands: BTreeMap<RequestId, &'static str>,
+    /// By its ticket, each tap that has reached the host, and whether it was valid then.
+    taps: Vec<(Tap, bool)>,
     pub answered: BTreeSet<RequestId>,
     pub broken: Vec<Broken>,
 }
@@ -52,10 +55,20 @@ pub struct World {
 impl World {
     pub fn play(seed: u64, bug: Option<Bug>, tells: bool) -> Self {
         let mut dice = Rng::with_seed(seed);
-        let (host, relay) = (Host::new(START, bug), Relay::new(START, dice.fork(), bug));
-        let (devices, in_flight, witness) = Default::default();
-        let mut world = Self { dice, bug, host, relay, devices, in_flight, witness, tells };
-        (0..STEPS).for_each(|_| world.step());
+        let mut world = Self {
+            host: Host::new(START, dice.fork(), bug),
+            relay: Relay::new(START, dice.fork(), bug),
+            dice,
+            bug,
+            devices: Default::default(),
+            in_flight: Vec::new(),
+            witness: Witness::default(),
+            tells,
+        };
+        world.reconnect();
+        for _ in 0..STEPS {
+            world.step();
+        }
         world.calm_down();
         world.check_the_end();
         world
@@ -69,7 +82,7 @@ impl World {
     }
 
     fn step(&mut self) {
-        let (agent, device) = (self.dice.usize(..2), self.dice.usize(..DEVICES.len()));
+        let (agent, device) = (self.dice.usize(..2), self.dice.usize(..DEVICES));
         // Short jumps are as likely as long ones, since they are harder to notice.
         let (roll, jump) = (self.dice.u8(..100), self.dice.u64(..MAX_JUMP) >> self.dice.u8(..16));
         self.tell(format_args!("roll {roll}, agent {agent}, device {device}, jump {jump}"));
@@ -78,7 +91,11 @@ impl World {
             0..8 => self.ask(agent),
             8..11 => self.go_on(agent),
             11..27 => self.tap(device, agent),
-            27..64 => (0..3).for_each(|_| self.deliver_any()),
+            27..64 => {
+                for _ in 0..3 {
+                    self.deliver_any();
+                }
+            }
             64..66 => self.reconnect(),
             66..75 => time = self.dice.u64(..6000),
             75..80 => self.host.save(),
@@ -99,7 +116,7 @@ impl World {
             94 => return self.relay.now += jump,
             95 => return self.relay.now -= jump,
             96 => self.relay.subscribe(device, agent == 0),
-            97 => self.relay.look(agent == 0),
+            97 => self.relay.look(device, agent == 0),
             _ => {
                 let changes =
                     [Change::OwnerDemotesApprover, Change::OwnerRemovesApprover, Change::ViewerPromotesItself];
@@ -111,20 +128,24 @@ impl World {
 
     fn pass(&mut self, time: Millis) {
         self.host.now += time;
-        self.relay.now += time;
         self.host.wake();
-        self.carry_out(None);
+        if !self.host.is_slow || self.dice.u8(..3) == 0 {
+            self.host.finish_readings();
+        }
+        self.carry_out();
         self.in_flight.extend(self.host.news().into_iter().map(Message::ToRelay));
-        self.relay.tick();
+        self.relay.pass(time);
     }
 
     /// A hook's report takes a moment, and may be lost or come twice.
     fn hook(&mut self, agent: usize, event: &str) {
         let copies = [0, 0, 1, 1, 1, 1, 1, 2][self.dice.usize(..8)];
         self.tell(format_args!("  {event} of agent {agent}, {copies} times"));
-        let (run, report) = (self.host.agents[agent].run.clone(), self.host.agents[agent].hook(event, self.host.now));
+        let report = self.host.agents[agent].hook(event, self.host.now);
         self.host.now += self.dice.u64(1..5);
-        std::iter::repeat_n(report, copies).for_each(|report| self.host.report(&run, report));
+        for _ in 0..copies {
+            self.host.report(report.clone());
+        }
     }
 
     fn ask(&mut self, agent: usize) {
@@ -138,8 +159,7 @@ impl World {
     fn ask_again(&mut self, agent: usize) {
         let agent = &self.host.agents[agent];
         if agent.dialog.is_some() {
-            let (run, report) = (agent.run.clone(), agent.hook("PermissionRequest", agent.status.1));
-            self.host.report(&run, report);
+            self.host.report(agent.hook("PermissionRequest", agent.status.1));
         }
     }
 
@@ -165,7 +185,7 @@ impl World {
 
     /// Any device taps, whatever its role. Now and then the owner's tap is wrong in one way.
     fn tap(&mut self, device: usize, agent: usize) {
-        let run = self.host.agents[agent].run.clone();
+        let run = self.host.runs[agent].clone();
         let request = self.devices[device].get(&run).and_then(|update| update.view.requests.first());
         let Some(request) = request.filter(|request| self.witness.commands.contains_key(&request.id)) else { return };
         let (request, shown) = (request.id.clone(), request.ask.clone());
@@ -195,9 +215,10 @@ impl World {
     fn deliver(&mut self, message: Message) {
         match message {
             Message::ToRelay(update) => {
-                self.in_flight.extend((0..DEVICES.len()).map(|device| Message::ToDevice(device, update.clone())));
                 self.relay.take(update);
+                self.post_to_devices();
             }
+            Message::Synced => self.relay.synced(self.host.runs.clone()),
             Message::ToDevice(device, update) => {
                 let known = self.devices[device].get(&update.view.envelope.run);
                 if self.bug == Some(Bug::OldUpdatesWin) || known.is_none_or(|known| known.counter < update.counter) {
@@ -205,8 +226,10 @@ impl World {
                 }
             }
             Message::Order(tap) => {
-                self.host.obey(&tap);
-                self.carry_out(Some(&tap));
+                self.host.obey(&tap, Ticket(self.witness.taps.len() as u64));
+                let is_valid = self.witness.is_valid(&tap);
+                self.witness.taps.push((tap, is_valid));
+                self.carry_out();
             }
             Message::Roster(change) => {
                 self.host.roster = FLEET.offer(&self.host.roster, change);
@@ -220,17 +243,25 @@ impl World {
     /// Connections drop, and most of what was on its way with them.
     fn reconnect(&mut self) {
         self.in_flight.retain(|_| self.dice.u8(..3) == 0);
+        self.relay.reconnect();
+        self.post_to_devices();
+        self.in_flight.push(Message::Synced);
         if self.bug != Some(Bug::NothingIsResent) {
             self.in_flight.extend(self.host.everything().into_iter().map(Message::ToRelay));
         }
     }
 
-    /// Whatever an agent is told must be this very tap, and a valid one, once.
-    fn carry_out(&mut self, tap: Option<&Tap>) {
-        for (run, effect) in self.host.tracker.take_effects() {
-            let Effect::Reply(id, Some(choice)) = effect else { continue };
-            let is_this = |tap: &&Tap| tap.run == run && tap.request == id && tap.choice == choice;
-            let is_valid = tap.filter(is_this).is_some_and(|tap| self.witness.is_valid(tap));
+    fn post_to_devices(&mut self) {
+        for (device, update) in self.relay.outbox.drain(..) {
+            self.in_flight.push(Message::ToDevice(device, update));
+        }
+    }
+
+    /// Whatever an agent is told must be the very tap that its ticket names, and a valid one, once.
+    fn carry_out(&mut self) {
+        for Answer { run, request: id, choice, ticket } in std::mem::take(&mut self.host.answers) {
+            let (tap, was_valid) = self.witness.taps[ticket.0 as usize].clone();
+            let is_valid = was_valid && tap.run == run && tap.request == id && tap.choice == choice;
             let is_first = self.witness.answered.insert(id.clone());
             self.expect(is_valid && is_first, Broken::AllowedUnasked, &tap);
             if let Some(agent) = self.host.agents.iter().position(|agent| agent.dialog.as_ref() == Some(&id)) {
@@ -243,6 +274,7 @@ impl World {
     /// clock may have gone back by more.
     fn calm_down(&mut self) {
         self.relay.has_faults = false;
+        self.host.is_slow = false;
         for time in [0, 5000, 1000, 12_000, 12_000] {
             self.pass(time);
             while let Some(message) = self.in_flight.pop() {
@@ -250,8 +282,7 @@ impl World {
             }
         }
         for time in [5 * 60_000, 20_000, 20_000] {
-            self.relay.now += time;
-            self.relay.tick();
+            self.relay.pass(time);
         }
     }
 
@@ -259,8 +290,10 @@ impl World {
         self.expect(!self.relay.has_repeated, Broken::PageRepeated, &());
         for index in 0..self.host.agents.len() {
             let agent = &self.host.agents[index];
-            let (truth, is_asking) = (self.host.view(&agent.run), agent.dialog.is_some());
-            let agree = self.devices.iter().all(|runs| runs.get(&agent.run).is_some_and(|known| *known.view == truth));
+            let run = &self.host.runs[index];
+            let truth = self.host.view(run);
+            let is_asking = agent.dialog.is_some();
+            let agree = self.devices.iter().all(|runs| runs.get(run).is_some_and(|known| *known.view == truth));
             let is_true = match agent.status.0 {
                 Status::Waiting | Status::Dialog => true,
                 Status::Busy => truth.envelope.state != State::Blocked,
@@ -293,7 +326,7 @@ impl Witness {
             Address::OtherHost => false,
             Address::AfterRemoval => self.change == Some(Change::OwnerRemovesApprover),
         };
-        let saw_it = tap.shown.contains(self.commands[&tap.request]);
+        let saw_it = self.commands.get(&tap.request).is_some_and(|command| tap.shown.contains(command));
         is_entitled && is_for_us && (tap.choice == ALLOW && saw_it || matches!(tap.choice, Choice::Deny { .. }))
     }
 }

@@ -1,7 +1,7 @@
 //! A page as each kind of webhook takes it. Pure. An agent's words stay text: they mention nobody, and make
 //! no link that hides its address.
 
-use crate::text::shorten;
+use beckon_redact::text::shorten;
 use serde_json::{Value, json};
 use url::Url;
 

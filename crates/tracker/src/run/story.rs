@@ -1,0 +1,89 @@
+//! What people read of a run: its name, its last message and its timeline. All of it is redacted as it comes in.
+
+use super::MAX_NAME_CHARS;
+use beckon_protocol::Millis;
+use beckon_protocol::card::Moment;
+use beckon_redact::text;
+use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
+
+const MAX_MESSAGE_CHARS: usize = 1200;
+const MAX_MOMENTS: usize = 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Story {
+    /// The name that a person gave it.
+    title: Option<String>,
+    first_prompt: Option<String>,
+    /// The conversation is new, so its first prompt renames the run.
+    fresh: bool,
+    last_message: Option<String>,
+    timeline: VecDeque<Moment>,
+}
+
+impl Story {
+    pub fn new(now: Millis) -> Self {
+        let timeline = VecDeque::from([Moment { at: now, text: "Started".into() }]);
+        Self { title: None, first_prompt: None, fresh: true, last_message: None, timeline }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.title.as_deref().or(self.first_prompt())
+    }
+
+    pub fn first_prompt(&self) -> Option<&str> {
+        self.first_prompt.as_deref()
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        self.fresh
+    }
+
+    pub fn last_message(&self) -> Option<&str> {
+        self.last_message.as_deref()
+    }
+
+    pub fn timeline(&self) -> Vec<Moment> {
+        self.timeline.iter().cloned().collect()
+    }
+
+    pub fn rename(&mut self, title: Option<&str>) {
+        if let Some(title) = title.filter(|title| !title.trim().is_empty()) {
+            self.title = Some(text::line(title, MAX_NAME_CHARS));
+        }
+    }
+
+    /// For a run that was found, and has no prompt.
+    pub fn name_by_default(&mut self, name: &str) {
+        self.first_prompt = Some(text::line(name, MAX_NAME_CHARS));
+    }
+
+    pub fn begin_conversation(&mut self) {
+        self.fresh = true;
+        self.title = None;
+        self.last_message = None;
+    }
+
+    pub fn prompted(&mut self, prompt: &str, at: Millis) {
+        let prompt = text::line(prompt, MAX_NAME_CHARS);
+        self.note(&format!("Prompt: {prompt}"), at);
+        if std::mem::take(&mut self.fresh) {
+            self.first_prompt = Some(prompt);
+        }
+    }
+
+    pub fn set_last_message(&mut self, message: Option<&str>) {
+        self.last_message = message.map(|message| text::excerpt(message, MAX_MESSAGE_CHARS));
+    }
+
+    /// The text is redacted already.
+    pub fn note(&mut self, text: &str, at: Millis) {
+        let moment = Moment { at, text: text.to_owned() };
+        if !self.timeline.contains(&moment) {
+            self.timeline.push_back(moment);
+        }
+        if self.timeline.len() > MAX_MOMENTS {
+            self.timeline.pop_front();
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! A run as the relay and the devices are to see it, before sealing.
+
+use super::desk::AT_DESK;
+use super::open::{MAX_TITLE_CHARS, Open, Pause};
+use super::{MAX_NAME_CHARS, Run};
+use crate::event::Status;
+use crate::guess::mark_guess;
+use beckon_protocol::Millis;
+use beckon_protocol::SECOND;
+use beckon_protocol::card::{Card, Live, Tool};
+use beckon_protocol::ids::{Digest, LimitTag, ProjectTag};
+use beckon_protocol::page::{Gist, MAX_GIST_BYTES};
+use beckon_protocol::request::{Ask, Input, Request};
+use beckon_protocol::update::{Alert, Envelope, Limit, Reason, State};
+use beckon_protocol::wire::MAX_ALERTS_PER_RUN;
+use beckon_redact::text;
+
+const MAX_SETTLED_SHOWN: usize = 5;
+const MAX_PATH_CHARS: usize = 300;
+/// An agent may say until when its limit holds only a moment after it has told of the limit.
+const TIME_FOLLOWS: Millis = SECOND;
+const UNVERIFIED: &str = "idle on background work that has shown no sign of life for 30 min";
+
+impl Run {
+    pub fn name(&self) -> String {
+        let given = self.wrapped.as_ref().filter(|wrapped| wrapped.named).map(|wrapped| wrapped.id.clone());
+        let command = || Some(text::shorten(&self.wrapped.as_ref()?.command.join(" "), MAX_NAME_CHARS));
+        given.or_else(|| self.story.name().map(str::to_owned)).or_else(command).unwrap_or_default()
+    }
+
+    pub fn project_name(&self) -> String {
+        text::line(&self.project.name, MAX_NAME_CHARS)
+    }
+
+    /// `agent` is the agent's name for people. What the host has turned on is the caller's to fill in.
+    pub fn card(&self, agent: &str) -> Card {
+        Card {
+            name: self.name(),
+            agent: agent.to_owned(),
+            project: self.project_name(),
+            branch: self.project.branch.as_ref().map(|branch| text::line(branch, MAX_NAME_CHARS)),
+            cwd: text::excerpt(&self.origin.cwd.to_string_lossy(), MAX_PATH_CHARS),
+            mode: self.mode.clone(),
+            started: self.started,
+            guess: self.is_guessed(),
+            trouble: self.trouble(),
+            exit: self.exit,
+            requests: self.open.iter().map(Open::request).collect(),
+            settled: self.settled.iter().skip(self.settled.len().saturating_sub(MAX_SETTLED_SHOWN)).cloned().collect(),
+            last_message: self.story.last_message().map(str::to_owned),
+            timeline: self.story.timeline(),
+            nonce: self.steering.nonce(),
+            steerable: false,
+            stoppable: None,
+            steered: self.steered().cloned(),
+            switches: Vec::new(),
+        }
+    }
+
+    pub(super) fn trouble(&self) -> Option<String> {
+        match self.state {
+            State::Done => self.failure.clone(),
+            State::Idle => self.background.unverified_since().map(|_| UNVERIFIED.to_owned()),
+            _ => self.stuck().map(|trouble| trouble.evidence),
+        }
+    }
+
+    pub fn live(&self) -> Live {
+        let current = self.calls.current();
+        let tool = current.map(|running| Tool {
+            name: running.call.tool.clone(),
+            detail: running.call.detail.clone(),
+            since: running.since,
+        });
+        Live { tool, ticks: self.ticks().iter().copied().collect(), ..self.background.live() }
+    }
+
+    pub fn envelope(&self, project: ProjectTag, limit: &LimitTag) -> Envelope {
+        let mut alerts = self.alerts();
+        for alert in &mut alerts {
+            let pause = match &self.ending {
+                Some(ending) => ending.pause,
+                None => self.open.iter().find(|open| open.shown.id == alert.id).and_then(|open| open.pause),
+            };
+            alert.limit = pause.map(|pause| Limit {
+                tag: limit.clone(),
+                agent: Digest::of(self.origin.agent.as_bytes()),
+                until: pause.until,
+            });
+        }
+        Envelope {
+            run: self.id.clone(),
+            parent: self.parent.clone(),
+            project,
+            state: self.state,
+            since: self.since,
+            busy: !matches!(self.state, State::Idle | State::Done) || self.background.is_verified(),
+            attended: self.desk.is_attended() && self.state == State::Blocked,
+            alerts,
+        }
+    }
+
+    /// Its alert waits, since the time is what tells one limit from another.
+    pub(super) fn awaits_its_time(&self, open: &Open) -> bool {
+        open.pause == Some(Pause { until: None }) && self.schedule.looked < open.shown.since + TIME_FOLLOWS
+    }
+
+    /// Someone at its terminal can see that it is stuck. When they leave, the alert is no longer quiet.
+    fn is_watched(&self) -> bool {
+        !self.origin.unsupervised && self.desk.last_key().is_some_and(|key| self.schedule.looked < key + AT_DESK)
+    }
+
+    pub(super) fn alerts(&self) -> Vec<Alert> {
+        let alert = |name: &str, reason, since: Millis, quiet| {
+            let id = format!("{}-{name}-{since}", self.id).parse().expect("its parts are letters and digits");
+            Alert { id, reason, since, quiet, limit: None }
+        };
+        let stall = |since| alert("Stalled", Reason::Stalled, since, self.is_watched());
+        let mut alerts = Vec::new();
+        match self.state {
+            State::Blocked | State::Stalled => {
+                for open in self.open.iter().filter(|open| !self.awaits_its_time(open)) {
+                    let Request { id, since, .. } = &open.shown;
+                    alerts.push(Alert {
+                        id: id.clone(),
+                        reason: Reason::Blocked,
+                        since: *since,
+                        quiet: false,
+                        limit: None,
+                    });
+                }
+                alerts.extend(self.stuck().map(|stuck| stall(stuck.since)));
+                // Notices come on top of the most requests, and the relay refuses an update with too many alerts.
+                alerts.truncate(MAX_ALERTS_PER_RUN);
+            }
+            State::Done => match self.ending.as_ref().filter(|ending| ending.pages) {
+                Some(ending) => {
+                    let failed = alert("Failed", Reason::Done, self.since, false);
+                    alerts.push(Alert { id: ending.notice.clone().unwrap_or(failed.id), ..failed });
+                }
+                None => alerts.push(alert("Done", Reason::Done, self.since, true)),
+            },
+            State::Idle => {
+                let is_over = !self.background.is_verified() && self.stamps.status() != Some(Status::Busy);
+                if let Some(since) = self.background.unverified_since() {
+                    alerts.push(stall(since));
+                } else if is_over && self.since != self.started {
+                    alerts.push(alert("Idle", Reason::Idle, self.since, true));
+                }
+            }
+            State::Working => {}
+        }
+        alerts
+    }
+
+    /// An alert in words, within the size of a push.
+    pub fn gist(&self, alert: &Alert) -> Gist {
+        let request = self.open.iter().map(|open| &open.shown).find(|request| request.id == alert.id);
+        let text = match (request, alert.reason) {
+            (Some(Request { subagent: Some(name), title, .. }), _) => format!("Subagent {name} asks: {title}"),
+            (Some(request), _) => mark_guess(request.title.clone(), self.is_guessed()),
+            (None, Reason::Idle) if self.is_guessed() => mark_guess("It has gone quiet".to_owned(), true),
+            (None, Reason::Idle) => {
+                text::line(self.story.last_message().unwrap_or("Its turn is over."), MAX_TITLE_CHARS)
+            }
+            (None, Reason::Done) => self.cause_of_end(),
+            (None, _) => self.trouble().unwrap_or_default(),
+        };
+        let ask = request.filter(|request| is_plain_command(request)).map(|request| request.ask.clone());
+        let mut gist = Gist { name: self.name(), project: self.project_name(), text, ask };
+        while serde_json::to_string(&gist).is_ok_and(|json| json.len() > MAX_GIST_BYTES) {
+            if gist.ask.take().is_none() {
+                for part in [&mut gist.name, &mut gist.project, &mut gist.text] {
+                    *part = text::shorten(part, part.chars().count() / 2);
+                }
+            }
+        }
+        gist
+    }
+}
+
+/// Whether the command alone is all that there is to know, so a notification may offer Allow.
+fn is_plain_command(request: &Request) -> bool {
+    let fits = !request.masked && request.terminal_only.is_none() && request.ask.len() < MAX_GIST_BYTES;
+    fits && matches!(
+        serde_json::from_str(&request.ask),
+        Ok(Ask::Permission { input: Input::Command { .. }, extra: None, .. })
+    )
+}
