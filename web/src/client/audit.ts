@@ -29,7 +29,7 @@ export interface Batch {
 }
 
 export async function fetchRecords(device: Device, cursor: string | null, limit?: number): Promise<Batch> {
-  const query = `before=${encodeURIComponent(cursor ?? "")}&limit=${limit ?? ""}`;
+  const query = `before=${encodeURIComponent(cursor ?? "")}${limit ? `&limit=${limit}` : ""}`;
   const page = await device.api.call<Records>("GET", `records?${query}`);
   const stored = [...page.records, ...(page.sequels ?? [])];
   const checked = await Promise.all(stored.map((one) => check(device.fleet, one).catch(() => undefined)));
