@@ -48,7 +48,7 @@ enum Command {
         agent: Option<String>,
     },
     /// Run any command as one of this host's runs
-    Run(wrapper::Run),
+    Run(wrapper::Arguments),
     /// Ask a person, at the terminal and on their devices, and print the answer
     Ask(ask::Command),
     /// Let TypeSafe's Jev model say whether a quiet command waits on a question

@@ -33,6 +33,7 @@ mod unconfirmed;
 
 use crate::ipc::{self, Request};
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use crate::sys::{clock, log, runfiles};
 use crate::uplink::joining;
 use hub::Hub;
@@ -73,7 +74,7 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut listener = socket::Listener::open(&home, sender.clone())?;
-    _ = writeln!(io::stdout(), "Listening at {}", listener.place());
+    writeln!(io::stdout(), "Listening at {}", listener.place()).or_log("say where it listens");
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "the daemon has started");
     tokio::spawn(sweep_old_files(home.clone()));
     let mut hub = Hub::new(home, sender);

@@ -10,6 +10,7 @@ use crate::ipc::{self, Client, Request, Response, Role, Waiter};
 use crate::sys::config::Config;
 use crate::sys::config::switches::is_unsupervised;
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use crate::sys::log::{self, complain};
 use crate::sys::process::ProcessExt;
 use crate::sys::{clock, files, process};
@@ -80,7 +81,9 @@ pub fn main(arguments: &[String]) -> ExitCode {
     }
     if arguments.get(1).is_some_and(|flag| flag == "--listen") {
         let steer = listen(&home, &config, report, true);
-        steer.into_iter().for_each(|steer| _ = serde_json::to_writer(io::stdout(), &steer));
+        if let Some(steer) = steer {
+            serde_json::to_writer(io::stdout(), &steer).or_log("answer the agent");
+        }
         return ExitCode::SUCCESS;
     }
     if report.origin.api.is_some() && attendant::ensure(&home, &report).unwrap_or(false) {
@@ -92,7 +95,7 @@ pub fn main(arguments: &[String]) -> ExitCode {
     let ruling = enforce::rule(agent, &payload, &mut report, &home, &config);
     let ruling = steering::refuse_if_stopped(&home, agent, &payload, &mut report).map(Ruling::Refuse).or(ruling);
     if let Some(Ruling::Refuse(reply)) = &ruling {
-        _ = writeln!(io::stdout(), "{reply}");
+        writeln!(io::stdout(), "{reply}").or_log("answer the agent");
     }
     let reply = match (deliver(&home, agent, &payload, report), ruling) {
         (Ok(None), Some(Ruling::Approve(approval))) => approval.once_recorded(&home),
@@ -104,7 +107,7 @@ pub fn main(arguments: &[String]) -> ExitCode {
         }
     };
     if let Some(reply) = reply {
-        _ = writeln!(io::stdout(), "{reply}");
+        writeln!(io::stdout(), "{reply}").or_log("answer the agent");
     }
     ExitCode::SUCCESS
 }

@@ -19,6 +19,7 @@ pub use start::{detach, is_program_current, remember_program};
 pub use waiter::{Unanswerable, Waiter, wait_in};
 
 use crate::sys::home::{self, Home};
+use crate::sys::log::OrLog;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Digest;
 use beckon_protocol::request::Choice;
@@ -166,8 +167,8 @@ impl Client {
             }
         };
         // macOS refuses these once the daemon has closed its end, and then nothing blocks.
-        _ = stream.set_read_timeout(Some(PATIENCE));
-        _ = stream.set_write_timeout(Some(PATIENCE));
+        stream.set_read_timeout(Some(PATIENCE)).or_log("limit a wait for the daemon");
+        stream.set_write_timeout(Some(PATIENCE)).or_log("limit a write to the daemon");
         Ok(Self(BufReader::new(stream)))
     }
 

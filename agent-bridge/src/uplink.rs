@@ -56,7 +56,8 @@ impl Uplink {
     pub fn start(home: Home, membership: Membership) -> (Self, mpsc::Receiver<Event>) {
         let (events, receiver) = mpsc::channel(EVENT_BACKLOG);
         let outbox = Arc::new(Outbox::default());
-        let (keyring, dialer) = (membership.keyring(), Dialer::new(&home));
+        let keyring = membership.keyring();
+        let dialer = Dialer::new(&home);
         let link = Link { home, membership, keyring, dialer, events, outbox: outbox.clone() };
         let hurry = Arc::new(Notify::new());
         let task = tokio::spawn(keep_connected(link, hurry.clone())).abort_handle();

@@ -55,7 +55,7 @@ const JOIN_LIMIT: Duration = Duration::from_secs(10);
 const MAX_WORDS: usize = 64;
 
 #[derive(clap::Args)]
-pub struct Run {
+pub struct Arguments {
     /// The run's name, and its folder's; by default a random one
     #[arg(long)]
     id: Option<RunId>,
@@ -96,7 +96,7 @@ fn parse_tick(text: &str) -> Result<Millis, &'static str> {
     }
 }
 
-pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: Arguments, home: &Home) -> anyhow::Result<ExitCode> {
     // Under `ulimit -f`, a run file that cannot be written must not end the wrapper.
     signals::set(libc::SIGXFSZ, libc::SIG_IGN);
     let link = joining::link_in_environment();
@@ -108,12 +108,14 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     wrapped.unsupervised |= is_unsupervised(variable, &Config::in_force(home).config);
     let files = start_files(home, &mut wrapped)?;
     let launch = CommandLine::with_hooks(&arguments.command, home);
-    launch.warning.iter().for_each(|warning| complain(warning));
+    for warning in launch.warning.iter() {
+        complain(warning);
+    }
     let has_fleet = membership::exists(home) || joining == Some(Joining::NotYet);
     let mut command = arguments.prepare(&launch.words, &wrapped, home, has_fleet);
     let streams = Streams::between(&mut command, wrapped.worker).context("cannot make the command's pipes")?;
 
-    let (mut keeper, signals) = Keeper::start(command, streams.own_session()).context("cannot start a process")?;
+    let (mut keeper, mut signals) = Keeper::start(command, streams.own_session()).context("cannot start a process")?;
     wrapped.child = keeper.child.and_then(Process::find);
     let (console, pumps, output_files) = streams.start();
     let may_vanish = link.is_some() || wrapped.unsupervised && membership::exists(home);
@@ -125,7 +127,7 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     };
     let output = Output { seen: pumps.seen(), files: output_files, keeper: keeper.pid };
     let reporter = Reporter::start(home, wrapped.clone(), output, duties);
-    let exit = attend(&mut keeper, &signals, console.as_ref(), &pumps);
+    let exit = attend(&mut keeper, &mut signals, console.as_ref(), &pumps);
     // A reader that never reads must not keep alive what someone has told to end.
     let was_ended = matches!(exit, Exit::Signal { signal } if signals::ENDING.contains(&signal));
     let last_output =
@@ -151,7 +153,7 @@ pub fn run(arguments: Run, home: &Home) -> anyhow::Result<ExitCode> {
     })
 }
 
-impl Run {
+impl Arguments {
     fn describe(&self) -> Wrapped {
         let word = |word: &OsString| text::head(&word.to_string_lossy()).to_owned();
         Wrapped {
@@ -194,7 +196,9 @@ fn start_files(home: &Home, wrapped: &mut Wrapped) -> anyhow::Result<Option<Writ
         Err(running @ StartError::Running(_)) => return Err(running.into()),
         started => started.inspect_err(|error| complain(&error.to_string())).ok(),
     };
-    files.iter().flat_map(|files| &files.warning).for_each(|warning| complain(warning));
+    for warning in files.iter().flat_map(|files| &files.warning) {
+        complain(warning);
+    }
     wrapped.folder = files.as_ref().map(|files| utf8(files.path().to_owned()));
     Ok(files)
 }
@@ -242,7 +246,7 @@ fn reap_orphans() {
 }
 
 /// Passes on signals, keys and stops until the command ends.
-fn attend(keeper: &mut Keeper, signals: &Signals, console: Option<&Arc<Console>>, pumps: &pump::Pumps) -> Exit {
+fn attend(keeper: &mut Keeper, signals: &mut Signals, console: Option<&Arc<Console>>, pumps: &pump::Pumps) -> Exit {
     loop {
         reap_orphans();
         let interest = console.map(|console| console.interest(keeper.pid)).unwrap_or_default();
@@ -265,7 +269,9 @@ fn attend(keeper: &mut Keeper, signals: &Signals, console: Option<&Arc<Console>>
                 console.inspect(|console| console.resume());
                 keeper.signal(libc::SIGCONT);
             }
-            None => _ = console.inspect(|console| console.pass_keys(keeper.pid, keeper.child)),
+            None => {
+                console.inspect(|console| console.pass_keys(keeper.pid, keeper.child));
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub const MAX_PIECES_SHOWN: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Card {
     /// The name that it was given, else its first prompt or its command. May be empty.
     pub name: String,
@@ -52,7 +52,7 @@ pub struct Card {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Exit {
     Code {
@@ -68,7 +68,7 @@ pub enum Exit {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Moment {
     pub at: Millis,
     /// A short phrase, such as `Asked: Bash: cargo test`.
@@ -76,7 +76,7 @@ pub struct Moment {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Steered {
     /// The nonce that the order spent.
     pub nonce: Nonce,
@@ -91,7 +91,7 @@ pub struct Steered {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Switch {
     AutoApprove,
@@ -100,7 +100,7 @@ pub enum Switch {
 
 /// Held in memory only: on hosts, on the relay and on devices.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Live {
     pub tool: Option<Tool>,
     /// All pieces, listed or not.
@@ -113,7 +113,7 @@ pub struct Live {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Tool {
     pub name: String,
     /// Its command or path, shortened.
@@ -122,7 +122,7 @@ pub struct Tool {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema), schemars(extend("fallback" = "other")))]
 #[serde(rename_all = "snake_case")]
 pub enum PieceKind {
     Shell,
@@ -132,7 +132,7 @@ pub enum PieceKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Piece {
     pub kind: PieceKind,
     /// Null where the agent gave only an id: "details unavailable (count only)".
@@ -146,7 +146,7 @@ pub struct Piece {
 
 /// A piece that lately ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Ended {
     pub kind: PieceKind,
     pub description: Option<String>,
@@ -156,7 +156,7 @@ pub struct Ended {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Tick {
     pub at: Millis,
     pub bytes: u64,

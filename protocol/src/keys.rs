@@ -10,7 +10,7 @@ pub(crate) type Kem = hpke::kem::DhP256HkdfSha256;
 
 /// An uncompressed P-256 point, in base64url.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct PublicKey(String);
 
 impl PublicKey {
@@ -25,7 +25,7 @@ impl PublicKey {
 
 /// The public half of a [`Keyring`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Keys {
     /// Verifies ES256 signatures.
     pub sign: PublicKey,
@@ -165,7 +165,8 @@ pub struct Keyring {
 
 impl Keyring {
     pub fn new(seed: &Seed) -> Self {
-        let (sign, seal) = (seed.secret_key("sign"), seed.secret_key("seal"));
+        let sign = seed.secret_key("sign");
+        let seal = seed.secret_key("seal");
         let keys = Keys { sign: sign.public(), seal: seal.public() };
         let sign = signature::EcdsaKeyPair::from_private_key_and_public_key(
             &signature::ECDSA_P256_SHA256_FIXED_SIGNING,

@@ -137,7 +137,8 @@ impl Roster {
     ) -> Result<(), RosterError> {
         let old = self.epochs.iter().rev().find_map(|epoch| self.own_key(signer, epoch));
         let old = old.ok_or(RosterError::NotAnOwner)?;
-        let (new, fleet) = (SecretKey::random(), self.fleet().clone());
+        let new = SecretKey::random();
+        let fleet = self.fleet().clone();
         let wrap = |keys: &Keys| Wrapped::reading_key(&new, &keys.seal, &fleet);
         let rotation = Rotation {
             reading: new.public(),

@@ -15,7 +15,7 @@ pub const MAX_GIST_BYTES: usize = 900;
 
 /// One alert, as a host words it for a notification.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Summary {
     pub run: RunId,
     pub alert: RequestId,
@@ -46,7 +46,7 @@ impl Summary {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Gist {
     /// The run's name.
     pub name: String,
@@ -64,7 +64,7 @@ purposes!(Summary => "summary", Gist => "gist");
 /// `{"web_push": 8030, "notification": {"title", "body", "tag", "navigate", "data": PUSH}}`, with `mutable` and
 /// `app_badge` at both levels.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Push {
     pub version: u32,
     pub id: PageId,
@@ -78,7 +78,7 @@ pub struct Push {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum News {
     /// `count` alerts, and as many of their summaries as fit: blocks before the rest, and oldest first.
@@ -104,7 +104,7 @@ pub enum News {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Item {
     pub summary: Signed<Summary>,
     /// For a host that is not in the chain.
@@ -113,7 +113,7 @@ pub struct Item {
 
 /// A browser's `PushSubscription`, with its keys in base64url.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Subscription {
     pub endpoint: String,
     pub p256dh: String,
@@ -126,7 +126,7 @@ pub struct Subscription {
 
 /// One device's wishes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(default)]
 pub struct Paging {
     /// Quiet alerts of these kinds page too.
@@ -142,7 +142,7 @@ pub struct Paging {
 
 /// Pages are held from one minute of the day until another, which may be past midnight.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct QuietHours {
     pub from: u16,
     pub until: u16,
@@ -152,7 +152,7 @@ pub struct QuietHours {
 
 /// One page to one device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct PageView {
     pub id: PageId,
     pub device: MemberId,
@@ -163,7 +163,7 @@ pub struct PageView {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Cause {
     Alert { host: MemberId, run: RunId, alert: RequestId, reason: Reason },
@@ -174,7 +174,7 @@ pub enum Cause {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Fate {
     Held {
@@ -195,7 +195,7 @@ pub enum Fate {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Hold {
     Grace,

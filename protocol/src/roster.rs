@@ -22,7 +22,7 @@ pub const MAX_ENTRY_BYTES: usize = 96 * 1024;
 
 /// How far a member's roster goes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Head {
     pub len: u32,
     /// The last entry's digest.

@@ -22,12 +22,12 @@ pub struct CannotOpen;
 
 /// The 32 bytes of an AES-256-GCM key, in base64url.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct ContentSecret(String);
 
 /// The 32 bytes of a reading key's scalar, in base64url.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct ReadingSecret(String);
 
 purposes!(ContentSecret => "content-key", ReadingSecret => "reading-key");
@@ -35,7 +35,7 @@ purposes!(ContentSecret => "content-key", ReadingSecret => "reading-key");
 /// JSON under HPKE (RFC 9180: base mode, P-256, HKDF-SHA256, AES-256-GCM) with `PURPOSE:FLEET` as its
 /// info. The encapsulated key and then the ciphertext, in base64url.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS), ts(bound = "T: ts_rs::TS"))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema), ts(bound = "T: ts_rs::TS"), schemars(bound = ""))]
 #[serde(transparent)]
 pub struct Wrapped<T> {
     text: String,
@@ -112,7 +112,7 @@ impl Wrapped<ReadingSecret> {
 /// JSON under a content key. It carries that key, wrapped, so it opens by itself and no content key is
 /// ever stored; readers cache what they unwrap.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS), ts(bound = "T: ts_rs::TS"))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema), ts(bound = "T: ts_rs::TS"), schemars(bound = ""))]
 pub struct Sealed<T> {
     /// Which of the roster's reading keys opens `key`, from 0.
     pub epoch: u32,
@@ -151,7 +151,8 @@ impl Opener {
     pub fn open<T: Purpose>(&self, sealed: &Sealed<T>, subject: &MemberId) -> Result<T, CannotOpen> {
         let mut bytes = ids::decode(&sealed.text).ok_or(CannotOpen)?;
         let (nonce, ciphertext) = bytes.split_first_chunk_mut().ok_or(CannotOpen)?;
-        let (nonce, aad) = (Nonce::assume_unique_for_key(*nonce), aad::<T>(&self.fleet, subject));
+        let nonce = Nonce::assume_unique_for_key(*nonce);
+        let aad = aad::<T>(&self.fleet, subject);
         let json = self.cipher.open_in_place(nonce, aad, ciphertext).map_err(|_| CannotOpen)?;
         serde_json::from_slice(json).map_err(|_| CannotOpen)
     }
@@ -236,7 +237,8 @@ impl Sealer {
     }
 
     fn seal_under<T: Purpose>(&self, key: &ContentKey, value: &T) -> Sealed<T> {
-        let (nonce, mut bytes) = (ids::random::<NONCE_LEN>(), to_json(value));
+        let nonce = ids::random::<NONCE_LEN>();
+        let mut bytes = to_json(value);
         let aad = aad::<T>(&self.fleet, &self.subject);
         key.cipher
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), aad, &mut bytes)

@@ -31,7 +31,7 @@ pub enum SignatureError {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Header {
     /// Always `ES256`.
     pub alg: String,
@@ -43,7 +43,7 @@ pub struct Header {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS), ts(bound = "T: ts_rs::TS"))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema), ts(bound = "T: ts_rs::TS"), schemars(bound = ""))]
 #[serde(transparent)]
 pub struct Signed<T> {
     jws: String,
@@ -57,7 +57,8 @@ impl<T: Purpose> Signed<T> {
     }
 
     pub(crate) fn sign(payload: &T, signer: &Keyring, fleet: Option<&FleetId>) -> Self {
-        let (alg, typ) = ("ES256".to_owned(), T::PURPOSE.to_owned());
+        let alg = "ES256".to_owned();
+        let typ = T::PURPOSE.to_owned();
         let header = Header { alg, typ, kid: signer.id().clone(), fleet: fleet.cloned() };
         let input = format!("{}.{}", ids::encode(&to_json(&header)), ids::encode(&to_json(payload)));
         let signature = ids::encode(signer.sign(input.as_bytes()).as_ref());

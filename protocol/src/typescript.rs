@@ -1,4 +1,6 @@
-//! Writes the web app's types, so that the two sides cannot drift apart.
+//! Writes the web app's types and their validators, so that the two sides cannot drift apart.
+
+mod validators;
 
 use crate::MAX_FRAME_BYTES;
 use crate::{api::*, card::*, ids::*, keys::*, order::*, page::*, request::*, roster::*};
@@ -49,4 +51,15 @@ fn the_web_apps_types_are_written_from_these() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../web/src/wire");
     std::fs::create_dir_all(folder).unwrap();
     std::fs::write(format!("{folder}/index.ts"), text).unwrap();
+
+    let mut kinds = validators::Module::new();
+    macro_rules! kinds {
+        ($($type:ident)*) => { $(kinds.add_kind::<$type>();)* };
+    }
+    kinds!(ContentSecret ReadingSecret Challenge Label Pass Entry Update LiveUpdate Seen Health Record Audit Mark);
+    kinds!(Card Live Order Parcel Reply Verdict Summary Gist);
+    kinds.add_parser::<Header>(validators::UnknownFields::Dropped);
+    // A field that this version would not display must not be approved unseen.
+    kinds.add_parser::<Ask>(validators::UnknownFields::Refused);
+    std::fs::write(format!("{folder}/kinds.ts"), kinds.finish()).unwrap();
 }

@@ -12,7 +12,7 @@ use crate::signed::{Signed, purposes};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Working,
@@ -38,7 +38,7 @@ impl State {
 
 /// All that the relay knows of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Envelope {
     pub run: RunId,
     pub parent: Option<RunId>,
@@ -55,7 +55,7 @@ pub struct Envelope {
 
 /// Something that may be worth one page. It keeps its id for as long as it lasts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Alert {
     /// For a block, its request's id.
     pub id: RequestId,
@@ -71,7 +71,7 @@ pub struct Alert {
 
 /// A usage limit, a spent quota or an empty account.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Limit {
     /// The same for all of one agent's runs on one host.
     pub tag: LimitTag,
@@ -82,7 +82,7 @@ pub struct Limit {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     Blocked,
@@ -94,7 +94,7 @@ pub enum Reason {
 
 /// A run's whole stored state: the latest one wins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Update {
     pub head: Head,
     /// Grows with everything that the host signs. A device drops an update older than the one it has.
@@ -105,7 +105,7 @@ pub struct Update {
 
 /// Forwarded, never stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct LiveUpdate {
     pub run: RunId,
     pub counter: u64,
@@ -114,7 +114,7 @@ pub struct LiveUpdate {
 
 /// A host's word on how far its roster goes, which confirms a removal, and on its own health.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Seen {
     pub head: Head,
     /// Absent while nothing is wrong.
@@ -129,7 +129,7 @@ pub const MAX_WARNING_CHARS: usize = 400;
 
 /// What keeps a host from seeing its agents, or from telling of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Health {
     /// Each is one redacted line, with the cause and the fix.
     pub warnings: Vec<String>,
@@ -137,7 +137,7 @@ pub struct Health {
 
 /// The audit record of one settled request, or of what the agent did after one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Record {
     pub request: RequestId,
     pub run: RunId,
@@ -150,7 +150,7 @@ pub struct Record {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Audit {
     /// The run's name.
     pub name: String,
@@ -171,7 +171,7 @@ pub struct Audit {
 
 /// What devices have noted on a run. The relay keeps the latest, so it works with the host away.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Mark {
     pub host: MemberId,
     pub run: RunId,

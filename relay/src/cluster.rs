@@ -105,9 +105,13 @@ impl Peers<'_> {
                     relay.load().await.ok()?;
                     relay.journal.announce(&Note::Listening);
                 }
-                Note::Spent(challenge) => _ = relay.sign_ins.spend(challenge, Instant::now()),
+                Note::Spent(challenge) => {
+                    relay.sign_ins.spend(challenge, Instant::now());
+                }
                 Note::Leaving => self.forget(peer),
-                Note::Roster(fleet) => _ = relay.catch_up(&fleet).await.ok()?,
+                Note::Roster(fleet) => {
+                    relay.catch_up(&fleet).await.ok()?;
+                }
                 Note::Change(fleet, change) => {
                     if let Some(fleet) = relay.fleet(&fleet) {
                         fleet.with(|fleet| fleet.tell(Input::Heard { change, from: peer }));

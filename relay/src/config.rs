@@ -74,9 +74,9 @@ impl Storage {
 
     pub fn password(&self) -> anyhow::Result<Option<String>> {
         let Some(file) = &self.database_password_file else { return Ok(None) };
-        let text = std::fs::read_to_string(file)
+        let bytes = std::fs::read(file)
             .map_err(|error| anyhow!("cannot read {}: {error}; check --database-password-file", file.display()))?;
-        Ok(Some(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()))
+        Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.trim_end_matches(['\r', '\n']).to_owned()))
     }
 
     pub fn folder(&self) -> anyhow::Result<PathBuf> {

@@ -146,7 +146,9 @@ impl Journal {
                 for receipt in round.receipts {
                     match receipt {
                         Receipt::Host(host, request) => host.send(&FromRelay::Recorded { request }),
-                        Receipt::Waiter(waiter) => _ = waiter.send(()),
+                        Receipt::Waiter(waiter) => {
+                            waiter.send(()).ok();
+                        }
                     }
                 }
                 if !round.has_more {

@@ -196,7 +196,9 @@ impl Pager {
             Event::Looking(looking) if looking == self.scene.looking => {}
             Event::Looking(looking) => {
                 self.scene.looking = looking;
-                self.queues.values_mut().for_each(|queue| queue.plan_all(&self.scene));
+                for queue in self.queues.values_mut() {
+                    queue.plan_all(&self.scene);
+                }
             }
             Event::Alerts { host, run, alerts, is_news } => self.set_alerts(host, run, alerts, is_news),
             Event::Host { host, silence } => self.set_silence(host, silence),
@@ -214,7 +216,8 @@ impl Pager {
                 }
             }
             Event::Learned(page) => {
-                let (device, lasts) = (page.view.device.clone(), self.lasts(&page));
+                let device = page.view.device.clone();
+                let lasts = self.lasts(&page);
                 self.on(&device, |queue, scene| queue.learn(page, lasts, scene));
             }
             Event::Restored => self.announce_missed_joins(),
@@ -223,7 +226,9 @@ impl Pager {
             Event::Received { device, push } => self.on(&device, |queue, scene| queue.received(push, scene)),
             Event::Tick => {
                 self.page_silences();
-                self.queues.values_mut().for_each(|queue| queue.tick(&self.scene));
+                for queue in self.queues.values_mut() {
+                    queue.tick(&self.scene);
+                }
             }
         }
         self.queues.values_mut().flat_map(Queue::take_effects).collect()
@@ -266,10 +271,14 @@ impl Pager {
     /// The clock was set back. All that is remembered moves with it, so that no wait grows longer.
     fn set_back(&mut self, by: Millis) {
         self.scene.started = self.scene.started.saturating_sub(by);
-        self.silences.values_mut().for_each(|silence| silence.since = silence.since.saturating_sub(by));
+        for silence in self.silences.values_mut() {
+            silence.since = silence.since.saturating_sub(by);
+        }
         let due = |(_, host): &(Millis, MemberId)| Some((self.silences.get(host)?.due(&self.scene), host.clone()));
         self.deepening = self.deepening.iter().filter_map(due).collect();
-        self.queues.values_mut().for_each(|queue| queue.set_back(by, &self.scene));
+        for queue in self.queues.values_mut() {
+            queue.set_back(by, &self.scene);
+        }
     }
 
     fn on(&mut self, device: &MemberId, act: impl FnOnce(&mut Queue, &Scene)) {
@@ -312,7 +321,8 @@ impl Pager {
     fn set_alerts(&mut self, host: MemberId, run: RunId, alerts: Alerts, is_news: bool) {
         let key = (host, run);
         let before = self.alerts.remove(&key).map(|alerts| alerts.open).unwrap_or_default();
-        let (host, run) = (&key.0, &key.1);
+        let host = &key.0;
+        let run = &key.1;
         // A run that exits or leaves the list says nothing of whether its limit still holds.
         let goes_on = is_news && alerts.open.iter().all(|alert| alert.reason != Reason::Done && alert.limit.is_none());
         for ended in before.iter().filter(|old| alerts.open.iter().all(|alert| alert.id != old.id)) {

@@ -179,7 +179,8 @@ impl Pusher {
     }
 
     fn authorization(&self, endpoint: &Url, info: &SubscriptionInfo) -> Result<String, WebPushError> {
-        let (origin, now) = (endpoint.origin().ascii_serialization(), now());
+        let origin = endpoint.origin().ascii_serialization();
+        let now = now();
         let mut tokens = lock(&self.tokens);
         if let Some((_, header)) = tokens.get(&origin).filter(|(made, _)| now.abs_diff(*made) < TOKEN_REUSE) {
             return Ok(header.clone());

@@ -19,7 +19,7 @@ pub mod upkeep;
 
 use crate::config::Config;
 use crate::fleet::{Input, RelayId, Stored, Who};
-use crate::flow::turns::OneAtATime;
+use crate::flow::time_slices::OneAtATime;
 use crate::journal::Journal;
 use crate::lock;
 use crate::push::Pusher;

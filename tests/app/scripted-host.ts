@@ -6,12 +6,12 @@ import { digestOf, hex, sha256, utf8 } from "../../web/src/client/bytes.ts";
 import { Connection } from "../../web/src/client/connection.ts";
 import { invite } from "../../web/src/client/enrol.ts";
 import { newKeyring } from "../../web/src/client/keys.ts";
-import * as K from "../../web/src/client/kinds.ts";
 import { parseLink } from "../../web/src/client/link.ts";
 import { join } from "../../web/src/client/manage.ts";
 import { sealer, unwrap, wrap } from "../../web/src/client/seal.ts";
 import { keyringOf } from "../../web/src/client/seed.ts";
 import { headerOf, sign, signedDigest, verify } from "../../web/src/client/signed.ts";
+import * as K from "../../web/src/wire/kinds.ts";
 import { until } from "../harness/wait.ts";
 
 const newId = () => randomBytes(16).toString("hex");

@@ -4,10 +4,10 @@ import { WebSocket } from "ws";
 import { fetchRecords } from "../../web/src/client/audit.ts";
 import { AuditLog } from "../../web/src/client/audit-log.ts";
 import { invite, pair } from "../../web/src/client/enrol.ts";
-import { AUDIT, RECORD, SUMMARY } from "../../web/src/client/kinds.ts";
 import { headerOf, unverified, verify } from "../../web/src/client/signed.ts";
 import { outcomeWords } from "../../web/src/model/outcome.ts";
 import { settlementOf } from "../../web/src/model/report.ts";
+import { AUDIT, RECORD, SUMMARY } from "../../web/src/wire/kinds.ts";
 import { DEADLINE_MS, until } from "./wait.ts";
 
 export const ALLOW = { type: "allow", rule: null };

@@ -2,13 +2,13 @@
 import { writeFileSync } from "node:fs";
 import { digestOf, encode } from "../src/client/bytes.ts";
 import { type Keyring, newKeyring } from "../src/client/keys.ts";
-import { CHALLENGE, LABEL, MARK, ORDER, PARCEL } from "../src/client/kinds.ts";
 import { linkUrl, recoveryKeyText } from "../src/client/link.ts";
 import { expel, found, invite, join, renewKey, replaceRecovery, setRole } from "../src/client/manage.ts";
 import { seal, wrap } from "../src/client/seal.ts";
 import { newSeed } from "../src/client/seed.ts";
 import { sign, signedDigest } from "../src/client/signed.ts";
 import type { Grant, Order } from "../src/wire/index.ts";
+import { LABEL, MARK, ORDER, PARCEL, SIGN_IN } from "../src/wire/kinds.ts";
 
 const at = 1_800_000_000_000;
 const OWNER: Grant = { type: "device", role: "owner", steer: false };
@@ -50,7 +50,7 @@ const vectors = {
   recovery_key: recoveryKeyText(fleet, recovery.seed),
   link_keys: Object.fromEntries(roster.linkKeys),
   device_link: linkUrl("https://example.com/beckon", open.link),
-  sign_in: await sign(CHALLENGE, { challenge: "challenge" }, phone, fleet),
+  sign_in: await sign(SIGN_IN, { challenge: "challenge" }, phone, fleet),
   ask,
   order_digest: await signedDigest(order),
   parcel: await wrap(PARCEL, { order }, host.keyring.keys.seal, fleet),

@@ -5,12 +5,12 @@ import { check } from "../src/client/audit.ts";
 import { decode, digestOf, encode } from "../src/client/bytes.ts";
 import { Fleet } from "../src/client/fleet.ts";
 import { newKeyring } from "../src/client/keys.ts";
-import * as K from "../src/client/kinds.ts";
 import { expel, found, invite, join, setRole } from "../src/client/manage.ts";
 import { Opening } from "../src/client/opening.ts";
 import { seal } from "../src/client/seal.ts";
 import { newSeed } from "../src/client/seed.ts";
 import { sign, unverified } from "../src/client/signed.ts";
+import * as K from "../src/wire/kinds.ts";
 
 const CARD = {
   agent: "",

@@ -1,7 +1,7 @@
 // The app's pure rules.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { parseAsk } from "../src/client/kinds.ts";
+import { parseAsk } from "../src/client/ask.ts";
 import { alertsNotice } from "../src/model/notice.ts";
 import { isExpiring } from "../src/model/outlook.ts";
 import { advance, IN_PLACE_MS, LATE_IN_PLACE_MS, LATELY_MS } from "../src/model/queue.ts";

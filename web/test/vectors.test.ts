@@ -4,13 +4,13 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { decode, digestOf } from "../src/client/bytes.ts";
 import { importPair, newKeyring } from "../src/client/keys.ts";
-import { ENTRY, LABEL, ORDER, PARCEL, PASS } from "../src/client/kinds.ts";
 import { linkUrl, parseLink, parseRecoveryKey, recoveryKeyText, relayUrl } from "../src/client/link.ts";
 import { renewKey } from "../src/client/manage.ts";
 import { Roster } from "../src/client/roster.ts";
 import { Reader, suite, unwrap } from "../src/client/seal.ts";
 import { keyringOf } from "../src/client/seed.ts";
 import { sign, unverified, verify } from "../src/client/signed.ts";
+import { ENTRY, LABEL, ORDER, PARCEL, PASS } from "../src/wire/kinds.ts";
 
 const read = (name) =>
   JSON.parse(readFileSync(new URL(`../../protocol/vectors/${name}.json`, import.meta.url)));

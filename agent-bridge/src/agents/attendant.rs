@@ -60,7 +60,8 @@ pub fn ensure(home: &Home, report: &Report) -> io::Result<bool> {
 
 /// The attendant's process.
 pub fn main(home: Home, agent: &Agent, origin: &str) -> Option<()> {
-    let (attend, origin) = (agent.attend?, serde_json::from_str::<Origin>(origin).ok()?);
+    let attend = agent.attend?;
+    let origin = serde_json::from_str::<Origin>(origin).ok()?;
     log::start_for_hook(&home);
     ipc::remember_program();
     let lock = lock_path(&home, &origin);
@@ -85,7 +86,8 @@ impl Attendant {
             Event::Asked(asked) if asked.wait > 0 => Some(asked.id.clone()),
             _ => None,
         };
-        let (origin, events) = (self.origin.clone(), vec![event]);
+        let origin = self.origin.clone();
+        let events = vec![event];
         let report = Report { origin, at: clock::now(), subagent, events, ..Report::default() };
         let sent = match request {
             Some(request) => self.ask(request, report),

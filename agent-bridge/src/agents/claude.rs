@@ -121,7 +121,8 @@ fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec
 }
 
 pub fn call(payload: &Value) -> Call {
-    let (tool, input) = (string(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
+    let tool = string(payload, "tool_name").unwrap_or_default();
+    let input = &payload["tool_input"];
     Call {
         id: string(payload, "tool_use_id"),
         fingerprint: fingerprint(&tool, input),
@@ -198,7 +199,8 @@ fn asked(payload: &Value, origin: &Origin, around: &Surroundings) -> Asked {
 
 /// The piece of background work that a finished tool call started or stopped.
 fn task_change(payload: &Value, origin: &Origin) -> Option<Event> {
-    let (input, response) = (&payload["tool_input"], &payload["tool_response"]);
+    let input = &payload["tool_input"];
+    let response = &payload["tool_response"];
     let started = |id: String, kind, timeout| {
         let file =
             string(response, "backgroundOutputPath").map(PathBuf::from).or_else(|| own_transcript(kind, &id, origin));

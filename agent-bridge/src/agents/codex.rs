@@ -169,7 +169,8 @@ fn control_socket(arguments: &[String], around: &Surroundings) -> Option<PathBuf
 }
 
 fn call(payload: &Value) -> Call {
-    let (tool, input) = (string(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
+    let tool = string(payload, "tool_name").unwrap_or_default();
+    let input = &payload["tool_input"];
     // A request adds its reason to a command's input, and trims a patch.
     let command = input["command"].as_str().filter(|_| matches!(tool.as_str(), "Bash" | "apply_patch")).map(str::trim);
     let detail = if tool == "Bash" { command } else { command.and_then(|patch| patched_files(patch).next()) };

@@ -43,7 +43,8 @@ pub const AGENT: Agent = Agent {
 };
 
 fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
-    let (session, process) = (payload["session_id"].as_str()?, (around.process)(None));
+    let session = payload["session_id"].as_str()?;
+    let process = (around.process)(None);
     let arguments = process.map(around.command_line).unwrap_or_default();
     let has = |flags: [&str; 2]| arguments.iter().any(|word| flags.contains(&word.split('=').next().unwrap_or(word)));
     // An editor keeps many sessions in one process.

@@ -48,7 +48,8 @@ pub fn questions_in(input: &Value, finish: fn(&Value, Question) -> Option<Questi
     };
     let question = |given: &Value| {
         let options = given["options"].as_array().into_iter().flatten().map(offer).collect::<Option<_>>()?;
-        let (text, header) = (string(given, "question")?, string(given, "header"));
+        let text = string(given, "question")?;
+        let header = string(given, "header");
         finish(given, Question { text, header, options, multiple: false, free_text: true })
     };
     input["questions"].as_array().filter(|questions| !questions.is_empty())?.iter().map(question).collect()

@@ -174,7 +174,8 @@ fn wanted(settings: &Settings, agent: &Agent, launcher: &Launcher) -> anyhow::Re
 fn add(agent: &Agent, path: &Path, launcher: &Launcher) -> anyhow::Result<String> {
     let settings = Settings::read(path)?;
     let text = wanted(&settings, agent, launcher)?;
-    let (title, path) = (agent.title, path.display());
+    let title = agent.title;
+    let path = path.display();
     Ok(if settings.text() == Some(&text) {
         format!("{title}: Beckon's hooks in {path} are up to date.")
     } else {
@@ -189,7 +190,8 @@ fn add(agent: &Agent, path: &Path, launcher: &Launcher) -> anyhow::Result<String
 
 fn remove(agent: &Agent, path: &Path) -> anyhow::Result<String> {
     let settings = Settings::read(path)?;
-    let (title, path) = (agent.title, path.display());
+    let title = agent.title;
+    let path = path.display();
     let before = settings.text().unwrap_or_default();
     if agent.installation.plugin.is_some() {
         if !plugin::is_ours(before) {

@@ -137,7 +137,8 @@ fn attempt(payload: &Value) -> Option<Attempt> {
 }
 
 fn call(call: &Value) -> Call {
-    let (tool, args) = (string(call, "tool").unwrap_or_default(), &call["args"]);
+    let tool = string(call, "tool").unwrap_or_default();
+    let args = &call["args"];
     Call {
         id: string(call, "id"),
         fingerprint: fingerprint(&tool, args),

@@ -38,7 +38,8 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
 }
 
 fn lines(target: &Target) -> Result<Lines> {
-    let (host, port) = (&target.host, target.port);
+    let host = &target.host;
+    let port = target.port;
     // A URL's host may hold `$`, `"` and more, and these lines are pasted into a shell script.
     let is_plain = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._:".contains(&byte));
     ensure!(is_plain, "the relay's host name has characters that no domain has; check the address");

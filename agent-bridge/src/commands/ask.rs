@@ -5,6 +5,7 @@ use crate::ipc::{Client, Request, Response, Role, Unanswerable, Waiter};
 use crate::sys::clock;
 use crate::sys::environment::variable;
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use crate::sys::log::complain;
 use crate::sys::output::say;
 use crate::sys::process::ProcessExt;
@@ -61,18 +62,22 @@ pub fn command(command: Command, home: &Home) -> Result<()> {
         let message = format!("at most {MAX_CHOICES} choices can be offered\n");
         clap::Error::raw(clap::error::ErrorKind::TooManyValues, message).exit();
     }
-    let (terminal, has_fleet) =
-        (terminal(), membership::exists(home) || crate::uplink::joining::link_in_environment().is_some());
+    let terminal = terminal();
+    let has_fleet = membership::exists(home) || crate::uplink::joining::link_in_environment().is_some();
     if terminal.is_none() && !has_fleet {
         bail!("there is nobody to ask: no terminal, and no fleet; to join one, run `agent-bridge join LINK`");
     }
-    let (asking, (words, heard)) = (Asking::new(&command, home), mpsc::channel());
+    let asking = Asking::new(&command, home);
+    let (words, heard) = mpsc::channel();
     if let Some(terminal) = &terminal {
-        let (terminal, words) = (terminal.try_clone()?, words.clone());
-        let (question, choices) = (command.question.clone(), command.choices.clone());
+        let terminal = terminal.try_clone()?;
+        let words = words.clone();
+        let question = command.question.clone();
+        let choices = command.choices.clone();
         thread::spawn(move || words.send(Word::Typed(read_answer(&terminal, &question, &choices))));
     }
-    let (waiter, warns) = (asking.clone(), terminal.is_none());
+    let waiter = asking.clone();
+    let warns = terminal.is_none();
     thread::spawn(move || words.send(waiter.wait_for_device(warns)));
 
     let deadline = Instant::now() + Duration::from_secs(command.timeout);
@@ -168,13 +173,15 @@ impl Asking {
             ..Origin::default()
         };
         let offer = |label: &String| Offer { label: label.clone(), description: None };
-        let (text, options) = (command.question.clone(), command.choices.iter().map(offer).collect());
+        let text = command.question.clone();
+        let options = command.choices.iter().map(offer).collect();
         let question = Question { text, header: None, options, multiple: false, free_text: command.choices.is_empty() };
         Self { home: home.clone(), origin, question, call: RequestId::random().to_string() }
     }
 
     fn report(&self, events: Vec<Event>) -> Report {
-        let (origin, title) = (self.origin.clone(), Some(self.question.text.clone()));
+        let origin = self.origin.clone();
+        let title = Some(self.question.text.clone());
         Report { origin, at: clock::now(), title, events, ..Report::default() }
     }
 
@@ -204,7 +211,8 @@ impl Asking {
         let exited = Event::Exited { exit: Exit::Code { code: i32::from(!answered) } };
         let report = self.report(was_decided.then_some(resolved).into_iter().chain([exited]).collect());
         // The reply shows that the report was taken while this process could still be traced to its run.
-        let (home, (sent, done)) = (self.home.clone(), mpsc::channel());
+        let home = self.home.clone();
+        let (sent, done) = mpsc::channel();
         thread::spawn(move || {
             let reply = Client::connect(&home).and_then(|mut daemon| {
                 daemon.report(&report, Role::Other)?;
@@ -212,7 +220,7 @@ impl Asking {
             });
             sent.send(reply)
         });
-        _ = done.recv_timeout(LAST_WORD);
+        done.recv_timeout(LAST_WORD).or_log("wait for the last report");
     }
 }
 

@@ -18,7 +18,7 @@ use crate::sys::output::{say, tame_json};
 use beckon_redact::text;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
+pub enum Judgement {
     Refused(Refusal),
     ReadOnly,
     /// Left to the agent's own permission rules.
@@ -26,36 +26,36 @@ pub enum Verdict {
     Unreadable(Unreadable),
 }
 
-pub fn judge(command: &str, place: &Place, is_on: impl Fn(Guard) -> bool) -> Verdict {
+pub fn judge(command: &str, place: &Place, is_on: impl Fn(Guard) -> bool) -> Judgement {
     let script = match shell::parse(command) {
         Ok(script) => script,
-        Err(why) => return Verdict::Unreadable(why),
+        Err(why) => return Judgement::Unreadable(why),
     };
     if let Some(refusal) = guard::check_command(&script, place, is_on) {
-        return Verdict::Refused(refusal);
+        return Judgement::Refused(refusal);
     }
     let Some(reserved) = agents::reserved(place) else {
-        return Verdict::Unproved(Doubt::unread_rules());
+        return Judgement::Unproved(Doubt::unread_rules());
     };
-    readonly::prove(&script, place, &reserved).map_or_else(Verdict::Unproved, |()| Verdict::ReadOnly)
+    readonly::prove(&script, place, &reserved).map_or_else(Judgement::Unproved, |()| Judgement::ReadOnly)
 }
 
-impl Verdict {
+impl Judgement {
     pub fn guard(&self) -> Option<Guard> {
         match self {
-            Verdict::Refused(refusal) => Some(refusal.guard),
+            Judgement::Refused(refusal) => Some(refusal.guard),
             _ => None,
         }
     }
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for Judgement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Verdict::Refused(refusal) => refusal.fmt(f),
-            Verdict::ReadOnly => f.write_str("It only reads inside the project, and no secret file."),
-            Verdict::Unproved(doubt) => write!(f, "No guard refuses it, and it is not proved read-only: {doubt}."),
-            Verdict::Unreadable(why) => write!(f, "It is neither refused nor approved: {why}."),
+            Judgement::Refused(refusal) => refusal.fmt(f),
+            Judgement::ReadOnly => f.write_str("It only reads inside the project, and no secret file."),
+            Judgement::Unproved(doubt) => write!(f, "No guard refuses it, and it is not proved read-only: {doubt}."),
+            Judgement::Unreadable(why) => write!(f, "It is neither refused nor approved: {why}."),
         }
     }
 }
@@ -78,7 +78,8 @@ pub fn command(Command { unsupervised, json, command }: Command, home: &Home) ->
         Guard::GateConfig => unsupervised,
         guard => switches::switched_off(guard, &place, &config).is_none(),
     });
-    let (guard, read_only) = (verdict.guard().map(Guard::name), verdict == Verdict::ReadOnly);
+    let guard = verdict.guard().map(Guard::name);
+    let read_only = verdict == Judgement::ReadOnly;
     let reason = verdict.to_string();
     if let Some(warning) = switches::stray_switch(&config.guards) {
         log::log(&warning);

@@ -3,6 +3,7 @@
 use crate::ipc::control;
 use crate::supervise::jev::{KEY_FILE, Key, MAX_KEY_BYTES};
 use crate::sys::config::Config;
+use crate::sys::files::decode;
 use crate::sys::files::write_atomic;
 use crate::sys::home::Home;
 use crate::sys::output::say;
@@ -47,12 +48,13 @@ pub fn command(command: Option<Command>, home: &Home) -> anyhow::Result<()> {
 }
 
 fn save_key(home: &Home) -> anyhow::Result<()> {
-    let mut text = String::new();
-    if io::stdin().is_terminal() {
-        text = rpassword::prompt_password("TypeSafe API key: ")?;
+    let text = if io::stdin().is_terminal() {
+        rpassword::prompt_password("TypeSafe API key: ")?
     } else {
-        io::stdin().take(2 * MAX_KEY_BYTES as u64).read_to_string(&mut text).context("cannot read the key")?;
-    }
+        let mut bytes = Vec::new();
+        io::stdin().take(2 * MAX_KEY_BYTES as u64).read_to_end(&mut bytes).context("cannot read the key")?;
+        decode(&bytes).into_owned()
+    };
     ensure!(Key::parse(&text).is_some(), "that is not a key; give it alone, on one line");
     home.create()?;
     write_atomic(&home.file(KEY_FILE), text.as_bytes(), 0o600).context("cannot save the key")

@@ -74,7 +74,9 @@ pub fn command(home: &Home, Arguments { json, clear }: Arguments) -> anyhow::Res
     let findings = gone.chain(stalled).chain(unregistered).collect();
     let report = Findings { findings, warnings: [overview.warnings, warnings].concat() };
     if !json {
-        report.warnings.iter().for_each(|warning| log::warn(warning));
+        for warning in report.warnings.iter() {
+            log::warn(warning);
+        }
     }
     let text = if json { tame_json(&serde_json::to_string_pretty(&report)?) } else { words(&report.findings) };
     say(&text)?;
@@ -87,7 +89,8 @@ fn words(findings: &[Finding]) -> String {
         ("stalled", "registered but stalled", "To follow what is stalled: agent-bridge watch"),
         ("unregistered", "alive but never registered", "To register agents: agent-bridge install, or agent-bridge run"),
     ];
-    let (mut lines, mut fixes) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut fixes = Vec::new();
     for (kind, title, fix) in kinds {
         for Finding { id, parent, pid, name, evidence, .. } in findings.iter().filter(|found| found.kind == kind) {
             let who =

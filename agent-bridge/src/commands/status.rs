@@ -27,7 +27,8 @@ fn table(status: &Status) -> String {
     lines.extend(status.warnings.iter().map(|warning| format!("Warning: {warning}")));
     lines.push(String::new());
     let row = |id: &str, state: &str, project: &str, name: &str, note: &str| {
-        let (project, name) = (shorten(project, 20), shorten(name, 32));
+        let project = shorten(project, 20);
+        let name = shorten(name, 32);
         format!("{id:16}  {state:7}  {project:20}  {name:32}  {note}").trim_end().to_owned()
     };
     lines.push(if status.runs.is_empty() { "No runs.".into() } else { row("RUN", "STATE", "PROJECT", "NAME", "NOTE") });

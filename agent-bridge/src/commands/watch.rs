@@ -59,7 +59,8 @@ struct Table {
 
 pub async fn command(home: &Home, Arguments { only, json, once, poll }: Arguments) -> anyhow::Result<()> {
     let page_url = variable("FLEET_PAGE_URL").filter(|_| only.is_none());
-    let (ask, mut daemon) = (Ask { page_url, ..Ask::here() }, Connection::default());
+    let ask = Ask { page_url, ..Ask::here() };
+    let mut daemon = Connection::default();
     let mut warned = BTreeSet::new();
     if json || once || only.is_some() {
         let mut table = look(home, &ask, &mut daemon);
@@ -84,8 +85,10 @@ pub async fn command(home: &Home, Arguments { only, json, once, poll }: Argument
 }
 
 async fn live(poll: Duration, mut look: impl FnMut() -> Table) -> anyhow::Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let (mut resize, mut screen) = (signal(SignalKind::window_change())?, Screen::default());
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut resize = signal(SignalKind::window_change())?;
+    let mut screen = Screen::default();
     let show = |text: &str| put(text.as_bytes());
     show(screen::OPEN)?;
     loop {
@@ -171,6 +174,8 @@ fn plain(table: &Table) -> String {
 
 /// Says each thing once for as long as it lasts.
 fn warn(table: &Table, warned: &mut BTreeSet<String>) {
-    table.warnings.iter().filter(|warning| !warned.contains(*warning)).for_each(|warning| log::warn(warning));
+    for warning in table.warnings.iter().filter(|warning| !warned.contains(*warning)) {
+        log::warn(warning);
+    }
     *warned = table.warnings.iter().cloned().collect();
 }

@@ -4,6 +4,7 @@
 use super::input::{Input, Inputs};
 use crate::supervise::jev::{self, Failure, Key, Limits};
 use crate::sys::config::Config;
+use crate::sys::files::read_text;
 use crate::sys::home::Home;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{Digest, RunId};
@@ -13,7 +14,6 @@ use beckon_tracker::event::{Motion, Sight};
 use beckon_tracker::guess::{self, AgentsFile, Guess};
 use beckon_tracker::{Change, Run, Runs};
 use std::collections::HashMap;
-use std::fs;
 use std::time::SystemTime;
 
 const FILE: &str = "agents.json";
@@ -81,9 +81,7 @@ impl Guesses {
             Some(file) if !file.is_file() || file.len() > MAX_FILE_BYTES => {
                 Err("it is not a file of up to 256 KB".into())
             }
-            Some(_) => {
-                fs::read_to_string(&path).map_err(|error| error.to_string()).and_then(|text| AgentsFile::parse(&text))
-            }
+            Some(_) => read_text(&path).map_err(|error| error.to_string()).and_then(|text| AgentsFile::parse(&text)),
         };
         let broken = |cause| format!("{} is not used: {cause}; correct it, and save it as UTF-8", path.display());
         self.trouble = loaded.as_ref().err().map(broken);

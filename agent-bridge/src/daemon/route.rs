@@ -105,7 +105,8 @@ const NOBODY: &str =
 
 /// One request makes every step up to the relay. Those before the one that it names have passed.
 async fn reach(relay: &mut Relay, checks: &mut Vec<Check>) -> Result<(), Check> {
-    let (target, proxy) = (relay.target().clone(), relay.target().proxy()?);
+    let target = relay.target().clone();
+    let proxy = relay.target().proxy()?;
     let name = &target.host;
     let mut steps = match &proxy {
         Some(proxy) => vec![(Step::Proxy, format!("{proxy} lets {name} through, and resolves it"))],
@@ -138,7 +139,9 @@ async fn page(relay: &mut Relay) -> Result<Check, Error> {
     while pages.iter().any(on_its_way) && Instant::now() < deadline {
         tokio::time::sleep(PAGE_POLL).await;
         for latest in relay.get::<Vec<PageView>>("pages").await? {
-            pages.iter_mut().filter(|page| page.id == latest.id).for_each(|page| page.fate = latest.fate.clone());
+            for page in pages.iter_mut().filter(|page| page.id == latest.id) {
+                page.fate = latest.fate.clone();
+            }
         }
     }
     let taken = pages.iter().filter(|page| matches!(page.fate, Fate::Accepted | Fate::Received)).count();

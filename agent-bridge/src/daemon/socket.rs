@@ -1,9 +1,10 @@
 //! The daemon's side of its socket.
 
 use super::input::{Input, Inputs};
-use crate::ipc::loopback::{self, Door};
+use crate::ipc::loopback::{self, Port};
 use crate::ipc::{self, MAX_LINE_BYTES, Request, Response, Sender};
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use anyhow::anyhow;
 use beckon_tracker::PeerId;
 use std::fs::{self, Permissions};
@@ -54,7 +55,7 @@ pub struct Listener {
     inputs: Inputs,
     /// The path and the inode. None where Unix sockets are forbidden.
     socket: Option<(PathBuf, u64)>,
-    has_knocker: bool,
+    has_request_pipe: bool,
     /// Dropping them ends the accepting, and no connection.
     tasks: JoinSet<()>,
 }
@@ -63,27 +64,28 @@ impl Listener {
     pub fn open(home: &Home, inputs: Inputs) -> anyhow::Result<Self> {
         loopback::close(home);
         let tasks = JoinSet::new();
-        let mut this = Self { home: home.clone(), inputs: inputs.clone(), socket: None, has_knocker: false, tasks };
+        let mut this =
+            Self { home: home.clone(), inputs: inputs.clone(), socket: None, has_request_pipe: false, tasks };
         match bind(home) {
             Ok((socket, listener)) => {
                 this.socket = Some(socket);
                 this.tasks.spawn(accept(listener, inputs.clone()));
-                match loopback::knocker(home) {
-                    Ok(knocker) => {
-                        this.has_knocker = true;
-                        this.tasks.spawn(answer_knock(knocker, home.clone(), inputs));
+                match loopback::request_pipe(home) {
+                    Ok(request_pipe) => {
+                        this.has_request_pipe = true;
+                        this.tasks.spawn(open_port_on_request(request_pipe, home.clone(), inputs));
                     }
                     Err(error) => tracing::warn!("hooks that may not use a Unix socket will not get through: {error}"),
                 }
             }
             Err(refusal) => {
-                let (door, listener) = Door::open(home).map_err(|error| {
+                let (offered, listener) = Port::open(home).map_err(|error| {
                     anyhow!(
                         "cannot listen on a Unix socket ({refusal}) or on loopback ({error}); allow one in the sandbox"
                     )
                 })?;
                 tracing::info!("listening on loopback, for want of a Unix socket: {refusal}");
-                this.tasks.spawn(accept_loopback(door, listener, inputs));
+                this.tasks.spawn(accept_loopback(offered, listener, inputs));
             }
         }
         Ok(this)
@@ -99,7 +101,7 @@ impl Listener {
             Some((path, inode)) => path.metadata().is_ok_and(|file| file.ino() == *inode),
             None => loopback::is_open(&self.home),
         };
-        if is_found && (!self.has_knocker || loopback::has_knocker(&self.home)) {
+        if is_found && (!self.has_request_pipe || loopback::has_request_pipe(&self.home)) {
             return;
         }
         match Self::open(&self.home, self.inputs.clone()) {
@@ -114,7 +116,7 @@ impl Listener {
     /// No new client finds the daemon after this. Those that have connected are still served.
     pub fn withdraw(&self) {
         if let Some((path, _)) = &self.socket {
-            _ = fs::remove_file(path);
+            fs::remove_file(path).or_log("remove the socket");
         }
         loopback::close(&self.home);
     }
@@ -122,7 +124,7 @@ impl Listener {
 
 fn bind(home: &Home) -> io::Result<((PathBuf, u64), UnixListener)> {
     let path = ipc::socket_path(home)?;
-    _ = fs::remove_file(&path);
+    fs::remove_file(&path).or_log("remove an old socket");
     let listener = UnixListener::bind(&path)?;
     fs::set_permissions(&path, Permissions::from_mode(0o600))?;
     let inode = path.metadata()?.ino();
@@ -133,7 +135,9 @@ async fn accept(listener: UnixListener, inputs: Inputs) {
     loop {
         match listener.accept().await {
             Ok((stream, _)) => match ipc::require_own_user(&stream) {
-                Ok(()) => _ = tokio::spawn(serve(stream, inputs.clone())),
+                Ok(()) => {
+                    tokio::spawn(serve(stream, inputs.clone()));
+                }
                 Err(error) => tracing::warn!("a connection was refused: {error}"),
             },
             Err(error) => {
@@ -144,17 +148,17 @@ async fn accept(listener: UnixListener, inputs: Inputs) {
     }
 }
 
-async fn answer_knock(mut knocker: pipe::Receiver, home: Home, inputs: Inputs) {
-    let opened = knocker.read_u8().await.and_then(|_| Door::open(&home));
-    // With or without a port, later knocks need not wait.
-    drop(knocker);
+async fn open_port_on_request(mut request_pipe: pipe::Receiver, home: Home, inputs: Inputs) {
+    let opened = request_pipe.read_u8().await.and_then(|_| Port::open(&home));
+    // With or without a port, later requests need not wait.
+    drop(request_pipe);
     match opened {
-        Ok((door, listener)) => accept_loopback(door, listener, inputs).await,
+        Ok((offered, listener)) => accept_loopback(offered, listener, inputs).await,
         Err(error) => tracing::warn!("cannot open a loopback port for a confined hook: {error}"),
     }
 }
 
-async fn accept_loopback(door: Door, listener: TcpListener, inputs: Inputs) {
+async fn accept_loopback(offered: Port, listener: TcpListener, inputs: Inputs) {
     let unproven = Arc::new(Semaphore::new(MAX_UNPROVEN));
     while let Ok(place) = unproven.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
@@ -163,7 +167,7 @@ async fn accept_loopback(door: Door, listener: TcpListener, inputs: Inputs) {
         };
         let inputs = inputs.clone();
         tokio::spawn(async move {
-            let admitted = door.admit(stream).await;
+            let admitted = offered.admit(stream).await;
             drop(place);
             if let Ok(stream) = admitted {
                 serve(stream, inputs).await;

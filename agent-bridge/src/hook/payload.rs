@@ -1,5 +1,6 @@
 //! Reading an agent's payload, whatever its size, in a bounded amount of memory.
 
+use crate::sys::files::decode;
 use serde_json::Value;
 use std::io::{self, Read};
 
@@ -33,15 +34,16 @@ pub fn read(mut input: impl Read, before_clipping: impl FnOnce()) -> io::Result<
 }
 
 fn parse(input: &[u8]) -> serde_json::Result<Value> {
-    let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
-    serde_json::from_slice(input).or_else(|_| serde_json::from_str(&mend(&String::from_utf8_lossy(input))))
+    let text = decode(input);
+    serde_json::from_str(&text).or_else(|_| serde_json::from_str(&mend(&text)))
 }
 
 /// JavaScript cuts strings in the middle of a surrogate pair, and writes the half as an escape that is
 /// not valid here. It becomes U+FFFD, as it does when the agent passes the same string to a program.
 fn mend(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    let mut mended = String::with_capacity(json.len());
+    let mut rest = json;
     while let Some(start) = rest.find('\\') {
         mended += &rest[..start];
         rest = &rest[start..];

@@ -26,7 +26,8 @@ fn user_of(stream: impl AsFd) -> io::Result<u32> {
 
 #[cfg(target_os = "macos")]
 fn user_of(stream: impl AsFd) -> io::Result<u32> {
-    let (mut user, mut group) = (0, 0);
+    let mut user = 0;
+    let mut group = 0;
     // SAFETY: the descriptor is open, and both numbers outlive the call.
     let failed = unsafe { libc::getpeereid(stream.as_fd().as_raw_fd(), &mut user, &mut group) };
     if failed == 0 { Ok(user) } else { Err(io::Error::last_os_error()) }

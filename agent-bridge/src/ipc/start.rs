@@ -3,6 +3,7 @@
 use super::{Client, DAEMON_LOCK, is_readable, keep_own_variables, socket_path};
 use crate::sys::home::Home;
 use crate::sys::log;
+use crate::sys::log::OrLog;
 use crate::sys::runfiles::Stamp;
 use std::ffi::OsStr;
 use std::fs::{File, TryLockError};
@@ -82,7 +83,7 @@ fn spawn(home: &Home, deadline: Instant) -> io::Result<()> {
     // SAFETY: `detach` makes only system calls that are safe between fork and exec.
     let mut child = unsafe { command.pre_exec(detach) }.spawn()?;
     // Where this process ignores `SIGCHLD`, the wait ends in an error.
-    _ = child.wait();
+    child.wait().or_log("wait for the daemon");
     // The daemon prints a line once it listens, and the pipe closes if it fails.
     if let Some(output) = &child.stdout {
         is_readable(output, deadline.saturating_duration_since(Instant::now()));
@@ -135,7 +136,9 @@ pub fn detach() -> io::Result<()> {
         #[cfg(not(target_os = "linux"))]
         let has_marked_all = false;
         if !has_marked_all {
-            (3..USUAL_DESCRIPTORS).for_each(|descriptor| _ = libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC));
+            for descriptor in 3..USUAL_DESCRIPTORS {
+                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
         }
         match libc::fork() {
             -1 => Err(io::Error::last_os_error()),

@@ -74,7 +74,8 @@ fn job(job: &Job, project: &Project, cwds: Cwds) -> Proof<Cwds> {
     if job.background {
         return doubt("it leaves a command running in the background");
     }
-    let (mut succeeded, mut failed) = (cwds, Cwds::new());
+    let mut succeeded = cwds;
+    let mut failed = Cwds::new();
     for pipeline in &job.pipelines {
         let from = std::mem::take(if pipeline.when == When::Failed { &mut failed } else { &mut succeeded });
         // No folder is left only after a `cd` that cannot fail. What follows its `||` is proved anyway.

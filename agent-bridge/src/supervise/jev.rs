@@ -28,7 +28,8 @@ const SHELL_HOSTS: [&str; 8] = ["ssh", "mosh", "tmux", "screen", "zellij", "su",
 pub fn may_read(command: &[String]) -> bool {
     let names: Vec<_> = command.iter().filter_map(|word| word.rsplit('/').next()).collect();
     let is_shell = |(index, name): (usize, &&str)| {
-        let (flags, rest) = (&command[index + 1..], |word: &&String| !word.starts_with('-'));
+        let flags = &command[index + 1..];
+        let rest = |word: &&String| !word.starts_with('-');
         let is_interactive = flags.iter().take_while(|word| !rest(word)).any(|flag| {
             matches!(flag.as_str(), "--rcfile" | "--init-file") || !flag.starts_with("--") && flag.contains(['i', 'o'])
         });
@@ -50,7 +51,8 @@ pub fn excerpt(tail: &str) -> Option<String> {
 
 /// Gives whether Jev is sure that the text ends on a question to a person.
 pub async fn ask(key: Key, excerpt: String) -> Result<bool, Failure> {
-    let (authorization, agent) = (key.bearer(), concat!("beckon/", env!("CARGO_PKG_VERSION")));
+    let authorization = key.bearer();
+    let agent = concat!("beckon/", env!("CARGO_PKG_VERSION"));
     let headers =
         [("authorization", authorization.as_str()), ("content-type", "application/json"), ("user-agent", agent)];
     let url = url(std::env::var("BECKON_JEV_URL").ok());

@@ -1,6 +1,7 @@
 //! `BECKON_HOME/ledger.jsonl`: every spawn with its parent, and how it ended. It only records: nothing
 //! waits on it, and a failure to write it stops no run.
 
+use crate::sys::files::decode;
 use crate::sys::home::Home;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
@@ -63,7 +64,8 @@ pub fn record(home: &Home, entry: Entry) -> io::Result<()> {
 
 /// Every entry, oldest first, and a warning for each file that could not be read whole.
 pub fn read(home: &Home) -> (Vec<Entry>, Vec<String>) {
-    let (mut entries, mut warnings) = (Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    let mut warnings = Vec::new();
     for path in [OLDER_FILE, FILE].map(|name| home.file(name)) {
         let bytes = fs::read(&path).unwrap_or_else(|error| {
             if error.kind() != io::ErrorKind::NotFound {
@@ -72,11 +74,13 @@ pub fn read(home: &Home) -> (Vec<Entry>, Vec<String>) {
             Vec::new()
         });
         let mut broken = None;
-        for (index, line) in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().enumerate() {
+        for (index, line) in decode(&bytes).lines().enumerate() {
             match serde_json::from_str::<Line>(line) {
                 Ok(line) => entries.push(line.entry),
                 Err(_) if line.trim().is_empty() => {}
-                Err(_) => _ = broken.get_or_insert(index + 1),
+                Err(_) => {
+                    broken.get_or_insert(index + 1);
+                }
             }
         }
         let named = |line| format!("{}, line {line}: it is no ledger entry; correct or delete it", path.display());
@@ -87,12 +91,19 @@ pub fn read(home: &Home) -> (Vec<Entry>, Vec<String>) {
 
 /// The spawns whose exit nobody saw, but for those since cleared or started again under the same id.
 pub fn gone(entries: &[Entry], is_alive: impl Fn(&Spawn) -> bool) -> Vec<&Spawn> {
-    let (mut latest, mut seen_out) = (HashMap::new(), HashMap::new());
+    let mut latest = HashMap::new();
+    let mut seen_out = HashMap::new();
     for entry in entries {
         match entry {
-            Entry::Spawn(spawn) => _ = latest.insert(&spawn.id, spawn),
-            Entry::End { run, exit } => _ = seen_out.entry(run).or_insert(*exit != Exit::Gone),
-            Entry::Cleared { run } => _ = seen_out.insert(run, true),
+            Entry::Spawn(spawn) => {
+                latest.insert(&spawn.id, spawn);
+            }
+            Entry::End { run, exit } => {
+                seen_out.entry(run).or_insert(*exit != Exit::Gone);
+            }
+            Entry::Cleared { run } => {
+                seen_out.insert(run, true);
+            }
             Entry::Unknown => {}
         }
     }

@@ -77,7 +77,8 @@ pub fn agents_among(pids: Vec<u32>) -> Vec<Running> {
     };
     let mut found: Vec<_> = pids.into_iter().filter_map(recognised).collect();
     found.sort_by_key(|(process, ..)| (process.start, process.pid));
-    let (mut agents, mut index) = (Vec::<Running>::new(), HashMap::new());
+    let mut agents = Vec::<Running>::new();
+    let mut index = HashMap::new();
     for (process, agent, arguments) in found {
         let launcher = process.parent().and_then(|parent| index.get(&parent).copied());
         let at = launcher.filter(|&at: &usize| agents[at].kind.name == agent.name && agents[at].arguments == arguments);

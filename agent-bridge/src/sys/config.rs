@@ -7,7 +7,9 @@ pub mod switches;
 pub use auto_approve::{AutoApprove, Chosen};
 
 use crate::judge::guard::Guard;
+use crate::sys::files::decode;
 use crate::sys::home::{self, Home};
+use crate::sys::log::OrLog;
 use crate::sys::settings::{MAX_MIB, Settings};
 use anyhow::{Context, anyhow};
 use beckon_redact::text;
@@ -118,7 +120,8 @@ impl Config {
     fn stray_key(&self, text: &str, home: &Home) -> Option<String> {
         let file: Option<Value> = jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()?;
         let file = file?;
-        let (top, guards) = ([&KEYS[..], &PAGE_URL_ALIASES].concat(), Guard::ALL.map(Guard::name));
+        let top = [&KEYS[..], &PAGE_URL_ALIASES].concat();
+        let guards = Guard::ALL.map(Guard::name);
         let places = [(&file, &top[..], &KEYS[..]), (&file["auto_approve"], &CHOSEN_KEYS, &CHOSEN_KEYS)];
         let stray = places.into_iter().find_map(|(object, known, listed)| {
             Some((object.as_object()?.keys().find(|key| !known.contains(&key.as_str()))?, listed))
@@ -159,7 +162,9 @@ impl<'a> Edit<'a> {
         let object = root.object_value_or_create().ok_or_else(|| broken(home, NO_OBJECT))?;
         match object.get(key) {
             Some(property) => property.set_value(value),
-            None => _ = object.append(key, value),
+            None => {
+                object.append(key, value);
+            }
         }
         Settings::read(&home.file(FILE))?.write(Some(&root.to_string()))?;
         Config::load(home).map(drop)
@@ -174,8 +179,8 @@ fn unless_emptied(text: String, home: &Home) -> anyhow::Result<String> {
             return Err(broken(home, "it has been emptied, and a file with no settings must hold {}"));
         }
         // Where the folder is read-only, the mark is done without.
-        (true, true) => _ = std::fs::remove_file(mark),
-        (false, false) => _ = File::create_new(mark),
+        (true, true) => std::fs::remove_file(mark).or_log("forget that the settings were filled"),
+        (false, false) => File::create_new(mark).or_log("note that the settings are filled"),
         _ => {}
     }
     Ok(text)
@@ -197,19 +202,20 @@ fn wrong_value(text: &str) -> Option<String> {
     let Some(object) = file.as_object() else { return Some(NO_OBJECT.to_owned()) };
     let fault = |last: &ObjectProp| parse(&format!("{}}}", &text[..last.range.end])).err();
     let property = object.properties.get(object.properties.partition_point(|last| fault(last).is_none()))?;
-    let (key, fault) = (text::line(property.name.as_str(), MAX_KEY_CHARS), fault(property)?);
+    let key = text::line(property.name.as_str(), MAX_KEY_CHARS);
+    let fault = fault(property)?;
     let line = text.get(..fault.range().start.max(property.range.start))?.matches('\n').count() + 1;
     Some(format!("\"{key}\" on line {line}: {}", fault.kind()))
 }
 
 fn read(home: &Home) -> anyhow::Result<String> {
-    let mut text = String::new();
-    match File::open(home.setting(FILE)).and_then(|file| file.take((MAX_MIB << 20) + 1).read_to_string(&mut text)) {
+    let mut bytes = Vec::new();
+    match File::open(home.setting(FILE)).and_then(|file| file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)) {
         Ok(len) if len as u64 > MAX_MIB << 20 => Err(broken(home, format!("it is over {MAX_MIB} MiB"))),
         Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Err(broken(home, error))
         }
-        _ => unless_emptied(text.trim_start_matches('\u{feff}').to_owned(), home),
+        _ => unless_emptied(decode(&bytes).into_owned(), home),
     }
 }
 

@@ -1,5 +1,7 @@
-//! Replacing a file so that a reader, or a crash, sees the old bytes or the new and never a mix.
+//! Reading a file as text, and replacing one so that a reader, or a crash, sees the old bytes or the new and never a mix.
 
+use crate::sys::log::OrLog;
+use std::borrow::Cow;
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, PermissionsExt};
@@ -20,7 +22,7 @@ pub fn write_atomic(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
 
 /// Makes the name of a new file outlast a power cut. Some file systems cannot sync a folder, which is no failure.
 pub fn sync_folder_of(path: &Path) {
-    _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+    File::open(folder_of(path)).and_then(|folder| folder.sync_all()).or_log("sync a folder");
 }
 
 /// As [`write_atomic`], for a private file that need not survive a power cut. It does not wait for the disk.
@@ -40,12 +42,21 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// UTF-8, or what a byte order mark says, such as the UTF-16 that PowerShell's `>` writes. The mark is dropped.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
+    Ok(decode(&std::fs::read(path)?).into_owned())
+}
+
 /// The last `max` bytes of a regular file, as text.
 pub fn tail(path: &Path, max: u64) -> Option<String> {
     let len = path.metadata().ok().filter(|file| file.is_file())?.len();
     let mut bytes = vec![0; len.min(max) as usize];
     std::fs::File::open(path).ok()?.read_exact_at(&mut bytes, len.saturating_sub(max)).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(decode(&bytes).into_owned())
 }
 
 #[cfg(test)]

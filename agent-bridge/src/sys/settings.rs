@@ -1,5 +1,6 @@
 //! A user's settings file on disk: read through its symlinks, and replaced without changing what it is.
 
+use crate::sys::log::OrLog;
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::os::unix::fs::{MetadataExt, chown};
@@ -69,7 +70,7 @@ impl Settings {
         write_atomic(&self.target, text.as_bytes(), mode).map_err(failed)?;
         if let Some(file) = metadata {
             // Matters under sudo, where it works; anyone else may be unable to give a file away.
-            _ = chown(&self.target, Some(file.uid()), Some(file.gid()));
+            chown(&self.target, Some(file.uid()), Some(file.gid())).or_log("keep a settings file's owner");
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 //! of whoever sits at it. Nothing is ever typed into it.
 
 use crate::sys::clock;
+use crate::sys::log::OrLog;
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
 use beckon_redact::text::printable;
@@ -56,7 +57,7 @@ pub fn notification(text: &str) -> String {
 pub fn notify(terminal: &Path, text: &str) {
     let flags = OFlags::WRONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
     if let Ok(device) = rustix::fs::open(terminal, flags, Mode::empty()) {
-        _ = rustix::io::write(device, notification(text).as_bytes());
+        rustix::io::write(device, notification(text).as_bytes()).or_log("notify a terminal");
     }
 }
 
@@ -73,5 +74,5 @@ pub fn notify_desktop(text: &str) {
         command.args(["--", "Beckon", &text.replace('\\', "\\\\").replace('&', "&amp;").replace('<', "&lt;")]);
     }
     let null = std::process::Stdio::null;
-    _ = command.stdin(null()).stdout(null()).stderr(null()).spawn();
+    command.stdin(null()).stdout(null()).stderr(null()).spawn().or_log("notify the desktop");
 }

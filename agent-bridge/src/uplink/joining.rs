@@ -140,7 +140,8 @@ pub async fn join(
         }
     }
 
-    let (invite, seed) = (Keyring::new(&link.seed), Seed::random());
+    let invite = Keyring::new(&link.seed);
+    let seed = Seed::random();
     let keyring = Keyring::new(&seed);
     for _ in 0..MAX_ATTEMPTS {
         relay.sign_in(&invite, &link.fleet, None).await.map_err(bad_link)?;
@@ -150,7 +151,8 @@ pub async fn join(
             "the relay's roster is not the one that this link was made for; ask for a new link"
         );
         let offer = roster.invites().get(invite.id()).context(UNKNOWN_LINK)?;
-        let (grant, head) = (offer.grant, roster.head());
+        let grant = offer.grant;
+        let head = roster.head();
         let mut host = Membership { relay: url.into(), seed: seed.clone(), tag_seed: seed.clone(), pass: None, roster };
         match grant {
             Grant::Device { .. } => bail!(FOR_A_DEVICE),
@@ -168,7 +170,9 @@ pub async fn join(
             Err(error) if error.problem.is_some() => return Err(bad_link(error)),
             Ok(_) if host.pass.is_none() => {}
             // A pass is taken at its first sign-in; a join whose answer was lost is confirmed by one.
-            _ => _ = relay.sign_in_with(&host.roster, &keyring, host.pass.as_ref()).await.map_err(bad_link)?,
+            _ => {
+                relay.sign_in_with(&host.roster, &keyring, host.pass.as_ref()).await.map_err(bad_link)?;
+            }
         }
         staged.commit()?;
         return Ok((host, true));

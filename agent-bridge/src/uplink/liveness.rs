@@ -12,7 +12,7 @@ const SILENCE: Duration = Duration::from_secs(SILENCE_SECONDS);
 const PONG_WITHIN: Duration = Duration::from_secs(8);
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum Check {
     Fine,
     Ping(u32),
     Dead,
@@ -55,19 +55,20 @@ impl Liveness {
         self.probe.take_if(|probe| probe.n == n);
     }
 
-    pub fn check(&mut self, now: Instant, wall: SystemTime) -> Verdict {
+    pub fn check(&mut self, now: Instant, wall: SystemTime) -> Check {
         let slept = !wall.duration_since(self.checked).is_ok_and(|passed| passed < TICK * 3);
         self.checked = wall;
         let overdue = |probe: &Probe| now - probe.asked.max(self.heard) >= probe.patience;
         if now - self.heard >= SILENCE || self.probe.as_ref().is_some_and(overdue) {
-            return Verdict::Dead;
+            return Check::Dead;
         }
         if self.probe.is_some() || !(slept || self.unconfirmed_bytes > 0) {
-            return Verdict::Fine;
+            return Check::Fine;
         }
-        let (n, patience) = (self.next_ping(), PONG_WITHIN + time_to_send(std::mem::take(&mut self.unconfirmed_bytes)));
+        let n = self.next_ping();
+        let patience = PONG_WITHIN + time_to_send(std::mem::take(&mut self.unconfirmed_bytes));
         self.probe = Some(Probe { n, asked: now, patience });
-        Verdict::Ping(n)
+        Check::Ping(n)
     }
 }
 
@@ -84,12 +85,12 @@ mod tests {
         }
 
         /// The next verdict other than `Fine`, and the seconds until it.
-        fn next(&mut self) -> (Verdict, u64) {
+        fn next(&mut self) -> (Check, u64) {
             let start = self.1;
             loop {
                 (self.1, self.2) = (self.1 + TICK, self.2 + TICK);
                 match self.0.check(self.1, self.2) {
-                    Verdict::Fine => {}
+                    Check::Fine => {}
                     verdict => return (verdict, (self.1 - start).as_secs()),
                 }
             }
@@ -98,32 +99,32 @@ mod tests {
 
     #[test]
     fn an_idle_connection_is_given_up_after_two_missed_pings() {
-        assert_eq!(Story::new().next(), (Verdict::Dead, SILENCE_SECONDS));
+        assert_eq!(Story::new().next(), (Check::Dead, SILENCE_SECONDS));
     }
 
     #[test]
     fn a_report_into_a_half_open_socket_is_noticed_in_seconds_and_an_old_pong_does_not_count() {
         let mut story = Story::new();
         story.0.sent(2000);
-        assert_eq!(story.next(), (Verdict::Ping(1), 2));
+        assert_eq!(story.next(), (Check::Ping(1), 2));
         story.0.pong(1);
         story.0.sent(2000);
-        assert_eq!(story.next(), (Verdict::Ping(2), 2));
+        assert_eq!(story.next(), (Check::Ping(2), 2));
         story.0.pong(1);
-        assert_eq!(story.next(), (Verdict::Dead, 8));
+        assert_eq!(story.next(), (Check::Dead, 8));
     }
 
     #[test]
     fn waking_from_sleep_tests_the_connection_at_once() {
         let mut story = Story::new();
         story.2 += Duration::from_secs(3600);
-        assert_eq!([story.next(), story.next()], [(Verdict::Ping(1), 2), (Verdict::Dead, 8)]);
+        assert_eq!([story.next(), story.next()], [(Check::Ping(1), 2), (Check::Dead, 8)]);
     }
 
     #[test]
     fn a_long_resend_is_given_time() {
         let mut story = Story::new();
         story.0.sent(30_000_000);
-        assert_eq!([story.next(), story.next()], [(Verdict::Ping(1), 2), (Verdict::Dead, SILENCE_SECONDS - 2)]);
+        assert_eq!([story.next(), story.next()], [(Check::Ping(1), 2), (Check::Dead, SILENCE_SECONDS - 2)]);
     }
 }

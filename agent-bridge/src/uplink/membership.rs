@@ -1,8 +1,10 @@
 //! This host's place in a fleet: its keys, its relay and its copy of the roster, in one private file.
 //! The daemon and the commands both write that file, so each write takes a lock and keeps what the other added.
 
+use crate::sys::files::read_text;
 use crate::sys::files::{write_atomic, write_unsynced};
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use crate::sys::runfiles::Stamp;
 use anyhow::{Context, Result, anyhow, ensure};
 use beckon_protocol::ids::Digest;
@@ -134,7 +136,7 @@ impl Staged<'_> {
         let _lock = lock(self.0)?;
         let file = self.0.file(FILE);
         // It is absent on most hosts.
-        _ = fs::remove_file(self.0.file(CAME_BY));
+        fs::remove_file(self.0.file(CAME_BY)).or_log("forget the link that it joined by");
         if let Ok(previous) = fs::read(&file) {
             write_atomic(&self.0.file(PREVIOUS), &previous, 0o600).map_err(|error| unwritable(self.0, error))?;
         }
@@ -149,16 +151,15 @@ impl Stored {
             version: u32,
         }
         let path = home.file(name);
-        let text = match fs::read(&path) {
+        let json = match read_text(&path) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
             read => read.map_err(|error| anyhow!("cannot read {}: {error}; check its owner", path.display()))?,
         };
-        let json = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
         // Only the place is told: serde would quote a misplaced key.
         let at = |error: serde_json::Error| damaged(home, format!("line {}, column {}", error.line(), error.column()));
-        let Versioned { version } = serde_json::from_slice(json).map_err(at)?;
+        let Versioned { version } = serde_json::from_str(&json).map_err(at)?;
         ensure!(version <= FORMAT, "{} was written by a newer agent-bridge; upgrade this one", path.display());
-        serde_json::from_slice(json).map(Some).map_err(at)
+        serde_json::from_str(&json).map(Some).map_err(at)
     }
 
     fn write(&self, home: &Home, name: &str) -> Result<()> {
@@ -183,7 +184,7 @@ pub fn is_by_link(home: &Home, link: &str) -> bool {
 
 pub fn note_link(home: &Home, link: &str) {
     // Without the note, the next `run` is only slower.
-    _ = write_unsynced(&home.file(CAME_BY), link_digest(link).as_bytes());
+    write_unsynced(&home.file(CAME_BY), link_digest(link).as_bytes()).or_log("note the link that it joined by");
 }
 
 fn link_digest(link: &str) -> String {

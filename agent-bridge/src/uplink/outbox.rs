@@ -1,6 +1,6 @@
 //! What waits to be written on the current connection, and who waits for the relay to have read it.
 
-use super::liveness::{Liveness, Verdict};
+use super::liveness::{Check, Liveness};
 use super::recent::RecentRecords;
 use crate::uplink::net::{Error, Step};
 use beckon_protocol::MAX_FRAME_BYTES;
@@ -125,9 +125,9 @@ impl Outbox {
             |cause| Error::new(Step::Http, format!("the relay {cause}; reconnecting (check the network if it lasts)"));
         match self.with(|open| (open.bytes, open.liveness.check(Instant::now(), SystemTime::now()))) {
             Some((bytes, _)) if bytes > MAX_BACKLOG_BYTES => return Err(lost("reads too slowly")),
-            Some((_, Verdict::Dead)) => return Err(lost("has stopped answering")),
-            Some((_, Verdict::Ping(n))) => self.reply(&ToRelay::Ping { n }),
-            Some((_, Verdict::Fine)) | None => {}
+            Some((_, Check::Dead)) => return Err(lost("has stopped answering")),
+            Some((_, Check::Ping(n))) => self.reply(&ToRelay::Ping { n }),
+            Some((_, Check::Fine)) | None => {}
         }
         Ok(())
     }
@@ -160,7 +160,8 @@ fn take_batch(open: &mut Open) -> Vec<String> {
     if open.bytes > MAX_BACKLOG_BYTES {
         return Vec::new();
     }
-    let (mut batch, mut bytes) = (Vec::new(), 0);
+    let mut batch = Vec::new();
+    let mut bytes = 0;
     while let Some(json) = open.queue.pop_front_if(|json| bytes == 0 || bytes + json.len() <= BATCH_BYTES) {
         bytes += json.len();
         batch.push(json);

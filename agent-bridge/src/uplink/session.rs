@@ -5,6 +5,7 @@ use super::liveness::TICK;
 use super::outbox::Outbox;
 use super::{Event, transport};
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use crate::uplink::membership::Membership;
 use crate::uplink::net::{self, Dialer, Error, Relay, Step};
 use beckon_protocol::VERSION;
@@ -91,7 +92,8 @@ impl Link {
 
     /// Reads until the roster is level, and gives the audience if that came meanwhile.
     async fn welcome(&mut self, reader: &mut Reader, relay: &mut Relay) -> Result<Option<FromRelay>, Error> {
-        let (mut theirs, mut audience) = (None, None);
+        let mut theirs = None;
+        let mut audience = None;
         loop {
             match self.receive(reader).await? {
                 Some(FromRelay::Welcome { head, now, .. }) => {
@@ -169,7 +171,7 @@ async fn await_upgrade(relay: Option<Relay>, outbox: &Outbox) -> Ended {
     loop {
         sleep(wait).await;
         if transport::probe(&relay).await.is_ok() {
-            _ = outbox.flush().await;
+            outbox.flush().await.or_log("send the last messages");
             return Err(Error::new(Step::Upgrade, "a WebSocket gets through now; changing to it"));
         }
         wait = (wait * 2).min(LONGEST_UPGRADE_RETRY);

@@ -61,7 +61,8 @@ async fn upgrade(relay: &Relay) -> Result<Socket, Error> {
 /// A WebSocket that has carried the `hello` out and a message back.
 pub async fn socket(relay: &Relay, hello: &ToRelay) -> Result<(Writer, Reader), Error> {
     let (sink, stream) = upgrade(relay).await?.split();
-    let (mut writer, mut reader) = (Writer::Socket(sink), Reader::new(Source::Socket(stream)));
+    let mut writer = Writer::Socket(sink);
+    let mut reader = Reader::new(Source::Socket(stream));
     let greet = async {
         writer.write(vec![encode(hello)]).await?;
         reader.next().await

@@ -167,7 +167,9 @@ impl Console {
             }
         }
         match rustix::io::write(&self.master, &state.unsent) {
-            Ok(len) => _ = state.unsent.drain(..len),
+            Ok(len) => {
+                state.unsent.drain(..len);
+            }
             Err(Errno::AGAIN | Errno::INTR) => {}
             Err(_) => state.unsent.clear(),
         }
@@ -191,9 +193,7 @@ impl Console {
         if self.role == Role::Whole && inner.local_modes.contains(LocalModes::ISIG) && in_front == command {
             for (key, signal) in [(SpecialCodeIndex::VINTR, libc::SIGINT), (SpecialCodeIndex::VQUIT, libc::SIGQUIT)] {
                 if state.saved.is_some() && keys == [inner.special_codes[key]] {
-                    let before = signals::set(signal, libc::SIG_IGN);
-                    signals::send(0, signal);
-                    signals::set(signal, before);
+                    signals::send_with_own_action(0, signal, libc::SIG_IGN);
                 }
             }
         }

@@ -48,7 +48,8 @@ impl Keeper {
     /// Call it before any thread is started. With a `terminal`, the command runs in a new session on that.
     pub fn start(command: Command, terminal: Option<BorrowedFd>) -> io::Result<(Self, Signals)> {
         let (socket, theirs) = UnixStream::pair()?;
-        let (wrapper, terminal) = (std::process::id(), terminal.map(|fd| fd.try_clone_to_owned()).transpose()?);
+        let wrapper = std::process::id();
+        let terminal = terminal.map(|fd| fd.try_clone_to_owned()).transpose()?;
         let mask = Mask::block_all();
         // SAFETY: no other thread is at work, so the copy can go on as this process would.
         let pid = match unsafe { libc::fork() } {
@@ -143,11 +144,12 @@ impl Watch {
         unsafe {
             libc::prctl(libc::PR_SET_NAME, c"beckon-keeper".as_ptr())
         };
-        let signals = Signals::catch()?;
+        let mut signals = Signals::catch()?;
         // These may have come before there was a command to get them.
         signals.take();
         tell(&mut socket, STARTED, child.as_raw_nonzero().get())?;
-        let (wrapper, witnessed) = (wrapper as i32, HashMap::new());
+        let wrapper = wrapper as i32;
+        let witnessed = HashMap::new();
         let mut watch = Self {
             socket,
             terminal,
@@ -158,7 +160,7 @@ impl Watch {
             wrapper_stopped: false,
             ended: None,
         };
-        let outcome = watch.watch(&signals);
+        let outcome = watch.watch(&mut signals);
         if watch.ended.is_none() {
             // The wrapper was killed, by what would have killed the command.
             watch.send(libc::SIGKILL);
@@ -169,7 +171,7 @@ impl Watch {
         outcome
     }
 
-    fn watch(&mut self, signals: &Signals) -> io::Result<()> {
+    fn watch(&mut self, signals: &mut Signals) -> io::Result<()> {
         loop {
             self.follow_child()?;
             let wakes = self.wrapper_stopped && !self.child_stopped;

@@ -53,10 +53,13 @@ pub struct Leftovers(Vec<Route>);
 
 impl Pumps {
     pub fn start(routes: Vec<Route>, seen: Seen, (stopped, stop): (PipeReader, PipeWriter)) -> Self {
-        let (stopped, sources) = (Arc::new(stopped), routes.iter().map(|route| route.source.clone()).collect());
+        let stopped = Arc::new(stopped);
+        let sources = routes.iter().map(|route| route.source.clone()).collect();
         let (still_open, left_open) = mpsc::channel();
         for route in routes {
-            let (stopped, seen, still_open) = (stopped.clone(), seen.clone(), still_open.clone());
+            let stopped = stopped.clone();
+            let seen = seen.clone();
+            let still_open = still_open.clone();
             thread::spawn(move || route.pump(Some(stopped.as_fd()), &seen).map(|route| still_open.send(route).is_ok()));
         }
         Self { left_open, sources, seen, stop }

@@ -8,6 +8,7 @@ use crate::ipc::{self, Client, PendingLink, Request, Response, Role};
 use crate::supervise::survey;
 use crate::sys::clock;
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use crate::sys::log::complain;
 use crate::uplink::joining;
 use beckon_protocol::card::Exit;
@@ -62,8 +63,10 @@ pub struct Duties {
 
 impl Reporter {
     pub fn start(home: &Home, wrapped: Wrapped, output: Output, duties: Duties) -> Self {
-        let ((exit, ended), (finished, done)) = (mpsc::channel(), mpsc::channel());
-        let (home, screen) = (home.clone(), Screen::new(clock::now()));
+        let (exit, ended) = mpsc::channel();
+        let (finished, done) = mpsc::channel();
+        let home = home.clone();
+        let screen = Screen::new(clock::now());
         let mut line =
             Line { home, wrapped, output, screen, duties, daemon: None, link_watch: None, told: (0, None), lost: None };
         // Without a thread the run goes unreported, which is better than ending it.
@@ -77,8 +80,8 @@ impl Reporter {
     }
 
     pub fn finish(self, exit: Exit) {
-        _ = self.exit.send(exit);
-        _ = self.done.recv_timeout(self.patience);
+        self.exit.send(exit).or_log("report the exit");
+        self.done.recv_timeout(self.patience).or_log("wait for the last report");
     }
 }
 
@@ -130,7 +133,8 @@ impl Line {
     }
 
     fn report(&mut self, exit: Option<Exit>) -> io::Result<()> {
-        let (unread, now) = (self.output.take(), clock::now());
+        let unread = self.output.take();
+        let now = clock::now();
         self.screen.read(unread.skipped, &unread.bytes, unread.key_pressed, now);
         // Nothing is ever said on this connection, so any news is its end.
         if self.daemon.take_if(|daemon| daemon.has_news(Duration::ZERO)).is_some() {

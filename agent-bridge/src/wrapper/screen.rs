@@ -80,7 +80,8 @@ impl Screen {
     pub fn read(&mut self, skipped: u64, bytes: &[u8], key_pressed: bool, now: Millis) {
         let before = (self.text.progress, self.text.drawn);
         if key_pressed {
-            (self.key_at, self.text.answered) = (now, self.text.drawn);
+            self.key_at = now;
+            self.text.answered = self.text.drawn;
         }
         if skipped > 0 {
             (self.parser, self.partial) = Default::default();
@@ -97,7 +98,8 @@ impl Screen {
             self.text.call = None;
         }
         if self.text.progress != before.0 || key_pressed {
-            (self.progress_at, self.changed_at) = (now, now);
+            self.progress_at = now;
+            self.changed_at = now;
         } else if self.text.drawn != before.1 {
             self.changed_at = now;
         }
@@ -265,7 +267,8 @@ impl vte::Perform for Text {
 
     fn csi_dispatch(&mut self, params: &vte::Params, private: &[u8], _: bool, action: char) {
         let mut numbers = params.iter().map(|values| values.first().map_or(0, |&value| usize::from(value)));
-        let (first, second) = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+        let first = numbers.next().unwrap_or(0);
+        let second = numbers.next().unwrap_or(0);
         let is_ahead = self.canvas.is_ahead_in_row(first, second);
         if private.is_empty() {
             self.canvas.control(action, first, second);
@@ -283,7 +286,11 @@ impl vte::Perform for Text {
             ([], 'G') if first <= 1 => self.returned = true,
             ([], 'C' | 'G') => self.skip(),
             ([], 'D') if first >= self.line.chars().count() => self.returned = true,
-            ([], 'D') => (0..first.max(1)).for_each(|_| self.execute(b'\x08')),
+            ([], 'D') => {
+                for _ in 0..first.max(1) {
+                    self.execute(b'\x08');
+                }
+            }
             ([], 'K') if first == 2 => self.erase_line(),
             ([], 'J') if first == 2 => self.clear(),
             // Onto or off the screen that pagers and editors use.

@@ -1,11 +1,13 @@
-//! Signals as bytes on a pipe, and stopping or dying as the command did.
+//! Catching signals, and stopping or dying as the command did.
 
 use libc::c_int;
 use rustix::process::{Resource, Rlimit, setrlimit};
-use std::io::{self, PipeReader, Read};
-use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
+use signal_hook::iterator::backend::SignalDelivery;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicI32, Ordering};
 
 /// What people and programs send to a process on purpose. A container's stop signal may be any of them.
 fn passed_on() -> Vec<c_int> {
@@ -35,49 +37,49 @@ fn passed_on() -> Vec<c_int> {
 
 pub const ENDING: [c_int; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGKILL];
 
-static PIPE: AtomicI32 = AtomicI32::new(-1);
-
 /// One for each process. It is readable while a signal waits.
-pub struct Signals(PipeReader);
+pub struct Signals(SignalDelivery<UnixStream, WithRawSiginfo>);
 
 impl Signals {
     /// Catches those that are passed on, and `SIGCHLD`. It unblocks every signal, since only the command may choose
     /// to put one off. It also keeps the terminal from stopping this process: only the command's own stop does that.
     pub fn catch() -> io::Result<Self> {
-        extern "C" fn note(signal: c_int) {
-            // SAFETY: `write` is async-signal-safe, and the byte outlives it. It sets `errno` only where
-            // thousands of signals lie unread.
-            unsafe { libc::write(PIPE.load(Ordering::Relaxed), [signal as u8].as_ptr().cast(), 1) };
-        }
-        let (reader, writer) = io::pipe()?;
-        rustix::io::ioctl_fionbio(&reader, true)?;
-        rustix::io::ioctl_fionbio(&writer, true)?;
-        PIPE.store(writer.into_raw_fd(), Ordering::Relaxed);
-        for signal in passed_on().into_iter().chain([libc::SIGCHLD]) {
-            set(signal, note as extern "C" fn(c_int) as libc::sighandler_t);
-        }
-        [libc::SIGTTIN, libc::SIGTTOU].into_iter().for_each(|signal| _ = set(signal, libc::SIG_IGN));
+        let (reader, writer) = UnixStream::pair()?;
+        let caught = passed_on().into_iter().chain([libc::SIGCHLD]);
+        let delivery = SignalDelivery::with_pipe(reader, writer, WithRawSiginfo, caught)?;
+        set(libc::SIGTTIN, libc::SIG_IGN);
+        set(libc::SIGTTOU, libc::SIG_IGN);
         Mask::empty().restore();
-        Ok(Self(reader))
+        Ok(Self(delivery))
     }
 
-    pub fn take(&self) -> Vec<c_int> {
-        let mut bytes = [0; 256];
-        let len = (&self.0).read(&mut bytes).unwrap_or(0);
-        bytes[..len].iter().map(|&signal| signal.into()).collect()
+    pub fn take(&mut self) -> Vec<c_int> {
+        self.0.pending().map(|signal| signal.si_signo).collect()
     }
 }
 
 impl AsFd for Signals {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.0.get_read().as_fd()
     }
 }
 
-/// Gives what the signal did before.
-pub fn set(signal: c_int, action: libc::sighandler_t) -> libc::sighandler_t {
-    // SAFETY: every action given is a default, or the handler above.
-    unsafe { libc::signal(signal, action) }
+/// `action` is `SIG_DFL` or `SIG_IGN`.
+pub fn set(signal: c_int, action: libc::sighandler_t) {
+    // SAFETY: neither action runs any code.
+    unsafe { libc::signal(signal, action) };
+}
+
+/// Sends a signal that this process meanwhile treats by `action`.
+pub fn send_with_own_action(target: i32, signal: c_int, action: libc::sighandler_t) {
+    // SAFETY: the struct is plain data, and goes back as the system filled it in.
+    unsafe {
+        let mut before: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut before);
+        set(signal, action);
+        send(target, signal);
+        libc::sigaction(signal, &before, std::ptr::null_mut());
+    }
 }
 
 /// The signals that were blocked before all were.
@@ -88,7 +90,8 @@ impl Mask {
     pub fn block_all() -> Self {
         // SAFETY: both sets are plain data, and are filled in before they are read.
         unsafe {
-            let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+            let mut all = std::mem::zeroed();
+            let mut before = std::mem::zeroed();
             libc::sigfillset(&mut all);
             libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
             Self(before)
@@ -118,9 +121,7 @@ pub fn send(target: i32, signal: c_int) {
 
 /// Returns once this process is continued. `whole_job` stops its group too, as the terminal would have.
 pub fn stop_by(signal: c_int, whole_job: bool) {
-    let before = set(signal, libc::SIG_DFL);
-    send(if whole_job { 0 } else { std::process::id() as i32 }, signal);
-    set(signal, before);
+    send_with_own_action(if whole_job { 0 } else { std::process::id() as i32 }, signal, libc::SIG_DFL);
 }
 
 /// Returns only where a process cannot be killed, as the first in a container, with a shell's code for it.

@@ -13,7 +13,6 @@ mod stops;
 
 use agent_bridge::agents::{self, Surroundings};
 use beckon_protocol::Millis;
-use beckon_protocol::{MINUTE, SECOND};
 use beckon_protocol::card::Card;
 use beckon_protocol::ids::{Digest, RequestId, RunId};
 use beckon_protocol::keys::{Keyring, Seed};
@@ -21,6 +20,7 @@ use beckon_protocol::order::{Act, Order, Received, Verdict, Verified};
 use beckon_protocol::request::{Ask, Choice, Outcome, Request};
 use beckon_protocol::roster::{Grant, Role, Roster};
 use beckon_protocol::update::{Alert, State};
+use beckon_protocol::{MINUTE, SECOND};
 use beckon_tracker::event::{Event, Origin, Report, Status};
 use beckon_tracker::{Change, Context, Effect, Input, Introduction, PeerId, Process, Reach, Run, Ticket, Tracker};
 use serde_json::{Value, json};

@@ -51,7 +51,8 @@ struct Pipeline<'a> {
 impl<'a> Pipeline<'a> {
     fn judge(&mut self, statement: &Statement) {
         // What a command takes in comes from those before it, so the pipeline is read from its end.
-        let (mut feeds_secret, mut feeds_topic) = (false, false);
+        let mut feeds_secret = false;
+        let mut feeds_topic = false;
         for command in statement.commands.iter().rev() {
             let stores = self.stores_secret(command);
             let is_about_secrets = stores || self.is_about_secrets(command);

@@ -50,6 +50,11 @@ pub fn redact_terminal(text: &str) -> String {
     into_text(redact_bytes(text.as_bytes(), true))
 }
 
+/// For a text that a script may have taken from some program's output.
+pub fn without_escapes(text: &str) -> String {
+    into_text(terminal::strip_escapes(text.as_bytes()))
+}
+
 /// Copies all of `input` to `output`, redacted.
 pub fn filter(input: impl Read, mut output: impl Write, terminal: bool) -> anyhow::Result<()> {
     let limit = MAX_INPUT_MIB << 20;

@@ -59,7 +59,9 @@ pub fn find(text: &[u8], spans: &mut Vec<Span>) {
 }
 
 fn value_of(text: &[u8], name: Span) -> Option<Span> {
-    let (before, rest, name) = (&text[..name.start], &text[name.end..], &text[name]);
+    let before = &text[..name.start];
+    let rest = &text[name.end..];
+    let name = &text[name];
     if name.len() < 2 {
         return None;
     }

@@ -115,7 +115,9 @@ impl Reader<'_> {
                     self.command.inputs.push(word.span);
                 }
                 [b'<', b'<', ..] => self.document(),
-                [b'<', ..] => _ = self.word_after(1),
+                [b'<', ..] => {
+                    self.word_after(1);
+                }
                 [b'>', ..] => {
                     let word = self.word_after(if self.text[self.at..].starts_with(b">>") { 2 } else { 1 });
                     self.command.outputs.push(word.span);

@@ -17,37 +17,42 @@ const FILE_ENDINGS: &str = "json yaml yml toml ini conf cfg cnf xml txt csv prop
     keytab ovpn tfstate tfvars";
 
 /// Drops escape sequences and control characters, but for tabs and line ends.
-pub fn strip_escapes(mut text: &[u8]) -> Vec<u8> {
-    let mut plain = Vec::with_capacity(text.len());
-    let run =
-        |text: &[u8], bytes: std::ops::RangeInclusive<u8>| text.iter().take_while(|byte| bytes.contains(byte)).count();
-    loop {
-        text = match text {
-            [] => return plain,
-            [0x1b, b'[', rest @ ..] => match &rest[run(rest, 0x20..=0x3f)..] {
-                // Full-screen programs move the cursor where others print a space.
-                [b'C' | b'G', rest @ ..] => {
-                    if plain.last().is_some_and(|byte| !byte.is_ascii_whitespace()) {
-                        plain.push(b' ');
-                    }
-                    rest
-                }
-                [0x40..=0x7e, rest @ ..] | rest => rest,
-            },
-            // A string runs to a bell or an escape; if that never comes, it costs only its line.
-            [0x1b, b']' | b'P' | b'X' | b'^' | b'_', rest @ ..] => {
-                &rest[rest.iter().take_while(|byte| !b"\x07\x1b\n".contains(byte)).count()..]
-            }
-            [0x1b, rest @ ..] => match &rest[run(rest, 0x20..=0x2f)..] {
-                [0x30..=0x7e, rest @ ..] | rest => rest,
-            },
-            [byte, rest @ ..] => {
-                if !byte.is_ascii_control() || b"\t\r\n".contains(byte) {
-                    plain.push(*byte);
-                }
-                rest
-            }
-        };
+pub fn strip_escapes(text: &[u8]) -> Vec<u8> {
+    let mut plain = Plain(Vec::with_capacity(text.len()));
+    for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
+        if index > 0 {
+            plain.0.push(b'\n');
+        }
+        // A sequence that never ends costs only its line.
+        let mut parser = vte::Parser::new();
+        for chunk in line.utf8_chunks() {
+            parser.advance(&mut plain, chunk.valid().as_bytes());
+            plain.0.extend(chunk.invalid());
+        }
+    }
+    plain.0
+}
+
+struct Plain(Vec<u8>);
+
+impl vte::Perform for Plain {
+    fn print(&mut self, character: char) {
+        if !character.is_control() {
+            self.0.extend(character.encode_utf8(&mut [0; 4]).as_bytes());
+        }
+    }
+
+    fn execute(&mut self, control: u8) {
+        if matches!(control, b'\t' | b'\r') {
+            self.0.push(control);
+        }
+    }
+
+    /// Full-screen programs move the cursor where others print a space.
+    fn csi_dispatch(&mut self, _: &vte::Params, _: &[u8], _: bool, action: char) {
+        if matches!(action, 'C' | 'G') && self.0.last().is_some_and(|byte| !byte.is_ascii_whitespace()) {
+            self.0.push(b' ');
+        }
     }
 }
 
@@ -69,7 +74,8 @@ fn wrapped(text: &[u8], lines: &[Span], secrets: fn(&[u8]) -> Vec<Span>, spans: 
     // A line as wide as a wrapped one just above it is wrapped too.
     let mut wrapped_at = None;
     for pair in lines.windows(2) {
-        let (line, next) = (&text[pair[0].clone()], &text[pair[1].clone()]);
+        let line = &text[pair[0].clone()];
+        let next = &text[pair[1].clone()];
         wrapped_at = Some(width(line)).filter(|&width| wrapped_at == Some(width) || runs_on(line, next));
         if wrapped_at.is_some() {
             joined.extend_from_slice(&text[copied..pair[0].end]);

@@ -19,7 +19,8 @@ const MIN_OPAQUE_HEX: usize = 16;
 
 /// Reads as a person's words, in any naming style.
 pub fn is_wordy(text: &[u8]) -> bool {
-    let (mut count, mut letters) = (0, 0);
+    let mut count = 0;
+    let mut letters = 0;
     for word in words(text) {
         let vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
         let odd = word.iter().any(u8::is_ascii_digit) || word.split(vowel).any(|run| run.len() > 5);

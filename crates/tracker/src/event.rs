@@ -351,7 +351,8 @@ impl Asked {
 
     /// Nothing may be approved unseen, so what cannot be shown whole is left to the terminal.
     pub fn too_large(self) -> Self {
-        let (tool, limit) = (&self.call.tool, MAX_ASK_BYTES / 1024);
+        let tool = &self.call.tool;
+        let limit = MAX_ASK_BYTES / 1024;
         let text = format!("{tool} needs an answer, but its input is too large to show (the limit is {limit} KB).");
         Self { ask: Ask::Notice { text }, wait: 0, form: None, plan_file: None, ..self }
     }

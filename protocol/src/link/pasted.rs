@@ -21,7 +21,9 @@ pub fn clean(text: &str) -> String {
     let mut chars = text.chars();
     while let Some(char) = chars.next() {
         match char {
-            '\x1b' => _ = chars.find(char::is_ascii_alphabetic),
+            '\x1b' => {
+                chars.find(char::is_ascii_alphabetic);
+            }
             '\\'
             | '\u{ad}'
             | '\u{200b}'..='\u{200f}'

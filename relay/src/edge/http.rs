@@ -1,7 +1,7 @@
 //! What the routes have in common: reading a body and a token, refusing, and the headers on every answer.
 
 use crate::fleet::Who;
-use crate::flow::lobby::Guest;
+use crate::flow::connections::Permit;
 use crate::relay::Relay;
 use crate::relay::tenant::Tenant;
 use axum::body::{Bytes, HttpBody, to_bytes};
@@ -73,19 +73,19 @@ impl<T: DeserializeOwned, S: Sync, const LIMIT: usize> FromRequest<S> for Body<T
 
 pub async fn read_body<T: DeserializeOwned>(request: Request, limit: usize) -> Result<T, Refusal> {
     let late = |_| Problem::new(Code::BadRequest, "the request's body took too long; send it again");
-    let guest = guest_of(request.extensions()).clone();
+    let permit = permit_of(request.extensions()).clone();
     let body = request.into_body();
-    let bytes = timeout(guest.patience().body, read_bytes(body, &guest, limit)).await.map_err(late)??;
+    let bytes = timeout(permit.patience().body, read_bytes(body, &permit, limit)).await.map_err(late)??;
     serde_json::from_slice(&bytes).map_err(|error| {
         let message = format!("the body is not the JSON that this route takes (at column {})", error.column());
         Problem::new(Code::BadRequest, message).into()
     })
 }
 
-async fn read_bytes(body: axum::body::Body, guest: &Guest, limit: usize) -> Result<Vec<u8>, Refusal> {
+async fn read_bytes(body: axum::body::Body, permit: &Permit, limit: usize) -> Result<Vec<u8>, Refusal> {
     let most = HttpBody::size_hint(&body).upper().map_or(limit, |length| length.min(limit as u64) as usize);
     if most > MAX_BODY_BYTES {
-        guest.make_room(most as u32).await;
+        permit.make_room(most as u32).await;
     }
     let mut chunks = body.into_data_stream();
     let mut bytes = Vec::with_capacity(most);
@@ -97,12 +97,12 @@ async fn read_bytes(body: axum::body::Body, guest: &Guest, limit: usize) -> Resu
         }
         bytes.extend_from_slice(&chunk);
     }
-    guest.begin_serving();
+    permit.begin_serving();
     Ok(bytes)
 }
 
-pub fn guest_of(request: &Extensions) -> &Arc<Guest> {
-    request.get().expect("the listener gives each request its guest")
+pub fn permit_of(request: &Extensions) -> &Arc<Permit> {
+    request.get().expect("the listener gives each request its permit")
 }
 
 /// The bearer of a token, who is in the fleet at this moment. Its fleet is the only one it can reach.
@@ -129,7 +129,7 @@ impl FromRequestParts<Arc<Relay>> for Caller {
             .ok_or_else(|| Problem::new(Code::Unauthorized, "this route needs a token; sign in first"))?;
         let bearer = relay.tokens.bearer(token.trim())?;
         let (fleet, who) = relay.identify(&bearer).await?;
-        guest_of(&request.extensions).seat(&fleet.quota);
+        permit_of(&request.extensions).count_as_member(&fleet.quota);
         Ok(Self { fleet, id: bearer.id, who })
     }
 }
@@ -149,10 +149,10 @@ impl AsRef<[u8]> for Unread {
 
 /// Counts a large response against its fleet, so that a member who asks and never reads takes no other's memory.
 pub async fn limit_unread(request: Request, next: Next) -> Response {
-    let guest = guest_of(request.extensions()).clone();
+    let permit = permit_of(request.extensions()).clone();
     let response = next.run(request).await;
     let length = response.body().size_hint().lower() as usize;
-    match (length > MAX_BODY_BYTES).then(|| guest.room_for_response(length)).flatten() {
+    match (length > MAX_BODY_BYTES).then(|| permit.room_for_response(length)).flatten() {
         None => response,
         Some(Ok(_room)) => {
             let (head, body) = response.into_parts();

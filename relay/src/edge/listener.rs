@@ -1,8 +1,8 @@
-//! Accepting connections and speaking HTTP on them, each with a place in the lobby and a limit on how
+//! Accepting connections and speaking HTTP on them, each with a permit and a limit on how
 //! long it may say nothing. It knows no route.
 
 use crate::edge::tls::Tls;
-use crate::flow::lobby::{Guest, Lobby, PATIENCE};
+use crate::flow::connections::{AnonymousConnections, PATIENCE, Permit};
 use crate::flow::rate::Rate;
 use crate::lock;
 use anyhow::anyhow;
@@ -53,51 +53,58 @@ pub fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<impl Listener<Add
 
 /// Serves until `stopping` turns true; requests under way then finish.
 pub async fn serve(mut listener: impl Listener, tls: Option<Tls>, router: Router, mut stopping: watch::Receiver<bool>) {
-    let lobby = Lobby::new(rlimit::Resource::NOFILE.get_soft().unwrap_or(u64::MAX), PATIENCE);
+    let anonymous = AnonymousConnections::new(rlimit::Resource::NOFILE.get_soft().unwrap_or(u64::MAX), PATIENCE);
     loop {
-        let ((stream, _), guest) = tokio::select! {
-            accepted = async { (listener.accept().await, lobby.enter().await) } => accepted,
+        let ((stream, _), permit) = tokio::select! {
+            accepted = async { (listener.accept().await, anonymous.admit().await) } => accepted,
             _ = stopping.wait_for(|stopping| *stopping) => return,
         };
-        let (tls, router, stopping) = (tls.clone(), router.clone(), stopping.clone());
+        let tls = tls.clone();
+        let router = router.clone();
+        let stopping = stopping.clone();
         tokio::spawn(async move {
             tokio::select! {
-                () = speak(stream, tls, &guest, router, stopping) => {}
-                () = guest.is_turned_out() => {}
+                () = speak(stream, tls, &permit, router, stopping) => {}
+                () = permit.evicted() => {}
             }
         });
     }
 }
 
-async fn speak<S>(stream: S, tls: Option<Tls>, guest: &Arc<Guest>, router: Router, mut stopping: watch::Receiver<bool>)
-where
+async fn speak<S>(
+    stream: S,
+    tls: Option<Tls>,
+    permit: &Arc<Permit>,
+    router: Router,
+    mut stopping: watch::Receiver<bool>,
+) where
     S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
 {
-    let Some(tls) = tls else { return speak_http(stream, guest, router, stopping).await };
+    let Some(tls) = tls else { return speak_http(stream, permit, router, stopping).await };
     // Boxed, so that a relay behind a proxy pays nothing for a handshake's state.
     let stream = tokio::select! {
-        stream = Box::pin(timeout(guest.patience().tls_handshake, tls.accept(stream))) => {
+        stream = Box::pin(timeout(permit.patience().tls_handshake, tls.accept(stream))) => {
             stream.ok().flatten().map(Box::new)
         }
         _ = stopping.wait_for(|stopping| *stopping) => None,
     };
     if let Some(stream) = stream {
-        speak_http(stream, guest, router, stopping).await;
+        speak_http(stream, permit, router, stopping).await;
     }
 }
 
-async fn speak_http<S>(stream: S, guest: &Arc<Guest>, router: Router, mut stopping: watch::Receiver<bool>)
+async fn speak_http<S>(stream: S, permit: &Arc<Permit>, router: Router, mut stopping: watch::Receiver<bool>)
 where
     S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
 {
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(guest.patience().head);
+    http.timer(TokioTimer::new()).header_read_timeout(permit.patience().head);
     http.max_buf_size(MAX_HEAD_BYTES).max_header_size(MAX_HEAD_BYTES);
     let router = TowerToHyperService::new(router);
     let service = service_fn(|mut request: hyper::Request<Incoming>| {
-        request.extensions_mut().insert(guest.clone());
-        let guest = guest.clone();
-        router.call(request).inspect(move |_| guest.end_request())
+        request.extensions_mut().insert(permit.clone());
+        let permit = permit.clone();
+        router.call(request).inspect(move |_| permit.end_request())
     });
     let connection = http.serve_connection(TokioIo::new(stream), service);
     let mut connection = pin!(connection.with_upgrades());
@@ -124,7 +131,7 @@ fn explain(error: hyper::Error) {
 mod tests {
     use super::*;
     use crate::edge::http::Body;
-    use crate::flow::lobby::Patience;
+    use crate::flow::connections::Patience;
     use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
 
     const BRIEF: Duration = Duration::from_millis(1);
@@ -133,11 +140,11 @@ mod tests {
 
     /// What a connection is told before it is closed, if it says this much and stays.
     async fn last_words(patience: Patience, tls: Option<Tls>, said: &str) -> String {
-        let (guest, stopping) = (Lobby::new(4, patience).enter().await, watch::Sender::new(false));
+        let (permit, stopping) = (AnonymousConnections::new(4, patience).admit().await, watch::Sender::new(false));
         let router = Router::new().fallback(async |_: Body<()>| ());
         let ((server, mut client), mut words) = (duplex(4096), String::new());
         client.write_all(said.as_bytes()).await.unwrap();
-        let conversation = speak(server, tls, &guest, router, stopping.subscribe());
+        let conversation = speak(server, tls, &permit, router, stopping.subscribe());
         timeout(Duration::from_secs(5), conversation).await.expect("it is closed");
         client.read_to_string(&mut words).await.unwrap();
         words

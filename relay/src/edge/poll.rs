@@ -2,7 +2,7 @@
 
 use crate::edge::http::{Body, Refusal, read_body};
 use crate::fleet::RelayId;
-use crate::flow::lobby::Guest;
+use crate::flow::connections::Permit;
 use crate::journal::PollRequest;
 use crate::relay::Relay;
 use crate::relay::polls::{ended, run};
@@ -25,10 +25,10 @@ const MAX_SEND_MESSAGES: usize = 32_768;
 
 pub async fn open(
     State(relay): State<Arc<Relay>>,
-    Extension(guest): Extension<Arc<Guest>>,
+    Extension(permit): Extension<Arc<Permit>>,
     Body(hello): Body<Box<RawValue>>,
 ) -> Result<Json<Poll>, Refusal> {
-    let session = Arc::new(Session::open(&relay, &guest, hello.get().as_bytes()).await?);
+    let session = Arc::new(Session::open(&relay, &permit, hello.get().as_bytes()).await?);
     let crowded = || Problem::new(Code::Limit, "this fleet has too many polling sessions; try again in a minute");
     let place = session.fleet.quota.polling_session().ok_or_else(crowded)?;
     let id = relay.tokens.poll_id(relay.journal.relay, session.fleet.id.clone());
@@ -44,10 +44,10 @@ pub async fn open(
 
 pub async fn send(
     State(relay): State<Arc<Relay>>,
-    Extension(guest): Extension<Arc<Guest>>,
+    Extension(permit): Extension<Arc<Permit>>,
     request: Request,
 ) -> Result<StatusCode, Refusal> {
-    let (session, elsewhere) = locate(&relay, &guest, request.headers())?;
+    let (session, elsewhere) = locate(&relay, &permit, request.headers())?;
     let messages: Vec<Box<RawValue>> = read_body(request, MAX_SEND_BYTES).await?;
     if messages.iter().any(|message| message.get().len() > MAX_FRAME_BYTES) {
         return Err(Refusal::too_large(MAX_FRAME_BYTES));
@@ -62,23 +62,23 @@ pub async fn send(
 
 pub async fn receive(
     State(relay): State<Arc<Relay>>,
-    Extension(guest): Extension<Arc<Guest>>,
+    Extension(permit): Extension<Arc<Permit>>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
-    let (session, elsewhere) = locate(&relay, &guest, &headers)?;
+    let (session, elsewhere) = locate(&relay, &permit, &headers)?;
     Ok(([(CONTENT_TYPE, "application/json")], run(&relay, PollRequest { session, send: None }, elsewhere).await?))
 }
 
 /// The session's id, and its relay if that is another.
-fn locate(relay: &Relay, guest: &Guest, headers: &HeaderMap) -> Result<(String, Option<RelayId>), Problem> {
+fn locate(relay: &Relay, permit: &Permit, headers: &HeaderMap) -> Result<(String, Option<RelayId>), Problem> {
     let id = headers.get("beckon-poll").and_then(|id| id.to_str().ok()).unwrap_or_default();
     if let Some(session) = relay.polls.session(id) {
-        guest.seat(&session.fleet.quota);
+        permit.count_as_member(&session.fleet.quota);
         return Ok((id.to_owned(), None));
     }
     let PollId { relay: peer, fleet, .. } = relay.tokens.check_poll_id(id).ok_or_else(ended)?;
     if let Some(fleet) = relay.fleet(&fleet) {
-        guest.seat(&fleet.quota);
+        permit.count_as_member(&fleet.quota);
     }
     Ok((id.to_owned(), Some(peer)))
 }

@@ -1,6 +1,6 @@
 //! The routes that `beckon_protocol::api` lists. Each checks who is calling and hands over at once.
 
-use crate::edge::http::{Body, Caller, Refusal, guest_of, limit_unread, read_body, with_common_headers};
+use crate::edge::http::{Body, Caller, Refusal, limit_unread, permit_of, read_body, with_common_headers};
 use crate::edge::{app, poll, sign_in, socket};
 use crate::fleet::{Input, Who};
 use crate::relay::served::ServedFleet;
@@ -103,7 +103,7 @@ async fn append(
 ) -> Answer<Head> {
     let Path(fleet) = fleet.map_err(|_| Problem::new(Code::UnknownFleet, "that is not a fleet's id"))?;
     if let Some(fleet) = relay.fleet(&fleet) {
-        guest_of(request.extensions()).visit(&fleet.quota);
+        permit_of(request.extensions()).count_as_visitor(&fleet.quota);
     }
     let entries = read_body(request, MAX_FRAME_BYTES).await?;
     let by_member = caller.is_ok_and(|caller| caller.fleet.id == fleet && caller.who != Who::Invite);

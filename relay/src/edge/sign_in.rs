@@ -2,7 +2,7 @@
 
 use crate::edge::http::{Body, Refusal};
 use crate::fleet::refusal;
-use crate::flow::lobby::Guest;
+use crate::flow::connections::Permit;
 use crate::journal::Note;
 use crate::relay::tokens::{Bearer, TOKEN_SECONDS};
 use crate::relay::{Relay, session};
@@ -19,7 +19,7 @@ pub async fn challenge(State(relay): State<Arc<Relay>>) -> Json<Challenge> {
 
 pub async fn sign_in(
     State(relay): State<Arc<Relay>>,
-    Extension(guest): Extension<Arc<Guest>>,
+    Extension(permit): Extension<Arc<Permit>>,
     Body(SignIn { proof, pass, version }): Body<SignIn>,
 ) -> Result<Json<Session>, Refusal> {
     // Before it reads a roster with entries that it would take for damage.
@@ -40,7 +40,7 @@ pub async fn sign_in(
     let in_pass = || Some(pass.as_ref()?.unverified().ok()?.keys);
     let keys =
         keys.await?.1.or_else(in_pass).ok_or_else(|| Problem::new(Code::Unauthorized, "the pass is not valid"))?;
-    relay.sign_ins.turns.take(|| proof.verify(&keys, &fleet)).await.map_err(bad_proof)?;
+    relay.sign_ins.time_slices.take(|| proof.verify(&keys, &fleet)).await.map_err(bad_proof)?;
     let bearer = Bearer { fleet, id: header.kid, pass };
     let (fleet, _) = relay.identify(&bearer).await?;
     // Only now, so that no stranger can fill the list.
@@ -48,7 +48,7 @@ pub async fn sign_in(
         return Err(Problem::new(Code::Unauthorized, "that challenge was used before; sign in again").into());
     }
     relay.journal.tell(Some(&fleet.id), &Note::Spent(challenge));
-    guest.seat(&fleet.quota);
+    permit.count_as_member(&fleet.quota);
     let head = fleet.with(|fleet| fleet.roster().head());
     Ok(Json(Session { token: relay.tokens.issue(bearer), expires_in: TOKEN_SECONDS, head }))
 }

@@ -4,7 +4,7 @@ mod opening;
 
 use crate::edge::http::Refusal;
 use crate::fleet::frame;
-use crate::flow::lobby::Guest;
+use crate::flow::connections::Permit;
 use crate::flow::outbox::Outbox;
 use crate::relay::Relay;
 use crate::relay::session::{Session, nonsense};
@@ -44,7 +44,7 @@ type WebSocket = WebSocketStream<TokioIo<Upgraded>>;
 
 pub async fn upgrade(
     State(relay): State<Arc<Relay>>,
-    Extension(guest): Extension<Arc<Guest>>,
+    Extension(permit): Extension<Arc<Permit>>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
     let stripped = "this request is no WebSocket upgrade; have the proxy pass Upgrade on, or use long polling";
@@ -53,19 +53,19 @@ pub async fn upgrade(
     let upgrade = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {
         if let Ok(upgraded) = upgrade.await {
-            greet(&relay, &guest, TokioIo::new(upgraded)).await;
+            greet(&relay, &permit, TokioIo::new(upgraded)).await;
         }
     });
     Ok(response)
 }
 
 /// Reads the hello, and begins a session or hangs up.
-async fn greet(relay: &Arc<Relay>, guest: &Guest, mut stream: TokioIo<Upgraded>) {
+async fn greet(relay: &Arc<Relay>, permit: &Permit, mut stream: TokioIo<Upgraded>) {
     let stopping = relay.stopping.subscribe();
     let crowded = || Problem::new(Code::Limit, "too many connections have yet to sign in; connect again");
     let opening = tokio::select! {
-        opening = opening::read(&mut stream, guest.patience().hello) => opening,
-        () = guest.is_turned_out() => {
+        opening = opening::read(&mut stream, permit.patience().hello) => opening,
+        () = permit.evicted() => {
             websocket(stream, Vec::new()).await.send(bye(crowded())).now_or_never();
             return;
         }
@@ -77,8 +77,8 @@ async fn greet(relay: &Arc<Relay>, guest: &Guest, mut stream: TokioIo<Upgraded>)
     let Some(Ok(hello)) = socket.next().await else { return hang_up(socket, None).await };
     let hello = hello.into_data();
     let session = tokio::select! {
-        session = Session::open(relay, guest, &hello) => session,
-        () = guest.is_turned_out() => {
+        session = Session::open(relay, permit, &hello) => session,
+        () = permit.evicted() => {
             socket.send(bye(crowded())).now_or_never();
             return;
         }

@@ -112,7 +112,8 @@ struct Certificate {
 impl Certificate {
     /// Each text may hold other sections too, so one file can serve as both.
     fn from_pem(chain: &[u8], key: &[u8]) -> anyhow::Result<Self> {
-        let [chain, key] = [chain, key].map(|pem| pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem));
+        let texts = [chain, key].map(|pem| encoding_rs::UTF_8.decode(pem).0);
+        let [chain, key] = texts.each_ref().map(|text| text.as_bytes());
         let chain: Vec<_> = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().unwrap_or_default();
         ensure!(!chain.is_empty(), "the certificate is not in PEM form");
         let validity = x509_parser::parse_x509_certificate(&chain[0]).ok().map(|(_, leaf)| leaf.validity().clone());

@@ -52,7 +52,8 @@ impl Pace {
         if now >= self.heard + SILENCE {
             Next::GiveUp
         } else if now >= self.ping_at {
-            (self.ping_at, self.pings) = (now + PING_EVERY, self.pings.wrapping_add(1));
+            self.ping_at = now + PING_EVERY;
+            self.pings = self.pings.wrapping_add(1);
             Next::Ping(self.pings)
         } else {
             Next::WakeAt(self.ping_at.min(self.heard + SILENCE))

@@ -75,7 +75,9 @@ pub fn main() -> ExitCode {
         Err(error) => {
             let error = name_damage(&storage, error);
             match format {
-                LogFormat::Text => _ = writeln!(std::io::stderr(), "beckon-relay: {error}"),
+                LogFormat::Text => {
+                    writeln!(std::io::stderr(), "beckon-relay: {error}").ok();
+                }
                 LogFormat::Json => tracing::error!("{error}"),
             }
             ExitCode::FAILURE

@@ -60,7 +60,9 @@ impl Demo {
     fn config(self, folder: &Path) -> anyhow::Result<Config> {
         let serve = Config::augment_args(clap::Command::new("serve")).mut_args(|flag| flag.env(None));
         let mut config = Config::from_arg_matches(&serve.try_get_matches_from(["serve"])?)?;
-        (config.listen, config.public_url, config.storage.data) = (self.listen, self.public_url, Some(folder.into()));
+        config.listen = self.listen;
+        config.public_url = self.public_url;
+        config.storage.data = Some(folder.into());
         Ok(config)
     }
 }
@@ -70,11 +72,13 @@ async fn populate(server: &Server, hosts: &mut JoinSet<()>) -> anyhow::Result<St
     let Some(Ok((_, Link::Init(token)))) = server.init_link().map(Link::parse) else {
         bail!("the demo's database is not new");
     };
-    let (recovery, at) = (Keyring::new(&Seed::random()), now());
+    let recovery = Keyring::new(&Seed::random());
+    let at = now();
     let mut roster = Roster::found(&recovery, at);
     let mut cast = Vec::new();
     for (name, scripts) in story::hosts() {
-        let (invite, keys) = (roster.invite(&recovery, Grant::Host, name, at, at + INVITE_LIFE)?, Seed::random());
+        let invite = roster.invite(&recovery, Grant::Host, name, at, at + INVITE_LIFE)?;
+        let keys = Seed::random();
         let keys = Keyring::new(&keys);
         roster.join_with(&Keyring::new(&invite.seed), keys.keys(), name, at)?;
         cast.push((keys, scripts));

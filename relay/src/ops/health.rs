@@ -27,7 +27,8 @@ impl Health {
         let response = response.map_err(|_| {
             anyhow!("no relay answers plain HTTP on {address}; start it, or give its --listen or --metrics-listen")
         })?;
-        let (status, said) = (response.status(), response.text().await.unwrap_or_default());
+        let status = response.status();
+        let said = response.text().await.unwrap_or_default();
         let as_line = |line: &str| line.chars().take_while(|c| !c.is_control()).take(300).collect::<String>();
         let mut lines = said.lines().map(as_line);
         let verdict = lines.next().unwrap_or_default();

@@ -79,13 +79,16 @@ impl Model {
             alerts.is_none_or(|alerts| !alerts.open[0].quiet || person.paging.also.contains(&alerts.open[0].reason))
         };
         for person in self.people.values_mut().filter(wants) {
-            let (cause, alerts) = (cause.clone(), alerts.cloned());
+            let cause = cause.clone();
+            let alerts = alerts.cloned();
             person.debts.push(Debt { cause, from: self.now, alerts, sent: None, refused: false, sendable_since: None });
         }
     }
 
     fn forgive(&mut self, ended: impl Fn(&Cause) -> bool) {
-        self.people.values_mut().for_each(|person| person.debts.retain(|debt| !ended(&debt.cause)));
+        for person in self.people.values_mut() {
+            person.debts.retain(|debt| !ended(&debt.cause));
+        }
     }
 }
 
@@ -99,7 +102,9 @@ struct World {
 
 impl World {
     fn tell_all(&mut self, event: &Event) {
-        (0..2).for_each(|relay| self.tell(relay, event.clone()));
+        for relay in 0..2 {
+            self.tell(relay, event.clone());
+        }
     }
 
     fn tell(&mut self, relay: usize, event: Event) {
@@ -110,10 +115,14 @@ impl World {
                         self.store.insert(page.view.id.clone(), page);
                     }
                 }
-                Effect::Forget { id, .. } => _ = self.store.remove(&id),
+                Effect::Forget { id, .. } => {
+                    self.store.remove(&id);
+                }
                 Effect::Claim { device, pages } => {
                     let stored: Vec<_> = pages.iter().filter_map(|id| self.store.get(id).cloned()).collect();
-                    stored.into_iter().for_each(|page| self.tell(relay, Event::Learned(page)));
+                    for page in stored {
+                        self.tell(relay, Event::Learned(page));
+                    }
                     self.tell(relay, Event::Claimed { device, won: true });
                 }
                 Effect::Send(bundle) => self.send(relay, &bundle),
@@ -122,7 +131,8 @@ impl World {
     }
 
     fn send(&mut self, relay: usize, Bundle { device, causes, reminder, .. }: &Bundle) {
-        let (now, person) = (self.model.now, &self.model.people[device]);
+        let now = self.model.now;
+        let person = &self.model.people[device];
         let is_alert = |cause: &Cause| matches!(cause, Cause::Alert { .. });
         let alike = |debt: &&Debt| debt.sent.is_some() == *reminder && is_alert(&debt.cause) == is_alert(&causes[0]);
         let sendable = person.debts.iter().filter(alike).filter(|debt| self.model.is_sendable(person, debt));
@@ -146,7 +156,9 @@ impl World {
             person.told.extend(debt.limit().filter(|_| outcome == Outcome::Accepted).cloned());
         }
         let revives = outcome == Outcome::Accepted && person.debts.iter().any(|debt| debt.refused);
-        person.debts.iter_mut().for_each(|debt| debt.refused &= !revives);
+        for debt in person.debts.iter_mut() {
+            debt.refused &= !revives;
+        }
         match outcome {
             Outcome::Retry(after) => person.retry_at = now + after.unwrap(),
             Outcome::Gone => self.subscribe(device, false),
@@ -165,15 +177,21 @@ impl World {
 
     fn subscribe(&mut self, device: &MemberId, subscribed: bool) {
         let person = self.model.people.get_mut(device).unwrap();
-        (person.subscribed, person.retry_at) = (subscribed, 0);
-        person.debts.iter_mut().for_each(|debt| debt.refused &= !subscribed);
+        person.subscribed = subscribed;
+        person.retry_at = 0;
+        for debt in person.debts.iter_mut() {
+            debt.refused &= !subscribed;
+        }
         self.tell_all(&Event::Subscribed { device: device.clone(), subscribed });
     }
 
     fn restart(&mut self) {
         let model = &mut self.model;
-        (model.started, model.looking) = (model.now, false);
-        model.people.values_mut().flat_map(|person| &mut person.debts).for_each(|debt| debt.sendable_since = None);
+        model.started = model.now;
+        model.looking = false;
+        for debt in model.people.values_mut().flat_map(|person| &mut person.debts) {
+            debt.sendable_since = None;
+        }
         let mut events = Vec::new();
         for (device, person) in &model.people {
             events.push(Event::Joined { device: device.clone(), at: 0, is_news: false });
@@ -184,7 +202,9 @@ impl World {
         events.push(Event::Host { host: id("host"), silence: model.silence.clone().map(|(silence, _)| silence) });
         events.extend(self.store.values().cloned().map(Event::Learned));
         self.pagers = (0..2).map(|_| Pager::new(TIMING, model.now)).collect();
-        events.iter().for_each(|event| self.tell_all(event));
+        for event in events.iter() {
+            self.tell_all(event);
+        }
     }
 
     fn set_run(&mut self, run: RunId, has_alert: bool) {
@@ -196,7 +216,8 @@ impl World {
         let alert =
             Alert { id: id(&self.random.u64(..).to_string()), reason, since: 0, quiet: reason == Reason::Idle, limit };
         let cause = Cause::Alert { host: id("host"), run: run.clone(), alert: alert.id.clone(), reason };
-        let (project, attended) = (id(if run.as_str() < "c" { "shop" } else { "blog" }), self.random.u8(..4) == 0);
+        let project = id(if run.as_str() < "c" { "shop" } else { "blog" });
+        let attended = self.random.u8(..4) == 0;
         let alerts = Alerts { project, attended, open: has_alert.then_some(alert).into_iter().collect() };
         self.model.forgive(|cause| matches!(cause, Cause::Alert { run: ended, .. } if *ended == run));
         if has_alert {
@@ -207,7 +228,8 @@ impl World {
     }
 
     fn wish(&mut self, device: MemberId) {
-        let (random, minute) = (&mut self.random, (self.model.now / MINUTE % 1440) as u16);
+        let random = &mut self.random;
+        let minute = (self.model.now / MINUTE % 1440) as u16;
         let hours = QuietHours { from: minute + random.u16(..2), until: minute + 2, time_zone: "UTC".to_owned() };
         let paging = Paging {
             also: random.bool().then_some(Reason::Idle).into_iter().collect(),
@@ -227,7 +249,11 @@ impl World {
         match self.random.u8(..40) {
             0..4 => self.set_run(run, true),
             4 => self.set_run(run, false),
-            5 => self.model.runs.clone().iter().for_each(|(run, alerts)| self.tell_all(&report(run, alerts, true))),
+            5 => {
+                for (run, alerts) in self.model.runs.clone().iter() {
+                    self.tell_all(&report(run, alerts, true));
+                }
+            }
             6 => self.wish(device),
             7..10 => {
                 let subscribed = self.random.u8(..6) > 0;
@@ -255,7 +281,8 @@ impl World {
 
     /// Ticks only when a pager asks for it, and checks that nothing is overdue.
     fn settle(&mut self) {
-        let (now, model) = (self.model.now, &mut self.model);
+        let now = self.model.now;
+        let model = &mut self.model;
         if let Some((silence, is_owed @ false)) = &mut model.silence
             && now >= silence.since.max(model.started) + TIMING.silent_after
         {

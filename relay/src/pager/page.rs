@@ -82,7 +82,9 @@ impl Page {
     pub(super) fn set_back(&mut self, by: Millis) {
         let Self { view, sent, retry_at, .. } = self;
         let times = [&mut view.created, &mut view.updated].into_iter().chain(sent.as_mut().map(|sent| &mut sent.at));
-        times.chain(retry_at).for_each(|time| *time = time.saturating_sub(by));
+        for time in times.chain(retry_at) {
+            *time = time.saturating_sub(by);
+        }
     }
 
     pub(super) fn revive(&mut self) {

@@ -139,7 +139,9 @@ impl Queue {
 
     /// What the old subscription refused is tried on the new one.
     pub fn subscribe(&mut self, subscribed: bool, scene: &Scene) {
-        (self.subscribed, self.retry_at, self.failures) = (subscribed, 0, 0);
+        self.subscribed = subscribed;
+        self.retry_at = 0;
+        self.failures = 0;
         for (id, Slot { page, .. }) in &mut self.slots {
             if page.retry_at.take().is_some() {
                 self.changed.insert(id.clone());
@@ -169,13 +171,17 @@ impl Queue {
         for time in [&mut self.joined, &mut self.not_before, &mut self.retry_at] {
             *time = time.saturating_sub(by);
         }
-        self.slots.values_mut().for_each(|slot| slot.page.set_back(by));
+        for slot in self.slots.values_mut() {
+            slot.page.set_back(by);
+        }
         self.plan_all(scene);
     }
 
     pub fn plan_all(&mut self, scene: &Scene) {
         let lasting: Vec<_> = self.slots.iter().filter(|(_, slot)| slot.lasts).map(|(id, _)| id.clone()).collect();
-        lasting.iter().for_each(|id| _ = self.plan(id, scene));
+        for id in lasting.iter() {
+            self.plan(id, scene);
+        }
     }
 
     pub fn tick(&mut self, scene: &Scene) {
@@ -222,7 +228,8 @@ impl Queue {
         let pages = limit::one_for_each(ids.iter().filter_map(|id| Some(&self.slots.get(id)?.page)));
         let ids = pages.iter().map(|page| page.view.id.clone()).collect();
         let Some(first) = pages.first() else { return };
-        let (id, reminder) = (first.push_id(), first.sent.is_some());
+        let id = first.push_id();
+        let reminder = first.sent.is_some();
         let causes = pages.iter().map(|page| page.view.cause.clone()).collect();
         self.effects.push(Effect::Send(Bundle { device: self.device.clone(), id: id.clone(), causes, reminder }));
         self.under_way = Some((ids, Some(id)));
@@ -265,12 +272,15 @@ impl Queue {
         let carried: Vec<_> = self.slots.values().filter(carried).map(|slot| (slot.page.clone(), slot.lasts)).collect();
         self.receipts.push_front(push);
         self.receipts.truncate(EARLY_RECEIPTS);
-        carried.into_iter().for_each(|(page, lasts)| self.put(page, lasts, scene));
+        for (page, lasts) in carried {
+            self.put(page, lasts, scene);
+        }
     }
 
     /// Files a page, with the fate that follows from whether its cause lasts.
     fn put(&mut self, mut page: Page, lasts: bool, scene: &Scene) {
-        let (id, fate) = (page.view.id.clone(), page.view.fate.clone());
+        let id = page.view.id.clone();
+        let fate = page.view.fate.clone();
         match fate {
             Fate::Dropped if lasts => page.revive(),
             Fate::Held { .. } if !lasts => page.view.fate = Fate::Dropped,
@@ -347,7 +357,8 @@ impl Queue {
         self.due.extend(due.map(|due| (due, id.clone())));
         let fate = hold.map(|(why, until)| Fate::Held { why, until });
         if let Some(fate) = fate.filter(|fate| slot.page.is_held() && *fate != slot.page.view.fate) {
-            (slot.page.view.fate, slot.page.view.updated) = (fate, scene.now);
+            slot.page.view.fate = fate;
+            slot.page.view.updated = scene.now;
             self.changed.insert(id.clone());
         }
         is_wanted && hold.is_none()

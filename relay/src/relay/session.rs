@@ -2,7 +2,7 @@
 //! in what it reads and sends what the outbox holds.
 
 use crate::fleet::{ConnectionId, Input};
-use crate::flow::lobby::Guest;
+use crate::flow::connections::Permit;
 use crate::flow::outbox::Outbox;
 use crate::flow::pace::{Next, Pace};
 use crate::lock;
@@ -32,15 +32,15 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn open(relay: &Arc<Relay>, guest: &Guest, hello: &[u8]) -> Result<Self, Problem> {
+    pub async fn open(relay: &Arc<Relay>, permit: &Permit, hello: &[u8]) -> Result<Self, Problem> {
         let Ok(ToRelay::Hello { version, token, head }) = serde_json::from_slice(hello) else {
             return Err(Problem::new(Code::BadRequest, "the first message must be a hello"));
         };
         check_version(version)?;
         let bearer = relay.tokens.bearer(&token)?;
-        guest.begin_serving();
+        permit.begin_serving();
         let (fleet, _) = relay.identify(&bearer).await?;
-        guest.seat(&fleet.quota);
+        permit.count_as_member(&fleet.quota);
         let is_behind = fleet.with(|fleet| fleet.roster().standing(&head)) == Standing::Behind;
         if relay.store.is_shared()
             && is_behind

@@ -1,6 +1,6 @@
 //! What the relay keeps between sign-ins.
 
-use crate::flow::turns::Turns;
+use crate::flow::time_slices::TimeSlices;
 use crate::lock;
 use crate::relay::tokens::CHALLENGE_LIFE;
 use beckon_protocol::ids::Nonce;
@@ -11,7 +11,7 @@ use std::time::Instant;
 #[derive(Default)]
 pub struct SignIns {
     /// Anyone may try, so the checking of proofs takes turns, apart from every fleet.
-    pub turns: Turns,
+    pub time_slices: TimeSlices,
     spent: Mutex<Spent>,
 }
 

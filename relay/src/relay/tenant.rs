@@ -1,8 +1,8 @@
 //! The shell around one fleet: its lock, its one timer, and its share of what all fleets use.
 
 use crate::fleet::{Effect, Input};
-use crate::flow::lobby::FleetQuota;
-use crate::flow::turns::{OneAtATime, Turns};
+use crate::flow::connections::FleetQuota;
+use crate::flow::time_slices::{OneAtATime, TimeSlices};
 use crate::relay::served::ServedFleet;
 use crate::relay::{Relay, courier};
 use crate::{lock, now};
@@ -24,7 +24,7 @@ pub struct Tenant {
     /// Held while the stored roster is changed.
     pub roster_writes: tokio::sync::Mutex<()>,
     fleet: Mutex<ServedFleet>,
-    turns: Turns,
+    time_slices: TimeSlices,
     wake_at: AtomicU64,
     wake_sooner: Notify,
 }
@@ -37,7 +37,7 @@ impl Tenant {
             slow_work: OneAtATime::default(),
             roster_writes: tokio::sync::Mutex::default(),
             fleet: Mutex::new(fleet),
-            turns: Turns::default(),
+            time_slices: TimeSlices::default(),
             wake_at: AtomicU64::new(0),
             wake_sooner: Notify::new(),
         });
@@ -57,7 +57,7 @@ impl Tenant {
 
     /// For whatever a member can ask for again and again.
     pub async fn in_turn<T>(&self, act: impl FnOnce(&mut ServedFleet) -> T) -> T {
-        self.turns.take(|| self.with(act)).await
+        self.time_slices.take(|| self.with(act)).await
     }
 
     async fn keep_time(self: Arc<Self>, relay: Arc<Relay>) {

@@ -109,7 +109,9 @@ fn convert(source: &str, old: Row) -> (String, Row) {
         return (source.to_owned(), to_row(old.text("fleet"), &item));
     }
     // These two keep their places: a mark may have been a lock, and a record is counted in History.
-    let (member, id, body) = (old.value("member"), old.value("id"), old.value("body"));
+    let member = old.value("member");
+    let id = old.value("id");
+    let body = old.value("body");
     let damaged = match table.kind {
         Kind::Mark => json!({
             "host": member, "run": id, "counter": 0, "locked": true, "cleared": null, "signed_mark": body,

@@ -309,7 +309,7 @@ async fn a_device_has_sixteen_connections_and_cannot_open_them_without_end() {
 
 #[tokio::test]
 async fn thousands_that_never_sign_in_make_way_for_a_member() {
-    // Those that never open a WebSocket would fill the lobby by themselves.
+    // Those that never open a WebSocket would reach the limit on anonymous connections by themselves.
     const STRANGERS: usize = 5200;
     let open_files = rlimit::increase_nofile_limit(u64::MAX).unwrap();
     assert!(open_files > 5600, "raise the hard limit on open files to 8,192");
@@ -336,7 +336,7 @@ async fn thousands_that_never_sign_in_make_way_for_a_member() {
     still_serves(&mut world).await;
     laptop.catches_up().await;
 
-    // On a slow machine its ten seconds may be up before the lobby is full.
+    // On a slow machine its ten seconds may be up before that limit is reached.
     let first = last_words(first).await;
     assert!(first.contains("too many connections have yet to sign in") || first.contains("no hello came"), "{first}");
 }

@@ -1,5 +1,5 @@
 //! One fleet's noise, and another's work beside it. That each gets an equal share is tested in the relay's
-//! `backlog` and `turns`, and how long the quiet one waits is a benchmark.
+//! `backlog` and `time_slices`, and how long the quiet one waits is a benchmark.
 
 use crate::harness::{Database, Fleet, Member, PushService, Relay, World, envelope, until};
 use crate::routing::converse;

@@ -1,8 +1,8 @@
 // The relay's HTTP routes, and signing in. Nothing that comes back is trusted here.
 import type * as W from "../wire/index.ts";
 import { MAX_FRAME_BYTES, VERSION } from "../wire/index.ts";
+import { SIGN_IN } from "../wire/kinds.ts";
 import type { Keyring } from "./keys.ts";
-import { CHALLENGE } from "./kinds.ts";
 import type { Platform } from "./platform.ts";
 import { Roster } from "./roster.ts";
 import { sign } from "./signed.ts";
@@ -92,7 +92,7 @@ export class Api {
     if (this.#session && Date.now() < this.#session.renewAt) return this.#session.token;
     const { challenge } = await this.request<W.Challenge>("POST", "challenge", { signal });
     const body: W.SignIn = {
-      proof: await sign(CHALLENGE, { challenge }, this.signer, this.fleet),
+      proof: await sign(SIGN_IN, { challenge }, this.signer, this.fleet),
       pass: this.pass,
       version: VERSION,
     };

@@ -1,6 +1,6 @@
 // As much of the audit record as has been read, from the newest back, with each record joined to its sequels.
 import type { Batch, Checked } from "./audit.ts";
-import { Turns } from "./turns.ts";
+import { WorkQueue } from "./work-queue.ts";
 
 /** Looking for news mostly finds none, so it first asks for few. */
 const FIRST_LOOK = 10;
@@ -31,7 +31,7 @@ export class AuditLog {
   /** The oldest batch that was read. */
   #oldest?: Pick<Batch, "before" | "backTo">;
   #list?: Checked[];
-  readonly #turns = new Turns();
+  readonly #work = new WorkQueue();
 
   constructor(private readonly fetch: Fetch) {}
 
@@ -60,7 +60,7 @@ export class AuditLog {
 
   /** Reads back until `enough`, or the first record. */
   readOlder(enough: () => boolean): Promise<void> {
-    return this.#turns.alone(async () => {
+    return this.#work.alone(async () => {
       while (!this.reaches() && !(this.#oldest && enough())) {
         const batch = await this.#next(this.#oldest?.before ?? null);
         this.#add(batch);
@@ -72,7 +72,7 @@ export class AuditLog {
 
   /** Reads what has come since, however much that is. */
   readNewer(): Promise<void> {
-    return this.#turns.alone(async () => {
+    return this.#work.alone(async () => {
       if (!this.#oldest) return;
       // Nothing is kept until it meets what is known, or a failure on the way would leave a gap.
       const batches: Batch[] = [];

@@ -1,9 +1,9 @@
 // The audit record, with every signature checked here.
 import type { Audit, Records, Record as SignedRecord, StoredRecord } from "../wire/index.ts";
+import { AUDIT, ORDER, RECORD } from "../wire/kinds.ts";
 import { digestOf } from "./bytes.ts";
 import type { Device } from "./device.ts";
 import type { Fleet } from "./fleet.ts";
-import { AUDIT, ORDER, RECORD } from "./kinds.ts";
 import { verify } from "./signed.ts";
 
 export interface Checked extends Omit<SignedRecord, "audit"> {

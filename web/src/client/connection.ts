@@ -6,7 +6,7 @@ import { takesAnyOrder } from "./fleet.ts";
 import { Opening } from "./opening.ts";
 import { type Ends, openPoll, openSocket, type Send } from "./transport.ts";
 import { codeOf, Refusal, Trouble } from "./trouble.ts";
-import { Turns } from "./turns.ts";
+import { WorkQueue } from "./work-queue.ts";
 
 const FIRST_RETRY_MS = 250;
 /** Someone may be looking at the page, so it never waits long. */
@@ -25,7 +25,7 @@ export interface Listener {
 export class Connection {
   polling = false;
   /** Arriving messages take their turns here, as does whatever else changes what they change. */
-  readonly turns = new Turns();
+  readonly work = new WorkQueue();
   #life?: AbortController;
   #send?: Send;
   #running = false;
@@ -79,7 +79,7 @@ export class Connection {
         for (const next of opening.release(message)) {
           const take = async () => this.#life === life && this.listener.receive(next);
           // What fails to verify is dropped; it must not stop what follows.
-          this.turns[takesAnyOrder(next) ? "together" : "alone"](take).catch(() => {});
+          this.work[takesAnyOrder(next) ? "together" : "alone"](take).catch(() => {});
         }
       }
     };
@@ -95,7 +95,7 @@ export class Connection {
     this.#send = undefined;
     life.abort();
     if (codeOf(why) !== "unreachable") this.api.signOut();
-    await this.turns.alone(async () => this.#life === life && this.listener.lost(why)).catch(() => {});
+    await this.work.alone(async () => this.#life === life && this.listener.lost(why)).catch(() => {});
     if (!this.#running || this.#life !== life) return;
     if (Date.now() - began > STEADY_MS) this.#failures = 0;
     const wait = Math.min(LAST_RETRY_MS, FIRST_RETRY_MS * 2 ** this.#failures++);

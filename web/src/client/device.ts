@@ -1,20 +1,20 @@
 // A paired device: its connection, its verified view of the fleet, and the orders that it gives.
 import type * as W from "../wire/index.ts";
 import { MAX_ORDER_BYTES } from "../wire/index.ts";
+import { ORDER, PARCEL, REPLY, VERDICT } from "../wire/kinds.ts";
 import { Api } from "./api.ts";
 import { digestOf } from "./bytes.ts";
 import { Connection } from "./connection.ts";
 import { Fleet, type Run, takesAnyOrder } from "./fleet.ts";
 import { loadIdentity, saveRoster } from "./identity.ts";
 import type { Keyring } from "./keys.ts";
-import { ORDER, PARCEL, REPLY, VERDICT } from "./kinds.ts";
 import { keepLockScreen } from "./lock-screen.ts";
 import type { Platform } from "./platform.ts";
 import type { Roster } from "./roster.ts";
 import { unwrap, wrap } from "./seal.ts";
 import { headerOf, sign, signedDigest, verify } from "./signed.ts";
 import { codeOf, Refusal, Trouble } from "./trouble.ts";
-import { Turns } from "./turns.ts";
+import { WorkQueue } from "./work-queue.ts";
 
 /** A host replies within a moment; past this, a person is better served by being told. */
 const REPLY_MS = 20_000;
@@ -128,7 +128,7 @@ export class Device {
 
   /** Shows what was last saved, until the relay says more. */
   restore(): Promise<void> {
-    return this.connection.turns.alone(async () => {
+    return this.connection.work.alone(async () => {
       const { storage } = this.api.platform;
       const removal = ((await storage.get("removal")) ?? []) as W.Signed<W.Entry>[];
       // A window that was left open may have saved one of a fleet that this browser has since left.
@@ -136,11 +136,11 @@ export class Device {
         await this.#adopt(await this.fleet.roster.extended(0, removal));
       const snapshot = (await storage.get("snapshot")) as Snapshot | undefined;
       this.liveAt = snapshot?.at;
-      const turns = new Turns();
+      const work = new WorkQueue();
       const take = (message: W.FromRelay) => () => this.fleet.restore(message).then(() => this.#changed());
       const messages = snapshot?.messages ?? [];
       await Promise.allSettled(
-        messages.map((one) => turns[takesAnyOrder(one) ? "together" : "alone"](take(one))),
+        messages.map((one) => work[takesAnyOrder(one) ? "together" : "alone"](take(one))),
       );
     });
   }
@@ -201,7 +201,7 @@ export class Device {
 
   /** Takes a message that came in answer to a request, as if the connection had brought it. */
   hear(message: W.FromRelay): Promise<void> {
-    return this.connection.turns.alone(() => this.#receive(message).finally(() => this.#changed()));
+    return this.connection.work.alone(() => this.#receive(message).finally(() => this.#changed()));
   }
 
   /** Keeps the later word on each page to this device, whether it came by the socket or was fetched. */
@@ -216,12 +216,12 @@ export class Device {
 
   /** Fetches the roster entries that this device lacks. */
   catchUp(): Promise<void> {
-    return this.connection.turns.alone(() => this.#catchUp());
+    return this.connection.work.alone(() => this.#catchUp());
   }
 
   /** Takes on a roster that this device has just written, without waiting to hear it from the relay. */
   learn({ entries }: Roster): Promise<void> {
-    return this.connection.turns.alone(async () => {
+    return this.connection.work.alone(async () => {
       const { len } = this.fleet.roster.head;
       await this.#adopt(await this.fleet.roster.extended(len, entries.slice(len)));
     });

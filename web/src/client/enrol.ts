@@ -1,11 +1,11 @@
 // Changing who is in the fleet: pairing, recovery, and what owners do. Loaded only when needed.
 import type { FleetId, Grant, Info, MemberId, ReadingSecret, Role, Wrapped } from "../wire/index.ts";
 import { VERSION } from "../wire/index.ts";
+import { LABEL } from "../wire/kinds.ts";
 import { Api } from "./api.ts";
 import { Device } from "./device.ts";
 import { saveIdentity } from "./identity.ts";
 import { type Keyring, newKeyring } from "./keys.ts";
-import { LABEL } from "./kinds.ts";
 import { damaged, damagedRecoveryKey, linkUrl, parseLink, parseRecoveryKey, relayUrl } from "./link.ts";
 import * as manage from "./manage.ts";
 import type { Platform, Storage } from "./platform.ts";

@@ -1,8 +1,8 @@
 // The fleet as this device has verified it. The relay's word is taken only for who is connected and what
 // has left the list. No I/O: messages go in, and state comes out.
 import type * as W from "../wire/index.ts";
+import { CARD, HEALTH, LABEL, LIVE, LIVE_UPDATE, MARK, SEEN, UPDATE } from "../wire/kinds.ts";
 import type { Keyring } from "./keys.ts";
-import { CARD, HEALTH, LABEL, LIVE, LIVE_UPDATE, MARK, SEEN, UPDATE } from "./kinds.ts";
 import { demand, mayAnswer, type Roster } from "./roster.ts";
 import { Reader } from "./seal.ts";
 import { headerOf, unverified, verify } from "./signed.ts";

@@ -1,9 +1,9 @@
 // Writing roster entries. Each function gives a longer roster, which has judged the entry as any other
 // member will; the caller then offers the new entries to the relay.
 import type { Action, Grant, Keys, MemberId, Role, Rotation } from "../wire/index.ts";
+import { ENTRY, LABEL, READING_KEY } from "../wire/kinds.ts";
 import { type Bytes, encode } from "./bytes.ts";
 import { idOf, type Keyring } from "./keys.ts";
-import { ENTRY, LABEL, READING_KEY } from "./kinds.ts";
 import type { InviteLink } from "./link.ts";
 import { demand, demandAdmits, Roster } from "./roster.ts";
 import { ownKey, type ReadingKey, readingSecret, seal, summarySecret, wrap } from "./seal.ts";

@@ -1,9 +1,9 @@
 // Renaming, locking and clearing runs. A mark holds all that is noted on its run, so a change is made on top of the
 // latest mark, and again if another device's came first: changes to different fields merge.
 import { MAX_MARKS, type Mark, type Marked, type Signed } from "../wire/index.ts";
+import { LABEL, MARK } from "../wire/kinds.ts";
 import type { Device } from "./device.ts";
 import type { Note, NoteChange, Run } from "./fleet.ts";
-import { LABEL, MARK } from "./kinds.ts";
 import { seal } from "./seal.ts";
 import { sign } from "./signed.ts";
 import { Trouble } from "./trouble.ts";

@@ -1,7 +1,7 @@
 // The order in which a connection's opening state is checked. With a thousand runs that takes seconds on a
 // phone, so whoever needs a person goes first, and live parts wait until answers are possible.
 import type { FromRelay, Signed, Update } from "../wire/index.ts";
-import { UPDATE } from "./kinds.ts";
+import { UPDATE } from "../wire/kinds.ts";
 import { unverified } from "./signed.ts";
 
 export class Opening {

@@ -2,8 +2,8 @@
 // same rules as the protocol crate's roster.rs, and shared cases keep the two equal.
 import type * as W from "../wire/index.ts";
 import { MAX_ENTRIES, MAX_ENTRY_BYTES, MAX_READERS } from "../wire/index.ts";
+import { ENTRY, PASS } from "../wire/kinds.ts";
 import { idOf, onCurve } from "./keys.ts";
-import { ENTRY, PASS } from "./kinds.ts";
 import { headerOf, signedDigest, unverified, verify } from "./signed.ts";
 import { Trouble } from "./trouble.ts";
 

@@ -1,8 +1,8 @@
 // Signatures: compact JWS with ES256, whose header names the signer, the purpose and the fleet.
 import type { Digest, FleetId, Header, Keys, MemberId, Signed } from "../wire/index.ts";
+import { type Kind, readHeader } from "../wire/kinds.ts";
 import { decode, digestOf, encode, fromJson, toJson, utf8 } from "./bytes.ts";
 import { ECDSA, idOf, importPoint, type Keyring } from "./keys.ts";
-import { type Kind, parseHeader } from "./kinds.ts";
 import { Trouble } from "./trouble.ts";
 
 const verifiers = new WeakMap<Keys, [MemberId, CryptoKey]>();
@@ -41,7 +41,7 @@ export async function verify<T>(
 }
 
 /** What the message claims of itself, for finding the key to verify it with. */
-export const headerOf = (signed: string): Header => read(signed, 0, (bytes) => parseHeader(fromJson(bytes)));
+export const headerOf = (signed: string): Header => read(signed, 0, (bytes) => readHeader(fromJson(bytes)));
 
 export const unverified = <T>(kind: Kind<T>, signed: Signed<T>): T =>
   read(signed, 1, (bytes) => kind.parse(fromJson(bytes)));

@@ -1,5 +1,5 @@
 // What a notification says, from what a push carried and this device verified.
-import { parseAsk } from "../client/kinds.ts";
+import { parseAsk } from "../client/ask.ts";
 import type { Gist, Reason } from "../wire/index.ts";
 import { visible } from "./visible.ts";
 import { count, moment } from "./words.ts";

@@ -35,9 +35,11 @@ const choiceOf = (outcome: Outcome): Choice | undefined =>
   outcome.type === "answered" ? outcome.choice : undefined;
 
 function wordsFor({ outcome, kind }: Settlement): Words {
+  if (kind && kind !== "notice") return WORDS[kind];
+  // A record of the first release names no kind.
   const choice = choiceOf(outcome)?.type;
-  if (kind === "plan" || choice === "approve") return WORDS.plan;
-  return kind === "questions" || choice === "reply" ? WORDS.questions : WORDS.permission;
+  if (choice === "approve") return WORDS.plan;
+  return choice === "reply" ? WORDS.questions : WORDS.permission;
 }
 
 /** Whether the answer was a yes; null where there was none, or it is not known. */

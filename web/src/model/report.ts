@@ -1,6 +1,7 @@
 // The audit record summed up, and written out.
+
+import { parseAsk } from "../client/ask.ts";
 import type { Checked } from "../client/audit.ts";
-import { parseAsk } from "../client/kinds.ts";
 import { outcomeWords, type Settlement, sequelWords, typedIn } from "./outcome.ts";
 import { visible } from "./visible.ts";
 import { secondsIn } from "./words.ts";

@@ -1,20 +1,22 @@
 // The buttons of a request that this device may answer, and what became of the last press, right beside them.
 import type { JSX } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
-import { Button, Note, Option, Problem, TextBox } from "../parts/controls.tsx";
+import { Button, Note, Problem, TextBox } from "../parts/controls.tsx";
 import { pressByKey } from "../parts/steady.ts";
 import { spelled } from "../parts/text.tsx";
 import { say } from "../shell/state.ts";
 import type { Ask, Choice, Request } from "../wire/index.ts";
 import { Context } from "./context.tsx";
 import type { Draft } from "./draft.ts";
+import type { Answering } from "./kind.ts";
 import { offerOf } from "./offer.ts";
 
 interface Props {
   run: Run;
   request: Request;
-  ask: Exclude<Ask, { type: "notice" }>;
+  ask: Ask;
+  answering: Answering<Ask>;
   /** The text that an answer is bound to. */
   shown: string;
   draft: Draft;
@@ -32,13 +34,14 @@ interface Props {
 
 export function Actions(props: Props): JSX.Element {
   const { run, request, ask, shown, draft, onDraft, stale, waiting, problem, onReveal } = props;
-  // A question's reason is under More choices, and must not be sent unseen.
-  const [more, setMore] = useState(ask.type === "questions" && draft.reason !== "");
+  const { answering } = props;
+  const { hidesReason = false, Options } = answering;
+  // A reason under More choices must not be sent unseen.
+  const [more, setMore] = useState(hidesReason && draft.reason !== "");
   const [pressed, setPressed] = useState("deny");
-  const offer = offerOf(ask, request, more || ask.type !== "questions" ? draft : { ...draft, reason: "" });
-  const rules = ask.type === "permission" ? ask.rules : [];
-  const hasMore = rules.length > 0 || offer.endTurn || (ask.type === "questions" && offer.takesReason);
-  const id = useId();
+  const offer = offerOf(answering, ask, request, hidesReason && !more ? { ...draft, reason: "" } : draft);
+  const rules = answering.rules?.(ask) ?? [];
+  const hasMore = rules.length > 0 || offer.endTurn || (hidesReason && offer.takesReason);
 
   /** A button's props. `choice` is what it answers, or else why it cannot yet. */
   const answers = (name: string, choice: Choice | string) => ({
@@ -50,9 +53,9 @@ export function Actions(props: Props): JSX.Element {
     },
   });
   const withNews = (names: string[], buttons: JSX.Element) => (
-    <Answering key={names[0]} {...(names.includes(pressed) && { waiting, problem })}>
+    <Progress key={names[0]} {...(names.includes(pressed) && { waiting, problem })}>
       {buttons}
-    </Answering>
+    </Progress>
   );
   const reveal = () => {
     setPressed("yes");
@@ -65,7 +68,7 @@ export function Actions(props: Props): JSX.Element {
   };
   const reasonField = offer.takesReason && (
     <TextBox
-      label={ask.type === "plan" ? "Note, if you send it back" : "Reason, if you deny (optional)"}
+      label={answering.reasonLabel}
       value={draft.reason}
       onInput={(reason) => onDraft({ reason })}
       onEnter={denyByKey}
@@ -74,7 +77,7 @@ export function Actions(props: Props): JSX.Element {
   const mainButtons = (
     <div class="choices">
       <Button shortcut="d" {...answers("deny", offer.deny)}>
-        {ask.type === "plan" ? "Send back" : "Deny"}
+        {answering.denyLabel}
       </Button>
       {onReveal ? (
         <Button key="reveal" kind="primary" about={shown} disabled={waiting} onClick={reveal}>
@@ -82,30 +85,15 @@ export function Actions(props: Props): JSX.Element {
         </Button>
       ) : (
         <Button key="yes" kind="primary" shortcut="a" {...answers("yes", offer.consent)}>
-          {offer.consentLabel}
+          {answering.consentLabel}
         </Button>
       )}
     </div>
   );
   return (
     <>
-      {ask.type === "plan" && ask.modes.length > 0 && (
-        <fieldset class="question">
-          <legend>
-            <small>Once approved, go on in this mode</small>
-          </legend>
-          {ask.modes.map((mode) => (
-            <Option
-              key={mode.id}
-              group={id}
-              label={spelled(mode.label)}
-              checked={mode.id === offer.mode}
-              onChange={() => onDraft({ mode: mode.id })}
-            />
-          ))}
-        </fieldset>
-      )}
-      {ask.type !== "questions" && reasonField}
+      {Options && <Options ask={ask} draft={draft} onDraft={onDraft} />}
+      {!hidesReason && reasonField}
       {stale ? <Note icon="away">{stale}</Note> : withNews(["deny", "yes"], mainButtons)}
       {stale && <Problem text={problem} />}
       {!stale && !onReveal && offer.caveat && <p class="caption">{spelled(offer.caveat)}</p>}
@@ -130,7 +118,7 @@ export function Actions(props: Props): JSX.Element {
           <Context run={run} label="What the agent wrote" />
         </div>
       )}
-      {more && ask.type === "questions" && reasonField}
+      {more && hidesReason && reasonField}
       {more && !stale && (
         <div class="stack">
           {rules.map((rule, at) =>
@@ -164,7 +152,7 @@ export function Actions(props: Props): JSX.Element {
   );
 }
 
-function Answering(props: { waiting?: string; problem?: string; children: JSX.Element }): JSX.Element {
+function Progress(props: { waiting?: string; problem?: string; children: JSX.Element }): JSX.Element {
   const box = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     const top = box.current?.getBoundingClientRect().top ?? -1;

@@ -1,8 +1,8 @@
 // One request: who asks, all that it asks for, and either its buttons or why it has none.
 import type { JSX } from "preact";
 import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { parseAsk } from "../client/ask.ts";
 import type { Run } from "../client/fleet.ts";
-import { parseAsk } from "../client/kinds.ts";
 import { mayAnswer } from "../client/roster.ts";
 import type { Place } from "../model/queue.ts";
 import { nameOf } from "../model/runs.ts";
@@ -19,8 +19,7 @@ import type { Alert, Choice } from "../wire/index.ts";
 import { Actions } from "./actions.tsx";
 import { fetchText } from "./context.tsx";
 import { useAnswerDraft } from "./draft.ts";
-import { AskView, wants } from "./input.tsx";
-import { Questions, repliesOf } from "./questions.tsx";
+import { kindOf } from "./kinds.ts";
 import type { Revealed } from "./revealed.tsx";
 
 interface Revelation {
@@ -40,7 +39,11 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
   const shown = revealed?.of === request.ask ? revealed.text : request.ask;
   const masked = request.masked && revealed?.of !== request.ask;
   const ask = useMemo(() => parseAsk(shown), [shown]);
-  const body = useMemo(() => (ask ? <AskView ask={ask} /> : <Exact text={shown} />), [ask, shown]);
+  const kind = ask && kindOf(ask);
+  const body = useMemo(
+    () => (ask ? kind?.View && <kind.View ask={ask} /> : <Exact text={shown} />),
+    [ask, shown],
+  );
   const [article, id] = [useRef<HTMLElement>(null), useId()];
 
   const attempt = attempts.value[key];
@@ -51,7 +54,8 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
   const terminalOnly =
     request.terminal_only ??
     (ask ? undefined : "This version of the app cannot show this request. Answer it at the terminal.");
-  const isOurs = ask && ask.type !== "notice" && !over && !terminalOnly && mayAnswer(grant);
+  const answering = kind?.answering;
+  const isOurs = ask && answering && !over && !terminalOnly && mayAnswer(grant);
   const answerable = isOurs && !stale;
   const reveal = () =>
     revealing.run(async () => {
@@ -94,23 +98,19 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
         <span class="faint">{visible(where.filter(Boolean).join(" · "))}</span>
       </a>
       <p class="wants">
-        {wants(ask)}
-        {ask?.type === "permission" && <span class="tag">{spelled(ask.tool, true)}</span>}
+        {(ask && kind?.wants(ask)) ?? "Needs a look"}
+        {ask && kind?.tool && <span class="tag">{spelled(kind.tool(ask), true)}</span>}
         {request.subagent !== null && <span class="tag info">Subagent: {spelled(request.subagent)}</span>}
         {run.card.guess && <span class="tag">A guess from its terminal</span>}
       </p>
       {body}
       {!over && <LimitLifts alert={run.envelope.alerts.find((alert) => alert.id === request.id)} />}
-      {ask?.type === "questions" && (
-        <Questions
-          questions={ask.questions}
-          replies={
-            over
-              ? repliesOf(ask.questions, outcome?.type === "answered" ? outcome.choice : undefined)
-              : draft.replies
-          }
-          onChange={(replies) => onDraft({ replies })}
-          readOnly={!isOurs || masked}
+      {ask && kind?.Form && (
+        <kind.Form
+          ask={ask}
+          draft={over ? undefined : draft}
+          choice={outcome?.type === "answered" ? outcome.choice : undefined}
+          onDraft={isOurs && !masked ? onDraft : undefined}
         />
       )}
       {answerable && masked && (
@@ -124,7 +124,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
       )}
       {isOurs && (
         <Actions
-          {...{ run, request, ask, shown, draft, onDraft, stale, waiting, problem }}
+          {...{ run, request, ask, answering, shown, draft, onDraft, stale, waiting, problem }}
           onReveal={masked ? reveal : undefined}
           onChoose={choose}
         />
@@ -134,7 +134,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
         <Note icon="terminal">
           {terminalOnly
             ? spelled(terminalOnly)
-            : ask?.type === "notice"
+            : !answering
               ? "Only the terminal can deal with this."
               : "This device is a viewer, so it cannot answer."}
         </Note>

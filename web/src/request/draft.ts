@@ -1,6 +1,11 @@
 // An answer in the making. It lasts until the app is closed, whichever screen shows the card.
 import { useDraft } from "../parts/hooks.ts";
-import type { Reply } from "./questions.tsx";
+
+/** To one question. */
+export interface Reply {
+  picked: number[];
+  typed: string;
+}
 
 export interface Draft {
   /** The text of the request that it answers. */

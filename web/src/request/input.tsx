@@ -1,12 +1,11 @@
-// What a request asks for, in the form that suits it. All of it is shown, always.
+// A tool's input, in the form that suits it. All of it is shown, always.
 import type { ComponentChild, JSX } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { bytes, count } from "../model/words.ts";
-import { Button, Note } from "../parts/controls.tsx";
+import { Note } from "../parts/controls.tsx";
 import { useModule } from "../parts/hooks.ts";
 import { Exact, spelled } from "../parts/text.tsx";
-import type { Ask, Edit, Input, Overwritten } from "../wire/index.ts";
-import { Formatted } from "./formatted.tsx";
+import type { Edit, Input, Overwritten } from "../wire/index.ts";
 import { type Line, Lines, linesOf } from "./lines.tsx";
 
 /** Longer commands are scripts, where a node for each word costs more than it helps. */
@@ -16,41 +15,7 @@ const MAX_MARKED_LINES = 1000;
 
 const loadDiff = () => import("./diff.ts");
 
-const WANTS: Record<Input["type"], string> = {
-  command: "Run a command",
-  edit: "Edit a file",
-  write: "Write a file",
-  patch: "Apply a patch",
-  url: "Fetch a page",
-  arguments: "Use a tool",
-};
-
-export function wants(ask: Ask | undefined): string {
-  if (ask?.type === "permission")
-    return ask.input.type === "write" && ask.input.overwrites ? "Overwrite a file" : WANTS[ask.input.type];
-  if (ask?.type === "questions")
-    return ask.questions.length > 1 ? count(ask.questions.length, "question") : "A question";
-  return ask?.type === "plan" ? "Review a plan" : "Needs a look";
-}
-
-/** Questions are not here: they are their own form. */
-export function AskView({ ask }: { ask: Ask }): JSX.Element | null {
-  if (ask.type === "questions") return null;
-  if (ask.type === "notice") return <p class="prose">{spelled(ask.text)}</p>;
-  return (
-    <>
-      {ask.type === "plan" ? <Plan markdown={ask.markdown} /> : <InputView input={ask.input} />}
-      {ask.extra && (
-        <>
-          <p class="caption">Also in the input</p>
-          <Exact text={ask.extra} />
-        </>
-      )}
-    </>
-  );
-}
-
-function InputView({ input }: { input: Input }): JSX.Element {
+export function InputView({ input }: { input: Input }): JSX.Element {
   switch (input.type) {
     case "command": {
       const lines = input.command.trimEnd().split("\n").length;
@@ -178,26 +143,6 @@ function EditView({ edit }: { edit: Edit }): JSX.Element {
           <b>Every occurrence</b> in the file is replaced.
         </p>
       )}
-    </>
-  );
-}
-
-function Plan({ markdown }: { markdown: string }): JSX.Element {
-  const [source, setSource] = useState(false);
-  return (
-    <>
-      {source ? (
-        <Exact text={markdown} />
-      ) : (
-        <div class="plan">
-          <Formatted text={markdown} />
-        </div>
-      )}
-      <div class="links">
-        <Button kind="quiet" harmless onClick={() => setSource(!source)}>
-          {source ? "Show formatted" : "Show source"}
-        </Button>
-      </div>
     </>
   );
 }

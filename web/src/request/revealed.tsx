@@ -1,7 +1,7 @@
 // What Reveal uncovered, marked and next to the buttons, however far up a long input it stands. Loaded on demand.
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { parseAsk } from "../client/kinds.ts";
+import { parseAsk } from "../client/ask.ts";
 import { count } from "../model/words.ts";
 import { spelled } from "../parts/text.tsx";
 import { secretsIn } from "./secrets.ts";

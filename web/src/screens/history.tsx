@@ -1,9 +1,9 @@
 // The audit record: who allowed what, where and when.
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { parseAsk } from "../client/ask.ts";
 import { type Checked, fetchRecords } from "../client/audit.ts";
 import { AuditLog } from "../client/audit-log.ts";
-import { parseAsk } from "../client/kinds.ts";
 import { explain } from "../client/trouble.ts";
 import { sequelWords } from "../model/outcome.ts";
 import {
@@ -22,8 +22,7 @@ import { Button, Note, Problem, Section, Segments, Sheet } from "../parts/contro
 import { useTask } from "../parts/hooks.ts";
 import { OutcomeLine } from "../parts/outcome.tsx";
 import { Exact, Facts, spelled } from "../parts/text.tsx";
-import { AskView } from "../request/input.tsx";
-import { Questions, repliesOf } from "../request/questions.tsx";
+import { kindOf } from "../request/kinds.ts";
 import { device, say } from "../shell/state.ts";
 import { ReportView } from "./report.tsx";
 
@@ -198,10 +197,11 @@ function Details({
   onClose(): void;
 }): JSX.Element {
   const ask = parseAsk(audit.ask);
+  const kind = ask && kindOf(ask);
   const choice = audit.outcome.type === "answered" ? audit.outcome.choice : undefined;
   const { reason, answer, rule, mode } = particulars(audit);
   const facts = {
-    [ask?.type === "plan" ? "Note" : "Reason"]: reason,
+    [kind?.answering?.reasonName ?? "Reason"]: reason,
     Answer: answer,
     Rule: rule,
     Mode: mode,
@@ -218,16 +218,9 @@ function Details({
     <Sheet title="Audit record" onClose={onClose}>
       <OutcomeLine settled={settlementOf(audit)} />
       {proof === "disputed" && <Note tone="bad">{PROOFS.disputed}.</Note>}
-      {ask?.type === "permission" && <p class="wants">{spelled(ask.tool)}</p>}
-      {ask ? <AskView ask={ask} /> : <Exact text={audit.ask} />}
-      {ask?.type === "questions" && (
-        <Questions
-          questions={ask.questions}
-          replies={repliesOf(ask.questions, choice)}
-          onChange={() => {}}
-          readOnly
-        />
-      )}
+      {ask && kind?.tool && <p class="wants">{spelled(kind.tool(ask))}</p>}
+      {ask ? kind?.View && <kind.View ask={ask} /> : <Exact text={audit.ask} />}
+      {ask && kind?.Form && <kind.Form ask={ask} choice={choice} />}
       {audit.masked && <p class="caption">A secret in this was hidden before it was recorded.</p>}
       <Facts facts={facts} />
     </Sheet>

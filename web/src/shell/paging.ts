@@ -2,7 +2,7 @@
 import { computed, effect, signal, untracked } from "@preact/signals";
 import type { Device } from "../client/device.ts";
 import { explain } from "../client/trouble.ts";
-import { Turns } from "../client/turns.ts";
+import { WorkQueue } from "../client/work-queue.ts";
 import { isSettled } from "../model/tag.ts";
 import type { PageView } from "../wire/index.ts";
 import { storage } from "./browser.ts";
@@ -25,7 +25,7 @@ export const pushing = signal<Pushing>({ state: "checking" });
 const supported = (): boolean =>
   "serviceWorker" in navigator && "PushManager" in window && "Notification" in window;
 
-const turns = new Turns();
+const work = new WorkQueue();
 
 export function keepPaging(device: Device): void {
   const live = computed(() => current().status === "live");
@@ -37,7 +37,7 @@ export function keepPaging(device: Device): void {
   effect(() => {
     pageable.value;
     isDropped.value;
-    if (live.value) untracked(() => turns.alone(() => repair(device)));
+    if (live.value) untracked(() => work.alone(() => repair(device)));
   });
   effect(() => {
     alerts.value;
@@ -48,7 +48,7 @@ export function keepPaging(device: Device): void {
 /** Must be called inside a tap: iOS asks for permission at no other time. */
 export async function turnOnPaging(device: Device): Promise<void> {
   await Notification.requestPermission();
-  await turns.alone(async () => {
+  await work.alone(async () => {
     renewals = [];
     await storage.set("unpaged", false);
     pushing.value = { state: "checking" };
@@ -62,7 +62,7 @@ export async function sendTestPage(device: Device): Promise<void> {
 
 /** For a subscription whose pushes do not arrive. False where no new one could be had, and `pushing` says why. */
 export async function resubscribeAndTest(device: Device): Promise<boolean> {
-  await turns.alone(() => {
+  await work.alone(() => {
     renewals = [];
     return repair(device, true);
   });
@@ -72,7 +72,7 @@ export async function resubscribeAndTest(device: Device): Promise<boolean> {
 }
 
 export function turnOffPaging(device: Device): Promise<void> {
-  return turns.alone(async () => {
+  return work.alone(async () => {
     await storage.set("unpaged", true);
     // Either is enough to end the pages, so the one that fails does not keep the other from being tried.
     const ends = await Promise.allSettled([unsubscribe(), device.api.save("DELETE", "push")]);

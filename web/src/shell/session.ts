@@ -2,7 +2,7 @@
 import { computed, effect } from "@preact/signals";
 import type { Device } from "../client/device.ts";
 import { isOwner } from "../client/roster.ts";
-import { Turns } from "../client/turns.ts";
+import { WorkQueue } from "../client/work-queue.ts";
 import { doubts } from "../model/outlook.ts";
 import { headline } from "../model/runs.ts";
 import { followKeys } from "./held-keys.ts";
@@ -109,7 +109,7 @@ function keepKeysTended(device: Device): void {
 
 /** A reload with the relay down shows what was last saved, so whatever needs a person is saved at once. */
 function keepSnapshot(device: Device): void {
-  const turns = new Turns();
+  const work = new WorkQueue();
   let isDue = false;
   const save = () => {
     if (isDue) return;
@@ -118,7 +118,7 @@ function keepSnapshot(device: Device): void {
       isDue = false;
       return device.save();
     };
-    turns.alone(write).catch(console.warn);
+    work.alone(write).catch(console.warn);
   };
   const urgent = computed(() => {
     const { stuck, failed } = outlook.value;

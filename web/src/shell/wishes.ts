@@ -2,7 +2,7 @@
 import { computed, effect, signal } from "@preact/signals";
 import type { Device } from "../client/device.ts";
 import { codeOf, explain } from "../client/trouble.ts";
-import { Turns } from "../client/turns.ts";
+import { WorkQueue } from "../client/work-queue.ts";
 import type { NewPaging, Paging } from "../wire/index.ts";
 import { device as current, wishes } from "./state.ts";
 import { onWindowNews, tellWindows } from "./windows.ts";
@@ -18,7 +18,7 @@ export const unreadWishes = signal<string | undefined>(undefined);
 export const timeZone = (): string => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 /** One at a time, so that no answer overtakes a later one. */
-const turns = new Turns();
+const work = new WorkQueue();
 let retry: ReturnType<typeof setTimeout> | undefined;
 
 export const live = computed(() => current().status === "live");
@@ -39,7 +39,7 @@ export function keepWishes(device: Device): void {
 
 async function readWishes(device: Device): Promise<void> {
   try {
-    await turns.alone(async () => {
+    await work.alone(async () => {
       wishes.value = await device.api.call<Paging>("GET", "paging", undefined, AbortSignal.timeout(READ_MS));
     });
     unreadWishes.value = undefined;
@@ -58,7 +58,7 @@ export async function wish(device: Device, change: (kept: Paging) => Partial<Pag
     wishes.value = await device.api.save<Paging>("PUT", "paging", body);
   };
   try {
-    await turns.alone(async () => {
+    await work.alone(async () => {
       for (let attempt = 1; ; attempt++) {
         try {
           return await write();

@@ -1,6 +1,5 @@
 // From a push to a notification's words. The relay wrote the push, so only text that verifies is repeated.
 import type { Device } from "../client/device.ts";
-import { GIST, SUMMARY } from "../client/kinds.ts";
 import { summaryReader } from "../client/lock-screen.ts";
 import { mayAnswer } from "../client/roster.ts";
 import { openGist } from "../client/seal.ts";
@@ -11,6 +10,7 @@ import { visible } from "../model/visible.ts";
 import { count, moment } from "../model/words.ts";
 import { storage } from "../shell/browser.ts";
 import type { Item, News, Push } from "../wire/index.ts";
+import { GIST, SUMMARY } from "../wire/kinds.ts";
 
 type Opener = (item: Item, host: string) => Promise<Pick<Told, "gist" | "hostName">>;
 

@@ -9,7 +9,8 @@ const PLAN_MODES: [(&str, &str); 3] =
     [("default", "Ask before each change"), ("acceptEdits", "Accept edits"), ("auto", "Auto mode")];
 
 pub fn ask(payload: &Value) -> Ask {
-    let (tool, whole) = (string(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
+    let tool = string(payload, "tool_name").unwrap_or_default();
+    let whole = &payload["tool_input"];
     let mut fields = Fields::of(whole);
     match tool.as_str() {
         "AskUserQuestion" => match questions(whole) {

@@ -2,6 +2,7 @@
 
 use crate::agents::install;
 use crate::agents::programs::CommandLine;
+use crate::sys::files::read_text;
 use crate::sys::home::Home;
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
@@ -56,7 +57,9 @@ fn position(words: &[OsString]) -> Option<usize> {
         let is_script = text.contains(PACKAGE) && text.ends_with("/cli.js");
         let is_setting = text.starts_with('-') || text.contains('=') || text.starts_with(|c: char| c.is_ascii_digit());
         match &*text {
-            "-p" | "--package" | "-u" if index > 0 => _ = words.next(),
+            "-p" | "--package" | "-u" if index > 0 => {
+                words.next();
+            }
             _ if index > 0 && is_setting || matches!(&*text, "dlx" | "exec") => {}
             _ if is_package || is_script || name(word) == "claude" => return Some(index),
             _ if LAUNCHERS.contains(&name(word).as_str()) => {}
@@ -82,9 +85,9 @@ fn merged(given: &str, home: &Home) -> anyhow::Result<NamedTempFile> {
     } else {
         let file = std::fs::metadata(given).with_context(|| format!("cannot read {given}"))?;
         ensure!(file.is_file() && file.len() <= MAX_SETTINGS_BYTES, "{given} is not a plain file of up to 2 MB");
-        std::fs::read_to_string(given).with_context(|| format!("cannot read {given}"))?
+        read_text(given).with_context(|| format!("cannot read {given}"))?
     };
-    let text = text.trim_start_matches('\u{feff}').trim();
+    let text = text.trim();
     let mut settings = serde_json::from_str(if text.is_empty() { "{}" } else { text }).context("it is not JSON")?;
     add_hooks(&mut settings, &install::hooks_alone(&super::AGENT))
         .context("its hooks are not laid out as Claude Code's are")?;

@@ -3,6 +3,7 @@
 mod faults;
 mod managed;
 
+use crate::sys::files::decode;
 use std::path::Path;
 
 use serde_json::Value;
@@ -72,7 +73,7 @@ fn load(path: &Path) -> Option<Layer> {
 }
 
 fn ignored(file: &Path) -> Option<Obstacle> {
-    let (fault, fix) = match plain_json(read(file)?.trim_start_matches('\u{feff}')) {
+    let (fault, fix) = match plain_json(&decode(read(file)?.as_bytes())) {
         Ok(settings) => (faults::first(&settings)?, "correct that (`claude doctor` lists every fault)"),
         Err(fault) => fault,
     };

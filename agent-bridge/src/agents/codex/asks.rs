@@ -40,7 +40,8 @@ const BOOKKEEPING: [&str; 9] = [
 const SHELL_FOLDERS: [&str; 4] = ["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
 
 pub fn of_hook(payload: &Value) -> Ask {
-    let (tool, whole) = (string(payload, "tool_name").unwrap_or_default(), &payload["tool_input"]);
+    let tool = string(payload, "tool_name").unwrap_or_default();
+    let whole = &payload["tool_input"];
     let mut fields = Fields::of(whole);
     let (input, extra) = match (tool.as_str(), fields.text("command")) {
         ("Bash", Some(command)) => (Input::Command { command, description: fields.text("description") }, fields.rest()),
@@ -98,7 +99,8 @@ pub fn wait_in(status: &Value) -> Option<String> {
 /// A request from the control socket, if it is one for a person. `changes` are those of its item, and
 /// `cwd` is the run's.
 pub fn of_request(request: &Value, changes: Option<&Value>, cwd: &Path) -> Option<Asked> {
-    let (method, params) = (request["method"].as_str()?, &request["params"]);
+    let method = request["method"].as_str()?;
+    let params = &request["params"];
     let mut fields = Fields::of(params);
     fields.skip(|name, value| {
         let is_usual = matches!((name, value.as_str()), ("kind", Some("command")) | ("environmentId", Some("local")));
@@ -251,7 +253,8 @@ fn amendment(params: &Value) -> Option<(Rule, &Value)> {
 /// An item's changes in the form of Codex's patches. An added or deleted file's `diff` is its content.
 fn patch(changes: &Value) -> Option<String> {
     let file = |change: &Value| {
-        let (path, diff) = (change["path"].as_str()?, change["diff"].as_str()?);
+        let path = change["path"].as_str()?;
+        let diff = change["diff"].as_str()?;
         let marked = |mark| diff.split_terminator('\n').map(|line| format!("{mark}{line}\n")).collect::<String>();
         Some(match (change["kind"]["type"].as_str()?, change["kind"]["move_path"].as_str()) {
             ("add", _) => format!("*** Add File: {path}\n{}", marked('+')),

@@ -97,7 +97,8 @@ async fn run(attendant: Attendant) -> Option<()> {
 
 impl Session {
     async fn hear(&mut self, message: Value) -> Option<()> {
-        let (params, method) = (&message["params"], message["method"].as_str().unwrap_or_default());
+        let params = &message["params"];
+        let method = message["method"].as_str().unwrap_or_default();
         let is_request = !method.is_empty() && message.get("id").is_some();
         let Some(id) = asks::thread_of(&message) else {
             // A request that names no thread may hold up any that is in a turn.
@@ -226,7 +227,9 @@ impl Session {
         let wait = asks::wait_in(status).filter(|_| *thread != Thread::Foreign);
         let is_in_turn = wait.is_some() || status["type"] == "active";
         match wait {
-            Some(words) => _ = self.waits.insert(id.to_owned(), (clock::now() + REQUEST_FOLLOWS, words)),
+            Some(words) => {
+                self.waits.insert(id.to_owned(), (clock::now() + REQUEST_FOLLOWS, words));
+            }
             None => self.stop_waiting(id),
         }
         if is_in_turn {
@@ -346,7 +349,8 @@ impl Session {
         let Some(index) = self.open.iter().position(|(open, _)| open == id) else { return Some(()) };
         let Some(result) = asks::result(&self.open[index].1, choice) else { return Some(()) };
         let (_, request) = self.open.remove(index);
-        let (thread, turn) = (&request["params"]["threadId"], &request["params"]["turnId"]);
+        let thread = &request["params"]["threadId"];
+        let turn = &request["params"]["turnId"];
         match choice {
             // A refusal has no room for a reason, so that goes ahead of it as the user's next words.
             Choice::Deny { reason, end_turn: false } if !reason.trim().is_empty() => {

@@ -44,7 +44,8 @@ fn wait(line: &str) -> Option<Shown> {
 fn news(line: &str) -> Option<Shown> {
     let is_telling = TELLING.iter().any(|word| line.contains(word));
     let line: Value = serde_json::from_str(is_telling.then_some(line)?).ok()?;
-    let (at, payload) = (time(&line["timestamp"])?, &line["payload"]);
+    let at = time(&line["timestamp"])?;
+    let payload = &line["payload"];
     let goes_on = || vec![Event::NoLongerWaiting, Event::Prompted { text: None }];
     let events = match (line["type"].as_str()?, payload["type"].as_str()?) {
         ("event_msg", "task_complete") if !payload["error"].is_null() => vec![errors::ended_by(&payload["error"], at)],

@@ -114,7 +114,10 @@ fn distrust(agent: &Agent, start: &Start, file: &Path, document: &Value, layers:
     let real_folder = file.parent()?.canonicalize().ok()?;
     let spellings = [file.to_owned(), real_folder.join(agent.installation.file)];
 
-    let (mut all, mut disabled, mut changed, mut untrusted) = (0, Vec::new(), Vec::new(), Vec::new());
+    let mut all = 0;
+    let mut disabled = Vec::new();
+    let mut changed = Vec::new();
+    let mut untrusted = Vec::new();
     for found in handlers(document) {
         if !found.handler["command"].as_str().is_some_and(|command| is_ours(command, agent.name)) {
             continue;
@@ -141,7 +144,8 @@ fn distrust(agent: &Agent, start: &Start, file: &Path, document: &Value, layers:
         false => format!("those for {}", events.join(", ")),
     };
     let config = file.with_file_name("config.toml");
-    let (file, config) = (file.display(), config.display());
+    let file = file.display();
+    let config = config.display();
     let review = "start `codex`, and at \"Hooks need review\" trust Beckon's";
     if !disabled.is_empty() {
         let cause = format!("you have turned {} off in {config}", which(&disabled));

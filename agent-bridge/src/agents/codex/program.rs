@@ -46,14 +46,17 @@ struct Entry {
 
 impl<'a> CommandLine<'a> {
     fn read(arguments: &'a [String]) -> Self {
-        let (mut line, mut plain) = (Self::default(), Vec::new());
+        let mut line = Self::default();
+        let mut plain = Vec::new();
         let mut words = arguments.iter().map(String::as_str).peekable();
         while let Some(word) = words.next() {
             match word {
                 "--" => plain.extend(words.by_ref()),
                 "-C" | "--cd" => line.folder = words.next(),
                 "--worktree" => line.may_move = true,
-                _ if is_in(TAKE_A_VALUE, word) => _ = words.next(),
+                _ if is_in(TAKE_A_VALUE, word) => {
+                    words.next();
+                }
                 _ if TAKE_MANY.contains(&word) => while words.next_if(|word| !word.starts_with('-')).is_some() {},
                 _ if word.starts_with('-') => {
                     let joined = ["--cd=", "-C=", "-C"].iter().find_map(|option| word.strip_prefix(option));

@@ -70,7 +70,7 @@ fn configured(cwd: &Path, arguments: &[String], around: &Surroundings) -> Option
     }
     files.push("/etc/codex/config.toml".into());
     files.iter().find_map(|file| {
-        let settings: toml::Table = toml::from_str((around.tail)(file).trim_start_matches('\u{feff}')).ok()?;
+        let settings: toml::Table = toml::from_str(&(around.tail)(file)).ok()?;
         Some(settings.get(KEY)?.as_str()?.to_owned())
     })
 }

@@ -38,7 +38,8 @@ pub fn goal_stop(tail: &str, payload: &Value) -> Option<String> {
         let Ok(line) = serde_json::from_str::<Value>(line) else { continue };
         let item = &line["payload"];
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (script, told) = (text(&item["input"]), text(&item["content"][0]["text"]));
+        let script = text(&item["input"]);
+        let told = text(&item["content"][0]["text"]);
         let is_this_turns = item["internal_chat_message_metadata_passthrough"]["turn_id"] == payload["turn_id"];
         match item["type"].as_str().unwrap_or_default() {
             "thread_goal_updated" => {

@@ -50,7 +50,9 @@ fn folders(payload: &Value, tail: &dyn Fn(&Path) -> String) -> Vec<String> {
             break;
         }
         match text("type") {
-            "function_call_output" => _ = ended.insert(text("call_id").to_owned()),
+            "function_call_output" => {
+                ended.insert(text("call_id").to_owned());
+            }
             // A script that has yielded goes on after its first output.
             "custom_tool_call_output" if !item["output"].to_string().contains("Script running") => {
                 ended.insert(text("call_id").to_owned());

@@ -91,7 +91,8 @@ fn distrust(start: &Start, folder: &Path, file: &Path, layers: &[Layer]) -> Opti
     let rules = (start.variable)("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
         .map_or_else(|| file.with_file_name("trustedFolders.json"), PathBuf::from);
     let is_trusted = Layer::json_with_comments(&rules).and_then(|rules| trust_in(&rules.settings, folder));
-    let (folder, rules) = (folder.display(), rules.display());
+    let folder = folder.display();
+    let rules = rules.display();
     match is_trusted {
         Some(true) => None,
         Some(false) => Some(Obstacle::new(

@@ -130,8 +130,8 @@ impl Container {
     pub fn remove(&self, text: &str, index: usize) -> String {
         let item = &self.items[index];
         let previous = index.checked_sub(1).map(|index| self.items[index].end);
-        let (mut before, mut after) =
-            (text[..item.start].trim_end_matches([' ', '\t']).to_owned(), text[item.end..].to_owned());
+        let mut before = text[..item.start].trim_end_matches([' ', '\t']).to_owned();
+        let mut after = text[item.end..].to_owned();
         let commented = text[previous.unwrap_or(self.open)..item.start].contains("//");
         if let Some(at) = comma(text, item.end) {
             after.remove(at - item.end);

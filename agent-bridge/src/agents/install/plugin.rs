@@ -3,6 +3,7 @@
 use super::command::Launcher;
 use super::json::Fault;
 use crate::agents::Agent;
+use crate::sys::files::decode;
 
 const FIRST_WORDS: &str = "// Beckon's plugin";
 /// What starts the line that holds the hook's shell command, as a JSON string.
@@ -27,5 +28,5 @@ pub fn command(text: &str) -> Option<String> {
 }
 
 pub fn is_ours(text: &str) -> bool {
-    text.trim_start_matches('\u{feff}').starts_with(FIRST_WORDS)
+    decode(text.as_bytes()).starts_with(FIRST_WORDS)
 }

@@ -74,7 +74,8 @@ fn questions(payload: &Value) -> Option<Vec<Question>> {
 
 /// What the plugin is to post, in order.
 pub fn answer(payload: &Value, choice: &Choice) -> Option<Value> {
-    let (id, is_question) = (payload["id"].as_str()?, payload["type"] == "question.asked");
+    let id = payload["id"].as_str()?;
+    let is_question = payload["type"] == "question.asked";
     let reply = |body| json!({"url": format!("/permission/{id}/reply"), "body": body});
     let mut posts = vec![match choice {
         Choice::Reply { answers } => json!({"url": format!("/question/{id}/reply"), "body": {"answers": answers}}),

@@ -12,7 +12,9 @@ const INSTALL: &str = "run `agent-bridge install`, unless you start it with `age
 /// `last_ran` is by agent, and absent where the daemon did not answer. Missing hooks only warn, since a sandbox
 /// that starts its agent with `run` needs none.
 pub fn check(last_ran: Option<&BTreeMap<String, Millis>>) -> Vec<Check> {
-    let (mut installed, mut missing, mut times) = (Vec::new(), Vec::new(), Vec::new());
+    let mut installed = Vec::new();
+    let mut missing = Vec::new();
+    let mut times = Vec::new();
     let mut checks = Vec::new();
     for &agent in AGENTS {
         let name = agent.name;

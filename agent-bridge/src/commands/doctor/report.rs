@@ -9,6 +9,7 @@ use crate::ipc::status::{RelayStatus, RunStatus, Status};
 use crate::sys::config::{AutoApprove, Config};
 use crate::sys::environment::variable;
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use crate::sys::runfiles::timestamp;
 use crate::sys::{clock, log};
 use crate::uplink::membership::Membership;
@@ -135,15 +136,16 @@ fn version_of(program: &str) -> String {
     let mut command = Command::new(program);
     command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let Ok(mut child) = command.spawn() else { return "not on PATH".to_owned() };
-    let (output, (answer, answered)) = (child.stdout.take(), mpsc::channel());
+    let output = child.stdout.take();
+    let (answer, answered) = mpsc::channel();
     std::thread::spawn(move || {
         let mut text = String::new();
         output?.take(MAX_VERSION_BYTES).read_to_string(&mut text).ok()?;
         answer.send(text).ok()
     });
     let text = answered.recv_timeout(VERSION_WITHIN).unwrap_or_default();
-    _ = child.kill();
-    _ = child.wait();
+    child.kill().or_log("end a version check");
+    child.wait().or_log("wait for a version check");
     let number = Regex::new(r"\d+\.\d+\.\d+(-[a-z]+[.\d]*)?").expect("a fixed pattern");
     number.find(&text).map_or("it does not say", |number| number.as_str()).to_owned()
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Verdict, judge};
+use super::{Judgement, judge};
 use crate::judge::guard::{self, Guard};
 use crate::judge::place::{Place, Variables};
 use crate::judge::readonly;
@@ -66,12 +66,12 @@ impl Scratch {
         assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
     }
 
-    fn judge(&self, command: &str) -> Verdict {
+    fn judge(&self, command: &str) -> Judgement {
         judge(command, &self.place, |_| true)
     }
 
     fn approves(&self, command: &str) -> bool {
-        self.judge(command) == Verdict::ReadOnly
+        self.judge(command) == Judgement::ReadOnly
     }
 
     /// Every file and link, inside the project and around it. `git status` may refresh the index.
@@ -122,7 +122,7 @@ fn each_guard_refuses_its_kind_and_lets_near_misses_pass() {
     assert_none(cases(GUARDS).into_iter().chain(rows).filter_map(|(label, command)| {
         let verdict = scratch.judge(&command);
         let is_right =
-            verdict.guard().map_or("passes", Guard::name) == label && !matches!(verdict, Verdict::Unreadable(_));
+            verdict.guard().map_or("passes", Guard::name) == label && !matches!(verdict, Judgement::Unreadable(_));
         (!is_right).then(|| format!("[{label}] {command:?}: {verdict:?}"))
     }));
 }
@@ -222,7 +222,7 @@ fn what_only_reads_is_approved_and_all_else_asks() {
     let rows = readonly::examples().flat_map(|[fine, bad]| [("passes", fine.to_owned()), ("asks", bad.to_owned())]);
     assert_none(cases(READ_ONLY).into_iter().chain(rows).filter_map(|(label, command)| {
         let verdict = scratch.judge(&command);
-        ((verdict == Verdict::ReadOnly) != (label == "passes")).then(|| format!("[{label}] {command:?}: {verdict}"))
+        ((verdict == Judgement::ReadOnly) != (label == "passes")).then(|| format!("[{label}] {command:?}: {verdict}"))
     }));
 }
 
@@ -396,17 +396,17 @@ fn everyday_git_setups_are_still_approved() {
          git stash -q; git worktree add -q ../second",
     );
     for command in ["git status", "git diff", "git remote -v", "git stash show -p"] {
-        assert_eq!(scratch.judge(command), Verdict::ReadOnly, "{command}");
+        assert_eq!(scratch.judge(command), Judgement::ReadOnly, "{command}");
     }
     let variables = scratch.place.variables.0.clone();
     scratch.place.variables.0[0].1 = "/nowhere".into();
-    assert_eq!(scratch.judge("git status; git log --stat"), Verdict::ReadOnly, "git need not be asked about these");
+    assert_eq!(scratch.judge("git status; git log --stat"), Judgement::ReadOnly, "git need not be asked about these");
     scratch.place.variables.0 = variables;
     scratch.place.project.set_file_name("second");
     scratch.place.cwd = scratch.place.project.join("src");
-    assert_eq!(scratch.judge("git status && git show"), Verdict::ReadOnly);
+    assert_eq!(scratch.judge("git status && git show"), Judgement::ReadOnly);
     scratch.set_up("git -c protocol.file.allow=always submodule add -q \"$PWD/../../project\" sub");
-    assert_eq!(scratch.judge("git status && git -C sub log"), Verdict::ReadOnly);
+    assert_eq!(scratch.judge("git status && git -C sub log"), Judgement::ReadOnly);
     scratch.place.project = scratch.folder.path().into();
     assert!(!scratch.approves("ls"), "a project that holds the home folder is too wide");
 }
@@ -478,7 +478,7 @@ fn any_text_gets_a_verdict_and_nothing_that_ends_in_a_write_is_approved() {
 fn input_past_a_limit_or_that_does_not_parse_is_neither_approved_nor_refused() {
     let scratch = Scratch::new();
     let unreadable = |command: &str| match scratch.judge(command) {
-        Verdict::Unreadable(why) => why,
+        Judgement::Unreadable(why) => why,
         verdict => panic!("{}: {verdict:?}", &command[..command.len().min(40)]),
     };
     assert_eq!(unreadable(&format!("pytest & #{}", "x".repeat(MAX_BYTES))), Unreadable::TooLong);
@@ -530,7 +530,7 @@ fn commands_that_multiply_themselves_still_end() {
         format!("{}ls", "/bin/timeout 1 ".repeat(8000)),
         format!("rg -{} cents", "i".repeat(1000)),
     ] {
-        assert!(matches!(scratch.judge(&command), Verdict::Unproved(_) | Verdict::Unreadable(_)), "{command:.40}");
+        assert!(matches!(scratch.judge(&command), Judgement::Unproved(_) | Judgement::Unreadable(_)), "{command:.40}");
     }
 }
 

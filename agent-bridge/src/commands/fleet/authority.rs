@@ -4,6 +4,7 @@ use super::{Common, MAX_ATTEMPTS};
 use crate::sys::clock::relay_now;
 use crate::sys::environment::variable;
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use crate::uplink::membership::Membership;
 use crate::uplink::net::{Relay, relay_url};
 use anyhow::{Context, Result, bail, ensure};
@@ -96,7 +97,7 @@ impl Authority<'_> {
                 Ok(_) => {
                     self.roster = changed;
                     // The change is made; the daemon saves it too, when the relay tells it.
-                    _ = Membership::save_roster(self.home, &self.roster);
+                    Membership::save_roster(self.home, &self.roster).or_log("save the roster");
                     return Ok(made);
                 }
                 Err(error) if error.code() == Some(Code::Conflict) => {

@@ -80,15 +80,20 @@ impl Init {
         relay.check().await?;
         relay.dialer().remember(home)?;
 
-        let (recovery_seed, seed, at, name) = (Seed::random(), Seed::random(), relay_now(), newcomer.name);
-        let (recovery, host) = (Keyring::new(&recovery_seed), Keyring::new(&seed));
+        let recovery_seed = Seed::random();
+        let seed = Seed::random();
+        let at = relay_now();
+        let name = newcomer.name;
+        let recovery = Keyring::new(&recovery_seed);
+        let host = Keyring::new(&seed);
         let expires = at + DEVICE_LIFETIME;
         let mut roster = Roster::found(&recovery, at);
         let own = roster.invite(&recovery, Grant::Host, &name, at, expires)?;
         roster.join_with(&Keyring::new(&own.seed), host.keys(), &name, at)?;
         let owner = Grant::Device { role: Role::Owner, steer: self.steer };
         let link = Link::Invite(roster.invite(&recovery, owner, "First device", at, expires)?).to_url(&url);
-        let (fleet, founding) = (roster.fleet().clone(), Founding::of(&roster, token));
+        let fleet = roster.fleet().clone();
+        let founding = Founding::of(&roster, token);
         let staged = Membership { relay: url.clone(), tag_seed: seed.clone(), seed, pass: None, roster }.stage(home)?;
 
         if let Err(error) = relay.post::<Head>("fleets", &founding).await {

@@ -79,7 +79,8 @@ impl Invite {
             Grant::Host => ("Host", HOST_LIFETIME),
             Grant::Hosts { .. } => ("Sandbox", REUSABLE_LIFETIME),
         };
-        let (label, expires) = (shared.label.as_deref().unwrap_or(label), relay_now() + expires.unwrap_or(lifetime));
+        let label = shared.label.as_deref().unwrap_or(label);
+        let expires = relay_now() + expires.unwrap_or(lifetime);
         let invite =
             authority.change(|roster, key| Ok(roster.invite(key, grant, label, relay_now(), expires)?)).await?;
         let id = Keyring::new(&invite.seed).id().clone();

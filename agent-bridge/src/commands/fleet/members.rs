@@ -132,7 +132,8 @@ impl SetRole {
         let (Grant::Device { role, steer }, None) = (device.grant, device.expires) else {
             bail!("{} is not a device, and only devices have roles; see `agent-bridge members`", show::who(&device));
         };
-        let (role, steer) = (self.role.map_or(role, Role::from), self.steer || (steer && !self.no_steer));
+        let role = self.role.map_or(role, Role::from);
+        let steer = self.steer || (steer && !self.no_steer);
         authority.change(|roster, key| Ok(roster.set_role(key, &device.id, role, steer, relay_now())?)).await?;
         let waiting = unconfirmed(&mut authority).await?;
         let open_invites = left_open(&rows_after_change(&mut authority).await?);
@@ -185,7 +186,8 @@ pub async fn rows_after_change(authority: &mut Authority<'_>) -> Result<Vec<Row>
 async fn rows(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
     let views: Vec<HostView> = authority.relay.get("hosts").await?;
     let views: BTreeMap<_, _> = views.iter().map(|view| (&view.id, view)).collect();
-    let (roster, reading) = (&authority.roster, authority.roster.reading_keys(&authority.key)?);
+    let roster = &authority.roster;
+    let reading = authority.roster.reading_keys(&authority.key)?;
     let row = |id: &MemberId, grant, label: &Sealed<Label>| {
         let name = label.open(&reading, id).map_or_else(|_| "(unreadable)".to_owned(), |label| label.name);
         Row {
@@ -202,7 +204,8 @@ async fn rows(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for (id, member) in roster.members() {
         let contact = (!member.grant.is_device()).then(|| contact(roster, &member.keys, views.get(id).copied()));
-        let (invite, joined) = (Some(member.invite.clone()), Some(member.joined));
+        let invite = Some(member.invite.clone());
+        let joined = Some(member.joined);
         rows.push(Row { invite, joined, contact, ..row(id, member.grant, &member.label) });
     }
     for view in views.values() {

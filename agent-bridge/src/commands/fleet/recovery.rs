@@ -21,7 +21,8 @@ pub struct Replace {
 impl Replace {
     pub async fn run(self, home: &Home) -> Result<()> {
         let mut authority = self.access.sign_in(home).await?;
-        let (fleet, seed) = (authority.roster.fleet().clone(), Seed::random());
+        let fleet = authority.roster.fleet().clone();
+        let seed = Seed::random();
         let new = Keyring::new(&seed);
         let key = RecoveryKey { fleet: fleet.clone(), seed }.to_text();
         let replaced = authority.change(|roster, old| Ok(roster.replace_recovery(old, new.keys(), relay_now())?)).await;

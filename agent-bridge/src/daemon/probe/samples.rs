@@ -67,7 +67,8 @@ fn files_of(run: &Run, home: &Home) -> u64 {
 
 /// Of files, and of everything in folders other than those to `skip`. An empty file counts as a byte.
 fn size(paths: Vec<PathBuf>, skip: &[PathBuf]) -> u64 {
-    let (mut total, mut room) = (0_u64, MAX_PROGRESS_FILES);
+    let mut total = 0_u64;
+    let mut room = MAX_PROGRESS_FILES;
     let mut queue: std::collections::VecDeque<_> = paths.into_iter().map(|path| (path, 0)).collect();
     while let Some((path, least)) = queue.pop_front() {
         match path.symlink_metadata() {

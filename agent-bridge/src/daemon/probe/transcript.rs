@@ -28,7 +28,8 @@ impl Cursor {
         self.offset = self.offset.max(len.saturating_sub(window));
         let mut file = File::open(path).ok()?;
         file.seek(SeekFrom::Start(self.offset)).ok()?;
-        let (mut reader, mut line) = (BufReader::new(file.take(len - self.offset)), Vec::new());
+        let mut reader = BufReader::new(file.take(len - self.offset));
+        let mut line = Vec::new();
         loop {
             line.clear();
             let mut read = (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).ok()?;

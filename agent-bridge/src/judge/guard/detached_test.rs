@@ -54,7 +54,8 @@ pub fn find(trace: &Trace) -> Option<String> {
     let mut loose = trace.jobs.iter().filter(|job| !job.awaited);
     loose.find_map(|job| {
         let test = trace.calls[job.calls.clone()].iter().find(|call| is_test(call))?;
-        let (name, how) = (&test.name, job.how);
+        let name = &test.name;
+        let how = job.how;
         Some(format!("This detaches a test run (`{name}`, with `{how}`) and never waits for it"))
     })
 }

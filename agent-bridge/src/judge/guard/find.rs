@@ -41,7 +41,8 @@ pub fn found(args: &[String], cwd: &str, place: &Place) -> String {
     if starts.is_empty() {
         starts.push(cwd.into());
     }
-    let (mut wanted, mut spared) = (Vec::new(), Vec::new());
+    let mut wanted = Vec::new();
+    let mut spared = Vec::new();
     for (at, pair) in tests.windows(2).enumerate() {
         if listed("-name -iname -path -ipath -wholename", &pair[0]) {
             let negated = at > 0 && listed("! -not", &tests[at - 1]);

@@ -151,7 +151,9 @@ fn names(path: &str) -> Vec<&str> {
     for name in path.split('/') {
         match name {
             "" | "." => {}
-            ".." => _ = names.pop(),
+            ".." => {
+                names.pop();
+            }
             name => names.push(name),
         }
     }

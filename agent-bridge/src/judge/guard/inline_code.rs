@@ -86,7 +86,9 @@ fn call(statement: &str, at: usize, paths: &HashMap<&str, String>) -> Vec<(Strin
 }
 
 fn arguments(text: &str) -> Vec<&str> {
-    let (mut arguments, mut from, mut depth) = (Vec::new(), 0, 0);
+    let mut arguments = Vec::new();
+    let mut from = 0;
+    let mut depth = 0;
     for (at, c) in text.char_indices().take(MAX_ARGUMENT_BYTES) {
         match c {
             ',' | ')' if depth == 0 => {

@@ -191,7 +191,9 @@ impl Tracer<'_> {
         let calls = &mut self.trace.calls[first..];
         let leaves = calls.last().is_some_and(|last| listed("break exit", &last.name));
         if leaves && script.last().is_some_and(is_simple) {
-            calls.iter_mut().for_each(|call| call.parting = true);
+            for call in calls.iter_mut() {
+                call.parting = true;
+            }
         }
         output
     }
@@ -259,10 +261,16 @@ impl Tracer<'_> {
             }
             Kind::Group(body) => return self.block(body, input),
             Kind::Subshell(body) => return self.subshell(|tracer| tracer.script(body, input)),
-            Kind::If(parts) => parts.iter().for_each(|part| _ = self.block(part, None)),
+            Kind::If(parts) => {
+                for part in parts.iter() {
+                    self.block(part, None);
+                }
+            }
             Kind::Case(word, arms) => {
                 self.text(word);
-                arms.iter().for_each(|arm| _ = self.script(arm, None));
+                for arm in arms.iter() {
+                    self.script(arm, None);
+                }
             }
             Kind::While { is_until, condition, body } => {
                 let is_negated = condition.iter().flat_map(|job| &job.pipelines).any(|pipeline| pipeline.negated);

@@ -71,7 +71,8 @@ pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Pr
         found.map_or_else(|| doubt(format!("`{program} {flag}` is not a flag known to be read-only")), Ok)
     };
     let mut parsed = Parsed::default();
-    let (count, mut args) = (args.len(), args.iter());
+    let count = args.len();
+    let mut args = args.iter();
     while let Some(arg) = args.next() {
         let text = arg.text.as_str();
         if parsed.dashes.is_some() || text == "-" || !text.starts_with('-') {

@@ -114,7 +114,8 @@ pub struct Request<'a> {
 }
 
 pub fn prove(mut args: &[Arg], folder: &Folder) -> Proof {
-    let (mut cwd, mut pager) = (folder.cwd.to_owned(), true);
+    let mut cwd = folder.cwd.to_owned();
+    let mut pager = true;
     let name = loop {
         let Some((first, rest)) = args.split_first() else {
             return doubt("`git` has no command");

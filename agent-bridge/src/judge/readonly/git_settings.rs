@@ -25,7 +25,8 @@ pub struct Uses {
 /// plain file; for one with an include, a continued line or anything odd, it gives `None`.
 pub fn read(text: &str) -> Option<Vec<Setting>> {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '-';
-    let (mut section, mut settings) = (String::new(), Vec::new());
+    let mut section = String::new();
+    let mut settings = Vec::new();
     for line in text.lines().map(str::trim_ascii).filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])) {
         if let Some(header) = line.strip_prefix('[') {
             let header = header.strip_suffix(']').filter(|header| !header.contains([']', '\\']))?;
@@ -43,7 +44,9 @@ pub fn read(text: &str) -> Option<Vec<Setting>> {
 }
 
 fn unquote(written: &str) -> Option<String> {
-    let (mut value, mut is_quoted, mut chars) = (String::new(), false, written.chars());
+    let mut value = String::new();
+    let mut is_quoted = false;
+    let mut chars = written.chars();
     while let Some(c) = chars.next() {
         match c {
             '"' => is_quoted = !is_quoted,

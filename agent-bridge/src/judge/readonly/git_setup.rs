@@ -179,7 +179,8 @@ impl<'a> Git<'a> {
 
     /// A path as git prints it, from the top of the work tree.
     pub fn not_secret(&self, path: &str) -> Proof {
-        let (project, path) = (self.folder.project, self.top.join(path));
+        let project = self.folder.project;
+        let path = self.top.join(path);
         project.not_secret(&path)?;
         // Of a link, git prints only where it points.
         if path.is_symlink() { Ok(()) } else { project.is_ordinary(&path) }
@@ -200,7 +201,8 @@ impl<'a> Git<'a> {
             .stderr(Stdio::null())
             .spawn()
             .map_err(|_| failed())?;
-        let (pipes, input) = (git.stdin.take().zip(git.stdout.take()), input.to_owned());
+        let pipes = git.stdin.take().zip(git.stdout.take());
+        let input = input.to_owned();
         let (send, receive) = mpsc::channel();
         let reader = std::thread::Builder::new().spawn(move || {
             let (mut stdin, stdout) = pipes?;

@@ -44,7 +44,9 @@ fn after_delimiter(text: &str, delimiter: char, is_regex: bool) -> Option<&str> 
         match chars.next()? {
             c if c == delimiter => return Some(chars.as_str()),
             '\n' => return None,
-            '\\' => _ = chars.next().filter(|c| *c != '\n')?,
+            '\\' => {
+                chars.next().filter(|c| *c != '\n')?;
+            }
             '[' if is_regex => chars = after_brackets(chars.as_str(), delimiter)?.chars(),
             _ => {}
         }

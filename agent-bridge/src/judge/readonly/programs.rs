@@ -216,7 +216,8 @@ fn awk(parsed: &Parsed, folder: &Folder) -> Proof {
 }
 
 fn jq(args: &[Arg], folder: &Folder) -> Proof {
-    let (mut rest, mut args) = (Vec::new(), args.iter());
+    let mut rest = Vec::new();
+    let mut args = args.iter();
     while let Some(arg) = args.next() {
         if listed("--arg --argjson --rawfile --slurpfile", &arg.text)
             && rest.last().is_none_or(|last: &Arg| last.text != "--indent")

@@ -169,7 +169,9 @@ pub fn tidy(path: &Path) -> PathBuf {
     let mut tidy = PathBuf::new();
     for part in path.components() {
         match part {
-            Component::ParentDir => _ = tidy.pop(),
+            Component::ParentDir => {
+                tidy.pop();
+            }
             part => tidy.push(part),
         }
     }

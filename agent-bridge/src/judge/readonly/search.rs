@@ -140,7 +140,8 @@ pub fn grep(args: &[Arg], folder: &Folder) -> Proof {
     if parsed.values("--exclude --exclude-dir").any(|pattern| pattern.starts_with(['!', '^'])) {
         return doubt("ugrep reads an exclusion that starts with `!` as the opposite");
     }
-    let (mut paths, shows) = (paths(&parsed, folder)?, Shows::of(&parsed));
+    let mut paths = paths(&parsed, folder)?;
+    let shows = Shows::of(&parsed);
     // Claude Code's `grep` is ugrep, to which `-3` is the depth of a recursive search.
     if !parsed.has("-# -r -R --recursive --dereference-recursive") {
         // ugrep also searches the files directly in a folder that it is given.
@@ -337,7 +338,9 @@ impl Ignores<'_> {
             let is_repository = owner.join(".git").exists();
             if is_repository {
                 // An outer repository's rules stop here.
-                self.rules.iter_mut().for_each(|(_, lines)| lines.retain(|line| line.starts_with('!')));
+                for (_, lines) in &mut self.rules {
+                    lines.retain(|line| line.starts_with('!'));
+                }
             }
             let in_repository = is_repository || owner.ancestors().any(|above| above.join(".git").exists());
             let mut lines = Vec::new();

@@ -41,7 +41,8 @@ pub fn has_wildcard(pattern: &str) -> bool {
 /// Expands `a{b,c}`, in the shell's order. Sequences such as `{1..9}` stay as they are.
 /// `None` if there are too many results.
 pub fn braces(pattern: &str) -> Option<Vec<String>> {
-    let (mut done, mut pending) = (Vec::new(), vec![pattern.to_owned()]);
+    let mut done = Vec::new();
+    let mut pending = vec![pattern.to_owned()];
     while let Some(word) = pending.pop() {
         let Some(marks) = first_list(&word) else {
             done.push(word);
@@ -51,7 +52,8 @@ pub fn braces(pattern: &str) -> Option<Vec<String>> {
         if count > MAX_ALTERNATIVES || word.len() > MAX_PATTERN_BYTES {
             return None;
         }
-        let (before, after) = (&word[..marks[0]], &word[marks[marks.len() - 1] + 1..]);
+        let before = &word[..marks[0]];
+        let after = &word[marks[marks.len() - 1] + 1..];
         let choices = marks.windows(2).rev().map(|m| &word[m[0] + 1..m[1]]);
         pending.extend(choices.map(|choice| format!("{before}{choice}{after}")));
     }
@@ -90,7 +92,9 @@ pub fn may_match(pattern: &str, text: &str) -> bool {
         pattern.splice(open..=close, [('?', true), ('*', true)]);
     }
     let text: Vec<char> = text.chars().collect();
-    let (mut p, mut t, mut star) = (0, 0, None);
+    let mut p = 0;
+    let mut t = 0;
+    let mut star = None;
     while t < text.len() {
         match pattern.get(p) {
             Some(('*', true)) => (star, p) = (Some((p + 1, t)), p + 1),

@@ -33,7 +33,8 @@ pub fn expansions(text: &str) -> Result<usize, Unreadable> {
 pub fn check_tokens(tokens: &[Token], depth: usize) -> Result<(), Unreadable> {
     // Each open block: what closes it, and how often the grammar may read what is inside.
     let mut open: Vec<(&str, usize)> = Vec::new();
-    let (mut work, mut test_tokens) = (0, 0);
+    let mut work = 0;
+    let mut test_tokens = 0;
     let mut starts_command = true;
     let text = |at: usize| tokens.get(at).map_or("", Token::to_str);
     for (at, token) in tokens.iter().enumerate() {
@@ -45,8 +46,12 @@ pub fn check_tokens(tokens: &[Token], depth: usize) -> Result<(), Unreadable> {
         let is_pattern = word == "esac" && matches!(text(at + 1), ")" | "|");
         match word {
             "(" if operator => open.push((")", passes * 2)),
-            ")" | "]]" if word == closer => _ = open.pop(),
-            _ if starts_command && word == closer && !is_pattern => _ = open.pop(),
+            ")" | "]]" if word == closer => {
+                open.pop();
+            }
+            _ if starts_command && word == closer && !is_pattern => {
+                open.pop();
+            }
             "{" if keyword => open.push(("}", passes)),
             "if" if keyword => open.push(("fi", passes)),
             "for" | "while" | "until" if keyword => open.push(("done", passes)),

@@ -98,7 +98,8 @@ impl Lower {
     }
 
     fn simple(self, simple: &ast::SimpleCommand) -> Result<Command> {
-        let (mut assignments, mut redirects) = (Vec::new(), Vec::new());
+        let mut assignments = Vec::new();
+        let mut redirects = Vec::new();
         let mut words = Vec::from_iter(simple.word_or_name.as_ref().map(|w| self.word(w)).transpose()?);
         let prefix = simple.prefix.iter().flat_map(|p| &p.0).map(|i| (i, true));
         let suffix = simple.suffix.iter().flat_map(|s| &s.0).map(|i| (i, false));

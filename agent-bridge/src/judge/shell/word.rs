@@ -55,7 +55,11 @@ impl Word {
                     c @ ('$' | '`' | '\\') => word.push(c, true),
                     c @ '"' if mode == Mode::DoubleQuoted => word.push(c, true),
                     c if mode == Mode::Bare => word.push(c, true),
-                    c => ['\\', c].into_iter().for_each(|c| word.push(c, true)),
+                    c => {
+                        for c in ['\\', c] {
+                            word.push(c, true);
+                        }
+                    }
                 },
                 ('\'', Mode::Bare) => {
                     let (text, after) = rest.split_once('\'').ok_or(Unreadable::Syntax)?;
@@ -176,7 +180,8 @@ fn take_name<'a>(rest: &mut &'a str) -> &'a str {
 
 /// Takes the text up to an `end` that no backslash escapes, and the `end`.
 fn take_escaped<'a>(rest: &mut &'a str, end: u8) -> Result<&'a str> {
-    let (text, mut at) = (*rest, 0);
+    let text = *rest;
+    let mut at = 0;
     while let Some(&byte) = text.as_bytes().get(at) {
         if byte == end {
             *rest = &text[at + 1..];
@@ -206,11 +211,19 @@ fn take_bracketed<'a>(rest: &mut &'a str, depth: usize) -> Result<&'a str> {
         let c = take_char(rest).ok_or(Unreadable::Syntax)?;
         match c {
             _ if c == close => return Ok(&whole[1..whole.len() - here.len()]),
-            '\\' => _ = take_char(rest),
-            '`' => _ = take_escaped(rest, b'`')?,
-            '$' if rest.starts_with(['(', '{']) => _ = take_bracketed(rest, depth + 1)?,
+            '\\' => {
+                take_char(rest);
+            }
+            '`' => {
+                take_escaped(rest, b'`')?;
+            }
+            '$' if rest.starts_with(['(', '{']) => {
+                take_bracketed(rest, depth + 1)?;
+            }
             _ if close == '"' => {}
-            '\'' if previous == '$' => _ = take_escaped(rest, b'\'')?,
+            '\'' if previous == '$' => {
+                take_escaped(rest, b'\'')?;
+            }
             '\'' => *rest = rest.split_once('\'').ok_or(Unreadable::Syntax)?.1,
             '"' | '(' if c == '"' || close == ')' => {
                 *rest = here;

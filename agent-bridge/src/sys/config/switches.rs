@@ -1,5 +1,6 @@
 //! Which guards are on: the config, `.claude/rules-disable`, and whether anyone supervises the run.
 
+use crate::sys::files::read_text;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -44,9 +45,7 @@ fn is_named(guard: Guard, name: &str) -> bool {
 /// Other tools keep their rules' names in the same file, so a name that is not ours is no fault.
 fn lists(file: &Path, guard: Guard) -> bool {
     let is_small = fs::metadata(file).is_ok_and(|file| file.is_file() && file.len() <= MAX_RULES_BYTES);
-    let bytes = if is_small { fs::read(file).unwrap_or_default() } else { Vec::new() };
-    // The names are ASCII, so this reads UTF-16 too, and drops any byte-order mark.
-    let text: String = bytes.into_iter().filter(|byte| (1..128).contains(byte)).map(char::from).collect();
+    let text = if is_small { read_text(file).unwrap_or_default() } else { String::new() };
     let lines = text.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or_default());
     lines.flat_map(|line| line.split([' ', '\t', ','])).any(|name| is_named(guard, name))
 }

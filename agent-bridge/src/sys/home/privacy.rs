@@ -20,7 +20,8 @@ pub fn create_private(path: &Path) -> io::Result<()> {
 
 /// Fails with the cause and the fix for a folder that another user can write to.
 pub fn require_private(path: &Path) -> io::Result<()> {
-    let (folder, user) = (fs::metadata(path)?, rustix::process::geteuid().as_raw());
+    let folder = fs::metadata(path)?;
+    let user = rustix::process::geteuid().as_raw();
     let refuse = |fix: &str| {
         Err(io::Error::new(io::ErrorKind::PermissionDenied, format!("another user owns it or can write to it; {fix}")))
     };
@@ -40,12 +41,14 @@ pub fn require_private(path: &Path) -> io::Result<()> {
 /// The user's main group, if it has the user's name and lists nobody else. Root's never is: containers put other
 /// users in it.
 fn is_private_group(user: u32, group: u32) -> bool {
-    let (mut user_text, mut group_text) = (vec![0; ENTRY_BYTES], vec![0; ENTRY_BYTES]);
+    let mut user_text = vec![0; ENTRY_BYTES];
+    let mut group_text = vec![0; ENTRY_BYTES];
     // SAFETY: both entries are plain data, and are read only once found. Their strings and their list, which ends
     // in a null pointer, then lie in the two buffers, which outlive them.
     unsafe {
         let (mut account, mut entry): (libc::passwd, libc::group) = (std::mem::zeroed(), std::mem::zeroed());
-        let (mut found_account, mut found_entry) = (std::ptr::null_mut(), std::ptr::null_mut());
+        let mut found_account = std::ptr::null_mut();
+        let mut found_entry = std::ptr::null_mut();
         libc::getpwuid_r(user, &mut account, user_text.as_mut_ptr(), ENTRY_BYTES, &mut found_account);
         libc::getgrgid_r(group, &mut entry, group_text.as_mut_ptr(), ENTRY_BYTES, &mut found_entry);
         if group == 0 || found_account.is_null() || found_entry.is_null() || account.pw_gid != group {

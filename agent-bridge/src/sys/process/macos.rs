@@ -1,36 +1,36 @@
-//! Processes through `libproc` and `sysctl`.
+//! Processes through `sysinfo`. The system is asked directly for what that lacks: a start time finer than a second, a
+//! terminal, children without a scan, variables that follow a changed title, and word of an exit.
 
 use super::{Process, ProcessExt, Stat, procargs};
 use beckon_protocol::Millis;
-use std::ffi::{CStr, OsString};
+use std::ffi::CStr;
 use std::mem::{MaybeUninit, size_of, size_of_val};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tokio::io::{Interest, unix::AsyncFd};
 
 /// More children than an agent has at once.
 const MAX_CHILDREN: usize = 1024;
-/// Above the system's limit on processes.
-const MAX_PROCESSES: usize = 32 * 1024;
 /// The system's limit on arguments and environment together.
 const MAX_ARGUMENT_BYTES: usize = 1024 * 1024;
 
-/// # Safety
-/// `T` is the plain struct that `flavor` fills in.
-unsafe fn query<T>(pid: u32, flavor: i32) -> Option<T> {
-    let (mut answer, size) = (MaybeUninit::<T>::zeroed(), size_of::<T>() as i32);
-    // SAFETY: the buffer is of the size given, and all zeroes is a valid value of a plain struct.
+/// The system refuses it for another user's process, so a line of ancestors ends at `sudo` or `login`.
+fn info(pid: u32) -> Option<libc::proc_bsdinfo> {
+    let mut info = MaybeUninit::<libc::proc_bsdinfo>::zeroed();
+    let size = size_of::<libc::proc_bsdinfo>() as i32;
+    // SAFETY: the buffer is this flavor's struct and of the size given, and all zeroes is a valid value of it.
     unsafe {
-        let written = libc::proc_pidinfo(pid as i32, flavor, 0, answer.as_mut_ptr().cast(), size);
-        (written == size).then(|| answer.assume_init())
+        let written = libc::proc_pidinfo(pid as i32, libc::PROC_PIDTBSDINFO, 0, info.as_mut_ptr().cast(), size);
+        (written == size).then(|| info.assume_init())
     }
 }
 
-/// The system refuses it for another user's process, so a line of ancestors ends at `sudo` or `login`.
-fn info(pid: u32) -> Option<libc::proc_bsdinfo> {
-    // SAFETY: the struct is this flavor's.
-    unsafe { query(pid, libc::PROC_PIDTBSDINFO) }
+fn read<T>(pid: u32, wanted: ProcessRefreshKind, pick: impl FnOnce(&sysinfo::Process) -> Option<T>) -> Option<T> {
+    let pid = Pid::from_u32(pid);
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
+    pick(system.process(pid)?)
 }
 
 pub(super) fn stat(pid: u32) -> Option<Stat> {
@@ -58,12 +58,11 @@ pub fn children(pid: u32) -> Vec<u32> {
 
 /// This user's processes.
 pub fn own() -> Vec<u32> {
-    let (mut pids, user) = (vec![0_u32; MAX_PROCESSES], rustix::process::geteuid().as_raw());
-    // SAFETY: the buffer is of the size given.
-    let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as i32) };
-    pids.truncate(count.max(0) as usize);
-    pids.retain(|&pid| info(pid).is_some_and(|info| info.pbi_uid == user));
-    pids
+    let user = rustix::process::geteuid().as_raw();
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, false, ProcessRefreshKind::nothing());
+    let pids = system.processes().keys().map(|pid| pid.as_u32());
+    pids.filter(|&pid| info(pid).is_some_and(|info| info.pbi_uid == user)).collect()
 }
 
 /// There is only one.
@@ -72,10 +71,7 @@ pub fn namespace() -> Option<u64> {
 }
 
 pub fn cwd(pid: u32) -> Option<PathBuf> {
-    // SAFETY: the struct is this flavor's.
-    let info: libc::proc_vnodepathinfo = unsafe { query(pid, libc::PROC_PIDVNODEPATHINFO) }?;
-    let path = info.pvi_cdir.vip_path.iter().flatten().map(|&byte| byte as u8).take_while(|&byte| byte != 0);
-    Some(OsString::from_vec(path.collect()).into())
+    read(pid, ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always), |process| process.cwd().map(PathBuf::from))
 }
 
 /// Not known here.
@@ -104,7 +100,8 @@ pub(super) fn environment(pid: u32) -> Vec<String> {
 /// Its arguments and its environment.
 fn started_with(pid: u32) -> (Vec<String>, Vec<String>) {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as i32];
-    let (mut bytes, mut len) = (vec![0_u8; MAX_ARGUMENT_BYTES], MAX_ARGUMENT_BYTES);
+    let mut bytes = vec![0_u8; MAX_ARGUMENT_BYTES];
+    let mut len = MAX_ARGUMENT_BYTES;
     // SAFETY: `name` has three items, `bytes` has `len`, and nothing is set.
     let failed =
         unsafe { libc::sysctl(name.as_mut_ptr(), 3, bytes.as_mut_ptr().cast(), &mut len, std::ptr::null_mut(), 0) };
@@ -121,18 +118,7 @@ pub fn terminal(pid: u32) -> Option<PathBuf> {
 
 /// The processor time that it has used, in its own code and in the kernel's.
 pub fn cpu_time(pid: u32) -> Option<Millis> {
-    unsafe extern "C" {
-        /// Fills in the numerator and the denominator that turn the kernel's ticks into nanoseconds.
-        fn mach_timebase_info(fraction: *mut [u32; 2]) -> libc::c_int;
-    }
-    // SAFETY: the struct is this flavor's.
-    let info: libc::proc_taskinfo = unsafe { query(pid, libc::PROC_PIDTASKINFO) }?;
-    let mut fraction = [0_u32; 2];
-    // SAFETY: the system's struct is two 32-bit numbers.
-    unsafe { mach_timebase_info(&mut fraction) };
-    let ticks = u128::from(info.pti_total_user) + u128::from(info.pti_total_system);
-    let nanoseconds = (ticks * u128::from(fraction[0])).checked_div(u128::from(fraction[1]))?;
-    Millis::try_from(nanoseconds / 1_000_000).ok()
+    read(pid, ProcessRefreshKind::nothing().with_cpu(), |process| Some(process.accumulated_cpu_time()))
 }
 
 /// Returns when the process exits, or at once where the kernel will not say. Gives its wait status, if known.

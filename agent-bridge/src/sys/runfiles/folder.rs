@@ -3,6 +3,7 @@
 
 use super::format::{Broken, DONE, Done, LOG, LogLine, Reading, STATUS, StatusFile, timestamp};
 use crate::sys::clock;
+use crate::sys::log::OrLog;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::update::State;
@@ -85,7 +86,7 @@ impl Folder {
             std::thread::sleep(Duration::from_millis(1));
         }
         let result = work();
-        _ = self.handle.unlock();
+        self.handle.unlock().or_log("unlock a run's folder");
         result
     }
 
@@ -114,10 +115,11 @@ impl Folder {
     /// The whole lines of the log from `offset` on, which it moves past them.
     pub fn log(&self, offset: &mut u64, lines_read: &mut usize) -> Vec<Result<LogLine, Broken>> {
         let mut bytes = Vec::new();
-        _ = self.file(LOG, OFlags::RDONLY).and_then(|mut file| {
+        let read = self.file(LOG, OFlags::RDONLY).and_then(|mut file| {
             file.seek(SeekFrom::Start(*offset))?;
             file.take(MAX_LOG_READ_BYTES).read_to_end(&mut bytes)
         });
+        read.or_log("read a run's log");
         let too_long = if bytes.len() as u64 == MAX_LOG_READ_BYTES { bytes.len() } else { 0 };
         let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(too_long, |end| end + 1);
         *offset += whole as u64;
@@ -149,7 +151,9 @@ impl Folder {
     pub fn write_end(&self, exit: Exit, now: Millis) -> io::Result<()> {
         let status = self.write_status(State::Done, &beckon_tracker::exit_note(exit), now);
         let done = self.replace(DONE, &line(Done::fields(&self.name(), exit, now)));
-        [WRAPPER, PAGED].iter().for_each(|name| self.remove(name));
+        for name in [WRAPPER, PAGED].iter() {
+            self.remove(name);
+        }
         status.and(done)
     }
 
@@ -170,7 +174,7 @@ impl Folder {
     }
 
     pub fn mark_paged(&self, paged: bool) {
-        if paged { _ = self.replace(PAGED, b"") } else { self.remove(PAGED) }
+        if paged { self.replace(PAGED, b"").or_log("mark a run as paged") } else { self.remove(PAGED) }
     }
 
     fn has(&self, name: &str) -> bool {
@@ -178,7 +182,7 @@ impl Folder {
     }
 
     pub(super) fn remove(&self, name: &str) {
-        _ = unlinkat(&self.handle, name, AtFlags::empty());
+        unlinkat(&self.handle, name, AtFlags::empty()).or_log("remove a run's file");
     }
 
     /// Atomic, but not synced: a sync would slow every start, and a power cut ends the run too.

@@ -1,18 +1,17 @@
 //! The three files' contents. They are written strictly and read as scripts and editors leave them. Pure,
 //! and all the text that comes out is redacted.
 
+use crate::sys::files::decode;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Exit;
 use beckon_protocol::update::State;
 use beckon_redact::text;
 use beckon_tracker::exit_note;
 use jiff::Timestamp;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 pub const STATUS: &str = "status.json";
 pub const LOG: &str = "log.jsonl";
@@ -24,9 +23,6 @@ const MAX_WORD_CHARS: usize = 40;
 /// Shells report a death by signal as this plus the signal's number.
 const SIGNAL_BASE: i32 = 128;
 const STATES: [State; 5] = [State::Working, State::Blocked, State::Idle, State::Stalled, State::Done];
-
-/// Left in a note that a script took from some program's output.
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("the pattern is fixed"));
 
 /// A file that cannot be used.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -126,7 +122,8 @@ pub struct Reading {
 impl Reading {
     pub(super) fn of(status: Result<Option<StatusFile>, Broken>, done: Result<Option<Done>, Broken>) -> Self {
         let broken = status.as_ref().err().into_iter().chain(done.as_ref().err()).cloned().collect();
-        let (status, done) = (status.ok().flatten(), done.ok().flatten());
+        let status = status.ok().flatten();
+        let done = done.ok().flatten();
         // A script that uses an id again leaves the last run's `done.json` there, so the newer file wins.
         match (status, done) {
             (Some(status), done) if status.state == State::Done => {
@@ -184,7 +181,7 @@ struct Object {
 
 impl Object {
     fn parse(bytes: &[u8]) -> Result<Self, (usize, String)> {
-        let text = decode(bytes);
+        let text = decode(bytes).into_owned();
         let value = serde_json::from_str(&text).or_else(|error: serde_json::Error| {
             let lenient = jsonc_parser::parse_to_serde_value(&text, &Default::default());
             lenient.ok().filter(Value::is_object).ok_or(error)
@@ -218,7 +215,7 @@ impl Object {
     fn words(&self, key: &str, max: usize) -> String {
         match self.get(key) {
             Value::Null => String::new(),
-            Value::String(words) => text::line(&COLOUR.replace_all(words, ""), max),
+            Value::String(words) => text::line(&beckon_redact::without_escapes(words), max),
             other => text::line(&other.to_string(), max),
         }
     }
@@ -226,17 +223,5 @@ impl Object {
     /// A time with no zone is ambiguous, and the file's own time is then the better one.
     fn time(&self, key: &str) -> Option<Millis> {
         self.get(key).as_str()?.trim().parse::<Timestamp>().ok()?.as_millisecond().try_into().ok()
-    }
-}
-
-/// UTF-8, or the UTF-16 that PowerShell's `>` writes.
-fn decode(bytes: &[u8]) -> String {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned(),
     }
 }

@@ -104,7 +104,8 @@ fn finished_at(folder: &Folder) -> Option<Millis> {
 
 fn delete_leftovers(home: &Home, cutoff: Millis) {
     for entry in fs::read_dir(home.path()).into_iter().flatten().flatten() {
-        let (name, path) = (entry.file_name(), entry.path());
+        let name = entry.file_name();
+        let path = entry.path();
         let is_leftover = LEFTOVERS.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
             && entry.file_type().is_ok_and(|kind| kind.is_file())
             && written(&path).is_some_and(|written| written < cutoff)

@@ -5,6 +5,7 @@ use super::folder::{PAGED, WRAPPER};
 use super::{DONE, Folder, LOG, Root};
 use crate::sys::clock;
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use beckon_protocol::update::State;
@@ -44,7 +45,7 @@ impl Writer {
         home.create()?;
         let root = Root::of_home(home);
         // The home may be open to readers. Any failure shows in the next step.
-        _ = DirBuilder::new().mode(0o700).create(root.path());
+        DirBuilder::new().mode(0o700).create(root.path()).or_log("make the folder of runs");
         let writer = match Self::start_in(&root, id) {
             // The old folder of this id was being deleted.
             Err(StartError::Io(error)) if error.kind() == io::ErrorKind::NotFound => Self::start_in(&root, id)?,
@@ -60,11 +61,13 @@ impl Writer {
             if folder.wrapper_is_alive() == Some(true) {
                 return Err(StartError::Running(id.clone()));
             }
-            [DONE, LOG, PAGED, WRAPPER].iter().for_each(|name| folder.remove(name));
+            for name in [DONE, LOG, PAGED, WRAPPER].iter() {
+                folder.remove(name);
+            }
             folder.write_status(State::Working, STARTED, clock::now())?;
             let alive = folder.create_new(WRAPPER)?;
             // A file system with no locks refuses the readers' too, and they take that for alive.
-            _ = alive.try_lock();
+            alive.try_lock().or_log("show that a run is alive");
             Ok(alive)
         })?;
         Ok(Self { folder, _alive: alive, warning: None })

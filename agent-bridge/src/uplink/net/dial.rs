@@ -6,6 +6,7 @@ use super::proxy::{Kind, Proxy};
 use super::tls::{CaFile, Trust};
 use super::{Error, Step};
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use hyper::{Request, StatusCode, header};
 use hyper_util::rt::TokioIo;
@@ -135,7 +136,7 @@ async fn connect(host: &str, port: u16, what: &str) -> Result<Stream, Error> {
         Error::new(Step::Connect, format!("cannot reach {what}: {}; {fix}", error.kind()))
     })?;
     // Without it a message is only later.
-    _ = stream.set_nodelay(true);
+    stream.set_nodelay(true).or_log("send without delay");
     Ok(Box::new(stream))
 }
 
@@ -156,7 +157,8 @@ fn fix_for(failure: io::ErrorKind, addresses: &[SocketAddr], is_macos: bool) -> 
 }
 
 async fn race(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
-    let (mut waiting, mut trying) = (addresses.into_iter(), FuturesUnordered::new());
+    let mut waiting = addresses.into_iter();
+    let mut trying = FuturesUnordered::new();
     let mut failure = io::ErrorKind::AddrNotAvailable.into();
     loop {
         trying.extend(waiting.next().map(TcpStream::connect));

@@ -2,10 +2,9 @@
 
 use super::{Error, Step, Target};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use ipnet::IpNet;
+use hyper_util::client::proxy::matcher::Matcher;
 use percent_encoding::percent_decode_str;
 use std::fmt;
-use std::net::IpAddr;
 use url::Url;
 
 /// curl's, for a proxy that names no port.
@@ -33,7 +32,7 @@ impl Proxy {
         let first = |names: &[&'static str]| {
             names.iter().find_map(|&name| Some((name, env(name).filter(|value| !value.trim().is_empty())?)))
         };
-        if first(&["no_proxy", "NO_PROXY"]).is_some_and(|(_, list)| exempts(&list, &target.host)) {
+        if first(&["no_proxy", "NO_PROXY"]).is_some_and(|(_, list)| exempts(&list, target)) {
             return Ok(None);
         }
         // curl never reads HTTP_PROXY, which a CGI request could set.
@@ -77,7 +76,8 @@ impl Proxy {
     }
 
     pub fn forbids(&self, target: &Target, how: &str) -> Error {
-        let (name, fix) = (target.authority(), "add it to the allowlist (`agent-bridge allowlist` prints the line)");
+        let name = target.authority();
+        let fix = "add it to the allowlist (`agent-bridge allowlist` prints the line)";
         Error::new(Step::Proxy, format!("{self} does not allow {name} ({how}); {fix}"))
     }
 
@@ -96,19 +96,14 @@ impl fmt::Display for Proxy {
     }
 }
 
-/// A lone `*`, or a list of names with their subdomains, addresses and CIDR ranges.
-fn exempts(list: &str, host: &str) -> bool {
-    let name = host.trim_end_matches('.').to_ascii_lowercase();
-    let matches = |entry: &str| match host.parse::<IpAddr>() {
-        Ok(address) => {
-            entry.trim_matches(['[', ']']).parse() == Ok(address)
-                || entry.parse::<IpNet>().is_ok_and(|range| range.contains(&address))
-        }
-        Err(_) => name
-            .strip_suffix(&entry.trim_matches('.').to_ascii_lowercase())
-            .is_some_and(|before| before.is_empty() || before.ends_with('.')),
-    };
-    list.trim() == "*" || list.split([',', ' ', '\t']).any(matches)
+/// A lone `*`, or a list of names with their subdomains, addresses and CIDR ranges. The relay's client has the same matcher.
+fn exempts(list: &str, target: &Target) -> bool {
+    // curl also takes a space for a comma, and a name that ends in a dot.
+    let entries = list.split([',', ' ', '\t']).map(|entry| entry.trim_matches(['[', ']']).trim_end_matches('.'));
+    let entries: Vec<_> = entries.filter(|entry| *entry != "*").collect();
+    let matcher = Matcher::builder().all("http://proxy").no(entries.join(",")).build();
+    let uri = format!("http://{}", target.authority()).parse();
+    list.trim() == "*" || uri.is_ok_and(|uri| matcher.intercept(&uri).is_none())
 }
 
 #[cfg(test)]
@@ -146,10 +141,14 @@ mod tests {
             ("10.0.0.0/8", "10.2.3.4", true),
             ("10.0.0.0/16", "10.2.3.4", false),
             ("3.4", "10.2.3.4", false),
-            ("::1", "::1", true),
-            ("fd00::/8", "fd12::1", true),
+            ("::1", "[::1]", true),
+            ("fd00::/8", "[fd12::1]", true),
         ] {
-            assert_eq!(exempts(list, host), expected, "{list} and {host}");
+            assert_eq!(
+                exempts(list, &Target::parse(&format!("https://{host}")).unwrap()),
+                expected,
+                "{list} and {host}"
+            );
         }
     }
 

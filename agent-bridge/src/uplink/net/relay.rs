@@ -78,8 +78,10 @@ impl Relay {
 
     /// Explains a response that is not the relay's.
     fn stranger(&self, response: &Response) -> Error {
-        let (target, status) = (self.target(), response.status);
-        let (name, proxy) = (target.authority(), target.proxy().ok().flatten());
+        let target = self.target();
+        let status = response.status;
+        let name = target.authority();
+        let proxy = target.proxy().ok().flatten();
         let location = response.headers.get("location").and_then(|value| value.to_str().ok());
         let message = match (status, proxy, location) {
             (StatusCode::PROXY_AUTHENTICATION_REQUIRED, Some(proxy), _) => return proxy.wants_credentials(),
@@ -147,7 +149,9 @@ impl Relay {
         };
         let Some(head) = error.problem.as_ref().and_then(|problem| problem.head.clone()) else { return Err(error) };
         match roster.standing(&head) {
-            Standing::Ahead => _ = self.refill(roster, head).await.map_err(cannot_refill)?,
+            Standing::Ahead => {
+                self.refill(roster, head).await.map_err(cannot_refill)?;
+            }
             Standing::Forked => return Err(fork()),
             Standing::Level | Standing::Behind => return Err(error),
         }

@@ -2,6 +2,7 @@
 
 use super::{Error, Step, Stream};
 use crate::sys::environment::path_variable;
+use crate::sys::files::decode;
 use crate::sys::files::write_atomic;
 use crate::sys::home::Home;
 use anyhow::{anyhow, ensure};
@@ -37,7 +38,8 @@ impl CaFile {
             .and_then(|file| file.take(MAX_CA_FILE_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|error| anyhow!("cannot read {}: {error}; name the CA's PEM file", path.display()))?;
         ensure!(bytes.len() as u64 <= MAX_CA_FILE_BYTES, "{} is over 4 MiB; name the CA's PEM file", path.display());
-        let text = String::from_utf8_lossy(&bytes).replace('\u{feff}', "");
+        // Files that were joined into one have a mark each.
+        let text = decode(&bytes).replace('\u{feff}', "");
         let text = text.lines().flat_map(|line| [line.trim(), "\n"]).collect::<String>();
         let pem = CertificateDer::pem_slice_iter(text.as_bytes()).map_while(Result::ok);
         let usable = |certificate: &CertificateDer| RootCertStore::empty().add(certificate.clone()).is_ok();
@@ -82,7 +84,9 @@ impl Trust {
         let named = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"].map(|name| (name, path_variable(name)));
         for (name, path) in named.into_iter().chain([("--ca-file", remembered.exists().then(|| remembered.into()))]) {
             match path.map(|path| CaFile::read(&path)) {
-                Some(Ok(file)) => _ = roots.add_parsable_certificates(file.0),
+                Some(Ok(file)) => {
+                    roots.add_parsable_certificates(file.0);
+                }
                 Some(Err(error)) => trouble = Some(format!("{name}: {error}")),
                 None => {}
             }

@@ -75,7 +75,8 @@ pub fn read(line: &str, is_patch: bool) -> Reading {
     let mut counts = Vec::new();
     for (index, token) in tokens.iter().enumerate() {
         let Token::Number(digits) = *token else { continue };
-        let (before, after) = (&tokens[..index], &tokens[index + 1..]);
+        let before = &tokens[..index];
+        let after = &tokens[index + 1..];
         let is_count = match kind(digits, before, after) {
             Kind::Measure => true,
             Kind::Bare => bare_counts,

@@ -29,7 +29,6 @@ struct Entry {
 impl AgentsFile {
     /// The error gives the cause and the line.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let text = text.trim_start_matches('\u{feff}');
         let entries: Option<BTreeMap<String, Entry>> =
             jsonc_parser::parse_to_serde_value(text, &Default::default()).map_err(|error| error.to_string())?;
         let entries = entries.unwrap_or_default();
@@ -88,8 +87,7 @@ mod tests {
 
     #[test]
     fn a_file_as_people_save_it_is_read_and_an_empty_one_has_no_patterns() {
-        let file =
-            AgentsFile::parse("\u{feff}{\r\n// mine\r\n\"Aider\": {\"idle\": [\"^> $\",]},\r\n\"*\": {}}").unwrap();
+        let file = AgentsFile::parse("{\r\n// mine\r\n\"Aider\": {\"idle\": [\"^> $\",]},\r\n\"*\": {}}").unwrap();
         let found = file.for_command(&["python3".into(), "/opt/aider".into()]);
         assert_eq!((found.len(), found[0].idle_until("hi\n>")), (2, Some(4)));
         assert_eq!(file.for_command(&["other".into()]).len(), 1);

@@ -103,7 +103,8 @@ impl Background {
 
     pub fn alive(&mut self, id: &str, at: Millis) {
         if let Some(piece) = self.pieces.iter_mut().find(|piece| piece.id == id && at > piece.alive) {
-            (piece.alive, piece.shown.unverified) = (at, false);
+            piece.alive = at;
+            piece.shown.unverified = false;
         }
     }
 
@@ -131,7 +132,8 @@ impl Background {
     }
 
     pub fn went_idle(&mut self, at: Millis) {
-        (self.next_check, self.gap) = (at + FIRST_CHECK, FIRST_CHECK);
+        self.next_check = at + FIRST_CHECK;
+        self.gap = FIRST_CHECK;
     }
 
     pub fn age(&mut self, now: Millis) {
@@ -196,7 +198,8 @@ impl Run {
             }
         }
         for piece in background.pieces.iter_mut().filter(|piece| piece.is_lapsing(now)) {
-            (piece.shown.unverified, piece.lapsed) = (true, piece.alive + UNVERIFIED_AFTER);
+            piece.shown.unverified = true;
+            piece.lapsed = piece.alive + UNVERIFIED_AFTER;
         }
         background.gap = (background.gap * 2).clamp(FIRST_CHECK, LONGEST_GAP);
         background.next_check = now + background.gap;

@@ -48,7 +48,9 @@ impl Loops {
         }
         let mut failing =
             known.unwrap_or(Failing { command, in_a_row: 0, in_all: 0, others: 0, trouble: None, looping: false });
-        (failing.in_a_row, failing.in_all, failing.others) = (failing.in_a_row + 1, failing.in_all + 1, 0);
+        failing.in_a_row += 1;
+        failing.in_all += 1;
+        failing.others = 0;
         failing.looping |= failing.in_a_row >= LOOP_IN_A_ROW || failing.in_all >= LOOP_IN_ALL;
         if failing.looping {
             let what = text::line(call.detail.as_ref().unwrap_or(&call.tool), MAX_COMMAND_CHARS);
@@ -73,7 +75,11 @@ fn identity(call: &Call, scope: Option<&str>) -> u64 {
     let mut hasher = DefaultHasher::new();
     (scope, &call.tool).hash(&mut hasher);
     match &call.detail {
-        Some(detail) => detail.split_whitespace().for_each(|word| word.hash(&mut hasher)),
+        Some(detail) => {
+            for word in detail.split_whitespace() {
+                word.hash(&mut hasher);
+            }
+        }
         None => call.fingerprint.hash(&mut hasher),
     }
     hasher.finish()

@@ -112,7 +112,10 @@ impl Watchdog {
 
     /// The run did something, or is waiting on a person.
     pub fn clear(&mut self) {
-        (self.still, self.stall, self.slept, self.excused) = (0, None, 0, true);
+        self.still = 0;
+        self.stall = None;
+        self.slept = 0;
+        self.excused = true;
     }
 
     /// A total that differs from the last tick's ends a stall there and then.
@@ -151,17 +154,20 @@ impl Watchdog {
         let output = output.max(self.output);
         let tick =
             Tick { at: now, bytes: output.saturating_add(sample.bytes), delta: self.delta(output, Some(sample.bytes)) };
-        (self.output, self.files) = (output, Some(sample.bytes));
+        self.output = output;
+        self.files = Some(sample.bytes);
         if tick.delta > 0 {
             self.clear();
         } else if waiting {
-            (self.still, self.stall) = (0, None);
+            self.still = 0;
+            self.stall = None;
         } else if !self.excused {
             self.still += 1;
         }
         self.excused = false;
         if self.still >= STALLED_AFTER_TICKS {
-            let (process, span) = (process_word(sample), span(self.still.saturating_mul(self.length)));
+            let process = process_word(sample);
+            let span = span(self.still.saturating_mul(self.length));
             let evidence = format!("{process}, {}, nothing for {span}", size(tick.bytes));
             self.stall = Some(Trouble { since: self.stall.as_ref().map_or(now, |stall| stall.since), evidence });
         }

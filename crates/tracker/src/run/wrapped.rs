@@ -101,7 +101,8 @@ impl Run {
             self.withdraw(|_| true, now);
             self.calls = Default::default();
             self.background = Default::default();
-            (self.origin.status_file, self.origin.transcript) = (None, None);
+            self.origin.status_file = None;
+            self.origin.transcript = None;
             self.turn.set(true, now);
             self.end_steering(now);
             self.presence = Presence::Left;

@@ -42,7 +42,9 @@ impl Acme {
         store: &Store,
         certificates: Arc<Certificates>,
     ) -> anyhow::Result<Self> {
-        let (domain, directory, store) = (domain.to_owned(), directory.to_string(), store.clone());
+        let domain = domain.to_owned();
+        let directory = directory.to_string();
+        let store = store.clone();
         let acme = Self { domain, directory, store, http: Http(outbound::client()?), certificates };
         acme.adopt_stored().await?;
         Ok(acme)
@@ -59,7 +61,8 @@ impl Acme {
             match renewed {
                 Ok(()) => retry = FIRST_RETRY,
                 Err(error) => {
-                    let (domain, retry_seconds) = (&self.domain, retry.as_secs());
+                    let domain = &self.domain;
+                    let retry_seconds = retry.as_secs();
                     tracing::error!(domain, retry_seconds, "cannot get a certificate: {error:#}");
                     sleep(retry).await;
                     retry = (retry * 4).min(LONGEST_WAIT);
@@ -96,7 +99,8 @@ impl Acme {
         }
         tracing::info!(domain = self.domain, directory = self.directory, "asking for a certificate");
         let mut order = self.order().await?;
-        let (domain, validation) = (&self.domain, self.validate(&mut order).await);
+        let domain = &self.domain;
+        let validation = self.validate(&mut order).await;
         validation.with_context(|| format!("check that port 443 of {domain} leads to this relay, with no proxy"))?;
         let key = order.finalize().await?;
         let chain = order.poll_certificate(&PATIENCE).await?;
@@ -111,7 +115,8 @@ impl Acme {
 
     async fn order(&self) -> anyhow::Result<Order> {
         let names = [Identifier::Dns(self.domain.clone())];
-        let (name, builder) = (format!("acme-account {}", self.directory), || self.http.account_builder());
+        let name = format!("acme-account {}", self.directory);
+        let builder = || self.http.account_builder();
         if let Some(credentials) =
             self.store.find_secret(&name).await?.and_then(|json| serde_json::from_str(&json).ok())
         {
@@ -158,7 +163,8 @@ fn is_account_gone(problem: &str) -> bool {
 
 /// The self-signed certificate that answers a challenge.
 fn proof(domain: &str, digest: &[u8]) -> anyhow::Result<CertifiedKey> {
-    let (key, mut params) = (rcgen::KeyPair::generate()?, rcgen::CertificateParams::new([domain.to_owned()])?);
+    let key = rcgen::KeyPair::generate()?;
+    let mut params = rcgen::CertificateParams::new([domain.to_owned()])?;
     params.custom_extensions = vec![rcgen::CustomExtension::new_acme_identifier(digest)];
     let chain = vec![params.self_signed(&key)?.der().clone()];
     // Not `from_der`, whose check refuses the extension as unknown and critical.

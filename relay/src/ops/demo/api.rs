@@ -27,7 +27,8 @@ impl Api {
     pub async fn post<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> anyhow::Result<T> {
         let request = self.client.post(format!("http://{}/v1/{route}", self.relay)).body(to_json(body));
         let response = self.poll.iter().fold(request, |request, id| request.header("beckon-poll", id)).send().await?;
-        let (status, body) = (response.status(), response.bytes().await?);
+        let status = response.status();
+        let body = response.bytes().await?;
         if !status.is_success() {
             return Err(serde_json::from_slice::<Problem>(&body)?.into());
         }

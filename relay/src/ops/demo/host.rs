@@ -1,7 +1,7 @@
 //! A made-up host. It seals, signs and checks orders as a bridge does; its runs follow scripts.
 
 use super::api::Api;
-use super::run::{Run, Script, refused};
+use super::run::{DemoRun, Script, refused};
 use crate::now;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::keys::{Keyring, Seed};
@@ -27,15 +27,15 @@ pub struct Host {
     roster: Roster,
     sealer: Sealer,
     counter: u64,
-    runs: Vec<Run>,
+    runs: Vec<DemoRun>,
 }
 
 impl Host {
     pub fn new(keys: Keyring, roster: Roster, tags: &Seed, scripts: Vec<Script>) -> Self {
-        let mut runs: Vec<Run> = Vec::new();
+        let mut runs: Vec<DemoRun> = Vec::new();
         for script in scripts {
             let parent = runs.last().filter(|_| script.is_child).map(|parent| parent.envelope.run.clone());
-            runs.push(Run::new(tags.project_tag(script.project), parent, script, now()));
+            runs.push(DemoRun::new(tags.project_tag(script.project), parent, script, now()));
         }
         Self { sealer: Sealer::new(&roster, keys.id()), keys, roster, counter: 0, runs }
     }
@@ -53,7 +53,9 @@ impl Host {
 
     async fn connect(&mut self, api: &Api) -> anyhow::Result<()> {
         let session = api.connect(&self.keys, &self.roster).await?;
-        self.runs.iter_mut().for_each(|run| run.is_unsent = true);
+        for run in &mut self.runs {
+            run.is_unsent = true;
+        }
         let mut out = vec![self.seen()];
         out.extend(self.news());
         out.push(ToRelay::Synced { runs: self.runs.iter().map(|run| run.envelope.run.clone()).collect() });
@@ -88,7 +90,9 @@ impl Host {
                 Some(self.seen())
             }
             FromRelay::Refresh => {
-                self.runs.iter_mut().for_each(|run| run.is_unsent = true);
+                for run in &mut self.runs {
+                    run.is_unsent = true;
+                }
                 None
             }
             FromRelay::Order { parcel } => {
@@ -106,7 +110,9 @@ impl Host {
 
     /// Lets time pass, and gives the messages for whatever has changed.
     fn news(&mut self) -> Vec<ToRelay> {
-        let (mut runs, mut out, now) = (take(&mut self.runs), Vec::new(), now());
+        let mut runs = take(&mut self.runs);
+        let mut out = Vec::new();
+        let now = now();
         for run in &mut runs {
             run.tick(now);
             let id = run.envelope.run.clone();
@@ -115,7 +121,9 @@ impl Host {
                 let summary = |alert: &beckon_protocol::update::Alert| {
                     self.sign(&Summary::new(&id, alert, &run.gist(), &self.sealer))
                 };
-                let (head, envelope, card) = (self.roster.head(), run.envelope.clone(), self.sealer.seal(&run.card));
+                let head = self.roster.head();
+                let envelope = run.envelope.clone();
+                let card = self.sealer.seal(&run.card);
                 let update = self.sign(&Update { head, counter: self.counter - 1, envelope, card });
                 out.push(ToRelay::Report { update, summaries: run.envelope.alerts.iter().map(summary).collect() });
                 let live = LiveUpdate { run: id.clone(), counter: self.counter, live: self.sealer.seal(&run.live) };

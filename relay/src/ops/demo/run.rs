@@ -47,7 +47,7 @@ pub enum Step {
     Again,
 }
 
-pub struct Run {
+pub struct DemoRun {
     pub envelope: Envelope,
     pub card: Card,
     pub live: Live,
@@ -62,11 +62,13 @@ pub struct Run {
     ask: Option<Ask>,
 }
 
-impl Run {
+impl DemoRun {
     pub fn new(project: ProjectTag, parent: Option<RunId>, script: Script, now: Millis) -> Self {
         let since = now.saturating_sub(script.minutes * MINUTE);
         let started = since.saturating_sub(9 * MINUTE);
-        let (run, state, alerts) = (RunId::random(), State::Working, Vec::new());
+        let run = RunId::random();
+        let state = State::Working;
+        let alerts = Vec::new();
         let card = Card {
             stoppable: None,
             name: script.name.to_owned(),
@@ -120,7 +122,8 @@ impl Run {
 
     /// What a page about it says.
     pub fn gist(&self) -> Gist {
-        let (Card { name, project, trouble, .. }, request) = (self.card.clone(), self.card.requests.first());
+        let Card { name, project, trouble, .. } = self.card.clone();
+        let request = self.card.requests.first();
         let is_command = matches!(self.ask, Some(Ask::Permission { input: Input::Command { .. }, .. }));
         let ask = request.filter(|request| is_command && !request.masked).map(|request| request.ask.clone());
         Gist { name, project, text: request.map(|request| request.title.clone()).or(trouble).unwrap_or_default(), ask }
@@ -201,7 +204,8 @@ impl Run {
             outcome: outcome.clone(),
             at: now,
         });
-        let (name, project) = (self.card.name.clone(), self.card.project.clone());
+        let name = self.card.name.clone();
+        let project = self.card.project.clone();
         let answer = order.map(|order| order.signed().clone());
         self.audits.push((id, Audit { name, project, title, ask, masked, since, outcome, answer, sequel }));
     }
@@ -213,7 +217,11 @@ impl Run {
 
     /// Takes the next step, as if it began at `since`.
     fn advance(&mut self, since: Millis, now: Millis) {
-        (self.until, self.ask, self.live.tool, self.card.trouble, self.is_unsent) = (None, None, None, None, true);
+        self.until = None;
+        self.ask = None;
+        self.live.tool = None;
+        self.card.trouble = None;
+        self.is_unsent = true;
         let alert = |id, reason| Some(Alert { id, reason, since, quiet: false, limit: None });
         let (state, alert) = match self.ahead.pop_front().unwrap_or(Step::Done(0)) {
             Step::Again => return self.go_on_with(self.script.clone(), now),
@@ -233,19 +241,23 @@ impl Run {
                 (State::Idle, None)
             }
             Step::Done(code) => {
-                (self.card.exit, self.card.steerable) = (Some(Exit::Code { code }), false);
+                self.card.exit = Some(Exit::Code { code });
+                self.card.steerable = false;
                 (State::Done, None)
             }
         };
         if state != self.envelope.state {
-            (self.envelope.state, self.envelope.since) = (state, since);
+            self.envelope.state = state;
+            self.envelope.since = since;
         }
         self.envelope.busy = !matches!(state, State::Idle | State::Done) || self.live.background_count > 0;
         self.envelope.alerts = alert.into_iter().collect();
     }
 
     fn ask(&mut self, title: String, ask: Ask, since: Millis) -> RequestId {
-        let (id, exact, mask) = (RequestId::random(), to_json(&ask), |text: &str| text.replace(SECRET, "[redacted]"));
+        let id = RequestId::random();
+        let exact = to_json(&ask);
+        let mask = |text: &str| text.replace(SECRET, "[redacted]");
         self.note(since, format!("Asked: {}", mask(&title)));
         self.card.requests = vec![Request {
             ignores: Vec::new(),

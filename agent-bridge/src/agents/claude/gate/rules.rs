@@ -4,6 +4,7 @@
 //! `cat {a,b}`. Our `allow` would skip that prompt, so the rules are also checked on what the command really runs
 //! and reads. A source that Claude Code would pass over is read all the same: a rule too many costs one prompt.
 
+use crate::sys::files::decode;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -91,7 +92,11 @@ fn add_options(arguments: &[String], place: &Place, reserved: &mut Reserved) -> 
         }
         match option {
             _ if value.is_empty() => {}
-            "--disallowedTools" | "--disallowed-tools" => listed_rules(value).for_each(|rule| add_rule(rule, reserved)),
+            "--disallowedTools" | "--disallowed-tools" => {
+                for rule in listed_rules(value) {
+                    add_rule(rule, reserved);
+                }
+            }
             "--settings" | "--managed-settings" => {
                 option = "";
                 if value.trim_start().starts_with('{') {
@@ -121,7 +126,7 @@ fn listed_rules(list: &str) -> impl Iterator<Item = &str> {
 
 fn add_settings(text: &str, reserved: &mut Reserved) -> Option<()> {
     let settings: Option<Value> =
-        jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default()).ok()?;
+        jsonc_parser::parse_to_serde_value(&decode(text.as_bytes()), &Default::default()).ok()?;
     let permissions = &settings.unwrap_or_default()["permissions"];
     let rules = ["deny", "ask"].into_iter().filter_map(|list| permissions[list].as_array()).flatten();
     for rule in rules.filter_map(Value::as_str) {

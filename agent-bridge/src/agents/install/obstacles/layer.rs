@@ -1,5 +1,6 @@
 //! One source of an agent's settings, in whatever format, with the name by which a person finds it.
 
+use crate::sys::files::decode;
 use std::path::Path;
 
 use serde_json::Value;
@@ -31,7 +32,7 @@ impl Layer {
     }
 
     fn parsed(path: &Path, parse: impl Fn(&str) -> Option<Value>) -> Option<Self> {
-        let settings = parse(read(path)?.trim_start_matches('\u{feff}'))?;
+        let settings = parse(&decode(read(path)?.as_bytes()))?;
         settings.is_object().then(|| Self::new(path.display().to_string(), settings))
     }
 

@@ -1,1 +1,0 @@
-import"./chunk-4IS6B3QX.js";

@@ -1,0 +1,1 @@
+import"./chunk-LRQTIG3X.js";

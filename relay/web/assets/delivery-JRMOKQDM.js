@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-GULVSTZZ.js";import"./chunk-EVEALTTU.js";import"./chunk-FQMRIQSJ.js";import"./chunk-4IS6B3QX.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
