@@ -6,6 +6,7 @@ use crate::fleet::{Change, Input, RelayId};
 use crate::journal::Note;
 use crate::relay::{Relay, polls, refill};
 use crate::store::Bulletins;
+use anyhow::Context;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -55,8 +56,9 @@ impl Peers<'_> {
                 *heard = now;
             }
             self.relay.journal.announce(&Note::Listening);
-            self.listen(&mut bulletins).await;
-            tracing::warn!("lost touch with the other relays; listening again");
+            if let Err(error) = self.listen(&mut bulletins).await {
+                tracing::warn!(%error, "lost touch with the other relays; listening again");
+            }
             bulletins = loop {
                 sleep(RETRY).await;
                 if let Ok(Some(bulletins)) = self.relay.store.listen().await
@@ -71,24 +73,24 @@ impl Peers<'_> {
     }
 
     /// Returns when something may have been missed.
-    async fn listen(&mut self, bulletins: &mut Bulletins) -> Option<()> {
+    async fn listen(&mut self, bulletins: &mut Bulletins) -> anyhow::Result<()> {
         let mut watch = interval(BEAT);
         loop {
             tokio::select! {
                 biased;
-                bulletin = bulletins.next() => self.read(&bulletin?).await?,
+                bulletin = bulletins.next() => self.read(&bulletin.context("the database has stopped telling")?).await?,
                 _ = watch.tick() => self.forget_silent_peers().await?,
             }
         }
     }
 
-    async fn read(&mut self, bulletin: &str) -> Option<()> {
+    async fn read(&mut self, bulletin: &str) -> anyhow::Result<()> {
         let mut lines = bulletin.lines();
-        let Some(peer) = lines.next().and_then(|id| id.parse().ok()).map(RelayId) else { return Some(()) };
+        let Some(peer) = lines.next().and_then(|id| id.parse().ok()).map(RelayId) else { return Ok(()) };
         let relay = self.relay;
         let is_new = self.heard.insert(peer, Instant::now()).is_none();
         if peer == relay.journal.relay {
-            return Some(());
+            return Ok(());
         }
         if is_new {
             self.meet(peer).await;
@@ -102,7 +104,7 @@ impl Peers<'_> {
                 Note::Alive | Note::PollRequest { .. } => {}
                 Note::Listening => self.announce_connections(),
                 Note::Missed => {
-                    relay.load().await.ok()?;
+                    relay.load().await?;
                     relay.journal.announce(&Note::Listening);
                 }
                 Note::Spent(challenge) => {
@@ -110,7 +112,7 @@ impl Peers<'_> {
                 }
                 Note::Leaving => self.forget(peer),
                 Note::Roster(fleet) => {
-                    relay.catch_up(&fleet).await.ok()?;
+                    relay.catch_up(&fleet).await?;
                 }
                 Note::Change(fleet, change) => {
                     if let Some(fleet) = relay.fleet(&fleet) {
@@ -119,7 +121,7 @@ impl Peers<'_> {
                 }
             }
         }
-        Some(())
+        Ok(())
     }
 
     /// It may be one that was taken for dead.
@@ -141,18 +143,19 @@ impl Peers<'_> {
     }
 
     /// Silence is measured against this relay's own last echo: a slow database is nobody's death.
-    async fn forget_silent_peers(&mut self) -> Option<()> {
-        let echo = *self.heard.get(&self.relay.journal.relay).filter(|echo| echo.elapsed() < 3 * DEAD_AFTER)?;
+    async fn forget_silent_peers(&mut self) -> anyhow::Result<()> {
+        let echo = self.heard.get(&self.relay.journal.relay).filter(|echo| echo.elapsed() < 3 * DEAD_AFTER);
+        let echo = *echo.context("this relay does not hear itself")?;
         let dead: Vec<_> =
             self.heard.iter().filter(|(_, heard)| **heard + DEAD_AFTER < echo).map(|(id, _)| *id).collect();
         for peer in dead {
             self.forget(peer);
             // It may have stored a roster entry and died before it said so.
-            for fleet in self.relay.store.fleets().await.ok()? {
-                self.relay.catch_up(&fleet).await.ok()?;
+            for fleet in self.relay.store.fleets().await? {
+                self.relay.catch_up(&fleet).await?;
             }
         }
-        Some(())
+        Ok(())
     }
 
     fn forget(&mut self, peer: RelayId) {

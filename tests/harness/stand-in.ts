@@ -6,6 +6,8 @@ import { findProgram, Process } from "./process.ts";
 
 export class StandIn {
   session = randomUUID();
+  /** Where it works, if not in the host's project. */
+  cwd;
 
   /** A run that is working on `prompt`, which is also its name. */
   static async start(host, prompt) {
@@ -25,14 +27,14 @@ export class StandIn {
     const payload = {
       session_id: this.session,
       transcript_path: this.transcript,
-      cwd: this.host.project,
+      cwd: this.cwd ?? this.host.project,
       permission_mode: "default",
       hook_event_name: event,
       ...fields,
     };
     const env = {
       CLAUDE_PID: String(this.process.pid),
-      CLAUDE_PROJECT_DIR: this.host.project,
+      CLAUDE_PROJECT_DIR: this.cwd ?? this.host.project,
       CLAUDE_CODE_SESSION_ATTENDED: "1",
     };
     return this.host.spawn(["hook", "claude"], { input: JSON.stringify(payload), env });

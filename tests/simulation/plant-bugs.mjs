@@ -16,7 +16,7 @@ import { fileURLToPath } from "node:url";
 
 /** For each bug, at most. */
 const SCHEDULES = 5000;
-const TRACKER = "agent-bridge/src/tracker";
+const TRACKER = "crates/tracker/src/run";
 const PAGER = "relay/src/pager";
 
 /** By the promise that it breaks: what the bug is, its file, an expression there, and what takes its place. */
@@ -67,8 +67,8 @@ const BUGS = {
     [
       "a new subscription is not used",
       `${PAGER}/queue.rs`,
-      "(subscribed, 0, 0)",
-      "(subscribed && (self.subscribed || self.slots.is_empty()), 0, 0)",
+      "self.subscribed = subscribed",
+      "self.subscribed = subscribed && (self.subscribed || self.slots.is_empty())",
     ],
   ],
   PageRepeated: [
@@ -107,9 +107,9 @@ const BUGS = {
     ],
     [
       "a changed run is not published",
-      `${TRACKER}.rs`,
-      "self.changed.insert(id.clone())",
-      "run.requests().is_empty() || self.changed.insert(id.clone())",
+      "crates/tracker/src/tracker.rs",
+      "self.effects.push(Effect::Changed(id))",
+      "if self.runs.get(&id).is_some_and(|run| !run.requests().is_empty()) { self.effects.push(Effect::Changed(id)) }",
     ],
   ],
 };
@@ -122,7 +122,9 @@ const bugs = Object.entries(BUGS).flatMap(([promise, rows]) =>
 );
 
 function plant(source, { name, file, right, wrong }) {
-  const parts = source.split(right);
+  // rustfmt may have broken the expression over lines.
+  const tokens = right.match(/\w+|\S/g).map((token) => token.replace(/\W/, "\\$&"));
+  const parts = source.split(new RegExp(tokens.join("\\s*")));
   assert.equal(parts.length, 2, `"${name}" needs exactly one \`${right}\` in ${file}; bring it up to date`);
   const isOn = `std::env::var("BECKON_PLANTED").is_ok_and(|bug| bug == ${JSON.stringify(name)})`;
   return `#![allow(unused_parens)]\n${parts.join(`(if ${isOn} { ${wrong} } else { ${right} })`)}`;

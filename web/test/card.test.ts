@@ -2,7 +2,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { alertsNotice } from "../src/model/notice.ts";
-import { kindOf } from "../src/request/kinds.ts";
 import { renderMarkdown } from "../src/request/markdown.tsx";
 import { offerOf } from "../src/request/offer.ts";
 import { secretsIn } from "../src/request/secrets.ts";
@@ -89,11 +88,12 @@ test("each secret is found in the revealed text, with its line", () => {
 });
 
 test("no choice is offered with words that the agent would not get", () => {
-  const plan = { type: "plan", modes: [] };
-  const offer = (ignores, reason) =>
-    offerOf(kindOf(plan).answering, plan, { ignores }, { reason, replies: [] });
-  assert.deepEqual(offer([], "").consent, { type: "approve", mode: null });
-  assert.match(offer([], "and test it").consent, /only with Send back/);
+  const answering = {
+    consent: (_ask, _draft, hasReason) => ({ consent: hasReason ? "Not with words" : "Yes" }),
+  };
+  const offer = (ignores, reason) => offerOf(answering, {}, { ignores }, { reason, replies: [] });
+  assert.equal(offer([], "and test it").consent, "Not with words");
+  assert.equal(offer(["reason"], "typed earlier").consent, "Yes");
   assert.deepEqual(offer([], "no").endTurn, { type: "deny", reason: "no", end_turn: true });
   assert.equal(offer(["end_turn"], "").endTurn, undefined);
   assert.match(offer(["reason_at_end_turn"], "no").endTurn, /Clear what you typed/);

@@ -4,6 +4,7 @@
 use crate::agents::Agent;
 use crate::ipc::{self, Client, Request, Response, Role, Waiter};
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use crate::sys::{clock, log};
 use beckon_protocol::ids::{Digest, RequestId};
 use beckon_protocol::request::Choice;
@@ -59,15 +60,15 @@ pub fn ensure(home: &Home, report: &Report) -> io::Result<bool> {
 }
 
 /// The attendant's process.
-pub fn main(home: Home, agent: &Agent, origin: &str) -> Option<()> {
-    let attend = agent.attend?;
-    let origin = serde_json::from_str::<Origin>(origin).ok()?;
+pub fn main(home: Home, agent: &Agent, origin: &str) {
+    let Some(attend) = agent.attend else { return };
+    let Ok(origin) = serde_json::from_str::<Origin>(origin) else { return };
     log::start_for_hook(&home);
     ipc::remember_program();
     let lock = lock_path(&home, &origin);
     let (sender, words) = mpsc::unbounded_channel();
     attend(Attendant { origin, words, home, sender });
-    fs::remove_file(lock).ok()
+    fs::remove_file(lock).or_log("remove an attendant's lock");
 }
 
 fn lock_path(home: &Home, origin: &Origin) -> PathBuf {

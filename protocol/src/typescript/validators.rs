@@ -25,7 +25,8 @@ const kind = <T>(name: string, shape: Shape<T>): Kind<T> => ({ purpose: `beckon.
 const whole = (least: number, most: number) =>
   v.custom<number>((n) => Number.isInteger(n) && (n as number) >= least && (n as number) <= most);
 const [uint32, uint64, int32] = [whole(0, 2 ** 32 - 1), whole(0, 2 ** 64), whole(-(2 ** 31), 2 ** 31 - 1)];
-const [string, boolean] = [v.string(), v.boolean()];
+const string = v.custom<string>((value) => typeof value === "string");
+const boolean = v.custom<boolean>((value) => typeof value === "boolean");
 const isId = (value: unknown): boolean => typeof value === "string" && /^(?!\.)[\w.-]{1,MAX_ID_LEN}$/.test(value);
 const id = v.custom<string>(isId);
 /** Valibot's own `record` would drop a key such as `constructor`. */
@@ -34,12 +35,12 @@ const stringsById = v.custom<{ [id: string]: string }>(
 );
 const maybe = <T>(shape: Shape<T>) => v.nullish(shape, null) as Shape<T | null>;
 /** For a field that is left out where it has no value. */
-const absent = <T>(shape: Shape<T>) => v.optional(v.pipe(v.nullable(shape), v.transform((value) => value ?? undefined)));
+const absent = <T>(shape: Shape<T>) => v.pipe(v.nullish(shape), v.transform((value) => value ?? undefined));
 const object = <Fields extends v.ObjectEntries>(fields: Fields) => v.object(fields);
 const variant = <const Tag extends string, Fields extends v.ObjectEntries>(tag: Tag, fields: Fields) =>
-  v.object({ type: v.literal(tag), ...fields });
+  v.object({ type: v.picklist([tag]), ...fields });
 const strictVariant = <const Tag extends string, Fields extends v.ObjectEntries>(tag: Tag, fields: Fields) =>
-  v.strictObject({ type: v.literal(tag), ...fields });
+  v.strictObject({ type: v.picklist([tag]), ...fields });
 
 "#;
 

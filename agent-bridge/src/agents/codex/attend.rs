@@ -11,6 +11,7 @@ use crate::agents::attendant::{Attendant, Word};
 use crate::agents::overwrites;
 use crate::agents::string;
 use crate::sys::clock;
+use anyhow::{Context, Result, bail};
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
 use beckon_protocol::ids::RequestId;
@@ -56,13 +57,15 @@ enum Thread {
 
 pub fn attend(attendant: Attendant) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.ok().and_then(|runtime| runtime.block_on(run(attendant)));
+    if let Err(reason) = runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(run(attendant))) {
+        tracing::debug!("Codex's attendant has ended: {reason}");
+    }
 }
 
 /// Returns when the session or the daemon ends.
-async fn run(attendant: Attendant) -> Option<()> {
-    let control = Control::connect(attendant.origin.api.as_ref()?).await?;
-    let id = attendant.origin.key.split_once(':')?.1.to_owned();
+async fn run(attendant: Attendant) -> Result<()> {
+    let control = Control::connect(attendant.origin.api.as_ref().context("the session has no socket")?).await?;
+    let id = attendant.origin.key.split_once(':').context("the run names no session")?.1.to_owned();
     let mut session = Session {
         attendant,
         control,
@@ -89,14 +92,14 @@ async fn run(attendant: Attendant) -> Option<()> {
             // News that a request is over comes before an answer to it.
             biased;
             message = session.control.next() => session.hear(message?).await?,
-            word = session.attendant.words.recv() => session.obey(word?).await?,
+            word = session.attendant.words.recv() => session.obey(word.context("no answer can come any more")?).await?,
             () = tokio::time::sleep(pause), if wake.is_some() => session.tick(),
         }
     }
 }
 
 impl Session {
-    async fn hear(&mut self, message: Value) -> Option<()> {
+    async fn hear(&mut self, message: Value) -> Result<()> {
         let params = &message["params"];
         let method = message["method"].as_str().unwrap_or_default();
         let is_request = !method.is_empty() && message.get("id").is_some();
@@ -105,7 +108,7 @@ impl Session {
             if is_request && self.subscribed.contains(&self.id) {
                 self.ask(&message, &Thread::Main);
             }
-            return Some(());
+            return Ok(());
         };
         let thread = self.thread(id).await?;
         match &thread {
@@ -131,7 +134,7 @@ impl Session {
             _ if is_request => self.ask(&message, &thread),
             _ => {}
         }
-        Some(())
+        Ok(())
     }
 
     fn hear_main(&mut self, method: &str, params: &Value) {
@@ -203,9 +206,9 @@ impl Session {
         }
     }
 
-    async fn thread(&mut self, id: &str) -> Option<Thread> {
+    async fn thread(&mut self, id: &str) -> Result<Thread> {
         if let Some(thread) = self.threads.get(id) {
-            return Some(thread.clone());
+            return Ok(thread.clone());
         }
         let found = &self.control.call("thread/read", json!({"threadId": id})).await?["thread"];
         let is_ours = |parent: &str| self.threads.get(parent).is_some_and(|thread| *thread != Thread::Foreign);
@@ -219,10 +222,10 @@ impl Session {
         if found.is_object() {
             self.threads.insert(id.to_owned(), thread.clone());
         }
-        Some(thread)
+        Ok(thread)
     }
 
-    async fn status(&mut self, id: &str, thread: &Thread, status: &Value) -> Option<()> {
+    async fn status(&mut self, id: &str, thread: &Thread, status: &Value) -> Result<()> {
         self.listen();
         let wait = asks::wait_in(status).filter(|_| *thread != Thread::Foreign);
         let is_in_turn = wait.is_some() || status["type"] == "active";
@@ -238,7 +241,7 @@ impl Session {
                 self.plan = None;
                 self.close_asides();
             }
-            return if *thread == Thread::Foreign { Some(()) } else { self.subscribe(id).await };
+            return if *thread == Thread::Foreign { Ok(()) } else { self.subscribe(id).await };
         }
         self.resolved(|request| asks::thread_of(request).map_or(*thread == Thread::Main, |its| its == id));
         // A session with no transcript cannot be subscribed to either, so this is all that is known of its error.
@@ -247,8 +250,11 @@ impl Session {
         }
         self.subscribed.remove(id);
         match (status["type"].as_str(), thread) {
-            (Some("notLoaded"), Thread::Main) => None,
-            (Some("notLoaded"), _) => Some(_ = self.threads.remove(id)),
+            (Some("notLoaded"), Thread::Main) => bail!("its session is over"),
+            (Some("notLoaded"), _) => {
+                self.threads.remove(id);
+                Ok(())
+            }
             // The daemon subscribes every client to a new subagent, whoever's it is.
             _ => self.control.call("thread/unsubscribe", json!({"threadId": id})).await.map(drop),
         }
@@ -260,12 +266,12 @@ impl Session {
     }
 
     /// Requests that are already open arrive too. One that fails is tried again as the status changes.
-    async fn subscribe(&mut self, id: &str) -> Option<()> {
+    async fn subscribe(&mut self, id: &str) -> Result<()> {
         if !self.subscribed.contains(id) {
             let resumed = self.control.call("thread/resume", json!({"threadId": id, "excludeTurns": true})).await?;
             self.subscribed.extend(resumed.is_object().then(|| id.to_owned()));
         }
-        Some(())
+        Ok(())
     }
 
     fn ask(&mut self, request: &Value, thread: &Thread) {
@@ -305,49 +311,49 @@ impl Session {
         self.listening = self.listening || self.attendant.listen().is_ok();
     }
 
-    async fn obey(&mut self, word: Word) -> Option<()> {
+    async fn obey(&mut self, word: Word) -> Result<()> {
         match word {
             Word::Answer(request, choice) => return self.answer(&request, &choice).await,
             Word::Steer(None) => {
                 self.listening = false;
-                return Some(());
+                return Ok(());
             }
             Word::Steer(Some(Steer::Message { text })) => self.say(&text).await?,
             Word::Steer(Some(Steer::Stop)) => self.interrupt().await?,
         }
         self.listening = false;
         self.listen();
-        Some(())
+        Ok(())
     }
 
     /// During a turn, this adds to that turn.
-    async fn say(&mut self, text: &str) -> Option<()> {
+    async fn say(&mut self, text: &str) -> Result<()> {
         let params = json!({"threadId": self.id, "input": [{"type": "text", "text": text}]});
         self.control.call("turn/start", params).await.map(drop)
     }
 
-    async fn interrupt(&mut self) -> Option<()> {
+    async fn interrupt(&mut self) -> Result<()> {
         let turns = self.control.call("thread/turns/list", json!({"threadId": self.id, "limit": 1})).await?;
         let params = json!({"threadId": self.id, "turnId": turns["data"][0]["id"]});
         self.control.call("turn/interrupt", params).await.map(drop)
     }
 
-    async fn answer_aside(&mut self, item: &Value, choice: &Choice) -> Option<()> {
+    async fn answer_aside(&mut self, item: &Value, choice: &Choice) -> Result<()> {
         match choice {
             Choice::Reply { answers } => self.say(&asks::reply_to_message(item, answers)).await,
             Choice::Deny { end_turn: true, .. } => self.interrupt().await,
             Choice::Deny { reason, .. } if !reason.trim().is_empty() => self.say(reason).await,
-            _ => Some(()),
+            _ => Ok(()),
         }
     }
 
-    async fn answer(&mut self, id: &RequestId, choice: &Choice) -> Option<()> {
+    async fn answer(&mut self, id: &RequestId, choice: &Choice) -> Result<()> {
         if let Some(index) = self.asides.iter().position(|(aside, ..)| aside == id) {
             let (_, _, item) = self.asides.remove(index);
             return self.answer_aside(&item, choice).await;
         }
-        let Some(index) = self.open.iter().position(|(open, _)| open == id) else { return Some(()) };
-        let Some(result) = asks::result(&self.open[index].1, choice) else { return Some(()) };
+        let Some(index) = self.open.iter().position(|(open, _)| open == id) else { return Ok(()) };
+        let Some(result) = asks::result(&self.open[index].1, choice) else { return Ok(()) };
         let (_, request) = self.open.remove(index);
         let thread = &request["params"]["threadId"];
         let turn = &request["params"]["turnId"];

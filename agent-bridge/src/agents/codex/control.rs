@@ -1,5 +1,6 @@
 //! The control socket of Codex's daemon: JSON-RPC over a WebSocket. It knows no method but the greeting.
 
+use anyhow::{Context, Result, ensure};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
@@ -20,7 +21,6 @@ const UNWANTED: [&str; 5] = [
     "turn/diff/updated",
 ];
 
-/// Every method gives `None` once the daemon has gone.
 pub struct Control {
     socket: WebSocketStream<UnixStream>,
     /// What arrived during a call.
@@ -30,19 +30,20 @@ pub struct Control {
 }
 
 impl Control {
-    pub async fn connect(path: &Path) -> Option<Self> {
+    pub async fn connect(path: &Path) -> Result<Self> {
         // The path is a link, and may itself be too long for a socket.
-        let stream = UnixStream::connect(path.canonicalize().ok()?).await.ok()?;
-        let (socket, _) = timeout(PATIENCE, client_async("ws://localhost/", stream)).await.ok()?.ok()?;
+        let stream = UnixStream::connect(path.canonicalize()?).await?;
+        let (socket, _) = timeout(PATIENCE, client_async("ws://localhost/", stream)).await??;
         let mut control = Self { socket, backlog: VecDeque::new(), calls: 0, codex_home: PathBuf::new() };
         let hello = json!({
             "clientInfo": {"name": "beckon", "version": env!("CARGO_PKG_VERSION")},
             "capabilities": {"optOutNotificationMethods": UNWANTED},
         });
-        let welcome = control.call("initialize", hello).await.filter(Value::is_object)?;
+        let welcome = control.call("initialize", hello).await?;
+        ensure!(welcome.is_object(), "its daemon refused the greeting");
         control.codex_home = welcome["codexHome"].as_str().unwrap_or_default().into();
         control.send(json!({"method": "initialized"})).await?;
-        Some(control)
+        Ok(control)
     }
 
     /// The daemon's own folder.
@@ -51,43 +52,43 @@ impl Control {
     }
 
     /// The result, which is null if the daemon refuses.
-    pub async fn call(&mut self, method: &str, params: Value) -> Option<Value> {
+    pub async fn call(&mut self, method: &str, params: Value) -> Result<Value> {
         self.calls += 1;
         self.send(json!({"id": self.calls, "method": method, "params": params})).await?;
         let result = async {
             loop {
                 let mut message = self.receive().await?;
                 if message["id"] == self.calls && message.get("method").is_none() {
-                    return Some(message["result"].take());
+                    return Ok(message["result"].take());
                 }
                 self.backlog.push_back(message);
             }
         };
-        timeout(PATIENCE, result).await.ok()?
+        timeout(PATIENCE, result).await?
     }
 
-    pub async fn respond(&mut self, request: &Value, result: Value) -> Option<()> {
+    pub async fn respond(&mut self, request: &Value, result: Value) -> Result<()> {
         self.send(json!({"id": request["id"], "result": result})).await
     }
 
     /// The next notification or request. Nothing is lost if this is cancelled.
-    pub async fn next(&mut self) -> Option<Value> {
+    pub async fn next(&mut self) -> Result<Value> {
         match self.backlog.pop_front() {
-            Some(message) => Some(message),
+            Some(message) => Ok(message),
             None => self.receive().await,
         }
     }
 
-    async fn send(&mut self, message: Value) -> Option<()> {
-        self.socket.send(Message::text(message.to_string())).await.ok()
+    async fn send(&mut self, message: Value) -> Result<()> {
+        Ok(self.socket.send(Message::text(message.to_string())).await?)
     }
 
-    async fn receive(&mut self) -> Option<Value> {
+    async fn receive(&mut self) -> Result<Value> {
         loop {
-            if let Message::Text(text) = self.socket.next().await?.ok()?
+            if let Message::Text(text) = self.socket.next().await.context("its daemon has gone")??
                 && let Ok(message @ Value::Object(_)) = serde_json::from_str(&text)
             {
-                return Some(message);
+                return Ok(message);
             }
         }
     }

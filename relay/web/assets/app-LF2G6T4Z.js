@@ -1,0 +1,1 @@
+import"./chunk-OZKDRLMX.js";

@@ -1,1 +1,0 @@
-import"./chunk-LRQTIG3X.js";

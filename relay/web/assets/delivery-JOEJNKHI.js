@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-XK5XFEGW.js";import"./chunk-IOQ7DGX6.js";import"./chunk-ISBCLKKE.js";import"./chunk-LRQTIG3X.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
