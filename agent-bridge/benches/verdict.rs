@@ -15,8 +15,14 @@ fn main() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let script = include_str!("../fixtures/commands/project.sh");
     let mut build = Command::new("sh");
-    build.args(["-c", script]).current_dir(&folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
-    anyhow::ensure!(build.status()?.success(), "the sample project could not be built");
+    build
+        .args(["-c", script])
+        .current_dir(&folder)
+        .env("GIT_CONFIG_GLOBAL", "/dev/null");
+    anyhow::ensure!(
+        build.status()?.success(),
+        "the sample project could not be built"
+    );
     let home = Home::at(folder.path().join("home/.beckon"));
     let place = agent_bridge::agents::place(&folder.path().join("project"), None, &home)?;
 
@@ -39,7 +45,10 @@ fn report(name: &str, commands: &[String], place: &Place) {
         rounds.sort();
         rounds[ROUNDS / 2]
     };
-    let mut times: Vec<_> = commands.iter().map(|command| (time(command), command)).collect();
+    let mut times: Vec<_> = commands
+        .iter()
+        .map(|command| (time(command), command))
+        .collect();
     times.sort();
     let at = |percent: usize| times[(times.len() - 1) * percent / 100];
     let (slowest, command) = at(100);

@@ -29,7 +29,12 @@ use serde_json::Value;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-pub const AGENTS: &[&Agent] = &[&claude::AGENT, &codex::AGENT, &opencode::AGENT, &gemini::AGENT];
+pub const AGENTS: &[&Agent] = &[
+    &claude::AGENT,
+    &codex::AGENT,
+    &opencode::AGENT,
+    &gemini::AGENT,
+];
 
 pub struct Agent {
     /// Its program, and as in `agent-bridge hook NAME`.
@@ -115,8 +120,12 @@ impl Surroundings<'_> {
     /// How long a request of a run with no dialog waits for a device. Only the wrapper sets it, so a
     /// script's own run is never held up.
     pub fn headless_wait(&self) -> Millis {
-        let seconds = (self.variable)("BECKON_ANSWER_WAIT").and_then(|seconds| seconds.parse::<u64>().ok());
-        seconds.unwrap_or(0).saturating_mul(1000).min(beckon_protocol::request::ANSWERABLE_FOR)
+        let seconds =
+            (self.variable)("BECKON_ANSWER_WAIT").and_then(|seconds| seconds.parse::<u64>().ok());
+        seconds
+            .unwrap_or(0)
+            .saturating_mul(1000)
+            .min(beckon_protocol::request::ANSWERABLE_FOR)
     }
 
     fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
@@ -125,7 +134,11 @@ impl Surroundings<'_> {
 }
 
 /// An agent's own folder: where the variable `moved_by` says, else `usual` in the home folder.
-fn own_folder(variable: &dyn Fn(&str) -> Option<String>, moved_by: &str, usual: &str) -> Option<PathBuf> {
+fn own_folder(
+    variable: &dyn Fn(&str) -> Option<String>,
+    moved_by: &str,
+    usual: &str,
+) -> Option<PathBuf> {
     let moved = variable(moved_by).map(PathBuf::from);
     moved.or_else(|| Some(Path::new(&variable("HOME")?).join(usual)))
 }
@@ -142,7 +155,13 @@ pub fn fingerprint(tool: &str, input: &Value) -> u64 {
 
 /// A time in the form of RFC 3339.
 pub fn time(value: &Value) -> Option<Millis> {
-    value.as_str()?.parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok()
+    value
+        .as_str()?
+        .parse::<jiff::Timestamp>()
+        .ok()?
+        .as_millisecond()
+        .try_into()
+        .ok()
 }
 
 /// A string field, owned.
@@ -157,10 +176,17 @@ fn short(value: &Value, field: &str) -> Option<String> {
 
 /// The subagent that two fields name, if one is named.
 fn subagent(value: &Value, id: &str, kind: &str) -> Option<Subagent> {
-    Some(Subagent { id: string(value, id)?, kind: string(value, kind).unwrap_or_default() })
+    Some(Subagent {
+        id: string(value, id)?,
+        kind: string(value, kind).unwrap_or_default(),
+    })
 }
 
 /// What the model reads of a denial.
 fn denial(reason: &str) -> &str {
-    if reason.trim().is_empty() { "The user denied this." } else { reason }
+    if reason.trim().is_empty() {
+        "The user denied this."
+    } else {
+        reason
+    }
 }

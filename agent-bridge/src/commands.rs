@@ -122,7 +122,11 @@ pub fn main() -> ExitCode {
     match run(command, &Home::locate()) {
         Ok(code) => code,
         // The reader has had enough, as `head` does.
-        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) =>
+        {
             ExitCode::SUCCESS
         }
         Err(error) => {
@@ -147,7 +151,9 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
             install::install(agent.map(|name| name.to_lowercase()).as_deref())?;
             explain::guards(home)?;
         }
-        Command::Uninstall { agent } => install::uninstall(agent.map(|name| name.to_lowercase()).as_deref())?,
+        Command::Uninstall { agent } => {
+            install::uninstall(agent.map(|name| name.to_lowercase()).as_deref())?
+        }
         Command::Run(arguments) => return wrapper::run(arguments, home),
         Command::Ask(command) => ask::command(command, home)?,
         Command::Jev { action } => jev::command(action, home)?,
@@ -159,14 +165,24 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
         Command::Steer { switch } => {
             Config::set(home, "steer", switch == OnOff::On)?;
             control::reload(home)?;
-            say(if switch == OnOff::On { "Steering is on, from each run's next turn." } else { "Steering is off." })?;
+            say(if switch == OnOff::On {
+                "Steering is on, from each run's next turn."
+            } else {
+                "Steering is off."
+            })?;
         }
         Command::AutoApprove(command) => auto_approve::command(command, home)?,
         Command::Explain(command) => explain::command(command, home)?,
-        Command::Redact { terminal } => beckon_redact::filter(stdin().lock(), stdout().lock(), terminal)?,
+        Command::Redact { terminal } => {
+            beckon_redact::filter(stdin().lock(), stdout().lock(), terminal)?
+        }
         Command::Daemon { action: None } => block_on(daemon::run(home.clone()))?,
-        Command::Daemon { action: Some(DaemonAction::Stop) } => say(control::stop(home)?)?,
-        Command::Daemon { action: Some(DaemonAction::Restart) } => {
+        Command::Daemon {
+            action: Some(DaemonAction::Stop),
+        } => say(control::stop(home)?)?,
+        Command::Daemon {
+            action: Some(DaemonAction::Restart),
+        } => {
             control::restart(home)?;
             say("A new daemon has started.")?;
         }

@@ -75,7 +75,11 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut listener = socket::Listener::open(&home, sender.clone())?;
     writeln!(io::stdout(), "Listening at {}", listener.place()).or_log("say where it listens");
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "the daemon has started");
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        pid = std::process::id(),
+        "the daemon has started"
+    );
     tokio::spawn(sweep_old_files(home.clone()));
     let mut hub = Hub::new(home, sender);
     if let Some(link) = joining::link_in_environment() {
@@ -96,7 +100,11 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
         }
         hub.pass_on_changes();
         let wake = hub.time_to_wake().min(UPKEEP_EVERY);
-        patience = if wake.is_zero() { patience - 1 } else { MAX_AHEAD };
+        patience = if wake.is_zero() {
+            patience - 1
+        } else {
+            MAX_AHEAD
+        };
         tokio::select! {
             Some(input) = inputs.recv() => match input {
                 Input::Request(_, Request::Stop) => break "a command",
@@ -144,7 +152,9 @@ pub async fn run(home: Home) -> anyhow::Result<()> {
 async fn sweep_old_files(home: Home) {
     loop {
         let home = home.clone();
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || runfiles::sweep(&home, clock::now())).await {
+        if let Ok(Err(error)) =
+            tokio::task::spawn_blocking(move || runfiles::sweep(&home, clock::now())).await
+        {
             tracing::warn!("cannot note when old run folders were last deleted: {error}");
         }
         time::sleep(SWEEP_EVERY).await;

@@ -50,7 +50,9 @@ pub fn main(arguments: &[String]) -> ExitCode {
     leave_on(libc::SIGALRM);
     give_up_after(GIVE_UP_SECONDS);
     let Some(agent) = arguments.first().and_then(|name| agents::find(name)) else {
-        complain("`hook` takes an agent's name, and is run by that agent; see `agent-bridge install`");
+        complain(
+            "`hook` takes an agent's name, and is run by that agent; see `agent-bridge install`",
+        );
         return ExitCode::SUCCESS;
     };
     if let [_, flag, origin] = arguments
@@ -63,15 +65,23 @@ pub fn main(arguments: &[String]) -> ExitCode {
     let home = Home::locate();
     let mut config = Config::in_force(&home).config;
     let now = clock::now();
-    let Payload { value: payload, is_whole } =
-        match payload::read(io::stdin().lock(), || give_up_after(LARGE_PAYLOAD_SECONDS)) {
-            Ok(payload) => payload,
-            Err(error) => {
-                log_trouble(&home, agent, format_args!("cannot read its payload: {error}"));
-                return ExitCode::SUCCESS;
-            }
-        };
-    let Some(mut report) = report_of(agent, &payload, &config, now) else { return ExitCode::SUCCESS };
+    let Payload {
+        value: payload,
+        is_whole,
+    } = match payload::read(io::stdin().lock(), || give_up_after(LARGE_PAYLOAD_SECONDS)) {
+        Ok(payload) => payload,
+        Err(error) => {
+            log_trouble(
+                &home,
+                agent,
+                format_args!("cannot read its payload: {error}"),
+            );
+            return ExitCode::SUCCESS;
+        }
+    };
+    let Some(mut report) = report_of(agent, &payload, &config, now) else {
+        return ExitCode::SUCCESS;
+    };
     if !is_whole {
         config.auto_approve = Default::default();
         report.events = report.events.into_iter().map(leave_to_terminal).collect();
@@ -87,13 +97,17 @@ pub fn main(arguments: &[String]) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     if report.origin.api.is_some() && attendant::ensure(&home, &report).unwrap_or(false) {
-        report.events.retain(|event| !matches!(event, Event::Asked(_)));
+        report
+            .events
+            .retain(|event| !matches!(event, Event::Asked(_)));
     }
     for event in &mut report.events {
         overwrites::look_up(event, &report.origin.cwd);
     }
     let ruling = enforce::rule(agent, &payload, &mut report, &home, &config);
-    let ruling = steering::refuse_if_stopped(&home, agent, &payload, &mut report).map(Ruling::Refuse).or(ruling);
+    let ruling = steering::refuse_if_stopped(&home, agent, &payload, &mut report)
+        .map(Ruling::Refuse)
+        .or(ruling);
     if let Some(Ruling::Refuse(reply)) = &ruling {
         writeln!(io::stdout(), "{reply}").or_log("answer the agent");
     }
@@ -102,7 +116,11 @@ pub fn main(arguments: &[String]) -> ExitCode {
         (Ok(reply), None | Some(Ruling::Approve(_))) => reply,
         (Ok(_), Some(Ruling::Refuse(_))) => None,
         (Err(error), _) => {
-            log_trouble(&home, agent, format_args!("has not reached the daemon: {error}"));
+            log_trouble(
+                &home,
+                agent,
+                format_args!("has not reached the daemon: {error}"),
+            );
             None
         }
     };
@@ -129,7 +147,11 @@ fn report_of(agent: &Agent, payload: &Value, config: &Config, now: Millis) -> Op
     let around = Surroundings {
         now,
         variable: &|name| std::env::var(name).ok().filter(|value| !value.is_empty()),
-        process: &|pid| pid.map_or_else(caller, |pid| Some(Process::find(pid).unwrap_or(Process { pid, start: 0 }))),
+        process: &|pid| {
+            pid.map_or_else(caller, |pid| {
+                Some(Process::find(pid).unwrap_or(Process { pid, start: 0 }))
+            })
+        },
         command_line: &|process| process::command_line(process.pid),
         tail: &|path| files::tail(path, MAX_TAIL_BYTES).unwrap_or_default(),
     };
@@ -141,17 +163,30 @@ fn report_of(agent: &Agent, payload: &Value, config: &Config, now: Millis) -> Op
 /// The process that runs this hook, past the shell that it may have run it through.
 fn caller() -> Option<Process> {
     let parent = Process::find(std::os::unix::process::parent_id())?;
-    let is_go_between = |line: Vec<String>| line.len() == 3 && line[1].ends_with('c') && line[2].contains(" hook ");
-    if is_go_between(process::command_line(parent.pid)) { parent.parent() } else { Some(parent) }
+    let is_go_between =
+        |line: Vec<String>| line.len() == 3 && line[1].ends_with('c') && line[2].contains(" hook ");
+    if is_go_between(process::command_line(parent.pid)) {
+        parent.parent()
+    } else {
+        Some(parent)
+    }
 }
 
 /// Reports to the daemon, and gives what to print for the agent.
-fn deliver(home: &Home, agent: &Agent, payload: &Value, report: Report) -> io::Result<Option<Value>> {
+fn deliver(
+    home: &Home,
+    agent: &Agent,
+    payload: &Value,
+    report: Report,
+) -> io::Result<Option<Value>> {
     if let Some(wait) = ipc::wait_in(&report) {
         return Ok(await_answer(home, agent, payload, report, wait));
     }
     // Before a call, only a stop can be passed on, and that has been looked for.
-    let follows_call = !matches!(report.events.first(), Some(Event::ToolStarted(_) | Event::Noted { .. }));
+    let follows_call = !matches!(
+        report.events.first(),
+        Some(Event::ToolStarted(_) | Event::Noted { .. })
+    );
     let steering = steering::request(home, agent, payload, &report).filter(|_| follows_call);
     let mut daemon = Client::connect_or_start(home)?;
     daemon.report(&report, Role::Hook)?;
@@ -169,7 +204,13 @@ fn deliver(home: &Home, agent: &Agent, payload: &Value, report: Report) -> io::R
     })
 }
 
-fn await_answer(home: &Home, agent: &Agent, payload: &Value, report: Report, wait: Millis) -> Option<Value> {
+fn await_answer(
+    home: &Home,
+    agent: &Agent,
+    payload: &Value,
+    report: Report,
+    wait: Millis,
+) -> Option<Value> {
     give_up_after(OVERSTAY_SECONDS);
     let answer = Waiter::ask(home, report, Role::Hook).and_then(|waiter| {
         give_up_after((wait / beckon_protocol::SECOND) as u32 + OVERSTAY_SECONDS);
@@ -178,7 +219,11 @@ fn await_answer(home: &Home, agent: &Agent, payload: &Value, report: Report, wai
     match answer {
         Ok(choice) => (agent.answer)(payload, &choice?),
         Err(why) => {
-            log_trouble(home, agent, format_args!("has stopped waiting, since {why}"));
+            log_trouble(
+                home,
+                agent,
+                format_args!("has stopped waiting, since {why}"),
+            );
             None
         }
     }
@@ -186,7 +231,9 @@ fn await_answer(home: &Home, agent: &Agent, payload: &Value, report: Report, wai
 
 /// Waits beside an idle agent for a device's message, and writes it to stderr.
 fn wake(home: &Home, config: &Config, report: Report) -> Option<()> {
-    let Steer::Message { text } = listen(home, config, report, false)? else { return None };
+    let Steer::Message { text } = listen(home, config, report, false)? else {
+        return None;
+    };
     write!(io::stderr(), "{}", from_the_user(&text)).ok()
 }
 
@@ -196,7 +243,10 @@ fn listen(home: &Home, config: &Config, report: Report, during_turns: bool) -> O
         return None;
     }
     let mut daemon = Client::connect_or_start(home).ok()?;
-    let request = Request::Listen { origin: Box::new(report.origin), during_turns };
+    let request = Request::Listen {
+        origin: Box::new(report.origin),
+        during_turns,
+    };
     loop {
         daemon.send(&request).ok()?;
         give_up_after(0);
@@ -236,5 +286,10 @@ fn leave_on(signal: libc::c_int) {
         unsafe { libc::_exit(0) }
     }
     // SAFETY: the handler only exits.
-    unsafe { libc::signal(signal, leave as extern "C" fn(libc::c_int) as libc::sighandler_t) };
+    unsafe {
+        libc::signal(
+            signal,
+            leave as extern "C" fn(libc::c_int) as libc::sighandler_t,
+        )
+    };
 }

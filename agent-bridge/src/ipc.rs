@@ -123,7 +123,10 @@ pub fn socket_path(home: &Home) -> io::Result<PathBuf> {
         return Ok(path);
     }
     home::create_private(&home::scratch())?;
-    Ok(home::scratch().join(format!("{}.sock", Digest::of(path.as_os_str().as_encoded_bytes()))))
+    Ok(home::scratch().join(format!(
+        "{}.sock",
+        Digest::of(path.as_os_str().as_encoded_bytes())
+    )))
 }
 
 /// While this file exists, a steer is pending for that run. Hooks look for it, which spares all the
@@ -162,13 +165,20 @@ impl Client {
                 stream
             }
             Err(error) => {
-                let confined = !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused);
+                let confined = !matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused
+                );
                 loopback::connect(home, confined)?
             }
         };
         // macOS refuses these once the daemon has closed its end, and then nothing blocks.
-        stream.set_read_timeout(Some(PATIENCE)).or_log("limit a wait for the daemon");
-        stream.set_write_timeout(Some(PATIENCE)).or_log("limit a write to the daemon");
+        stream
+            .set_read_timeout(Some(PATIENCE))
+            .or_log("limit a wait for the daemon");
+        stream
+            .set_write_timeout(Some(PATIENCE))
+            .or_log("limit a write to the daemon");
         Ok(Self(BufReader::new(stream)))
     }
 

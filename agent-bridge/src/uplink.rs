@@ -58,10 +58,24 @@ impl Uplink {
         let outbox = Arc::new(Outbox::default());
         let keyring = membership.keyring();
         let dialer = Dialer::new(&home);
-        let link = Link { home, membership, keyring, dialer, events, outbox: outbox.clone() };
+        let link = Link {
+            home,
+            membership,
+            keyring,
+            dialer,
+            events,
+            outbox: outbox.clone(),
+        };
         let hurry = Arc::new(Notify::new());
         let task = tokio::spawn(keep_connected(link, hurry.clone())).abort_handle();
-        (Self { outbox, hurry, task }, receiver)
+        (
+            Self {
+                outbox,
+                hurry,
+                task,
+            },
+            receiver,
+        )
     }
 
     /// Ends the pause before the next attempt. An attempt that is under way goes on.
@@ -102,10 +116,17 @@ async fn keep_connected(mut link: Link, hurry: Arc<Notify>) {
         if error.step == Step::Tls {
             link.dialer = Dialer::new(&link.home);
         }
-        let shut_out = matches!(error.code(), Some(Code::Removed | Code::InviteRevoked | Code::Version));
+        let shut_out = matches!(
+            error.code(),
+            Some(Code::Removed | Code::InviteRevoked | Code::Version)
+        );
         if told.as_ref() != Some(&error.message) {
             told = Some(error.message.clone());
-            link.emit(Event::Down { code: error.code(), reason: error.message }).await;
+            link.emit(Event::Down {
+                code: error.code(),
+                reason: error.message,
+            })
+            .await;
         }
         tokio::select! {
             () = tokio::time::sleep(backoff.next(Instant::now(), shut_out, fastrand::f32())) => {}

@@ -113,9 +113,11 @@ pub fn run(arguments: Arguments, home: &Home) -> anyhow::Result<ExitCode> {
     }
     let has_fleet = membership::exists(home) || joining == Some(Joining::NotYet);
     let mut command = arguments.prepare(&launch.words, &wrapped, home, has_fleet);
-    let streams = Streams::between(&mut command, wrapped.worker).context("cannot make the command's pipes")?;
+    let streams = Streams::between(&mut command, wrapped.worker)
+        .context("cannot make the command's pipes")?;
 
-    let (mut keeper, mut signals) = Keeper::start(command, streams.own_session()).context("cannot start a process")?;
+    let (mut keeper, mut signals) =
+        Keeper::start(command, streams.own_session()).context("cannot start a process")?;
     wrapped.child = keeper.child.and_then(Process::find);
     let (console, pumps, output_files) = streams.start();
     let may_vanish = link.is_some() || wrapped.unsupervised && membership::exists(home);
@@ -123,21 +125,33 @@ pub fn run(arguments: Arguments, home: &Home) -> anyhow::Result<ExitCode> {
         flushes: may_vanish || std::process::id() == 1,
         reloads: joining == Some(Joining::Done),
         // A failed join has had its line, and an agent at a terminal shows the warning itself.
-        warns: has_fleet && !wrapped.on_terminal && joining.is_none_or(|joining| joining == Joining::Done),
+        warns: has_fleet
+            && !wrapped.on_terminal
+            && joining.is_none_or(|joining| joining == Joining::Done),
     };
-    let output = Output { seen: pumps.seen(), files: output_files, keeper: keeper.pid };
+    let output = Output {
+        seen: pumps.seen(),
+        files: output_files,
+        keeper: keeper.pid,
+    };
     let reporter = Reporter::start(home, wrapped.clone(), output, duties);
     let exit = attend(&mut keeper, &mut signals, console.as_ref(), &pumps);
     // A reader that never reads must not keep alive what someone has told to end.
     let was_ended = matches!(exit, Exit::Signal { signal } if signals::ENDING.contains(&signal));
-    let last_output =
-        pumps.finish(|| was_ended || signals.take().iter().any(|signal| signals::ENDING.contains(signal)));
+    let last_output = pumps.finish(|| {
+        was_ended
+            || signals
+                .take()
+                .iter()
+                .any(|signal| signals::ENDING.contains(signal))
+    });
     console.inspect(|console| _ = console.release());
     // Alone, the command would have met the error itself.
     let exit = match exit {
-        Exit::Code { code: 0 } | Exit::Signal { signal: libc::SIGPIPE } if pump::has_lost_output() => {
-            Exit::Code { code: 1 }
-        }
+        Exit::Code { code: 0 }
+        | Exit::Signal {
+            signal: libc::SIGPIPE,
+        } if pump::has_lost_output() => Exit::Code { code: 1 },
         exit => exit,
     };
     if let Some(Err(error)) = files.map(|files| files.finish(exit)) {
@@ -157,7 +171,10 @@ impl Arguments {
     fn describe(&self) -> Wrapped {
         let word = |word: &OsString| text::head(&word.to_string_lossy()).to_owned();
         Wrapped {
-            id: self.id.as_ref().map_or_else(|| RunId::random().as_str()[..12].to_owned(), RunId::to_string),
+            id: self.id.as_ref().map_or_else(
+                || RunId::random().as_str()[..12].to_owned(),
+                RunId::to_string,
+            ),
             named: self.id.is_some(),
             parent: self.parent.as_ref().map(RunId::to_string),
             inside: variable("FLEET_RUN_ID"),
@@ -165,7 +182,12 @@ impl Arguments {
             command: self.command.iter().take(MAX_WORDS).map(word).collect(),
             worker: self.worker,
             on_terminal: !self.worker && std::io::stdin().is_terminal(),
-            progress: self.progress.iter().filter_map(|path| std::path::absolute(path).ok()).map(utf8).collect(),
+            progress: self
+                .progress
+                .iter()
+                .filter_map(|path| std::path::absolute(path).ok())
+                .map(utf8)
+                .collect(),
             tick: self.tick.filter(|&tick| tick > 0),
             page_url: variable("FLEET_PAGE_URL"),
             cwd: utf8(std::env::current_dir().unwrap_or_default()),
@@ -177,12 +199,22 @@ impl Arguments {
         }
     }
 
-    fn prepare(&self, words: &[OsString], wrapped: &Wrapped, home: &Home, has_fleet: bool) -> Command {
+    fn prepare(
+        &self,
+        words: &[OsString],
+        wrapped: &Wrapped,
+        home: &Home,
+        has_fleet: bool,
+    ) -> Command {
         let mut command = Command::new(&words[0]);
         let wait = if has_fleet { self.answer_wait } else { 0 };
         command.args(&words[1..]).env("BECKON_HOME", home.path());
-        command.env_remove("BECKON_JOIN").env_remove("BECKON_RECOVERY_KEY");
-        command.env("FLEET_RUN_ID", &wrapped.id).env("BECKON_ANSWER_WAIT", wait.to_string());
+        command
+            .env_remove("BECKON_JOIN")
+            .env_remove("BECKON_RECOVERY_KEY");
+        command
+            .env("FLEET_RUN_ID", &wrapped.id)
+            .env("BECKON_ANSWER_WAIT", wait.to_string());
         if self.worker {
             command.env("BECKON_UNSUPERVISED", "1");
         }
@@ -194,7 +226,9 @@ impl Arguments {
 fn start_files(home: &Home, wrapped: &mut Wrapped) -> anyhow::Result<Option<Writer>> {
     let files = match Writer::start(home, &wrapped.cwd, &wrapped.id.parse()?) {
         Err(running @ StartError::Running(_)) => return Err(running.into()),
-        started => started.inspect_err(|error| complain(&error.to_string())).ok(),
+        started => started
+            .inspect_err(|error| complain(&error.to_string()))
+            .ok(),
     };
     for warning in files.iter().flat_map(|files| &files.warning) {
         complain(warning);
@@ -219,16 +253,22 @@ enum Joining {
 fn join(home: &Home, link: &str) -> Joining {
     let joined = block_on(async {
         let late = |_| net::Error::new(Step::Http, "the relay does not answer");
-        tokio::time::timeout(JOIN_LIMIT, joining::join_unattended(home, link)).await.map_err(late)?
+        tokio::time::timeout(JOIN_LIMIT, joining::join_unattended(home, link))
+            .await
+            .map_err(late)?
     });
     match joined {
         Ok(()) => Joining::Done,
         Err(error) if joining::may_yet_join(&error) => {
-            complain(&format!("BECKON_JOIN has not worked, so nothing is paged for now: {error:#}"));
+            complain(&format!(
+                "BECKON_JOIN has not worked, so nothing is paged for now: {error:#}"
+            ));
             Joining::NotYet
         }
         Err(error) => {
-            complain(&format!("BECKON_JOIN has not worked, so nothing is paged or waits for a device: {error:#}"));
+            complain(&format!(
+                "BECKON_JOIN has not worked, so nothing is paged or waits for a device: {error:#}"
+            ));
             Joining::Refused
         }
     }
@@ -246,16 +286,31 @@ fn reap_orphans() {
 }
 
 /// Passes on signals, keys and stops until the command ends.
-fn attend(keeper: &mut Keeper, signals: &mut Signals, console: Option<&Arc<Console>>, pumps: &pump::Pumps) -> Exit {
+fn attend(
+    keeper: &mut Keeper,
+    signals: &mut Signals,
+    console: Option<&Arc<Console>>,
+    pumps: &pump::Pumps,
+) -> Exit {
     loop {
         reap_orphans();
-        let interest = console.map(|console| console.interest(keeper.pid)).unwrap_or_default();
-        let mut watched = vec![PollFd::new(keeper, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
-        watched.extend(interest.device.map(|(device, flags)| PollFd::from_borrowed_fd(device, flags)));
+        let interest = console
+            .map(|console| console.interest(keeper.pid))
+            .unwrap_or_default();
+        let mut watched = vec![
+            PollFd::new(keeper, PollFlags::IN),
+            PollFd::new(signals, PollFlags::IN),
+        ];
+        watched.extend(
+            interest
+                .device
+                .map(|(device, flags)| PollFd::from_borrowed_fd(device, flags)),
+        );
         _ = poll(&mut watched, interest.look_again.as_ref());
         let has_news = !watched[0].revents().is_empty();
         for signal in signals.take() {
-            let resized = signal == libc::SIGWINCH && console.is_some_and(|console| console.resize());
+            let resized =
+                signal == libc::SIGWINCH && console.is_some_and(|console| console.resize());
             if !resized && signal != libc::SIGCHLD {
                 keeper.signal(signal);
             }

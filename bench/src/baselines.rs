@@ -22,23 +22,43 @@ pub struct Nats {
 impl Nats {
     pub async fn start() -> anyhow::Result<Self> {
         let (folder, port) = (TempDir::new()?, server::free_port()?);
-        let config = format!("listen: \"127.0.0.1:-1\"\nwebsocket {{ listen: \"127.0.0.1:{port}\", no_tls: true }}\n");
+        let config = format!(
+            "listen: \"127.0.0.1:-1\"\nwebsocket {{ listen: \"127.0.0.1:{port}\", no_tls: true }}\n"
+        );
         std::fs::write(folder.path().join("nats.conf"), config)?;
         let mut command = server::command("nats-server", folder.path());
         command.args(["--config", "nats.conf"]);
         let server = Server::start(command, "Server is ready").await?;
-        Ok(Self { server, address: Address { port, tls: None }, _folder: folder })
+        Ok(Self {
+            server,
+            address: Address { port, tls: None },
+            _folder: folder,
+        })
     }
 
     /// WebSockets with one subscription each.
     pub async fn subscribe(&self, count: usize) -> anyhow::Result<Vec<Socket>> {
         let one = async |n| {
             let mut socket = self.address.socket("/").await?;
-            socket.send(Message::binary(format!("CONNECT {{\"verbose\":false}}\r\nSUB host{n} 1\r\nPING\r\n"))).await?;
-            while !socket.next().await.context("nats-server hung up")??.to_text()?.contains("PONG") {}
+            socket
+                .send(Message::binary(format!(
+                    "CONNECT {{\"verbose\":false}}\r\nSUB host{n} 1\r\nPING\r\n"
+                )))
+                .await?;
+            while !socket
+                .next()
+                .await
+                .context("nats-server hung up")??
+                .to_text()?
+                .contains("PONG")
+            {}
             Ok(socket)
         };
-        stream::iter(0..count).map(one).buffer_unordered(ARRIVING).try_collect().await
+        stream::iter(0..count)
+            .map(one)
+            .buffer_unordered(ARRIVING)
+            .try_collect()
+            .await
     }
 }
 
@@ -53,25 +73,49 @@ impl Ntfy {
         let (folder, port) = (TempDir::new()?, server::free_port()?);
         std::fs::write(folder.path().join("server.yml"), "")?;
         let mut command = server::command("ntfy", folder.path());
-        command.args(["serve", "--config", "server.yml", "--listen-http", &format!("127.0.0.1:{port}")]);
+        command.args([
+            "serve",
+            "--config",
+            "server.yml",
+            "--listen-http",
+            &format!("127.0.0.1:{port}"),
+        ]);
         command.args(["--visitor-request-limit-exempt-hosts", "127.0.0.1"]);
-        let (server, address) = (Server::start(command, "Listening on").await?, Address { port, tls: None });
+        let (server, address) = (
+            Server::start(command, "Listening on").await?,
+            Address { port, tls: None },
+        );
         // It says so just before it does.
         while address.connect().await.is_err() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        Ok(Self { _server: server, address, _folder: folder })
+        Ok(Self {
+            _server: server,
+            address,
+            _folder: folder,
+        })
     }
 
     /// From publishing on an open connection to delivery on a WebSocket, one message at a time.
     pub async fn deliveries(&self, count: usize, pause: Duration) -> anyhow::Result<Times> {
-        let (mut subscriber, mut publisher) = (self.address.socket("/bench/ws").await?, self.address.connect().await?);
+        let (mut subscriber, mut publisher) = (
+            self.address.socket("/bench/ws").await?,
+            self.address.connect().await?,
+        );
         let (mut times, mut response) = (Times::default(), [0; 4096]);
         for n in 0..count {
             tokio::time::sleep(pause).await;
             let (text, start) = (format!("Bash: cargo test case_{n}."), Instant::now());
-            publisher.write_all(net::request("POST /bench", "", &text).as_bytes()).await?;
-            while !subscriber.next().await.context("ntfy hung up")??.to_text()?.contains(&text) {}
+            publisher
+                .write_all(net::request("POST /bench", "", &text).as_bytes())
+                .await?;
+            while !subscriber
+                .next()
+                .await
+                .context("ntfy hung up")??
+                .to_text()?
+                .contains(&text)
+            {}
             times.add(start.elapsed());
             anyhow::ensure!(publisher.read(&mut response).await? > 0, "ntfy hung up");
         }

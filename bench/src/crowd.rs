@@ -51,35 +51,57 @@ pub struct Crowd {
 impl Crowd {
     /// Returns once all are connected, with no runs.
     pub async fn gather(fleet: &Arc<Fleet>, size: usize) -> anyhow::Result<Self> {
-        let (hosts, inboxes): (Vec<_>, Vec<_>) = (0..size).map(|_| mpsc::unbounded_channel()).unzip();
-        let ((counter, tally), (running, ended)) = (watch::channel(Tally::default()), oneshot::channel());
+        let (hosts, inboxes): (Vec<_>, Vec<_>) =
+            (0..size).map(|_| mpsc::unbounded_channel()).unzip();
+        let ((counter, tally), (running, ended)) =
+            (watch::channel(Tally::default()), oneshot::channel());
         let fleet = fleet.clone();
         std::thread::spawn(move || {
             agent_bridge::sys::runtime::block_on(async {
-                let (door, invite) = (Arc::new(Semaphore::new(ARRIVING)), Keyring::new(&fleet.invite.seed));
+                let (door, invite) = (
+                    Arc::new(Semaphore::new(ARRIVING)),
+                    Keyring::new(&fleet.invite.seed),
+                );
                 let arrive = async {
                     for inbox in inboxes {
                         let place = door.clone().acquire_owned().await?;
-                        tokio::spawn(Sandbox::new(&fleet, &invite).live(inbox, counter.clone(), place));
+                        tokio::spawn(Sandbox::new(&fleet, &invite).live(
+                            inbox,
+                            counter.clone(),
+                            place,
+                        ));
                     }
                     std::future::pending().await
                 };
                 tokio::select! { error = arrive => error, _ = ended => Ok(()) }
             })
         });
-        let mut crowd = Self { hosts, tally, _running: running };
+        let mut crowd = Self {
+            hosts,
+            tally,
+            _running: running,
+        };
         crowd.has_arrived(1).await?;
         Ok(crowd)
     }
 
     /// Waits until there have been this many arrivals for each host.
     pub async fn has_arrived(&mut self, times: usize) -> anyhow::Result<()> {
-        let all = self.tally.wait_for(|tally| tally.arrivals >= times * self.hosts.len());
-        if tokio::time::timeout(ARRIVAL_DEADLINE, all).await.is_ok_and(|all| all.is_ok()) {
+        let all = self
+            .tally
+            .wait_for(|tally| tally.arrivals >= times * self.hosts.len());
+        if tokio::time::timeout(ARRIVAL_DEADLINE, all)
+            .await
+            .is_ok_and(|all| all.is_ok())
+        {
             return Ok(());
         }
         let tally = self.tally.borrow();
-        bail!("there were only {} arrivals; the last error was: {}", tally.arrivals, tally.last_error)
+        bail!(
+            "there were only {} arrivals; the last error was: {}",
+            tally.arrivals,
+            tally.last_error
+        )
     }
 
     pub fn arrivals(&self) -> usize {
@@ -99,7 +121,8 @@ impl Crowd {
     pub async fn update(&self, count: usize, per_second: u32) {
         let start = Instant::now();
         for n in 0..count {
-            tokio::time::sleep_until((start + Duration::from_secs(n as u64) / per_second).into()).await;
+            tokio::time::sleep_until((start + Duration::from_secs(n as u64) / per_second).into())
+                .await;
             self.tell(n, News::Working);
         }
     }
@@ -119,12 +142,29 @@ struct Sandbox {
 impl Sandbox {
     fn new(fleet: &Arc<Fleet>, invite: &Keyring) -> Self {
         let keys = Keyring::new(&Seed::random());
-        let (pass, sealer) = (fleet.roster.pass(invite, keys.keys()), Sealer::new(&fleet.roster, keys.id()));
+        let (pass, sealer) = (
+            fleet.roster.pass(invite, keys.keys()),
+            Sealer::new(&fleet.roster, keys.id()),
+        );
         let (run, request) = (RunId::random(), RequestId::random());
-        Self { fleet: fleet.clone(), keys, pass, sealer, run, request, counter: 0, news: None }
+        Self {
+            fleet: fleet.clone(),
+            keys,
+            pass,
+            sealer,
+            run,
+            request,
+            counter: 0,
+            news: None,
+        }
     }
 
-    async fn live(mut self, mut inbox: mpsc::UnboundedReceiver<News>, tally: watch::Sender<Tally>, place: impl Sized) {
+    async fn live(
+        mut self,
+        mut inbox: mpsc::UnboundedReceiver<News>,
+        tally: watch::Sender<Tally>,
+        place: impl Sized,
+    ) {
         let (mut place, mut pause) = (Some(place), FIRST_PAUSE);
         loop {
             let session = async {
@@ -143,10 +183,21 @@ impl Sandbox {
 
     async fn arrive(&mut self) -> anyhow::Result<Socket> {
         let mut socket = self.fleet.connect(&self.keys, Some(&self.pass)).await?;
-        let seen = ToRelay::Seen { seen: self.sign(&Seen { head: self.fleet.roster.head(), health: None }) };
+        let seen = ToRelay::Seen {
+            seen: self.sign(&Seen {
+                head: self.fleet.roster.head(),
+                health: None,
+            }),
+        };
         let report = self.news.map(|news| self.report(news)).transpose()?;
-        let synced = ToRelay::Synced { runs: self.news.iter().map(|_| self.run.clone()).collect() };
-        for message in [seen].into_iter().chain(report).chain([synced, ToRelay::Ping { n: 1 }]) {
+        let synced = ToRelay::Synced {
+            runs: self.news.iter().map(|_| self.run.clone()).collect(),
+        };
+        for message in [seen]
+            .into_iter()
+            .chain(report)
+            .chain([synced, ToRelay::Ping { n: 1 }])
+        {
             net::send(&mut socket, &message).await?;
         }
         while net::receive(&mut socket).await? != (FromRelay::Pong { n: 1 }) {}
@@ -182,15 +233,40 @@ impl Sandbox {
             limit: None,
         }));
         let summary = |alert: &Alert| {
-            let gist =
-                Gist { name: "Fix the cart".into(), project: "shop".into(), text: "Bash: make".into(), ask: None };
+            let gist = Gist {
+                name: "Fix the cart".into(),
+                project: "shop".into(),
+                text: "Bash: make".into(),
+                ask: None,
+            };
             self.sign(&Summary::new(&run, alert, &gist, &self.sealer))
         };
         let (summaries, project) = (alerts.iter().map(summary).collect(), "project".parse()?);
-        let state = if is_blocked { State::Blocked } else { State::Working };
-        let envelope = Envelope { run, parent: None, project, state, since: 0, busy: true, attended: false, alerts };
+        let state = if is_blocked {
+            State::Blocked
+        } else {
+            State::Working
+        };
+        let envelope = Envelope {
+            run,
+            parent: None,
+            project,
+            state,
+            since: 0,
+            busy: true,
+            attended: false,
+            alerts,
+        };
         let (head, card) = (self.fleet.roster.head(), self.sealer.seal(&card()?));
-        Ok(ToRelay::Report { update: self.sign(&Update { head, counter: self.counter, envelope, card }), summaries })
+        Ok(ToRelay::Report {
+            update: self.sign(&Update {
+                head,
+                counter: self.counter,
+                envelope,
+                card,
+            }),
+            summaries,
+        })
     }
 
     fn sign<T: Purpose>(&self, payload: &T) -> Signed<T> {
@@ -200,7 +276,10 @@ impl Sandbox {
 
 /// Made from JSON, so that a card's optional parts need not be named here.
 fn card() -> serde_json::Result<Card> {
-    let moment = Moment { at: now(), text: "Asked: Bash: cargo test --package shop checkout 2>&1 | tail -n 20".into() };
+    let moment = Moment {
+        at: now(),
+        text: "Asked: Bash: cargo test --package shop checkout 2>&1 | tail -n 20".into(),
+    };
     serde_json::from_value(serde_json::json!({
         "name": "Find out why the checkout test fails, and fix it", "agent": "Claude Code", "project": "shop",
         "branch": "main", "cwd": "/work/shop", "started": now(), "guess": false, "requests": [], "settled": [],

@@ -36,29 +36,53 @@ impl<'a> Device<'a> {
                 _ => {}
             }
         };
-        let host_keys = fleet.roster.check_pass(&host.pass.context("the host has no pass")?)?;
+        let host_keys = fleet
+            .roster
+            .check_pass(&host.pass.context("the host has no pass")?)?;
         let reading = fleet.roster.reading_keys(&fleet.phone)?;
-        Ok(Self { fleet, socket, reading, opener: None, host: host.id, host_keys, others: 0 })
+        Ok(Self {
+            fleet,
+            socket,
+            reading,
+            opener: None,
+            host: host.id,
+            host_keys,
+            others: 0,
+        })
     }
 
     /// Reads up to the host's next card that matches.
-    pub async fn sees(&mut self, matches: impl Fn(&Envelope) -> bool) -> anyhow::Result<(Envelope, Card)> {
+    pub async fn sees(
+        &mut self,
+        matches: impl Fn(&Envelope) -> bool,
+    ) -> anyhow::Result<(Envelope, Card)> {
         loop {
-            let FromRelay::Run { update } = net::receive(&mut self.socket).await? else { continue };
+            let FromRelay::Run { update } = net::receive(&mut self.socket).await? else {
+                continue;
+            };
             if update.header()?.kid != self.host {
                 self.others += 1;
                 continue;
             }
             let update = update.verify(&self.host_keys, self.fleet.roster.fleet())?;
             if matches(&update.envelope) {
-                let opener = self.opener.take().map_or_else(|| update.card.opener(&self.reading), Ok)?;
-                return Ok((update.envelope, self.opener.insert(opener).open(&update.card, &self.host)?));
+                let opener = self
+                    .opener
+                    .take()
+                    .map_or_else(|| update.card.opener(&self.reading), Ok)?;
+                return Ok((
+                    update.envelope,
+                    self.opener.insert(opener).open(&update.card, &self.host)?,
+                ));
             }
         }
     }
 
     /// Goes on reading while something else happens, as an open app does.
-    pub async fn during<T>(&mut self, work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    pub async fn during<T>(
+        &mut self,
+        work: impl Future<Output = anyhow::Result<T>>,
+    ) -> anyhow::Result<T> {
         tokio::select! {
             biased;
             outcome = work => outcome,
@@ -75,11 +99,33 @@ impl<'a> Device<'a> {
     }
 
     pub async fn allows(&mut self, envelope: Envelope, card: &Card) -> anyhow::Result<()> {
-        let (request, roster) = (card.requests.first().context("the card has no request")?, &self.fleet.roster);
-        let (digest, choice) = (Digest::of(request.ask.as_bytes()), Choice::Allow { rule: None });
-        let act = Act::Answer { request: request.id.clone(), digest, choice };
-        let order = Order { host: self.host.clone(), run: envelope.run, head: roster.head(), act };
+        let (request, roster) = (
+            card.requests.first().context("the card has no request")?,
+            &self.fleet.roster,
+        );
+        let (digest, choice) = (
+            Digest::of(request.ask.as_bytes()),
+            Choice::Allow { rule: None },
+        );
+        let act = Act::Answer {
+            request: request.id.clone(),
+            digest,
+            choice,
+        };
+        let order = Order {
+            host: self.host.clone(),
+            run: envelope.run,
+            head: roster.head(),
+            act,
+        };
         let parcel = order.send(&self.fleet.phone, &self.host_keys, roster);
-        net::send(&mut self.socket, &ToRelay::Order { host: order.host, parcel }).await
+        net::send(
+            &mut self.socket,
+            &ToRelay::Order {
+                host: order.host,
+                parcel,
+            },
+        )
+        .await
     }
 }

@@ -35,14 +35,22 @@ impl Host {
         std::fs::write(folder.path().join(".git/HEAD"), "ref: refs/heads/main\n")?;
         // The daemon that serves is a later one than saw the joining, as on any day but the first.
         let link = Link::Invite(fleet.invite.clone()).to_url(&relay.url());
-        let trust = relay.address.tls.iter().map(|_| format!("--ca-file={}", relay.certificate().display()));
+        let trust = relay
+            .address
+            .tls
+            .iter()
+            .map(|_| format!("--ca-file={}", relay.certificate().display()));
         server::output(bridge(folder.path(), &["join", &link])?.args(trust))?;
         server::output(&mut bridge(folder.path(), &["daemon", "stop"])?)?;
         let mut daemon = Server::start(bridge(folder.path(), &["daemon"])?, "Listening").await?;
         // A profiler around it writes its findings only on a clean exit.
         daemon.stop = Signal::TERM;
         let process = Process::find(std::process::id()).context("cannot read /proc")?;
-        let host = Self { daemon, folder, process };
+        let host = Self {
+            daemon,
+            folder,
+            process,
+        };
         host.flush().await?;
         Ok(host)
     }
@@ -54,7 +62,8 @@ impl Host {
     /// The real hook, with this process as its agent.
     pub fn hook(&self) -> anyhow::Result<Command> {
         let mut hook = bridge(self.folder(), &["hook", "claude"])?;
-        hook.env("CLAUDE_PID", self.process.pid.to_string()).env("CLAUDE_CODE_SESSION_ATTENDED", "1");
+        hook.env("CLAUDE_PID", self.process.pid.to_string())
+            .env("CLAUDE_CODE_SESSION_ATTENDED", "1");
         hook.env("CLAUDE_PROJECT_DIR", self.folder());
         Ok(hook)
     }
@@ -69,19 +78,23 @@ impl Host {
             "hook_event_name": event,
         });
         match event {
-            "UserPromptSubmit" => payload["prompt"] = format!("Find out why case {step} fails, and fix it").into(),
+            "UserPromptSubmit" => {
+                payload["prompt"] = format!("Find out why case {step} fails, and fix it").into()
+            }
             "Stop" => payload["last_assistant_message"] = format!("Case {step} passes now.").into(),
             _ => {
                 let command = format!("cargo test --package shop case_{step} 2>&1 | tail -n 20");
                 payload["tool_name"] = "Bash".into();
-                payload["tool_input"] = json!({ "command": command, "description": "Run the failing test" });
+                payload["tool_input"] =
+                    json!({ "command": command, "description": "Run the failing test" });
             }
         }
         if event.ends_with("ToolUse") {
             payload["tool_use_id"] = format!("toolu_{step}").into();
         }
         if event == "PostToolUse" {
-            payload["tool_response"] = json!({ "stdout": "test case ... ok\n".repeat(20), "stderr": "" });
+            payload["tool_response"] =
+                json!({ "stdout": "test case ... ok\n".repeat(20), "stderr": "" });
         }
         payload
     }
@@ -101,11 +114,15 @@ impl Host {
             tail: &|_| String::new(),
         };
         let report = (claude::AGENT.read)(&self.payload(session, event, step), &around);
-        self.call(&Request::Report(Box::new(report.context("the adapter passed over the payload")?))).await
+        self.call(&Request::Report(Box::new(
+            report.context("the adapter passed over the payload")?,
+        )))
+        .await
     }
 
     pub async fn call(&self, request: &Request) -> anyhow::Result<Call> {
-        let mut stream = UnixStream::connect(ipc::socket_path(&Home::at(self.folder().join("beckon")))?).await?;
+        let mut stream =
+            UnixStream::connect(ipc::socket_path(&Home::at(self.folder().join("beckon")))?).await?;
         stream.write_all(&ipc::encode(request)?).await?;
         Ok(Call(BufReader::new(stream)))
     }
@@ -129,7 +146,9 @@ impl Call {
 
 fn bridge(folder: &Path, arguments: &[&str]) -> anyhow::Result<Command> {
     let mut command = server::command(server::built("agent-bridge")?, folder);
-    command.args(arguments).env("BECKON_HOME", folder.join("beckon"));
+    command
+        .args(arguments)
+        .env("BECKON_HOME", folder.join("beckon"));
     Ok(command)
 }
 
@@ -141,6 +160,10 @@ pub fn time_process(command: &mut Command, payload: &Value) -> anyhow::Result<Du
     command.stdin(reader).stdout(Stdio::null());
     let start = Instant::now();
     let status = command.status()?;
-    ensure!(status.success(), "{} failed", command.get_program().display());
+    ensure!(
+        status.success(),
+        "{} failed",
+        command.get_program().display()
+    );
     Ok(start.elapsed())
 }

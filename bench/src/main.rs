@@ -68,11 +68,27 @@ fn main() -> ExitCode {
 }
 
 async fn run(options: Options) -> anyhow::Result<Sheet> {
-    let (needed, maximum) = (u64::from(options.size) + SPARE_FILES, getrlimit(Resource::Nofile).maximum);
-    setrlimit(Resource::Nofile, Rlimit { current: maximum.max(Some(needed)), maximum })
-        .with_context(|| format!("cannot open {needed} files; raise `ulimit -Hn`, or lower --size"))?;
-    let databases = options.database.as_ref().map_or(Database::value_variants(), std::slice::from_ref);
-    let rows = if options.rows.is_empty() { Row::value_variants() } else { &options.rows };
+    let (needed, maximum) = (
+        u64::from(options.size) + SPARE_FILES,
+        getrlimit(Resource::Nofile).maximum,
+    );
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum.max(Some(needed)),
+            maximum,
+        },
+    )
+    .with_context(|| format!("cannot open {needed} files; raise `ulimit -Hn`, or lower --size"))?;
+    let databases = options
+        .database
+        .as_ref()
+        .map_or(Database::value_variants(), std::slice::from_ref);
+    let rows = if options.rows.is_empty() {
+        Row::value_variants()
+    } else {
+        &options.rows
+    };
     let (mut sheet, size) = (Sheet::default(), options.size as usize);
     for row in rows {
         let measure = async {
@@ -92,7 +108,10 @@ async fn run(options: Options) -> anyhow::Result<Sheet> {
             outcome = tokio::time::timeout(ROW_DEADLINE, measure) => outcome,
             _ = tokio::signal::ctrl_c() => anyhow::bail!("interrupted"),
         };
-        outcome.context("it took too long").flatten().with_context(|| format!("the row {row:?} failed"))?;
+        outcome
+            .context("it took too long")
+            .flatten()
+            .with_context(|| format!("the row {row:?} failed"))?;
     }
     Ok(sheet)
 }

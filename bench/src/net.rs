@@ -39,7 +39,11 @@ impl Address {
     pub async fn socket(&self, path: &str) -> anyhow::Result<Socket> {
         let url = format!("ws://127.0.0.1:{}{path}", self.port);
         let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES);
-        Ok(tokio_tungstenite::client_async_with_config(url, self.connect().await?, Some(config)).await?.0)
+        Ok(
+            tokio_tungstenite::client_async_with_config(url, self.connect().await?, Some(config))
+                .await?
+                .0,
+        )
     }
 
     /// `route` is a method and a path. Each request has a connection of its own, as the bridge's do.
@@ -49,19 +53,39 @@ impl Address {
         token: &str,
         body: &impl Serialize,
     ) -> anyhow::Result<T> {
-        let bearer = if token.is_empty() { String::new() } else { format!("authorization: Bearer {token}\r\n") };
-        let request = request(route, &format!("connection: close\r\n{bearer}"), &serde_json::to_string(body)?);
+        let bearer = if token.is_empty() {
+            String::new()
+        } else {
+            format!("authorization: Bearer {token}\r\n")
+        };
+        let request = request(
+            route,
+            &format!("connection: close\r\n{bearer}"),
+            &serde_json::to_string(body)?,
+        );
         let (mut stream, mut response) = (self.connect().await?, String::new());
         stream.write_all(request.as_bytes()).await?;
         stream.read_to_string(&mut response).await?;
-        let (head, body) = response.split_once("\r\n\r\n").context("the response was cut short")?;
-        ensure!(head.starts_with("HTTP/1.1 2"), "{route} was refused: {body}");
-        Ok(serde_json::from_str(if body.is_empty() { "null" } else { body })?)
+        let (head, body) = response
+            .split_once("\r\n\r\n")
+            .context("the response was cut short")?;
+        ensure!(
+            head.starts_with("HTTP/1.1 2"),
+            "{route} was refused: {body}"
+        );
+        Ok(serde_json::from_str(if body.is_empty() {
+            "null"
+        } else {
+            body
+        })?)
     }
 }
 
 pub fn request(route: &str, headers: &str, body: &str) -> String {
-    format!("{route} HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-length: {}\r\n{headers}\r\n{body}", body.len())
+    format!(
+        "{route} HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-length: {}\r\n{headers}\r\n{body}",
+        body.len()
+    )
 }
 
 pub async fn send(socket: &mut Socket, message: &ToRelay) -> anyhow::Result<()> {
@@ -74,7 +98,9 @@ pub async fn receive(socket: &mut Socket) -> anyhow::Result<FromRelay> {
     let message = serde_json::from_slice(&frame.into_data())?;
     match message {
         FromRelay::Ping { n } => send(socket, &ToRelay::Pong { n }).await?,
-        FromRelay::Refused { problem, .. } | FromRelay::Bye { problem } => return Err(problem.into()),
+        FromRelay::Refused { problem, .. } | FromRelay::Bye { problem } => {
+            return Err(problem.into());
+        }
         _ => {}
     }
     Ok(message)

@@ -14,7 +14,10 @@ const START_DEADLINE: Duration = Duration::from_secs(60);
 /// A program that sees only a private home, and none of the user's settings or proxies.
 pub fn command(program: impl AsRef<OsStr>, home: &Path) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().env("HOME", home).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command
+        .env_clear()
+        .env("HOME", home)
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.current_dir(home).stdin(Stdio::null());
     command
 }
@@ -27,15 +30,23 @@ pub fn built(name: &str) -> anyhow::Result<PathBuf> {
 /// Runs a command to its end, and gives what it printed.
 pub fn output(command: &mut Command) -> anyhow::Result<String> {
     let name = command.get_program().display().to_string();
-    let output = command.output().with_context(|| format!("cannot start {name}"))?;
-    anyhow::ensure!(output.status.success(), "{name} failed: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .with_context(|| format!("cannot start {name}"))?;
+    anyhow::ensure!(
+        output.status.success(),
+        "{name} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Below the range that the kernel hands to clients, so it stays free across a restart.
 pub fn free_port() -> anyhow::Result<u16> {
     let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..30_000)).take(100);
-    ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).context("no port is free")
+    ports
+        .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .context("no port is free")
 }
 
 pub struct Server {
@@ -51,9 +62,19 @@ pub struct Server {
 impl Server {
     pub async fn start(mut command: Command, ready: &'static str) -> anyhow::Result<Self> {
         let log = tempfile::Builder::new().append(true).tempfile()?;
-        command.stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);
-        let child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        let mut server = Self { command, child, log, ready, stop: Signal::KILL };
+        command
+            .stdout(log.as_file().try_clone()?)
+            .stderr(log.as_file().try_clone()?);
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        let mut server = Self {
+            command,
+            child,
+            log,
+            ready,
+            stop: Signal::KILL,
+        };
         server.is_ready().await?;
         Ok(server)
     }
@@ -62,7 +83,11 @@ impl Server {
         let start = Instant::now();
         while !self.log().contains(self.ready) {
             if self.child.try_wait()?.is_some() || start.elapsed() > START_DEADLINE {
-                bail!("{} did not start: {}", self.command.get_program().display(), self.log());
+                bail!(
+                    "{} did not start: {}",
+                    self.command.get_program().display(),
+                    self.log()
+                );
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
@@ -94,15 +119,25 @@ impl Server {
 
     fn memory(&self, field: &str) -> anyhow::Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let kib = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
-        Ok(kib.with_context(|| format!("it has exited: {}", self.log()))?.parse::<f64>()? * 1024.0)
+        let kib = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
+        Ok(kib
+            .with_context(|| format!("it has exited: {}", self.log()))?
+            .parse::<f64>()?
+            * 1024.0)
     }
 
     /// The processor time of its threads so far, in seconds.
     pub fn cpu(&self) -> anyhow::Result<f64> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.child.id()))?.flatten();
         let nanos = threads.filter_map(|thread| {
-            fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+            fs::read_to_string(thread.path().join("schedstat"))
+                .ok()?
+                .split(' ')
+                .next()?
+                .parse::<f64>()
+                .ok()
         });
         Ok(nanos.sum::<f64>() / 1e9)
     }

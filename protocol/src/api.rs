@@ -66,7 +66,11 @@ pub struct Founding {
 
 impl Founding {
     pub fn of(roster: &Roster, token: String) -> Self {
-        Self { token, entries: roster.entries().to_vec(), link_keys: roster.link_keys().clone() }
+        Self {
+            token,
+            entries: roster.entries().to_vec(),
+            link_keys: roster.link_keys().clone(),
+        }
     }
 }
 
@@ -91,7 +95,11 @@ pub struct SignIn {
 
 impl SignIn {
     pub fn new(proof: Signed<Challenge>, pass: Option<Signed<Pass>>) -> Self {
-        Self { proof, pass, version: Some(crate::VERSION) }
+        Self {
+            proof,
+            pass,
+            version: Some(crate::VERSION),
+        }
     }
 }
 
@@ -128,11 +136,30 @@ impl Entries {
     /// As many of a roster's entries from an index on as fit in one message.
     pub fn of(roster: &Roster, from: u32) -> Self {
         let mut room = crate::MAX_FRAME_BYTES / 2;
-        let fits = |entry: &&Signed<Entry>| room.checked_sub(entry.as_str().len()).map(|left| room = left).is_some();
-        let entries: Vec<_> = roster.entries().iter().skip(from as usize).take_while(fits).cloned().collect();
+        let fits = |entry: &&Signed<Entry>| {
+            room.checked_sub(entry.as_str().len())
+                .map(|left| room = left)
+                .is_some()
+        };
+        let entries: Vec<_> = roster
+            .entries()
+            .iter()
+            .skip(from as usize)
+            .take_while(fits)
+            .cloned()
+            .collect();
         let is_last = from as usize + entries.len() == roster.entries().len();
-        let link_keys = if is_last { roster.link_keys().clone() } else { LinkKeys::new() };
-        Self { from, entries, head: roster.head(), link_keys }
+        let link_keys = if is_last {
+            roster.link_keys().clone()
+        } else {
+            LinkKeys::new()
+        };
+        Self {
+            from,
+            entries,
+            head: roster.head(),
+            link_keys,
+        }
     }
 }
 
@@ -210,7 +237,11 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), head: None }
+        Self {
+            code,
+            message: message.into(),
+            head: None,
+        }
     }
 }
 

@@ -79,7 +79,10 @@ impl RequestId {
     /// The id of the record that follows this request's own.
     pub fn of_sequel(&self) -> Self {
         const ENDING: &str = ".then";
-        Self(format!("{}{ENDING}", &self.0[..self.0.len().min(MAX_ID_LEN - ENDING.len())]))
+        Self(format!(
+            "{}{ENDING}",
+            &self.0[..self.0.len().min(MAX_ID_LEN - ENDING.len())]
+        ))
     }
 }
 
@@ -92,13 +95,16 @@ impl Digest {
 fn is_id(text: &str) -> bool {
     (1..=MAX_ID_LEN).contains(&text.len())
         && !text.starts_with('.')
-        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+        && text
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
 }
 
 /// Bytes from the operating system's generator.
 pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
-    rand::SecureRandom::fill(&rand::SystemRandom::new(), &mut bytes).expect("the operating system gives random bytes");
+    rand::SecureRandom::fill(&rand::SystemRandom::new(), &mut bytes)
+        .expect("the operating system gives random bytes");
     bytes
 }
 

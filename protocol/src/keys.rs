@@ -35,7 +35,9 @@ pub struct Keys {
 
 impl Keys {
     pub fn id(&self) -> MemberId {
-        MemberId(ids::hex(&digest::digest(&digest::SHA256, &self.sign.bytes()).as_ref()[..16]))
+        MemberId(ids::hex(
+            &digest::digest(&digest::SHA256, &self.sign.bytes()).as_ref()[..16],
+        ))
     }
 
     pub(crate) fn are_on_the_curve(&self) -> bool {
@@ -50,14 +52,19 @@ pub struct Seed(pub(crate) [u8; 32]);
 
 impl Seed {
     pub fn random() -> Self {
-        std::iter::repeat_with(ids::random).find_map(Self::new).expect("the iterator is endless")
+        std::iter::repeat_with(ids::random)
+            .find_map(Self::new)
+            .expect("the iterator is endless")
     }
 
     /// Refuses the one seed in a billion that derives a number past the curve's order.
     pub(crate) fn new(bytes: [u8; 32]) -> Option<Self> {
         let seed = Self(bytes);
         let valid = |usage| <Kem as hpke::Kem>::PrivateKey::from_bytes(&seed.derive(usage)).is_ok();
-        ["sign", "seal", "reading"].into_iter().all(valid).then_some(seed)
+        ["sign", "seal", "reading"]
+            .into_iter()
+            .all(valid)
+            .then_some(seed)
     }
 
     fn derive(&self, usage: &str) -> [u8; 32] {
@@ -110,7 +117,9 @@ impl TryFrom<String> for Seed {
     type Error = &'static str;
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let bytes = ids::decode(&text).and_then(|bytes| bytes.try_into().ok());
-        bytes.and_then(Self::new).ok_or("a key is 32 bytes in base64url")
+        bytes
+            .and_then(Self::new)
+            .ok_or("a key is 32 bytes in base64url")
     }
 }
 
@@ -167,7 +176,10 @@ impl Keyring {
     pub fn new(seed: &Seed) -> Self {
         let sign = seed.secret_key("sign");
         let seal = seed.secret_key("seal");
-        let keys = Keys { sign: sign.public(), seal: seal.public() };
+        let keys = Keys {
+            sign: sign.public(),
+            seal: seal.public(),
+        };
         let sign = signature::EcdsaKeyPair::from_private_key_and_public_key(
             &signature::ECDSA_P256_SHA256_FIXED_SIGNING,
             &sign.to_bytes(),
@@ -175,7 +187,13 @@ impl Keyring {
             &SystemRandom::new(),
         )
         .expect("the public key was just computed from the private one");
-        Self { id: keys.id(), keys, sign, seal, seed: seed.clone() }
+        Self {
+            id: keys.id(),
+            keys,
+            sign,
+            seal,
+            seed: seed.clone(),
+        }
     }
 
     pub fn id(&self) -> &MemberId {
@@ -195,6 +213,8 @@ impl Keyring {
     }
 
     pub(crate) fn sign(&self, message: &[u8]) -> signature::Signature {
-        self.sign.sign(&SystemRandom::new(), message).expect("the operating system gives random bytes")
+        self.sign
+            .sign(&SystemRandom::new(), message)
+            .expect("the operating system gives random bytes")
     }
 }

@@ -15,9 +15,13 @@ pub enum LinkError {
     NotALink,
     #[error("that link is cut short or mistyped; copy it again, whole")]
     Damaged,
-    #[error("that is not a recovery key; it starts with {RECOVERY} and was printed by `agent-bridge init`")]
+    #[error(
+        "that is not a recovery key; it starts with {RECOVERY} and was printed by `agent-bridge init`"
+    )]
     NotARecoveryKey,
-    #[error("that is not a recovery key as it stands: it is cut short or mistyped; copy it again, whole")]
+    #[error(
+        "that is not a recovery key as it stands: it is cut short or mistyped; copy it again, whole"
+    )]
     DamagedRecoveryKey,
 }
 
@@ -35,7 +39,11 @@ pub struct InviteLink {
 impl InviteLink {
     /// Whether a roster is this link's fleet's, and reaches as far as the inviter's did.
     pub fn matches(&self, roster: &Roster) -> bool {
-        *roster.fleet() == self.fleet && roster.entries().iter().any(|entry| entry.digest() == self.entry)
+        *roster.fleet() == self.fleet
+            && roster
+                .entries()
+                .iter()
+                .any(|entry| entry.digest() == self.entry)
     }
 }
 
@@ -50,9 +58,18 @@ impl Link {
     pub fn to_url(&self, relay: &str) -> String {
         let (kind, token) = match self {
             Self::Init(token) => ("init", token.clone()),
-            Self::Invite(InviteLink { fleet, entry, seed, device }) => {
-                let hashes = [fleet.as_str(), entry.as_str()].map(|hash| ids::decode(hash).unwrap_or_default());
-                (if *device { "device" } else { "host" }, ids::encode(&[&hashes.concat()[..], &seed.0].concat()))
+            Self::Invite(InviteLink {
+                fleet,
+                entry,
+                seed,
+                device,
+            }) => {
+                let hashes = [fleet.as_str(), entry.as_str()]
+                    .map(|hash| ids::decode(hash).unwrap_or_default());
+                (
+                    if *device { "device" } else { "host" },
+                    ids::encode(&[&hashes.concat()[..], &seed.0].concat()),
+                )
             }
         };
         format!("{}/#beckon-{kind}.{token}", relay.trim_end_matches('/'))
@@ -64,13 +81,21 @@ impl Link {
         let text = pasted::clean(text);
         for kind in ["init", "host", "device"] {
             for (before, after) in pasted::split_at(&text, &format!("#beckon-{kind}.")) {
-                if let (Some(relay), Some(link)) = (relay_at_end_of(&before), Self::from_token(kind, after)) {
+                if let (Some(relay), Some(link)) =
+                    (relay_at_end_of(&before), Self::from_token(kind, after))
+                {
                     return Ok((relay.to_owned(), link));
                 }
             }
         }
-        let is_begun = pasted::split_at(&text, "#beckon").iter().any(|(before, _)| relay_at_end_of(before).is_some());
-        Err(if is_begun { LinkError::Damaged } else { LinkError::NotALink })
+        let is_begun = pasted::split_at(&text, "#beckon")
+            .iter()
+            .any(|(before, _)| relay_at_end_of(before).is_some());
+        Err(if is_begun {
+            LinkError::Damaged
+        } else {
+            LinkError::NotALink
+        })
     }
 
     fn from_token(kind: &str, text: &str) -> Option<Self> {
@@ -92,7 +117,12 @@ impl Link {
 fn relay_at_end_of(text: &str) -> Option<&str> {
     let lowered = text.to_ascii_lowercase();
     let start = lowered.rfind("http://").max(lowered.rfind("https://"))?;
-    Some(text[start..].split(['?', '#']).next()?.trim_end_matches('/'))
+    Some(
+        text[start..]
+            .split(['?', '#'])
+            .next()?
+            .trim_end_matches('/'),
+    )
 }
 
 /// A token for [`Link::Init`].
@@ -111,14 +141,22 @@ pub struct RecoveryKey {
 impl RecoveryKey {
     pub fn to_text(&self) -> String {
         let fleet = ids::decode(self.fleet.as_str()).unwrap_or_default();
-        format!("{RECOVERY}{}", ids::encode(&[&fleet[..], &self.seed.0].concat()))
+        format!(
+            "{RECOVERY}{}",
+            ids::encode(&[&fleet[..], &self.seed.0].concat())
+        )
     }
 
     pub fn parse(text: &str) -> Result<Self, LinkError> {
         let text = pasted::clean(text);
-        let (_, after) = pasted::split_at(&text, RECOVERY).pop().ok_or(LinkError::NotARecoveryKey)?;
+        let (_, after) = pasted::split_at(&text, RECOVERY)
+            .pop()
+            .ok_or(LinkError::NotARecoveryKey)?;
         let [fleet, seed] = pasted::token(after).ok_or(LinkError::DamagedRecoveryKey)?;
         let seed = Seed::new(seed).ok_or(LinkError::DamagedRecoveryKey)?;
-        Ok(Self { fleet: FleetId(ids::encode(&fleet)), seed })
+        Ok(Self {
+            fleet: FleetId(ids::encode(&fleet)),
+            seed,
+        })
     }
 }

@@ -27,7 +27,11 @@ pub struct Order {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Act {
     /// An owner's or approver's answer. `digest` is of the `ask` text that was displayed.
-    Answer { request: RequestId, digest: Digest, choice: Choice },
+    Answer {
+        request: RequestId,
+        digest: Digest,
+        choice: Choice,
+    },
     /// An owner or approver asks for a masked request's exact `ask`.
     Reveal { request: RequestId },
     /// Any device asks what the agent wrote last.
@@ -120,13 +124,29 @@ impl Verified {
 }
 
 impl Received {
-    pub fn open(parcel: &Wrapped<Parcel>, host: &Keyring, roster: &Roster) -> Result<Self, OrderError> {
-        let signed = parcel.open(host.seal_key(), roster.fleet()).map_err(|_| OrderError::Foreign)?.order;
+    pub fn open(
+        parcel: &Wrapped<Parcel>,
+        host: &Keyring,
+        roster: &Roster,
+    ) -> Result<Self, OrderError> {
+        let signed = parcel
+            .open(host.seal_key(), roster.fleet())
+            .map_err(|_| OrderError::Foreign)?
+            .order;
         let device = signed.header().map_err(|_| OrderError::Foreign)?.kid;
-        let member = roster.member(&device).ok().filter(|member| member.grant.is_device());
+        let member = roster
+            .member(&device)
+            .ok()
+            .filter(|member| member.grant.is_device());
         let order = member.and_then(|member| signed.verify(&member.keys, roster.fleet()).ok());
-        let order = order.filter(|order| order.host == *host.id()).ok_or(OrderError::Foreign)?;
-        Ok(Self { device, signed, order })
+        let order = order
+            .filter(|order| order.host == *host.id())
+            .ok_or(OrderError::Foreign)?;
+        Ok(Self {
+            device,
+            signed,
+            order,
+        })
     }
 
     pub fn verify(&self, roster: &Roster) -> Result<Verified, OrderError> {
@@ -135,28 +155,55 @@ impl Received {
             Standing::Forked => return Err(OrderError::Forked),
             Standing::Level | Standing::Ahead => {}
         }
-        let grant = roster.member(&self.device).map_err(|_| OrderError::Foreign)?.grant;
+        let grant = roster
+            .member(&self.device)
+            .map_err(|_| OrderError::Foreign)?
+            .grant;
         let allowed = match self.order.act {
             Act::Answer { .. } | Act::Reveal { .. } => grant.may_answer(),
             Act::Message { .. } | Act::Stop { .. } => grant.may_steer(),
             Act::Context | Act::TurnOff { .. } => true,
         };
         let Order { run, act, .. } = self.order.clone();
-        let verified = Verified { device: self.device.clone(), signed: self.signed.clone(), run, act };
+        let verified = Verified {
+            device: self.device.clone(),
+            signed: self.signed.clone(),
+            run,
+            act,
+        };
         allowed.then_some(verified).ok_or(OrderError::NotAllowed)
     }
 
-    pub fn reply(&self, verdict: &Verdict, host: &Keyring, roster: &Roster) -> Option<Signed<Reply>> {
+    pub fn reply(
+        &self,
+        verdict: &Verdict,
+        host: &Keyring,
+        roster: &Roster,
+    ) -> Option<Signed<Reply>> {
         let device = &roster.member(&self.device).ok()?.keys;
         let result = Wrapped::new(verdict, &device.seal, roster.fleet());
-        Some(Signed::new(&Reply { order: self.signed.digest(), result }, host, roster.fleet()))
+        Some(Signed::new(
+            &Reply {
+                order: self.signed.digest(),
+                result,
+            },
+            host,
+            roster.fleet(),
+        ))
     }
 }
 
 impl Order {
     /// Signs and wraps it, as a device does. `host` holds the keys of the host that it names.
-    pub fn send(&self, device: &Keyring, host: &crate::keys::Keys, roster: &Roster) -> Wrapped<Parcel> {
-        let parcel = Parcel { order: Signed::new(self, device, roster.fleet()) };
+    pub fn send(
+        &self,
+        device: &Keyring,
+        host: &crate::keys::Keys,
+        roster: &Roster,
+    ) -> Wrapped<Parcel> {
+        let parcel = Parcel {
+            order: Signed::new(self, device, roster.fleet()),
+        };
         Wrapped::new(&parcel, &host.seal, roster.fleet())
     }
 }

@@ -166,10 +166,22 @@ pub struct PageView {
 #[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Cause {
-    Alert { host: MemberId, run: RunId, alert: RequestId, reason: Reason },
-    Silent { host: MemberId },
-    NewDevice { device: MemberId },
-    LinkExpiring { invite: MemberId, expires: Millis },
+    Alert {
+        host: MemberId,
+        run: RunId,
+        alert: RequestId,
+        reason: Reason,
+    },
+    Silent {
+        host: MemberId,
+    },
+    NewDevice {
+        device: MemberId,
+    },
+    LinkExpiring {
+        invite: MemberId,
+        expires: Millis,
+    },
     Test,
 }
 

@@ -61,7 +61,11 @@ pub enum Ask {
     /// Takes [`Choice::Reply`] or [`Choice::Deny`].
     Questions { questions: Vec<Question> },
     /// Takes [`Choice::Approve`], or [`Choice::Deny`] to send it back with a note.
-    Plan { markdown: String, extra: Option<String>, modes: Vec<Mode> },
+    Plan {
+        markdown: String,
+        extra: Option<String>,
+        modes: Vec<Mode>,
+    },
     /// Takes no answer.
     Notice { text: String },
 }
@@ -183,11 +187,15 @@ impl Choice {
             (Self::Allow { rule }, Ask::Permission { rules, .. }) => {
                 rule.is_none_or(|rule| (rule as usize) < rules.len())
             }
-            (Self::Approve { mode }, Ask::Plan { modes, .. }) => {
-                mode.as_ref().is_none_or(|id| modes.iter().any(|mode| mode.id == *id))
-            }
+            (Self::Approve { mode }, Ask::Plan { modes, .. }) => mode
+                .as_ref()
+                .is_none_or(|id| modes.iter().any(|mode| mode.id == *id)),
             (Self::Reply { answers }, Ask::Questions { questions }) => {
-                answers.len() == questions.len() && questions.iter().zip(answers).all(|(q, picked)| q.takes(picked))
+                answers.len() == questions.len()
+                    && questions
+                        .iter()
+                        .zip(answers)
+                        .all(|(q, picked)| q.takes(picked))
             }
             _ => false,
         }
@@ -207,7 +215,9 @@ impl Ask {
 
 impl Question {
     fn takes(&self, picked: &[String]) -> bool {
-        let offered = |text: &String| self.free_text || self.options.iter().any(|option| option.label == *text);
+        let offered = |text: &String| {
+            self.free_text || self.options.iter().any(|option| option.label == *text)
+        };
         !picked.is_empty() && (self.multiple || picked.len() == 1) && picked.iter().all(offered)
     }
 }

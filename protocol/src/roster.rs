@@ -89,7 +89,9 @@ pub enum RosterError {
     Removed,
     #[error("this link was already used; ask an owner for a new one")]
     InviteSpent,
-    #[error("this link has expired; ask an owner for a new one, or make one with `agent-bridge invite`")]
+    #[error(
+        "this link has expired; ask an owner for a new one, or make one with `agent-bridge invite`"
+    )]
     InviteExpired,
     #[error("this link was revoked; ask an owner for a new one")]
     InviteRevoked,
@@ -97,7 +99,9 @@ pub enum RosterError {
     BadKeys,
     #[error("a roster entry does not hand the reading key to exactly those who may read")]
     BadWraps,
-    #[error("the roster is past its limits ({MAX_ENTRIES} entries, {MAX_READERS} devices and open device invites)")]
+    #[error(
+        "the roster is past its limits ({MAX_ENTRIES} entries, {MAX_READERS} devices and open device invites)"
+    )]
     Full,
 }
 
@@ -150,15 +154,25 @@ impl<'a> From<&'a Roster> for Readers<'a> {
 
 impl Roster {
     /// Verifies a whole chain. The caller checks that [`Self::fleet`] is the fleet that it meant.
-    pub fn from_entries(entries: impl IntoIterator<Item = Signed<Entry>>) -> Result<Self, RosterError> {
+    pub fn from_entries(
+        entries: impl IntoIterator<Item = Signed<Entry>>,
+    ) -> Result<Self, RosterError> {
         let mut entries = entries.into_iter();
         let first = entries.next().ok_or(RosterError::OutOfOrder)?;
         require(first.as_str().len() <= MAX_ENTRY_BYTES, RosterError::Full)?;
-        let Entry { previous: None, action: Action::Found { recovery, reading }, .. } = first.unverified()? else {
+        let Entry {
+            previous: None,
+            action: Action::Found { recovery, reading },
+            ..
+        } = first.unverified()?
+        else {
             return Err(RosterError::OutOfOrder);
         };
         first.check(&recovery, None)?;
-        require(recovery.are_on_the_curve() && reading.point().is_some(), RosterError::BadKeys)?;
+        require(
+            recovery.are_on_the_curve() && reading.point().is_some(),
+            RosterError::BadKeys,
+        )?;
         let mut roster = Self {
             fleet: FleetId(first.digest().0),
             digests: vec![first.digest()],
@@ -168,7 +182,12 @@ impl Roster {
             members: BTreeMap::new(),
             invites: BTreeMap::new(),
             removed: BTreeSet::new(),
-            epochs: vec![Epoch { reading, previous: None, summary_key: None, wraps: BTreeMap::new() }],
+            epochs: vec![Epoch {
+                reading,
+                previous: None,
+                summary_key: None,
+                wraps: BTreeMap::new(),
+            }],
             keyed_links: BTreeSet::new(),
             link_keys: LinkKeys::new(),
         };
@@ -177,40 +196,99 @@ impl Roster {
     }
 
     /// Takes entries from index `from` on, passing over those that it has.
-    pub fn extend(&mut self, from: u32, entries: impl IntoIterator<Item = Signed<Entry>>) -> Result<(), RosterError> {
-        (from as usize..).zip(entries).try_for_each(|(index, entry)| match self.digests.get(index) {
-            Some(known) => require(*known == entry.digest(), RosterError::OutOfOrder),
-            None => self.append(entry),
-        })
+    pub fn extend(
+        &mut self,
+        from: u32,
+        entries: impl IntoIterator<Item = Signed<Entry>>,
+    ) -> Result<(), RosterError> {
+        (from as usize..)
+            .zip(entries)
+            .try_for_each(|(index, entry)| match self.digests.get(index) {
+                Some(known) => require(*known == entry.digest(), RosterError::OutOfOrder),
+                None => self.append(entry),
+            })
     }
 
     /// Adds one entry, or changes nothing.
     pub fn append(&mut self, signed: Signed<Entry>) -> Result<(), RosterError> {
-        require(self.entries.len() < MAX_ENTRIES && signed.as_str().len() <= MAX_ENTRY_BYTES, RosterError::Full)?;
+        require(
+            self.entries.len() < MAX_ENTRIES && signed.as_str().len() <= MAX_ENTRY_BYTES,
+            RosterError::Full,
+        )?;
         let signer = signed.header()?.kid;
-        let Entry { previous, at, action, summary_key } =
-            signed.verify(self.keys(&signer).ok_or(RosterError::Unknown)?, &self.fleet)?;
-        require(previous.as_ref() == self.digests.last(), RosterError::OutOfOrder)?;
-        let names_keys = self.is_owner(&signer) || matches!(action, Action::Join { rotation: Some(_), .. });
+        let Entry {
+            previous,
+            at,
+            action,
+            summary_key,
+        } = signed.verify(self.keys(&signer).ok_or(RosterError::Unknown)?, &self.fleet)?;
+        require(
+            previous.as_ref() == self.digests.last(),
+            RosterError::OutOfOrder,
+        )?;
+        let names_keys = self.is_owner(&signer)
+            || matches!(
+                action,
+                Action::Join {
+                    rotation: Some(_),
+                    ..
+                }
+            );
         let summary_key = summary_key.filter(|key| names_keys && key.point().is_some());
         match action {
             Action::Found { .. } => return Err(RosterError::OutOfOrder),
-            Action::Join { keys, label, wrap, rotation } => self.join(signer, at, keys, label, wrap, rotation)?,
+            Action::Join {
+                keys,
+                label,
+                wrap,
+                rotation,
+            } => self.join(signer, at, keys, label, wrap, rotation)?,
             _ if !self.is_owner(&signer) => return Err(RosterError::NotAnOwner),
-            Action::Invite { keys, grant, expires, label, wrap } => {
+            Action::Invite {
+                keys,
+                grant,
+                expires,
+                label,
+                wrap,
+            } => {
                 self.check_newcomer(&keys)?;
                 require(wrap.is_none() || grant.is_device(), RosterError::BadWraps)?;
                 if grant.is_device() {
-                    require(self.readers().len() + self.open_links(at).count() <= MAX_READERS, RosterError::Full)?;
+                    require(
+                        self.readers().len() + self.open_links(at).count() <= MAX_READERS,
+                        RosterError::Full,
+                    )?;
                     self.keyed_links.insert(keys.id());
-                    self.current_mut().wraps.extend(wrap.map(|wrap| (keys.id(), wrap)));
+                    self.current_mut()
+                        .wraps
+                        .extend(wrap.map(|wrap| (keys.id(), wrap)));
                 }
                 let state = InviteState::Open;
-                self.invites.insert(keys.id(), Invite { keys, grant, label, made: at, expires, by: signer, state });
+                self.invites.insert(
+                    keys.id(),
+                    Invite {
+                        keys,
+                        grant,
+                        label,
+                        made: at,
+                        expires,
+                        by: signer,
+                        state,
+                    },
+                );
             }
-            Action::SetRole { device, role, steer } => {
-                require(self.member(&device)?.grant.is_device(), RosterError::Unknown)?;
-                self.members.entry(device.clone()).and_modify(|member| member.grant = Grant::Device { role, steer });
+            Action::SetRole {
+                device,
+                role,
+                steer,
+            } => {
+                require(
+                    self.member(&device)?.grant.is_device(),
+                    RosterError::Unknown,
+                )?;
+                self.members
+                    .entry(device.clone())
+                    .and_modify(|member| member.grant = Grant::Device { role, steer });
                 if role != Role::Owner {
                     self.revoke_device_invites_by(&device);
                 }
@@ -220,7 +298,9 @@ impl Roster {
                 self.check_rotation(&rotation, None, None, at)?;
                 self.rotate(rotation, at);
             }
-            Action::ReplaceRecovery { recovery, rotation } => self.change_recovery(signer, at, recovery, rotation)?,
+            Action::ReplaceRecovery { recovery, rotation } => {
+                self.change_recovery(signer, at, recovery, rotation)?
+            }
         }
         if summary_key.is_some() {
             self.current_mut().summary_key = summary_key;
@@ -245,7 +325,11 @@ impl Roster {
         rotation: Option<Rotation>,
     ) -> Result<(), RosterError> {
         let single_use = |invite: &&Invite| !matches!(invite.grant, Grant::Hosts { .. });
-        let offer = self.invites.get(&invite).filter(single_use).ok_or(RosterError::NotAnOwner)?;
+        let offer = self
+            .invites
+            .get(&invite)
+            .filter(single_use)
+            .ok_or(RosterError::NotAnOwner)?;
         offer.admits(joined)?;
         let grant = offer.grant;
         self.check_newcomer(&keys)?;
@@ -259,18 +343,37 @@ impl Roster {
             _ => return Err(RosterError::BadWraps),
         }
         self.close(&invite, InviteState::Spent);
-        self.current_mut().wraps.extend(wrap.map(|wrap| (keys.id(), wrap)));
+        self.current_mut()
+            .wraps
+            .extend(wrap.map(|wrap| (keys.id(), wrap)));
         if let Some(rotation) = rotation {
             self.rotate(rotation, joined);
         }
-        self.members.insert(keys.id(), Member { keys, grant, label, invite, joined });
+        self.members.insert(
+            keys.id(),
+            Member {
+                keys,
+                grant,
+                label,
+                invite,
+                joined,
+            },
+        );
         Ok(())
     }
 
-    fn remove(&mut self, id: MemberId, at: Millis, rotation: Option<Rotation>) -> Result<(), RosterError> {
+    fn remove(
+        &mut self,
+        id: MemberId,
+        at: Millis,
+        rotation: Option<Rotation>,
+    ) -> Result<(), RosterError> {
         require(!self.removed.contains(&id), RosterError::Removed)?;
         require(id != self.recovery.id(), RosterError::Unknown)?;
-        require(rotation.is_some() == self.removal_rotates(&id), RosterError::BadWraps)?;
+        require(
+            rotation.is_some() == self.removal_rotates(&id),
+            RosterError::BadWraps,
+        )?;
         if let Some(rotation) = &rotation {
             self.check_rotation(rotation, Some(&id), None, at)?;
         }
@@ -283,13 +386,20 @@ impl Roster {
         Ok(())
     }
 
-    fn change_recovery(&mut self, old: MemberId, at: Millis, new: Keys, rotation: Rotation) -> Result<(), RosterError> {
+    fn change_recovery(
+        &mut self,
+        old: MemberId,
+        at: Millis,
+        new: Keys,
+        rotation: Rotation,
+    ) -> Result<(), RosterError> {
         require(old == self.recovery.id(), RosterError::NotAnOwner)?;
         self.check_newcomer(&new)?;
         self.check_rotation(&rotation, Some(&old), Some(&new), at)?;
         self.revoke_device_invites_by(&old);
         self.rotate(rotation, at);
-        self.replaced_recoveries.insert(old.clone(), std::mem::replace(&mut self.recovery, new));
+        self.replaced_recoveries
+            .insert(old.clone(), std::mem::replace(&mut self.recovery, new));
         self.removed.insert(old);
         Ok(())
     }
@@ -305,21 +415,45 @@ impl Roster {
         require(rotation.reading.point().is_some(), RosterError::BadKeys)?;
         let readers = self.readers_after(gone, newcomer);
         let is_lasting_link = |id: &MemberId| {
-            let stays = |invite: &Invite| Some(id) != gone && Some(&invite.by) != gone && invite.admits(at).is_ok();
+            let stays = |invite: &Invite| {
+                Some(id) != gone && Some(&invite.by) != gone && invite.admits(at).is_ok()
+            };
             self.current().wraps.contains_key(id) && self.invites.get(id).is_some_and(stays)
         };
-        require(readers.keys().all(|id| rotation.wraps.contains_key(id)), RosterError::BadWraps)?;
-        require(rotation.wraps.keys().all(|id| readers.contains_key(id) || is_lasting_link(id)), RosterError::BadWraps)
+        require(
+            readers.keys().all(|id| rotation.wraps.contains_key(id)),
+            RosterError::BadWraps,
+        )?;
+        require(
+            rotation
+                .wraps
+                .keys()
+                .all(|id| readers.contains_key(id) || is_lasting_link(id)),
+            RosterError::BadWraps,
+        )
     }
 
-    fn rotate(&mut self, Rotation { reading, previous, wraps }: Rotation, at: Millis) {
+    fn rotate(
+        &mut self,
+        Rotation {
+            reading,
+            previous,
+            wraps,
+        }: Rotation,
+        at: Millis,
+    ) {
         let open: BTreeSet<MemberId> = self.open_links(at).map(|(id, _)| id.clone()).collect();
         for id in &self.keyed_links - &open {
             self.close(&id, InviteState::Lapsed);
         }
         self.keyed_links = open;
         self.link_keys.clear();
-        self.epochs.push(Epoch { reading, previous: Some(previous), summary_key: None, wraps });
+        self.epochs.push(Epoch {
+            reading,
+            previous: Some(previous),
+            summary_key: None,
+            wraps,
+        });
     }
 
     /// A former owner knows the secrets of the invites that it made, and could come back through one.
@@ -332,7 +466,11 @@ impl Roster {
     }
 
     fn close(&mut self, id: &MemberId, state: InviteState) {
-        if let Some(invite) = self.invites.get_mut(id).filter(|invite| invite.state == InviteState::Open) {
+        if let Some(invite) = self
+            .invites
+            .get_mut(id)
+            .filter(|invite| invite.state == InviteState::Open)
+        {
             invite.state = state;
             self.current_mut().wraps.remove(id);
             self.link_keys.remove(id);
@@ -342,13 +480,20 @@ impl Roster {
     /// Whether `id` is a device or a device invite, and so may hold the reading key.
     pub fn removal_rotates(&self, id: &MemberId) -> bool {
         let member = self.members.get(id).map(|member| member.grant);
-        member.or(self.invites.get(id).map(|invite| invite.grant)).is_some_and(Grant::is_device)
+        member
+            .or(self.invites.get(id).map(|invite| invite.grant))
+            .is_some_and(Grant::is_device)
     }
 
     /// The recovery key and the devices.
     fn readers(&self) -> BTreeMap<MemberId, &Keys> {
-        let devices = self.members().filter(|(_, member)| member.grant.is_device());
-        devices.map(|(id, member)| (id.clone(), &member.keys)).chain([(self.recovery.id(), &self.recovery)]).collect()
+        let devices = self
+            .members()
+            .filter(|(_, member)| member.grant.is_device());
+        devices
+            .map(|(id, member)| (id.clone(), &member.keys))
+            .chain([(self.recovery.id(), &self.recovery)])
+            .collect()
     }
 
     /// Who reads once `gone` has left and `newcomer` has come.
@@ -365,7 +510,10 @@ impl Roster {
 
     /// The device invites that admit a newcomer at this time.
     pub fn open_links(&self, at: Millis) -> impl Iterator<Item = (&MemberId, &Invite)> {
-        self.keyed_links.iter().map(|id| (id, &self.invites[id])).filter(move |(_, invite)| invite.admits(at).is_ok())
+        self.keyed_links
+            .iter()
+            .map(|id| (id, &self.invites[id]))
+            .filter(move |(_, invite)| invite.admits(at).is_ok())
     }
 
     /// Whether the current reading key was given to a link that is spent, expired or revoked.
@@ -382,24 +530,42 @@ impl Roster {
     /// expiry and cap bind new hosts only, and are the relay's to enforce.
     pub fn check_pass(&self, pass: &Signed<Pass>) -> Result<Keys, RosterError> {
         let reusable = |invite: &&Invite| matches!(invite.grant, Grant::Hosts { .. });
-        let invite = self.invites.get(&pass.header()?.kid).filter(reusable).ok_or(RosterError::Unknown)?;
+        let invite = self
+            .invites
+            .get(&pass.header()?.kid)
+            .filter(reusable)
+            .ok_or(RosterError::Unknown)?;
         let Pass { keys } = pass.verify(&invite.keys, &self.fleet)?;
-        require(invite.state == InviteState::Open && !self.removed.contains(&keys.id()), RosterError::Removed)?;
-        require(keys.are_on_the_curve() && self.keys(&keys.id()).is_none(), RosterError::BadKeys)?;
+        require(
+            invite.state == InviteState::Open && !self.removed.contains(&keys.id()),
+            RosterError::Removed,
+        )?;
+        require(
+            keys.are_on_the_curve() && self.keys(&keys.id()).is_none(),
+            RosterError::BadKeys,
+        )?;
         Ok(keys)
     }
 
     pub fn standing(&self, other: &Head) -> Standing {
-        match (other.len as usize).checked_sub(1).map(|last| self.digests.get(last)) {
+        match (other.len as usize)
+            .checked_sub(1)
+            .map(|last| self.digests.get(last))
+        {
             Some(None) => Standing::Behind,
-            Some(Some(hash)) if *hash == other.hash && other.len == self.head().len => Standing::Level,
+            Some(Some(hash)) if *hash == other.hash && other.len == self.head().len => {
+                Standing::Level
+            }
             Some(Some(hash)) if *hash == other.hash => Standing::Ahead,
             _ => Standing::Forked,
         }
     }
 
     pub fn head(&self) -> Head {
-        Head { len: self.digests.len() as u32, hash: self.digests[self.digests.len() - 1].clone() }
+        Head {
+            len: self.digests.len() as u32,
+            hash: self.digests[self.digests.len() - 1].clone(),
+        }
     }
 
     pub fn fleet(&self) -> &FleetId {
@@ -421,7 +587,9 @@ impl Roster {
     }
 
     pub fn members(&self) -> impl Iterator<Item = (&MemberId, &Member)> {
-        self.members.iter().filter(|(id, _)| !self.removed.contains(id))
+        self.members
+            .iter()
+            .filter(|(id, _)| !self.removed.contains(id))
     }
 
     pub fn invites(&self) -> &BTreeMap<MemberId, Invite> {
@@ -433,7 +601,10 @@ impl Roster {
         let member = self.members.get(id).map(|member| &member.keys);
         let invite = || self.invites.get(id).map(|invite| &invite.keys);
         let recovery = || (*id == self.recovery.id()).then_some(&self.recovery);
-        member.or_else(invite).or_else(|| self.replaced_recoveries.get(id)).or_else(recovery)
+        member
+            .or_else(invite)
+            .or_else(|| self.replaced_recoveries.get(id))
+            .or_else(recovery)
     }
 
     /// Whether `id` is an owner's device or the recovery key.
@@ -450,11 +621,15 @@ impl Roster {
     }
 
     pub(crate) fn current(&self) -> &Epoch {
-        self.epochs.last().expect("the first entry names a reading key")
+        self.epochs
+            .last()
+            .expect("the first entry names a reading key")
     }
 
     fn current_mut(&mut self) -> &mut Epoch {
-        self.epochs.last_mut().expect("the first entry names a reading key")
+        self.epochs
+            .last_mut()
+            .expect("the first entry names a reading key")
     }
 
     /// The key that opens summaries and nothing else, once an owner has named it for the current reading key.

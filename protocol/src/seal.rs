@@ -35,7 +35,12 @@ purposes!(ContentSecret => "content-key", ReadingSecret => "reading-key");
 /// JSON under HPKE (RFC 9180: base mode, P-256, HKDF-SHA256, AES-256-GCM) with `PURPOSE:FLEET` as its
 /// info. The encapsulated key and then the ciphertext, in base64url.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema), ts(bound = "T: ts_rs::TS"), schemars(bound = ""))]
+#[cfg_attr(
+    test,
+    derive(ts_rs::TS, schemars::JsonSchema),
+    ts(bound = "T: ts_rs::TS"),
+    schemars(bound = "")
+)]
 #[serde(transparent)]
 pub struct Wrapped<T> {
     text: String,
@@ -51,7 +56,10 @@ impl<T> Wrapped<T> {
 
 impl<T> From<String> for Wrapped<T> {
     fn from(text: String) -> Self {
-        Self { text, plain: PhantomData }
+        Self {
+            text,
+            plain: PhantomData,
+        }
     }
 }
 
@@ -66,12 +74,16 @@ impl<T: Purpose> Wrapped<T> {
     /// result would be empty and open for nobody.
     pub fn new(value: &T, to: &PublicKey, fleet: &FleetId) -> Self {
         let bytes = hpke_seal(&to_json(value), to, &Self::info(fleet)).unwrap_or_default();
-        Self { text: ids::encode(&bytes), plain: PhantomData }
+        Self {
+            text: ids::encode(&bytes),
+            plain: PhantomData,
+        }
     }
 
     pub fn open(&self, key: &SecretKey, fleet: &FleetId) -> Result<T, CannotOpen> {
         let bytes = ids::decode(&self.text).ok_or(CannotOpen)?;
-        serde_json::from_slice(&hpke_open(&bytes, key, &Self::info(fleet), &[])?).map_err(|_| CannotOpen)
+        serde_json::from_slice(&hpke_open(&bytes, key, &Self::info(fleet), &[])?)
+            .map_err(|_| CannotOpen)
     }
 
     fn info(fleet: &FleetId) -> Vec<u8> {
@@ -80,16 +92,34 @@ impl<T: Purpose> Wrapped<T> {
 }
 
 fn hpke_seal(bytes: &[u8], to: &PublicKey, info: &[u8]) -> Option<Vec<u8>> {
-    let (encapsulated, ciphertext) =
-        hpke::single_shot_seal::<AesGcm256, HkdfSha256, Kem>(&OpModeS::Base, &to.point()?, info, bytes, &[]).ok()?;
+    let (encapsulated, ciphertext) = hpke::single_shot_seal::<AesGcm256, HkdfSha256, Kem>(
+        &OpModeS::Base,
+        &to.point()?,
+        info,
+        bytes,
+        &[],
+    )
+    .ok()?;
     Some([&encapsulated.to_bytes()[..], &ciphertext].concat())
 }
 
-fn hpke_open(bytes: &[u8], key: &SecretKey, info: &[u8], aad: &[u8]) -> Result<Vec<u8>, CannotOpen> {
+fn hpke_open(
+    bytes: &[u8],
+    key: &SecretKey,
+    info: &[u8],
+    aad: &[u8],
+) -> Result<Vec<u8>, CannotOpen> {
     let (encapsulated, ciphertext) = bytes.split_at_checked(ENCAPSULATED_LEN).ok_or(CannotOpen)?;
     let encapsulated = Deserializable::from_bytes(encapsulated).map_err(|_| CannotOpen)?;
-    hpke::single_shot_open::<AesGcm256, HkdfSha256, Kem>(&OpModeR::Base, &key.0, &encapsulated, info, ciphertext, aad)
-        .map_err(|_| CannotOpen)
+    hpke::single_shot_open::<AesGcm256, HkdfSha256, Kem>(
+        &OpModeR::Base,
+        &key.0,
+        &encapsulated,
+        info,
+        ciphertext,
+        aad,
+    )
+    .map_err(|_| CannotOpen)
 }
 
 impl Wrapped<ReadingSecret> {
@@ -98,7 +128,11 @@ impl Wrapped<ReadingSecret> {
     }
 
     /// The caller checks that it is the secret half of the key that the roster names.
-    pub(crate) fn open_reading_key(&self, key: &SecretKey, fleet: &FleetId) -> Result<SecretKey, CannotOpen> {
+    pub(crate) fn open_reading_key(
+        &self,
+        key: &SecretKey,
+        fleet: &FleetId,
+    ) -> Result<SecretKey, CannotOpen> {
         let scalar = ids::decode(&self.open(key, fleet)?.0).ok_or(CannotOpen)?;
         SecretKey::from_bytes(&scalar).ok_or(CannotOpen)
     }
@@ -112,7 +146,12 @@ impl Wrapped<ReadingSecret> {
 /// JSON under a content key. It carries that key, wrapped, so it opens by itself and no content key is
 /// ever stored; readers cache what they unwrap.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema), ts(bound = "T: ts_rs::TS"), schemars(bound = ""))]
+#[cfg_attr(
+    test,
+    derive(ts_rs::TS, schemars::JsonSchema),
+    ts(bound = "T: ts_rs::TS"),
+    schemars(bound = "")
+)]
 pub struct Sealed<T> {
     /// Which of the roster's reading keys opens `key`, from 0.
     pub epoch: u32,
@@ -135,9 +174,16 @@ impl<T: Purpose> Sealed<T> {
 
     /// Unwraps its content key, which is nearly all the cost of opening it.
     pub fn opener(&self, keys: &ReadingKeys) -> Result<Opener, CannotOpen> {
-        let reading = keys.by_epoch.get(self.epoch as usize).and_then(Option::as_ref).ok_or(CannotOpen)?;
+        let reading = keys
+            .by_epoch
+            .get(self.epoch as usize)
+            .and_then(Option::as_ref)
+            .ok_or(CannotOpen)?;
         let cipher = cipher(&self.key.open(reading, &keys.fleet)?).ok_or(CannotOpen)?;
-        Ok(Opener { fleet: keys.fleet.clone(), cipher })
+        Ok(Opener {
+            fleet: keys.fleet.clone(),
+            cipher,
+        })
     }
 }
 
@@ -148,12 +194,19 @@ pub struct Opener {
 }
 
 impl Opener {
-    pub fn open<T: Purpose>(&self, sealed: &Sealed<T>, subject: &MemberId) -> Result<T, CannotOpen> {
+    pub fn open<T: Purpose>(
+        &self,
+        sealed: &Sealed<T>,
+        subject: &MemberId,
+    ) -> Result<T, CannotOpen> {
         let mut bytes = ids::decode(&sealed.text).ok_or(CannotOpen)?;
         let (nonce, ciphertext) = bytes.split_first_chunk_mut().ok_or(CannotOpen)?;
         let nonce = Nonce::assume_unique_for_key(*nonce);
         let aad = aad::<T>(&self.fleet, subject);
-        let json = self.cipher.open_in_place(nonce, aad, ciphertext).map_err(|_| CannotOpen)?;
+        let json = self
+            .cipher
+            .open_in_place(nonce, aad, ciphertext)
+            .map_err(|_| CannotOpen)?;
         serde_json::from_slice(json).map_err(|_| CannotOpen)
     }
 }
@@ -254,7 +307,9 @@ impl Sealer {
 }
 
 fn cipher(secret: &ContentSecret) -> Option<LessSafeKey> {
-    UnboundKey::new(&AES_256_GCM, &ids::decode(&secret.0)?).ok().map(LessSafeKey::new)
+    UnboundKey::new(&AES_256_GCM, &ids::decode(&secret.0)?)
+        .ok()
+        .map(LessSafeKey::new)
 }
 
 fn aad<T: Purpose>(fleet: &FleetId, subject: &MemberId) -> Aad<String> {
@@ -270,9 +325,22 @@ mod tests {
     use crate::roster::{Grant, Label, Role};
 
     fn add_device(roster: &mut Roster, owner: &Keyring) -> Keyring {
-        let link = roster.invite(owner, Grant::Device { role: Role::Viewer, steer: false }, "", 0, 1).unwrap();
+        let link = roster
+            .invite(
+                owner,
+                Grant::Device {
+                    role: Role::Viewer,
+                    steer: false,
+                },
+                "",
+                0,
+                1,
+            )
+            .unwrap();
         let device = Keyring::new(&Seed::random());
-        roster.join_with(&Keyring::new(&link.seed), device.keys(), "", 0).unwrap();
+        roster
+            .join_with(&Keyring::new(&link.seed), device.keys(), "", 0)
+            .unwrap();
         device
     }
 
@@ -282,22 +350,50 @@ mod tests {
         let mut roster = Roster::found(&owner, 0);
         let device = add_device(&mut roster, &owner);
         let summary_key = |roster: &Roster, reader: &Keyring| {
-            roster.reading_keys(reader).unwrap().by_epoch.pop().flatten().unwrap().summary_key().unwrap()
+            roster
+                .reading_keys(reader)
+                .unwrap()
+                .by_epoch
+                .pop()
+                .flatten()
+                .unwrap()
+                .summary_key()
+                .unwrap()
         };
         let (fleet, host) = (roster.fleet().clone(), MemberId::random());
         let opener = |sealed: &Sealed<Gist>, key: &SecretKey| {
-            let secret = sealed.summary_wrap.as_ref().unwrap().open(key, &fleet).ok()?;
-            Some(Opener { fleet: fleet.clone(), cipher: cipher(&secret).unwrap() })
+            let secret = sealed
+                .summary_wrap
+                .as_ref()
+                .unwrap()
+                .open(key, &fleet)
+                .ok()?;
+            Some(Opener {
+                fleet: fleet.clone(),
+                cipher: cipher(&secret).unwrap(),
+            })
         };
-        let gist = Gist { name: "Run".into(), project: "shop".into(), text: "Bash: make".into(), ask: None };
+        let gist = Gist {
+            name: "Run".into(),
+            project: "shop".into(),
+            text: "Bash: make".into(),
+            ask: None,
+        };
 
         let devices_key = summary_key(&roster, &device);
         let sealer = Sealer::new(&roster, &host);
         let sealed = sealer.seal_gist(&gist);
         let gists = opener(&sealed, &devices_key).unwrap();
         assert_eq!(gists.open(&sealed, &host).as_ref(), Ok(&gist));
-        assert_eq!(sealed.open(&roster.reading_keys(&device).unwrap(), &host).as_ref(), Ok(&gist));
-        let other = sealer.seal(&Label { name: "private".into() });
+        assert_eq!(
+            sealed
+                .open(&roster.reading_keys(&device).unwrap(), &host)
+                .as_ref(),
+            Ok(&gist)
+        );
+        let other = sealer.seal(&Label {
+            name: "private".into(),
+        });
         assert!(other.summary_wrap.is_none() && other.key.open(&devices_key, &fleet).is_err());
         assert_eq!(gists.open(&other, &host), Err(CannotOpen));
 
@@ -310,12 +406,19 @@ mod tests {
 
     #[test]
     fn hpke_opens_the_vector_of_rfc_9180() {
-        let vector: serde_json::Value = serde_json::from_str(include_str!("../vectors/rfc9180.json")).unwrap();
+        let vector: serde_json::Value =
+            serde_json::from_str(include_str!("../vectors/rfc9180.json")).unwrap();
         let field = |name: &str| hex::decode(vector[name].as_str().unwrap()).unwrap();
         let key = SecretKey::from_bytes(&field("skRm")).unwrap();
         assert_eq!(key.public().bytes(), field("pkRm"));
         let message = [field("enc"), field("ct")].concat();
-        assert_eq!(hpke_open(&message, &key, &field("info"), &field("aad")), Ok(field("pt")));
-        assert_eq!(hpke_open(&message, &key, b"other", &field("aad")), Err(CannotOpen));
+        assert_eq!(
+            hpke_open(&message, &key, &field("info"), &field("aad")),
+            Ok(field("pt"))
+        );
+        assert_eq!(
+            hpke_open(&message, &key, b"other", &field("aad")),
+            Err(CannotOpen)
+        );
     }
 }

@@ -43,7 +43,12 @@ pub struct Header {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema), ts(bound = "T: ts_rs::TS"), schemars(bound = ""))]
+#[cfg_attr(
+    test,
+    derive(ts_rs::TS, schemars::JsonSchema),
+    ts(bound = "T: ts_rs::TS"),
+    schemars(bound = "")
+)]
 #[serde(transparent)]
 pub struct Signed<T> {
     jws: String,
@@ -59,8 +64,17 @@ impl<T: Purpose> Signed<T> {
     pub(crate) fn sign(payload: &T, signer: &Keyring, fleet: Option<&FleetId>) -> Self {
         let alg = "ES256".to_owned();
         let typ = T::PURPOSE.to_owned();
-        let header = Header { alg, typ, kid: signer.id().clone(), fleet: fleet.cloned() };
-        let input = format!("{}.{}", ids::encode(&to_json(&header)), ids::encode(&to_json(payload)));
+        let header = Header {
+            alg,
+            typ,
+            kid: signer.id().clone(),
+            fleet: fleet.cloned(),
+        };
+        let input = format!(
+            "{}.{}",
+            ids::encode(&to_json(&header)),
+            ids::encode(&to_json(payload))
+        );
         let signature = ids::encode(signer.sign(input.as_bytes()).as_ref());
         Self::from(input + "." + &signature)
     }
@@ -74,7 +88,11 @@ impl<T: Purpose> Signed<T> {
         self.check(signer, Some(fleet))
     }
 
-    pub(crate) fn check(&self, signer: &Keys, fleet: Option<&FleetId>) -> Result<T, SignatureError> {
+    pub(crate) fn check(
+        &self,
+        signer: &Keys,
+        fleet: Option<&FleetId>,
+    ) -> Result<T, SignatureError> {
         let header = self.header()?;
         if header.alg != "ES256" || header.typ != T::PURPOSE || header.fleet.as_ref() != fleet {
             return Err(SignatureError::Misplaced);
@@ -108,7 +126,9 @@ impl<T: Purpose> Signed<T> {
     fn parts(&self) -> Result<(&str, &str, &str), SignatureError> {
         let mut parts = self.jws.split('.');
         match (parts.next(), parts.next(), parts.next(), parts.next()) {
-            (Some(header), Some(payload), Some(signature), None) => Ok((header, payload, signature)),
+            (Some(header), Some(payload), Some(signature), None) => {
+                Ok((header, payload, signature))
+            }
             _ => Err(SignatureError::Malformed),
         }
     }
@@ -116,7 +136,10 @@ impl<T: Purpose> Signed<T> {
 
 impl<T> From<String> for Signed<T> {
     fn from(jws: String) -> Self {
-        Self { jws, payload: PhantomData }
+        Self {
+            jws,
+            payload: PhantomData,
+        }
     }
 }
 

@@ -19,7 +19,11 @@ export type Sealed<T> = { epoch: number; key: Wrapped<ContentSecret>; summary_wr
 ";
 
 fn declare<T: TS>(config: &Config) -> String {
-    format!("\n{}export {}\n", T::docs().unwrap_or_default(), T::decl(config))
+    format!(
+        "\n{}export {}\n",
+        T::docs().unwrap_or_default(),
+        T::decl(config)
+    )
 }
 
 #[test]

@@ -30,9 +30,16 @@ pub const MAX_ALERTS_PER_RUN: usize = 64;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ToRelay {
     /// The first message, with a token from signing in.
-    Hello { version: u32, token: String, head: Head },
+    Hello {
+        version: u32,
+        token: String,
+        head: Head,
+    },
     /// Host: a run's state, and a summary for each of its alerts.
-    Report { update: Signed<Update>, summaries: Vec<Signed<Summary>> },
+    Report {
+        update: Signed<Update>,
+        summaries: Vec<Signed<Summary>>,
+    },
     /// Host: a run's live part, sent while any device is connected.
     Live { live: Signed<LiveUpdate> },
     /// Host: these are all of my runs. The relay drops any other that is not done.
@@ -42,9 +49,15 @@ pub enum ToRelay {
     /// Host: sent again on each connection until it is `recorded`.
     Record { record: Signed<Record> },
     /// Host: what came of an order.
-    Reply { device: MemberId, reply: Signed<Reply> },
+    Reply {
+        device: MemberId,
+        reply: Signed<Reply>,
+    },
     /// Device: an answer or another order.
-    Order { host: MemberId, parcel: Wrapped<Parcel> },
+    Order {
+        host: MemberId,
+        parcel: Wrapped<Parcel>,
+    },
     /// Device: whether a person has the app in front of them, which delays pages.
     Looking { looking: bool },
     /// Asks for a `pong`, to test the connection.
@@ -60,7 +73,11 @@ pub enum ToRelay {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum FromRelay {
     /// A member whose roster goes further than `head` refills the relay.
-    Welcome { version: u32, head: Head, now: Millis },
+    Welcome {
+        version: u32,
+        head: Head,
+        now: Millis,
+    },
     /// Entries that the member lacks.
     Roster { roster: Entries },
     /// Who could answer or be paged; sent after `welcome`, and whenever it changes.

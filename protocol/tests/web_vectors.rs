@@ -22,25 +22,47 @@ fn roster() -> Roster {
 }
 
 fn recovery() -> Keyring {
-    Keyring::new(&RecoveryKey::parse(&vector::<String>("recovery_key")).unwrap().seed)
+    Keyring::new(
+        &RecoveryKey::parse(&vector::<String>("recovery_key"))
+            .unwrap()
+            .seed,
+    )
 }
 
 #[test]
 fn a_roster_written_by_the_web_app_leads_to_the_same_fleet() {
     let roster = roster();
-    assert_eq!((roster.fleet().clone(), roster.head()), (vector("fleet"), vector("head")));
+    assert_eq!(
+        (roster.fleet().clone(), roster.head()),
+        (vector("fleet"), vector("head"))
+    );
     assert!(roster.member(&vector("phone")).unwrap().grant.may_steer());
-    assert_eq!(roster.member(&vector("lost")).err(), Some(RosterError::Removed));
+    assert_eq!(
+        roster.member(&vector("lost")).err(),
+        Some(RosterError::Removed)
+    );
 }
 
 #[test]
-fn after_the_web_apps_rotations_its_recovery_key_reads_what_came_before_and_a_link_has_its_key_apart() {
+fn after_the_web_apps_rotations_its_recovery_key_reads_what_came_before_and_a_link_has_its_key_apart()
+ {
     let (roster, phone) = (roster(), vector::<MemberId>("phone"));
-    let Ok((_, Link::Invite(link))) = Link::parse(&vector::<String>("device_link")) else { panic!("not a link") };
+    let Ok((_, Link::Invite(link))) = Link::parse(&vector::<String>("device_link")) else {
+        panic!("not a link")
+    };
     assert!(link.matches(&roster) && link.device);
     assert_eq!(roster.epoch(), 5);
     let keys = roster.reading_keys(&recovery()).unwrap();
-    assert_eq!(roster.member(&phone).unwrap().label.open(&keys, &phone).unwrap().name, "Zoë’s phone 📱");
+    assert_eq!(
+        roster
+            .member(&phone)
+            .unwrap()
+            .label
+            .open(&keys, &phone)
+            .unwrap()
+            .name,
+        "Zoë’s phone 📱"
+    );
 
     let link = Keyring::new(&link.seed);
     assert!(roster.reading_keys(&link).is_err());
@@ -51,19 +73,52 @@ fn after_the_web_apps_rotations_its_recovery_key_reads_what_came_before_and_a_li
 #[test]
 fn a_host_takes_the_web_apps_answer() {
     let roster = roster();
-    let received = Received::open(&vector("parcel"), &Keyring::new(&vector("host_seed")), &roster).unwrap();
+    let received = Received::open(
+        &vector("parcel"),
+        &Keyring::new(&vector("host_seed")),
+        &roster,
+    )
+    .unwrap();
     let verified = received.verify(&roster).unwrap();
     assert_eq!(verified.signed().digest(), vector("order_digest"));
-    let (request, digest) = ("request".parse().unwrap(), Digest::of(vector::<String>("ask").as_bytes()));
-    let choice = Choice::Deny { reason: "half a pair: \u{fffd}".into(), end_turn: true };
-    assert_eq!(*verified.act(), Act::Answer { request, digest, choice });
+    let (request, digest) = (
+        "request".parse().unwrap(),
+        Digest::of(vector::<String>("ask").as_bytes()),
+    );
+    let choice = Choice::Deny {
+        reason: "half a pair: \u{fffd}".into(),
+        end_turn: true,
+    };
+    assert_eq!(
+        *verified.act(),
+        Act::Answer {
+            request,
+            digest,
+            choice
+        }
+    );
 }
 
 #[test]
 fn the_web_apps_sign_in_and_mark_verify() {
     let (roster, phone) = (roster(), vector::<MemberId>("phone"));
     let keys = roster.keys(&phone).unwrap();
-    assert_eq!(vector::<Signed<Challenge>>("sign_in").verify(keys, roster.fleet()).unwrap().challenge, "challenge");
-    let name = vector::<Signed<Mark>>("mark").verify(keys, roster.fleet()).unwrap().name.unwrap();
-    assert_eq!(name.open(&roster.reading_keys(&recovery()).unwrap(), &phone).unwrap().name, "renamed");
+    assert_eq!(
+        vector::<Signed<Challenge>>("sign_in")
+            .verify(keys, roster.fleet())
+            .unwrap()
+            .challenge,
+        "challenge"
+    );
+    let name = vector::<Signed<Mark>>("mark")
+        .verify(keys, roster.fleet())
+        .unwrap()
+        .name
+        .unwrap();
+    assert_eq!(
+        name.open(&roster.reading_keys(&recovery()).unwrap(), &phone)
+            .unwrap()
+            .name,
+        "renamed"
+    );
 }

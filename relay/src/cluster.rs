@@ -26,7 +26,12 @@ pub async fn beat(relay: Arc<Relay>) {
 }
 
 pub async fn follow(relay: Arc<Relay>, bulletins: Bulletins) {
-    Peers { relay: &relay, heard: HashMap::new() }.follow(bulletins).await
+    Peers {
+        relay: &relay,
+        heard: HashMap::new(),
+    }
+    .follow(bulletins)
+    .await
 }
 
 /// Returns once all is stored, and the others have been told so.
@@ -86,7 +91,9 @@ impl Peers<'_> {
 
     async fn read(&mut self, bulletin: &str) -> anyhow::Result<()> {
         let mut lines = bulletin.lines();
-        let Some(peer) = lines.next().and_then(|id| id.parse().ok()).map(RelayId) else { return Ok(()) };
+        let Some(peer) = lines.next().and_then(|id| id.parse().ok()).map(RelayId) else {
+            return Ok(());
+        };
         let relay = self.relay;
         let is_new = self.heard.insert(peer, Instant::now()).is_none();
         if peer == relay.journal.relay {
@@ -97,7 +104,11 @@ impl Peers<'_> {
         }
         for note in lines.filter_map(|line| serde_json::from_str::<Note<Change>>(line).ok()) {
             match note {
-                Note::PollRequest { to, ticket, request } if to == relay.journal.relay => {
+                Note::PollRequest {
+                    to,
+                    ticket,
+                    request,
+                } if to == relay.journal.relay => {
                     tokio::spawn(polls::answer_for_peer(relay.clone(), ticket, request));
                 }
                 Note::Answer { ticket, answer } => relay.polls.answer(peer, &ticket, answer),
@@ -144,10 +155,17 @@ impl Peers<'_> {
 
     /// Silence is measured against this relay's own last echo: a slow database is nobody's death.
     async fn forget_silent_peers(&mut self) -> anyhow::Result<()> {
-        let echo = self.heard.get(&self.relay.journal.relay).filter(|echo| echo.elapsed() < 3 * DEAD_AFTER);
+        let echo = self
+            .heard
+            .get(&self.relay.journal.relay)
+            .filter(|echo| echo.elapsed() < 3 * DEAD_AFTER);
         let echo = *echo.context("this relay does not hear itself")?;
-        let dead: Vec<_> =
-            self.heard.iter().filter(|(_, heard)| **heard + DEAD_AFTER < echo).map(|(id, _)| *id).collect();
+        let dead: Vec<_> = self
+            .heard
+            .iter()
+            .filter(|(_, heard)| **heard + DEAD_AFTER < echo)
+            .map(|(id, _)| *id)
+            .collect();
         for peer in dead {
             self.forget(peer);
             // It may have stored a roster entry and died before it said so.

@@ -26,7 +26,8 @@ mod tests;
 pub use census::Census;
 pub use input::{Change, Claim, ConnectionId, Context, Effect, Frame, Input, RelayId, frame};
 pub use items::{
-    AuditRecord, Contact, Item, Key, Kind, Listing, Presence, PushRecord, Report, Settings, SignedMark, Stored,
+    AuditRecord, Contact, Item, Key, Kind, Listing, Presence, PushRecord, Report, Settings,
+    SignedMark, Stored,
 };
 pub use members::{Who, refusal};
 
@@ -85,12 +86,19 @@ impl Fleet {
     /// Its first input is [`Input::Restore`].
     pub fn new(roster: Roster, delays: Delays, context: Context) -> Self {
         let mut fleet = Self {
-            step: Step { context, source: Source::Store, effects: Vec::new() },
+            step: Step {
+                context,
+                source: Source::Store,
+                effects: Vec::new(),
+            },
             roster: Arc::new(roster),
             hosts: Hosts::new(delays.forget_after),
             devices: Devices::default(),
             reach: Reach::new(delivery::confirm_within(delays.page_grace)),
-            pager: Pager::new(Timing::new(delays.page_grace, delays.silent_after), context.now),
+            pager: Pager::new(
+                Timing::new(delays.page_grace, delays.silent_after),
+                context.now,
+            ),
             links_warned_of: BTreeSet::new(),
             unplaced: Unplaced::default(),
         };
@@ -119,23 +127,42 @@ impl Fleet {
     /// When [`Input::Tick`] is next due, by the wall clock.
     pub fn next_wake(&self) -> Option<Millis> {
         // In whole seconds, or the time would waver as the two clocks tick apart.
-        let by_the_wall_clock = |due: Millis| (self.now() + due.saturating_sub(self.steady())).next_multiple_of(1000);
+        let by_the_wall_clock =
+            |due: Millis| (self.now() + due.saturating_sub(self.steady())).next_multiple_of(1000);
         let leaving = self.hosts.next_leaving().map(by_the_wall_clock);
-        [self.pager.next_wake(), leaving, self.reach.receipt_due()].into_iter().flatten().min()
+        [self.pager.next_wake(), leaving, self.reach.receipt_due()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn dispatch(&mut self, input: Input) -> Result<(), Problem> {
         match input {
             Input::Pass { host, pass } => self.show_pass(&host, &pass)?,
-            Input::Connect { member, head, connection } => self.connect(&member, &head, connection)?,
-            Input::Message { member, connection, message } => self.receive(&member, connection, message)?,
+            Input::Connect {
+                member,
+                head,
+                connection,
+            } => self.connect(&member, &head, connection)?,
+            Input::Message {
+                member,
+                connection,
+                message,
+            } => self.receive(&member, connection, message)?,
             Input::Disconnect { member, connection } => self.disconnect(&member, connection),
             Input::Mark { device, mark } => self.offer_mark(&device, mark)?,
-            Input::Subscribe { device, subscription } => self.subscribe(&device, subscription),
+            Input::Subscribe {
+                device,
+                subscription,
+            } => self.subscribe(&device, subscription),
             Input::Paging { device, new } => self.replace_paging(&device, new)?,
             Input::TestPage { device, id } => self.page(Event::Test { device, id }),
             Input::Claimed { device, stored } => self.claimed(&device, stored),
-            Input::Sent { device, to, outcome } => self.sent(&device, &to, outcome),
+            Input::Sent {
+                device,
+                to,
+                outcome,
+            } => self.sent(&device, &to, outcome),
             Input::Received { device, push } => self.received(&device, push),
             Input::Roster(roster) => self.adopt(*roster),
             Input::Restore { stored, flushed } => self.restore(stored, flushed),
@@ -150,7 +177,12 @@ impl Fleet {
         Ok(())
     }
 
-    fn receive(&mut self, from: &MemberId, connection: ConnectionId, message: ToRelay) -> Result<(), Problem> {
+    fn receive(
+        &mut self,
+        from: &MemberId,
+        connection: ConnectionId,
+        message: ToRelay,
+    ) -> Result<(), Problem> {
         let is_host = self.hosts.connection(from) == Some(connection);
         let is_device = self.devices.connections_of(from).contains(&connection);
         match message {
@@ -177,8 +209,15 @@ impl Fleet {
             }
             ToRelay::Order { host, parcel } if is_device => self.order(connection, host, parcel),
             ToRelay::Looking { looking } if is_device => self.look(from, connection, looking),
-            ToRelay::Hello { .. } => return Err(Problem::new(Code::BadRequest, "say hello once, first")),
-            _ => return Err(Problem::new(Code::Forbidden, "that message is not for this kind of member to send")),
+            ToRelay::Hello { .. } => {
+                return Err(Problem::new(Code::BadRequest, "say hello once, first"));
+            }
+            _ => {
+                return Err(Problem::new(
+                    Code::Forbidden,
+                    "that message is not for this kind of member to send",
+                ));
+            }
         }
         Ok(())
     }
@@ -187,7 +226,10 @@ impl Fleet {
     fn announce_connections(&mut self) {
         for (id, host) in self.hosts.iter() {
             if host.connection().is_some() {
-                let item = Item::Host { id: id.clone(), presence: host.presence().clone() };
+                let item = Item::Host {
+                    id: id.clone(),
+                    presence: host.presence().clone(),
+                };
                 self.step.effects.push(Effect::Tell(Change::Set(item)));
             }
         }
@@ -206,7 +248,10 @@ impl Fleet {
     fn dismiss_everyone(&mut self, problem: &Problem) {
         let connections = self.connections();
         for (_, connection) in &connections {
-            self.emit(Effect::Close { connection: *connection, problem: problem.clone() });
+            self.emit(Effect::Close {
+                connection: *connection,
+                problem: problem.clone(),
+            });
         }
         for (member, connection) in connections {
             self.disconnect(&member, connection);
@@ -216,7 +261,11 @@ impl Fleet {
     fn tick(&mut self) {
         self.warn_of_expiring_links();
         self.forget_vanished_hosts();
-        if self.reach.receipt_due().is_some_and(|due| due <= self.now()) {
+        if self
+            .reach
+            .receipt_due()
+            .is_some_and(|due| due <= self.now())
+        {
             self.count_audience();
         }
         self.page(Event::Tick);
@@ -259,7 +308,9 @@ impl Fleet {
                     self.send(connection, &FromRelay::Order { parcel });
                 }
             }
-            Change::Reply { device, reply } => self.send_to_device(&device, &FromRelay::Reply { reply }),
+            Change::Reply { device, reply } => {
+                self.send_to_device(&device, &FromRelay::Reply { reply })
+            }
             Change::Received { device, push } => {
                 self.hear_receipt(&device, &push);
                 self.page(Event::Received { device, push });
@@ -293,7 +344,9 @@ impl Fleet {
         if self.step.context.unstored_rows < MAX_UNSTORED_ROWS {
             return Ok(());
         }
-        let message = format!("{MAX_UNSTORED_ROWS} changes wait for the relay's database; tell whoever runs the relay");
+        let message = format!(
+            "{MAX_UNSTORED_ROWS} changes wait for the relay's database; tell whoever runs the relay"
+        );
         Err(Problem::new(Code::Limit, message))
     }
 
@@ -311,42 +364,72 @@ impl Fleet {
 
     /// Members verify signatures. The relay only keeps a connection from speaking in another's name.
     fn check_signer<T: Purpose>(&self, signed: &Signed<T>, from: &MemberId) -> Result<(), Problem> {
-        let header = signed.header().map_err(|error| Problem::new(Code::BadRequest, error.to_string()))?;
+        let header = signed
+            .header()
+            .map_err(|error| Problem::new(Code::BadRequest, error.to_string()))?;
         if header.kid != *from || header.fleet.as_ref() != Some(self.id()) {
-            return Err(Problem::new(Code::Forbidden, "a member sends only what it signed itself"));
+            return Err(Problem::new(
+                Code::Forbidden,
+                "a member sends only what it signed itself",
+            ));
         }
         Ok(())
     }
 
-    fn read<T: Purpose>(&self, signed: &Signed<T>, from: &MemberId, max_bytes: usize) -> Result<T, Problem> {
+    fn read<T: Purpose>(
+        &self,
+        signed: &Signed<T>,
+        from: &MemberId,
+        max_bytes: usize,
+    ) -> Result<T, Problem> {
         if signed.as_str().len() > max_bytes {
-            return Err(Problem::new(Code::Limit, format!("a message of that kind is at most {max_bytes} bytes")));
+            return Err(Problem::new(
+                Code::Limit,
+                format!("a message of that kind is at most {max_bytes} bytes"),
+            ));
         }
         self.check_signer(signed, from)?;
-        signed.unverified().map_err(|error| Problem::new(Code::BadRequest, error.to_string()))
+        signed
+            .unverified()
+            .map_err(|error| Problem::new(Code::BadRequest, error.to_string()))
     }
 
     /// Of hosts and devices, to this relay.
     fn connections(&self) -> Vec<(MemberId, ConnectionId)> {
         let all = self.hosts.connections().chain(self.devices.connections());
-        all.map(|(id, connection)| (id.clone(), connection)).collect()
+        all.map(|(id, connection)| (id.clone(), connection))
+            .collect()
     }
 
     fn send(&mut self, connection: ConnectionId, message: &FromRelay) {
-        self.emit(Effect::Send { to: vec![connection], frame: frame(message) });
+        self.emit(Effect::Send {
+            to: vec![connection],
+            frame: frame(message),
+        });
     }
 
     fn send_to_hosts(&mut self, frame: Frame) {
-        let to = self.hosts.connections().map(|(_, connection)| connection).collect();
+        let to = self
+            .hosts
+            .connections()
+            .map(|(_, connection)| connection)
+            .collect();
         self.emit(Effect::Send { to, frame });
     }
 
     fn send_to_devices(&mut self, frame: Frame) {
-        let to = self.devices.connections().map(|(_, connection)| connection).collect();
+        let to = self
+            .devices
+            .connections()
+            .map(|(_, connection)| connection)
+            .collect();
         self.emit(Effect::Send { to, frame });
     }
 
     fn send_to_device(&mut self, device: &MemberId, message: &FromRelay) {
-        self.emit(Effect::Send { to: self.devices.connections_of(device), frame: frame(message) });
+        self.emit(Effect::Send {
+            to: self.devices.connections_of(device),
+            frame: frame(message),
+        });
     }
 }

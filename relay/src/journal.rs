@@ -65,7 +65,11 @@ impl Journal {
 
     /// For an item that its host would send again after a crash: soon, or with its fleet's next other change.
     pub fn save_soon(&self, fleet: &FleetId, item: Item) {
-        let within = if self.is_alone() { REWRITE_WITHIN } else { Duration::ZERO };
+        let within = if self.is_alone() {
+            REWRITE_WITHIN
+        } else {
+            Duration::ZERO
+        };
         self.put(fleet, item.key(), Some(item), within);
     }
 
@@ -74,14 +78,18 @@ impl Journal {
     }
 
     fn put(&self, fleet: &FleetId, key: Key, item: Option<Item>, within: Duration) {
-        self.add(Some(fleet.clone()), within, |batch| batch.put((fleet.clone(), key), item));
+        self.add(Some(fleet.clone()), within, |batch| {
+            batch.put((fleet.clone(), key), item)
+        });
     }
 
     /// Writes an audit record and then says so to its host. False if too many are waiting.
     pub fn record(&self, fleet: &FleetId, record: AuditRecord, host: Arc<Outbox>) -> bool {
         let receipt = Receipt::Host(host, record.request.clone());
         let item = Item::Record(record);
-        self.add(Some(fleet.clone()), Duration::ZERO, |batch| batch.record((fleet.clone(), item.key()), item, receipt))
+        self.add(Some(fleet.clone()), Duration::ZERO, |batch| {
+            batch.record((fleet.clone(), item.key()), item, receipt)
+        })
     }
 
     /// Tells the other relays, if any are known. The notes of one fleet keep their order.
@@ -117,12 +125,21 @@ impl Journal {
 
     /// Waits until all that was noted of this fleet so far is stored.
     pub async fn flushed(&self, fleet: &FleetId) {
-        _ = self.add(Some(fleet.clone()), Duration::ZERO, Batch::waiter).await;
+        _ = self
+            .add(Some(fleet.clone()), Duration::ZERO, Batch::waiter)
+            .await;
     }
 
     pub async fn all_flushed(&self) {
-        let lanes = lock(&self.backlog).fleets().into_iter().map(Some).chain([None]);
-        for stored in lanes.map(|lane| self.add(lane, Duration::ZERO, Batch::waiter)).collect::<Vec<_>>() {
+        let lanes = lock(&self.backlog)
+            .fleets()
+            .into_iter()
+            .map(Some)
+            .chain([None]);
+        for stored in lanes
+            .map(|lane| self.add(lane, Duration::ZERO, Batch::waiter))
+            .collect::<Vec<_>>()
+        {
             _ = stored.await;
         }
     }
@@ -155,7 +172,12 @@ impl Journal {
                     break;
                 }
             }
-            sleep(if self.is_alone() { PAUSE_ALONE } else { PAUSE_IN_COMPANY }).await;
+            sleep(if self.is_alone() {
+                PAUSE_ALONE
+            } else {
+                PAUSE_IN_COMPANY
+            })
+            .await;
         }
     }
 
@@ -168,7 +190,12 @@ impl Journal {
         self.add(fleet.cloned(), Duration::ZERO, |batch| batch.note(line));
     }
 
-    fn add<T>(&self, fleet: Option<FleetId>, within: Duration, add: impl FnOnce(&mut Batch) -> T) -> T {
+    fn add<T>(
+        &self,
+        fleet: Option<FleetId>,
+        within: Duration,
+        add: impl FnOnce(&mut Batch) -> T,
+    ) -> T {
         let mut backlog = lock(&self.backlog);
         let (batch, is_sooner) = backlog.open(fleet, Instant::now() + within);
         if is_sooner {
@@ -180,17 +207,30 @@ impl Journal {
     async fn until_due(&self) {
         let check_at = Instant::now() + CHECK_EVERY;
         loop {
-            let due = lock(&self.backlog).next_due().map_or(check_at, |due| due.min(check_at));
-            if due <= Instant::now() || timeout_at(due.into(), self.due_sooner.notified()).await.is_err() {
+            let due = lock(&self.backlog)
+                .next_due()
+                .map_or(check_at, |due| due.min(check_at));
+            if due <= Instant::now()
+                || timeout_at(due.into(), self.due_sooner.notified())
+                    .await
+                    .is_err()
+            {
                 return;
             }
         }
     }
 
     async fn try_to_store(&self, store: &Store, round: &Round) -> bool {
-        let outcome = timeout(WRITE_TIMEOUT, self.write(store, round)).await.unwrap_or(Err(sqlx::Error::PoolTimedOut));
-        match (&outcome, self.healthy.swap(outcome.is_ok(), Ordering::Relaxed)) {
-            (Err(error), true) => tracing::error!(%error, "cannot write to the database; holding changes in memory"),
+        let outcome = timeout(WRITE_TIMEOUT, self.write(store, round))
+            .await
+            .unwrap_or(Err(sqlx::Error::PoolTimedOut));
+        match (
+            &outcome,
+            self.healthy.swap(outcome.is_ok(), Ordering::Relaxed),
+        ) {
+            (Err(error), true) => {
+                tracing::error!(%error, "cannot write to the database; holding changes in memory")
+            }
             (Ok(()), false) => tracing::info!("the database is back"),
             _ => {}
         }
@@ -198,7 +238,8 @@ impl Journal {
     }
 
     async fn write(&self, store: &Store, round: &Round) -> store::Result<()> {
-        let bulletin = (!round.notes.is_empty()).then(|| format!("{}\n{}", self.relay, round.notes));
+        let bulletin =
+            (!round.notes.is_empty()).then(|| format!("{}\n{}", self.relay, round.notes));
         if round.changes.is_empty() && bulletin.is_none() {
             return store.ping().await;
         }

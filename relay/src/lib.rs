@@ -27,7 +27,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 fn now() -> Millis {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_millis() as Millis)
 }
 
 /// A panic in one connection's task must not take every other user of the lock with it.
@@ -39,7 +41,10 @@ fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("the relay's types have only string keys")
 }
 
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the one provider that the workspace builds")]
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is the one provider that the workspace builds"
+)]
 fn tls_provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }

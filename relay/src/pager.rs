@@ -135,7 +135,10 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[allow(clippy::large_enum_variant, reason = "each lives for one call, and nearly all are changes")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "each lives for one call, and nearly all are changes"
+)]
 pub enum Effect {
     /// Store it, and show it to its device.
     Changed(Page),
@@ -173,7 +176,13 @@ impl Pager {
     /// Whatever is read back from the store waits from `started`, so that hosts can reconnect first.
     pub fn new(timing: Timing, started: Millis) -> Self {
         Self {
-            scene: Scene { timing, started, looking: false, now: started, unconfirmed: HashSet::new() },
+            scene: Scene {
+                timing,
+                started,
+                looking: false,
+                now: started,
+                unconfirmed: HashSet::new(),
+            },
             queues: BTreeMap::new(),
             alerts: HashMap::new(),
             silences: HashMap::new(),
@@ -187,12 +196,23 @@ impl Pager {
             self.set_back(before - now);
         }
         match event {
-            Event::Joined { device, at, is_news } => self.join(device, at, is_news),
-            Event::Removed { device } => return self.queues.remove(&device).map_or_else(Vec::new, Queue::forget_all),
+            Event::Joined {
+                device,
+                at,
+                is_news,
+            } => self.join(device, at, is_news),
+            Event::Removed { device } => {
+                return self
+                    .queues
+                    .remove(&device)
+                    .map_or_else(Vec::new, Queue::forget_all);
+            }
             Event::Subscribed { device, subscribed } => {
                 self.on(&device, |queue, scene| queue.subscribe(subscribed, scene))
             }
-            Event::Wishes { device, wishes } => self.on(&device, |queue, scene| queue.wish(wishes, scene)),
+            Event::Wishes { device, wishes } => {
+                self.on(&device, |queue, scene| queue.wish(wishes, scene))
+            }
             Event::Looking(looking) if looking == self.scene.looking => {}
             Event::Looking(looking) => {
                 self.scene.looking = looking;
@@ -200,14 +220,34 @@ impl Pager {
                     queue.plan_all(&self.scene);
                 }
             }
-            Event::Alerts { host, run, alerts, is_news } => self.set_alerts(host, run, alerts, is_news),
+            Event::Alerts {
+                host,
+                run,
+                alerts,
+                is_news,
+            } => self.set_alerts(host, run, alerts, is_news),
             Event::Host { host, silence } => self.set_silence(host, silence),
-            Event::Confirmed { host, run, confirmed } => self.set_confirmed(host, run, confirmed),
-            Event::Test { device, id } => self.on(&device, |queue, scene| queue.open(id, Cause::Test, None, scene)),
-            Event::LinkExpiring { invite, expires, owners } => {
+            Event::Confirmed {
+                host,
+                run,
+                confirmed,
+            } => self.set_confirmed(host, run, confirmed),
+            Event::Test { device, id } => self.on(&device, |queue, scene| {
+                queue.open(id, Cause::Test, None, scene)
+            }),
+            Event::LinkExpiring {
+                invite,
+                expires,
+                owners,
+            } => {
                 for owner in owners {
-                    let cause = Cause::LinkExpiring { invite: invite.clone(), expires };
-                    self.on(&owner, |queue, scene| queue.open(page::link_id(&owner, &invite), cause, None, scene));
+                    let cause = Cause::LinkExpiring {
+                        invite: invite.clone(),
+                        expires,
+                    };
+                    self.on(&owner, |queue, scene| {
+                        queue.open(page::link_id(&owner, &invite), cause, None, scene)
+                    });
                 }
             }
             Event::LinkRevoked { invite } => {
@@ -221,9 +261,15 @@ impl Pager {
                 self.on(&device, |queue, scene| queue.learn(page, lasts, scene));
             }
             Event::Restored => self.announce_missed_joins(),
-            Event::Claimed { device, won } => self.on(&device, |queue, scene| queue.claimed(won, scene)),
-            Event::Sent { device, outcome } => self.on(&device, |queue, scene| queue.sent(&outcome, scene)),
-            Event::Received { device, push } => self.on(&device, |queue, scene| queue.received(push, scene)),
+            Event::Claimed { device, won } => {
+                self.on(&device, |queue, scene| queue.claimed(won, scene))
+            }
+            Event::Sent { device, outcome } => {
+                self.on(&device, |queue, scene| queue.sent(&outcome, scene))
+            }
+            Event::Received { device, push } => {
+                self.on(&device, |queue, scene| queue.received(push, scene))
+            }
             Event::Tick => {
                 self.page_silences();
                 for queue in self.queues.values_mut() {
@@ -231,12 +277,19 @@ impl Pager {
                 }
             }
         }
-        self.queues.values_mut().flat_map(Queue::take_effects).collect()
+        self.queues
+            .values_mut()
+            .flat_map(Queue::take_effects)
+            .collect()
     }
 
     /// When it next wants a tick. That may be in the past. Only an event shows it that the clock was set back.
     pub fn next_wake(&self) -> Option<Millis> {
-        self.queues.values().filter_map(Queue::next_wake).chain(self.deepening.first().map(|(due, _)| *due)).min()
+        self.queues
+            .values()
+            .filter_map(Queue::next_wake)
+            .chain(self.deepening.first().map(|(due, _)| *due))
+            .min()
     }
 
     /// The pages that last, and the latest that have ended, in no order.
@@ -250,18 +303,35 @@ impl Pager {
     }
 
     /// Whether a page about this host or these runs of it has yet to go out, and will unless its cause ends.
-    pub fn has_pages_coming<'a>(&self, host: &MemberId, runs: impl Iterator<Item = &'a RunId>) -> bool {
-        let is_coming =
-            |id: &dyn Fn(&MemberId) -> PageId| self.queues.values().any(|queue| queue.is_coming(&id(&queue.device)));
+    pub fn has_pages_coming<'a>(
+        &self,
+        host: &MemberId,
+        runs: impl Iterator<Item = &'a RunId>,
+    ) -> bool {
+        let is_coming = |id: &dyn Fn(&MemberId) -> PageId| {
+            self.queues
+                .values()
+                .any(|queue| queue.is_coming(&id(&queue.device)))
+        };
         if let Some(silence) = self.silences.get(host) {
-            let is_deepening = self.deepening.contains(&(silence.due(&self.scene), host.clone()));
-            if is_deepening || is_coming(&|device| page::silence_id(device, host, silence.connected_at)) {
+            let is_deepening = self
+                .deepening
+                .contains(&(silence.due(&self.scene), host.clone()));
+            if is_deepening
+                || is_coming(&|device| page::silence_id(device, host, silence.connected_at))
+            {
                 return true;
             }
         }
         for run in runs {
-            let Some(alerts) = self.alerts.get(&(host.clone(), run.clone())) else { continue };
-            if alerts.open.iter().any(|alert| is_coming(&|device| page::alert_id(device, host, run, &alert.id))) {
+            let Some(alerts) = self.alerts.get(&(host.clone(), run.clone())) else {
+                continue;
+            };
+            if alerts
+                .open
+                .iter()
+                .any(|alert| is_coming(&|device| page::alert_id(device, host, run, &alert.id)))
+            {
                 return true;
             }
         }
@@ -274,7 +344,9 @@ impl Pager {
         for silence in self.silences.values_mut() {
             silence.since = silence.since.saturating_sub(by);
         }
-        let due = |(_, host): &(Millis, MemberId)| Some((self.silences.get(host)?.due(&self.scene), host.clone()));
+        let due = |(_, host): &(Millis, MemberId)| {
+            Some((self.silences.get(host)?.due(&self.scene), host.clone()))
+        };
         self.deepening = self.deepening.iter().filter_map(due).collect();
         for queue in self.queues.values_mut() {
             queue.set_back(by, &self.scene);
@@ -293,11 +365,22 @@ impl Pager {
         }
         for other in self.queues.values_mut().filter(|_| is_news) {
             let id = page::join_id(&other.device, &device);
-            other.open(id, Cause::NewDevice { device: device.clone() }, None, &self.scene);
+            other.open(
+                id,
+                Cause::NewDevice {
+                    device: device.clone(),
+                },
+                None,
+                &self.scene,
+            );
         }
         let mut queue = Queue::new(device.clone(), at);
         for ((host, run), alerts) in &self.alerts {
-            for alert in alerts.open.iter().filter(|alert| !alert.quiet && !failed_long_before(alert, at)) {
+            for alert in alerts
+                .open
+                .iter()
+                .filter(|alert| !alert.quiet && !failed_long_before(alert, at))
+            {
                 open_alert(&mut queue, (host, run), alerts, alert, &self.scene);
             }
         }
@@ -306,13 +389,29 @@ impl Pager {
 
     /// A join is stored before its pages are, so a crash between the two leaves it unannounced.
     fn announce_missed_joins(&mut self) {
-        let recent = self.queues.values().filter(|queue| self.scene.now < queue.joined + hold::ANNOUNCED_WITHIN);
-        let recent: Vec<_> = recent.map(|queue| (queue.device.clone(), queue.joined)).collect();
+        let recent = self
+            .queues
+            .values()
+            .filter(|queue| self.scene.now < queue.joined + hold::ANNOUNCED_WITHIN);
+        let recent: Vec<_> = recent
+            .map(|queue| (queue.device.clone(), queue.joined))
+            .collect();
         for (device, joined) in recent {
-            for other in self.queues.values_mut().filter(|other| other.joined < joined) {
+            for other in self
+                .queues
+                .values_mut()
+                .filter(|other| other.joined < joined)
+            {
                 let id = page::join_id(&other.device, &device);
                 if other.never_had(&id) {
-                    other.open(id, Cause::NewDevice { device: device.clone() }, None, &self.scene);
+                    other.open(
+                        id,
+                        Cause::NewDevice {
+                            device: device.clone(),
+                        },
+                        None,
+                        &self.scene,
+                    );
                 }
             }
         }
@@ -320,12 +419,23 @@ impl Pager {
 
     fn set_alerts(&mut self, host: MemberId, run: RunId, alerts: Alerts, is_news: bool) {
         let key = (host, run);
-        let before = self.alerts.remove(&key).map(|alerts| alerts.open).unwrap_or_default();
+        let before = self
+            .alerts
+            .remove(&key)
+            .map(|alerts| alerts.open)
+            .unwrap_or_default();
         let host = &key.0;
         let run = &key.1;
         // A run that exits or leaves the list says nothing of whether its limit still holds.
-        let goes_on = is_news && alerts.open.iter().all(|alert| alert.reason != Reason::Done && alert.limit.is_none());
-        for ended in before.iter().filter(|old| alerts.open.iter().all(|alert| alert.id != old.id)) {
+        let goes_on = is_news
+            && alerts
+                .open
+                .iter()
+                .all(|alert| alert.reason != Reason::Done && alert.limit.is_none());
+        for ended in before
+            .iter()
+            .filter(|old| alerts.open.iter().all(|alert| alert.id != old.id))
+        {
             for queue in self.queues.values_mut() {
                 let id = page::alert_id(&queue.device, host, run, &ended.id);
                 if goes_on {
@@ -335,7 +445,9 @@ impl Pager {
             }
         }
         let is_known = |alert: &Alert| {
-            before.iter().any(|old| old.id == alert.id && old.limit == alert.limit && (alert.quiet || !old.quiet))
+            before.iter().any(|old| {
+                old.id == alert.id && old.limit == alert.limit && (alert.quiet || !old.quiet)
+            })
         };
         for alert in alerts.open.iter().filter(|alert| !is_known(alert)) {
             for queue in self.queues.values_mut() {
@@ -360,9 +472,17 @@ impl Pager {
         } else {
             self.scene.unconfirmed.insert(key.clone());
         }
-        for alert in self.alerts.get(&key).into_iter().flat_map(|alerts| &alerts.open) {
+        for alert in self
+            .alerts
+            .get(&key)
+            .into_iter()
+            .flat_map(|alerts| &alerts.open)
+        {
             for queue in self.queues.values_mut() {
-                queue.plan(&page::alert_id(&queue.device, &key.0, &key.1, &alert.id), &self.scene);
+                queue.plan(
+                    &page::alert_id(&queue.device, &key.0, &key.1, &alert.id),
+                    &self.scene,
+                );
             }
         }
     }
@@ -379,20 +499,38 @@ impl Pager {
         if let Some(ended) = self.silences.remove(&host) {
             self.deepening.remove(&due(&ended));
             for queue in self.queues.values_mut() {
-                queue.close(&page::silence_id(&queue.device, &host, ended.connected_at), scene);
+                queue.close(
+                    &page::silence_id(&queue.device, &host, ended.connected_at),
+                    scene,
+                );
             }
         }
-        if let Some(silence) = silence.map(|silence| Silence { since: silence.since.min(scene.now), ..silence }) {
+        if let Some(silence) = silence.map(|silence| Silence {
+            since: silence.since.min(scene.now),
+            ..silence
+        }) {
             self.deepening.insert(due(&silence));
             self.silences.insert(host, silence);
         }
     }
 
     fn page_silences(&mut self) {
-        while self.deepening.first().is_some_and(|(due, _)| *due <= self.scene.now) {
-            let Some((_, host)) = self.deepening.pop_first() else { break };
-            let Some(silence) = self.silences.get(&host) else { continue };
-            for queue in self.queues.values_mut().filter(|queue| queue.joined <= silence.since) {
+        while self
+            .deepening
+            .first()
+            .is_some_and(|(due, _)| *due <= self.scene.now)
+        {
+            let Some((_, host)) = self.deepening.pop_first() else {
+                break;
+            };
+            let Some(silence) = self.silences.get(&host) else {
+                continue;
+            };
+            for queue in self
+                .queues
+                .values_mut()
+                .filter(|queue| queue.joined <= silence.since)
+            {
                 let id = page::silence_id(&queue.device, &host, silence.connected_at);
                 queue.open_silence(id, host.clone(), silence.work.clone(), &self.scene);
             }
@@ -401,9 +539,13 @@ impl Pager {
 
     /// Whether a page's cause is still there.
     fn lasts(&self, page: &Page) -> bool {
-        let PageView { id, device, cause, .. } = &page.view;
+        let PageView {
+            id, device, cause, ..
+        } = &page.view;
         match cause {
-            Cause::Alert { host, run, alert, .. } => {
+            Cause::Alert {
+                host, run, alert, ..
+            } => {
                 let alerts = self.alerts.get(&(host.clone(), run.clone()));
                 alerts.is_some_and(|alerts| alerts.open.iter().any(|open| open.id == *alert))
             }
@@ -421,13 +563,29 @@ fn failed_long_before(alert: &Alert, joined: Millis) -> bool {
     alert.reason == Reason::Done && alert.since < joined.saturating_sub(OLD_FAILURE)
 }
 
-fn open_alert(queue: &mut Queue, (host, run): (&MemberId, &RunId), alerts: &Alerts, alert: &Alert, scene: &Scene) {
-    let cause = Cause::Alert { host: host.clone(), run: run.clone(), alert: alert.id.clone(), reason: alert.reason };
+fn open_alert(
+    queue: &mut Queue,
+    (host, run): (&MemberId, &RunId),
+    alerts: &Alerts,
+    alert: &Alert,
+    scene: &Scene,
+) {
+    let cause = Cause::Alert {
+        host: host.clone(),
+        run: run.clone(),
+        alert: alert.id.clone(),
+        reason: alert.reason,
+    };
     let origin = Origin {
         project: alerts.project.clone(),
         attended: alerts.attended,
         quiet: alert.quiet,
         limit: alert.limit.clone(),
     };
-    queue.open(page::alert_id(&queue.device, host, run, &alert.id), cause, Some(origin), scene);
+    queue.open(
+        page::alert_id(&queue.device, host, run, &alert.id),
+        cause,
+        Some(origin),
+        scene,
+    );
 }

@@ -63,9 +63,19 @@ pub struct Relay {
 
 impl Relay {
     pub async fn new(config: Config, url: Url, store: Store) -> anyhow::Result<Arc<Self>> {
-        let tokens = Tokens::new(store.secret("tokens", ids::encode(&ids::random::<32>())).await?.as_bytes())?;
+        let tokens = Tokens::new(
+            store
+                .secret("tokens", ids::encode(&ids::random::<32>()))
+                .await?
+                .as_bytes(),
+        )?;
         let vapid_key = store.secret("vapid", Pusher::fresh_key()).await?;
-        let pusher = Pusher::new(&vapid_key, &url, config.push_contact.clone(), &config.push_origins)?;
+        let pusher = Pusher::new(
+            &vapid_key,
+            &url,
+            config.push_contact.clone(),
+            &config.push_origins,
+        )?;
         Ok(Arc::new(Self {
             journal: Arc::new(Journal::new(RelayId(u64::from_le_bytes(ids::random())))),
             clock: Arc::new(SteadyClock::start(&store).await?),
@@ -139,7 +149,9 @@ impl Relay {
     /// Brings a fleet's roster level with the store, and loads the fleet if it is new here.
     pub async fn catch_up(self: &Arc<Self>, id: &FleetId) -> store::Result<Option<Arc<Tenant>>> {
         let known = self.fleet(id);
-        let roster = known.as_ref().map(|fleet| fleet.with(|fleet| fleet.roster().clone()));
+        let roster = known
+            .as_ref()
+            .map(|fleet| fleet.with(|fleet| fleet.roster().clone()));
         let from = roster.as_ref().map_or(0, |roster| roster.head().len);
         let entries = self.store.entries(id, from).await?;
         if entries.is_empty() {
@@ -176,7 +188,10 @@ impl Relay {
         let mut fleet = ServedFleet::new(roster, self);
         fleet.tell(Input::Restore { stored, flushed: 0 });
         self.findings.mended(&id, Damage::NoBeginning);
-        Ok(lock(&self.fleets).entry(id).or_insert_with(|| Tenant::start(fleet, self.clone())).clone())
+        Ok(lock(&self.fleets)
+            .entry(id)
+            .or_insert_with(|| Tenant::start(fleet, self.clone()))
+            .clone())
     }
 
     /// Asks a fleet something. Where it lacks a member or entries, another relay may have just stored
@@ -194,8 +209,10 @@ impl Relay {
                 None => Err(self.unknown_fleet(id)),
             };
             match answer {
-                Err(Problem { code: Code::UnknownFleet | Code::UnknownMember | Code::Conflict, .. })
-                    if may_be_behind => {}
+                Err(Problem {
+                    code: Code::UnknownFleet | Code::UnknownMember | Code::Conflict,
+                    ..
+                }) if may_be_behind => {}
                 answer => return answer,
             }
             known = self.catch_up(id).await.map_err(unavailable)?;
@@ -213,20 +230,33 @@ impl Relay {
         no_such_fleet()
     }
 
-    pub async fn identify(self: &Arc<Self>, bearer: &Bearer) -> Result<(Arc<Tenant>, Who), Problem> {
-        self.ask(&bearer.fleet, |fleet| fleet.identify(bearer)).await
+    pub async fn identify(
+        self: &Arc<Self>,
+        bearer: &Bearer,
+    ) -> Result<(Arc<Tenant>, Who), Problem> {
+        self.ask(&bearer.fleet, |fleet| fleet.identify(bearer))
+            .await
     }
 }
 
 fn no_such_fleet() -> Problem {
-    Problem::new(Code::UnknownFleet, "this relay has no such fleet; check its address, or ask an owner for a new link")
+    Problem::new(
+        Code::UnknownFleet,
+        "this relay has no such fleet; check its address, or ask an owner for a new link",
+    )
 }
 
 pub fn stopping() -> Problem {
-    Problem::new(Code::Unavailable, "the relay is stopping; connect again in a moment")
+    Problem::new(
+        Code::Unavailable,
+        "the relay is stopping; connect again in a moment",
+    )
 }
 
 pub fn unavailable(error: impl std::fmt::Display) -> Problem {
     tracing::warn!(%error, "a request failed on the database");
-    Problem::new(Code::Unavailable, "the relay cannot reach its database; try again in a moment")
+    Problem::new(
+        Code::Unavailable,
+        "the relay cannot reach its database; try again in a moment",
+    )
 }

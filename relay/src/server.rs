@@ -35,17 +35,25 @@ impl Server {
             tracing::warn!(%error, "cannot raise the limit on open files");
         }
         let socket = listener::bind(config.listen, "--listen")?;
-        let private = config.metrics_listen.map(|address| listener::bind(address, "--metrics-listen")).transpose()?;
+        let private = config
+            .metrics_listen
+            .map(|address| listener::bind(address, "--metrics-listen"))
+            .transpose()?;
         let address = socket.local_addr()?;
         let url = config.url(address)?;
         let store = Store::open(&config.storage).await?;
-        let alone = (!store.is_shared()).then(|| claim_folder(&config.storage)).transpose()?;
+        let alone = (!store.is_shared())
+            .then(|| claim_folder(&config.storage))
+            .transpose()?;
         let explain = |error: sqlx::Error| unusable(&config.storage, error.into());
         // Listening and being heard come before loading, so that nothing falls between them.
         let bulletins = store.join_other_relays().await?;
         store.set_public_url(url.as_str()).await.map_err(explain)?;
         let now = crate::now();
-        let first_token = store.first_token(now, now + ADMISSION_LIFETIME).await.map_err(explain)?;
+        let first_token = store
+            .first_token(now, now + ADMISSION_LIFETIME)
+            .await
+            .map_err(explain)?;
         let storage = config.storage.clone();
         let relay = Relay::new(config, url, store).await?;
         let mut tasks = JoinSet::new();
@@ -53,8 +61,15 @@ impl Server {
         if relay.store.is_shared() {
             tasks.spawn(cluster::beat(relay.clone()));
         }
-        relay.load().await.map_err(|error| unusable(&storage, error.into()))?;
-        let unreadable = relay.store.count_unreadable().await.map_err(|error| unusable(&storage, error.into()))?;
+        relay
+            .load()
+            .await
+            .map_err(|error| unusable(&storage, error.into()))?;
+        let unreadable = relay
+            .store
+            .count_unreadable()
+            .await
+            .map_err(|error| unusable(&storage, error.into()))?;
         if let Some(warning) = describe_unreadable(unreadable) {
             tracing::warn!("{warning}");
         }
@@ -70,11 +85,27 @@ impl Server {
         if let Some(private) = private {
             tracing::info!(address = %private.local_addr()?, "serving metrics");
             let router = metrics::router(relay.clone(), tls.clone());
-            tasks.spawn(listener::serve(private, None, router, relay.stopping.subscribe()));
+            tasks.spawn(listener::serve(
+                private,
+                None,
+                router,
+                relay.stopping.subscribe(),
+            ));
         }
-        tasks.spawn(listener::serve(socket, tls, routes::router(relay.clone()), relay.stopping.subscribe()));
+        tasks.spawn(listener::serve(
+            socket,
+            tls,
+            routes::router(relay.clone()),
+            relay.stopping.subscribe(),
+        ));
         let init_link = first_token.map(|token| Link::Init(token).to_url(relay.url.as_str()));
-        Ok(Self { relay, address, init_link, tasks, _alone: alone })
+        Ok(Self {
+            relay,
+            address,
+            init_link,
+            tasks,
+            _alone: alone,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -102,19 +133,26 @@ impl Server {
         let stored = timeout(STOP_STEP, cluster::leave(relay)).await;
         self.tasks.shutdown().await;
         _ = timeout(Duration::from_secs(1), relay.store.close()).await;
-        stored.map_err(|_| anyhow!("stopped with the database out of reach; hosts will send their state again"))
+        stored.map_err(|_| {
+            anyhow!("stopped with the database out of reach; hosts will send their state again")
+        })
     }
 }
 
 /// Two relays on one SQLite file would not hear of each other, and would both page.
 pub(crate) fn claim_folder(storage: &Storage) -> anyhow::Result<File> {
     let folder = storage.folder()?;
-    let file = File::create(folder.join("serve.lock"))
-        .with_context(|| format!("cannot write in {}; choose another folder with --data", folder.display()))?;
+    let file = File::create(folder.join("serve.lock")).with_context(|| {
+        format!(
+            "cannot write in {}; choose another folder with --data",
+            folder.display()
+        )
+    })?;
     match file.try_lock() {
-        Err(std::fs::TryLockError::WouldBlock) => {
-            Err(anyhow!("another relay is using {}; stop it, or choose another folder with --data", folder.display()))
-        }
+        Err(std::fs::TryLockError::WouldBlock) => Err(anyhow!(
+            "another relay is using {}; stop it, or choose another folder with --data",
+            folder.display()
+        )),
         // Some network file systems have no locks.
         _ => Ok(file),
     }

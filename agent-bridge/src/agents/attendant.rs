@@ -19,7 +19,10 @@ use tokio::sync::mpsc;
 
 pub const FLAG: &str = "--attend";
 /// An attendant is ready within milliseconds. This is the longest that a hung API holds a hook up.
-const START_LIMIT: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+const START_LIMIT: Timespec = Timespec {
+    tv_sec: 2,
+    tv_nsec: 0,
+};
 
 /// What devices say to a run.
 pub enum Word {
@@ -41,38 +44,67 @@ pub fn ensure(home: &Home, report: &Report) -> io::Result<bool> {
     let path = lock_path(home, &report.origin);
     let begins = |event: &Event| matches!(event, Event::Prompted { .. } | Event::Asked(_));
     let may_start = report.subagent.is_none() && report.events.iter().any(begins);
-    let lock = File::options().write(true).create(may_start).truncate(false).open(&path)?;
+    let lock = File::options()
+        .write(true)
+        .create(may_start)
+        .truncate(false)
+        .open(&path)?;
     if lock.try_lock().is_err() {
         return Ok(true);
     } else if !may_start {
         return Ok(false);
     }
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(["hook", &report.origin.agent, FLAG, &serde_json::to_string(&report.origin)?]);
+    command.args([
+        "hook",
+        &report.origin.agent,
+        FLAG,
+        &serde_json::to_string(&report.origin)?,
+    ]);
     // As its stdin, the lock is held for exactly as long as the attendant lives.
-    command.stdin(lock).stdout(Stdio::piped()).stderr(Stdio::null()).current_dir("/");
+    command
+        .stdin(lock)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .current_dir("/");
     ipc::keep_own_variables(&mut command, home);
     // SAFETY: `detach` makes only system calls that are safe between fork and exec.
     let mut child = unsafe { command.pre_exec(ipc::detach) }.spawn()?;
     child.wait()?;
-    let Some(mut output) = child.stdout else { return Ok(false) };
-    Ok(poll(&mut [PollFd::new(&output, PollFlags::IN)], Some(&START_LIMIT))? > 0 && output.read(&mut [0])? > 0)
+    let Some(mut output) = child.stdout else {
+        return Ok(false);
+    };
+    Ok(poll(
+        &mut [PollFd::new(&output, PollFlags::IN)],
+        Some(&START_LIMIT),
+    )? > 0
+        && output.read(&mut [0])? > 0)
 }
 
 /// The attendant's process.
 pub fn main(home: Home, agent: &Agent, origin: &str) {
     let Some(attend) = agent.attend else { return };
-    let Ok(origin) = serde_json::from_str::<Origin>(origin) else { return };
+    let Ok(origin) = serde_json::from_str::<Origin>(origin) else {
+        return;
+    };
     log::start_for_hook(&home);
     ipc::remember_program();
     let lock = lock_path(&home, &origin);
     let (sender, words) = mpsc::unbounded_channel();
-    attend(Attendant { origin, words, home, sender });
+    attend(Attendant {
+        origin,
+        words,
+        home,
+        sender,
+    });
     fs::remove_file(lock).or_log("remove an attendant's lock");
 }
 
 fn lock_path(home: &Home, origin: &Origin) -> PathBuf {
-    home.file(&format!("attendant-{}.lock", Digest::of(origin.key.as_bytes())))
+    home.file(&format!(
+        "attendant-{}.lock",
+        Digest::of(origin.key.as_bytes())
+    ))
 }
 
 impl Attendant {
@@ -89,10 +121,17 @@ impl Attendant {
         };
         let origin = self.origin.clone();
         let events = vec![event];
-        let report = Report { origin, at: clock::now(), subagent, events, ..Report::default() };
+        let report = Report {
+            origin,
+            at: clock::now(),
+            subagent,
+            events,
+            ..Report::default()
+        };
         let sent = match request {
             Some(request) => self.ask(request, report),
-            None => Client::connect_or_start(&self.home).and_then(|mut daemon| daemon.report(&report, Role::Other)),
+            None => Client::connect_or_start(&self.home)
+                .and_then(|mut daemon| daemon.report(&report, Role::Other)),
         };
         sent.inspect_err(|error| tracing::warn!("an attendant has not reached the daemon: {error}"))
     }
@@ -100,7 +139,10 @@ impl Attendant {
     /// Unless this fails, exactly one [`Word::Steer`] follows.
     pub fn listen(&self) -> io::Result<()> {
         let mut daemon = Client::connect(&self.home)?;
-        daemon.send(&Request::Listen { origin: Box::new(self.origin.clone()), during_turns: true })?;
+        daemon.send(&Request::Listen {
+            origin: Box::new(self.origin.clone()),
+            during_turns: true,
+        })?;
         self.await_word(move || match daemon.wait() {
             Ok(Response::Steer(steer)) => Some(Word::Steer(Some(steer))),
             _ => Some(Word::Steer(None)),
@@ -120,6 +162,8 @@ impl Attendant {
 
     fn await_word(&self, word: impl FnOnce() -> Option<Word> + Send + 'static) -> io::Result<()> {
         let sender = self.sender.clone();
-        std::thread::Builder::new().spawn(move || word().map(|word| sender.send(word))).map(drop)
+        std::thread::Builder::new()
+            .spawn(move || word().map(|word| sender.send(word)))
+            .map(drop)
     }
 }

@@ -24,7 +24,8 @@ use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::Ignored;
 use beckon_redact::text::head;
 use beckon_tracker::event::{
-    Asked, Call, Dialog, Event, Origin, Report, STOPPED_CALL, Steer, Stopping, Subagent, Task, from_the_user,
+    Asked, Call, Dialog, Event, Origin, Report, STOPPED_CALL, Steer, Stopping, Subagent, Task,
+    from_the_user,
 };
 use serde_json::{Value, json};
 use std::path::PathBuf;
@@ -44,7 +45,13 @@ pub const AGENT: Agent = Agent {
     stopping: Stopping::RefusesCall,
     warn: |_, _| None,
     evidence: Some(evidence::EVIDENCE),
-    gate: Some(Gate { attempt, folder: workdir::to_judge_in, reserved: None, refuse, approve: |_| None }),
+    gate: Some(Gate {
+        attempt,
+        folder: workdir::to_judge_in,
+        reserved: None,
+        refuse,
+        approve: |_| None,
+    }),
     attend: Some(attend::attend),
 };
 
@@ -70,7 +77,9 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         // What the reviewer passes on to a person comes to the attendant.
         "PermissionRequest" if reviewer::is_asked(payload, &arguments, around) => return None,
         "PermissionRequest" => {
-            vec![Event::Asked(asked(payload, is_server, headless, around).ignoring(&[Ignored::EndTurn]))]
+            vec![Event::Asked(
+                asked(payload, is_server, headless, around).ignoring(&[Ignored::EndTurn]),
+            )]
         }
         "PreToolUse" => tool_started(payload, &origin, around),
         "PostToolUse" => vec![tool_ended(payload, &origin, around)],
@@ -81,11 +90,26 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         "Stop" if subagent.is_none() => stopped(payload, &origin, around),
         name => vec![event(name, payload, &origin, subagent.as_ref())?],
     };
-    Some(Report { origin, at: around.now, title: None, mode: string(payload, "permission_mode"), subagent, events })
+    Some(Report {
+        origin,
+        at: around.now,
+        title: None,
+        mode: string(payload, "permission_mode"),
+        subagent,
+        events,
+    })
 }
 
-fn event(name: &str, payload: &Value, origin: &Origin, subagent: Option<&Subagent>) -> Option<Event> {
-    let ended = |id: &str, evidence: &str| Event::TaskEnded { id: id.to_owned(), evidence: evidence.to_owned() };
+fn event(
+    name: &str,
+    payload: &Value,
+    origin: &Origin,
+    subagent: Option<&Subagent>,
+) -> Option<Event> {
+    let ended = |id: &str, evidence: &str| Event::TaskEnded {
+        id: id.to_owned(),
+        evidence: evidence.to_owned(),
+    };
     Some(match (name, subagent) {
         ("SubagentStart", Some(Subagent { id, kind })) => Event::TaskStarted(Task {
             id: id.clone(),
@@ -97,7 +121,9 @@ fn event(name: &str, payload: &Value, origin: &Origin, subagent: Option<&Subagen
         ("UserPromptSubmit", Some(Subagent { id, .. })) => Event::TaskAlive { id: id.clone() },
         ("SubagentStop", Some(Subagent { id, .. })) => ended(id, "the subagent handed back"),
         ("Interrupt", Some(Subagent { id, .. })) => ended(id, "the subagent was interrupted"),
-        ("UserPromptSubmit", None) => Event::Prompted { text: short(payload, "prompt").map(asks::as_typed) },
+        ("UserPromptSubmit", None) => Event::Prompted {
+            text: short(payload, "prompt").map(asks::as_typed),
+        },
         ("Interrupt", None) => Event::Interrupted,
         ("SessionEnd", None) => Event::Closing,
         _ => return None,
@@ -112,13 +138,20 @@ fn tool_started(payload: &Value, origin: &Origin, around: &Surroundings) -> Vec<
     match call.tool.as_str() {
         "request_user_input" if is_at_terminal => {
             let ask = asks::of_question_call(&payload["tool_input"]);
-            events.push(Event::Asked(Asked { wait: 0, ..Asked::new(RequestId::random(), call, ask, Dialog::Shown) }));
+            events.push(Event::Asked(Asked {
+                wait: 0,
+                ..Asked::new(RequestId::random(), call, ask, Dialog::Shown)
+            }));
         }
         "clocksleep" if is_at_terminal && origin.api.is_none() => {
-            events.extend(turn::open_question(&tail(origin, around), payload).map(|text| Event::Waiting { text }));
+            events.extend(
+                turn::open_question(&tail(origin, around), payload)
+                    .map(|text| Event::Waiting { text }),
+            );
         }
         "send_message_to_user_async" => {
-            events.extend(short(&payload["tool_input"], "message").map(|text| Event::Noted { text }));
+            events
+                .extend(short(&payload["tool_input"], "message").map(|text| Event::Noted { text }));
         }
         _ => {}
     }
@@ -136,13 +169,24 @@ fn stopped(payload: &Value, origin: &Origin, around: &Surroundings) -> Vec<Event
     } else if origin.api.is_none() {
         waiting = turn::goal_stop(&tail, payload).or_else(|| turn::open_question(&tail, payload));
     }
-    let mut events = vec![Event::TurnEnded { message, background: None }];
-    events.extend(waiting.filter(|_| !origin.headless).map(|text| Event::Waiting { text }));
+    let mut events = vec![Event::TurnEnded {
+        message,
+        background: None,
+    }];
+    events.extend(
+        waiting
+            .filter(|_| !origin.headless)
+            .map(|text| Event::Waiting { text }),
+    );
     events
 }
 
 fn tail(origin: &Origin, around: &Surroundings) -> String {
-    origin.transcript.as_deref().map(around.tail).unwrap_or_default()
+    origin
+        .transcript
+        .as_deref()
+        .map(around.tail)
+        .unwrap_or_default()
 }
 
 /// The payload has no exit code, but by now the transcript does.
@@ -150,18 +194,31 @@ fn tool_ended(payload: &Value, origin: &Origin, around: &Surroundings) -> Event 
     let call = call(payload);
     let command = call.id.as_ref().filter(|_| call.tool == "Bash");
     let code = command.and_then(|id| evidence::exit_code(&tail(origin, around), id));
-    Event::ToolEnded { call, failed: code.is_some_and(|code| code != 0) }
+    Event::ToolEnded {
+        call,
+        failed: code.is_some_and(|code| code != 0),
+    }
 }
 
 fn is_headless(arguments: &[String]) -> bool {
-    let takes_name = |flag: &str| matches!(flag, "-p" | "--profile" | "-C" | "--cd" | "--add-dir" | "resume" | "fork");
-    arguments.windows(2).any(|pair| matches!(pair[1].as_str(), "exec" | "e" | "review") && !takes_name(&pair[0]))
+    let takes_name = |flag: &str| {
+        matches!(
+            flag,
+            "-p" | "--profile" | "-C" | "--cd" | "--add-dir" | "resume" | "fork"
+        )
+    };
+    arguments
+        .windows(2)
+        .any(|pair| matches!(pair[1].as_str(), "exec" | "e" | "review") && !takes_name(&pair[0]))
 }
 
 /// Where an app server with these arguments listens.
 fn control_socket(arguments: &[String], around: &Surroundings) -> Option<PathBuf> {
-    let named =
-        arguments.iter().find_map(|argument| argument.trim_start_matches("--listen=").strip_prefix("unix://"))?;
+    let named = arguments.iter().find_map(|argument| {
+        argument
+            .trim_start_matches("--listen=")
+            .strip_prefix("unix://")
+    })?;
     if !named.is_empty() {
         return Some(named.into());
     }
@@ -172,8 +229,15 @@ fn call(payload: &Value) -> Call {
     let tool = string(payload, "tool_name").unwrap_or_default();
     let input = &payload["tool_input"];
     // A request adds its reason to a command's input, and trims a patch.
-    let command = input["command"].as_str().filter(|_| matches!(tool.as_str(), "Bash" | "apply_patch")).map(str::trim);
-    let detail = if tool == "Bash" { command } else { command.and_then(|patch| patched_files(patch).next()) };
+    let command = input["command"]
+        .as_str()
+        .filter(|_| matches!(tool.as_str(), "Bash" | "apply_patch"))
+        .map(str::trim);
+    let detail = if tool == "Bash" {
+        command
+    } else {
+        command.and_then(|patch| patched_files(patch).next())
+    };
     Call {
         id: string(payload, "tool_use_id"),
         fingerprint: fingerprint(&tool, &command.map_or_else(|| input.clone(), Value::from)),
@@ -189,20 +253,30 @@ fn asked(payload: &Value, is_server: bool, headless: bool, around: &Surroundings
     let asked = |dialog| Asked::new(RequestId::random(), call(payload), ask.clone(), dialog);
     if is_server {
         // Its dialog is in another program, where no key press could be seen to bring it back.
-        Asked { wait: 0, ..asked(Dialog::Shown) }
+        Asked {
+            wait: 0,
+            ..asked(Dialog::Shown)
+        }
     } else if headless {
         let asked = asked(Dialog::Absent);
-        Asked { wait: asked.wait.min(around.headless_wait()), ..asked }
+        Asked {
+            wait: asked.wait.min(around.headless_wait()),
+            ..asked
+        }
     } else {
         asked(Dialog::Hidden)
     }
 }
 
 fn attempt(payload: &Value) -> Option<Attempt> {
-    let command = payload["tool_input"]["command"].as_str().filter(|_| payload["hook_event_name"] == "PreToolUse")?;
+    let command = payload["tool_input"]["command"]
+        .as_str()
+        .filter(|_| payload["hook_event_name"] == "PreToolUse")?;
     match payload["tool_name"].as_str()? {
         "Bash" => Some(Attempt::Shell(command.to_owned())),
-        "apply_patch" => Some(Attempt::Edit(patched_files(command).map(PathBuf::from).collect())),
+        "apply_patch" => Some(Attempt::Edit(
+            patched_files(command).map(PathBuf::from).collect(),
+        )),
         _ => None,
     }
 }
@@ -218,11 +292,13 @@ fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
     let Steer::Message { text } = steer else {
         return (payload["hook_event_name"] == "PreToolUse").then(|| refuse(STOPPED_CALL));
     };
-    let event = payload["hook_event_name"].as_str().filter(|_| payload["agent_id"].is_null())?;
+    let event = payload["hook_event_name"]
+        .as_str()
+        .filter(|_| payload["agent_id"].is_null())?;
     match event {
-        "PostToolUse" => {
-            Some(json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": from_the_user(text)}}))
-        }
+        "PostToolUse" => Some(
+            json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": from_the_user(text)}}),
+        ),
         "Stop" => Some(json!({"decision": "block", "reason": from_the_user(text)})),
         _ => None,
     }

@@ -48,7 +48,11 @@ pub fn place(cwd: &Path, project: Option<&Path>, home: &Home) -> io::Result<Plac
         home: std::env::home_dir().unwrap_or_default(),
         beckon_home: home.path().into(),
         bridge: std::env::current_exe().unwrap_or_default(),
-        variables: Variables(std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()),
+        variables: Variables(
+            std::env::vars_os()
+                .map(|(name, value)| (text(name), text(value)))
+                .collect(),
+        ),
         agents: AGENTS.iter().map(|agent| &agent.files).collect(),
         cwd,
     })
@@ -56,6 +60,8 @@ pub fn place(cwd: &Path, project: Option<&Path>, home: &Home) -> io::Result<Plac
 
 /// What the user's own rules reserve, for the agent that auto-approve can answer. `None` if they cannot be read.
 pub fn reserved(place: &Place) -> Option<Reserved> {
-    let read = AGENTS.iter().find_map(|agent| agent.gate.as_ref()?.reserved)?;
+    let read = AGENTS
+        .iter()
+        .find_map(|agent| agent.gate.as_ref()?.reserved)?;
     read(place)
 }

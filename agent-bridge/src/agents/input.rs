@@ -38,28 +38,61 @@ pub fn detail(input: &Value, fields: &[&str]) -> Option<String> {
 }
 
 /// An input's `questions`, if all can be read. `finish` gets each as given, and as a single choice or free text.
-pub fn questions_in(input: &Value, finish: fn(&Value, Question) -> Option<Question>) -> Option<Vec<Question>> {
+pub fn questions_in(
+    input: &Value,
+    finish: fn(&Value, Question) -> Option<Question>,
+) -> Option<Vec<Question>> {
     let offer = |option: &Value| {
-        let described = [string(option, "description"), string(option, "preview")].into_iter().flatten();
+        let described = [string(option, "description"), string(option, "preview")]
+            .into_iter()
+            .flatten();
         Some(Offer {
             label: string(option, "label")?,
             description: described.reduce(|text, more| text + "\n\n" + &more),
         })
     };
     let question = |given: &Value| {
-        let options = given["options"].as_array().into_iter().flatten().map(offer).collect::<Option<_>>()?;
+        let options = given["options"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(offer)
+            .collect::<Option<_>>()?;
         let text = string(given, "question")?;
         let header = string(given, "header");
-        finish(given, Question { text, header, options, multiple: false, free_text: true })
+        finish(
+            given,
+            Question {
+                text,
+                header,
+                options,
+                multiple: false,
+                free_text: true,
+            },
+        )
     };
-    input["questions"].as_array().filter(|questions| !questions.is_empty())?.iter().map(question).collect()
+    input["questions"]
+        .as_array()
+        .filter(|questions| !questions.is_empty())?
+        .iter()
+        .map(question)
+        .collect()
 }
 
 /// The paths that an `apply_patch` text adds, changes, deletes or moves to.
 pub fn patched_files(patch: &str) -> impl Iterator<Item = &str> {
-    let headings = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+    let headings = [
+        "*** Add File:",
+        "*** Update File:",
+        "*** Delete File:",
+        "*** Move to:",
+    ];
     patch
         .lines()
-        .filter_map(move |line| headings.iter().find_map(|heading| line.trim().strip_prefix(heading)))
+        .filter_map(move |line| {
+            headings
+                .iter()
+                .find_map(|heading| line.trim().strip_prefix(heading))
+        })
         .map(str::trim)
 }

@@ -82,13 +82,22 @@ pub fn installed(agent: &Agent) -> anyhow::Result<bool> {
 pub fn warnings() -> Vec<String> {
     let moved = Moved::load(&Home::locate());
     let variable = |name: &str| moved.variable(name).or_else(|| variable(name));
-    let start = Start { variable: &variable, ..own_start(None) };
-    obstructed(&start).into_iter().map(|obstacle| obstacle.line).collect()
+    let start = Start {
+        variable: &variable,
+        ..own_start(None)
+    };
+    obstructed(&start)
+        .into_iter()
+        .map(|obstacle| obstacle.line)
+        .collect()
 }
 
 /// The same for the agents that this shell would start in its working folder.
 pub fn warnings_here() -> Vec<String> {
-    obstacles_here().into_iter().map(|obstacle| obstacle.line).collect()
+    obstacles_here()
+        .into_iter()
+        .map(|obstacle| obstacle.line)
+        .collect()
 }
 
 /// What keeps one agent from running hooks that are installed.
@@ -108,7 +117,11 @@ fn obstructed(start: &Start) -> Vec<Obstructed> {
     for agent in AGENTS {
         if let Some(obstacle) = obstacles::find(agent, start) {
             let line = obstacle.line(agent);
-            found.push(Obstructed { agent: agent.name, line, is_first_trust: obstacle.is_first_trust });
+            found.push(Obstructed {
+                agent: agent.name,
+                line,
+                is_first_trust: obstacle.is_first_trust,
+            });
         }
     }
     found
@@ -131,10 +144,16 @@ pub fn prospect(
     variable: &dyn Fn(&str) -> Option<String>,
     folder: &Path,
 ) -> Prospect {
-    let start = Start { arguments, variable, ..own_start(Some(folder)) };
+    let start = Start {
+        arguments,
+        variable,
+        ..own_start(Some(folder))
+    };
     if !obstacles::has_hooks(agent, &start) {
         let moved = obstacles::moved(agent, &start, &own_start(None));
-        return moved.map_or(Prospect::NotInstalled, |obstacle| Prospect::Blocked(obstacle.line(agent)));
+        return moved.map_or(Prospect::NotInstalled, |obstacle| {
+            Prospect::Blocked(obstacle.line(agent))
+        });
     }
     match obstacles::find(agent, &start) {
         None => Prospect::Ready,
@@ -144,22 +163,41 @@ pub fn prospect(
 }
 
 /// When the file that holds a running agent's hooks was last written.
-pub fn hooks_written(agent: &Agent, variable: &dyn Fn(&str) -> Option<String>, folder: &Path) -> Option<Millis> {
-    let path = Start { variable, ..own_start(Some(folder)) }.settings_path(agent)?;
+pub fn hooks_written(
+    agent: &Agent,
+    variable: &dyn Fn(&str) -> Option<String>,
+    folder: &Path,
+) -> Option<Millis> {
+    let path = Start {
+        variable,
+        ..own_start(Some(folder))
+    }
+    .settings_path(agent)?;
     Some(clock::millis(path.metadata().ok()?.modified().ok()?))
 }
 
 /// An agent that is started with this process's environment.
 pub(super) fn own_start(folder: Option<&Path>) -> Start<'_> {
-    Start { arguments: &[], variable: &variable, folder, root: Path::new("/") }
+    Start {
+        arguments: &[],
+        variable: &variable,
+        folder,
+        root: Path::new("/"),
+    }
 }
 
 /// A `{"hooks": …}` object, for an agent that takes settings on its command line.
 ///
 /// Its commands are spelled as the installed ones are, because the agent runs equal commands once.
 pub fn hooks_alone(agent: &Agent) -> Value {
-    let settings = settings_path(agent).and_then(|path| Settings::read(&path)).ok();
-    hooks::alone(settings.as_ref().and_then(Settings::text), agent, &launcher())
+    let settings = settings_path(agent)
+        .and_then(|path| Settings::read(&path))
+        .ok();
+    hooks::alone(
+        settings.as_ref().and_then(Settings::text),
+        agent,
+        &launcher(),
+    )
 }
 
 /// What the file is to hold.
@@ -180,9 +218,17 @@ fn add(agent: &Agent, path: &Path, launcher: &Launcher) -> anyhow::Result<String
         format!("{title}: Beckon's hooks in {path} are up to date.")
     } else {
         settings.write(Some(&text))?;
-        match settings.text().map_or(0, |before| hooks::count(before, agent)) {
-            _ if agent.installation.plugin.is_some() => format!("{title}: wrote Beckon's plugin to {path}."),
-            0 => format!("{title}: added {} hooks to {path}.", agent.installation.hooks.len()),
+        match settings
+            .text()
+            .map_or(0, |before| hooks::count(before, agent))
+        {
+            _ if agent.installation.plugin.is_some() => {
+                format!("{title}: wrote Beckon's plugin to {path}.")
+            }
+            0 => format!(
+                "{title}: added {} hooks to {path}.",
+                agent.installation.hooks.len()
+            ),
             _ => format!("{title}: updated Beckon's hooks in {path}."),
         }
     })
@@ -197,20 +243,29 @@ fn remove(agent: &Agent, path: &Path) -> anyhow::Result<String> {
         if !plugin::is_ours(before) {
             return Ok(format!("{title}: no plugin of Beckon's at {path}."));
         }
-        return settings.write(None).map(|()| format!("{title}: removed {path}."));
+        return settings
+            .write(None)
+            .map(|()| format!("{title}: removed {path}."));
     }
-    let after = hooks::remove(before, agent).map_err(|fault| settings.refusal(fault.line, &fault.cause))?;
+    let after =
+        hooks::remove(before, agent).map_err(|fault| settings.refusal(fault.line, &fault.cause))?;
     Ok(match hooks::count(before, agent) {
         0 => format!("{title}: no hooks of Beckon's in {path}."),
         count => {
             settings.write(after.as_deref())?;
-            format!("{title}: removed {count} hook{} from {path}.", if count == 1 { "" } else { "s" })
+            format!(
+                "{title}: removed {count} hook{} from {path}.",
+                if count == 1 { "" } else { "s" }
+            )
         }
     })
 }
 
 /// One agent's broken settings do not keep the others from being done.
-fn for_each(agents: &[&Agent], change: impl Fn(&Agent, &Path) -> anyhow::Result<String>) -> anyhow::Result<()> {
+fn for_each(
+    agents: &[&Agent],
+    change: impl Fn(&Agent, &Path) -> anyhow::Result<String>,
+) -> anyhow::Result<()> {
     let mut failures = Vec::new();
     for agent in agents {
         if let Err(error) = settings_path(agent).and_then(|path| say(&change(agent, &path)?)) {
@@ -227,20 +282,34 @@ fn chosen(name: Option<&str>) -> anyhow::Result<Vec<&'static Agent>> {
 }
 
 fn named(name: &str) -> anyhow::Result<&'static Agent> {
-    let agent = AGENTS.iter().copied().find(|agent| agent.name.eq_ignore_ascii_case(name));
+    let agent = AGENTS
+        .iter()
+        .copied()
+        .find(|agent| agent.name.eq_ignore_ascii_case(name));
     agent.ok_or_else(|| {
-        anyhow!("no agent is called {name:?}; choose from: {}", Vec::from_iter(agent_names()).join(", "))
+        anyhow!(
+            "no agent is called {name:?}; choose from: {}",
+            Vec::from_iter(agent_names()).join(", ")
+        )
     })
 }
 
 fn settings_path(agent: &Agent) -> anyhow::Result<PathBuf> {
     let path = own_start(None).settings_path(agent);
-    path.with_context(|| format!("cannot tell where {} keeps its settings; set HOME", agent.title))
+    path.with_context(|| {
+        format!(
+            "cannot tell where {} keeps its settings; set HOME",
+            agent.title
+        )
+    })
 }
 
 /// Whether that agent seems to be on this host.
 pub fn is_present(agent: &Agent) -> bool {
-    is_on_path(agent.name) || own_start(None).settings_folder(agent).is_some_and(|folder| folder.is_dir())
+    is_on_path(agent.name)
+        || own_start(None)
+            .settings_folder(agent)
+            .is_some_and(|folder| folder.is_dir())
 }
 
 fn is_on_path(program: &str) -> bool {
@@ -248,7 +317,8 @@ fn is_on_path(program: &str) -> bool {
 }
 
 fn is_in(search_path: &OsStr, program: &Path) -> bool {
-    env::split_paths(search_path).any(|folder| folder.is_absolute() && is_executable(&folder.join(program)))
+    env::split_paths(search_path)
+        .any(|folder| folder.is_absolute() && is_executable(&folder.join(program)))
 }
 
 fn is_executable(path: &Path) -> bool {
@@ -257,6 +327,8 @@ fn is_executable(path: &Path) -> bool {
 
 fn launcher() -> Launcher {
     let home = env::home_dir().and_then(|home| home.canonicalize().ok());
-    let binary = env::current_exe().and_then(|binary| binary.canonicalize()).ok();
+    let binary = env::current_exe()
+        .and_then(|binary| binary.canonicalize())
+        .ok();
     Launcher::new(binary.as_deref(), home.as_deref(), is_on_path(PROGRAM))
 }

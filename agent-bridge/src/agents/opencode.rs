@@ -30,7 +30,8 @@ pub const AGENT: Agent = Agent {
     answer: asks::answer,
     // Its plugin listens for a message or a stop. A stop also refuses the calls that were already on their way.
     steer: |payload, steer| {
-        (*steer == Steer::Stop && payload["type"] == "tool.before").then(|| json!({"refusal": STOPPED_CALL}))
+        (*steer == Steer::Stop && payload["type"] == "tool.before")
+            .then(|| json!({"refusal": STOPPED_CALL}))
     },
     stopping: Stopping::RefusesCall,
     warn: |_, _| None,
@@ -68,34 +69,57 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
             let asked = &payload["asked"];
             vec![Event::Asked(Asked {
                 wait: 0,
-                ..Asked::new(RequestId::random(), call(&asked["call"]), asks::ask(asked), Dialog::Absent)
+                ..Asked::new(
+                    RequestId::random(),
+                    call(&asked["call"]),
+                    asks::ask(asked),
+                    Dialog::Absent,
+                )
             })]
         }
         ("session.status", _) => stops::status(payload, at),
         ("idle", None) => vec![stops::turn_end(payload, at)],
         (name, _) => vec![event(name, payload, subagent.as_ref())?],
     };
-    Some(Report { origin, at, title: None, mode: string(payload, "agent"), subagent, events })
+    Some(Report {
+        origin,
+        at,
+        title: None,
+        mode: string(payload, "agent"),
+        subagent,
+        events,
+    })
 }
 
 /// Whether the command is `opencode run`, which options that all its commands take may come before.
 fn is_run(command_line: &[String]) -> bool {
     let is_general = |word: &str| {
-        word.starts_with("--log-level") || ["--print-logs", "--pure", "DEBUG", "INFO", "WARN", "ERROR"].contains(&word)
+        word.starts_with("--log-level")
+            || ["--print-logs", "--pure", "DEBUG", "INFO", "WARN", "ERROR"].contains(&word)
     };
-    command_line.iter().skip(1).find(|word| !is_general(word)).is_some_and(|word| word == "run")
+    command_line
+        .iter()
+        .skip(1)
+        .find(|word| !is_general(word))
+        .is_some_and(|word| word == "run")
 }
 
 fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Event> {
     Some(match (name, subagent) {
         ("tool.before", _) => Event::ToolStarted(call(&payload["call"])),
-        ("tool.after", _) => Event::ToolEnded { call: call(&payload["call"]), failed: payload["failed"] == true },
+        ("tool.after", _) => Event::ToolEnded {
+            call: call(&payload["call"]),
+            failed: payload["failed"] == true,
+        },
         _ if name.ends_with(".asked") => {
             // One call can ask twice, so each request goes by its own id.
-            let call =
-                Call { id: Some(string(payload, "id").unwrap_or_else(|| name.to_owned())), ..call(&payload["call"]) };
-            let mut asked = Asked::new(RequestId::random(), call, asks::ask(payload), Dialog::Shown)
-                .ignoring(&[Ignored::ReasonAtEndTurn]);
+            let call = Call {
+                id: Some(string(payload, "id").unwrap_or_else(|| name.to_owned())),
+                ..call(&payload["call"])
+            };
+            let mut asked =
+                Asked::new(RequestId::random(), call, asks::ask(payload), Dialog::Shown)
+                    .ignoring(&[Ignored::ReasonAtEndTurn]);
             if !payload["id"].is_string() {
                 asked.wait = 0;
             }
@@ -107,7 +131,10 @@ fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Eve
                 Some("rejected") => Some(false),
                 _ => None,
             };
-            Event::Resolved { call: string(payload, "requestID")?, allowed }
+            Event::Resolved {
+                call: string(payload, "requestID")?,
+                allowed,
+            }
         }
         ("resumed", _) => Event::Prompted { text: None },
         ("prompt", Some(Subagent { id, .. })) => Event::TaskStarted(Task {
@@ -117,10 +144,13 @@ fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Eve
             file: None,
             timeout: None,
         }),
-        ("idle" | "session.deleted", Some(Subagent { id, .. })) => {
-            Event::TaskEnded { id: id.clone(), evidence: "the subagent's session ended".into() }
-        }
-        ("prompt", None) => Event::Prompted { text: short(payload, "text") },
+        ("idle" | "session.deleted", Some(Subagent { id, .. })) => Event::TaskEnded {
+            id: id.clone(),
+            evidence: "the subagent's session ended".into(),
+        },
+        ("prompt", None) => Event::Prompted {
+            text: short(payload, "text"),
+        },
         ("session.deleted" | "dispose", None) => Event::Closing,
         _ => return None,
     })
@@ -128,10 +158,17 @@ fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Eve
 
 fn attempt(payload: &Value) -> Option<Attempt> {
     let args = &payload["call"]["args"];
-    match payload["call"]["tool"].as_str().filter(|_| payload["type"] == "tool.before")? {
+    match payload["call"]["tool"]
+        .as_str()
+        .filter(|_| payload["type"] == "tool.before")?
+    {
         "bash" => string(args, "command").map(Attempt::Shell),
         "edit" | "write" => Some(Attempt::Edit(vec![string(args, "filePath")?.into()])),
-        "apply_patch" => Some(Attempt::Edit(patched_files(args["patchText"].as_str()?).map(Into::into).collect())),
+        "apply_patch" => Some(Attempt::Edit(
+            patched_files(args["patchText"].as_str()?)
+                .map(Into::into)
+                .collect(),
+        )),
         _ => None,
     }
 }
@@ -142,7 +179,17 @@ fn call(call: &Value) -> Call {
     Call {
         id: string(call, "id"),
         fingerprint: fingerprint(&tool, args),
-        detail: detail(args, &["command", "filePath", "url", "pattern", "query", "description"]),
+        detail: detail(
+            args,
+            &[
+                "command",
+                "filePath",
+                "url",
+                "pattern",
+                "query",
+                "description",
+            ],
+        ),
         timeout: (tool == "bash").then(|| args["timeout"].as_u64().unwrap_or(BASH_TIMEOUT_MS)),
         timeout_restarts: false,
         tool,

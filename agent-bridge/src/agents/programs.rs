@@ -62,11 +62,17 @@ pub struct CommandLine {
 
 impl CommandLine {
     pub fn unchanged(words: &[OsString]) -> Self {
-        Self { words: words.to_vec(), warning: None, file: None }
+        Self {
+            words: words.to_vec(),
+            warning: None,
+            file: None,
+        }
     }
 
     pub fn with_hooks(words: &[OsString], home: &Home) -> Self {
-        let changed = AGENTS.iter().find_map(|agent| (agent.program.with_hooks)(words, home));
+        let changed = AGENTS
+            .iter()
+            .find_map(|agent| (agent.program.with_hooks)(words, home));
         changed.unwrap_or_else(|| Self::unchanged(words))
     }
 }
@@ -103,22 +109,40 @@ pub fn recognise(line: &[String]) -> Option<(&'static Agent, &[String])> {
     if INTERPRETERS.contains(&stem(line.first()?)) {
         at = 1 + line[1..].iter().position(|word| !word.starts_with('-'))?;
         // What follows `-c` or `-e` is code, which may only mention an agent.
-        if line[1..at].iter().any(|flag| !flag.starts_with("--") && flag.ends_with(['c', 'e'])) {
+        if line[1..at]
+            .iter()
+            .any(|flag| !flag.starts_with("--") && flag.ends_with(['c', 'e']))
+        {
             return None;
         }
     }
     let is_in_package = |package: &str| at > 0 && !package.is_empty() && line[at].contains(package);
-    let agent = *AGENTS.iter().find(|agent| stem(&line[at]) == agent.name || is_in_package(agent.program.package))?;
+    let agent = *AGENTS
+        .iter()
+        .find(|agent| stem(&line[at]) == agent.name || is_in_package(agent.program.package))?;
     // A program that sets its title pads what is left of its command line with empty words.
     let arguments = &line[at + 1..=line.iter().rposition(|word| !word.is_empty())?];
-    let is_chore =
-        |first: &String| agent.program.chores.iter().chain(&EVERY_PROGRAMS_CHORES).any(|chore| chore == first);
+    let is_chore = |first: &String| {
+        agent
+            .program
+            .chores
+            .iter()
+            .chain(&EVERY_PROGRAMS_CHORES)
+            .any(|chore| chore == first)
+    };
     (!arguments.first().is_some_and(is_chore)).then_some((agent, arguments))
 }
 
 fn stem(path: &str) -> &str {
-    let name = path.rsplit('/').next().unwrap_or(path).trim_start_matches('.');
-    [".exe", ".js", ".mjs"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name)
+    let name = path
+        .rsplit('/')
+        .next()
+        .unwrap_or(path)
+        .trim_start_matches('.');
+    [".exe", ".js", ".mjs"]
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending))
+        .unwrap_or(name)
 }
 
 #[cfg(test)]
@@ -129,11 +153,20 @@ mod tests {
     fn agents_are_told_from_what_only_mentions_them() {
         let cases = [
             ("claude -p fix", Some("claude")),
-            ("/opt/node_modules/@anthropic-ai/claude-code/bin/claude.exe", Some("claude")),
-            ("node /opt/node_modules/@anthropic-ai/claude-code/cli.js", Some("claude")),
+            (
+                "/opt/node_modules/@anthropic-ai/claude-code/bin/claude.exe",
+                Some("claude"),
+            ),
+            (
+                "node /opt/node_modules/@anthropic-ai/claude-code/cli.js",
+                Some("claude"),
+            ),
             ("node /usr/bin/codex exec fix", Some("codex")),
             ("/bin/sh ./codex exec fix", Some("codex")),
-            ("node --max-old-space-size=8192 /opt/@google/gemini-cli/bundle/index.js", Some("gemini")),
+            (
+                "node --max-old-space-size=8192 /opt/@google/gemini-cli/bundle/index.js",
+                Some("gemini"),
+            ),
             ("/opt/opencode-ai/bin/.opencode run fix", Some("opencode")),
             ("codex app-server", None),
             ("claude --version", None),
@@ -148,7 +181,11 @@ mod tests {
         ];
         for (line, agent) in cases {
             let words: Vec<_> = line.split_whitespace().map(str::to_owned).collect();
-            assert_eq!(recognise(&words).map(|(found, _)| found.name), agent, "{line}");
+            assert_eq!(
+                recognise(&words).map(|(found, _)| found.name),
+                agent,
+                "{line}"
+            );
         }
     }
 }

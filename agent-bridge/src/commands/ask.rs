@@ -46,7 +46,11 @@ pub struct Command {
 
 fn text_up_to<const MAX: usize>(text: &str) -> Result<String, String> {
     let fits = !text.trim().is_empty() && text.len() <= MAX;
-    if fits { Ok(text.to_owned()) } else { Err(format!("give some text, of up to {MAX} bytes")) }
+    if fits {
+        Ok(text.to_owned())
+    } else {
+        Err(format!("give some text, of up to {MAX} bytes"))
+    }
 }
 
 enum Word {
@@ -63,9 +67,12 @@ pub fn command(command: Command, home: &Home) -> Result<()> {
         clap::Error::raw(clap::error::ErrorKind::TooManyValues, message).exit();
     }
     let terminal = terminal();
-    let has_fleet = membership::exists(home) || crate::uplink::joining::link_in_environment().is_some();
+    let has_fleet =
+        membership::exists(home) || crate::uplink::joining::link_in_environment().is_some();
     if terminal.is_none() && !has_fleet {
-        bail!("there is nobody to ask: no terminal, and no fleet; to join one, run `agent-bridge join LINK`");
+        bail!(
+            "there is nobody to ask: no terminal, and no fleet; to join one, run `agent-bridge join LINK`"
+        );
     }
     let asking = Asking::new(&command, home);
     let (words, heard) = mpsc::channel();
@@ -89,7 +96,9 @@ pub fn command(command: Command, home: &Home) -> Result<()> {
                 }
             }
             Ok(word) => break word,
-            Err(_) => break Word::NoDevice(anyhow!("nobody answered within {} s", command.timeout)),
+            Err(_) => {
+                break Word::NoDevice(anyhow!("nobody answered within {} s", command.timeout));
+            }
         }
     };
     let typed = matches!(word, Word::Typed(_));
@@ -97,32 +106,53 @@ pub fn command(command: Command, home: &Home) -> Result<()> {
     let answer = match word {
         Word::Typed(answer) => answer.ok_or_else(|| anyhow!("no answer was given")),
         Word::Device(Choice::Reply { answers }) => Ok(answers.concat().join(", ")),
-        Word::Device(Choice::Deny { reason, .. }) if !reason.is_empty() => Err(anyhow!("it was declined: {reason}")),
+        Word::Device(Choice::Deny { reason, .. }) if !reason.is_empty() => {
+            Err(anyhow!("it was declined: {reason}"))
+        }
         Word::Device(_) => Err(anyhow!("it was declined")),
         Word::NoDevice(why) => Err(why),
     };
     if let Some(mut terminal) = terminal.filter(|_| !typed) {
         // Half an answer must not reach the shell.
         _ = termios::tcflush(&terminal, QueueSelector::IFlush);
-        _ = writeln!(terminal, "{}", if answer.is_ok() { "(answered on a device)" } else { "" });
+        _ = writeln!(
+            terminal,
+            "{}",
+            if answer.is_ok() {
+                "(answered on a device)"
+            } else {
+                ""
+            }
+        );
     }
     asking.finish(was_decided, answer.is_ok());
-    let answer = if io::stdout().is_terminal() { lines(&answer?) } else { answer? };
+    let answer = if io::stdout().is_terminal() {
+        lines(&answer?)
+    } else {
+        answer?
+    };
     say(&answer)
 }
 
 /// The terminal, unless it is someone else's: a full-screen program's, or the foreground job's.
 fn terminal() -> Option<File> {
-    if std::env::var("BECKON_UNSUPERVISED").is_ok_and(|value| value == "1") && !io::stdin().is_terminal() {
+    if std::env::var("BECKON_UNSUPERVISED").is_ok_and(|value| value == "1")
+        && !io::stdin().is_terminal()
+    {
         return None;
     }
     let own = File::options().read(true).write(true).open("/dev/tty").ok();
-    let is_in_front = |terminal: &File| termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp());
+    let is_in_front =
+        |terminal: &File| termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp());
     let terminal = match own {
         Some(own) => Some(own).filter(is_in_front)?,
         None => rustix::io::dup(io::stdin()).ok()?.into(),
     };
-    termios::tcgetattr(&terminal).ok()?.local_modes.contains(LocalModes::ICANON).then_some(terminal)
+    termios::tcgetattr(&terminal)
+        .ok()?
+        .local_modes
+        .contains(LocalModes::ICANON)
+        .then_some(terminal)
 }
 
 fn lines(text: &str) -> String {
@@ -130,13 +160,29 @@ fn lines(text: &str) -> String {
 }
 
 fn read_answer(mut terminal: &File, question: &str, choices: &[String]) -> Option<String> {
-    let offers = choices.iter().zip(1..).map(|(choice, number)| format!("  {number}. {}\n", printable(choice)));
-    _ = write!(terminal, "{}\n{}> ", lines(question), offers.collect::<String>());
+    let offers = choices
+        .iter()
+        .zip(1..)
+        .map(|(choice, number)| format!("  {number}. {}\n", printable(choice)));
+    _ = write!(
+        terminal,
+        "{}\n{}> ",
+        lines(question),
+        offers.collect::<String>()
+    );
     for line in BufReader::new(terminal).split(b'\n') {
         if let Some(answer) = pick(String::from_utf8_lossy(&line.ok()?).trim(), choices) {
             return Some(answer);
         }
-        _ = write!(terminal, "{}> ", if choices.is_empty() { "" } else { "Type one of them, or its number.\n" });
+        _ = write!(
+            terminal,
+            "{}> ",
+            if choices.is_empty() {
+                ""
+            } else {
+                "Type one of them, or its number.\n"
+            }
+        );
     }
     _ = writeln!(terminal);
     None
@@ -148,8 +194,15 @@ fn pick(typed: &str, choices: &[String]) -> Option<String> {
         return (!typed.is_empty()).then(|| typed.to_owned());
     }
     let exact = choices.iter().find(|choice| *choice == typed);
-    let any_case = || choices.iter().find(|choice| choice.trim().to_lowercase() == typed.to_lowercase());
-    exact.or_else(any_case).or_else(|| choices.get(typed.parse::<usize>().ok()?.checked_sub(1)?)).cloned()
+    let any_case = || {
+        choices
+            .iter()
+            .find(|choice| choice.trim().to_lowercase() == typed.to_lowercase())
+    };
+    exact
+        .or_else(any_case)
+        .or_else(|| choices.get(typed.parse::<usize>().ok()?.checked_sub(1)?))
+        .cloned()
 }
 
 /// The question as the daemon has it.
@@ -168,28 +221,66 @@ impl Asking {
             agent: "ask".into(),
             key: process_key(process),
             process: Some(process),
-            cwd: std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned().into(),
-            guest: Some(Guest { inside: variable("FLEET_RUN_ID") }),
+            cwd: std::env::current_dir()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+                .into(),
+            guest: Some(Guest {
+                inside: variable("FLEET_RUN_ID"),
+            }),
             ..Origin::default()
         };
-        let offer = |label: &String| Offer { label: label.clone(), description: None };
+        let offer = |label: &String| Offer {
+            label: label.clone(),
+            description: None,
+        };
         let text = command.question.clone();
         let options = command.choices.iter().map(offer).collect();
-        let question = Question { text, header: None, options, multiple: false, free_text: command.choices.is_empty() };
-        Self { home: home.clone(), origin, question, call: RequestId::random().to_string() }
+        let question = Question {
+            text,
+            header: None,
+            options,
+            multiple: false,
+            free_text: command.choices.is_empty(),
+        };
+        Self {
+            home: home.clone(),
+            origin,
+            question,
+            call: RequestId::random().to_string(),
+        }
     }
 
     fn report(&self, events: Vec<Event>) -> Report {
         let origin = self.origin.clone();
         let title = Some(self.question.text.clone());
-        Report { origin, at: clock::now(), title, events, ..Report::default() }
+        Report {
+            origin,
+            at: clock::now(),
+            title,
+            events,
+            ..Report::default()
+        }
     }
 
     fn wait_for_device(&self, warns: bool) -> Word {
-        let call = Call { id: Some(self.call.clone()), tool: "ask".into(), ..Call::default() };
-        let ask = Ask::Questions { questions: vec![self.question.clone()] };
-        let asked = Asked::new(RequestId::random(), call, ask, Dialog::Absent).ignoring(&[Ignored::EndTurn]);
-        let answer = Waiter::ask(&self.home, self.report(vec![Event::Asked(asked)]), Role::Other).and_then(|waiter| {
+        let call = Call {
+            id: Some(self.call.clone()),
+            tool: "ask".into(),
+            ..Call::default()
+        };
+        let ask = Ask::Questions {
+            questions: vec![self.question.clone()],
+        };
+        let asked = Asked::new(RequestId::random(), call, ask, Dialog::Absent)
+            .ignoring(&[Ignored::EndTurn]);
+        let answer = Waiter::ask(
+            &self.home,
+            self.report(vec![Event::Asked(asked)]),
+            Role::Other,
+        )
+        .and_then(|waiter| {
             if warns
                 && let Ok(mut daemon) = Client::connect(&self.home)
                 && let Ok(Response::Warning(warning)) = daemon.call(&Request::Reach)
@@ -207,9 +298,22 @@ impl Asking {
     }
 
     fn finish(&self, was_decided: bool, answered: bool) {
-        let resolved = Event::Resolved { call: self.call.clone(), allowed: Some(answered) };
-        let exited = Event::Exited { exit: Exit::Code { code: i32::from(!answered) } };
-        let report = self.report(was_decided.then_some(resolved).into_iter().chain([exited]).collect());
+        let resolved = Event::Resolved {
+            call: self.call.clone(),
+            allowed: Some(answered),
+        };
+        let exited = Event::Exited {
+            exit: Exit::Code {
+                code: i32::from(!answered),
+            },
+        };
+        let report = self.report(
+            was_decided
+                .then_some(resolved)
+                .into_iter()
+                .chain([exited])
+                .collect(),
+        );
         // The reply shows that the report was taken while this process could still be traced to its run.
         let home = self.home.clone();
         let (sent, done) = mpsc::channel();
@@ -220,7 +324,8 @@ impl Asking {
             });
             sent.send(reply)
         });
-        done.recv_timeout(LAST_WORD).or_log("wait for the last report");
+        done.recv_timeout(LAST_WORD)
+            .or_log("wait for the last report");
     }
 }
 
@@ -231,9 +336,13 @@ mod tests {
     #[test]
     fn a_choice_is_picked_by_its_text_in_any_case_and_only_then_by_its_number() {
         let choices = ["Staging", "1", "Échec"].map(str::to_owned);
-        for (typed, picked) in
-            [("staging", Some("Staging")), ("1", Some("1")), ("3", Some("Échec")), ("0", None), ("", None)]
-        {
+        for (typed, picked) in [
+            ("staging", Some("Staging")),
+            ("1", Some("1")),
+            ("3", Some("Échec")),
+            ("0", None),
+            ("", None),
+        ] {
             assert_eq!(pick(typed, &choices).as_deref(), picked, "{typed}");
         }
     }

@@ -28,7 +28,14 @@ pub struct Command {
     run: Option<String>,
 }
 
-pub fn command(Command { switch, project, run }: Command, home: &Home) -> anyhow::Result<()> {
+pub fn command(
+    Command {
+        switch,
+        project,
+        run,
+    }: Command,
+    home: &Home,
+) -> anyhow::Result<()> {
     let on = switch == OnOff::On;
     // The daemon is asked first, since it may itself be waiting to edit the file.
     let run = run.map(|id| (id, live_runs(home)));
@@ -36,7 +43,9 @@ pub fn command(Command { switch, project, run }: Command, home: &Home) -> anyhow
     let (value, scope) = match Config::load(home)?.auto_approve {
         _ if project.is_none() && run.is_none() => (on.into(), "this host".to_owned()),
         AutoApprove::Host(true) => {
-            bail!("auto-approve is on for the whole host; run `agent-bridge auto-approve off` first")
+            bail!(
+                "auto-approve is on for the whole host; run `agent-bridge auto-approve off` first"
+            )
         }
         AutoApprove::Host(false) => choose(Chosen::default(), on, project.flatten(), run)?,
         AutoApprove::Chosen(chosen) => choose(chosen, on, project.flatten(), run)?,
@@ -46,7 +55,9 @@ pub fn command(Command { switch, project, run }: Command, home: &Home) -> anyhow
     let scope = text::printable(&scope);
     say(&match on {
         true => {
-            format!("Auto-approve is on for {scope}: shell commands that are proved read-only pass without asking.")
+            format!(
+                "Auto-approve is on for {scope}: shell commands that are proved read-only pass without asking."
+            )
         }
         false => format!("Auto-approve is off for {scope}."),
     })
@@ -65,8 +76,12 @@ fn choose(
             started.is_some() || !on && chosen.runs.contains_key(&id),
             "no run {id} is going on this host; see `agent-bridge status`"
         );
-        chosen.runs.retain(|other, started| live.get(other) == Some(started));
-        chosen.runs.extend(started.filter(|_| on).map(|started| (id.clone(), started)));
+        chosen
+            .runs
+            .retain(|other, started| live.get(other) == Some(started));
+        chosen
+            .runs
+            .extend(started.filter(|_| on).map(|started| (id.clone(), started)));
         format!("run {id}")
     } else {
         let folder = folder.map_or_else(
@@ -80,9 +95,19 @@ fn choose(
             "{} is not a folder; name the project's top folder",
             folder.display()
         );
-        chosen.projects.retain(|project| !project.starts_with(&folder));
-        if let Some(wider) = chosen.projects.iter().find(|project| folder.starts_with(project)).filter(|_| !on) {
-            bail!("auto-approve is on for all of {}; switch it off for that folder", wider.display());
+        chosen
+            .projects
+            .retain(|project| !project.starts_with(&folder));
+        if let Some(wider) = chosen
+            .projects
+            .iter()
+            .find(|project| folder.starts_with(project))
+            .filter(|_| !on)
+        {
+            bail!(
+                "auto-approve is on for all of {}; switch it off for that folder",
+                wider.display()
+            );
         }
         chosen.projects.extend(on.then(|| folder.clone()));
         folder.display().to_string()
@@ -90,19 +115,35 @@ fn choose(
     if chosen == Chosen::default() {
         return Ok((false.into(), scope));
     }
-    let projects = chosen.projects.iter().map(|project| project.to_str().map(CstInputValue::from));
-    let projects = projects.collect::<Option<_>>().context("the folder's name is not UTF-8; rename it")?;
-    let runs = chosen.runs.into_iter().map(|(id, started)| (id, CstInputValue::Number(started.to_string()))).collect();
-    let fields =
-        vec![("projects".into(), CstInputValue::Array(projects)), ("runs".into(), CstInputValue::Object(runs))];
+    let projects = chosen
+        .projects
+        .iter()
+        .map(|project| project.to_str().map(CstInputValue::from));
+    let projects = projects
+        .collect::<Option<_>>()
+        .context("the folder's name is not UTF-8; rename it")?;
+    let runs = chosen
+        .runs
+        .into_iter()
+        .map(|(id, started)| (id, CstInputValue::Number(started.to_string())))
+        .collect();
+    let fields = vec![
+        ("projects".into(), CstInputValue::Array(projects)),
+        ("runs".into(), CstInputValue::Object(runs)),
+    ];
     Ok((CstInputValue::Object(fields), scope))
 }
 
 fn live_runs(home: &Home) -> BTreeMap<String, Millis> {
-    let Ok(Response::Status(status)) = Client::connect(home).and_then(|mut daemon| daemon.call(&Request::Status))
+    let Ok(Response::Status(status)) =
+        Client::connect(home).and_then(|mut daemon| daemon.call(&Request::Status))
     else {
         return BTreeMap::new();
     };
-    let live = status.runs.into_iter().filter(|run| run.state != State::Done);
-    live.map(|run| (run.id.as_str().to_owned(), run.card.started)).collect()
+    let live = status
+        .runs
+        .into_iter()
+        .filter(|run| run.state != State::Done);
+    live.map(|run| (run.id.as_str().to_owned(), run.card.started))
+        .collect()
 }

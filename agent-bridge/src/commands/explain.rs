@@ -37,7 +37,8 @@ pub fn judge(command: &str, place: &Place, is_on: impl Fn(Guard) -> bool) -> Jud
     let Some(reserved) = agents::reserved(place) else {
         return Judgement::Unproved(Doubt::unread_rules());
     };
-    readonly::prove(&script, place, &reserved).map_or_else(Judgement::Unproved, |()| Judgement::ReadOnly)
+    readonly::prove(&script, place, &reserved)
+        .map_or_else(Judgement::Unproved, |()| Judgement::ReadOnly)
 }
 
 impl Judgement {
@@ -53,8 +54,13 @@ impl fmt::Display for Judgement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Judgement::Refused(refusal) => refusal.fmt(f),
-            Judgement::ReadOnly => f.write_str("It only reads inside the project, and no secret file."),
-            Judgement::Unproved(doubt) => write!(f, "No guard refuses it, and it is not proved read-only: {doubt}."),
+            Judgement::ReadOnly => {
+                f.write_str("It only reads inside the project, and no secret file.")
+            }
+            Judgement::Unproved(doubt) => write!(
+                f,
+                "No guard refuses it, and it is not proved read-only: {doubt}."
+            ),
             Judgement::Unreadable(why) => write!(f, "It is neither refused nor approved: {why}."),
         }
     }
@@ -72,7 +78,14 @@ pub struct Command {
     command: String,
 }
 
-pub fn command(Command { unsupervised, json, command }: Command, home: &Home) -> anyhow::Result<()> {
+pub fn command(
+    Command {
+        unsupervised,
+        json,
+        command,
+    }: Command,
+    home: &Home,
+) -> anyhow::Result<()> {
     let (place, config) = here(home)?;
     let verdict = judge(&command, &place, |guard| match guard {
         Guard::GateConfig => unsupervised,
@@ -85,12 +98,16 @@ pub fn command(Command { unsupervised, json, command }: Command, home: &Home) ->
         log::log(&warning);
     }
     if json {
-        return say(&tame_json(&json!({"guard": guard, "read_only": read_only, "reason": reason}).to_string()));
+        return say(&tame_json(
+            &json!({"guard": guard, "read_only": read_only, "reason": reason}).to_string(),
+        ));
     }
     let outcome = match guard {
         Some(name) => format!("Refused by {name}."),
         None if !read_only => "Left to the agent's own rules.".into(),
-        None if config.auto_approve.covers_project(&place.project) => "Read-only: auto-approve passes it.".into(),
+        None if config.auto_approve.covers_project(&place.project) => {
+            "Read-only: auto-approve passes it.".into()
+        }
         None => "Read-only: auto-approve would pass it, but is off here.".into(),
     };
     say(&format!("{outcome}\n{}", text::printable(&reason)))
@@ -109,7 +126,10 @@ fn here(home: &Home) -> anyhow::Result<(Place, Config)> {
     if let Some(warning) = warning {
         log::complain(&warning);
     }
-    Ok((place.context("the current folder is gone; change to the project's folder")?, config))
+    Ok((
+        place.context("the current folder is gone; change to the project's folder")?,
+        config,
+    ))
 }
 
 #[cfg(test)]

@@ -81,7 +81,10 @@ struct Common {
 
 impl Common {
     fn dialer(&self, home: &Home) -> Result<Dialer> {
-        Ok(Dialer::trusting(home, self.ca_file.as_deref().map(CaFile::read).transpose()?))
+        Ok(Dialer::trusting(
+            home,
+            self.ca_file.as_deref().map(CaFile::read).transpose()?,
+        ))
     }
 }
 
@@ -108,5 +111,9 @@ impl From<RoleName> for Role {
 fn parse_name(text: &str) -> Result<String, String> {
     let name = text.trim();
     let fits = (1..=MAX_NAME_CHARS).contains(&name.chars().count());
-    if fits { Ok(name.to_owned()) } else { Err(format!("a name has 1 to {MAX_NAME_CHARS} characters")) }
+    if fits {
+        Ok(name.to_owned())
+    } else {
+        Err(format!("a name has 1 to {MAX_NAME_CHARS} characters"))
+    }
 }

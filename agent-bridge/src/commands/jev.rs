@@ -42,7 +42,9 @@ pub fn command(command: Option<Command>, home: &Home) -> anyhow::Result<()> {
         (true, true) => {
             "Jev is on: the last 30 lines of a quiet command that reports nothing go to TypeSafe, redacted."
         }
-        (true, false) => "Jev is on, but nothing is sent without a key. Save one with `agent-bridge jev key`.",
+        (true, false) => {
+            "Jev is on, but nothing is sent without a key. Save one with `agent-bridge jev key`."
+        }
         (false, _) => "Jev is off: nothing is sent.",
     })
 }
@@ -52,10 +54,16 @@ fn save_key(home: &Home) -> anyhow::Result<()> {
         rpassword::prompt_password("TypeSafe API key: ")?
     } else {
         let mut bytes = Vec::new();
-        io::stdin().take(2 * MAX_KEY_BYTES as u64).read_to_end(&mut bytes).context("cannot read the key")?;
+        io::stdin()
+            .take(2 * MAX_KEY_BYTES as u64)
+            .read_to_end(&mut bytes)
+            .context("cannot read the key")?;
         decode(&bytes).into_owned()
     };
-    ensure!(Key::parse(&text).is_some(), "that is not a key; give it alone, on one line");
+    ensure!(
+        Key::parse(&text).is_some(),
+        "that is not a key; give it alone, on one line"
+    );
     home.create()?;
     write_atomic(&home.file(KEY_FILE), text.as_bytes(), 0o600).context("cannot save the key")
 }

@@ -43,10 +43,18 @@ pub struct Arguments {
 
 /// An empty variable is as good as none, and stands as zero.
 fn parse_poll(text: &str) -> Result<Duration, String> {
-    let seconds = text.trim().parse().ok().filter(|seconds| POLL_SECONDS.contains(seconds));
+    let seconds = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|seconds| POLL_SECONDS.contains(seconds));
     let (least, most) = POLL_SECONDS.into_inner();
-    let refusal = || format!("FLEET_POLL_SECONDS and --poll take a number of seconds from {least} to {most}");
-    seconds.or(text.trim().is_empty().then_some(0.0)).map(Duration::from_secs_f64).ok_or_else(refusal)
+    let refusal =
+        || format!("FLEET_POLL_SECONDS and --poll take a number of seconds from {least} to {most}");
+    seconds
+        .or(text.trim().is_empty().then_some(0.0))
+        .map(Duration::from_secs_f64)
+        .ok_or_else(refusal)
 }
 
 /// One look at everything.
@@ -57,24 +65,46 @@ struct Table {
     warnings: Vec<String>,
 }
 
-pub async fn command(home: &Home, Arguments { only, json, once, poll }: Arguments) -> anyhow::Result<()> {
+pub async fn command(
+    home: &Home,
+    Arguments {
+        only,
+        json,
+        once,
+        poll,
+    }: Arguments,
+) -> anyhow::Result<()> {
     let page_url = variable("FLEET_PAGE_URL").filter(|_| only.is_none());
-    let ask = Ask { page_url, ..Ask::here() };
+    let ask = Ask {
+        page_url,
+        ..Ask::here()
+    };
     let mut daemon = Connection::default();
     let mut warned = BTreeSet::new();
     if json || once || only.is_some() {
         let mut table = look(home, &ask, &mut daemon);
-        table.runs.retain(|row| only.is_none() || row.state == State::Done);
+        table
+            .runs
+            .retain(|row| only.is_none() || row.state == State::Done);
         if json {
             return say(&tame_json(&serde_json::to_string_pretty(&table)?));
         }
         warn(&table, &mut warned);
-        let ids = || table.runs.iter().map(|row| printable(&row.run_id) + "\n").collect();
+        let ids = || {
+            table
+                .runs
+                .iter()
+                .map(|row| printable(&row.run_id) + "\n")
+                .collect()
+        };
         return put(if only.is_some() { ids() } else { plain(&table) }.as_bytes());
     }
     let poll = poll.filter(|poll| !poll.is_zero());
     if io::stdout().is_terminal() {
-        return live(poll.unwrap_or(POLL_IN_A_TERMINAL), || look(home, &ask, &mut daemon)).await;
+        return live(poll.unwrap_or(POLL_IN_A_TERMINAL), || {
+            look(home, &ask, &mut daemon)
+        })
+        .await;
     }
     loop {
         let table = look(home, &ask, &mut daemon);
@@ -92,8 +122,11 @@ async fn live(poll: Duration, mut look: impl FnMut() -> Table) -> anyhow::Result
     let show = |text: &str| put(text.as_bytes());
     show(screen::OPEN)?;
     loop {
-        let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
-        let (columns, rows) = size.map_or((80, 24), |size| (size.ws_col.into(), size.ws_row.into()));
+        let size = rustix::termios::tcgetwinsize(io::stdout())
+            .ok()
+            .filter(|size| size.ws_col > 0 && size.ws_row > 0);
+        let (columns, rows) =
+            size.map_or((80, 24), |size| (size.ws_col.into(), size.ws_row.into()));
         show(&screen.frame(&look(), columns, rows, clock::now()))?;
         tokio::select! {
             () = tokio::time::sleep(poll) => {}
@@ -108,21 +141,40 @@ async fn live(poll: Duration, mut look: impl FnMut() -> Table) -> anyhow::Result
 /// The daemon knows live runs best. The files know finished ones, and are all there is without a daemon.
 fn look(home: &Home, ask: &Ask, daemon: &mut Connection) -> Table {
     let mut table = match daemon.ask(home, ask) {
-        Ok(overview) => Table { runs: overview.rows, warnings: overview.warnings },
-        Err(error) => Table { warnings: vec![format!("nothing is being paged: {error:#}")], ..Table::default() },
+        Ok(overview) => Table {
+            runs: overview.rows,
+            warnings: overview.warnings,
+        },
+        Err(error) => Table {
+            warnings: vec![format!("nothing is being paged: {error:#}")],
+            ..Table::default()
+        },
     };
     // Deleting a finished run's folder takes it off the table.
-    table.runs.retain(|row| row.state != State::Done || row.folder.as_ref().is_none_or(|folder| folder.exists()));
-    let listed: HashMap<_, _> =
-        table.runs.iter().enumerate().filter_map(|(at, row)| Some((row.folder.clone()?, at))).collect();
+    table.runs.retain(|row| {
+        row.state != State::Done || row.folder.as_ref().is_none_or(|folder| folder.exists())
+    });
+    let listed: HashMap<_, _> = table
+        .runs
+        .iter()
+        .enumerate()
+        .filter_map(|(at, row)| Some((row.folder.clone()?, at)))
+        .collect();
     let project = Root::of_project(&ask.cwd).unwrap_or_else(|error| {
         table.warnings.push(format!("{error}, so it is not read"));
         None
     });
-    for folder in project.iter().chain([&Root::of_home(home)]).flat_map(Root::folders) {
+    for folder in project
+        .iter()
+        .chain([&Root::of_home(home)])
+        .flat_map(Root::folders)
+    {
         let (row, broken) = filed(&folder);
         table.warnings.extend(broken.iter().map(Broken::to_string));
-        match (listed.get(folder.path()).map(|&at| &mut table.runs[at]), row) {
+        match (
+            listed.get(folder.path()).map(|&at| &mut table.runs[at]),
+            row,
+        ) {
             (Some(known), Some(row)) if known.state == State::Done => {
                 *known = Row {
                     name: known.name.clone(),
@@ -137,7 +189,9 @@ fn look(home: &Home, ask: &Ask, daemon: &mut Connection) -> Table {
         }
     }
     let mut said = BTreeSet::new();
-    table.warnings.retain(|warning| said.insert(warning.clone()));
+    table
+        .warnings
+        .retain(|warning| said.insert(warning.clone()));
     table.runs.sort_by_cached_key(Row::rank);
     table
 }
@@ -147,12 +201,20 @@ fn filed(folder: &Folder) -> (Option<Row>, Vec<Broken>) {
     let reading = folder.reading();
     let row = reading.status.map(|status| {
         let killed = folder.has_lost_its_wrapper();
-        let exit = if killed { Some(Exit::Gone) } else { reading.exit };
+        let exit = if killed {
+            Some(Exit::Gone)
+        } else {
+            reading.exit
+        };
         Row {
             run_id: text::line(&folder.name(), MAX_ID_CHARS),
             state: if killed { State::Done } else { status.state },
             updated: status.updated,
-            note: if killed { exit_note(Exit::Gone) } else { status.note },
+            note: if killed {
+                exit_note(Exit::Gone)
+            } else {
+                status.note
+            },
             name: String::new(),
             project: String::new(),
             parent: None,
@@ -168,13 +230,27 @@ fn plain(table: &Table) -> String {
     let line = |id: &str, state: &str, updated: &str, note: &str| {
         printable(format!("{id:20} {state:8} {updated:20} {note}").trim_end()) + "\n"
     };
-    let rows = table.runs.iter().map(|row| line(&row.run_id, row.state.as_str(), &timestamp(row.updated), &row.note));
-    [line("RUN_ID", "STATE", "UPDATED", "NOTE")].into_iter().chain(rows).collect()
+    let rows = table.runs.iter().map(|row| {
+        line(
+            &row.run_id,
+            row.state.as_str(),
+            &timestamp(row.updated),
+            &row.note,
+        )
+    });
+    [line("RUN_ID", "STATE", "UPDATED", "NOTE")]
+        .into_iter()
+        .chain(rows)
+        .collect()
 }
 
 /// Says each thing once for as long as it lasts.
 fn warn(table: &Table, warned: &mut BTreeSet<String>) {
-    for warning in table.warnings.iter().filter(|warning| !warned.contains(*warning)) {
+    for warning in table
+        .warnings
+        .iter()
+        .filter(|warning| !warned.contains(*warning))
+    {
         log::warn(warning);
     }
     *warned = table.warnings.iter().cloned().collect();

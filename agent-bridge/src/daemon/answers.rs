@@ -43,7 +43,12 @@ pub struct Answers {
 
 impl Answers {
     pub fn new(home: &Home, now: Millis) -> Self {
-        Self { folder: Kept(home.file("answers")), opened: now, inherited: HashMap::new(), sent: HashMap::new() }
+        Self {
+            folder: Kept(home.file("answers")),
+            opened: now,
+            inherited: HashMap::new(),
+            sent: HashMap::new(),
+        }
     }
 
     pub fn keep(&mut self, request: &RequestId, taken: &Taken, waiter: PeerId) {
@@ -83,7 +88,9 @@ impl Answers {
 
     /// Gives a returning hook the answer that the last daemon took for it, and says whether there was one.
     pub fn pass_on_inherited(&mut self, request: &RequestId, waiter: &Peer, link: &Link) -> bool {
-        let Some(parcel) = self.inherited.remove(request) else { return false };
+        let Some(parcel) = self.inherited.remove(request) else {
+            return false;
+        };
         self.sent.insert(waiter.id(), request.clone());
         match choice_in(&parcel, request, link) {
             Some(choice) => {
@@ -100,15 +107,31 @@ impl Answers {
 }
 
 fn was_answered(runs: &Runs, run: &RunId, request: &RequestId) -> bool {
-    let settled = runs.get(run).map(|run| run.card("").settled).unwrap_or_default();
-    settled.iter().any(|one| one.request == *request && matches!(one.outcome, Outcome::Answered { .. }))
+    let settled = runs
+        .get(run)
+        .map(|run| run.card("").settled)
+        .unwrap_or_default();
+    settled
+        .iter()
+        .any(|one| one.request == *request && matches!(one.outcome, Outcome::Answered { .. }))
 }
 
 fn choice_in(parcel: &Wrapped<Parcel>, wanted: &RequestId, link: &Link) -> Option<Choice> {
     let signer = link.signer()?;
-    match signer.open(parcel).ok()?.verify(signer.roster()).ok()?.act() {
-        Act::Answer { request, choice, .. } if request == wanted => Some(choice.clone()),
-        Act::Stop { .. } => Some(Choice::Deny { reason: String::new(), end_turn: true }),
+    match signer
+        .open(parcel)
+        .ok()?
+        .verify(signer.roster())
+        .ok()?
+        .act()
+    {
+        Act::Answer {
+            request, choice, ..
+        } if request == wanted => Some(choice.clone()),
+        Act::Stop { .. } => Some(Choice::Deny {
+            reason: String::new(),
+            end_turn: true,
+        }),
         _ => None,
     }
 }

@@ -30,7 +30,11 @@ pub struct Audit {
 
 impl Audit {
     pub fn open(home: &Home) -> Self {
-        Self { unconfirmed: Unconfirmed::open(home), unsent: Vec::new(), backlog: None }
+        Self {
+            unconfirmed: Unconfirmed::open(home),
+            unsent: Vec::new(),
+            backlog: None,
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -48,16 +52,32 @@ impl Audit {
     /// The records that these effects call for.
     pub fn sign(&self, effects: &[Effect], link: &Link, now: Millis) -> Vec<SignedRecord> {
         let mut records = Vec::new();
-        let Some(signer) = link.signer() else { return records };
+        let Some(signer) = link.signer() else {
+            return records;
+        };
         for effect in effects {
             match effect {
                 // A daemon that died just after a request was settled has left the truer record.
-                Effect::Record { run, request, audit } if !self.unconfirmed.has(request) => {
-                    records.push((request.clone(), signer.record(run.clone(), request.clone(), audit, now)));
+                Effect::Record {
+                    run,
+                    request,
+                    audit,
+                } if !self.unconfirmed.has(request) => {
+                    records.push((
+                        request.clone(),
+                        signer.record(run.clone(), request.clone(), audit, now),
+                    ));
                 }
-                Effect::Sequel { run, request, audit } => {
+                Effect::Sequel {
+                    run,
+                    request,
+                    audit,
+                } => {
                     let id = request.of_sequel();
-                    records.push((id.clone(), signer.sequel(run.clone(), id, request.clone(), audit, now)));
+                    records.push((
+                        id.clone(),
+                        signer.sequel(run.clone(), id, request.clone(), audit, now),
+                    ));
                 }
                 _ => {}
             }
@@ -134,12 +154,19 @@ impl Audit {
     }
 
     fn send_more(&mut self, mut count: usize, link: &mut Link) {
-        let Some(publisher) = link.publisher() else { return };
+        let Some(publisher) = link.publisher() else {
+            return;
+        };
         let mut last = self.backlog.take();
         while count > 0 {
-            let Some((id, record)) = self.unconfirmed.after(last.as_ref()) else { return };
+            let Some((id, record)) = self.unconfirmed.after(last.as_ref()) else {
+                return;
+            };
             // One from before this host joined anew would be refused for ever, and hold up those behind it.
-            if record.header().is_ok_and(|header| header.kid == *publisher.host_id()) {
+            if record
+                .header()
+                .is_ok_and(|header| header.kid == *publisher.host_id())
+            {
                 publisher.send(ToRelay::Record { record });
                 count -= 1;
             } else {

@@ -12,7 +12,10 @@ pub struct Awake {
 
 impl Awake {
     pub fn new() -> Self {
-        Self { caffeinate: cfg!(target_os = "macos").then(|| "/usr/bin/caffeinate".into()), holder: None }
+        Self {
+            caffeinate: cfg!(target_os = "macos").then(|| "/usr/bin/caffeinate".into()),
+            holder: None,
+        }
     }
 
     pub fn set(&mut self, is_wanted: bool) {
@@ -20,15 +23,23 @@ impl Awake {
             self.holder = None;
             return;
         }
-        let Some(program) = self.caffeinate.as_ref().filter(|_| self.holder.is_none()) else { return };
+        let Some(program) = self.caffeinate.as_ref().filter(|_| self.holder.is_none()) else {
+            return;
+        };
         let mut command = Command::new(program);
         // With `-w` it ends with the daemon, even one that is killed.
         command.args(["-i", "-w", &std::process::id().to_string()]);
-        command.stdin(Stdio::null()).stdout(Stdio::null()).kill_on_drop(true);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .kill_on_drop(true);
         match command.spawn() {
             Ok(holder) => self.holder = Some(holder),
             Err(error) => {
-                tracing::warn!("cannot keep this Mac awake with {}: {error}", program.display());
+                tracing::warn!(
+                    "cannot keep this Mac awake with {}: {error}",
+                    program.display()
+                );
                 self.caffeinate = None;
             }
         }
@@ -47,9 +58,18 @@ mod tests {
         let program = folder.path().join("caffeinate");
         // Another process writes it: a file that this one has had open for writing may be too busy to run.
         let write = "printf '#!/bin/sh\\nkill -STOP $$\\n' >\"$0\"; chmod +x \"$0\"";
-        Command::new("sh").args(["-c", write]).arg(&program).status().await.unwrap();
-        let mut awake = Awake { caffeinate: Some(program), holder: None };
-        let running = |awake: &Awake| Process::find(awake.holder.as_ref().unwrap().id().unwrap()).unwrap();
+        Command::new("sh")
+            .args(["-c", write])
+            .arg(&program)
+            .status()
+            .await
+            .unwrap();
+        let mut awake = Awake {
+            caffeinate: Some(program),
+            holder: None,
+        };
+        let running =
+            |awake: &Awake| Process::find(awake.holder.as_ref().unwrap().id().unwrap()).unwrap();
 
         awake.set(true);
         let holder = running(&awake);
@@ -58,7 +78,10 @@ mod tests {
         while !holder.is_stopped() {
             tokio::task::yield_now().await;
         }
-        assert_eq!(process::command_line(holder.pid)[2..], ["-i", "-w", &std::process::id().to_string()]);
+        assert_eq!(
+            process::command_line(holder.pid)[2..],
+            ["-i", "-w", &std::process::id().to_string()]
+        );
 
         awake.set(false);
         holder.exited().await;

@@ -46,8 +46,16 @@ impl Cards {
     }
 
     /// A run that `must_wait` is left out, since it is about to be published as changed.
-    pub fn send_slice(&mut self, runs: &Runs, must_wait: impl Fn(&RunId) -> bool, config: &Config, link: &mut Link) {
-        let slice = self.to_resend.split_off(self.to_resend.len().saturating_sub(SLICE));
+    pub fn send_slice(
+        &mut self,
+        runs: &Runs,
+        must_wait: impl Fn(&RunId) -> bool,
+        config: &Config,
+        link: &mut Link,
+    ) {
+        let slice = self
+            .to_resend
+            .split_off(self.to_resend.len().saturating_sub(SLICE));
         for id in slice.iter().rev().filter(|id| !must_wait(id)) {
             publish(id, runs, config, link);
         }
@@ -55,7 +63,9 @@ impl Cards {
             && std::mem::take(&mut self.owes_synced)
             && let Some(publisher) = link.publisher()
         {
-            publisher.send(ToRelay::Synced { runs: runs.iter().map(|run| run.id().clone()).collect() });
+            publisher.send(ToRelay::Synced {
+                runs: runs.iter().map(|run| run.id().clone()).collect(),
+            });
         }
     }
 
@@ -76,8 +86,12 @@ impl Cards {
 /// Nothing is sent where nothing has changed.
 pub fn publish(id: &RunId, runs: &Runs, config: &Config, link: &mut Link) {
     let is_watched = link.is_watched();
-    let Some(publisher) = link.publisher() else { return };
-    let Some(run) = runs.get(id) else { return publisher.forget(id) };
+    let Some(publisher) = link.publisher() else {
+        return;
+    };
+    let Some(run) = runs.get(id) else {
+        return publisher.forget(id);
+    };
     publisher.publish(run, &card(run, config));
     if is_watched {
         publisher.publish_live(run);

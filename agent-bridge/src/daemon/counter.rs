@@ -27,9 +27,17 @@ pub struct Counter {
 impl Counter {
     pub fn open(home: &Home, now: Millis) -> Self {
         let folder = Kept(home.path().to_owned());
-        let kept = [NAME, SPARE_NAME].into_iter().filter_map(|name| folder.read::<u64>(name));
-        let last = kept.filter(|&kept| kept < MAX_COUNTER).fold(now * PER_MILLISECOND, u64::max);
-        let mut counter = Self { folder, last, reserved: last };
+        let kept = [NAME, SPARE_NAME]
+            .into_iter()
+            .filter_map(|name| folder.read::<u64>(name));
+        let last = kept
+            .filter(|&kept| kept < MAX_COUNTER)
+            .fold(now * PER_MILLISECOND, u64::max);
+        let mut counter = Self {
+            folder,
+            last,
+            reserved: last,
+        };
         counter.reserve();
         counter
     }
@@ -47,7 +55,9 @@ impl Counter {
         self.folder.save(SPARE_NAME, &self.reserved);
         // Unlike the daemon's other files, this one must survive a power cut.
         let path = self.folder.path(NAME);
-        if let Err(error) = kept::encode(&self.reserved).and_then(|bytes| write_atomic(&path, &bytes, 0o600)) {
+        if let Err(error) =
+            kept::encode(&self.reserved).and_then(|bytes| write_atomic(&path, &bytes, 0o600))
+        {
             tracing::warn!("cannot write {}: {error}", path.display());
         }
     }
@@ -62,7 +72,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::at(&folder);
         let mut last = 0;
-        for (now, emptied) in [(9000, &[][..]), (9100, &[NAME, SPARE_NAME]), (5, &[]), (5, &[NAME])] {
+        for (now, emptied) in [
+            (9000, &[][..]),
+            (9100, &[NAME, SPARE_NAME]),
+            (5, &[]),
+            (5, &[NAME]),
+        ] {
             for name in emptied {
                 std::fs::write(home.file(&format!("{name}.json")), "").unwrap();
             }

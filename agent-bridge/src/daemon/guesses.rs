@@ -81,9 +81,16 @@ impl Guesses {
             Some(file) if !file.is_file() || file.len() > MAX_FILE_BYTES => {
                 Err("it is not a file of up to 256 KB".into())
             }
-            Some(_) => read_text(&path).map_err(|error| error.to_string()).and_then(|text| AgentsFile::parse(&text)),
+            Some(_) => read_text(&path)
+                .map_err(|error| error.to_string())
+                .and_then(|text| AgentsFile::parse(&text)),
         };
-        let broken = |cause| format!("{} is not used: {cause}; correct it, and save it as UTF-8", path.display());
+        let broken = |cause| {
+            format!(
+                "{} is not used: {cause}; correct it, and save it as UTF-8",
+                path.display()
+            )
+        };
         self.trouble = loaded.as_ref().err().map(broken);
         // A slip keeps the patterns that were in use, so that questions still page.
         if let Ok(agents) = loaded {
@@ -94,10 +101,16 @@ impl Guesses {
     /// For a run that may wait at a dialog.
     pub fn dialog_on_screen(&self, run: &RunId) -> Option<Words> {
         if let Some(text) = self.still_screen(run).and_then(guess::framed_dialog) {
-            return Some(Words { text, is_framed: true });
+            return Some(Words {
+                text,
+                is_framed: true,
+            });
         }
         let text = guess::dialog_words(&redact_terminal(self.screens.get(run)?));
-        (!text.is_empty()).then_some(Words { text, is_framed: false })
+        (!text.is_empty()).then_some(Words {
+            text,
+            is_framed: false,
+        })
     }
 
     pub fn forget(&mut self, run: &RunId) {
@@ -118,11 +131,19 @@ impl Guesses {
             return None;
         };
         if sight.motion != Motion::Moving {
-            let screen = if sight.painted.is_empty() { &sight.tail } else { &sight.painted };
+            let screen = if sight.painted.is_empty() {
+                &sight.tail
+            } else {
+                &sight.painted
+            };
             self.screens.insert(id.clone(), screen.clone());
         }
         self.refresh(home);
-        let guess = guess::guess(&sight, &self.agents.for_command(&wrapped.command), wrapped.on_terminal);
+        let guess = guess::guess(
+            &sight,
+            &self.agents.for_command(&wrapped.command),
+            wrapped.on_terminal,
+        );
         let is_quiet = guess == Guess::Idle && sight.motion == Motion::Quiet;
         if is_quiet && !guess::is_pager(&sight.tail) && jev::may_read(&wrapped.command) {
             self.ties.insert(id.clone(), sight.tail);
@@ -132,14 +153,25 @@ impl Guesses {
     }
 
     /// Asks about each tie that the limits allow now.
-    pub fn break_ties(&mut self, runs: &Runs, config: &Config, home: &Home, inputs: &Inputs, now: Millis) {
+    pub fn break_ties(
+        &mut self,
+        runs: &Runs,
+        config: &Config,
+        home: &Home,
+        inputs: &Inputs,
+        now: Millis,
+    ) {
         if self.due.take_if(|due| *due <= now).is_none() || !jev_is_on(config, home) {
             return;
         }
         for (run, tail) in &self.ties {
             let output = Digest::of(tail.as_bytes());
-            let is_idle = runs.get(run).is_some_and(|run| run.is_bare() && run.state() == State::Idle);
-            let Some(free_at) = self.limits.free_at(run, &output).filter(|_| is_idle) else { continue };
+            let is_idle = runs
+                .get(run)
+                .is_some_and(|run| run.is_bare() && run.state() == State::Idle);
+            let Some(free_at) = self.limits.free_at(run, &output).filter(|_| is_idle) else {
+                continue;
+            };
             if free_at > now {
                 self.due = Some(self.due.map_or(free_at, |due| due.min(free_at)));
             } else if let Some(key) = Key::find(home)
@@ -151,7 +183,13 @@ impl Guesses {
                 let inputs = inputs.clone();
                 tokio::spawn(async move {
                     let is_waiting = jev::ask(key, excerpt).await;
-                    inputs.send(Input::Jev(JevAnswer { run, tail, is_waiting })).await;
+                    inputs
+                        .send(Input::Jev(JevAnswer {
+                            run,
+                            tail,
+                            is_waiting,
+                        }))
+                        .await;
                 });
             }
         }
@@ -164,7 +202,11 @@ impl Guesses {
         home: &Home,
         now: Millis,
     ) -> Option<(RunId, Change)> {
-        let JevAnswer { run, tail, is_waiting } = answer;
+        let JevAnswer {
+            run,
+            tail,
+            is_waiting,
+        } = answer;
         match is_waiting {
             Err(failure) => self.limits.failed(failure, now),
             Ok(true) if jev_is_on(config, home) && self.ties.get(&run) == Some(&tail) => {

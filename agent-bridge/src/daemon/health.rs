@@ -71,10 +71,17 @@ impl Health {
     }
 
     pub fn log_changes(&mut self, warnings: &[String]) {
-        for warning in warnings.iter().filter(|warning| !self.logged.contains(warning)) {
+        for warning in warnings
+            .iter()
+            .filter(|warning| !self.logged.contains(warning))
+        {
             tracing::warn!("{warning}");
         }
-        for warning in self.logged.iter().filter(|warning| !warnings.contains(warning)) {
+        for warning in self
+            .logged
+            .iter()
+            .filter(|warning| !warnings.contains(warning))
+        {
             tracing::info!("no longer so: {warning}");
         }
         self.logged = warnings.to_vec();
@@ -82,11 +89,16 @@ impl Health {
 }
 
 pub fn for_devices(warnings: &[String]) -> Vec<String> {
-    let mut lines: Vec<_> = warnings.iter().map(|warning| text::line(warning, MAX_WARNING_CHARS)).collect();
+    let mut lines: Vec<_> = warnings
+        .iter()
+        .map(|warning| text::line(warning, MAX_WARNING_CHARS))
+        .collect();
     if lines.len() > MAX_WARNINGS {
         lines.truncate(MAX_WARNINGS - 1);
         let more = warnings.len() - lines.len();
-        lines.push(format!("there are {more} more warnings; run `agent-bridge status` on this host"));
+        lines.push(format!(
+            "there are {more} more warnings; run `agent-bridge status` on this host"
+        ));
     }
     lines
 }
@@ -97,10 +109,17 @@ mod tests {
 
     #[test]
     fn devices_get_a_bounded_list_that_hides_secrets_and_owns_to_what_it_leaves_out() {
-        let warning = format!("ghp_{} {}", "a1B2".repeat(9), "long ".repeat(MAX_WARNING_CHARS));
+        let warning = format!(
+            "ghp_{} {}",
+            "a1B2".repeat(9),
+            "long ".repeat(MAX_WARNING_CHARS)
+        );
         let lines = for_devices(&vec![warning; MAX_WARNINGS + 2]);
         assert_eq!(lines.len(), MAX_WARNINGS);
-        assert!(lines[0].starts_with("[redacted] long") && lines[0].chars().count() == MAX_WARNING_CHARS);
+        assert!(
+            lines[0].starts_with("[redacted] long")
+                && lines[0].chars().count() == MAX_WARNING_CHARS
+        );
         assert!(lines[MAX_WARNINGS - 1].starts_with("there are 3 more"));
     }
 }

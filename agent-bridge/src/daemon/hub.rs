@@ -116,8 +116,9 @@ impl Hub {
                 self.tell(tracker::Input::Closed(peer));
             }
             Input::Exited(run, process, status) => {
-                let has_moved =
-                    |run: &Run| run.wrapped().is_none() && run.owner().is_some_and(|owner| owner.is_alive());
+                let has_moved = |run: &Run| {
+                    run.wrapped().is_none() && run.owner().is_some_and(|owner| owner.is_alive())
+                };
                 if self.tracker.runs().get(&run).is_some_and(has_moved) {
                     self.tell(tracker::Input::Disowned(process));
                 } else {
@@ -133,7 +134,10 @@ impl Hub {
             }
             Input::Joined(outcome) => self.link.joined(outcome, &self.home, now),
             Input::Jev(answer) => {
-                if let Some((run, change)) = self.guesses.tie_broken(answer, self.settings.config(), &self.home, now) {
+                if let Some((run, change)) =
+                    self.guesses
+                        .tie_broken(answer, self.settings.config(), &self.home, now)
+                {
                     self.tell(tracker::Input::Change(run, change));
                 }
             }
@@ -167,7 +171,8 @@ impl Hub {
             self.peers.tell_of_dead_link(reason);
             self.tell(tracker::Input::LinkIsDead);
         }
-        self.awake.set(self.link.signer().is_some() && self.tracker.waiters().next().is_some());
+        self.awake
+            .set(self.link.signer().is_some() && self.tracker.waiters().next().is_some());
         let runs = self.tracker.runs();
         for id in std::mem::take(&mut self.changed) {
             // Something later has begun, which brings it here again.
@@ -186,7 +191,12 @@ impl Hub {
             self.saved.run_changed(id, now);
         }
         if self.cards.is_resending() {
-            self.cards.send_slice(runs, |id| self.tracker.holds_card(id), self.settings.config(), &mut self.link);
+            self.cards.send_slice(
+                runs,
+                |id| self.tracker.holds_card(id),
+                self.settings.config(),
+                &mut self.link,
+            );
         }
         self.audit.send_new(&mut self.link);
         self.orders.send_replies(&mut self.link);
@@ -208,7 +218,13 @@ impl Hub {
             self.audit.next_wake(),
             self.peers.next_deadline(),
         ];
-        timers.into_iter().flatten().min().map_or(Duration::MAX, |next| Duration::from_millis(next.saturating_sub(now)))
+        timers
+            .into_iter()
+            .flatten()
+            .min()
+            .map_or(Duration::MAX, |next| {
+                Duration::from_millis(next.saturating_sub(now))
+            })
     }
 
     /// Does some of what is due. After the clock was set back, that is everything.
@@ -219,18 +235,35 @@ impl Hub {
         let until = if went_back { Millis::MAX } else { now };
         self.tell(tracker::Input::Tick);
         let context = self.context();
-        for input in self.supervisor.wake(&mut self.tracker, &self.guesses, self.settings.config(), until, context) {
+        for input in self.supervisor.wake(
+            &mut self.tracker,
+            &self.guesses,
+            self.settings.config(),
+            until,
+            context,
+        ) {
             self.tell(input);
         }
         let runs = self.tracker.runs();
-        self.guesses.break_ties(runs, self.settings.config(), &self.home, &self.inputs, now);
-        self.saved.write(runs, until, if went_back { usize::MAX } else { WRITES_AT_ONCE });
+        self.guesses
+            .break_ties(runs, self.settings.config(), &self.home, &self.inputs, now);
+        self.saved.write(
+            runs,
+            until,
+            if went_back {
+                usize::MAX
+            } else {
+                WRITES_AT_ONCE
+            },
+        );
         self.audit.retry(&mut self.link, until, now);
     }
 
     /// Whether all that has happened is in the runs, their files and their cards.
     pub fn is_settled(&self) -> bool {
-        self.tracker.is_settled() && self.supervisor.is_settled(clock::now()) && !self.cards.is_resending()
+        self.tracker.is_settled()
+            && self.supervisor.is_settled(clock::now())
+            && !self.cards.is_resending()
     }
 
     /// Leaves the disk up to date. Requests stay open, for their hooks to bring to the next daemon.
@@ -241,7 +274,10 @@ impl Hub {
     }
 
     fn context(&self) -> Context {
-        Context { now: clock::now(), reach: self.link.reach() }
+        Context {
+            now: clock::now(),
+            reach: self.link.reach(),
+        }
     }
 
     fn tell(&mut self, input: tracker::Input) {
@@ -265,20 +301,38 @@ impl Hub {
     }
 
     fn probed(&mut self, outcome: probes::Outcome) {
-        let probes::Outcome { run, findings, words, root, probe } = outcome;
-        if self.tracker.runs().get(&run).is_some_and(|run| !run.is_done()) {
+        let probes::Outcome {
+            run,
+            findings,
+            words,
+            root,
+            probe,
+        } = outcome;
+        if self
+            .tracker
+            .runs()
+            .get(&run)
+            .is_some_and(|run| !run.is_done())
+        {
             self.probes.put_back(run.clone(), probe);
         }
         if let Some(root) = root {
             self.supervisor.follow(root);
         }
         self.forget_departed(&run);
-        self.tell(tracker::Input::Read { run, findings, words });
+        self.tell(tracker::Input::Read {
+            run,
+            findings,
+            words,
+        });
     }
 
     /// An answer must not be taken for a hook that has left, as one does when this daemon has hung.
     fn forget_departed(&mut self, id: &RunId) {
-        let departed = self.tracker.waiters().filter(|(run, peer)| *run == id && self.peers.has_left(*peer));
+        let departed = self
+            .tracker
+            .waiters()
+            .filter(|(run, peer)| *run == id && self.peers.has_left(*peer));
         for peer in departed.map(|(_, peer)| peer).collect::<Vec<_>>() {
             self.tell(tracker::Input::Closed(peer));
         }

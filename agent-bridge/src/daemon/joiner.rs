@@ -25,7 +25,9 @@ pub async fn join(home: Home, link: String, inputs: Inputs) {
         };
         let is_final = !joining::may_yet_join(&error);
         let reason = format!("cannot join with BECKON_JOIN: {error:#}");
-        inputs.send(Input::Joined(Err(Unjoined { reason, is_final }))).await;
+        inputs
+            .send(Input::Joined(Err(Unjoined { reason, is_final })))
+            .await;
         if is_final {
             return;
         }

@@ -16,7 +16,10 @@ struct File<T> {
 }
 
 pub fn encode(content: &impl Serialize) -> io::Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&File { version: VERSION, content })?)
+    Ok(serde_json::to_vec(&File {
+        version: VERSION,
+        content,
+    })?)
 }
 
 pub struct Kept(pub PathBuf);
@@ -33,7 +36,10 @@ impl Kept {
         let file = serde_json::from_slice::<File<T>>(&fs::read(&path).ok()?).ok();
         let file = file.filter(|file| file.version == VERSION);
         if file.is_none() {
-            tracing::warn!("passing over {}, which this version cannot read", path.display());
+            tracing::warn!(
+                "passing over {}, which this version cannot read",
+                path.display()
+            );
         }
         file.map(|file| file.content)
     }

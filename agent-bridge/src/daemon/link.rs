@@ -66,7 +66,13 @@ impl Fleet {
         tracing::info!("connecting to {}", membership.relay);
         let (uplink, events) = Uplink::start(home.clone(), membership.clone());
         let publisher = Publisher::new(membership, uplink, Counter::open(home, now));
-        Self { publisher, events, contact: Contact::Connecting(now), audience: None, dissenter: None }
+        Self {
+            publisher,
+            events,
+            contact: Contact::Connecting(now),
+            audience: None,
+            dissenter: None,
+        }
     }
 }
 
@@ -112,7 +118,11 @@ impl Link {
         if self.joining.as_ref().is_none_or(JoinHandle::is_finished) {
             // The link is no longer known to be dead.
             self.unjoined.take_if(|unjoined| unjoined.is_final);
-            self.joining = Some(tokio::spawn(joiner::join(home.clone(), link, inputs.clone())));
+            self.joining = Some(tokio::spawn(joiner::join(
+                home.clone(),
+                link,
+                inputs.clone(),
+            )));
         }
     }
 
@@ -131,7 +141,11 @@ impl Link {
             Contact::Down { since, .. } | Contact::Connecting(since) => since,
             Contact::Up { .. } => now,
         };
-        fleet.contact = Contact::Down { since, reason, code };
+        fleet.contact = Contact::Down {
+            since,
+            reason,
+            code,
+        };
         fleet.audience = None;
     }
 
@@ -162,7 +176,9 @@ impl Link {
 
     /// What to say at a terminal whose request nobody would be told of.
     pub fn undeliverable(&self) -> Option<String> {
-        self.warning().filter(|_| !self.is_watched()).map(|why| format!("Beckon cannot page you: {why}"))
+        self.warning()
+            .filter(|_| !self.is_watched())
+            .map(|why| format!("Beckon cannot page you: {why}"))
     }
 
     pub fn joined(&mut self, outcome: Result<(), Unjoined>, home: &Home, now: Millis) {
@@ -187,7 +203,10 @@ impl Link {
             // Only a panic ends the uplink's task. `mend` starts another.
             self.fleet = None;
             self.stamp = None;
-            self.broken = Some("the connection to the relay failed inside the daemon; it is being made anew".into());
+            self.broken = Some(
+                "the connection to the relay failed inside the daemon; it is being made anew"
+                    .into(),
+            );
         }
         std::future::pending().await
     }
@@ -203,7 +222,11 @@ impl Link {
             }) => Some(reason),
             Some(_) => None,
             None if self.stamp.is_some() => self.broken.as_deref(),
-            None => self.unjoined.as_ref().filter(|unjoined| unjoined.is_final).map(|unjoined| &*unjoined.reason),
+            None => self
+                .unjoined
+                .as_ref()
+                .filter(|unjoined| unjoined.is_final)
+                .map(|unjoined| &*unjoined.reason),
         }
     }
 
@@ -216,12 +239,17 @@ impl Link {
     }
 
     pub fn is_connecting(&self) -> bool {
-        self.fleet.as_ref().is_some_and(|fleet| matches!(fleet.contact, Contact::Connecting(_)))
+        self.fleet
+            .as_ref()
+            .is_some_and(|fleet| matches!(fleet.contact, Contact::Connecting(_)))
     }
 
     /// Resolves once the relay has read all that was sent, or is out of reach.
     pub fn flush(&self) -> impl Future<Output = ()> + use<> {
-        let flush = self.fleet.as_ref().map(|fleet| fleet.publisher.uplink().flush());
+        let flush = self
+            .fleet
+            .as_ref()
+            .map(|fleet| fleet.publisher.uplink().flush());
         async {
             if let Some(flush) = flush {
                 flush.await;
@@ -233,28 +261,48 @@ impl Link {
     /// viewer, so removing it ends that.
     pub fn dissenter(&self) -> Option<&MemberId> {
         let fleet = self.fleet.as_ref()?;
-        fleet.dissenter.as_ref().filter(|device| fleet.publisher.roster().member(device).is_ok())
+        fleet
+            .dissenter
+            .as_ref()
+            .filter(|device| fleet.publisher.roster().member(device).is_ok())
     }
 
     pub fn reach(&self) -> Reach {
         if self.dissenter().is_some() {
             return Reach::Nobody;
         }
-        match self.fleet.as_ref().map(|fleet| (&fleet.contact, fleet.audience)) {
+        match self
+            .fleet
+            .as_ref()
+            .map(|fleet| (&fleet.contact, fleet.audience))
+        {
             None | Some((Contact::Up { .. }, Some(Audience { answerers: 0, .. }))) => Reach::Nobody,
             Some((Contact::Up { .. }, _)) => Reach::Answerable,
-            Some((Contact::Connecting(since) | Contact::Down { since, .. }, _)) => Reach::Lost(*since),
+            Some((Contact::Connecting(since) | Contact::Down { since, .. }, _)) => {
+                Reach::Lost(*since)
+            }
         }
     }
 
     /// Why a block raised now would reach nobody, on a host that is meant to be in a fleet.
     pub fn warning(&self) -> Option<String> {
         let Some(fleet) = &self.fleet else {
-            return self.broken.clone().or_else(|| Some(self.unjoined.as_ref()?.reason.clone()));
+            return self
+                .broken
+                .clone()
+                .or_else(|| Some(self.unjoined.as_ref()?.reason.clone()));
         };
         match (&fleet.contact, fleet.audience) {
-            (Contact::Down { reason, .. }, _) => Some(format!("blocks cannot be delivered: {reason}")),
-            (Contact::Up { .. }, Some(Audience { trouble: Some(trouble), .. })) => Some(push_warning(trouble).into()),
+            (Contact::Down { reason, .. }, _) => {
+                Some(format!("blocks cannot be delivered: {reason}"))
+            }
+            (
+                Contact::Up { .. },
+                Some(Audience {
+                    trouble: Some(trouble),
+                    ..
+                }),
+            ) => Some(push_warning(trouble).into()),
             (Contact::Up { .. }, Some(Audience { pageable: 0, .. })) => {
                 Some("no device can be paged; open the app and turn on notifications".to_owned())
             }
@@ -266,24 +314,39 @@ impl Link {
     pub fn expiry_warning(&self, now: Millis) -> Option<String> {
         let Membership { pass, roster, .. } = self.fleet.as_ref()?.publisher.membership();
         let invite = roster.invites().get(&pass.as_ref()?.header().ok()?.kid)?;
-        let when = match invite.expires.checked_sub(now.saturating_add_signed(relay_lead())) {
+        let when = match invite
+            .expires
+            .checked_sub(now.saturating_add_signed(relay_lead()))
+        {
             None => "has expired".to_owned(),
             Some(left) if left <= DAY => "expires within a day".to_owned(),
-            Some(left) if left <= EXPIRY_NOTICE => format!("expires within {} days", left.div_ceil(DAY)),
+            Some(left) if left <= EXPIRY_NOTICE => {
+                format!("expires within {} days", left.div_ceil(DAY))
+            }
             Some(_) => return None,
         };
-        let fix = "make a new one with `agent-bridge invite host --reusable`, and put it in BECKON_JOIN";
-        Some(format!("the link that this host joined by {when}, and from then on admits no new host; {fix}"))
+        let fix =
+            "make a new one with `agent-bridge invite host --reusable`, and put it in BECKON_JOIN";
+        Some(format!(
+            "the link that this host joined by {when}, and from then on admits no new host; {fix}"
+        ))
     }
 
     /// Whether a device has the app open.
     pub fn is_watched(&self) -> bool {
-        self.fleet.as_ref().and_then(|fleet| fleet.audience).is_some_and(|audience| audience.connected > 0)
+        self.fleet
+            .as_ref()
+            .and_then(|fleet| fleet.audience)
+            .is_some_and(|audience| audience.connected > 0)
     }
 
     pub fn status(&self) -> Option<RelayStatus> {
         let fleet = self.fleet.as_ref()?;
-        let transport = if let Contact::Up { transport } = fleet.contact { Some(transport.to_owned()) } else { None };
+        let transport = if let Contact::Up { transport } = fleet.contact {
+            Some(transport.to_owned())
+        } else {
+            None
+        };
         let url = fleet.publisher.relay().to_owned();
         Some(RelayStatus {
             url,

@@ -26,11 +26,18 @@ impl Lock {
         let file = File::create(home.file(DAEMON_LOCK)).with_context(unwritable)?;
         for _ in 0..TRIES {
             if file.try_lock().is_ok() {
-                return Ok(Self { home: home.clone(), folder, file });
+                return Ok(Self {
+                    home: home.clone(),
+                    folder,
+                    file,
+                });
             }
             std::thread::sleep(PAUSE);
         }
-        bail!("a daemon is already running for {}; `agent-bridge daemon stop` ends it", home.path().display())
+        bail!(
+            "a daemon is already running for {}; `agent-bridge daemon stop` ends it",
+            home.path().display()
+        )
     }
 
     /// Whether the folder is still this daemon's. A lock that alone was deleted is taken again.

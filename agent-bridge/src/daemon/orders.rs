@@ -18,7 +18,9 @@ impl Order {
     /// What no device of this fleet signed for this host gets no reply: there is nobody to give one to.
     pub fn open(parcel: Wrapped<Parcel>, link: &Link) -> Option<Self> {
         let opened = link.signer()?.open(&parcel);
-        let received = opened.inspect_err(|error| tracing::debug!("an order was dropped: {error}")).ok()?;
+        let received = opened
+            .inspect_err(|error| tracing::debug!("an order was dropped: {error}"))
+            .ok()?;
         Some(Self { received, parcel })
     }
 }
@@ -37,7 +39,11 @@ impl Orders {
     pub fn verify(&mut self, order: Order, link: &mut Link) -> Option<(Ticket, Verified)> {
         let is_forked = link.dissenter().is_some();
         let roster = link.signer()?.roster();
-        match if is_forked { Err(OrderError::Forked) } else { order.received.verify(roster) } {
+        match if is_forked {
+            Err(OrderError::Forked)
+        } else {
+            order.received.verify(roster)
+        } {
             Ok(verified) => {
                 self.tickets += 1;
                 self.under_way.insert(Ticket(self.tickets), order);

@@ -70,7 +70,11 @@ impl Peers {
     }
 
     pub fn ask(&mut self, peer: Peer, question: Question, now: Millis) {
-        self.asked.push(Asked { peer, question, at: now });
+        self.asked.push(Asked {
+            peer,
+            question,
+            at: now,
+        });
     }
 
     pub fn await_connection(&mut self, peer: Peer) {
@@ -86,8 +90,17 @@ impl Peers {
     }
 
     /// Those that can be answered now, or have waited long enough.
-    pub fn take_questions(&mut self, can_answer: impl Fn(&Question) -> bool, now: Millis) -> Vec<(Peer, Question)> {
-        let is_due = |asked: &mut Asked| can_answer(&asked.question) || now.abs_diff(asked.at) >= SETTLES_WITHIN;
-        self.asked.extract_if(.., is_due).map(|asked| (asked.peer, asked.question)).collect()
+    pub fn take_questions(
+        &mut self,
+        can_answer: impl Fn(&Question) -> bool,
+        now: Millis,
+    ) -> Vec<(Peer, Question)> {
+        let is_due = |asked: &mut Asked| {
+            can_answer(&asked.question) || now.abs_diff(asked.at) >= SETTLES_WITHIN
+        };
+        self.asked
+            .extract_if(.., is_due)
+            .map(|asked| (asked.peer, asked.question))
+            .collect()
     }
 }

@@ -58,7 +58,13 @@ impl Probes {
                     run.found(Event::Exited { exit });
                 }
             }
-            send(Input::Probed(Box::new(Outcome { run: id, findings: draft.finish(), words, root, probe })));
+            send(Input::Probed(Box::new(Outcome {
+                run: id,
+                findings: draft.finish(),
+                words,
+                root,
+                probe,
+            })));
             drop(held_files);
         });
     }
@@ -72,7 +78,12 @@ impl Probes {
     }
 }
 
-fn read(run: &mut RunDraft, reading: Reading, probe: &mut Probe, setting: &Setting) -> Option<Root> {
+fn read(
+    run: &mut RunDraft,
+    reading: Reading,
+    probe: &mut Probe,
+    setting: &Setting,
+) -> Option<Root> {
     match reading {
         Reading::Keys => probe::read_keys(run),
         Reading::Project => {}

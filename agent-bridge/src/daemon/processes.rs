@@ -17,15 +17,28 @@ const WRAPPER_FOLLOWS: Duration = Duration::from_millis(500);
 
 /// This is read at once, since the process may be about to exit. It comes from the system, and from no run's files.
 pub fn introduce(report: &Report, runs: &Runs, home: &Home) -> Introduction {
-    let Some(process) = report.origin.process else { return Introduction::default() };
+    let Some(process) = report.origin.process else {
+        return Introduction::default();
+    };
     if let Some(Event::Wrapped(wrapped)) = report.events.first() {
         let is_below = |run: &&Run| {
-            let process = run.origin().process.filter(|process| process.start >= wrapped.process.start);
+            let process = run
+                .origin()
+                .process
+                .filter(|process| process.start >= wrapped.process.start);
             run.could_be_wrapped()
-                && process.is_some_and(|process| process.ancestors().any(|one| one == wrapped.process))
+                && process
+                    .is_some_and(|process| process.ancestors().any(|one| one == wrapped.process))
         };
-        let runs_below = runs.iter().filter(is_below).map(|run| run.id().clone()).collect();
-        return Introduction { runs_below, ..Introduction::default() };
+        let runs_below = runs
+            .iter()
+            .filter(is_below)
+            .map(|run| run.id().clone())
+            .collect();
+        return Introduction {
+            runs_below,
+            ..Introduction::default()
+        };
     }
     Introduction {
         lineage: survey::lineage(process, home),
@@ -45,7 +58,11 @@ pub fn watch(run: &Run, inputs: &Inputs) {
             inputs.send(Input::Exited(id, owner, exit)).await;
         });
     }
-    if let Some(agent) = run.origin().process.filter(|&process| Some(process) != run.owner()) {
+    if let Some(agent) = run
+        .origin()
+        .process
+        .filter(|&process| Some(process) != run.owner())
+    {
         let inputs = inputs.clone();
         let id = run.id().clone();
         tokio::spawn(async move {
@@ -73,7 +90,11 @@ pub fn end_command(run: &Run) {
 
 /// Rings at the run's terminal, if it has one.
 pub fn notify(run: &Run, text: &str) {
-    if let Some(device) = run.origin().process.and_then(|process| process::terminal(process.pid)) {
+    if let Some(device) = run
+        .origin()
+        .process
+        .and_then(|process| process::terminal(process.pid))
+    {
         terminal::notify(&device, text);
     }
 }

@@ -36,7 +36,16 @@ impl Publisher {
     pub fn new(membership: Membership, uplink: Uplink, counter: Counter) -> Self {
         let keyring = membership.keyring();
         let sealer = Sealer::new(&membership.roster, keyring.id());
-        Self { uplink, keyring, membership, sealer, counter, seen: None, cards: HashMap::new(), lives: HashMap::new() }
+        Self {
+            uplink,
+            keyring,
+            membership,
+            sealer,
+            counter,
+            seen: None,
+            cards: HashMap::new(),
+            lives: HashMap::new(),
+        }
     }
 
     pub fn is_for(&self, membership: &Membership) -> bool {
@@ -105,17 +114,34 @@ impl Publisher {
         }
         self.seen = Some(warnings.clone());
         let health = (!warnings.is_empty()).then(|| self.sealer.seal(&Health { warnings }));
-        self.uplink.send(ToRelay::Seen { seen: self.sign(&Seen { head: self.roster().head(), health }) });
+        self.uplink.send(ToRelay::Seen {
+            seen: self.sign(&Seen {
+                head: self.roster().head(),
+                health,
+            }),
+        });
     }
 
     pub fn publish(&mut self, run: &Run, card: &Card) {
         let tags = &self.membership.tag_seed;
-        let envelope = run.envelope(tags.project_tag(&run.project().name), &tags.limit_tag(&run.origin().agent));
+        let envelope = run.envelope(
+            tags.project_tag(&run.project().name),
+            &tags.limit_tag(&run.origin().agent),
+        );
         if is_news(&mut self.cards, run.id(), &(&envelope, card)) {
-            let summaries = envelope.alerts.iter().map(|alert| self.summary(run, alert)).collect();
+            let summaries = envelope
+                .alerts
+                .iter()
+                .map(|alert| self.summary(run, alert))
+                .collect();
             let head = self.roster().head();
             let counter = self.counter.next();
-            let update = self.sign(&Update { head, counter, envelope, card: self.sealer.seal(card) });
+            let update = self.sign(&Update {
+                head,
+                counter,
+                envelope,
+                card: self.sealer.seal(card),
+            });
             self.uplink.send(ToRelay::Report { update, summaries });
         }
     }
@@ -123,29 +149,67 @@ impl Publisher {
     pub fn publish_live(&mut self, run: &Run) {
         let live = run.live();
         if is_news(&mut self.lives, run.id(), &live) {
-            let update =
-                LiveUpdate { run: run.id().clone(), counter: self.counter.next(), live: self.sealer.seal(&live) };
-            self.uplink.send(ToRelay::Live { live: self.sign(&update) });
+            let update = LiveUpdate {
+                run: run.id().clone(),
+                counter: self.counter.next(),
+                live: self.sealer.seal(&live),
+            };
+            self.uplink.send(ToRelay::Live {
+                live: self.sign(&update),
+            });
         }
     }
 
-    pub fn record(&self, run: RunId, request: RequestId, audit: &Audit, at: Millis) -> Signed<Record> {
-        self.sign(&Record { request, run, at, audit: self.sealer.seal(audit), follows: None })
+    pub fn record(
+        &self,
+        run: RunId,
+        request: RequestId,
+        audit: &Audit,
+        at: Millis,
+    ) -> Signed<Record> {
+        self.sign(&Record {
+            request,
+            run,
+            at,
+            audit: self.sealer.seal(audit),
+            follows: None,
+        })
     }
 
     /// `id` is the record's own, and `request` the one that it follows.
-    pub fn sequel(&self, run: RunId, id: RequestId, request: RequestId, audit: &Audit, at: Millis) -> Signed<Record> {
-        self.sign(&Record { request: id, run, at, audit: self.sealer.seal(audit), follows: Some(request) })
+    pub fn sequel(
+        &self,
+        run: RunId,
+        id: RequestId,
+        request: RequestId,
+        audit: &Audit,
+        at: Millis,
+    ) -> Signed<Record> {
+        self.sign(&Record {
+            request: id,
+            run,
+            at,
+            audit: self.sealer.seal(audit),
+            follows: Some(request),
+        })
     }
 
     pub fn reply(&self, order: &Received, verdict: &Verdict) {
         if let Some(reply) = order.reply(verdict, &self.keyring, self.roster()) {
-            self.uplink.send(ToRelay::Reply { device: order.device.clone(), reply });
+            self.uplink.send(ToRelay::Reply {
+                device: order.device.clone(),
+                reply,
+            });
         }
     }
 
     fn summary(&self, run: &Run, alert: &Alert) -> Signed<Summary> {
-        self.sign(&Summary::new(run.id(), alert, &run.gist(alert), &self.sealer))
+        self.sign(&Summary::new(
+            run.id(),
+            alert,
+            &run.gist(alert),
+            &self.sealer,
+        ))
     }
 
     fn sign<T: Purpose>(&self, payload: &T) -> Signed<T> {

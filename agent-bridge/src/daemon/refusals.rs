@@ -33,12 +33,21 @@ impl Refusals {
             Some(last) if last.is_sent_again => (2 * last.pause).min(LONGEST_PAUSE),
             Some(_) => return,
         };
-        self.runs.insert(run, Refusal { since: now, pause, is_sent_again: false });
+        self.runs.insert(
+            run,
+            Refusal {
+                since: now,
+                pause,
+                is_sent_again: false,
+            },
+        );
     }
 
     /// The runs whose cards are to be sent again now.
     pub fn take_due(&mut self, now: Millis) -> Vec<RunId> {
-        self.runs.retain(|_, refusal| !refusal.is_sent_again || now.abs_diff(refusal.since) < REFUSED_WITHIN);
+        self.runs.retain(|_, refusal| {
+            !refusal.is_sent_again || now.abs_diff(refusal.since) < REFUSED_WITHIN
+        });
         let mut due = Vec::new();
         for (run, refusal) in &mut self.runs {
             if !refusal.is_sent_again && now.abs_diff(refusal.since) >= refusal.pause {
@@ -57,6 +66,9 @@ impl Refusals {
             count => format!("the cards of {count} runs"),
         };
         let fix = "this host keeps trying; check the relay's log if it lasts";
-        Some(format!("the relay refuses {cards}, which no device sees or is paged for ({}); {fix}", self.reason))
+        Some(format!(
+            "the relay refuses {cards}, which no device sees or is paged for ({}); {fix}",
+            self.reason
+        ))
     }
 }

@@ -31,12 +31,18 @@ pub struct Saved {
 impl Saved {
     pub fn open(home: &Home) -> (Self, Vec<Run>) {
         let folder = Kept(home.file("state"));
-        let mut runs: Vec<Run> = folder.names().filter_map(|name| folder.read(&name)).collect();
+        let mut runs: Vec<Run> = folder
+            .names()
+            .filter_map(|name| folder.read(&name))
+            .collect();
         runs.sort_by_key(|run| run.started());
         let saved = Self {
             folder,
             written: HashMap::new(),
-            outlines: runs.iter().map(|run| (run.id().clone(), outline(run))).collect(),
+            outlines: runs
+                .iter()
+                .map(|run| (run.id().clone(), outline(run)))
+                .collect(),
             queue: VecDeque::new(),
             queued: HashSet::new(),
             failed: HashSet::new(),
@@ -57,7 +63,9 @@ impl Saved {
     /// Writes a run at once if its state or its requests have changed. That comes before anyone is told, or the
     /// next daemon could contradict this one.
     pub fn write_ahead(&mut self, runs: &Runs, id: &RunId) {
-        let Some(outline) = runs.get(id).map(outline) else { return };
+        let Some(outline) = runs.get(id).map(outline) else {
+            return;
+        };
         if self.outlines.insert(id.clone(), outline) != Some(outline) {
             self.write_one(runs, id.clone());
         }
@@ -81,7 +89,9 @@ impl Saved {
     /// Writes at most so many of the runs that are due by `until`.
     pub fn write(&mut self, runs: &Runs, until: Millis, most: usize) {
         for _ in 0..most {
-            let Some((_, id)) = self.queue.pop_front_if(|(due, _)| *due <= until) else { return };
+            let Some((_, id)) = self.queue.pop_front_if(|(due, _)| *due <= until) else {
+                return;
+            };
             self.queued.remove(&id);
             self.write_one(runs, id);
         }
@@ -96,7 +106,9 @@ impl Saved {
             }
             Err(error) => {
                 let folder = self.folder.0.display();
-                let trouble = format!("runs will not survive a restart of the daemon: cannot write in {folder}");
+                let trouble = format!(
+                    "runs will not survive a restart of the daemon: cannot write in {folder}"
+                );
                 self.trouble = Some(format!("{trouble}: {error}"));
                 self.failed.insert(id);
             }
@@ -134,7 +146,9 @@ impl Saved {
 fn outline(run: &Run) -> u64 {
     let mut hasher = DefaultHasher::new();
     run.state().as_str().hash(&mut hasher);
-    run.steered().map(|last| (&last.nonce, last.delivered)).hash(&mut hasher);
+    run.steered()
+        .map(|last| (&last.nonce, last.delivered))
+        .hash(&mut hasher);
     for open in run.requests() {
         (&open.shown().id, open.shown().terminal_only.is_some()).hash(&mut hasher);
     }
@@ -153,8 +167,18 @@ mod tests {
         let home = Home::at(&folder);
         std::fs::write(home.file("state"), "in the way").unwrap();
         let mut tracker = Tracker::new([0; 32]);
-        let report = Input::Report { peer: PeerId(0), report: Report::default(), sender: Default::default() };
-        tracker.handle(report, Context { now: 0, reach: Reach::Nobody });
+        let report = Input::Report {
+            peer: PeerId(0),
+            report: Report::default(),
+            sender: Default::default(),
+        };
+        tracker.handle(
+            report,
+            Context {
+                now: 0,
+                reach: Reach::Nobody,
+            },
+        );
         let id = tracker.runs().iter().next().unwrap().id();
         let mut saved = Saved::open(&home).0;
         saved.run_changed(id.clone(), 0);

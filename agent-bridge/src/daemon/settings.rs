@@ -36,5 +36,8 @@ impl Settings {
 /// The time alone would not do: in a Nix store, every file has the same.
 fn stamp(home: &Home) -> Option<Stamp> {
     let path = home.setting(config::FILE);
-    path.metadata().or_else(|_| path.symlink_metadata()).ok().map(Stamp::from)
+    path.metadata()
+        .or_else(|_| path.symlink_metadata())
+        .ok()
+        .map(Stamp::from)
 }

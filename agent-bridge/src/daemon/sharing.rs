@@ -29,7 +29,9 @@ pub struct Sharing {
 
 /// Whether the last daemon ran in another folder or on another machine. Its runs may be going on there.
 pub fn has_moved(home: &Home) -> bool {
-    let Ok(inode) = home.path().metadata().map(|folder| folder.ino()) else { return false };
+    let Ok(inode) = home.path().metadata().map(|folder| folder.ino()) else {
+        return false;
+    };
     let machine = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
     let here = Digest::of(format!("{inode} {machine}").as_bytes());
     let folder = Kept(home.path().to_owned());
@@ -42,7 +44,11 @@ pub fn has_moved(home: &Home) -> bool {
 
 impl Sharing {
     pub fn new() -> Self {
-        Self { namespace: process::namespace(), displaced: [None; 2], heard_elsewhere: None }
+        Self {
+            namespace: process::namespace(),
+            displaced: [None; 2],
+            heard_elsewhere: None,
+        }
     }
 
     pub fn displaced(&mut self, now: Millis) {
@@ -51,12 +57,21 @@ impl Sharing {
 
     /// Takes out of a report the process ids that mean nothing here. Its run then ends only by its own word.
     pub fn localize(&mut self, report: &mut Report, sender: Sender, now: Millis) {
-        let (Some(ours), Some(theirs)) = (self.namespace, sender.namespace) else { return };
+        let (Some(ours), Some(theirs)) = (self.namespace, sender.namespace) else {
+            return;
+        };
         if ours == theirs {
             return;
         }
         self.heard_elsewhere = Some(now);
-        let Some(process) = report.origin.process.take().filter(|_| sender.role == Role::Wrapper) else { return };
+        let Some(process) = report
+            .origin
+            .process
+            .take()
+            .filter(|_| sender.role == Role::Wrapper)
+        else {
+            return;
+        };
         let wrapper = process.out_of_sight();
         report.origin.process = Some(wrapper);
         report.origin.key = process_key(wrapper);
@@ -70,7 +85,8 @@ impl Sharing {
     }
 
     pub fn warnings(&self, now: Millis) -> Vec<String> {
-        let is_within = |time: Option<Millis>, span| time.is_some_and(|time| now.abs_diff(time) < span);
+        let is_within =
+            |time: Option<Millis>, span| time.is_some_and(|time| now.abs_diff(time) < span);
         let mut warnings = Vec::new();
         if is_within(self.displaced[0], COPY_GONE_AFTER) {
             warnings.push(format!(

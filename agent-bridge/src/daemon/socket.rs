@@ -45,7 +45,9 @@ impl Peer {
 
     /// Whether a peer that only waits has hung up, though the news of that may not have been read yet.
     pub fn has_left(&self) -> bool {
-        self.stream.upgrade().is_none_or(|stream| ipc::is_readable((*stream).as_ref(), Duration::ZERO))
+        self.stream
+            .upgrade()
+            .is_none_or(|stream| ipc::is_readable((*stream).as_ref(), Duration::ZERO))
     }
 }
 
@@ -64,8 +66,13 @@ impl Listener {
     pub fn open(home: &Home, inputs: Inputs) -> anyhow::Result<Self> {
         loopback::close(home);
         let tasks = JoinSet::new();
-        let mut this =
-            Self { home: home.clone(), inputs: inputs.clone(), socket: None, has_request_pipe: false, tasks };
+        let mut this = Self {
+            home: home.clone(),
+            inputs: inputs.clone(),
+            socket: None,
+            has_request_pipe: false,
+            tasks,
+        };
         match bind(home) {
             Ok((socket, listener)) => {
                 this.socket = Some(socket);
@@ -73,9 +80,12 @@ impl Listener {
                 match loopback::request_pipe(home) {
                     Ok(request_pipe) => {
                         this.has_request_pipe = true;
-                        this.tasks.spawn(open_port_on_request(request_pipe, home.clone(), inputs));
+                        this.tasks
+                            .spawn(open_port_on_request(request_pipe, home.clone(), inputs));
                     }
-                    Err(error) => tracing::warn!("hooks that may not use a Unix socket will not get through: {error}"),
+                    Err(error) => tracing::warn!(
+                        "hooks that may not use a Unix socket will not get through: {error}"
+                    ),
                 }
             }
             Err(refusal) => {
@@ -92,7 +102,11 @@ impl Listener {
     }
 
     pub fn place(&self) -> String {
-        self.socket.as_ref().map_or("a loopback port".to_owned(), |(path, _)| path.display().to_string())
+        self.socket
+            .as_ref()
+            .map_or("a loopback port".to_owned(), |(path, _)| {
+                path.display().to_string()
+            })
     }
 
     /// Listens anew if a file by which clients find the daemon was deleted or replaced.
@@ -107,7 +121,10 @@ impl Listener {
         match Self::open(&self.home, self.inputs.clone()) {
             Ok(listener) => {
                 *self = listener;
-                tracing::warn!("the daemon's socket was deleted; listening again at {}", self.place());
+                tracing::warn!(
+                    "the daemon's socket was deleted; listening again at {}",
+                    self.place()
+                );
             }
             Err(error) => tracing::error!("the daemon's socket was deleted: {error:#}"),
         }
@@ -182,7 +199,11 @@ async fn serve(stream: UnixStream, inputs: Inputs) {
     let (responses, mut outbox) = mpsc::unbounded_channel();
     let (reader, writer) = stream.into_split();
     let writer = Arc::new(writer);
-    let peer = Peer { id, responses, stream: Arc::downgrade(&writer) };
+    let peer = Peer {
+        id,
+        responses,
+        stream: Arc::downgrade(&writer),
+    };
     let write = async {
         while let Some(response) = outbox.recv().await {
             // What a peer wrote before it left is still to be read, so this does not end the connection.
@@ -207,7 +228,12 @@ async fn read_lines(reader: OwnedReadHalf, peer: &Peer, inputs: &Inputs) -> io::
     let mut reader = BufReader::with_capacity(4096, reader);
     loop {
         let mut line = Vec::new();
-        if (&mut reader).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await? == 0 {
+        if (&mut reader)
+            .take(MAX_LINE_BYTES as u64)
+            .read_until(b'\n', &mut line)
+            .await?
+            == 0
+        {
             return Ok(());
         }
         let input = match serde_json::from_slice(&line) {
@@ -249,9 +275,20 @@ mod tests {
         let home = Home::at(&folder);
         let (sender, mut inputs) = Inputs::new(4);
         let _listener = Listener::open(&home, sender).unwrap();
-        Client::connect(&home).unwrap().report(&Report { at: 7, ..Report::default() }, Role::Hook).unwrap();
+        Client::connect(&home)
+            .unwrap()
+            .report(
+                &Report {
+                    at: 7,
+                    ..Report::default()
+                },
+                Role::Hook,
+            )
+            .unwrap();
 
-        let Some(Input::Report(peer, report, sender)) = inputs.recv().await else { panic!("no report came") };
+        let Some(Input::Report(peer, report, sender)) = inputs.recv().await else {
+            panic!("no report came")
+        };
         assert_eq!((report.at, sender.role), (7, Role::Hook));
         assert!(peer.has_left());
     }

@@ -121,10 +121,19 @@ impl Supervisor {
     }
 
     pub fn next_wake(&self, now: Millis) -> Option<Millis> {
-        if !self.changed.is_empty() || self.unpaged.iter().any(|run| !self.roots.is_writing(run, now)) {
+        if !self.changed.is_empty()
+            || self
+                .unpaged
+                .iter()
+                .any(|run| !self.roots.is_writing(run, now))
+        {
             return Some(0);
         }
-        let askers = self.askers.values().filter(|asker| asker.jobs > 0).map(|asker| asker.since + HANGS_AFTER);
+        let askers = self
+            .askers
+            .values()
+            .filter(|asker| asker.jobs > 0)
+            .map(|asker| asker.since + HANGS_AFTER);
         let timers = [
             askers.filter(|deadline| *deadline > now).min(),
             self.roots.next_wake(now),
@@ -137,7 +146,8 @@ impl Supervisor {
 
     /// Whether the files, the ledger and the webhook have heard of every change, and commands' searches have ended.
     pub fn is_settled(&self, now: Millis) -> bool {
-        let is_searching = |asker: &Asker| asker.jobs > 0 && now.abs_diff(asker.since) < HANGS_AFTER;
+        let is_searching =
+            |asker: &Asker| asker.jobs > 0 && now.abs_diff(asker.since) < HANGS_AFTER;
         self.changed.is_empty()
             && self.unpaged.is_empty()
             && self.roots.is_settled(now)
@@ -145,17 +155,37 @@ impl Supervisor {
     }
 
     /// Begins to bring everything up to date, for `watch` or `preflight`.
-    pub fn look_at_everything(&mut self, peer: PeerId, ask: &Ask, tracker: &mut Tracker, context: Context) {
-        if ask.page_url.as_ref().is_some_and(|url| self.webhook.watching(peer, url)) {
-            self.changed.extend(tracker.runs().iter().map(|run| run.id().clone()));
+    pub fn look_at_everything(
+        &mut self,
+        peer: PeerId,
+        ask: &Ask,
+        tracker: &mut Tracker,
+        context: Context,
+    ) {
+        if ask
+            .page_url
+            .as_ref()
+            .is_some_and(|url| self.webhook.watching(peer, url))
+        {
+            self.changed
+                .extend(tracker.runs().iter().map(|run| run.id().clone()));
         }
         let cwd = ask.cwd.clone();
-        self.inputs
-            .in_background(move |send| send(Outcome::Project(peer, Root::of_project(&cwd).ok().flatten()).into()));
+        self.inputs.in_background(move |send| {
+            send(Outcome::Project(peer, Root::of_project(&cwd).ok().flatten()).into())
+        });
         if ask.survey {
-            self.spawns.survey_for(peer, tracker.draft_of_all(context), &self.inputs);
+            self.spawns
+                .survey_for(peer, tracker.draft_of_all(context), &self.inputs);
         }
-        self.askers.insert(peer, Asker { since: context.now, jobs: 1 + u8::from(ask.survey), strays: None });
+        self.askers.insert(
+            peer,
+            Asker {
+                since: context.now,
+                jobs: 1 + u8::from(ask.survey),
+                strays: None,
+            },
+        );
         self.roots.scan_all();
     }
 
@@ -179,17 +209,26 @@ impl Supervisor {
             if let Some(run) = tracker.runs().get(&id) {
                 self.roots.keep_up(run);
                 news.extend(
-                    self.spawns.record(run, tracker.runs()).map(|change| tracker::Input::Change(id.clone(), change)),
+                    self.spawns
+                        .record(run, tracker.runs())
+                        .map(|change| tracker::Input::Change(id.clone(), change)),
                 );
             }
             self.unpaged.insert(id);
         }
         self.roots.start_due(tracker, &self.inputs, until, context);
         self.spawns.start_due(tracker, &self.inputs, until, context);
-        self.unheard.start_due(tracker, guesses, &self.inputs, until, context);
+        self.unheard
+            .start_due(tracker, guesses, &self.inputs, until, context);
 
-        let written = self.unpaged.extract_if(.., |run| !self.roots.is_writing(run, now)).collect();
-        news.extend(self.webhook.send(tracker.runs(), &self.roots, config, written, until, now));
+        let written = self
+            .unpaged
+            .extract_if(.., |run| !self.roots.is_writing(run, now))
+            .collect();
+        news.extend(
+            self.webhook
+                .send(tracker.runs(), &self.roots, config, written, until, now),
+        );
         news
     }
 
@@ -207,7 +246,9 @@ impl Supervisor {
                 self.unheard.searched(search, now);
                 return Vec::new();
             }
-            Outcome::Paged(attempt) => return self.webhook.attempted(attempt, runs, &mut self.roots, now),
+            Outcome::Paged(attempt) => {
+                return self.webhook.attempted(attempt, runs, &mut self.roots, now);
+            }
             Outcome::Folders(outcome, findings) => {
                 self.roots.finished(outcome, now);
                 findings

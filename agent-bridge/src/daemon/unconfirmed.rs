@@ -33,8 +33,17 @@ pub struct Unconfirmed {
 impl Unconfirmed {
     pub fn open(home: &Home) -> Self {
         let folder = Kept(home.file("outbox"));
-        let requests = folder.names().filter_map(|name| name.parse().ok()).collect();
-        Self { folder, requests, unwritten: BTreeMap::new(), held: BTreeMap::new(), due: None }
+        let requests = folder
+            .names()
+            .filter_map(|name| name.parse().ok())
+            .collect();
+        Self {
+            folder,
+            requests,
+            unwritten: BTreeMap::new(),
+            held: BTreeMap::new(),
+            due: None,
+        }
     }
 
     pub fn has(&self, request: &RequestId) -> bool {
@@ -62,10 +71,16 @@ impl Unconfirmed {
 
     pub fn warning(&self) -> Option<String> {
         if self.is_full() {
-            return Some(format!("nothing is auto-approved, since {MAX_RECORDS} audit records wait for the relay"));
+            return Some(format!(
+                "nothing is auto-approved, since {MAX_RECORDS} audit records wait for the relay"
+            ));
         }
         let folder = self.folder.0.display();
-        let warning = || format!("audit records will not survive a restart of the daemon: cannot write in {folder}");
+        let warning = || {
+            format!(
+                "audit records will not survive a restart of the daemon: cannot write in {folder}"
+            )
+        };
         (!self.unwritten.is_empty()).then(warning)
     }
 
@@ -116,9 +131,17 @@ impl Unconfirmed {
 
     /// The next record after this one, or the first.
     pub fn after(&self, last: Option<&RequestId>) -> Option<(RequestId, Signed<Record>)> {
-        let mut rest = self.requests.range::<RequestId, _>((last.map_or(Unbounded, Excluded), Unbounded));
+        let mut rest = self
+            .requests
+            .range::<RequestId, _>((last.map_or(Unbounded, Excluded), Unbounded));
         rest.find_map(|id| {
-            Some((id.clone(), self.unwritten.get(id).cloned().or_else(|| self.folder.read(id.as_str()))?))
+            Some((
+                id.clone(),
+                self.unwritten
+                    .get(id)
+                    .cloned()
+                    .or_else(|| self.folder.read(id.as_str()))?,
+            ))
         })
     }
 }
@@ -153,7 +176,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (home, (request, last)) = (Home::at(&folder), record("last"));
         let mut records = Unconfirmed::open(&home);
-        records.requests.extend((0..MAX_RECORDS).map(|_| RequestId::random()));
+        records
+            .requests
+            .extend((0..MAX_RECORDS).map(|_| RequestId::random()));
         records.keep(request.clone(), last.clone(), 0);
         assert!(records.is_full() && records.is_on_disk(&request));
         assert_eq!(stored(&home), [(request, last)]);

@@ -28,12 +28,19 @@ pub struct Unrecorded {
 impl Unrecorded {
     /// Gives what to print only once the daemon has the pass on record. The daemon must know the run by then.
     pub fn once_recorded(self, home: &Home) -> Option<Value> {
-        let response = Client::connect(home).and_then(|mut daemon| daemon.call(&Request::RecordPass(self.pass)));
+        let response = Client::connect(home)
+            .and_then(|mut daemon| daemon.call(&Request::RecordPass(self.pass)));
         matches!(response, Ok(Response::Taken)).then_some(self.reply)
     }
 }
 
-pub fn rule(agent: &Agent, payload: &Value, report: &mut Report, home: &Home, config: &Config) -> Option<Ruling> {
+pub fn rule(
+    agent: &Agent,
+    payload: &Value,
+    report: &mut Report,
+    home: &Home,
+    config: &Config,
+) -> Option<Ruling> {
     let gate = agent.gate.as_ref()?;
     let attempt = (gate.attempt)(payload)?;
     let project = agent.files.project_variable.and_then(path_variable);
@@ -60,17 +67,30 @@ pub fn rule(agent: &Agent, payload: &Value, report: &mut Report, home: &Home, co
     }
     let is_on_for_run = || {
         let question = Request::AutoApproves(Box::new(report.origin.clone()));
-        matches!(Client::connect(home).and_then(|mut daemon| daemon.call(&question)), Ok(Response::Taken))
+        matches!(
+            Client::connect(home).and_then(|mut daemon| daemon.call(&question)),
+            Ok(Response::Taken)
+        )
     };
-    if !(config.auto_approve.covers_project(&place.project) || config.auto_approve.names_any_run() && is_on_for_run()) {
+    if !(config.auto_approve.covers_project(&place.project)
+        || config.auto_approve.names_any_run() && is_on_for_run())
+    {
         return None;
     }
     let Approval { reply, call, ask } = (gate.approve)(payload)?;
     let reserved = (gate.reserved?)(&place)?;
     readonly::prove(&script, &place, &reserved).ok()?;
     let asked = Asked::new(RequestId::random(), call, ask, Dialog::Absent);
-    let pass = Pass { origin: report.origin.clone(), at: report.at, subagent: report.subagent.clone(), asked };
-    Some(Ruling::Approve(Unrecorded { reply, pass: Box::new(pass) }))
+    let pass = Pass {
+        origin: report.origin.clone(),
+        at: report.at,
+        subagent: report.subagent.clone(),
+        asked,
+    };
+    Some(Ruling::Approve(Unrecorded {
+        reply,
+        pass: Box::new(pass),
+    }))
 }
 
 fn refuse(gate: &Gate, refusal: &Refusal, report: &mut Report) -> Ruling {
@@ -80,8 +100,13 @@ fn refuse(gate: &Gate, refusal: &Refusal, report: &mut Report) -> Ruling {
         Event::ToolStarted(call) => call.detail,
         _ => None,
     });
-    report
-        .events
-        .push(Event::Noted { text: format!("Refused by {name}: {}", started.as_ref().unwrap_or(&refusal.finding)) });
-    Ruling::Refuse((gate.refuse)(&format!("Beckon's {name} guard refused this call. {refusal}")))
+    report.events.push(Event::Noted {
+        text: format!(
+            "Refused by {name}: {}",
+            started.as_ref().unwrap_or(&refusal.finding)
+        ),
+    });
+    Ruling::Refuse((gate.refuse)(&format!(
+        "Beckon's {name} guard refused this call. {refusal}"
+    )))
 }

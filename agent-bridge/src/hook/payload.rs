@@ -25,12 +25,21 @@ pub struct Payload {
 /// `before_clipping` is called where the payload is large, and so will take a while.
 pub fn read(mut input: impl Read, before_clipping: impl FnOnce()) -> io::Result<Payload> {
     let mut start = Vec::with_capacity(16 * 1024);
-    input.by_ref().take(MAX_WHOLE_BYTES as u64).read_to_end(&mut start)?;
+    input
+        .by_ref()
+        .take(MAX_WHOLE_BYTES as u64)
+        .read_to_end(&mut start)?;
     if start.len() < MAX_WHOLE_BYTES {
-        return Ok(Payload { value: parse(&start)?, is_whole: true });
+        return Ok(Payload {
+            value: parse(&start)?,
+            is_whole: true,
+        });
     }
     before_clipping();
-    Ok(Payload { value: parse(&clip(start.as_slice().chain(input))?)?, is_whole: false })
+    Ok(Payload {
+        value: parse(&clip(start.as_slice().chain(input))?)?,
+        is_whole: false,
+    })
 }
 
 fn parse(input: &[u8]) -> serde_json::Result<Value> {
@@ -48,9 +57,14 @@ fn mend(json: &str) -> String {
         mended += &rest[..start];
         rest = &rest[start..];
         let (len, is_half) = match unit(rest) {
-            Some(0xd800..=0xdbff) if matches!(unit(&rest[6..]), Some(0xdc00..=0xdfff)) => (12, false),
+            Some(0xd800..=0xdbff) if matches!(unit(&rest[6..]), Some(0xdc00..=0xdfff)) => {
+                (12, false)
+            }
             Some(0xd800..=0xdfff) => (6, true),
-            _ => (1 + rest[1..].chars().next().map_or(0, char::len_utf8), false),
+            _ => (
+                1 + rest[1..].chars().next().map_or(0, char::len_utf8),
+                false,
+            ),
         };
         mended += if is_half { "\u{fffd}" } else { &rest[..len] };
         rest = &rest[len..];
@@ -97,8 +111,15 @@ struct OpenString {
 
 impl Clipper {
     fn take(&mut self, chunk: &[u8]) {
-        let is_past_cut =
-            matches!(self.string, Some(OpenString { is_cut: true, after_backslash: false, digits_left: 0, .. }));
+        let is_past_cut = matches!(
+            self.string,
+            Some(OpenString {
+                is_cut: true,
+                after_backslash: false,
+                digits_left: 0,
+                ..
+            })
+        );
         if is_past_cut && !chunk.contains(&b'"') && !chunk.ends_with(b"\\") {
             return;
         }
@@ -164,7 +185,10 @@ mod tests {
     #[test]
     fn half_a_surrogate_pair_does_not_lose_the_event() {
         let payload = br#"["cut \ud83d", "\ude00", "\ud83d\ude00", "\\ud83d", "\n"]"#;
-        assert_eq!(parse(payload).unwrap(), json!(["cut \u{fffd}", "\u{fffd}", "😀", "\\ud83d", "\n"]));
+        assert_eq!(
+            parse(payload).unwrap(),
+            json!(["cut \u{fffd}", "\u{fffd}", "😀", "\\ud83d", "\n"])
+        );
         assert!(parse("\"\\ud83d\\é\\".as_bytes()).is_err());
     }
 
@@ -174,7 +198,10 @@ mod tests {
             let text = "x".repeat(shift) + &"\u{1}\"\\é".repeat(CHUNK_BYTES / 4);
             let json = json!({"result": text, "event": "Stop"}).to_string();
             let clipped = parse(&clip(json.as_bytes()).unwrap()).unwrap();
-            let kept = clipped["result"].as_str().unwrap().trim_end_matches('\u{fffd}');
+            let kept = clipped["result"]
+                .as_str()
+                .unwrap()
+                .trim_end_matches('\u{fffd}');
             assert!(text.starts_with(kept) && kept.len() <= MAX_STRING_BYTES);
             assert_eq!(clipped["event"], "Stop");
         }
@@ -185,6 +212,9 @@ mod tests {
         let item = json!({"text": "], }", "more": [1, 2]});
         let json = json!({"tasks": vec![item.clone(); 3 * MAX_ITEMS], "event": "Stop"}).to_string();
         let clipped = parse(&clip(json.as_bytes()).unwrap()).unwrap();
-        assert_eq!(clipped, json!({"tasks": vec![item; MAX_ITEMS], "event": "Stop"}));
+        assert_eq!(
+            clipped,
+            json!({"tasks": vec![item; MAX_ITEMS], "event": "Stop"})
+        );
     }
 }

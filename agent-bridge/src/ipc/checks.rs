@@ -25,15 +25,25 @@ pub enum Outcome {
 
 impl Check {
     pub fn ok(step: &str, detail: impl Display) -> Self {
-        Self { step: step.into(), status: Outcome::Ok, detail: printable(&format!("{detail:#}")) }
+        Self {
+            step: step.into(),
+            status: Outcome::Ok,
+            detail: printable(&format!("{detail:#}")),
+        }
     }
 
     pub fn warning(step: &str, detail: impl Display) -> Self {
-        Self { status: Outcome::Warning, ..Self::ok(step, detail) }
+        Self {
+            status: Outcome::Warning,
+            ..Self::ok(step, detail)
+        }
     }
 
     pub fn failed(step: &str, detail: impl Display) -> Self {
-        Self { status: Outcome::Failed, ..Self::ok(step, detail) }
+        Self {
+            status: Outcome::Failed,
+            ..Self::ok(step, detail)
+        }
     }
 }
 

@@ -6,12 +6,15 @@ use crate::sys::home::Home;
 use anyhow::bail;
 use std::io::{self, ErrorKind};
 
-const HUNG: &str = "the daemon does not answer; end its process, `agent-bridge daemon`, with `kill -9`";
+const HUNG: &str =
+    "the daemon does not answer; end its process, `agent-bridge daemon`, with `kill -9`";
 
 /// Ends the daemon, and says what came of it. Stopping one whose program has been replaced is how a bridge is
 /// upgraded, so the new program then takes its place.
 pub fn stop(home: &Home) -> anyhow::Result<&'static str> {
-    let Some(mut daemon) = Client::find(home)? else { return Ok("No daemon was running.") };
+    let Some(mut daemon) = Client::find(home)? else {
+        return Ok("No daemon was running.");
+    };
     let status = match daemon.call(&Request::Status) {
         Ok(Response::Status(status)) => Some(status),
         Err(error) if is_timeout(&error) => bail!(HUNG),
@@ -23,7 +26,9 @@ pub fn stop(home: &Home) -> anyhow::Result<&'static str> {
             status::fetch(home)?;
             "The old daemon has stopped, and the newly installed one has taken its place."
         }
-        Some(status) if has_waiters(&status) => "The daemon has stopped. A request is open, so a new one will start.",
+        Some(status) if has_waiters(&status) => {
+            "The daemon has stopped. A request is open, so a new one will start."
+        }
         _ => "The daemon has stopped.",
     })
 }
@@ -39,7 +44,9 @@ pub fn restart(home: &Home) -> anyhow::Result<()> {
 pub fn reload(home: &Home) -> anyhow::Result<()> {
     match Client::connect_or_start(home)?.call(&Request::Reload) {
         Ok(Response::Taken) => Ok(()),
-        _ => bail!("the change is saved, but the daemon has not taken it up; run `agent-bridge daemon restart`"),
+        _ => bail!(
+            "the change is saved, but the daemon has not taken it up; run `agent-bridge daemon restart`"
+        ),
     }
 }
 
@@ -56,5 +63,9 @@ fn is_timeout(error: &io::Error) -> bool {
 }
 
 fn has_waiters(status: &Status) -> bool {
-    status.runs.iter().flat_map(|run| &run.card.requests).any(|request| request.terminal_only.is_none())
+    status
+        .runs
+        .iter()
+        .flat_map(|run| &run.card.requests)
+        .any(|request| request.terminal_only.is_none())
 }

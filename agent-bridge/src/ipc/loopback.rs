@@ -43,7 +43,11 @@ pub struct Port {
 
 /// Hashes are compared, so the time taken says nothing of the password.
 fn require_same(shown: &Password, expected: &Password) -> io::Result<()> {
-    if Digest::of(shown) == Digest::of(expected) { Ok(()) } else { Err(io::ErrorKind::PermissionDenied.into()) }
+    if Digest::of(shown) == Digest::of(expected) {
+        Ok(())
+    } else {
+        Err(io::ErrorKind::PermissionDenied.into())
+    }
 }
 
 /// `confined` says that this process was refused a Unix socket, so a daemon may be there with no port.
@@ -57,7 +61,8 @@ pub fn connect(home: &Home, confined: bool) -> io::Result<UnixStream> {
         return Err(io::ErrorKind::PermissionDenied.into());
     }
     let offered: Port = serde_json::from_reader(io::BufReader::new(file))?;
-    let mut stream = TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, offered.port).into(), PROOF_WITHIN)?;
+    let mut stream =
+        TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, offered.port).into(), PROOF_WITHIN)?;
     stream.set_nodelay(true)?;
     stream.set_read_timeout(Some(PROOF_WITHIN))?;
     stream.write_all(&offered.client)?;
@@ -69,7 +74,10 @@ pub fn connect(home: &Home, confined: bool) -> io::Result<UnixStream> {
 
 /// Fails at once where no daemon holds the pipe open.
 fn request_port(home: &Home) -> io::Result<()> {
-    without_blocking().write(true).open(home.file(REQUEST_PIPE))?.write_all(b"!")?;
+    without_blocking()
+        .write(true)
+        .open(home.file(REQUEST_PIPE))?
+        .write_all(b"!")?;
     let waits = 0..PROOF_WITHIN.as_millis() / PORT_POLL.as_millis();
     for _ in waits.take_while(|_| !home.file(PORT_FILE).exists()) {
         std::thread::sleep(PORT_POLL);
@@ -78,7 +86,9 @@ fn request_port(home: &Home) -> io::Result<()> {
 }
 
 fn without_blocking() -> fs::OpenOptions {
-    File::options().custom_flags(OFlags::NONBLOCK.bits() as i32).clone()
+    File::options()
+        .custom_flags(OFlags::NONBLOCK.bits() as i32)
+        .clone()
 }
 
 pub fn is_open(home: &Home) -> bool {
@@ -112,12 +122,20 @@ impl Port {
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let port = listener.local_addr()?.port();
-        let offered = Self { version: FORMAT, port, client: ids::random(), daemon: ids::random() };
+        let offered = Self {
+            version: FORMAT,
+            port,
+            client: ids::random(),
+            daemon: ids::random(),
+        };
         write_atomic(&home.file(PORT_FILE), &serde_json::to_vec(&offered)?, 0o600)?;
         Ok((offered, TcpListener::from_std(listener)?))
     }
 
-    pub async fn admit(self, mut stream: tokio::net::TcpStream) -> io::Result<tokio::net::UnixStream> {
+    pub async fn admit(
+        self,
+        mut stream: tokio::net::TcpStream,
+    ) -> io::Result<tokio::net::UnixStream> {
         let mut shown = Password::default();
         tokio::time::timeout(PROOF_WITHIN, stream.read_exact(&mut shown)).await??;
         require_same(&shown, &self.client)?;

@@ -22,7 +22,10 @@ pub struct Ask {
 
 impl Ask {
     pub fn here() -> Self {
-        Self { cwd: std::env::current_dir().unwrap_or_default(), ..Self::default() }
+        Self {
+            cwd: std::env::current_dir().unwrap_or_default(),
+            ..Self::default()
+        }
     }
 }
 
@@ -34,7 +37,10 @@ fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error>
 /// A webhook's address is its secret.
 impl std::fmt::Debug for Ask {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Ask").field("cwd", &self.cwd).field("survey", &self.survey).finish_non_exhaustive()
+        f.debug_struct("Ask")
+            .field("cwd", &self.cwd)
+            .field("survey", &self.survey)
+            .finish_non_exhaustive()
     }
 }
 
@@ -90,14 +96,23 @@ pub struct Connection(Option<Client>);
 impl Connection {
     pub fn ask(&mut self, home: &Home, ask: &Ask) -> anyhow::Result<Overview> {
         let request = Request::Watch(ask.clone());
-        let mut response = self.0.as_mut().and_then(|daemon| daemon.call(&request).ok());
+        let mut response = self
+            .0
+            .as_mut()
+            .and_then(|daemon| daemon.call(&request).ok());
         if response.is_none() {
             self.0 = None;
-            response = self.0.insert(Client::connect_or_start(home)?).call(&request).ok();
+            response = self
+                .0
+                .insert(Client::connect_or_start(home)?)
+                .call(&request)
+                .ok();
         }
         let Some(Response::Overview(overview)) = response else {
             self.0 = None;
-            bail!("the daemon does not answer, or is of another version; end it with `agent-bridge daemon stop`");
+            bail!(
+                "the daemon does not answer, or is of another version; end it with `agent-bridge daemon stop`"
+            );
         };
         Ok(*overview)
     }

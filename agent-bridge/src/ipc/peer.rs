@@ -15,13 +15,28 @@ pub fn require_own_user(stream: impl AsFd) -> io::Result<()> {
 
 #[cfg(not(target_os = "macos"))]
 fn user_of(stream: impl AsFd) -> io::Result<u32> {
-    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut peer = libc::ucred {
+        pid: 0,
+        uid: 0,
+        gid: 0,
+    };
     let mut len = size_of_val(&peer) as libc::socklen_t;
     let socket = stream.as_fd().as_raw_fd();
     // SAFETY: the descriptor is open, and `peer` is of the length given.
-    let failed =
-        unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut len) };
-    if failed == 0 { Ok(peer.uid) } else { Err(io::Error::last_os_error()) }
+    let failed = unsafe {
+        libc::getsockopt(
+            socket,
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &mut len,
+        )
+    };
+    if failed == 0 {
+        Ok(peer.uid)
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }
 
 #[cfg(target_os = "macos")]
@@ -30,5 +45,9 @@ fn user_of(stream: impl AsFd) -> io::Result<u32> {
     let mut group = 0;
     // SAFETY: the descriptor is open, and both numbers outlive the call.
     let failed = unsafe { libc::getpeereid(stream.as_fd().as_raw_fd(), &mut user, &mut group) };
-    if failed == 0 { Ok(user) } else { Err(io::Error::last_os_error()) }
+    if failed == 0 {
+        Ok(user)
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }

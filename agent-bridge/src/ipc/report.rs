@@ -49,12 +49,22 @@ impl Sender {
         struct Incoming {
             sender: Sender,
         }
-        serde_json::from_slice::<Line<Incoming>>(line).map(|line| line.report.sender).unwrap_or_default()
+        serde_json::from_slice::<Line<Incoming>>(line)
+            .map(|line| line.report.sender)
+            .unwrap_or_default()
     }
 }
 
 pub(super) fn line(report: &Report, role: Role) -> io::Result<Vec<u8>> {
-    let message = Line { report: Outgoing { report, sender: Sender { role, namespace: process::namespace() } } };
+    let message = Line {
+        report: Outgoing {
+            report,
+            sender: Sender {
+                role,
+                namespace: process::namespace(),
+            },
+        },
+    };
     let whole = encode(&message)?;
     if whole.len() <= MAX_LINE_BYTES {
         return Ok(whole);
@@ -67,7 +77,9 @@ pub(super) fn line(report: &Report, role: Role) -> io::Result<Vec<u8>> {
             return Ok(line);
         }
     }
-    Err(io::Error::other("the report is too large, even when cut short"))
+    Err(io::Error::other(
+        "the report is too large, even when cut short",
+    ))
 }
 
 /// A list keeps its last item, which among events is the one that decides the state. What a person is asked to

@@ -30,7 +30,12 @@ const USUAL_DESCRIPTORS: libc::c_int = 1024;
 pub(super) fn start(home: &Home) -> io::Result<Client> {
     home.create()?;
     let deadline = Instant::now() + START_LIMIT;
-    let failed = || io::Error::other(format!("the daemon did not start; see {}", home.file(log::FILE).display()));
+    let failed = || {
+        io::Error::other(format!(
+            "the daemon did not start; see {}",
+            home.file(log::FILE).display()
+        ))
+    };
     let turn = File::create(home.file("start.lock"))?;
     loop {
         match turn.try_lock() {
@@ -56,7 +61,11 @@ pub(super) fn start(home: &Home) -> io::Result<Client> {
 
 pub(super) fn find(home: &Home, deadline: Instant) -> io::Result<Option<Client>> {
     let has_socket = socket_path(home).is_ok_and(|path| path.exists());
-    let deadline = if has_socket { Instant::now() + DEATH_LIMIT } else { deadline };
+    let deadline = if has_socket {
+        Instant::now() + DEATH_LIMIT
+    } else {
+        deadline
+    };
     loop {
         if let Ok(client) = Client::connect(home) {
             return Ok(Some(client));
@@ -68,7 +77,9 @@ pub(super) fn find(home: &Home, deadline: Instant) -> io::Result<Option<Client>>
         if Instant::now() >= deadline {
             let fix = "if another machine or sandbox shares that folder, give each a BECKON_HOME of its own";
             let folder = home.path().display();
-            return Err(io::Error::other(format!("a daemon holds {folder} and cannot be reached from here; {fix}")));
+            return Err(io::Error::other(format!(
+                "a daemon holds {folder} and cannot be reached from here; {fix}"
+            )));
         }
         std::thread::sleep(POLL);
     }
@@ -76,9 +87,16 @@ pub(super) fn find(home: &Home, deadline: Instant) -> io::Result<Option<Client>>
 
 /// Returns once the new daemon listens, or has failed.
 fn spawn(home: &Home, deadline: Instant) -> io::Result<()> {
-    let mut command = Command::new(&program().ok_or_else(|| io::Error::other("cannot find this program's file"))?.path);
+    let mut command = Command::new(
+        &program()
+            .ok_or_else(|| io::Error::other("cannot find this program's file"))?
+            .path,
+    );
     command.arg("daemon").current_dir("/");
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log::open(home)?);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(log::open(home)?);
     keep_own_variables(&mut command, home);
     // SAFETY: `detach` makes only system calls that are safe between fork and exec.
     let mut child = unsafe { command.pre_exec(detach) }.spawn()?;
@@ -102,10 +120,18 @@ fn program() -> Option<&'static Program> {
     let find = || {
         let path = std::env::current_exe().ok()?;
         // Linux marks the path of a program that has been replaced.
-        Some(match path.as_os_str().as_bytes().strip_suffix(b" (deleted)") {
-            Some(place) => Program { path: OsStr::from_bytes(place).into(), stamp: None },
-            None => Program { stamp: path.metadata().ok().map(Stamp::from), path },
-        })
+        Some(
+            match path.as_os_str().as_bytes().strip_suffix(b" (deleted)") {
+                Some(place) => Program {
+                    path: OsStr::from_bytes(place).into(),
+                    stamp: None,
+                },
+                None => Program {
+                    stamp: path.metadata().ok().map(Stamp::from),
+                    path,
+                },
+            },
+        )
     };
     PROGRAM.get_or_init(find).as_ref()
 }
@@ -132,7 +158,12 @@ pub fn detach() -> io::Result<()> {
         // Under the caller's `ulimit -f`, a write then fails as on a full disk.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         #[cfg(target_os = "linux")]
-        let has_marked_all = libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) == 0;
+        let has_marked_all = libc::syscall(
+            libc::SYS_close_range,
+            3,
+            u32::MAX,
+            libc::CLOSE_RANGE_CLOEXEC,
+        ) == 0;
         #[cfg(not(target_os = "linux"))]
         let has_marked_all = false;
         if !has_marked_all {

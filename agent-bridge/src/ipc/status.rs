@@ -69,9 +69,20 @@ pub struct RunStatus {
 impl RunStatus {
     /// What it waits on, is doing, or ended with.
     pub fn note(&self) -> String {
-        let asked = self.card.requests.first().map(|request| request.title.clone());
-        let ended = self.card.exit.map(exit_note).filter(|note| !note.is_empty());
-        mark_guess(note(asked.or(self.card.trouble.clone()).or(ended), &self.live), self.card.guess)
+        let asked = self
+            .card
+            .requests
+            .first()
+            .map(|request| request.title.clone());
+        let ended = self
+            .card
+            .exit
+            .map(exit_note)
+            .filter(|note| !note.is_empty());
+        mark_guess(
+            note(asked.or(self.card.trouble.clone()).or(ended), &self.live),
+            self.card.guess,
+        )
     }
 }
 
@@ -83,18 +94,29 @@ pub fn note(wrong: Option<String>, live: &Live) -> String {
     });
     let background = match (live.background_count, live.unverified_count) {
         (0, _) => None,
-        (count, unverified) if unverified == count => Some(format!("{count} in background, unverified")),
+        (count, unverified) if unverified == count => {
+            Some(format!("{count} in background, unverified"))
+        }
         (count, _) => Some(format!("{count} in background")),
     };
-    wrong.or(tool).into_iter().chain(background).collect::<Vec<_>>().join("; ")
+    wrong
+        .or(tool)
+        .into_iter()
+        .chain(background)
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 /// Asks the daemon, and starts one if none runs.
 pub fn fetch(home: &Home) -> anyhow::Result<Status> {
     let response = Client::connect_or_start(home)?.call(&Request::Status);
-    match response.context("the daemon does not answer; run `agent-bridge daemon restart`, and try again")? {
+    match response
+        .context("the daemon does not answer; run `agent-bridge daemon restart`, and try again")?
+    {
         Response::Status(status) => Ok(*status),
-        _ => bail!("the daemon is of another version; run `agent-bridge daemon restart`, and try again"),
+        _ => bail!(
+            "the daemon is of another version; run `agent-bridge daemon restart`, and try again"
+        ),
     }
 }
 
@@ -103,7 +125,10 @@ pub fn fetch_settled(home: &Home) -> anyhow::Result<Status> {
     let deadline = Instant::now() + CONNECTED_WITHIN;
     loop {
         let status = fetch(home)?;
-        let is_settled = status.relay.as_ref().is_none_or(|relay| relay.audience.is_some() || relay.warning.is_some());
+        let is_settled = status
+            .relay
+            .as_ref()
+            .is_none_or(|relay| relay.audience.is_some() || relay.warning.is_some());
         if is_settled || Instant::now() >= deadline {
             return Ok(status);
         }

@@ -63,14 +63,25 @@ impl Waiter {
     /// Returns once a daemon has taken the report.
     pub fn ask(home: &Home, mut report: Report, role: Role) -> Result<Self, Unanswerable> {
         start::remember_program();
-        let deadline = Instant::now() + Duration::from_millis(wait_in(&report).unwrap_or(0)) + DEADLINE_MARGIN;
+        let deadline =
+            Instant::now() + Duration::from_millis(wait_in(&report).unwrap_or(0)) + DEADLINE_MARGIN;
         let daemon = match hand_in(home, &report, role) {
-            Err(Unanswerable::NoDaemon(error)) if is_hang_up(&error) => hand_in_again(home, &report, role)?,
+            Err(Unanswerable::NoDaemon(error)) if is_hang_up(&error) => {
+                hand_in_again(home, &report, role)?
+            }
             taken => taken?,
         };
         // The rest has had its effect, and is saved with the request.
-        report.events.retain(|event| matches!(event, Event::Asked(_)));
-        Ok(Self { home: home.clone(), report, role, deadline, daemon })
+        report
+            .events
+            .retain(|event| matches!(event, Event::Asked(_)));
+        Ok(Self {
+            home: home.clone(),
+            report,
+            role,
+            deadline,
+            daemon,
+        })
     }
 
     /// Whether [`Self::answer`] has something to go on at once.
@@ -89,10 +100,16 @@ impl Waiter {
                 Heard::Response(_) | Heard::TimeIsUp => return Ok(None),
                 Heard::DaemonGone => {}
             }
-            short_lives = if since.elapsed() < BEAT { short_lives + 1 } else { 0 };
+            short_lives = if since.elapsed() < BEAT {
+                short_lives + 1
+            } else {
+                0
+            };
             self.daemon = hand_in_again(&self.home, &self.report, self.role)?;
         }
-        Err(Unanswerable::NoDaemon(io::Error::other("the daemon keeps ending; see `agent-bridge doctor --report`")))
+        Err(Unanswerable::NoDaemon(io::Error::other(
+            "the daemon keeps ending; see `agent-bridge doctor --report`",
+        )))
     }
 
     fn listen(&mut self) -> Result<Heard, Unanswerable> {
@@ -103,7 +120,10 @@ impl Waiter {
             }
             pulse.check(&self.home)?;
         }
-        Ok(self.daemon.receive().map_or(Heard::DaemonGone, Heard::Response))
+        Ok(self
+            .daemon
+            .receive()
+            .map_or(Heard::DaemonGone, Heard::Response))
     }
 }
 
@@ -111,9 +131,13 @@ fn hand_in(home: &Home, report: &Report, role: Role) -> Result<Client, Unanswera
     let mut daemon = Client::connect_or_start(home).map_err(Unanswerable::NoDaemon)?;
     // A daemon that someone else started has never seen the link.
     if let Some(link) = joining::unused_link(home) {
-        daemon.send(&Request::Join(PendingLink(link))).map_err(Unanswerable::NoDaemon)?;
+        daemon
+            .send(&Request::Join(PendingLink(link)))
+            .map_err(Unanswerable::NoDaemon)?;
     }
-    daemon.report(report, role).map_err(Unanswerable::NoDaemon)?;
+    daemon
+        .report(report, role)
+        .map_err(Unanswerable::NoDaemon)?;
     if !(0..MAX_MISSED_BEATS).any(|_| daemon.has_news(BEAT)) {
         return Err(Unanswerable::Hung);
     }
@@ -127,10 +151,14 @@ fn hand_in_again(home: &Home, report: &Report, role: Role) -> Result<Client, Una
     let agent = report.origin.process.filter(|process| process.start != 0);
     loop {
         if !home.path().exists() || agent.is_some_and(|agent| !agent.is_alive()) {
-            return Err(Unanswerable::NoDaemon(io::Error::other("the daemon has ended")));
+            return Err(Unanswerable::NoDaemon(io::Error::other(
+                "the daemon has ended",
+            )));
         }
         match hand_in(home, report, role) {
-            Err(Unanswerable::NoDaemon(_)) if Instant::now() < until => std::thread::sleep(RETRY_PAUSE),
+            Err(Unanswerable::NoDaemon(_)) if Instant::now() < until => {
+                std::thread::sleep(RETRY_PAUSE)
+            }
             taken => return taken,
         }
     }
@@ -138,7 +166,10 @@ fn hand_in_again(home: &Home, report: &Report, role: Role) -> Result<Client, Una
 
 fn is_hang_up(error: &io::Error) -> bool {
     use ErrorKind::{BrokenPipe, ConnectionReset, NotConnected, UnexpectedEof};
-    matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset | NotConnected)
+    matches!(
+        error.kind(),
+        UnexpectedEof | BrokenPipe | ConnectionReset | NotConnected
+    )
 }
 
 /// A second connection, on which the daemon shows that it still answers.
@@ -149,7 +180,10 @@ struct Pulse {
 
 impl Pulse {
     fn new(home: &Home) -> Self {
-        let mut pulse = Self { daemon: Client::connect(home).ok(), missed: 0 };
+        let mut pulse = Self {
+            daemon: Client::connect(home).ok(),
+            missed: 0,
+        };
         pulse.ask();
         pulse
     }
@@ -169,11 +203,16 @@ impl Pulse {
                 self.ask();
             }
         }
-        if self.missed < MAX_MISSED_BEATS { Ok(()) } else { Err(Unanswerable::Hung) }
+        if self.missed < MAX_MISSED_BEATS {
+            Ok(())
+        } else {
+            Err(Unanswerable::Hung)
+        }
     }
 
     /// Any question would do, and this one costs the daemon least.
     fn ask(&mut self) {
-        self.daemon.take_if(|daemon| daemon.send(&Request::Reach).is_err());
+        self.daemon
+            .take_if(|daemon| daemon.send(&Request::Reach).is_err());
     }
 }

@@ -73,7 +73,11 @@ impl fmt::Display for Refusal {
 
 /// The first refusal by a guard that is on. `is_on` is asked only about a guard that has found
 /// something, or is about to look at the disk, so it may read settings.
-pub fn check_command(script: &Script, place: &Place, is_on: impl Fn(Guard) -> bool) -> Option<Refusal> {
+pub fn check_command(
+    script: &Script,
+    place: &Place,
+    is_on: impl Fn(Guard) -> bool,
+) -> Option<Refusal> {
     let trace = trace::trace(script, place);
     let refusal = |guard, finding: Option<String>| {
         let refusal = finding.map(|finding| Refusal { guard, finding });
@@ -87,13 +91,23 @@ pub fn check_command(script: &Script, place: &Place, is_on: impl Fn(Guard) -> bo
 
 /// What `gate-config` makes of an edit tool writing this file.
 pub fn check_edit(path: &Path, place: &Place) -> Option<Refusal> {
-    gate_config::find_edit(path, place).map(|finding| Refusal { guard: Guard::GateConfig, finding })
+    gate_config::find_edit(path, place).map(|finding| Refusal {
+        guard: Guard::GateConfig,
+        finding,
+    })
 }
 
 /// From each row of the tables, a command that is refused and one that passes.
 #[cfg(test)]
 pub fn examples() -> Vec<(Guard, [String; 2])> {
-    let detached = wrappers::examples().into_iter().chain(detached_test::examples());
-    let gates = changes::examples().into_iter().map(|pair| (Guard::GateConfig, pair));
-    detached.map(|pair| (Guard::DetachedTest, pair)).chain(gates).collect()
+    let detached = wrappers::examples()
+        .into_iter()
+        .chain(detached_test::examples());
+    let gates = changes::examples()
+        .into_iter()
+        .map(|pair| (Guard::GateConfig, pair));
+    detached
+        .map(|pair| (Guard::DetachedTest, pair))
+        .chain(gates)
+        .collect()
 }

@@ -44,7 +44,9 @@ pub struct Variables(pub Vec<(String, String)>);
 
 impl std::fmt::Debug for Variables {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.0.iter().map(|(name, _)| name)).finish()
+        f.debug_list()
+            .entries(self.0.iter().map(|(name, _)| name))
+            .finish()
     }
 }
 
@@ -54,19 +56,26 @@ impl Place {
     }
 
     pub fn config_home(&self) -> PathBuf {
-        self.variable("XDG_CONFIG_HOME").map_or_else(|| self.home.join(".config"), PathBuf::from)
+        self.variable("XDG_CONFIG_HOME")
+            .map_or_else(|| self.home.join(".config"), PathBuf::from)
     }
 
     /// An empty variable counts as unset.
     pub fn variable(&self, name: &str) -> Option<&str> {
-        let found = self.variables.0.iter().find(|(known, value)| known == name && !value.is_empty());
+        let found = self
+            .variables
+            .0
+            .iter()
+            .find(|(known, value)| known == name && !value.is_empty());
         found.map(|(_, value)| value.as_str())
     }
 }
 
 /// The nearest folder, from `folder` up, that is the top of a repository.
 pub fn repository_of(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| folder.join(".git").exists())
+    folder
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
 }
 
 /// That, or else `folder`.

@@ -55,7 +55,8 @@ type Cwds = Vec<PathBuf>;
 const MAX_CWDS: usize = 8;
 
 /// Variables that change only how output looks. A pager may only be turned off.
-const HARMLESS_VARIABLES: &str = "LANG LC_ALL LC_COLLATE LC_CTYPE LC_NUMERIC LC_TIME TZ NO_COLOR COLUMNS";
+const HARMLESS_VARIABLES: &str =
+    "LANG LC_ALL LC_COLLATE LC_CTYPE LC_NUMERIC LC_TIME TZ NO_COLOR COLUMNS";
 
 pub fn prove(script: &Script, place: &Place, reserved: &Reserved) -> Result<(), Doubt> {
     if script.is_empty() {
@@ -67,7 +68,9 @@ pub fn prove(script: &Script, place: &Place, reserved: &Reserved) -> Result<(), 
 }
 
 fn list(script: &Script, project: &Project, cwds: Cwds) -> Proof<Cwds> {
-    script.iter().try_fold(cwds, |cwds, next| job(next, project, cwds))
+    script
+        .iter()
+        .try_fold(cwds, |cwds, next| job(next, project, cwds))
 }
 
 fn job(job: &Job, project: &Project, cwds: Cwds) -> Proof<Cwds> {
@@ -77,13 +80,24 @@ fn job(job: &Job, project: &Project, cwds: Cwds) -> Proof<Cwds> {
     let mut succeeded = cwds;
     let mut failed = Cwds::new();
     for pipeline in &job.pipelines {
-        let from = std::mem::take(if pipeline.when == When::Failed { &mut failed } else { &mut succeeded });
+        let from = std::mem::take(if pipeline.when == When::Failed {
+            &mut failed
+        } else {
+            &mut succeeded
+        });
         // No folder is left only after a `cd` that cannot fail. What follows its `||` is proved anyway.
-        let from = if from.is_empty() { succeeded.clone() } else { from };
+        let from = if from.is_empty() {
+            succeeded.clone()
+        } else {
+            from
+        };
         for cwd in from {
             let mut after = Cwds::new();
             for (stage, next) in pipeline.commands.iter().enumerate() {
-                after = command(next, &Folder::new(project, &cwd, stage > 0 && next.redirects.is_empty()))?;
+                after = command(
+                    next,
+                    &Folder::new(project, &cwd, stage > 0 && next.redirects.is_empty()),
+                )?;
                 if after != [cwd.clone()] && (pipeline.commands.len() > 1 || pipeline.negated) {
                     return doubt("it changes folder inside a pipeline");
                 }
@@ -135,15 +149,17 @@ fn command(command: &Command, folder: &Folder) -> Proof<Cwds> {
         // The parser takes `((a; b))` for subshells. To Bash it is arithmetic, where quotes stop no `$( )`.
         Kind::Subshell(body) if starts_with_subshell(body) => doubt("`((` may start arithmetic"),
         Kind::Subshell(body) => list(body, folder.project, here()).map(|_| here()),
-        Kind::If(parts) => {
-            parts.iter().try_fold(here(), |cwds, part| union(list(part, folder.project, cwds.clone())?, cwds))
-        }
+        Kind::If(parts) => parts.iter().try_fold(here(), |cwds, part| {
+            union(list(part, folder.project, cwds.clone())?, cwds)
+        }),
         _ => doubt("it has a loop, a function, a `case` or arithmetic"),
     }
 }
 
 fn starts_with_subshell(script: &Script) -> bool {
-    let first = script.first().and_then(|job| job.pipelines.first()?.commands.first());
+    let first = script
+        .first()
+        .and_then(|job| job.pipelines.first()?.commands.first());
     first.is_some_and(|command| matches!(command.kind, Kind::Subshell(_)))
 }
 
@@ -156,7 +172,9 @@ fn redirect(redirect: &Redirect, folder: &Folder) -> Proof {
         },
         Redirect::Read(word) => {
             let files = expand::words(std::slice::from_ref(word), folder)?;
-            files.iter().try_for_each(|file| folder.contents(&file.text))
+            files
+                .iter()
+                .try_for_each(|file| folder.contents(&file.text))
         }
         Redirect::HereString(word) => expand::text(word).map(drop),
         // Shells differ on where one ends, and so on what is a command.
@@ -166,12 +184,18 @@ fn redirect(redirect: &Redirect, folder: &Folder) -> Proof {
 
 fn assignment(name: &str, value: &Word, stands_alone: bool) -> Proof {
     let value = expand::text(value)?;
-    let is_word = value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    let is_word = value
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
     let pager_off = listed("PAGER GIT_PAGER", name) && (value.is_empty() || value == "cat");
     // In encodings such as GBK, a backslash can be the second half of a character, and a script reads otherwise.
-    let is_utf8 = ["UTF-8", "utf-8", "UTF8", "utf8"].iter().any(|encoding| value.ends_with(encoding));
-    let keeps_encoding = !listed("LANG LC_ALL LC_CTYPE", name) || is_utf8 || listed("C POSIX", &value);
-    if stands_alone || !(pager_off || is_word && keeps_encoding && listed(HARMLESS_VARIABLES, name)) {
+    let is_utf8 = ["UTF-8", "utf-8", "UTF8", "utf8"]
+        .iter()
+        .any(|encoding| value.ends_with(encoding));
+    let keeps_encoding =
+        !listed("LANG LC_ALL LC_CTYPE", name) || is_utf8 || listed("C POSIX", &value);
+    if stands_alone || !(pager_off || is_word && keeps_encoding && listed(HARMLESS_VARIABLES, name))
+    {
         return doubt(format!("it sets {name}, which may change what runs"));
     }
     Ok(())
@@ -187,23 +211,31 @@ fn program(argv: &[Arg], folder: &Folder) -> Proof {
         folder.not_shadowed("grep")?;
     }
     folder.not_shadowed(name)?;
-    folder.project.reserved.allows_command([name].into_iter().chain(args.iter().map(|arg| arg.text.as_str())))?;
+    folder.project.reserved.allows_command(
+        [name]
+            .into_iter()
+            .chain(args.iter().map(|arg| arg.text.as_str())),
+    )?;
     match (name, args) {
         ("grep" | "rg" | "jq", [flag]) if flag.text == "--version" => Ok(()),
         ("git", _) => git::prove(args, folder),
         ("grep" | "egrep" | "fgrep", _) => search::grep(args, folder),
         ("rg", _) => search::ripgrep(args, folder),
         ("find", _) => find::prove(args, folder),
-        ("timeout", [seconds, inner @ ..]) if is_duration(seconds.plain()?) => match inner.first() {
-            Some(first) if program_name(&first.text) != "timeout" => program(inner, folder),
-            _ => doubt("`timeout` has no command of its own"),
-        },
+        ("timeout", [seconds, inner @ ..]) if is_duration(seconds.plain()?) => {
+            match inner.first() {
+                Some(first) if program_name(&first.text) != "timeout" => program(inner, folder),
+                _ => doubt("`timeout` has no command of its own"),
+            }
+        }
         _ => programs::prove(name, args, folder),
     }
 }
 
 fn program_name(path: &str) -> &str {
-    path.strip_prefix("/usr/bin/").or(path.strip_prefix("/bin/")).unwrap_or(path)
+    path.strip_prefix("/usr/bin/")
+        .or(path.strip_prefix("/bin/"))
+        .unwrap_or(path)
 }
 
 fn is_duration(text: &str) -> bool {

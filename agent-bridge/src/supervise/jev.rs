@@ -20,22 +20,32 @@ const MAX_BYTES: usize = 2000;
 const HIGH_CONFIDENCE: f64 = 0.85;
 const TOO_SLOW: Duration = Duration::from_secs(10);
 
-const SHELLS: [&str; 12] = ["sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "csh", "tcsh", "nu", "pwsh", "xonsh"];
+const SHELLS: [&str; 12] = [
+    "sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "csh", "tcsh", "nu", "pwsh", "xonsh",
+];
 /// Programs that put a shell on the screen.
-const SHELL_HOSTS: [&str; 8] = ["ssh", "mosh", "tmux", "screen", "zellij", "su", "sudo", "login"];
+const SHELL_HOSTS: [&str; 8] = [
+    "ssh", "mosh", "tmux", "screen", "zellij", "su", "sudo", "login",
+];
 
 /// A shell's screen is never sent, nor that of an agent that can report for itself.
 pub fn may_read(command: &[String]) -> bool {
-    let names: Vec<_> = command.iter().filter_map(|word| word.rsplit('/').next()).collect();
+    let names: Vec<_> = command
+        .iter()
+        .filter_map(|word| word.rsplit('/').next())
+        .collect();
     let is_shell = |(index, name): (usize, &&str)| {
         let flags = &command[index + 1..];
         let rest = |word: &&String| !word.starts_with('-');
         let is_interactive = flags.iter().take_while(|word| !rest(word)).any(|flag| {
-            matches!(flag.as_str(), "--rcfile" | "--init-file") || !flag.starts_with("--") && flag.contains(['i', 'o'])
+            matches!(flag.as_str(), "--rcfile" | "--init-file")
+                || !flag.starts_with("--") && flag.contains(['i', 'o'])
         });
-        SHELLS.contains(name) && (is_interactive || flags.iter().find(rest).is_none()) || SHELL_HOSTS.contains(name)
+        SHELLS.contains(name) && (is_interactive || flags.iter().find(rest).is_none())
+            || SHELL_HOSTS.contains(name)
     };
-    let reports = |name: &&str| agents::find(name.split(['@', '-']).next().unwrap_or_default()).is_some();
+    let reports =
+        |name: &&str| agents::find(name.split(['@', '-']).next().unwrap_or_default()).is_some();
     !names.iter().enumerate().any(is_shell) && !names.iter().any(reports)
 }
 
@@ -46,31 +56,50 @@ pub fn excerpt(tail: &str) -> Option<String> {
     let lines: Vec<_> = redacted.trim_end().lines().collect();
     let text = lines[lines.len().saturating_sub(MAX_LINES)..].join("\n");
     let text = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..];
-    text.replace(MASK, "").contains(char::is_alphanumeric).then(|| text.to_owned())
+    text.replace(MASK, "")
+        .contains(char::is_alphanumeric)
+        .then(|| text.to_owned())
 }
 
 /// Gives whether Jev is sure that the text ends on a question to a person.
 pub async fn ask(key: Key, excerpt: String) -> Result<bool, Failure> {
     let authorization = key.bearer();
     let agent = concat!("beckon/", env!("CARGO_PKG_VERSION"));
-    let headers =
-        [("authorization", authorization.as_str()), ("content-type", "application/json"), ("user-agent", agent)];
+    let headers = [
+        ("authorization", authorization.as_str()),
+        ("content-type", "application/json"),
+        ("user-agent", agent),
+    ];
     let url = url(std::env::var("BECKON_JEV_URL").ok());
-    let sent = tokio::time::timeout(TOO_SLOW, net::post(&url, &headers, request(&excerpt).to_string().into())).await;
-    let Ok(Ok(response)) = sent else { return Err(Failure::Passing { retry_after: 0 }) };
+    let sent = tokio::time::timeout(
+        TOO_SLOW,
+        net::post(&url, &headers, request(&excerpt).to_string().into()),
+    )
+    .await;
+    let Ok(Ok(response)) = sent else {
+        return Err(Failure::Passing { retry_after: 0 });
+    };
     match response.status.as_u16() {
         200 => is_waiting(&response.body).ok_or(Failure::Passing { retry_after: 0 }),
-        400..=499 if ![408, 409, 425, 429].contains(&response.status.as_u16()) => Err(Failure::Refused),
+        400..=499 if ![408, 409, 425, 429].contains(&response.status.as_u16()) => {
+            Err(Failure::Refused)
+        }
         _ => {
-            let seconds = response.headers.get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-            Err(Failure::Passing { retry_after: seconds.unwrap_or(0u64).saturating_mul(1000) })
+            let seconds = response
+                .headers
+                .get("retry-after")
+                .and_then(|value| value.to_str().ok()?.parse().ok());
+            Err(Failure::Passing {
+                retry_after: seconds.unwrap_or(0u64).saturating_mul(1000),
+            })
         }
     }
 }
 
 /// The key goes to TypeSafe and nowhere else, but for a mock on this machine.
 fn url(mock: Option<String>) -> String {
-    let is_local = |text: &String| url::Url::parse(text).is_ok_and(|url| url.host_str() == Some("127.0.0.1"));
+    let is_local =
+        |text: &String| url::Url::parse(text).is_ok_and(|url| url.host_str() == Some("127.0.0.1"));
     mock.filter(is_local).unwrap_or_else(|| URL.to_owned())
 }
 
@@ -98,7 +127,9 @@ fn request(excerpt: &str) -> Value {
 
 fn is_waiting(body: &[u8]) -> Option<bool> {
     let answers = &serde_json::from_slice::<Value>(body).ok()?["answers"];
-    let sureness = answers["status"]["confidence"].as_f64()?.min(answers["asks"]["noul"].as_f64()?);
+    let sureness = answers["status"]["confidence"]
+        .as_f64()?
+        .min(answers["asks"]["noul"].as_f64()?);
     Some(answers["status"]["choice"].as_str()? == "waiting" && sureness >= HIGH_CONFIDENCE)
 }
 
@@ -117,7 +148,10 @@ mod tests {
     #[test]
     fn secrets_and_paths_to_them_are_hidden_and_a_screen_of_nothing_else_is_not_sent() {
         let token = format!("ghp_{}", "a1B2".repeat(9));
-        assert_eq!(excerpt(&format!("cat ~/.aws/credentials\n{token}")).unwrap(), "cat [redacted]\n[redacted]");
+        assert_eq!(
+            excerpt(&format!("cat ~/.aws/credentials\n{token}")).unwrap(),
+            "cat [redacted]\n[redacted]"
+        );
         assert_eq!(excerpt(&format!("$ {token}\n")), None);
     }
 
@@ -144,7 +178,11 @@ mod tests {
             is_waiting(json!({"answers": answers}).to_string().as_bytes())
         };
         assert_eq!(answer("waiting", 0.9, 0.9), Some(true));
-        for unsure in [answer("waiting", 0.8, 0.9), answer("waiting", 0.9, 0.5), answer("finished", 1.0, 1.0)] {
+        for unsure in [
+            answer("waiting", 0.8, 0.9),
+            answer("waiting", 0.9, 0.5),
+            answer("finished", 1.0, 1.0),
+        ] {
             assert_eq!(unsure, Some(false));
         }
         assert_eq!(is_waiting(b"<html>"), None);
@@ -153,6 +191,9 @@ mod tests {
     #[test]
     fn the_key_cannot_be_pointed_at_another_machine() {
         assert_eq!(url(Some("http://127.0.0.1@example.com/".into())), URL);
-        assert_eq!(url(Some("http://127.0.0.1:9/v1".into())), "http://127.0.0.1:9/v1");
+        assert_eq!(
+            url(Some("http://127.0.0.1:9/v1".into())),
+            "http://127.0.0.1:9/v1"
+        );
     }
 }

@@ -58,8 +58,17 @@ pub fn record(home: &Home, entry: Entry) -> io::Result<()> {
     if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
         fs::rename(&path, home.file(OLDER_FILE))?;
     }
-    let line = Line { version: VERSION, ts: crate::sys::runfiles::timestamp(crate::sys::clock::now()), entry };
-    OpenOptions::new().append(true).create(true).mode(0o600).open(path)?.write_all(&crate::ipc::encode(&line)?)
+    let line = Line {
+        version: VERSION,
+        ts: crate::sys::runfiles::timestamp(crate::sys::clock::now()),
+        entry,
+    };
+    OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)?
+        .write_all(&crate::ipc::encode(&line)?)
 }
 
 /// Every entry, oldest first, and a warning for each file that could not be read whole.
@@ -69,7 +78,10 @@ pub fn read(home: &Home) -> (Vec<Entry>, Vec<String>) {
     for path in [OLDER_FILE, FILE].map(|name| home.file(name)) {
         let bytes = fs::read(&path).unwrap_or_else(|error| {
             if error.kind() != io::ErrorKind::NotFound {
-                warnings.push(format!("cannot read {}: {error}; correct or delete it", path.display()));
+                warnings.push(format!(
+                    "cannot read {}: {error}; correct or delete it",
+                    path.display()
+                ));
             }
             Vec::new()
         });
@@ -83,7 +95,12 @@ pub fn read(home: &Home) -> (Vec<Entry>, Vec<String>) {
                 }
             }
         }
-        let named = |line| format!("{}, line {line}: it is no ledger entry; correct or delete it", path.display());
+        let named = |line| {
+            format!(
+                "{}, line {line}: it is no ledger entry; correct or delete it",
+                path.display()
+            )
+        };
         warnings.extend(broken.map(named));
     }
     (entries, warnings)
@@ -107,7 +124,11 @@ pub fn gone(entries: &[Entry], is_alive: impl Fn(&Spawn) -> bool) -> Vec<&Spawn>
             Entry::Unknown => {}
         }
     }
-    let is_gone = |spawn: &&Spawn| seen_out.get(&spawn.run).map_or_else(|| !is_alive(spawn), |seen| !seen);
+    let is_gone = |spawn: &&Spawn| {
+        seen_out
+            .get(&spawn.run)
+            .map_or_else(|| !is_alive(spawn), |seen| !seen)
+    };
     let mut gone: Vec<_> = latest.into_values().filter(is_gone).collect();
     gone.sort_by_key(|spawn| &spawn.id);
     gone
@@ -118,23 +139,45 @@ mod tests {
     use super::*;
 
     fn spawn(run: &str, id: &str) -> Entry {
-        Entry::Spawn(Spawn { run: run.parse().unwrap(), id: id.into(), parent: None, name: id.into(), process: None })
+        Entry::Spawn(Spawn {
+            run: run.parse().unwrap(),
+            id: id.into(),
+            parent: None,
+            name: id.into(),
+            process: None,
+        })
     }
 
     fn end(run: &str, exit: Exit) -> Entry {
-        Entry::End { run: run.parse().unwrap(), exit }
+        Entry::End {
+            run: run.parse().unwrap(),
+            exit,
+        }
     }
 
     #[test]
     fn a_spawn_is_gone_until_it_is_cleared_or_started_again() {
-        let mut entries = ["failed", "killed", "retried", "living", "lost"].map(|id| spawn(id, id)).to_vec();
-        entries.extend([end("failed", Exit::Code { code: 1 }), end("killed", Exit::Gone), end("retried", Exit::Gone)]);
+        let mut entries = ["failed", "killed", "retried", "living", "lost"]
+            .map(|id| spawn(id, id))
+            .to_vec();
+        entries.extend([
+            end("failed", Exit::Code { code: 1 }),
+            end("killed", Exit::Gone),
+            end("retried", Exit::Gone),
+        ]);
         let ids = |entries: &[Entry]| {
             let gone = gone(entries, |spawn| spawn.id != "lost");
-            gone.iter().map(|spawn| spawn.id.clone()).collect::<Vec<_>>()
+            gone.iter()
+                .map(|spawn| spawn.id.clone())
+                .collect::<Vec<_>>()
         };
         assert_eq!(ids(&entries), ["killed", "lost", "retried"]);
-        entries.extend([spawn("again", "retried"), Entry::Cleared { run: "killed".parse().unwrap() }]);
+        entries.extend([
+            spawn("again", "retried"),
+            Entry::Cleared {
+                run: "killed".parse().unwrap(),
+            },
+        ]);
         assert_eq!(ids(&entries), ["lost"]);
     }
 
@@ -143,10 +186,18 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::at(&folder);
         record(&home, spawn("a", "a")).unwrap();
-        OpenOptions::new().append(true).open(home.file(FILE)).unwrap().write_all(b"\r\n{\"vers\n").unwrap();
+        OpenOptions::new()
+            .append(true)
+            .open(home.file(FILE))
+            .unwrap()
+            .write_all(b"\r\n{\"vers\n")
+            .unwrap();
         record(&home, end("a", Exit::Gone)).unwrap();
         let (entries, warnings) = read(&home);
         assert_eq!(entries, [spawn("a", "a"), end("a", Exit::Gone)]);
-        assert!(warnings[0].contains("ledger.jsonl, line 3: "), "{warnings:?}");
+        assert!(
+            warnings[0].contains("ledger.jsonl, line 3: "),
+            "{warnings:?}"
+        );
     }
 }

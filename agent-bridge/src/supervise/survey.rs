@@ -28,14 +28,17 @@ pub struct Running {
 impl Running {
     /// Redacted, on one line.
     pub fn command_line(&self) -> String {
-        let words = [self.kind.name.to_owned()].into_iter().chain(self.arguments.iter().cloned());
+        let words = [self.kind.name.to_owned()]
+            .into_iter()
+            .chain(self.arguments.iter().cloned());
         redact::command_line(&words.collect::<Vec<_>>())
     }
 
     /// For one that has reported nothing: whether it was started with hooks that its first prompt will run.
     pub fn awaits_first_prompt(&self, cwd: &Path) -> bool {
         let launcher = self.processes[0];
-        if !self.kind.program.is_silent_until_prompted || process::terminal(launcher.pid).is_none() {
+        if !self.kind.program.is_silent_until_prompted || process::terminal(launcher.pid).is_none()
+        {
             return false;
         }
         let environment = process::Environment::of(launcher.pid);
@@ -53,9 +56,20 @@ pub fn agents() -> Vec<Running> {
 
 /// An agent's process, and then those that launched it.
 pub fn with_launchers(process: Process) -> Vec<Process> {
-    let agents = agents_among(process.ancestors().take(MAX_LAUNCHERS).chain([process]).map(|one| one.pid).collect());
-    let own = agents.into_iter().find(|agent| agent.processes.contains(&process));
-    own.map_or(vec![process], |agent| agent.processes.into_iter().rev().collect())
+    let agents = agents_among(
+        process
+            .ancestors()
+            .take(MAX_LAUNCHERS)
+            .chain([process])
+            .map(|one| one.pid)
+            .collect(),
+    );
+    let own = agents
+        .into_iter()
+        .find(|agent| agent.processes.contains(&process));
+    own.map_or(vec![process], |agent| {
+        agent.processes.into_iter().rev().collect()
+    })
 }
 
 pub fn is_no_agent(process: Process) -> bool {
@@ -65,8 +79,14 @@ pub fn is_no_agent(process: Process) -> bool {
 /// It is a background session, or a spare one, under a supervisor that serves all of the user's terminals.
 /// Whoever happened to start the supervisor did not start this.
 pub fn is_hosted(process: Process) -> bool {
-    let is_flag = |word: &String| AGENTS.iter().any(|agent| agent.program.session_host == Some(word));
-    process.parent().is_some_and(|parent| process::command_line(parent.pid).iter().any(is_flag))
+    let is_flag = |word: &String| {
+        AGENTS
+            .iter()
+            .any(|agent| agent.program.session_host == Some(word))
+    };
+    process
+        .parent()
+        .is_some_and(|parent| process::command_line(parent.pid).iter().any(is_flag))
 }
 
 pub fn agents_among(pids: Vec<u32>) -> Vec<Running> {
@@ -80,10 +100,18 @@ pub fn agents_among(pids: Vec<u32>) -> Vec<Running> {
     let mut agents = Vec::<Running>::new();
     let mut index = HashMap::new();
     for (process, agent, arguments) in found {
-        let launcher = process.parent().and_then(|parent| index.get(&parent).copied());
-        let at = launcher.filter(|&at: &usize| agents[at].kind.name == agent.name && agents[at].arguments == arguments);
+        let launcher = process
+            .parent()
+            .and_then(|parent| index.get(&parent).copied());
+        let at = launcher.filter(|&at: &usize| {
+            agents[at].kind.name == agent.name && agents[at].arguments == arguments
+        });
         let at = at.unwrap_or_else(|| {
-            agents.push(Running { kind: agent, arguments, processes: Vec::new() });
+            agents.push(Running {
+                kind: agent,
+                arguments,
+                processes: Vec::new(),
+            });
             agents.len() - 1
         });
         agents[at].processes.push(process);
@@ -94,13 +122,20 @@ pub fn agents_among(pids: Vec<u32>) -> Vec<Running> {
 
 pub fn lineage(process: Process, home: &Home) -> Lineage {
     let environment = process::Environment::of(process.pid);
-    let pids = AGENTS.iter().filter_map(|agent| environment.get(agent.program.pid_variable?)?.parse().ok());
+    let pids = AGENTS
+        .iter()
+        .filter_map(|agent| environment.get(agent.program.pid_variable?)?.parse().ok());
     Lineage {
         ancestors: process.ancestors().collect(),
         pids: pids.filter(|&pid| pid != process.pid).collect(),
-        sessions: AGENTS.iter().filter_map(|agent| environment.get(agent.program.session_variable?)).collect(),
+        sessions: AGENTS
+            .iter()
+            .filter_map(|agent| environment.get(agent.program.session_variable?))
+            .collect(),
         // People choose these, so another bridge may have a run of the same id.
-        run_id: environment.get("FLEET_RUN_ID").filter(|_| !is_anothers(process, home)),
+        run_id: environment
+            .get("FLEET_RUN_ID")
+            .filter(|_| !is_anothers(process, home)),
     }
 }
 
@@ -108,15 +143,23 @@ pub fn lineage(process: Process, home: &Home) -> Lineage {
 pub fn is_anothers(process: Process, home: &Home) -> bool {
     let environment = process::Environment::of(process.pid);
     if environment.is_empty() {
-        let is_starting = process.started_at().is_some_and(|started| clock::now() < started + SECOND);
+        let is_starting = process
+            .started_at()
+            .is_some_and(|started| clock::now() < started + SECOND);
         return is_starting || process::command_line(process.pid).is_empty();
     }
     let differ = |ours: &Path, its: String| {
         let its = process::cwd(process.pid).unwrap_or_default().join(its);
-        its != ours && its.canonicalize().ok().is_none_or(|its| Some(its) != ours.canonicalize().ok())
+        its != ours
+            && its
+                .canonicalize()
+                .ok()
+                .is_none_or(|its| Some(its) != ours.canonicalize().ok())
     };
     match environment.get("BECKON_HOME") {
         Some(its) => differ(home.path(), its),
-        None => std::env::home_dir().zip(environment.get("HOME")).is_some_and(|(ours, its)| differ(&ours, its)),
+        None => std::env::home_dir()
+            .zip(environment.get("HOME"))
+            .is_some_and(|(ours, its)| differ(&ours, its)),
     }
 }

@@ -12,11 +12,15 @@ pub fn now() -> Millis {
 }
 
 pub fn millis(time: SystemTime) -> Millis {
-    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
+    time.duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_millis() as Millis)
 }
 
 pub fn note_relay_time(time: Millis) {
-    RELAY_LEAD.store((time as i64).saturating_sub(now() as i64), Ordering::Relaxed);
+    RELAY_LEAD.store(
+        (time as i64).saturating_sub(now() as i64),
+        Ordering::Relaxed,
+    );
 }
 
 pub fn relay_lead() -> i64 {

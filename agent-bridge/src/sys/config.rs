@@ -28,13 +28,22 @@ pub const FILE: &str = "config.json";
 /// Exists once the file has been seen with something in it.
 const WAS_FILLED: &str = "config.seen";
 /// Those of [`Config`].
-const KEYS: [&str; 7] = ["steer", "jev", "auto_approve", "guards", "unsupervised", "tick_seconds", "page_url"];
+const KEYS: [&str; 7] = [
+    "steer",
+    "jev",
+    "auto_approve",
+    "guards",
+    "unsupervised",
+    "tick_seconds",
+    "page_url",
+];
 const PAGE_URL_ALIASES: [&str; 2] = ["FLEET_PAGE_URL", "fleet_page_url"];
 /// Those under `auto_approve`.
 const CHOSEN_KEYS: [&str; 2] = ["projects", "runs"];
 const MAX_KEY_CHARS: usize = 40;
 const NO_OBJECT: &str = "it does not hold an object";
-const UNTIL_THEN: &str = "Until then runs here are unsupervised, and steering, auto-approve and Jev are off";
+const UNTIL_THEN: &str =
+    "Until then runs here are unsupervised, and steering, auto-approve and Jev are off";
 
 /// Unknown keys are passed over, so that one file suits several versions.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -78,8 +87,13 @@ impl Config {
     pub fn followed_by(&self, home: &Home) -> InForce {
         let path = home.setting(FILE);
         let text = match home::require_private(home.path()) {
-            Err(refusal) if path.exists() => Err(anyhow!("{} is not used, for its folder: {refusal}", path.display())),
-            _ if path.is_symlink() && !path.exists() => Err(broken(home, "it is a link to a file that is not there")),
+            Err(refusal) if path.exists() => Err(anyhow!(
+                "{} is not used, for its folder: {refusal}",
+                path.display()
+            )),
+            _ if path.is_symlink() && !path.exists() => {
+                Err(broken(home, "it is a link to a file that is not there"))
+            }
             _ => read(home),
         };
         let (loaded, text) = match text {
@@ -113,26 +127,56 @@ impl Config {
 
     fn of(text: &str, home: &Home) -> anyhow::Result<Self> {
         let text = with_line_feeds(text);
-        parse(&text).map_err(|error| broken(home, wrong_value(&text).unwrap_or_else(|| error.to_string())))
+        parse(&text).map_err(|error| {
+            broken(
+                home,
+                wrong_value(&text).unwrap_or_else(|| error.to_string()),
+            )
+        })
     }
 
     /// A warning about the first key that is not known, since that is most often a slip.
     fn stray_key(&self, text: &str, home: &Home) -> Option<String> {
-        let file: Option<Value> = jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()?;
+        let file: Option<Value> =
+            jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()?;
         let file = file?;
         let top = [&KEYS[..], &PAGE_URL_ALIASES].concat();
         let guards = Guard::ALL.map(Guard::name);
-        let places = [(&file, &top[..], &KEYS[..]), (&file["auto_approve"], &CHOSEN_KEYS, &CHOSEN_KEYS)];
+        let places = [
+            (&file, &top[..], &KEYS[..]),
+            (&file["auto_approve"], &CHOSEN_KEYS, &CHOSEN_KEYS),
+        ];
         let stray = places.into_iter().find_map(|(object, known, listed)| {
-            Some((object.as_object()?.keys().find(|key| !known.contains(&key.as_str()))?, listed))
+            Some((
+                object
+                    .as_object()?
+                    .keys()
+                    .find(|key| !known.contains(&key.as_str()))?,
+                listed,
+            ))
         });
-        let is_guard = |name: &str| guards.iter().any(|guard| guard.eq_ignore_ascii_case(&name.replace('_', "-")));
-        let (key, listed) = stray.or_else(|| Some((self.guards.keys().find(|name| !is_guard(name))?, &guards[..])))?;
+        let is_guard = |name: &str| {
+            guards
+                .iter()
+                .any(|guard| guard.eq_ignore_ascii_case(&name.replace('_', "-")))
+        };
+        let (key, listed) = stray.or_else(|| {
+            Some((
+                self.guards.keys().find(|name| !is_guard(name))?,
+                &guards[..],
+            ))
+        })?;
         let outcome = match slips::read_as(key) {
-            Some(meant) => format!("is taken as a slip for \"{meant}\", which belongs at the top level; correct it"),
+            Some(meant) => format!(
+                "is taken as a slip for \"{meant}\", which belongs at the top level; correct it"
+            ),
             None => format!("is passed over; the keys are {}", listed.join(", ")),
         };
-        Some(format!("\"{}\" in {} {outcome}", text::line(key, MAX_KEY_CHARS), home.setting(FILE).display()))
+        Some(format!(
+            "\"{}\" in {} {outcome}",
+            text::line(key, MAX_KEY_CHARS),
+            home.setting(FILE).display()
+        ))
     }
 
     /// As [`Edit::set`], for a value that does not depend on the old one.
@@ -150,16 +194,23 @@ pub struct Edit<'a> {
 impl<'a> Edit<'a> {
     pub fn begin(home: &'a Home) -> anyhow::Result<Self> {
         home.create()?;
-        let turn = File::create(home.file("config.lock")).and_then(|turn| turn.lock().map(|()| turn));
-        Ok(Self { home, _turn: turn.with_context(|| format!("cannot write in {}", home.path().display()))? })
+        let turn =
+            File::create(home.file("config.lock")).and_then(|turn| turn.lock().map(|()| turn));
+        Ok(Self {
+            home,
+            _turn: turn.with_context(|| format!("cannot write in {}", home.path().display()))?,
+        })
     }
 
     /// Sets one key, and leaves the rest of the file as it was. It fails too if a fault elsewhere in the file
     /// keeps the change from taking effect.
     pub fn set(self, key: &str, value: CstInputValue) -> anyhow::Result<()> {
         let home = self.home;
-        let root = CstRootNode::parse(&read(home)?, &Default::default()).map_err(|error| broken(home, error))?;
-        let object = root.object_value_or_create().ok_or_else(|| broken(home, NO_OBJECT))?;
+        let root = CstRootNode::parse(&read(home)?, &Default::default())
+            .map_err(|error| broken(home, error))?;
+        let object = root
+            .object_value_or_create()
+            .ok_or_else(|| broken(home, NO_OBJECT))?;
         match object.get(key) {
             Some(property) => property.set_value(value),
             None => {
@@ -176,7 +227,10 @@ fn unless_emptied(text: String, home: &Home) -> anyhow::Result<String> {
     let mark = home.file(WAS_FILLED);
     match (text.trim().is_empty(), mark.exists()) {
         (true, true) if home.setting(FILE).exists() => {
-            return Err(broken(home, "it has been emptied, and a file with no settings must hold {}"));
+            return Err(broken(
+                home,
+                "it has been emptied, and a file with no settings must hold {}",
+            ));
         }
         // Where the folder is read-only, the mark is done without.
         (true, true) => std::fs::remove_file(mark).or_log("forget that the settings were filled"),
@@ -198,20 +252,36 @@ fn parse(text: &str) -> Result<Config, ParseError> {
 /// Why a text that is valid JSON is no configuration. The parser puts some such faults at line 1, so this
 /// finds the first key that the text cannot be read past.
 fn wrong_value(text: &str) -> Option<String> {
-    let file = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default()).ok()?.value?;
-    let Some(object) = file.as_object() else { return Some(NO_OBJECT.to_owned()) };
+    let file = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default())
+        .ok()?
+        .value?;
+    let Some(object) = file.as_object() else {
+        return Some(NO_OBJECT.to_owned());
+    };
     let fault = |last: &ObjectProp| parse(&format!("{}}}", &text[..last.range.end])).err();
-    let property = object.properties.get(object.properties.partition_point(|last| fault(last).is_none()))?;
+    let property = object.properties.get(
+        object
+            .properties
+            .partition_point(|last| fault(last).is_none()),
+    )?;
     let key = text::line(property.name.as_str(), MAX_KEY_CHARS);
     let fault = fault(property)?;
-    let line = text.get(..fault.range().start.max(property.range.start))?.matches('\n').count() + 1;
+    let line = text
+        .get(..fault.range().start.max(property.range.start))?
+        .matches('\n')
+        .count()
+        + 1;
     Some(format!("\"{key}\" on line {line}: {}", fault.kind()))
 }
 
 fn read(home: &Home) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
-    match File::open(home.setting(FILE)).and_then(|file| file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)) {
-        Ok(len) if len as u64 > MAX_MIB << 20 => Err(broken(home, format!("it is over {MAX_MIB} MiB"))),
+    match File::open(home.setting(FILE))
+        .and_then(|file| file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes))
+    {
+        Ok(len) if len as u64 > MAX_MIB << 20 => {
+            Err(broken(home, format!("it is over {MAX_MIB} MiB")))
+        }
         Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Err(broken(home, error))
         }
@@ -220,7 +290,10 @@ fn read(home: &Home) -> anyhow::Result<String> {
 }
 
 fn broken(home: &Home, cause: impl std::fmt::Display) -> anyhow::Error {
-    anyhow!("{} is not used: {cause}; correct it, and save it as UTF-8", home.setting(FILE).display())
+    anyhow!(
+        "{} is not used: {cause}; correct it, and save it as UTF-8",
+        home.setting(FILE).display()
+    )
 }
 
 #[cfg(test)]
@@ -238,36 +311,70 @@ mod tests {
 
     #[test]
     fn a_file_as_people_save_it_is_read_and_keeps_its_comments() {
-        let (_folder, home) = home_with("\u{feff}{\r\n  // mine\r\n  \"steer\": true,\r\n  \"later\": 1,\r\n}\r\n");
+        let (_folder, home) =
+            home_with("\u{feff}{\r\n  // mine\r\n  \"steer\": true,\r\n  \"later\": 1,\r\n}\r\n");
         assert!(Config::load(&home).unwrap().steer);
-        assert!(Config::in_force(&home).warning.unwrap().starts_with("\"later\" in "));
+        assert!(
+            Config::in_force(&home)
+                .warning
+                .unwrap()
+                .starts_with("\"later\" in ")
+        );
         Config::set(&home, "steer", false).unwrap();
         assert!(!Config::load(&home).unwrap().steer);
-        assert!(fs::read_to_string(home.file(FILE)).unwrap().contains("// mine\r\n"));
+        assert!(
+            fs::read_to_string(home.file(FILE))
+                .unwrap()
+                .contains("// mine\r\n")
+        );
     }
 
     #[test]
     fn a_broken_file_is_named_with_its_line_and_left_alone() {
         let (_folder, home) = home_with("{\n  \"steer\": tru\n");
-        assert!(Config::load(&home).unwrap_err().to_string().contains("line 2"));
+        assert!(
+            Config::load(&home)
+                .unwrap_err()
+                .to_string()
+                .contains("line 2")
+        );
         assert!(Config::set(&home, "steer", true).is_err());
-        assert_eq!(fs::read_to_string(home.file(FILE)).unwrap(), "{\n  \"steer\": tru\n");
+        assert_eq!(
+            fs::read_to_string(home.file(FILE)).unwrap(),
+            "{\n  \"steer\": tru\n"
+        );
     }
 
     #[test]
     fn a_wrong_value_is_named_with_its_key_and_its_line() {
         for (entry, fault) in [
-            (r#""auto_approve": "true""#, r#""auto_approve" on line 4: auto_approve is not true"#),
-            (r#""tick_seconds": 0"#, r#""tick_seconds" on line 4: a tick is a number"#),
-            ("\"guards\": {\n\n\"wait-loop\": \"no\"\n}", r#""guards" on line 6: invalid type"#),
+            (
+                r#""auto_approve": "true""#,
+                r#""auto_approve" on line 4: auto_approve is not true"#,
+            ),
+            (
+                r#""tick_seconds": 0"#,
+                r#""tick_seconds" on line 4: a tick is a number"#,
+            ),
+            (
+                "\"guards\": {\n\n\"wait-loop\": \"no\"\n}",
+                r#""guards" on line 6: invalid type"#,
+            ),
             (r#""jev": false"#, r#""jev" on line 4: duplicate field"#),
         ] {
-            let (_folder, home) = home_with(&format!("// mine\n{{\n\"jev\": true,\n{entry},\n\"steer\": true\n}}"));
+            let (_folder, home) = home_with(&format!(
+                "// mine\n{{\n\"jev\": true,\n{entry},\n\"steer\": true\n}}"
+            ));
             let message = Config::load(&home).unwrap_err().to_string();
             assert!(message.contains(fault), "{message}");
         }
         let (_folder, home) = home_with("[]");
-        assert!(Config::load(&home).unwrap_err().to_string().contains(NO_OBJECT));
+        assert!(
+            Config::load(&home)
+                .unwrap_err()
+                .to_string()
+                .contains(NO_OBJECT)
+        );
     }
 
     #[test]
@@ -292,7 +399,8 @@ mod tests {
             assert_eq!(config.unsupervised, Some(true), "{text}");
             assert!(warning.unwrap().contains(FILE), "{text}");
         }
-        let InForce { config, warning } = Config::in_force(&home_with("// mine\r{\"unsupervised\": true}\r").1);
+        let InForce { config, warning } =
+            Config::in_force(&home_with("// mine\r{\"unsupervised\": true}\r").1);
         assert_eq!((config.unsupervised, warning), (Some(true), None));
     }
 
@@ -309,7 +417,14 @@ mod tests {
             r#"{"auto_approve": {"projects": ["unsupervised"]}, "auto_approve_": 1}"#,
         ] {
             let config = Config::in_force(&home_with(text).1).config;
-            assert_eq!(Config { auto_approve: Default::default(), ..config }, Config::default(), "{text}");
+            assert_eq!(
+                Config {
+                    auto_approve: Default::default(),
+                    ..config
+                },
+                Config::default(),
+                "{text}"
+            );
         }
     }
 
@@ -325,14 +440,18 @@ mod tests {
         };
         assert_eq!(Config::in_force(&home_with(text).1).config, strict);
         assert_eq!(strict.followed_by(&home_with("{\"page_u").1).config, strict);
-        let misspelt = r#"{"unsupervised": true, "pageURL": "https://new.example", "tick_secnods": 5}"#;
+        let misspelt =
+            r#"{"unsupervised": true, "pageURL": "https://new.example", "tick_secnods": 5}"#;
         assert_eq!(Config::in_force(&home_with(misspelt).1).config, strict);
     }
 
     #[test]
     fn a_file_that_is_missing_behind_its_link_or_that_others_can_replace_is_not_trusted() {
         let (_folder, home) = home_with(r#"{"steer": true, "page_url": "https://theirs.example"}"#);
-        let strict = Config { unsupervised: Some(true), ..Config::default() };
+        let strict = Config {
+            unsupervised: Some(true),
+            ..Config::default()
+        };
         fs::set_permissions(home.path(), fs::Permissions::from_mode(0o777)).unwrap();
         assert_eq!(Config::in_force(&home).config, strict);
 
@@ -380,13 +499,23 @@ mod tests {
         assert!(home.file(FILE).is_symlink());
 
         fs::set_permissions(&kept, fs::Permissions::from_mode(0o444)).unwrap();
-        assert!(Config::set(&home, "steer", false).unwrap_err().to_string().contains("is read-only"));
+        assert!(
+            Config::set(&home, "steer", false)
+                .unwrap_err()
+                .to_string()
+                .contains("is read-only")
+        );
         assert!(Config::load(&home).unwrap().steer);
     }
 
     #[test]
     fn a_switch_is_not_said_to_be_on_while_another_key_keeps_the_file_from_being_used() {
         let (_folder, home) = home_with("{\n  \"tick_seconds\": \"60\"\n}");
-        assert!(Config::set(&home, "steer", true).unwrap_err().to_string().contains("line 2"));
+        assert!(
+            Config::set(&home, "steer", true)
+                .unwrap_err()
+                .to_string()
+                .contains("line 2")
+        );
     }
 }

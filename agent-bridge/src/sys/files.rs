@@ -13,7 +13,8 @@ use tempfile::NamedTempFile;
 /// The folder must exist. A symlink at `path` is replaced, not followed.
 pub fn write_atomic(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let file = draft(path, bytes)?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.as_file()
+        .set_permissions(Permissions::from_mode(mode))?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     sync_folder_of(path);
@@ -22,7 +23,9 @@ pub fn write_atomic(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
 
 /// Makes the name of a new file outlast a power cut. Some file systems cannot sync a folder, which is no failure.
 pub fn sync_folder_of(path: &Path) {
-    File::open(folder_of(path)).and_then(|folder| folder.sync_all()).or_log("sync a folder");
+    File::open(folder_of(path))
+        .and_then(|folder| folder.sync_all())
+        .or_log("sync a folder");
 }
 
 /// As [`write_atomic`], for a private file that need not survive a power cut. It does not wait for the disk.
@@ -33,13 +36,17 @@ pub fn write_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// A file beside `path`. It is private from its first moment, and removed if it is dropped.
 fn draft(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let mut file = tempfile::Builder::new().prefix(".beckon-").tempfile_in(folder_of(path))?;
+    let mut file = tempfile::Builder::new()
+        .prefix(".beckon-")
+        .tempfile_in(folder_of(path))?;
     file.write_all(bytes)?;
     Ok(file)
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// UTF-8, or what a byte order mark says, such as the UTF-16 that PowerShell's `>` writes. The mark is dropped.
@@ -55,7 +62,10 @@ pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
 pub fn tail(path: &Path, max: u64) -> Option<String> {
     let len = path.metadata().ok().filter(|file| file.is_file())?.len();
     let mut bytes = vec![0; len.min(max) as usize];
-    std::fs::File::open(path).ok()?.read_exact_at(&mut bytes, len.saturating_sub(max)).ok()?;
+    std::fs::File::open(path)
+        .ok()?
+        .read_exact_at(&mut bytes, len.saturating_sub(max))
+        .ok()?;
     Some(decode(&bytes).into_owned())
 }
 

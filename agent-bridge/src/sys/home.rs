@@ -36,7 +36,10 @@ impl Home {
     /// A file of the user's settings, for reading. Those in a read-only home still count.
     pub fn setting(&self, name: &str) -> PathBuf {
         let own = self.file(name);
-        let original = (!own.exists() && self.is_stand_in()).then(usual).flatten().map(|folder| folder.join(name));
+        let original = (!own.exists() && self.is_stand_in())
+            .then(usual)
+            .flatten()
+            .map(|folder| folder.join(name));
         original.filter(|path| path.exists()).unwrap_or(own)
     }
 
@@ -54,7 +57,10 @@ impl Home {
     }
 
     pub fn create(&self) -> io::Result<()> {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.0);
+        let made = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.0);
         made.map_err(|error| self.unusable(error, "; set BECKON_HOME to a folder of your own"))?;
         self.require_private()
     }
@@ -65,7 +71,10 @@ impl Home {
     }
 
     fn unusable(&self, error: io::Error, fix: &str) -> io::Error {
-        io::Error::new(error.kind(), format!("cannot use {}: {error}{fix}", self.0.display()))
+        io::Error::new(
+            error.kind(),
+            format!("cannot use {}: {error}{fix}", self.0.display()),
+        )
     }
 }
 
@@ -75,8 +84,12 @@ fn usual() -> Option<PathBuf> {
 
 /// Whether the folder, or else the nearest one above it that exists, takes new files.
 fn is_writable(path: &Path) -> bool {
-    let mut answers = path.ancestors().map(|folder| access(folder, Access::WRITE_OK));
-    answers.find(|answer| *answer != Err(Errno::NOENT)).is_some_and(|answer| answer.is_ok())
+    let mut answers = path
+        .ancestors()
+        .map(|folder| access(folder, Access::WRITE_OK));
+    answers
+        .find(|answer| *answer != Err(Errno::NOENT))
+        .is_some_and(|answer| answer.is_ok())
 }
 
 /// `/dev/shm` comes first: a sandbox nearly always has its own, where `/tmp` may be shared or read-only.
@@ -84,10 +97,16 @@ fn stand_ins() -> impl Iterator<Item = PathBuf> {
     let home = Digest::of(usual().unwrap_or_default().as_os_str().as_encoded_bytes());
     let name = format!("beckon-{}-{home:.8}", rustix::process::geteuid().as_raw());
     let memory = cfg!(target_os = "linux").then(|| PathBuf::from("/dev/shm"));
-    [memory, path_variable("TMPDIR"), Some("/tmp".into())].into_iter().flatten().map(move |folder| folder.join(&name))
+    [memory, path_variable("TMPDIR"), Some("/tmp".into())]
+        .into_iter()
+        .flatten()
+        .map(move |folder| folder.join(&name))
 }
 
 /// This user's folder under `/tmp`, for when the home will not do.
 pub fn scratch() -> PathBuf {
-    PathBuf::from(format!("/tmp/beckon-{}", rustix::process::geteuid().as_raw()))
+    PathBuf::from(format!(
+        "/tmp/beckon-{}",
+        rustix::process::geteuid().as_raw()
+    ))
 }

@@ -30,7 +30,10 @@ impl<T, E: Display> OrLog for Result<T, E> {
 
 /// One line for the person who ran a command, whoever's text is in it.
 pub fn complain(text: &str) {
-    log(&format!("agent-bridge: {}", printable(&text.replace('\n', " "))));
+    log(&format!(
+        "agent-bridge: {}",
+        printable(&text.replace('\n', " "))
+    ));
 }
 
 /// As [`complain`], for one of the daemon's warnings beside a table.

@@ -16,13 +16,22 @@ pub fn say(text: &str) -> anyhow::Result<()> {
 
 /// Prints text as it is. A reader that has left is an error, to end a command that would go on; it still exits 0.
 pub fn put(text: &[u8]) -> anyhow::Result<()> {
-    io::stdout().write_all(text).and_then(|()| io::stdout().flush()).context(LOST)
+    io::stdout()
+        .write_all(text)
+        .and_then(|()| io::stdout().flush())
+        .context(LOST)
 }
 
 /// The same JSON, safe to show. A serializer leaves DEL, the C1 controls and direction marks as they are, and
 /// terminals obey some of them.
 pub fn tame_json(json: &str) -> String {
-    let tame = |c| if c != '\n' && is_unprintable(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    let tame = |c| {
+        if c != '\n' && is_unprintable(c) {
+            format!("\\u{:04x}", c as u32)
+        } else {
+            c.into()
+        }
+    };
     json.chars().map(tame).collect()
 }
 

@@ -15,7 +15,8 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 pub use system::{
-    bytes_written, children, command_line, cpu_time, cwd, may_be_reading_keys, namespace, output_size, own, terminal,
+    bytes_written, children, command_line, cpu_time, cwd, may_be_reading_keys, namespace,
+    output_size, own, terminal,
 };
 
 /// Deeper than any real chain of shells and wrappers.
@@ -45,7 +46,10 @@ impl Environment {
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
-        let value = self.0.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))?;
+        let value = self
+            .0
+            .iter()
+            .find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))?;
         (!value.is_empty()).then(|| value.to_owned())
     }
 }
@@ -71,7 +75,12 @@ pub trait ProcessExt: Sized {
 
 impl ProcessExt for Process {
     fn find(pid: u32) -> Option<Self> {
-        system::stat(pid).filter(|stat| !stat.zombie).map(|stat| Self { pid, start: stat.start })
+        system::stat(pid)
+            .filter(|stat| !stat.zombie)
+            .map(|stat| Self {
+                pid,
+                start: stat.start,
+            })
     }
 
     fn current() -> Self {
@@ -107,7 +116,9 @@ impl ProcessExt for Process {
         let status = ExitStatus::from_raw(status?);
         match status.signal() {
             Some(signal) => Some(Exit::Signal { signal }),
-            None => Some(Exit::Code { code: status.code()? }),
+            None => Some(Exit::Code {
+                code: status.code()?,
+            }),
         }
     }
 }
@@ -123,7 +134,13 @@ mod tests {
         let process = Process::find(child.id()).unwrap();
         assert_eq!(process.parent(), Process::find(std::process::id()));
         assert!(children(std::process::id()).contains(&process.pid));
-        assert!(!Process { start: process.start + 1, ..process }.is_alive());
+        assert!(
+            !Process {
+                start: process.start + 1,
+                ..process
+            }
+            .is_alive()
+        );
 
         child.kill().unwrap();
         process.exited().await;
@@ -133,7 +150,11 @@ mod tests {
 
     #[tokio::test]
     async fn the_exit_code_of_a_watched_process_is_read_without_reaping_it() {
-        let mut child = Command::new("sh").args(["-c", "read line; exit 7"]).stdin(Stdio::piped()).spawn().unwrap();
+        let mut child = Command::new("sh")
+            .args(["-c", "read line; exit 7"])
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
         let process = Process::find(child.id()).unwrap();
         assert!(cpu_time(process.pid).is_some());
 

@@ -22,12 +22,23 @@ pub fn last_input(terminal: &Path) -> Option<Millis> {
 
 /// Sets the access time back a step, so that the very next input moves it. Gives whether that input will.
 pub fn watch_for_input(terminal: &Path, now: Millis) -> bool {
-    let Some(at) = last_input(terminal) else { return false };
+    let Some(at) = last_input(terminal) else {
+        return false;
+    };
     if at + ACCESS_STEP <= now {
         return true;
     }
-    let last_access = Timespec { tv_sec: (now.saturating_sub(ACCESS_STEP) / SECOND) as i64, tv_nsec: 0 };
-    let times = Timestamps { last_access, last_modification: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT } };
+    let last_access = Timespec {
+        tv_sec: (now.saturating_sub(ACCESS_STEP) / SECOND) as i64,
+        tv_nsec: 0,
+    };
+    let times = Timestamps {
+        last_access,
+        last_modification: Timespec {
+            tv_sec: 0,
+            tv_nsec: UTIME_OMIT,
+        },
+    };
     rustix::fs::utimensat(CWD, terminal, &times, AtFlags::empty()).is_ok()
 }
 
@@ -44,7 +55,11 @@ pub fn is_being_read(terminal: &Path) -> bool {
 }
 
 fn open(terminal: &Path) -> rustix::io::Result<OwnedFd> {
-    rustix::fs::open(terminal, OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
+    rustix::fs::open(
+        terminal,
+        OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC,
+        Mode::empty(),
+    )
 }
 
 /// The bell, and a desktop notification in both forms that terminals know (OSC 9 and OSC 777).
@@ -67,12 +82,30 @@ pub fn notify_desktop(text: &str) {
     let mut command;
     if cfg!(target_os = "macos") {
         command = tokio::process::Command::new("osascript");
-        let script = ["on run argv", "display notification (item 1 of argv) with title \"Beckon\"", "end run"];
-        command.args(script.iter().flat_map(|line| ["-e", line])).args(["--", &text]);
+        let script = [
+            "on run argv",
+            "display notification (item 1 of argv) with title \"Beckon\"",
+            "end run",
+        ];
+        command
+            .args(script.iter().flat_map(|line| ["-e", line]))
+            .args(["--", &text]);
     } else {
         command = tokio::process::Command::new("notify-send");
-        command.args(["--", "Beckon", &text.replace('\\', "\\\\").replace('&', "&amp;").replace('<', "&lt;")]);
+        command.args([
+            "--",
+            "Beckon",
+            &text
+                .replace('\\', "\\\\")
+                .replace('&', "&amp;")
+                .replace('<', "&lt;"),
+        ]);
     }
     let null = std::process::Stdio::null;
-    command.stdin(null()).stdout(null()).stderr(null()).spawn().or_log("notify the desktop");
+    command
+        .stdin(null())
+        .stdout(null())
+        .stderr(null())
+        .spawn()
+        .or_log("notify the desktop");
 }

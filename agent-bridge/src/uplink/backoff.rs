@@ -17,7 +17,10 @@ pub struct Backoff {
 
 impl Backoff {
     pub fn new(now: Instant) -> Self {
-        Self { down_since: now, delay: FIRST }
+        Self {
+            down_since: now,
+            delay: FIRST,
+        }
     }
 
     pub fn was_up(&mut self, since: Instant, now: Instant) {
@@ -29,8 +32,16 @@ impl Backoff {
 
     /// `shut_out` is a refusal that waiting will not mend; `jitter` is from 0 to 1.
     pub fn next(&mut self, now: Instant, shut_out: bool, jitter: f32) -> Duration {
-        let longest = if now - self.down_since < SHORT_OUTAGE { LONGEST_AT_FIRST } else { LONGEST };
-        let delay = if shut_out { LONGEST } else { self.delay.min(longest) };
+        let longest = if now - self.down_since < SHORT_OUTAGE {
+            LONGEST_AT_FIRST
+        } else {
+            LONGEST
+        };
+        let delay = if shut_out {
+            LONGEST
+        } else {
+            self.delay.min(longest)
+        };
         self.delay = delay * 2;
         delay.mul_f32(0.5 + jitter / 2.0)
     }

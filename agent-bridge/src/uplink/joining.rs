@@ -27,12 +27,21 @@ pub struct Newcomer {
 impl Newcomer {
     /// The membership that must not be lost.
     pub fn existing(&self, home: &Home) -> Result<Option<Membership>> {
-        if self.replace { Ok(None) } else { Membership::load(home) }
+        if self.replace {
+            Ok(None)
+        } else {
+            Membership::load(home)
+        }
     }
 }
 
 pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().chars().take(MAX_NAME_CHARS).collect()
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .chars()
+        .take(MAX_NAME_CHARS)
+        .collect()
 }
 
 /// `BECKON_JOIN`, as it was before [`hide_secrets`].
@@ -64,7 +73,8 @@ pub unsafe fn hide_secrets() {
     }
 }
 
-pub const FOR_A_DEVICE: &str = "that link is for a phone or browser; a host needs one from `agent-bridge invite host`";
+pub const FOR_A_DEVICE: &str =
+    "that link is for a phone or browser; a host needs one from `agent-bridge invite host`";
 
 pub fn host_link(text: &str) -> Result<(String, InviteLink)> {
     match Link::parse(text)? {
@@ -81,10 +91,17 @@ pub async fn join_unattended(home: &Home, text: &str) -> Result<()> {
         return Ok(());
     }
     let (url, link) = host_link(text)?;
-    let newcomer = Newcomer { name: host_name(), replace: false };
+    let newcomer = Newcomer {
+        name: host_name(),
+        replace: false,
+    };
     let host = match Membership::load(home)? {
         Some(host) if host.relay == url && came_by(&host, &link) => host,
-        _ => join(home, &Dialer::new(home), &url, &link, &newcomer).await?.0,
+        _ => {
+            join(home, &Dialer::new(home), &url, &link, &newcomer)
+                .await?
+                .0
+        }
     };
     if came_by(&host, &link) {
         membership::note_link(home, text);
@@ -101,7 +118,11 @@ pub fn may_yet_join(error: &anyhow::Error) -> bool {
 fn came_by(host: &Membership, link: &InviteLink) -> bool {
     let invite = match &host.pass {
         Some(pass) => pass.header().ok().map(|header| header.kid),
-        None => host.roster.member(host.keyring().id()).ok().map(|member| member.invite.clone()),
+        None => host
+            .roster
+            .member(host.keyring().id())
+            .ok()
+            .map(|member| member.invite.clone()),
     };
     invite.as_ref() == Some(Keyring::new(&link.seed).id())
 }
@@ -118,7 +139,10 @@ pub async fn join(
     let existing = who.existing(home)?;
     if let Some(Membership { relay, roster, .. }) = &existing {
         let fix = "leave it with `agent-bridge join --replace LINK`, or set another BECKON_HOME";
-        ensure!(*roster.fleet() == link.fleet, "this host is already in another fleet, at {relay}; {fix}");
+        ensure!(
+            *roster.fleet() == link.fleet,
+            "this host is already in another fleet, at {relay}; {fix}"
+        );
     }
     let mut relay = Relay::new(dialer, url)?;
     relay.check().await?;
@@ -127,13 +151,22 @@ pub async fn join(
         use Code::{InviteExpired, InviteRevoked, Removed, UnknownMember};
         match follow(home, &mut relay, url, host.clone()).await? {
             Ok(host) => return Ok((host, false)),
-            Err(error) if matches!(error.code(), Some(Removed | UnknownMember | InviteRevoked | InviteExpired)) => {}
+            Err(error)
+                if matches!(
+                    error.code(),
+                    Some(Removed | UnknownMember | InviteRevoked | InviteExpired)
+                ) => {}
             Err(error) => return Err(error.into()),
         }
     }
 
-    if let Some(host) = Membership::staged(home).filter(|host| host.relay == url && came_by(host, link)) {
-        match relay.sign_in(&host.keyring(), &link.fleet, host.pass.as_ref()).await {
+    if let Some(host) =
+        Membership::staged(home).filter(|host| host.relay == url && came_by(host, link))
+    {
+        match relay
+            .sign_in(&host.keyring(), &link.fleet, host.pass.as_ref())
+            .await
+        {
             Ok(_) => return host.stage(home)?.commit().map(|()| (host, true)),
             Err(error) if error.problem.is_none() => return Err(error.into()),
             Err(_) => {}
@@ -144,7 +177,10 @@ pub async fn join(
     let seed = Seed::random();
     let keyring = Keyring::new(&seed);
     for _ in 0..MAX_ATTEMPTS {
-        relay.sign_in(&invite, &link.fleet, None).await.map_err(bad_link)?;
+        relay
+            .sign_in(&invite, &link.fleet, None)
+            .await
+            .map_err(bad_link)?;
         let roster = relay.roster().await.map_err(bad_link)?;
         ensure!(
             link.matches(&roster),
@@ -153,10 +189,19 @@ pub async fn join(
         let offer = roster.invites().get(invite.id()).context(UNKNOWN_LINK)?;
         let grant = offer.grant;
         let head = roster.head();
-        let mut host = Membership { relay: url.into(), seed: seed.clone(), tag_seed: seed.clone(), pass: None, roster };
+        let mut host = Membership {
+            relay: url.into(),
+            seed: seed.clone(),
+            tag_seed: seed.clone(),
+            pass: None,
+            roster,
+        };
         match grant {
             Grant::Device { .. } => bail!(FOR_A_DEVICE),
-            Grant::Host => host.roster.join_with(&invite, keyring.keys(), &who.name, relay_now())?,
+            Grant::Host => {
+                host.roster
+                    .join_with(&invite, keyring.keys(), &who.name, relay_now())?
+            }
             Grant::Hosts { .. } => {
                 host.pass = Some(host.roster.pass(&invite, keyring.keys()));
                 host.tag_seed = link.seed.child("project-tags");
@@ -171,7 +216,10 @@ pub async fn join(
             Ok(_) if host.pass.is_none() => {}
             // A pass is taken at its first sign-in; a join whose answer was lost is confirmed by one.
             _ => {
-                relay.sign_in_with(&host.roster, &keyring, host.pass.as_ref()).await.map_err(bad_link)?;
+                relay
+                    .sign_in_with(&host.roster, &keyring, host.pass.as_ref())
+                    .await
+                    .map_err(bad_link)?;
             }
         }
         staged.commit()?;
@@ -180,7 +228,8 @@ pub async fn join(
     bail!("the fleet kept changing while this host joined; try again")
 }
 
-const UNKNOWN_LINK: &str = "the relay does not know this link; copy it again, whole, or ask an owner for a new one";
+const UNKNOWN_LINK: &str =
+    "the relay does not know this link; copy it again, whole, or ask an owner for a new one";
 
 fn bad_link(error: Error) -> anyhow::Error {
     match error.code() {
@@ -200,7 +249,9 @@ pub async fn follow(
     mut host: Membership,
 ) -> Result<Result<Membership, Error>> {
     let levelled = async {
-        let session = relay.sign_in_with(&host.roster, &host.keyring(), host.pass.as_ref()).await?;
+        let session = relay
+            .sign_in_with(&host.roster, &host.keyring(), host.pass.as_ref())
+            .await?;
         relay.level(&mut host.roster, session.head).await
     };
     if let Err(error) = levelled.await {

@@ -35,7 +35,13 @@ pub struct Liveness {
 
 impl Liveness {
     pub fn new(now: Instant, wall: SystemTime) -> Self {
-        Self { heard: now, checked: wall, unconfirmed_bytes: 0, pings: 0, probe: None }
+        Self {
+            heard: now,
+            checked: wall,
+            unconfirmed_bytes: 0,
+            pings: 0,
+            probe: None,
+        }
     }
 
     pub fn sent(&mut self, bytes: usize) {
@@ -56,7 +62,9 @@ impl Liveness {
     }
 
     pub fn check(&mut self, now: Instant, wall: SystemTime) -> Check {
-        let slept = !wall.duration_since(self.checked).is_ok_and(|passed| passed < TICK * 3);
+        let slept = !wall
+            .duration_since(self.checked)
+            .is_ok_and(|passed| passed < TICK * 3);
         self.checked = wall;
         let overdue = |probe: &Probe| now - probe.asked.max(self.heard) >= probe.patience;
         if now - self.heard >= SILENCE || self.probe.as_ref().is_some_and(overdue) {
@@ -67,7 +75,11 @@ impl Liveness {
         }
         let n = self.next_ping();
         let patience = PONG_WITHIN + time_to_send(std::mem::take(&mut self.unconfirmed_bytes));
-        self.probe = Some(Probe { n, asked: now, patience });
+        self.probe = Some(Probe {
+            n,
+            asked: now,
+            patience,
+        });
         Check::Ping(n)
     }
 }
@@ -118,13 +130,19 @@ mod tests {
     fn waking_from_sleep_tests_the_connection_at_once() {
         let mut story = Story::new();
         story.2 += Duration::from_secs(3600);
-        assert_eq!([story.next(), story.next()], [(Check::Ping(1), 2), (Check::Dead, 8)]);
+        assert_eq!(
+            [story.next(), story.next()],
+            [(Check::Ping(1), 2), (Check::Dead, 8)]
+        );
     }
 
     #[test]
     fn a_long_resend_is_given_time() {
         let mut story = Story::new();
         story.0.sent(30_000_000);
-        assert_eq!([story.next(), story.next()], [(Check::Ping(1), 2), (Check::Dead, SILENCE_SECONDS - 2)]);
+        assert_eq!(
+            [story.next(), story.next()],
+            [(Check::Ping(1), 2), (Check::Dead, SILENCE_SECONDS - 2)]
+        );
     }
 }

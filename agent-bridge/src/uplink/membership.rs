@@ -68,7 +68,15 @@ impl Membership {
     }
 
     fn read(home: &Home, name: &str, known: Option<&Self>) -> Result<Option<Self>> {
-        let Some(Stored { relay, seed, tag_seed, pass, roster, .. }) = Stored::read(home, name)? else {
+        let Some(Stored {
+            relay,
+            seed,
+            tag_seed,
+            pass,
+            roster,
+            ..
+        }) = Stored::read(home, name)?
+        else {
             return Ok(None);
         };
         let extended = known.filter(|known| known.seed == seed).and_then(|known| {
@@ -80,12 +88,20 @@ impl Membership {
             Some(roster) => roster,
             None => Roster::from_entries(roster).map_err(|error| damaged(home, error))?,
         };
-        Ok(Some(Self { relay, seed, tag_seed, pass, roster }))
+        Ok(Some(Self {
+            relay,
+            seed,
+            tag_seed,
+            pass,
+            roster,
+        }))
     }
 
     /// As [`Self::load`], for a command that is useless without a fleet.
     pub fn require(home: &Home) -> Result<Self> {
-        Self::load(home)?.context("this host is in no fleet; run `agent-bridge init LINK` or `agent-bridge join LINK`")
+        Self::load(home)?.context(
+            "this host is in no fleet; run `agent-bridge init LINK` or `agent-bridge join LINK`",
+        )
     }
 
     pub fn keyring(&self) -> Keyring {
@@ -112,9 +128,11 @@ impl Membership {
         }
         let _lock = lock(home)?;
         match Stored::read(home, FILE)? {
-            Some(old) if continues(roster.entries(), &old.roster) => {
-                Stored { roster: roster.entries().to_vec(), ..old }.write(home, FILE)
+            Some(old) if continues(roster.entries(), &old.roster) => Stored {
+                roster: roster.entries().to_vec(),
+                ..old
             }
+            .write(home, FILE),
             _ => Ok(()),
         }
     }
@@ -125,8 +143,21 @@ impl Membership {
     }
 
     fn stored(&self) -> Stored {
-        let Self { relay, seed, tag_seed, pass, roster } = self.clone();
-        Stored { version: FORMAT, relay, seed, tag_seed, pass, roster: roster.entries().to_vec() }
+        let Self {
+            relay,
+            seed,
+            tag_seed,
+            pass,
+            roster,
+        } = self.clone();
+        Stored {
+            version: FORMAT,
+            relay,
+            seed,
+            tag_seed,
+            pass,
+            roster: roster.entries().to_vec(),
+        }
     }
 }
 
@@ -138,7 +169,8 @@ impl Staged<'_> {
         // It is absent on most hosts.
         fs::remove_file(self.0.file(CAME_BY)).or_log("forget the link that it joined by");
         if let Ok(previous) = fs::read(&file) {
-            write_atomic(&self.0.file(PREVIOUS), &previous, 0o600).map_err(|error| unwritable(self.0, error))?;
+            write_atomic(&self.0.file(PREVIOUS), &previous, 0o600)
+                .map_err(|error| unwritable(self.0, error))?;
         }
         fs::rename(self.0.file(STAGED), file).map_err(|error| unwritable(self.0, error))
     }
@@ -152,19 +184,35 @@ impl Stored {
         }
         let path = home.file(name);
         let json = match read_text(&path) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
-            read => read.map_err(|error| anyhow!("cannot read {}: {error}; check its owner", path.display()))?,
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return Ok(None);
+            }
+            read => read.map_err(|error| {
+                anyhow!("cannot read {}: {error}; check its owner", path.display())
+            })?,
         };
         // Only the place is told: serde would quote a misplaced key.
-        let at = |error: serde_json::Error| damaged(home, format!("line {}, column {}", error.line(), error.column()));
+        let at = |error: serde_json::Error| {
+            damaged(
+                home,
+                format!("line {}, column {}", error.line(), error.column()),
+            )
+        };
         let Versioned { version } = serde_json::from_str(&json).map_err(at)?;
-        ensure!(version <= FORMAT, "{} was written by a newer agent-bridge; upgrade this one", path.display());
+        ensure!(
+            version <= FORMAT,
+            "{} was written by a newer agent-bridge; upgrade this one",
+            path.display()
+        );
         serde_json::from_str(&json).map(Some).map_err(at)
     }
 
     fn write(&self, home: &Home, name: &str) -> Result<()> {
         home.create()?;
-        write_atomic(&home.file(name), &serde_json::to_vec(self)?, 0o600).map_err(|error| unwritable(home, error))
+        write_atomic(&home.file(name), &serde_json::to_vec(self)?, 0o600)
+            .map_err(|error| unwritable(home, error))
     }
 }
 
@@ -179,12 +227,14 @@ pub fn stamp(home: &Home) -> Option<Stamp> {
 
 /// Whether [`note_link`] was told of this link. It spares each `run` of a sandbox the reading of the roster.
 pub fn is_by_link(home: &Home, link: &str) -> bool {
-    exists(home) && fs::read_to_string(home.file(CAME_BY)).is_ok_and(|noted| noted == link_digest(link))
+    exists(home)
+        && fs::read_to_string(home.file(CAME_BY)).is_ok_and(|noted| noted == link_digest(link))
 }
 
 pub fn note_link(home: &Home, link: &str) {
     // Without the note, the next `run` is only slower.
-    write_unsynced(&home.file(CAME_BY), link_digest(link).as_bytes()).or_log("note the link that it joined by");
+    write_unsynced(&home.file(CAME_BY), link_digest(link).as_bytes())
+        .or_log("note the link that it joined by");
 }
 
 fn link_digest(link: &str) -> String {
@@ -219,16 +269,24 @@ fn lock_file(home: &Home, name: &str) -> Result<File> {
 /// Whether `longer` is `shorter` and more. Each entry hashes the one before, so one comparison does.
 fn continues(longer: &[Signed<Entry>], shorter: &[Signed<Entry>]) -> bool {
     longer.len() > shorter.len()
-        && shorter.last().is_some_and(|last| last.digest() == longer[shorter.len() - 1].digest())
+        && shorter
+            .last()
+            .is_some_and(|last| last.digest() == longer[shorter.len() - 1].digest())
 }
 
 fn damaged(home: &Home, cause: impl std::fmt::Display) -> anyhow::Error {
     let path = home.file(FILE);
-    anyhow!("{} is damaged ({cause}); restore it, or run `agent-bridge join --replace LINK`", path.display())
+    anyhow!(
+        "{} is damaged ({cause}); restore it, or run `agent-bridge join --replace LINK`",
+        path.display()
+    )
 }
 
 fn unwritable(home: &Home, error: std::io::Error) -> anyhow::Error {
-    anyhow!("cannot write in {}: {error}; make room there, or set BECKON_HOME", home.path().display())
+    anyhow!(
+        "cannot write in {}: {error}; make room there, or set BECKON_HOME",
+        home.path().display()
+    )
 }
 
 #[cfg(test)]
@@ -247,16 +305,33 @@ mod tests {
     impl Fleet {
         fn saved() -> Self {
             let folder = tempfile::tempdir().unwrap();
-            let (home, recovery, seed) = (Home::at(folder.path()), Keyring::new(&Seed::random()), Seed::random());
+            let (home, recovery, seed) = (
+                Home::at(folder.path()),
+                Keyring::new(&Seed::random()),
+                Seed::random(),
+            );
             let (relay, roster) = ("https://old.example".into(), Roster::found(&recovery, 0));
-            let membership = Membership { relay, tag_seed: seed.clone(), seed, pass: None, roster };
+            let membership = Membership {
+                relay,
+                tag_seed: seed.clone(),
+                seed,
+                pass: None,
+                roster,
+            };
             membership.save(&home).unwrap();
-            Self { _folder: folder, home, recovery, membership }
+            Self {
+                _folder: folder,
+                home,
+                recovery,
+                membership,
+            }
         }
 
         fn longer_roster(&self) -> Roster {
             let mut roster = self.membership.roster.clone();
-            roster.invite(&self.recovery, Grant::Host, "", 0, 1).unwrap();
+            roster
+                .invite(&self.recovery, Grant::Host, "", 0, 1)
+                .unwrap();
             roster
         }
 
@@ -269,14 +344,27 @@ mod tests {
     fn the_keys_come_back_from_a_file_that_only_the_user_reads() {
         let fleet = Fleet::saved();
         assert_eq!(fleet.load().seed, fleet.membership.seed);
-        assert_eq!(fleet.home.file(FILE).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(
+            fleet
+                .home
+                .file(FILE)
+                .metadata()
+                .unwrap()
+                .permissions()
+                .mode()
+                & 0o777,
+            0o600
+        );
     }
 
     #[test]
     fn a_move_and_a_longer_roster_both_stand_in_either_order() {
         for move_first in [true, false] {
             let fleet = Fleet::saved();
-            let moved = Membership { relay: "https://new.example".into(), ..fleet.membership.clone() };
+            let moved = Membership {
+                relay: "https://new.example".into(),
+                ..fleet.membership.clone()
+            };
             if move_first {
                 moved.save(&fleet.home).unwrap();
             }
@@ -284,7 +372,10 @@ mod tests {
             if !move_first {
                 moved.save(&fleet.home).unwrap();
             }
-            assert_eq!((fleet.load().relay.as_str(), fleet.load().roster.head().len), ("https://new.example", 2));
+            assert_eq!(
+                (fleet.load().relay.as_str(), fleet.load().roster.head().len),
+                ("https://new.example", 2)
+            );
         }
     }
 
@@ -294,17 +385,30 @@ mod tests {
         new.membership.stage(&old.home).unwrap().commit().unwrap();
         Membership::save_roster(&old.home, &old.longer_roster()).unwrap();
         assert_eq!(old.load().roster.fleet(), new.membership.roster.fleet());
-        assert!(fs::read_to_string(old.home.file(PREVIOUS)).unwrap().contains(&String::from(old.membership.seed)));
+        assert!(
+            fs::read_to_string(old.home.file(PREVIOUS))
+                .unwrap()
+                .contains(&String::from(old.membership.seed))
+        );
     }
 
     #[test]
     fn a_damaged_or_newer_file_is_named_with_its_fix() {
         let fleet = Fleet::saved();
-        for (text, fix) in
-            [("{\"version\":1,", "join --replace"), ("", "join --replace"), ("{\"version\":2}", "upgrade")]
-        {
+        for (text, fix) in [
+            ("{\"version\":1,", "join --replace"),
+            ("", "join --replace"),
+            ("{\"version\":2}", "upgrade"),
+        ] {
             fs::write(fleet.home.file(FILE), text).unwrap();
-            assert!(Membership::load(&fleet.home).err().unwrap().to_string().contains(fix), "{text}");
+            assert!(
+                Membership::load(&fleet.home)
+                    .err()
+                    .unwrap()
+                    .to_string()
+                    .contains(fix),
+                "{text}"
+            );
         }
     }
 }

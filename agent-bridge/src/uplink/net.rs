@@ -22,8 +22,15 @@ use std::ffi::OsString;
 
 /// Those that hold a path to more CAs.
 pub const CA_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
-pub const PROXY_VARIABLES: [&str; 7] =
-    ["https_proxy", "HTTPS_PROXY", "http_proxy", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"];
+pub const PROXY_VARIABLES: [&str; 7] = [
+    "https_proxy",
+    "HTTPS_PROXY",
+    "http_proxy",
+    "all_proxy",
+    "ALL_PROXY",
+    "no_proxy",
+    "NO_PROXY",
+];
 /// A line of a terminal or a log, with room for a cause and its fix.
 const MAX_LINE_CHARS: usize = 400;
 
@@ -55,7 +62,11 @@ pub struct Error {
 
 impl Error {
     pub fn new(step: Step, message: impl AsRef<str>) -> Self {
-        Self { step, message: one_line(message.as_ref()), problem: None }
+        Self {
+            step,
+            message: one_line(message.as_ref()),
+            problem: None,
+        }
     }
 
     pub fn code(&self) -> Option<Code> {
@@ -74,7 +85,11 @@ impl From<Problem> for Error {
             }
             _ => &format!("the relay refused: {}", problem.message),
         };
-        Self { step: Step::SignIn, message: one_line(message), problem: Some(Box::new(problem)) }
+        Self {
+            step: Step::SignIn,
+            message: one_line(message),
+            problem: Some(Box::new(problem)),
+        }
     }
 }
 
@@ -82,14 +97,22 @@ impl From<Problem> for Error {
 pub async fn post(url: &str, headers: &[(&str, &str)], body: Vec<u8>) -> Result<Response, Error> {
     let target = Target::parse(url)?;
     let path = target.path().to_owned();
-    Client::new(Dialer::new(&Home::locate()), target).request(Method::POST, &path, headers, body).await
+    Client::new(Dialer::new(&Home::locate()), target)
+        .request(Method::POST, &path, headers, body)
+        .await
 }
 
 /// Stands for every variable that decides the route, and gives none of their passwords away.
 pub fn environment() -> Digest {
-    let is_route = |name: &OsString| PROXY_VARIABLES.iter().chain(&CA_VARIABLES).any(|known| name == known);
-    let variables: BTreeMap<_, _> =
-        std::env::vars_os().filter(|(name, value)| is_route(name) && !value.is_empty()).collect();
+    let is_route = |name: &OsString| {
+        PROXY_VARIABLES
+            .iter()
+            .chain(&CA_VARIABLES)
+            .any(|known| name == known)
+    };
+    let variables: BTreeMap<_, _> = std::env::vars_os()
+        .filter(|(name, value)| is_route(name) && !value.is_empty())
+        .collect();
     Digest::of(format!("{variables:?}").as_bytes())
 }
 
@@ -104,7 +127,13 @@ mod tests {
 
     #[test]
     fn a_relays_words_cannot_drive_the_terminal() {
-        let error = Error::from(Problem::new(Code::Limit, "a\x1b]52;c;eA==\x07\r\nb\u{9b}2J\u{202e}"));
-        assert_eq!(error.to_string(), "the relay refused: a\u{fffd}]52;c;eA==\u{fffd}  b\u{fffd}2J\u{fffd}");
+        let error = Error::from(Problem::new(
+            Code::Limit,
+            "a\x1b]52;c;eA==\x07\r\nb\u{9b}2J\u{202e}",
+        ));
+        assert_eq!(
+            error.to_string(),
+            "the relay refused: a\u{fffd}]52;c;eA==\u{fffd}  b\u{fffd}2J\u{fffd}"
+        );
     }
 }

@@ -48,14 +48,22 @@ pub fn encode(message: &ToRelay) -> String {
 impl Outbox {
     pub fn open(&self) {
         let liveness = Liveness::new(Instant::now(), SystemTime::now());
-        self.replace(Some(Open { up_since: None, queue: VecDeque::new(), bytes: 0, flushes: Vec::new(), liveness }));
+        self.replace(Some(Open {
+            up_since: None,
+            queue: VecDeque::new(),
+            bytes: 0,
+            flushes: Vec::new(),
+            liveness,
+        }));
     }
 
     /// From now on the daemon's messages are taken.
     pub fn up(&self) {
         self.with(|open| open.up_since = Some(Instant::now()));
         for record in self.recent().to_send_again() {
-            self.reply(&ToRelay::Record { record: record.clone() });
+            self.reply(&ToRelay::Record {
+                record: record.clone(),
+            });
         }
     }
 
@@ -76,7 +84,10 @@ impl Outbox {
         self.with(|open| match open.up_since.map(|_| encode(message)) {
             // The relay would hang up on it, and again after every resend.
             Some(json) if json.len() > MAX_FRAME_BYTES => {
-                tracing::error!("a message of {} bytes was not sent: the limit is {MAX_FRAME_BYTES}", json.len());
+                tracing::error!(
+                    "a message of {} bytes was not sent: the limit is {MAX_FRAME_BYTES}",
+                    json.len()
+                );
             }
             Some(json) => {
                 open.liveness.sent(json.len());
@@ -121,9 +132,18 @@ impl Outbox {
 
     /// Pings if that is due, and fails if the connection should be given up.
     pub fn check(&self) -> Result<(), Error> {
-        let lost =
-            |cause| Error::new(Step::Http, format!("the relay {cause}; reconnecting (check the network if it lasts)"));
-        match self.with(|open| (open.bytes, open.liveness.check(Instant::now(), SystemTime::now()))) {
+        let lost = |cause| {
+            Error::new(
+                Step::Http,
+                format!("the relay {cause}; reconnecting (check the network if it lasts)"),
+            )
+        };
+        match self.with(|open| {
+            (
+                open.bytes,
+                open.liveness.check(Instant::now(), SystemTime::now()),
+            )
+        }) {
             Some((bytes, _)) if bytes > MAX_BACKLOG_BYTES => return Err(lost("reads too slowly")),
             Some((_, Check::Dead)) => return Err(lost("has stopped answering")),
             Some((_, Check::Ping(n))) => self.reply(&ToRelay::Ping { n }),
@@ -147,11 +167,18 @@ impl Outbox {
     }
 
     fn with<T>(&self, act: impl FnOnce(&mut Open) -> T) -> Option<T> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(act)
+        self.open
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_mut()
+            .map(act)
     }
 
     fn replace(&self, open: Option<Open>) -> Option<Open> {
-        std::mem::replace(&mut self.open.lock().unwrap_or_else(PoisonError::into_inner), open)
+        std::mem::replace(
+            &mut self.open.lock().unwrap_or_else(PoisonError::into_inner),
+            open,
+        )
     }
 }
 
@@ -162,7 +189,10 @@ fn take_batch(open: &mut Open) -> Vec<String> {
     }
     let mut batch = Vec::new();
     let mut bytes = 0;
-    while let Some(json) = open.queue.pop_front_if(|json| bytes == 0 || bytes + json.len() <= BATCH_BYTES) {
+    while let Some(json) = open
+        .queue
+        .pop_front_if(|json| bytes == 0 || bytes + json.len() <= BATCH_BYTES)
+    {
         bytes += json.len();
         batch.push(json);
     }
@@ -187,10 +217,17 @@ mod tests {
         let outbox = up();
         outbox.send(&ToRelay::Synced { runs: vec![] });
         let (mut first, mut second) = (outbox.flush(), outbox.flush());
-        let sent = [r#"{"type":"synced","runs":[]}"#, r#"{"type":"ping","n":1}"#, r#"{"type":"ping","n":2}"#];
+        let sent = [
+            r#"{"type":"synced","runs":[]}"#,
+            r#"{"type":"ping","n":1}"#,
+            r#"{"type":"ping","n":2}"#,
+        ];
         assert_eq!(outbox.take().await, sent);
         outbox.pong(1);
-        assert_eq!((first.try_recv(), second.try_recv()), (Err(TryRecvError::Closed), Err(TryRecvError::Empty)));
+        assert_eq!(
+            (first.try_recv(), second.try_recv()),
+            (Err(TryRecvError::Closed), Err(TryRecvError::Empty))
+        );
         outbox.close();
         assert_eq!(second.try_recv(), Err(TryRecvError::Closed));
         assert_eq!(outbox.flush().try_recv(), Err(TryRecvError::Closed));
@@ -199,7 +236,10 @@ mod tests {
     #[test]
     fn a_full_resend_fits_and_an_endless_backlog_resets_the_connection() {
         let outbox = up();
-        let fill = || (0..MAX_RUNS_PER_HOST).for_each(|_| _ = outbox.with(|open| open.push(" ".repeat(10_000))));
+        let fill = || {
+            (0..MAX_RUNS_PER_HOST)
+                .for_each(|_| _ = outbox.with(|open| open.push(" ".repeat(10_000))))
+        };
         fill();
         assert!(outbox.check().is_ok());
         fill();

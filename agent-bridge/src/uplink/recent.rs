@@ -19,7 +19,11 @@ pub struct RecentRecords {
 
 impl RecentRecords {
     pub fn add(&mut self, record: &Signed<Record>, now: Instant) {
-        if self.records.iter().all(|(_, known)| known.as_str() != record.as_str()) {
+        if self
+            .records
+            .iter()
+            .all(|(_, known)| known.as_str() != record.as_str())
+        {
             self.bytes += record.as_str().len();
             self.records.push_back((now, record.clone()));
         }
@@ -49,9 +53,14 @@ mod tests {
     #[test]
     fn a_record_is_kept_once_for_an_hour_or_until_a_megabyte_of_newer_ones() {
         let (mut recent, start) = (RecentRecords::default(), Instant::now());
-        let sizes = |recent: &RecentRecords| Vec::from_iter(recent.to_send_again().map(|record| record.as_str().len()));
+        let sizes = |recent: &RecentRecords| {
+            Vec::from_iter(recent.to_send_again().map(|record| record.as_str().len()))
+        };
         for (bytes, minutes) in [(1, 0), (1, 1), (2, 30)] {
-            recent.add(&"x".repeat(bytes).into(), start + Duration::from_secs(minutes * 60));
+            recent.add(
+                &"x".repeat(bytes).into(),
+                start + Duration::from_secs(minutes * 60),
+            );
         }
         assert_eq!(sizes(&recent), [1, 2]);
         recent.trim(start + Duration::from_secs(61 * 60));

@@ -41,18 +41,28 @@ impl Link {
     pub async fn session(&mut self) -> Ended {
         let mut relay = Relay::new(&self.dialer, &self.membership.relay)?;
         let Membership { roster, pass, .. } = &self.membership;
-        let session = relay.sign_in_with(roster, &self.keyring, pass.as_ref()).await?;
+        let session = relay
+            .sign_in_with(roster, &self.keyring, pass.as_ref())
+            .await?;
         let had = roster.head();
         let levelled = relay.level(&mut self.membership.roster, session.head).await;
         self.publish_roster(&had).await;
         levelled?;
 
-        let hello = ToRelay::Hello { version: VERSION, token: session.token, head: self.membership.roster.head() };
+        let hello = ToRelay::Hello {
+            version: VERSION,
+            token: session.token,
+            head: self.membership.roster.head(),
+        };
         let (name, (writer, reader), retry) = match transport::socket(&relay, &hello).await {
             Ok(halves) => (transport::WEBSOCKET, halves, None),
             Err(error) => {
                 tracing::debug!("trying long polling, since {error}");
-                (transport::LONG_POLLING, transport::poll(relay.another(), &hello).await?, Some(relay.another()))
+                (
+                    transport::LONG_POLLING,
+                    transport::poll(relay.another(), &hello).await?,
+                    Some(relay.another()),
+                )
             }
         };
         // The connection that signed in is let go; the token stays, for a refill.
@@ -74,9 +84,21 @@ impl Link {
         _ = self.events.send(event).await;
     }
 
-    async fn read(&mut self, mut reader: Reader, mut relay: Relay, transport: &'static str) -> Ended {
-        let late = |_| Error::new(Step::SignIn, "the relay did not welcome this host in time; check the relay's log");
-        let early = timeout(WELCOME_TIMEOUT, self.welcome(&mut reader, &mut relay)).await.map_err(late)??;
+    async fn read(
+        &mut self,
+        mut reader: Reader,
+        mut relay: Relay,
+        transport: &'static str,
+    ) -> Ended {
+        let late = |_| {
+            Error::new(
+                Step::SignIn,
+                "the relay did not welcome this host in time; check the relay's log",
+            )
+        };
+        let early = timeout(WELCOME_TIMEOUT, self.welcome(&mut reader, &mut relay))
+            .await
+            .map_err(late)??;
         drop(relay);
         self.outbox.up();
         self.emit(Event::Up { transport }).await;
@@ -91,7 +113,11 @@ impl Link {
     }
 
     /// Reads until the roster is level, and gives the audience if that came meanwhile.
-    async fn welcome(&mut self, reader: &mut Reader, relay: &mut Relay) -> Result<Option<FromRelay>, Error> {
+    async fn welcome(
+        &mut self,
+        reader: &mut Reader,
+        relay: &mut Relay,
+    ) -> Result<Option<FromRelay>, Error> {
         let mut theirs = None;
         let mut audience = None;
         loop {
@@ -103,7 +129,10 @@ impl Link {
                 message @ Some(FromRelay::Audience { .. }) => audience = message,
                 _ => {}
             }
-            match theirs.as_ref().map(|head| self.membership.roster.standing(head)) {
+            match theirs
+                .as_ref()
+                .map(|head| self.membership.roster.standing(head))
+            {
                 Some(Standing::Level | Standing::Ahead) => return Ok(audience),
                 Some(Standing::Forked) => return Err(net::fork()),
                 Some(Standing::Behind) | None => {}
@@ -126,16 +155,31 @@ impl Link {
         Ok(None)
     }
 
-    async fn take_entries(&mut self, Entries { from, entries, head, .. }: Entries) -> Result<(), Error> {
+    async fn take_entries(
+        &mut self,
+        Entries {
+            from,
+            entries,
+            head,
+            ..
+        }: Entries,
+    ) -> Result<(), Error> {
         let had = self.membership.roster.head();
         if from > had.len {
-            return Err(Error::new(Step::SignIn, "the relay skipped part of the roster; reconnecting to fetch it"));
+            return Err(Error::new(
+                Step::SignIn,
+                "the relay skipped part of the roster; reconnecting to fetch it",
+            ));
         }
         let extended = self.membership.roster.extend(from, entries);
         // The entries before a bad one are good, and one of them may be a removal.
         self.publish_roster(&had).await;
         extended.map_err(net::invalid)?;
-        if self.membership.roster.standing(&head) == Standing::Forked { Err(net::fork()) } else { Ok(()) }
+        if self.membership.roster.standing(&head) == Standing::Forked {
+            Err(net::fork())
+        } else {
+            Ok(())
+        }
     }
 
     async fn publish_roster(&self, had: &Head) {
@@ -166,13 +210,18 @@ async fn watch(outbox: &Outbox) -> Ended {
 
 /// Ends a long-polling session once a WebSocket would work.
 async fn await_upgrade(relay: Option<Relay>, outbox: &Outbox) -> Ended {
-    let Some(relay) = relay else { return std::future::pending().await };
+    let Some(relay) = relay else {
+        return std::future::pending().await;
+    };
     let mut wait = FIRST_UPGRADE_RETRY;
     loop {
         sleep(wait).await;
         if transport::probe(&relay).await.is_ok() {
             outbox.flush().await.or_log("send the last messages");
-            return Err(Error::new(Step::Upgrade, "a WebSocket gets through now; changing to it"));
+            return Err(Error::new(
+                Step::Upgrade,
+                "a WebSocket gets through now; changing to it",
+            ));
         }
         wait = (wait * 2).min(LONGEST_UPGRADE_RETRY);
     }

@@ -45,12 +45,21 @@ enum Source {
 async fn upgrade(relay: &Relay) -> Result<Socket, Error> {
     let stream = relay.dialer().dial(relay.target()).await?;
     // The stream is already secured, so the scheme only has to parse.
-    let url = format!("ws://{}{}", relay.target().authority(), relay.path("socket"));
+    let url = format!(
+        "ws://{}{}",
+        relay.target().authority(),
+        relay.path("socket")
+    );
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
         .max_message_size(Some(MAX_FRAME_BYTES))
         .max_frame_size(Some(MAX_FRAME_BYTES));
-    match timeout(UPGRADE_TIMEOUT, client_async_with_config(url, stream, Some(config))).await {
+    match timeout(
+        UPGRADE_TIMEOUT,
+        client_async_with_config(url, stream, Some(config)),
+    )
+    .await
+    {
         Ok(Ok((socket, _))) => Ok(socket),
         Ok(Err(tungstenite::Error::Http(response))) => Err(no_upgrade(response.status())),
         Ok(Err(error)) => Err(no_upgrade(error)),
@@ -67,8 +76,12 @@ pub async fn socket(relay: &Relay, hello: &ToRelay) -> Result<(Writer, Reader), 
         writer.write(vec![encode(hello)]).await?;
         reader.next().await
     };
-    let first = timeout(UPGRADE_TIMEOUT, greet).await.map_err(|_| no_upgrade("its frames are held back"))?;
-    reader.unread.push_front(first.map_err(|_| no_upgrade("it is cut at once"))?);
+    let first = timeout(UPGRADE_TIMEOUT, greet)
+        .await
+        .map_err(|_| no_upgrade("its frames are held back"))?;
+    reader
+        .unread
+        .push_front(first.map_err(|_| no_upgrade("it is cut at once"))?);
     Ok((writer, reader))
 }
 
@@ -80,7 +93,10 @@ pub async fn probe(relay: &Relay) -> Result<(), Error> {
 pub async fn poll(mut relay: Relay, hello: &ToRelay) -> Result<(Writer, Reader), Error> {
     let Poll { session } = relay.post("poll", hello).await?;
     relay.enter_poll(session);
-    Ok((Writer::Poll(Box::new(relay.another())), Reader::new(Source::Poll(Box::new(relay)))))
+    Ok((
+        Writer::Poll(Box::new(relay.another())),
+        Reader::new(Source::Poll(Box::new(relay))),
+    ))
 }
 
 impl Writer {
@@ -92,16 +108,24 @@ impl Writer {
                 }
                 sink.flush().await.map_err(lost)
             }
-            Self::Poll(relay) => {
-                relay.call(Method::POST, "poll/send", format!("[{}]", batch.join(",")).into_bytes()).await.map(drop)
-            }
+            Self::Poll(relay) => relay
+                .call(
+                    Method::POST,
+                    "poll/send",
+                    format!("[{}]", batch.join(",")).into_bytes(),
+                )
+                .await
+                .map(drop),
         }
     }
 }
 
 impl Reader {
     fn new(source: Source) -> Self {
-        Self { source, unread: VecDeque::new() }
+        Self {
+            source,
+            unread: VecDeque::new(),
+        }
     }
 
     pub async fn next(&mut self) -> Result<FromRelay, Error> {
@@ -119,11 +143,13 @@ impl Reader {
                 },
                 Source::Poll(relay) => {
                     let next = Instant::now() + POLL_SPACING;
-                    let messages: Vec<Box<RawValue>> = relay.post("poll/receive", &serde_json::json!({})).await?;
+                    let messages: Vec<Box<RawValue>> =
+                        relay.post("poll/receive", &serde_json::json!({})).await?;
                     if messages.is_empty() {
                         sleep_until(next).await;
                     }
-                    self.unread.extend(messages.iter().map(|json| parse(json.get())));
+                    self.unread
+                        .extend(messages.iter().map(|json| parse(json.get())));
                 }
             }
         }
@@ -131,10 +157,16 @@ impl Reader {
 }
 
 fn no_upgrade(cause: impl std::fmt::Display) -> Error {
-    Error::new(Step::Upgrade, format!("no WebSocket gets through ({cause})"))
+    Error::new(
+        Step::Upgrade,
+        format!("no WebSocket gets through ({cause})"),
+    )
 }
 
 fn lost(cause: impl std::fmt::Display) -> Error {
     let fix = "reconnecting (check the relay and the network if it lasts)";
-    Error::new(Step::Http, format!("the connection to the relay was lost ({cause}); {fix}"))
+    Error::new(
+        Step::Http,
+        format!("the connection to the relay was lost ({cause}); {fix}"),
+    )
 }

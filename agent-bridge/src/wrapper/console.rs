@@ -13,7 +13,9 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::getpgrp;
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
+use rustix::termios::{
+    self, InputModes, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios,
+};
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io;
@@ -24,7 +26,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// Nothing announces a change of modes or of the foreground, so they are looked at this often.
-const LOOK_EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const LOOK_EVERY: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 50_000_000,
+};
 /// A command that only glances at its input is never seen waiting, and gets a line after this long.
 const HOLD_LINE: Duration = Duration::from_secs(10);
 /// Past this many processes it is quicker to suppose that one waits for a key.
@@ -86,8 +91,20 @@ impl Console {
         termios::tcsetattr(&slave, OptionalActions::Now, &original)?;
         let outer = reopen(outer, flags).or_else(|_| outer.try_clone_to_owned())?;
         // A job that starts in the background must be stopped when it reads, which only the real one does.
-        let role = if role == Role::Whole && !is_foreground(&outer) { Role::Screen } else { role };
-        let console = Self { role, outer, master: Arc::new(master), slave, original, seen, state: Mutex::default() };
+        let role = if role == Role::Whole && !is_foreground(&outer) {
+            Role::Screen
+        } else {
+            role
+        };
+        let console = Self {
+            role,
+            outer,
+            master: Arc::new(master),
+            slave,
+            original,
+            seen,
+            state: Mutex::default(),
+        };
         console.resize();
         Ok(console)
     }
@@ -102,7 +119,8 @@ impl Console {
 
     /// Gives whether the command is told of it by that.
     pub fn resize(&self) -> bool {
-        _ = termios::tcgetwinsize(&self.outer).and_then(|size| termios::tcsetwinsize(&self.master, size));
+        _ = termios::tcgetwinsize(&self.outer)
+            .and_then(|size| termios::tcsetwinsize(&self.master, size));
         self.role == Role::Whole
     }
 
@@ -110,7 +128,11 @@ impl Console {
     pub fn release(&self) -> bool {
         let mut state = self.state();
         state.released = true;
-        state.saved.take().map(|saved| termios::tcsetattr(&self.outer, OptionalActions::Now, &saved)).is_some()
+        state
+            .saved
+            .take()
+            .map(|saved| termios::tcsetattr(&self.outer, OptionalActions::Now, &saved))
+            .is_some()
     }
 
     pub fn resume(&self) {
@@ -149,20 +171,32 @@ impl Console {
         self.follow_modes(&mut state);
         let is_settled = state.released || state.saved.is_some() && self.role == Role::Whole;
         let device = match state.unsent.is_empty() {
-            true => self.takes_keys(&mut state, keeper).then(|| (self.outer.as_fd(), PollFlags::IN)),
+            true => self
+                .takes_keys(&mut state, keeper)
+                .then(|| (self.outer.as_fd(), PollFlags::IN)),
             false => Some((self.master.as_fd(), PollFlags::OUT)),
         };
-        Interest { device, look_again: (!is_settled).then_some(LOOK_EVERY) }
+        Interest {
+            device,
+            look_again: (!is_settled).then_some(LOOK_EVERY),
+        }
     }
 
     pub fn pass_keys(&self, keeper: u32, command: Option<u32>) {
         let mut state = self.state();
-        let Some(inner) = self.follow_modes(&mut state) else { return state.unsent.clear() };
-        if state.unsent.is_empty() && self.takes_keys(&mut state, keeper) && is_readable(&self.outer) {
+        let Some(inner) = self.follow_modes(&mut state) else {
+            return state.unsent.clear();
+        };
+        if state.unsent.is_empty()
+            && self.takes_keys(&mut state, keeper)
+            && is_readable(&self.outer)
+        {
             let mut keys = [0; 4096];
             match rustix::io::read(&self.outer, &mut keys) {
                 Err(Errno::AGAIN | Errno::INTR) => {}
-                Ok(len) if termios::isatty(&self.outer) => self.take(&mut state, &keys[..len], &inner, command),
+                Ok(len) if termios::isatty(&self.outer) => {
+                    self.take(&mut state, &keys[..len], &inner, command)
+                }
                 _ => state.released = true,
             }
         }
@@ -185,13 +219,23 @@ impl Console {
             }
             // Only Ctrl-D ends a line without a newline.
             if keys.last() != Some(&b'\n') {
-                state.unsent.push(inner.special_codes[SpecialCodeIndex::VEOF]);
+                state
+                    .unsent
+                    .push(inner.special_codes[SpecialCodeIndex::VEOF]);
             }
         }
         // A script around the wrapper is interrupted with its command. The keeper is kept out of it.
-        let in_front = termios::tcgetpgrp(&self.master).ok().map(|group| group.as_raw_nonzero().get() as u32);
-        if self.role == Role::Whole && inner.local_modes.contains(LocalModes::ISIG) && in_front == command {
-            for (key, signal) in [(SpecialCodeIndex::VINTR, libc::SIGINT), (SpecialCodeIndex::VQUIT, libc::SIGQUIT)] {
+        let in_front = termios::tcgetpgrp(&self.master)
+            .ok()
+            .map(|group| group.as_raw_nonzero().get() as u32);
+        if self.role == Role::Whole
+            && inner.local_modes.contains(LocalModes::ISIG)
+            && in_front == command
+        {
+            for (key, signal) in [
+                (SpecialCodeIndex::VINTR, libc::SIGINT),
+                (SpecialCodeIndex::VQUIT, libc::SIGQUIT),
+            ] {
                 if state.saved.is_some() && keys == [inner.special_codes[key]] {
                     signals::send_with_own_action(0, signal, libc::SIG_IGN);
                 }
@@ -218,13 +262,19 @@ impl Console {
     fn follow_modes(&self, state: &mut State) -> Option<Termios> {
         let inner = termios::tcgetattr(&self.master).ok()?;
         // A shell inside would take the outer terminal's signals for its own, so `Whole` never goes back.
-        state.wants_keys =
-            chosen_modes(&inner) != chosen_modes(&self.original) || state.wants_keys && self.role == Role::Whole;
-        if state.released || state.wants_keys == state.saved.is_some() || !is_foreground(&self.outer) {
+        state.wants_keys = chosen_modes(&inner) != chosen_modes(&self.original)
+            || state.wants_keys && self.role == Role::Whole;
+        if state.released
+            || state.wants_keys == state.saved.is_some()
+            || !is_foreground(&self.outer)
+        {
             return Some(inner);
         }
         let wanted = state.saved.take().or_else(|| {
-            let mut wanted = state.saved.insert(termios::tcgetattr(&self.outer).ok()?).clone();
+            let mut wanted = state
+                .saved
+                .insert(termios::tcgetattr(&self.outer).ok()?)
+                .clone();
             match self.role {
                 Role::Screen => wanted = inner.clone(),
                 Role::Whole | Role::ScreenAndKeys => wanted.make_raw(),
@@ -250,23 +300,38 @@ fn is_foreground(terminal: &OwnedFd) -> bool {
 
 /// The device itself, opened afresh: making the shell's own description non-blocking would break the shell.
 fn reopen(terminal: BorrowedFd, flags: OFlags) -> io::Result<OwnedFd> {
-    let name = PathBuf::from(OsString::from_vec(termios::ttyname(terminal, Vec::new())?.into_bytes()));
+    let name = PathBuf::from(OsString::from_vec(
+        termios::ttyname(terminal, Vec::new())?.into_bytes(),
+    ));
     // macOS cannot poll that alias.
     let is_alias = cfg!(target_os = "macos") && name == Path::new("/dev/tty");
-    let device = is_alias.then(|| process::terminal(std::process::id())).flatten().unwrap_or(name);
-    Ok(rustix::fs::open(device, flags | OFlags::NONBLOCK, Mode::empty())?)
+    let device = is_alias
+        .then(|| process::terminal(std::process::id()))
+        .flatten()
+        .unwrap_or(name);
+    Ok(rustix::fs::open(
+        device,
+        flags | OFlags::NONBLOCK,
+        Mode::empty(),
+    )?)
 }
 
 /// Leaves out the two flags that macOS sets and clears by itself.
 fn chosen_modes(of: &Termios) -> (InputModes, OutputModes, LocalModes) {
-    (of.input_modes, of.output_modes, of.local_modes - (LocalModes::PENDIN | LocalModes::FLUSHO))
+    (
+        of.input_modes,
+        of.output_modes,
+        of.local_modes - (LocalModes::PENDIN | LocalModes::FLUSHO),
+    )
 }
 
 /// False only where everything that `parent` started is seen to be doing something other than wait for a key.
 fn may_be_waiting(parent: u32) -> bool {
     let mut pending = process::children(parent);
     for _ in 0..MAX_PROCESSES {
-        let Some(pid) = pending.pop() else { return false };
+        let Some(pid) = pending.pop() else {
+            return false;
+        };
         if process::may_be_reading_keys(pid) {
             return true;
         }
@@ -278,7 +343,10 @@ fn may_be_waiting(parent: u32) -> bool {
 /// Takes out the return that the inner terminal put before each newline, since the outer adds its own.
 fn without_returns(bytes: &[u8]) -> Vec<u8> {
     let is_added = |index: usize| bytes[index] == b'\r' && bytes.get(index + 1) == Some(&b'\n');
-    (0..bytes.len()).filter(|&index| !is_added(index)).map(|index| bytes[index]).collect()
+    (0..bytes.len())
+        .filter(|&index| !is_added(index))
+        .map(|index| bytes[index])
+        .collect()
 }
 
 /// An echo comes in one piece, or at the start of each of several. One that does not come is given up.
@@ -289,7 +357,10 @@ fn without_echo(bytes: &[u8], echo: &mut Vec<u8>) -> Vec<u8> {
     }
     let echo = std::mem::take(echo);
     let at = bytes.windows(echo.len()).position(|window| window == echo);
-    at.map_or_else(|| bytes.to_vec(), |at| [&bytes[..at], &bytes[at + echo.len()..]].concat())
+    at.map_or_else(
+        || bytes.to_vec(),
+        |at| [&bytes[..at], &bytes[at + echo.len()..]].concat(),
+    )
 }
 
 #[cfg(test)]
@@ -300,10 +371,18 @@ mod tests {
     fn a_flag_that_the_kernel_keeps_is_no_change_of_modes() {
         let terminal = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         let original = termios::tcgetattr(terminal).unwrap();
-        for (flag, is_change) in [(LocalModes::PENDIN, false), (LocalModes::FLUSHO, false), (LocalModes::ECHO, true)] {
+        for (flag, is_change) in [
+            (LocalModes::PENDIN, false),
+            (LocalModes::FLUSHO, false),
+            (LocalModes::ECHO, true),
+        ] {
             let mut changed = original.clone();
             changed.local_modes.toggle(flag);
-            assert_eq!(chosen_modes(&changed) != chosen_modes(&original), is_change, "{flag:?}");
+            assert_eq!(
+                chosen_modes(&changed) != chosen_modes(&original),
+                is_change,
+                "{flag:?}"
+            );
         }
     }
 

@@ -40,7 +40,14 @@ extern "C" fn note() {
 /// Safe between fork and exec.
 pub fn restore_signal_actions() {
     for (signal, was_ignored) in &WAS_IGNORED {
-        signals::set(*signal, if was_ignored.load(Ordering::Relaxed) { libc::SIG_IGN } else { libc::SIG_DFL });
+        signals::set(
+            *signal,
+            if was_ignored.load(Ordering::Relaxed) {
+                libc::SIG_IGN
+            } else {
+                libc::SIG_DFL
+            },
+        );
     }
 }
 

@@ -30,15 +30,27 @@ impl Job {
     /// Gives `None` where the command has ended, never started, or cannot be seen from here.
     pub fn of(wrapped: &Wrapped) -> Option<Self> {
         let job = Self::of_process(wrapped.child?)?;
-        if !job.command.ancestors().any(|above| above == wrapped.process) {
+        if !job
+            .command
+            .ancestors()
+            .any(|above| above == wrapped.process)
+        {
             return None;
         }
-        Some(Self { run_id: Some(wrapped.id.clone()), ..job })
+        Some(Self {
+            run_id: Some(wrapped.id.clone()),
+            ..job
+        })
     }
 
     /// For a run with no wrapper. Processes that have lost their parent in it are not found.
     pub fn of_process(command: Process) -> Option<Self> {
-        is_there(command).then(|| Self { processes: vec![command], command, group: group_of(command), run_id: None })
+        is_there(command).then(|| Self {
+            processes: vec![command],
+            command,
+            group: group_of(command),
+            run_id: None,
+        })
     }
 
     /// Interrupts it as Ctrl-C would, then asks what is left to end, and then kills it. Gives whether all is gone.
@@ -69,7 +81,10 @@ impl Job {
                 return true;
             }
         }
-        tracing::warn!(left = self.processes.len(), "a stopped command has processes that cannot be ended");
+        tracing::warn!(
+            left = self.processes.len(),
+            "a stopped command has processes that cannot be ended"
+        );
         false
     }
 
@@ -79,7 +94,10 @@ impl Job {
         let mut known: HashSet<Process> = self.processes.iter().copied().collect();
         let mut next = 0;
         while let Some(&parent) = self.processes.get(next) {
-            for child in process::children(parent.pid).into_iter().filter_map(Process::find) {
+            for child in process::children(parent.pid)
+                .into_iter()
+                .filter_map(Process::find)
+            {
                 if child.parent() == Some(parent) && known.insert(child) {
                     self.processes.push(child);
                 }
@@ -91,7 +109,9 @@ impl Job {
     /// Adds those whose parent has gone and that Ctrl-C would still reach. The run's id in their environment tells
     /// them from the rest of the group.
     fn add_orphans(&mut self) {
-        let (Some(group), Some(run_id)) = (self.group, &self.run_id) else { return };
+        let (Some(group), Some(run_id)) = (self.group, &self.run_id) else {
+            return;
+        };
         for process in process::own().into_iter().filter_map(Process::find) {
             let is_in_group = group_of(process) == Some(group);
             let is_younger = (process.start, process.pid) > (self.command.start, self.command.pid);
@@ -145,10 +165,19 @@ mod tests {
     /// Starts a script in this process's own group, and gives the processes whose ids are on its first line.
     fn start(id: &str, script: &str) -> (Child, Wrapped, Vec<Process>) {
         let mut shell = Command::new("env");
-        shell.args(["--default-signal=INT", "sh", "-c", script]).env("FLEET_RUN_ID", id);
+        shell
+            .args(["--default-signal=INT", "sh", "-c", script])
+            .env("FLEET_RUN_ID", id);
         let mut child = shell.stdout(Stdio::piped()).spawn().unwrap();
-        let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let named = line.split_whitespace().map(|pid| Process::find(pid.parse().unwrap()).unwrap()).collect();
+        let line = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
+        let named = line
+            .split_whitespace()
+            .map(|pid| Process::find(pid.parse().unwrap()).unwrap())
+            .collect();
         let wrapped = serde_json::json!({
             "id": id, "named": true, "command": ["sh"], "worker": false, "progress": [], "cwd": "/", "started": 0,
             "process": Process::current(), "child": Process::find(child.id()),
@@ -157,9 +186,11 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_command_is_interrupted_even_while_suspended_and_its_neighbour_in_the_group_is_spared() {
+    async fn a_command_is_interrupted_even_while_suspended_and_its_neighbour_in_the_group_is_spared()
+     {
         // It is no shell any more by the time of its first line.
-        let (mut child, wrapped, _) = start("polite", "exec perl -le '$| = 1; print q(); sleep 600'");
+        let (mut child, wrapped, _) =
+            start("polite", "exec perl -le '$| = 1; print q(); sleep 600'");
         let (mut neighbour, _, _) = start("neighbour", "echo; exec sleep 600");
         signals::send(child.id() as i32, libc::SIGSTOP);
 
@@ -181,13 +212,16 @@ mod tests {
         job.end_within(Duration::from_millis(200)).await;
         assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGKILL));
         for process in started {
-            tokio::time::timeout(Duration::from_secs(45), process.exited()).await.unwrap();
+            tokio::time::timeout(Duration::from_secs(45), process.exited())
+                .await
+                .unwrap();
         }
     }
 
     #[tokio::test]
     async fn a_script_takes_no_next_step_though_its_current_one_exits_politely() {
-        let script = r#"exec bash -c 'sh -c "trap exit INT TERM; echo; while :; do sleep 1; done"; exit 0'"#;
+        let script =
+            r#"exec bash -c 'sh -c "trap exit INT TERM; echo; while :; do sleep 1; done"; exit 0'"#;
         let (mut child, wrapped, _) = start("script", script);
 
         assert!(Job::of(&wrapped).unwrap().end().await);
@@ -198,7 +232,13 @@ mod tests {
     fn a_process_that_has_only_the_commands_id_is_no_job() {
         let (mut child, mut wrapped, _) = start("reused", "echo; exec sleep 600");
         let command = wrapped.child.unwrap();
-        for other in [Process { start: command.start + 1, ..command }, command.out_of_sight()] {
+        for other in [
+            Process {
+                start: command.start + 1,
+                ..command
+            },
+            command.out_of_sight(),
+        ] {
             wrapped.child = Some(other);
             assert!(Job::of(&wrapped).is_none());
         }

@@ -22,7 +22,10 @@ use std::time::{Duration, Instant};
 /// The wrapper passes a signal on well within this of the keeper's getting the same one.
 const SAME_SIGNAL: Duration = Duration::from_secs(2);
 /// How often a stopped wrapper is woken after its command has been. The first try may come too early.
-const WAKE_AGAIN: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const WAKE_AGAIN: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 50_000_000,
+};
 
 /// The first byte of each message to the wrapper; a number follows. The wrapper sends signals, a byte each.
 const STARTED: u8 = 0;
@@ -64,8 +67,15 @@ impl Keeper {
         };
         drop((command, theirs));
         let signals = Signals::catch()?;
-        let mut keeper = Self { socket, pid, child: None };
-        keeper.child = keeper.read().map(|(_, pid)| pid as u32).filter(|&pid| pid != 0);
+        let mut keeper = Self {
+            socket,
+            pid,
+            child: None,
+        };
+        keeper.child = keeper
+            .read()
+            .map(|(_, pid)| pid as u32)
+            .filter(|&pid| pid != 0);
         Ok((keeper, signals))
     }
 
@@ -78,7 +88,9 @@ impl Keeper {
             Some((STOPPED, signal)) => News::Stopped(signal),
             Some((EXITED, code)) => News::Ended(Exit::Code { code }),
             Some((_, signal)) => News::Ended(Exit::Signal { signal }),
-            None => News::Ended(Exit::Signal { signal: libc::SIGKILL }),
+            None => News::Ended(Exit::Signal {
+                signal: libc::SIGKILL,
+            }),
         }
     }
 
@@ -134,11 +146,15 @@ impl Watch {
             Ok(child) => child,
             Err(error) => {
                 let code = cannot_run(&command, &error);
-                return tell(&mut socket, STARTED, 0).and_then(|()| tell(&mut socket, EXITED, code));
+                return tell(&mut socket, STARTED, 0)
+                    .and_then(|()| tell(&mut socket, EXITED, code));
             }
         };
         drop(command);
-        super::streams::close_all_but(&[socket.as_raw_fd(), terminal.as_ref().map_or(-1, AsRawFd::as_raw_fd)]);
+        super::streams::close_all_but(&[
+            socket.as_raw_fd(),
+            terminal.as_ref().map_or(-1, AsRawFd::as_raw_fd),
+        ]);
         #[cfg(target_os = "linux")]
         // SAFETY: the name is a C string. It keeps `pkill agent-bridge` from passing for a signal to the group.
         unsafe {
@@ -183,10 +199,18 @@ impl Watch {
                     None => tell(&mut self.socket, EXITED, status.exit_status().unwrap_or(1)),
                 };
             }
-            let mut watched = [PollFd::new(&self.socket, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
+            let mut watched = [
+                PollFd::new(&self.socket, PollFlags::IN),
+                PollFd::new(signals, PollFlags::IN),
+            ];
             _ = poll(&mut watched, wakes.then_some(&WAKE_AGAIN));
             let asked = !watched[0].revents().is_empty();
-            self.witnessed.extend(signals.take().into_iter().map(|signal| (signal, Instant::now())));
+            self.witnessed.extend(
+                signals
+                    .take()
+                    .into_iter()
+                    .map(|signal| (signal, Instant::now())),
+            );
             if asked {
                 let mut signal = [0];
                 self.socket.read_exact(&mut signal)?;
@@ -213,7 +237,10 @@ impl Watch {
     }
 
     fn pass_on(&mut self, signal: c_int) {
-        let witnessed = self.witnessed.remove(&signal).is_some_and(|at| at.elapsed() < SAME_SIGNAL);
+        let witnessed = self
+            .witnessed
+            .remove(&signal)
+            .is_some_and(|at| at.elapsed() < SAME_SIGNAL);
         let has_it = match signal {
             libc::SIGCONT => {
                 self.wrapper_stopped = false;
@@ -233,12 +260,14 @@ impl Watch {
     /// On a terminal of its own the command is a job, which is signalled whole.
     fn send(&self, signal: c_int) {
         let target = match (&self.terminal, signal) {
-            (Some(terminal), libc::SIGINT | libc::SIGQUIT | libc::SIGTSTP) => {
-                -tcgetpgrp(terminal).unwrap_or(self.child).as_raw_nonzero().get()
-            }
-            (Some(_), libc::SIGHUP | libc::SIGTERM | libc::SIGKILL | libc::SIGCONT | libc::SIGWINCH) => {
-                -self.child.as_raw_nonzero().get()
-            }
+            (Some(terminal), libc::SIGINT | libc::SIGQUIT | libc::SIGTSTP) => -tcgetpgrp(terminal)
+                .unwrap_or(self.child)
+                .as_raw_nonzero()
+                .get(),
+            (
+                Some(_),
+                libc::SIGHUP | libc::SIGTERM | libc::SIGKILL | libc::SIGCONT | libc::SIGWINCH,
+            ) => -self.child.as_raw_nonzero().get(),
             _ => self.child.as_raw_nonzero().get(),
         };
         signals::send(target, signal);
@@ -273,7 +302,10 @@ fn spawn(command: &mut Command, terminal: Option<&OwnedFd>, mask: Mask) -> io::R
 
 fn in_shell(command: &Command) -> Command {
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", r#"exec "$0" "$@""#]).arg(command.get_program()).args(command.get_args());
+    shell
+        .args(["-c", r#"exec "$0" "$@""#])
+        .arg(command.get_program())
+        .args(command.get_args());
     for (name, value) in command.get_envs() {
         match value {
             Some(value) => shell.env(name, value),
@@ -293,7 +325,9 @@ fn in_shell(command: &Command) -> Command {
 fn cannot_run(command: &Command, error: &io::Error) -> i32 {
     let program = command.get_program().to_string_lossy();
     if error.kind() == io::ErrorKind::NotFound {
-        complain(&format!("{program}: command not found; check its spelling, and PATH"));
+        complain(&format!(
+            "{program}: command not found; check its spelling, and PATH"
+        ));
         127
     } else {
         complain(&format!("cannot run {program}: {error}"));

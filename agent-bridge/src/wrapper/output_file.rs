@@ -37,12 +37,21 @@ impl OutputFile {
     /// Gives `None` unless `streams`, which all go to one place, go to a regular file.
     pub fn behind(streams: &[BorrowedFd<'static>]) -> Option<Self> {
         let first = *streams.first()?;
-        let file = fstat(first).ok().filter(|file| FileType::from_raw_mode(file.st_mode).is_file())?;
+        let file = fstat(first)
+            .ok()
+            .filter(|file| FileType::from_raw_mode(file.st_mode).is_file())?;
         let appends = fcntl_getfl(first).is_ok_and(|flags| flags.contains(OFlags::APPEND));
         Some(Self {
-            streams: streams.iter().map(|&stream| (stream, tell(stream).unwrap_or(0))).collect(),
+            streams: streams
+                .iter()
+                .map(|&stream| (stream, tell(stream).unwrap_or(0)))
+                .collect(),
             reader: path_of(first).and_then(|path| File::open(path).ok()),
-            read_to: if appends { file.st_size as u64 } else { tell(first).unwrap_or(0) },
+            read_to: if appends {
+                file.st_size as u64
+            } else {
+                tell(first).unwrap_or(0)
+            },
             share: is_parents_too(first).then(Share::default),
         })
     }
@@ -58,24 +67,43 @@ impl OutputFile {
             }
         }
         // It has started over where the file was emptied, or where the command has gone back in it.
-        let start = if end.is_some_and(|end| end < self.read_to) { 0 } else { self.read_to };
+        let start = if end.is_some_and(|end| end < self.read_to) {
+            0
+        } else {
+            self.read_to
+        };
         let end = end.unwrap_or(start);
         self.read_to = end;
         let grown = end - start;
-        let own = self.share.as_mut().and_then(|share| share.of(grown, keeper)).unwrap_or(grown);
+        let own = self
+            .share
+            .as_mut()
+            .and_then(|share| share.of(grown, keeper))
+            .unwrap_or(grown);
         if own == 0 {
             return;
         }
         // Text that is partly another's counts, and is not read.
-        let bytes = if own == grown { self.read(start, end) } else { Vec::new() };
+        let bytes = if own == grown {
+            self.read(start, end)
+        } else {
+            Vec::new()
+        };
         seen.add(own as usize - bytes.len(), &bytes);
     }
 
     /// Of a flood, only its end.
     fn read(&self, start: u64, end: u64) -> Vec<u8> {
-        let len = if end - start > MAX_UNREAD_BYTES as u64 { TAIL_BYTES as u64 } else { end - start };
+        let len = if end - start > MAX_UNREAD_BYTES as u64 {
+            TAIL_BYTES as u64
+        } else {
+            end - start
+        };
         let mut bytes = vec![0; len as usize];
-        let is_read = self.reader.as_ref().is_some_and(|file| file.read_exact_at(&mut bytes, end - len).is_ok());
+        let is_read = self
+            .reader
+            .as_ref()
+            .is_some_and(|file| file.read_exact_at(&mut bytes, end - len).is_ok());
         if is_read { bytes } else { Vec::new() }
     }
 }
@@ -97,7 +125,9 @@ fn written_below(keeper: u32) -> Option<u64> {
     let mut pending = process::children(keeper);
     let mut total = 0;
     for _ in 0..MAX_PROCESSES {
-        let Some(pid) = pending.pop() else { return Some(total).filter(|_| Process::find(keeper).is_some()) };
+        let Some(pid) = pending.pop() else {
+            return Some(total).filter(|_| Process::find(keeper).is_some());
+        };
         total += process::bytes_written(pid)?;
         pending.extend(process::children(pid));
     }
@@ -107,9 +137,13 @@ fn written_below(keeper: u32) -> Option<u64> {
 /// Known only on Linux.
 fn is_parents_too(stream: BorrowedFd) -> bool {
     let identity = |path: String| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    let Some(own) = identity(format!("/proc/self/fd/{}", stream.as_raw_fd())) else { return false };
+    let Some(own) = identity(format!("/proc/self/fd/{}", stream.as_raw_fd())) else {
+        return false;
+    };
     let parent = std::os::unix::process::parent_id();
-    [1, 2].into_iter().any(|fd| identity(format!("/proc/{parent}/fd/{fd}")) == Some(own))
+    [1, 2]
+        .into_iter()
+        .any(|fd| identity(format!("/proc/{parent}/fd/{fd}")) == Some(own))
 }
 
 #[cfg(not(target_os = "macos"))]

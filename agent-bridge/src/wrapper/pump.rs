@@ -52,7 +52,11 @@ pub struct Pumps {
 pub struct Leftovers(Vec<Route>);
 
 impl Pumps {
-    pub fn start(routes: Vec<Route>, seen: Seen, (stopped, stop): (PipeReader, PipeWriter)) -> Self {
+    pub fn start(
+        routes: Vec<Route>,
+        seen: Seen,
+        (stopped, stop): (PipeReader, PipeWriter),
+    ) -> Self {
         let stopped = Arc::new(stopped);
         let sources = routes.iter().map(|route| route.source.clone()).collect();
         let (still_open, left_open) = mpsc::channel();
@@ -60,9 +64,18 @@ impl Pumps {
             let stopped = stopped.clone();
             let seen = seen.clone();
             let still_open = still_open.clone();
-            thread::spawn(move || route.pump(Some(stopped.as_fd()), &seen).map(|route| still_open.send(route).is_ok()));
+            thread::spawn(move || {
+                route
+                    .pump(Some(stopped.as_fd()), &seen)
+                    .map(|route| still_open.send(route).is_ok())
+            });
         }
-        Self { left_open, sources, seen, stop }
+        Self {
+            left_open,
+            sources,
+            seen,
+            stop,
+        }
     }
 
     pub fn seen(&self) -> Seen {
@@ -125,16 +138,27 @@ impl Route {
         let mut buffer = vec![0; BUFFER_BYTES];
         loop {
             // The sink is watched for its errors: a reader that has left must fail the command's next write.
-            let mut watched =
-                vec![PollFd::new(&self.source, PollFlags::IN), PollFd::new(&self.sink, PollFlags::empty())];
+            let mut watched = vec![
+                PollFd::new(&self.source, PollFlags::IN),
+                PollFd::new(&self.sink, PollFlags::empty()),
+            ];
             watched.extend(stop.map(|stop| PollFd::from_borrowed_fd(stop, PollFlags::IN)));
             _ = poll(&mut watched, None);
-            if watched[1].revents().intersects(PollFlags::ERR | PollFlags::HUP) {
+            if watched[1]
+                .revents()
+                .intersects(PollFlags::ERR | PollFlags::HUP)
+            {
                 break;
             }
-            let is_last = watched.get(2).is_some_and(|stop| !stop.revents().is_empty());
+            let is_last = watched
+                .get(2)
+                .is_some_and(|stop| !stop.revents().is_empty());
             let mut flow = self.drain(&mut buffer, seen);
-            if let Some(console) = self.console.as_ref().filter(|_| is_last && !matches!(flow, Flow::Closed)) {
+            if let Some(console) = self
+                .console
+                .as_ref()
+                .filter(|_| is_last && !matches!(flow, Flow::Closed))
+            {
                 console.command_ended();
                 flow = self.drain(&mut buffer, seen);
             }
@@ -144,7 +168,11 @@ impl Route {
                 _ => {}
             }
         }
-        self.closes.iter().copied().chain([self.source.as_raw_fd()]).for_each(let_go);
+        self.closes
+            .iter()
+            .copied()
+            .chain([self.source.as_raw_fd()])
+            .for_each(let_go);
         None
     }
 

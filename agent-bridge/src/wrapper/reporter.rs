@@ -67,8 +67,17 @@ impl Reporter {
         let (finished, done) = mpsc::channel();
         let home = home.clone();
         let screen = Screen::new(clock::now());
-        let mut line =
-            Line { home, wrapped, output, screen, duties, daemon: None, link_watch: None, told: (0, None), lost: None };
+        let mut line = Line {
+            home,
+            wrapped,
+            output,
+            screen,
+            duties,
+            daemon: None,
+            link_watch: None,
+            told: (0, None),
+            lost: None,
+        };
         // Without a thread the run goes unreported, which is better than ending it.
         _ = std::thread::Builder::new().spawn(move || {
             let _finished = finished;
@@ -76,12 +85,22 @@ impl Reporter {
             line.wrapped.lineage = survey::lineage(line.wrapped.process, &line.home);
             line.run(&ended);
         });
-        Self { exit, done, patience: if duties.flushes { LAST_WORD_TO_RELAY } else { LAST_WORD } }
+        Self {
+            exit,
+            done,
+            patience: if duties.flushes {
+                LAST_WORD_TO_RELAY
+            } else {
+                LAST_WORD
+            },
+        }
     }
 
     pub fn finish(self, exit: Exit) {
         self.exit.send(exit).or_log("report the exit");
-        self.done.recv_timeout(self.patience).or_log("wait for the last report");
+        self.done
+            .recv_timeout(self.patience)
+            .or_log("wait for the last report");
     }
 }
 
@@ -113,7 +132,10 @@ impl Line {
             }
         };
         if self.report(Some(exit)).is_ok() && self.duties.flushes {
-            _ = self.daemon.as_mut().map(|daemon| daemon.call(&Request::Flush));
+            _ = self
+                .daemon
+                .as_mut()
+                .map(|daemon| daemon.call(&Request::Flush));
         }
         self.warn_of_dead_link();
     }
@@ -125,7 +147,12 @@ impl Line {
     }
 
     fn warn_of_dead_link(&mut self) {
-        let Some(mut daemon) = self.link_watch.take_if(|daemon| daemon.has_news(Duration::ZERO)) else { return };
+        let Some(mut daemon) = self
+            .link_watch
+            .take_if(|daemon| daemon.has_news(Duration::ZERO))
+        else {
+            return;
+        };
         if let Ok(Response::Warning(why)) = daemon.receive() {
             complain(&format!("nothing is paged or waits for a device: {why}"));
             self.duties.warns = false;
@@ -135,9 +162,14 @@ impl Line {
     fn report(&mut self, exit: Option<Exit>) -> io::Result<()> {
         let unread = self.output.take();
         let now = clock::now();
-        self.screen.read(unread.skipped, &unread.bytes, unread.key_pressed, now);
+        self.screen
+            .read(unread.skipped, &unread.bytes, unread.key_pressed, now);
         // Nothing is ever said on this connection, so any news is its end.
-        if self.daemon.take_if(|daemon| daemon.has_news(Duration::ZERO)).is_some() {
+        if self
+            .daemon
+            .take_if(|daemon| daemon.has_news(Duration::ZERO))
+            .is_some()
+        {
             self.lost = Some(Instant::now());
         }
         let mut events = Vec::new();
@@ -158,11 +190,23 @@ impl Line {
         // Nobody can type to a worker, so there is nothing to guess.
         let sight = (!self.wrapped.worker).then(|| self.screen.sight(now));
         events.extend((bytes != self.told.0).then_some(Event::Output { bytes }));
-        events.extend(sight.clone().filter(|_| sight != self.told.1 && exit.is_none()).map(Event::Screen));
+        events.extend(
+            sight
+                .clone()
+                .filter(|_| sight != self.told.1 && exit.is_none())
+                .map(Event::Screen),
+        );
         events.extend(exit.map(|exit| Event::Exited { exit }));
         self.told = (bytes, sight);
-        let Some(daemon) = self.daemon.as_mut().filter(|_| !events.is_empty()) else { return Ok(()) };
-        let report = Report { origin: self.wrapped.origin(), at: now, events, ..Report::default() };
+        let Some(daemon) = self.daemon.as_mut().filter(|_| !events.is_empty()) else {
+            return Ok(());
+        };
+        let report = Report {
+            origin: self.wrapped.origin(),
+            at: now,
+            events,
+            ..Report::default()
+        };
         // Half a line may have gone, so only a new connection can go on.
         daemon.report(&report, Role::Wrapper).inspect_err(|_| {
             self.daemon = None;
@@ -172,7 +216,9 @@ impl Line {
 
     fn connect(&mut self, is_last: bool) -> io::Result<Client> {
         // A folder that was deleted under a running command is not brought back.
-        let starts = self.lost.is_none_or(|at| (is_last || at.elapsed() > RESTART_AFTER) && self.home.path().exists());
+        let starts = self.lost.is_none_or(|at| {
+            (is_last || at.elapsed() > RESTART_AFTER) && self.home.path().exists()
+        });
         if let Ok(mut daemon) = Client::connect(&self.home) {
             if std::mem::take(&mut self.duties.reloads) {
                 daemon.call(&Request::Reload)?;

@@ -90,7 +90,10 @@ impl Screen {
             self.text.canvas.forget();
         }
         let mut bytes = [&self.partial[..], bytes].concat();
-        let cut = bytes[bytes.len().saturating_sub(4)..].utf8_chunks().last().map_or(0, |end| end.invalid().len());
+        let cut = bytes[bytes.len().saturating_sub(4)..]
+            .utf8_chunks()
+            .last()
+            .map_or(0, |end| end.invalid().len());
         self.partial = bytes.split_off(bytes.len() - cut);
         self.parser.advance(&mut self.text, &bytes);
         self.text.judge();
@@ -113,13 +116,34 @@ impl Screen {
         if now.abs_diff(self.progress_at) < STILL {
             return Sight::default();
         }
-        let Text { lines, line, call, progress, drawn, answered, .. } = &self.text;
-        let tail = lines.iter().chain([line]).map(String::as_str).collect::<Vec<_>>().join("\n");
+        let Text {
+            lines,
+            line,
+            call,
+            progress,
+            drawn,
+            answered,
+            ..
+        } = &self.text;
+        let tail = lines
+            .iter()
+            .chain([line])
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join("\n");
         let tail = tail.trim_end();
-        let unanswered = usize::try_from(drawn - answered).unwrap_or(usize::MAX).min(RECENT_BYTES);
-        let call = call.as_ref().filter(|(_, at)| progress - at <= RECENT_BYTES as u64);
+        let unanswered = usize::try_from(drawn - answered)
+            .unwrap_or(usize::MAX)
+            .min(RECENT_BYTES);
+        let call = call
+            .as_ref()
+            .filter(|(_, at)| progress - at <= RECENT_BYTES as u64);
         Sight {
-            motion: if now.abs_diff(self.changed_at) >= QUIET { Motion::Quiet } else { Motion::Still },
+            motion: if now.abs_diff(self.changed_at) >= QUIET {
+                Motion::Quiet
+            } else {
+                Motion::Still
+            },
             call: call.map(|(text, _)| text.clone()),
             recent: last_bytes(tail, unanswered).to_owned(),
             tail: tail.to_owned(),
@@ -135,7 +159,9 @@ fn last_bytes(text: &str, max: usize) -> &str {
 impl Text {
     /// Counts what was drawn over old ground, if it is news.
     fn judge(&mut self) {
-        let Some(from) = self.overwriting.filter(|&from| from < self.line.len()) else { return };
+        let Some(from) = self.overwriting.filter(|&from| from < self.line.len()) else {
+            return;
+        };
         if self.remember() {
             self.progress += (self.line.len() - from) as u64;
         }
@@ -144,11 +170,15 @@ impl Text {
 
     /// Gives whether the line is news.
     fn remember(&mut self) -> bool {
-        self.memory.drawn(reading::read(&self.line, self.is_patch), self.row())
+        self.memory
+            .drawn(reading::read(&self.line, self.is_patch), self.row())
     }
 
     fn row(&self) -> Row {
-        Row { jumped_to: self.jumped_to, above: self.above }
+        Row {
+            jumped_to: self.jumped_to,
+            above: self.above,
+        }
     }
 
     fn go_back(&mut self) {
@@ -184,7 +214,8 @@ impl Text {
 
     /// A line that the cursor goes back onto was judged when it was written.
     fn go_back_unjudged(&mut self) {
-        self.memory.passed(reading::read(&self.line, false), self.row());
+        self.memory
+            .passed(reading::read(&self.line, false), self.row());
         self.overwriting = Some(self.line.len());
     }
 
@@ -258,7 +289,13 @@ impl vte::Perform for Text {
                 self.line.pop();
                 self.overwriting = Some(self.line.len());
             }
-            b'\x07' => self.call = self.call.take().or(Some(Default::default())).map(|(text, _)| (text, self.progress)),
+            b'\x07' => {
+                self.call = self
+                    .call
+                    .take()
+                    .or(Some(Default::default()))
+                    .map(|(text, _)| (text, self.progress))
+            }
             // Binary output is full of these.
             0..=6 => self.progress += 1,
             _ => {}
@@ -266,7 +303,9 @@ impl vte::Perform for Text {
     }
 
     fn csi_dispatch(&mut self, params: &vte::Params, private: &[u8], _: bool, action: char) {
-        let mut numbers = params.iter().map(|values| values.first().map_or(0, |&value| usize::from(value)));
+        let mut numbers = params
+            .iter()
+            .map(|values| values.first().map_or(0, |&value| usize::from(value)));
         let first = numbers.next().unwrap_or(0);
         let second = numbers.next().unwrap_or(0);
         let is_ahead = self.canvas.is_ahead_in_row(first, second);
@@ -317,7 +356,9 @@ impl vte::Perform for Text {
     fn osc_dispatch(&mut self, params: &[&[u8]], _: bool) {
         let words = match params {
             // With a number next it is a progress bar or a folder, in the terminals that have those.
-            [b"9", first, ..] if first.is_empty() || !first.iter().all(u8::is_ascii_digit) => params[1..].join(&b';'),
+            [b"9", first, ..] if first.is_empty() || !first.iter().all(u8::is_ascii_digit) => {
+                params[1..].join(&b';')
+            }
             [b"777", b"notify", words @ ..] => words.join(&b": "[..]),
             _ => return,
         };

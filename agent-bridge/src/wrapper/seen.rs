@@ -27,9 +27,18 @@ impl Seen {
     /// `skipped` bytes came before these, and were not read.
     pub fn add(&self, skipped: usize, bytes: &[u8]) {
         let mut unread = self.lock();
-        let is_flood = skipped > 0 || unread.skipped > 0 || unread.bytes.len() + bytes.len() > MAX_UNREAD_BYTES;
-        let kept = if is_flood { &bytes[bytes.len().saturating_sub(TAIL_BYTES)..] } else { bytes };
-        if skipped > 0 || kept.len() < bytes.len() || unread.bytes.len() + kept.len() > MAX_UNREAD_BYTES {
+        let is_flood = skipped > 0
+            || unread.skipped > 0
+            || unread.bytes.len() + bytes.len() > MAX_UNREAD_BYTES;
+        let kept = if is_flood {
+            &bytes[bytes.len().saturating_sub(TAIL_BYTES)..]
+        } else {
+            bytes
+        };
+        if skipped > 0
+            || kept.len() < bytes.len()
+            || unread.bytes.len() + kept.len() > MAX_UNREAD_BYTES
+        {
             unread.skipped += (unread.bytes.len() + skipped + bytes.len() - kept.len()) as u64;
             unread.bytes.clear();
         }

@@ -29,13 +29,23 @@ fn passed_on() -> Vec<c_int> {
         libc::SIGWINCH,
     ];
     #[cfg(target_os = "linux")]
-    signals.extend([libc::SIGPWR].into_iter().chain(libc::SIGRTMIN()..=libc::SIGRTMAX()));
+    signals.extend(
+        [libc::SIGPWR]
+            .into_iter()
+            .chain(libc::SIGRTMIN()..=libc::SIGRTMAX()),
+    );
     #[cfg(target_os = "macos")]
     signals.push(libc::SIGINFO);
     signals
 }
 
-pub const ENDING: [c_int; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGKILL];
+pub const ENDING: [c_int; 5] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGTERM,
+    libc::SIGKILL,
+];
 
 /// One for each process. It is readable while a signal waits.
 pub struct Signals(SignalDelivery<UnixStream, WithRawSiginfo>);
@@ -121,13 +131,27 @@ pub fn send(target: i32, signal: c_int) {
 
 /// Returns once this process is continued. `whole_job` stops its group too, as the terminal would have.
 pub fn stop_by(signal: c_int, whole_job: bool) {
-    send_with_own_action(if whole_job { 0 } else { std::process::id() as i32 }, signal, libc::SIG_DFL);
+    send_with_own_action(
+        if whole_job {
+            0
+        } else {
+            std::process::id() as i32
+        },
+        signal,
+        libc::SIG_DFL,
+    );
 }
 
 /// Returns only where a process cannot be killed, as the first in a container, with a shell's code for it.
 pub fn die_by(signal: c_int) -> ExitCode {
     // A second core would take the place of the command's.
-    _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    _ = setrlimit(
+        Resource::Core,
+        Rlimit {
+            current: Some(0),
+            maximum: Some(0),
+        },
+    );
     set(signal, libc::SIG_DFL);
     // SAFETY: it takes no pointer.
     unsafe { libc::raise(signal) };

@@ -26,8 +26,13 @@ pub struct Streams {
 
 impl Streams {
     pub fn between(command: &mut Command, worker: bool) -> io::Result<Self> {
-        let mut streams =
-            Self { console: None, routes: Vec::new(), files: Vec::new(), seen: Seen::default(), stop: io::pipe()? };
+        let mut streams = Self {
+            console: None,
+            routes: Vec::new(),
+            files: Vec::new(),
+            seen: Seen::default(),
+            stop: io::pipe()?,
+        };
         let role = match !worker && isatty(stdin()) {
             true if is_same(stdin(), stdout()) => Role::Whole,
             true => Role::Screen,
@@ -63,7 +68,11 @@ impl Streams {
         sink: BorrowedFd<'static>,
         role: Role,
     ) -> io::Result<Option<OwnedFd>> {
-        let same_place = if closes.contains(&2) { vec![sink, stderr()] } else { vec![sink] };
+        let same_place = if closes.contains(&2) {
+            vec![sink, stderr()]
+        } else {
+            vec![sink]
+        };
         if let Some(file) = OutputFile::behind(&same_place) {
             self.files.push(file);
             return Ok(None);
@@ -75,18 +84,39 @@ impl Streams {
         if !isatty(sink) {
             let (reader, writer) = io::pipe()?;
             rustix::io::ioctl_fionbio(&reader, true)?;
-            self.routes.push(Route { source: Arc::new(reader.into()), sink, closes, console: None });
+            self.routes.push(Route {
+                source: Arc::new(reader.into()),
+                sink,
+                closes,
+                console: None,
+            });
             return Ok(Some(writer.into()));
         }
-        let console = self.console.is_none().then(|| Console::open(sink, role, self.seen.clone()).ok()).flatten();
-        let Some(console) = console.map(Arc::new) else { return Ok(None) };
-        self.routes.push(Route { source: console.master(), sink, closes: &[], console: Some(console.clone()) });
-        Ok(Some(self.console.insert(console).slave().try_clone_to_owned()?))
+        let console = self
+            .console
+            .is_none()
+            .then(|| Console::open(sink, role, self.seen.clone()).ok())
+            .flatten();
+        let Some(console) = console.map(Arc::new) else {
+            return Ok(None);
+        };
+        self.routes.push(Route {
+            source: console.master(),
+            sink,
+            closes: &[],
+            console: Some(console.clone()),
+        });
+        Ok(Some(
+            self.console.insert(console).slave().try_clone_to_owned()?,
+        ))
     }
 
     /// The terminal that is to control the command, where that is not the wrapper's own.
     pub fn own_session(&self) -> Option<BorrowedFd<'_>> {
-        self.console.as_ref().filter(|console| console.role == Role::Whole).map(|console| console.slave())
+        self.console
+            .as_ref()
+            .filter(|console| console.role == Role::Whole)
+            .map(|console| console.slave())
     }
 
     /// Call it once the command has started.
@@ -101,24 +131,35 @@ impl Streams {
                 unsafe { libc::close(fd) };
             }
         }
-        (self.console, Pumps::start(self.routes, self.seen, self.stop), self.files)
+        (
+            self.console,
+            Pumps::start(self.routes, self.seen, self.stop),
+            self.files,
+        )
     }
 }
 
 fn is_same(one: BorrowedFd, other: BorrowedFd) -> bool {
-    let identity = |fd| rustix::fs::fstat(fd).ok().map(|file| (file.st_dev, file.st_ino));
+    let identity = |fd| {
+        rustix::fs::fstat(fd)
+            .ok()
+            .map(|file| (file.st_dev, file.st_ino))
+    };
     identity(one).is_some() && identity(one) == identity(other)
 }
 
 fn has_no_reader(sink: BorrowedFd) -> bool {
     let mut watched = [PollFd::new(&sink, PollFlags::empty())];
     poll(&mut watched, Some(&Timespec::default())).is_ok()
-        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+        && watched[0]
+            .revents()
+            .intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 pub fn is_readable(device: &OwnedFd) -> bool {
     let mut watched = [PollFd::new(device, PollFlags::IN)];
-    poll(&mut watched, Some(&Timespec::default())).is_ok() && watched[0].revents().contains(PollFlags::IN)
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0].revents().contains(PollFlags::IN)
 }
 
 pub fn wait_for_room(sink: BorrowedFd) {
@@ -136,7 +177,10 @@ pub fn let_go(fd: RawFd) {
 /// For a forked copy that never returns to the owners of these descriptors. While it holds a pipe, the
 /// other end cannot tell that the command has closed it.
 pub fn close_all_but(kept: &[RawFd]) {
-    for fd in open_descriptors().into_iter().filter(|fd| !kept.contains(fd)) {
+    for fd in open_descriptors()
+        .into_iter()
+        .filter(|fd| !kept.contains(fd))
+    {
         // SAFETY: nothing in this process uses it again.
         unsafe { libc::close(fd) };
     }
@@ -145,7 +189,10 @@ pub fn close_all_but(kept: &[RawFd]) {
 /// It may list some that are closed.
 fn open_descriptors() -> Vec<RawFd> {
     match fs::read_dir("/proc/self/fd").or_else(|_| fs::read_dir("/dev/fd")) {
-        Ok(entries) => entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect(),
+        Ok(entries) => entries
+            .flatten()
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .collect(),
         Err(_) => (0..1024).collect(),
     }
 }

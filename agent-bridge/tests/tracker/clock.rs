@@ -39,7 +39,12 @@ fn a_dialog_that_was_never_seen_clears_whether_it_closed_before_the_jump_or_afte
 #[test]
 fn a_dialog_clears_when_the_clock_went_back_and_caught_up_with_no_daemon_running() {
     let mut scene = Scene::working();
-    scene.event_at(Event::Terminal { status: Status::Busy }, START - MINUTE);
+    scene.event_at(
+        Event::Terminal {
+            status: Status::Busy,
+        },
+        START - MINUTE,
+    );
     scene.prompts(bash("make"));
     scene.now += MINUTE;
     scene.restart();
@@ -51,16 +56,27 @@ fn a_dialog_clears_when_the_clock_went_back_and_caught_up_with_no_daemon_running
 fn what_was_written_before_the_jump_settles_nothing_that_was_asked_after() {
     let mut scene = Scene::working();
     let before = scene.now;
-    scene.event_at(Event::Terminal { status: Status::Busy }, before);
+    scene.event_at(
+        Event::Terminal {
+            status: Status::Busy,
+        },
+        before,
+    );
     scene.now -= HOUR;
-    let requests = [scene.prompts(bash("make")), scene.prompts(of_subagent(bash("make")))];
+    let requests = [
+        scene.prompts(bash("make")),
+        scene.prompts(of_subagent(bash("make"))),
+    ];
     for restarts in [false, true] {
         scene.event_at(Event::Interrupted, before);
         scene.typing(before);
         scene.status_stands(Status::Busy, before);
         assert_eq!(scene.titles().len(), 2);
         if !restarts {
-            assert_eq!(requests.each_ref().map(|request| scene.told(request)), [None, None]);
+            assert_eq!(
+                requests.each_ref().map(|request| scene.told(request)),
+                [None, None]
+            );
             scene.restart();
         }
     }

@@ -22,7 +22,9 @@ use beckon_protocol::roster::{Grant, Role, Roster};
 use beckon_protocol::update::{Alert, State};
 use beckon_protocol::{MINUTE, SECOND};
 use beckon_tracker::event::{Event, Origin, Report, Status};
-use beckon_tracker::{Change, Context, Effect, Input, Introduction, PeerId, Process, Reach, Run, Ticket, Tracker};
+use beckon_tracker::{
+    Change, Context, Effect, Input, Introduction, PeerId, Process, Reach, Run, Ticket, Tracker,
+};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -36,22 +38,53 @@ fn verified(run: &RunId, act: Act) -> Verified {
     static FLEET: LazyLock<(Roster, Keyring, Keyring)> = LazyLock::new(|| {
         let [recovery, host, phone] = [(); 3].map(|()| Keyring::new(&Seed::random()));
         let mut roster = Roster::found(&recovery, 0);
-        let link = roster.invite(&recovery, Grant::Device { role: Role::Owner, steer: true }, "", 0, 1).unwrap();
-        roster.join_with(&Keyring::new(&link.seed), phone.keys(), "", 0).unwrap();
+        let link = roster
+            .invite(
+                &recovery,
+                Grant::Device {
+                    role: Role::Owner,
+                    steer: true,
+                },
+                "",
+                0,
+                1,
+            )
+            .unwrap();
+        roster
+            .join_with(&Keyring::new(&link.seed), phone.keys(), "", 0)
+            .unwrap();
         (roster, host, phone)
     });
     let (roster, host, phone) = &*FLEET;
-    let order = Order { host: host.id().clone(), run: run.clone(), head: roster.head(), act };
-    Received::open(&order.send(phone, host.keys(), roster), host, roster).unwrap().verify(roster).unwrap()
+    let order = Order {
+        host: host.id().clone(),
+        run: run.clone(),
+        head: roster.head(),
+        act,
+    };
+    Received::open(&order.send(phone, host.keys(), roster), host, roster)
+        .unwrap()
+        .verify(roster)
+        .unwrap()
 }
 
 fn recording(name: &str) -> Vec<Value> {
-    let text = std::fs::read_to_string(format!("{}/fixtures/claude/{name}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    let text = std::fs::read_to_string(format!(
+        "{}/fixtures/claude/{name}.jsonl",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap();
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 fn payload(event: &str, mut fields: Value) -> Value {
-    (fields["hook_event_name"], fields["session_id"], fields["cwd"]) = (event.into(), "s".into(), "/shop".into());
+    (
+        fields["hook_event_name"],
+        fields["session_id"],
+        fields["cwd"],
+    ) = (event.into(), "s".into(), "/shop".into());
     fields
 }
 
@@ -65,8 +98,14 @@ fn of_subagent(mut fields: Value) -> Value {
 }
 
 fn below(ancestors: &[Process]) -> Introduction {
-    let lineage = beckon_tracker::Lineage { ancestors: ancestors.to_vec(), ..Default::default() };
-    Introduction { lineage, ..Introduction::default() }
+    let lineage = beckon_tracker::Lineage {
+        ancestors: ancestors.to_vec(),
+        ..Default::default()
+    };
+    Introduction {
+        lineage,
+        ..Introduction::default()
+    }
 }
 
 struct Scene {
@@ -85,7 +124,13 @@ struct Scene {
 
 fn tracker() -> Tracker {
     let mut tracker = Tracker::new([7; 32]);
-    tracker.handle(Input::Steering(true), Context { now: START, reach: Reach::Answerable });
+    tracker.handle(
+        Input::Steering(true),
+        Context {
+            now: START,
+            reach: Reach::Answerable,
+        },
+    );
     tracker
 }
 
@@ -114,19 +159,29 @@ impl Scene {
     /// A recording, up to and with the first event of this name.
     fn until(name: &str, event: &str) -> (Self, Vec<Value>) {
         let (mut scene, mut payloads) = (Self::new(), recording(name));
-        let end = payloads.iter().position(|payload| payload["hook_event_name"] == event).unwrap();
+        let end = payloads
+            .iter()
+            .position(|payload| payload["hook_event_name"] == event)
+            .unwrap();
         let rest = payloads.split_off(end + 1);
         scene.play(&payloads);
         (scene, rest)
     }
 
     fn context(&self) -> Context {
-        Context { now: self.now, reach: self.reach }
+        Context {
+            now: self.now,
+            reach: self.reach,
+        }
     }
 
     fn read(&self, payload: &Value) -> Option<Report> {
-        let variable =
-            |name: &str| self.variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
+        let variable = |name: &str| {
+            self.variables
+                .iter()
+                .find(|(key, _)| *key == name)
+                .map(|(_, value)| value.to_string())
+        };
         let around = Surroundings {
             now: self.now,
             variable: &variable,
@@ -144,7 +199,11 @@ impl Scene {
             match effect {
                 Effect::Read { run, .. } if self.hung.as_ref() != Some(&run) => {
                     let findings = self.tracker.draft(&[], self.context()).finish();
-                    effects.extend(self.tell(Input::Read { run, findings, words: None }));
+                    effects.extend(self.tell(Input::Read {
+                        run,
+                        findings,
+                        words: None,
+                    }));
                 }
                 Effect::Read { .. }
                 | Effect::Changed(_)
@@ -175,8 +234,16 @@ impl Scene {
             }
         }
         let origin = report.origin.clone();
-        self.tell(Input::Report { peer, report, sender });
-        self.id = self.tracker.runs().find(&origin).map(|run| run.id().clone());
+        self.tell(Input::Report {
+            peer,
+            report,
+            sender,
+        });
+        self.id = self
+            .tracker
+            .runs()
+            .find(&origin)
+            .map(|run| run.id().clone());
     }
 
     fn deliver(&mut self, report: Report) {
@@ -186,7 +253,9 @@ impl Scene {
     fn play(&mut self, payloads: &[Value]) {
         for payload in payloads {
             self.now += 10;
-            self.read(payload).into_iter().for_each(|report| self.deliver(report));
+            self.read(payload)
+                .into_iter()
+                .for_each(|report| self.deliver(report));
         }
     }
 
@@ -224,7 +293,12 @@ impl Scene {
     /// Gives the verdict, unless the order has to wait.
     fn order(&mut self, act: Act) -> Option<Verdict> {
         let order = verified(self.run().id(), act);
-        self.tell(Input::Order { ticket: Ticket(0), order }).into_iter().find_map(|effect| match effect {
+        self.tell(Input::Order {
+            ticket: Ticket(0),
+            order,
+        })
+        .into_iter()
+        .find_map(|effect| match effect {
             Effect::Verdict { verdict, .. } => Some(verdict),
             _ => None,
         })
@@ -245,7 +319,11 @@ impl Scene {
     }
 
     fn answer_having_seen(&mut self, request: &Request, seen: &str, choice: Choice) -> Verdict {
-        let act = Act::Answer { request: request.id.clone(), digest: Digest::of(seen.as_bytes()), choice };
+        let act = Act::Answer {
+            request: request.id.clone(),
+            digest: Digest::of(seen.as_bytes()),
+            choice,
+        };
         self.order(act).unwrap()
     }
 
@@ -270,11 +348,19 @@ impl Scene {
     }
 
     fn titles(&self) -> Vec<String> {
-        self.card().requests.into_iter().map(|request| request.title).collect()
+        self.card()
+            .requests
+            .into_iter()
+            .map(|request| request.title)
+            .collect()
     }
 
     fn timeline(&self) -> String {
-        self.card().timeline.into_iter().map(|moment| moment.text + "\n").collect()
+        self.card()
+            .timeline
+            .into_iter()
+            .map(|moment| moment.text + "\n")
+            .collect()
     }
 
     fn last_outcome(&self) -> Outcome {
@@ -282,16 +368,23 @@ impl Scene {
     }
 
     fn is_busy(&self) -> bool {
-        self.run().envelope("tag".parse().unwrap(), &"limit".parse().unwrap()).busy
+        self.run()
+            .envelope("tag".parse().unwrap(), &"limit".parse().unwrap())
+            .busy
     }
 
     fn alerts(&self) -> Vec<Alert> {
-        self.run().envelope("tag".parse().unwrap(), &"limit".parse().unwrap()).alerts
+        self.run()
+            .envelope("tag".parse().unwrap(), &"limit".parse().unwrap())
+            .alerts
     }
 
     /// The alerts that page by default.
     fn pages(&self) -> Vec<Alert> {
-        self.alerts().into_iter().filter(|alert| !alert.quiet).collect()
+        self.alerts()
+            .into_iter()
+            .filter(|alert| !alert.quiet)
+            .collect()
     }
 
     /// What the hook behind a request was told: nothing yet, or its release with or without an answer.
@@ -311,15 +404,26 @@ fn on_a_crowded_host_idle_runs_are_looked_at_less_often_and_working_ones_as_ofte
     let working = scene.id.clone();
     let mut pauses = Vec::new();
     for n in 0..3000 {
-        let origin = Origin { key: format!("idle:{n}"), ..Origin::default() };
-        scene.deliver(Report { origin, at: scene.now, events: vec![Event::Started], ..Report::default() });
+        let origin = Origin {
+            key: format!("idle:{n}"),
+            ..Origin::default()
+        };
+        scene.deliver(Report {
+            origin,
+            at: scene.now,
+            events: vec![Event::Started],
+            ..Report::default()
+        });
         scene.pass(MINUTE);
         pauses.push(scene.run().next_wake().unwrap() - scene.now);
     }
     assert_eq!([pauses[0], pauses[2999]], [5 * SECOND, 20 * SECOND]);
     scene.hook("PreToolUse", bash("make"));
     scene.pass(0);
-    assert_eq!((&scene.id, scene.run().next_wake()), (&working, Some(scene.now + SECOND)));
+    assert_eq!(
+        (&scene.id, scene.run().next_wake()),
+        (&working, Some(scene.now + SECOND))
+    );
 }
 
 #[test]

@@ -3,24 +3,43 @@
 use super::*;
 use beckon_tracker::event::{Carrier, Steer, Stopping};
 
-const BEFORE_CALL: Carrier = Carrier { message: false, stop: Some(Stopping::EndsTurn) };
-const IN_SUBAGENT: Carrier = Carrier { message: false, stop: Some(Stopping::RefusesCall) };
+const BEFORE_CALL: Carrier = Carrier {
+    message: false,
+    stop: Some(Stopping::EndsTurn),
+};
+const IN_SUBAGENT: Carrier = Carrier {
+    message: false,
+    stop: Some(Stopping::RefusesCall),
+};
 
 impl Scene {
     fn send(&mut self, text: &str) -> Verdict {
-        self.order(Act::Message { nonce: self.card().nonce, text: text.into() }).unwrap()
+        self.order(Act::Message {
+            nonce: self.card().nonce,
+            text: text.into(),
+        })
+        .unwrap()
     }
 
     fn stop(&mut self) -> Verdict {
-        self.order(Act::Stop { nonce: self.card().nonce }).unwrap()
+        self.order(Act::Stop {
+            nonce: self.card().nonce,
+        })
+        .unwrap()
     }
 
     fn carry(&mut self, carrier: Carrier) -> Option<Steer> {
-        let input = Input::Carry { peer: self.new_peer(), origin: self.run().origin().clone(), carrier };
-        self.tell(input).into_iter().find_map(|effect| match effect {
-            Effect::Steer { steer, .. } => Some(steer),
-            _ => None,
-        })
+        let input = Input::Carry {
+            peer: self.new_peer(),
+            origin: self.run().origin().clone(),
+            carrier,
+        };
+        self.tell(input)
+            .into_iter()
+            .find_map(|effect| match effect {
+                Effect::Steer { steer, .. } => Some(steer),
+                _ => None,
+            })
     }
 
     fn turn_steering_off(&mut self) {
@@ -33,15 +52,36 @@ fn a_message_works_once_and_is_on_the_timeline_only_once_it_is_delivered() {
     let mut scene = Scene::working();
     let nonce = scene.card().nonce;
     assert_eq!(scene.send("Use tabs"), Verdict::Done);
-    assert!(matches!(scene.order(Act::Stop { nonce }), Some(Verdict::Refused { .. })));
+    assert!(matches!(
+        scene.order(Act::Stop { nonce }),
+        Some(Verdict::Refused { .. })
+    ));
     let peer = scene.new_peer();
-    scene.tell(Input::Listen { peer, origin: scene.run().origin().clone(), during_turns: false });
-    assert_eq!((scene.carry(BEFORE_CALL), scene.card().steered.unwrap().delivered), (None, None));
+    scene.tell(Input::Listen {
+        peer,
+        origin: scene.run().origin().clone(),
+        during_turns: false,
+    });
+    assert_eq!(
+        (
+            scene.carry(BEFORE_CALL),
+            scene.card().steered.unwrap().delivered
+        ),
+        (None, None)
+    );
     assert!(!scene.timeline().contains("Use tabs"));
 
     scene.hook("Stop", json!({}));
-    let message = Effect::Steer { peer, steer: Steer::Message { text: "Use tabs".into() } };
-    assert_eq!((scene.effects.last(), scene.state()), (Some(&message), State::Working));
+    let message = Effect::Steer {
+        peer,
+        steer: Steer::Message {
+            text: "Use tabs".into(),
+        },
+    };
+    assert_eq!(
+        (scene.effects.last(), scene.state()),
+        (Some(&message), State::Working)
+    );
     assert_eq!(scene.card().steered.unwrap().delivered, Some(scene.now));
     assert!(scene.timeline().contains("Message from a device: Use tabs"));
 }
@@ -52,7 +92,14 @@ fn a_message_that_will_never_arrive_is_marked_so() {
         |scene| _ = scene.stop(),
         Scene::restart,
         Scene::turn_steering_off,
-        |scene| scene.event_at(Event::Exited { exit: beckon_protocol::card::Exit::Gone }, scene.now),
+        |scene| {
+            scene.event_at(
+                Event::Exited {
+                    exit: beckon_protocol::card::Exit::Gone,
+                },
+                scene.now,
+            )
+        },
     ];
     for mishap in mishaps {
         let mut scene = Scene::working();
@@ -61,7 +108,13 @@ fn a_message_that_will_never_arrive_is_marked_so() {
         let steered = scene.card().steered.unwrap();
         assert!(steered.stop || steered.dropped.is_some());
         assert!(scene.timeline().contains("Message not delivered: Use tabs"));
-        assert_eq!(scene.carry(Carrier { message: true, stop: None }), None);
+        assert_eq!(
+            scene.carry(Carrier {
+                message: true,
+                stop: None
+            }),
+            None
+        );
     }
 }
 
@@ -70,20 +123,32 @@ fn a_stop_refuses_every_call_until_the_next_prompt_also_after_a_restart() {
     let mut scene = Scene::working();
     scene.stop();
     scene.restart();
-    assert_eq!((scene.carry(IN_SUBAGENT), scene.state()), (Some(Steer::Stop), State::Working));
+    assert_eq!(
+        (scene.carry(IN_SUBAGENT), scene.state()),
+        (Some(Steer::Stop), State::Working)
+    );
     for _ in 0..3 {
-        assert_eq!((scene.carry(BEFORE_CALL), scene.state()), (Some(Steer::Stop), State::Idle));
+        assert_eq!(
+            (scene.carry(BEFORE_CALL), scene.state()),
+            (Some(Steer::Stop), State::Idle)
+        );
     }
     assert!(scene.card().steered.unwrap().delivered.is_some());
     scene.hook("UserPromptSubmit", json!({"prompt": "Go on"}));
-    assert_eq!((scene.carry(BEFORE_CALL), scene.run().has_steer_pending()), (None, false));
+    assert_eq!(
+        (scene.carry(BEFORE_CALL), scene.run().has_steer_pending()),
+        (None, false)
+    );
 }
 
 #[test]
 fn a_turn_that_background_work_wakes_is_stopped_too_however_much_later() {
     for kind in ["subagent", "shell"] {
         let mut scene = Scene::working();
-        scene.hook("Stop", json!({"background_tasks": [{"id": "a1", "type": kind, "status": "running"}]}));
+        scene.hook(
+            "Stop",
+            json!({"background_tasks": [{"id": "a1", "type": kind, "status": "running"}]}),
+        );
         assert_eq!(scene.stop(), Verdict::Done);
         scene.pass(MINUTE);
         scene.event_at(Event::Prompted { text: None }, scene.now);
@@ -102,10 +167,20 @@ fn a_stop_holds_when_steering_is_turned_off() {
 #[test]
 fn a_stop_refuses_what_is_asked_and_blames_no_keyboard_for_the_rest() {
     let mut scene = Scene::working();
-    let requests = [bash("one"), bash("two"), of_subagent(bash("three"))].map(|call| scene.prompts(call));
+    let requests =
+        [bash("one"), bash("two"), of_subagent(bash("three"))].map(|call| scene.prompts(call));
     scene.stop();
-    let refusal = Some(Some(Choice::Deny { reason: String::new(), end_turn: true }));
-    assert_eq!(requests.map(|request| scene.told(&request)), [refusal.clone(), Some(None), refusal]);
-    assert_eq!((scene.state(), scene.last_outcome()), (State::Idle, Outcome::Withdrawn));
+    let refusal = Some(Some(Choice::Deny {
+        reason: String::new(),
+        end_turn: true,
+    }));
+    assert_eq!(
+        requests.map(|request| scene.told(&request)),
+        [refusal.clone(), Some(None), refusal]
+    );
+    assert_eq!(
+        (scene.state(), scene.last_outcome()),
+        (State::Idle, Outcome::Withdrawn)
+    );
     assert!(matches!(scene.stop(), Verdict::Refused { .. }));
 }

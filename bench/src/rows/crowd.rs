@@ -29,13 +29,24 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database], size: usize) -> anyh
     sheet.heading(format!("crowd: {size} hosts"));
     let (nats, start) = (Nats::start().await?, Instant::now());
     let subscribers = nats.subscribe(size).await?;
-    sheet.figure("nats-server, all subscribed, with no signing in", format!("{:.1?}", start.elapsed()));
+    sheet.figure(
+        "nats-server, all subscribed, with no signing in",
+        format!("{:.1?}", start.elapsed()),
+    );
     drop((nats, subscribers));
 
     for &database in databases {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let (origin, (counter, pushes)) = (format!("http://{}", listener.local_addr()?), watch::channel(0));
-        let flags = ["--push-origin", &origin, "--page-grace", &GRACE_SECONDS.to_string()];
+        let (origin, (counter, pushes)) = (
+            format!("http://{}", listener.local_addr()?),
+            watch::channel(0),
+        );
+        let flags = [
+            "--push-origin",
+            &origin,
+            "--page-grace",
+            &GRACE_SECONDS.to_string(),
+        ];
         let mut relay = Relay::start(database, &flags).await?;
         let fleet = Arc::new(Fleet::found(&relay).await?);
         let mut crowd = under_load(sheet, database, &relay, &fleet, size).await?;
@@ -64,8 +75,14 @@ async fn under_load(
         () = crowd.update(usize::MAX, UPDATES_PER_SECOND) => anyhow::bail!("the load ended"),
     };
     let seconds = start.elapsed().as_secs_f64();
-    let (rate, share) = (device.others as f64 / seconds, 100.0 * (relay.server.cpu()? - cpu) / seconds);
-    sheet.figure(format!("{database}, load"), format!("{rate:.0} updates a second delivered, {share:.0}% of a core"));
+    let (rate, share) = (
+        device.others as f64 / seconds,
+        100.0 * (relay.server.cpu()? - cpu) / seconds,
+    );
+    sheet.figure(
+        format!("{database}, load"),
+        format!("{rate:.0} updates a second delivered, {share:.0}% of a core"),
+    );
     for (what, times) in both_ways {
         sheet.figure(format!("{database}, {what}"), &times);
         sheet.target("p99 under 50 ms", times.percentile(99) < 50.0);
@@ -73,7 +90,10 @@ async fn under_load(
     // Every host must have a card to send again, however soon the load ended.
     drop(device);
     crowd.update(size, 4 * UPDATES_PER_SECOND).await;
-    ensure!(crowd.arrivals() == size, "some hosts lost their connections");
+    ensure!(
+        crowd.arrivals() == size,
+        "some hosts lost their connections"
+    );
     Ok(crowd)
 }
 
@@ -93,25 +113,50 @@ async fn crash(
     relay.server.restart().await?;
     let restarted = start.elapsed();
     crowd.has_arrived(2).await?;
-    let (back, cpu, resident) = (start.elapsed(), relay.server.cpu()?, relay.server.resident()? / MB);
+    let (back, cpu, resident) = (
+        start.elapsed(),
+        relay.server.cpu()?,
+        relay.server.resident()? / MB,
+    );
     sleep(PAGES_DUE).await;
     let repeated = *pushes.borrow_and_update() - before;
     // No repeat would mean nothing if paging had stopped.
     crowd.tell(BLOCKS, News::Blocked);
-    timeout(10 * PAGES_DUE, pushes.changed()).await.context("a new block was not paged")??;
+    timeout(10 * PAGES_DUE, pushes.changed())
+        .await
+        .context("a new block was not paged")??;
 
-    let figures = format!("{back:.1?}; serving after {restarted:.1?}, {cpu:.1} s of a core, {resident:.0} MB");
+    let figures = format!(
+        "{back:.1?}; serving after {restarted:.1?}, {cpu:.1} s of a core, {resident:.0} MB"
+    );
     sheet.figure(format!("{database}, from kill -9 to all back"), figures);
     sheet.target("within 15 s", back < Duration::from_secs(15));
-    sheet.target(format!("none of {BLOCKS} open blocks paged again ({repeated} pushes)"), repeated == 0);
+    sheet.target(
+        format!("none of {BLOCKS} open blocks paged again ({repeated} pushes)"),
+        repeated == 0,
+    );
     Ok(())
 }
 
 async fn subscribe(fleet: &Fleet, origin: String) -> anyhow::Result<()> {
-    let (p256dh, auth) = (serde_json::to_value(&fleet.phone.keys().seal)?, ids::encode(&ids::random::<16>()));
-    let subscription =
-        Subscription { endpoint: origin + "/phone", p256dh: serde_json::from_value(p256dh)?, auth, app_url: None };
-    fleet.address.call("PUT /v1/push", &fleet.sign_in(&fleet.phone, None).await?, &subscription).await
+    let (p256dh, auth) = (
+        serde_json::to_value(&fleet.phone.keys().seal)?,
+        ids::encode(&ids::random::<16>()),
+    );
+    let subscription = Subscription {
+        endpoint: origin + "/phone",
+        p256dh: serde_json::from_value(p256dh)?,
+        auth,
+        app_url: None,
+    };
+    fleet
+        .address
+        .call(
+            "PUT /v1/push",
+            &fleet.sign_in(&fleet.phone, None).await?,
+            &subscription,
+        )
+        .await
 }
 
 /// A push service that counts.
@@ -120,7 +165,9 @@ async fn take_pushes(listener: TcpListener, counter: watch::Sender<usize>) -> an
         let (mut stream, mut request) = (listener.accept().await?.0, Vec::new());
         stream.read_buf(&mut request).await?;
         counter.send_modify(|count| *count += 1);
-        stream.write_all(b"HTTP/1.1 201 Created\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").await?;
+        stream
+            .write_all(b"HTTP/1.1 201 Created\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
+            .await?;
         _ = stream.read_to_end(&mut request).await;
     }
 }

@@ -15,7 +15,10 @@ const LEVEL: f64 = 1.1;
 const SLACK_MB: f64 = 0.1;
 
 pub async fn run(sheet: &mut Sheet, databases: &[Database]) -> anyhow::Result<()> {
-    sheet.heading(format!("day: {} events, with sizes after each quarter", SESSIONS * TURNS * (2 + 2 * CALLS)));
+    sheet.heading(format!(
+        "day: {} events, with sizes after each quarter",
+        SESSIONS * TURNS * (2 + 2 * CALLS)
+    ));
     for &database in databases {
         let relay = Relay::start(database, &[]).await?;
         let fleet = Fleet::found(&relay).await?;
@@ -24,11 +27,21 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database]) -> anyhow::Result<()
         for turn in 1..=TURNS {
             device.during(take_turns(&host, turn)).await?;
             if turn % (TURNS / 4) == 0 {
-                quarters.push([host.daemon.resident()?, relay.server.resident()?, relay.database_bytes()?]);
+                quarters.push([
+                    host.daemon.resident()?,
+                    relay.server.resident()?,
+                    relay.database_bytes()?,
+                ]);
             }
         }
-        for (column, name) in ["the daemon's memory", "the relay's memory", "the database"].iter().enumerate() {
-            let sizes: Vec<_> = quarters.iter().map(|quarter| quarter[column] / MB).collect();
+        for (column, name) in ["the daemon's memory", "the relay's memory", "the database"]
+            .iter()
+            .enumerate()
+        {
+            let sizes: Vec<_> = quarters
+                .iter()
+                .map(|quarter| quarter[column] / MB)
+                .collect();
             sheet.figure(format!("{database}, {name}"), format!("{sizes:.2?} MB"));
             sheet.target("level", sizes[3] <= LEVEL * sizes[0] + SLACK_MB);
         }

@@ -19,12 +19,18 @@ pub async fn run(sheet: &mut Sheet) -> anyhow::Result<()> {
     sheet.heading("hook: the whole process");
     let relay = Relay::start(Database::Sqlite, &[]).await?;
     let host = Host::join(&relay, &Fleet::found(&relay).await?).await?;
-    let (mut hook, mut nothing) = (host.hook()?, server::command(server::built("nothing")?, host.folder()));
+    let (mut hook, mut nothing) = (
+        host.hook()?,
+        server::command(server::built("nothing")?, host.folder()),
+    );
     let mut shell = server::command("sh", host.folder());
     shell.args(["-c", include_str!("../../shell-hook.sh")]);
 
-    let (mut floor, mut by_shell, mut by_event) =
-        (Times::default(), Times::default(), EVENTS.map(|_| Times::default()));
+    let (mut floor, mut by_shell, mut by_event) = (
+        Times::default(),
+        Times::default(),
+        EVENTS.map(|_| Times::default()),
+    );
     for round in 0..ROUNDS {
         for (event, times) in EVENTS.iter().zip(&mut by_event).rev() {
             tokio::time::sleep(PAUSE).await;
@@ -39,14 +45,23 @@ pub async fn run(sheet: &mut Sheet) -> anyhow::Result<()> {
     }
     // A hook exits 0 whatever goes wrong.
     let status = host.call(&Request::Status).await?.response().await?;
-    anyhow::ensure!(matches!(status, Response::Status(status) if status.runs.len() == 1), "the hooks reported nothing");
+    anyhow::ensure!(
+        matches!(status, Response::Status(status) if status.runs.len() == 1),
+        "the hooks reported nothing"
+    );
 
     sheet.figure("a Rust program that does nothing", &floor);
     sheet.figure("a hook in shell and jq", &by_shell);
     for (event, times) in EVENTS.iter().zip(by_event) {
-        sheet.figure(format!("agent-bridge hook, {event} of a shell command"), &times);
+        sheet.figure(
+            format!("agent-bridge hook, {event} of a shell command"),
+            &times,
+        );
         let over = times.percentile(50) / floor.percentile(50);
-        sheet.target(format!("at most twice doing nothing ({over:.2})"), over <= 2.0);
+        sheet.target(
+            format!("at most twice doing nothing ({over:.2})"),
+            over <= 2.0,
+        );
     }
     let size = server::built("agent-bridge")?.metadata()?.len() as f64 / MB;
     sheet.figure("the binary", format!("{size:.2} MB"));

@@ -16,12 +16,18 @@ const WATCH: Duration = Duration::from_secs(PING_SECONDS);
 
 pub async fn run(sheet: &mut Sheet) -> anyhow::Result<()> {
     sheet.heading("idle: a daemon that is connected over TLS, with one idle run");
-    let (relay, ntfy) = (Relay::start_with_tls(Database::Sqlite).await?, Ntfy::start().await?);
+    let (relay, ntfy) = (
+        Relay::start_with_tls(Database::Sqlite).await?,
+        Ntfy::start().await?,
+    );
     let fleet = Fleet::found(&relay).await?;
     let host = Host::join(&relay, &fleet).await?;
     approvals(&host, &mut Device::connect(&fleet).await?, 1).await?;
     let mut subscriber = server::command("ntfy", host.folder());
-    subscriber.args(["subscribe", &format!("http://127.0.0.1:{}/bench", ntfy.address.port)]);
+    subscriber.args([
+        "subscribe",
+        &format!("http://127.0.0.1:{}/bench", ntfy.address.port),
+    ]);
     let subscriber = Server::start(subscriber, "").await?;
     for event in ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"] {
         time_process(&mut host.hook()?, &host.payload(0, event, 0))?;
@@ -33,7 +39,12 @@ pub async fn run(sheet: &mut Sheet) -> anyhow::Result<()> {
     let show = |name, server: &Server, before: f64| {
         let (resident, private) = (server.resident()? / MB, server.private()? / MB);
         let share = 100.0 * (server.cpu()? - before) / WATCH.as_secs_f64();
-        sheet.figure(name, format!("{resident:.1} MB resident, {private:.1} MB of it private; {share:.3}% of a core"));
+        sheet.figure(
+            name,
+            format!(
+                "{resident:.1} MB resident, {private:.1} MB of it private; {share:.3}% of a core"
+            ),
+        );
         anyhow::Ok(resident)
     };
     let baseline = show("ntfy subscribe", &subscriber, before[0])?;

@@ -22,7 +22,10 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database]) -> anyhow::Result<()
     for &database in databases {
         for (what, times) in alone(database).await? {
             let ratio = times.percentile(99) / ntfy.percentile(99);
-            sheet.figure(format!("{database}, {what}"), format!("{times}; {ratio:.1} times ntfy's p99"));
+            sheet.figure(
+                format!("{database}, {what}"),
+                format!("{times}; {ratio:.1} times ntfy's p99"),
+            );
             sheet.target("p99 under 5 ms", times.percentile(99) < 5.0);
         }
     }
@@ -39,7 +42,11 @@ async fn alone(database: Database) -> anyhow::Result<BothWays> {
 pub type BothWays = [(&'static str, Times); 2];
 
 /// Blocks a run and allows it, over and over, and times both ways.
-pub async fn approvals(host: &Host, device: &mut Device<'_>, rounds: usize) -> anyhow::Result<BothWays> {
+pub async fn approvals(
+    host: &Host,
+    device: &mut Device<'_>,
+    rounds: usize,
+) -> anyhow::Result<BothWays> {
     let (mut up, mut down) = (Times::default(), Times::default());
     host.report(0, "UserPromptSubmit", 0).await?;
     for step in 0..rounds {
@@ -57,7 +64,10 @@ pub async fn approvals(host: &Host, device: &mut Device<'_>, rounds: usize) -> a
         device.allows(envelope, &card).await?;
         let response = hook.response().await?;
         down.add(start.elapsed());
-        anyhow::ensure!(matches!(response, Response::Answer(Choice::Allow { .. })), "the hook got {response:?}");
+        anyhow::ensure!(
+            matches!(response, Response::Answer(Choice::Allow { .. })),
+            "the hook got {response:?}"
+        );
         device.sees(|run| run.state != State::Blocked).await?;
         host.report(0, "PostToolUse", step).await?;
     }

@@ -20,16 +20,38 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database], size: usize) -> anyh
     let (rest, subscribers) = (nats.server.resident()?, nats.subscribe(size).await?);
     tokio::time::sleep(SETTLE).await;
     let baseline = (nats.server.resident()? - rest) / size as f64 / KB;
-    sheet.figure("nats-server", format!("{:.0} MB at rest, {baseline:.1} KB a subscriber", rest / MB));
+    sheet.figure(
+        "nats-server",
+        format!("{:.0} MB at rest, {baseline:.1} KB a subscriber", rest / MB),
+    );
     drop((nats, subscribers));
 
     for &database in databases {
-        let bare = measure(sheet, &database.to_string(), Relay::start(database, &[]).await?, size).await?;
-        sheet.target(format!("no more than nats-server's ({:.2})", bare / baseline), bare <= baseline);
+        let bare = measure(
+            sheet,
+            &database.to_string(),
+            Relay::start(database, &[]).await?,
+            size,
+        )
+        .await?;
+        sheet.target(
+            format!("no more than nats-server's ({:.2})", bare / baseline),
+            bare <= baseline,
+        );
     }
     let database = databases[0];
-    let (relay, size) = (Relay::start_with_tls(database).await?, size.min(MAX_TLS_HOSTS));
-    measure(sheet, &format!("{database}, with rustls, {size} hosts"), relay, size).await.map(drop)
+    let (relay, size) = (
+        Relay::start_with_tls(database).await?,
+        size.min(MAX_TLS_HOSTS),
+    );
+    measure(
+        sheet,
+        &format!("{database}, with rustls, {size} hosts"),
+        relay,
+        size,
+    )
+    .await
+    .map(drop)
 }
 
 /// Prints the cost of a host with no run and with one, and gives the first in KB.
@@ -44,7 +66,16 @@ async fn measure(sheet: &Sheet, name: &str, relay: Relay, size: usize) -> anyhow
     let bare = each().await?;
     crowd.update(size, CARDS_PER_SECOND).await;
     let with_card = each().await?;
-    anyhow::ensure!(crowd.arrivals() == size, "some hosts lost their connections");
-    sheet.figure(name, format!("{:.0} MB at rest, {bare:.1} KB a host, {with_card:.1} KB with a card", rest / MB));
+    anyhow::ensure!(
+        crowd.arrivals() == size,
+        "some hosts lost their connections"
+    );
+    sheet.figure(
+        name,
+        format!(
+            "{:.0} MB at rest, {bare:.1} KB a host, {with_card:.1} KB with a card",
+            rest / MB
+        ),
+    );
     Ok(bare)
 }

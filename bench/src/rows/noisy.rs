@@ -16,10 +16,15 @@ const NOISY_HOSTS: usize = 100;
 const FLOOD: usize = 1_000_000;
 
 pub async fn run(sheet: &mut Sheet, databases: &[Database]) -> anyhow::Result<()> {
-    sheet.heading(format!("noisy: one fleet, while {NOISY_HOSTS} hosts of another send as fast as they can"));
+    sheet.heading(format!(
+        "noisy: one fleet, while {NOISY_HOSTS} hosts of another send as fast as they can"
+    ));
     for &database in databases {
         let relay = Relay::start(database, &[]).await?;
-        let (quiet, noisy) = (Fleet::found(&relay).await?, Arc::new(Fleet::found(&relay).await?));
+        let (quiet, noisy) = (
+            Fleet::found(&relay).await?,
+            Arc::new(Fleet::found(&relay).await?),
+        );
         let host = Host::join(&relay, &quiet).await?;
         let mut device = Device::connect(&quiet).await?;
         for (what, times) in approvals(&host, &mut device, ROUNDS).await? {
@@ -32,7 +37,10 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database]) -> anyhow::Result<()
         anyhow::ensure!(crowd.updates() < FLOOD, "the flood ended too soon");
         let rate = (crowd.updates() - before) as f64 / start.elapsed().as_secs_f64();
         anyhow::ensure!(rate > 1000.0, "there was no flood");
-        sheet.figure(format!("{database}, the flood"), format!("{rate:.0} updates sent a second"));
+        sheet.figure(
+            format!("{database}, the flood"),
+            format!("{rate:.0} updates sent a second"),
+        );
         for (what, times) in both_ways {
             sheet.figure(format!("{database}, beside it, {what}"), &times);
             sheet.target("p99 under 50 ms", times.percentile(99) < 50.0);

@@ -40,11 +40,20 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database], size: usize) -> anyh
 
         let cpu = host.daemon.cpu()?;
         device.waits(REST).await?;
-        let (share, resident) = (100.0 * (host.daemon.cpu()? - cpu) / REST.as_secs_f64(), host.daemon.resident()? / MB);
-        sheet.figure("the full daemon at rest", format!("{resident:.0} MB resident, {share:.1}% of a core"));
+        let (share, resident) = (
+            100.0 * (host.daemon.cpu()? - cpu) / REST.as_secs_f64(),
+            host.daemon.resident()? / MB,
+        );
+        sheet.figure(
+            "the full daemon at rest",
+            format!("{resident:.0} MB resident, {share:.1}% of a core"),
+        );
         let start = Instant::now();
         let status = host.call(&Request::Status).await?.response().await?;
-        anyhow::ensure!(matches!(status, Response::Status(status) if status.runs.len() == size), "runs are missing");
+        anyhow::ensure!(
+            matches!(status, Response::Status(status) if status.runs.len() == size),
+            "runs are missing"
+        );
         sheet.figure("its status", format!("{:.0?}", start.elapsed()));
         sheet.figure(
             "its longest pause while it sends every run again",
@@ -55,7 +64,11 @@ pub async fn run(sheet: &mut Sheet, databases: &[Database], size: usize) -> anyh
 }
 
 /// Starts and ends turns. Also gives the relay's processor time for each, in microseconds.
-async fn updates(host: &Host, relay: &Relay, device: &mut Device<'_>) -> anyhow::Result<(Times, f64)> {
+async fn updates(
+    host: &Host,
+    relay: &Relay,
+    device: &mut Device<'_>,
+) -> anyhow::Result<(Times, f64)> {
     device.waits(Duration::from_millis(500)).await?;
     let (mut times, cpu) = (Times::default(), relay.server.cpu()?);
     for step in 0..UPDATES / 2 {
@@ -82,7 +95,6 @@ async fn resend(host: &Host, relay: &mut Relay, fleet: &Fleet) -> anyhow::Result
         }
     };
     relay.server.restart().await?;
-    let outcome: anyhow::Result<()> =
-        tokio::select! { error = ask => error, device = Device::connect(fleet) => device.map(drop) };
+    let outcome: anyhow::Result<()> = tokio::select! { error = ask => error, device = Device::connect(fleet) => device.map(drop) };
     outcome.map(|()| longest)
 }

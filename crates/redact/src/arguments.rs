@@ -29,25 +29,34 @@ pub fn redact_arguments(arguments: &[String]) -> Vec<String> {
         let text = argument.as_bytes();
         let mut spans = secrets(text);
         while let Some(span) = in_line.next_if(|span| span.start < start + text.len()) {
-            let own = span.start.saturating_sub(start)..span.end.saturating_sub(start).min(text.len());
+            let own =
+                span.start.saturating_sub(start)..span.end.saturating_sub(start).min(text.len());
             spans.extend(widened(text, own).filter(|_| !is_script));
         }
         redacted.push(into_text(mask(text, spans)));
         start += text.len() + 1;
-        is_script = matches!(argument.as_str(), "-c" | "-lc" | "-ec" | "-xc" | "-ic") && has_shell(arguments);
+        is_script = matches!(argument.as_str(), "-c" | "-lc" | "-ec" | "-xc" | "-ic")
+            && has_shell(arguments);
     }
     redacted
 }
 
 fn has_shell(arguments: &[String]) -> bool {
-    arguments.iter().take(MAX_WRAPPER_WORDS).any(|argument| argument.ends_with("sh"))
+    arguments
+        .iter()
+        .take(MAX_WRAPPER_WORDS)
+        .any(|argument| argument.ends_with("sh"))
 }
 
 /// How far into a command its shell is looked for, past `sudo`, `env` and their like.
 const MAX_WRAPPER_WORDS: usize = 32;
 
 fn plain(byte: u8) -> u8 {
-    if byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"-_=:/@.,%".contains(&byte) { byte } else { FILLER }
+    if byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"-_=:/@.,%".contains(&byte) {
+        byte
+    } else {
+        FILLER
+    }
 }
 
 /// A secret that is an argument's value runs to the argument's end. One that starts after a space is part of a
@@ -55,10 +64,16 @@ fn plain(byte: u8) -> u8 {
 fn widened(argument: &[u8], span: Span) -> Option<Span> {
     let lead = &argument[..span.start];
     let follows_label = lead.ends_with(b":") && argument[span.start..].starts_with(b" ");
-    if span.is_empty() || follows_label || lead.iter().any(|byte| byte.is_ascii_whitespace() || b"?{\"".contains(byte))
+    if span.is_empty()
+        || follows_label
+        || lead
+            .iter()
+            .any(|byte| byte.is_ascii_whitespace() || b"?{\"".contains(byte))
     {
         return None;
     }
-    let is_value = lead.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_.=".contains(byte));
+    let is_value = lead
+        .iter()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_.=".contains(byte));
     Some(span.start..if is_value { argument.len() } else { span.end })
 }

@@ -11,7 +11,8 @@ const MAX_DEPTH: usize = 3;
 const MAX_TERM: usize = 48;
 
 /// A subcommand or flag with one of these words deals in secrets, and all that it stores is one.
-const STORES: &str = "secret secrets secretsmanager keyvault vault keyring keychain securestring sensitive";
+const STORES: &str =
+    "secret secrets secretsmanager keyvault vault keyring keychain securestring sensitive";
 /// With one of these it is about secrets, among other things.
 const TOPICS: &str = "password passwd credential credentials token authtoken apikey login auth passphrase \
     htpasswd kubeseal dotenv masked config:set env:set";
@@ -32,11 +33,22 @@ pub fn find(text: &[u8], spans: &mut Vec<Span>) {
 fn find_in(text: &[u8], part: Span, depth: usize, spans: &mut Vec<Span>) {
     statements::each(text, part, |statement| {
         if !statement.is_code {
-            Pipeline { text, spans: &mut *spans }.judge(statement);
+            Pipeline {
+                text,
+                spans: &mut *spans,
+            }
+            .judge(statement);
         }
         for command in statement.commands.iter().filter(|_| depth < MAX_DEPTH) {
-            let quoted = command.words.iter().filter(|word| word.is_quoted).map(|word| &word.span);
-            for script in quoted.chain(&command.inputs).filter(|&script| text[script.clone()].contains(&b' ')) {
+            let quoted = command
+                .words
+                .iter()
+                .filter(|word| word.is_quoted)
+                .map(|word| &word.span);
+            for script in quoted
+                .chain(&command.inputs)
+                .filter(|&script| text[script.clone()].contains(&b' '))
+            {
                 find_in(text, script.clone(), depth + 1, spans);
             }
         }
@@ -83,7 +95,8 @@ impl<'a> Pipeline<'a> {
     fn invocation<'c>(&self, command: &'c Command) -> &'c [Word] {
         let is_lead = |word: &Word| {
             let word = self.of(word);
-            listed("$ % - sudo then do else { ( run: RUN Bash:", word) || word.len() > 1 && word.contains(&b'=')
+            listed("$ % - sudo then do else { ( run: RUN Bash:", word)
+                || word.len() > 1 && word.contains(&b'=')
         };
         let mut words = &command.words[..];
         loop {
@@ -94,16 +107,32 @@ impl<'a> Pipeline<'a> {
             };
         }
         let is_program = |word: &Word| {
-            let is_part = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_./~(".contains(byte);
-            !word.is_quoted && self.of(word).iter().all(is_part) && self.of(word).iter().any(u8::is_ascii_lowercase)
+            let is_part = |byte: &u8| {
+                byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_./~(".contains(byte)
+            };
+            !word.is_quoted
+                && self.of(word).iter().all(is_part)
+                && self.of(word).iter().any(u8::is_ascii_lowercase)
         };
-        let is_assignment = words.get(1).is_some_and(|second| listed("= := +=", self.of(second)));
-        if words.first().is_some_and(is_program) && !is_assignment { words } else { &[] }
+        let is_assignment = words
+            .get(1)
+            .is_some_and(|second| listed("= := +=", self.of(second)));
+        if words.first().is_some_and(is_program) && !is_assignment {
+            words
+        } else {
+            &[]
+        }
     }
 
     fn program(&self, command: &Command) -> &'a [u8] {
-        let path = self.invocation(command).first().map(|word| self.of(word)).unwrap_or_default();
-        path.rsplit(|byte| b"/(".contains(byte)).next().unwrap_or(path)
+        let path = self
+            .invocation(command)
+            .first()
+            .map(|word| self.of(word))
+            .unwrap_or_default();
+        path.rsplit(|byte| b"/(".contains(byte))
+            .next()
+            .unwrap_or(path)
     }
 
     /// Whether the program's name, a subcommand or a flag has a word of the list.
@@ -113,12 +142,23 @@ impl<'a> Pipeline<'a> {
             return false;
         }
         let is_term = |term: &[u8]| {
-            let is_spelled = term.iter().all(|byte| byte.is_ascii_lowercase() || b"-:".contains(byte));
-            term.len() <= MAX_TERM && (is_spelled && !term.ends_with(b":") || term == b"SecureString")
+            let is_spelled = term
+                .iter()
+                .all(|byte| byte.is_ascii_lowercase() || b"-:".contains(byte));
+            term.len() <= MAX_TERM
+                && (is_spelled && !term.ends_with(b":") || term == b"SecureString")
         };
-        let has_word = |term: &[u8]| listed(list, term) || words(term).any(|word| listed(list, word));
-        let bare = self.invocation(command).iter().skip(1).filter(|word| !word.is_quoted);
-        has_word(program) || bare.map(|word| self.of(word)).any(|term| is_term(term) && has_word(term))
+        let has_word =
+            |term: &[u8]| listed(list, term) || words(term).any(|word| listed(list, word));
+        let bare = self
+            .invocation(command)
+            .iter()
+            .skip(1)
+            .filter(|word| !word.is_quoted);
+        has_word(program)
+            || bare
+                .map(|word| self.of(word))
+                .any(|term| is_term(term) && has_word(term))
     }
 
     fn is_about_secrets(&self, command: &Command) -> bool {
@@ -126,7 +166,8 @@ impl<'a> Pipeline<'a> {
     }
 
     fn stores_secret(&self, command: &Command) -> bool {
-        let is_store = listed("pass gopass", self.program(command)) || self.has_term(command, STORES);
+        let is_store =
+            listed("pass gopass", self.program(command)) || self.has_term(command, STORES);
         is_store && self.has_term(command, STORING)
     }
 
@@ -141,8 +182,16 @@ impl<'a> Pipeline<'a> {
 
     /// What `echo` or `printf` prints.
     fn printed<'c>(&self, command: &'c Command) -> Option<&'c [Word]> {
-        let operands = self.invocation(command).get(1..).filter(|_| listed("echo printf", self.program(command)))?;
-        Some(&operands[operands.iter().take_while(|word| listed("-n -e -ne -en --", self.of(word))).count()..])
+        let operands = self
+            .invocation(command)
+            .get(1..)
+            .filter(|_| listed("echo printf", self.program(command)))?;
+        Some(
+            &operands[operands
+                .iter()
+                .take_while(|word| listed("-n -e -ne -en --", self.of(word)))
+                .count()..],
+        )
     }
 
     fn hide_fed_text(&mut self, command: &Command) {
@@ -152,7 +201,10 @@ impl<'a> Pipeline<'a> {
         for word in self.printed(command).unwrap_or_default() {
             // Both programs turn `\n` into a line end.
             let mut start = word.span.start;
-            while let Some(length) = self.text[start..word.span.end].windows(2).position(|pair| pair == b"\\n") {
+            while let Some(length) = self.text[start..word.span.end]
+                .windows(2)
+                .position(|pair| pair == b"\\n")
+            {
                 files::find(self.text, start..start + length, self.spans);
                 start += length + 2;
             }
@@ -168,10 +220,18 @@ impl<'a> Pipeline<'a> {
         for word in words {
             let text = self.of(word);
             let pair = text.strip_prefix(b"--from-literal=").unwrap_or(text);
-            let is_flags_value = flag.starts_with(b"-") && !flag.contains(&b'=') && !listed("-- --secret --path", flag);
+            let is_flags_value = flag.starts_with(b"-")
+                && !flag.contains(&b'=')
+                && !listed("-- --secret --path", flag);
             if !pair.starts_with(b"-") && (!is_flags_value || flag == b"--from-literal") {
-                match pair.iter().position(|&byte| byte == b'=').filter(|&at| at + 2 < pair.len()) {
-                    Some(at) => self.hide_literal(word.span.end - pair.len() + at + 1..word.span.end),
+                match pair
+                    .iter()
+                    .position(|&byte| byte == b'=')
+                    .filter(|&at| at + 2 < pair.len())
+                {
+                    Some(at) => {
+                        self.hide_literal(word.span.end - pair.len() + at + 1..word.span.end)
+                    }
                     None => operands.push(word),
                 }
             } else if listed("--value --plaintext --data --body", flag) {
@@ -190,11 +250,19 @@ impl<'a> Pipeline<'a> {
     /// The value in `config set NAME VALUE`, however plain it looks, where the name is surely a secret's.
     fn hide_setting(&mut self, command: &Command) {
         for words in self.invocation(command).windows(4) {
-            let [subject, verb, name, value] = words else { continue };
-            let is_set = listed("config configure env", self.of(subject)) && listed("set", self.of(verb));
+            let [subject, verb, name, value] = words else {
+                continue;
+            };
+            let is_set =
+                listed("config configure env", self.of(subject)) && listed("set", self.of(verb));
             let sets = is_set || listed("config:set env:set", self.of(verb));
-            let is_flag = [name, value].iter().any(|word| self.of(word).starts_with(b"-"));
-            if sets && !is_flag && matches!(classify(self.of(name)), Some(Name::Password | Name::Secret)) {
+            let is_flag = [name, value]
+                .iter()
+                .any(|word| self.of(word).starts_with(b"-"));
+            if sets
+                && !is_flag
+                && matches!(classify(self.of(name)), Some(Name::Password | Name::Secret))
+            {
                 self.hide_literal(value.span.clone());
             }
         }
@@ -211,19 +279,29 @@ impl<'a> Pipeline<'a> {
     }
 
     fn hide_random(&mut self, operands: &[Word]) {
-        let names_a_thing =
-            |flag: &[u8]| flag.starts_with(b"-") && words(flag).last().is_some_and(|last| listed(IDENTIFIERS, last));
+        let names_a_thing = |flag: &[u8]| {
+            flag.starts_with(b"-")
+                && words(flag)
+                    .last()
+                    .is_some_and(|last| listed(IDENTIFIERS, last))
+        };
         let mut before: &[u8] = b"";
         for word in operands {
             let whole = self.of(word);
-            let equals = whole.windows(2).rposition(|pair| pair[0] == b'=' && pair[1] != b'=');
+            let equals = whole
+                .windows(2)
+                .rposition(|pair| pair[0] == b'=' && pair[1] != b'=');
             let is_pair = |&at: &usize| !is_opaque(&whole[..at]);
-            let (name, value) = equals.filter(is_pair).map_or((before, whole), |at| (&whole[..at], &whole[at + 1..]));
+            let (name, value) = equals
+                .filter(is_pair)
+                .map_or((before, whole), |at| (&whole[..at], &whole[at + 1..]));
             let quotes = usize::from(matches!(value, [b'"', .., b'"'] | [b'\'', .., b'\'']));
             let value = &value[quotes..value.len() - quotes];
-            let is_structured = value.starts_with(b"-") || value.iter().any(|byte| b"\"'{:[".contains(byte));
+            let is_structured =
+                value.starts_with(b"-") || value.iter().any(|byte| b"\"'{:[".contains(byte));
             if is_opaque(value) && !is_structured && !names_a_thing(name) {
-                self.spans.push(word.span.end - quotes - value.len()..word.span.end - quotes);
+                self.spans
+                    .push(word.span.end - quotes - value.len()..word.span.end - quotes);
             }
             before = if equals.is_some() { b"" } else { whole };
         }
@@ -231,10 +309,18 @@ impl<'a> Pipeline<'a> {
 
     /// In `printf 'API_KEY=%s' VALUE`, each value is judged where the format puts it.
     fn hide_formatted(&mut self, command: &Command) {
-        let Some([format, values @ ..]) = self.printed(command).filter(|_| self.program(command) == b"printf") else {
+        let Some([format, values @ ..]) = self
+            .printed(command)
+            .filter(|_| self.program(command) == b"printf")
+        else {
             return;
         };
-        for (index, (part, value)) in self.of(format).split(|&byte| byte == b'%').zip(values).enumerate() {
+        for (index, (part, value)) in self
+            .of(format)
+            .split(|&byte| byte == b'%')
+            .zip(values)
+            .enumerate()
+        {
             // All but the first part start with the letter of the slot before.
             let part = part.get(usize::from(index > 0)..).unwrap_or_default();
             let filled = [part, self.of(value)].concat();
@@ -250,17 +336,23 @@ impl<'a> Pipeline<'a> {
     /// `sed -i 's/OLD/NEW/' .env` puts a value in a secret file.
     fn hide_replacement(&mut self, command: &Command) {
         let words = self.invocation(command);
-        let edits_secret = |word: &Word| str::from_utf8(self.of(word)).is_ok_and(is_named_as_secret);
-        if !listed("sed gsed perl", self.program(command)) || !words.last().is_some_and(edits_secret) {
+        let edits_secret =
+            |word: &Word| str::from_utf8(self.of(word)).is_ok_and(is_named_as_secret);
+        if !listed("sed gsed perl", self.program(command))
+            || !words.last().is_some_and(edits_secret)
+        {
             return;
         }
         for script in words.iter().filter(|word| word.is_quoted) {
-            let [b's', separator @ (b'/' | b'|' | b'#' | b','), ..] = *self.of(script) else { continue };
+            let [b's', separator @ (b'/' | b'|' | b'#' | b','), ..] = *self.of(script) else {
+                continue;
+            };
             let mut start = script.span.start;
             for (index, part) in self.of(script).split(|&byte| byte == separator).enumerate() {
                 let is_pattern = part.iter().any(|byte| b"^*[\\".contains(byte));
                 if matches!(index, 1 | 2) && !is_pattern {
-                    self.spans.extend(files::in_line(self.text, start..start + part.len()));
+                    self.spans
+                        .extend(files::in_line(self.text, start..start + part.len()));
                 }
                 start += part.len() + 1;
             }

@@ -59,14 +59,23 @@ pub fn without_escapes(text: &str) -> String {
 pub fn filter(input: impl Read, mut output: impl Write, terminal: bool) -> anyhow::Result<()> {
     let limit = MAX_INPUT_MIB << 20;
     let mut text = Vec::new();
-    input.take(limit as u64 + 1).read_to_end(&mut text).context("cannot read standard input")?;
-    ensure!(text.len() <= limit, "the input is over {MAX_INPUT_MIB} MiB; redact it in smaller parts");
+    input
+        .take(limit as u64 + 1)
+        .read_to_end(&mut text)
+        .context("cannot read standard input")?;
+    ensure!(
+        text.len() <= limit,
+        "the input is over {MAX_INPUT_MIB} MiB; redact it in smaller parts"
+    );
     // Its NUL bytes would hide every secret from the rules, and the output would look clean.
     ensure!(
         !text.starts_with(b"\xff\xfe") && !text.starts_with(b"\xfe\xff"),
         "the input is UTF-16; convert it first with `iconv -f UTF-16 -t UTF-8`"
     );
-    match output.write_all(&redact_bytes(&text, terminal)).and_then(|()| output.flush()) {
+    match output
+        .write_all(&redact_bytes(&text, terminal))
+        .and_then(|()| output.flush())
+    {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write standard output"),
     }
@@ -110,13 +119,15 @@ fn mask(text: &[u8], mut spans: Vec<Span>) -> Vec<u8> {
 
 /// The parts of `text` between the bytes that `parts` it.
 fn pieces(text: &[u8], parts: fn(u8) -> bool) -> impl Iterator<Item = Span> {
-    text.split(move |&byte| parts(byte)).scan(0, |start, piece| {
-        let span = *start..*start + piece.len();
-        *start = span.end + 1;
-        Some(span)
-    })
+    text.split(move |&byte| parts(byte))
+        .scan(0, |start, piece| {
+            let span = *start..*start + piece.len();
+            *start = span.end + 1;
+            Some(span)
+        })
 }
 
 fn into_text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }

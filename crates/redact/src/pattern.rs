@@ -22,11 +22,20 @@ const PARTS: [(&str, &str); 6] = [
     // The start of a command or a header, also on a later line of a JSON string.
     ("<EDGE>", r"(?:\b|\\[nrt])"),
     // More arguments of the same command, and the space before the next one.
-    ("<ARGS>", r#"\b(?:[^\n|;&]|\\\r?\n|[ =]'[^'\n]*'|[ =]"[^"\n]*")*?[ \t]"#),
+    (
+        "<ARGS>",
+        r#"\b(?:[^\n|;&]|\\\r?\n|[ =]'[^'\n]*'|[ =]"[^"\n]*")*?[ \t]"#,
+    ),
     // One shell word, captured without its quotes.
-    ("<WORD>", r#"(?:'([^'\n]+)'|\\?"([^"\n]*[^"\n\\])\\?"|([^\s'"`;|&<>\\-][^\s'"`;|&\\]*))"#),
+    (
+        "<WORD>",
+        r#"(?:'([^'\n]+)'|\\?"([^"\n]*[^"\n\\])\\?"|([^\s'"`;|&<>\\-][^\s'"`;|&\\]*))"#,
+    ),
     // What makes a command read a secret from its input.
-    ("<TAKER>", r"(?:--password-stdin|passwd --stdin|--with-token| secret (?:set|put|create)\b| env add\b)"),
+    (
+        "<TAKER>",
+        r"(?:--password-stdin|passwd --stdin|--with-token| secret (?:set|put|create)\b| env add\b)",
+    ),
     // What parts two lines of a key: in a file, in a string or in a diff.
     ("<BREAK>", r#"(?:[\s"',>]|\n[+-]|\\+[rn])"#),
 ];
@@ -57,20 +66,39 @@ pub fn find(text: &[u8], spans: &mut Vec<Span>) {
     let exact = String::from_utf8_lossy(text);
     let lower = exact.to_ascii_lowercase();
     for (pattern, compiled) in all().zip(&COMPILED) {
-        let haystack = if pattern.regex.starts_with("(?i)") { &*lower } else { &*exact };
-        if !pattern.needles.iter().any(|needle| haystack.contains(needle)) {
+        let haystack = if pattern.regex.starts_with("(?i)") {
+            &*lower
+        } else {
+            &*exact
+        };
+        if !pattern
+            .needles
+            .iter()
+            .any(|needle| haystack.contains(needle))
+        {
             continue;
         }
-        for groups in compiled.get_or_init(|| pattern.compile()).captures_iter(text) {
+        for groups in compiled
+            .get_or_init(|| pattern.compile())
+            .captures_iter(text)
+        {
             let secret = groups.iter().skip(1).flatten().next();
-            spans.extend(secret.filter(|secret| (pattern.confirm)(secret.as_bytes())).map(|secret| secret.range()));
+            spans.extend(
+                secret
+                    .filter(|secret| (pattern.confirm)(secret.as_bytes()))
+                    .map(|secret| secret.range()),
+            );
         }
     }
 }
 
 impl Pattern {
     fn compile(&self) -> Regex {
-        let regex = PARTS.iter().fold(self.regex.to_owned(), |regex, (name, part)| regex.replace(name, part));
+        let regex = PARTS
+            .iter()
+            .fold(self.regex.to_owned(), |regex, (name, part)| {
+                regex.replace(name, part)
+            });
         RegexBuilder::new(&regex)
             .unicode(false)
             .dfa_size_limit(DFA_CACHE_BYTES)

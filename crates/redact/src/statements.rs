@@ -82,7 +82,9 @@ impl Reader<'_> {
                         break;
                     }
                 }
-                [opener @ (b'{' | b'('), ref rest @ ..] if self.command.words.is_empty() && starts_printing(rest) => {
+                [opener @ (b'{' | b'('), ref rest @ ..]
+                    if self.command.words.is_empty() && starts_printing(rest) =>
+                {
                     self.at += 1;
                     self.group_end = Some(if opener == b'{' { b'}' } else { b')' });
                 }
@@ -119,7 +121,11 @@ impl Reader<'_> {
                     self.word_after(1);
                 }
                 [b'>', ..] => {
-                    let word = self.word_after(if self.text[self.at..].starts_with(b">>") { 2 } else { 1 });
+                    let word = self.word_after(if self.text[self.at..].starts_with(b">>") {
+                        2
+                    } else {
+                        1
+                    });
                     self.command.outputs.push(word.span);
                 }
                 _ => {
@@ -134,12 +140,17 @@ impl Reader<'_> {
     }
 
     fn end_command(&mut self) {
-        self.statement.commands.push(std::mem::take(&mut self.command));
+        self.statement
+            .commands
+            .push(std::mem::take(&mut self.command));
     }
 
     fn word_after(&mut self, operator: usize) -> Word {
         self.at += operator;
-        self.at += self.text[self.at..].iter().take_while(|byte| b" \t".contains(byte)).count();
+        self.at += self.text[self.at..]
+            .iter()
+            .take_while(|byte| b" \t".contains(byte))
+            .count();
         let start = self.at;
         let mut first_quote_end = None;
         while let Some(&byte) = self.text.get(self.at) {
@@ -151,16 +162,26 @@ impl Reader<'_> {
                     self.at = self.closing(byte, start).unwrap_or(self.at);
                     first_quote_end = first_quote_end.or(Some(self.at));
                 }
-                b'(' | b'[' if self.at > start && self.text[self.at - 1].is_ascii_alphanumeric() => {
+                b'(' | b'['
+                    if self.at > start && self.text[self.at - 1].is_ascii_alphanumeric() =>
+                {
                     self.statement.is_code = true;
                 }
                 _ => {}
             }
             self.at = self.text.len().min(self.at + 1);
         }
-        let is_quoted =
-            self.at - start >= 2 && b"'\"".contains(&self.text[start]) && first_quote_end == Some(self.at - 1);
-        Word { span: if is_quoted { start + 1..self.at - 1 } else { start..self.at }, is_quoted }
+        let is_quoted = self.at - start >= 2
+            && b"'\"".contains(&self.text[start])
+            && first_quote_end == Some(self.at - 1);
+        Word {
+            span: if is_quoted {
+                start + 1..self.at - 1
+            } else {
+                start..self.at
+            },
+            is_quoted,
+        }
     }
 
     /// Where the quote at the reader closes. Only one that starts a word or a value may span lines.
@@ -180,20 +201,37 @@ impl Reader<'_> {
     }
 
     fn document(&mut self) {
-        let name = self.word_after(if self.text[self.at..].starts_with(b"<<-") { 3 } else { 2 });
+        let name = self.word_after(if self.text[self.at..].starts_with(b"<<-") {
+            3
+        } else {
+            2
+        });
         let name = &self.text[name.span];
         let name = name.strip_prefix(b"\\").unwrap_or(name);
-        let is_name = name.len() > 1 && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_name = name.len() > 1
+            && name
+                .iter()
+                .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
         if !is_name || self.has_open_document || self.statement.is_code {
             return;
         }
-        let next_line = || Some(self.at + self.text[self.at..].iter().position(|&byte| byte == b'\n')? + 1);
+        let next_line = || {
+            Some(
+                self.at
+                    + self.text[self.at..]
+                        .iter()
+                        .position(|&byte| byte == b'\n')?
+                    + 1,
+            )
+        };
         let Some(start) = self.after_documents.or_else(next_line) else {
             self.has_open_document = true;
             return;
         };
         let body = &self.text[start..];
-        match pieces(body, |byte| byte == b'\n').find(|line| body[line.clone()].trim_ascii() == name) {
+        match pieces(body, |byte| byte == b'\n')
+            .find(|line| body[line.clone()].trim_ascii() == name)
+        {
             Some(last) => {
                 self.command.inputs.push(start..start + last.start);
                 self.after_documents = Some(self.text.len().min(start + last.end + 1));

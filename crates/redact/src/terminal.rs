@@ -50,7 +50,12 @@ impl vte::Perform for Plain {
 
     /// Full-screen programs move the cursor where others print a space.
     fn csi_dispatch(&mut self, _: &vte::Params, _: &[u8], _: bool, action: char) {
-        if matches!(action, 'C' | 'G') && self.0.last().is_some_and(|byte| !byte.is_ascii_whitespace()) {
+        if matches!(action, 'C' | 'G')
+            && self
+                .0
+                .last()
+                .is_some_and(|byte| !byte.is_ascii_whitespace())
+        {
             self.0.push(b' ');
         }
     }
@@ -59,7 +64,15 @@ impl vte::Perform for Plain {
 /// `secrets` finds what is hidden in any text; it is run again with the wrapped lines joined.
 pub fn find(text: &[u8], secrets: fn(&[u8]) -> Vec<Span>, spans: &mut Vec<Span>) {
     let lines: Vec<_> = pieces(text, |byte| byte == b'\n')
-        .map(|line| line.start..line.end - text[line].iter().rev().take_while(|&&byte| byte == b'\r').count())
+        .map(|line| {
+            line.start
+                ..line.end
+                    - text[line]
+                        .iter()
+                        .rev()
+                        .take_while(|&&byte| byte == b'\r')
+                        .count()
+        })
         .collect();
     wrapped(text, &lines, secrets, spans);
     base64_blocks(text, &lines, spans);
@@ -76,7 +89,8 @@ fn wrapped(text: &[u8], lines: &[Span], secrets: fn(&[u8]) -> Vec<Span>, spans: 
     for pair in lines.windows(2) {
         let line = &text[pair[0].clone()];
         let next = &text[pair[1].clone()];
-        wrapped_at = Some(width(line)).filter(|&width| wrapped_at == Some(width) || runs_on(line, next));
+        wrapped_at =
+            Some(width(line)).filter(|&width| wrapped_at == Some(width) || runs_on(line, next));
         if wrapped_at.is_some() {
             joined.extend_from_slice(&text[copied..pair[0].end]);
             copied = pair[1].start;
@@ -91,12 +105,19 @@ fn wrapped(text: &[u8], lines: &[Span], secrets: fn(&[u8]) -> Vec<Span>, spans: 
         let (from, to) = joins[joins.partition_point(|join| join.0 <= at) - 1];
         to + (at - from)
     };
-    spans.extend(secrets(&joined).into_iter().map(|span| original(span.start)..original(span.end - 1) + 1));
+    spans.extend(
+        secrets(&joined)
+            .into_iter()
+            .map(|span| original(span.start)..original(span.end - 1) + 1),
+    );
 }
 
 /// The terminal's width is unknown, so at any but the usual one the next line must look like a key's rest.
 fn runs_on(line: &[u8], next: &[u8]) -> bool {
-    let length = next.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"-_.+/".contains(byte)).count();
+    let length = next
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || b"-_.+/".contains(byte))
+        .count();
     let (head, tail) = next.split_at(length);
     let label = matches!(tail, [b':', ..] | [b'=', b'!'..=b'<' | b'>'..=b'~', ..]);
     let noise = !is_wordy(head) && head.iter().any(u8::is_ascii_alphabetic) && !label;
@@ -110,11 +131,15 @@ fn width(line: &[u8]) -> usize {
 
 fn base64_blocks(text: &[u8], lines: &[Span], spans: &mut Vec<Span>) {
     let content = |line: &Span| text[line.clone()].trim_ascii();
-    let base64 = |line: &[u8]| line.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte));
+    let base64 = |line: &[u8]| {
+        line.iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte))
+    };
     // Lists of hashes and of paths use the same alphabet.
     let full = |line: &Span| {
         let line = content(line);
-        let mixed = line.iter().any(u8::is_ascii_uppercase) && line.iter().any(u8::is_ascii_lowercase);
+        let mixed =
+            line.iter().any(u8::is_ascii_uppercase) && line.iter().any(u8::is_ascii_lowercase);
         line.len() >= MIN_BASE64_LINE && base64(line) && mixed && !is_wordy(line)
     };
     let last = |line: &Span| {
@@ -135,8 +160,14 @@ fn base64_blocks(text: &[u8], lines: &[Span], spans: &mut Vec<Span>) {
 }
 
 fn secret_paths(text: &[u8], spans: &mut Vec<Span>) {
-    for mut word in pieces(text, |byte| byte <= b' ' || b"\"'`=:,;()[]<>|&".contains(&byte)) {
-        word.end -= text[word.clone()].iter().rev().take_while(|byte| b".?!".contains(byte)).count();
+    for mut word in pieces(text, |byte| {
+        byte <= b' ' || b"\"'`=:,;()[]<>|&".contains(&byte)
+    }) {
+        word.end -= text[word.clone()]
+            .iter()
+            .rev()
+            .take_while(|byte| b".?!".contains(byte))
+            .count();
         if str::from_utf8(&text[word.clone()]).is_ok_and(is_secret_path) {
             spans.push(word);
         }
@@ -146,13 +177,21 @@ fn secret_paths(text: &[u8], spans: &mut Vec<Span>) {
 fn is_secret_path(word: &str) -> bool {
     let path = word.rsplit('@').next().unwrap_or(word).replace('\\', "/");
     let name = path.rsplit('/').next().unwrap_or(&path);
-    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending).as_bytes();
+    let ending = name
+        .rsplit_once('.')
+        .map_or("", |(_, ending)| ending)
+        .as_bytes();
     let in_folder = name.len() < path.len();
-    let in_hidden_folder = path.rsplit('/').nth(1).is_some_and(|folder| folder.starts_with('.') && folder.len() > 2);
+    let in_hidden_folder = path
+        .rsplit('/')
+        .nth(1)
+        .is_some_and(|folder| folder.starts_with('.') && folder.len() > 2);
     let is_file = listed(FILE_ENDINGS, ending)
         || in_folder && listed("key env", ending)
         || in_hidden_folder
         || is_well_known(name)
-            && (name.starts_with(['.', '_']) || name.starts_with("id_") || path.starts_with("/etc/"));
+            && (name.starts_with(['.', '_'])
+                || name.starts_with("id_")
+                || path.starts_with("/etc/"));
     is_file && is_named_as_secret(&path)
 }

@@ -11,7 +11,8 @@ pub fn head(text: &str) -> &str {
         return text;
     }
     let cut = &text[..text.floor_char_boundary(HEAD_BYTES)];
-    cut.rfind(char::is_whitespace).map_or(cut, |end| &cut[..end])
+    cut.rfind(char::is_whitespace)
+        .map_or(cut, |end| &cut[..end])
 }
 
 /// Redacted, and then at most `max` characters.
@@ -21,18 +22,29 @@ pub fn excerpt(text: &str, max: usize) -> String {
 
 /// As [`excerpt`], on one line.
 pub fn line(text: &str, max: usize) -> String {
-    shorten(&redact(head(text)).split_whitespace().collect::<Vec<_>>().join(" "), max)
+    shorten(
+        &redact(head(text))
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" "),
+        max,
+    )
 }
 
 pub fn shorten(text: &str, max: usize) -> String {
     if text.chars().nth(max).is_none() {
         return text.to_owned();
     }
-    text.chars().take(max.saturating_sub(1)).chain(['…']).collect()
+    text.chars()
+        .take(max.saturating_sub(1))
+        .chain(['…'])
+        .collect()
 }
 
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if is_unprintable(c) { '\u{fffd}' } else { c }).collect()
+    text.chars()
+        .map(|c| if is_unprintable(c) { '\u{fffd}' } else { c })
+        .collect()
 }
 
 /// Whether a terminal would act on it, or it would reorder or hide what follows.
@@ -48,7 +60,10 @@ mod tests {
     #[test]
     fn a_secret_is_hidden_before_the_line_is_cut_through_it() {
         let token = format!("ghp_{}", "a1B2".repeat(9));
-        assert_eq!(line(&format!("echo\n  {token} | pbcopy"), 20), "echo [redacted] | p…");
+        assert_eq!(
+            line(&format!("echo\n  {token} | pbcopy"), 20),
+            "echo [redacted] | p…"
+        );
     }
 
     #[test]

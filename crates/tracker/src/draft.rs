@@ -37,7 +37,14 @@ impl Deref for Draft {
 
 impl Draft {
     pub(crate) fn new(runs: Runs, context: Context) -> Self {
-        Self { findings: Findings { context, revision: runs.revision(), list: Vec::new() }, runs }
+        Self {
+            findings: Findings {
+                context,
+                revision: runs.revision(),
+                list: Vec::new(),
+            },
+            runs,
+        }
     }
 
     pub fn now(&self) -> Millis {
@@ -46,13 +53,20 @@ impl Draft {
 
     pub fn tell(&mut self, id: &RunId, change: Change) {
         let context = self.findings.context;
-        self.runs.update(id, |run| run.change(change.clone(), context));
+        self.runs
+            .update(id, |run| run.change(change.clone(), context));
         self.findings.list.push(Finding::Change(id.clone(), change));
     }
 
     /// An event that has just happened.
     pub fn found(&mut self, id: &RunId, event: Event) {
-        self.tell(id, Change::Found { event, at: self.now() });
+        self.tell(
+            id,
+            Change::Found {
+                event,
+                at: self.now(),
+            },
+        );
     }
 
     /// None if the host is at its limit, or already has the run.
@@ -65,7 +79,10 @@ impl Draft {
 
     pub fn run(&mut self, id: &RunId) -> Option<RunDraft<'_>> {
         self.runs.get(id)?;
-        Some(RunDraft { draft: self, id: id.clone() })
+        Some(RunDraft {
+            draft: self,
+            id: id.clone(),
+        })
     }
 
     pub fn finish(self) -> Findings {

@@ -104,9 +104,17 @@ pub struct Wrapped {
 impl Wrapped {
     /// Of the wrapper's own reports. The agent's name is the program's.
     pub fn origin(&self) -> Origin {
-        let program = self.command.first().and_then(|program| program.rsplit('/').next());
+        let program = self
+            .command
+            .first()
+            .and_then(|program| program.rsplit('/').next());
         // It is shown unredacted, so it must be no more than a name.
-        let is_name = |name: &&str| name.len() <= 32 && name.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c));
+        let is_name = |name: &&str| {
+            name.len() <= 32
+                && name
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "-_.+".contains(c))
+        };
         Origin {
             agent: program.filter(is_name).unwrap_or("command").to_owned(),
             key: crate::process_key(self.process),
@@ -269,7 +277,9 @@ impl Event {
             Self::TurnFailed { .. } => "an error",
             Self::Limited { .. } => "a limit",
             Self::Halted { .. } | Self::PromptRefused { .. } | Self::Interrupted => "an interrupt",
-            Self::TaskStarted(_) | Self::TaskAlive { .. } | Self::TaskEnded { .. } => "its background work",
+            Self::TaskStarted(_) | Self::TaskAlive { .. } | Self::TaskEnded { .. } => {
+                "its background work"
+            }
             Self::Terminal { .. } => "its status file",
             Self::Closing | Self::Exited { .. } => "its exit",
             Self::Output { .. } | Self::Screen(_) => "its output",
@@ -325,23 +335,56 @@ pub struct Asked {
 
 impl Asked {
     pub fn new(id: RequestId, call: Call, ask: Ask, dialog: Dialog) -> Self {
-        let wait = if matches!(ask, Ask::Notice { .. }) { 0 } else { ANSWERABLE_FOR };
-        let asked = Self { id, call, ask, dialog, wait, form: None, ignores: Vec::new(), plan_file: None };
-        if asked.text().len() > MAX_ASK_BYTES { asked.too_large() } else { asked }
+        let wait = if matches!(ask, Ask::Notice { .. }) {
+            0
+        } else {
+            ANSWERABLE_FOR
+        };
+        let asked = Self {
+            id,
+            call,
+            ask,
+            dialog,
+            wait,
+            form: None,
+            ignores: Vec::new(),
+            plan_file: None,
+        };
+        if asked.text().len() > MAX_ASK_BYTES {
+            asked.too_large()
+        } else {
+            asked
+        }
     }
 
     pub fn ignoring(self, ignores: &[Ignored]) -> Self {
-        Self { ignores: ignores.to_vec(), ..self }
+        Self {
+            ignores: ignores.to_vec(),
+            ..self
+        }
     }
 
     /// An MCP server's form as questions, or as a notice where its schema cannot be read.
-    pub fn form(id: RequestId, call: Call, message: &str, schema: &serde_json::Value, dialog: Dialog) -> Self {
+    pub fn form(
+        id: RequestId,
+        call: Call,
+        message: &str,
+        schema: &serde_json::Value,
+        dialog: Dialog,
+    ) -> Self {
         let form = Form::read(schema);
         let ask = match &form {
-            Some(form) => Ask::Questions { questions: form.questions(message) },
-            None => Ask::Notice { text: message.to_owned() },
+            Some(form) => Ask::Questions {
+                questions: form.questions(message),
+            },
+            None => Ask::Notice {
+                text: message.to_owned(),
+            },
         };
-        Self { form, ..Self::new(id, call, ask, dialog) }
+        Self {
+            form,
+            ..Self::new(id, call, ask, dialog)
+        }
     }
 
     /// The JSON text that a device is shown.
@@ -353,8 +396,16 @@ impl Asked {
     pub fn too_large(self) -> Self {
         let tool = &self.call.tool;
         let limit = MAX_ASK_BYTES / 1024;
-        let text = format!("{tool} needs an answer, but its input is too large to show (the limit is {limit} KB).");
-        Self { ask: Ask::Notice { text }, wait: 0, form: None, plan_file: None, ..self }
+        let text = format!(
+            "{tool} needs an answer, but its input is too large to show (the limit is {limit} KB)."
+        );
+        Self {
+            ask: Ask::Notice { text },
+            wait: 0,
+            form: None,
+            plan_file: None,
+            ..self
+        }
     }
 }
 
@@ -420,7 +471,8 @@ pub enum Stopping {
 /// What the terminal shows of a stop.
 pub const STOPPED: &str = "Stopped from Beckon.";
 /// What the model reads of a call that a stop has refused.
-pub const STOPPED_CALL: &str = "The user has stopped this run from Beckon. Make no more calls, and end your turn.";
+pub const STOPPED_CALL: &str =
+    "The user has stopped this run from Beckon. Make no more calls, and end your turn.";
 
 /// An agent words what a hook says as a hook's feedback, so a message says whose it is.
 pub fn from_the_user(text: &str) -> String {

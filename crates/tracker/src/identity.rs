@@ -16,7 +16,10 @@ impl Process {
     /// Stands for this process of another PID namespace. No process here has the id 0, so nothing is read of the
     /// wrong one.
     pub fn out_of_sight(self) -> Self {
-        Self { pid: 0, start: (self.start << 32) | u64::from(self.pid) }
+        Self {
+            pid: 0,
+            start: (self.start << 32) | u64::from(self.pid),
+        }
     }
 
     pub fn is_out_of_sight(self) -> bool {
@@ -67,6 +70,10 @@ pub struct Project {
 
 impl Project {
     pub fn name_of(folder: &Path) -> String {
-        folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy().into_owned()
+        folder
+            .file_name()
+            .unwrap_or(folder.as_os_str())
+            .to_string_lossy()
+            .into_owned()
     }
 }

@@ -15,12 +15,18 @@ pub struct Ids {
 
 impl Ids {
     pub fn new(seed: Seed) -> Self {
-        Self { secret: seed.to_vec(), drawn: 0 }
+        Self {
+            secret: seed.to_vec(),
+            drawn: 0,
+        }
     }
 
     /// Another source, whose ids are not this one's.
     pub fn fork(&mut self) -> Self {
-        Self { secret: self.draw(), drawn: 0 }
+        Self {
+            secret: self.draw(),
+            drawn: 0,
+        }
     }
 
     /// 32 hexadecimal digits.

@@ -196,20 +196,33 @@ impl Run {
         let every = match self.state {
             State::Done => return None,
             State::Blocked if self.open.iter().any(|open| !open.is_failure()) => LOOK_BLOCKED,
-            State::Blocked | State::Idle if self.schedule.looked < self.turn.at() + AFTER_TURN => LOOK_BLOCKED,
+            State::Blocked | State::Idle if self.schedule.looked < self.turn.at() + AFTER_TURN => {
+                LOOK_BLOCKED
+            }
             State::Working | State::Stalled if self.stamps.shows_dialog() => LOOK_BLOCKED,
             State::Working | State::Stalled => LOOK_WORKING,
             // Its background work may open a dialog.
-            State::Idle if self.background.is_verified() || self.stamps.shows_dialog() => LOOK_WORKING,
+            State::Idle if self.background.is_verified() || self.stamps.shows_dialog() => {
+                LOOK_WORKING
+            }
             State::Idle if self.pieces().is_empty() => {
                 LOOK_IDLE * (1 + self.schedule.neighbours / RUNS_PER_LOOK) as Millis
             }
             State::Blocked | State::Idle => LOOK_IDLE,
         };
-        self.next_tick().into_iter().chain([self.schedule.looked + every]).min()
+        self.next_tick()
+            .into_iter()
+            .chain([self.schedule.looked + every])
+            .min()
     }
 
-    pub(crate) fn new(id: RunId, origin: Origin, parent: Option<RunId>, mut ids: Ids, now: Millis) -> Self {
+    pub(crate) fn new(
+        id: RunId,
+        origin: Origin,
+        parent: Option<RunId>,
+        mut ids: Ids,
+        now: Millis,
+    ) -> Self {
         Self {
             id,
             origin,
@@ -237,7 +250,10 @@ impl Run {
             failure: None,
             exit: None,
             ending: None,
-            schedule: Schedule { looked: now, ..Schedule::default() },
+            schedule: Schedule {
+                looked: now,
+                ..Schedule::default()
+            },
             ids,
             effects: Vec::new(),
         }

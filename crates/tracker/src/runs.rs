@@ -43,24 +43,37 @@ impl Runs {
     pub fn find(&self, origin: &Origin) -> Option<&Run> {
         let run = self.get(self.by_key.get(&origin.key)?)?;
         // A session can be taken up again by another process, and is then a new run.
-        (!run.is_done() || run.origin().process == origin.process || run.is_wrapper(origin)).then_some(run)
+        (!run.is_done() || run.origin().process == origin.process || run.is_wrapper(origin))
+            .then_some(run)
     }
 
     /// The nearest of these processes that is a run.
     pub fn nearest(&self, ancestors: &[Process]) -> Option<&Run> {
-        self.get(ancestors.iter().find_map(|process| self.by_process.get(process))?)
+        self.get(
+            ancestors
+                .iter()
+                .find_map(|process| self.by_process.get(process))?,
+        )
     }
 
     /// The newest run that people know by this id.
     pub fn named(&self, id: &str) -> Option<&Run> {
-        self.iter().filter(|run| run.public_id() == id).max_by_key(|run| (!run.is_done(), run.started()))
+        self.iter()
+            .filter(|run| run.public_id() == id)
+            .max_by_key(|run| (!run.is_done(), run.started()))
     }
 
     /// A run's parent, as people know it.
     pub fn parent_id(&self, run: &Run) -> Option<String> {
         let given = run.wrapped().and_then(|wrapped| wrapped.parent.as_deref());
-        let found = || run.parent().map(|id| self.get(id).map_or(id.as_str(), Run::public_id));
-        given.or_else(found).or_else(|| run.wrapped()?.inside.as_deref()).map(str::to_owned)
+        let found = || {
+            run.parent()
+                .map(|id| self.get(id).map_or(id.as_str(), Run::public_id))
+        };
+        given
+            .or_else(found)
+            .or_else(|| run.wrapped()?.inside.as_deref())
+            .map(str::to_owned)
     }
 
     /// Every run but those that have ended and whose id was given again in the same folder.
@@ -70,19 +83,30 @@ impl Runs {
             let started = newest.entry((&wrapped.id, &wrapped.cwd)).or_insert(0);
             *started = wrapped.started.max(*started);
         }
-        let is_newest = move |wrapped: &Wrapped| newest[&(&wrapped.id, &wrapped.cwd)] == wrapped.started;
-        self.iter().filter(move |run| !run.is_done() || run.wrapped().is_none_or(&is_newest))
+        let is_newest =
+            move |wrapped: &Wrapped| newest[&(&wrapped.id, &wrapped.cwd)] == wrapped.started;
+        self.iter()
+            .filter(move |run| !run.is_done() || run.wrapped().is_none_or(&is_newest))
     }
 
     pub(crate) fn new(ids: Ids) -> Self {
-        Self { ids, ..Self::default() }
+        Self {
+            ids,
+            ..Self::default()
+        }
     }
 
     /// For a draft. It never forgets a run, and is asked for no wake.
     pub(crate) fn copy<'a>(&self, wanted: impl IntoIterator<Item = &'a RunId>, ids: Ids) -> Self {
-        let mut copy = Self { revision: self.revision, ids, ..Self::default() };
+        let mut copy = Self {
+            revision: self.revision,
+            ids,
+            ..Self::default()
+        };
         for id in wanted {
-            let Some(run) = self.by_id.get(id) else { continue };
+            let Some(run) = self.by_id.get(id) else {
+                continue;
+            };
             copy.by_id.insert(id.clone(), run.clone());
             for process in [run.origin().process, run.owner()].into_iter().flatten() {
                 if self.by_process.get(&process) == Some(id) {
@@ -117,8 +141,16 @@ impl Runs {
         Some(id)
     }
 
-    pub(crate) fn discover(&mut self, id: RunId, discovery: Discovery, now: Millis) -> Option<RunId> {
-        if self.nearest(&discovery.processes).is_some_and(|run| !run.is_done()) {
+    pub(crate) fn discover(
+        &mut self,
+        id: RunId,
+        discovery: Discovery,
+        now: Millis,
+    ) -> Option<RunId> {
+        if self
+            .nearest(&discovery.processes)
+            .is_some_and(|run| !run.is_done())
+        {
             return None;
         }
         let run = Run::discovered(id, discovery, self.ids.fork(), now);
@@ -126,7 +158,11 @@ impl Runs {
     }
 
     /// The one way to change a run.
-    pub(crate) fn update<T>(&mut self, id: &RunId, change: impl FnOnce(&mut Run) -> T) -> Option<T> {
+    pub(crate) fn update<T>(
+        &mut self,
+        id: &RunId,
+        change: impl FnOnce(&mut Run) -> T,
+    ) -> Option<T> {
         let count = self.by_id.len();
         let run = Arc::make_mut(self.by_id.get_mut(id)?);
         if let Some(wake) = run.next_wake() {
@@ -138,7 +174,11 @@ impl Runs {
         if let Some(wake) = run.next_wake() {
             self.wakes.insert((wake, id.clone()));
         }
-        self.effects.extend(run.take_effects().into_iter().map(|effect| (id.clone(), effect)));
+        self.effects.extend(
+            run.take_effects()
+                .into_iter()
+                .map(|effect| (id.clone(), effect)),
+        );
         self.changed.insert(id.clone());
         if run.is_done() {
             self.finished.insert((run.since(), id.clone()));
@@ -156,7 +196,9 @@ impl Runs {
 
     /// Makes a run known by its agent's key and process, and by its wrapper's.
     fn index(&mut self, id: &RunId) {
-        let Some(run) = self.by_id.get(id) else { return };
+        let Some(run) = self.by_id.get(id) else {
+            return;
+        };
         for origin in origins(run) {
             self.by_key.insert(origin.key, id.clone());
             if let Some(process) = origin.process {
@@ -166,13 +208,20 @@ impl Runs {
     }
 
     fn forget_oldest(&mut self) {
-        let Some((_, id)) = self.finished.pop_first() else { return };
-        let Some(run) = self.by_id.remove(&id) else { return };
+        let Some((_, id)) = self.finished.pop_first() else {
+            return;
+        };
+        let Some(run) = self.by_id.remove(&id) else {
+            return;
+        };
         for origin in origins(&run) {
             if self.by_key.get(&origin.key) == Some(&id) {
                 self.by_key.remove(&origin.key);
             }
-            if let Some(process) = origin.process.filter(|process| self.by_process.get(process) == Some(&id)) {
+            if let Some(process) = origin
+                .process
+                .filter(|process| self.by_process.get(process) == Some(&id))
+            {
                 self.by_process.remove(&process);
             }
         }
@@ -203,5 +252,8 @@ impl Runs {
 }
 
 fn origins(run: &Run) -> impl Iterator<Item = Origin> {
-    run.wrapped().map(Wrapped::origin).into_iter().chain([run.origin().clone()])
+    run.wrapped()
+        .map(Wrapped::origin)
+        .into_iter()
+        .chain([run.origin().clone()])
 }

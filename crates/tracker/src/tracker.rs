@@ -52,7 +52,10 @@ impl Tracker {
             hooks: Hooks::default(),
             early: Vec::new(),
             steers: false,
-            context: Context { now: 0, reach: Reach::Nobody },
+            context: Context {
+                now: 0,
+                reach: Reach::Nobody,
+            },
             due_anyway: Vec::new(),
             to_advance: Vec::new(),
             effects: Vec::new(),
@@ -96,9 +99,20 @@ impl Tracker {
 
     /// When [`Input::Tick`] is next due. It is also due as soon as the clock has gone back.
     pub fn next_wake(&self) -> Option<Millis> {
-        let look = if self.due_anyway.is_empty() { self.runs.next_wake() } else { Some(0) };
+        let look = if self.due_anyway.is_empty() {
+            self.runs.next_wake()
+        } else {
+            Some(0)
+        };
         let look = look.map(|due| due.max(self.lanes.room_from()));
-        [look, self.lanes.next_deadline(), self.early.first().map(|early| early.until)].into_iter().flatten().min()
+        [
+            look,
+            self.lanes.next_deadline(),
+            self.early.first().map(|early| early.until),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// The effects are to be carried out in order.
@@ -115,7 +129,8 @@ impl Tracker {
         self.pass_on_effects(None);
         for id in self.runs.take_changed(|id| self.lanes.holds_card(id)) {
             if self.runs.get(&id).is_none_or(Run::is_done) {
-                self.effects.extend(self.hooks.take_listener(&id).map(Effect::Release));
+                self.effects
+                    .extend(self.hooks.take_listener(&id).map(Effect::Release));
             }
             self.effects.push(Effect::Changed(id));
         }
@@ -127,21 +142,58 @@ impl Tracker {
         match input {
             Input::Restored(mut run) => {
                 run.restore(self.runs.fork_ids(), now);
-                self.effects.extend(self.runs.insert(run).map(Effect::Watch));
+                self.effects
+                    .extend(self.runs.insert(run).map(Effect::Watch));
             }
-            Input::Report { peer, report, sender } if self.runs.is_early(&report) => {
-                self.early.push(Early { peer, report, sender, until: now + WRAPPER_LAG });
+            Input::Report {
+                peer,
+                report,
+                sender,
+            } if self.runs.is_early(&report) => {
+                self.early.push(Early {
+                    peer,
+                    report,
+                    sender,
+                    until: now + WRAPPER_LAG,
+                });
             }
-            Input::Report { peer, report, sender } => self.arrive(peer, report, sender),
-            Input::Carry { peer, origin, carrier } => self.queue_for(&origin, peer, Step::Carry { peer, carrier }),
-            Input::Listen { peer, origin, during_turns } => {
+            Input::Report {
+                peer,
+                report,
+                sender,
+            } => self.arrive(peer, report, sender),
+            Input::Carry {
+                peer,
+                origin,
+                carrier,
+            } => self.queue_for(&origin, peer, Step::Carry { peer, carrier }),
+            Input::Listen {
+                peer,
+                origin,
+                during_turns,
+            } => {
                 if let Some(run) = self.runs.find(&origin) {
                     self.hooks.expect(peer, run.id());
                 }
                 self.queue_for(&origin, peer, Step::Listen { peer, during_turns });
             }
-            Input::Pass { peer, origin, at, subagent, asked } => {
-                self.queue_for(&origin, peer, Step::Pass { peer, at, subagent, asked });
+            Input::Pass {
+                peer,
+                origin,
+                at,
+                subagent,
+                asked,
+            } => {
+                self.queue_for(
+                    &origin,
+                    peer,
+                    Step::Pass {
+                        peer,
+                        at,
+                        subagent,
+                        asked,
+                    },
+                );
             }
             Input::Closed(peer) => {
                 self.early.retain(|early| early.peer != peer);
@@ -149,12 +201,24 @@ impl Tracker {
                     self.queue(run, Step::Closed(peer));
                 }
             }
-            Input::Order { ticket, order } => self.queue(order.run().clone(), Step::Order { ticket, order }),
+            Input::Order { ticket, order } => {
+                self.queue(order.run().clone(), Step::Order { ticket, order })
+            }
             Input::Exited { run, status } => self.queue(run, Step::Exited(status)),
             Input::Disowned(process) => self.runs.disown(process),
             Input::AgentLeft(run) => self.queue(run, Step::AgentLeft),
-            Input::Look(run) => self.queue(run, Step::FollowUp { reading: Reading::Evidence, holds_card: false }),
-            Input::Read { run, mut findings, words } => {
+            Input::Look(run) => self.queue(
+                run,
+                Step::FollowUp {
+                    reading: Reading::Evidence,
+                    holds_card: false,
+                },
+            ),
+            Input::Read {
+                run,
+                mut findings,
+                words,
+            } => {
                 if !self.lanes.reading_is_back(&run, words) {
                     tracing::info!(%run, "its files and processes answer again");
                     findings.list.retain(is_true_for_long);
@@ -176,12 +240,28 @@ impl Tracker {
     }
 
     fn arrive(&mut self, peer: PeerId, report: Report, sender: Introduction) {
-        let run = self.runs.find(&report.origin).or_else(|| self.runs.host_of_guest(&report.origin, &sender));
-        let Some(id) = run.map(|run| run.id().clone()) else { return self.take_report(peer, report, &sender) };
-        if report.events.iter().any(|event| matches!(event, Event::Asked(asked) if asked.wait > 0)) {
+        let run = self
+            .runs
+            .find(&report.origin)
+            .or_else(|| self.runs.host_of_guest(&report.origin, &sender));
+        let Some(id) = run.map(|run| run.id().clone()) else {
+            return self.take_report(peer, report, &sender);
+        };
+        if report
+            .events
+            .iter()
+            .any(|event| matches!(event, Event::Asked(asked) if asked.wait > 0))
+        {
             self.hooks.expect(peer, &id);
         }
-        self.queue(id, Step::Report { peer, report, sender });
+        self.queue(
+            id,
+            Step::Report {
+                peer,
+                report,
+                sender,
+            },
+        );
     }
 
     /// Takes the early reports whose run has come, or whose wait is over.
@@ -213,7 +293,10 @@ impl Tracker {
         let mut has_reported = HashSet::new();
         for finding in &findings.list {
             if let Finding::Change(id, _) = finding
-                && let Some(run) = self.runs.get(id).filter(|run| run.revision() > findings.revision)
+                && let Some(run) = self
+                    .runs
+                    .get(id)
+                    .filter(|run| run.revision() > findings.revision)
             {
                 overtaken.insert(id.clone());
                 if !run.is_held_at_start() {
@@ -224,15 +307,28 @@ impl Tracker {
         for finding in findings.list {
             match finding {
                 // Its agent may have left that dialog and reported meanwhile. The next look will tell.
-                Finding::Change(id, Change::HeldAtStart(Some(_))) if has_reported.contains(&id) => {}
+                Finding::Change(id, Change::HeldAtStart(Some(_))) if has_reported.contains(&id) => {
+                }
                 Finding::Change(id, change) => {
-                    let context = if overtaken.contains(&id) { self.context } else { findings.context };
+                    let context = if overtaken.contains(&id) {
+                        self.context
+                    } else {
+                        findings.context
+                    };
                     self.update(&id, |run| run.change(change, context));
                 }
                 Finding::Run(id, discovery) => {
-                    let Some(id) = self.runs.discover(id, discovery, findings.context.now) else { continue };
+                    let Some(id) = self.runs.discover(id, discovery, findings.context.now) else {
+                        continue;
+                    };
                     self.effects.push(Effect::Watch(id.clone()));
-                    self.queue(id, Step::FollowUp { reading: Reading::Project, holds_card: true });
+                    self.queue(
+                        id,
+                        Step::FollowUp {
+                            reading: Reading::Project,
+                            holds_card: true,
+                        },
+                    );
                 }
             }
         }
@@ -257,7 +353,9 @@ impl Tracker {
         let now = self.context.now;
         self.to_advance.extend(self.lanes.past_deadline(now));
         while self.lanes.room_from() <= now {
-            let Some(id) = self.due_anyway.pop().or_else(|| self.runs.pop_due(now)) else { break };
+            let Some(id) = self.due_anyway.pop().or_else(|| self.runs.pop_due(now)) else {
+                break;
+            };
             if !self.lanes.is_busy(&id) {
                 self.lanes.push_back(&id, Step::RoutineLook);
                 self.advance(&id);
@@ -267,7 +365,12 @@ impl Tracker {
 
     fn clock_went_back(&mut self, now: Millis) {
         self.lanes.clock_went_back(now);
-        self.due_anyway = self.runs.iter().filter(|run| !run.is_done()).map(|run| run.id().clone()).collect();
+        self.due_anyway = self
+            .runs
+            .iter()
+            .filter(|run| !run.is_done())
+            .map(|run| run.id().clone())
+            .collect();
         self.due_anyway.sort();
         for early in &mut self.early {
             early.until = early.until.min(now + WRAPPER_LAG);
@@ -277,5 +380,14 @@ impl Tracker {
 
 /// What a status file says is only true of the moment at which it was read, and a watch must begin in time.
 fn is_true_for_long(finding: &Finding) -> bool {
-    !matches!(finding, Finding::Change(_, Change::Found { event: Event::Terminal { .. }, .. } | Change::WatchingInput))
+    !matches!(
+        finding,
+        Finding::Change(
+            _,
+            Change::Found {
+                event: Event::Terminal { .. },
+                ..
+            } | Change::WatchingInput
+        )
+    )
 }

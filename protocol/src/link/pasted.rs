@@ -44,8 +44,13 @@ fn unescape(text: &str) -> String {
     let mut parts = text.split('%');
     let mut plain = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let digits = part.get(..2).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
-        match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()).filter(u8::is_ascii) {
+        let digits = part
+            .get(..2)
+            .filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        match digits
+            .and_then(|digits| u8::from_str_radix(digits, 16).ok())
+            .filter(u8::is_ascii)
+        {
             Some(byte) => plain += &format!("{}{}", char::from(byte), &part[2..]),
             None => plain += &format!("%{part}"),
         }
@@ -61,7 +66,10 @@ pub fn split_at<'a>(cleaned: &'a str, marker: &str) -> Vec<(String, &'a str)> {
     for (at, char) in cleaned.char_indices().filter(|(_, char)| *char != ' ') {
         before.push(char);
         let start = before.len().saturating_sub(marker.len());
-        if before.get(start..).is_some_and(|end| end.eq_ignore_ascii_case(marker)) {
+        if before
+            .get(start..)
+            .is_some_and(|end| end.eq_ignore_ascii_case(marker))
+        {
             places.push((before[..start].to_owned(), &cleaned[at + char.len_utf8()..]));
         }
     }
@@ -72,11 +80,20 @@ pub fn split_at<'a>(cleaned: &'a str, marker: &str) -> Vec<(String, &'a str)> {
 pub fn token<const N: usize>(cleaned: &str) -> Option<[[u8; 32]; N]> {
     let length = (N * 32 * 4).div_ceil(3);
     let mut chars = cleaned.chars();
-    let token: String = chars.by_ref().filter(|char| *char != ' ').take(length).collect();
-    if chars.next().is_some_and(|next| next.is_ascii_alphanumeric()) {
+    let token: String = chars
+        .by_ref()
+        .filter(|char| *char != ' ')
+        .take(length)
+        .collect();
+    if chars
+        .next()
+        .is_some_and(|next| next.is_ascii_alphanumeric())
+    {
         return None;
     }
     let bytes = ids::decode(&token)?;
-    let (parts, []) = bytes.as_chunks::<32>() else { return None };
+    let (parts, []) = bytes.as_chunks::<32>() else {
+        return None;
+    };
     parts.try_into().ok()
 }

@@ -39,7 +39,13 @@ impl Grant {
     }
 
     pub fn may_answer(self) -> bool {
-        matches!(self, Self::Device { role: Role::Owner | Role::Approver, .. })
+        matches!(
+            self,
+            Self::Device {
+                role: Role::Owner | Role::Approver,
+                ..
+            }
+        )
     }
 
     pub fn may_steer(self) -> bool {
@@ -47,7 +53,13 @@ impl Grant {
     }
 
     pub fn is_owner(self) -> bool {
-        matches!(self, Self::Device { role: Role::Owner, .. })
+        matches!(
+            self,
+            Self::Device {
+                role: Role::Owner,
+                ..
+            }
+        )
     }
 }
 
@@ -79,7 +91,13 @@ pub enum Action {
     /// The first entry, signed by the recovery key.
     Found { recovery: Keys, reading: PublicKey },
     /// By an owner. A device invite's reading key is among the [`LinkKeys`], or in `wrap` if version 1 wrote it.
-    Invite { keys: Keys, grant: Grant, expires: Millis, label: Sealed<Label>, wrap: Option<Wrapped<ReadingSecret>> },
+    Invite {
+        keys: Keys,
+        grant: Grant,
+        expires: Millis,
+        label: Sealed<Label>,
+        wrap: Option<Wrapped<ReadingSecret>>,
+    },
     /// Signed by an invite, which it spends. A device brings a new reading key, which its link does not get. If
     /// version 1 wrote it, it has the old key in `wrap` instead.
     Join {
@@ -91,9 +109,16 @@ pub enum Action {
         rotation: Option<Rotation>,
     },
     /// By an owner, of a device.
-    SetRole { device: MemberId, role: Role, steer: bool },
+    SetRole {
+        device: MemberId,
+        role: Role,
+        steer: bool,
+    },
     /// By an owner, of a member, an invite, or a host with a pass. Whoever could read takes a rotation.
-    Remove { id: MemberId, rotation: Option<Rotation> },
+    Remove {
+        id: MemberId,
+        rotation: Option<Rotation>,
+    },
     /// By an owner, to shut out the links that were given the reading key and admit nobody any more.
     Rekey { rotation: Rotation },
     /// By the recovery key alone, so that it can always remove a stolen owner's device.

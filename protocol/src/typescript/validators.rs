@@ -72,12 +72,18 @@ impl Module {
         let shape = self.shape_of::<T>(UnknownFields::Dropped);
         let purpose = T::PURPOSE.strip_prefix("beckon.v1.").unwrap();
         let constant = purpose.replace('-', "_").to_uppercase();
-        self.text += &format!("export const {constant} = kind<W.{}>({purpose:?}, {shape});\n", T::schema_name());
+        self.text += &format!(
+            "export const {constant} = kind<W.{}>({purpose:?}, {shape});\n",
+            T::schema_name()
+        );
     }
 
     pub fn add_parser<T: JsonSchema>(&mut self, unknown_fields: UnknownFields) {
         let shape = self.shape_of::<T>(unknown_fields);
-        self.text += &format!("export const read{0} = parser<W.{0}>({shape});\n", T::schema_name());
+        self.text += &format!(
+            "export const read{0} = parser<W.{0}>({shape});\n",
+            T::schema_name()
+        );
     }
 
     pub fn finish(self) -> String {
@@ -96,7 +102,10 @@ impl Module {
     fn declare(&mut self, type_name: &str) -> String {
         let name = format!("a{type_name}");
         if let Some(earlier) = self.declared.insert(name.clone(), self.unknown_fields) {
-            assert!(earlier == self.unknown_fields, "{type_name} is read both strictly and loosely");
+            assert!(
+                earlier == self.unknown_fields,
+                "{type_name} is read both strictly and loosely"
+            );
         } else {
             let shape = self.shape(&self.definitions[type_name].clone());
             self.text += &format!("const {name} = {shape};\n");
@@ -113,7 +122,9 @@ impl Module {
         }
         if let Some(words) = words(schema) {
             let list = format!("v.picklist({})", Value::from(words));
-            return schema.get("fallback").map_or(list.clone(), |word| format!("v.fallback({list}, {word})"));
+            return schema
+                .get("fallback")
+                .map_or(list.clone(), |word| format!("v.fallback({list}, {word})"));
         }
         if let Some(variants) = schema["oneOf"].as_array() {
             let variants: Vec<_> = variants.iter().map(|variant| self.shape(variant)).collect();
@@ -123,7 +134,9 @@ impl Module {
             (Some("string" | "integer"), Some(format)) => format.to_owned(),
             (Some(simple @ ("string" | "boolean")), None) => simple.to_owned(),
             (Some("array"), None) => format!("v.array({})", self.shape(&schema["items"])),
-            (Some("object"), None) if schema.get("properties").is_none() => "stringsById".to_owned(),
+            (Some("object"), None) if schema.get("properties").is_none() => {
+                "stringsById".to_owned()
+            }
             (Some("object"), None) => self.object(schema),
             _ => panic!("no validator is known for {schema}"),
         }
@@ -136,11 +149,16 @@ impl Module {
             if name == "type" && tag.is_some() {
                 continue;
             }
-            let is_required = schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
+            let is_required = schema["required"]
+                .as_array()
+                .is_some_and(|names| names.contains(&name.as_str().into()));
             let shape = if is_required {
                 self.shape(field)
             } else {
-                format!("absent({})", self.shape(&without_null(field).unwrap_or(field.clone())))
+                format!(
+                    "absent({})",
+                    self.shape(&without_null(field).unwrap_or(field.clone()))
+                )
             };
             fields.push(format!("{name}: {shape}"));
         }
@@ -173,7 +191,13 @@ fn words(schema: &Value) -> Option<Vec<Value>> {
         return Some(vec![word.clone()]);
     }
     if let Some(groups) = schema["oneOf"].as_array() {
-        return Some(groups.iter().map(words).collect::<Option<Vec<_>>>()?.concat());
+        return Some(
+            groups
+                .iter()
+                .map(words)
+                .collect::<Option<Vec<_>>>()?
+                .concat(),
+        );
     }
     schema["enum"].as_array().cloned()
 }

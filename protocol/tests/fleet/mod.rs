@@ -19,7 +19,10 @@ pub struct Who {
 
 impl Who {
     pub fn new(seed: Seed) -> Self {
-        Self { ring: Keyring::new(&seed), seed }
+        Self {
+            ring: Keyring::new(&seed),
+            seed,
+        }
     }
 
     pub fn stranger() -> Self {
@@ -32,12 +35,19 @@ impl Who {
 }
 
 pub fn invite(roster: &mut Roster, by: &Who, grant: Grant) -> Who {
-    Who::new(roster.invite(&by.ring, grant, "invite", NOW, LATER).unwrap().seed)
+    Who::new(
+        roster
+            .invite(&by.ring, grant, "invite", NOW, LATER)
+            .unwrap()
+            .seed,
+    )
 }
 
 pub fn add(roster: &mut Roster, by: &Who, grant: Grant, name: &str) -> Who {
     let (invite, newcomer) = (invite(roster, by, grant), Who::stranger());
-    roster.join_with(&invite.ring, newcomer.ring.keys(), name, NOW).unwrap();
+    roster
+        .join_with(&invite.ring, newcomer.ring.keys(), name, NOW)
+        .unwrap();
     newcomer
 }
 
@@ -58,6 +68,13 @@ impl Fleet {
         let owner = add(&mut roster, &recovery, device(Role::Owner), "phone");
         let approver = add(&mut roster, &owner, device(Role::Approver), "tablet");
         let viewer = add(&mut roster, &owner, device(Role::Viewer), "wall");
-        Self { roster, recovery, host, owner, approver, viewer }
+        Self {
+            roster,
+            recovery,
+            host,
+            owner,
+            approver,
+            viewer,
+        }
     }
 }

@@ -28,7 +28,9 @@ const MAX_BYTES: usize = 254;
 
 pub fn of_relay(relay: &Url) -> String {
     match relay.domain() {
-        Some(name) if relay.scheme() == "https" && is_public(name) => format!("https://{}", name.trim_end_matches('.')),
+        Some(name) if relay.scheme() == "https" && is_public(name) => {
+            format!("https://{}", name.trim_end_matches('.'))
+        }
         _ => NOBODY.to_owned(),
     }
 }
@@ -37,9 +39,15 @@ pub fn of_relay(relay: &Url) -> String {
 pub fn parse(text: &str) -> Result<String, String> {
     let text = text.trim();
     let url = Url::parse(text).or_else(|_| Url::parse(&format!("mailto:{text}")));
-    let url = url.ok().filter(|url| url.as_str().len() <= MAX_BYTES && !text.contains([' ', '<', '>']));
+    let url = url
+        .ok()
+        .filter(|url| url.as_str().len() <= MAX_BYTES && !text.contains([' ', '<', '>']));
     let name = url.as_ref().and_then(|url| match url.scheme() {
-        "mailto" => url.path().split_once('@').filter(|(user, _)| !user.is_empty()).map(|(_, name)| name),
+        "mailto" => url
+            .path()
+            .split_once('@')
+            .filter(|(user, _)| !user.is_empty())
+            .map(|(_, name)| name),
         "https" => url.domain(),
         _ => None,
     });
@@ -53,9 +61,14 @@ pub fn parse(text: &str) -> Result<String, String> {
 
 fn is_public(name: &str) -> bool {
     let name = name.trim_end_matches('.').to_ascii_lowercase();
-    let Some((_, ending)) = name.rsplit_once('.') else { return false };
-    let is_label = |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    name.split('.').all(|label| is_label(label) && label != "localhost")
+    let Some((_, ending)) = name.rsplit_once('.') else {
+        return false;
+    };
+    let is_label = |label: &str| {
+        !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    name.split('.')
+        .all(|label| is_label(label) && label != "localhost")
         && ending.starts_with(|c: char| c.is_ascii_alphabetic())
         && !PRIVATE_ENDINGS.contains(&ending)
 }
@@ -67,20 +80,47 @@ mod tests {
     #[test]
     fn a_relay_is_its_own_contact_only_on_a_public_name() {
         let contact = |url: &str| of_relay(&url.parse().unwrap());
-        assert_eq!(contact("https://beckon.example.com:8443/team"), "https://beckon.example.com");
+        assert_eq!(
+            contact("https://beckon.example.com:8443/team"),
+            "https://beckon.example.com"
+        );
         assert_eq!(contact("http://beckon.example.com"), NOBODY);
-        for name in ["localhost", "a.localhost", "Mac.LOCAL.", "nas", "a.home.arpa", "a.internal", "10.0.0.2", "[::1]"]
-        {
+        for name in [
+            "localhost",
+            "a.localhost",
+            "Mac.LOCAL.",
+            "nas",
+            "a.home.arpa",
+            "a.internal",
+            "10.0.0.2",
+            "[::1]",
+        ] {
             assert_eq!(contact(&format!("https://{name}")), NOBODY, "{name}");
         }
     }
 
     #[test]
     fn an_operators_contact_is_an_address_or_a_url_that_apple_takes() {
-        assert_eq!(parse(" ops@example.com\r").unwrap(), "mailto:ops@example.com");
-        assert_eq!(parse("mailto:ops@example.com").unwrap(), "mailto:ops@example.com");
-        assert_eq!(parse("https://example.com/").unwrap(), "https://example.com");
-        for text in ["ops", "@example.com", "me@localhost", "me@mac.local", "me@10.0.0.2", "mailto: <me@example.com>"] {
+        assert_eq!(
+            parse(" ops@example.com\r").unwrap(),
+            "mailto:ops@example.com"
+        );
+        assert_eq!(
+            parse("mailto:ops@example.com").unwrap(),
+            "mailto:ops@example.com"
+        );
+        assert_eq!(
+            parse("https://example.com/").unwrap(),
+            "https://example.com"
+        );
+        for text in [
+            "ops",
+            "@example.com",
+            "me@localhost",
+            "me@mac.local",
+            "me@10.0.0.2",
+            "mailto: <me@example.com>",
+        ] {
             assert!(parse(text).is_err(), "{text}");
         }
         assert!(parse("http://example.com").is_err() && parse("https://nas.lan").is_err());

@@ -14,7 +14,10 @@ pub enum LogFormat {
 /// `BECKON_LOG` sets the level of the relay's own lines only: at their finer levels, libraries log
 /// whole messages and tokens.
 pub fn start(format: LogFormat, default_level: tracing::Level) {
-    let level = std::env::var("BECKON_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(default_level);
+    let level = std::env::var("BECKON_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(default_level);
     let log = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(format!("error,beckon_relay={level}")))
         .with_writer(std::io::stderr)

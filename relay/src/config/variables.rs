@@ -3,8 +3,12 @@
 use anyhow::bail;
 
 /// Each with how many letters may differ. A short name has too many innocent neighbours for two.
-const GUARDED: [(&str, usize); 4] =
-    [("BECKON_DATA", 1), ("BECKON_DATABASE_URL", 2), ("BECKON_KEEP_RECORDS", 2), ("BECKON_KEEP_RUNS", 2)];
+const GUARDED: [(&str, usize); 4] = [
+    ("BECKON_DATA", 1),
+    ("BECKON_DATABASE_URL", 2),
+    ("BECKON_KEEP_RECORDS", 2),
+    ("BECKON_KEEP_RUNS", 2),
+];
 
 pub fn refuse_misspelt() -> anyhow::Result<()> {
     let mut names = Vec::new();
@@ -14,7 +18,9 @@ pub fn refuse_misspelt() -> anyhow::Result<()> {
         }
     }
     match misspelt(&names) {
-        Some((name, meant)) => bail!("the variable {name:?} is not a setting; write {meant}, or unset it"),
+        Some((name, meant)) => {
+            bail!("the variable {name:?} is not a setting; write {meant}, or unset it")
+        }
         None => Ok(()),
     }
 }
@@ -54,6 +60,15 @@ mod tests {
             assert_eq!(meant(&["HOME", typed]), Some(right));
             assert_eq!(meant(&[typed, right]), None);
         }
-        assert_eq!(meant(&["BECKON_HOME", "BECKON_JOIN", "BECKON_PORT", "DATABASE_URL", "BECKON_KEEP_FILES"]), None);
+        assert_eq!(
+            meant(&[
+                "BECKON_HOME",
+                "BECKON_JOIN",
+                "BECKON_PORT",
+                "DATABASE_URL",
+                "BECKON_KEEP_FILES"
+            ]),
+            None
+        );
     }
 }

@@ -48,13 +48,23 @@ struct File {
 static FILES: LazyLock<HashMap<Cow<str>, File>> = LazyLock::new(|| {
     let mut files = HashMap::new();
     for name in App::iter() {
-        let Some(file) = App::get(&name) else { continue };
+        let Some(file) = App::get(&name) else {
+            continue;
+        };
         let mut content_type = file.metadata.mimetype().to_owned();
         if content_type.starts_with("text/") {
             content_type += "; charset=utf-8";
         }
         let tag = format!("W/\"{}\"", ids::encode(&file.metadata.sha256_hash()));
-        files.insert(name, File { plain: Bytes::from_owner(file.data), gzip: OnceLock::new(), content_type, tag });
+        files.insert(
+            name,
+            File {
+                plain: Bytes::from_owner(file.data),
+                gzip: OnceLock::new(),
+                content_type,
+                tag,
+            },
+        );
     }
     files
 });
@@ -68,20 +78,46 @@ pub async fn serve(
     if let Some(way_on) = crate::edge::links::unescaped(&uri) {
         return Ok(way_on);
     }
-    let name = Some(uri.path().trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or("index.html");
-    if let Some(app) = relay.config.app_url.as_ref().filter(|_| name == "index.html") {
-        return Ok(format!("Beckon's app is at {app}\n\nOpen it there, and paste your link.\n").into_response());
+    let name = Some(uri.path().trim_start_matches('/'))
+        .filter(|name| !name.is_empty())
+        .unwrap_or("index.html");
+    if let Some(app) = relay
+        .config
+        .app_url
+        .as_ref()
+        .filter(|_| name == "index.html")
+    {
+        return Ok(
+            format!("Beckon's app is at {app}\n\nOpen it there, and paste your link.\n")
+                .into_response(),
+        );
     }
-    let file =
-        FILES.get(name).filter(|_| relay.config.app_url.is_none() && matches!(method, Method::GET | Method::HEAD));
-    let file = file.ok_or_else(|| Problem::new(Code::NotFound, "the relay has nothing at that path; check the URL"))?;
-    let list =
-        |name| asked.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().split(',').map(str::trim);
+    let file = FILES
+        .get(name)
+        .filter(|_| relay.config.app_url.is_none() && matches!(method, Method::GET | Method::HEAD));
+    let file = file.ok_or_else(|| {
+        Problem::new(
+            Code::NotFound,
+            "the relay has nothing at that path; check the URL",
+        )
+    })?;
+    let list = |name| {
+        asked
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
+            .split(',')
+            .map(str::trim)
+    };
 
     // A link names the relay by its public URL, which need not be where the page was opened.
     let policy = policy(&connect_sources(&relay.url));
     // The names of assets hold their hashes.
-    let caching = if name.starts_with("assets/") { "public, max-age=31536000, immutable" } else { "no-cache" };
+    let caching = if name.starts_with("assets/") {
+        "public, max-age=31536000, immutable"
+    } else {
+        "no-cache"
+    };
     let headers = [
         (header::CONTENT_TYPE, file.content_type.as_str()),
         (header::CACHE_CONTROL, caching),
@@ -97,14 +133,28 @@ pub async fn serve(
         let (name, weight) = coding.split_once(';').unwrap_or((coding, ""));
         name == "gzip" && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
     });
-    Ok(match takes_gzip.then(|| file.gzip.get_or_init(|| gzip(&file.plain)).clone()).flatten() {
-        Some(gzip) => (headers, [(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"))], gzip).into_response(),
-        None => (headers, file.plain.clone()).into_response(),
-    })
+    Ok(
+        match takes_gzip
+            .then(|| file.gzip.get_or_init(|| gzip(&file.plain)).clone())
+            .flatten()
+        {
+            Some(gzip) => (
+                headers,
+                [(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"))],
+                gzip,
+            )
+                .into_response(),
+            None => (headers, file.plain.clone()).into_response(),
+        },
+    )
 }
 
 fn gzip(plain: &[u8]) -> Option<Bytes> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
     encoder.write_all(plain).ok()?;
-    encoder.finish().ok().filter(|gzip| gzip.len() < plain.len()).map(Bytes::from)
+    encoder
+        .finish()
+        .ok()
+        .filter(|gzip| gzip.len() < plain.len())
+        .map(Bytes::from)
 }

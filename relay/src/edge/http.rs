@@ -30,11 +30,17 @@ pub struct Refusal(StatusCode, Problem);
 
 impl Refusal {
     pub fn too_large(limit: usize) -> Self {
-        Self(StatusCode::PAYLOAD_TOO_LARGE, Problem::new(Code::Limit, format!("send at most {limit} bytes at a time")))
+        Self(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            Problem::new(Code::Limit, format!("send at most {limit} bytes at a time")),
+        )
     }
 
     pub fn wrong_method() -> Self {
-        Self(StatusCode::METHOD_NOT_ALLOWED, Problem::new(Code::BadRequest, "that route takes another method"))
+        Self(
+            StatusCode::METHOD_NOT_ALLOWED,
+            Problem::new(Code::BadRequest, "that route takes another method"),
+        )
     }
 }
 
@@ -72,26 +78,46 @@ impl<T: DeserializeOwned, S: Sync, const LIMIT: usize> FromRequest<S> for Body<T
 }
 
 pub async fn read_body<T: DeserializeOwned>(request: Request, limit: usize) -> Result<T, Refusal> {
-    let late = |_| Problem::new(Code::BadRequest, "the request's body took too long; send it again");
+    let late = |_| {
+        Problem::new(
+            Code::BadRequest,
+            "the request's body took too long; send it again",
+        )
+    };
     let permit = permit_of(request.extensions()).clone();
     let body = request.into_body();
-    let bytes = timeout(permit.patience().body, read_bytes(body, &permit, limit)).await.map_err(late)??;
+    let bytes = timeout(permit.patience().body, read_bytes(body, &permit, limit))
+        .await
+        .map_err(late)??;
     serde_json::from_slice(&bytes).map_err(|error| {
-        let message = format!("the body is not the JSON that this route takes (at column {})", error.column());
+        let message = format!(
+            "the body is not the JSON that this route takes (at column {})",
+            error.column()
+        );
         Problem::new(Code::BadRequest, message).into()
     })
 }
 
-async fn read_bytes(body: axum::body::Body, permit: &Permit, limit: usize) -> Result<Vec<u8>, Refusal> {
-    let most = HttpBody::size_hint(&body).upper().map_or(limit, |length| length.min(limit as u64) as usize);
+async fn read_bytes(
+    body: axum::body::Body,
+    permit: &Permit,
+    limit: usize,
+) -> Result<Vec<u8>, Refusal> {
+    let most = HttpBody::size_hint(&body)
+        .upper()
+        .map_or(limit, |length| length.min(limit as u64) as usize);
     if most > MAX_BODY_BYTES {
         permit.make_room(most as u32).await;
     }
     let mut chunks = body.into_data_stream();
     let mut bytes = Vec::with_capacity(most);
     while let Some(chunk) = chunks.next().await {
-        let chunk =
-            chunk.map_err(|_| Problem::new(Code::BadRequest, "the request's body was cut off; send it again"))?;
+        let chunk = chunk.map_err(|_| {
+            Problem::new(
+                Code::BadRequest,
+                "the request's body was cut off; send it again",
+            )
+        })?;
         if bytes.len() + chunk.len() > limit {
             return Err(Refusal::too_large(limit));
         }
@@ -102,7 +128,9 @@ async fn read_bytes(body: axum::body::Body, permit: &Permit, limit: usize) -> Re
 }
 
 pub fn permit_of(request: &Extensions) -> &Arc<Permit> {
-    request.get().expect("the listener gives each request its permit")
+    request
+        .get()
+        .expect("the listener gives each request its permit")
 }
 
 /// The bearer of a token, who is in the fleet at this moment. Its fleet is the only one it can reach.
@@ -114,8 +142,12 @@ pub struct Caller {
 
 impl Caller {
     pub fn must_be(&self, allowed: &[Who]) -> Result<(), Problem> {
-        let forbidden = || Problem::new(Code::Forbidden, "this route is not for that kind of member");
-        allowed.contains(&self.who).then_some(()).ok_or_else(forbidden)
+        let forbidden =
+            || Problem::new(Code::Forbidden, "this route is not for that kind of member");
+        allowed
+            .contains(&self.who)
+            .then_some(())
+            .ok_or_else(forbidden)
     }
 }
 
@@ -123,14 +155,26 @@ impl FromRequestParts<Arc<Relay>> for Caller {
     type Rejection = Refusal;
 
     async fn from_request_parts(request: &mut Parts, relay: &Arc<Relay>) -> Result<Self, Refusal> {
-        let header = request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let header = request
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
         let (_, token) = header
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .ok_or_else(|| Problem::new(Code::Unauthorized, "this route needs a token; sign in first"))?;
+            .ok_or_else(|| {
+                Problem::new(
+                    Code::Unauthorized,
+                    "this route needs a token; sign in first",
+                )
+            })?;
         let bearer = relay.tokens.bearer(token.trim())?;
         let (fleet, who) = relay.identify(&bearer).await?;
         permit_of(&request.extensions).count_as_member(&fleet.quota);
-        Ok(Self { fleet, id: bearer.id, who })
+        Ok(Self {
+            fleet,
+            id: bearer.id,
+            who,
+        })
     }
 }
 
@@ -152,15 +196,20 @@ pub async fn limit_unread(request: Request, next: Next) -> Response {
     let permit = permit_of(request.extensions()).clone();
     let response = next.run(request).await;
     let length = response.body().size_hint().lower() as usize;
-    match (length > MAX_BODY_BYTES).then(|| permit.room_for_response(length)).flatten() {
+    match (length > MAX_BODY_BYTES)
+        .then(|| permit.room_for_response(length))
+        .flatten()
+    {
         None => response,
         Some(Ok(_room)) => {
             let (head, body) = response.into_parts();
-            let bytes = Vec::from(to_bytes(body, usize::MAX).await.unwrap_or_default()).into_boxed_slice();
+            let bytes =
+                Vec::from(to_bytes(body, usize::MAX).await.unwrap_or_default()).into_boxed_slice();
             Response::from_parts(head, Bytes::from_owner(Unread { bytes, _room }).into())
         }
         Some(Err(_)) => {
-            let message = "this fleet's members have left too many responses unread; try again in a moment";
+            let message =
+                "this fleet's members have left too many responses unread; try again in a moment";
             Refusal::from(Problem::new(Code::Limit, message)).into_response()
         }
     }
@@ -171,10 +220,20 @@ pub fn with_common_headers<S: Clone + Send + Sync + 'static>(routes: Router<S>) 
     let cors = CorsLayer::new()
         .allow_origin(Any)
         .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
-        .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE, HeaderName::from_static("beckon-poll")])
+        .allow_headers([
+            header::AUTHORIZATION,
+            header::CONTENT_TYPE,
+            HeaderName::from_static("beckon-poll"),
+        ])
         .max_age(Duration::from_secs(24 * 60 * 60));
     routes
         .layer(cors)
-        .layer(SetResponseHeaderLayer::overriding(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")))
-        .layer(SetResponseHeaderLayer::if_not_present(header::CACHE_CONTROL, HeaderValue::from_static("no-store")))
+        .layer(SetResponseHeaderLayer::overriding(
+            header::X_CONTENT_TYPE_OPTIONS,
+            HeaderValue::from_static("nosniff"),
+        ))
+        .layer(SetResponseHeaderLayer::if_not_present(
+            header::CACHE_CONTROL,
+            HeaderValue::from_static("no-store"),
+        ))
 }

@@ -47,9 +47,10 @@ pub async fn upgrade(
     Extension(permit): Extension<Arc<Permit>>,
     mut request: Request,
 ) -> Result<Response, Refusal> {
-    let stripped = "this request is no WebSocket upgrade; have the proxy pass Upgrade on, or use long polling";
-    let response =
-        create_response_with_body(&request, Body::empty).map_err(|_| Problem::new(Code::BadRequest, stripped))?;
+    let stripped =
+        "this request is no WebSocket upgrade; have the proxy pass Upgrade on, or use long polling";
+    let response = create_response_with_body(&request, Body::empty)
+        .map_err(|_| Problem::new(Code::BadRequest, stripped))?;
     let upgrade = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {
         if let Ok(upgraded) = upgrade.await {
@@ -62,7 +63,12 @@ pub async fn upgrade(
 /// Reads the hello, and begins a session or hangs up.
 async fn greet(relay: &Arc<Relay>, permit: &Permit, mut stream: TokioIo<Upgraded>) {
     let stopping = relay.stopping.subscribe();
-    let crowded = || Problem::new(Code::Limit, "too many connections have yet to sign in; connect again");
+    let crowded = || {
+        Problem::new(
+            Code::Limit,
+            "too many connections have yet to sign in; connect again",
+        )
+    };
     let opening = tokio::select! {
         opening = opening::read(&mut stream, permit.patience().hello) => opening,
         () = permit.evicted() => {
@@ -74,7 +80,9 @@ async fn greet(relay: &Arc<Relay>, permit: &Permit, mut stream: TokioIo<Upgraded
         Ok(bytes) => websocket(stream, bytes).await,
         Err(problem) => return hang_up(websocket(stream, Vec::new()).await, problem).await,
     };
-    let Some(Ok(hello)) = socket.next().await else { return hang_up(socket, None).await };
+    let Some(Ok(hello)) = socket.next().await else {
+        return hang_up(socket, None).await;
+    };
     let hello = hello.into_data();
     let session = tokio::select! {
         session = Session::open(relay, permit, &hello) => session,
@@ -113,7 +121,9 @@ async fn serve((mut sink, mut stream): Halves, session: Session, _stopping: watc
         problem = read(&mut stream, &session) => problem,
     };
     drop(session);
-    let Ok(socket) = stream.reunite(sink) else { return };
+    let Ok(socket) = stream.reunite(sink) else {
+        return;
+    };
     Box::pin(hang_up(socket, problem)).await;
 }
 
@@ -123,7 +133,9 @@ async fn read(stream: &mut SplitStream<WebSocket>, session: &Session) -> Option<
             Ok(Message::Text(text)) => session.receive(&text).await,
             Ok(Message::Close(_)) => return None,
             Ok(Message::Binary(bytes)) => session.take(bytes.len(), || Err(nonsense())).await,
-            Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_)) => session.take(0, || Ok(None)).await,
+            Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_)) => {
+                session.take(0, || Ok(None)).await
+            }
             Err(error) => return complaint(error),
         }
     }
@@ -164,6 +176,11 @@ fn bye(problem: Problem) -> Message {
 }
 
 fn complaint(error: Error) -> Option<Problem> {
-    let Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) = error else { return None };
-    Some(Problem::new(Code::Limit, format!("that message is over {max_size} bytes; send a shorter one")))
+    let Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) = error else {
+        return None;
+    };
+    Some(Problem::new(
+        Code::Limit,
+        format!("that message is over {max_size} bytes; send a shorter one"),
+    ))
 }

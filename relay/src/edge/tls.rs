@@ -30,14 +30,24 @@ pub struct Tls {
 
 impl Tls {
     /// None where the relay speaks plain HTTP. What renews the certificate joins `tasks`.
-    pub async fn start(https: &Https, store: &Store, tasks: &mut JoinSet<()>) -> anyhow::Result<Option<Self>> {
+    pub async fn start(
+        https: &Https,
+        store: &Store,
+        tasks: &mut JoinSet<()>,
+    ) -> anyhow::Result<Option<Self>> {
         let certificates = Arc::new(Certificates::default());
         match (&https.tls_cert, &https.tls_key, &https.domain) {
             (Some(chain), Some(key), _) => {
-                tasks.spawn(files::Files::load(chain.clone(), key.clone(), certificates.clone()).await?.watch());
+                tasks.spawn(
+                    files::Files::load(chain.clone(), key.clone(), certificates.clone())
+                        .await?
+                        .watch(),
+                );
             }
             (_, _, Some(domain)) => {
-                let acme = acme::Acme::new(domain, &https.acme_directory, store, certificates.clone()).await?;
+                let acme =
+                    acme::Acme::new(domain, &https.acme_directory, store, certificates.clone())
+                        .await?;
                 tasks.spawn(acme.keep_fresh());
             }
             _ => return Ok(None),
@@ -51,23 +61,35 @@ impl Tls {
     }
 
     fn new(certificates: Arc<Certificates>) -> anyhow::Result<Self> {
-        let config =
-            rustls::ServerConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions()?;
-        let mut config = config.with_no_client_auth().with_cert_resolver(certificates.clone());
+        let config = rustls::ServerConfig::builder_with_provider(tls_provider())
+            .with_safe_default_protocol_versions()?;
+        let mut config = config
+            .with_no_client_auth()
+            .with_cert_resolver(certificates.clone());
         config.alpn_protocols = vec![b"http/1.1".to_vec(), ACME_ALPN.to_vec()];
-        Ok(Self { acceptor: TlsAcceptor::from(Arc::new(config)), certificates })
+        Ok(Self {
+            acceptor: TlsAcceptor::from(Arc::new(config)),
+            certificates,
+        })
     }
 
     /// None for a failed handshake, and for a validation, which ends with its handshake.
-    pub async fn accept<S: AsyncRead + AsyncWrite + Unpin>(&self, stream: S) -> Option<TlsStream<S>> {
+    pub async fn accept<S: AsyncRead + AsyncWrite + Unpin>(
+        &self,
+        stream: S,
+    ) -> Option<TlsStream<S>> {
         let stream = self.acceptor.accept(stream).await;
-        let stream = stream.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed")).ok()?;
+        let stream = stream
+            .inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed"))
+            .ok()?;
         (stream.get_ref().1.alpn_protocol() != Some(ACME_ALPN)).then_some(stream)
     }
 
     /// When the certificate ends; 0 while there is none.
     pub fn expires(&self) -> Millis {
-        self.certificates.current().map_or(0, |certificate| certificate.until)
+        self.certificates
+            .current()
+            .map_or(0, |certificate| certificate.until)
     }
 }
 
@@ -84,10 +106,13 @@ impl Certificates {
     }
 
     fn install(&self, certificate: Certificate) {
-        let until = jiff::Timestamp::from_millisecond(certificate.until as i64).unwrap_or(jiff::Timestamp::MAX);
+        let until = jiff::Timestamp::from_millisecond(certificate.until as i64)
+            .unwrap_or(jiff::Timestamp::MAX);
         match certificate.until > now() {
             true => tracing::info!(%until, "a certificate is in use"),
-            false => tracing::warn!(%until, "the certificate has expired, so hosts and phones will refuse it"),
+            false => {
+                tracing::warn!(%until, "the certificate has expired, so hosts and phones will refuse it")
+            }
         }
         *lock(&self.current) = Some(certificate);
     }
@@ -114,18 +139,31 @@ impl Certificate {
     fn from_pem(chain: &[u8], key: &[u8]) -> anyhow::Result<Self> {
         let texts = [chain, key].map(|pem| encoding_rs::UTF_8.decode(pem).0);
         let [chain, key] = texts.each_ref().map(|text| text.as_bytes());
-        let chain: Vec<_> = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().unwrap_or_default();
+        let chain: Vec<_> = CertificateDer::pem_slice_iter(chain)
+            .collect::<Result<_, _>>()
+            .unwrap_or_default();
         ensure!(!chain.is_empty(), "the certificate is not in PEM form");
-        let validity = x509_parser::parse_x509_certificate(&chain[0]).ok().map(|(_, leaf)| leaf.validity().clone());
+        let validity = x509_parser::parse_x509_certificate(&chain[0])
+            .ok()
+            .map(|(_, leaf)| leaf.validity().clone());
         let validity = validity.context("the certificate is damaged")?;
-        let key = PrivateKeyDer::from_pem_slice(key).ok().context("the key is not in PEM form, or has a passphrase")?;
-        let key = CertifiedKey::from_der(chain, key, &tls_provider()).map_err(|error| match error {
-            rustls::Error::InconsistentKeys(_) => anyhow!("the key does not belong to the first certificate"),
-            error => anyhow!("they are of a kind that is not supported ({error})"),
-        })?;
-        let [from, until] =
-            [validity.not_before, validity.not_after].map(|time| time.timestamp().max(0).unsigned_abs() * 1000);
-        Ok(Self { key: Arc::new(key), from, until })
+        let key = PrivateKeyDer::from_pem_slice(key)
+            .ok()
+            .context("the key is not in PEM form, or has a passphrase")?;
+        let key =
+            CertifiedKey::from_der(chain, key, &tls_provider()).map_err(|error| match error {
+                rustls::Error::InconsistentKeys(_) => {
+                    anyhow!("the key does not belong to the first certificate")
+                }
+                error => anyhow!("they are of a kind that is not supported ({error})"),
+            })?;
+        let [from, until] = [validity.not_before, validity.not_after]
+            .map(|time| time.timestamp().max(0).unsigned_abs() * 1000);
+        Ok(Self {
+            key: Arc::new(key),
+            from,
+            until,
+        })
     }
 
     /// With a third of its life left, whatever its length, as Let's Encrypt advises.

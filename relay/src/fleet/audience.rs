@@ -39,7 +39,9 @@ impl Reach {
     }
 
     pub fn deliveries(&self) -> FromRelay {
-        FromRelay::Deliveries { devices: self.deliveries.clone() }
+        FromRelay::Deliveries {
+            devices: self.deliveries.clone(),
+        }
     }
 
     pub fn receipt_due(&self) -> Option<Millis> {
@@ -79,7 +81,10 @@ impl Reach {
             if delivery == Delivery::Working {
                 receipts_due.extend(attempts.overdue_at(self.confirm_within));
             }
-            deliveries.push(DeviceDelivery { device: id.clone(), delivery });
+            deliveries.push(DeviceDelivery {
+                device: id.clone(),
+                delivery,
+            });
         }
         self.receipt_due = receipts_due.into_iter().min();
         let has_changed = deliveries != self.deliveries;
@@ -94,11 +99,18 @@ impl Reach {
         let mut answerers = Vec::new();
         let mut viewers = Vec::new();
         for DeviceDelivery { device, delivery } in &self.deliveries {
-            let connected = self.connected.values().filter_map(|devices| devices.get(device)).max();
+            let connected = self
+                .connected
+                .values()
+                .filter_map(|devices| devices.get(device))
+                .max();
             is_looking |= connected == Some(&true);
             audience.connected += u32::from(connected.is_some());
             audience.pageable += u32::from(*delivery == Delivery::Working);
-            if roster.member(device).is_ok_and(|member| member.grant.may_answer()) {
+            if roster
+                .member(device)
+                .is_ok_and(|member| member.grant.may_answer())
+            {
                 let may_be_reached = !matches!(delivery, Delivery::Off | Delivery::Refused { .. });
                 audience.answerers += u32::from(may_be_reached || connected.is_some());
                 answerers.push(delivery);
@@ -107,7 +119,11 @@ impl Reach {
             }
         }
         audience.trouble = delivery::trouble(&answerers, &viewers);
-        self.looked_until = if is_looking { Millis::MAX } else { self.looked_until.min(now) };
+        self.looked_until = if is_looking {
+            Millis::MAX
+        } else {
+            self.looked_until.min(now)
+        };
         let has_changed = audience != self.audience;
         self.audience = audience;
         has_changed
@@ -123,7 +139,9 @@ impl Fleet {
         let has_changed = self.reach.update_audience(&self.roster, now);
         self.page(Event::Looking(self.reach.has_looked_since(Millis::MAX)));
         if has_changed {
-            let frame = frame(&FromRelay::Audience { audience: self.reach.audience() });
+            let frame = frame(&FromRelay::Audience {
+                audience: self.reach.audience(),
+            });
             self.send_to_hosts(frame.clone());
             self.send_to_devices(frame);
         }

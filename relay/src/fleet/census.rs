@@ -22,7 +22,11 @@ impl Fleet {
         census.fleets += 1;
         census.devices += self.devices.iter().count() as u64;
         census.pageable_devices += u64::from(self.reach.audience().pageable);
-        census.connections += self.hosts.connections().chain(self.devices.connections()).count() as u64;
+        census.connections += self
+            .hosts
+            .connections()
+            .chain(self.devices.connections())
+            .count() as u64;
         census.card_bytes += self.hosts.bytes() as u64;
         for (_, host) in self.hosts.iter() {
             if host.presence().is_online() {
@@ -31,7 +35,10 @@ impl Fleet {
                 census.hosts_offline += 1;
             }
             for run in host.runs().iter() {
-                *census.runs.entry(run.envelope().state.as_str()).or_default() += 1;
+                *census
+                    .runs
+                    .entry(run.envelope().state.as_str())
+                    .or_default() += 1;
             }
         }
     }

@@ -58,8 +58,15 @@ impl Device {
 
     /// Gives the connection that must make way, if there are too many.
     pub fn connect(&mut self, id: ConnectionId) -> Option<ConnectionId> {
-        self.connections.push(Connection { id, is_looked_at: false });
-        if self.connections.len() > MAX_CONNECTIONS { Some(self.connections.remove(0).id) } else { None }
+        self.connections.push(Connection {
+            id,
+            is_looked_at: false,
+        });
+        if self.connections.len() > MAX_CONNECTIONS {
+            Some(self.connections.remove(0).id)
+        } else {
+            None
+        }
     }
 
     pub fn disconnect(&mut self, id: ConnectionId) {
@@ -67,7 +74,11 @@ impl Device {
     }
 
     pub fn set_looked_at(&mut self, id: ConnectionId, is_looked_at: bool) {
-        if let Some(connection) = self.connections.iter_mut().find(|connection| connection.id == id) {
+        if let Some(connection) = self
+            .connections
+            .iter_mut()
+            .find(|connection| connection.id == id)
+        {
             connection.is_looked_at = is_looked_at;
         }
     }
@@ -102,12 +113,23 @@ impl Devices {
     }
 
     pub fn connections(&self) -> impl Iterator<Item = (&MemberId, ConnectionId)> {
-        self.0.iter().flat_map(|(id, device)| device.connections.iter().map(move |connection| (id, connection.id)))
+        self.0.iter().flat_map(|(id, device)| {
+            device
+                .connections
+                .iter()
+                .map(move |connection| (id, connection.id))
+        })
     }
 
     pub fn connections_of(&self, id: &MemberId) -> Vec<ConnectionId> {
-        let Some(device) = self.0.get(id) else { return Vec::new() };
-        device.connections.iter().map(|connection| connection.id).collect()
+        let Some(device) = self.0.get(id) else {
+            return Vec::new();
+        };
+        device
+            .connections
+            .iter()
+            .map(|connection| connection.id)
+            .collect()
     }
 
     /// Those that are connected to this relay, and whether each is being looked at.

@@ -91,8 +91,16 @@ impl Host {
                 }
             }
         }
-        let Presence { connected_at, since, .. } = self.presence;
-        Some(Silence { connected_at, since: since.max(connected_at), work })
+        let Presence {
+            connected_at,
+            since,
+            ..
+        } = self.presence;
+        Some(Silence {
+            connected_at,
+            since: since.max(connected_at),
+            work,
+        })
     }
 
     pub fn view(&self, id: &MemberId) -> HostView {
@@ -125,7 +133,10 @@ impl Places {
     }
 
     pub fn invites_in_use(&self) -> impl Iterator<Item = &MemberId> {
-        self.taken.iter().filter(|(_, taken)| **taken > 0).map(|(invite, _)| invite)
+        self.taken
+            .iter()
+            .filter(|(_, taken)| **taken > 0)
+            .map(|(invite, _)| invite)
     }
 
     fn add(&mut self, host: &Host) {
@@ -195,7 +206,9 @@ impl Hosts {
     }
 
     pub fn connections(&self) -> impl Iterator<Item = (&MemberId, ConnectionId)> {
-        self.by_id.iter().filter_map(|(id, host)| Some((id, host.connection?)))
+        self.by_id
+            .iter()
+            .filter_map(|(id, host)| Some((id, host.connection?)))
     }
 
     pub fn places(&self) -> &Places {
@@ -266,7 +279,9 @@ impl Hosts {
 
     /// The sandboxes that are out of contact, and still listed: the next to leave first.
     pub fn vanished(&self) -> impl Iterator<Item = (&MemberId, &Host)> {
-        self.leaving.iter().filter_map(|(_, id)| self.by_id.get_key_value(id))
+        self.leaving
+            .iter()
+            .filter_map(|(_, id)| self.by_id.get_key_value(id))
     }
 
     /// By the steady clock.
@@ -315,7 +330,9 @@ impl Hosts {
 
     /// Gives whether that is news.
     pub fn set_confirmed(&mut self, host: &MemberId, run: &RunId, confirmed: bool) -> bool {
-        self.by_id.get_mut(host).is_some_and(|host| host.runs.set_confirmed(run, confirmed))
+        self.by_id
+            .get_mut(host)
+            .is_some_and(|host| host.runs.set_confirmed(run, confirmed))
     }
 
     /// Out of the map, the count of places and the queue.

@@ -176,7 +176,10 @@ pub struct Claim {
 /// What one relay tells the others of a fleet.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[allow(clippy::large_enum_variant, reason = "each lives for one call, and nearly all are items")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "each lives for one call, and nearly all are items"
+)]
 pub enum Change {
     Set(Item),
     /// A sandbox is forgotten, unless it has connected again since this time.

@@ -14,10 +14,22 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Item {
-    Host { id: MemberId, presence: Presence },
-    Device { id: MemberId, settings: Settings },
-    Delivery { device: MemberId, record: PushRecord },
-    Run { host: MemberId, report: Report },
+    Host {
+        id: MemberId,
+        presence: Presence,
+    },
+    Device {
+        id: MemberId,
+        settings: Settings,
+    },
+    Delivery {
+        device: MemberId,
+        record: PushRecord,
+    },
+    Run {
+        host: MemberId,
+        report: Report,
+    },
     Mark(SignedMark),
     Page(Page),
     Record(AuditRecord),
@@ -47,7 +59,11 @@ pub struct Key {
 
 impl Key {
     pub fn new(kind: Kind, member: &MemberId, id: &str) -> Self {
-        Self { kind, member: member.clone(), id: id.to_owned() }
+        Self {
+            kind,
+            member: member.clone(),
+            id: id.to_owned(),
+        }
     }
 }
 
@@ -58,17 +74,25 @@ impl Item {
             Self::Device { id, .. } => Key::new(Kind::Device, id, ""),
             Self::Delivery { device, .. } => Key::new(Kind::Delivery, device, ""),
             Self::Run { host, report } => Key::new(Kind::Run, host, report.envelope.run.as_str()),
-            Self::Mark(SignedMark { mark, .. }) => Key::new(Kind::Mark, &mark.host, mark.run.as_str()),
+            Self::Mark(SignedMark { mark, .. }) => {
+                Key::new(Kind::Mark, &mark.host, mark.run.as_str())
+            }
             Self::Page(page) => Key::new(Kind::Page, &page.view.device, page.view.id.as_str()),
-            Self::Record(record) => Key::new(Kind::Record, &record.stored.host, record.request.as_str()),
+            Self::Record(record) => {
+                Key::new(Kind::Record, &record.stored.host, record.request.as_str())
+            }
         }
     }
 
     /// The size of the signed texts that it holds, which are all that can be large.
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Host { presence, .. } => presence.seen.as_ref().map_or(0, |seen| seen.as_str().len()),
-            Self::Run { report, .. } => report.update.as_str().len() + summary_bytes(&report.summaries),
+            Self::Host { presence, .. } => {
+                presence.seen.as_ref().map_or(0, |seen| seen.as_str().len())
+            }
+            Self::Run { report, .. } => {
+                report.update.as_str().len() + summary_bytes(&report.summaries)
+            }
             Self::Mark(mark) => mark.signed.as_str().len(),
             Self::Record(record) => record.stored.record.as_str().len(),
             Self::Device { .. } | Self::Delivery { .. } | Self::Page(_) => 0,
@@ -117,12 +141,23 @@ pub enum Listing {
 
 impl Presence {
     pub(super) fn absent(pass: Option<Signed<Pass>>, since: Millis) -> Self {
-        Self { pass, seen: None, connected_at: 0, contact: Contact::Offline, since, listing: Listing::Listed }
+        Self {
+            pass,
+            seen: None,
+            connected_at: 0,
+            contact: Contact::Offline,
+            since,
+            listing: Listing::Listed,
+        }
     }
 
     pub(super) fn ended(&self, now: Millis) -> Self {
         let since = if self.is_online() { now } else { self.since };
-        Self { contact: Contact::Offline, since, ..self.clone() }
+        Self {
+            contact: Contact::Offline,
+            since,
+            ..self.clone()
+        }
     }
 
     /// The reusable invite that signed its pass.
@@ -176,7 +211,10 @@ pub struct Report {
 }
 
 pub(super) fn summary_bytes(summaries: &[(RequestId, Signed<Summary>)]) -> usize {
-    summaries.iter().map(|(_, summary)| summary.as_str().len()).sum()
+    summaries
+        .iter()
+        .map(|(_, summary)| summary.as_str().len())
+        .sum()
 }
 
 /// A mark, and the signed text that it was read from.
@@ -188,7 +226,10 @@ pub struct SignedMark {
 
 impl SignedMark {
     pub fn read(signed: Signed<Mark>) -> Option<Self> {
-        Some(Self { mark: signed.unverified().ok()?, signed })
+        Some(Self {
+            mark: signed.unverified().ok()?,
+            signed,
+        })
     }
 }
 

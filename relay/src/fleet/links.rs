@@ -17,22 +17,43 @@ const SHORT_LIFE: Millis = 8 * DAY;
 impl Fleet {
     pub(super) fn warn_of_expiring_links(&mut self) {
         let mut expiring = Vec::new();
-        for id in self.hosts.places().invites_in_use().filter(|id| !self.links_warned_of.contains(*id)) {
-            if let Some(invite) = self.roster.invites().get(id).filter(|invite| is_expiring(invite, self.now())) {
+        for id in self
+            .hosts
+            .places()
+            .invites_in_use()
+            .filter(|id| !self.links_warned_of.contains(*id))
+        {
+            if let Some(invite) = self
+                .roster
+                .invites()
+                .get(id)
+                .filter(|invite| is_expiring(invite, self.now()))
+            {
                 expiring.push((id.clone(), invite.expires));
             }
         }
         for (invite, expires) in expiring {
             self.links_warned_of.insert(invite.clone());
-            self.page(Event::LinkExpiring { invite, expires, owners: self.owners() });
+            self.page(Event::LinkExpiring {
+                invite,
+                expires,
+                owners: self.owners(),
+            });
         }
     }
 
     pub(super) fn drop_warnings_of_revoked_links(&mut self) {
         let mut revoked = BTreeSet::new();
         for page in self.pager.pages() {
-            let Cause::LinkExpiring { invite, .. } = &page.cause else { continue };
-            if self.roster.invites().get(invite).is_none_or(|invite| invite.state != InviteState::Open) {
+            let Cause::LinkExpiring { invite, .. } = &page.cause else {
+                continue;
+            };
+            if self
+                .roster
+                .invites()
+                .get(invite)
+                .is_none_or(|invite| invite.state != InviteState::Open)
+            {
                 revoked.insert(invite.clone());
             }
         }
@@ -42,8 +63,15 @@ impl Fleet {
     }
 
     fn owners(&self) -> Vec<MemberId> {
-        let owners =
-            self.roster.members().filter(|(_, member)| matches!(member.grant, Grant::Device { role: Role::Owner, .. }));
+        let owners = self.roster.members().filter(|(_, member)| {
+            matches!(
+                member.grant,
+                Grant::Device {
+                    role: Role::Owner,
+                    ..
+                }
+            )
+        });
         owners.map(|(id, _)| id.clone()).collect()
     }
 }

@@ -22,28 +22,49 @@ impl Fleet {
         }
     }
 
-    pub(super) fn offer_mark(&mut self, device: &MemberId, signed: Signed<Mark>) -> Result<(), Problem> {
-        if !self.roster.member(device).is_ok_and(|member| member.grant.may_answer()) {
-            return Err(Problem::new(Code::Forbidden, "a viewer cannot rename, lock or clear a run"));
+    pub(super) fn offer_mark(
+        &mut self,
+        device: &MemberId,
+        signed: Signed<Mark>,
+    ) -> Result<(), Problem> {
+        if !self
+            .roster
+            .member(device)
+            .is_ok_and(|member| member.grant.may_answer())
+        {
+            return Err(Problem::new(
+                Code::Forbidden,
+                "a viewer cannot rename, lock or clear a run",
+            ));
         }
         let mark = self.read(&signed, device, MAX_MARK_BYTES)?;
         let Some(run) = self.hosts.run(&mark.host, &mark.run) else {
             return Err(Problem::new(Code::NotFound, "that run has left the list"));
         };
-        if run.mark().is_some_and(|latest| latest.mark.counter >= mark.counter) {
-            return Err(Problem::new(Code::Conflict, "another device changed that run first; try again"));
+        if run
+            .mark()
+            .is_some_and(|latest| latest.mark.counter >= mark.counter)
+        {
+            return Err(Problem::new(
+                Code::Conflict,
+                "another device changed that run first; try again",
+            ));
         }
         self.commit(Change::Set(Item::Mark(SignedMark { mark, signed })));
         Ok(())
     }
 
     pub(super) fn set_mark(&mut self, new: SignedMark) {
-        let Some(run) = self.hosts.run(&new.mark.host, &new.mark.run) else { return };
+        let Some(run) = self.hosts.run(&new.mark.host, &new.mark.run) else {
+            return;
+        };
         if run.mark().is_some_and(|known| rank(known) >= rank(&new)) {
             return;
         }
         self.save(Item::Mark(new.clone()));
-        self.send_to_devices(frame(&FromRelay::Mark { mark: new.signed.clone() }));
+        self.send_to_devices(frame(&FromRelay::Mark {
+            mark: new.signed.clone(),
+        }));
         self.hosts.set_mark(new);
     }
 }

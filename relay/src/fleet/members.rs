@@ -58,7 +58,10 @@ impl Fleet {
     pub(super) fn follow_roster(&mut self, is_news: bool) {
         let roster = self.roster.clone();
         let removed = refusal(RosterError::Removed, &roster);
-        let hosts = self.hosts.iter().filter(|(id, host)| !self.belongs(id, host.invite()));
+        let hosts = self
+            .hosts
+            .iter()
+            .filter(|(id, host)| !self.belongs(id, host.invite()));
         for id in hosts.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             self.drop_host(&id, removed.clone());
         }
@@ -73,9 +76,16 @@ impl Fleet {
             let joined = member.joined.min(self.now());
             if member.grant.is_device() && self.devices.get(id).is_none() {
                 self.devices.add(id.clone());
-                self.page(Event::Joined { device: id.clone(), at: joined, is_news });
+                self.page(Event::Joined {
+                    device: id.clone(),
+                    at: joined,
+                    is_news,
+                });
             } else if !member.grant.is_device() && self.hosts.get(id).is_none() {
-                let host = Item::Host { id: id.clone(), presence: Presence::absent(None, joined) };
+                let host = Item::Host {
+                    id: id.clone(),
+                    presence: Presence::absent(None, joined),
+                };
                 self.apply_from(Source::Store, Change::Set(host));
             }
         }
@@ -85,7 +95,10 @@ impl Fleet {
 
     fn drop_device(&mut self, id: MemberId, problem: &Problem) {
         for connection in self.devices.connections_of(&id) {
-            self.emit(Effect::Close { connection, problem: problem.clone() });
+            self.emit(Effect::Close {
+                connection,
+                problem: problem.clone(),
+            });
         }
         self.devices.remove(&id);
         self.delete(Key::new(Kind::Device, &id, ""));
@@ -115,7 +128,9 @@ impl Fleet {
 
 pub fn refusal(error: RosterError, roster: &Roster) -> Problem {
     let code = match error {
-        RosterError::Signature(_) | RosterError::BadKeys | RosterError::BadWraps => Code::BadRequest,
+        RosterError::Signature(_) | RosterError::BadKeys | RosterError::BadWraps => {
+            Code::BadRequest
+        }
         RosterError::OutOfOrder => Code::Conflict,
         RosterError::NotAnOwner => Code::Forbidden,
         RosterError::Unknown => Code::UnknownMember,
@@ -126,5 +141,9 @@ pub fn refusal(error: RosterError, roster: &Roster) -> Problem {
         RosterError::Full => Code::Limit,
     };
     let head = matches!(code, Code::Conflict | Code::UnknownMember).then(|| roster.head());
-    Problem { code, message: error.to_string(), head }
+    Problem {
+        code,
+        message: error.to_string(),
+        head,
+    }
 }

@@ -18,14 +18,24 @@ const MAX_PAGES_SHOWN: usize = 200;
 impl Fleet {
     /// Newest first: a device's own, or for a host every device's test pages.
     pub fn pages(&self, id: &MemberId, who: Who) -> Vec<PageView> {
-        let is_shown = |page: &&PageView| if who == Who::Host { page.cause == Cause::Test } else { page.device == *id };
+        let is_shown = |page: &&PageView| {
+            if who == Who::Host {
+                page.cause == Cause::Test
+            } else {
+                page.device == *id
+            }
+        };
         let mut pages: Vec<_> = self.pager.pages().filter(is_shown).collect();
         pages.sort_by_key(|page| Reverse(page.created));
         pages.into_iter().take(MAX_PAGES_SHOWN).cloned().collect()
     }
 
     pub fn pages_among(&self, ids: &[PageId]) -> Vec<PageView> {
-        self.pager.pages().filter(|page| ids.contains(&page.id)).cloned().collect()
+        self.pager
+            .pages()
+            .filter(|page| ids.contains(&page.id))
+            .cloned()
+            .collect()
     }
 
     pub(super) fn page(&mut self, event: Event) {
@@ -35,14 +45,21 @@ impl Fleet {
                 pager::Effect::Forget { device, id } => {
                     self.emit(Effect::Delete(Key::new(Kind::Page, &device, id.as_str())));
                 }
-                pager::Effect::Claim { device, pages } => self.emit(Effect::Claim(Claim { device, pages })),
+                pager::Effect::Claim { device, pages } => {
+                    self.emit(Effect::Claim(Claim { device, pages }))
+                }
                 pager::Effect::Send(bundle) => self.push(bundle),
             }
         }
     }
 
     fn publish(&mut self, page: Page) {
-        self.send_to_device(&page.view.device, &FromRelay::Page { page: page.view.clone() });
+        self.send_to_device(
+            &page.view.device,
+            &FromRelay::Page {
+                page: page.view.clone(),
+            },
+        );
         // Every relay works out the same pages and holds. Only tests and tries are news to the others.
         let is_news = page.step > 0 || page.view.cause == Cause::Test;
         if self.is_own_change() && is_news {
@@ -58,21 +75,37 @@ impl Fleet {
         for page in stored.unwrap_or_default() {
             self.apply_from(Source::Store, Change::Set(Item::Page(page)));
         }
-        self.page(Event::Claimed { device: device.clone(), won });
+        self.page(Event::Claimed {
+            device: device.clone(),
+            won,
+        });
     }
 
     fn push(&mut self, bundle: Bundle) {
         let news = self.news(&bundle);
-        let Some(device) = self.devices.get_mut(&bundle.device) else { return };
+        let Some(device) = self.devices.get_mut(&bundle.device) else {
+            return;
+        };
         device.begin_sending(bundle.id.clone());
-        let Some(to) = device.settings().subscription.clone() else { return };
-        let push = Push { version: PUSH_VERSION, id: bundle.id, waiting: self.hosts.waiting(), news, receipt: None };
+        let Some(to) = device.settings().subscription.clone() else {
+            return;
+        };
+        let push = Push {
+            version: PUSH_VERSION,
+            id: bundle.id,
+            waiting: self.hosts.waiting(),
+            news,
+            receipt: None,
+        };
         self.emit(Effect::Push { to, push });
     }
 
     pub(super) fn sent(&mut self, id: &MemberId, to: &Subscription, outcome: Outcome) {
         let is_current = self.settings(id).subscription.as_ref() == Some(to);
-        let push = self.devices.get_mut(id).and_then(|device| device.end_sending());
+        let push = self
+            .devices
+            .get_mut(id)
+            .and_then(|device| device.end_sending());
         if is_current && let Some(push) = push {
             let now = self.now();
             self.change_attempts(id, |attempts| attempts.sent(push, &outcome, now));
@@ -81,18 +114,32 @@ impl Fleet {
             self.subscribe(id, None);
         }
         // The device has subscribed anew meanwhile: what the old subscription refused is not held against it.
-        let outcome = if is_current || outcome == Outcome::Accepted { outcome } else { Outcome::Gone };
-        self.page(Event::Sent { device: id.clone(), outcome });
+        let outcome = if is_current || outcome == Outcome::Accepted {
+            outcome
+        } else {
+            Outcome::Gone
+        };
+        self.page(Event::Sent {
+            device: id.clone(),
+            outcome,
+        });
     }
 
     pub(super) fn received(&mut self, device: &MemberId, push: PageId) {
         self.change_attempts(device, |attempts| attempts.received(push.clone()));
-        self.commit(Change::Received { device: device.clone(), push });
+        self.commit(Change::Received {
+            device: device.clone(),
+            push,
+        });
     }
 
     /// The relay that took a receipt may not yet have heard that its push was sent.
     pub(super) fn hear_receipt(&mut self, id: &MemberId, push: &PageId) {
-        if self.devices.get(id).is_some_and(|device| device.pushes().attempts.awaits(push)) {
+        if self
+            .devices
+            .get(id)
+            .is_some_and(|device| device.pushes().attempts.awaits(push))
+        {
             let source = std::mem::replace(&mut self.step.source, Source::Here);
             self.change_attempts(id, |attempts| attempts.received(push.clone()));
             self.step.source = source;
@@ -100,32 +147,63 @@ impl Fleet {
     }
 
     pub(super) fn change_attempts(&mut self, id: &MemberId, change: impl FnOnce(&mut Attempts)) {
-        let Some(known) = self.devices.get(id).map(|device| device.pushes()) else { return };
+        let Some(known) = self.devices.get(id).map(|device| device.pushes()) else {
+            return;
+        };
         let mut attempts = known.attempts.clone();
         change(&mut attempts);
         if attempts != known.attempts {
-            let record = PushRecord { changed_at: self.now().max(known.changed_at + 1), attempts };
-            self.commit(Change::Set(Item::Delivery { device: id.clone(), record }));
+            let record = PushRecord {
+                changed_at: self.now().max(known.changed_at + 1),
+                attempts,
+            };
+            self.commit(Change::Set(Item::Delivery {
+                device: id.clone(),
+                record,
+            }));
         }
     }
 
     pub(super) fn set_push_record(&mut self, id: MemberId, record: PushRecord) {
-        let Some(device) = self.devices.get_mut(&id) else { return };
+        let Some(device) = self.devices.get_mut(&id) else {
+            return;
+        };
         if device.replace_pushes(record.clone()) {
             self.save(Item::Delivery { device: id, record });
             self.count_audience();
         }
     }
 
-    fn news(&self, Bundle { causes, reminder, .. }: &Bundle) -> News {
+    fn news(
+        &self,
+        Bundle {
+            causes, reminder, ..
+        }: &Bundle,
+    ) -> News {
         let count = causes.len() as u32;
         match causes.first() {
             Some(Cause::Alert { .. }) => {
                 // A block can be answered, so a crowd of failures must not push it out of the text.
                 let mut causes: Vec<_> = causes.iter().collect();
-                causes.sort_by_key(|cause| !matches!(cause, Cause::Alert { reason: Reason::Blocked, .. }));
-                let items = causes.into_iter().filter_map(|cause| self.summary_of(cause)).take(MAX_ITEMS).collect();
-                News::Alerts { count, items, reminder: *reminder }
+                causes.sort_by_key(|cause| {
+                    !matches!(
+                        cause,
+                        Cause::Alert {
+                            reason: Reason::Blocked,
+                            ..
+                        }
+                    )
+                });
+                let items = causes
+                    .into_iter()
+                    .filter_map(|cause| self.summary_of(cause))
+                    .take(MAX_ITEMS)
+                    .collect();
+                News::Alerts {
+                    count,
+                    items,
+                    reminder: *reminder,
+                }
             }
             Some(Cause::Silent { .. }) => {
                 let mut hosts = Vec::new();
@@ -136,18 +214,29 @@ impl Fleet {
                 }
                 News::Silent { count, hosts }
             }
-            Some(Cause::NewDevice { device }) => News::NewDevice { device: device.clone() },
-            Some(Cause::LinkExpiring { invite, expires }) => {
-                News::LinkExpiring { invite: invite.clone(), expires: *expires }
-            }
+            Some(Cause::NewDevice { device }) => News::NewDevice {
+                device: device.clone(),
+            },
+            Some(Cause::LinkExpiring { invite, expires }) => News::LinkExpiring {
+                invite: invite.clone(),
+                expires: *expires,
+            },
             Some(Cause::Test) | None => News::Test,
         }
     }
 
     fn summary_of(&self, cause: &Cause) -> Option<page::Item> {
-        let Cause::Alert { host, run, alert, .. } = cause else { return None };
+        let Cause::Alert {
+            host, run, alert, ..
+        } = cause
+        else {
+            return None;
+        };
         let host = self.hosts.get(host)?;
         let summary = host.runs().get(run)?.summary(alert)?.clone();
-        Some(page::Item { summary, pass: host.presence().pass.clone() })
+        Some(page::Item {
+            summary,
+            pass: host.presence().pass.clone(),
+        })
     }
 }

@@ -2,7 +2,9 @@
 
 use super::devices::MAX_CONNECTIONS;
 use super::hosts::Host;
-use super::{Change, ConnectionId, Contact, Effect, Fleet, Item, Key, Kind, Presence, RelayId, Who, frame};
+use super::{
+    Change, ConnectionId, Contact, Effect, Fleet, Item, Key, Kind, Presence, RelayId, Who, frame,
+};
 use crate::pager::Event;
 use beckon_protocol::VERSION;
 use beckon_protocol::api::{Code, Problem};
@@ -23,10 +25,18 @@ impl Fleet {
         listed.map(|(id, host)| host.view(id)).collect()
     }
 
-    pub(super) fn connect(&mut self, id: &MemberId, head: &Head, connection: ConnectionId) -> Result<(), Problem> {
+    pub(super) fn connect(
+        &mut self,
+        id: &MemberId,
+        head: &Head,
+        connection: ConnectionId,
+    ) -> Result<(), Problem> {
         let who = self.who(id, self.now())?;
         if matches!(who, Who::Recovery | Who::Invite) {
-            return Err(Problem::new(Code::Forbidden, "only hosts and devices connect"));
+            return Err(Problem::new(
+                Code::Forbidden,
+                "only hosts and devices connect",
+            ));
         }
         let ours = self.roster.head();
         let lacks_from = match self.roster.standing(head) {
@@ -34,7 +44,11 @@ impl Fleet {
             Standing::Forked => head.len.min(ours.len).saturating_sub(1),
             _ => head.len,
         };
-        let mut frames = vec![frame(&FromRelay::Welcome { version: VERSION, head: ours, now: self.now() })];
+        let mut frames = vec![frame(&FromRelay::Welcome {
+            version: VERSION,
+            head: ours,
+            now: self.now(),
+        })];
         frames.extend(self.entries_from(lacks_from));
         self.emit(Effect::Open { connection, frames });
         if who == Who::Host {
@@ -46,18 +60,38 @@ impl Fleet {
     }
 
     fn connect_host(&mut self, id: &MemberId, connection: ConnectionId) {
-        let Some(before) = self.hosts.presence(id) else { return };
-        self.send(connection, &FromRelay::Audience { audience: self.reach.audience() });
+        let Some(before) = self.hosts.presence(id) else {
+            return;
+        };
+        self.send(
+            connection,
+            &FromRelay::Audience {
+                audience: self.reach.audience(),
+            },
+        );
         let connected_at = self.now().max(before.connected_at + 1);
-        self.change_presence(id, Presence { connected_at, contact: Contact::Syncing, ..before.ended(self.now()) });
+        self.change_presence(
+            id,
+            Presence {
+                connected_at,
+                contact: Contact::Syncing,
+                ..before.ended(self.now())
+            },
+        );
         self.hosts.set_connection(id, Some(connection));
     }
 
     fn connect_device(&mut self, id: &MemberId, connection: ConnectionId) {
-        let Some(device) = self.devices.get_mut(id) else { return };
+        let Some(device) = self.devices.get_mut(id) else {
+            return;
+        };
         if let Some(oldest) = device.connect(connection) {
-            let message = format!("this device has over {MAX_CONNECTIONS} connections; close some tabs");
-            self.emit(Effect::CutOff { connection: oldest, problem: Problem::new(Code::Limit, message) });
+            let message =
+                format!("this device has over {MAX_CONNECTIONS} connections; close some tabs");
+            self.emit(Effect::CutOff {
+                connection: oldest,
+                problem: Problem::new(Code::Limit, message),
+            });
         }
         let audience = self.reach.audience();
         self.announce_devices();
@@ -69,11 +103,15 @@ impl Fleet {
         }
         frames.push(frame(&self.reach.deliveries()));
         for (id, host) in self.hosts.iter() {
-            frames.push(frame(&FromRelay::Host { host: host.view(id) }));
+            frames.push(frame(&FromRelay::Host {
+                host: host.view(id),
+            }));
             for run in host.runs().iter() {
                 frames.push(run.frame());
                 if let Some(mark) = run.mark() {
-                    frames.push(frame(&FromRelay::Mark { mark: mark.signed.clone() }));
+                    frames.push(frame(&FromRelay::Mark {
+                        mark: mark.signed.clone(),
+                    }));
                 }
             }
         }
@@ -124,13 +162,23 @@ impl Fleet {
     pub(super) fn seen(&mut self, id: &MemberId, seen: Signed<Seen>) -> Result<(), Problem> {
         self.read(&seen, id, MAX_SEEN_BYTES)?;
         if let Some(before) = self.hosts.presence(id) {
-            self.change_presence(id, Presence { seen: Some(seen), ..before });
+            self.change_presence(
+                id,
+                Presence {
+                    seen: Some(seen),
+                    ..before
+                },
+            );
         }
         Ok(())
     }
 
     pub(super) fn order(&mut self, from: ConnectionId, host: MemberId, parcel: Wrapped<Parcel>) {
-        if self.hosts.get(&host).is_some_and(|host| host.presence().is_connected()) {
+        if self
+            .hosts
+            .get(&host)
+            .is_some_and(|host| host.presence().is_connected())
+        {
             self.commit(Change::Order { host, parcel });
         } else {
             self.send(from, &FromRelay::Undelivered { host });
@@ -138,7 +186,10 @@ impl Fleet {
     }
 
     pub(super) fn change_presence(&mut self, id: &MemberId, presence: Presence) {
-        self.commit(Change::Set(Item::Host { id: id.clone(), presence }));
+        self.commit(Change::Set(Item::Host {
+            id: id.clone(),
+            presence,
+        }));
     }
 
     pub(super) fn set_presence(&mut self, id: MemberId, presence: Presence) {
@@ -152,13 +203,26 @@ impl Fleet {
             return;
         }
         let shown = known.map(|host| host.view(&id));
-        self.save(Item::Host { id: id.clone(), presence: presence.clone() });
-        if let Some(older) = self.hosts.set_presence(&id, presence, self.step.source, self.steady()) {
-            let problem =
-                Problem::new(Code::Conflict, "this host has connected again, which ends the older connection");
-            self.emit(Effect::CutOff { connection: older, problem });
+        self.save(Item::Host {
+            id: id.clone(),
+            presence: presence.clone(),
+        });
+        if let Some(older) = self
+            .hosts
+            .set_presence(&id, presence, self.step.source, self.steady())
+        {
+            let problem = Problem::new(
+                Code::Conflict,
+                "this host has connected again, which ends the older connection",
+            );
+            self.emit(Effect::CutOff {
+                connection: older,
+                problem,
+            });
         }
-        let Some(host) = self.hosts.get(&id) else { return };
+        let Some(host) = self.hosts.get(&id) else {
+            return;
+        };
         let view = host.view(&id);
         if view.online {
             for run in host.runs().unconfirmed() {
@@ -173,18 +237,26 @@ impl Fleet {
 
     pub(super) fn watch_for_silence(&mut self, id: &MemberId) {
         let silence = self.hosts.get(id).and_then(Host::silence);
-        self.page(Event::Host { host: id.clone(), silence });
+        self.page(Event::Host {
+            host: id.clone(),
+            silence,
+        });
     }
 
     pub(super) fn drop_host(&mut self, id: &MemberId, problem: Problem) {
-        let Some(host) = self.hosts.get(id) else { return };
+        let Some(host) = self.hosts.get(id) else {
+            return;
+        };
         let connection = host.connection();
         for run in host.runs().ids().cloned().collect::<Vec<_>>() {
             self.take_run(id, &run);
         }
         self.hosts.remove(id);
         if let Some(connection) = connection {
-            self.emit(Effect::Close { connection, problem });
+            self.emit(Effect::Close {
+                connection,
+                problem,
+            });
         }
         self.delete(Key::new(Kind::Host, id, ""));
         self.send_to_devices(frame(&FromRelay::HostGone { host: id.clone() }));

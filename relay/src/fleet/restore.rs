@@ -21,7 +21,10 @@ pub struct Unplaced {
 
 impl Unplaced {
     pub fn has_unreadable_mark(&self, host: &MemberId, run: &RunId) -> bool {
-        !self.unreadable_marks.is_empty() && self.unreadable_marks.contains(&Key::new(Kind::Mark, host, run.as_str()))
+        !self.unreadable_marks.is_empty()
+            && self
+                .unreadable_marks
+                .contains(&Key::new(Kind::Mark, host, run.as_str()))
     }
 }
 
@@ -34,13 +37,24 @@ impl Fleet {
             self.apply_from(Source::Store, change);
         }
 
-        let mut items: Vec<Item> = stored.items.into_iter().filter_map(|item| self.as_believed(item)).collect();
+        let mut items: Vec<Item> = stored
+            .items
+            .into_iter()
+            .filter_map(|item| self.as_believed(item))
+            .collect();
         items.sort_by_cached_key(|item| match item {
             Item::Page(page) => (Kind::Page, page.view.updated),
             other => (other.key().kind, 0),
         });
-        let unreadable_marks = stored.unreadable.into_iter().filter(|key| key.kind == Kind::Mark).collect();
-        self.unplaced = Unplaced { unreadable_marks, ..Unplaced::default() };
+        let unreadable_marks = stored
+            .unreadable
+            .into_iter()
+            .filter(|key| key.kind == Kind::Mark)
+            .collect();
+        self.unplaced = Unplaced {
+            unreadable_marks,
+            ..Unplaced::default()
+        };
         for item in items {
             self.place(item);
         }
@@ -52,12 +66,17 @@ impl Fleet {
         match item {
             // The store cannot tell that a host is still connected. Its relay will, if it lives.
             Item::Host { id, presence } => {
-                let is_known =
-                    self.hosts.get(&id).is_some_and(|host| host.presence().connected_at == presence.connected_at);
+                let is_known = self
+                    .hosts
+                    .get(&id)
+                    .is_some_and(|host| host.presence().connected_at == presence.connected_at);
                 if is_known && presence.is_connected() {
                     return None;
                 }
-                Some(Item::Host { id, presence: presence.ended(self.now()) })
+                Some(Item::Host {
+                    id,
+                    presence: presence.ended(self.now()),
+                })
             }
             // A host that is connected here has told this relay more than the store knows.
             Item::Run { host, .. } if self.hosts.connection(&host).is_some() => None,
@@ -83,8 +102,15 @@ impl Fleet {
 
     fn place(&mut self, item: Item) {
         match item {
-            Item::Mark(stored) if self.hosts.run(&stored.mark.host, &stored.mark.run).is_none() => {
-                self.unplaced.marks.insert((stored.mark.host.clone(), stored.mark.run.clone()), stored);
+            Item::Mark(stored)
+                if self
+                    .hosts
+                    .run(&stored.mark.host, &stored.mark.run)
+                    .is_none() =>
+            {
+                self.unplaced
+                    .marks
+                    .insert((stored.mark.host.clone(), stored.mark.run.clone()), stored);
             }
             item if self.is_of_unknown_member(&item) => self.unplaced.items.push(item),
             item => self.apply_from(Source::Store, Change::Set(item)),
@@ -112,11 +138,18 @@ impl Fleet {
     /// The runs that another relay has deleted.
     fn runs_missing_from(&self, stored: &BTreeSet<Key>, flushed: Millis) -> Vec<Change> {
         let mut gone = Vec::new();
-        for (id, host) in self.hosts.iter().filter(|(_, host)| host.connection().is_none()) {
+        for (id, host) in self
+            .hosts
+            .iter()
+            .filter(|(_, host)| host.connection().is_none())
+        {
             for run in host.runs().iter().filter(|run| run.received_at() < flushed) {
                 let run = &run.envelope().run;
                 if !stored.contains(&Key::new(Kind::Run, id, run.as_str())) {
-                    gone.push(Change::RunGone { host: id.clone(), run: run.clone() });
+                    gone.push(Change::RunGone {
+                        host: id.clone(),
+                        run: run.clone(),
+                    });
                 }
             }
         }
@@ -126,15 +159,27 @@ impl Fleet {
     pub(super) fn store_again(&mut self) {
         let mut items = Vec::new();
         for (id, host) in self.hosts.iter() {
-            items.push(Item::Host { id: id.clone(), presence: host.presence().clone() });
+            items.push(Item::Host {
+                id: id.clone(),
+                presence: host.presence().clone(),
+            });
             for run in host.runs().iter() {
-                items.extend(run.report().map(|report| Item::Run { host: id.clone(), report }));
+                items.extend(run.report().map(|report| Item::Run {
+                    host: id.clone(),
+                    report,
+                }));
                 items.extend(run.mark().cloned().map(Item::Mark));
             }
         }
         for (id, device) in self.devices.iter() {
-            items.push(Item::Device { id: id.clone(), settings: device.settings().clone() });
-            items.push(Item::Delivery { device: id.clone(), record: device.pushes().clone() });
+            items.push(Item::Device {
+                id: id.clone(),
+                settings: device.settings().clone(),
+            });
+            items.push(Item::Delivery {
+                device: id.clone(),
+                record: device.pushes().clone(),
+            });
         }
         items.extend(self.pager.stored_pages().cloned().map(Item::Page));
         for item in items {

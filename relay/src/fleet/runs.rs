@@ -34,7 +34,9 @@ impl HeldRun {
             received_at: report.received_at,
             counter: report.counter,
             envelope: report.envelope,
-            frame: frame(&FromRelay::Run { update: report.update }),
+            frame: frame(&FromRelay::Run {
+                update: report.update,
+            }),
             summaries: report.summaries,
             mark,
         }
@@ -67,7 +69,9 @@ impl HeldRun {
 
     /// The report that it was made from.
     pub fn report(&self) -> Option<Report> {
-        let FromRelay::Run { update } = serde_json::from_str(&self.frame).ok()? else { return None };
+        let FromRelay::Run { update } = serde_json::from_str(&self.frame).ok()? else {
+            return None;
+        };
         Some(Report {
             received_at: self.received_at,
             counter: self.counter,
@@ -84,9 +88,16 @@ impl HeldRun {
     /// As the app counts: each open request, or else the run itself if it is stuck.
     pub fn waiting(&self) -> u32 {
         let Envelope { state, alerts, .. } = &self.envelope;
-        let requests = alerts.iter().filter(|alert| alert.reason == Reason::Blocked).count() as u32;
-        let pages_a_stall = alerts.iter().any(|alert| alert.reason == Reason::Stalled && !alert.quiet);
-        requests.max(u32::from(pages_a_stall || matches!(state, State::Blocked | State::Stalled)))
+        let requests = alerts
+            .iter()
+            .filter(|alert| alert.reason == Reason::Blocked)
+            .count() as u32;
+        let pages_a_stall = alerts
+            .iter()
+            .any(|alert| alert.reason == Reason::Stalled && !alert.quiet);
+        requests.max(u32::from(
+            pages_a_stall || matches!(state, State::Blocked | State::Stalled),
+        ))
     }
 }
 
@@ -134,7 +145,11 @@ impl Runs {
 
     /// Gives whether that is news.
     pub fn set_confirmed(&mut self, id: &RunId, confirmed: bool) -> bool {
-        if confirmed { self.unconfirmed.remove(id) } else { self.unconfirmed.insert(id.clone()) }
+        if confirmed {
+            self.unconfirmed.remove(id)
+        } else {
+            self.unconfirmed.insert(id.clone())
+        }
     }
 
     pub fn set_mark(&mut self, mark: SignedMark) {
@@ -163,7 +178,12 @@ impl Runs {
     }
 
     /// For a card of this size, in a fleet whose cards come to `fleet_bytes`. One that is no larger always fits.
-    pub fn require_room(&self, run: &RunId, bytes: usize, fleet_bytes: usize) -> Result<(), Problem> {
+    pub fn require_room(
+        &self,
+        run: &RunId,
+        bytes: usize,
+        fleet_bytes: usize,
+    ) -> Result<(), Problem> {
         let known = self.by_id.get(run);
         let growth = bytes.saturating_sub(known.map_or(0, |known| known.bytes()));
         let limit = if known.is_none() && self.by_id.len() >= MAX_RUNS_PER_HOST {
@@ -175,7 +195,10 @@ impl Runs {
         } else {
             return Ok(());
         };
-        Err(Problem::new(Code::Limit, format!("no room: {limit}; end some runs")))
+        Err(Problem::new(
+            Code::Limit,
+            format!("no room: {limit}; end some runs"),
+        ))
     }
 }
 
@@ -189,8 +212,12 @@ mod tests {
 
     #[test]
     fn a_fleets_cards_stop_at_a_gigabyte_even_on_a_host_with_room() {
-        let has_room = |bytes| Runs::default().require_room(&RunId::random(), bytes, (1 << 30) - 100);
+        let has_room =
+            |bytes| Runs::default().require_room(&RunId::random(), bytes, (1 << 30) - 100);
         assert_eq!(has_room(100), Ok(()));
-        assert_eq!(has_room(101).unwrap_err().message, "no room: a fleet has at most 1024 MB of cards; end some runs");
+        assert_eq!(
+            has_room(101).unwrap_err().message,
+            "no room: a fleet has at most 1024 MB of cards; end some runs"
+        );
     }
 }

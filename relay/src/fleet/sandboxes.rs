@@ -29,24 +29,45 @@ const LOOK_AGAIN: (Millis, Millis) = (1000, 60_000);
 impl Fleet {
     /// Gives a place to a host that has none, within its invite's expiry and cap.
     pub(super) fn show_pass(&mut self, id: &MemberId, pass: &Signed<Pass>) -> Result<(), Problem> {
-        if !self.who(id, self.now()).is_err_and(|problem| problem.code == Code::UnknownMember) {
+        if !self
+            .who(id, self.now())
+            .is_err_and(|problem| problem.code == Code::UnknownMember)
+        {
             return Ok(());
         }
         let roster = self.roster.clone();
-        let keys = roster.check_pass(pass).map_err(|error| refusal(error, &roster))?;
-        let invite = pass.header().ok().and_then(|header| roster.invites().get_key_value(&header.kid));
+        let keys = roster
+            .check_pass(pass)
+            .map_err(|error| refusal(error, &roster))?;
+        let invite = pass
+            .header()
+            .ok()
+            .and_then(|header| roster.invites().get_key_value(&header.kid));
         let (invite_id, invite) = invite
             .filter(|_| keys.id() == *id && pass.as_str().len() <= MAX_PASS_BYTES)
             .ok_or_else(|| refusal(RosterError::BadKeys, &roster))?;
-        invite.admits(self.now()).map_err(|error| refusal(error, &roster))?;
+        invite
+            .admits(self.now())
+            .map_err(|error| refusal(error, &roster))?;
         self.require_room_to_store()?;
-        let cap = if let Grant::Hosts { cap } = invite.grant { cap } else { 0 };
-        if let Err(full) = has_place(self.hosts.places().taken(invite_id), cap, self.hosts.count()) {
+        let cap = if let Grant::Hosts { cap } = invite.grant {
+            cap
+        } else {
+            0
+        };
+        if let Err(full) = has_place(
+            self.hosts.places().taken(invite_id),
+            cap,
+            self.hosts.count(),
+        ) {
             let absent = self.next_to_give_way(invite_id).ok_or(full)?;
             self.displace(&absent);
         }
         let presence = match self.hosts.presence(id) {
-            Some(known) => Presence { listing: Listing::Listed, ..known },
+            Some(known) => Presence {
+                listing: Listing::Listed,
+                ..known
+            },
             None => Presence::absent(Some(pass.clone()), self.now()),
         };
         self.change_presence(id, presence);
@@ -65,11 +86,19 @@ impl Fleet {
     }
 
     fn displace(&mut self, id: &MemberId) {
-        let Some(host) = self.hosts.get(id) else { return };
+        let Some(host) = self.hosts.get(id) else {
+            return;
+        };
         if host.runs().count() == 0 {
             return self.forget(id);
         }
-        self.change_presence(id, Presence { listing: Listing::Displaced, ..host.presence().clone() });
+        self.change_presence(
+            id,
+            Presence {
+                listing: Listing::Displaced,
+                ..host.presence().clone()
+            },
+        );
         self.limit_displaced(MAX_DISPLACED);
     }
 
@@ -84,27 +113,54 @@ impl Fleet {
         let worth = |(id, host): &(&MemberId, &Host)| {
             let is_listed = !host.is_unlisted();
             let is_paging = is_listed && self.is_paging(id, host);
-            (is_paging, is_listed && needs_person(host), host.absent_since(), host.presence().since)
+            (
+                is_paging,
+                is_listed && needs_person(host),
+                host.absent_since(),
+                host.presence().since,
+            )
         };
-        if let Some(id) = self.hosts.iter().filter(may_go).min_by_key(worth).map(|(id, _)| id.clone()) {
+        if let Some(id) = self
+            .hosts
+            .iter()
+            .filter(may_go)
+            .min_by_key(worth)
+            .map(|(id, _)| id.clone())
+        {
             self.forget(&id);
         }
     }
 
     /// Its finished and locked runs stay.
     fn take_off_the_list(&mut self, id: &MemberId) {
-        let Some(host) = self.hosts.get(id) else { return };
-        let unfinished = host.runs().iter().map(|run| run.envelope()).filter(|envelope| envelope.state != State::Done);
-        let (locked, dropped): (Vec<_>, Vec<_>) =
-            unfinished.map(|envelope| envelope.run.clone()).partition(|run| self.is_locked(id, run));
+        let Some(host) = self.hosts.get(id) else {
+            return;
+        };
+        let unfinished = host
+            .runs()
+            .iter()
+            .map(|run| run.envelope())
+            .filter(|envelope| envelope.state != State::Done);
+        let (locked, dropped): (Vec<_>, Vec<_>) = unfinished
+            .map(|envelope| envelope.run.clone())
+            .partition(|run| self.is_locked(id, run));
         if dropped.len() == host.runs().count() {
             return self.forget(id);
         }
         if !host.is_unlisted() {
-            self.change_presence(id, Presence { listing: Listing::Unlisted, ..host.presence().clone() });
+            self.change_presence(
+                id,
+                Presence {
+                    listing: Listing::Unlisted,
+                    ..host.presence().clone()
+                },
+            );
         }
         for run in dropped {
-            self.commit(Change::RunGone { host: id.clone(), run });
+            self.commit(Change::RunGone {
+                host: id.clone(),
+                run,
+            });
         }
         for run in locked {
             self.set_confirmed(id, &run, false);
@@ -145,12 +201,16 @@ impl Fleet {
         }
         match host.departure() {
             Departure::Fresh if !needs_person(host) => None,
-            Departure::Fresh | Departure::Paging => Some((Departure::Unseen(self.now()), look_again)),
+            Departure::Fresh | Departure::Paging => {
+                Some((Departure::Unseen(self.now()), look_again))
+            }
             Departure::Unseen(since) if self.reach.has_looked_since(since) => {
                 Some((Departure::Seen(steady), look_again))
             }
             Departure::Unseen(since) => Some((Departure::Unseen(since), look_again)),
-            Departure::Seen(at) if steady < at + forget_after => Some((Departure::Seen(at), at + forget_after)),
+            Departure::Seen(at) if steady < at + forget_after => {
+                Some((Departure::Seen(at), at + forget_after))
+            }
             Departure::Seen(_) => None,
         }
     }
@@ -161,14 +221,25 @@ impl Fleet {
 
     fn forget(&mut self, id: &MemberId) {
         if let Some(host) = self.hosts.get(id) {
-            self.commit(Change::HostGone { host: id.clone(), connected_at: host.presence().connected_at });
+            self.commit(Change::HostGone {
+                host: id.clone(),
+                connected_at: host.presence().connected_at,
+            });
         }
     }
 
     pub(super) fn drop_vanished_host(&mut self, id: &MemberId, connected_at: Millis) {
-        let Some(host) = self.hosts.get(id) else { return };
+        let Some(host) = self.hosts.get(id) else {
+            return;
+        };
         if host.invite().is_some() && host.presence().connected_at <= connected_at {
-            self.drop_host(id, Problem::new(Code::Unavailable, "this host was taken for gone; connect again"));
+            self.drop_host(
+                id,
+                Problem::new(
+                    Code::Unavailable,
+                    "this host was taken for gone; connect again",
+                ),
+            );
         }
     }
 }
@@ -184,7 +255,9 @@ fn has_place(of_invite: u32, cap: u32, of_fleet: usize) -> Result<(), Problem> {
     let message = if of_fleet >= MAX_HOSTS {
         format!("a fleet has at most {MAX_HOSTS} hosts; end some, or make another fleet")
     } else if of_invite >= cap {
-        format!("this link has all of its {cap} hosts; end one, or ask an owner for a larger invite")
+        format!(
+            "this link has all of its {cap} hosts; end one, or ask an owner for a larger invite"
+        )
     } else {
         return Ok(());
     };

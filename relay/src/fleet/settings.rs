@@ -10,23 +10,42 @@ use beckon_protocol::page::Subscription;
 impl Fleet {
     /// The subscription is gone once the push service has retired it, which a browser does not notice by itself.
     pub fn settings(&self, id: &MemberId) -> Settings {
-        self.devices.get(id).map(|device| device.settings().clone()).unwrap_or_default()
+        self.devices
+            .get(id)
+            .map(|device| device.settings().clone())
+            .unwrap_or_default()
     }
 
     pub(super) fn replace_paging(&mut self, id: &MemberId, new: NewPaging) -> Result<(), Problem> {
         let settings = self.settings(id);
         if new.replaces.is_some_and(|read| read != settings.paging) {
-            return Err(Problem::new(Code::Conflict, "another window changed these settings first; try again"));
+            return Err(Problem::new(
+                Code::Conflict,
+                "another window changed these settings first; try again",
+            ));
         }
-        Wishes::new(new.paging.clone()).map_err(|message| Problem::new(Code::BadRequest, message))?;
-        self.change_settings(id, Settings { paging: new.paging, ..settings });
+        Wishes::new(new.paging.clone())
+            .map_err(|message| Problem::new(Code::BadRequest, message))?;
+        self.change_settings(
+            id,
+            Settings {
+                paging: new.paging,
+                ..settings
+            },
+        );
         Ok(())
     }
 
     pub(super) fn subscribe(&mut self, id: &MemberId, subscription: Option<Subscription>) {
         let settings = self.settings(id);
         let is_new = settings.subscription != subscription;
-        self.change_settings(id, Settings { subscription, ..settings });
+        self.change_settings(
+            id,
+            Settings {
+                subscription,
+                ..settings
+            },
+        );
         if is_new {
             self.change_attempts(id, |attempts| *attempts = Attempts::default());
         }
@@ -34,20 +53,36 @@ impl Fleet {
 
     fn change_settings(&mut self, id: &MemberId, mut settings: Settings) {
         settings.changed_at = self.now().max(settings.changed_at + 1);
-        self.commit(Change::Set(Item::Device { id: id.clone(), settings }));
+        self.commit(Change::Set(Item::Device {
+            id: id.clone(),
+            settings,
+        }));
     }
 
     pub(super) fn set_settings(&mut self, id: MemberId, settings: Settings) {
-        let Some(device) = self.devices.get_mut(&id) else { return };
-        let Some(before) = device.replace_settings(settings.clone()) else { return };
-        self.save(Item::Device { id: id.clone(), settings: settings.clone() });
+        let Some(device) = self.devices.get_mut(&id) else {
+            return;
+        };
+        let Some(before) = device.replace_settings(settings.clone()) else {
+            return;
+        };
+        self.save(Item::Device {
+            id: id.clone(),
+            settings: settings.clone(),
+        });
         if settings.paging != before.paging {
             // Settings that no longer pass, such as a time zone that has gone, must not silence a device.
             let wishes = Wishes::new(settings.paging).unwrap_or_default();
-            self.page(Event::Wishes { device: id.clone(), wishes });
+            self.page(Event::Wishes {
+                device: id.clone(),
+                wishes,
+            });
         }
         if settings.subscription != before.subscription {
-            self.page(Event::Subscribed { device: id, subscribed: settings.subscription.is_some() });
+            self.page(Event::Subscribed {
+                device: id,
+                subscribed: settings.subscription.is_some(),
+            });
             self.count_audience();
         }
     }

@@ -76,9 +76,22 @@ pub struct FleetQuota {
 
 impl Default for FleetQuota {
     fn default() -> Self {
-        let room = [FLEET_CONNECTIONS, FLEET_POLLS, FLEET_BODY_BYTES, FLEET_RESPONSE_BYTES, STRANGERS_BODY_BYTES];
-        let [connections, polls, bodies, responses, visitors_bodies] = room.map(|n| Arc::new(Semaphore::new(n)));
-        Self { connections, polls, bodies, responses, visitors_bodies }
+        let room = [
+            FLEET_CONNECTIONS,
+            FLEET_POLLS,
+            FLEET_BODY_BYTES,
+            FLEET_RESPONSE_BYTES,
+            STRANGERS_BODY_BYTES,
+        ];
+        let [connections, polls, bodies, responses, visitors_bodies] =
+            room.map(|n| Arc::new(Semaphore::new(n)));
+        Self {
+            connections,
+            polls,
+            bodies,
+            responses,
+            visitors_bodies,
+        }
     }
 }
 
@@ -109,7 +122,13 @@ impl AnonymousConnections {
     pub fn new(open_files: u64, patience: Patience) -> Arc<Self> {
         let room = (open_files / 4).clamp(1, MAX_ANONYMOUS) as usize;
         let bodies = Semaphore::new(STRANGERS_BODY_BYTES);
-        Arc::new(Self { room, patience, queue: Mutex::default(), may_have_room: Notify::new(), bodies: bodies.into() })
+        Arc::new(Self {
+            room,
+            patience,
+            queue: Mutex::default(),
+            may_have_room: Notify::new(),
+            bodies: bodies.into(),
+        })
     }
 
     pub async fn admit(self: &Arc<Self>) -> Arc<Permit> {
@@ -128,7 +147,8 @@ impl AnonymousConnections {
         let Queue { arrivals, waiting } = &mut *lock(&self.queue);
         if waiting.len() >= self.room {
             let safe_until = |place: &Place| place.since + place.safe_for;
-            let Some((&oldest, place)) = waiting.iter().find(|(_, place)| safe_until(place) <= now) else {
+            let Some((&oldest, place)) = waiting.iter().find(|(_, place)| safe_until(place) <= now)
+            else {
                 return Err(waiting.values().map(safe_until).min().unwrap_or(now));
             };
             place.evict.send_replace(true);
@@ -136,8 +156,20 @@ impl AnonymousConnections {
         }
         let (evict, is_evicted) = watch::channel(false);
         *arrivals += 1;
-        waiting.insert(*arrivals, Place { since: now, safe_for: SAFE_FOR, evict });
-        Ok(Permit { anonymous: self.clone(), number: *arrivals, is_evicted, held: Mutex::default() })
+        waiting.insert(
+            *arrivals,
+            Place {
+                since: now,
+                safe_for: SAFE_FOR,
+                evict,
+            },
+        );
+        Ok(Permit {
+            anonymous: self.clone(),
+            number: *arrivals,
+            is_evicted,
+            held: Mutex::default(),
+        })
     }
 }
 
@@ -166,18 +198,26 @@ impl Permit {
 
     /// The request under way names this fleet, whose id no mere stranger knows.
     pub fn count_as_visitor(&self, quota: &FleetQuota) {
-        lock(&self.held).fleet_bodies.get_or_insert_with(|| quota.visitors_bodies.clone());
+        lock(&self.held)
+            .fleet_bodies
+            .get_or_insert_with(|| quota.visitors_bodies.clone());
     }
 
     /// Waits for room for a body, and keeps it until [`Self::end_request`].
     pub async fn make_room(&self, bytes: u32) {
-        let bodies = lock(&self.held).fleet_bodies.clone().unwrap_or_else(|| self.anonymous.bodies.clone());
+        let bodies = lock(&self.held)
+            .fleet_bodies
+            .clone()
+            .unwrap_or_else(|| self.anonymous.bodies.clone());
         let room = bodies.acquire_many_owned(bytes).await.ok();
         lock(&self.held).body = room;
     }
 
     /// Room for a member's response, if its fleet has any left. Strangers get only the app's files, which cost none.
-    pub fn room_for_response(&self, bytes: usize) -> Option<Result<OwnedSemaphorePermit, TryAcquireError>> {
+    pub fn room_for_response(
+        &self,
+        bytes: usize,
+    ) -> Option<Result<OwnedSemaphorePermit, TryAcquireError>> {
         let responses = lock(&self.held).fleet_responses.clone()?;
         Some(responses.try_acquire_many_owned(bytes.min(FLEET_RESPONSE_BYTES) as u32))
     }
@@ -197,14 +237,21 @@ impl Permit {
 
     fn keep_safe_for(&self, time: Duration) {
         let mut queue = lock(&self.anonymous.queue);
-        if queue.waiting.get_mut(&self.number).is_some_and(|place| std::mem::replace(&mut place.safe_for, time) > time)
+        if queue
+            .waiting
+            .get_mut(&self.number)
+            .is_some_and(|place| std::mem::replace(&mut place.safe_for, time) > time)
         {
             self.anonymous.may_have_room.notify_one();
         }
     }
 
     fn leave(&self) {
-        if lock(&self.anonymous.queue).waiting.remove(&self.number).is_some() {
+        if lock(&self.anonymous.queue)
+            .waiting
+            .remove(&self.number)
+            .is_some()
+        {
             self.anonymous.may_have_room.notify_one();
         }
     }
@@ -231,7 +278,10 @@ mod tests {
         assert_eq!(enter(start).err(), Some(start + SAFE_FOR));
         let newcomer = enter(start + SAFE_FOR).unwrap();
         let is_out = |permit: &Permit| permit.evicted().now_or_never().is_some();
-        assert_eq!([&member, &oldest, &younger, &newcomer].map(is_out), [false, true, false, false]);
+        assert_eq!(
+            [&member, &oldest, &younger, &newcomer].map(is_out),
+            [false, true, false, false]
+        );
     }
 
     #[test]
@@ -239,18 +289,37 @@ mod tests {
         let (anonymous, start) = (AnonymousConnections::new(4, PATIENCE), Instant::now());
         let permit = anonymous.try_to_admit(start).unwrap();
         permit.begin_serving();
-        assert_eq!(anonymous.try_to_admit(start + SAFE_FOR).err(), Some(start + SAFE_WHILE_SERVED));
+        assert_eq!(
+            anonymous.try_to_admit(start + SAFE_FOR).err(),
+            Some(start + SAFE_WHILE_SERVED)
+        );
         permit.end_request();
         assert!(anonymous.try_to_admit(start + SAFE_FOR).is_ok());
     }
 
     #[test]
     fn a_fleet_past_its_connections_waits_among_the_strangers_and_takes_no_other_fleets() {
-        let (anonymous, now, noisy) = (AnonymousConnections::new(4, PATIENCE), Instant::now(), FleetQuota::default());
-        let member_of = |quota| anonymous.try_to_admit(now + SAFE_FOR).inspect(|permit| permit.count_as_member(quota));
-        let _all: Vec<_> = (0..FLEET_CONNECTIONS).map(|_| member_of(&noisy).unwrap()).collect();
-        let one_more = anonymous.try_to_admit(now).inspect(|permit| permit.count_as_member(&noisy)).unwrap();
-        assert!(member_of(&FleetQuota::default()).is_ok() && one_more.evicted().now_or_never().is_some());
+        let (anonymous, now, noisy) = (
+            AnonymousConnections::new(4, PATIENCE),
+            Instant::now(),
+            FleetQuota::default(),
+        );
+        let member_of = |quota| {
+            anonymous
+                .try_to_admit(now + SAFE_FOR)
+                .inspect(|permit| permit.count_as_member(quota))
+        };
+        let _all: Vec<_> = (0..FLEET_CONNECTIONS)
+            .map(|_| member_of(&noisy).unwrap())
+            .collect();
+        let one_more = anonymous
+            .try_to_admit(now)
+            .inspect(|permit| permit.count_as_member(&noisy))
+            .unwrap();
+        assert!(
+            member_of(&FleetQuota::default()).is_ok()
+                && one_more.evicted().now_or_never().is_some()
+        );
     }
 
     #[test]
@@ -264,12 +333,18 @@ mod tests {
 
     #[test]
     fn strangers_a_fleets_visitors_and_its_members_each_have_their_own_room_for_large_bodies() {
-        let (anonymous, fleet, other) =
-            (AnonymousConnections::new(u64::MAX, PATIENCE), FleetQuota::default(), FleetQuota::default());
+        let (anonymous, fleet, other) = (
+            AnonymousConnections::new(u64::MAX, PATIENCE),
+            FleetQuota::default(),
+            FleetQuota::default(),
+        );
         let gets_a_megabyte = |permit: &Permit| permit.make_room(1 << 20).now_or_never().is_some();
         let fill = |introduce: &dyn Fn(&Permit)| -> Vec<Permit> {
             let queue = std::iter::repeat_with(|| anonymous.try_to_admit(Instant::now()).unwrap());
-            queue.inspect(introduce).take_while(gets_a_megabyte).collect()
+            queue
+                .inspect(introduce)
+                .take_while(gets_a_megabyte)
+                .collect()
         };
         let strangers = fill(&|_| {});
         let visitors = fill(&|permit| permit.count_as_visitor(&fleet));
@@ -278,10 +353,16 @@ mod tests {
             permit.count_as_visitor(&fleet);
         });
         let neighbours = fill(&|permit| permit.count_as_member(&other));
-        assert_eq!([&strangers, &visitors, &members, &neighbours].map(Vec::len), [16, 16, 64, 64]);
+        assert_eq!(
+            [&strangers, &visitors, &members, &neighbours].map(Vec::len),
+            [16, 16, 64, 64]
+        );
 
         members[0].end_request();
-        assert!(!gets_a_megabyte(&members[0]), "a proxy's next request may be a stranger's");
+        assert!(
+            !gets_a_megabyte(&members[0]),
+            "a proxy's next request may be a stranger's"
+        );
         assert_eq!(fill(&|permit| permit.count_as_member(&fleet)).len(), 1);
     }
 }

@@ -36,7 +36,10 @@ impl Queue {
     }
 
     fn only_bye(problem: Problem) -> Self {
-        let mut queue = Self { closed: true, ..Self::default() };
+        let mut queue = Self {
+            closed: true,
+            ..Self::default()
+        };
         queue.add(frame(&FromRelay::Bye { problem }));
         queue
     }
@@ -54,7 +57,10 @@ impl Outbox {
         }
         queue.add(frame);
         if queue.bytes > queue.opening + MAX_BACKLOG_BYTES {
-            *queue = Queue::only_bye(Problem::new(Code::Limit, "this connection fell too far behind; connect again"));
+            *queue = Queue::only_bye(Problem::new(
+                Code::Limit,
+                "this connection fell too far behind; connect again",
+            ));
         }
         self.changed.notify_waiters();
     }
@@ -95,8 +101,9 @@ impl Outbox {
                 let mut queue = lock(&self.queue);
                 let mut batch = Vec::new();
                 let mut bytes = 0;
-                while let Some(frame) =
-                    queue.frames.pop_front_if(|next| bytes == 0 || bytes + next.len() <= BATCH_BYTES)
+                while let Some(frame) = queue
+                    .frames
+                    .pop_front_if(|next| bytes == 0 || bytes + next.len() <= BATCH_BYTES)
                 {
                     bytes += frame.len();
                     batch.push(frame);

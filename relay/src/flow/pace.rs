@@ -34,7 +34,12 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(now: Instant) -> Self {
-        Self { rate: Rate::new(RATE.0, RATE.1), heard: now, ping_at: now + PING_EVERY, pings: 0 }
+        Self {
+            rate: Rate::new(RATE.0, RATE.1),
+            heard: now,
+            ping_at: now + PING_EVERY,
+            pings: 0,
+        }
     }
 
     /// How long the sender of a message must now pause, for its own rate and for its fleet's.
@@ -95,15 +100,22 @@ mod tests {
     #[test]
     fn past_its_burst_a_sender_gets_two_thousand_units_a_second() {
         let (mut pace, mut fleet, now) = (Pace::new(Instant::now()), fleet_rate(), Instant::now());
-        assert_eq!(pace.spend(of_units(40_000), &mut fleet, now), Duration::ZERO);
-        assert_eq!(pace.spend(of_units(2000), &mut fleet, now), Duration::from_secs(1));
+        assert_eq!(
+            pace.spend(of_units(40_000), &mut fleet, now),
+            Duration::ZERO
+        );
+        assert_eq!(
+            pace.spend(of_units(2000), &mut fleet, now),
+            Duration::from_secs(1)
+        );
     }
 
     #[test]
     fn senders_that_each_keep_their_own_pace_share_twenty_thousand_units_a_second() {
         let mut fleet = fleet_rate();
         let (senders, now) = ([(); 12].map(|()| Pace::new(Instant::now())), Instant::now());
-        let pauses = senders.map(|mut pace| pace.spend(of_units(20_000), &mut fleet, now).as_millis());
+        let pauses =
+            senders.map(|mut pace| pace.spend(of_units(20_000), &mut fleet, now).as_millis());
         assert_eq!(pauses, [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1000, 2000]);
     }
 }

@@ -12,7 +12,11 @@ pub struct Rate {
 impl Rate {
     /// One unit each `unit` of time, after `burst` units at once.
     pub fn new(unit: Duration, burst: u32) -> Self {
-        Self { unit, burst: unit * burst, paid: Instant::now() }
+        Self {
+            unit,
+            burst: unit * burst,
+            paid: Instant::now(),
+        }
     }
 
     pub fn spend(&mut self, units: u32, now: Instant) -> Duration {
@@ -41,6 +45,9 @@ mod tests {
         assert_eq!(rate.spend(100, start), Duration::ZERO);
         assert!(!rate.allows(start));
         assert_eq!(rate.spend(5, start), Duration::from_millis(50));
-        assert_eq!(rate.spend(100, start + Duration::from_secs(3600)), Duration::ZERO);
+        assert_eq!(
+            rate.spend(100, start + Duration::from_secs(3600)),
+            Duration::ZERO
+        );
     }
 }

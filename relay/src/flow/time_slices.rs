@@ -38,7 +38,10 @@ impl OneAtATime {
     }
 
     /// On a thread apart. The next must wait for its end, even if this one's caller has given up.
-    pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, JoinError> {
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, JoinError> {
         let begun = self.begin().await;
         tokio::task::spawn_blocking(move || (work(), begun).0).await
     }
@@ -57,7 +60,8 @@ mod tests {
             let work = move || (std::thread::sleep(SLICE), done.fetch_add(1, Relaxed));
             tokio::spawn(async move { noisy.take(work).await });
         }
-        let done_before = tokio::spawn(async move { TimeSlices::default().take(|| done.load(Relaxed)).await });
+        let done_before =
+            tokio::spawn(async move { TimeSlices::default().take(|| done.load(Relaxed)).await });
         assert!(done_before.await.unwrap() <= 3);
     }
 }

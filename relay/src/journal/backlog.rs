@@ -65,7 +65,9 @@ impl Batch {
     pub fn waiter(&mut self) -> oneshot::Receiver<()> {
         // Before the list would grow, it sheds those who gave up.
         if self.receipts.len() == self.receipts.capacity() {
-            self.receipts.retain(|receipt| !matches!(receipt, Receipt::Waiter(waiter) if waiter.is_closed()));
+            self.receipts.retain(
+                |receipt| !matches!(receipt, Receipt::Waiter(waiter) if waiter.is_closed()),
+            );
         }
         let (sender, stored) = oneshot::channel();
         self.receipts.push(Receipt::Waiter(sender));
@@ -128,12 +130,21 @@ impl Backlog {
     }
 
     pub fn rows(&self, fleet: &FleetId) -> usize {
-        let Some(Lane { closed, open }) = self.0.get(&Some(fleet.clone())) else { return 0 };
-        closed.iter().chain(open.iter().map(|(_, batch)| batch)).map(|batch| batch.changes.len()).sum()
+        let Some(Lane { closed, open }) = self.0.get(&Some(fleet.clone())) else {
+            return 0;
+        };
+        closed
+            .iter()
+            .chain(open.iter().map(|(_, batch)| batch))
+            .map(|batch| batch.changes.len())
+            .sum()
     }
 
     pub fn next_due(&self) -> Option<Instant> {
-        self.0.values().filter_map(|lane| Some(lane.open.as_ref()?.0)).min()
+        self.0
+            .values()
+            .filter_map(|lane| Some(lane.open.as_ref()?.0))
+            .min()
     }
 
     pub fn take_round(&mut self, now: Instant) -> Round {
@@ -158,13 +169,27 @@ mod tests {
     use std::time::Duration;
 
     fn key(fleet: &str, id: usize) -> (FleetId, Key) {
-        (fleet.parse().unwrap(), Key::new(Kind::Record, &"host".parse().unwrap(), &id.to_string()))
+        (
+            fleet.parse().unwrap(),
+            Key::new(Kind::Record, &"host".parse().unwrap(), &id.to_string()),
+        )
     }
 
     fn row(bytes: usize) -> Item {
-        let stored = StoredRecord { host: "host".parse().unwrap(), pass: None, record: "x".repeat(bytes).into() };
+        let stored = StoredRecord {
+            host: "host".parse().unwrap(),
+            pass: None,
+            record: "x".repeat(bytes).into(),
+        };
         let (request, run) = ("request".parse().unwrap(), "run".parse().unwrap());
-        Item::Record(AuditRecord { stored_at: 0, request, run, made_at: 0, follows: None, stored })
+        Item::Record(AuditRecord {
+            stored_at: 0,
+            request,
+            run,
+            made_at: 0,
+            follows: None,
+            stored,
+        })
     }
 
     fn lane<'a>(backlog: &'a mut Backlog, fleet: &str, due: Instant) -> &'a mut Batch {
@@ -186,7 +211,12 @@ mod tests {
 
         let mut next = || {
             let round = backlog.take_round(now);
-            (round.changes.len(), round.notes, round.receipts.len(), round.has_more)
+            (
+                round.changes.len(),
+                round.notes,
+                round.receipts.len(),
+                round.has_more,
+            )
         };
         assert_eq!(next(), (2, "quiet\n".into(), 1, true));
         (0..8).for_each(|_| assert_eq!(next(), (1, String::new(), 0, true)));
@@ -198,9 +228,14 @@ mod tests {
     fn rewrites_that_may_wait_become_one_and_go_with_their_fleets_next_urgent_change() {
         let (mut backlog, now) = (Backlog::default(), Instant::now());
         let later = now + Duration::from_secs(5);
-        (1..=100).for_each(|bytes| lane(&mut backlog, "fleet", later).put(key("fleet", 0), Some(row(bytes))));
+        (1..=100).for_each(|bytes| {
+            lane(&mut backlog, "fleet", later).put(key("fleet", 0), Some(row(bytes)))
+        });
         lane(&mut backlog, "other", now).put(key("other", 0), None);
-        assert_eq!(backlog.take_round(now).changes, [(key("other", 0), None)].into());
+        assert_eq!(
+            backlog.take_round(now).changes,
+            [(key("other", 0), None)].into()
+        );
         assert_eq!(backlog.next_due(), Some(later));
         lane(&mut backlog, "fleet", now).put(key("fleet", 1), None);
         assert_eq!(
@@ -215,7 +250,9 @@ mod tests {
         let receipt = || Receipt::Host(Arc::default(), RequestId::random());
         lane(&mut backlog, "quiet", now).note("an answer".into());
         let noisy = lane(&mut backlog, "noisy", now);
-        ["x".repeat(MAX_NOTE_BYTES + 1), "next".into()].into_iter().for_each(|line| noisy.note(line));
+        ["x".repeat(MAX_NOTE_BYTES + 1), "next".into()]
+            .into_iter()
+            .for_each(|line| noisy.note(line));
         assert_eq!(noisy.notes, ["\"missed\"", "next"]);
         assert!(noisy.record(key("noisy", 0), row(MAX_RECORD_BYTES + 1), receipt()));
         assert!(!noisy.record(key("noisy", 1), row(1), receipt()));

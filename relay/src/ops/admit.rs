@@ -24,8 +24,12 @@ pub struct Admit {
 impl Admit {
     pub async fn run(self) -> anyhow::Result<()> {
         let store = Store::open_existing(&self.storage).await?;
-        let url = self.public_url.map(String::from).or(store.public_url().await?);
-        let url = url.context("this database does not say where its relay is; give --public-url")?;
+        let url = self
+            .public_url
+            .map(String::from)
+            .or(store.public_url().await?);
+        let url =
+            url.context("this database does not say where its relay is; give --public-url")?;
         let token = link::init_token();
         let expires = now() + ADMISSION_LIFETIME;
         store.admit(&token, expires).await?;

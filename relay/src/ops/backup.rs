@@ -67,30 +67,61 @@ impl Backup {
         let path = &self.file;
         let name = path.display();
         if is_stream(path) {
-            ensure!(!io::stdout().is_terminal(), "a backup holds the relay's keys; name a file, or redirect it to one");
+            ensure!(
+                !io::stdout().is_terminal(),
+                "a backup holds the relay's keys; name a file, or redirect it to one"
+            );
             let store = Store::open_existing(&self.storage).await?;
-            return write(&store, io::stdout()).await.map(drop).map_err(|error| failure("cannot back up", error));
+            return write(&store, io::stdout())
+                .await
+                .map(drop)
+                .map_err(|error| failure("cannot back up", error));
         }
-        ensure!(!is_database_file(&self.storage, path), "{name} is the database itself; choose another name");
+        ensure!(
+            !is_database_file(&self.storage, path),
+            "{name} is the database itself; choose another name"
+        );
         if let Ok(there) = path.metadata() {
-            ensure!(there.is_file(), "{name} is not a file; name one, or - for standard output");
-            ensure!(self.force, "{name} exists; choose another name, or replace it with --force");
+            ensure!(
+                there.is_file(),
+                "{name} is not a file; name one, or - for standard output"
+            );
+            ensure!(
+                self.force,
+                "{name} exists; choose another name, or replace it with --force"
+            );
         }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        ensure!(folder.is_dir(), "there is no folder {}; make it, or choose another", folder.display());
+        let folder = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
+        ensure!(
+            folder.is_dir(),
+            "there is no folder {}; make it, or choose another",
+            folder.display()
+        );
         let store = Store::open_existing(&self.storage).await?;
         // It has mode 0600, and takes its name only once it is whole.
         let save = async {
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             let contents = write(&store, &mut file).await?;
             file.as_file().sync_all()?;
-            if self.force { file.persist(path) } else { file.persist_noclobber(path) }?;
+            if self.force {
+                file.persist(path)
+            } else {
+                file.persist_noclobber(path)
+            }?;
             anyhow::Ok(contents)
         };
-        let contents = save.await.map_err(|error| failure(&format!("cannot back up to {name}"), error))?;
+        let contents = save
+            .await
+            .map_err(|error| failure(&format!("cannot back up to {name}"), error))?;
         store.close().await;
         let advice = "It holds the relay's keys: keep it private.";
-        say(&format!("Saved {contents} to {name}, from {}. {advice}", self.storage.name()))
+        say(&format!(
+            "Saved {contents} to {name}, from {}. {advice}",
+            self.storage.name()
+        ))
     }
 }
 
@@ -108,10 +139,17 @@ async fn write(store: &Store, to: impl Write) -> anyhow::Result<Contents> {
         digest = chain(&digest, line.as_bytes());
         anyhow::Ok(writeln!(to, "{line}")?)
     };
-    put(Line::Header { format: FORMAT.to_owned(), version: VERSION, made: format!("{:.0}", jiff::Timestamp::now()) })?;
+    put(Line::Header {
+        format: FORMAT.to_owned(),
+        version: VERSION,
+        made: format!("{:.0}", jiff::Timestamp::now()),
+    })?;
     let put_row = |table: &str, row: Row| {
         contents.count(table, &row);
-        put(Line::Row { table: table.to_owned(), row })
+        put(Line::Row {
+            table: table.to_owned(),
+            row,
+        })
     };
     store.snapshot(put_row).await?;
     writeln!(to, "{}", to_json(&Line::End { digest }))?;
@@ -142,7 +180,9 @@ impl Restore {
         let made = backup.header()?;
         let store = Store::open(&self.storage).await?;
         // A running relay would go on from what it has in memory, and write that over the restored rows.
-        let claim = (!store.is_shared()).then(|| claim_folder(&self.storage)).transpose()?;
+        let claim = (!store.is_shared())
+            .then(|| claim_folder(&self.storage))
+            .transpose()?;
         store.require_no_running_relay().await?;
         store.require_whole(&self.storage).await?;
         let fleets = store.fleets().await?.len();
@@ -156,13 +196,19 @@ impl Restore {
         let mut contents = Contents::default();
         while let Some((table, row)) = backup.row()? {
             contents.count(&table, &row);
-            ensure!(replacement.add(&table, row).await.map_err(failed)?, backup.damaged());
+            ensure!(
+                replacement.add(&table, row).await.map_err(failed)?,
+                backup.damaged()
+            );
         }
         replacement.commit().await.map_err(failed)?;
         store.close().await;
         drop(claim);
         contents.warn_of_damage();
-        say(&format!("Restored {contents}, as of {}, to {name}.", made.escape_debug()))
+        say(&format!(
+            "Restored {contents}, as of {}, to {name}.",
+            made.escape_debug()
+        ))
     }
 }
 
@@ -178,20 +224,35 @@ impl Reader {
         let (name, source): (_, Box<dyn BufRead>) = if is_stream(path) {
             ("the input".to_owned(), Box::new(io::stdin().lock()))
         } else {
-            let file = File::open(path).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
+            let file = File::open(path)
+                .map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
             (path.display().to_string(), Box::new(BufReader::new(file)))
         };
-        Ok(Self { name, source, line: 0, digest: Digest::of(b"") })
+        Ok(Self {
+            name,
+            source,
+            line: 0,
+            digest: Digest::of(b""),
+        })
     }
 
     /// Gives when the backup was made.
     fn header(&mut self) -> anyhow::Result<String> {
         let line = self.text()?.unwrap_or_default();
         let name = &self.name;
-        ensure!(!line.starts_with(b"\xff\xfe"), "{name} was saved as UTF-16; convert it to UTF-8");
-        ensure!(!line.starts_with(b"\x1f\x8b"), "{name} is compressed; unpack it with gunzip");
+        ensure!(
+            !line.starts_with(b"\xff\xfe"),
+            "{name} was saved as UTF-16; convert it to UTF-8"
+        );
+        ensure!(
+            !line.starts_with(b"\x1f\x8b"),
+            "{name} is compressed; unpack it with gunzip"
+        );
         let header = serde_json::from_slice::<serde_json::Value>(&line).unwrap_or_default();
-        ensure!(header["format"] == FORMAT, "{name} is not a backup; give a file that `beckon-relay backup` wrote");
+        ensure!(
+            header["format"] == FORMAT,
+            "{name} is not a backup; give a file that `beckon-relay backup` wrote"
+        );
         let is_known = (OLDEST_VERSION..=VERSION).any(|version| header["version"] == version);
         ensure!(is_known, "a newer relay wrote {name}; upgrade beckon-relay");
         self.digest = chain(&self.digest, &line);
@@ -201,7 +262,12 @@ impl Reader {
     /// None at the end of a backup that is whole.
     fn row(&mut self) -> anyhow::Result<Option<(String, Row)>> {
         let line = self.text()?;
-        let line = line.with_context(|| format!("{} is cut short; nothing was restored. Copy it again", self.name))?;
+        let line = line.with_context(|| {
+            format!(
+                "{} is cut short; nothing was restored. Copy it again",
+                self.name
+            )
+        })?;
         match serde_json::from_slice(&line) {
             Ok(Line::Row { table, row }) => {
                 self.digest = chain(&self.digest, &line);
@@ -209,7 +275,9 @@ impl Reader {
             }
             Ok(Line::Values { table, row }) => {
                 self.digest = chain(&self.digest, &line);
-                version_1::convert_backup_row(&table, row).map(Some).with_context(|| self.damaged())
+                version_1::convert_backup_row(&table, row)
+                    .map(Some)
+                    .with_context(|| self.damaged())
             }
             Ok(Line::End { digest }) if digest == self.digest && self.text()?.is_none() => Ok(None),
             _ => bail!(self.damaged()),
@@ -220,12 +288,19 @@ impl Reader {
     fn text(&mut self) -> anyhow::Result<Option<Vec<u8>>> {
         loop {
             let mut line = Vec::new();
-            let read = self.source.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
+            let read = self
+                .source
+                .by_ref()
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut line);
             if read.map_err(|error| anyhow!("cannot read {}: {error}", self.name))? == 0 {
                 return Ok(None);
             }
             self.line += 1;
-            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+            let text = line
+                .strip_prefix("\u{feff}".as_bytes())
+                .unwrap_or(&line)
+                .trim_ascii();
             if !text.is_empty() {
                 return Ok(Some(text.to_vec()));
             }
@@ -233,7 +308,10 @@ impl Reader {
     }
 
     fn damaged(&self) -> String {
-        format!("{} is damaged, at or before line {}; nothing was restored. Use another backup", self.name, self.line)
+        format!(
+            "{} is damaged, at or before line {}; nothing was restored. Use another backup",
+            self.name, self.line
+        )
     }
 }
 

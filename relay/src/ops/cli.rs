@@ -55,13 +55,16 @@ impl Command {
             | Self::Fleets(Fleets { storage, .. })
             | Self::Backup(Backup { storage, .. })
             | Self::Restore(Restore { storage, .. }) => storage.clone(),
-            Self::Health(_) | Self::ExportApp(_) | Self::Demo(_) | Self::Completions { .. } => Storage::default(),
+            Self::Health(_) | Self::ExportApp(_) | Self::Demo(_) | Self::Completions { .. } => {
+                Storage::default()
+            }
         }
     }
 }
 
 pub fn main() -> ExitCode {
-    let grammar = Cli::command().mut_subcommands(|command| command.mut_args(without_blank_variable));
+    let grammar =
+        Cli::command().mut_subcommands(|command| command.mut_args(without_blank_variable));
     let cli = Cli::from_arg_matches(&grammar.get_matches()).unwrap_or_else(|error| error.exit());
     let (format, level) = match &cli.command {
         Command::Serve(config) => (config.log_format, Level::INFO),
@@ -88,7 +91,11 @@ pub fn main() -> ExitCode {
 async fn run(command: Command) -> anyhow::Result<()> {
     if matches!(
         command,
-        Command::Serve(_) | Command::Admit(_) | Command::Fleets(_) | Command::Backup(_) | Command::Restore(_)
+        Command::Serve(_)
+            | Command::Admit(_)
+            | Command::Fleets(_)
+            | Command::Backup(_)
+            | Command::Restore(_)
     ) {
         variables::refuse_misspelt()?;
     }
@@ -117,14 +124,23 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     let mut greeting = String::new();
     match format {
         LogFormat::Text => {
-            greeting += &format!("Beckon's relay is listening on {}, as {}\n", server.address(), server.url())
+            greeting += &format!(
+                "Beckon's relay is listening on {}, as {}\n",
+                server.address(),
+                server.url()
+            )
         }
-        LogFormat::Json => tracing::info!(address = %server.address(), url = server.url(), "the relay is listening"),
+        LogFormat::Json => {
+            tracing::info!(address = %server.address(), url = server.url(), "the relay is listening")
+        }
     }
     if let Some(link) = server.init_link() {
-        greeting += &format!("\nThere is no fleet in {database}. If you have one, check --data or --database-url.\n");
-        greeting +=
-            &format!("\nMake your fleet with this line. It works once, for a day:\n\n  agent-bridge init '{link}'\n\n");
+        greeting += &format!(
+            "\nThere is no fleet in {database}. If you have one, check --data or --database-url.\n"
+        );
+        greeting += &format!(
+            "\nMake your fleet with this line. It works once, for a day:\n\n  agent-bridge init '{link}'\n\n"
+        );
     }
     // A closed pipe is no reason to stop serving.
     _ = std::io::stdout().write_all(greeting.as_bytes());

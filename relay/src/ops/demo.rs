@@ -41,7 +41,8 @@ pub struct Demo {
 impl Demo {
     pub async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
         let folder = tempfile::Builder::new().prefix("beckon-demo-").tempdir();
-        let folder = folder.context("cannot make a temporary folder; set TMPDIR to one that you can write in")?;
+        let folder = folder
+            .context("cannot make a temporary folder; set TMPDIR to one that you can write in")?;
         let server = Server::start(self.config(folder.path())?).await?;
         let mut hosts = JoinSet::new();
         let link = populate(&server, &mut hosts).await?;
@@ -58,7 +59,8 @@ impl Demo {
 
     /// The defaults of `serve`, with its variables unread.
     fn config(self, folder: &Path) -> anyhow::Result<Config> {
-        let serve = Config::augment_args(clap::Command::new("serve")).mut_args(|flag| flag.env(None));
+        let serve =
+            Config::augment_args(clap::Command::new("serve")).mut_args(|flag| flag.env(None));
         let mut config = Config::from_arg_matches(&serve.try_get_matches_from(["serve"])?)?;
         config.listen = self.listen;
         config.public_url = self.public_url;
@@ -83,11 +85,15 @@ async fn populate(server: &Server, hosts: &mut JoinSet<()>) -> anyhow::Result<St
         roster.join_with(&Keyring::new(&invite.seed), keys.keys(), name, at)?;
         cast.push((keys, scripts));
     }
-    let owner = Grant::Device { role: Role::Owner, steer: true };
+    let owner = Grant::Device {
+        role: Role::Owner,
+        steer: true,
+    };
     let invite = roster.invite(&recovery, owner, "Demo visitor", at, at + INVITE_LIFE)?;
 
     let api = Api::new(reachable(server.address()))?;
-    api.post::<Head>("fleets", &Founding::of(&roster, token)).await?;
+    api.post::<Head>("fleets", &Founding::of(&roster, token))
+        .await?;
     let tags = Seed::random();
     for (keys, scripts) in cast {
         hosts.spawn(Host::new(keys, roster.clone(), &tags, scripts).play(api.clone()));

@@ -29,19 +29,27 @@ pub struct ExportApp {
 impl ExportApp {
     pub fn run(self) -> anyhow::Result<()> {
         let name = self.folder.display();
-        let failed = |error: io::Error| anyhow!("cannot write in {name}: {error}; choose another folder");
+        let failed =
+            |error: io::Error| anyhow!("cannot write in {name}: {error}; choose another folder");
         fs::create_dir_all(&self.folder).map_err(failed)?;
         ensure!(
             may_write_in(&self.folder).map_err(failed)?,
             "{name} holds other files; give a new or empty folder, or one that export-app wrote"
         );
-        let sources = self.relay.as_ref().map_or(ANY_RELAY.to_owned(), connect_sources);
+        let sources = self
+            .relay
+            .as_ref()
+            .map_or(ANY_RELAY.to_owned(), connect_sources);
         let headers = format!(
             "  Content-Security-Policy: {}\n  X-Content-Type-Options: nosniff\n  Referrer-Policy: no-referrer\n  \
              Cache-Control: no-cache\n",
             policy(&sources)
         );
-        write(&self.folder.join(HEADERS_FILE), format!("{MARK}/*\n{headers}").as_bytes()).map_err(failed)?;
+        write(
+            &self.folder.join(HEADERS_FILE),
+            format!("{MARK}/*\n{headers}").as_bytes(),
+        )
+        .map_err(failed)?;
         // The folder may be served meanwhile, so the page and the worker come after the files that they name.
         let mut names: Vec<_> = App::iter().collect();
         names.sort_by_key(|name| (name == "sw.js", name == "index.html"));
@@ -79,7 +87,8 @@ fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(content)?;
-    file.as_file().set_permissions(Permissions::from_mode(0o644))?;
+    file.as_file()
+        .set_permissions(Permissions::from_mode(0o644))?;
     file.persist(path)?;
     Ok(())
 }

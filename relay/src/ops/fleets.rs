@@ -71,8 +71,18 @@ impl Fleets {
         if fleets.is_empty() {
             return Ok(format!("There is no fleet in {}.", self.storage.name()));
         }
-        let mut lines =
-            vec![line(["FLEET", "MADE", "LAST ACTIVE", "HOSTS", "DEVICES", "RUNS", "RECORDS"].map(String::from))];
+        let mut lines = vec![line(
+            [
+                "FLEET",
+                "MADE",
+                "LAST ACTIVE",
+                "HOSTS",
+                "DEVICES",
+                "RUNS",
+                "RECORDS",
+            ]
+            .map(String::from),
+        )];
         for fleet in fleets {
             lines.push(line([
                 fleet.id.to_string(),
@@ -110,7 +120,9 @@ impl Fleets {
             confirm(&what)?;
         }
         store.remove_fleet(&fleet.id).await?;
-        Ok(format!("Removed {what}. A relay that is running disconnects its members within seconds."))
+        Ok(format!(
+            "Removed {what}. A relay that is running disconnects its members within seconds."
+        ))
     }
 }
 
@@ -118,7 +130,9 @@ async fn summarize(store: &Store, id: FleetId) -> anyhow::Result<Summary> {
     let size = store.fleet_size(&id).await?;
     let roster = valid_prefix(id.as_str(), &store.entries(&id, 0).await?);
     let mut summary = Summary {
-        made: roster.as_ref().and_then(|roster| Some(roster.entries().first()?.unverified().ok()?.at)),
+        made: roster
+            .as_ref()
+            .and_then(|roster| Some(roster.entries().first()?.unverified().ok()?.at)),
         last_active: size.last_active,
         hosts: size.sandboxes,
         devices: 0,
@@ -137,10 +151,16 @@ async fn summarize(store: &Store, id: FleetId) -> anyhow::Result<Summary> {
 }
 
 fn confirm(what: &str) -> anyhow::Result<()> {
-    write!(io::stderr(), "Delete {what}? Only a backup could bring it back. [y/N] ")?;
+    write!(
+        io::stderr(),
+        "Delete {what}? Only a backup could bring it back. [y/N] "
+    )?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was removed");
+    ensure!(
+        matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
+        "nothing was removed"
+    );
     Ok(())
 }
 
@@ -150,5 +170,7 @@ fn line([id, made, active, hosts, devices, runs, records]: [String; 7]) -> Strin
 
 fn date(time: Option<Millis>) -> String {
     let time = time.and_then(|time| jiff::Timestamp::from_millisecond(time.try_into().ok()?).ok());
-    time.map_or("-".to_owned(), |time| time.strftime("%Y-%m-%dT%H:%MZ").to_string())
+    time.map_or("-".to_owned(), |time| {
+        time.strftime("%Y-%m-%dT%H:%MZ").to_string()
+    })
 }

@@ -23,17 +23,28 @@ pub struct Health {
 impl Health {
     pub async fn run(self) -> anyhow::Result<()> {
         let address = reachable(self.metrics_listen.unwrap_or(self.listen));
-        let response = outbound::local_client()?.get(format!("http://{address}/healthz")).timeout(TIMEOUT).send().await;
+        let response = outbound::local_client()?
+            .get(format!("http://{address}/healthz"))
+            .timeout(TIMEOUT)
+            .send()
+            .await;
         let response = response.map_err(|_| {
             anyhow!("no relay answers plain HTTP on {address}; start it, or give its --listen or --metrics-listen")
         })?;
         let status = response.status();
         let said = response.text().await.unwrap_or_default();
-        let as_line = |line: &str| line.chars().take_while(|c| !c.is_control()).take(300).collect::<String>();
+        let as_line = |line: &str| {
+            line.chars()
+                .take_while(|c| !c.is_control())
+                .take(300)
+                .collect::<String>()
+        };
         let mut lines = said.lines().map(as_line);
         let verdict = lines.next().unwrap_or_default();
         ensure!(status.is_success(), "{address} answers {status}: {verdict}");
         say("ok")?;
-        lines.filter(|line| line.starts_with("warning: ")).try_for_each(|warning| say(&warning))
+        lines
+            .filter(|line| line.starts_with("warning: "))
+            .try_for_each(|warning| say(&warning))
     }
 }

@@ -53,7 +53,10 @@ impl Attempts {
     }
 
     pub fn received(&mut self, push: PageId) {
-        *self = Self { confirmed: Some(push), ..Self::default() };
+        *self = Self {
+            confirmed: Some(push),
+            ..Self::default()
+        };
     }
 
     pub fn awaits(&self, push: &PageId) -> bool {
@@ -68,10 +71,15 @@ impl Attempts {
 
     pub fn delivery(&self, confirm_within: Millis, now: Millis) -> Delivery {
         if let Some(reason) = &self.refusal {
-            Delivery::Refused { reason: reason.clone() }
+            Delivery::Refused {
+                reason: reason.clone(),
+            }
         } else if self.failures >= FAILURES_TO_TELL {
             Delivery::Unreachable
-        } else if self.overdue_at(confirm_within).is_some_and(|overdue| overdue <= now) {
+        } else if self
+            .overdue_at(confirm_within)
+            .is_some_and(|overdue| overdue <= now)
+        {
             Delivery::Unconfirmed
         } else {
             Delivery::Working
@@ -83,7 +91,10 @@ impl Attempts {
 pub fn trouble(answerers: &[&Delivery], viewers: &[&Delivery]) -> Option<PushTrouble> {
     if answerers.contains(&&Delivery::Working) {
         None
-    } else if answerers.iter().any(|delivery| matches!(delivery, Delivery::Refused { .. })) {
+    } else if answerers
+        .iter()
+        .any(|delivery| matches!(delivery, Delivery::Refused { .. }))
+    {
         Some(PushTrouble::Refused)
     } else if answerers.contains(&&Delivery::Unreachable) {
         Some(PushTrouble::Unreachable)
@@ -112,7 +123,9 @@ mod tests {
     fn the_latest_outcomes_decide_and_a_receipt_clears_them_all() {
         use Outcome::{Accepted, Refused, Retry};
         let no = || Refused("no".to_owned());
-        let refused = || Delivery::Refused { reason: "no".to_owned() };
+        let refused = || Delivery::Refused {
+            reason: "no".to_owned(),
+        };
         for (outcomes, delivery) in [
             (vec![], Delivery::Working),
             (vec![no()], refused()),
@@ -121,10 +134,16 @@ mod tests {
             (vec![Retry(None); 2], Delivery::Working),
             (vec![Retry(None); 3], Delivery::Unreachable),
             (vec![Retry(Some(LONG_RETRY))], Delivery::Unreachable),
-            (vec![Retry(None), Retry(None), Accepted, Retry(None)], Delivery::Working),
+            (
+                vec![Retry(None), Retry(None), Accepted, Retry(None)],
+                Delivery::Working,
+            ),
             (vec![Accepted; 2], Delivery::Working),
             (vec![Accepted; 3], Delivery::Unconfirmed),
-            (vec![Accepted, Accepted, no(), Accepted], Delivery::Unconfirmed),
+            (
+                vec![Accepted, Accepted, no(), Accepted],
+                Delivery::Unconfirmed,
+            ),
         ] {
             let mut attempts = after(&outcomes);
             assert_eq!(attempts.delivery(0, 0), delivery, "{outcomes:?}");
@@ -137,8 +156,14 @@ mod tests {
     fn the_third_push_has_a_while_to_be_confirmed_which_later_ones_do_not_lengthen() {
         let mut attempts = after(&[const { Outcome::Accepted }; 3]);
         attempts.sent(PageId::random(), &Outcome::Accepted, 29_000);
-        assert_eq!(attempts.delivery(confirm_within(5000), 29_999), Delivery::Working);
-        assert_eq!(attempts.delivery(confirm_within(5000), 30_000), Delivery::Unconfirmed);
+        assert_eq!(
+            attempts.delivery(confirm_within(5000), 29_999),
+            Delivery::Working
+        );
+        assert_eq!(
+            attempts.delivery(confirm_within(5000), 30_000),
+            Delivery::Unconfirmed
+        );
     }
 
     #[test]
@@ -157,7 +182,13 @@ mod tests {
         use Delivery::{Off, Unconfirmed, Unreachable, Working};
         assert_eq!(trouble(&[&Off], &[&Off]), None);
         assert_eq!(trouble(&[&Unconfirmed, &Working], &[]), None);
-        assert_eq!(trouble(&[&Off, &Unreachable], &[&Working]), Some(PushTrouble::Unreachable));
-        assert_eq!(trouble(&[&Off], &[&Working]), Some(PushTrouble::OnlyViewers));
+        assert_eq!(
+            trouble(&[&Off, &Unreachable], &[&Working]),
+            Some(PushTrouble::Unreachable)
+        );
+        assert_eq!(
+            trouble(&[&Off], &[&Working]),
+            Some(PushTrouble::OnlyViewers)
+        );
     }
 }

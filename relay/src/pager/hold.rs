@@ -30,7 +30,12 @@ pub struct Timing {
 impl Timing {
     /// The other delays shrink with the grace, so that no grace means no delay at all.
     pub fn new(grace: Millis, silent_after: Millis) -> Self {
-        Self { grace, at_desk: (12 * grace).min(MINUTE), looking: (6 * grace).min(MINUTE / 2), silent_after }
+        Self {
+            grace,
+            at_desk: (12 * grace).min(MINUTE),
+            looking: (6 * grace).min(MINUTE / 2),
+            silent_after,
+        }
     }
 }
 
@@ -45,7 +50,9 @@ pub(super) struct Scene {
 
 impl Scene {
     pub fn is_unconfirmed(&self, page: &Page) -> bool {
-        let Cause::Alert { host, run, .. } = &page.view.cause else { return false };
+        let Cause::Alert { host, run, .. } = &page.view.cause else {
+            return false;
+        };
         !self.unconfirmed.is_empty() && self.unconfirmed.contains(&(host.clone(), run.clone()))
     }
 }
@@ -60,22 +67,34 @@ pub struct Wishes {
 impl Wishes {
     /// The error is a line for a person.
     pub fn new(paging: Paging) -> Result<Self, String> {
-        let lists =
-            [paging.also.len(), paging.watched_runs.len(), paging.muted_runs.len(), paging.muted_projects.len()];
+        let lists = [
+            paging.also.len(),
+            paging.watched_runs.len(),
+            paging.muted_runs.len(),
+            paging.muted_projects.len(),
+        ];
         if lists.iter().any(|listed| *listed > MAX_LISTED) {
-            return Err(format!("at most {MAX_LISTED} runs or projects can be muted or watched; remove some"));
+            return Err(format!(
+                "at most {MAX_LISTED} runs or projects can be muted or watched; remove some"
+            ));
         }
         if paging.remind_minutes == Some(0) {
             return Err("reminders are at least a minute apart".to_owned());
         }
         let zone = paging.quiet_hours.as_ref().map(|hours| {
             if hours.from.max(hours.until) >= MINUTES_A_DAY {
-                return Err("quiet hours start and end at a minute of the day, from 0 to 1439".to_owned());
+                return Err(
+                    "quiet hours start and end at a minute of the day, from 0 to 1439".to_owned(),
+                );
             }
-            TimeZone::get(&hours.time_zone)
-                .map_err(|_| "the relay does not know that time zone; use a name such as Europe/Oslo".to_owned())
+            TimeZone::get(&hours.time_zone).map_err(|_| {
+                "the relay does not know that time zone; use a name such as Europe/Oslo".to_owned()
+            })
         });
-        Ok(Self { zone: zone.transpose()?, paging })
+        Ok(Self {
+            zone: zone.transpose()?,
+            paging,
+        })
     }
 
     pub(super) fn asks_for(&self, run: &RunId, reason: Reason) -> bool {
@@ -84,7 +103,13 @@ impl Wishes {
 
     /// When a page that was sent is due again. There is nothing to remind of before a limit is lifted.
     pub(super) fn reminder(&self, page: &Page) -> Option<Millis> {
-        let is_block = matches!(page.view.cause, Cause::Alert { reason: Reason::Blocked, .. });
+        let is_block = matches!(
+            page.view.cause,
+            Cause::Alert {
+                reason: Reason::Blocked,
+                ..
+            }
+        );
         let minutes = self.paging.remind_minutes.filter(|_| is_block)?;
         let due = page.sent.as_ref()?.at + Millis::from(minutes) * MINUTE;
         let lifted = page.limit().and_then(|limit| limit.until);
@@ -94,16 +119,29 @@ impl Wishes {
     pub(super) fn mutes(&self, page: &Page) -> bool {
         match (&page.view.cause, &page.origin) {
             (Cause::Alert { run, reason, .. }, Some(origin)) => {
-                self.mutes_run(run, &origin.project) || (origin.quiet && !self.asks_for(run, *reason))
+                self.mutes_run(run, &origin.project)
+                    || (origin.quiet && !self.asks_for(run, *reason))
             }
-            _ => !page.work.is_empty() && page.work.iter().all(|(run, project)| self.mutes_run(run, project)),
+            _ => {
+                !page.work.is_empty()
+                    && page
+                        .work
+                        .iter()
+                        .all(|(run, project)| self.mutes_run(run, project))
+            }
         }
     }
 
     /// Watching a run beats muting its project.
     fn mutes_run(&self, run: &RunId, project: &ProjectTag) -> bool {
-        let Paging { muted_runs, muted_projects, watched_runs, .. } = &self.paging;
-        muted_runs.contains(run) || (muted_projects.contains(project) && !watched_runs.contains(run))
+        let Paging {
+            muted_runs,
+            muted_projects,
+            watched_runs,
+            ..
+        } = &self.paging;
+        muted_runs.contains(run)
+            || (muted_projects.contains(project) && !watched_runs.contains(run))
     }
 
     /// When the quiet hours end, if it is quiet now.
@@ -113,27 +151,43 @@ impl Wishes {
         let local = zone.to_datetime(instant);
         let minute = local.hour() as u16 * 60 + local.minute() as u16;
         let since_start = |minute: u16| (minute + MINUTES_A_DAY - hours.from) % MINUTES_A_DAY;
-        let left = since_start(hours.until).checked_sub(since_start(minute)).filter(|left| *left > 0)?;
+        let left = since_start(hours.until)
+            .checked_sub(since_start(minute))
+            .filter(|left| *left > 0)?;
         let end = now - now % MINUTE + Millis::from(left) * MINUTE;
         // Where the clocks change before then, look again at that moment.
-        let change = zone.following(instant).next().map(|change| change.timestamp().as_millisecond().unsigned_abs());
+        let change = zone
+            .following(instant)
+            .next()
+            .map(|change| change.timestamp().as_millisecond().unsigned_abs());
         Some(change.map_or(end, |change| change.min(end)))
     }
 }
 
 /// The wait that gives a person the chance to answer without being paged.
 pub(super) fn delay(page: &Page, scene: &Scene) -> Option<(Hold, Millis)> {
-    let Timing { grace, at_desk, looking, .. } = scene.timing;
+    let Timing {
+        grace,
+        at_desk,
+        looking,
+        ..
+    } = scene.timing;
     let graced = page.view.created.max(scene.started) + grace;
     let waits = match (&page.view.cause, &page.origin) {
         (Cause::Test | Cause::NewDevice { .. }, _) => return None,
         (_, origin) => [
-            origin.as_ref().is_some_and(|origin| origin.attended).then_some((Hold::AtDesk, graced + at_desk)),
+            origin
+                .as_ref()
+                .is_some_and(|origin| origin.attended)
+                .then_some((Hold::AtDesk, graced + at_desk)),
             scene.looking.then_some((Hold::Looking, graced + looking)),
             Some((Hold::Grace, graced)),
         ],
     };
-    waits.into_iter().flatten().find(|(_, until)| *until > scene.now)
+    waits
+        .into_iter()
+        .flatten()
+        .find(|(_, until)| *until > scene.now)
 }
 
 /// A page with no cause that could end is given up at this time.

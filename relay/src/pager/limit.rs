@@ -22,7 +22,12 @@ pub(super) fn one_for_each<'a>(pages: impl Iterator<Item = &'a Page>) -> Vec<&'a
     let mut limits: Vec<&Page> = Vec::new();
     for page in pages {
         if page.is_held() && page.limit().is_some() {
-            if limits.iter().rev().take(MAX_COMPARED).any(|earlier| is_same(earlier, page)) {
+            if limits
+                .iter()
+                .rev()
+                .take(MAX_COMPARED)
+                .any(|earlier| is_same(earlier, page))
+            {
                 continue;
             }
             limits.push(page);
@@ -33,20 +38,36 @@ pub(super) fn one_for_each<'a>(pages: impl Iterator<Item = &'a Page>) -> Vec<&'a
 }
 
 pub(super) fn is_same(one: &Page, other: &Page) -> bool {
-    let (Some(limit), Some(other_limit)) = (one.limit(), other.limit()) else { return false };
+    let (Some(limit), Some(other_limit)) = (one.limit(), other.limit()) else {
+        return false;
+    };
     match (limit.until, other_limit.until) {
         (None, None) => limit.tag == other_limit.tag,
         // Hosts have tags of their own, so between them only the time shows that they share an account.
-        (Some(until), Some(other_until)) => until.abs_diff(other_until) <= SAME_END && limit.agent == other_limit.agent,
+        (Some(until), Some(other_until)) => {
+            until.abs_diff(other_until) <= SAME_END && limit.agent == other_limit.agent
+        }
         _ => false,
     }
 }
 
 /// Whether the limit that this page tells of still holds at `time`. `lasts` says that its alert is open.
 pub(super) fn holds_at(page: &Page, lasts: bool, time: Millis) -> bool {
-    let Some(limit) = page.limit() else { return false };
-    let has_exited = matches!(page.view.cause, Cause::Alert { reason: Reason::Done, .. });
-    let assumed = if lasts && !has_exited { ENDLESS_HOLDS_A_RUN } else { ENDLESS_HOLDS };
+    let Some(limit) = page.limit() else {
+        return false;
+    };
+    let has_exited = matches!(
+        page.view.cause,
+        Cause::Alert {
+            reason: Reason::Done,
+            ..
+        }
+    );
+    let assumed = if lasts && !has_exited {
+        ENDLESS_HOLDS_A_RUN
+    } else {
+        ENDLESS_HOLDS
+    };
     time < limit.until.unwrap_or(page.view.created + assumed)
 }
 

@@ -40,8 +40,22 @@ pub struct Sent {
 
 impl Page {
     pub(super) fn new(id: PageId, device: MemberId, cause: Cause, now: Millis) -> Self {
-        let view = PageView { id, device, cause, created: now, updated: now, fate: UNPLANNED };
-        Self { view, step: 0, origin: None, work: Vec::new(), sent: None, retry_at: None }
+        let view = PageView {
+            id,
+            device,
+            cause,
+            created: now,
+            updated: now,
+            fate: UNPLANNED,
+        };
+        Self {
+            view,
+            step: 0,
+            origin: None,
+            work: Vec::new(),
+            sent: None,
+            retry_at: None,
+        }
     }
 
     /// Of two accounts of one page, the higher is the later.
@@ -80,8 +94,15 @@ impl Page {
     }
 
     pub(super) fn set_back(&mut self, by: Millis) {
-        let Self { view, sent, retry_at, .. } = self;
-        let times = [&mut view.created, &mut view.updated].into_iter().chain(sent.as_mut().map(|sent| &mut sent.at));
+        let Self {
+            view,
+            sent,
+            retry_at,
+            ..
+        } = self;
+        let times = [&mut view.created, &mut view.updated]
+            .into_iter()
+            .chain(sent.as_mut().map(|sent| &mut sent.at));
         for time in times.chain(retry_at) {
             *time = time.saturating_sub(by);
         }
@@ -89,29 +110,54 @@ impl Page {
 
     pub(super) fn revive(&mut self) {
         self.step += 1;
-        self.view.fate = if self.sent.is_some() { Fate::Accepted } else { UNPLANNED };
+        self.view.fate = if self.sent.is_some() {
+            Fate::Accepted
+        } else {
+            UNPLANNED
+        };
     }
 
     /// For a push that starts with this page: the same on every try, and new for each reminder.
     pub(super) fn push_id(&self) -> PageId {
-        let reminder = |sent: &Sent| id(&self.view.device, &["reminder", self.view.id.as_str(), sent.push.as_str()]);
-        self.sent.as_ref().map_or_else(|| self.view.id.clone(), reminder)
+        let reminder = |sent: &Sent| {
+            id(
+                &self.view.device,
+                &["reminder", self.view.id.as_str(), sent.push.as_str()],
+            )
+        };
+        self.sent
+            .as_ref()
+            .map_or_else(|| self.view.id.clone(), reminder)
     }
 }
 
-const UNPLANNED: Fate = Fate::Held { why: Hold::Grace, until: None };
+const UNPLANNED: Fate = Fate::Held {
+    why: Hold::Grace,
+    until: None,
+};
 
 pub(super) fn id(device: &MemberId, cause: &[&str]) -> PageId {
     let digest = Digest::of(format!("{device}/{}", cause.join("/")).as_bytes());
     digest.as_str()[..24].parse().expect("base64url is an id")
 }
 
-pub(super) fn alert_id(device: &MemberId, host: &MemberId, run: &RunId, alert: &RequestId) -> PageId {
-    id(device, &["alert", host.as_str(), run.as_str(), alert.as_str()])
+pub(super) fn alert_id(
+    device: &MemberId,
+    host: &MemberId,
+    run: &RunId,
+    alert: &RequestId,
+) -> PageId {
+    id(
+        device,
+        &["alert", host.as_str(), run.as_str(), alert.as_str()],
+    )
 }
 
 pub(super) fn silence_id(device: &MemberId, host: &MemberId, connected_at: Millis) -> PageId {
-    id(device, &["silence", host.as_str(), &connected_at.to_string()])
+    id(
+        device,
+        &["silence", host.as_str(), &connected_at.to_string()],
+    )
 }
 
 pub(super) fn join_id(device: &MemberId, newcomer: &MemberId) -> PageId {

@@ -86,17 +86,28 @@ impl Queue {
     }
 
     pub fn next_wake(&self) -> Option<Millis> {
-        self.due.first().filter(|_| self.under_way.is_none()).map(|(due, _)| self.not_before.max(*due))
+        self.due
+            .first()
+            .filter(|_| self.under_way.is_none())
+            .map(|(due, _)| self.not_before.max(*due))
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
         let changed = std::mem::take(&mut self.changed);
-        let changed = changed.iter().filter_map(|id| Some(Effect::Changed(self.slots.get(id)?.page.clone())));
+        let changed = changed
+            .iter()
+            .filter_map(|id| Some(Effect::Changed(self.slots.get(id)?.page.clone())));
         changed.chain(self.effects.drain(..)).collect()
     }
 
     pub fn forget_all(self) -> Vec<Effect> {
-        self.slots.into_keys().map(|id| Effect::Forget { device: self.device.clone(), id }).collect()
+        self.slots
+            .into_keys()
+            .map(|id| Effect::Forget {
+                device: self.device.clone(),
+                id,
+            })
+            .collect()
     }
 
     pub fn open(&mut self, id: PageId, cause: Cause, origin: Option<Origin>, scene: &Scene) {
@@ -107,7 +118,13 @@ impl Queue {
         self.put(Page { origin, ..page }, true, scene);
     }
 
-    pub fn open_silence(&mut self, id: PageId, host: MemberId, work: Vec<(RunId, ProjectTag)>, scene: &Scene) {
+    pub fn open_silence(
+        &mut self,
+        id: PageId,
+        host: MemberId,
+        work: Vec<(RunId, ProjectTag)>,
+        scene: &Scene,
+    ) {
         let page = self.known_or_new(id, Cause::Silent { host }, scene);
         self.put(Page { work, ..page }, true, scene);
     }
@@ -127,7 +144,11 @@ impl Queue {
     pub fn learn(&mut self, mut page: Page, lasts: bool, scene: &Scene) {
         // Of two equal accounts the older is kept, so that a restart does not renew a page.
         let order = |page: &Page| (page.version(), std::cmp::Reverse(page.view.created));
-        if self.slots.get(&page.view.id).is_some_and(|known| order(&known.page) >= order(&page)) {
+        if self
+            .slots
+            .get(&page.view.id)
+            .is_some_and(|known| order(&known.page) >= order(&page))
+        {
             return;
         }
         if page.view.updated > scene.now + MAX_SKEW {
@@ -154,8 +175,10 @@ impl Queue {
     }
 
     fn revive_refused(&mut self, scene: &Scene) {
-        let refused =
-            self.slots.values().filter(|slot| slot.lasts && matches!(slot.page.view.fate, Fate::Failed { .. }));
+        let refused = self
+            .slots
+            .values()
+            .filter(|slot| slot.lasts && matches!(slot.page.view.fate, Fate::Failed { .. }));
         for mut page in refused.map(|slot| slot.page.clone()).collect::<Vec<_>>() {
             page.revive();
             self.put(page, true, scene);
@@ -178,7 +201,12 @@ impl Queue {
     }
 
     pub fn plan_all(&mut self, scene: &Scene) {
-        let lasting: Vec<_> = self.slots.iter().filter(|(_, slot)| slot.lasts).map(|(id, _)| id.clone()).collect();
+        let lasting: Vec<_> = self
+            .slots
+            .iter()
+            .filter(|(_, slot)| slot.lasts)
+            .map(|(id, _)| id.clone())
+            .collect();
         for id in lasting.iter() {
             self.plan(id, scene);
         }
@@ -188,34 +216,62 @@ impl Queue {
         if self.next_wake().is_none_or(|wake| wake > scene.now) {
             return;
         }
-        let mut ready: Vec<_> = self.due.iter().take_while(|(due, _)| *due <= scene.now).cloned().collect();
+        let mut ready: Vec<_> = self
+            .due
+            .iter()
+            .take_while(|(due, _)| *due <= scene.now)
+            .cloned()
+            .collect();
         ready.retain(|(_, id)| self.plan(id, scene));
-        let Some(&(since, _)) = ready.first() else { return };
-        let mut pages: Vec<_> = ready.iter().filter_map(|(_, id)| Some(&self.slots.get(id)?.page)).collect();
+        let Some(&(since, _)) = ready.first() else {
+            return;
+        };
+        let mut pages: Vec<_> = ready
+            .iter()
+            .filter_map(|(_, id)| Some(&self.slots.get(id)?.page))
+            .collect();
         pages.sort_by_key(|page| (Kind::of(page), page.view.created));
-        let Some(kind) = pages.first().map(|page| Kind::of(page)) else { return };
+        let Some(kind) = pages.first().map(|page| Kind::of(page)) else {
+            return;
+        };
         let merges = !matches!(kind, Kind::Test | Kind::NewDevice | Kind::LinkExpiring);
 
         // A burst is gathered by waiting for the rest of it, since none of it may go within its grace.
-        let coming = self.due.iter().map(|(due, _)| *due).take_while(|due| *due <= since + scene.timing.grace);
+        let coming = self
+            .due
+            .iter()
+            .map(|(due, _)| *due)
+            .take_while(|due| *due <= since + scene.timing.grace);
         if let Some(last) = coming.last().filter(|last| merges && *last > scene.now) {
             self.not_before = last;
             return;
         }
-        let alike = pages.iter().take_while(|page| Kind::of(page) == kind).take(if merges { usize::MAX } else { 1 });
+        let alike = pages
+            .iter()
+            .take_while(|page| Kind::of(page) == kind)
+            .take(if merges { usize::MAX } else { 1 });
         let pages: Vec<_> = alike.map(|page| page.view.id.clone()).collect();
         let mut to_read = pages.clone();
         // Another relay may have told of one of these limits, for a run that has exited since.
-        let has_limit = |id: &&PageId| self.slots.get(*id).is_some_and(|slot| slot.page.limit().is_some());
+        let has_limit = |id: &&PageId| {
+            self.slots
+                .get(*id)
+                .is_some_and(|slot| slot.page.limit().is_some())
+        };
         if pages.iter().any(|id| has_limit(&id)) {
             to_read.extend(self.ended.iter().filter(has_limit).cloned());
         }
-        self.effects.push(Effect::Claim { device: self.device.clone(), pages: to_read });
+        self.effects.push(Effect::Claim {
+            device: self.device.clone(),
+            pages: to_read,
+        });
         self.under_way = Some((pages, None));
     }
 
     pub fn claimed(&mut self, won: bool, scene: &Scene) {
-        let Some((mut ids, _)) = self.under_way.take() else { return };
+        let Some((mut ids, _)) = self.under_way.take() else {
+            return;
+        };
         if !won {
             self.not_before = scene.now + CLAIM_AGAIN;
             return;
@@ -225,40 +281,63 @@ impl Queue {
         let kind = |id: &PageId| self.slots.get(id).map(|slot| Kind::of(&slot.page));
         let first = ids.iter().map(kind).min();
         ids.retain(|id| Some(kind(id)) == first);
-        let pages = limit::one_for_each(ids.iter().filter_map(|id| Some(&self.slots.get(id)?.page)));
+        let pages =
+            limit::one_for_each(ids.iter().filter_map(|id| Some(&self.slots.get(id)?.page)));
         let ids = pages.iter().map(|page| page.view.id.clone()).collect();
         let Some(first) = pages.first() else { return };
         let id = first.push_id();
         let reminder = first.sent.is_some();
         let causes = pages.iter().map(|page| page.view.cause.clone()).collect();
-        self.effects.push(Effect::Send(Bundle { device: self.device.clone(), id: id.clone(), causes, reminder }));
+        self.effects.push(Effect::Send(Bundle {
+            device: self.device.clone(),
+            id: id.clone(),
+            causes,
+            reminder,
+        }));
         self.under_way = Some((ids, Some(id)));
     }
 
     pub fn sent(&mut self, outcome: &Outcome, scene: &Scene) {
-        let Some((ids, Some(push))) = self.under_way.take() else { return };
+        let Some((ids, Some(push))) = self.under_way.take() else {
+            return;
+        };
         if let Outcome::Retry(after) = outcome {
             let doubled = (BACK_OFF.0 << self.failures.min(16)).min(BACK_OFF.1);
-            self.retry_at = scene.now + after.map_or(doubled, |after| after.clamp(BACK_OFF.0, MAX_RETRY_AFTER));
+            self.retry_at =
+                scene.now + after.map_or(doubled, |after| after.clamp(BACK_OFF.0, MAX_RETRY_AFTER));
             self.failures += 1;
         } else {
             self.failures = 0;
         }
         for id in ids {
-            let Some(slot) = self.slots.get(&id) else { continue };
+            let Some(slot) = self.slots.get(&id) else {
+                continue;
+            };
             let retry_at = matches!(outcome, Outcome::Retry(_)).then_some(self.retry_at);
-            let mut page = Page { step: slot.page.step + 1, retry_at, ..slot.page.clone() };
+            let mut page = Page {
+                step: slot.page.step + 1,
+                retry_at,
+                ..slot.page.clone()
+            };
             match outcome {
                 Outcome::Accepted => {
                     page.view.fate = Fate::Accepted;
-                    page.sent = Some(Sent { at: scene.now, push: push.clone() });
+                    page.sent = Some(Sent {
+                        at: scene.now,
+                        push: push.clone(),
+                    });
                 }
-                Outcome::Refused(reason) => page.view.fate = Fate::Failed { reason: reason.clone() },
+                Outcome::Refused(reason) => {
+                    page.view.fate = Fate::Failed {
+                        reason: reason.clone(),
+                    }
+                }
                 Outcome::Gone | Outcome::Retry(_) => {}
             }
             page.view.updated = scene.now;
             // An announcement or a test is over once it has been sent.
-            let is_over = !page.is_held() && matches!(page.view.cause, Cause::Test | Cause::NewDevice { .. });
+            let is_over =
+                !page.is_held() && matches!(page.view.cause, Cause::Test | Cause::NewDevice { .. });
             self.put(page, slot.lasts && !is_over, scene);
         }
         // Whatever made the push service refuse has been mended.
@@ -268,8 +347,18 @@ impl Queue {
     }
 
     pub fn received(&mut self, push: PageId, scene: &Scene) {
-        let carried = |slot: &&Slot| slot.page.sent.as_ref().is_some_and(|sent| sent.push == push);
-        let carried: Vec<_> = self.slots.values().filter(carried).map(|slot| (slot.page.clone(), slot.lasts)).collect();
+        let carried = |slot: &&Slot| {
+            slot.page
+                .sent
+                .as_ref()
+                .is_some_and(|sent| sent.push == push)
+        };
+        let carried: Vec<_> = self
+            .slots
+            .values()
+            .filter(carried)
+            .map(|slot| (slot.page.clone(), slot.lasts))
+            .collect();
         self.receipts.push_front(push);
         self.receipts.truncate(EARLY_RECEIPTS);
         for (page, lasts) in carried {
@@ -286,7 +375,11 @@ impl Queue {
             Fate::Held { .. } if !lasts => page.view.fate = Fate::Dropped,
             _ => {}
         }
-        if page.view.fate == Fate::Accepted && page.sent.as_ref().is_some_and(|sent| self.receipts.contains(&sent.push))
+        if page.view.fate == Fate::Accepted
+            && page
+                .sent
+                .as_ref()
+                .is_some_and(|sent| self.receipts.contains(&sent.push))
         {
             page.view.fate = Fate::Received;
         }
@@ -303,7 +396,14 @@ impl Queue {
             _ => {}
         }
         let tells_of_limit = page.is_told() && page.limit().is_some();
-        self.slots.insert(id.clone(), Slot { page, lasts, due: before.and_then(|before| before.due) });
+        self.slots.insert(
+            id.clone(),
+            Slot {
+                page,
+                lasts,
+                due: before.and_then(|before| before.due),
+            },
+        );
         if tells_of_limit {
             self.note_limit(&id);
         }
@@ -314,17 +414,28 @@ impl Queue {
     /// The page that was sent for a limit outlasts newer ones while that limit holds.
     fn trim_history(&mut self, scene: &Scene) {
         while self.ended.len() > HISTORY {
-            let oldest = self.ended.iter().position(|id| !self.told_of_a_limit_that_holds(id, scene)).unwrap_or(0);
-            let Some(id) = self.ended.remove(oldest) else { break };
+            let oldest = self
+                .ended
+                .iter()
+                .position(|id| !self.told_of_a_limit_that_holds(id, scene))
+                .unwrap_or(0);
+            let Some(id) = self.ended.remove(oldest) else {
+                break;
+            };
             self.slots.remove(&id);
             self.limits.retain(|known| *known != id);
-            self.effects.push(Effect::Forget { device: self.device.clone(), id });
+            self.effects.push(Effect::Forget {
+                device: self.device.clone(),
+                id,
+            });
         }
     }
 
     /// Sets when a page is next due and why it waits. True if it can be sent now.
     pub fn plan(&mut self, id: &PageId, scene: &Scene) -> bool {
-        let Some(slot) = self.slots.get(id) else { return false };
+        let Some(slot) = self.slots.get(id) else {
+            return false;
+        };
         let expiry = hold::expiry(&slot.page).filter(|_| slot.lasts);
         if expiry.is_some_and(|expiry| expiry <= scene.now) {
             self.close(id, scene);
@@ -350,13 +461,16 @@ impl Queue {
             None => wanted_at,
         };
 
-        let Some(slot) = self.slots.get_mut(id) else { return false };
+        let Some(slot) = self.slots.get_mut(id) else {
+            return false;
+        };
         if let Some(before) = std::mem::replace(&mut slot.due, due) {
             self.due.remove(&(before, id.clone()));
         }
         self.due.extend(due.map(|due| (due, id.clone())));
         let fate = hold.map(|(why, until)| Fate::Held { why, until });
-        if let Some(fate) = fate.filter(|fate| slot.page.is_held() && *fate != slot.page.view.fate) {
+        if let Some(fate) = fate.filter(|fate| slot.page.is_held() && *fate != slot.page.view.fate)
+        {
             slot.page.view.fate = fate;
             slot.page.view.updated = scene.now;
             self.changed.insert(id.clone());
@@ -372,11 +486,17 @@ impl Queue {
         } else if scene.is_unconfirmed(page) {
             return Some((Hold::Unconfirmed, None));
         }
-        let quiet = self.wishes.quiet_until(scene.now).filter(|_| page.view.cause != Cause::Test);
+        let quiet = self
+            .wishes
+            .quiet_until(scene.now)
+            .filter(|_| page.view.cause != Cause::Test);
         let quiet = quiet.map(|until| (Hold::QuietHours, until));
         let delay = hold::delay(page, scene).filter(|_| page.is_held());
         let retry = (self.retry_at > scene.now).then_some((Hold::Retry, self.retry_at));
-        quiet.or(retry).or(delay).map(|(why, until)| (why, Some(until)))
+        quiet
+            .or(retry)
+            .or(delay)
+            .map(|(why, until)| (why, Some(until)))
     }
 }
 

@@ -35,20 +35,31 @@ fn words(news: &News) -> (String, &'static str) {
     const OPEN: &str = "Open Beckon to see.";
     const SILENT: &str = "Work was in progress, and Beckon can no longer see it.";
     match news {
-        News::Alerts { count: 1, items, .. } => (title_of_one(items.first()).to_owned(), OPEN),
+        News::Alerts {
+            count: 1, items, ..
+        } => (title_of_one(items.first()).to_owned(), OPEN),
         News::Alerts { count, .. } => (format!("{count} agents need a look"), OPEN),
         News::Silent { count: 1, .. } => ("A host has gone silent".to_owned(), SILENT),
         News::Silent { count, .. } => (format!("{count} hosts have gone silent"), SILENT),
-        News::NewDevice { .. } => ("A new device joined your fleet".to_owned(), "If you did not expect it, remove it."),
-        News::LinkExpiring { .. } => {
-            ("A host link expires soon".to_owned(), "Make a new one, or its sandboxes will run unseen.")
-        }
-        News::Test => ("Test page from Beckon".to_owned(), "The push service has reached this device."),
+        News::NewDevice { .. } => (
+            "A new device joined your fleet".to_owned(),
+            "If you did not expect it, remove it.",
+        ),
+        News::LinkExpiring { .. } => (
+            "A host link expires soon".to_owned(),
+            "Make a new one, or its sandboxes will run unseen.",
+        ),
+        News::Test => (
+            "Test page from Beckon".to_owned(),
+            "The push service has reached this device.",
+        ),
     }
 }
 
 fn title_of_one(item: Option<&Item>) -> &'static str {
-    let Some(summary) = item.and_then(|item| item.summary.unverified().ok()) else { return "An agent needs you" };
+    let Some(summary) = item.and_then(|item| item.summary.unverified().ok()) else {
+        return "An agent needs you";
+    };
     match summary.reason {
         Reason::Blocked => "An agent needs you",
         Reason::Stalled => "A run has stalled",
@@ -60,8 +71,12 @@ fn title_of_one(item: Option<&Item>) -> &'static str {
 
 /// What the notification is about, so that the app can close it when that is over. `web/src/model/tag.ts` has the form.
 fn tag(push: &Push) -> String {
-    let News::Alerts { count, items, .. } = &push.news else { return format!("page:{}", push.id) };
-    let summaries = items.iter().filter_map(|item| item.summary.unverified().ok());
+    let News::Alerts { count, items, .. } = &push.news else {
+        return format!("page:{}", push.id);
+    };
+    let summaries = items
+        .iter()
+        .filter_map(|item| item.summary.unverified().ok());
     let mut parts: Vec<String> = summaries.map(|summary| summary.alert.to_string()).collect();
     if parts.len() < *count as usize {
         parts.push(format!("+{}", push.id));
@@ -86,20 +101,49 @@ mod tests {
     fn a_sandboxs_longest_summary_fits_in_a_push() {
         let (owner, host) = (Keyring::new(&Seed::random()), Keyring::new(&Seed::random()));
         let mut roster = Roster::found(&owner, 0);
-        let link = roster.invite(&owner, Grant::Hosts { cap: 1 }, "", 0, 1).unwrap();
+        let link = roster
+            .invite(&owner, Grant::Hosts { cap: 1 }, "", 0, 1)
+            .unwrap();
         let pass = Some(roster.pass(&Keyring::new(&link.seed), host.keys()));
-        let mut gist = Gist { name: String::new(), project: String::new(), text: String::new(), ask: None };
+        let mut gist = Gist {
+            name: String::new(),
+            project: String::new(),
+            text: String::new(),
+            ask: None,
+        };
         gist.text = "x".repeat(MAX_GIST_BYTES - json!(gist).to_string().len());
         let id = "a".repeat(64);
-        let alert = Alert { id: id.parse().unwrap(), reason: Reason::Done, since: 0, quiet: false, limit: None };
-        let summary = Summary::new(&id[..36].parse().unwrap(), &alert, &gist, &Sealer::new(&roster, host.id()));
-        let items = vec![Item { summary: Signed::new(&summary, &host, roster.fleet()), pass }];
+        let alert = Alert {
+            id: id.parse().unwrap(),
+            reason: Reason::Done,
+            since: 0,
+            quiet: false,
+            limit: None,
+        };
+        let summary = Summary::new(
+            &id[..36].parse().unwrap(),
+            &alert,
+            &gist,
+            &Sealer::new(&roster, host.id()),
+        );
+        let items = vec![Item {
+            summary: Signed::new(&summary, &host, roster.fleet()),
+            pass,
+        }];
 
-        let receipt = Receipt { fleet: roster.fleet().clone(), device: owner.id().clone(), push: PageId::random() };
+        let receipt = Receipt {
+            fleet: roster.fleet().clone(),
+            device: owner.id().clone(),
+            push: PageId::random(),
+        };
         let push = Push {
             version: 1,
             waiting: 100,
-            news: News::Alerts { count: 100, items, reminder: false },
+            news: News::Alerts {
+                count: 100,
+                items,
+                reminder: false,
+            },
             receipt: Some(Tokens::new(&[7; 32]).unwrap().receipt(&receipt)),
             id: receipt.push,
         };

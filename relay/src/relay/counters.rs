@@ -18,7 +18,10 @@ pub struct Counters {
 
 impl Default for Counters {
     fn default() -> Self {
-        Self { pushes: at_zero("outcome", &OUTCOMES), responses: at_zero("status", &STATUS_CLASSES) }
+        Self {
+            pushes: at_zero("outcome", &OUTCOMES),
+            responses: at_zero("status", &STATUS_CLASSES),
+        }
     }
 }
 

@@ -21,18 +21,25 @@ const CLAIM: Millis = 20_000;
 const TAKE_WITHIN: Duration = Duration::from_secs(5);
 
 /// The relay waits for whoever holds `_stopping` before it stops.
-pub async fn deliver(relay: Arc<Relay>, fleet: Arc<Tenant>, claim: Claim, _stopping: watch::Receiver<bool>) {
+pub async fn deliver(
+    relay: Arc<Relay>,
+    fleet: Arc<Tenant>,
+    claim: Claim,
+    _stopping: watch::Receiver<bool>,
+) {
     if !relay.store.is_shared() || !relay.journal.is_healthy() {
         return send(&relay, &fleet, &claim.device, Some(Vec::new())).await;
     }
     let expires = now() + CLAIM;
     let taken = timeout(TAKE_WITHIN, take(&relay, &fleet, &claim, expires)).await;
     let is_taken = matches!(taken, Ok(Ok(None)));
-    let stored = taken.unwrap_or(Err(sqlx::Error::PoolTimedOut)).unwrap_or_else(|error| {
-        tracing::warn!(fleet = %fleet.id, %error, "cannot claim a device's pages");
-        // Among several, a short stall is waited out. The journal soon finds a real outage.
-        relay.journal.is_alone().then(Vec::new)
-    });
+    let stored = taken
+        .unwrap_or(Err(sqlx::Error::PoolTimedOut))
+        .unwrap_or_else(|error| {
+            tracing::warn!(fleet = %fleet.id, %error, "cannot claim a device's pages");
+            // Among several, a short stall is waited out. The journal soon finds a real outage.
+            relay.journal.is_alone().then(Vec::new)
+        });
     send(&relay, &fleet, &claim.device, stored).await;
     if !is_taken {
         relay.journal.flushed(&fleet.id).await;
@@ -43,17 +50,43 @@ pub async fn deliver(relay: Arc<Relay>, fleet: Arc<Tenant>, claim: Claim, _stopp
 }
 
 /// The claimed pages as they are stored, which shows whether another relay has sent them.
-async fn take(relay: &Relay, fleet: &Tenant, claim: &Claim, expires: Millis) -> store::Result<Option<Vec<Page>>> {
-    if !relay.store.claim(&fleet.id, &claim.device, now(), expires).await? {
+async fn take(
+    relay: &Relay,
+    fleet: &Tenant,
+    claim: &Claim,
+    expires: Millis,
+) -> store::Result<Option<Vec<Page>>> {
+    if !relay
+        .store
+        .claim(&fleet.id, &claim.device, now(), expires)
+        .await?
+    {
         return Ok(None);
     }
-    relay.store.pages(&fleet.id, &claim.device, &claim.pages).await.map(Some)
+    relay
+        .store
+        .pages(&fleet.id, &claim.device, &claim.pages)
+        .await
+        .map(Some)
 }
 
 async fn send(relay: &Relay, fleet: &Tenant, device: &MemberId, stored: Option<Vec<Page>>) {
-    let claimed = fleet.in_turn(|fleet| fleet.handle(Input::Claimed { device: device.clone(), stored })).await;
-    let Some(Effect::Push { to, mut push }) = claimed.unwrap_or_default().pop() else { return };
-    let receipt = Receipt { fleet: fleet.id.clone(), device: device.clone(), push: push.id.clone() };
+    let claimed = fleet
+        .in_turn(|fleet| {
+            fleet.handle(Input::Claimed {
+                device: device.clone(),
+                stored,
+            })
+        })
+        .await;
+    let Some(Effect::Push { to, mut push }) = claimed.unwrap_or_default().pop() else {
+        return;
+    };
+    let receipt = Receipt {
+        fleet: fleet.id.clone(),
+        device: device.clone(),
+        push: push.id.clone(),
+    };
     push.receipt = Some(relay.tokens.receipt(&receipt));
     let outcome = relay.pusher.send(&to, push).await;
     relay.counters.push(&outcome);
@@ -61,5 +94,13 @@ async fn send(relay: &Relay, fleet: &Tenant, device: &MemberId, stored: Option<V
         Outcome::Accepted => tracing::debug!(fleet = %fleet.id, %device, "a push was accepted"),
         _ => tracing::warn!(fleet = %fleet.id, %device, ?outcome, "a push was not accepted"),
     }
-    fleet.in_turn(|fleet| fleet.tell(Input::Sent { device: device.clone(), to, outcome })).await;
+    fleet
+        .in_turn(|fleet| {
+            fleet.tell(Input::Sent {
+                device: device.clone(),
+                to,
+                outcome,
+            })
+        })
+        .await;
 }

@@ -37,8 +37,9 @@ pub fn key_change(roster: &Roster, epoch_before: u32, offered: &LinkKeys) -> Lin
 pub async fn store_keys_again(relay: &Relay, fleet: &Tenant) -> store::Result<()> {
     let _alone = fleet.roster_writes.lock().await;
     let roster = fleet.with(|fleet| fleet.roster().clone());
-    let is_good =
-        |key: &LinkKey| key.epoch == roster.epoch() && roster.open_links(now()).any(|(id, _)| *id == key.invite);
+    let is_good = |key: &LinkKey| {
+        key.epoch == roster.epoch() && roster.open_links(now()).any(|(id, _)| *id == key.invite)
+    };
     relay.store.store_link_keys_again(&fleet.id, is_good).await
 }
 
@@ -70,10 +71,13 @@ async fn erase_dead_keys(relay: &Relay) -> store::Result<Millis> {
 }
 
 fn is_closed(relay: &Relay, fleet: &str, invite: &str) -> bool {
-    let (Some(fleet), Ok(invite)) = (fleet.parse().ok().and_then(|id| relay.fleet(&id)), invite.parse::<MemberId>())
-    else {
+    let (Some(fleet), Ok(invite)) = (
+        fleet.parse().ok().and_then(|id| relay.fleet(&id)),
+        invite.parse::<MemberId>(),
+    ) else {
         return false;
     };
-    let is_dead = |invite: &Invite| invite.state != InviteState::Open || invite.is_from_the_future(now());
+    let is_dead =
+        |invite: &Invite| invite.state != InviteState::Open || invite.is_from_the_future(now());
     fleet.with(|fleet| fleet.roster().invites().get(&invite).is_some_and(is_dead))
 }

@@ -44,7 +44,10 @@ impl Polls {
     }
 
     pub fn answer(&self, peer: RelayId, ticket: &Nonce, answer: Answer) {
-        if let Some(asker) = lock(&self.peers).get_mut(&peer).and_then(|waiting| waiting.remove(ticket)) {
+        if let Some(asker) = lock(&self.peers)
+            .get_mut(&peer)
+            .and_then(|waiting| waiting.remove(ticket))
+        {
             _ = asker.send(answer);
         }
     }
@@ -63,19 +66,26 @@ impl Polls {
 }
 
 pub fn ended() -> Problem {
-    Problem::new(Code::NotFound, "this polling session has ended; start a new one")
+    Problem::new(
+        Code::NotFound,
+        "this polling session has ended; start a new one",
+    )
 }
 
 /// Runs another relay's request, and answers it.
 pub async fn answer_for_peer(relay: Arc<Relay>, ticket: Nonce, request: PollRequest) {
     let fleet = request.fleet(&relay);
     let answer = run(&relay, request, None).await;
-    relay.journal.tell(fleet.as_ref(), &Note::Answer { ticket, answer });
+    relay
+        .journal
+        .tell(fleet.as_ref(), &Note::Answer { ticket, answer });
 }
 
 pub async fn run(relay: &Relay, request: PollRequest, elsewhere: Option<RelayId>) -> Answer {
     if let Some(peer) = elsewhere {
-        return pass_on(relay, request, peer).await.unwrap_or_else(|| Err(ended()));
+        return pass_on(relay, request, peer)
+            .await
+            .unwrap_or_else(|| Err(ended()));
     }
     let session = relay.polls.session(&request.session).ok_or_else(ended)?;
     if let Some(messages) = request.send {
@@ -85,8 +95,18 @@ pub async fn run(relay: &Relay, request: PollRequest, elsewhere: Option<RelayId>
         return Ok(String::new());
     }
     session.hear(Instant::now());
-    let frames = timeout(WAIT, session.outbox.next()).await.unwrap_or(Some(Vec::new())).ok_or_else(ended)?;
-    Ok(format!("[{}]", frames.iter().map(|frame| frame.as_str()).collect::<Vec<_>>().join(",")))
+    let frames = timeout(WAIT, session.outbox.next())
+        .await
+        .unwrap_or(Some(Vec::new()))
+        .ok_or_else(ended)?;
+    Ok(format!(
+        "[{}]",
+        frames
+            .iter()
+            .map(|frame| frame.as_str())
+            .collect::<Vec<_>>()
+            .join(",")
+    ))
 }
 
 /// With no answer, messages may have been lost, so the session counts as ended.
@@ -102,6 +122,13 @@ async fn pass_on(relay: &Relay, request: PollRequest, to: RelayId) -> Option<Ans
         }
         waiting.insert(ticket.clone(), asker);
     }
-    relay.journal.tell(request.fleet(relay).as_ref(), &Note::PollRequest { to, ticket, request });
+    relay.journal.tell(
+        request.fleet(relay).as_ref(),
+        &Note::PollRequest {
+            to,
+            ticket,
+            request,
+        },
+    );
     timeout(WAIT_ELSEWHERE, answer).await.ok()?.ok()
 }

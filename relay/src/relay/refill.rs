@@ -45,7 +45,9 @@ pub async fn if_owed(relay: &Arc<Relay>) -> store::Result<()> {
     let _alone = relay.refills.under_way.lock().await;
     while is_owed(relay) {
         let losses = *relay.store.losses().borrow();
-        tracing::error!("the database has lost changes that it had confirmed; storing them again from memory");
+        tracing::error!(
+            "the database has lost changes that it had confirmed; storing them again from memory"
+        );
         relay.store.store_remembered().await?;
         for fleet in relay.fleets() {
             stored_roster::mend(relay, &fleet).await?;

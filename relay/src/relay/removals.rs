@@ -20,7 +20,11 @@ pub async fn follow(relay: Arc<Relay>) {
 }
 
 async fn drop_removed_fleets(relay: &Relay) -> store::Result<()> {
-    let mut missing: HashSet<FleetId> = relay.fleets().iter().map(|fleet| fleet.id.clone()).collect();
+    let mut missing: HashSet<FleetId> = relay
+        .fleets()
+        .iter()
+        .map(|fleet| fleet.id.clone())
+        .collect();
     missing.extend(relay.findings.damaged_rosters());
     let losses = relay.store.losses();
     let was_owed = refill::is_owed(relay);

@@ -13,9 +13,15 @@ impl Period {
     fn asked_for(self, days: u32, now: Millis) -> Self {
         let since = self.shortened_at.unwrap_or(now);
         if days < self.days && now < since + SHORTENED_AFTER {
-            Self { shortened_at: Some(since), ..self }
+            Self {
+                shortened_at: Some(since),
+                ..self
+            }
         } else {
-            Self { days, shortened_at: None }
+            Self {
+                days,
+                shortened_at: None,
+            }
         }
     }
 }
@@ -31,7 +37,13 @@ impl Retention {
     pub async fn in_force(relay: &Relay) -> store::Result<Self> {
         let mut waiting = Vec::new();
         let runs = days_in_force(relay, "keep-runs", relay.config.keep_runs, &mut waiting).await?;
-        let records = days_in_force(relay, "keep-records", relay.config.keep_records, &mut waiting).await?;
+        let records = days_in_force(
+            relay,
+            "keep-records",
+            relay.config.keep_records,
+            &mut waiting,
+        )
+        .await?;
         relay.findings.set_shortened_retention(waiting);
         Ok(Self { runs, records })
     }
@@ -41,16 +53,33 @@ impl Retention {
         for fleet in relay.fleets() {
             let before = days_ago(self.runs);
             fleet.with(|fleet| fleet.tell(Input::ForgetRunsDoneBefore(before)));
-            relay.store.forget_records(&fleet.id, days_ago(self.records)).await?;
+            relay
+                .store
+                .forget_records(&fleet.id, days_ago(self.records))
+                .await?;
         }
-        tracing::debug!(runs = self.runs, records = self.records, "retention was applied");
+        tracing::debug!(
+            runs = self.runs,
+            records = self.records,
+            "retention was applied"
+        );
         Ok(())
     }
 }
 
-async fn days_in_force(relay: &Relay, flag: &str, asked: u32, waiting: &mut Vec<String>) -> store::Result<u32> {
+async fn days_in_force(
+    relay: &Relay,
+    flag: &str,
+    asked: u32,
+    waiting: &mut Vec<String>,
+) -> store::Result<u32> {
     let stored = relay.store.retention(flag).await?;
-    let period = stored.unwrap_or(Period { days: asked, shortened_at: None }).asked_for(asked, relay.clock.now());
+    let period = stored
+        .unwrap_or(Period {
+            days: asked,
+            shortened_at: None,
+        })
+        .asked_for(asked, relay.clock.now());
     if stored != Some(period) {
         relay.store.set_retention(flag, period).await?;
     }
@@ -68,14 +97,23 @@ async fn days_in_force(relay: &Relay, flag: &str, asked: u32, waiting: &mut Vec<
 mod tests {
     use super::*;
 
-    const NINETY: Period = Period { days: 90, shortened_at: None };
+    const NINETY: Period = Period {
+        days: 90,
+        shortened_at: None,
+    };
 
     #[test]
     fn a_longer_retention_holds_at_once_and_a_shorter_one_after_a_day() {
         assert_eq!(NINETY.asked_for(365, 0).days, 365);
         let doubted = NINETY.asked_for(9, 5 * DAY);
         assert_eq!(doubted.asked_for(9, 6 * DAY - 1).days, 90);
-        assert_eq!(doubted.asked_for(9, 6 * DAY), Period { days: 9, shortened_at: None });
+        assert_eq!(
+            doubted.asked_for(9, 6 * DAY),
+            Period {
+                days: 9,
+                shortened_at: None
+            }
+        );
     }
 
     #[test]

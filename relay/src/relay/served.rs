@@ -56,7 +56,15 @@ impl ServedFleet {
             forget_after: millis(relay.config.forget_after),
         };
         Self {
-            fleet: Fleet::new(roster, delays, Context { now: now(), steady: relay.clock.now(), unstored_rows: 0 }),
+            fleet: Fleet::new(
+                roster,
+                delays,
+                Context {
+                    now: now(),
+                    steady: relay.clock.now(),
+                    unstored_rows: 0,
+                },
+            ),
             journal: relay.journal.clone(),
             clock: relay.clock.clone(),
             outboxes: HashMap::new(),
@@ -73,24 +81,38 @@ impl ServedFleet {
     /// Gives the effects that are for a courier.
     pub fn handle(&mut self, input: Input) -> Result<Vec<Effect>, Problem> {
         let id = self.fleet.id().clone();
-        let context = Context { now: now(), steady: self.clock.now(), unstored_rows: self.journal.unstored_rows(&id) };
+        let context = Context {
+            now: now(),
+            steady: self.clock.now(),
+            unstored_rows: self.journal.unstored_rows(&id),
+        };
         let mut for_courier = Vec::new();
         let mut refusal = None;
         for effect in self.fleet.handle(input, context) {
             match effect {
                 Effect::Refuse(problem) => refusal = Some(problem),
-                Effect::Open { connection, frames } => self.on(connection, |outbox| outbox.open_with(frames)),
+                Effect::Open { connection, frames } => {
+                    self.on(connection, |outbox| outbox.open_with(frames))
+                }
                 Effect::Send { to, frame } => {
                     for connection in to {
                         self.on(connection, |outbox| outbox.push(frame.clone()));
                     }
                 }
-                Effect::Close { connection, problem } => self.on(connection, |outbox| outbox.close(problem)),
-                Effect::CutOff { connection, problem } => self.on(connection, |outbox| outbox.cut_off(problem)),
+                Effect::Close {
+                    connection,
+                    problem,
+                } => self.on(connection, |outbox| outbox.close(problem)),
+                Effect::CutOff {
+                    connection,
+                    problem,
+                } => self.on(connection, |outbox| outbox.cut_off(problem)),
                 Effect::Save(item) => self.journal.save(&id, item),
                 Effect::SaveSoon(item) => self.journal.save_soon(&id, item),
                 Effect::Delete(key) => self.journal.delete(&id, key),
-                Effect::Record { record, connection } => refusal = self.record(record, connection).err(),
+                Effect::Record { record, connection } => {
+                    refusal = self.record(record, connection).err()
+                }
                 Effect::Tell(change) => self.journal.tell_change(&id, &change),
                 Effect::Claim(_) | Effect::Push { .. } => for_courier.push(effect),
             }
@@ -108,26 +130,44 @@ impl ServedFleet {
     /// What the bearer of a token is to this fleet now. A host with a new pass is listed.
     pub fn identify(&mut self, bearer: &Bearer) -> Result<Who, Problem> {
         if let Some(pass) = &bearer.pass {
-            self.handle(Input::Pass { host: bearer.id.clone(), pass: pass.clone() })?;
+            self.handle(Input::Pass {
+                host: bearer.id.clone(),
+                pass: pass.clone(),
+            })?;
         }
         self.fleet.who(&bearer.id, now())
     }
 
-    pub fn connect(&mut self, bearer: &Bearer, head: Head, outbox: &Arc<Outbox>) -> Result<ConnectionId, Problem> {
+    pub fn connect(
+        &mut self,
+        bearer: &Bearer,
+        head: Head,
+        outbox: &Arc<Outbox>,
+    ) -> Result<ConnectionId, Problem> {
         if let Some(problem) = &self.dismissal {
             return Err(problem.clone());
         }
         if self.identify(bearer)? == Who::Device {
             // Each connection costs a copy of the whole fleet's state: two a second, after sixty at once.
             let rate = self.device_connects.entry(bearer.id.clone());
-            if !rate.or_insert_with(|| Rate::new(Duration::from_millis(500), 60)).allows(Instant::now()) {
-                return Err(Problem::new(Code::Limit, "this device connects too often; wait a second"));
+            if !rate
+                .or_insert_with(|| Rate::new(Duration::from_millis(500), 60))
+                .allows(Instant::now())
+            {
+                return Err(Problem::new(
+                    Code::Limit,
+                    "this device connects too often; wait a second",
+                ));
             }
         }
         self.connections_made += 1;
         let connection = ConnectionId(self.connections_made);
         self.outboxes.insert(connection, outbox.clone());
-        if let Err(problem) = self.handle(Input::Connect { member: bearer.id.clone(), head, connection }) {
+        if let Err(problem) = self.handle(Input::Connect {
+            member: bearer.id.clone(),
+            head,
+            connection,
+        }) {
             self.outboxes.remove(&connection);
             return Err(problem);
         }
@@ -154,22 +194,41 @@ impl ServedFleet {
         &mut self.messages
     }
 
-    pub fn offer_mark(&mut self, device: &MemberId, signed: Signed<Mark>) -> Result<Marked, Problem> {
-        let Err(problem) = self.handle(Input::Mark { device: device.clone(), mark: signed.clone() }) else {
+    pub fn offer_mark(
+        &mut self,
+        device: &MemberId,
+        signed: Signed<Mark>,
+    ) -> Result<Marked, Problem> {
+        let Err(problem) = self.handle(Input::Mark {
+            device: device.clone(),
+            mark: signed.clone(),
+        }) else {
             return Ok(Marked::Saved);
         };
-        let latest = signed.unverified().ok().and_then(|mark| self.fleet.mark(&mark.host, &mark.run));
+        let latest = signed
+            .unverified()
+            .ok()
+            .and_then(|mark| self.fleet.mark(&mark.host, &mark.run));
         match (problem.code, latest) {
-            (Code::Conflict, Some(latest)) => Ok(Marked::Behind { latest: latest.signed.clone() }),
+            (Code::Conflict, Some(latest)) => Ok(Marked::Behind {
+                latest: latest.signed.clone(),
+            }),
             (Code::NotFound, _) => Ok(Marked::Gone),
             _ => Err(problem),
         }
     }
 
     /// A device tests itself, and a host all of them.
-    pub fn send_test_pages(&mut self, member: &MemberId, who: Who) -> Result<Vec<PageView>, Problem> {
+    pub fn send_test_pages(
+        &mut self,
+        member: &MemberId,
+        who: Who,
+    ) -> Result<Vec<PageView>, Problem> {
         if !self.test_pages.allows(Instant::now()) {
-            return Err(Problem::new(Code::Limit, "too many test pages; wait a few seconds"));
+            return Err(Problem::new(
+                Code::Limit,
+                "too many test pages; wait a few seconds",
+            ));
         }
         let mut ids = Vec::new();
         for device in self.fleet.device_ids() {
@@ -185,7 +244,11 @@ impl ServedFleet {
     /// For a database that has lost some of what it had confirmed.
     pub fn store_again(&mut self) {
         self.tell(Input::StoreAgain);
-        for record in self.recent_records.iter().flat_map(|recent| &recent.records) {
+        for record in self
+            .recent_records
+            .iter()
+            .flat_map(|recent| &recent.records)
+        {
             self.journal.save(self.fleet.id(), record.clone());
         }
     }
@@ -199,7 +262,10 @@ impl ServedFleet {
     fn record(&mut self, record: AuditRecord, connection: ConnectionId) -> Result<(), Problem> {
         let outbox = self.outboxes.get(&connection).cloned().unwrap_or_default();
         if !self.journal.record(self.fleet.id(), record.clone(), outbox) {
-            return Err(Problem::new(Code::Limit, "too many audit records wait; send it again later"));
+            return Err(Problem::new(
+                Code::Limit,
+                "too many audit records wait; send it again later",
+            ));
         }
         if let Some(recent) = &mut self.recent_records {
             recent.add(Item::Record(record));

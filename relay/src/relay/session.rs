@@ -33,8 +33,16 @@ pub struct Session {
 
 impl Session {
     pub async fn open(relay: &Arc<Relay>, permit: &Permit, hello: &[u8]) -> Result<Self, Problem> {
-        let Ok(ToRelay::Hello { version, token, head }) = serde_json::from_slice(hello) else {
-            return Err(Problem::new(Code::BadRequest, "the first message must be a hello"));
+        let Ok(ToRelay::Hello {
+            version,
+            token,
+            head,
+        }) = serde_json::from_slice(hello)
+        else {
+            return Err(Problem::new(
+                Code::BadRequest,
+                "the first message must be a hello",
+            ));
         };
         check_version(version)?;
         let bearer = relay.tokens.bearer(&token)?;
@@ -56,21 +64,32 @@ impl Session {
             fleet.connect(&bearer, head, &outbox)
         };
         let connection = fleet.in_turn(connect).await?;
-        Ok(Self { outbox, fleet, member: bearer.id, connection, pace: Mutex::new(Pace::new(Instant::now())) })
+        Ok(Self {
+            outbox,
+            fleet,
+            member: bearer.id,
+            connection,
+            pace: Mutex::new(Pace::new(Instant::now())),
+        })
     }
 
     pub async fn receive(&self, text: &str) {
         let parse = || match serde_json::from_str(text).map_err(|_| nonsense())? {
-            ToRelay::Order { .. } if text.len() > MAX_WRAPPED_ORDER_BYTES => {
-                Err(Problem::new(Code::Limit, format!("an order is at most {MAX_ORDER_BYTES} bytes; shorten it")))
-            }
+            ToRelay::Order { .. } if text.len() > MAX_WRAPPED_ORDER_BYTES => Err(Problem::new(
+                Code::Limit,
+                format!("an order is at most {MAX_ORDER_BYTES} bytes; shorten it"),
+            )),
             message => Ok(Some(message)),
         };
         self.take(text.len(), parse).await
     }
 
     /// Takes a frame in its fleet's turn, and then waits for as long as its sender is over its rate.
-    pub async fn take(&self, bytes: usize, parse: impl FnOnce() -> Result<Option<ToRelay>, Problem>) {
+    pub async fn take(
+        &self,
+        bytes: usize,
+        parse: impl FnOnce() -> Result<Option<ToRelay>, Problem>,
+    ) {
         let handle = |fleet: &mut ServedFleet| {
             let outcome = parse().and_then(|message| match message {
                 Some(ToRelay::Ping { n }) => {
@@ -79,7 +98,11 @@ impl Session {
                 }
                 None | Some(ToRelay::Pong { .. } | ToRelay::Unknown) => Ok(()),
                 Some(message) => fleet
-                    .handle(Input::Message { member: self.member.clone(), connection: self.connection, message })
+                    .handle(Input::Message {
+                        member: self.member.clone(),
+                        connection: self.connection,
+                        message,
+                    })
                     .map(drop),
             });
             if let Err(problem) = outcome {
@@ -118,19 +141,29 @@ impl Session {
 
 pub fn check_version(version: u32) -> Result<(), Problem> {
     if !(OLDEST_VERSION..=VERSION).contains(&version) {
-        let behind = if version > VERSION { "beckon-relay" } else { "agent-bridge, or reload the app" };
-        let message = format!("this relay speaks protocol version {VERSION}, not {version}; upgrade {behind}");
+        let behind = if version > VERSION {
+            "beckon-relay"
+        } else {
+            "agent-bridge, or reload the app"
+        };
+        let message = format!(
+            "this relay speaks protocol version {VERSION}, not {version}; upgrade {behind}"
+        );
         return Err(Problem::new(Code::Version, message));
     }
     Ok(())
 }
 
 pub fn nonsense() -> Problem {
-    Problem::new(Code::BadRequest, "that is not a message of Beckon's protocol")
+    Problem::new(
+        Code::BadRequest,
+        "that is not a message of Beckon's protocol",
+    )
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.fleet.with(|fleet| fleet.disconnect(self.member.clone(), self.connection));
+        self.fleet
+            .with(|fleet| fleet.disconnect(self.member.clone(), self.connection));
     }
 }

@@ -42,7 +42,10 @@ mod tests {
     #[test]
     fn a_spent_challenge_is_remembered_for_its_whole_life_and_no_longer() {
         let (sign_ins, challenge, now) = (SignIns::default(), Nonce::random(), Instant::now());
-        assert!(sign_ins.spend(challenge.clone(), now) && !sign_ins.spend(challenge, now + CHALLENGE_LIFE));
+        assert!(
+            sign_ins.spend(challenge.clone(), now)
+                && !sign_ins.spend(challenge, now + CHALLENGE_LIFE)
+        );
         sign_ins.spend(Nonce::random(), now + 2 * CHALLENGE_LIFE);
         assert_eq!(lock(&sign_ins.spent).all.len(), 1);
     }

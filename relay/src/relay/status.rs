@@ -32,7 +32,10 @@ impl Findings {
     pub fn found(&self, fleet: &FleetId, damage: Damage) {
         let mut rosters = lock(&self.rosters);
         // The far side of a fork also looks like a gap.
-        if rosters.get(fleet).is_none_or(|known| *known != damage && *known != Damage::Forked) {
+        if rosters
+            .get(fleet)
+            .is_none_or(|known| *known != damage && *known != Damage::Forked)
+        {
             tracing::error!(%fleet, "{}", describe(damage));
             rosters.insert(fleet.clone(), damage);
         }
@@ -115,7 +118,10 @@ fn failure(relay: &Relay) -> Option<&'static str> {
     if refill::is_owed(relay) {
         return Some("the database has lost recent changes, which the relay is storing again");
     }
-    [Damage::NoBeginning, Damage::Forked].into_iter().find(|damage| relay.findings.has(*damage)).map(describe)
+    [Damage::NoBeginning, Damage::Forked]
+        .into_iter()
+        .find(|damage| relay.findings.has(*damage))
+        .map(describe)
 }
 
 fn warnings(relay: &Relay) -> Vec<String> {

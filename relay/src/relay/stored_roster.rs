@@ -34,7 +34,10 @@ pub fn lengthen(roster: &mut Roster, stored: &StoredEntries) {
 }
 
 pub fn has_gap(roster: &Roster, stored: &StoredEntries) -> bool {
-    stored.range(i64::from(roster.head().len)..).next().is_some()
+    stored
+        .range(i64::from(roster.head().len)..)
+        .next()
+        .is_some()
 }
 
 /// Stores again whichever entries in memory the database lacks.
@@ -51,19 +54,32 @@ async fn mend_alone(relay: &Relay, fleet: &Tenant) -> store::Result<bool> {
     for (position, right) in (0..).zip(known.entries()) {
         let found = stored.get(&position);
         if found.is_none_or(|found| found.as_str() != right.as_str()) {
-            repairs.push(Repair { position, found: found.cloned(), right: right.clone() });
+            repairs.push(Repair {
+                position,
+                found: found.cloned(),
+                right: right.clone(),
+            });
         }
     }
     if !repairs.is_empty() {
         let id = fleet.id.clone();
-        let valid = fleet.slow_work.compute(move || valid_prefix(id.as_str(), &stored).map(|roster| roster.head()));
+        let valid = fleet
+            .slow_work
+            .compute(move || valid_prefix(id.as_str(), &stored).map(|roster| roster.head()));
         let valid = valid.await.map_err(std::io::Error::other)?;
-        if valid.as_ref().is_some_and(|head| known.standing(head) == Standing::Forked) {
+        if valid
+            .as_ref()
+            .is_some_and(|head| known.standing(head) == Standing::Forked)
+        {
             relay.findings.found(&fleet.id, Damage::Forked);
             return Ok(false);
         }
         // One entry can have two valid signatures.
-        repairs.retain(|repair| valid.as_ref().is_none_or(|head| repair.position >= i64::from(head.len)));
+        repairs.retain(|repair| {
+            valid
+                .as_ref()
+                .is_none_or(|head| repair.position >= i64::from(head.len))
+        });
     }
     if !repairs.is_empty() {
         relay.store.repair_entries(&fleet.id, &repairs).await?;
@@ -74,18 +90,31 @@ async fn mend_alone(relay: &Relay, fleet: &Tenant) -> store::Result<bool> {
 }
 
 /// Whether the stored roster has as many entries as these, and the same last one.
-pub async fn ends_with(relay: &Relay, fleet: &FleetId, entries: &[Signed<Entry>]) -> store::Result<bool> {
-    let Some(last) = entries.last() else { return Ok(false) };
+pub async fn ends_with(
+    relay: &Relay,
+    fleet: &FleetId,
+    entries: &[Signed<Entry>],
+) -> store::Result<bool> {
+    let Some(last) = entries.last() else {
+        return Ok(false);
+    };
     let position = entries.len() as u32 - 1;
     let stored = relay.store.entries(fleet, position).await?;
-    let is_last =
-        stored.len() == 1 && stored.get(&position.into()).is_some_and(|found| found.as_str() == last.as_str());
+    let is_last = stored.len() == 1
+        && stored
+            .get(&position.into())
+            .is_some_and(|found| found.as_str() == last.as_str());
     Ok(is_last && relay.store.count_entries(fleet).await? == entries.len() as u64)
 }
 
 /// For new entries that do not follow on from the stored ones: fills any gap before them, and takes out what lies in their way.
 /// False where valid entries got there first. The caller holds `roster_writes`.
-pub async fn make_way(relay: &Arc<Relay>, fleet: &Tenant, from: u32, new: &[Signed<Entry>]) -> store::Result<bool> {
+pub async fn make_way(
+    relay: &Arc<Relay>,
+    fleet: &Tenant,
+    from: u32,
+    new: &[Signed<Entry>],
+) -> store::Result<bool> {
     if !mend_alone(relay, fleet).await? {
         return Ok(false);
     }
@@ -97,18 +126,36 @@ pub async fn make_way(relay: &Arc<Relay>, fleet: &Tenant, from: u32, new: &[Sign
     }
     let mut repairs = Vec::new();
     for (position, right) in (i64::from(from)..).zip(new) {
-        repairs.push(Repair { position, found: stored.get(&position).cloned(), right: right.clone() });
+        repairs.push(Repair {
+            position,
+            found: stored.get(&position).cloned(),
+            right: right.clone(),
+        });
     }
     relay.store.clear_entries(&fleet.id, &repairs).await?;
     Ok(true)
 }
 
 /// Takes the first entry of a fleet that has lost it. Its hash is the fleet's id, so nobody can offer another.
-pub async fn take_beginning(relay: &Arc<Relay>, id: &FleetId, first: &Signed<Entry>) -> store::Result<()> {
+pub async fn take_beginning(
+    relay: &Arc<Relay>,
+    id: &FleetId,
+    first: &Signed<Entry>,
+) -> store::Result<()> {
     if !Roster::from_entries([first.clone()]).is_ok_and(|roster| roster.fleet() == id) {
         return Ok(());
     }
     let found = relay.store.entries(id, 0).await?.remove(&0);
-    relay.store.repair_entries(id, &[Repair { position: 0, found, right: first.clone() }]).await?;
+    relay
+        .store
+        .repair_entries(
+            id,
+            &[Repair {
+                position: 0,
+                found,
+                right: first.clone(),
+            }],
+        )
+        .await?;
     relay.catch_up(id).await.map(drop)
 }

@@ -63,12 +63,25 @@ impl Tenant {
     async fn keep_time(self: Arc<Self>, relay: Arc<Relay>) {
         let mut stopping = relay.stopping.subscribe();
         while !*stopping.borrow() && !self.with(|fleet| fleet.is_dismissed()) {
-            for effect in self.in_turn(|fleet| fleet.handle(Input::Tick)).await.unwrap_or_default() {
+            for effect in self
+                .in_turn(|fleet| fleet.handle(Input::Tick))
+                .await
+                .unwrap_or_default()
+            {
                 if let Effect::Claim(claim) = effect {
-                    tokio::spawn(courier::deliver(relay.clone(), self.clone(), claim, stopping.clone()));
+                    tokio::spawn(courier::deliver(
+                        relay.clone(),
+                        self.clone(),
+                        claim,
+                        stopping.clone(),
+                    ));
                 }
             }
-            let wait = self.wake_at.load(Ordering::Relaxed).saturating_sub(now()).min(LONGEST_SLEEP);
+            let wait = self
+                .wake_at
+                .load(Ordering::Relaxed)
+                .saturating_sub(now())
+                .min(LONGEST_SLEEP);
             tokio::select! {
                 () = sleep(Duration::from_millis(wait)) => {}
                 () = self.wake_sooner.notified() => {}

@@ -16,7 +16,8 @@ const CHALLENGE_SECONDS: u32 = 60;
 /// For the clocks of several relays.
 const LEEWAY_SECONDS: u64 = 5;
 /// From its making until no relay honours it, with the clocks as far apart as they may be.
-pub const CHALLENGE_LIFE: Duration = Duration::from_secs(CHALLENGE_SECONDS as u64 + 2 * LEEWAY_SECONDS + 1);
+pub const CHALLENGE_LIFE: Duration =
+    Duration::from_secs(CHALLENGE_SECONDS as u64 + 2 * LEEWAY_SECONDS + 1);
 /// A connection outlives the token that opened it; removal ends both at once.
 pub const TOKEN_SECONDS: u32 = 15 * 60;
 /// After this, only its own relay honours a polling session, and its client starts another.
@@ -66,15 +67,25 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(secret: &[u8]) -> anyhow::Result<Self> {
-        Ok(Self { signing: EncodingKey::from_secret(secret)?, checking: DecodingKey::from_secret(secret)? })
+        Ok(Self {
+            signing: EncodingKey::from_secret(secret)?,
+            checking: DecodingKey::from_secret(secret)?,
+        })
     }
 
     pub fn challenge(&self) -> String {
-        self.sign("challenge", CHALLENGE_SECONDS, Challenge { jti: Nonce::random() })
+        self.sign(
+            "challenge",
+            CHALLENGE_SECONDS,
+            Challenge {
+                jti: Nonce::random(),
+            },
+        )
     }
 
     pub fn check_challenge(&self, challenge: &str) -> Result<Nonce, Problem> {
-        self.check::<Challenge>("challenge", challenge).map(|challenge| challenge.jti)
+        self.check::<Challenge>("challenge", challenge)
+            .map(|challenge| challenge.jti)
     }
 
     pub fn issue(&self, bearer: Bearer) -> String {
@@ -87,7 +98,15 @@ impl Tokens {
 
     /// A secret that names the relay which holds the session, so no stranger can have one passed on.
     pub fn poll_id(&self, relay: RelayId, fleet: FleetId) -> String {
-        self.sign("poll", POLL_SECONDS, PollId { relay, fleet, jti: Nonce::random() })
+        self.sign(
+            "poll",
+            POLL_SECONDS,
+            PollId {
+                relay,
+                fleet,
+                jti: Nonce::random(),
+            },
+        )
     }
 
     pub fn check_poll_id(&self, id: &str) -> Option<PollId> {
@@ -96,9 +115,17 @@ impl Tokens {
 
     /// `FLEET:DEVICE:PUSH:MAC`, since a JWT would take twice the room in a push. No JWT holds a colon, so neither
     /// passes for the other. It needs no expiry: it confirms one push, which the relay forgets in time.
-    pub fn receipt(&self, Receipt { fleet, device, push }: &Receipt) -> String {
+    pub fn receipt(
+        &self,
+        Receipt {
+            fleet,
+            device,
+            push,
+        }: &Receipt,
+    ) -> String {
         let subject = format!("{fleet}:{device}:{push}");
-        let mac = crypto::sign(subject.as_bytes(), &self.signing, Algorithm::HS256).expect("HS256 signs any bytes");
+        let mac = crypto::sign(subject.as_bytes(), &self.signing, Algorithm::HS256)
+            .expect("HS256 signs any bytes");
         format!("{subject}:{mac}")
     }
 
@@ -116,17 +143,31 @@ impl Tokens {
     }
 
     fn sign(&self, kind: &str, seconds: u32, body: impl Serialize) -> String {
-        let claims = Claims { aud: kind.to_owned(), exp: crate::now() / 1000 + u64::from(seconds), body };
-        jsonwebtoken::encode(&Header::default(), &claims, &self.signing).expect("HS256 signs any JSON")
+        let claims = Claims {
+            aud: kind.to_owned(),
+            exp: crate::now() / 1000 + u64::from(seconds),
+            body,
+        };
+        jsonwebtoken::encode(&Header::default(), &claims, &self.signing)
+            .expect("HS256 signs any JSON")
     }
 
     fn check<T: DeserializeOwned>(&self, kind: &str, text: &str) -> Result<T, Problem> {
         let mut rules = Validation::new(Algorithm::HS256);
         rules.set_audience(&[kind]);
         rules.leeway = LEEWAY_SECONDS;
-        let stale =
-            |_| Problem::new(Code::Unauthorized, format!("the {kind} is stale or not this relay's; sign in again"));
-        Ok(jsonwebtoken::decode::<Claims<T>>(text, &self.checking, &rules).map_err(stale)?.claims.body)
+        let stale = |_| {
+            Problem::new(
+                Code::Unauthorized,
+                format!("the {kind} is stale or not this relay's; sign in again"),
+            )
+        };
+        Ok(
+            jsonwebtoken::decode::<Claims<T>>(text, &self.checking, &rules)
+                .map_err(stale)?
+                .claims
+                .body,
+        )
     }
 }
 
@@ -139,7 +180,9 @@ mod tests {
         let mut rules = Validation::new(Algorithm::HS256);
         rules.set_audience(&[kind]);
         let mut claims =
-            jsonwebtoken::decode::<Claims<serde_json::Value>>(token, &tokens.checking, &rules).unwrap().claims;
+            jsonwebtoken::decode::<Claims<serde_json::Value>>(token, &tokens.checking, &rules)
+                .unwrap()
+                .claims;
         claims.exp -= seconds;
         jsonwebtoken::encode(&Header::default(), &claims, &tokens.signing).unwrap()
     }
@@ -147,9 +190,16 @@ mod tests {
     #[test]
     fn a_receipt_names_one_push_to_one_device_and_is_no_token() {
         let tokens = Tokens::new(&[7; 32]).unwrap();
-        let receipt = Receipt { fleet: FleetId::random(), device: MemberId::random(), push: PageId::random() };
+        let receipt = Receipt {
+            fleet: FleetId::random(),
+            device: MemberId::random(),
+            push: PageId::random(),
+        };
         let text = tokens.receipt(&receipt);
-        assert_eq!(tokens.check_receipt(&text.replace(receipt.push.as_str(), "other")), None);
+        assert_eq!(
+            tokens.check_receipt(&text.replace(receipt.push.as_str(), "other")),
+            None
+        );
         assert_eq!(Tokens::new(&[8; 32]).unwrap().check_receipt(&text), None);
         assert!(tokens.bearer(&text).is_err());
         assert_eq!(tokens.check_receipt(&text), Some(receipt));
@@ -158,14 +208,29 @@ mod tests {
     #[test]
     fn a_challenge_lasts_a_minute_a_token_fifteen_and_a_polling_id_a_day() {
         let tokens = Tokens::new(&[7; 32]).unwrap();
-        let bearer = Bearer { fleet: FleetId::random(), id: MemberId::random(), pass: None };
+        let bearer = Bearer {
+            fleet: FleetId::random(),
+            id: MemberId::random(),
+            pass: None,
+        };
         for (kind, token, life) in [
             ("challenge", tokens.challenge(), 60),
             ("token", tokens.issue(bearer), 15 * 60),
-            ("poll", tokens.poll_id(RelayId(7), FleetId::random()), 24 * 60 * 60),
+            (
+                "poll",
+                tokens.poll_id(RelayId(7), FleetId::random()),
+                24 * 60 * 60,
+            ),
         ] {
-            let works_after = |age| tokens.check::<serde_json::Value>(kind, &aged(&tokens, kind, &token, age)).is_ok();
-            assert!(works_after(life - 10) && !works_after(life + LEEWAY_SECONDS + 1), "{kind}");
+            let works_after = |age| {
+                tokens
+                    .check::<serde_json::Value>(kind, &aged(&tokens, kind, &token, age))
+                    .is_ok()
+            };
+            assert!(
+                works_after(life - 10) && !works_after(life + LEEWAY_SECONDS + 1),
+                "{kind}"
+            );
         }
     }
 }

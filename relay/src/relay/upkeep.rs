@@ -56,7 +56,11 @@ async fn do_what_is_due(relay: &Arc<Relay>, due: &mut Due) -> store::Result<()> 
 async fn read_all_records(relay: &Relay, fleet: &FleetId) -> store::Result<()> {
     let mut next = Some(Cursor::NEWEST);
     while let Some(before) = next {
-        next = relay.store.records(fleet, &before, RECORDS_PER_READ).await?.next;
+        next = relay
+            .store
+            .records(fleet, &before, RECORDS_PER_READ)
+            .await?
+            .next;
     }
     Ok(())
 }

@@ -24,12 +24,21 @@ impl Store {
         // This locks the row, so relays that start together take turns.
         let read = "INSERT INTO secrets (name, value) VALUES ($1, $2) \
                     ON CONFLICT (name) DO UPDATE SET value = secrets.value RETURNING value";
-        let mut token: String =
-            change.fetch_value(read, &[json!(FIRST_TOKEN), json!(fresh)]).await?.unwrap_or_default();
-        if change.fetch_value::<Millis>(EXPIRY, &[admission(&token)]).await?.is_none_or(|end| end < now) {
+        let mut token: String = change
+            .fetch_value(read, &[json!(FIRST_TOKEN), json!(fresh)])
+            .await?
+            .unwrap_or_default();
+        if change
+            .fetch_value::<Millis>(EXPIRY, &[admission(&token)])
+            .await?
+            .is_none_or(|end| end < now)
+        {
             token = fresh;
             change
-                .execute("UPDATE secrets SET value = $2 WHERE name = $1", &[json!(FIRST_TOKEN), json!(token)])
+                .execute(
+                    "UPDATE secrets SET value = $2 WHERE name = $1",
+                    &[json!(FIRST_TOKEN), json!(token)],
+                )
                 .await?;
         }
         admit(&mut change, &token, expires).await?;
@@ -46,9 +55,12 @@ impl Store {
 
     /// Whether it is yet to be spent, or made a fleet that is still here.
     pub async fn knows_token(&self, token: &str) -> Result<bool> {
-        let select =
-            "SELECT digest FROM admissions WHERE digest = $1 UNION ALL SELECT id FROM fleets WHERE admission = $1";
-        Ok(!self.readers.fetch(select, &[admission(token)]).await?.is_empty())
+        let select = "SELECT digest FROM admissions WHERE digest = $1 UNION ALL SELECT id FROM fleets WHERE admission = $1";
+        Ok(!self
+            .readers
+            .fetch(select, &[admission(token)])
+            .await?
+            .is_empty())
     }
 
     /// None for a token that is unknown or spent.
@@ -58,9 +70,11 @@ impl Store {
 }
 
 async fn admit(change: &mut Transaction, token: &str, expires: Millis) -> Result<()> {
-    let set =
-        "INSERT INTO admissions (digest, expires) VALUES ($1, $2) ON CONFLICT (digest) DO UPDATE SET expires = $2";
-    change.execute(set, &[admission(token), json!(expires)]).await.map(drop)
+    let set = "INSERT INTO admissions (digest, expires) VALUES ($1, $2) ON CONFLICT (digest) DO UPDATE SET expires = $2";
+    change
+        .execute(set, &[admission(token), json!(expires)])
+        .await
+        .map(drop)
 }
 
 pub(super) fn admission(token: &str) -> Value {

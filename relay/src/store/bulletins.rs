@@ -28,11 +28,17 @@ pub(super) async fn post(change: &mut Transaction, mut text: &str) -> Result<()>
         text = rest;
     }
     let count = chunks.len();
-    let numbered: Vec<Value> =
-        (1..).zip(chunks).map(|(index, chunk)| json!(format!("{index}/{count} {chunk}"))).collect();
+    let numbered: Vec<Value> = (1..)
+        .zip(chunks)
+        .map(|(index, chunk)| json!(format!("{index}/{count} {chunk}")))
+        .collect();
     for chunks in numbered.chunks(CHUNKS_PER_STATEMENT) {
-        let calls: Vec<_> = (1..=chunks.len()).map(|n| format!("pg_notify('{CHANNEL}', ${n})::text")).collect();
-        change.execute(&format!("SELECT {}", calls.join(", ")), chunks).await?;
+        let calls: Vec<_> = (1..=chunks.len())
+            .map(|n| format!("pg_notify('{CHANNEL}', ${n})::text"))
+            .collect();
+        change
+            .execute(&format!("SELECT {}", calls.join(", ")), chunks)
+            .await?;
     }
     Ok(())
 }
@@ -46,7 +52,9 @@ impl Store {
     /// For a relay that starts: its way to hear the others. None where it must be the only one, which is on SQLite
     /// and behind a pooler that hands on no notifications.
     pub async fn join_other_relays(&self) -> anyhow::Result<Option<Bulletins>> {
-        let Some(mut bulletins) = self.listen().await? else { return Ok(None) };
+        let Some(mut bulletins) = self.listen().await? else {
+            return Ok(None);
+        };
         let hears = self.hears_itself(&mut bulletins).await?;
         if !hears {
             tracing::info!(
@@ -68,22 +76,38 @@ impl Store {
 
     /// None on SQLite, which has one relay.
     pub async fn listen(&self) -> Result<Option<Bulletins>> {
-        let Pool::Postgres(pool) = &self.writer else { return Ok(None) };
-        let alone = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
-        let alone = alone.connect_with(pool.connect_options().as_ref().clone()).await?;
+        let Pool::Postgres(pool) = &self.writer else {
+            return Ok(None);
+        };
+        let alone = PgPoolOptions::new()
+            .max_connections(1)
+            .max_lifetime(None)
+            .idle_timeout(None);
+        let alone = alone
+            .connect_with(pool.connect_options().as_ref().clone())
+            .await?;
         let mut listener = PgListener::connect_with(&alone).await?;
         listener.eager_reconnect(false);
         listener.listen(CHANNEL).await?;
-        Ok(Some(Bulletins { listener, partial: String::new() }))
+        Ok(Some(Bulletins {
+            listener,
+            partial: String::new(),
+        }))
     }
 
     pub async fn require_no_running_relay(&self) -> anyhow::Result<()> {
         if self.is_shared() {
             // Each relay that can hear keeps a connection that only listens. A pooler's may outlast its relay.
             let select = "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND query LIKE $1";
-            let listeners = self.readers.fetch(select, &[json!(format!("LISTEN %{CHANNEL}%"))]).await?;
+            let listeners = self
+                .readers
+                .fetch(select, &[json!(format!("LISTEN %{CHANNEL}%"))])
+                .await?;
             let is_running = self.has_living_writers(listeners.is_empty()).await?;
-            ensure!(!is_running, "a relay is using this database; stop every one, and restore again");
+            ensure!(
+                !is_running,
+                "a relay is using this database; stop every one, and restore again"
+            );
         }
         Ok(())
     }
@@ -121,7 +145,12 @@ impl Store {
             sleep(pause).await;
         }
         for dead in before {
-            self.writer.execute("DELETE FROM writers WHERE id = $1", &[dead.value("id").clone()]).await?;
+            self.writer
+                .execute(
+                    "DELETE FROM writers WHERE id = $1",
+                    &[dead.value("id").clone()],
+                )
+                .await?;
         }
         Ok(false)
     }
@@ -132,8 +161,12 @@ impl Bulletins {
     pub async fn next(&mut self) -> Option<String> {
         loop {
             let notification = self.listener.try_recv().await.ok()??;
-            let Some((place, chunk)) = notification.payload().split_once(' ') else { continue };
-            let Some((index, count)) = place.split_once('/') else { continue };
+            let Some((place, chunk)) = notification.payload().split_once(' ') else {
+                continue;
+            };
+            let Some((index, count)) = place.split_once('/') else {
+                continue;
+            };
             // One transaction's notifications are never mixed with another's.
             if index == "1" {
                 self.partial.clear();

@@ -1,7 +1,9 @@
 //! Each kind of a fleet's items as a row of its table, and back. `migrations/` says what each column means.
 
 use super::{Result, Row};
-use crate::fleet::{AuditRecord, Item, Key, Kind, Presence, PushRecord, Report, Settings, SignedMark};
+use crate::fleet::{
+    AuditRecord, Item, Key, Kind, Presence, PushRecord, Report, Settings, SignedMark,
+};
 use crate::pager::delivery::Attempts;
 use crate::pager::{Origin, Page, Sent};
 use beckon_protocol::api::StoredRecord;
@@ -22,18 +24,56 @@ pub struct Table {
 }
 
 pub const TABLES: [Table; 7] = [
-    Table { kind: Kind::Host, name: "hosts", key: &["id"], version: Some("connected_at") },
-    Table { kind: Kind::Device, name: "devices", key: &["id"], version: Some("changed_at") },
-    Table { kind: Kind::Delivery, name: "deliveries", key: &["device"], version: Some("changed_at") },
-    Table { kind: Kind::Run, name: "runs", key: &["host", "id"], version: Some("counter") },
-    Table { kind: Kind::Mark, name: "marks", key: &["host", "run"], version: Some("counter") },
-    Table { kind: Kind::Page, name: "pages", key: &["device", "id"], version: Some("version") },
-    Table { kind: Kind::Record, name: "records", key: &["host", "request"], version: None },
+    Table {
+        kind: Kind::Host,
+        name: "hosts",
+        key: &["id"],
+        version: Some("connected_at"),
+    },
+    Table {
+        kind: Kind::Device,
+        name: "devices",
+        key: &["id"],
+        version: Some("changed_at"),
+    },
+    Table {
+        kind: Kind::Delivery,
+        name: "deliveries",
+        key: &["device"],
+        version: Some("changed_at"),
+    },
+    Table {
+        kind: Kind::Run,
+        name: "runs",
+        key: &["host", "id"],
+        version: Some("counter"),
+    },
+    Table {
+        kind: Kind::Mark,
+        name: "marks",
+        key: &["host", "run"],
+        version: Some("counter"),
+    },
+    Table {
+        kind: Kind::Page,
+        name: "pages",
+        key: &["device", "id"],
+        version: Some("version"),
+    },
+    Table {
+        kind: Kind::Record,
+        name: "records",
+        key: &["host", "request"],
+        version: None,
+    },
 ];
 
 impl Table {
     pub fn of(kind: Kind) -> &'static Self {
-        TABLES.iter().find(|table| table.kind == kind).expect("every kind has a table")
+        TABLES
+            .iter()
+            .find(|table| table.kind == kind)
+            .expect("every kind has a table")
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -68,7 +108,8 @@ impl Table {
             Kind::Page => read_page(row),
             Kind::Record => read_record(row),
         };
-        item.ok().filter(|item| Some(item.key()) == self.key_of(row))
+        item.ok()
+            .filter(|item| Some(item.key()) == self.key_of(row))
     }
 }
 
@@ -85,7 +126,9 @@ pub fn to_row(fleet: &str, item: &Item) -> Row {
             "signed_pass": presence.pass,
             "signed_seen": presence.seen,
         })),
-        Item::Device { id, settings } => row.with(json!({ "id": id })).with(settings_columns(settings)),
+        Item::Device { id, settings } => row
+            .with(json!({ "id": id }))
+            .with(settings_columns(settings)),
         Item::Delivery { device, record } => row.with(json!({
             "device": device,
             "changed_at": record.changed_at,
@@ -117,9 +160,10 @@ pub fn to_row(fleet: &str, item: &Item) -> Row {
             "cleared": mark.cleared,
             "signed_mark": signed,
         })),
-        Item::Page(page) => {
-            row.with(page_columns(page)).with(cause_columns(&page.view.cause)).with(fate_columns(&page.view.fate))
-        }
+        Item::Page(page) => row
+            .with(page_columns(page))
+            .with(cause_columns(&page.view.cause))
+            .with(fate_columns(&page.view.fate)),
         Item::Record(record) => row.with(json!({
             "host": record.stored.host,
             "request": record.request,
@@ -210,7 +254,10 @@ fn read_host(row: &Row) -> Result<Item> {
         since: row.get("since")?,
         listing: row.get("listing")?,
     };
-    Ok(Item::Host { id: row.get("id")?, presence })
+    Ok(Item::Host {
+        id: row.get("id")?,
+        presence,
+    })
 }
 
 fn read_device(row: &Row) -> Result<Item> {
@@ -224,7 +271,11 @@ fn read_device(row: &Row) -> Result<Item> {
         None => None,
     };
     let quiet_hours = match row.get("time_zone")? {
-        Some(time_zone) => Some(QuietHours { from: row.get("quiet_from")?, until: row.get("quiet_until")?, time_zone }),
+        Some(time_zone) => Some(QuietHours {
+            from: row.get("quiet_from")?,
+            until: row.get("quiet_until")?,
+            time_zone,
+        }),
         None => None,
     };
     let paging = Paging {
@@ -235,8 +286,15 @@ fn read_device(row: &Row) -> Result<Item> {
         remind_minutes: row.get("remind_minutes")?,
         quiet_hours,
     };
-    let settings = Settings { changed_at: row.get("changed_at")?, subscription, paging };
-    Ok(Item::Device { id: row.get("id")?, settings })
+    let settings = Settings {
+        changed_at: row.get("changed_at")?,
+        subscription,
+        paging,
+    };
+    Ok(Item::Device {
+        id: row.get("id")?,
+        settings,
+    })
 }
 
 fn read_delivery(row: &Row) -> Result<Item> {
@@ -246,20 +304,39 @@ fn read_delivery(row: &Row) -> Result<Item> {
         unconfirmed: row.list("unconfirmed_pushes")?,
         confirmed: row.get("confirmed_push")?,
     };
-    let record = PushRecord { changed_at: row.get("changed_at")?, attempts };
-    Ok(Item::Delivery { device: row.get("device")?, record })
+    let record = PushRecord {
+        changed_at: row.get("changed_at")?,
+        attempts,
+    };
+    Ok(Item::Delivery {
+        device: row.get("device")?,
+        record,
+    })
 }
 
 fn read_run(row: &Row) -> Result<Item> {
     let update: Signed<Update> = row.get("signed_update")?;
-    let Update { counter, envelope, .. } = update.unverified().map_err(damaged)?;
+    let Update {
+        counter, envelope, ..
+    } = update.unverified().map_err(damaged)?;
     let summaries = row.list("signed_summaries")?;
-    let report = Report { received_at: row.get("received_at")?, counter, envelope, update, summaries };
-    Ok(Item::Run { host: row.get("host")?, report })
+    let report = Report {
+        received_at: row.get("received_at")?,
+        counter,
+        envelope,
+        update,
+        summaries,
+    };
+    Ok(Item::Run {
+        host: row.get("host")?,
+        report,
+    })
 }
 
 fn read_mark(row: &Row) -> Result<Item> {
-    SignedMark::read(row.get("signed_mark")?).map(Item::Mark).ok_or_else(|| damaged("it is no mark"))
+    SignedMark::read(row.get("signed_mark")?)
+        .map(Item::Mark)
+        .ok_or_else(|| damaged("it is no mark"))
 }
 
 fn read_page(row: &Row) -> Result<Item> {
@@ -288,25 +365,49 @@ fn read_page(row: &Row) -> Result<Item> {
         fate: serde_json::from_value(fate).map_err(damaged)?,
     };
     let limit = match row.get("limit_tag")? {
-        Some(tag) => Some(Limit { tag, agent: row.get("limit_agent")?, until: row.get("limit_until")? }),
+        Some(tag) => Some(Limit {
+            tag,
+            agent: row.get("limit_agent")?,
+            until: row.get("limit_until")?,
+        }),
         None => None,
     };
     let origin = match row.get("project")? {
-        Some(project) => Some(Origin { project, attended: row.get("attended")?, quiet: row.get("quiet")?, limit }),
+        Some(project) => Some(Origin {
+            project,
+            attended: row.get("attended")?,
+            quiet: row.get("quiet")?,
+            limit,
+        }),
         None => None,
     };
     let sent = match row.get("push")? {
-        Some(push) => Some(Sent { at: row.get("sent_at")?, push }),
+        Some(push) => Some(Sent {
+            at: row.get("sent_at")?,
+            push,
+        }),
         None => None,
     };
     let work = row.list("silent_work")?;
-    Ok(Item::Page(Page { view, step: row.get("step")?, origin, work, sent, retry_at: row.get("retry_at")? }))
+    Ok(Item::Page(Page {
+        view,
+        step: row.get("step")?,
+        origin,
+        work,
+        sent,
+        retry_at: row.get("retry_at")?,
+    }))
 }
 
 fn read_record(row: &Row) -> Result<Item> {
-    let stored =
-        StoredRecord { host: row.get("host")?, pass: row.get("signed_pass")?, record: row.get("signed_record")? };
-    AuditRecord::read(stored, row.get("stored_at")?).map(Item::Record).ok_or_else(|| damaged("it is no record"))
+    let stored = StoredRecord {
+        host: row.get("host")?,
+        pass: row.get("signed_pass")?,
+        record: row.get("signed_record")?,
+    };
+    AuditRecord::read(stored, row.get("stored_at")?)
+        .map(Item::Record)
+        .ok_or_else(|| damaged("it is no record"))
 }
 
 fn damaged(cause: impl Into<sqlx::error::BoxDynError>) -> sqlx::Error {

@@ -39,10 +39,18 @@ impl Store {
         if storage.postgres_url().is_none() {
             let folder = storage.folder()?;
             let is_missing = matches!(folder.join(SQLITE_FILE).try_exists(), Ok(false));
-            ensure!(!is_missing, "there is no relay's database in {}; {fix}", folder.display());
+            ensure!(
+                !is_missing,
+                "there is no relay's database in {}; {fix}",
+                folder.display()
+            );
         }
         let store = Self::connect(storage).await?;
-        match store.readers.fetch("SELECT name FROM secrets, _sqlx_migrations LIMIT 1", &[]).await {
+        match store
+            .readers
+            .fetch("SELECT name FROM secrets, _sqlx_migrations LIMIT 1", &[])
+            .await
+        {
             Ok(rows) if !rows.is_empty() => store.set_up(storage).await,
             Err(error) if !has_code(&error, &NO_SUCH_TABLE) => Err(unusable(storage, error.into())),
             _ => bail!("no relay has run on {}; {fix}", storage.name()),
@@ -53,7 +61,10 @@ impl Store {
     pub(crate) async fn require_whole(&self, storage: &Storage) -> anyhow::Result<()> {
         if !self.is_shared() {
             let findings = self.writer.run_alone("PRAGMA quick_check(1)").await?;
-            ensure!(findings.iter().all(|row| row.text("quick_check") == "ok"), damaged(storage));
+            ensure!(
+                findings.iter().all(|row| row.text("quick_check") == "ok"),
+                damaged(storage)
+            );
         }
         Ok(())
     }
@@ -61,11 +72,16 @@ impl Store {
     async fn connect(storage: &Storage) -> anyhow::Result<Self> {
         let url = storage.checked_url()?;
         if storage.ignores_data() {
-            tracing::warn!("--data is not used, since a database URL is set: this is {}", storage.name());
+            tracing::warn!(
+                "--data is not used, since a database URL is set: this is {}",
+                storage.name()
+            );
         }
         match url {
             Some(url) => Self::postgres(&url, storage.password()?).await,
-            None => Self::sqlite(&storage.folder()?).await.map_err(|error| unusable(storage, error)),
+            None => Self::sqlite(&storage.folder()?)
+                .await
+                .map_err(|error| unusable(storage, error)),
         }
     }
 
@@ -76,13 +92,17 @@ impl Store {
         }
         match self.migrate().await {
             Ok(()) => Ok(self),
-            Err(MigrateError::VersionMissing(_) | MigrateError::VersionMismatch(_)) if !self.is_a_relays().await? => {
+            Err(MigrateError::VersionMissing(_) | MigrateError::VersionMismatch(_))
+                if !self.is_a_relays().await? =>
+            {
                 bail!(
                     "another program keeps its migrations in {}; give the relay a database of its own",
                     storage.name()
                 )
             }
-            Err(MigrateError::VersionMissing(_)) => bail!("a newer relay wrote this database; upgrade beckon-relay"),
+            Err(MigrateError::VersionMissing(_)) => {
+                bail!("a newer relay wrote this database; upgrade beckon-relay")
+            }
             Err(error) => {
                 let line = format!(
                     "cannot set up {}: {error}; nothing was changed. Give the relay a database of its own, with room \
@@ -95,34 +115,46 @@ impl Store {
     }
 
     async fn postgres(url: &Url, password: Option<String>) -> anyhow::Result<Self> {
-        let options = PgConnectOptions::from_url(url)
-            .map_err(|error| anyhow::anyhow!("the database URL is not valid: {error}; correct --database-url"))?;
+        let options = PgConnectOptions::from_url(url).map_err(|error| {
+            anyhow::anyhow!("the database URL is not valid: {error}; correct --database-url")
+        })?;
         // A stock PgBouncer refuses that parameter, and gives each transaction another connection to prepare on.
         let mut options = options.extra_float_digits(None).statement_cache_capacity(0);
         if let Some(password) = password {
             options = options.password(&password);
         }
         let is_set = |names: &[&str], variable: &str| {
-            url.query_pairs().any(|(name, _)| names.contains(&&*name)) || std::env::var_os(variable).is_some()
+            url.query_pairs().any(|(name, _)| names.contains(&&*name))
+                || std::env::var_os(variable).is_some()
         };
         let has_mode = is_set(&["sslmode", "ssl-mode"], "PGSSLMODE");
         let has_authority = is_set(&["sslrootcert", "ssl-root-cert", "ssl-ca"], "PGSSLROOTCERT");
-        let mode = ssl_mode(has_mode.then(|| options.get_ssl_mode()), has_authority, is_on_this_machine(&options));
+        let mode = ssl_mode(
+            has_mode.then(|| options.get_ssl_mode()),
+            has_authority,
+            is_on_this_machine(&options),
+        );
         let options = options.ssl_mode(mode);
 
         // A pool would try again until its deadline, and then not say what was wrong.
         let fix = "check --database-url and that the server runs";
         match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
             Ok(Ok(connection)) => connection.close().await?,
-            Ok(Err(error)) if is_about_tls(&error) => bail!("cannot verify PostgreSQL: {error}; {UNVERIFIED}"),
+            Ok(Err(error)) if is_about_tls(&error) => {
+                bail!("cannot verify PostgreSQL: {error}; {UNVERIFIED}")
+            }
             Ok(Err(error)) => bail!("cannot connect to PostgreSQL: {error}; {fix}"),
             Err(_) => bail!("cannot connect to PostgreSQL: it does not answer; {fix}"),
         }
-        let pools = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(CONNECT_TIMEOUT);
+        let pools = PgPoolOptions::new()
+            .max_connections(POSTGRES_CONNECTIONS)
+            .acquire_timeout(CONNECT_TIMEOUT);
         let readers = Pool::Postgres(pools.clone().connect_lazy_with(options.clone()));
         let writer = Pool::Postgres(pools.connect_lazy_with(options));
         // In any other, one character that it lacks would fail its transaction for ever, and with it every fleet's.
-        let encoding = writer.fetch_value("SELECT current_setting('server_encoding') AS value", &[]).await?;
+        let encoding = writer
+            .fetch_value("SELECT current_setting('server_encoding') AS value", &[])
+            .await?;
         let encoding: String = encoding.unwrap_or_default();
         ensure!(
             matches!(encoding.as_str(), "UTF8" | "SQL_ASCII"),
@@ -133,19 +165,44 @@ impl Store {
 
     async fn sqlite(folder: &Path) -> anyhow::Result<Self> {
         // It holds the relay's keys. SQLite gives its side files the same mode.
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
         let file = folder.canonicalize()?.join(SQLITE_FILE);
         if !file.exists() {
-            OpenOptions::new().append(true).create(true).mode(0o600).open(&file)?;
+            OpenOptions::new()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .open(&file)?;
         }
-        let options = SqliteConnectOptions::new().filename(&file).foreign_keys(true).statement_cache_capacity(0);
-        let writer = SqlitePoolOptions::new().max_connections(1).connect_with(options.clone()).await?;
-        let readers = SqlitePoolOptions::new().max_connections(SQLITE_READERS).connect_lazy_with(options);
-        Ok(Self::on(Pool::Sqlite(readers), Pool::Sqlite(writer), Some(DatabaseFile::at(file)?)))
+        let options = SqliteConnectOptions::new()
+            .filename(&file)
+            .foreign_keys(true)
+            .statement_cache_capacity(0);
+        let writer = SqlitePoolOptions::new()
+            .max_connections(1)
+            .connect_with(options.clone())
+            .await?;
+        let readers = SqlitePoolOptions::new()
+            .max_connections(SQLITE_READERS)
+            .connect_lazy_with(options);
+        Ok(Self::on(
+            Pool::Sqlite(readers),
+            Pool::Sqlite(writer),
+            Some(DatabaseFile::at(file)?),
+        ))
     }
 
     fn on(readers: Pool, writer: Pool, sqlite_file: Option<DatabaseFile>) -> Self {
-        Self { readers, writer, sqlite_file, own: Arc::default(), unreadable: Arc::default() }
+        Self {
+            readers,
+            writer,
+            sqlite_file,
+            own: Arc::default(),
+            unreadable: Arc::default(),
+        }
     }
 }
 
@@ -162,14 +219,22 @@ fn ssl_mode(asked: Option<PgSslMode>, has_authority: bool, is_local: bool) -> Pg
 
 fn is_on_this_machine(options: &PgConnectOptions) -> bool {
     let host = options.get_host();
-    let is_loopback = host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-    options.get_socket().is_some() || host.starts_with('/') || host.eq_ignore_ascii_case("localhost") || is_loopback
+    let is_loopback = host
+        .trim_matches(['[', ']'])
+        .parse::<IpAddr>()
+        .is_ok_and(|address| address.is_loopback());
+    options.get_socket().is_some()
+        || host.starts_with('/')
+        || host.eq_ignore_ascii_case("localhost")
+        || is_loopback
 }
 
 fn is_about_tls(error: &sqlx::Error) -> bool {
     match error {
         sqlx::Error::Tls(_) => true,
-        sqlx::Error::Io(error) => error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()),
+        sqlx::Error::Io(error) => error
+            .get_ref()
+            .is_some_and(|cause| cause.is::<rustls::Error>()),
         _ => false,
     }
 }
@@ -178,9 +243,15 @@ fn is_about_tls(error: &sqlx::Error) -> bool {
 pub(crate) fn is_database_file(storage: &Storage, file: &Path) -> bool {
     let resolve = |file: &Path| {
         let file = std::path::absolute(file).ok()?;
-        file.canonicalize().ok().or_else(|| Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?)))
+        file.canonicalize()
+            .ok()
+            .or_else(|| Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?)))
     };
-    let (Ok(folder), Some(file)) = (storage.folder(), resolve(file)) else { return false };
-    let is_it = |end: &&str| resolve(&folder.join(format!("{SQLITE_FILE}{end}"))).is_some_and(|own| own == file);
+    let (Ok(folder), Some(file)) = (storage.folder(), resolve(file)) else {
+        return false;
+    };
+    let is_it = |end: &&str| {
+        resolve(&folder.join(format!("{SQLITE_FILE}{end}"))).is_some_and(|own| own == file)
+    };
     ["", "-wal", "-shm", "-journal"].iter().any(is_it)
 }

@@ -14,7 +14,8 @@ use sqlx::postgres::PgRow;
 use sqlx::query::Query;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{
-    AssertSqlSafe, Column, Database, Encode, PgPool, Postgres, Row as _, Sqlite, SqlitePool, Type, TypeInfo, ValueRef,
+    AssertSqlSafe, Column, Database, Encode, PgPool, Postgres, Row as _, Sqlite, SqlitePool, Type,
+    TypeInfo, ValueRef,
 };
 use std::collections::BTreeMap;
 
@@ -47,9 +48,18 @@ impl Row {
 
     /// With the fields of a JSON object as further columns. An array becomes its text.
     pub fn with(mut self, object: Value) -> Self {
-        let Value::Object(fields) = object else { return self };
+        let Value::Object(fields) = object else {
+            return self;
+        };
         for (column, value) in fields {
-            self.0.insert(column, if value.is_array() { value.to_string().into() } else { value });
+            self.0.insert(
+                column,
+                if value.is_array() {
+                    value.to_string().into()
+                } else {
+                    value
+                },
+            );
         }
         self
     }
@@ -72,7 +82,10 @@ impl Pool {
     pub async fn begin_writing(&self) -> Result<Transaction> {
         match self {
             // One that began by reading would fail, and not wait, if a command such as `admit` wrote meanwhile.
-            Self::Sqlite(pool) => pool.begin_with("BEGIN IMMEDIATE").await.map(Transaction::Sqlite),
+            Self::Sqlite(pool) => pool
+                .begin_with("BEGIN IMMEDIATE")
+                .await
+                .map(Transaction::Sqlite),
             Self::Postgres(pool) => pool.begin().await.map(Transaction::Postgres),
         }
     }
@@ -85,7 +98,11 @@ impl Pool {
     }
 
     /// The column `value` of the first row, if there is one.
-    pub async fn fetch_value<T: DeserializeOwned>(&self, sql: &str, arguments: &[Value]) -> Result<Option<T>> {
+    pub async fn fetch_value<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        arguments: &[Value],
+    ) -> Result<Option<T>> {
         first_value(&self.fetch(sql, arguments).await?)
     }
 
@@ -100,8 +117,18 @@ impl Pool {
     /// For the few statements that cannot run in a transaction.
     pub async fn run_alone(&self, sql: &'static str) -> Result<Vec<Row>> {
         match self {
-            Self::Sqlite(pool) => sqlx::raw_sql(sql).fetch_all(pool).await?.iter().map(from_sqlite).collect(),
-            Self::Postgres(pool) => sqlx::raw_sql(sql).fetch_all(pool).await?.iter().map(from_postgres).collect(),
+            Self::Sqlite(pool) => sqlx::raw_sql(sql)
+                .fetch_all(pool)
+                .await?
+                .iter()
+                .map(from_sqlite)
+                .collect(),
+            Self::Postgres(pool) => sqlx::raw_sql(sql)
+                .fetch_all(pool)
+                .await?
+                .iter()
+                .map(from_postgres)
+                .collect(),
         }
     }
 
@@ -129,8 +156,14 @@ pub(super) enum Transaction {
 impl Transaction {
     pub fn stream(&mut self, sql: &str, arguments: &[Value]) -> BoxStream<'_, Result<Row>> {
         match self {
-            Self::Sqlite(on) => bind(sql, arguments).fetch(&mut **on).map(|row| from_sqlite(&row?)).boxed(),
-            Self::Postgres(on) => bind(sql, arguments).fetch(&mut **on).map(|row| from_postgres(&row?)).boxed(),
+            Self::Sqlite(on) => bind(sql, arguments)
+                .fetch(&mut **on)
+                .map(|row| from_sqlite(&row?))
+                .boxed(),
+            Self::Postgres(on) => bind(sql, arguments)
+                .fetch(&mut **on)
+                .map(|row| from_postgres(&row?))
+                .boxed(),
         }
     }
 
@@ -139,25 +172,44 @@ impl Transaction {
     }
 
     /// The column `value` of the first row, if there is one.
-    pub async fn fetch_value<T: DeserializeOwned>(&mut self, sql: &str, arguments: &[Value]) -> Result<Option<T>> {
+    pub async fn fetch_value<T: DeserializeOwned>(
+        &mut self,
+        sql: &str,
+        arguments: &[Value],
+    ) -> Result<Option<T>> {
         first_value(&self.fetch(sql, arguments).await?)
     }
 
     /// Gives how many rows it changed.
     pub async fn execute(&mut self, sql: &str, arguments: &[Value]) -> Result<u64> {
         match self {
-            Self::Sqlite(on) => Ok(bind(sql, arguments).execute(&mut **on).await?.rows_affected()),
-            Self::Postgres(on) => Ok(bind(sql, arguments).execute(&mut **on).await?.rows_affected()),
+            Self::Sqlite(on) => Ok(bind(sql, arguments)
+                .execute(&mut **on)
+                .await?
+                .rows_affected()),
+            Self::Postgres(on) => Ok(bind(sql, arguments)
+                .execute(&mut **on)
+                .await?
+                .rows_affected()),
         }
     }
 
     /// The rows all have the same columns. `on_conflict` ends the statement.
     pub async fn insert(&mut self, table: &str, rows: &[Row], on_conflict: &str) -> Result<u64> {
-        let Some(first) = rows.first() else { return Ok(0) };
+        let Some(first) = rows.first() else {
+            return Ok(0);
+        };
         let mut arguments = Vec::new();
-        let tuples: Vec<_> = rows.iter().map(|row| tuple(row.0.values().cloned(), &mut arguments)).collect();
+        let tuples: Vec<_> = rows
+            .iter()
+            .map(|row| tuple(row.0.values().cloned(), &mut arguments))
+            .collect();
         let columns: Vec<_> = first.columns().collect();
-        let sql = format!("INSERT INTO {table} ({}) VALUES {} {on_conflict}", columns.join(", "), tuples.join(", "));
+        let sql = format!(
+            "INSERT INTO {table} ({}) VALUES {} {on_conflict}",
+            columns.join(", "),
+            tuples.join(", ")
+        );
         self.execute(&sql, &arguments).await
     }
 

@@ -35,7 +35,11 @@ impl Store {
             return Ok(false);
         }
         let earlier = "SELECT count(*) AS value FROM entries WHERE fleet = $1 AND position >= 0 AND position < $2";
-        if change.fetch_value(earlier, &[json!(fleet), json!(from)]).await? != Some(from) {
+        if change
+            .fetch_value(earlier, &[json!(fleet), json!(from)])
+            .await?
+            != Some(from)
+        {
             return Ok(false);
         }
         self.commit_with_link_keys(change, fleet, links).await?;
@@ -45,7 +49,11 @@ impl Store {
     pub async fn entries(&self, fleet: &FleetId, from: u32) -> Result<StoredEntries> {
         let select = "SELECT position, entry FROM entries WHERE fleet = $1 AND position >= $2";
         let mut entries = StoredEntries::new();
-        for row in self.readers.fetch(select, &[json!(fleet), json!(from)]).await? {
+        for row in self
+            .readers
+            .fetch(select, &[json!(fleet), json!(from)])
+            .await?
+        {
             // One whose position is damaged is missing from its place.
             if let Ok(position) = row.get("position") {
                 entries.insert(position, row.text("entry").to_owned().into());
@@ -56,7 +64,11 @@ impl Store {
 
     pub async fn count_entries(&self, fleet: &FleetId) -> Result<u64> {
         let count = "SELECT count(*) AS value FROM entries WHERE fleet = $1";
-        Ok(self.readers.fetch_value(count, &[json!(fleet)]).await?.unwrap_or(0))
+        Ok(self
+            .readers
+            .fetch_value(count, &[json!(fleet)])
+            .await?
+            .unwrap_or(0))
     }
 
     /// Puts the right entries in place of those that were found.
@@ -66,7 +78,9 @@ impl Store {
         for repair in repairs {
             self.take_out(&mut change, fleet, repair).await?;
             let right = entry_row(fleet, repair.position, &repair.right);
-            change.insert("entries", &[right], "ON CONFLICT DO NOTHING").await?;
+            change
+                .insert("entries", &[right], "ON CONFLICT DO NOTHING")
+                .await?;
         }
         self.commit(change).await?;
         self.count_unreadable().await.map(drop)
@@ -83,10 +97,19 @@ impl Store {
         self.count_unreadable().await.map(drop)
     }
 
-    async fn take_out(&self, change: &mut Transaction, fleet: &FleetId, repair: &Repair) -> Result<()> {
-        let Some(found) = &repair.found else { return Ok(()) };
+    async fn take_out(
+        &self,
+        change: &mut Transaction,
+        fleet: &FleetId,
+        repair: &Repair,
+    ) -> Result<()> {
+        let Some(found) = &repair.found else {
+            return Ok(());
+        };
         if found.as_str() != repair.right.as_str() {
-            Unreadable::new("entries", entry_row(fleet, repair.position, found)).keep(change).await?;
+            Unreadable::new("entries", entry_row(fleet, repair.position, found))
+                .keep(change)
+                .await?;
         }
         let mut delete = "DELETE FROM entries WHERE fleet = $1 AND position = $2".to_owned();
         let mut arguments = vec![json!(fleet), json!(repair.position)];
@@ -106,10 +129,16 @@ pub(super) async fn insert_entries(
     from: u32,
     entries: &[Signed<Entry>],
 ) -> Result<bool> {
-    let rows: Vec<Row> =
-        (i64::from(from)..).zip(entries).map(|(position, entry)| entry_row(fleet, position, entry)).collect();
+    let rows: Vec<Row> = (i64::from(from)..)
+        .zip(entries)
+        .map(|(position, entry)| entry_row(fleet, position, entry))
+        .collect();
     for rows in rows.chunks(super::items::ROWS_PER_STATEMENT) {
-        if change.insert("entries", rows, "ON CONFLICT DO NOTHING").await? != rows.len() as u64 {
+        if change
+            .insert("entries", rows, "ON CONFLICT DO NOTHING")
+            .await?
+            != rows.len() as u64
+        {
             return Ok(false);
         }
     }

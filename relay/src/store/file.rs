@@ -6,11 +6,10 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-const DELETED: &str =
-    "the relay's database file was deleted or moved; put it back, or stop the relay and restore a backup\n";
-const REPLACED: &str =
-    "the relay's database file was replaced while the relay ran; put it back, or restart the relay\n";
-const HIDDEN: &str = "the relay can no longer reach its database file; check the data folder and its permissions\n";
+const DELETED: &str = "the relay's database file was deleted or moved; put it back, or stop the relay and restore a backup\n";
+const REPLACED: &str = "the relay's database file was replaced while the relay ran; put it back, or restart the relay\n";
+const HIDDEN: &str =
+    "the relay can no longer reach its database file; check the data folder and its permissions\n";
 
 /// It holds no descriptor, since closing one would release SQLite's locks on the file.
 #[derive(Clone)]
@@ -21,7 +20,10 @@ pub(super) struct DatabaseFile {
 
 impl DatabaseFile {
     pub fn at(path: PathBuf) -> io::Result<Self> {
-        Ok(Self { identity: identity(&path.metadata()?), path })
+        Ok(Self {
+            identity: identity(&path.metadata()?),
+            path,
+        })
     }
 
     /// A line for the operator, with the cause and the fix.

@@ -39,7 +39,11 @@ impl Store {
         self.require_in_place()?;
         let mut change = self.writer.begin_writing().await?;
         let digest = [admission(token)];
-        if change.execute("DELETE FROM admissions WHERE digest = $1", &digest).await? == 0 {
+        if change
+            .execute("DELETE FROM admissions WHERE digest = $1", &digest)
+            .await?
+            == 0
+        {
             let select = "SELECT id AS value FROM fleets WHERE admission = $1";
             return Ok(match change.fetch_value::<String>(select, &digest).await? {
                 Some(made) if made == fleet.as_str() => Founded::Yes,
@@ -48,7 +52,11 @@ impl Store {
             });
         }
         let insert = "INSERT INTO fleets (id, admission) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-        if change.execute(insert, &[json!(fleet), admission(token)]).await? == 0 {
+        if change
+            .execute(insert, &[json!(fleet), admission(token)])
+            .await?
+            == 0
+        {
             return Ok(Founded::TokenSpent);
         }
         insert_entries(&mut change, fleet, 0, entries).await?;
@@ -76,12 +84,20 @@ impl Store {
             (SELECT count(*) FROM records WHERE fleet = $1) AS records, \
             (SELECT max(since) FROM hosts WHERE fleet = $1) AS host_since, \
             (SELECT max(since) FROM runs WHERE fleet = $1) AS run_since";
-        let row = self.readers.fetch(select, &[json!(fleet)]).await?.pop().ok_or(sqlx::Error::RowNotFound)?;
+        let row = self
+            .readers
+            .fetch(select, &[json!(fleet)])
+            .await?
+            .pop()
+            .ok_or(sqlx::Error::RowNotFound)?;
         Ok(FleetSize {
             sandboxes: row.get("sandboxes")?,
             runs: row.get("runs")?,
             records: row.get("records")?,
-            last_active: row.get::<Millis>("host_since").ok().max(row.get("run_since").ok()),
+            last_active: row
+                .get::<Millis>("host_since")
+                .ok()
+                .max(row.get("run_since").ok()),
         })
     }
 
@@ -89,8 +105,12 @@ impl Store {
     pub async fn remove_fleet(&self, fleet: &FleetId) -> Result<()> {
         let mut change = self.writer.begin_writing().await?;
         self.overwrite_freed_space(&mut change, true).await?;
-        change.execute("DELETE FROM fleets WHERE id = $1", &[json!(fleet)]).await?;
-        change.execute("DELETE FROM unreadable WHERE fleet = $1", &[json!(fleet)]).await?;
+        change
+            .execute("DELETE FROM fleets WHERE id = $1", &[json!(fleet)])
+            .await?;
+        change
+            .execute("DELETE FROM unreadable WHERE fleet = $1", &[json!(fleet)])
+            .await?;
         self.overwrite_freed_space(&mut change, false).await?;
         change.commit().await?;
         self.scrub().await;

@@ -18,7 +18,9 @@ pub type Changes = BTreeMap<(FleetId, Key), Option<Item>>;
 impl Store {
     /// One transaction: whoever hears the bulletin can read the rows.
     pub async fn write(&self, changes: &Changes, bulletin: Option<&str>) -> Result<()> {
-        let Err(error) = self.try_to_write(changes, bulletin).await else { return Ok(()) };
+        let Err(error) = self.try_to_write(changes, bulletin).await else {
+            return Ok(());
+        };
         self.migrate_again_after(&error).await?;
         Err(error)
     }
@@ -52,14 +54,28 @@ impl Store {
 
     /// Those of the changes' fleets that are stored, which then stay until the commit. A row of any other would fail
     /// the transaction: its fleet was removed, or was lost in a failover and is about to be stored again whole.
-    async fn hold_fleets(&self, change: &mut Transaction, changes: &Changes) -> Result<BTreeSet<FleetId>> {
+    async fn hold_fleets(
+        &self,
+        change: &mut Transaction,
+        changes: &Changes,
+    ) -> Result<BTreeSet<FleetId>> {
         let named: BTreeSet<_> = changes.keys().map(|(fleet, _)| fleet).collect();
-        let lock = if self.is_shared() { "FOR KEY SHARE" } else { "" };
+        let lock = if self.is_shared() {
+            "FOR KEY SHARE"
+        } else {
+            ""
+        };
         let mut stored = BTreeSet::new();
         for fleets in Vec::from_iter(named).chunks(ROWS_PER_STATEMENT) {
             let mut arguments = Vec::new();
             let ids = tuple(fleets.iter().map(|fleet| json!(fleet)), &mut arguments);
-            for row in change.fetch(&format!("SELECT id FROM fleets WHERE id IN {ids} {lock}"), &arguments).await? {
+            for row in change
+                .fetch(
+                    &format!("SELECT id FROM fleets WHERE id IN {ids} {lock}"),
+                    &arguments,
+                )
+                .await?
+            {
                 stored.insert(row.get("id")?);
             }
         }
@@ -80,12 +96,18 @@ impl Store {
     }
 
     /// On a writer's connection, so that no crowd of readers delays a page.
-    pub async fn pages(&self, fleet: &FleetId, device: &MemberId, ids: &[PageId]) -> Result<Vec<Page>> {
+    pub async fn pages(
+        &self,
+        fleet: &FleetId,
+        device: &MemberId,
+        ids: &[PageId],
+    ) -> Result<Vec<Page>> {
         let mut pages = Vec::new();
         for ids in ids.chunks(ROWS_PER_STATEMENT) {
             let mut arguments = vec![json!(fleet), json!(device)];
             let ids = tuple(ids.iter().map(|id| json!(id)), &mut arguments);
-            let select = format!("SELECT * FROM pages WHERE fleet = $1 AND device = $2 AND id IN {ids}");
+            let select =
+                format!("SELECT * FROM pages WHERE fleet = $1 AND device = $2 AND id IN {ids}");
             let rows = self.writer.fetch(&select, &arguments).await?;
             for item in self.read_rows(Table::of(Kind::Page), &rows).await?.items {
                 if let Item::Page(page) = item {
@@ -113,12 +135,23 @@ impl Store {
     }
 }
 
-async fn write_items(change: &mut Transaction, table: &Table, items: &[(&FleetId, &Item)]) -> Result<()> {
-    let rows: Vec<Row> = items.iter().map(|(fleet, item)| to_row(fleet.as_str(), item)).collect();
+async fn write_items(
+    change: &mut Transaction,
+    table: &Table,
+    items: &[(&FleetId, &Item)],
+) -> Result<()> {
+    let rows: Vec<Row> = items
+        .iter()
+        .map(|(fleet, item)| to_row(fleet.as_str(), item))
+        .collect();
     let on_conflict = match (table.version, rows.first()) {
         (Some(version), Some(row)) => {
-            let values = row.columns().filter(|column| *column != "fleet" && !table.key.contains(column));
-            let assignments: Vec<_> = values.map(|column| format!("{column} = excluded.{column}")).collect();
+            let values = row
+                .columns()
+                .filter(|column| *column != "fleet" && !table.key.contains(column));
+            let assignments: Vec<_> = values
+                .map(|column| format!("{column} = excluded.{column}"))
+                .collect();
             format!(
                 "ON CONFLICT {} DO UPDATE SET {} WHERE {}.{version} <= excluded.{version}",
                 table.primary_key(),
@@ -128,15 +161,30 @@ async fn write_items(change: &mut Transaction, table: &Table, items: &[(&FleetId
         }
         _ => "ON CONFLICT DO NOTHING".to_owned(),
     };
-    change.insert(table.name, &rows, &on_conflict).await.map(drop)
+    change
+        .insert(table.name, &rows, &on_conflict)
+        .await
+        .map(drop)
 }
 
-async fn delete_items(change: &mut Transaction, table: &Table, keys: &[(&FleetId, &Key)]) -> Result<()> {
+async fn delete_items(
+    change: &mut Transaction,
+    table: &Table,
+    keys: &[(&FleetId, &Key)],
+) -> Result<()> {
     let mut arguments = Vec::new();
     let mut conditions = Vec::new();
     for (fleet, key) in keys {
-        conditions.push(format!("{} = {}", table.primary_key(), tuple(table.key_values(fleet, key), &mut arguments)));
+        conditions.push(format!(
+            "{} = {}",
+            table.primary_key(),
+            tuple(table.key_values(fleet, key), &mut arguments)
+        ));
     }
-    let delete = format!("DELETE FROM {} WHERE {}", table.name, conditions.join(" OR "));
+    let delete = format!(
+        "DELETE FROM {} WHERE {}",
+        table.name,
+        conditions.join(" OR ")
+    );
     change.execute(&delete, &arguments).await.map(drop)
 }

@@ -33,7 +33,9 @@ pub struct LinkKey {
 impl Store {
     pub async fn link_key(&self, fleet: &FleetId, invite: &MemberId) -> Result<Option<String>> {
         let select = "SELECT wrap AS value FROM link_keys WHERE fleet = $1 AND invite = $2";
-        self.readers.fetch_value(select, &[json!(fleet), json!(invite)]).await
+        self.readers
+            .fetch_value(select, &[json!(fleet), json!(invite)])
+            .await
     }
 
     /// Ends the transaction that stores the entries which bring this change about.
@@ -43,11 +45,23 @@ impl Store {
         fleet: &FleetId,
         links: &LinkKeyChange,
     ) -> Result<()> {
-        let mut dead = change.fetch("SELECT invite FROM link_keys WHERE fleet = $1", &[json!(fleet)]).await?;
-        dead.retain(|row| links.kept.iter().all(|kept| kept.as_str() != row.text("invite")));
+        let mut dead = change
+            .fetch(
+                "SELECT invite FROM link_keys WHERE fleet = $1",
+                &[json!(fleet)],
+            )
+            .await?;
+        dead.retain(|row| {
+            links
+                .kept
+                .iter()
+                .all(|kept| kept.as_str() != row.text("invite"))
+        });
         self.overwrite_freed_space(&mut change, true).await?;
         for row in &dead {
-            change.execute(DELETE, &[json!(fleet), row.value("invite").clone()]).await?;
+            change
+                .execute(DELETE, &[json!(fleet), row.value("invite").clone()])
+                .await?;
         }
         for key in &links.added {
             insert(&mut change, fleet, key).await?;
@@ -73,12 +87,21 @@ impl Store {
     }
 
     /// After a failover, puts back those of the keys that this relay stored which are still good.
-    pub async fn store_link_keys_again(&self, fleet: &FleetId, is_good: impl Fn(&LinkKey) -> bool) -> Result<()> {
-        let remembered = lock(&self.own.link_keys).get(fleet).cloned().unwrap_or_default();
+    pub async fn store_link_keys_again(
+        &self,
+        fleet: &FleetId,
+        is_good: impl Fn(&LinkKey) -> bool,
+    ) -> Result<()> {
+        let remembered = lock(&self.own.link_keys)
+            .get(fleet)
+            .cloned()
+            .unwrap_or_default();
         let mut change = self.writer.begin_writing().await?;
         for key in &remembered {
             if is_good(key) {
-                change.execute(DELETE, &[json!(fleet), json!(key.invite)]).await?;
+                change
+                    .execute(DELETE, &[json!(fleet), json!(key.invite)])
+                    .await?;
                 insert(&mut change, fleet, key).await?;
             }
         }
@@ -87,10 +110,17 @@ impl Store {
 
     /// Every fleet's links that have a key, and when each expires.
     pub async fn keyed_links(&self) -> Result<Vec<(String, String, Millis)>> {
-        let rows = self.readers.fetch("SELECT fleet, invite, expires FROM link_keys", &[]).await?;
+        let rows = self
+            .readers
+            .fetch("SELECT fleet, invite, expires FROM link_keys", &[])
+            .await?;
         let mut links = Vec::new();
         for row in rows {
-            links.push((row.text("fleet").to_owned(), row.text("invite").to_owned(), row.get("expires").unwrap_or(0)));
+            links.push((
+                row.text("fleet").to_owned(),
+                row.text("invite").to_owned(),
+                row.get("expires").unwrap_or(0),
+            ));
         }
         Ok(links)
     }
@@ -98,7 +128,9 @@ impl Store {
     pub async fn erase_link_key(&self, fleet: &str, invite: &str) -> Result<()> {
         let mut change = self.writer.begin_writing().await?;
         self.overwrite_freed_space(&mut change, true).await?;
-        change.execute(DELETE, &[json!(fleet), json!(invite)]).await?;
+        change
+            .execute(DELETE, &[json!(fleet), json!(invite)])
+            .await?;
         self.overwrite_freed_space(&mut change, false).await?;
         change.commit().await?;
         if let Ok(fleet) = fleet.parse::<FleetId>()
@@ -111,9 +143,17 @@ impl Store {
     }
 
     /// Left to itself, SQLite only marks a deleted row's bytes as free.
-    pub(super) async fn overwrite_freed_space(&self, change: &mut Transaction, is_on: bool) -> Result<()> {
+    pub(super) async fn overwrite_freed_space(
+        &self,
+        change: &mut Transaction,
+        is_on: bool,
+    ) -> Result<()> {
         if !self.is_shared() {
-            let pragma = if is_on { "PRAGMA secure_delete = ON" } else { "PRAGMA secure_delete = OFF" };
+            let pragma = if is_on {
+                "PRAGMA secure_delete = ON"
+            } else {
+                "PRAGMA secure_delete = OFF"
+            };
             change.execute(pragma, &[]).await?;
         }
         Ok(())
@@ -134,18 +174,37 @@ impl Store {
 
     async fn try_to_scrub(&self) -> bool {
         let scrubbed = if self.is_shared() {
-            self.writer.run_alone("VACUUM link_keys").await.map(|_| true)
+            self.writer
+                .run_alone("VACUUM link_keys")
+                .await
+                .map(|_| true)
         } else {
-            let outcome = self.writer.run_alone("PRAGMA wal_checkpoint(TRUNCATE)").await;
+            let outcome = self
+                .writer
+                .run_alone("PRAGMA wal_checkpoint(TRUNCATE)")
+                .await;
             outcome.map(|rows| rows.iter().all(|row| row.value("busy") == 0))
         };
         scrubbed
-            .inspect_err(|error| tracing::warn!(%error, "cannot yet clear erased link keys from the disk"))
+            .inspect_err(
+                |error| tracing::warn!(%error, "cannot yet clear erased link keys from the disk"),
+            )
             .unwrap_or(false)
     }
 }
 
 async fn insert(change: &mut Transaction, fleet: &FleetId, key: &LinkKey) -> Result<()> {
     let insert = "INSERT INTO link_keys (fleet, invite, expires, wrap) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
-    change.execute(insert, &[json!(fleet), json!(key.invite), json!(key.expires), json!(key.wrap)]).await.map(drop)
+    change
+        .execute(
+            insert,
+            &[
+                json!(fleet),
+                json!(key.invite),
+                json!(key.expires),
+                json!(key.wrap),
+            ],
+        )
+        .await
+        .map(drop)
 }

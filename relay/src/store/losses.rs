@@ -49,26 +49,35 @@ impl Store {
             return change.commit().await;
         }
         let confirmed = self.own.commits.load(Ordering::SeqCst);
-        let raise =
-            "UPDATE writers SET commits = commits + 1 WHERE id = $1 AND commits >= $2 RETURNING commits AS value";
-        let mut commits = change.fetch_value(raise, &[json!(self.own.id), json!(confirmed)]).await?;
+        let raise = "UPDATE writers SET commits = commits + 1 WHERE id = $1 AND commits >= $2 RETURNING commits AS value";
+        let mut commits = change
+            .fetch_value(raise, &[json!(self.own.id), json!(confirmed)])
+            .await?;
         if commits.is_none() {
             if confirmed > 0 {
                 self.own.losses.send_modify(|losses| *losses += 1);
             }
             let start = "INSERT INTO writers (id, commits, must_be_alone) VALUES ($1, $2, $3) \
                          ON CONFLICT (id) DO UPDATE SET commits = writers.commits + $2 RETURNING commits AS value";
-            let arguments = [json!(self.own.id), json!(confirmed + 1), json!(!self.may_have_company())];
+            let arguments = [
+                json!(self.own.id),
+                json!(confirmed + 1),
+                json!(!self.may_have_company()),
+            ];
             commits = change.fetch_value(start, &arguments).await?;
         }
         change.commit().await?;
-        self.own.commits.fetch_max(commits.unwrap_or(0), Ordering::SeqCst);
+        self.own
+            .commits
+            .fetch_max(commits.unwrap_or(0), Ordering::SeqCst);
         Ok(())
     }
 
     pub(super) async fn stop_counting(&self) -> Result<()> {
         if self.own.commits.swap(0, Ordering::SeqCst) > 0 {
-            self.writer.execute("DELETE FROM writers WHERE id = $1", &[json!(self.own.id)]).await?;
+            self.writer
+                .execute("DELETE FROM writers WHERE id = $1", &[json!(self.own.id)])
+                .await?;
         }
         Ok(())
     }
@@ -103,8 +112,15 @@ impl Store {
         for (fleet, admission) in admissions {
             // Where its token has made another fleet since the loss, its own id stands in for the token.
             let insert = "INSERT INTO fleets (id, admission) VALUES ($1, $2), ($1, $1) ON CONFLICT DO NOTHING";
-            change.execute(insert, &[json!(fleet), json!(admission)]).await?;
-            change.execute("DELETE FROM admissions WHERE digest = $1", &[json!(admission)]).await?;
+            change
+                .execute(insert, &[json!(fleet), json!(admission)])
+                .await?;
+            change
+                .execute(
+                    "DELETE FROM admissions WHERE digest = $1",
+                    &[json!(admission)],
+                )
+                .await?;
         }
         self.commit(change).await
     }

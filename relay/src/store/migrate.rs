@@ -16,10 +16,14 @@ impl Store {
         let mut change = self.writer.begin_writing().await?;
         if self.is_shared() {
             // sqlx's own lock belongs to a session, which a pooler may hand on to another client.
-            change.execute("SELECT pg_advisory_xact_lock($1)", &[json!(LOCK)]).await?;
+            change
+                .execute("SELECT pg_advisory_xact_lock($1)", &[json!(LOCK)])
+                .await?;
         }
         apply(&mut change, Some(TYPED_TABLES)).await?;
-        let latest = change.fetch_value("SELECT max(version) AS value FROM _sqlx_migrations", &[]).await?;
+        let latest = change
+            .fetch_value("SELECT max(version) AS value FROM _sqlx_migrations", &[])
+            .await?;
         if latest == Some(TYPED_TABLES) {
             version_1::convert_database(&mut change).await?;
         }
@@ -39,7 +43,11 @@ impl Store {
     pub(super) async fn is_a_relays(&self) -> Result<bool> {
         let select = "SELECT description AS value FROM _sqlx_migrations WHERE version = 1";
         let first: Option<String> = self.writer.fetch_value(select, &[]).await?;
-        Ok(first.as_deref() == migrator().iter().next().map(|migration| &*migration.description))
+        Ok(first.as_deref()
+            == migrator()
+                .iter()
+                .next()
+                .map(|migration| &*migration.description))
     }
 }
 
@@ -51,7 +59,10 @@ fn migrator() -> Migrator {
     migrator
 }
 
-async fn apply(change: &mut Transaction, up_to: Option<i64>) -> std::result::Result<(), MigrateError> {
+async fn apply(
+    change: &mut Transaction,
+    up_to: Option<i64>,
+) -> std::result::Result<(), MigrateError> {
     match change {
         Transaction::Sqlite(on) => migrator().run_direct(up_to, &mut **on, false).await,
         Transaction::Postgres(on) => migrator().run_direct(up_to, &mut **on, false).await,

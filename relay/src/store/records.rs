@@ -23,7 +23,11 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub const NEWEST: Self = Self { stored_at: Millis::MAX, host: String::new(), request: String::new() };
+    pub const NEWEST: Self = Self {
+        stored_at: Millis::MAX,
+        host: String::new(),
+        request: String::new(),
+    };
 
     fn of(row: &Row) -> Self {
         Self {
@@ -44,12 +48,22 @@ pub struct RecordPage {
 }
 
 impl Store {
-    pub async fn records(&self, fleet: &FleetId, before: &Cursor, limit: usize) -> Result<RecordPage> {
+    pub async fn records(
+        &self,
+        fleet: &FleetId,
+        before: &Cursor,
+        limit: usize,
+    ) -> Result<RecordPage> {
         let select = "SELECT * FROM records WHERE fleet = $1 AND (stored_at, host, request) < ($2, $3, $4) \
                       ORDER BY stored_at DESC, host DESC, request DESC LIMIT $5";
         // The one too many shows that there are more.
-        let arguments =
-            [json!(fleet), json!(before.stored_at), json!(before.host), json!(before.request), json!(limit + 1)];
+        let arguments = [
+            json!(fleet),
+            json!(before.stored_at),
+            json!(before.host),
+            json!(before.request),
+            json!(limit + 1),
+        ];
         let mut reading = self.readers.begin_reading().await?;
         let mut found = reading.stream(select, &arguments);
         let mut rows: Vec<Row> = Vec::new();
@@ -72,7 +86,11 @@ impl Store {
                 records.push(record);
             }
         }
-        Ok(RecordPage { unreadable: rows.len() - records.len(), records, next })
+        Ok(RecordPage {
+            unreadable: rows.len() - records.len(),
+            records,
+            next,
+        })
     }
 
     pub async fn forget_records(&self, fleet: &FleetId, before: Millis) -> Result<()> {

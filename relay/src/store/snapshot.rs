@@ -31,11 +31,19 @@ const LEFT_OUT: [&str; 3] = ["claims", "writers", "link_keys"];
 
 impl Store {
     /// Relays may go on writing meanwhile.
-    pub async fn snapshot(&self, mut take: impl FnMut(&str, Row) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    pub async fn snapshot(
+        &self,
+        mut take: impl FnMut(&str, Row) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
         // With its write-ahead log, SQLite reads from one moment anyway.
         let mut moment = self.readers.begin_reading().await?;
         if self.is_shared() {
-            moment.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", &[]).await?;
+            moment
+                .execute(
+                    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+                    &[],
+                )
+                .await?;
         }
         for table in KEPT {
             let mut rows = moment.stream(&format!("SELECT * FROM {table}"), &[]);
@@ -52,7 +60,10 @@ impl Store {
         for table in KEPT.iter().rev().chain(&LEFT_OUT) {
             change.execute(&format!("DELETE FROM {table}"), &[]).await?;
         }
-        Ok(Replacement { change, import: Import::default() })
+        Ok(Replacement {
+            change,
+            import: Import::default(),
+        })
     }
 }
 
@@ -64,8 +75,12 @@ pub struct Replacement {
 impl Replacement {
     /// False for a row that fits no table.
     pub async fn add(&mut self, table: &str, row: Row) -> Result<bool> {
-        let is_name =
-            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+        let is_name = |name: &str| {
+            !name.is_empty()
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+        };
         if !KEPT.contains(&table) || row.columns().next().is_none() || !row.columns().all(is_name) {
             return Ok(false);
         }
@@ -95,8 +110,11 @@ impl Import {
     }
 
     pub async fn add(&mut self, change: &mut Transaction, table: &str, row: Row) -> Result<()> {
-        let is_like_the_last =
-            self.table == table && self.waiting.last().is_some_and(|last| last.columns().eq(row.columns()));
+        let is_like_the_last = self.table == table
+            && self
+                .waiting
+                .last()
+                .is_some_and(|last| last.columns().eq(row.columns()));
         if !is_like_the_last || self.waiting.len() == ROWS_PER_STATEMENT {
             self.flush(change).await?;
             table.clone_into(&mut self.table);
@@ -112,7 +130,10 @@ impl Import {
                 return Ok(());
             }
         };
-        if !row.get("fleet").is_ok_and(|fleet| self.fleets.contains(&fleet)) {
+        if !row
+            .get("fleet")
+            .is_ok_and(|fleet| self.fleets.contains(&fleet))
+        {
             return Unreadable::new(table, row).keep(change).await;
         }
         if !is_whole {
@@ -124,14 +145,22 @@ impl Import {
 
     pub async fn flush(&mut self, change: &mut Transaction) -> Result<()> {
         let rows = std::mem::take(&mut self.waiting);
-        change.insert(&self.table, &rows, "ON CONFLICT DO NOTHING").await.map(drop)
+        change
+            .insert(&self.table, &rows, "ON CONFLICT DO NOTHING")
+            .await
+            .map(drop)
     }
 }
 
 /// It keeps its place if it can. What SQLite let a column hold, PostgreSQL may not.
 async fn insert_damaged(change: &mut Transaction, table: &str, row: Row) -> Result<()> {
     change.execute("SAVEPOINT damaged", &[]).await?;
-    if !matches!(change.insert(table, std::slice::from_ref(&row), "ON CONFLICT DO NOTHING").await, Ok(1)) {
+    if !matches!(
+        change
+            .insert(table, std::slice::from_ref(&row), "ON CONFLICT DO NOTHING")
+            .await,
+        Ok(1)
+    ) {
         change.execute("ROLLBACK TO damaged", &[]).await?;
         Unreadable::new(table, row).keep(change).await?;
     }
@@ -146,8 +175,14 @@ mod tests {
     #[tokio::test]
     async fn every_table_of_the_schema_is_kept_or_left_out_on_purpose() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(&Storage { data: Some(folder.path().into()), ..Storage::default() }).await.unwrap();
-        let select = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != '_sqlx_migrations'";
+        let store = Store::open(&Storage {
+            data: Some(folder.path().into()),
+            ..Storage::default()
+        })
+        .await
+        .unwrap();
+        let select =
+            "SELECT name FROM sqlite_master WHERE type = 'table' AND name != '_sqlx_migrations'";
         let rows = store.readers.fetch(select, &[]).await.unwrap();
         let schema: HashSet<_> = rows.iter().map(|row| row.text("name")).collect();
         assert_eq!(schema, KEPT.into_iter().chain(LEFT_OUT).collect());

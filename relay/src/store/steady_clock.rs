@@ -24,10 +24,16 @@ impl SteadyClock {
     pub async fn start(store: &Store) -> store::Result<Self> {
         let time = match store.steady_time().await? {
             Some(saved) => resume(saved, now()),
-            None => store.latest_time().await?.map_or(now(), |latest| latest.min(now())),
+            None => store
+                .latest_time()
+                .await?
+                .map_or(now(), |latest| latest.min(now())),
         };
         store.set_steady_time(time).await?;
-        Ok(Self(Mutex::new(Reading { time: Duration::from_millis(time), taken: Instant::now() })))
+        Ok(Self(Mutex::new(Reading {
+            time: Duration::from_millis(time),
+            taken: Instant::now(),
+        })))
     }
 
     /// It began as the time since the Unix epoch, and lags by however long no relay ran.
@@ -63,7 +69,11 @@ impl Reading {
 /// The wall clock counts only where it could be the moment at which the last relay stopped.
 fn resume(saved: Millis, wall: Millis) -> Millis {
     let latest = saved + SAVE_EVERY.as_millis() as Millis;
-    if (saved..latest).contains(&wall) { wall } else { latest }
+    if (saved..latest).contains(&wall) {
+        wall
+    } else {
+        latest
+    }
 }
 
 #[cfg(test)]
@@ -83,14 +93,20 @@ mod tests {
 
     #[test]
     fn a_reading_is_dated_by_its_age_however_far_the_clock_lags() {
-        let clock = SteadyClock(Mutex::new(Reading { time: Duration::from_millis(9 * DAY), taken: Instant::now() }));
+        let clock = SteadyClock(Mutex::new(Reading {
+            time: Duration::from_millis(9 * DAY),
+            taken: Instant::now(),
+        }));
         assert!(clock.latest_date_of(7 * DAY).abs_diff(now() - 2 * DAY) < DAY / 24);
     }
 
     #[test]
     fn it_follows_the_monotonic_clock_but_not_its_jumps() {
         let start = Instant::now();
-        let mut reading = Reading { time: Duration::ZERO, taken: start };
+        let mut reading = Reading {
+            time: Duration::ZERO,
+            taken: start,
+        };
         reading.advance(start + SAVE_EVERY);
         assert_eq!(reading.time, SAVE_EVERY);
         reading.advance(start + Duration::from_millis(100 * DAY));

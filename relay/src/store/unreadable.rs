@@ -16,7 +16,10 @@ pub struct Unreadable {
 
 impl Unreadable {
     pub fn new(source: &str, row: Row) -> Self {
-        Self { source: source.to_owned(), row }
+        Self {
+            source: source.to_owned(),
+            row,
+        }
     }
 
     /// The same however often the row is met, and whatever has become of its version.
@@ -40,7 +43,11 @@ impl Unreadable {
 
     pub(super) async fn keep(&self, change: &mut Transaction) -> Result<()> {
         let copy = [self.copy()];
-        if change.insert("unreadable", &copy, "ON CONFLICT DO NOTHING").await? == 1 {
+        if change
+            .insert("unreadable", &copy, "ON CONFLICT DO NOTHING")
+            .await?
+            == 1
+        {
             tracing::error!(
                 table = self.source,
                 fleet = ?copy[0].text("fleet"),
@@ -53,12 +60,26 @@ impl Unreadable {
 
     /// Its version must not hold off the next state that a member sends.
     async fn give_way(&self, change: &mut Transaction) -> Result<()> {
-        let Some(table @ Table { version: Some(version), .. }) = Table::named(&self.source) else { return Ok(()) };
+        let Some(
+            table @ Table {
+                version: Some(version),
+                ..
+            },
+        ) = Table::named(&self.source)
+        else {
+            return Ok(());
+        };
         let mut arguments = Vec::new();
         let columns = ["fleet"].iter().chain(table.key).chain([version]);
-        let values = tuple(columns.map(|column| self.row.value(column).clone()), &mut arguments);
+        let values = tuple(
+            columns.map(|column| self.row.value(column).clone()),
+            &mut arguments,
+        );
         let key = table.key.join(", ");
-        let update = format!("UPDATE {} SET {version} = 0 WHERE (fleet, {key}, {version}) = {values}", table.name);
+        let update = format!(
+            "UPDATE {} SET {version} = 0 WHERE (fleet, {key}, {version}) = {values}",
+            table.name
+        );
         change.execute(&update, &arguments).await.map(drop)
     }
 }
@@ -78,7 +99,11 @@ impl Store {
     }
 
     pub async fn count_unreadable(&self) -> Result<u64> {
-        let count = self.readers.fetch_value("SELECT count(*) AS value FROM unreadable", &[]).await?.unwrap_or(0);
+        let count = self
+            .readers
+            .fetch_value("SELECT count(*) AS value FROM unreadable", &[])
+            .await?
+            .unwrap_or(0);
         self.unreadable.store(count, Ordering::Relaxed);
         Ok(count)
     }

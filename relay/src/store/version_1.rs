@@ -5,7 +5,9 @@ use super::columns::{Table, to_row};
 use super::database::Transaction;
 use super::snapshot::Import;
 use super::{Result, Row, Unreadable};
-use crate::fleet::{AuditRecord, Contact, Item, Kind, Listing, Presence, Report, Settings, SignedMark};
+use crate::fleet::{
+    AuditRecord, Contact, Item, Kind, Listing, Presence, Report, Settings, SignedMark,
+};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{MemberId, RequestId};
 use beckon_protocol::page::{Paging, Subscription, Summary};
@@ -51,13 +53,19 @@ pub fn convert_backup_row(table: &str, values: Vec<Value>) -> Option<(String, Ro
         "admissions" => &["digest"],
         "fleets" => &["id", "admission"],
         "entries" => &["fleet", "version", "body"],
-        "hosts" | "devices" | "runs" | "marks" | "pages" | "records" => &["fleet", "member", "id", "version", "body"],
+        "hosts" | "devices" | "runs" | "marks" | "pages" | "records" => {
+            &["fleet", "member", "id", "version", "body"]
+        }
         _ => return None,
     };
     if columns.len() != values.len() {
         return None;
     }
-    let fields = columns.iter().map(|column| (*column).to_owned()).zip(values).collect();
+    let fields = columns
+        .iter()
+        .map(|column| (*column).to_owned())
+        .zip(values)
+        .collect();
     Some(convert(table, Row::default().with(Value::Object(fields))))
 }
 
@@ -69,7 +77,9 @@ pub(super) async fn convert_database(change: &mut Transaction) -> Result<()> {
     }
     let select = "SELECT source, fleet, member, id, version, body FROM version_1_rows WHERE n > $1 AND n <= $2";
     for from in (0..).map(|step| step * ROWS_PER_READ) {
-        let rows = change.fetch(select, &[json!(from), json!(from + ROWS_PER_READ)]).await?;
+        let rows = change
+            .fetch(select, &[json!(from), json!(from + ROWS_PER_READ)])
+            .await?;
         if rows.is_empty() {
             break;
         }
@@ -93,14 +103,21 @@ pub(super) async fn tidy_relays_own_rows(change: &mut Transaction) -> Result<()>
         change.execute(statement, &[]).await?;
     }
     let expires = crate::now() + super::ADMISSION_LIFETIME;
-    change.execute("UPDATE admissions SET expires = $1 WHERE expires = 0", &[json!(expires)]).await.map(drop)
+    change
+        .execute(
+            "UPDATE admissions SET expires = $1 WHERE expires = 0",
+            &[json!(expires)],
+        )
+        .await
+        .map(drop)
 }
 
 fn convert(source: &str, old: Row) -> (String, Row) {
     let fleet = Row::default().with(json!({ "fleet": old.value("fleet") }));
     let Some(table) = Table::named(source) else {
         if source == "entries" {
-            let entry = fleet.with(json!({ "position": old.value("version"), "entry": old.value("body") }));
+            let entry =
+                fleet.with(json!({ "position": old.value("version"), "entry": old.value("body") }));
             return (source.to_owned(), entry);
         }
         return (source.to_owned(), old);
@@ -130,26 +147,72 @@ fn read_item(kind: Kind, old: &Row) -> Option<Item> {
     let body = old.text("body");
     Some(match kind {
         Kind::Host => {
-            let HostBody { pass, seen, spell, connected, online, since } = serde_json::from_str(body).ok()?;
+            let HostBody {
+                pass,
+                seen,
+                spell,
+                connected,
+                online,
+                since,
+            } = serde_json::from_str(body).ok()?;
             let contact = match (connected, online) {
                 (_, true) => Contact::Online,
                 (true, false) => Contact::Syncing,
                 (false, false) => Contact::Offline,
             };
-            let presence = Presence { pass, seen, connected_at: spell, contact, since, listing: Listing::Listed };
-            Item::Host { id: member, presence }
+            let presence = Presence {
+                pass,
+                seen,
+                connected_at: spell,
+                contact,
+                since,
+                listing: Listing::Listed,
+            };
+            Item::Host {
+                id: member,
+                presence,
+            }
         }
         Kind::Device => {
-            let DeviceBody { at, subscription, paging } = serde_json::from_str(body).ok()?;
-            Item::Device { id: member, settings: Settings { changed_at: at, subscription, paging } }
+            let DeviceBody {
+                at,
+                subscription,
+                paging,
+            } = serde_json::from_str(body).ok()?;
+            Item::Device {
+                id: member,
+                settings: Settings {
+                    changed_at: at,
+                    subscription,
+                    paging,
+                },
+            }
         }
         Kind::Run => {
-            let RunBody { at, counter, envelope, update, summaries } = serde_json::from_str(body).ok()?;
-            Item::Run { host: member, report: Report { received_at: at, counter, envelope, update, summaries } }
+            let RunBody {
+                at,
+                counter,
+                envelope,
+                update,
+                summaries,
+            } = serde_json::from_str(body).ok()?;
+            Item::Run {
+                host: member,
+                report: Report {
+                    received_at: at,
+                    counter,
+                    envelope,
+                    update,
+                    summaries,
+                },
+            }
         }
         Kind::Mark => Item::Mark(SignedMark::read(serde_json::from_str(body).ok()?)?),
         Kind::Page => Item::Page(serde_json::from_str(body).ok()?),
-        Kind::Record => Item::Record(AuditRecord::read(serde_json::from_str(body).ok()?, old.get("version").ok()?)?),
+        Kind::Record => Item::Record(AuditRecord::read(
+            serde_json::from_str(body).ok()?,
+            old.get("version").ok()?,
+        )?),
         Kind::Delivery => return None,
     })
 }

@@ -12,24 +12,41 @@ use beckon_relay::store::{Bulletins, Changes};
 
 async fn two_relays() -> (Relay, World) {
     let world = World::start(Database::postgres().await, &[]).await;
-    (Relay::start(&world.database, &["--push-origin", &world.push.url]).await, world)
+    (
+        Relay::start(&world.database, &["--push-origin", &world.push.url]).await,
+        world,
+    )
 }
 
 /// Reads up to the next bulletin that holds this, and gives it.
 async fn hears(bulletins: &mut Bulletins, note: &str) -> String {
     let find = async {
         loop {
-            if let Some(found) = Some(bulletins.next().await.unwrap()).filter(|bulletin| bulletin.contains(note)) {
+            if let Some(found) =
+                Some(bulletins.next().await.unwrap()).filter(|bulletin| bulletin.contains(note))
+            {
                 break found;
             }
         }
     };
-    tokio::time::timeout(DEADLINE, find).await.unwrap_or_else(|_| panic!("no relay said {note}"))
+    tokio::time::timeout(DEADLINE, find)
+        .await
+        .unwrap_or_else(|_| panic!("no relay said {note}"))
 }
 
 #[tokio::test]
 async fn a_host_on_one_relay_and_a_phone_on_the_other_are_one_fleet() {
-    let (other, World { host, phone, push, fleet, database, .. }) = &mut two_relays().await;
+    let (
+        other,
+        World {
+            host,
+            phone,
+            push,
+            fleet,
+            database,
+            ..
+        },
+    ) = &mut two_relays().await;
     let (mut laptop, mut app) = (host.connect().await, phone.at(other).connect().await);
     converse(&mut laptop, &mut app).await;
     push.pages("api").await;
@@ -43,7 +60,14 @@ async fn a_host_on_one_relay_and_a_phone_on_the_other_are_one_fleet() {
     assert!(database.backup().0.lines().all(|row| row.len() < 5000));
 
     let invite = fleet.invite(Grant::Hosts { cap: 1 }, u64::MAX).await;
-    let mut sandbox = fleet.sandbox(&invite).sign_in().await.unwrap().at(other).connect().await;
+    let mut sandbox = fleet
+        .sandbox(&invite)
+        .sign_in()
+        .await
+        .unwrap()
+        .at(other)
+        .connect()
+        .await;
     fleet.remove(&invite).await;
     sandbox.is_told_bye(Code::Removed).await;
     let _moved = host.at(other).connect().await;
@@ -52,7 +76,12 @@ async fn a_host_on_one_relay_and_a_phone_on_the_other_are_one_fleet() {
 
 #[tokio::test]
 async fn a_relay_that_joins_learns_what_the_first_had_yet_to_store_while_it_was_alone() {
-    let World { host, phone, database, .. } = &World::start(Database::postgres().await, &[]).await;
+    let World {
+        host,
+        phone,
+        database,
+        ..
+    } = &World::start(Database::postgres().await, &[]).await;
     let mut laptop = host.connect().await;
     for state in [State::Idle, State::Stalled] {
         laptop.reports("api", State::Working).await;
@@ -67,8 +96,19 @@ async fn a_relay_that_joins_learns_what_the_first_had_yet_to_store_while_it_was_
 
 #[tokio::test]
 async fn a_relay_that_is_still_loading_pages_a_block_that_the_first_took_and_died_with() {
-    let World { relay, host, phone, push, database, .. } = &mut World::start(Database::postgres().await, &[]).await;
-    phone.api.call::<()>(reqwest::Method::DELETE, "/v1/push", &()).await.unwrap();
+    let World {
+        relay,
+        host,
+        phone,
+        push,
+        database,
+        ..
+    } = &mut World::start(Database::postgres().await, &[]).await;
+    phone
+        .api
+        .call::<()>(reqwest::Method::DELETE, "/v1/push", &())
+        .await
+        .unwrap();
     // The successor has read the runs when it stops at the marks.
     let (lock, flags) = (database.lock("marks").await, ["--push-origin", &push.url]);
     let meanwhile = async {
@@ -87,7 +127,12 @@ async fn a_relay_that_is_still_loading_pages_a_block_that_the_first_took_and_die
 
 #[tokio::test]
 async fn a_relay_that_stops_has_a_successor_that_it_never_heard_read_the_database() {
-    let World { relay, host, database, .. } = &mut World::start(Database::postgres().await, &[]).await;
+    let World {
+        relay,
+        host,
+        database,
+        ..
+    } = &mut World::start(Database::postgres().await, &[]).await;
     let mut successor = database.open().await.listen().await.unwrap().unwrap();
     let mut laptop = host.connect().await;
     laptop.reports("api", State::Working).await;
@@ -100,36 +145,72 @@ async fn a_relay_that_stops_has_a_successor_that_it_never_heard_read_the_databas
 #[tokio::test]
 async fn a_relay_that_was_not_listening_says_unasked_who_is_connected_to_it() {
     let World { host, database, .. } = &World::start(Database::postgres().await, &[]).await;
-    let (_laptop, store, mut console) = (host.connect().await, database.open().await, database.console().await);
-    let listeners = sqlx::query_scalar("SELECT pid FROM pg_stat_activity WHERE query LIKE 'LISTEN %'");
+    let (_laptop, store, mut console) = (
+        host.connect().await,
+        database.open().await,
+        database.console().await,
+    );
+    let listeners =
+        sqlx::query_scalar("SELECT pid FROM pg_stat_activity WHERE query LIKE 'LISTEN %'");
     let listener: i32 = listeners.fetch_one(&mut console).await.unwrap();
     let mut peer = store.listen().await.unwrap().unwrap();
-    store.write(&Changes::new(), Some("7\n\"alive\"")).await.unwrap();
+    store
+        .write(&Changes::new(), Some("7\n\"alive\""))
+        .await
+        .unwrap();
     hears(&mut peer, r#""missed""#).await;
 
-    sqlx::query("SELECT pg_terminate_backend($1)").bind(listener).execute(&mut console).await.unwrap();
+    sqlx::query("SELECT pg_terminate_backend($1)")
+        .bind(listener)
+        .execute(&mut console)
+        .await
+        .unwrap();
     let roll = hears(&mut peer, "presence").await;
-    assert!(roll.contains(host.id().as_str()) && roll.contains(r#""contact":"syncing""#), "{roll}");
+    assert!(
+        roll.contains(host.id().as_str()) && roll.contains(r#""contact":"syncing""#),
+        "{roll}"
+    );
 }
 
 #[tokio::test]
 async fn a_proof_signs_in_once_on_all_relays_together() {
-    let (other, World { relay, host, phone, .. }) = &two_relays().await;
+    let (
+        other,
+        World {
+            relay, host, phone, ..
+        },
+    ) = &two_relays().await;
     let (mut laptop, mut app) = (host.connect().await, phone.at(other).connect().await);
     converse(&mut laptop, &mut app).await;
     let challenge: Challenge = relay.api.post("/v1/challenge", &()).await.unwrap();
     let proof = SignIn::new(host.sign(&challenge), None);
-    relay.api.post::<Session>("/v1/sign-in", &proof).await.unwrap();
+    relay
+        .api
+        .post::<Session>("/v1/sign-in", &proof)
+        .await
+        .unwrap();
     laptop.reports("later", State::Working).await;
     app.sees("later", State::Working).await;
     for api in [&relay.api, &other.api] {
-        assert_eq!(api.post::<Session>("/v1/sign-in", &proof).await.err().unwrap().code, Code::Unauthorized);
+        assert_eq!(
+            api.post::<Session>("/v1/sign-in", &proof)
+                .await
+                .err()
+                .unwrap()
+                .code,
+            Code::Unauthorized
+        );
     }
 }
 
 #[tokio::test]
 async fn a_polling_session_works_through_any_relay_until_its_own_stops() {
-    let (other, World { relay, host, phone, .. }) = &mut two_relays().await;
+    let (
+        other,
+        World {
+            relay, host, phone, ..
+        },
+    ) = &mut two_relays().await;
     other.logs("another relay").await;
     let (mut laptop, mut app) = (host.poll().await, phone.connect().await);
     laptop.member = host.at(other);
@@ -141,9 +222,22 @@ async fn a_polling_session_works_through_any_relay_until_its_own_stops() {
 
 #[tokio::test]
 async fn either_relay_can_be_killed_with_nothing_lost_or_paged_again() {
-    let (other, World { relay, host, phone, push, .. }) = &mut two_relays().await;
+    let (
+        other,
+        World {
+            relay,
+            host,
+            phone,
+            push,
+            ..
+        },
+    ) = &mut two_relays().await;
     let (mut laptop, mut app) = (host.connect().await, phone.at(other).connect().await);
-    phone.api.call::<()>(reqwest::Method::DELETE, "/v1/push", &()).await.unwrap();
+    phone
+        .api
+        .call::<()>(reqwest::Method::DELETE, "/v1/push", &())
+        .await
+        .unwrap();
     converse(&mut laptop, &mut app).await;
     laptop.records("first").await;
     relay.kill();
@@ -162,12 +256,31 @@ async fn either_relay_can_be_killed_with_nothing_lost_or_paged_again() {
     laptop.reports("api", State::Blocked).await;
     laptop.reports("web", State::Blocked).await;
     push.pages("web").await;
-    assert_eq!(phone.api.get::<Records>("/v1/records").await.unwrap().records.len(), 2);
+    assert_eq!(
+        phone
+            .api
+            .get::<Records>("/v1/records")
+            .await
+            .unwrap()
+            .records
+            .len(),
+        2
+    );
 }
 
 #[tokio::test]
 async fn while_the_database_is_down_each_relay_forwards_and_pages_and_afterwards_all_is_level() {
-    let (other, World { relay, host, phone, push, database, .. }) = &mut two_relays().await;
+    let (
+        other,
+        World {
+            relay,
+            host,
+            phone,
+            push,
+            database,
+            ..
+        },
+    ) = &mut two_relays().await;
     let (mut laptop, mut far) = (host.connect().await, phone.at(other).connect().await);
     laptop.reports("old", State::Working).await;
     far.sees("old", State::Working).await;
@@ -180,15 +293,25 @@ async fn while_the_database_is_down_each_relay_forwards_and_pages_and_afterwards
     push.pages("api").await;
     until("the page is accepted", async || {
         let pages: Vec<PageView> = phone.api.get("/v1/pages").await.unwrap();
-        pages.iter().any(|page| page.fate == Fate::Accepted).then_some(())
+        pages
+            .iter()
+            .any(|page| page.fate == Fate::Accepted)
+            .then_some(())
     })
     .await;
     laptop.send(laptop.record("unstored")).await;
     laptop.catches_up().await;
-    assert!(!laptop.heard.iter().any(|message| matches!(message, FromRelay::Recorded { .. })));
+    assert!(
+        !laptop
+            .heard
+            .iter()
+            .any(|message| matches!(message, FromRelay::Recorded { .. }))
+    );
 
     database.resume().await;
-    laptop.gets(|message| matches!(message, FromRelay::Recorded { .. })).await;
+    laptop
+        .gets(|message| matches!(message, FromRelay::Recorded { .. }))
+        .await;
     far.sees("api", State::Blocked).await;
     relay.health_is(200).await;
     until("the other relay is level", async || {
@@ -196,6 +319,11 @@ async fn while_the_database_is_down_each_relay_forwards_and_pages_and_afterwards
     })
     .await;
     phone.at(other).connect().await.sees_host(host, true).await;
-    phone.at(other).api.post::<serde_json::Value>("/v1/pages/test", &()).await.unwrap();
+    phone
+        .at(other)
+        .api
+        .post::<serde_json::Value>("/v1/pages/test", &())
+        .await
+        .unwrap();
     assert_eq!(push.next().await.news, News::Test);
 }

@@ -8,8 +8,17 @@ use serde_json::Value;
 
 on_both_databases!(a_fleet_is_listed_and_removed_under_a_running_relay_and_its_neighbour_stays);
 
-async fn a_fleet_is_listed_and_removed_under_a_running_relay_and_its_neighbour_stays(database: Database) {
-    let World { relay, fleet, host, phone, push, database } = &mut World::start(database, &[]).await;
+async fn a_fleet_is_listed_and_removed_under_a_running_relay_and_its_neighbour_stays(
+    database: Database,
+) {
+    let World {
+        relay,
+        fleet,
+        host,
+        phone,
+        push,
+        database,
+    } = &mut World::start(database, &[]).await;
     let spent = relay.init_token();
     let mut laptop = host.connect().await;
     laptop.reports("api", State::Blocked).await;
@@ -20,18 +29,40 @@ async fn a_fleet_is_listed_and_removed_under_a_running_relay_and_its_neighbour_s
                    JOIN marks ON marks.run = runs.id WHERE state = 'blocked' AND busy AND locked";
     assert_eq!(database.count(blocked).await, 1);
 
-    database.open().await.admit("second", u64::MAX).await.unwrap();
+    database
+        .open()
+        .await
+        .admit("second", u64::MAX)
+        .await
+        .unwrap();
     let mut neighbour = Fleet::found(relay, "second").await;
     let mut server = neighbour.add_host().await.connect().await;
     let tablet = neighbour.add_device(Role::Owner).await;
-    let listed: Vec<Value> = serde_json::from_str(&database.operator(&["fleets", "--json"]).unwrap()).unwrap();
-    let ours = listed.iter().find(|listed| listed["id"] == host.fleet.as_str()).unwrap();
-    assert_eq!(["hosts", "devices", "runs", "records"].map(|count| ours[count].as_u64()), [Some(1); 4]);
+    let listed: Vec<Value> =
+        serde_json::from_str(&database.operator(&["fleets", "--json"]).unwrap()).unwrap();
+    let ours = listed
+        .iter()
+        .find(|listed| listed["id"] == host.fleet.as_str())
+        .unwrap();
+    assert_eq!(
+        ["hosts", "devices", "runs", "records"].map(|count| ours[count].as_u64()),
+        [Some(1); 4]
+    );
     assert_eq!(database.operator(&["fleets"]).unwrap().lines().count(), 3);
 
-    assert!(database.operator(&["fleets", "remove", "-mistyped"]).unwrap_err().contains("there is no fleet"));
-    let said = database.operator(&["fleets", "remove", host.fleet.as_str()]).unwrap();
-    assert!(said.contains("1 host, 1 device, 1 run and 1 audit record"), "{said}");
+    assert!(
+        database
+            .operator(&["fleets", "remove", "-mistyped"])
+            .unwrap_err()
+            .contains("there is no fleet")
+    );
+    let said = database
+        .operator(&["fleets", "remove", host.fleet.as_str()])
+        .unwrap();
+    assert!(
+        said.contains("1 host, 1 device, 1 run and 1 audit record"),
+        "{said}"
+    );
     laptop.reports("too-late", State::Done).await;
     server.reports("goes-on", State::Done).await;
     server.records("stored").await;
@@ -46,6 +77,9 @@ async fn a_fleet_is_listed_and_removed_under_a_running_relay_and_its_neighbour_s
     server.is_told_bye(Code::UnknownFleet).await;
     relay.stop().await;
     relay.resume().await;
-    assert_eq!(fleet.spend(&spent).await.unwrap_err().code, Code::InviteSpent);
+    assert_eq!(
+        fleet.spend(&spent).await.unwrap_err().code,
+        Code::InviteSpent
+    );
     Fleet::found(relay, &relay.init_token()).await;
 }

@@ -29,17 +29,24 @@ pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> 
             }
         }
     };
-    tokio::time::timeout(DEADLINE, poll).await.unwrap_or_else(|_| panic!("it never happened that {what}"))
+    tokio::time::timeout(DEADLINE, poll)
+        .await
+        .unwrap_or_else(|_| panic!("it never happened that {what}"))
 }
 
 fn free_port() -> u16 {
     // Below the range that the kernel hands to clients, so it stays free across a restart.
     let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
-    ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    ports
+        .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }
 
 fn signal(child: &std::process::Child, name: &str) {
-    std::process::Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap();
+    std::process::Command::new("sh")
+        .args(["-c", &format!("kill -{name} {}", child.id())])
+        .status()
+        .unwrap();
 }
 
 /// A relay with one fleet, an owner's phone that takes pushes, and a host.
@@ -57,8 +64,18 @@ impl World {
         let push = PushService::start().await;
         let relay = Relay::start(&database, &[&["--push-origin", &push.url], flags].concat()).await;
         let mut fleet = Fleet::found(&relay, &relay.init_token()).await;
-        let (phone, host) = (fleet.add_device(beckon_protocol::roster::Role::Owner).await, fleet.add_host().await);
+        let (phone, host) = (
+            fleet.add_device(beckon_protocol::roster::Role::Owner).await,
+            fleet.add_host().await,
+        );
         push.subscribe(&phone, "phone").await;
-        Self { relay, push, fleet, phone, host, database }
+        Self {
+            relay,
+            push,
+            fleet,
+            phone,
+            host,
+            database,
+        }
     }
 }

@@ -19,30 +19,71 @@ async fn a_fleet_is_served_while_another_floods_and_its_push_service_hangs(datab
     let hanging = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let origin = format!("http://{}", hanging.local_addr().unwrap());
     let world = World::start(database, &["--push-origin", &origin]).await;
-    let World { relay, push, host, phone, database, .. } = &world;
+    let World {
+        relay,
+        push,
+        host,
+        phone,
+        database,
+        ..
+    } = &world;
     // On PostgreSQL, the quiet fleet's card and answer also cross between two relays.
     let other = match database.storage().database_url {
-        Some(_) => Some(Relay::start(database, &["--push-origin", &origin, "--push-origin", &push.url]).await),
+        Some(_) => Some(
+            Relay::start(
+                database,
+                &["--push-origin", &origin, "--push-origin", &push.url],
+            )
+            .await,
+        ),
         None => None,
     };
-    database.open().await.admit("noisy", u64::MAX).await.unwrap();
+    database
+        .open()
+        .await
+        .admit("noisy", u64::MAX)
+        .await
+        .unwrap();
     let mut noisy = Fleet::found(relay, "noisy").await;
     let phones = phones_that_push_to(&mut noisy, push, &origin).await;
-    let hosts = [noisy.add_host().await, noisy.add_host().await, noisy.add_host().await];
-    hosts[0].connect().await.reports("unheard", State::Blocked).await;
+    let hosts = [
+        noisy.add_host().await,
+        noisy.add_host().await,
+        noisy.add_host().await,
+    ];
+    hosts[0]
+        .connect()
+        .await
+        .reports("unheard", State::Blocked)
+        .await;
     let mut unanswered = Vec::new();
     while unanswered.len() < PHONES {
-        unanswered.push(tokio::time::timeout(crate::harness::DEADLINE, hanging.accept()).await.unwrap());
+        unanswered.push(
+            tokio::time::timeout(crate::harness::DEADLINE, hanging.accept())
+                .await
+                .unwrap(),
+        );
     }
 
     let sent = Cell::new(0);
     let quiet = async {
-        until("the flood is under way", async || (sent.get() > 200).then_some(())).await;
+        until("the flood is under way", async || {
+            (sent.get() > 200).then_some(())
+        })
+        .await;
         let mut laptop = host.sign_in().await.unwrap().connect().await;
-        converse(&mut laptop, &mut phone.at(other.as_ref().unwrap_or(relay)).connect().await).await;
+        converse(
+            &mut laptop,
+            &mut phone.at(other.as_ref().unwrap_or(relay)).connect().await,
+        )
+        .await;
         push.pages("api").await;
         laptop.records("answered").await;
-        phone.api.call::<Paging>(Method::PUT, "/v1/paging", &Paging::default()).await.unwrap();
+        phone
+            .api
+            .call::<Paging>(Method::PUT, "/v1/paging", &Paging::default())
+            .await
+            .unwrap();
     };
     tokio::select! {
         () = quiet => {}
@@ -55,8 +96,15 @@ async fn phones_that_push_to(fleet: &mut Fleet, keys: &PushService, origin: &str
     let mut phones = Vec::new();
     for n in 0..PHONES {
         let phone = fleet.add_device(Role::Owner).await;
-        let subscription = Subscription { endpoint: format!("{origin}/{n}"), ..keys.subscription("") };
-        phone.api.call::<()>(Method::PUT, "/v1/push", &subscription).await.unwrap();
+        let subscription = Subscription {
+            endpoint: format!("{origin}/{n}"),
+            ..keys.subscription("")
+        };
+        phone
+            .api
+            .call::<()>(Method::PUT, "/v1/push", &subscription)
+            .await
+            .unwrap();
         phones.push(phone);
     }
     phones
@@ -66,14 +114,25 @@ async fn flood(host: &Member, sent: &Cell<u32>) {
     let mut connection = host.connect().await;
     loop {
         let run = format!("run-{}", sent.replace(sent.get() + 1) % 1000);
-        connection.send_padded(host.report(envelope(&run, State::Working), "card"), 16 * 1024).await;
-        connection.send(connection.record(&format!("request-{}", sent.get()))).await;
+        connection
+            .send_padded(
+                host.report(envelope(&run, State::Working), "card"),
+                16 * 1024,
+            )
+            .await;
+        connection
+            .send(connection.record(&format!("request-{}", sent.get())))
+            .await;
         tokio::task::yield_now().await;
     }
 }
 
 async fn pester(phone: &Member) {
     loop {
-        phone.api.get::<serde_json::Value>("/v1/records").await.unwrap();
+        phone
+            .api
+            .get::<serde_json::Value>("/v1/records")
+            .await
+            .unwrap();
     }
 }

@@ -25,7 +25,15 @@ async fn the_store_keeps_its_promises(database: Database) {
     records_are_kept_as_first_stored_until_they_are_old(&store).await;
     a_claim_is_one_relays_until_it_ends(&store).await;
     assert_eq!(store.secret("key", "first".into()).await.unwrap(), "first");
-    assert_eq!(database.open().await.secret("key", "second".into()).await.unwrap(), "first");
+    assert_eq!(
+        database
+            .open()
+            .await
+            .secret("key", "second".into())
+            .await
+            .unwrap(),
+        "first"
+    );
 }
 
 fn entries(texts: &[&str]) -> Vec<Signed<Entry>> {
@@ -38,18 +46,54 @@ fn sign<T: Purpose>(payload: &T) -> Signed<T> {
 
 fn run(name: impl ToString, counter: u64, state: State) -> Item {
     let envelope = envelope(&name.to_string(), state);
-    let head = Head { len: 1, hash: id("hash") };
-    let update = sign(&Update { head, counter, envelope: envelope.clone(), card: opaque("card") });
-    Item::Run { host: id("host"), report: Report { received_at: 1, counter, envelope, update, summaries: Vec::new() } }
+    let head = Head {
+        len: 1,
+        hash: id("hash"),
+    };
+    let update = sign(&Update {
+        head,
+        counter,
+        envelope: envelope.clone(),
+        card: opaque("card"),
+    });
+    Item::Run {
+        host: id("host"),
+        report: Report {
+            received_at: 1,
+            counter,
+            envelope,
+            update,
+            summaries: Vec::new(),
+        },
+    }
 }
 
 fn record(request: &str, stored_at: u64) -> Item {
-    let record = sign(&Record { request: id(request), run: id("run"), at: 1, audit: opaque("audit"), follows: None });
-    Item::Record(AuditRecord::read(StoredRecord { host: id("host"), pass: None, record }, stored_at).unwrap())
+    let record = sign(&Record {
+        request: id(request),
+        run: id("run"),
+        at: 1,
+        audit: opaque("audit"),
+        follows: None,
+    });
+    Item::Record(
+        AuditRecord::read(
+            StoredRecord {
+                host: id("host"),
+                pass: None,
+                record,
+            },
+            stored_at,
+        )
+        .unwrap(),
+    )
 }
 
 async fn write(store: &Store, fleet: &str, items: &[Item]) {
-    let changes = items.iter().map(|item| ((id(fleet), item.key()), Some(item.clone()))).collect();
+    let changes = items
+        .iter()
+        .map(|item| ((id(fleet), item.key()), Some(item.clone())))
+        .collect();
     store.write(&changes, None).await.unwrap();
 }
 
@@ -60,14 +104,35 @@ async fn holds(store: &Store, fleet: &str, items: &[Item]) {
 }
 
 async fn a_token_makes_one_fleet_however_many_race(store: &Store) {
-    let (token, first) = (store.first_token(0, u64::MAX).await.unwrap().unwrap(), entries(&["first"]));
+    let (token, first) = (
+        store.first_token(0, u64::MAX).await.unwrap().unwrap(),
+        entries(&["first"]),
+    );
     let links = LinkKeyChange::default();
-    assert_eq!(store.found("guess", &id("x"), &first, &links).await.unwrap(), Founded::TokenUnknown);
+    assert_eq!(
+        store
+            .found("guess", &id("x"), &first, &links)
+            .await
+            .unwrap(),
+        Founded::TokenUnknown
+    );
     let fleets: Vec<FleetId> = (0..8).map(|_| FleetId::random()).collect();
-    let race =
-        futures_util::future::try_join_all(fleets.iter().map(|fleet| store.found(&token, fleet, &first, &links)));
-    assert_eq!(race.await.unwrap().iter().filter(|outcome| **outcome == Founded::Yes).count(), 1);
-    let [winner] = &store.fleets().await.unwrap()[..] else { panic!("one fleet") };
+    let race = futures_util::future::try_join_all(
+        fleets
+            .iter()
+            .map(|fleet| store.found(&token, fleet, &first, &links)),
+    );
+    assert_eq!(
+        race.await
+            .unwrap()
+            .iter()
+            .filter(|outcome| **outcome == Founded::Yes)
+            .count(),
+        1
+    );
+    let [winner] = &store.fleets().await.unwrap()[..] else {
+        panic!("one fleet")
+    };
     assert_eq!(
         store.found(&token, winner, &first, &links).await.unwrap(),
         Founded::Yes,
@@ -78,31 +143,96 @@ async fn a_token_makes_one_fleet_however_many_race(store: &Store) {
 
 async fn a_first_token_is_prolonged_by_each_start_and_replaced_once_expired(store: &Store) {
     let first = store.first_token(0, 10).await.unwrap().unwrap();
-    assert_eq!(store.first_token(10, 20).await.unwrap(), Some(first.clone()));
-    assert_ne!(store.first_token(21, 30).await.unwrap(), Some(first.clone()));
+    assert_eq!(
+        store.first_token(10, 20).await.unwrap(),
+        Some(first.clone())
+    );
+    assert_ne!(
+        store.first_token(21, 30).await.unwrap(),
+        Some(first.clone())
+    );
     assert_eq!(store.token_expires(&first).await.unwrap(), Some(20));
 }
 
 async fn a_links_key_is_stored_and_erased_with_its_entries(store: &Store) {
     let (fleet, invite) = (id("keyed"), id("link"));
-    let key = LinkKey { invite: id("link"), epoch: 0, expires: 9, wrap: "wrap".into() };
-    let adding = LinkKeyChange { kept: Vec::new(), added: vec![key] };
-    assert!(store.append(&fleet, 0, &entries(&["invite"]), &adding).await.unwrap());
-    assert!(!store.append(&fleet, 0, &entries(&["too late"]), &LinkKeyChange::default()).await.unwrap());
+    let key = LinkKey {
+        invite: id("link"),
+        epoch: 0,
+        expires: 9,
+        wrap: "wrap".into(),
+    };
+    let adding = LinkKeyChange {
+        kept: Vec::new(),
+        added: vec![key],
+    };
+    assert!(
+        store
+            .append(&fleet, 0, &entries(&["invite"]), &adding)
+            .await
+            .unwrap()
+    );
+    assert!(
+        !store
+            .append(
+                &fleet,
+                0,
+                &entries(&["too late"]),
+                &LinkKeyChange::default()
+            )
+            .await
+            .unwrap()
+    );
     store.store_link_keys_again(&fleet, |_| true).await.unwrap();
-    assert_eq!(store.link_key(&fleet, &invite).await.unwrap().as_deref(), Some("wrap"));
-    assert!(store.append(&fleet, 1, &entries(&["join"]), &LinkKeyChange::default()).await.unwrap());
+    assert_eq!(
+        store.link_key(&fleet, &invite).await.unwrap().as_deref(),
+        Some("wrap")
+    );
+    assert!(
+        store
+            .append(&fleet, 1, &entries(&["join"]), &LinkKeyChange::default())
+            .await
+            .unwrap()
+    );
     store.store_link_keys_again(&fleet, |_| true).await.unwrap();
     assert_eq!(store.keyed_links().await.unwrap(), []);
 }
 
 async fn appends_are_whole_and_ordered(store: &Store) {
     let fleet = id("chain");
-    assert!(store.append(&fleet, 0, &entries(&["a", "b"]), &LinkKeyChange::default()).await.unwrap());
-    assert!(!store.append(&fleet, 1, &entries(&["x", "y"]), &LinkKeyChange::default()).await.unwrap());
-    assert!(store.append(&fleet, 2, &entries(&["c"]), &LinkKeyChange::default()).await.unwrap());
-    assert!(!store.append(&fleet, 4, &entries(&["past a gap"]), &LinkKeyChange::default()).await.unwrap());
-    assert_eq!(Vec::from_iter(store.entries(&fleet, 1).await.unwrap().into_values()), entries(&["b", "c"]));
+    assert!(
+        store
+            .append(&fleet, 0, &entries(&["a", "b"]), &LinkKeyChange::default())
+            .await
+            .unwrap()
+    );
+    assert!(
+        !store
+            .append(&fleet, 1, &entries(&["x", "y"]), &LinkKeyChange::default())
+            .await
+            .unwrap()
+    );
+    assert!(
+        store
+            .append(&fleet, 2, &entries(&["c"]), &LinkKeyChange::default())
+            .await
+            .unwrap()
+    );
+    assert!(
+        !store
+            .append(
+                &fleet,
+                4,
+                &entries(&["past a gap"]),
+                &LinkKeyChange::default()
+            )
+            .await
+            .unwrap()
+    );
+    assert_eq!(
+        Vec::from_iter(store.entries(&fleet, 1).await.unwrap().into_values()),
+        entries(&["b", "c"])
+    );
 }
 
 async fn the_highest_version_of_a_row_stays(store: &Store) {
@@ -111,7 +241,16 @@ async fn the_highest_version_of_a_row_stays(store: &Store) {
     write(store, "one", &old).await;
     write(store, "other", &apart).await;
     write(store, "removed", &apart).await;
-    store.write(&old[2..].iter().map(|item| ((id("one"), item.key()), None)).collect(), None).await.unwrap();
+    store
+        .write(
+            &old[2..]
+                .iter()
+                .map(|item| ((id("one"), item.key()), None))
+                .collect(),
+            None,
+        )
+        .await
+        .unwrap();
     let new = run(1, 6, State::Blocked);
     write(store, "one", &[run(0, 4, State::Idle), new.clone()]).await;
     holds(store, "one", &[old[0].clone(), new]).await;
@@ -157,29 +296,63 @@ async fn every_field_comes_back_from_its_column(store: &Store) {
 
 async fn records_are_kept_as_first_stored_until_they_are_old(store: &Store) {
     let (fleet, now) = (id("one"), 1_800_000_000_000);
-    write(store, "one", &[record("a", now - 9), record("b", now), record("c", now)]).await;
+    write(
+        store,
+        "one",
+        &[record("a", now - 9), record("b", now), record("c", now)],
+    )
+    .await;
     write(store, "one", &[record("a", now + 1)]).await;
     let before = async |cursor: &Cursor| {
         let page = store.records(&fleet, cursor, 9).await.unwrap();
-        page.records.iter().map(|record| record.request.as_str()).collect::<String>()
+        page.records
+            .iter()
+            .map(|record| record.request.as_str())
+            .collect::<String>()
     };
     assert_eq!(before(&Cursor::NEWEST).await, "cba");
-    assert_eq!(before(&store.records(&fleet, &Cursor::NEWEST, 1).await.unwrap().next.unwrap()).await, "ba");
+    assert_eq!(
+        before(
+            &store
+                .records(&fleet, &Cursor::NEWEST, 1)
+                .await
+                .unwrap()
+                .next
+                .unwrap()
+        )
+        .await,
+        "ba"
+    );
     store.forget_records(&fleet, now).await.unwrap();
     assert_eq!(before(&Cursor::NEWEST).await, "cb");
 }
 
 async fn a_claim_is_one_relays_until_it_ends(store: &Store) {
     let (fleet, device) = (id("one"), id("phone"));
-    let race = futures_util::future::try_join_all((0..8).map(|_| store.claim(&fleet, &device, 10, 20)));
+    let race =
+        futures_util::future::try_join_all((0..8).map(|_| store.claim(&fleet, &device, 10, 20)));
     assert_eq!(race.await.unwrap().iter().filter(|won| **won).count(), 1);
-    assert!(store.claim(&fleet, &device, 20, 30).await.unwrap(), "the first has lapsed");
+    assert!(
+        store.claim(&fleet, &device, 20, 30).await.unwrap(),
+        "the first has lapsed"
+    );
     store.release(&fleet, &device, 20).await.unwrap();
-    assert!(!store.claim(&fleet, &device, 21, 31).await.unwrap(), "a late release ends no other's claim");
+    assert!(
+        !store.claim(&fleet, &device, 21, 31).await.unwrap(),
+        "a late release ends no other's claim"
+    );
     store.release(&fleet, &device, 30).await.unwrap();
     assert!(store.claim(&fleet, &device, 21, 31).await.unwrap());
-    assert!(store.claim(&fleet, &device, 9_000_000, 9_000_010).await.unwrap());
-    assert!(store.claim(&fleet, &device, 40, 50).await.unwrap(), "a clock that was ahead holds up no page");
+    assert!(
+        store
+            .claim(&fleet, &device, 9_000_000, 9_000_010)
+            .await
+            .unwrap()
+    );
+    assert!(
+        store.claim(&fleet, &device, 40, 50).await.unwrap(),
+        "a clock that was ahead holds up no page"
+    );
 }
 
 #[tokio::test]
@@ -188,12 +361,22 @@ async fn a_database_that_a_newer_relay_or_another_program_migrated_is_refused_as
     database.open().await;
     let mut console = database.console().await;
     for (change, why) in [
-        ("INSERT INTO _sqlx_migrations VALUES (9000, 'later', now(), true, '', 0)", "a newer relay wrote"),
-        ("DELETE FROM _sqlx_migrations WHERE version < 9000", "another program"),
+        (
+            "INSERT INTO _sqlx_migrations VALUES (9000, 'later', now(), true, '', 0)",
+            "a newer relay wrote",
+        ),
+        (
+            "DELETE FROM _sqlx_migrations WHERE version < 9000",
+            "another program",
+        ),
         ("UPDATE _sqlx_migrations SET version = 1", "another program"),
     ] {
         sqlx::raw_sql(change).execute(&mut console).await.unwrap();
-        let refusal = Store::open(&database.storage()).await.err().unwrap().to_string();
+        let refusal = Store::open(&database.storage())
+            .await
+            .err()
+            .unwrap()
+            .to_string();
         assert!(refusal.starts_with(why), "{change}: {refusal}");
     }
 }

@@ -13,10 +13,22 @@ on_both_databases!(each_column_is_filled_and_each_damaged_row_is_kept);
 async fn of_version_1(database: Database) -> Database {
     database.migrate_to_version_1().await;
     let mut inserts = String::new();
-    for line in BACKUP.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
-        let (Some(table), Some(row)) = (line["table"].as_str(), line["row"].as_array()) else { continue };
-        let literal = |value: &Value| value.as_str().map_or(value.to_string(), |text| format!("'{text}'"));
-        inserts += &format!("INSERT INTO {table} VALUES ({});", Vec::from_iter(row.iter().map(literal)).join(", "));
+    for line in BACKUP
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
+        let (Some(table), Some(row)) = (line["table"].as_str(), line["row"].as_array()) else {
+            continue;
+        };
+        let literal = |value: &Value| {
+            value
+                .as_str()
+                .map_or(value.to_string(), |text| format!("'{text}'"))
+        };
+        inserts += &format!(
+            "INSERT INTO {table} VALUES ({});",
+            Vec::from_iter(row.iter().map(literal)).join(", ")
+        );
     }
     database.run(&inserts).await;
     database
@@ -25,7 +37,11 @@ async fn of_version_1(database: Database) -> Database {
 fn rows(database: &Database) -> BTreeSet<String> {
     let (backup, warnings) = database.backup();
     assert_eq!(warnings, "");
-    backup.lines().filter(|line| line.starts_with(r#"{"table""#)).map(str::to_owned).collect()
+    backup
+        .lines()
+        .filter(|line| line.starts_with(r#"{"table""#))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// As the recorded backup has them, restored.
@@ -35,7 +51,10 @@ fn expected_rows() -> BTreeSet<String> {
     let rows = rows(&restored);
     let all = String::from_iter(rows.clone());
     let is_in_token = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    let signed: Vec<_> = BACKUP.split(|c| !is_in_token(c)).filter(|word| word.starts_with("eyJ")).collect();
+    let signed: Vec<_> = BACKUP
+        .split(|c| !is_in_token(c))
+        .filter(|word| word.starts_with("eyJ"))
+        .collect();
     assert!(signed.len() == 10 && signed.iter().all(|text| all.contains(text)));
     // The header, the digest and the spent token are no rows of today.
     assert_eq!(rows.len(), BACKUP.lines().count() - 3);
@@ -49,8 +68,18 @@ async fn sqlite_opens_whole_after_a_kill_at_each_stage_of_its_writing() {
     // The system kills a program that would make a file larger than this.
     for limit in (2..).map(|step| step * 32 * 1024) {
         let mut command = Command::new("prlimit");
-        command.args([&format!("--fsize={limit}"), "--core=0", env!("CARGO_BIN_EXE_beckon-relay"), "fleets", "--data"]);
-        let status = command.arg(database.storage().data.unwrap()).output().unwrap().status;
+        command.args([
+            &format!("--fsize={limit}"),
+            "--core=0",
+            env!("CARGO_BIN_EXE_beckon-relay"),
+            "fleets",
+            "--data",
+        ]);
+        let status = command
+            .arg(database.storage().data.unwrap())
+            .output()
+            .unwrap()
+            .status;
         if status.success() {
             break;
         }
@@ -67,7 +96,11 @@ async fn postgresql_opens_whole_after_a_kill_before_and_after_its_rows_are_conve
     let database = of_version_1(Database::postgres().await).await;
     for table in ["admissions", "secrets"] {
         let lock = database.lock(table).await;
-        let mut relay = database.relay_command().args(["serve", "--listen", "127.0.0.1:0"]).spawn().unwrap();
+        let mut relay = database
+            .relay_command()
+            .args(["serve", "--listen", "127.0.0.1:0"])
+            .spawn()
+            .unwrap();
         database.keeps_waiting(1).await;
         relay.kill().unwrap();
         relay.wait().unwrap();
@@ -111,5 +144,11 @@ async fn each_column_is_filled_and_each_damaged_row_is_kept(database: Database) 
     ] {
         assert_eq!(database.count(rows).await, 1, "{rows}");
     }
-    assert!(relay.health().await.1.contains("4 stored rows cannot be read"));
+    assert!(
+        relay
+            .health()
+            .await
+            .1
+            .contains("4 stored rows cannot be read")
+    );
 }

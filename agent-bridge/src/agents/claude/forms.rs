@@ -12,18 +12,34 @@ use serde_json::{Value, json};
 pub fn asked(payload: &Value, listener: Listener, around: &Surroundings) -> Asked {
     let field = |name| head(payload[name].as_str().unwrap_or_default());
     let message = format!("{} asks: {}", field("mcp_server_name"), field("message"));
-    let call = Call { id: Some(id(payload)), tool: field("mcp_server_name").to_owned(), ..Call::default() };
-    let dialog = if listener == Listener::Nobody { Dialog::Absent } else { Dialog::Hidden };
+    let call = Call {
+        id: Some(id(payload)),
+        tool: field("mcp_server_name").to_owned(),
+        ..Call::default()
+    };
+    let dialog = if listener == Listener::Nobody {
+        Dialog::Absent
+    } else {
+        Dialog::Hidden
+    };
     if field("mode") == "url" {
         // The page has to be opened, which no hook's answer does.
         return Asked::new(
             RequestId::random(),
             call,
-            Ask::Notice { text: format!("{message}\n{}", field("url")) },
+            Ask::Notice {
+                text: format!("{message}\n{}", field("url")),
+            },
             dialog,
         );
     }
-    let form = Asked::form(RequestId::random(), call, &message, &payload["requested_schema"], dialog);
+    let form = Asked::form(
+        RequestId::random(),
+        call,
+        &message,
+        &payload["requested_schema"],
+        dialog,
+    );
     let mut asked = form.ignoring(&[Ignored::Reason, Ignored::EndTurn]);
     // An app may fill the form in by itself, and has no key with which to end the wait.
     if listener != Listener::Terminal {
@@ -33,7 +49,10 @@ pub fn asked(payload: &Value, listener: Listener, around: &Surroundings) -> Aske
 }
 
 pub fn resolved(payload: &Value) -> Event {
-    Event::Resolved { call: id(payload), allowed: payload["action"].as_str().map(|action| action == "accept") }
+    Event::Resolved {
+        call: id(payload),
+        allowed: payload["action"].as_str().map(|action| action == "accept"),
+    }
 }
 
 /// A form and its result may share nothing but the server's name.
@@ -47,7 +66,9 @@ pub fn answer(payload: &Value, choice: &Choice) -> Option<Value> {
         Choice::Reply { answers } => {
             json!({"action": "accept", "content": Form::read(&payload["requested_schema"])?.content(answers).ok()?})
         }
-        Choice::Deny { end_turn: false, .. } => json!({"action": "decline"}),
+        Choice::Deny {
+            end_turn: false, ..
+        } => json!({"action": "decline"}),
         Choice::Deny { end_turn: true, .. } => json!({"action": "cancel"}),
         Choice::Allow { .. } | Choice::Approve { .. } | Choice::Terminal => return None,
     };

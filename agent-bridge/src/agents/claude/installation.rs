@@ -13,17 +13,27 @@ pub const INSTALLATION: Installation = Installation {
         on("SessionStart"),
         on("UserPromptSubmit"),
         on("PreToolUse"),
-        Hook { timeout: Some(DAY_AND_A_MINUTE), ..on("PermissionRequest") },
+        Hook {
+            timeout: Some(DAY_AND_A_MINUTE),
+            ..on("PermissionRequest")
+        },
         on("Notification"),
         on("PostToolUse"),
         on("PostToolUseFailure"),
         on("Stop"),
-        Hook { timeout: Some(DAY_AND_A_MINUTE), wakes: true, ..on("Stop") },
+        Hook {
+            timeout: Some(DAY_AND_A_MINUTE),
+            wakes: true,
+            ..on("Stop")
+        },
         on("StopFailure"),
         on("Interrupt"),
         on("SubagentStart"),
         on("SubagentStop"),
-        Hook { timeout: Some(DAY_AND_A_MINUTE), ..on("Elicitation") },
+        Hook {
+            timeout: Some(DAY_AND_A_MINUTE),
+            ..on("Elicitation")
+        },
         on("ElicitationResult"),
         on("PreCompact"),
         on("SessionEnd"),
@@ -42,7 +52,10 @@ pub const FILES: AgentFiles = AgentFiles {
         moved_by: &[("CLAUDE_CONFIG_DIR", "")],
         files: "settings.json settings.local.json remote-settings.json rules-disable hooks",
     }],
-    managed: &["/etc/claude-code", "/Library/Application Support/ClaudeCode"],
+    managed: &[
+        "/etc/claude-code",
+        "/Library/Application Support/ClaudeCode",
+    ],
     file_variables: &[],
     project_variable: Some("CLAUDE_PROJECT_DIR"),
 };

@@ -14,8 +14,21 @@ use tempfile::NamedTempFile;
 const FLAG: &str = "--settings";
 const PACKAGE: &str = "@anthropic-ai/claude-code";
 /// Programs that run the rest of their command line.
-const LAUNCHERS: [&str; 13] =
-    ["npx", "bunx", "pnpx", "pnpm", "yarn", "env", "nice", "nohup", "timeout", "time", "stdbuf", "caffeinate", "node"];
+const LAUNCHERS: [&str; 13] = [
+    "npx",
+    "bunx",
+    "pnpx",
+    "pnpm",
+    "yarn",
+    "env",
+    "nice",
+    "nohup",
+    "timeout",
+    "time",
+    "stdbuf",
+    "caffeinate",
+    "node",
+];
 /// These start no session of their own, and some are not known for what they are behind an option.
 const SUBCOMMANDS: &str = "accept-program agents attach auth auto-mode config daemon doctor gateway import install \
     kill logs mcp plugin plugins purge rc remote-control respawn rm setup-token stop ultrareview update upgrade";
@@ -25,13 +38,20 @@ const MAX_SETTINGS_BYTES: u64 = 2 * 1024 * 1024;
 pub fn with_hooks(words: &[OsString], home: &Home) -> Option<CommandLine> {
     let program = position(words)?;
     let mut launch = CommandLine::unchanged(words);
-    if words.get(program + 1).is_some_and(|first| SUBCOMMANDS.split(' ').any(|name| first == name)) {
+    if words
+        .get(program + 1)
+        .is_some_and(|first| SUBCOMMANDS.split(' ').any(|name| first == name))
+    {
         return None;
     }
     let Some((at, prefix)) = own_settings(words, program) else {
-        launch
-            .words
-            .splice(program + 1..program + 1, [FLAG.into(), install::hooks_alone(&super::AGENT).to_string().into()]);
+        launch.words.splice(
+            program + 1..program + 1,
+            [
+                FLAG.into(),
+                install::hooks_alone(&super::AGENT).to_string().into(),
+            ],
+        );
         return Some(launch);
     };
     // Only the last `--settings` counts, so the hooks go into a copy of the user's. That may hold keys,
@@ -42,20 +62,34 @@ pub fn with_hooks(words: &[OsString], home: &Home) -> Option<CommandLine> {
             launch.words[at].push(file.path());
             launch.file = Some(file);
         }
-        Err(error) => launch.warning = Some(format!("Beckon's hooks are not added to your {FLAG}: {error:#}")),
+        Err(error) => {
+            launch.warning = Some(format!(
+                "Beckon's hooks are not added to your {FLAG}: {error:#}"
+            ))
+        }
     }
     Some(launch)
 }
 
 /// Where on the command line Claude Code is named.
 fn position(words: &[OsString]) -> Option<usize> {
-    let name = |word: &OsString| Path::new(word).file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let name = |word: &OsString| {
+        Path::new(word)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
     let mut words = words.iter().enumerate();
     while let Some((index, word)) = words.next() {
         let text = word.to_string_lossy();
-        let is_package = text.strip_prefix(PACKAGE).is_some_and(|rest| rest.is_empty() || rest.starts_with('@'));
+        let is_package = text
+            .strip_prefix(PACKAGE)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('@'));
         let is_script = text.contains(PACKAGE) && text.ends_with("/cli.js");
-        let is_setting = text.starts_with('-') || text.contains('=') || text.starts_with(|c: char| c.is_ascii_digit());
+        let is_setting = text.starts_with('-')
+            || text.contains('=')
+            || text.starts_with(|c: char| c.is_ascii_digit());
         match &*text {
             "-p" | "--package" | "-u" if index > 0 => {
                 words.next();
@@ -74,7 +108,10 @@ fn own_settings(words: &[OsString], program: usize) -> Option<(usize, &'static s
     let options = (program + 1..words.len()).take_while(|&index| words[index] != "--");
     let value = |index: usize| match &words[index] {
         _ if words[index - 1] == FLAG => Some((index, "")),
-        word => word.to_string_lossy().starts_with("--settings=").then_some((index, "--settings=")),
+        word => word
+            .to_string_lossy()
+            .starts_with("--settings=")
+            .then_some((index, "--settings=")),
     };
     options.filter_map(value).last()
 }
@@ -84,23 +121,38 @@ fn merged(given: &str, home: &Home) -> anyhow::Result<NamedTempFile> {
         given.to_owned()
     } else {
         let file = std::fs::metadata(given).with_context(|| format!("cannot read {given}"))?;
-        ensure!(file.is_file() && file.len() <= MAX_SETTINGS_BYTES, "{given} is not a plain file of up to 2 MB");
+        ensure!(
+            file.is_file() && file.len() <= MAX_SETTINGS_BYTES,
+            "{given} is not a plain file of up to 2 MB"
+        );
         read_text(given).with_context(|| format!("cannot read {given}"))?
     };
     let text = text.trim();
-    let mut settings = serde_json::from_str(if text.is_empty() { "{}" } else { text }).context("it is not JSON")?;
+    let mut settings = serde_json::from_str(if text.is_empty() { "{}" } else { text })
+        .context("it is not JSON")?;
     add_hooks(&mut settings, &install::hooks_alone(&super::AGENT))
         .context("its hooks are not laid out as Claude Code's are")?;
     home.create()?;
-    let mut file = tempfile::Builder::new().prefix("settings-").suffix(".json").tempfile_in(home.path())?;
+    let mut file = tempfile::Builder::new()
+        .prefix("settings-")
+        .suffix(".json")
+        .tempfile_in(home.path())?;
     file.write_all(settings.to_string().as_bytes())?;
     Ok(file)
 }
 
 fn add_hooks(settings: &mut Value, ours: &Value) -> Option<()> {
-    let events = settings.as_object_mut()?.entry("hooks").or_insert(json!({})).as_object_mut()?;
+    let events = settings
+        .as_object_mut()?
+        .entry("hooks")
+        .or_insert(json!({}))
+        .as_object_mut()?;
     for (event, groups) in ours["hooks"].as_object()? {
-        events.entry(event).or_insert(json!([])).as_array_mut()?.extend(groups.as_array()?.iter().cloned());
+        events
+            .entry(event)
+            .or_insert(json!([]))
+            .as_array_mut()?
+            .extend(groups.as_array()?.iter().cloned());
     }
     Some(())
 }
@@ -129,14 +181,27 @@ mod tests {
 
     #[test]
     fn the_users_last_settings_are_found_but_not_in_the_prompt() {
-        assert_eq!(own_settings(&words("claude --settings a --settings=b"), 0), Some((3, "--settings=")));
-        assert_eq!(own_settings(&words("claude --settings a -- --settings b"), 0), Some((2, "")));
+        assert_eq!(
+            own_settings(&words("claude --settings a --settings=b"), 0),
+            Some((3, "--settings="))
+        );
+        assert_eq!(
+            own_settings(&words("claude --settings a -- --settings b"), 0),
+            Some((2, ""))
+        );
     }
 
     #[test]
     fn the_users_own_hooks_and_settings_are_kept() {
         let mut settings = json!({"model": "x", "hooks": {"Stop": ["theirs"]}});
-        add_hooks(&mut settings, &json!({"hooks": {"Stop": ["ours"], "PreToolUse": ["ours"]}})).unwrap();
-        assert_eq!(settings, json!({"model": "x", "hooks": {"Stop": ["theirs", "ours"], "PreToolUse": ["ours"]}}));
+        add_hooks(
+            &mut settings,
+            &json!({"hooks": {"Stop": ["ours"], "PreToolUse": ["ours"]}}),
+        )
+        .unwrap();
+        assert_eq!(
+            settings,
+            json!({"model": "x", "hooks": {"Stop": ["theirs", "ours"], "PreToolUse": ["ours"]}})
+        );
     }
 }

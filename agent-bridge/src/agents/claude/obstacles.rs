@@ -15,7 +15,8 @@ use crate::agents::install::obstacles::{Obstacle, Start, is_yes, read};
 use crate::judge::place::repository_of;
 
 const ALL_OFF: &str = "/disableAllHooks";
-const ASK_ADMINISTRATOR: &str = "ask your administrator to lift that, or to add Beckon's hooks there";
+const ASK_ADMINISTRATOR: &str =
+    "ask your administrator to lift that, or to add Beckon's hooks there";
 
 pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
     let user = load(file);
@@ -37,7 +38,12 @@ pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
     if is_managed {
         return None;
     }
-    if let Some(obstacle) = mode(start, &with_variables, "--safe-mode", "CLAUDE_CODE_SAFE_MODE") {
+    if let Some(obstacle) = mode(
+        start,
+        &with_variables,
+        "--safe-mode",
+        "CLAUDE_CODE_SAFE_MODE",
+    ) {
         return Some(obstacle);
     }
     if let Some(obstacle) = lock(&managed) {
@@ -52,7 +58,10 @@ pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
     layers.extend(given);
     layers.extend(managed);
     let source = setting(&layers, ALL_OFF, true)?;
-    Some(Obstacle::new(format!("\"disableAllHooks\" is true in {source}"), "remove that setting"))
+    Some(Obstacle::new(
+        format!("\"disableAllHooks\" is true in {source}"),
+        "remove that setting",
+    ))
 }
 
 /// In `--settings`, or in the managed settings.
@@ -63,8 +72,14 @@ pub fn has_hooks_elsewhere(agent: &Agent, start: &Start, file: &Path) -> bool {
 }
 
 fn has_ours(agent: &Agent, layer: &Layer) -> bool {
-    let is_ours = |command: &Value| command.as_str().is_some_and(|command| is_ours(command, agent.name));
-    handlers(&layer.settings).iter().any(|found| is_ours(&found.handler["command"]))
+    let is_ours = |command: &Value| {
+        command
+            .as_str()
+            .is_some_and(|command| is_ours(command, agent.name))
+    };
+    handlers(&layer.settings)
+        .iter()
+        .any(|found| is_ours(&found.handler["command"]))
 }
 
 /// A file that it ignores turns nothing off.
@@ -74,23 +89,34 @@ fn load(path: &Path) -> Option<Layer> {
 
 fn ignored(file: &Path) -> Option<Obstacle> {
     let (fault, fix) = match plain_json(&decode(read(file)?.as_bytes())) {
-        Ok(settings) => (faults::first(&settings)?, "correct that (`claude doctor` lists every fault)"),
+        Ok(settings) => (
+            faults::first(&settings)?,
+            "correct that (`claude doctor` lists every fault)",
+        ),
         Err(fault) => fault,
     };
-    Some(Obstacle::new(format!("it ignores the whole of {}, as {fault}", file.display()), fix))
+    Some(Obstacle::new(
+        format!("it ignores the whole of {}, as {fault}", file.display()),
+        fix,
+    ))
 }
 
 /// The last such option counts, and holds JSON or a path.
 fn option_layer(start: &Start, option: &str) -> Option<Layer> {
     let value = start.values(&[option]).pop()?;
     if value.trim_start().starts_with('{') {
-        return Some(Layer::new(format!("its {option} option"), serde_json::from_str(value).ok()?));
+        return Some(Layer::new(
+            format!("its {option} option"),
+            serde_json::from_str(value).ok()?,
+        ));
     }
     Layer::json(&start.resolve(value))
 }
 
 fn project_layers(start: &Start) -> Vec<Layer> {
-    let Some(folder) = start.folder else { return Vec::new() };
+    let Some(folder) = start.folder else {
+        return Vec::new();
+    };
     let mut layers = Vec::new();
     if exclusion(start, "project").is_none() {
         // What a repository shares can turn hooks off, but not on again.
@@ -115,7 +141,10 @@ fn exclusion(start: &Start, source: &str) -> Option<Obstacle> {
         return None;
     }
     let fix = "add it, or start Claude Code with `agent-bridge run`";
-    Some(Obstacle::new(format!("its --setting-sources leaves out \"{source}\""), fix))
+    Some(Obstacle::new(
+        format!("its --setting-sources leaves out \"{source}\""),
+        fix,
+    ))
 }
 
 /// A mode that an option turns on, or a variable, which the `env` of these layers may set too.
@@ -124,9 +153,16 @@ fn mode(start: &Start, layers: &[Layer], option: &str, variable: &str) -> Option
         return Some(Obstacle::of_option(option));
     }
     match deciding(layers, &format!("/env/{variable}")) {
-        Some((value, source)) => is_yes(value.to_string().trim_matches('"'))
-            .then(|| Obstacle::new(format!("\"env\" in {source} sets {variable}"), "remove that variable")),
-        None => start.session_variable(variable).filter(|value| is_yes(value)).map(|_| Obstacle::of_variable(variable)),
+        Some((value, source)) => is_yes(value.to_string().trim_matches('"')).then(|| {
+            Obstacle::new(
+                format!("\"env\" in {source} sets {variable}"),
+                "remove that variable",
+            )
+        }),
+        None => start
+            .session_variable(variable)
+            .filter(|value| is_yes(value))
+            .map(|_| Obstacle::of_variable(variable)),
     }
 }
 
@@ -136,7 +172,10 @@ fn lock(managed: &[Layer]) -> Option<Obstacle> {
     if let Some((value, source)) = deciding(managed, "/allowManagedHooksOnly")
         && is_set(value)
     {
-        return Some(Obstacle::new(format!("\"allowManagedHooksOnly\" is set in {source}"), ASK_ADMINISTRATOR));
+        return Some(Obstacle::new(
+            format!("\"allowManagedHooksOnly\" is set in {source}"),
+            ASK_ADMINISTRATOR,
+        ));
     }
     // Lists add up, as far back as the last value that is not one.
     for layer in managed.iter().rev() {
@@ -145,7 +184,10 @@ fn lock(managed: &[Layer]) -> Option<Obstacle> {
             Some(Value::Array(parts)) if parts.iter().all(|part| part != "hooks") => continue,
             Some(value) => is_set(value),
         };
-        let cause = format!("\"strictPluginOnlyCustomization\" in {} covers hooks", layer.source);
+        let cause = format!(
+            "\"strictPluginOnlyCustomization\" in {} covers hooks",
+            layer.source
+        );
         return is_locked.then(|| Obstacle::new(cause, ASK_ADMINISTRATOR));
     }
     None

@@ -32,6 +32,12 @@ pub const PROGRAM: Program = Program {
 
 /// It writes its status file once it is past its dialogs.
 fn has_no_session(launch: &Launch) -> bool {
-    let Some(folder) = launch.folder("CLAUDE_CONFIG_DIR", ".claude") else { return false };
-    launch.reported.is_none() && !launch.pids.iter().any(|pid| folder.join(format!("sessions/{pid}.json")).exists())
+    let Some(folder) = launch.folder("CLAUDE_CONFIG_DIR", ".claude") else {
+        return false;
+    };
+    launch.reported.is_none()
+        && !launch
+            .pids
+            .iter()
+            .any(|pid| folder.join(format!("sessions/{pid}.json")).exists())
 }

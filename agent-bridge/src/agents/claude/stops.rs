@@ -28,11 +28,15 @@ const DIALOGS: [&str; 5] = [
 /// they report for themselves.
 pub fn notification(payload: &Value) -> Option<Vec<Event>> {
     let kind = payload["notification_type"].as_str().unwrap_or_default();
-    let words = ["message", "title"].iter().find_map(|field| short(payload, field).filter(|words| !words.is_empty()));
+    let words = ["message", "title"]
+        .iter()
+        .find_map(|field| short(payload, field).filter(|words| !words.is_empty()));
     let text = words.unwrap_or_else(|| format!("Claude Code sent a notification ({kind})"));
     Some(match kind {
         "agent_completed" => return None,
-        "agent_needs_input" if text.contains(" needs your input: ") || text.ends_with(" needs your input") => {
+        "agent_needs_input"
+            if text.contains(" needs your input: ") || text.ends_with(" needs your input") =>
+        {
             return None;
         }
         "quota_auto_resume_fired" => vec![Event::Prompted { text: None }],
@@ -48,14 +52,20 @@ pub fn failure(payload: &Value) -> Event {
     let words = short(payload, "last_assistant_message").filter(|words| !words.is_empty());
     let text = words.unwrap_or_else(|| format!("The turn failed: {kind}"));
     match kind {
-        "rate_limit" | "billing_error" => Event::Limited { text, until: None, turn_ended: true },
+        "rate_limit" | "billing_error" => Event::Limited {
+            text,
+            until: None,
+            turn_ended: true,
+        },
         _ => Event::TurnFailed { text },
     }
 }
 
 pub fn interrupt(payload: &Value) -> Event {
     if payload["source"] == "system" {
-        Event::Halted { text: "A hook, a plugin or a permission check stopped the turn.".to_owned() }
+        Event::Halted {
+            text: "A hook, a plugin or a permission check stopped the turn.".to_owned(),
+        }
     } else {
         Event::Interrupted
     }

@@ -56,16 +56,34 @@ enum Thread {
 }
 
 pub fn attend(attendant: Attendant) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    if let Err(reason) = runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(run(attendant))) {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    if let Err(reason) = runtime
+        .map_err(anyhow::Error::from)
+        .and_then(|runtime| runtime.block_on(run(attendant)))
+    {
         tracing::debug!("Codex's attendant has ended: {reason}");
     }
 }
 
 /// Returns when the session or the daemon ends.
 async fn run(attendant: Attendant) -> Result<()> {
-    let control = Control::connect(attendant.origin.api.as_ref().context("the session has no socket")?).await?;
-    let id = attendant.origin.key.split_once(':').context("the run names no session")?.1.to_owned();
+    let control = Control::connect(
+        attendant
+            .origin
+            .api
+            .as_ref()
+            .context("the session has no socket")?,
+    )
+    .await?;
+    let id = attendant
+        .origin
+        .key
+        .split_once(':')
+        .context("the run names no session")?
+        .1
+        .to_owned();
     let mut session = Session {
         attendant,
         control,
@@ -124,13 +142,19 @@ impl Session {
         let item = &params["item"];
         match method {
             "thread/status/changed" => self.status(id, &thread, &params["status"]).await?,
-            "thread/closed" => self.status(id, &thread, &json!({"type": "notLoaded"})).await?,
+            "thread/closed" => {
+                self.status(id, &thread, &json!({"type": "notLoaded"}))
+                    .await?
+            }
             _ if thread == Thread::Foreign => {}
             "item/started" if item["type"] == "fileChange" => {
-                self.changes.extend(string(item, "id").map(|id| (id, item["changes"].clone())));
+                self.changes
+                    .extend(string(item, "id").map(|id| (id, item["changes"].clone())));
             }
             "item/completed" => self.completed(item),
-            "serverRequest/resolved" => self.resolved(|request| request["id"] == params["requestId"]),
+            "serverRequest/resolved" => {
+                self.resolved(|request| request["id"] == params["requestId"])
+            }
             _ if is_request => self.ask(&message, &thread),
             _ => {}
         }
@@ -148,7 +172,11 @@ impl Session {
             "item/completed" if item["type"] == "userMessage" => self.close_asides(),
             "item/completed" => {
                 if let Some(asked) = asks::of_message(item) {
-                    self.asides.push((asked.id.clone(), asked.call.id.clone().unwrap_or_default(), item.clone()));
+                    self.asides.push((
+                        asked.id.clone(),
+                        asked.call.id.clone().unwrap_or_default(),
+                        item.clone(),
+                    ));
                     self.tell(Event::Asked(asked));
                 }
             }
@@ -162,24 +190,39 @@ impl Session {
     /// The dialog about a plan can start another session on it, of which this one hears nothing.
     fn follow_plan(&mut self) {
         let home = self.control.codex_home();
-        if self.plan.take_if(|(since, plan)| turn::plan_was_handed_on(home, plan, *since)).is_some() {
+        if self
+            .plan
+            .take_if(|(since, plan)| turn::plan_was_handed_on(home, plan, *since))
+            .is_some()
+        {
             self.tell(Event::NoLongerWaiting);
         }
     }
 
     fn close_asides(&mut self) {
         for (_, call, _) in std::mem::take(&mut self.asides) {
-            self.tell(Event::Resolved { call, allowed: None });
+            self.tell(Event::Resolved {
+                call,
+                allowed: None,
+            });
         }
     }
 
     fn next_wake(&self) -> Option<Millis> {
-        self.waits.values().map(|(due, _)| *due).chain(self.retries.next_wake()).chain(self.halts.next_wake()).min()
+        self.waits
+            .values()
+            .map(|(due, _)| *due)
+            .chain(self.retries.next_wake())
+            .chain(self.halts.next_wake())
+            .min()
     }
 
     fn tick(&mut self) {
         let now = clock::now();
-        if let Some(event) = self.retries.tick(now, || retry::log(self.control.codex_home())) {
+        if let Some(event) = self
+            .retries
+            .tick(now, || retry::log(self.control.codex_home()))
+        {
             self.tell(event);
         }
         if let Some(event) = self.halts.tick(now) {
@@ -187,10 +230,16 @@ impl Session {
         }
         let due: Vec<_> = self.waits.extract_if(|_, (due, _)| *due <= now).collect();
         for (id, (_, words)) in due {
-            let is_explained = self.open.iter().any(|(_, request)| asks::thread_of(request) == Some(&id));
+            let is_explained = self
+                .open
+                .iter()
+                .any(|(_, request)| asks::thread_of(request) == Some(&id));
             if !is_explained && let Some(thread) = self.threads.get(&id).cloned() {
                 let params = json!({"threadId": id, "message": words});
-                self.ask(&json!({"method": UNEXPLAINED, "id": id, "params": params}), &thread);
+                self.ask(
+                    &json!({"method": UNEXPLAINED, "id": id, "params": params}),
+                    &thread,
+                );
             }
         }
     }
@@ -210,11 +259,21 @@ impl Session {
         if let Some(thread) = self.threads.get(id) {
             return Ok(thread.clone());
         }
-        let found = &self.control.call("thread/read", json!({"threadId": id})).await?["thread"];
-        let is_ours = |parent: &str| self.threads.get(parent).is_some_and(|thread| *thread != Thread::Foreign);
+        let found = &self
+            .control
+            .call("thread/read", json!({"threadId": id}))
+            .await?["thread"];
+        let is_ours = |parent: &str| {
+            self.threads
+                .get(parent)
+                .is_some_and(|thread| *thread != Thread::Foreign)
+        };
         let thread = if found["parentThreadId"].as_str().is_some_and(is_ours) {
             let kind = string(found, "agentNickname").or_else(|| string(found, "agentRole"));
-            Thread::Subagent(Subagent { id: id.to_owned(), kind: kind.unwrap_or_default() })
+            Thread::Subagent(Subagent {
+                id: id.to_owned(),
+                kind: kind.unwrap_or_default(),
+            })
         } else {
             Thread::Foreign
         };
@@ -231,7 +290,8 @@ impl Session {
         let is_in_turn = wait.is_some() || status["type"] == "active";
         match wait {
             Some(words) => {
-                self.waits.insert(id.to_owned(), (clock::now() + REQUEST_FOLLOWS, words));
+                self.waits
+                    .insert(id.to_owned(), (clock::now() + REQUEST_FOLLOWS, words));
             }
             None => self.stop_waiting(id),
         }
@@ -241,12 +301,23 @@ impl Session {
                 self.plan = None;
                 self.close_asides();
             }
-            return if *thread == Thread::Foreign { Ok(()) } else { self.subscribe(id).await };
+            return if *thread == Thread::Foreign {
+                Ok(())
+            } else {
+                self.subscribe(id).await
+            };
         }
-        self.resolved(|request| asks::thread_of(request).map_or(*thread == Thread::Main, |its| its == id));
+        self.resolved(|request| {
+            asks::thread_of(request).map_or(*thread == Thread::Main, |its| its == id)
+        });
         // A session with no transcript cannot be subscribed to either, so this is all that is known of its error.
-        if status["type"] == "systemError" && *thread == Thread::Main && self.attendant.origin.transcript.is_none() {
-            self.tell(Event::TurnFailed { text: "Codex stopped with an error.".into() });
+        if status["type"] == "systemError"
+            && *thread == Thread::Main
+            && self.attendant.origin.transcript.is_none()
+        {
+            self.tell(Event::TurnFailed {
+                text: "Codex stopped with an error.".into(),
+            });
         }
         self.subscribed.remove(id);
         match (status["type"].as_str(), thread) {
@@ -256,7 +327,11 @@ impl Session {
                 Ok(())
             }
             // The daemon subscribes every client to a new subagent, whoever's it is.
-            _ => self.control.call("thread/unsubscribe", json!({"threadId": id})).await.map(drop),
+            _ => self
+                .control
+                .call("thread/unsubscribe", json!({"threadId": id}))
+                .await
+                .map(drop),
         }
     }
 
@@ -268,16 +343,30 @@ impl Session {
     /// Requests that are already open arrive too. One that fails is tried again as the status changes.
     async fn subscribe(&mut self, id: &str) -> Result<()> {
         if !self.subscribed.contains(id) {
-            let resumed = self.control.call("thread/resume", json!({"threadId": id, "excludeTurns": true})).await?;
-            self.subscribed.extend(resumed.is_object().then(|| id.to_owned()));
+            let resumed = self
+                .control
+                .call(
+                    "thread/resume",
+                    json!({"threadId": id, "excludeTurns": true}),
+                )
+                .await?;
+            self.subscribed
+                .extend(resumed.is_object().then(|| id.to_owned()));
         }
         Ok(())
     }
 
     fn ask(&mut self, request: &Value, thread: &Thread) {
-        let changes = request["params"]["itemId"].as_str().and_then(|item| self.changes.get(item));
-        let is_new = self.open.iter().all(|(_, open)| open["id"] != request["id"]);
-        let Some(asked) = asks::of_request(request, changes, &self.attendant.origin.cwd).filter(|_| is_new) else {
+        let changes = request["params"]["itemId"]
+            .as_str()
+            .and_then(|item| self.changes.get(item));
+        let is_new = self
+            .open
+            .iter()
+            .all(|(_, open)| open["id"] != request["id"]);
+        let Some(asked) =
+            asks::of_request(request, changes, &self.attendant.origin.cwd).filter(|_| is_new)
+        else {
             return;
         };
         if let Some(id) = asks::thread_of(request) {
@@ -285,7 +374,11 @@ impl Session {
         }
         self.open.push((asked.id.clone(), request.clone()));
         self.sequels.asked(request);
-        let subagent = if let Thread::Subagent(subagent) = thread { Some(subagent.clone()) } else { None };
+        let subagent = if let Thread::Subagent(subagent) = thread {
+            Some(subagent.clone())
+        } else {
+            None
+        };
         let mut event = Event::Asked(asked);
         overwrites::look_up(&mut event, &self.attendant.origin.cwd);
         self.tell_of(event, subagent);
@@ -293,14 +386,22 @@ impl Session {
 
     /// The daemon does not say who answered, or how.
     fn resolved(&mut self, which: impl Fn(&Value) -> bool) {
-        let over: Vec<_> = self.open.extract_if(.., |(_, request)| which(request)).collect();
+        let over: Vec<_> = self
+            .open
+            .extract_if(.., |(_, request)| which(request))
+            .collect();
         for (_, request) in over {
-            self.tell(Event::Resolved { call: asks::call_id(&request), allowed: None });
+            self.tell(Event::Resolved {
+                call: asks::call_id(&request),
+                allowed: None,
+            });
         }
     }
 
     fn completed(&mut self, item: &Value) {
-        let Some(call) = string(item, "id") else { return };
+        let Some(call) = string(item, "id") else {
+            return;
+        };
         self.changes.remove(&call);
         if let Some(event) = self.sequels.completed(item) {
             self.tell(event);
@@ -333,7 +434,13 @@ impl Session {
     }
 
     async fn interrupt(&mut self) -> Result<()> {
-        let turns = self.control.call("thread/turns/list", json!({"threadId": self.id, "limit": 1})).await?;
+        let turns = self
+            .control
+            .call(
+                "thread/turns/list",
+                json!({"threadId": self.id, "limit": 1}),
+            )
+            .await?;
         let params = json!({"threadId": self.id, "turnId": turns["data"][0]["id"]});
         self.control.call("turn/interrupt", params).await.map(drop)
     }
@@ -352,22 +459,37 @@ impl Session {
             let (_, _, item) = self.asides.remove(index);
             return self.answer_aside(&item, choice).await;
         }
-        let Some(index) = self.open.iter().position(|(open, _)| open == id) else { return Ok(()) };
-        let Some(result) = asks::result(&self.open[index].1, choice) else { return Ok(()) };
+        let Some(index) = self.open.iter().position(|(open, _)| open == id) else {
+            return Ok(());
+        };
+        let Some(result) = asks::result(&self.open[index].1, choice) else {
+            return Ok(());
+        };
         let (_, request) = self.open.remove(index);
         let thread = &request["params"]["threadId"];
         let turn = &request["params"]["turnId"];
         match choice {
             // A refusal has no room for a reason, so that goes ahead of it as the user's next words.
-            Choice::Deny { reason, end_turn: false } if !reason.trim().is_empty() => {
+            Choice::Deny {
+                reason,
+                end_turn: false,
+            } if !reason.trim().is_empty() => {
                 let input = json!([{"type": "text", "text": reason}]);
                 self.control
-                    .call("turn/steer", json!({"threadId": thread, "expectedTurnId": turn, "input": input}))
+                    .call(
+                        "turn/steer",
+                        json!({"threadId": thread, "expectedTurnId": turn, "input": input}),
+                    )
                     .await?;
             }
             // Only a command's or a patch's refusal can end the turn by itself.
             Choice::Deny { end_turn: true, .. } if result.get("decision").is_none() => {
-                self.control.call("turn/interrupt", json!({"threadId": thread, "turnId": turn})).await?;
+                self.control
+                    .call(
+                        "turn/interrupt",
+                        json!({"threadId": thread, "turnId": turn}),
+                    )
+                    .await?;
             }
             _ => {}
         }

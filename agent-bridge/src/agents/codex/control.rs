@@ -34,7 +34,12 @@ impl Control {
         // The path is a link, and may itself be too long for a socket.
         let stream = UnixStream::connect(path.canonicalize()?).await?;
         let (socket, _) = timeout(PATIENCE, client_async("ws://localhost/", stream)).await??;
-        let mut control = Self { socket, backlog: VecDeque::new(), calls: 0, codex_home: PathBuf::new() };
+        let mut control = Self {
+            socket,
+            backlog: VecDeque::new(),
+            calls: 0,
+            codex_home: PathBuf::new(),
+        };
         let hello = json!({
             "clientInfo": {"name": "beckon", "version": env!("CARGO_PKG_VERSION")},
             "capabilities": {"optOutNotificationMethods": UNWANTED},
@@ -54,7 +59,8 @@ impl Control {
     /// The result, which is null if the daemon refuses.
     pub async fn call(&mut self, method: &str, params: Value) -> Result<Value> {
         self.calls += 1;
-        self.send(json!({"id": self.calls, "method": method, "params": params})).await?;
+        self.send(json!({"id": self.calls, "method": method, "params": params}))
+            .await?;
         let result = async {
             loop {
                 let mut message = self.receive().await?;
@@ -68,7 +74,8 @@ impl Control {
     }
 
     pub async fn respond(&mut self, request: &Value, result: Value) -> Result<()> {
-        self.send(json!({"id": request["id"], "result": result})).await
+        self.send(json!({"id": request["id"], "result": result}))
+            .await
     }
 
     /// The next notification or request. Nothing is lost if this is cancelled.
@@ -85,7 +92,8 @@ impl Control {
 
     async fn receive(&mut self) -> Result<Value> {
         loop {
-            if let Message::Text(text) = self.socket.next().await.context("its daemon has gone")??
+            if let Message::Text(text) =
+                self.socket.next().await.context("its daemon has gone")??
                 && let Ok(message @ Value::Object(_)) = serde_json::from_str(&text)
             {
                 return Ok(message);

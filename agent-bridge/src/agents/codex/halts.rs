@@ -51,7 +51,9 @@ impl Halts {
             "item/completed" if item["type"] == "agentMessage" => {
                 self.turn.last_message = item["text"].as_str().map(|text| head(text).to_owned());
             }
-            "hook/started" if params["run"]["eventName"] == "stop" => self.turn.ends_by = Some(now + STOP_HOOKS_END),
+            "hook/started" if params["run"]["eventName"] == "stop" => {
+                self.turn.ends_by = Some(now + STOP_HOOKS_END)
+            }
             _ => {}
         }
         self.due()
@@ -72,18 +74,27 @@ impl Halts {
     pub fn subagent_failed(&mut self, subagent: &Subagent, error: &Value) -> Vec<Event> {
         let words = errors::words(error);
         self.failed_subagent = Some(format!("Subagent {} failed: {words}", subagent.kind));
-        let ended = Event::TaskEnded { id: subagent.id.clone(), evidence: "the subagent failed".into() };
+        let ended = Event::TaskEnded {
+            id: subagent.id.clone(),
+            evidence: "the subagent failed".into(),
+        };
         [ended].into_iter().chain(self.due()).collect()
     }
 
     fn goal_changed(&mut self, goal: &Value) {
         let status = goal["status"].as_str().unwrap_or_default();
         // The daemon repeats a goal to each new subscriber.
-        let is_news = self.goal.replace(status.to_owned()).is_some_and(|before| before != status);
+        let is_news = self
+            .goal
+            .replace(status.to_owned())
+            .is_some_and(|before| before != status);
         if status.is_empty() || GOAL_NEEDS_NOBODY.contains(&status) {
             self.stopped_goal = None;
         } else if is_news {
-            self.stopped_goal = Some(stopped_goal(status, goal["objective"].as_str().unwrap_or_default()));
+            self.stopped_goal = Some(stopped_goal(
+                status,
+                goal["objective"].as_str().unwrap_or_default(),
+            ));
         }
     }
 
@@ -97,9 +108,10 @@ impl Halts {
             // The error that ended the turn is its one notice.
             _ if self.status == "systemError" => None,
             Some(text) => Some(Event::TurnFailed { text }),
-            None if turn.is_revived && !turn.has_plan => {
-                Some(Event::TurnEnded { message: turn.last_message, background: None })
-            }
+            None if turn.is_revived && !turn.has_plan => Some(Event::TurnEnded {
+                message: turn.last_message,
+                background: None,
+            }),
             None => None,
         }
     }
@@ -126,8 +138,12 @@ mod tests {
         for step in steps.split(' ') {
             let (method, params) = match step.split_once(':').unwrap_or((step, "")) {
                 ("subagent", _) => {
-                    let subagent = Subagent { id: "1".into(), kind: "Kant".into() };
-                    events.extend(halts.subagent_failed(&subagent, &json!({"message": "No model"})));
+                    let subagent = Subagent {
+                        id: "1".into(),
+                        kind: "Kant".into(),
+                    };
+                    events
+                        .extend(halts.subagent_failed(&subagent, &json!({"message": "No model"})));
                     continue;
                 }
                 ("later", _) => {
@@ -136,7 +152,10 @@ mod tests {
                 }
                 ("stopping", _) => ("hook/started", json!({"run": {"eventName": "stop"}})),
                 ("item", _) => ("item/started", json!({})),
-                ("goal", status) => ("thread/goal/updated", json!({"goal": {"status": status, "objective": "Ship"}})),
+                ("goal", status) => (
+                    "thread/goal/updated",
+                    json!({"goal": {"status": status, "objective": "Ship"}}),
+                ),
                 (status, _) => ("thread/status/changed", json!({"status": {"type": status}})),
             };
             events.extend(halts.hear(method, &params, 0));
@@ -153,13 +172,23 @@ mod tests {
     #[test]
     fn a_goal_that_stops_in_any_way_is_told_once_when_its_turn_is_over() {
         assert_eq!(told("active goal:active goal:blocked"), [""; 0]);
-        assert_eq!(told("active goal:active goal:blocked idle active goal:blocked idle"), ["Goal blocked: Ship"]);
-        assert_eq!(told("active goal:active idle goal:neverSeen"), ["Goal stopped (neverSeen): Ship"]);
+        assert_eq!(
+            told("active goal:active goal:blocked idle active goal:blocked idle"),
+            ["Goal blocked: Ship"]
+        );
+        assert_eq!(
+            told("active goal:active idle goal:neverSeen"),
+            ["Goal stopped (neverSeen): Ship"]
+        );
     }
 
     #[test]
     fn a_goal_that_ends_well_or_had_stopped_before_or_stops_by_an_error_adds_no_notice() {
-        for steps in ["goal:active goal:complete idle", "goal:blocked idle", "goal:active systemError goal:blocked"] {
+        for steps in [
+            "goal:active goal:complete idle",
+            "goal:blocked idle",
+            "goal:active systemError goal:blocked",
+        ] {
             assert_eq!(told(steps), [""; 0], "{steps}");
         }
     }
@@ -167,7 +196,10 @@ mod tests {
     #[test]
     fn a_subagents_failure_is_told_only_where_the_main_agent_does_not_go_on() {
         assert_eq!(told("active subagent item idle"), [""; 0]);
-        assert_eq!(told("active subagent idle"), ["Subagent Kant failed: No model"]);
+        assert_eq!(
+            told("active subagent idle"),
+            ["Subagent Kant failed: No model"]
+        );
         assert_eq!(told("idle subagent"), ["Subagent Kant failed: No model"]);
     }
 

@@ -17,13 +17,22 @@ pub const INSTALLATION: Installation = Installation {
         on("SessionStart"),
         on("UserPromptSubmit"),
         on("PreToolUse"),
-        Hook { timeout: Some(DAY_AND_A_MINUTE), ..on("PermissionRequest") },
+        Hook {
+            timeout: Some(DAY_AND_A_MINUTE),
+            ..on("PermissionRequest")
+        },
         on("PostToolUse"),
         on("Stop"),
-        Hook { timeout: BRIEFLY, ..on("Interrupt") },
+        Hook {
+            timeout: BRIEFLY,
+            ..on("Interrupt")
+        },
         on("SubagentStart"),
         on("SubagentStop"),
-        Hook { timeout: BRIEFLY, ..on("SessionEnd") },
+        Hook {
+            timeout: BRIEFLY,
+            ..on("SessionEnd")
+        },
     ],
     plugin: None,
     label: None,
@@ -34,7 +43,11 @@ pub const INSTALLATION: Installation = Installation {
 };
 
 pub const FILES: AgentFiles = AgentFiles {
-    folders: &[AgentFolder { folder: ".codex", moved_by: &[("CODEX_HOME", "")], files: "hooks.json config.toml" }],
+    folders: &[AgentFolder {
+        folder: ".codex",
+        moved_by: &[("CODEX_HOME", "")],
+        files: "hooks.json config.toml",
+    }],
     managed: &["/etc/codex"],
     file_variables: &[],
     project_variable: None,

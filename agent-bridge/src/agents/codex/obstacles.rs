@@ -24,7 +24,10 @@ pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
     let requirements = Vec::from_iter(Layer::toml(&system.join("requirements.toml")));
     if let Some(source) = setting(&requirements, "/allow_managed_hooks_only", true) {
         let fix = "ask your administrator to lift that, or to add Beckon's hooks there";
-        return Some(Obstacle::new(format!("allow_managed_hooks_only is true in {source}"), fix));
+        return Some(Obstacle::new(
+            format!("allow_managed_hooks_only is true in {source}"),
+            fix,
+        ));
     }
 
     let users = user_layers(start, file);
@@ -41,7 +44,12 @@ pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
 
     let document = match parse(&read(file)?) {
         Ok(document) => document,
-        Err((fault, fix)) => return Some(Obstacle::new(format!("it ignores {}, as {fault}", file.display()), fix)),
+        Err((fault, fix)) => {
+            return Some(Obstacle::new(
+                format!("it ignores {}, as {fault}", file.display()),
+                fix,
+            ));
+        }
     };
     // Neither a project nor the system can trust a hook for the user.
     distrust(agent, start, file, &document, &[users, options].concat())
@@ -53,22 +61,34 @@ fn user_layers(start: &Start, file: &Path) -> Vec<Layer> {
     }
     let mut layers = Vec::from_iter(Layer::toml(&file.with_file_name("config.toml")));
     if let Some(profile) = start.values(&["-p", "--profile"]).last() {
-        layers.extend(Layer::toml(&file.with_file_name(format!("{profile}.config.toml"))));
+        layers.extend(Layer::toml(
+            &file.with_file_name(format!("{profile}.config.toml")),
+        ));
     }
     layers
 }
 
 /// From the top of the repository down to the working folder, where the project is trusted.
 fn project_layers(start: &Start, users: &[Layer]) -> Vec<Layer> {
-    let Some(folder) = start.folder else { return Vec::new() };
-    let folder = start.values(&["-C", "--cd"]).last().map_or(folder.to_owned(), |moved| folder.join(moved));
+    let Some(folder) = start.folder else {
+        return Vec::new();
+    };
+    let folder = start
+        .values(&["-C", "--cd"])
+        .last()
+        .map_or(folder.to_owned(), |moved| folder.join(moved));
     let top = repository_around(&folder);
     let is_trusted = |folder: &Path| {
         let name = folder.to_string_lossy();
-        users.iter().any(|layer| layer.settings["projects"][&*name]["trust_level"] == "trusted")
+        users
+            .iter()
+            .any(|layer| layer.settings["projects"][&*name]["trust_level"] == "trusted")
     };
     let mut layers = Vec::new();
-    for folder in folder.ancestors().take_while(|folder| folder.starts_with(top)) {
+    for folder in folder
+        .ancestors()
+        .take_while(|folder| folder.starts_with(top))
+    {
         if is_trusted(folder) || is_trusted(top) {
             layers.extend(Layer::toml(&folder.join(".codex/config.toml")));
         }
@@ -80,11 +100,18 @@ fn project_layers(start: &Start, users: &[Layer]) -> Vec<Layer> {
 fn option_layers(start: &Start) -> Vec<Layer> {
     let mut layers = Vec::new();
     for assignment in start.values(&["-c", "--config"]) {
-        layers.extend(toml::from_str(assignment).ok().map(|settings| Layer::new("its -c option", settings)));
+        layers.extend(
+            toml::from_str(assignment)
+                .ok()
+                .map(|settings| Layer::new("its -c option", settings)),
+        );
     }
     for (option, is_on) in [("--enable", true), ("--disable", false)] {
         for feature in start.values(&[option]) {
-            layers.push(Layer::new(format!("its {option} option"), json!({ "features": { feature: is_on } })));
+            layers.push(Layer::new(
+                format!("its {option} option"),
+                json!({ "features": { feature: is_on } }),
+            ));
         }
     }
     layers
@@ -92,25 +119,45 @@ fn option_layers(start: &Start) -> Vec<Layer> {
 
 fn feature_off(layers: &[Layer]) -> Option<Obstacle> {
     let key = |name: &str| format!("/features/{name}");
-    let name = FEATURE_NAMES.into_iter().find(|name| layers.iter().any(|layer| layer.get(&key(name)).is_some()))?;
+    let name = FEATURE_NAMES
+        .into_iter()
+        .find(|name| layers.iter().any(|layer| layer.get(&key(name)).is_some()))?;
     let source = setting(layers, &key(name), false)?;
-    Some(Obstacle::new(format!("features.{name} is false in {source}"), "remove that"))
+    Some(Obstacle::new(
+        format!("features.{name} is false in {source}"),
+        "remove that",
+    ))
 }
 
 /// The error is a fault and its fix.
 fn parse(text: &str) -> Result<Value, (String, &'static str)> {
     if text.starts_with('\u{feff}') {
-        return Err(("it starts with a byte order mark".into(), "save it as UTF-8 without one"));
+        return Err((
+            "it starts with a byte order mark".into(),
+            "save it as UTF-8 without one",
+        ));
     }
     let document = plain_json(text)?;
-    let mut keys = document.as_object().into_iter().flat_map(|object| object.keys());
+    let mut keys = document
+        .as_object()
+        .into_iter()
+        .flat_map(|object| object.keys());
     match keys.find(|key| !["hooks", "description"].contains(&key.as_str())) {
-        Some(key) => Err((format!("it does not know the key {key:?}"), "remove that key")),
+        Some(key) => Err((
+            format!("it does not know the key {key:?}"),
+            "remove that key",
+        )),
         None => Ok(document),
     }
 }
 
-fn distrust(agent: &Agent, start: &Start, file: &Path, document: &Value, layers: &[Layer]) -> Option<Obstacle> {
+fn distrust(
+    agent: &Agent,
+    start: &Start,
+    file: &Path,
+    document: &Value,
+    layers: &[Layer],
+) -> Option<Obstacle> {
     let real_folder = file.parent()?.canonicalize().ok()?;
     let spellings = [file.to_owned(), real_folder.join(agent.installation.file)];
 
@@ -119,22 +166,39 @@ fn distrust(agent: &Agent, start: &Start, file: &Path, document: &Value, layers:
     let mut changed = Vec::new();
     let mut untrusted = Vec::new();
     for found in handlers(document) {
-        if !found.handler["command"].as_str().is_some_and(|command| is_ours(command, agent.name)) {
+        if !found.handler["command"]
+            .as_str()
+            .is_some_and(|command| is_ours(command, agent.name))
+        {
             continue;
         }
         all += 1;
-        let place = format!("{}:{}:{}", snake_case(found.event), found.group_index, found.index);
-        let keys = spellings.each_ref().map(|file| format!("{}:{place}", file.display()));
+        let place = format!(
+            "{}:{}:{}",
+            snake_case(found.event),
+            found.group_index,
+            found.index
+        );
+        let keys = spellings
+            .each_ref()
+            .map(|file| format!("{}:{place}", file.display()));
         let state = |field: &str| {
-            let states = layers.iter().rev().map(|layer| &layer.settings["hooks"]["state"]);
-            states.flat_map(|states| keys.iter().filter_map(|key| states[key].get(field))).next()
+            let states = layers
+                .iter()
+                .rev()
+                .map(|layer| &layer.settings["hooks"]["state"]);
+            states
+                .flat_map(|states| keys.iter().filter_map(|key| states[key].get(field)))
+                .next()
         };
         if state("enabled").is_some_and(|enabled| *enabled == false) {
             disabled.push(found.event);
         }
         match state("trusted_hash") {
             None => untrusted.push(found.event),
-            Some(trusted) if hash(&found).is_some_and(|hash| *trusted != hash) => changed.push(found.event),
+            Some(trusted) if hash(&found).is_some_and(|hash| *trusted != hash) => {
+                changed.push(found.event)
+            }
             Some(_) => {}
         }
     }
@@ -155,10 +219,19 @@ fn distrust(agent: &Agent, start: &Start, file: &Path, document: &Value, layers:
     } else if start.has_option("--ignore-user-config") {
         Some(Obstacle::of_option("--ignore-user-config"))
     } else if !changed.is_empty() {
-        Some(Obstacle::new(format!("you have not trusted {} since they changed in {file}", which(&changed)), review))
+        Some(Obstacle::new(
+            format!(
+                "you have not trusted {} since they changed in {file}",
+                which(&changed)
+            ),
+            review,
+        ))
     } else if !untrusted.is_empty() {
         let cause = format!("you have not trusted {} in {file}", which(&untrusted));
-        Some(Obstacle { is_first_trust: true, ..Obstacle::new(cause, review) })
+        Some(Obstacle {
+            is_first_trust: true,
+            ..Obstacle::new(cause, review)
+        })
     } else {
         None
     }
@@ -171,12 +244,21 @@ fn hash(found: &Handler) -> Option<String> {
     if found.group.get("matcher").is_some() || !found.handler.as_object()?.keys().all(is_plain) {
         return None;
     }
-    let default = if ["SessionEnd", "Interrupt"].contains(&found.event) { 1 } else { DEFAULT_TIMEOUT };
+    let default = if ["SessionEnd", "Interrupt"].contains(&found.event) {
+        1
+    } else {
+        DEFAULT_TIMEOUT
+    };
     let timeout = found.handler["timeout"].as_u64().unwrap_or(default);
     let handler = json!({ "async": false, "command": found.handler["command"], "timeout": timeout, "type": "command" });
     let identity = json!({ "event_name": snake_case(found.event), "hooks": [handler] });
-    let digest = URL_SAFE_NO_PAD.decode(Digest::of(identity.to_string().as_bytes()).to_string()).ok()?;
-    Some(format!("sha256:{}", String::from_iter(digest.iter().map(|byte| format!("{byte:02x}")))))
+    let digest = URL_SAFE_NO_PAD
+        .decode(Digest::of(identity.to_string().as_bytes()).to_string())
+        .ok()?;
+    Some(format!(
+        "sha256:{}",
+        String::from_iter(digest.iter().map(|byte| format!("{byte:02x}")))
+    ))
 }
 
 fn snake_case(event: &str) -> String {

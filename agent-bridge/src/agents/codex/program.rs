@@ -9,7 +9,16 @@ use std::path::{Path, PathBuf};
 
 pub const PROGRAM: Program = Program {
     package: "@openai/codex/bin/codex",
-    chores: &["app-server", "mcp", "mcp-server", "login", "logout", "sandbox", "completion", "apply"],
+    chores: &[
+        "app-server",
+        "mcp",
+        "mcp-server",
+        "login",
+        "logout",
+        "sandbox",
+        "completion",
+        "apply",
+    ],
     has_yet_to_start: holds_its_prompt,
     is_silent_until_prompted: true,
     session_variable: Some("CODEX_THREAD_ID"),
@@ -57,9 +66,13 @@ impl<'a> CommandLine<'a> {
                 _ if is_in(TAKE_A_VALUE, word) => {
                     words.next();
                 }
-                _ if TAKE_MANY.contains(&word) => while words.next_if(|word| !word.starts_with('-')).is_some() {},
+                _ if TAKE_MANY.contains(&word) => {
+                    while words.next_if(|word| !word.starts_with('-')).is_some() {}
+                }
                 _ if word.starts_with('-') => {
-                    let joined = ["--cd=", "-C=", "-C"].iter().find_map(|option| word.strip_prefix(option));
+                    let joined = ["--cd=", "-C=", "-C"]
+                        .iter()
+                        .find_map(|option| word.strip_prefix(option));
                     line.folder = joined.or(line.folder);
                 }
                 _ => plain.push(word),
@@ -90,28 +103,50 @@ impl Entry {
 
 /// Every Codex of the user's writes to the one history. This gives what came since the launch.
 fn history(launch: &Launch) -> Vec<Entry> {
-    let file = launch.folder("CODEX_HOME", ".codex").map(|folder| folder.join("history.jsonl"));
-    let tail = file.and_then(|file| files::tail(&file, HISTORY_BYTES)).unwrap_or_default();
-    let entries = tail.lines().rev().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
-    entries.take_while(|entry| entry.ts >= launch.at.unwrap_or(0) / SECOND).collect()
+    let file = launch
+        .folder("CODEX_HOME", ".codex")
+        .map(|folder| folder.join("history.jsonl"));
+    let tail = file
+        .and_then(|file| files::tail(&file, HISTORY_BYTES))
+        .unwrap_or_default();
+    let entries = tail
+        .lines()
+        .rev()
+        .filter_map(|line| serde_json::from_str::<Entry>(line).ok());
+    entries
+        .take_while(|entry| entry.ts >= launch.at.unwrap_or(0) / SECOND)
+        .collect()
 }
 
 fn working_folder(arguments: &[String], cwd: &Path) -> PathBuf {
-    let named = CommandLine::read(arguments).folder.and_then(|folder| cwd.join(folder).canonicalize().ok());
+    let named = CommandLine::read(arguments)
+        .folder
+        .and_then(|folder| cwd.join(folder).canonicalize().ok());
     named.unwrap_or_else(|| cwd.to_owned())
 }
 
 fn holds_its_prompt(launch: &Launch) -> bool {
     let line = CommandLine::read(launch.arguments);
-    let Some(prompt) = line.prompt.filter(|_| launch.at.is_some() && launch.reported.is_none()) else { return false };
-    let is_its = |entry: &Entry| entry.says(prompt) && (line.may_move || !(launch.is_elsewhere)(&entry.session_id));
+    let Some(prompt) = line
+        .prompt
+        .filter(|_| launch.at.is_some() && launch.reported.is_none())
+    else {
+        return false;
+    };
+    let is_its = |entry: &Entry| {
+        entry.says(prompt) && (line.may_move || !(launch.is_elsewhere)(&entry.session_id))
+    };
     !history(launch).iter().any(is_its)
 }
 
 /// Whether the session with this key is known to have begun with another prompt than the launch's.
 fn is_anothers_session(launch: &Launch, key: &str) -> bool {
-    let Some(prompt) = CommandLine::read(launch.arguments).prompt else { return false };
-    let first = history(launch).into_iter().rfind(|entry| key.ends_with(&entry.session_id));
+    let Some(prompt) = CommandLine::read(launch.arguments).prompt else {
+        return false;
+    };
+    let first = history(launch)
+        .into_iter()
+        .rfind(|entry| key.ends_with(&entry.session_id));
     first.is_some_and(|entry| !entry.says(prompt))
 }
 
@@ -160,7 +195,10 @@ mod tests {
         };
         let mut lines = String::new();
         let mut is_held_after = |session: &str, ts: u64, text: &str| {
-            lines += &format!("{}\n", serde_json::json!({"session_id": session, "ts": ts, "text": text}));
+            lines += &format!(
+                "{}\n",
+                serde_json::json!({"session_id": session, "ts": ts, "text": text})
+            );
             std::fs::write(home.path().join("history.jsonl"), &lines).unwrap();
             holds_its_prompt(&launch)
         };
@@ -169,6 +207,9 @@ mod tests {
         assert!(is_held_after("far", 52, "Second job"));
         assert!(!is_held_after("own", 53, "Second job"));
         let keys = ["codex:beside", "codex:own", "codex:unwritten"];
-        assert_eq!(keys.map(|key| is_anothers_session(&launch, key)), [true, false, false]);
+        assert_eq!(
+            keys.map(|key| is_anothers_session(&launch, key)),
+            [true, false, false]
+        );
     }
 }

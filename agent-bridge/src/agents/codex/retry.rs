@@ -58,14 +58,20 @@ impl Retries {
         let retry = self.current.as_ref()?;
         let is_in_log = retry.next_look <= retry.latest + READ_FOR;
         let too_long = (!retry.is_told).then_some(retry.first + SHORT_RETRY);
-        is_in_log.then_some(retry.next_look).into_iter().chain(too_long).min()
+        is_in_log
+            .then_some(retry.next_look)
+            .into_iter()
+            .chain(too_long)
+            .min()
     }
 
     pub fn tick(&mut self, now: Millis, log: impl FnOnce() -> String) -> Option<Event> {
         self.next_wake().filter(|&wake| wake <= now)?;
         let retry = self.current.as_mut()?;
         retry.next_look = now + READ_EVERY;
-        let is_news = |delay: &Duration| delay.as_millis() > SHORT_RETRY.into() && !self.served.contains(delay);
+        let is_news = |delay: &Duration| {
+            delay.as_millis() > SHORT_RETRY.into() && !self.served.contains(delay)
+        };
         let delay = delays(&log(), &retry.turn).find(is_news);
         if delay.is_none() && (retry.is_told || now < retry.first + SHORT_RETRY) {
             return None;
@@ -73,7 +79,8 @@ impl Retries {
         self.served.extend(delay);
         retry.is_told = true;
         retry.next_look = Millis::MAX;
-        let until = delay.and_then(|delay| retry.latest.checked_add(delay.as_millis().try_into().ok()?));
+        let until =
+            delay.and_then(|delay| retry.latest.checked_add(delay.as_millis().try_into().ok()?));
         Some(limits::limited(&retry.words, until, false, now))
     }
 }
@@ -93,11 +100,15 @@ pub fn log(codex_home: &Path) -> String {
 
 /// The waits of a turn that are given in seconds, from lines like `… turn_id=ID … delay=17999.9s …`.
 fn delays(log: &str, turn: &str) -> impl Iterator<Item = Duration> {
-    log.split("retrying response stream turn_id=").skip(1).filter_map(move |line| {
-        let mut fields = line.strip_prefix(turn)?.split(' ').take(8);
-        let seconds = fields.find_map(|field| field.strip_prefix("delay="))?.strip_suffix('s')?;
-        Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
-    })
+    log.split("retrying response stream turn_id=")
+        .skip(1)
+        .filter_map(move |line| {
+            let mut fields = line.strip_prefix(turn)?.split(' ').take(8);
+            let seconds = fields
+                .find_map(|field| field.strip_prefix("delay="))?
+                .strip_suffix('s')?;
+            Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
+        })
 }
 
 #[cfg(test)]
@@ -112,8 +123,15 @@ mod tests {
     }
 
     /// When it tells of a limit before `end`, and until when.
-    fn limits(retries: &mut Retries, end: Millis, turn: &str, delay: &str) -> Vec<(Millis, Option<Millis>)> {
-        let line = format!("\0retrying response stream turn_id={turn} request=Sampling retries=1 delay={delay} a=b");
+    fn limits(
+        retries: &mut Retries,
+        end: Millis,
+        turn: &str,
+        delay: &str,
+    ) -> Vec<(Millis, Option<Millis>)> {
+        let line = format!(
+            "\0retrying response stream turn_id={turn} request=Sampling retries=1 delay={delay} a=b"
+        );
         let mut told = Vec::new();
         while let Some(now) = retries.next_wake().filter(|&wake| wake < end) {
             if let Some(Event::Limited { until, .. }) = retries.tick(now, || line.clone()) {
@@ -131,7 +149,10 @@ mod tests {
             assert_eq!(limits(&mut retries, MINUTE, turn, delay), []);
         }
         fails(&mut retries, 0);
-        assert_eq!(limits(&mut retries, 300 * MINUTE, "ours", "18000s"), [(READ_EVERY, Some(300 * MINUTE))]);
+        assert_eq!(
+            limits(&mut retries, 300 * MINUTE, "ours", "18000s"),
+            [(READ_EVERY, Some(300 * MINUTE))]
+        );
         retries.ended();
         fails(&mut retries, 301 * MINUTE);
         assert_eq!(limits(&mut retries, 302 * MINUTE, "ours", "18000s"), []);

@@ -17,7 +17,8 @@ pub fn is_asked(payload: &Value, arguments: &[String], around: &Surroundings) ->
         return recorded;
     }
     let cwd = Path::new(payload["cwd"].as_str().unwrap_or_default());
-    configured(cwd, arguments, around).is_some_and(|reviewer| REVIEWERS.contains(&reviewer.as_str()))
+    configured(cwd, arguments, around)
+        .is_some_and(|reviewer| REVIEWERS.contains(&reviewer.as_str()))
 }
 
 /// A transcript has each turn's settings, whichever file, flag or menu they came from. A change during a turn
@@ -28,12 +29,18 @@ fn recorded(transcript: &Path, around: &Surroundings) -> Option<bool> {
     }
     // They are written as a turn starts, and a long turn pushes them out of the tail.
     let file = File::open(Some(transcript).filter(|path| path.is_file())?).ok()?;
-    BufReader::new(file).lines().map_while(Result::ok).filter_map(|line| on_line(&line)).last()
+    BufReader::new(file)
+        .lines()
+        .map_while(Result::ok)
+        .filter_map(|line| on_line(&line))
+        .last()
 }
 
 fn on_line(line: &str) -> Option<bool> {
     let line: Value = serde_json::from_str(Some(line).filter(|line| line.contains(KEY))?).ok()?;
-    let settings = line.get("payload").filter(|_| line["type"] == "turn_context")?;
+    let settings = line
+        .get("payload")
+        .filter(|_| line["type"] == "turn_context")?;
     // Under this policy Codex asks a person, whoever the reviewer is.
     let asks_a_person = settings["approval_policy"] == "untrusted";
     Some(REVIEWERS.contains(&settings[KEY].as_str()?) && !asks_a_person)
@@ -41,7 +48,10 @@ fn on_line(line: &str) -> Option<bool> {
 
 /// For a session that keeps no transcript: the flags, and then the files in the order in which they win.
 fn configured(cwd: &Path, arguments: &[String], around: &Surroundings) -> Option<String> {
-    if arguments.iter().any(|argument| argument == "--approve-for-me") {
+    if arguments
+        .iter()
+        .any(|argument| argument == "--approve-for-me")
+    {
         return Some(REVIEWERS[0].to_owned());
     }
     for setting in values(arguments, "-c", "--config").into_iter().rev() {
@@ -80,7 +90,10 @@ fn values<'a>(arguments: &'a [String], short: &str, long: &str) -> Vec<&'a str> 
     let mut values = Vec::new();
     let mut rest = arguments.iter();
     while let Some(argument) = rest.next() {
-        match argument.strip_prefix(long).or_else(|| argument.strip_prefix(short)) {
+        match argument
+            .strip_prefix(long)
+            .or_else(|| argument.strip_prefix(short))
+        {
             Some("") => values.extend(rest.next().map(String::as_str)),
             Some(joined) => values.push(joined.trim_start_matches('=')),
             None => {}
@@ -98,7 +111,12 @@ mod tests {
     const USER: &str = "approvals_reviewer = 'user'";
 
     fn reviews(transcript: &Path, flags: &str, files: &[(&str, &str)]) -> bool {
-        let content = |path: &Path| files.iter().find(|(name, _)| path == Path::new(name)).map(|(_, text)| *text);
+        let content = |path: &Path| {
+            files
+                .iter()
+                .find(|(name, _)| path == Path::new(name))
+                .map(|(_, text)| *text)
+        };
         let around = Surroundings {
             now: 0,
             variable: &|name| (name == "HOME").then(|| "/home/me".to_owned()),
@@ -107,18 +125,34 @@ mod tests {
             tail: &|path| content(path).unwrap_or_default().to_owned(),
         };
         let arguments: Vec<_> = flags.split(' ').map(str::to_owned).collect();
-        is_asked(&json!({"cwd": "/home/me/shop/web", "transcript_path": transcript}), &arguments, &around)
+        is_asked(
+            &json!({"cwd": "/home/me/shop/web", "transcript_path": transcript}),
+            &arguments,
+            &around,
+        )
     }
 
     fn turn(reviewer: &str, policy: &str) -> String {
-        json!({"type": "turn_context", "payload": {KEY: reviewer, "approval_policy": policy}}).to_string()
+        json!({"type": "turn_context", "payload": {KEY: reviewer, "approval_policy": policy}})
+            .to_string()
     }
 
     #[test]
     fn the_latest_settings_in_the_transcript_win_over_any_flag() {
-        let reviews = |lines: &[&str]| reviews(Path::new("t"), "--approve-for-me", &[("t", &lines.join("\n"))]);
-        let (auto, user) = (turn("auto_review", "on-request"), turn("user", "on-request"));
-        let quoted = json!({"type": "response_item", "payload": {KEY: "auto_review", "output": auto}}).to_string();
+        let reviews = |lines: &[&str]| {
+            reviews(
+                Path::new("t"),
+                "--approve-for-me",
+                &[("t", &lines.join("\n"))],
+            )
+        };
+        let (auto, user) = (
+            turn("auto_review", "on-request"),
+            turn("user", "on-request"),
+        );
+        let quoted =
+            json!({"type": "response_item", "payload": {KEY: "auto_review", "output": auto}})
+                .to_string();
         assert!(reviews(&[&user, &auto]));
         assert!(!reviews(&[&auto, &user, &quoted]));
         assert!(!reviews(&[&turn("auto_review", "untrusted")]));
@@ -127,21 +161,41 @@ mod tests {
     #[test]
     fn settings_from_before_the_tail_still_count() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, format!("{}\n{}\n{{}}\n", turn("user", "never"), turn("auto_review", "never"))).unwrap();
+        std::fs::write(
+            &file,
+            format!(
+                "{}\n{}\n{{}}\n",
+                turn("user", "never"),
+                turn("auto_review", "never")
+            ),
+        )
+        .unwrap();
         assert!(reviews(file.path(), "", &[]));
     }
 
     #[test]
     fn with_no_transcript_a_flag_beats_the_project_which_beats_a_profile_and_the_users_file() {
         let reviews = |flags, files: &[_]| reviews(Path::new(""), flags, files);
-        let (own, profile) = ("/home/me/.codex/config.toml", "/home/me/.codex/ci.config.toml");
+        let (own, profile) = (
+            "/home/me/.codex/config.toml",
+            "/home/me/.codex/ci.config.toml",
+        );
         let project = "/home/me/shop/.codex/config.toml";
         assert!(!reviews("exec", &[]));
         assert!(reviews("exec", &[(own, AUTO)]));
         assert!(!reviews("exec", &[(own, USER), (profile, AUTO)]));
         assert!(reviews("exec -p ci", &[(own, USER), (profile, AUTO)]));
-        assert!(!reviews("exec --profile=ci", &[(profile, AUTO), (project, USER)]));
-        assert!(reviews("exec -c approvals_reviewer=\"auto_review\"", &[(project, USER)]));
-        assert!(!reviews("exec --config=approvals_reviewer=user", &[(own, AUTO)]));
+        assert!(!reviews(
+            "exec --profile=ci",
+            &[(profile, AUTO), (project, USER)]
+        ));
+        assert!(reviews(
+            "exec -c approvals_reviewer=\"auto_review\"",
+            &[(project, USER)]
+        ));
+        assert!(!reviews(
+            "exec --config=approvals_reviewer=user",
+            &[(own, AUTO)]
+        ));
     }
 }

@@ -9,7 +9,10 @@ use std::collections::VecDeque;
 /// As many as a run can have open. A call that is interrupted may never be said to end.
 const MAX_REQUESTS: usize = 64;
 /// How the error of an MCP call begins that was never made.
-const NOT_CALLED: [&str; 2] = ["user rejected MCP tool call", "user cancelled MCP tool call"];
+const NOT_CALLED: [&str; 2] = [
+    "user rejected MCP tool call",
+    "user cancelled MCP tool call",
+];
 
 #[derive(Default)]
 pub struct Sequels {
@@ -25,14 +28,20 @@ impl Sequels {
     }
 
     pub fn completed(&mut self, item: &Value) -> Option<Event> {
-        let index = self.requests.iter().position(|request| is_about(&request["params"], item));
+        let index = self
+            .requests
+            .iter()
+            .position(|request| is_about(&request["params"], item));
         let call = match index.and_then(|index| self.requests.remove(index)) {
             Some(request) => asks::call_id(&request),
             // No hook tells of a call that never ran.
             None if item["status"] == "declined" => item["id"].as_str()?.to_owned(),
             None => return None,
         };
-        Some(Event::Resolved { call, allowed: Some(went_ahead(item)?) })
+        Some(Event::Resolved {
+            call,
+            allowed: Some(went_ahead(item)?),
+        })
     }
 }
 

@@ -7,13 +7,21 @@ pub const NAMES: [&str; 3] = ["yield_time_ms", "timeout_ms", "duration_ms"];
 
 /// A script may wait several times.
 pub fn declared_in(input: &str) -> Option<Millis> {
-    let values = NAMES.iter().flat_map(|name| input.split(name).skip(1)).filter_map(number_after);
+    let values = NAMES
+        .iter()
+        .flat_map(|name| input.split(name).skip(1))
+        .filter_map(number_after);
     values.reduce(Millis::saturating_add)
 }
 
 fn number_after(name_end: &str) -> Option<Millis> {
-    let value = name_end.trim_start_matches(['"', '\'', ' ']).strip_prefix(':')?.trim_start();
-    let digits = value.split(|sign: char| !sign.is_ascii_digit() && sign != '_').next()?;
+    let value = name_end
+        .trim_start_matches(['"', '\'', ' '])
+        .strip_prefix(':')?
+        .trim_start();
+    let digits = value
+        .split(|sign: char| !sign.is_ascii_digit() && sign != '_')
+        .next()?;
     digits.replace('_', "").parse().ok()
 }
 

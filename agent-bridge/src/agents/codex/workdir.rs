@@ -37,12 +37,22 @@ pub fn added_to(payload: &Value, tail: &dyn Fn(&Path) -> String) -> Value {
 
 /// Of the calls that have no output yet and could be the payload's.
 fn folders(payload: &Value, tail: &dyn Fn(&Path) -> String) -> Vec<String> {
-    let command = payload["tool_input"]["command"].as_str().filter(|_| payload["tool_name"] == "Bash");
-    let (Some(command), Some(transcript)) = (command, payload["transcript_path"].as_str()) else { return Vec::new() };
+    let command = payload["tool_input"]["command"]
+        .as_str()
+        .filter(|_| payload["tool_name"] == "Bash");
+    let (Some(command), Some(transcript)) = (command, payload["transcript_path"].as_str()) else {
+        return Vec::new();
+    };
     let mut ended = HashSet::new();
     let mut folders = Vec::new();
-    for line in tail(Path::new(transcript)).lines().rev().filter(|line| line.contains("\"call_id\"")) {
-        let Ok(line) = serde_json::from_str::<Value>(line) else { continue };
+    for line in tail(Path::new(transcript))
+        .lines()
+        .rev()
+        .filter(|line| line.contains("\"call_id\""))
+    {
+        let Ok(line) = serde_json::from_str::<Value>(line) else {
+            continue;
+        };
         let item = &line["payload"];
         let text = |field: &str| item[field].as_str().unwrap_or_default();
         let turn = &item["internal_chat_message_metadata_passthrough"]["turn_id"];
@@ -60,12 +70,20 @@ fn folders(payload: &Value, tail: &dyn Fn(&Path) -> String) -> Vec<String> {
             _ if ended.contains(text("call_id")) => {}
             "function_call" => {
                 let arguments: Value = serde_json::from_str(text("arguments")).unwrap_or_default();
-                let folder = arguments[FIELD].as_str().filter(|folder| !folder.is_empty()).unwrap_or(".").to_owned();
+                let folder = arguments[FIELD]
+                    .as_str()
+                    .filter(|folder| !folder.is_empty())
+                    .unwrap_or(".")
+                    .to_owned();
                 if item["call_id"] == payload["tool_use_id"] {
                     return vec![folder];
                 }
                 let given = arguments["cmd"].as_str().or(arguments["command"].as_str());
-                folders.extend(given.filter(|given| given.trim() == command.trim()).map(|_| folder));
+                folders.extend(
+                    given
+                        .filter(|given| given.trim() == command.trim())
+                        .map(|_| folder),
+                );
             }
             "custom_tool_call" => folders.extend(in_script(text("input"), command)),
             _ => {}
@@ -98,8 +116,13 @@ fn in_script(script: &str, command: &str) -> Vec<String> {
 /// The text after `name:` or `"name":`, where that is a field of an object.
 fn after_field<'a>(call: &'a str, name: &str) -> Option<&'a str> {
     call.match_indices(name).find_map(|(at, _)| {
-        let starts_field = call[..at].trim_end_matches(['"', '\'']).trim_end().ends_with(['{', ',']);
-        let value = call[at + name.len()..].trim_start_matches(['"', '\'', ' ']).strip_prefix(':')?;
+        let starts_field = call[..at]
+            .trim_end_matches(['"', '\''])
+            .trim_end()
+            .ends_with(['{', ',']);
+        let value = call[at + name.len()..]
+            .trim_start_matches(['"', '\'', ' '])
+            .strip_prefix(':')?;
         starts_field.then(|| value.trim_start())
     })
 }
@@ -111,7 +134,13 @@ fn string_literal(text: &str) -> Option<String> {
     let mut value = String::new();
     loop {
         match characters.next()? {
-            c if c == quote => return characters.as_str().trim_start().starts_with([',', '}']).then_some(value),
+            c if c == quote => {
+                return characters
+                    .as_str()
+                    .trim_start()
+                    .starts_with([',', '}'])
+                    .then_some(value);
+            }
             '$' if quote == '`' && characters.as_str().starts_with('{') => return None,
             '\\' => value.push(match characters.next()? {
                 'n' => '\n',
@@ -130,9 +159,11 @@ mod tests {
     use serde_json::json;
 
     fn shown(items: &[Value]) -> Value {
-        let lines: Vec<_> = items.iter().map(|item| json!({"payload": item}).to_string()).collect();
-        let payload =
-            json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "transcript_path": "t", "cwd": "/p"});
+        let lines: Vec<_> = items
+            .iter()
+            .map(|item| json!({"payload": item}).to_string())
+            .collect();
+        let payload = json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "transcript_path": "t", "cwd": "/p"});
         added_to(&payload, &|_| lines.join("\n"))["tool_input"].take()
     }
 
@@ -144,10 +175,18 @@ mod tests {
     fn a_command_gets_the_folder_of_its_own_call_and_of_no_other() {
         let ended = json!({"type": "function_call_output", "call_id": "a"});
         assert_eq!(
-            shown(&[call("a", "make", "old"), ended, call("b", "make", "web"), call("c", "ls", "api")])[FIELD],
+            shown(&[
+                call("a", "make", "old"),
+                ended,
+                call("b", "make", "web"),
+                call("c", "ls", "api")
+            ])[FIELD],
             "web"
         );
-        assert_eq!(shown(&[call("a", "make", "/p")]), json!({"command": "make"}));
+        assert_eq!(
+            shown(&[call("a", "make", "/p")]),
+            json!({"command": "make"})
+        );
         assert_eq!(
             shown(&[call("a", "make", "web"), call("b", "make", "api")])["workdir is one of"],
             json!(["api", "web"])
@@ -156,12 +195,18 @@ mod tests {
 
     #[test]
     fn a_scripts_folder_is_read_where_it_is_spelled_out() {
-        let folder =
-            |script: &str| shown(&[json!({"type": "custom_tool_call", "call_id": "a", "input": script})])[FIELD].take();
+        let folder = |script: &str| {
+            shown(&[json!({"type": "custom_tool_call", "call_id": "a", "input": script})])[FIELD]
+                .take()
+        };
         let two = r#"await tools.exec_command({cmd: 'ls', workdir: 'api'}); tools.exec_command({"workdir":"a \"b\"","cmd":"make"})"#;
         assert_eq!(folder(two), "a \"b\"");
         assert_eq!(folder("tools.exec_command({cmd: 'make'})"), Value::Null);
-        for computed in ["{cmd, workdir}", "{cmd: 'make', workdir: `${top}/web`}", "{cmd: 'make', workdir: 'a' + b}"] {
+        for computed in [
+            "{cmd, workdir}",
+            "{cmd: 'make', workdir: `${top}/web`}",
+            "{cmd: 'make', workdir: 'a' + b}",
+        ] {
             assert_eq!(folder(&format!("tools.exec_command({computed})")), COMPUTED);
         }
     }

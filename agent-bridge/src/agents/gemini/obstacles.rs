@@ -9,24 +9,33 @@ use crate::agents::Agent;
 use crate::agents::install::obstacles::layer::{Layer, deciding, setting};
 use crate::agents::install::obstacles::{Obstacle, Start};
 
-const SYSTEM_FOLDER: &str =
-    if cfg!(target_os = "macos") { "Library/Application Support/GeminiCli" } else { "etc/gemini-cli" };
+const SYSTEM_FOLDER: &str = if cfg!(target_os = "macos") {
+    "Library/Application Support/GeminiCli"
+} else {
+    "etc/gemini-cli"
+};
 const TRUST_VARIABLE: &str = "GEMINI_CLI_TRUST_WORKSPACE";
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 
 /// Its settings, weakest first, and why it does not trust its folder.
 fn settings(start: &Start, file: &Path) -> (Vec<Layer>, Option<Obstacle>) {
-    let system = (start.variable)("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
-        .map_or_else(|| start.root.join(SYSTEM_FOLDER).join("settings.json"), PathBuf::from);
-    let defaults = (start.variable)("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
-        .map_or_else(|| system.with_file_name("system-defaults.json"), PathBuf::from);
+    let system = (start.variable)("GEMINI_CLI_SYSTEM_SETTINGS_PATH").map_or_else(
+        || start.root.join(SYSTEM_FOLDER).join("settings.json"),
+        PathBuf::from,
+    );
+    let defaults = (start.variable)("GEMINI_CLI_SYSTEM_DEFAULTS_PATH").map_or_else(
+        || system.with_file_name("system-defaults.json"),
+        PathBuf::from,
+    );
 
     let mut layers = Vec::new();
     layers.extend(administrators(&defaults, start.root));
     layers.extend(Layer::json_with_comments(file));
     let above_the_users = layers.len();
     layers.extend(administrators(&system, start.root));
-    let distrust = start.folder.and_then(|folder| distrust(start, folder, file, &layers));
+    let distrust = start
+        .folder
+        .and_then(|folder| distrust(start, folder, file, &layers));
     if let Some(folder) = start.folder.filter(|_| distrust.is_none())
         && let Some(project) = Layer::json_with_comments(&folder.join(".gemini/settings.json"))
     {
@@ -45,13 +54,21 @@ pub fn find(agent: &Agent, start: &Start, file: &Path) -> Option<Obstacle> {
     let (layers, distrust) = settings(start, file);
 
     if let Some(source) = setting(&layers, "/hooksConfig/enabled", false) {
-        return Some(Obstacle::new(format!("\"hooksConfig.enabled\" is false in {source}"), "remove that setting"));
+        return Some(Obstacle::new(
+            format!("\"hooksConfig.enabled\" is false in {source}"),
+            "remove that setting",
+        ));
     }
     // It knows a hook by its name, and every layer's list counts.
     let is_ours = |name: &str| Some(name) == agent.installation.label;
     for layer in &layers {
         let disabled = layer.get("/hooksConfig/disabled").and_then(Value::as_array);
-        if disabled.into_iter().flatten().filter_map(Value::as_str).any(is_ours) {
+        if disabled
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .any(is_ours)
+        {
             let cause = format!("\"hooksConfig.disabled\" in {} lists them", layer.source);
             return Some(Obstacle::new(cause, "take them off that list"));
         }
@@ -90,7 +107,8 @@ fn distrust(start: &Start, folder: &Path, file: &Path, layers: &[Layer]) -> Opti
     }
     let rules = (start.variable)("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
         .map_or_else(|| file.with_file_name("trustedFolders.json"), PathBuf::from);
-    let is_trusted = Layer::json_with_comments(&rules).and_then(|rules| trust_in(&rules.settings, folder));
+    let is_trusted =
+        Layer::json_with_comments(&rules).and_then(|rules| trust_in(&rules.settings, folder));
     let folder = folder.display();
     let rules = rules.display();
     match is_trusted {
@@ -101,7 +119,10 @@ fn distrust(start: &Start, folder: &Path, file: &Path, layers: &[Layer]) -> Opti
         )),
         None => Some(Obstacle {
             is_first_trust: true,
-            ..Obstacle::new(format!("{folder} is not yet trusted in {rules}"), "start `gemini` there, and trust it")
+            ..Obstacle::new(
+                format!("{folder} is not yet trusted in {rules}"),
+                "start `gemini` there, and trust it",
+            )
         }),
     }
 }
@@ -112,9 +133,17 @@ fn trust_in(rules: &Value, folder: &Path) -> Option<bool> {
     let folder = real(folder);
     let covers = |(path, level): &(&String, &Value)| {
         let path = Path::new(path);
-        let top = if **level == "TRUST_PARENT" { path.parent().unwrap_or(path) } else { path };
+        let top = if **level == "TRUST_PARENT" {
+            path.parent().unwrap_or(path)
+        } else {
+            path
+        };
         folder.starts_with(real(top))
     };
-    let (_, level) = rules.as_object()?.iter().filter(covers).max_by_key(|(path, _)| path.len())?;
+    let (_, level) = rules
+        .as_object()?
+        .iter()
+        .filter(covers)
+        .max_by_key(|(path, _)| path.len())?;
     Some(*level != "DO_NOT_TRUST")
 }

@@ -24,13 +24,25 @@ pub fn error_after(message: &Value, folder: &Path) -> Option<String> {
                 file.is_file()
                     && file.uid() == rustix::process::geteuid().as_raw()
                     && file.len() <= MAX_REPORT_BYTES
-                    && file.modified().is_ok_and(|written| clock::millis(written) + SECOND >= sent)
+                    && file
+                        .modified()
+                        .is_ok_and(|written| clock::millis(written) + SECOND >= sent)
             })
     };
-    fs::read_dir(folder).ok()?.flatten().filter(is_candidate).find_map(|entry| {
-        let report: Value = serde_json::from_slice(&fs::read(entry.path()).ok()?).ok()?;
-        // Another run may have failed at the same time.
-        let refused = report["context"].as_array()?.last()?["parts"].as_array()?.last()?;
-        if refused == last_part { short(&report["error"], "message") } else { None }
-    })
+    fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .filter(is_candidate)
+        .find_map(|entry| {
+            let report: Value = serde_json::from_slice(&fs::read(entry.path()).ok()?).ok()?;
+            // Another run may have failed at the same time.
+            let refused = report["context"].as_array()?.last()?["parts"]
+                .as_array()?
+                .last()?;
+            if refused == last_part {
+                short(&report["error"], "message")
+            } else {
+                None
+            }
+        })
 }

@@ -27,10 +27,13 @@ pub struct Launcher {
 impl Launcher {
     pub fn new(binary: Option<&Path>, home: Option<&Path>, on_path: bool) -> Self {
         let quote = |path: &Path| Some(format!("'{}'", path.to_str()?.replace('\'', r"'\''")));
-        let place = binary.and_then(|binary| match home.and_then(|home| binary.strip_prefix(home).ok()) {
-            Some(relative) => Some(format!("\"$HOME\"/{}", quote(relative)?)),
-            None => quote(binary),
-        });
+        let place =
+            binary.and_then(
+                |binary| match home.and_then(|home| binary.strip_prefix(home).ok()) {
+                    Some(relative) => Some(format!("\"$HOME\"/{}", quote(relative)?)),
+                    None => quote(binary),
+                },
+            );
         Self { place, on_path }
     }
 
@@ -58,23 +61,33 @@ impl Launcher {
 /// the user built around it is theirs.
 pub fn is_ours(command: &str, agent: &str) -> bool {
     static CALL: LazyLock<Regex> = LazyLock::new(|| {
-        let program = format!(r#"(?:(?:"[^"]*"|'[^']*'|[^\s"';&|<>])*/)?{PROGRAM}|"[^"]*{PROGRAM}"|'[^']*{PROGRAM}'"#);
+        let program = format!(
+            r#"(?:(?:"[^"]*"|'[^']*'|[^\s"';&|<>])*/)?{PROGRAM}|"[^"]*{PROGRAM}"|'[^']*{PROGRAM}'"#
+        );
         let guard = format!(r"command -v {PROGRAM} >/dev/null(?: 2>&1)? (?:&&|\|\| exit 0;) ");
         let call = format!(
             r"^(?:{guard})?(?:exec )?(?:{program}) hook ([a-z]+)(?: --[a-z-]+)*(?: \|\| (?:true|exit 0))?(?:$|; for b in .*; done; exit 0$)"
         );
         Regex::new(&format!("(?s){call}")).expect("a fixed pattern")
     });
-    command.contains(PROGRAM) && CALL.captures(command.trim()).is_some_and(|call| &call[1] == agent)
+    command.contains(PROGRAM)
+        && CALL
+            .captures(command.trim())
+            .is_some_and(|call| &call[1] == agent)
 }
 
 /// The programs that a command of Beckon's tries, in order. `None` where only a shell could tell.
 pub fn programs(command: &str, home: &Path) -> Option<Vec<PathBuf>> {
     let call = shlex::split(command.split_once(" hook ")?.0)?.pop()?;
     let places = shlex::split(&places(command).unwrap_or_default().join(" "))?;
-    let expand = |word: String| match ["$HOME/", "${HOME}/", "~/"].iter().find_map(|start| word.strip_prefix(start)) {
+    let expand = |word: String| match ["$HOME/", "${HOME}/", "~/"]
+        .iter()
+        .find_map(|start| word.strip_prefix(start))
+    {
         Some(relative) => Some(home.join(relative)),
-        None if word == PROGRAM || word.starts_with('/') && !word.contains('$') => Some(PathBuf::from(word)),
+        None if word == PROGRAM || word.starts_with('/') && !word.contains('$') => {
+            Some(PathBuf::from(word))
+        }
         None => None,
     };
     [call].into_iter().chain(places).map(expand).collect()
@@ -82,6 +95,9 @@ pub fn programs(command: &str, home: &Path) -> Option<Vec<PathBuf>> {
 
 fn places(command: &str) -> Option<Vec<&str>> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(PLACE).expect("a fixed pattern"));
-    let (list, _) = command.split_once("; for b in ")?.1.rsplit_once("; do [ -x ")?;
+    let (list, _) = command
+        .split_once("; for b in ")?
+        .1
+        .rsplit_once("; do [ -x ")?;
     Some(WORD.find_iter(list).map(|place| place.as_str()).collect())
 }

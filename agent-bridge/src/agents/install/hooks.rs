@@ -65,7 +65,10 @@ pub fn remove(text: &str, agent: &Agent) -> Result<Option<String>, Fault> {
         return Ok(Some(text.to_owned()));
     }
     let mut body = body.to_owned();
-    while let Some(path) = entries(&body, &root(&body)?, agent)?.last().map(|entry| entry.path) {
+    while let Some(path) = entries(&body, &root(&body)?, agent)?
+        .last()
+        .map(|entry| entry.path)
+    {
         body = take(&body, &path)?;
     }
     let body = match body.strip_suffix(NEW_DOCUMENT) {
@@ -79,9 +82,11 @@ pub fn remove(text: &str, agent: &Agent) -> Result<Option<String>, Fault> {
 /// Settings that hold nothing but Beckon's hooks, spelled as in `installed`.
 pub fn alone(installed: Option<&str>, agent: &Agent, launcher: &Launcher) -> Value {
     let mut events = Map::new();
-    for (hook, handler) in
-        agent.installation.hooks.iter().zip(handlers(split_bom(installed.unwrap_or_default()).1, agent, launcher))
-    {
+    for (hook, handler) in agent.installation.hooks.iter().zip(handlers(
+        split_bom(installed.unwrap_or_default()).1,
+        agent,
+        launcher,
+    )) {
         if let Value::Array(groups) = events.entry(hook.event).or_insert(json!([])) {
             groups.push(json!({ "hooks": [handler] }));
         }
@@ -96,20 +101,33 @@ pub fn count(text: &str, agent: &Agent) -> usize {
 /// The command of each of Beckon's hooks in `text`.
 pub fn commands(text: &str, agent: &Agent) -> Vec<String> {
     let (_, body) = split_bom(text);
-    let Ok(root) = root(body) else { return Vec::new() };
-    entries(body, &root, agent).unwrap_or_default().iter().map(|entry| entry.command.to_owned()).collect()
+    let Ok(root) = root(body) else {
+        return Vec::new();
+    };
+    entries(body, &root, agent)
+        .unwrap_or_default()
+        .iter()
+        .map(|entry| entry.command.to_owned())
+        .collect()
 }
 
 fn split_bom(text: &str) -> (&str, &str) {
-    text.strip_prefix(BOM).map_or(("", text), |body| (BOM, body))
+    text.strip_prefix(BOM)
+        .map_or(("", text), |body| (BOM, body))
 }
 
 /// The handler that each of the agent's hooks should have.
 fn handlers(text: &str, agent: &Agent, launcher: &Launcher) -> Vec<Value> {
     let root = root(text).ok();
-    let entries = root.as_ref().and_then(|root| entries(text, root, agent).ok()).unwrap_or_default();
+    let entries = root
+        .as_ref()
+        .and_then(|root| entries(text, root, agent).ok())
+        .unwrap_or_default();
     let handler = |hook: &Hook| {
-        let installed = entries.iter().find(|entry| entry.serves(hook)).or(entries.first());
+        let installed = entries
+            .iter()
+            .find(|entry| entry.serves(hook))
+            .or(entries.first());
         let arguments = format!("hook {}{}", agent.name, if hook.wakes { WAKE } else { "" });
         let command = launcher.command(&arguments, installed.map(|entry| entry.command));
         let mut handler = json!({ "type": "command", "command": command });
@@ -127,15 +145,34 @@ fn handlers(text: &str, agent: &Agent, launcher: &Launcher) -> Vec<Value> {
     agent.installation.hooks.iter().map(handler).collect()
 }
 
-fn put(text: &str, style: &Style, agent: &Agent, hook: &Hook, handler: &Value) -> Result<String, Fault> {
+fn put(
+    text: &str,
+    style: &Style,
+    agent: &Agent,
+    hook: &Hook,
+    handler: &Value,
+) -> Result<String, Fault> {
     let root = root(text)?;
-    if let Some(entry) = entries(text, &root, agent)?.iter().find(|entry| entry.serves(hook)) {
-        let current = serde_json::from_str::<Value>(entry.handler.text(text)).is_ok_and(|found| found == *handler);
-        return Ok(if current { text.to_owned() } else { style.replace(text, entry.handler, handler) });
+    if let Some(entry) = entries(text, &root, agent)?
+        .iter()
+        .find(|entry| entry.serves(hook))
+    {
+        let current = serde_json::from_str::<Value>(entry.handler.text(text))
+            .is_ok_and(|found| found == *handler);
+        return Ok(if current {
+            text.to_owned()
+        } else {
+            style.replace(text, entry.handler, handler)
+        });
     }
     let group = json!({ "hooks": [handler] });
     let Some(events) = root.get_object("hooks") else {
-        return Ok(Container::object(&root).append(text, style, Some("hooks"), &json!({ hook.event: [group] })));
+        return Ok(Container::object(&root).append(
+            text,
+            style,
+            Some("hooks"),
+            &json!({ hook.event: [group] }),
+        ));
     };
     let (container, key, value) = match events.get_array(hook.event) {
         Some(groups) => (Container::array(groups), None, group),
@@ -163,7 +200,9 @@ fn stale(text: &str, agent: &Agent) -> Result<Option<[usize; 4]>, Fault> {
 /// Removes the item at `path`, and whatever held nothing else.
 fn take(text: &str, path: &[usize]) -> Result<String, Fault> {
     let root = root(text)?;
-    let Some((container, index)) = locate(&root, path) else { return Ok(text.to_owned()) };
+    let Some((container, index)) = locate(&root, path) else {
+        return Ok(text.to_owned());
+    };
     let mut smaller = container.remove(text, index);
     if container.count() > 1 || path.len() == 1 {
         return Ok(smaller);
@@ -185,7 +224,13 @@ fn locate(root: &Object, path: &[usize]) -> Option<(Container, usize)> {
         1 => Container::object(root),
         2 => Container::object(events()?),
         3 => Container::array(groups()?),
-        _ => Container::array(groups()?.elements.get(path[2])?.as_object()?.get_array("hooks")?),
+        _ => Container::array(
+            groups()?
+                .elements
+                .get(path[2])?
+                .as_object()?
+                .get_array("hooks")?,
+        ),
     };
     Some((container, *path.last()?))
 }
@@ -201,49 +246,78 @@ fn root(text: &str) -> Result<Object<'_>, Fault> {
 
 /// Beckon's entries, after checking the shape of all that may have to be edited.
 fn entries<'a>(text: &str, root: &'a Object<'a>, agent: &Agent) -> Result<Vec<Entry<'a>>, Fault> {
-    let Some((at_root, events)) = only(text, root, "hooks")? else { return Ok(Vec::new()) };
-    let events =
-        events.as_object().ok_or_else(|| Fault::at(text, events, "\"hooks\" must be an object, {…}".to_owned()))?;
+    let Some((at_root, events)) = only(text, root, "hooks")? else {
+        return Ok(Vec::new());
+    };
+    let events = events
+        .as_object()
+        .ok_or_else(|| Fault::at(text, events, "\"hooks\" must be an object, {…}".to_owned()))?;
     for Hook { event, .. } in agent.installation.hooks {
-        if let Some((_, groups)) = only(text, events, event)?.filter(|(_, groups)| groups.as_array().is_none()) {
-            return Err(Fault::at(text, groups, format!("\"{event}\" must be a list, […]")));
+        if let Some((_, groups)) =
+            only(text, events, event)?.filter(|(_, groups)| groups.as_array().is_none())
+        {
+            return Err(Fault::at(
+                text,
+                groups,
+                format!("\"{event}\" must be a list, […]"),
+            ));
         }
     }
     let mut entries = Vec::new();
     for (at_event, event) in events.properties.iter().enumerate() {
         for (at_group, group) in objects(event.value.as_array()) {
             for (at_handler, handler) in objects(group.get_array("hooks")) {
-                let command = handler.get_string("command").filter(|command| is_ours(&command.value, agent.name));
-                entries.extend(command.map(|command| Entry {
-                    event: event.name.as_str(),
-                    handler,
-                    command: &command.value,
-                    narrowed: group.get_string("matcher").is_some_and(|matcher| !["", "*"].contains(&&*matcher.value)),
-                    path: [at_root, at_event, at_group, at_handler],
+                let command = handler
+                    .get_string("command")
+                    .filter(|command| is_ours(&command.value, agent.name));
+                entries.extend(command.map(|command| {
+                    Entry {
+                        event: event.name.as_str(),
+                        handler,
+                        command: &command.value,
+                        narrowed: group
+                            .get_string("matcher")
+                            .is_some_and(|matcher| !["", "*"].contains(&&*matcher.value)),
+                        path: [at_root, at_event, at_group, at_handler],
+                    }
                 }));
             }
         }
     }
     match entries.get(MAX_ENTRIES) {
-        Some(entry) => {
-            Err(Fault::at(text, entry.handler, format!("Beckon's hook is repeated over {MAX_ENTRIES} times")))
-        }
+        Some(entry) => Err(Fault::at(
+            text,
+            entry.handler,
+            format!("Beckon's hook is repeated over {MAX_ENTRIES} times"),
+        )),
         None => Ok(entries),
     }
 }
 
 fn objects<'a>(array: Option<&'a Array<'a>>) -> impl Iterator<Item = (usize, &'a Object<'a>)> {
     let elements = array.into_iter().flat_map(|array| &array.elements);
-    elements.enumerate().filter_map(|(index, element)| Some((index, element.as_object()?)))
+    elements
+        .enumerate()
+        .filter_map(|(index, element)| Some((index, element.as_object()?)))
 }
 
 /// Of two equal keys an agent reads only one, and the user should choose which.
-fn only<'a>(text: &str, object: &'a Object<'a>, key: &str) -> Result<Option<(usize, &'a ast::Value<'a>)>, Fault> {
-    let mut found = object.properties.iter().enumerate().filter(|(_, property)| property.name.as_str() == key);
+fn only<'a>(
+    text: &str,
+    object: &'a Object<'a>,
+    key: &str,
+) -> Result<Option<(usize, &'a ast::Value<'a>)>, Fault> {
+    let mut found = object
+        .properties
+        .iter()
+        .enumerate()
+        .filter(|(_, property)| property.name.as_str() == key);
     match (found.next(), found.next()) {
-        (_, Some((_, second))) => {
-            Err(Fault::at(text, second, format!("\"{key}\" appears twice and must be merged into one")))
-        }
+        (_, Some((_, second))) => Err(Fault::at(
+            text,
+            second,
+            format!("\"{key}\" appears twice and must be merged into one"),
+        )),
         (first, None) => Ok(first.map(|(index, property)| (index, &property.value))),
     }
 }

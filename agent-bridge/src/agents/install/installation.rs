@@ -37,5 +37,9 @@ pub struct Hook {
 pub const DAY_AND_A_MINUTE: u32 = 24 * 60 * 60 + 60;
 
 pub const fn on(event: &'static str) -> Hook {
-    Hook { event, timeout: None, wakes: false }
+    Hook {
+        event,
+        timeout: None,
+        wakes: false,
+    }
 }

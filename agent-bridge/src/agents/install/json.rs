@@ -22,7 +22,10 @@ pub struct Fault {
 
 impl Fault {
     pub fn at(text: &str, node: &impl Ranged, cause: String) -> Self {
-        Self { line: text[..node.start()].matches('\n').count() + 1, cause }
+        Self {
+            line: text[..node.start()].matches('\n').count() + 1,
+            cause,
+        }
     }
 }
 
@@ -40,10 +43,16 @@ pub fn parse(text: &str) -> Result<Option<ast::Value<'_>>, Fault> {
         allow_non_finite_numbers: false,
         allow_extended_string_escapes: false,
     };
-    parse_to_ast(text, &CollectOptions::default(), &options).map(|parsed| parsed.value).map_err(|error| Fault {
-        line: error.line_display(),
-        cause: format!("not valid JSON at column {} ({})", error.column_display(), error.kind()),
-    })
+    parse_to_ast(text, &CollectOptions::default(), &options)
+        .map(|parsed| parsed.value)
+        .map_err(|error| Fault {
+            line: error.line_display(),
+            cause: format!(
+                "not valid JSON at column {} ({})",
+                error.column_display(),
+                error.kind()
+            ),
+        })
 }
 
 /// How the file is laid out, so that new text looks like the old.
@@ -54,7 +63,9 @@ pub struct Style {
 
 impl Style {
     pub fn of(text: &str) -> Self {
-        let first_key = text.lines().find(|line| line.starts_with([' ', '\t']) && line.trim_start().starts_with('"'));
+        let first_key = text
+            .lines()
+            .find(|line| line.starts_with([' ', '\t']) && line.trim_start().starts_with('"'));
         Self {
             newline: if text.contains("\r\n") { "\r\n" } else { "\n" },
             indent: first_key.map_or("  ", indentation).to_owned(),
@@ -63,16 +74,25 @@ impl Style {
 
     /// `value` over several lines, all but the first set in by `margin`.
     fn render(&self, value: &Value, margin: &str) -> String {
-        let mut serializer =
-            Serializer::with_formatter(Vec::new(), PrettyFormatter::with_indent(self.indent.as_bytes()));
-        value.serialize(&mut serializer).expect("a JSON value can be written to memory");
-        String::from_utf8_lossy(&serializer.into_inner()).replace('\n', &format!("{}{margin}", self.newline))
+        let mut serializer = Serializer::with_formatter(
+            Vec::new(),
+            PrettyFormatter::with_indent(self.indent.as_bytes()),
+        );
+        value
+            .serialize(&mut serializer)
+            .expect("a JSON value can be written to memory");
+        String::from_utf8_lossy(&serializer.into_inner())
+            .replace('\n', &format!("{}{margin}", self.newline))
     }
 
     pub fn replace(&self, text: &str, old: &impl Ranged, new: &Value) -> String {
         let old = range(old);
         let spread = text[old.clone()].contains('\n');
-        let new = if spread { self.render(new, margin(text, old.start)) } else { new.to_string() };
+        let new = if spread {
+            self.render(new, margin(text, old.start))
+        } else {
+            new.to_string()
+        };
         [&text[..old.start], &new, &text[old.end..]].concat()
     }
 }
@@ -86,11 +106,19 @@ pub struct Container {
 
 impl Container {
     pub fn object(object: &ast::Object) -> Self {
-        Self { open: object.start(), close: object.end() - 1, items: object.properties.iter().map(range).collect() }
+        Self {
+            open: object.start(),
+            close: object.end() - 1,
+            items: object.properties.iter().map(range).collect(),
+        }
     }
 
     pub fn array(array: &ast::Array) -> Self {
-        Self { open: array.start(), close: array.end() - 1, items: array.elements.iter().map(range).collect() }
+        Self {
+            open: array.start(),
+            close: array.end() - 1,
+            items: array.elements.iter().map(range).collect(),
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -105,13 +133,22 @@ impl Container {
     pub fn append(&self, text: &str, style: &Style, key: Option<&str>, value: &Value) -> String {
         let newline = style.newline;
         let line = |margin: &str| {
-            let key = key.map(|key| format!("{}: ", Value::from(key))).unwrap_or_default();
+            let key = key
+                .map(|key| format!("{}: ", Value::from(key)))
+                .unwrap_or_default();
             format!("{newline}{margin}{key}{}", style.render(value, margin))
         };
         let Some(last) = self.items.last() else {
             let outer = margin(text, self.open);
             let item = line(&format!("{outer}{}", style.indent));
-            return [&text[..self.inside()], &item, newline, outer, &text[self.inside()..]].concat();
+            return [
+                &text[..self.inside()],
+                &item,
+                newline,
+                outer,
+                &text[self.inside()..],
+            ]
+            .concat();
         };
         // Comments after the last item stay with it.
         let gap = &text[last.end..self.close];
@@ -121,10 +158,26 @@ impl Container {
         let item = if line_end.is_some() {
             line(margin(text, last.start))
         } else {
-            format!("{}{value}", key.map(|key| format!("{}:", Value::from(key))).unwrap_or_default())
+            format!(
+                "{}{value}",
+                key.map(|key| format!("{}:", Value::from(key)))
+                    .unwrap_or_default()
+            )
         };
-        let (before, after) = if comma(text, last.end).is_some() { ("", ",") } else { (",", "") };
-        [&text[..last.end], before, tail, &item, after, &text[last.end + tail.len()..]].concat()
+        let (before, after) = if comma(text, last.end).is_some() {
+            ("", ",")
+        } else {
+            (",", "")
+        };
+        [
+            &text[..last.end],
+            before,
+            tail,
+            &item,
+            after,
+            &text[last.end + tail.len()..],
+        ]
+        .concat()
     }
 
     pub fn remove(&self, text: &str, index: usize) -> String {
@@ -142,9 +195,19 @@ impl Container {
         if commented && strip_newline(&after).is_none() {
             return before + &after;
         }
-        let before = before.strip_suffix("\r\n").or(before.strip_suffix('\n')).unwrap_or(&before);
-        let closing = strip_newline(&after).and_then(|line| line.strip_prefix(margin(text, self.open)));
-        [before, closing.filter(|_| self.count() == 1 && !commented).unwrap_or(&after)].concat()
+        let before = before
+            .strip_suffix("\r\n")
+            .or(before.strip_suffix('\n'))
+            .unwrap_or(&before);
+        let closing =
+            strip_newline(&after).and_then(|line| line.strip_prefix(margin(text, self.open)));
+        [
+            before,
+            closing
+                .filter(|_| self.count() == 1 && !commented)
+                .unwrap_or(&after),
+        ]
+        .concat()
     }
 }
 
@@ -155,8 +218,10 @@ pub fn strip_newline(text: &str) -> Option<&str> {
 /// Where the comma is that follows the item ending at `end`.
 fn comma(text: &str, end: usize) -> Option<usize> {
     let mut rest = text[end..].trim_start();
-    while let Some(close) =
-        [("//", "\n"), ("/*", "*/")].iter().find(|marks| rest.starts_with(marks.0)).map(|marks| marks.1)
+    while let Some(close) = [("//", "\n"), ("/*", "*/")]
+        .iter()
+        .find(|marks| rest.starts_with(marks.0))
+        .map(|marks| marks.1)
     {
         rest = rest[2..].split_once(close)?.1.trim_start();
     }

@@ -34,12 +34,20 @@ impl Moved {
 
     pub fn note(home: &Home, agent: &Agent) -> io::Result<()> {
         let mut folders = Self::load(home).folders;
-        let now = path_variable(agent.installation.folder_variable).map(std::path::absolute).transpose()?;
+        let now = path_variable(agent.installation.folder_variable)
+            .map(std::path::absolute)
+            .transpose()?;
         if folders.remove(agent.installation.folder_variable) == now {
             return Ok(());
         }
         folders.extend(now.map(|folder| (agent.installation.folder_variable.to_owned(), folder)));
         home.create()?;
-        write_unsynced(&home.file(FILE), &serde_json::to_vec(&Self { version: VERSION, folders })?)
+        write_unsynced(
+            &home.file(FILE),
+            &serde_json::to_vec(&Self {
+                version: VERSION,
+                folders,
+            })?,
+        )
     }
 }

@@ -35,19 +35,32 @@ pub struct Obstacle {
 
 impl Obstacle {
     pub fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { cause: cause.into(), fix: fix.into(), is_first_trust: false }
+        Self {
+            cause: cause.into(),
+            fix: fix.into(),
+            is_first_trust: false,
+        }
     }
 
     pub fn of_option(option: &str) -> Self {
-        Self::new(format!("it was started with {option}"), "start it without that")
+        Self::new(
+            format!("it was started with {option}"),
+            "start it without that",
+        )
     }
 
     pub fn of_variable(name: &str) -> Self {
-        Self::new(format!("{name} is set in its environment"), "unset that variable")
+        Self::new(
+            format!("{name} is set in its environment"),
+            "unset that variable",
+        )
     }
 
     pub fn line(&self, agent: &Agent) -> String {
-        format!("{} cannot run Beckon's hooks: {}; {}", agent.title, self.cause, self.fix)
+        format!(
+            "{} cannot run Beckon's hooks: {}; {}",
+            agent.title, self.cause, self.fix
+        )
     }
 }
 
@@ -64,8 +77,11 @@ pub fn find(agent: &Agent, start: &Start) -> Option<Obstacle> {
 
 /// Whether it is given hooks of Beckon's at all.
 pub fn has_hooks(agent: &Agent, start: &Start) -> bool {
-    let Some(file) = start.settings_path(agent) else { return false };
-    !commands_in(&file, agent).is_empty() || (agent.installation.has_hooks_elsewhere)(agent, start, &file)
+    let Some(file) = start.settings_path(agent) else {
+        return false;
+    };
+    !commands_in(&file, agent).is_empty()
+        || (agent.installation.has_hooks_elsewhere)(agent, start, &file)
 }
 
 /// For a session with no hooks: it keeps its settings elsewhere than `usual` ones, which have them.
@@ -88,7 +104,9 @@ pub fn moved(agent: &Agent, start: &Start, usual: &Start) -> Option<Obstacle> {
 
 /// The shell commands of Beckon's in an agent's file.
 fn commands_in(file: &Path, agent: &Agent) -> Vec<String> {
-    let Some(text) = read(file) else { return Vec::new() };
+    let Some(text) = read(file) else {
+        return Vec::new();
+    };
     match agent.installation.plugin {
         Some(_) => plugin::command(&text).into_iter().collect(),
         None => hooks::commands(&text, agent),
@@ -99,14 +117,25 @@ fn lost_binary(agent: &Agent, start: &Start, file: &Path, command: &str) -> Opti
     let programs = command::programs(command, &start.home()?)?;
     let search_path = (start.variable)("PATH")?;
     let is_found = |program: &PathBuf| {
-        if program.is_absolute() { super::is_executable(program) } else { super::is_in(search_path.as_ref(), program) }
+        if program.is_absolute() {
+            super::is_executable(program)
+        } else {
+            super::is_in(search_path.as_ref(), program)
+        }
     };
     if programs.iter().any(is_found) {
         return None;
     }
-    let missing = programs.iter().find(|program| program.is_absolute()).or(programs.first())?;
+    let missing = programs
+        .iter()
+        .find(|program| program.is_absolute())
+        .or(programs.first())?;
     Some(Obstacle::new(
-        format!("{} calls {}, which is gone or cannot be run", file.display(), missing.display()),
+        format!(
+            "{} calls {}, which is gone or cannot be run",
+            file.display(),
+            missing.display()
+        ),
         format!("run `{PROGRAM} install {}`", agent.name),
     ))
 }
@@ -133,7 +162,9 @@ impl Start<'_> {
     }
 
     pub fn home(&self) -> Option<PathBuf> {
-        (self.variable)("HOME").map(PathBuf::from).or_else(env::home_dir)
+        (self.variable)("HOME")
+            .map(PathBuf::from)
+            .or_else(env::home_dir)
     }
 
     pub fn resolve(&self, path: &str) -> PathBuf {

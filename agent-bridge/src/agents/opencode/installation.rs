@@ -24,7 +24,11 @@ pub const FILES: AgentFiles = AgentFiles {
             moved_by: &[("XDG_CONFIG_HOME", "opencode"), ("OPENCODE_CONFIG_DIR", "")],
             files: "plugins plugin opencode.json opencode.jsonc",
         },
-        AgentFolder { folder: ".opencode", moved_by: &[], files: "plugins plugin" },
+        AgentFolder {
+            folder: ".opencode",
+            moved_by: &[],
+            files: "plugins plugin",
+        },
     ],
     managed: &["/etc/opencode", "/Library/Application Support/opencode"],
     file_variables: &["OPENCODE_CONFIG"],

@@ -8,5 +8,8 @@ pub fn find(start: &Start) -> Option<Obstacle> {
     if start.has_option("--pure") || start.values(&["--pure"]).contains(&"true") {
         return Some(Obstacle::of_option("--pure"));
     }
-    start.session_variable(PURE).filter(|value| is_yes(value)).map(|_| Obstacle::of_variable(PURE))
+    start
+        .session_variable(PURE)
+        .filter(|value| is_yes(value))
+        .map(|_| Obstacle::of_variable(PURE))
 }

@@ -4,7 +4,9 @@ use crate::agents::programs::Program;
 
 pub const PROGRAM: Program = Program {
     package: "opencode-ai/bin/opencode",
-    chores: &["mcp", "auth", "upgrade", "models", "stats", "export", "attach", "x"],
+    chores: &[
+        "mcp", "auth", "upgrade", "models", "stats", "export", "attach", "x",
+    ],
     is_silent_until_prompted: true,
     pid_variable: Some("OPENCODE_PID"),
     ..Program::PLAIN

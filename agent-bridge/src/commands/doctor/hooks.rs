@@ -35,18 +35,34 @@ pub fn check(last_ran: Option<&BTreeMap<String, Millis>>) -> Vec<Check> {
     let obstacles = install::obstacles_here();
     installed.retain(|agent| obstacles.iter().all(|obstacle| obstacle.agent != *agent));
     if !installed.is_empty() {
-        checks.insert(0, Check::ok(STEP, format!("installed for {}", installed.join(", "))));
+        checks.insert(
+            0,
+            Check::ok(STEP, format!("installed for {}", installed.join(", "))),
+        );
     }
     if !missing.is_empty() {
-        checks.push(Check::warning(STEP, format!("missing or out of date for {}; {INSTALL}", missing.join(", "))));
+        checks.push(Check::warning(
+            STEP,
+            format!(
+                "missing or out of date for {}; {INSTALL}",
+                missing.join(", ")
+            ),
+        ));
     }
     for obstacle in obstacles {
         // An agent asks for its first trust by itself, so nothing is broken yet.
-        let check = if obstacle.is_first_trust { Check::warning } else { Check::failed };
+        let check = if obstacle.is_first_trust {
+            Check::warning
+        } else {
+            Check::failed
+        };
         checks.push(check(STEP, obstacle.line));
     }
     if checks.is_empty() {
-        checks.push(Check::warning(STEP, format!("found no coding agent; once there is one, {INSTALL}")));
+        checks.push(Check::warning(
+            STEP,
+            format!("found no coding agent; once there is one, {INSTALL}"),
+        ));
     }
     if last_ran.is_some() && !times.is_empty() {
         checks.push(Check::ok("last hook", times.join(", ")));

@@ -39,17 +39,26 @@ pub struct Report {
 impl Report {
     /// Notes what the checks would change.
     pub fn begin(home: &Home) -> Self {
-        Self { log: log::tail(home, LOG_LINES), was_running: Client::connect(home).is_ok() }
+        Self {
+            log: log::tail(home, LOG_LINES),
+            was_running: Client::connect(home).is_ok(),
+        }
     }
 
     /// `status` is absent where the daemon did not answer.
     pub fn finish(self, home: &Home, checks: &str, status: Option<&Status>) -> String {
         let daemon = match status {
             Some(status) if self.was_running => status.version.clone(),
-            Some(status) => format!("{}; none was running, so this report started it", status.version),
+            Some(status) => format!(
+                "{}; none was running, so this report started it",
+                status.version
+            ),
             None => "does not answer".to_owned(),
         };
-        let mut versions = vec![format!("agent-bridge: {}", env!("CARGO_PKG_VERSION")), format!("daemon: {daemon}")];
+        let mut versions = vec![
+            format!("agent-bridge: {}", env!("CARGO_PKG_VERSION")),
+            format!("daemon: {daemon}"),
+        ];
         versions.push(format!("protocol: {}", beckon_protocol::VERSION));
         versions.push(format!("relay: {}", link(status)));
         versions.extend(agent_versions());
@@ -63,7 +72,11 @@ impl Report {
             ("Runs", runs(status).join("\n")),
             ("Log", self.log),
         ] {
-            let body = if body.trim().is_empty() { "(empty)" } else { body.trim_end() };
+            let body = if body.trim().is_empty() {
+                "(empty)"
+            } else {
+                body.trim_end()
+            };
             text += &format!("\n## {title}\n\n````\n{body}\n````\n");
         }
         scrub(&text, &private_names(home))
@@ -73,13 +86,23 @@ impl Report {
 /// The names that errors may quote, each with what stands in for it.
 fn private_names(home: &Home) -> Vec<(String, &'static str)> {
     let addresses = [
-        (Membership::require(home).ok().map(|host| host.relay.to_string()), "[relay]"),
-        (Config::load(home).ok().and_then(|config| config.page_url), "[webhook]"),
+        (
+            Membership::require(home)
+                .ok()
+                .map(|host| host.relay.to_string()),
+            "[relay]",
+        ),
+        (
+            Config::load(home).ok().and_then(|config| config.page_url),
+            "[webhook]",
+        ),
         (variable("FLEET_PAGE_URL"), "[webhook]"),
     ];
     let mut names = Vec::new();
     for (address, stand_in) in addresses {
-        let Some(target) = address.and_then(|address| net::Target::parse(&address).ok()) else { continue };
+        let Some(target) = address.and_then(|address| net::Target::parse(&address).ok()) else {
+            continue;
+        };
         names.push((target.host, stand_in));
     }
     names.extend(std::env::home_dir().map(|folder| (folder.display().to_string(), "~")));
@@ -88,7 +111,8 @@ fn private_names(home: &Home) -> Vec<(String, &'static str)> {
 
 /// Takes out secrets, web addresses and `names`.
 fn scrub(text: &str, names: &[(String, &str)]) -> String {
-    let address = Regex::new(r#"[a-z][a-z0-9+]*://[^\s"'`]*[^\s"'`,;.)]"#).expect("a fixed pattern");
+    let address =
+        Regex::new(r#"[a-z][a-z0-9+]*://[^\s"'`]*[^\s"'`,;.)]"#).expect("a fixed pattern");
     let mut text = address.replace_all(text, "[address]").into_owned();
     for (name, stand_in) in names {
         // A name that is one plain word, such as `relay`, tells nothing and would garble the text.
@@ -106,8 +130,15 @@ fn link(status: Option<&Status>) -> String {
     match status.map(|status| &status.relay) {
         None => "unknown".to_owned(),
         Some(None) => "in no fleet".to_owned(),
-        Some(Some(RelayStatus { transport: Some(transport), audience, .. })) => {
-            format!("connected by {transport}; devices {}", serde_json::json!(audience))
+        Some(Some(RelayStatus {
+            transport: Some(transport),
+            audience,
+            ..
+        })) => {
+            format!(
+                "connected by {transport}; devices {}",
+                serde_json::json!(audience)
+            )
         }
         Some(Some(_)) => "not connected".to_owned(),
     }
@@ -115,15 +146,25 @@ fn link(status: Option<&Status>) -> String {
 
 fn system() -> String {
     let kernel = rustix::system::uname();
-    let [name, release, machine] = [kernel.sysname(), kernel.release(), kernel.machine()].map(|c| c.to_string_lossy());
+    let [name, release, machine] =
+        [kernel.sysname(), kernel.release(), kernel.machine()].map(|c| c.to_string_lossy());
     let distribution = std::fs::read_to_string("/etc/os-release").unwrap_or_default();
-    let distribution = distribution.lines().find_map(|line| line.strip_prefix("PRETTY_NAME="));
-    format!("{name} {release} {machine} {}", distribution.unwrap_or_default().trim_matches('"')).trim_end().to_owned()
+    let distribution = distribution
+        .lines()
+        .find_map(|line| line.strip_prefix("PRETTY_NAME="));
+    format!(
+        "{name} {release} {machine} {}",
+        distribution.unwrap_or_default().trim_matches('"')
+    )
+    .trim_end()
+    .to_owned()
 }
 
 fn agent_versions() -> Vec<String> {
     std::thread::scope(|threads| {
-        let asked = Vec::from_iter(install::agent_names().map(|agent| (agent, threads.spawn(|| version_of(agent)))));
+        let asked = Vec::from_iter(
+            install::agent_names().map(|agent| (agent, threads.spawn(|| version_of(agent)))),
+        );
         let line = |(agent, asked): (_, std::thread::ScopedJoinHandle<String>)| {
             format!("{agent}: {}", asked.join().unwrap_or_default())
         };
@@ -134,20 +175,32 @@ fn agent_versions() -> Vec<String> {
 /// Of what the program prints, only a version number is kept.
 fn version_of(program: &str) -> String {
     let mut command = Command::new(program);
-    command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let Ok(mut child) = command.spawn() else { return "not on PATH".to_owned() };
+    command
+        .arg("--version")
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    let Ok(mut child) = command.spawn() else {
+        return "not on PATH".to_owned();
+    };
     let output = child.stdout.take();
     let (answer, answered) = mpsc::channel();
     std::thread::spawn(move || {
         let mut text = String::new();
-        output?.take(MAX_VERSION_BYTES).read_to_string(&mut text).ok()?;
+        output?
+            .take(MAX_VERSION_BYTES)
+            .read_to_string(&mut text)
+            .ok()?;
         answer.send(text).ok()
     });
     let text = answered.recv_timeout(VERSION_WITHIN).unwrap_or_default();
     child.kill().or_log("end a version check");
     child.wait().or_log("wait for a version check");
     let number = Regex::new(r"\d+\.\d+\.\d+(-[a-z]+[.\d]*)?").expect("a fixed pattern");
-    number.find(&text).map_or("it does not say", |number| number.as_str()).to_owned()
+    number
+        .find(&text)
+        .map_or("it does not say", |number| number.as_str())
+        .to_owned()
 }
 
 fn settings(home: &Home) -> Vec<String> {
@@ -159,10 +212,20 @@ fn settings(home: &Home) -> Vec<String> {
                 AutoApprove::Host(is_on) => format!("auto_approve: {is_on}"),
                 AutoApprove::Chosen(_) => "auto_approve: for chosen projects or runs".to_owned(),
             },
-            format!("guards turned off: {}", config.guards.values().filter(|is_on| !**is_on).count()),
+            format!(
+                "guards turned off: {}",
+                config.guards.values().filter(|is_on| !**is_on).count()
+            ),
             format!("unsupervised: {}", serde_json::json!(config.unsupervised)),
             format!("tick_seconds: {}", config.tick_seconds.0 as f64 / 1000.0),
-            format!("page_url: {}", if config.page_url.is_some() { "set" } else { "not set" }),
+            format!(
+                "page_url: {}",
+                if config.page_url.is_some() {
+                    "set"
+                } else {
+                    "not set"
+                }
+            ),
         ],
         Err(_) => vec!["config.json is broken, and is not used".to_owned()],
     };
@@ -180,7 +243,9 @@ fn settings(home: &Home) -> Vec<String> {
 }
 
 fn runs(status: Option<&Status>) -> Vec<String> {
-    let Some(Status { runs, .. }) = status else { return vec!["unknown; the log has each change of state".into()] };
+    let Some(Status { runs, .. }) = status else {
+        return vec!["unknown; the log has each change of state".into()];
+    };
     let mut lines = Vec::from_iter(runs.iter().take(MAX_RUNS).map(run));
     if runs.len() > MAX_RUNS {
         lines.push(format!("and {} more", runs.len() - MAX_RUNS));
@@ -190,19 +255,44 @@ fn runs(status: Option<&Status>) -> Vec<String> {
 
 /// It goes by the id that the log uses. Its name, project and requests' words are left out.
 fn run(run: &RunStatus) -> String {
-    let RunStatus { run: id, state, since, card, live, .. } = run;
-    let agent = if install::agent_titles().any(|title| title == card.agent) { &card.agent } else { "other" };
-    let mut parts = vec![format!("{id} ({agent}) {} since {}", state.as_str(), timestamp(*since))];
+    let RunStatus {
+        run: id,
+        state,
+        since,
+        card,
+        live,
+        ..
+    } = run;
+    let agent = if install::agent_titles().any(|title| title == card.agent) {
+        &card.agent
+    } else {
+        "other"
+    };
+    let mut parts = vec![format!(
+        "{id} ({agent}) {} since {}",
+        state.as_str(),
+        timestamp(*since)
+    )];
     if card.guess {
         parts.push("a guess".to_owned());
     }
     for request in &card.requests {
         let ask: serde_json::Value = serde_json::from_str(&request.ask).unwrap_or_default();
-        let by = if request.terminal_only.is_some() { "the terminal" } else { "devices" };
-        parts.push(format!("a {} for {by}", ask["type"].as_str().unwrap_or("request")));
+        let by = if request.terminal_only.is_some() {
+            "the terminal"
+        } else {
+            "devices"
+        };
+        parts.push(format!(
+            "a {} for {by}",
+            ask["type"].as_str().unwrap_or("request")
+        ));
     }
     if live.background_count > 0 {
-        parts.push(format!("{} in background, {} unverified", live.background_count, live.unverified_count));
+        parts.push(format!(
+            "{} in background, {} unverified",
+            live.background_count, live.unverified_count
+        ));
     }
     parts.extend(card.exit.map(exit_note).filter(|note| !note.is_empty()));
     parts.join("; ")
@@ -215,11 +305,25 @@ mod tests {
     #[test]
     fn addresses_names_and_secrets_are_taken_out_and_the_rest_stays() {
         let token = format!("ghp_{}", "a1B2".repeat(9));
-        let text = format!("at https://pager.example/#k3y, pager.example has {token}\n/home/ann/x, not /home/anna\x1b");
+        let text = format!(
+            "at https://pager.example/#k3y, pager.example has {token}\n/home/ann/x, not /home/anna\x1b"
+        );
         assert_eq!(
-            scrub(&text, &[("pager.example".into(), "[relay]"), ("/home/ann".into(), "~")]),
+            scrub(
+                &text,
+                &[
+                    ("pager.example".into(), "[relay]"),
+                    ("/home/ann".into(), "~")
+                ]
+            ),
             "at [address], [relay] has [redacted]\n~/x, not /home/anna\u{fffd}"
         );
-        assert_eq!(scrub("the relay / is up", &[("relay".into(), "[relay]"), ("/".into(), "~")]), "the relay / is up");
+        assert_eq!(
+            scrub(
+                "the relay / is up",
+                &[("relay".into(), "[relay]"), ("/".into(), "~")]
+            ),
+            "the relay / is up"
+        );
     }
 }

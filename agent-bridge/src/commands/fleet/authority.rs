@@ -39,7 +39,8 @@ pub struct Authority<'a> {
 
 impl Access {
     pub async fn sign_in<'a>(&self, home: &'a Home) -> Result<Authority<'a>> {
-        let host = Membership::load(home).or_else(|error| self.relay.as_ref().map(|_| None).ok_or(error))?;
+        let host = Membership::load(home)
+            .or_else(|error| self.relay.as_ref().map(|_| None).ok_or(error))?;
         let url = match (&self.relay, &host) {
             (Some(url), _) => relay_url(url)?,
             (None, Some(host)) => host.relay.clone(),
@@ -50,20 +51,29 @@ impl Access {
         let mut relay = Relay::new(&self.common.dialer(home)?, &url)?;
         let RecoveryKey { fleet, seed } = ask()?;
         let key = Keyring::new(&seed);
-        let known = host.map(|host| host.roster).filter(|roster| *roster.fleet() == fleet);
+        let known = host
+            .map(|host| host.roster)
+            .filter(|roster| *roster.fleet() == fleet);
         let fix = "copy this fleet's again, whole, or name that one's relay with --relay URL";
-        ensure!(known.is_some() || self.relay.is_some(), "that recovery key is mistyped, or is another fleet's; {fix}");
+        ensure!(
+            known.is_some() || self.relay.is_some(),
+            "that recovery key is mistyped, or is another fleet's; {fix}"
+        );
         relay.check().await?;
         let signed_in = match &known {
             // A relay that was restored from a backup may have yet to hear of a new recovery key.
-            Some(roster) if roster.recovery() == key.keys() => relay.sign_in_with(roster, &key, None).await,
+            Some(roster) if roster.recovery() == key.keys() => {
+                relay.sign_in_with(roster, &key, None).await
+            }
             _ => relay.sign_in(&key, &fleet, None).await,
         };
         let session = match signed_in {
             Err(error) if error.code() == Some(Code::Removed) => bail!(REPLACED_KEY),
             Err(error) if error.code() == Some(Code::UnknownMember) => bail!(WRONG_KEY),
             Err(error) if error.code() == Some(Code::UnknownFleet) => {
-                bail!("the relay at {url} does not know that recovery key's fleet; check the key and the address")
+                bail!(
+                    "the relay at {url} does not know that recovery key's fleet; check the key and the address"
+                )
             }
             session => session?,
         };
@@ -71,20 +81,39 @@ impl Access {
         // Starting from this host's copy keeps a relay from hiding a removal, and refills a restored one.
         let is_member = known.is_some();
         let roster = match known {
-            Some(mut roster) => relay.level(&mut roster, session.head).await.map(|()| roster)?,
+            Some(mut roster) => relay
+                .level(&mut roster, session.head)
+                .await
+                .map(|()| roster)?,
             None => relay.roster().await?,
         };
-        ensure!(*roster.fleet() == fleet && roster.keys(key.id()).is_some(), WRONG_KEY);
-        ensure!(roster.member(key.id()).err() != Some(RosterError::Removed), REPLACED_KEY);
+        ensure!(
+            *roster.fleet() == fleet && roster.keys(key.id()).is_some(),
+            WRONG_KEY
+        );
+        ensure!(
+            roster.member(key.id()).err() != Some(RosterError::Removed),
+            REPLACED_KEY
+        );
         ensure!(roster.recovery() == key.keys(), WRONG_KEY);
-        Ok(Authority { home, url, relay, key, roster, is_member })
+        Ok(Authority {
+            home,
+            url,
+            relay,
+            key,
+            roster,
+            is_member,
+        })
     }
 }
 
 impl Authority<'_> {
     /// Writes entries and has the relay take them, writing them afresh if the roster moved on meanwhile. A
     /// reading key that is due to be replaced is replaced with them.
-    pub async fn change<T>(&mut self, write: impl Fn(&mut Roster, &Keyring) -> Result<T>) -> Result<T> {
+    pub async fn change<T>(
+        &mut self,
+        write: impl Fn(&mut Roster, &Keyring) -> Result<T>,
+    ) -> Result<T> {
         for _ in 0..MAX_ATTEMPTS {
             let mut changed = self.roster.clone();
             changed.renew_key(&self.key, relay_now())?;
@@ -101,7 +130,10 @@ impl Authority<'_> {
                     return Ok(made);
                 }
                 Err(error) if error.code() == Some(Code::Conflict) => {
-                    let head = error.problem.and_then(|problem| problem.head).context(error.message)?;
+                    let head = error
+                        .problem
+                        .and_then(|problem| problem.head)
+                        .context(error.message)?;
                     self.relay.level(&mut self.roster, head).await?;
                 }
                 Err(error) => return Err(error.into()),
@@ -114,9 +146,13 @@ impl Authority<'_> {
 fn ask() -> Result<RecoveryKey> {
     let text = match variable("BECKON_RECOVERY_KEY") {
         Some(text) => text,
-        None if std::io::stdin().is_terminal() => rpassword::prompt_password("Recovery key (not shown): ")
-            .context("cannot ask for the recovery key; set BECKON_RECOVERY_KEY")?,
-        None => bail!("this needs the recovery key; run it in a terminal, or set BECKON_RECOVERY_KEY"),
+        None if std::io::stdin().is_terminal() => {
+            rpassword::prompt_password("Recovery key (not shown): ")
+                .context("cannot ask for the recovery key; set BECKON_RECOVERY_KEY")?
+        }
+        None => {
+            bail!("this needs the recovery key; run it in a terminal, or set BECKON_RECOVERY_KEY")
+        }
     };
     Ok(RecoveryKey::parse(&text)?)
 }

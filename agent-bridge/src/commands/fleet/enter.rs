@@ -58,7 +58,10 @@ struct NewcomerArgs {
 
 impl NewcomerArgs {
     fn resolve(self) -> Newcomer {
-        Newcomer { name: self.name.unwrap_or_else(host_name), replace: self.replace }
+        Newcomer {
+            name: self.name.unwrap_or_else(host_name),
+            replace: self.replace,
+        }
     }
 }
 
@@ -67,7 +70,9 @@ impl Init {
         let (url, token) = match Link::parse(&self.link)? {
             (url, Link::Init(token)) => (relay_url(&url)?, token),
             (_, Link::Invite(InviteLink { device: true, .. })) => bail!(FOR_A_DEVICE),
-            (_, Link::Invite(_)) => bail!("that link is for joining a fleet; run `agent-bridge join` with it"),
+            (_, Link::Invite(_)) => {
+                bail!("that link is for joining a fleet; run `agent-bridge join` with it")
+            }
         };
         let newcomer = self.newcomer.resolve();
         let _lock = membership::turn_to_enter(home).await?;
@@ -90,15 +95,28 @@ impl Init {
         let mut roster = Roster::found(&recovery, at);
         let own = roster.invite(&recovery, Grant::Host, &name, at, expires)?;
         roster.join_with(&Keyring::new(&own.seed), host.keys(), &name, at)?;
-        let owner = Grant::Device { role: Role::Owner, steer: self.steer };
-        let link = Link::Invite(roster.invite(&recovery, owner, "First device", at, expires)?).to_url(&url);
+        let owner = Grant::Device {
+            role: Role::Owner,
+            steer: self.steer,
+        };
+        let link = Link::Invite(roster.invite(&recovery, owner, "First device", at, expires)?)
+            .to_url(&url);
         let fleet = roster.fleet().clone();
         let founding = Founding::of(&roster, token);
-        let staged = Membership { relay: url.clone(), tag_seed: seed.clone(), seed, pass: None, roster }.stage(home)?;
+        let staged = Membership {
+            relay: url.clone(),
+            tag_seed: seed.clone(),
+            seed,
+            pass: None,
+            roster,
+        }
+        .stage(home)?;
 
         if let Err(error) = relay.post::<Head>("fleets", &founding).await {
             if error.code() == Some(Code::InviteExpired) {
-                bail!("this link has expired; make a new one where the relay runs, with `beckon-relay admit`");
+                bail!(
+                    "this link has expired; make a new one where the relay runs, with `beckon-relay admit`"
+                );
             }
             if error.code() == Some(Code::InviteSpent) {
                 bail!(
@@ -112,11 +130,19 @@ impl Init {
         }
         // Whatever happens to the file, the fleet exists now and its key must be shown.
         let committed = staged.commit();
-        let key = RecoveryKey { fleet: fleet.clone(), seed: recovery_seed }.to_text();
+        let key = RecoveryKey {
+            fleet: fleet.clone(),
+            seed: recovery_seed,
+        }
+        .to_text();
         let json = json!({
             "recovery_key": key, "invite_url": link, "expires": expires, "fleet": fleet, "host": host.id(), "relay": url,
         });
-        let shown = show::print_without_fail(self.common.json, json, show::founded(&name, &key, &link, relay.target()));
+        let shown = show::print_without_fail(
+            self.common.json,
+            json,
+            show::founded(&name, &key, &link, relay.target()),
+        );
         committed.and(shown)
     }
 }
@@ -124,11 +150,20 @@ impl Init {
 impl Join {
     pub async fn run(self, home: &Home) -> Result<()> {
         let (url, link) = host_link(&self.link)?;
-        let (host, is_new) = join(home, &self.common.dialer(home)?, &url, &link, &self.newcomer.resolve()).await?;
+        let (host, is_new) = join(
+            home,
+            &self.common.dialer(home)?,
+            &url,
+            &link,
+            &self.newcomer.resolve(),
+        )
+        .await?;
         let json = json!({ "fleet": link.fleet, "host": host.keyring().id(), "relay": url, "new": is_new });
         show::print(self.common.json, json, || match is_new {
             true => {
-                format!("Joined the fleet at {url}.\nNext: run `agent-bridge install`, then start your agent as usual.")
+                format!(
+                    "Joined the fleet at {url}.\nNext: run `agent-bridge install`, then start your agent as usual."
+                )
             }
             false => format!("This host is already in the fleet at {url}."),
         })
@@ -139,7 +174,10 @@ impl Move {
     pub async fn run(self, home: &Home) -> Result<()> {
         let _lock = membership::turn_to_enter(home).await?;
         let host = Membership::require(home)?;
-        let url = self.url.as_deref().map_or(Ok(host.relay.clone()), relay_url)?;
+        let url = self
+            .url
+            .as_deref()
+            .map_or(Ok(host.relay.clone()), relay_url)?;
         if self.url.is_some() || self.common.ca_file.is_some() {
             let mut relay = Relay::new(&self.common.dialer(home)?, &url)?;
             relay.check().await?;

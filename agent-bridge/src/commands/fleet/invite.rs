@@ -71,7 +71,12 @@ pub struct Shared {
 
 impl Invite {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let (Self::Host { shared, expires, .. } | Self::Device { shared, expires, .. }) = &self;
+        let (Self::Host {
+            shared, expires, ..
+        }
+        | Self::Device {
+            shared, expires, ..
+        }) = &self;
         let mut authority = shared.access.sign_in(home).await?;
         let grant = self.grant(&authority.roster);
         let (label, lifetime) = match grant {
@@ -81,27 +86,52 @@ impl Invite {
         };
         let label = shared.label.as_deref().unwrap_or(label);
         let expires = relay_now() + expires.unwrap_or(lifetime);
-        let invite =
-            authority.change(|roster, key| Ok(roster.invite(key, grant, label, relay_now(), expires)?)).await?;
+        let invite = authority
+            .change(|roster, key| Ok(roster.invite(key, grant, label, relay_now(), expires)?))
+            .await?;
         let id = Keyring::new(&invite.seed).id().clone();
         let link = Link::Invite(invite).to_url(&authority.url);
         let json = json!({ "invite_url": link, "id": id, "grant": grant, "label": label, "expires": expires });
         // The link stands alone on stdout, for `$(…)`.
         show::print(shared.access.common.json, json, || link.clone())?;
         if !shared.access.common.json {
-            log(&format!("\n{}", show::invited(grant, expires, &link, authority.relay.target())));
+            log(&format!(
+                "\n{}",
+                show::invited(grant, expires, &link, authority.relay.target())
+            ));
         }
         Ok(())
     }
 
     fn grant(&self, roster: &Roster) -> Grant {
         match *self {
-            Self::Host { reusable: false, cap: None, .. } => Grant::Host,
-            Self::Host { cap, .. } => Grant::Hosts { cap: cap.unwrap_or(DEFAULT_CAP) },
+            Self::Host {
+                reusable: false,
+                cap: None,
+                ..
+            } => Grant::Host,
+            Self::Host { cap, .. } => Grant::Hosts {
+                cap: cap.unwrap_or(DEFAULT_CAP),
+            },
             Self::Device { role, steer, .. } => {
-                let is_owner = |grant| matches!(grant, Grant::Device { role: Role::Owner, .. });
-                let usual = if roster.members().any(|(_, m)| is_owner(m.grant)) { Role::Approver } else { Role::Owner };
-                Grant::Device { role: role.map_or(usual, Role::from), steer }
+                let is_owner = |grant| {
+                    matches!(
+                        grant,
+                        Grant::Device {
+                            role: Role::Owner,
+                            ..
+                        }
+                    )
+                };
+                let usual = if roster.members().any(|(_, m)| is_owner(m.grant)) {
+                    Role::Approver
+                } else {
+                    Role::Owner
+                };
+                Grant::Device {
+                    role: role.map_or(usual, Role::from),
+                    steer,
+                }
             }
         }
     }
@@ -109,10 +139,13 @@ impl Invite {
 
 fn parse_lifetime(text: &str, max_days: Millis) -> Result<Millis, String> {
     let span = text.trim().to_lowercase().parse::<Span>();
-    let millis = span.and_then(|span| span.total((Unit::Millisecond, SpanRelativeTo::days_are_24_hours())));
+    let millis =
+        span.and_then(|span| span.total((Unit::Millisecond, SpanRelativeTo::days_are_24_hours())));
     match millis {
         Ok(millis) if (1000.0..=(max_days * DAY) as f64).contains(&millis) => Ok(millis as Millis),
-        _ => Err(format!("give a time from 1s to {max_days}d, such as 30m, 2h or 7d")),
+        _ => Err(format!(
+            "give a time from 1s to {max_days}d, such as 30m, 2h or 7d"
+        )),
     }
 }
 
@@ -122,10 +155,24 @@ mod tests {
 
     #[test]
     fn a_lifetime_has_a_unit_and_a_limit() {
-        for (text, millis) in [("90s", 90_000), ("1h 30m", HOUR * 3 / 2), ("2 Days", 2 * DAY), ("1w", 7 * DAY)] {
+        for (text, millis) in [
+            ("90s", 90_000),
+            ("1h 30m", HOUR * 3 / 2),
+            ("2 Days", 2 * DAY),
+            ("1w", 7 * DAY),
+        ] {
             assert_eq!(parse_lifetime(text, 7), Ok(millis));
         }
-        for text in ["", "10", "-1h", "0s", "8d", "1y", "soon", "99999999999999999999d"] {
+        for text in [
+            "",
+            "10",
+            "-1h",
+            "0s",
+            "8d",
+            "1y",
+            "soon",
+            "99999999999999999999d",
+        ] {
             assert!(parse_lifetime(text, 7).is_err(), "{text}");
         }
     }

@@ -95,9 +95,13 @@ impl List {
             authority.change(|_, _| Ok(())).await?;
         }
         let rows = rows(&mut authority).await?;
-        let (invites, members): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.expires.is_some());
-        let json = json!({ "fleet": authority.roster.fleet(), "members": members, "invites": invites });
-        show::print(self.access.common.json, json, || show::table(&rows) + &show::left_open(&left_open(&rows)))
+        let (invites, members): (Vec<_>, Vec<_>) =
+            rows.iter().partition(|row| row.expires.is_some());
+        let json =
+            json!({ "fleet": authority.roster.fleet(), "members": members, "invites": invites });
+        show::print(self.access.common.json, json, || {
+            show::table(&rows) + &show::left_open(&left_open(&rows))
+        })
     }
 }
 
@@ -105,17 +109,31 @@ impl Remove {
     pub async fn run(self, home: &Home) -> Result<()> {
         let mut authority = self.access.sign_in(home).await?;
         let gone = find(rows(&mut authority).await?, &self.id)?;
-        authority.change(|roster, key| Ok(roster.expel(key, &gone.id, relay_now())?)).await?;
+        authority
+            .change(|roster, key| Ok(roster.expel(key, &gone.id, relay_now())?))
+            .await?;
         // A host has no authority over other hosts, so they have nothing to confirm.
-        let waiting = if gone.grant.is_device() { unconfirmed(&mut authority).await? } else { Vec::new() };
+        let waiting = if gone.grant.is_device() {
+            unconfirmed(&mut authority).await?
+        } else {
+            Vec::new()
+        };
         let rows = rows_after_change(&mut authority).await?;
         let open_invites = match gone.grant {
             Grant::Device { .. } => left_open(&rows),
             // The link that a sandbox came by lets it in again.
-            _ => rows.into_iter().filter(|row| Some(&row.id) == gone.invite.as_ref() && admits(row)).collect(),
+            _ => rows
+                .into_iter()
+                .filter(|row| Some(&row.id) == gone.invite.as_ref() && admits(row))
+                .collect(),
         };
-        let json = json!({ "removed": gone.id, "unconfirmed": waiting, "open_invites": open_invites });
-        let verb = if gone.expires.is_some() { "Revoked" } else { "Removed" };
+        let json =
+            json!({ "removed": gone.id, "unconfirmed": waiting, "open_invites": open_invites });
+        let verb = if gone.expires.is_some() {
+            "Revoked"
+        } else {
+            "Removed"
+        };
         let advice = match open_invites.first() {
             Some(invite) if !gone.grant.is_device() => show::may_come_back(invite),
             _ => show::left_open(&open_invites),
@@ -130,29 +148,49 @@ impl SetRole {
         let mut authority = self.access.sign_in(home).await?;
         let device = find(rows(&mut authority).await?, &self.id)?;
         let (Grant::Device { role, steer }, None) = (device.grant, device.expires) else {
-            bail!("{} is not a device, and only devices have roles; see `agent-bridge members`", show::who(&device));
+            bail!(
+                "{} is not a device, and only devices have roles; see `agent-bridge members`",
+                show::who(&device)
+            );
         };
         let role = self.role.map_or(role, Role::from);
         let steer = self.steer || (steer && !self.no_steer);
-        authority.change(|roster, key| Ok(roster.set_role(key, &device.id, role, steer, relay_now())?)).await?;
+        authority
+            .change(|roster, key| Ok(roster.set_role(key, &device.id, role, steer, relay_now())?))
+            .await?;
         let waiting = unconfirmed(&mut authority).await?;
         let open_invites = left_open(&rows_after_change(&mut authority).await?);
         let json = json!({
             "id": device.id, "role": role, "steer": steer, "unconfirmed": waiting, "open_invites": open_invites,
         });
-        let news = format!("{} is now: {}.", show::who(&device), show::grant(Grant::Device { role, steer }));
-        show::print(self.access.common.json, json, || show::changed(&news, &waiting) + &show::left_open(&open_invites))
+        let news = format!(
+            "{} is now: {}.",
+            show::who(&device),
+            show::grant(Grant::Device { role, steer })
+        );
+        show::print(self.access.common.json, json, || {
+            show::changed(&news, &waiting) + &show::left_open(&open_invites)
+        })
     }
 }
 
 fn find(rows: Vec<Row>, typed: &str) -> Result<Row> {
     let prefix = one_line(typed.trim()).to_lowercase();
-    ensure!(prefix.len() >= MIN_PREFIX, "give at least {MIN_PREFIX} characters of an id from `agent-bridge members`");
-    let mut matching = rows.into_iter().filter(|row| row.id.as_str().starts_with(&prefix));
+    ensure!(
+        prefix.len() >= MIN_PREFIX,
+        "give at least {MIN_PREFIX} characters of an id from `agent-bridge members`"
+    );
+    let mut matching = rows
+        .into_iter()
+        .filter(|row| row.id.as_str().starts_with(&prefix));
     match (matching.next(), matching.next()) {
         (Some(row), None) => Ok(row),
-        (None, _) => bail!("no member or open invite has an id that starts with {prefix}; see `agent-bridge members`"),
-        _ => bail!("several ids start with {prefix}; give more of it, from `agent-bridge members --json`"),
+        (None, _) => bail!(
+            "no member or open invite has an id that starts with {prefix}; see `agent-bridge members`"
+        ),
+        _ => bail!(
+            "several ids start with {prefix}; give more of it, from `agent-bridge members --json`"
+        ),
     }
 }
 
@@ -161,8 +199,17 @@ pub async fn unconfirmed(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
     let deadline = Instant::now() + CONFIRM_WITHIN;
     loop {
         let mut waiting = rows_after_change(authority).await?;
-        waiting.retain(|row| row.contact.as_ref().is_some_and(|contact| !contact.confirmed));
-        if Instant::now() >= deadline || !waiting.iter().flat_map(|row| &row.contact).any(|contact| contact.online) {
+        waiting.retain(|row| {
+            row.contact
+                .as_ref()
+                .is_some_and(|contact| !contact.confirmed)
+        });
+        if Instant::now() >= deadline
+            || !waiting
+                .iter()
+                .flat_map(|row| &row.contact)
+                .any(|contact| contact.online)
+        {
             return Ok(waiting);
         }
         tokio::time::sleep(CONFIRM_POLL).await;
@@ -171,7 +218,10 @@ pub async fn unconfirmed(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
 
 /// The invites by which a former owner could still add hosts.
 pub fn left_open(rows: &[Row]) -> Vec<Row> {
-    rows.iter().filter(|row| row.by_former_owner && admits(row)).cloned().collect()
+    rows.iter()
+        .filter(|row| row.by_former_owner && admits(row))
+        .cloned()
+        .collect()
 }
 
 fn admits(row: &Row) -> bool {
@@ -179,7 +229,9 @@ fn admits(row: &Row) -> bool {
 }
 
 pub async fn rows_after_change(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
-    rows(authority).await.map_err(|error| error.context("the change is made"))
+    rows(authority)
+        .await
+        .map_err(|error| error.context("the change is made"))
 }
 
 /// Devices, hosts, and then invites.
@@ -189,7 +241,9 @@ async fn rows(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
     let roster = &authority.roster;
     let reading = authority.roster.reading_keys(&authority.key)?;
     let row = |id: &MemberId, grant, label: &Sealed<Label>| {
-        let name = label.open(&reading, id).map_or_else(|_| "(unreadable)".to_owned(), |label| label.name);
+        let name = label
+            .open(&reading, id)
+            .map_or_else(|_| "(unreadable)".to_owned(), |label| label.name);
         Row {
             id: id.clone(),
             name,
@@ -203,13 +257,25 @@ async fn rows(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
     };
     let mut rows = Vec::new();
     for (id, member) in roster.members() {
-        let contact = (!member.grant.is_device()).then(|| contact(roster, &member.keys, views.get(id).copied()));
+        let contact = (!member.grant.is_device())
+            .then(|| contact(roster, &member.keys, views.get(id).copied()));
         let invite = Some(member.invite.clone());
         let joined = Some(member.joined);
-        rows.push(Row { invite, joined, contact, ..row(id, member.grant, &member.label) });
+        rows.push(Row {
+            invite,
+            joined,
+            contact,
+            ..row(id, member.grant, &member.label)
+        });
     }
     for view in views.values() {
-        let Some((pass, Ok(keys))) = view.pass.as_ref().map(|pass| (pass, roster.check_pass(pass))) else { continue };
+        let Some((pass, Ok(keys))) = view
+            .pass
+            .as_ref()
+            .map(|pass| (pass, roster.check_pass(pass)))
+        else {
+            continue;
+        };
         let invite = pass.header()?.kid;
         let named = row(&invite, Grant::Host, &roster.invites()[&invite].label);
         rows.push(Row {
@@ -221,19 +287,49 @@ async fn rows(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
     }
     for (id, invite) in roster.invites() {
         // An expired reusable invite still vouches for the hosts that it let in.
-        let vouches = invite.state == InviteState::Open && matches!(invite.grant, Grant::Hosts { .. });
+        let vouches =
+            invite.state == InviteState::Open && matches!(invite.grant, Grant::Hosts { .. });
         if vouches || invite.admits(relay_now()).is_ok() {
             let by_former_owner = !roster.is_owner(&invite.by);
-            rows.push(Row { expires: Some(invite.expires), by_former_owner, ..row(id, invite.grant, &invite.label) });
+            rows.push(Row {
+                expires: Some(invite.expires),
+                by_former_owner,
+                ..row(id, invite.grant, &invite.label)
+            });
         }
     }
-    rows.sort_by_key(|row| (row.expires, !row.grant.is_device(), row.joined.is_none(), row.joined));
+    rows.sort_by_key(|row| {
+        (
+            row.expires,
+            !row.grant.is_device(),
+            row.joined.is_none(),
+            row.joined,
+        )
+    });
     Ok(rows)
 }
 
-fn contact(roster: &Roster, keys: &beckon_protocol::keys::Keys, view: Option<&HostView>) -> Contact {
-    let Some(view) = view else { return Contact::default() };
-    let seen = view.seen.as_ref().and_then(|seen| seen.verify(keys, roster.fleet()).ok());
-    let confirmed = seen.is_some_and(|seen| matches!(roster.standing(&seen.head), Standing::Level | Standing::Behind));
-    Contact { online: view.online, since: Some(view.since), confirmed }
+fn contact(
+    roster: &Roster,
+    keys: &beckon_protocol::keys::Keys,
+    view: Option<&HostView>,
+) -> Contact {
+    let Some(view) = view else {
+        return Contact::default();
+    };
+    let seen = view
+        .seen
+        .as_ref()
+        .and_then(|seen| seen.verify(keys, roster.fleet()).ok());
+    let confirmed = seen.is_some_and(|seen| {
+        matches!(
+            roster.standing(&seen.head),
+            Standing::Level | Standing::Behind
+        )
+    });
+    Contact {
+        online: view.online,
+        since: Some(view.since),
+        confirmed,
+    }
 }

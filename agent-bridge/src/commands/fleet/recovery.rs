@@ -24,8 +24,14 @@ impl Replace {
         let fleet = authority.roster.fleet().clone();
         let seed = Seed::random();
         let new = Keyring::new(&seed);
-        let key = RecoveryKey { fleet: fleet.clone(), seed }.to_text();
-        let replaced = authority.change(|roster, old| Ok(roster.replace_recovery(old, new.keys(), relay_now())?)).await;
+        let key = RecoveryKey {
+            fleet: fleet.clone(),
+            seed,
+        }
+        .to_text();
+        let replaced = authority
+            .change(|roster, old| Ok(roster.replace_recovery(old, new.keys(), relay_now())?))
+            .await;
         if let Err(error) = replaced {
             let code = error.downcast_ref::<Error>().map(Error::code);
             if matches!(code, Some(None | Some(Code::Unavailable))) {
@@ -55,6 +61,10 @@ impl Replace {
         let waiting = members::unconfirmed(&mut authority).await?;
         let open_invites = members::left_open(&members::rows_after_change(&mut authority).await?);
         let rest = show::changed("", &waiting) + &show::left_open(&open_invites);
-        if rest.is_empty() { Ok(()) } else { crate::sys::output::say(&format!("\n{}", rest.trim_start())) }
+        if rest.is_empty() {
+            Ok(())
+        } else {
+            crate::sys::output::say(&format!("\n{}", rest.trim_start()))
+        }
     }
 }

@@ -17,12 +17,20 @@ const SHORT_ID: usize = 10;
 const USUAL_PORT: u16 = 8787;
 
 pub fn print(as_json: bool, json: serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {
-    say(&if as_json { tame_json(&json.to_string()) } else { text() })
+    say(&if as_json {
+        tame_json(&json.to_string())
+    } else {
+        text()
+    })
 }
 
 /// For what exists nowhere else: if standard output does not take it, standard error gets it.
 pub fn print_without_fail(as_json: bool, json: serde_json::Value, text: String) -> Result<()> {
-    let text = if as_json { tame_json(&json.to_string()) } else { text };
+    let text = if as_json {
+        tame_json(&json.to_string())
+    } else {
+        text
+    };
     writeln!(io::stdout(), "{text}").map_err(|error| {
         log(&text);
         anyhow!("cannot write the output: {error}; the key is in force, so save the recovery key from above")
@@ -44,14 +52,20 @@ pub fn founded(name: &str, recovery_key: &str, link: &str, relay: &Target) -> St
 
 pub fn invited(granted: Grant, expires: Millis, link: &str, relay: &Target) -> String {
     let until = time(expires);
-    let reach = if relay.is_loopback() { "\nIt names localhost, so it works on this machine only." } else { "" };
+    let reach = if relay.is_loopback() {
+        "\nIt names localhost, so it works on this machine only."
+    } else {
+        ""
+    };
     match granted {
         Grant::Device { role, .. } => format!(
             "{}\n\nOpen the link and tap Pair ({}). It works once, until {until}; keep it secret until then.",
             for_a_phone(link, role, relay, io::stderr().is_terminal()),
             grant(granted),
         ),
-        Grant::Host => format!("On the new host, run `agent-bridge join LINK`. It works once, until {until}.{reach}"),
+        Grant::Host => format!(
+            "On the new host, run `agent-bridge join LINK`. It works once, until {until}.{reach}"
+        ),
         Grant::Hosts { cap } => format!(
             "In each sandbox, run `BECKON_JOIN=LINK agent-bridge run -- COMMAND`.\n\
              It admits up to {cap} hosts at a time, until {until}.{reach}"
@@ -62,9 +76,16 @@ pub fn invited(granted: Grant, expires: Millis, link: &str, relay: &Target) -> S
 /// A QR code, or why a phone could not use one.
 fn for_a_phone(link: &str, role: Role, relay: &Target, in_colour: bool) -> String {
     if relay.is_loopback() || !relay.tls {
-        let works = if relay.is_loopback() { "The link works in a browser on this machine. " } else { "" };
-        let listen =
-            if relay.port == USUAL_PORT { String::new() } else { format!("--listen 127.0.0.1:{} ", relay.port) };
+        let works = if relay.is_loopback() {
+            "The link works in a browser on this machine. "
+        } else {
+            ""
+        };
+        let listen = if relay.port == USUAL_PORT {
+            String::new()
+        } else {
+            format!("--listen 127.0.0.1:{} ", relay.port)
+        };
         return format!(
             "   {works}A real phone needs HTTPS under a name that stays the same.\n   \
              With no domain of your own, Tailscale Funnel gives you one:\n\n     \
@@ -76,11 +97,25 @@ fn for_a_phone(link: &str, role: Role, relay: &Target, in_colour: bool) -> Strin
             port = relay.port,
         );
     }
-    let Ok(code) = QrCode::with_error_correction_level(link, EcLevel::L) else { return String::new() };
+    let Ok(code) = QrCode::with_error_correction_level(link, EcLevel::L) else {
+        return String::new();
+    };
     // White on black is forced where it can be, so that a light theme does not invert the code.
-    let (on, off) = if in_colour { ("\x1b[97;40m", "\x1b[0m") } else { ("", "") };
-    let picture = code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
-    picture.lines().map(|line| format!("   {on}{line}{off}")).collect::<Vec<_>>().join("\n")
+    let (on, off) = if in_colour {
+        ("\x1b[97;40m", "\x1b[0m")
+    } else {
+        ("", "")
+    };
+    let picture = code
+        .render()
+        .dark_color(Dense1x2::Light)
+        .light_color(Dense1x2::Dark)
+        .build();
+    picture
+        .lines()
+        .map(|line| format!("   {on}{line}{off}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn table(rows: &[Row]) -> String {
@@ -90,15 +125,34 @@ pub fn table(rows: &[Row]) -> String {
             (None, true) => "device",
             (None, false) => "host",
         };
-        let what = if kind == "host" { "-".to_owned() } else { grant(row.grant) };
-        [row.id.as_str().chars().take(SHORT_ID).collect(), kind.to_owned(), what, state(row), one_line(&row.name)]
+        let what = if kind == "host" {
+            "-".to_owned()
+        } else {
+            grant(row.grant)
+        };
+        [
+            row.id.as_str().chars().take(SHORT_ID).collect(),
+            kind.to_owned(),
+            what,
+            state(row),
+            one_line(&row.name),
+        ]
     };
     let heading = ["ID", "KIND", "ROLE", "STATE", "NAME"].map(str::to_owned);
-    let lines: Vec<_> = std::iter::once(heading).chain(rows.iter().map(cells)).collect();
-    let [a, b, c, d] = [0, 1, 2, 3].map(|column| lines.iter().map(|line| line[column].len()).max().unwrap_or(0));
+    let lines: Vec<_> = std::iter::once(heading)
+        .chain(rows.iter().map(cells))
+        .collect();
+    let [a, b, c, d] = [0, 1, 2, 3].map(|column| {
+        lines
+            .iter()
+            .map(|line| line[column].len())
+            .max()
+            .unwrap_or(0)
+    });
     // The name is last, so that no name can pass for another column.
-    let line =
-        |[id, kind, role, state, name]: &[String; 5]| format!("{id:a$}  {kind:b$}  {role:c$}  {state:d$}  {name}");
+    let line = |[id, kind, role, state, name]: &[String; 5]| {
+        format!("{id:a$}  {kind:b$}  {role:c$}  {state:d$}  {name}")
+    };
     lines.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
@@ -164,15 +218,33 @@ fn role_name(role: Role) -> &'static str {
 fn state(row: &Row) -> String {
     match (&row.contact, row.expires, row.joined) {
         (Some(contact), ..) if contact.online => "online".to_owned(),
-        (Some(contact), ..) => contact.since.map_or("never seen".to_owned(), |at| format!("away since {}", time(at))),
+        (Some(contact), ..) => contact.since.map_or("never seen".to_owned(), |at| {
+            format!("away since {}", time(at))
+        }),
         (_, Some(at), _) => {
-            format!("{} {}", if at < crate::sys::clock::relay_now() { "expired" } else { "expires" }, time(at))
+            format!(
+                "{} {}",
+                if at < crate::sys::clock::relay_now() {
+                    "expired"
+                } else {
+                    "expires"
+                },
+                time(at)
+            )
         }
-        (.., joined) => joined.map(|at| format!("joined {}", time(at))).unwrap_or_default(),
+        (.., joined) => joined
+            .map(|at| format!("joined {}", time(at)))
+            .unwrap_or_default(),
     }
 }
 
 fn time(at: Millis) -> String {
-    let at = i64::try_from(at).ok().and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
-    at.map_or("?".to_owned(), |at| at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string())
+    let at = i64::try_from(at)
+        .ok()
+        .and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
+    at.map_or("?".to_owned(), |at| {
+        at.to_zoned_datetime(jiff::tz::TimeZone::system())
+            .strftime("%F %R")
+            .to_string()
+    })
 }

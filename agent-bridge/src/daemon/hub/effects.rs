@@ -25,11 +25,33 @@ impl Hub {
         let now = clock::now();
         let records = self.audit.sign(effects, &self.link, now);
         for effect in effects {
-            let Effect::Answer { peer, run, request, ticket, .. } = effect else { continue };
-            let Some(parcel) = self.orders.parcel(*ticket).cloned() else { continue };
+            let Effect::Answer {
+                peer,
+                run,
+                request,
+                ticket,
+                ..
+            } = effect
+            else {
+                continue;
+            };
+            let Some(parcel) = self.orders.parcel(*ticket).cloned() else {
+                continue;
+            };
             tracing::info!(%run, %request, "a device has answered");
-            let record = records.iter().find(|(id, _)| id == request).map(|(_, record)| record.clone());
-            self.answers.keep(request, &Taken { run: run.clone(), parcel, record }, *peer);
+            let record = records
+                .iter()
+                .find(|(id, _)| id == request)
+                .map(|(_, record)| record.clone());
+            self.answers.keep(
+                request,
+                &Taken {
+                    run: run.clone(),
+                    parcel,
+                    record,
+                },
+                *peer,
+            );
             self.saved.write_ahead(self.tracker.runs(), run);
         }
         for record in records {
@@ -40,7 +62,12 @@ impl Hub {
     fn apply(&mut self, effect: Effect) {
         match effect {
             Effect::Read { run, reading } => self.read(run, reading),
-            Effect::Answer { peer, request, choice, .. } => {
+            Effect::Answer {
+                peer,
+                request,
+                choice,
+                ..
+            } => {
                 if let Some(hook) = self.peers.get(peer) {
                     self.audit.answer(request, hook, choice);
                 }
@@ -49,7 +76,8 @@ impl Hub {
             Effect::Release(peer) => self.peers.respond(peer, Response::Released),
             Effect::Abandon(peer) => {
                 let reason = self.link.dead().map(str::to_owned);
-                self.peers.respond(peer, reason.map_or(Response::Released, Response::Warning));
+                self.peers
+                    .respond(peer, reason.map_or(Response::Released, Response::Warning));
             }
             Effect::Passed { peer, run, request } => self.confirm_pass(peer, run, request),
             Effect::Record { .. } | Effect::Sequel { .. } => {}
@@ -70,7 +98,11 @@ impl Hub {
                 terminal::notify_desktop(&text);
             }
             Effect::Screen { run, sight } => {
-                let guess = self.tracker.runs().get(&run).and_then(|run| self.guesses.guess(run, sight, &self.home));
+                let guess = self
+                    .tracker
+                    .runs()
+                    .get(&run)
+                    .and_then(|run| self.guesses.guess(run, sight, &self.home));
                 if let Some(guess) = guess {
                     self.tell(Input::Change(run, Change::Guessed(guess)));
                 }
@@ -101,9 +133,16 @@ impl Hub {
             tick: self.settings.config().tick_seconds.0,
             screen: self.guesses.still_screen(&id).map(str::to_owned),
         };
-        let files = self.tracker.runs().get(&id).and_then(|run| self.supervisor.root_of(run));
-        let draft = self.tracker.draft(std::slice::from_ref(&id), self.context());
-        self.probes.start(id, reading, draft, setting, files, &self.inputs);
+        let files = self
+            .tracker
+            .runs()
+            .get(&id)
+            .and_then(|run| self.supervisor.root_of(run));
+        let draft = self
+            .tracker
+            .draft(std::slice::from_ref(&id), self.context());
+        self.probes
+            .start(id, reading, draft, setting, files, &self.inputs);
     }
 
     /// Tells the hook whether the pass is recorded. If it is not, the agent asks as usual.

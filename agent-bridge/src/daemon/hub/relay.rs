@@ -60,14 +60,22 @@ impl Hub {
                     self.consider(order);
                 }
             }
-            Event::Message(FromRelay::Recorded { request }) => self.audit.confirmed(&request, &mut self.link),
-            Event::Message(FromRelay::Refused { problem, run: Some(run) }) => {
+            Event::Message(FromRelay::Recorded { request }) => {
+                self.audit.confirmed(&request, &mut self.link)
+            }
+            Event::Message(FromRelay::Refused {
+                problem,
+                run: Some(run),
+            }) => {
                 let reason = one_line(&problem.message);
                 tracing::warn!(%run, "the relay refused a card: {reason}");
                 self.cards.refused(run, reason, now);
             }
             Event::Message(FromRelay::Refused { problem, run: None }) => {
-                tracing::warn!("the relay refused a message: {}", one_line(&problem.message));
+                tracing::warn!(
+                    "the relay refused a message: {}",
+                    one_line(&problem.message)
+                );
                 // It does not say which message it had no room for, and takes a record twice without harm.
                 if problem.code == Code::Limit {
                     self.audit.retry_later(now);

@@ -18,17 +18,32 @@ impl Hub {
         let now = clock::now();
         match request {
             Request::Report(report) => self.report(&peer, *report, now),
-            Request::Carry { origin, carrier } => self.tell(Input::Carry { peer: peer.id(), origin: *origin, carrier }),
-            Request::Listen { origin, during_turns } => {
-                self.tell(Input::Listen { peer: peer.id(), origin: *origin, during_turns })
-            }
+            Request::Carry { origin, carrier } => self.tell(Input::Carry {
+                peer: peer.id(),
+                origin: *origin,
+                carrier,
+            }),
+            Request::Listen {
+                origin,
+                during_turns,
+            } => self.tell(Input::Listen {
+                peer: peer.id(),
+                origin: *origin,
+                during_turns,
+            }),
             Request::AutoApproves(origin) => {
                 let approves = &self.settings.config().auto_approve;
                 let is_named = |run: &Run| approves.names_run(run.id().as_str(), run.started());
-                peer.respond(yes_or_no(self.tracker.runs().find(&origin).is_some_and(is_named)));
+                peer.respond(yes_or_no(
+                    self.tracker.runs().find(&origin).is_some_and(is_named),
+                ));
             }
             Request::RecordPass(pass) => self.pass(&peer, *pass),
-            Request::Reach => peer.respond(self.link.undeliverable().map_or(Response::Released, Response::Warning)),
+            Request::Reach => peer.respond(
+                self.link
+                    .undeliverable()
+                    .map_or(Response::Released, Response::Warning),
+            ),
             Request::Status => {
                 // What became of restored runs would be found in a moment, but `status` may come sooner.
                 for run in self.saved.take_restored() {
@@ -38,17 +53,26 @@ impl Hub {
             }
             Request::Watch(ask) => {
                 if ask.survey {
-                    let dead = self.tracker.runs().iter().filter(|run| processes::has_died(run));
+                    let dead = self
+                        .tracker
+                        .runs()
+                        .iter()
+                        .filter(|run| processes::has_died(run));
                     for run in dead.map(|run| run.id().clone()).collect::<Vec<_>>() {
                         self.tell(Input::Exited { run, status: None });
                     }
                 }
                 let context = self.context();
-                self.supervisor.look_at_everything(peer.id(), &ask, &mut self.tracker, context);
+                self.supervisor
+                    .look_at_everything(peer.id(), &ask, &mut self.tracker, context);
                 self.peers.ask(peer, Question::Overview(ask), now);
             }
             Request::Doctor(asked) => {
-                let pageable = self.link.status().and_then(|relay| relay.audience).map(|audience| audience.pageable);
+                let pageable = self
+                    .link
+                    .status()
+                    .and_then(|relay| relay.audience)
+                    .map(|audience| audience.pageable);
                 let checks = route::check(self.home.clone(), pageable, asked);
                 tokio::spawn(async move { peer.respond(Response::Checks(checks.await)) });
             }
@@ -81,7 +105,9 @@ impl Hub {
                     self.health.read_settings(now);
                     peer.respond(Response::Status(Box::new(self.status())));
                 }
-                Question::Overview(ask) => peer.respond(Response::Overview(Box::new(self.overview(peer.id(), &ask)))),
+                Question::Overview(ask) => {
+                    peer.respond(Response::Overview(Box::new(self.overview(peer.id(), &ask))))
+                }
                 Question::Flush => self.peers.await_connection(peer),
             }
         }
@@ -124,23 +150,45 @@ impl Hub {
             sender = processes::introduce(&report, runs, &self.home);
             sender.served = self.supervisor.run_of_served(&report.origin, runs, now);
         }
-        self.tell(Input::Report { peer: peer.id(), report, sender });
+        self.tell(Input::Report {
+            peer: peer.id(),
+            report,
+            sender,
+        });
     }
 
-    fn pass(&mut self, hook: &Peer, Pass { origin, at, subagent, asked }: Pass) {
+    fn pass(
+        &mut self,
+        hook: &Peer,
+        Pass {
+            origin,
+            at,
+            subagent,
+            asked,
+        }: Pass,
+    ) {
         if self.link.signer().is_none() {
             // Only a host that is meant to be in no fleet keeps no record.
             hook.respond(yes_or_no(self.link.warning().is_none()));
         } else if hook.has_left() || self.audit.is_full() {
             hook.respond(Response::Released);
         } else {
-            self.tell(Input::Pass { peer: hook.id(), origin, at, subagent, asked });
+            self.tell(Input::Pass {
+                peer: hook.id(),
+                origin,
+                at,
+                subagent,
+                asked,
+            });
         }
     }
 
     fn bring_up_to_date(&mut self, id: RunId) {
         match self.tracker.runs().get(&id) {
-            Some(run) if processes::has_died(run) => self.tell(Input::Exited { run: id, status: None }),
+            Some(run) if processes::has_died(run) => self.tell(Input::Exited {
+                run: id,
+                status: None,
+            }),
             Some(run) if !run.is_done() => self.tell(Input::Look(id)),
             _ => {}
         }
@@ -148,11 +196,21 @@ impl Hub {
 }
 
 fn yes_or_no(is_yes: bool) -> Response {
-    if is_yes { Response::Taken } else { Response::Released }
+    if is_yes {
+        Response::Taken
+    } else {
+        Response::Released
+    }
 }
 
 /// The names of a report's events, with none of their text.
 fn kinds(report: &Report) -> Vec<String> {
-    let kind = |event| Some(serde_json::to_value(event).ok()?["type"].as_str()?.to_owned());
+    let kind = |event| {
+        Some(
+            serde_json::to_value(event).ok()?["type"]
+                .as_str()?
+                .to_owned(),
+        )
+    };
     report.events.iter().filter_map(kind).collect()
 }

@@ -20,12 +20,22 @@ impl Hub {
             state: run.state(),
             since: run.since(),
             parent: self.tracker.runs().parent_id(run),
-            pid: run.origin().process.filter(|process| !process.is_out_of_sight()).map(|process| process.pid),
+            pid: run
+                .origin()
+                .process
+                .filter(|process| !process.is_out_of_sight())
+                .map(|process| process.pid),
             card: card(run, self.settings.config()),
             live: run.live(),
         };
         let mut runs: Vec<_> = self.tracker.runs().current().map(of).collect();
-        runs.sort_by_key(|run| (run.state != State::Blocked, run.state == State::Done, run.card.started));
+        runs.sort_by_key(|run| {
+            (
+                run.state != State::Blocked,
+                run.state == State::Done,
+                run.card.started,
+            )
+        });
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
@@ -43,21 +53,40 @@ impl Hub {
             run_id: run.public_id().to_owned(),
             state: run.state(),
             updated: run.since(),
-            note: status::note(Some(run.file_note()).filter(|note| !note.is_empty()), &run.live()),
+            note: status::note(
+                Some(run.file_note()).filter(|note| !note.is_empty()),
+                &run.live(),
+            ),
             name: run.name(),
             project: run.project_name(),
             parent: runs.parent_id(run),
-            pid: run.owner().filter(|_| !run.is_done()).map(|process| process.pid),
+            pid: run
+                .owner()
+                .filter(|_| !run.is_done())
+                .map(|process| process.pid),
             exit_code: run.exit().and_then(Done::code),
-            folder: run.folder().map(|folder| folder.to_string_lossy().into_owned().into()),
+            folder: run
+                .folder()
+                .map(|folder| folder.to_string_lossy().into_owned().into()),
         };
-        let rows = runs.iter().filter(|run| !self.supervisor.is_superseded(run)).map(row).collect();
+        let rows = runs
+            .iter()
+            .filter(|run| !self.supervisor.is_superseded(run))
+            .map(row)
+            .collect();
         let mut warnings = self.warnings();
         let strays = self.supervisor.take_strays(peer);
         if ask.survey && strays.is_none() {
-            warnings.push("the search for agents that never registered has not finished; a mount may hang".to_owned());
+            warnings.push(
+                "the search for agents that never registered has not finished; a mount may hang"
+                    .to_owned(),
+            );
         }
-        Overview { rows, strays: strays.unwrap_or_default(), warnings }
+        Overview {
+            rows,
+            strays: strays.unwrap_or_default(),
+            warnings,
+        }
     }
 
     /// Tells the log and the relay of whatever has changed.
@@ -88,8 +117,12 @@ impl Hub {
         let obstacles = self.health.obstacles();
         warnings.extend(obstacles.iter().cloned());
         if let Some(device) = self.link.dissenter() {
-            let fix = format!("run `agent-bridge remove {device}` if it is at fault, or see docs/security.md");
-            warnings.push(format!("a device holds a different roster from this host's, so answers are stopped; {fix}"));
+            let fix = format!(
+                "run `agent-bridge remove {device}` if it is at fault, or see docs/security.md"
+            );
+            warnings.push(format!(
+                "a device holds a different roster from this host's, so answers are stopped; {fix}"
+            ));
         }
         for run in self.tracker.unreadable().filter(|run| !run.is_done()) {
             warnings.push(format!(
@@ -103,7 +136,8 @@ impl Hub {
         warnings.extend(self.saved.trouble());
         warnings.extend(self.audit.warning());
         // What holds for the whole host is not said again of each folder in which an agent runs.
-        let is_news = |warning: &String| !obstacles.iter().any(|obstacle| warning.ends_with(obstacle));
+        let is_news =
+            |warning: &String| !obstacles.iter().any(|obstacle| warning.ends_with(obstacle));
         warnings.extend(self.supervisor.warnings(now).into_iter().filter(is_news));
         warnings
     }

@@ -40,7 +40,9 @@ struct Activity {
 
 impl Shells {
     pub fn look(&mut self, run: &mut RunDraft, evidence: &Evidence) {
-        let Some(is_shell) = evidence.is_shell else { return };
+        let Some(is_shell) = evidence.is_shell else {
+            return;
+        };
         let now = run.now();
         self.raised &= run.state() == State::Blocked;
         let activity = current_shell(run, is_shell).map(Activity::of);
@@ -53,9 +55,13 @@ impl Shells {
         {
             run.tell(Change::CommandWrote);
         }
-        let asks = activity.is_some_and(|activity| waits_for_input(activity.shell, run, now.abs_diff(self.active)));
+        let asks = activity.is_some_and(|activity| {
+            waits_for_input(activity.shell, run, now.abs_diff(self.active))
+        });
         if asks && matches!(run.state(), State::Working | State::Stalled) {
-            run.found(Event::Waiting { text: WORDS.to_owned() });
+            run.found(Event::Waiting {
+                text: WORDS.to_owned(),
+            });
             self.raised = true;
         } else if self.raised && !asks {
             run.found(Event::NoLongerWaiting);
@@ -72,8 +78,15 @@ impl Activity {
             pids.extend(process::children(pids[next]));
             next += 1;
         }
-        let written = pids.iter().filter_map(|&pid| process::bytes_written(pid)).reduce(u64::wrapping_add);
-        Self { shell, written, cpu: pids.iter().filter_map(|&pid| process::cpu_time(pid)).sum() }
+        let written = pids
+            .iter()
+            .filter_map(|&pid| process::bytes_written(pid))
+            .reduce(u64::wrapping_add);
+        Self {
+            shell,
+            written,
+            cpu: pids.iter().filter_map(|&pid| process::cpu_time(pid)).sum(),
+        }
     }
 }
 
@@ -81,7 +94,10 @@ impl Activity {
 fn current_shell(run: &Run, is_shell: fn(&[String]) -> bool) -> Option<Process> {
     let since = run.command_since()?;
     let children = process::children(run.origin().process.filter(|_| !run.origin().shared)?.pid);
-    let shells = children.into_iter().filter(|&pid| is_shell(&process::command_line(pid))).filter_map(Process::find);
+    let shells = children
+        .into_iter()
+        .filter(|&pid| is_shell(&process::command_line(pid)))
+        .filter_map(Process::find);
     let newest = shells.max_by_key(|shell| shell.start)?;
     (newest.started_at()? + START_TIME_ERROR >= since).then_some(newest)
 }
@@ -90,7 +106,12 @@ fn waits_for_input(shell: Process, run: &Run, quiet: Millis) -> bool {
     if quiet < ASKS_AFTER {
         return false;
     }
-    let agents = run.origin().process.and_then(|agent| process::terminal(agent.pid));
-    let Some(own) = process::terminal(shell.pid).filter(|own| Some(own) != agents.as_ref()) else { return false };
+    let agents = run
+        .origin()
+        .process
+        .and_then(|agent| process::terminal(agent.pid));
+    let Some(own) = process::terminal(shell.pid).filter(|own| Some(own) != agents.as_ref()) else {
+        return false;
+    };
     terminal::is_being_read(&own) || quiet >= MAY_ASK_AFTER && terminal::takes_single_keys(&own)
 }

@@ -64,7 +64,14 @@ impl Motion {
         if drew {
             self.drawn = now;
             let (first, last) = self.drawing;
-            self.drawing = (if now.saturating_sub(last) <= REDRAW_GAP { first } else { now }, now);
+            self.drawing = (
+                if now.saturating_sub(last) <= REDRAW_GAP {
+                    first
+                } else {
+                    now
+                },
+                now,
+            );
         }
     }
 
@@ -80,14 +87,20 @@ impl Motion {
 
 impl Stillness {
     pub fn look(&mut self, run: &mut RunDraft, evidence: &Evidence, screen: Option<&str>) {
-        let Some(explain) = evidence.still else { return };
+        let Some(explain) = evidence.still else {
+            return;
+        };
         let now = run.now();
         let is_at_work = matches!(run.state(), State::Working | State::Stalled);
         self.raised &= run.state() == State::Blocked;
         if !(is_at_work || self.raised) || self.measure(run, now).is_none() {
             self.last = None;
         } else if is_at_work && self.motion.is_still(now) {
-            let tail = run.origin().transcript.as_deref().and_then(|path| files::tail(path, TAIL_BYTES));
+            let tail = run
+                .origin()
+                .transcript
+                .as_deref()
+                .and_then(|path| files::tail(path, TAIL_BYTES));
             let event = match screen.and_then(guess::framed_dialog) {
                 Some(text) => Event::Waiting { text },
                 None => explain(&tail.unwrap_or_default(), now),
@@ -101,18 +114,36 @@ impl Stillness {
     }
 
     fn measure(&mut self, run: &Run, now: Millis) -> Option<()> {
-        let pid = run.origin().process.filter(|_| !run.origin().headless && !run.origin().shared)?.pid;
+        let pid = run
+            .origin()
+            .process
+            .filter(|_| !run.origin().headless && !run.origin().shared)?
+            .pid;
         let screen = screen(pid)?;
         let cpu = process::cpu_time(pid).unwrap_or(0);
-        match self.last.take().filter(|last| now.abs_diff(last.at) <= LATE_LOOK) {
+        match self
+            .last
+            .take()
+            .filter(|last| now.abs_diff(last.at) <= LATE_LOOK)
+        {
             Some(last) => {
                 let busy = cpu.saturating_sub(last.cpu) * BUSY_SHARE > now.abs_diff(last.at);
-                self.motion.saw(last_output(&screen)? != last.stamp, busy, now);
+                self.motion
+                    .saw(last_output(&screen)? != last.stamp, busy, now);
             }
-            None => self.motion = Motion { drawn: now, ..Motion::default() },
+            None => {
+                self.motion = Motion {
+                    drawn: now,
+                    ..Motion::default()
+                }
+            }
         }
         let stamp = watch_for_output(&screen, now)?;
-        self.last = Some(Look { at: now, stamp, cpu });
+        self.last = Some(Look {
+            at: now,
+            stamp,
+            cpu,
+        });
         Some(())
     }
 }
@@ -120,7 +151,8 @@ impl Stillness {
 /// The terminal that a process reads from, unless it is known to write elsewhere.
 fn screen(pid: u32) -> Option<PathBuf> {
     let terminal = process::terminal(pid)?;
-    let is_redirected = fs::read_link(format!("/proc/{pid}/fd/1")).is_ok_and(|output| output != terminal);
+    let is_redirected =
+        fs::read_link(format!("/proc/{pid}/fd/1")).is_ok_and(|output| output != terminal);
     (!is_redirected).then_some(terminal)
 }
 
@@ -132,8 +164,14 @@ fn last_output(terminal: &Path) -> Option<Millis> {
 fn watch_for_output(terminal: &Path, now: Millis) -> Option<Millis> {
     let seconds = now.saturating_sub(2 * STAMP_STEP) / SECOND;
     let times = Timestamps {
-        last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
-        last_modification: Timespec { tv_sec: seconds.try_into().ok()?, tv_nsec: 0 },
+        last_access: Timespec {
+            tv_sec: 0,
+            tv_nsec: UTIME_OMIT,
+        },
+        last_modification: Timespec {
+            tv_sec: seconds.try_into().ok()?,
+            tv_nsec: 0,
+        },
     };
     rustix::fs::utimensat(CWD, terminal, &times, AtFlags::empty()).ok()?;
     Some(seconds * SECOND)

@@ -19,7 +19,10 @@ impl Cursor {
     pub fn read(&mut self, path: &Path, window: u64, mut visit: impl FnMut(&str)) -> Option<()> {
         let len = path.metadata().ok().filter(|file| file.is_file())?.len();
         if self.path != path || len < self.offset {
-            *self = Self { path: path.to_owned(), offset: 0 };
+            *self = Self {
+                path: path.to_owned(),
+                offset: 0,
+            };
         }
         if len == self.offset {
             return Some(());
@@ -32,7 +35,10 @@ impl Cursor {
         let mut line = Vec::new();
         loop {
             line.clear();
-            let mut read = (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).ok()?;
+            let mut read = (&mut reader)
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut line)
+                .ok()?;
             if line.ends_with(b"\n") {
                 if let Ok(line) = str::from_utf8(&line) {
                     visit(line);
@@ -66,12 +72,17 @@ mod tests {
         let mut after = |added: &str, window| {
             file.write_all(added.as_bytes()).unwrap();
             let mut lines = Vec::new();
-            cursor.read(file.path(), window, |line| lines.push(line.trim().to_owned()));
+            cursor.read(file.path(), window, |line| {
+                lines.push(line.trim().to_owned())
+            });
             lines
         };
         assert_eq!(after("old\none\ntwo\nthr", 11), ["one", "two"]);
         assert_eq!(after("", 11), [""; 0]);
         assert_eq!(after("ee\n", 11), ["three"]);
-        assert_eq!(after(&format!("{}\nfour\n", "x".repeat(3_000_000)), 8_000_000), ["four"]);
+        assert_eq!(
+            after(&format!("{}\nfour\n", "x".repeat(3_000_000)), 8_000_000),
+            ["four"]
+        );
     }
 }

@@ -65,9 +65,17 @@ pub struct Folders {
 
 impl Folders {
     pub fn summary(&self, runs: &Runs, project: Option<&Path>) -> Summary {
-        let mut summary = Summary { folders: self.seen.len(), ..Summary::default() };
+        let mut summary = Summary {
+            folders: self.seen.len(),
+            ..Summary::default()
+        };
         for seen in self.seen.values() {
-            summary.warnings.extend(seen.broken.iter().chain(&seen.log.broken).map(Broken::to_string));
+            summary.warnings.extend(
+                seen.broken
+                    .iter()
+                    .chain(&seen.log.broken)
+                    .map(Broken::to_string),
+            );
             summary.warnings.extend(seen.failure.clone());
         }
         for run in runs.iter() {
@@ -76,20 +84,26 @@ impl Folders {
             if run.is_done() && latest.is_some_and(|latest| latest != run.id()) {
                 summary.superseded.insert(run.id().clone());
             }
-            let has_block = run.pages_due().iter().any(|page| page.is_block) || run.state() == State::Blocked;
+            let has_block =
+                run.pages_due().iter().any(|page| page.is_block) || run.state() == State::Blocked;
             if has_block && Folder::open(folder).is_ok_and(|folder| folder.was_paged()) {
                 summary.paged.insert((run.id().clone(), run.since()));
             }
         }
-        summary.is_deserted = !project.is_some_and(Path::exists) && runs.iter().all(|run| run.folder().is_none());
+        summary.is_deserted =
+            !project.is_some_and(Path::exists) && runs.iter().all(|run| run.folder().is_none());
         summary
     }
 
     pub fn do_chores(&self, chores: Vec<(PathBuf, Chore)>, runs: &Runs) {
         for (path, chore) in chores {
-            let Ok(folder) = Folder::open(&path) else { continue };
+            let Ok(folder) = Folder::open(&path) else {
+                continue;
+            };
             match chore {
-                Chore::MarkPaged(run, since) if runs.get(&run).is_some_and(|run| run.since() == since) => {
+                Chore::MarkPaged(run, since)
+                    if runs.get(&run).is_some_and(|run| run.since() == since) =>
+                {
                     folder.mark_paged(true)
                 }
                 Chore::MarkPaged(..) => {}
@@ -105,15 +119,22 @@ impl Folders {
     /// A run has changed, so its files may have to.
     pub fn keep_up(&mut self, draft: &mut Draft, id: &RunId) {
         let Some(run) = draft.get(id) else { return };
-        let Some((path, seen)) = self.claim(draft, run) else { return };
+        let Some((path, seen)) = self.claim(draft, run) else {
+            return;
+        };
         if seen.written == Some((run.state(), run.file_note())) {
             return;
         }
-        let Ok(folder) = Folder::open(&path) else { return };
+        let Ok(folder) = Folder::open(&path) else {
+            return;
+        };
         // What another program has just written must not be overwritten unread.
         seen.read(&path, draft, id);
         if let Some(run) = draft.get(id) {
-            seen.failure = seen.write(&folder, run, draft.now()).err().map(|error| error.to_string());
+            seen.failure = seen
+                .write(&folder, run, draft.now())
+                .err()
+                .map(|error| error.to_string());
         }
     }
 
@@ -133,27 +154,49 @@ impl Folders {
             if holder.is_some_and(|holder| holder.started() > run.started()) {
                 return None;
             }
-            *seen = Seen { run: Some(run.id().clone()), ..Seen::default() };
+            *seen = Seen {
+                run: Some(run.id().clone()),
+                ..Seen::default()
+            };
         }
         Some((path, seen))
     }
 
     /// Looks at every folder under `root`. Where that is `followed`, up to `room` other programs' runs are taken in.
-    pub fn scan(&mut self, draft: &mut Draft, root: &Path, followed: Option<&(Root, PathBuf)>, mut room: usize) {
-        let own = draft.iter().filter(|run| !run.is_done() && run.folder().and_then(Path::parent) == Some(root));
+    pub fn scan(
+        &mut self,
+        draft: &mut Draft,
+        root: &Path,
+        followed: Option<&(Root, PathBuf)>,
+        mut room: usize,
+    ) {
+        let own = draft
+            .iter()
+            .filter(|run| !run.is_done() && run.folder().and_then(Path::parent) == Some(root));
         for id in own.map(|run| run.id().clone()).collect::<Vec<_>>() {
             self.read(draft, &id);
             self.keep_up(draft, &id);
             let is_adopted = |run: &&Run| matches!(run.source(), Source::Folder(_));
-            if draft.get(&id).filter(is_adopted).and_then(Run::folder).is_some_and(|folder| !folder.exists()) {
+            if draft
+                .get(&id)
+                .filter(is_adopted)
+                .and_then(Run::folder)
+                .is_some_and(|folder| !folder.exists())
+            {
                 end(draft, &id, Exit::Closed);
             }
         }
-        let Some((root, project)) = followed else { return };
+        let Some((root, project)) = followed else {
+            return;
+        };
         let present = root.list();
         for path in &present {
             let seen = self.seen.entry(path.clone()).or_default();
-            let is_in_use = seen.run.as_ref().and_then(|id| draft.get(id)).is_some_and(|run| !run.is_done());
+            let is_in_use = seen
+                .run
+                .as_ref()
+                .and_then(|id| draft.get(id))
+                .is_some_and(|run| !run.is_done());
             if !is_in_use && room > 0 && seen.adopt(path, project, draft).is_some() {
                 room -= 1;
             }
@@ -201,15 +244,22 @@ impl Seen {
             is_attached: false,
             processes: Vec::new(),
         })?;
-        *self = Self { run: Some(id.clone()), ..Self::default() };
+        *self = Self {
+            run: Some(id.clone()),
+            ..Self::default()
+        };
         self.read(path, draft, &id);
         Some(id)
     }
 
     fn read(&mut self, path: &Path, draft: &mut Draft, id: &RunId) {
-        let Some(run) = draft.get(id).filter(|run| !run.is_done()) else { return };
+        let Some(run) = draft.get(id).filter(|run| !run.is_done()) else {
+            return;
+        };
         let is_wrapped = run.wrapped().is_some();
-        let Ok(folder) = Folder::open(path) else { return };
+        let Ok(folder) = Folder::open(path) else {
+            return;
+        };
         let was_unblocked = self.log.read(&folder, draft, id);
         let (wrapper, stamps) = folder.in_turn(|| (folder.wrapper_is_alive(), stamps(path)));
         match wrapper {
@@ -226,7 +276,10 @@ impl Seen {
         }
         self.broken = reading.broken;
         let Some(status) = reading.status else { return };
-        if let Some(exit) = reading.exit.filter(|_| !is_wrapped || status.ours && wrapper.is_none()) {
+        if let Some(exit) = reading
+            .exit
+            .filter(|_| !is_wrapped || status.ours && wrapper.is_none())
+        {
             return end(draft, id, exit);
         }
         // An agent that a script runs may have told of the same block through its hooks.
@@ -234,19 +287,29 @@ impl Seen {
         if !is_wrapped && status.state == State::Blocked && draft.iter().any(is_its_agent) {
             return;
         }
-        let Some(run) = &mut draft.run(id) else { return };
-        let said = if status.ours && status.note == STARTED { "" } else { &status.note };
+        let Some(run) = &mut draft.run(id) else {
+            return;
+        };
+        let said = if status.ours && status.note == STARTED {
+            ""
+        } else {
+            &status.note
+        };
         let is_echo = status.ours && self.is_echo(status.state, said, run);
         if !is_echo {
             if was_unblocked && status.state == State::Blocked && run.state() == State::Blocked {
                 run.tell(Change::WasUnblocked);
                 folder.mark_paged(false);
             }
-            run.tell(Change::Filed { state: status.state, note: said.to_owned() });
+            run.tell(Change::Filed {
+                state: status.state,
+                note: said.to_owned(),
+            });
         }
         let state = run.state();
         if !is_echo || self.written.is_none() {
-            self.written = (state == status.state || status.state == State::Done).then(|| (state, run.file_note()));
+            self.written = (state == status.state || status.state == State::Done)
+                .then(|| (state, run.file_note()));
         }
         if state != State::Blocked {
             folder.mark_paged(false);
@@ -273,7 +336,9 @@ impl Seen {
         folder.in_turn(|| match (run.exit(), folder.wrapper_is_alive()) {
             (Some(_), Some(false)) => folder.write_end(Exit::Gone, now),
             // A script that stops on an error, or is killed, leaves its status as it was.
-            (Some(Exit::Gone), None) if before.is_some() && stamps(folder.path()) == self.stamps => {
+            (Some(Exit::Gone), None)
+                if before.is_some() && stamps(folder.path()) == self.stamps =>
+            {
                 folder.write_end(Exit::Gone, now)
             }
             // Another program is writing, and is read first.
@@ -281,7 +346,11 @@ impl Seen {
                 self.written = before;
                 Ok(())
             }
-            (None, Some(true)) if before.as_ref().is_some_and(|(state, _)| *state == run.state()) => {
+            (None, Some(true))
+                if before
+                    .as_ref()
+                    .is_some_and(|(state, _)| *state == run.state()) =>
+            {
                 folder.write_note(run.state(), &wanted.1, now)
             }
             (None, Some(true)) => {
@@ -303,20 +372,43 @@ impl Log {
         };
         let is_new = stamp.inode != self.inode || stamp.len < self.offset;
         if is_new {
-            *self = Self { inode: stamp.inode, ..Self::default() };
+            *self = Self {
+                inode: stamp.inode,
+                ..Self::default()
+            };
         }
         if stamp.len == self.offset {
             return false;
         }
-        let (lines, broken): (Vec<_>, Vec<_>) =
-            folder.log(&mut self.offset, &mut self.lines).into_iter().partition(Result::is_ok);
-        self.broken = self.broken.take().or(broken.into_iter().find_map(Result::err));
-        let lines: Vec<_> = lines.into_iter().flatten().filter(|line| !line.text.is_empty()).collect();
+        let (lines, broken): (Vec<_>, Vec<_>) = folder
+            .log(&mut self.offset, &mut self.lines)
+            .into_iter()
+            .partition(Result::is_ok);
+        self.broken = self
+            .broken
+            .take()
+            .or(broken.into_iter().find_map(Result::err));
+        let lines: Vec<_> = lines
+            .into_iter()
+            .flatten()
+            .filter(|line| !line.text.is_empty())
+            .collect();
         for line in &lines[lines.len().saturating_sub(MAX_LOG_LINES_SHOWN)..] {
-            let event = Event::Noted { text: line.text.clone() };
-            draft.tell(id, Change::Found { event, at: line.at.unwrap_or(draft.now()) });
+            let event = Event::Noted {
+                text: line.text.clone(),
+            };
+            draft.tell(
+                id,
+                Change::Found {
+                    event,
+                    at: line.at.unwrap_or(draft.now()),
+                },
+            );
         }
-        !is_new && lines.iter().any(|line| line.state.is_some_and(|state| state != State::Blocked))
+        !is_new
+            && lines
+                .iter()
+                .any(|line| line.state.is_some_and(|state| state != State::Blocked))
     }
 }
 
@@ -336,5 +428,9 @@ fn script_of(id: &str, project: &Path) -> Option<Process> {
             && process::cwd(pid).is_some_and(|cwd| cwd == project)
     };
     // Its subshells have the same command line.
-    process::own().into_iter().filter(is_it).filter_map(Process::find).min_by_key(|script| (script.start, script.pid))
+    process::own()
+        .into_iter()
+        .filter(is_it)
+        .filter_map(Process::find)
+        .min_by_key(|script| (script.start, script.pid))
 }

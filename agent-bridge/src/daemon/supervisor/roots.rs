@@ -65,11 +65,16 @@ struct Place {
 
 impl Place {
     fn hangs(&self, now: Millis) -> bool {
-        self.under_way.as_ref().is_some_and(|(_, since)| now.abs_diff(*since) >= HANGS_AFTER)
+        self.under_way
+            .as_ref()
+            .is_some_and(|(_, since)| now.abs_diff(*since) >= HANGS_AFTER)
     }
 
     fn work(&self) -> impl Iterator<Item = &Work> {
-        self.under_way.iter().map(|(work, _)| work).chain([&self.waiting])
+        self.under_way
+            .iter()
+            .map(|(work, _)| work)
+            .chain([&self.waiting])
     }
 }
 
@@ -80,11 +85,22 @@ impl Roots {
     pub fn new(home: &Home) -> Self {
         let root = Root::of_home(home);
         let path = root.path().to_owned();
-        Self([(path, Place { followed: Some((root, home.path().to_owned())), ..Place::default() })].into())
+        Self(
+            [(
+                path,
+                Place {
+                    followed: Some((root, home.path().to_owned())),
+                    ..Place::default()
+                },
+            )]
+            .into(),
+        )
     }
 
     pub fn follow(&mut self, root: Root) {
-        let Some(project) = root.path().ancestors().nth(3).map(Path::to_owned) else { return };
+        let Some(project) = root.path().ancestors().nth(3).map(Path::to_owned) else {
+            return;
+        };
         if self.0.len() >= MAX_ROOTS && !self.0.contains_key(root.path()) {
             return;
         }
@@ -101,7 +117,9 @@ impl Roots {
 
     /// A run has changed, so its files may have to.
     pub fn keep_up(&mut self, run: &Run) {
-        let Some(place) = self.place_for(run) else { return };
+        let Some(place) = self.place_for(run) else {
+            return;
+        };
         let wanted = (run.state(), run.file_note());
         if place.asked.get(run.id()) != Some(&wanted) {
             place.asked.insert(run.id().clone(), wanted);
@@ -123,20 +141,30 @@ impl Roots {
 
     /// Whether the run's files are about to be brought in step with it.
     pub fn is_writing(&self, run: &RunId, now: Millis) -> bool {
-        self.0.values().any(|place| !place.hangs(now) && place.work().any(|work| work.runs.contains(run)))
+        self.0
+            .values()
+            .any(|place| !place.hangs(now) && place.work().any(|work| work.runs.contains(run)))
     }
 
     pub fn is_settled(&self, now: Millis) -> bool {
-        self.0.values().all(|place| place.hangs(now) || !place.work().any(Work::is_awaited))
+        self.0
+            .values()
+            .all(|place| place.hangs(now) || !place.work().any(Work::is_awaited))
     }
 
     pub fn is_superseded(&self, run: &Run) -> bool {
-        self.place_of(run).is_some_and(|place| place.summary.superseded.contains(run.id()))
+        self.place_of(run)
+            .is_some_and(|place| place.summary.superseded.contains(run.id()))
     }
 
     /// Whether the run's files say that its block has been paged.
     pub fn was_paged(&self, run: &Run) -> bool {
-        self.place_of(run).is_some_and(|place| place.summary.paged.contains(&(run.id().clone(), run.since())))
+        self.place_of(run).is_some_and(|place| {
+            place
+                .summary
+                .paged
+                .contains(&(run.id().clone(), run.since()))
+        })
     }
 
     pub fn warnings(&self, now: Millis) -> Vec<String> {
@@ -145,7 +173,9 @@ impl Roots {
             warnings.extend(place.summary.warnings.iter().cloned());
             if place.hangs(now) {
                 let path = text::line(&path.to_string_lossy(), MAX_PATH_CHARS);
-                warnings.push(format!("the run files in {path} do not answer; check that folder's mount"));
+                warnings.push(format!(
+                    "the run files in {path} do not answer; check that folder's mount"
+                ));
             }
         }
         warnings
@@ -160,7 +190,13 @@ impl Roots {
         self.0.values().filter_map(next).min()
     }
 
-    pub fn start_due(&mut self, tracker: &mut Tracker, inputs: &Inputs, until: Millis, context: Context) {
+    pub fn start_due(
+        &mut self,
+        tracker: &mut Tracker,
+        inputs: &Inputs,
+        until: Millis,
+        context: Context,
+    ) {
         for (path, place) in &mut self.0 {
             let scans = place.waiting.is_asked_for || place.next_scan <= until;
             if place.under_way.is_some() || !scans && !place.waiting.is_awaited() {
@@ -177,7 +213,9 @@ impl Roots {
                     wanted.push(run.id().clone());
                 }
             }
-            place.asked.retain(|run, _| tracker.runs().get(run).is_some());
+            place
+                .asked
+                .retain(|run, _| tracker.runs().get(run).is_some());
             let mut draft = tracker.draft(&wanted, context);
             let root = path.clone();
             let folders = place.folders.clone();
@@ -192,20 +230,49 @@ impl Roots {
                     folders.keep_up(&mut draft, run);
                 }
                 if scans {
-                    folders.scan(&mut draft, &root, followed.as_ref(), MAX_ADOPTED.saturating_sub(adopted));
+                    folders.scan(
+                        &mut draft,
+                        &root,
+                        followed.as_ref(),
+                        MAX_ADOPTED.saturating_sub(adopted),
+                    );
                 }
-                let summary = folders.summary(&draft, followed.as_ref().map(|(_, project)| project.as_path()));
+                let summary = folders.summary(
+                    &draft,
+                    followed.as_ref().map(|(_, project)| project.as_path()),
+                );
                 // Still under the lock, so that findings keep their order with those of a run's last reading.
-                send(super::Outcome::Folders(Outcome { root, summary, has_scanned: scans }, draft.finish()).into());
+                send(
+                    super::Outcome::Folders(
+                        Outcome {
+                            root,
+                            summary,
+                            has_scanned: scans,
+                        },
+                        draft.finish(),
+                    )
+                    .into(),
+                );
             });
         }
     }
 
-    pub fn finished(&mut self, Outcome { root, summary, has_scanned }: Outcome, now: Millis) {
-        let Some(place) = self.0.get_mut(&root) else { return };
+    pub fn finished(
+        &mut self,
+        Outcome {
+            root,
+            summary,
+            has_scanned,
+        }: Outcome,
+        now: Millis,
+    ) {
+        let Some(place) = self.0.get_mut(&root) else {
+            return;
+        };
         place.under_way = None;
         if has_scanned {
-            place.next_scan = now + SCAN_PAUSE * (1 + summary.folders / FOLDERS_PER_PAUSE) as Millis;
+            place.next_scan =
+                now + SCAN_PAUSE * (1 + summary.folders / FOLDERS_PER_PAUSE) as Millis;
         }
         if summary.is_deserted && !place.waiting.is_awaited() {
             self.0.remove(&root);
@@ -219,6 +286,10 @@ impl Roots {
     }
 
     fn place_for(&mut self, run: &Run) -> Option<&mut Place> {
-        Some(self.0.entry(run.folder()?.parent()?.to_owned()).or_default())
+        Some(
+            self.0
+                .entry(run.folder()?.parent()?.to_owned())
+                .or_default(),
+        )
     }
 }

@@ -53,10 +53,28 @@ impl Silent {
         let pid = agent.processes[0].pid;
         let cwd = (agent.kind.program.working_folder)(&agent.arguments, &process::cwd(pid)?);
         let environment = Environment::of(pid);
-        let prospect = install::prospect(agent.kind, &agent.arguments, &|name| environment.get(name), &cwd);
+        let prospect = install::prospect(
+            agent.kind,
+            &agent.arguments,
+            &|name| environment.get(name),
+            &cwd,
+        );
         let will_report = matches!(prospect, Prospect::Ready | Prospect::AwaitsTrust(_));
-        let phase = if will_report && process::terminal(pid).is_some() { Phase::Starting } else { Phase::Started };
-        Some(Self { agent, cwd, environment, first_seen, reported: None, prospect, cpu: (0, now), phase })
+        let phase = if will_report && process::terminal(pid).is_some() {
+            Phase::Starting
+        } else {
+            Phase::Started
+        };
+        Some(Self {
+            agent,
+            cwd,
+            environment,
+            first_seen,
+            reported: None,
+            prospect,
+            cpu: (0, now),
+            phase,
+        })
     }
 
     pub fn with_processes(self, agent: Running) -> Self {
@@ -71,7 +89,10 @@ impl Silent {
         match (&self.prospect, &self.phase) {
             _ if self.reported.is_some() => None,
             (Prospect::Blocked(why), _) | (Prospect::AwaitsTrust(why), Phase::Started) => {
-                Some(format!("in {}, {why}", text::line(&self.cwd.to_string_lossy(), MAX_PATH_CHARS)))
+                Some(format!(
+                    "in {}, {why}",
+                    text::line(&self.cwd.to_string_lossy(), MAX_PATH_CHARS)
+                ))
             }
             _ => None,
         }
@@ -79,8 +100,11 @@ impl Silent {
 
     /// The run that was made for it, if this session is its own.
     pub fn free_run_for(&self, origin: &Origin, runs: &Runs, now: Millis) -> Option<RunId> {
-        let run = self.own_run(runs).filter(|run| *run.source() == Source::Process && run.parent().is_none())?;
-        self.may_be_served_as(origin, runs, now).then(|| run.id().clone())
+        let run = self
+            .own_run(runs)
+            .filter(|run| *run.source() == Source::Process && run.parent().is_none())?;
+        self.may_be_served_as(origin, runs, now)
+            .then(|| run.id().clone())
     }
 
     /// Whether it has reported, and no dialog holds it up behind that report.
@@ -88,7 +112,10 @@ impl Silent {
         let reports = |run: &&Run| *run.source() == Source::Reports && !run.is_bare();
         let Some(run) = runs.nearest(&self.agent.processes).filter(reports) else {
             let is_new = |run: &&Run| run.started() + YOUNG >= self.first_seen;
-            return runs.iter().filter(is_new).any(|run| self.may_be_served_as(run.origin(), runs, now));
+            return runs
+                .iter()
+                .filter(is_new)
+                .any(|run| self.may_be_served_as(run.origin(), runs, now));
         };
         if self.reported.is_none() && self.phase != Phase::Started {
             // The report has ended any notice so far.
@@ -101,8 +128,11 @@ impl Silent {
 
     /// Its hooks may run in a server that all of the user's terminals share.
     fn may_be_served_as(&self, origin: &Origin, runs: &Runs, now: Millis) -> bool {
-        let is_here = origin.api.is_some() && origin.agent == self.agent.kind.name && self.works_in(&origin.cwd);
-        let is_anothers = |launch: &Launch| (self.agent.kind.program.is_anothers_session)(launch, &origin.key);
+        let is_here = origin.api.is_some()
+            && origin.agent == self.agent.kind.name
+            && self.works_in(&origin.cwd);
+        let is_anothers =
+            |launch: &Launch| (self.agent.kind.program.is_anothers_session)(launch, &origin.key);
         is_here && !self.ask_of_launch(runs, false, now, is_anothers)
     }
 
@@ -120,14 +150,17 @@ impl Silent {
             return;
         }
         let since_report = self.reported.map(|at| now.abs_diff(at));
-        let is_opening = since_report.is_none_or(|since| since < OPENS_WITH_HOOK) || self.phase != Phase::Starting;
+        let is_opening = since_report.is_none_or(|since| since < OPENS_WITH_HOOK)
+            || self.phase != Phase::Starting;
         let shows_dialog = is_opening && words.as_ref().is_some_and(|words| words.is_framed);
-        let is_starting =
-            self.ask_of_launch(draft, shows_dialog, now, |launch| (self.agent.kind.program.has_yet_to_start)(launch));
+        let is_starting = self.ask_of_launch(draft, shows_dialog, now, |launch| {
+            (self.agent.kind.program.has_yet_to_start)(launch)
+        });
         let is_at_rest = self.phase == Phase::Starting && self.is_at_rest(now);
         match self.phase.clone() {
             // A dialog behind its first hook may be yet to show.
-            Phase::Starting if !is_starting && since_report.is_some_and(|since| since < TAKES_ITS_PROMPT) => {}
+            Phase::Starting
+                if !is_starting && since_report.is_some_and(|since| since < TAKES_ITS_PROMPT) => {}
             Phase::Starting if !is_starting => self.give_up(draft),
             Phase::Starting if is_at_rest => {
                 let own = self.own_run(draft).map(|run| run.id().clone());
@@ -155,14 +188,29 @@ impl Silent {
         }
     }
 
-    fn ask_of_launch(&self, runs: &Runs, shows_dialog: bool, now: Millis, question: impl Fn(&Launch) -> bool) -> bool {
+    fn ask_of_launch(
+        &self,
+        runs: &Runs,
+        shows_dialog: bool,
+        now: Millis,
+        question: impl Fn(&Launch) -> bool,
+    ) -> bool {
         let seen = (self.first_seen > 0).then(|| self.first_seen - LOOK);
         // A run that reported to an earlier daemon may be long past its start.
-        let is_fresh = |started: &Millis| self.reported.is_none_or(|reported| reported < started + MINUTE);
+        let is_fresh = |started: &Millis| {
+            self.reported
+                .is_none_or(|reported| reported < started + MINUTE)
+        };
         let at = seen.or_else(|| self.own_run(runs).map(|run| run.started()).filter(is_fresh));
-        let pids: Vec<_> = self.agent.processes.iter().map(|process| process.pid).collect();
+        let pids: Vec<_> = self
+            .agent
+            .processes
+            .iter()
+            .map(|process| process.pid)
+            .collect();
         let is_elsewhere = |session: &str| {
-            runs.iter().any(|run| run.origin().key.ends_with(session) && !self.works_in(&run.origin().cwd))
+            runs.iter()
+                .any(|run| run.origin().key.ends_with(session) && !self.works_in(&run.origin().cwd))
         };
         question(&Launch {
             arguments: &self.agent.arguments,
@@ -180,18 +228,31 @@ impl Silent {
     /// It reads keys, as a dialog does, and does nothing else.
     fn is_at_rest(&mut self, now: Millis) -> bool {
         let launcher = self.agent.processes[0];
-        let cpu: Millis = self.agent.processes.iter().filter_map(|process| process::cpu_time(process.pid)).sum();
+        let cpu: Millis = self
+            .agent
+            .processes
+            .iter()
+            .filter_map(|process| process::cpu_time(process.pid))
+            .sum();
         if cpu.abs_diff(self.cpu.0) > RESTING_CPU {
             self.cpu = (cpu, now);
         }
-        let reads_keys = || process::terminal(launcher.pid).is_some_and(|device| terminal::takes_single_keys(&device));
+        let reads_keys = || {
+            process::terminal(launcher.pid)
+                .is_some_and(|device| terminal::takes_single_keys(&device))
+        };
         now.abs_diff(self.cpu.1) >= AT_REST && !launcher.is_stopped() && reads_keys()
     }
 
     /// The wrapper's run that it is going to take over, or the one that it has already.
     pub fn own_run<'a>(&self, runs: &'a Runs) -> Option<&'a Run> {
-        let wrapper = || runs.nearest(&Vec::from_iter(self.agent.processes[0].ancestors())).filter(|run| run.is_bare());
-        runs.nearest(&self.agent.processes).or_else(wrapper).filter(|run| !run.is_done())
+        let wrapper = || {
+            runs.nearest(&Vec::from_iter(self.agent.processes[0].ancestors()))
+                .filter(|run| run.is_bare())
+        };
+        runs.nearest(&self.agent.processes)
+            .or_else(wrapper)
+            .filter(|run| !run.is_done())
     }
 
     fn discovery(&self) -> Discovery {
@@ -220,7 +281,10 @@ impl Silent {
         let held = match &self.phase {
             Phase::Held(id) | Phase::Released(id, _) if draft.get(id).is_some() => Some(id.clone()),
             // An earlier daemon may have left a notice.
-            _ => self.own_run(draft).filter(|run| run.is_held_at_start()).map(|run| run.id().clone()),
+            _ => self
+                .own_run(draft)
+                .filter(|run| run.is_held_at_start())
+                .map(|run| run.id().clone()),
         };
         if let Some(id) = held {
             draft.tell(&id, Change::NeverStarted);
@@ -232,6 +296,7 @@ impl Silent {
     /// Its dialogs may have changed whether its hooks can run.
     fn read_prospect(&mut self) {
         let variable = |name: &str| self.environment.get(name);
-        self.prospect = install::prospect(self.agent.kind, &self.agent.arguments, &variable, &self.cwd);
+        self.prospect =
+            install::prospect(self.agent.kind, &self.agent.arguments, &variable, &self.cwd);
     }
 }

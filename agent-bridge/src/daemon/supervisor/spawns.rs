@@ -13,7 +13,8 @@ use beckon_protocol::{Millis, SECOND};
 use beckon_redact::text;
 use beckon_tracker::event::{Event, Origin, Report};
 use beckon_tracker::{
-    Change, Context, Discovery, Draft, Ledger, PeerId, Process, Run, Runs, Source, Tracker, process_key,
+    Change, Context, Discovery, Draft, Ledger, PeerId, Process, Run, Runs, Source, Tracker,
+    process_key,
 };
 use std::path::PathBuf;
 
@@ -33,7 +34,13 @@ pub struct Spawns {
 
 impl Spawns {
     pub fn new(home: &Home) -> Self {
-        Self { home: home.clone(), next_survey: None, is_surveying: false, pause: FIRST_PAUSE, trouble: None }
+        Self {
+            home: home.clone(),
+            next_survey: None,
+            is_surveying: false,
+            pause: FIRST_PAUSE,
+            trouble: None,
+        }
     }
 
     pub fn trouble(&self) -> Option<String> {
@@ -46,14 +53,25 @@ impl Spawns {
 
     /// A tool or a wrapped command may start a worker.
     pub fn reported(&mut self, report: &Report, now: Millis) {
-        let acts = |event: &Event| matches!(event, Event::ToolStarted(_) | Event::ToolEnded { .. } | Event::Wrapped(_));
+        let acts = |event: &Event| {
+            matches!(
+                event,
+                Event::ToolStarted(_) | Event::ToolEnded { .. } | Event::Wrapped(_)
+            )
+        };
         if report.events.iter().any(acts) {
             self.pause = FIRST_PAUSE;
             self.survey_by(now + FIRST_PAUSE);
         }
     }
 
-    pub fn start_due(&mut self, tracker: &mut Tracker, inputs: &Inputs, until: Millis, context: Context) {
+    pub fn start_due(
+        &mut self,
+        tracker: &mut Tracker,
+        inputs: &Inputs,
+        until: Millis,
+        context: Context,
+    ) {
         if self.next_survey().is_none_or(|due| due > until) {
             return;
         }
@@ -79,7 +97,10 @@ impl Spawns {
     pub fn survey_for(&self, peer: PeerId, mut draft: Draft, inputs: &Inputs) {
         let home = self.home.clone();
         inputs.in_background(move |send| {
-            let strays = survey(&mut draft, &home).iter().filter_map(|(agent, cwd)| stray(agent, cwd, &home)).collect();
+            let strays = survey(&mut draft, &home)
+                .iter()
+                .filter_map(|(agent, cwd)| stray(agent, cwd, &home))
+                .collect();
             send(Outcome::Survey(draft.finish(), Some((peer, strays))).into());
         });
     }
@@ -88,7 +109,11 @@ impl Spawns {
     pub fn record(&mut self, run: &Run, runs: &Runs) -> Option<Change> {
         let is_lost_wrapper = run.exit() == Some(Exit::Gone) && run.folder().is_some();
         let is_spawn = run.wrapped().is_some() || run.parent().is_some() || is_lost_wrapper;
-        let wanted = if run.is_done() { Ledger::SpawnAndEnd } else { Ledger::Spawn };
+        let wanted = if run.is_done() {
+            Ledger::SpawnAndEnd
+        } else {
+            Ledger::Spawn
+        };
         if !is_spawn || run.ledger() == wanted {
             return None;
         }
@@ -98,14 +123,24 @@ impl Spawns {
                 run: run.id().clone(),
                 id: run.public_id().to_owned(),
                 parent: runs.parent_id(run),
-                name: Some(run.name()).filter(|name| !name.is_empty()).unwrap_or_else(|| run.origin().agent.clone()),
+                name: Some(run.name())
+                    .filter(|name| !name.is_empty())
+                    .unwrap_or_else(|| run.origin().agent.clone()),
                 process: run.owner(),
             }));
         }
-        entries.extend(run.exit().map(|exit| Entry::End { run: run.id().clone(), exit }));
-        let written = entries.into_iter().try_for_each(|entry| ledger::record(&self.home, entry));
+        entries.extend(run.exit().map(|exit| Entry::End {
+            run: run.id().clone(),
+            exit,
+        }));
+        let written = entries
+            .into_iter()
+            .try_for_each(|entry| ledger::record(&self.home, entry));
         self.trouble = written.err().map(|error| {
-            format!("spawns are not being recorded: cannot write {}: {error}", self.home.file(ledger::FILE).display())
+            format!(
+                "spawns are not being recorded: cannot write {}: {error}",
+                self.home.file(ledger::FILE).display()
+            )
         });
         Some(Change::InLedger)
     }
@@ -125,7 +160,10 @@ fn survey(draft: &mut Draft, home: &Home) -> Vec<(Running, PathBuf)> {
         if let Some(run) = was_attached.filter(|run| !is_below(draft, run.parent(), process)) {
             draft.tell(&run.id().clone(), Change::Detached);
         }
-        let Some(cwd) = process::cwd(process.pid).filter(|_| !is_registered(agent, &agents, draft)) else { continue };
+        let Some(cwd) = process::cwd(process.pid).filter(|_| !is_registered(agent, &agents, draft))
+        else {
+            continue;
+        };
         let Some(parent) = draft.starter(process, &survey::lineage(process, home)) else {
             unregistered.push((agent.clone(), cwd));
             continue;
@@ -158,7 +196,11 @@ fn stray(agent: &Running, cwd: &std::path::Path, home: &Home) -> Option<Stray> {
         return None;
     }
     let command = text::line(&agent.command_line(), MAX_COMMAND_CHARS);
-    Some(Stray { pid: process.pid, command, cwd: text::line(&cwd.to_string_lossy(), MAX_PATH_CHARS) })
+    Some(Stray {
+        pid: process.pid,
+        command,
+        cwd: text::line(&cwd.to_string_lossy(), MAX_PATH_CHARS),
+    })
 }
 
 fn is_below(runs: &Runs, parent: Option<&RunId>, process: Process) -> bool {
@@ -173,17 +215,26 @@ fn is_registered(agent: &Running, agents: &[Running], runs: &Runs) -> bool {
         return true;
     }
     let is_agent = |process: &Process| agents.iter().any(|other| other.processes.contains(process));
-    let mut above = agent.processes[0].ancestors().take_while(|process| !is_agent(process));
+    let mut above = agent.processes[0]
+        .ancestors()
+        .take_while(|process| !is_agent(process));
     let wraps = |process: Process| {
         let run = runs.nearest(&[process])?;
-        let is_wrapper = run.wrapped().is_some_and(|wrapped| wrapped.process == process);
+        let is_wrapper = run
+            .wrapped()
+            .is_some_and(|wrapped| wrapped.process == process);
         Some(is_wrapper || matches!(run.source(), Source::Folder(_)))
     };
     // An agent whose hooks run in a server of its own has a run with some other process, or none.
     let cwd = process::cwd(agent.processes[0].pid);
     let is_served = |run: &Run| {
         let elsewhere = run.origin().process.is_none_or(survey::is_no_agent);
-        !run.is_done() && run.origin().agent == agent.kind.name && Some(&run.origin().cwd) == cwd.as_ref() && elsewhere
+        !run.is_done()
+            && run.origin().agent == agent.kind.name
+            && Some(&run.origin().cwd) == cwd.as_ref()
+            && elsewhere
     };
-    above.find_map(wraps).unwrap_or_else(|| runs.iter().any(is_served))
+    above
+        .find_map(wraps)
+        .unwrap_or_else(|| runs.iter().any(is_served))
 }

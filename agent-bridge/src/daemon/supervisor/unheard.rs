@@ -83,12 +83,17 @@ impl Unheard {
     /// The run that was made for the terminal whose session this is, where a server runs the hooks.
     pub fn run_of_served(&self, origin: &Origin, runs: &Runs, now: Millis) -> Option<RunId> {
         origin.api.as_ref()?;
-        self.silent().find_map(|silent| silent.free_run_for(origin, runs, now))
+        self.silent()
+            .find_map(|silent| silent.free_run_for(origin, runs, now))
     }
 
     pub fn next_wake(&self) -> Option<Millis> {
         let search = self.census.as_ref().map(|_| self.next_search);
-        self.agents.values().filter_map(|followed| followed.next_look).chain(search).min()
+        self.agents
+            .values()
+            .filter_map(|followed| followed.next_look)
+            .chain(search)
+            .min()
     }
 
     pub fn start_due(
@@ -101,7 +106,10 @@ impl Unheard {
     ) {
         let now = context.now;
         if let Some(mut census) = self.census.take_if(|_| self.next_search <= until) {
-            let followed = self.agents.values().flat_map(|followed| &followed.agent.processes);
+            let followed = self
+                .agents
+                .values()
+                .flat_map(|followed| &followed.agent.processes);
             let followed: Vec<u32> = followed.map(|process| process.pid).collect();
             inputs.in_background(move |send| {
                 let agents = census.search(followed, now);
@@ -112,7 +120,10 @@ impl Unheard {
             if followed.next_look.take_if(|due| *due <= until).is_none() {
                 continue;
             }
-            let own_run = followed.silent.as_ref().and_then(|silent| silent.own_run(tracker.runs()));
+            let own_run = followed
+                .silent
+                .as_ref()
+                .and_then(|silent| silent.own_run(tracker.runs()));
             let words = own_run.and_then(|run| guesses.dialog_on_screen(run.id()));
             let mut draft = tracker.draft_of_all(context);
             let known = followed.silent.clone();
@@ -122,7 +133,9 @@ impl Unheard {
             inputs.in_background(move |send| {
                 let silent = match known {
                     Some(known) => Some(known.with_processes(agent)),
-                    None if survey::is_anothers(launcher, &home) || survey::is_hosted(launcher) => None,
+                    None if survey::is_anothers(launcher, &home) || survey::is_hosted(launcher) => {
+                        None
+                    }
                     None => Silent::new(agent, first_seen, now),
                 };
                 let finding = match silent {
@@ -143,26 +156,46 @@ impl Unheard {
     }
 
     pub fn searched(&mut self, Search { census, agents }: Search, now: Millis) {
-        self.begun.retain(|launcher| census.first_seen.contains_key(&launcher.pid));
+        self.begun
+            .retain(|launcher| census.first_seen.contains_key(&launcher.pid));
         for agent in agents {
             let launcher = agent.processes[0];
             if let Some(followed) = self.agents.get_mut(&launcher) {
                 followed.agent = agent;
             } else if !self.begun.contains(&launcher) {
                 let first_seen = census.first_seen.get(&launcher.pid).copied().unwrap_or(now);
-                self.agents.insert(launcher, Followed { agent, first_seen, silent: None, next_look: Some(0) });
+                self.agents.insert(
+                    launcher,
+                    Followed {
+                        agent,
+                        first_seen,
+                        silent: None,
+                        next_look: Some(0),
+                    },
+                );
             }
         }
         self.census = Some(census);
         // A launcher's worker must be found as soon as it is there.
-        self.next_search = now + if self.silent().any(|silent| silent.is_starting(now)) { LOOK_STARTING } else { LOOK };
+        self.next_search = now
+            + if self.silent().any(|silent| silent.is_starting(now)) {
+                LOOK_STARTING
+            } else {
+                LOOK
+            };
     }
 
     pub fn looked(&mut self, Outcome { launcher, finding }: Outcome, now: Millis) {
         match finding {
             Standing::Silent(silent) => {
-                let Some(followed) = self.agents.get_mut(&launcher) else { return };
-                let pause = if silent.is_starting(now) { LOOK_STARTING } else { LOOK };
+                let Some(followed) = self.agents.get_mut(&launcher) else {
+                    return;
+                };
+                let pause = if silent.is_starting(now) {
+                    LOOK_STARTING
+                } else {
+                    LOOK
+                };
                 self.next_search = self.next_search.min(now + pause);
                 followed.next_look = Some(now + pause);
                 followed.silent = Some(*silent);
@@ -178,7 +211,9 @@ impl Unheard {
     }
 
     fn silent(&self) -> impl Iterator<Item = &Silent> {
-        self.agents.values().filter_map(|followed| followed.silent.as_ref())
+        self.agents
+            .values()
+            .filter_map(|followed| followed.silent.as_ref())
     }
 }
 
@@ -186,13 +221,21 @@ impl Census {
     /// Reads the command lines of new and `followed` processes alone, so that an idle daemon stays idle.
     fn search(&mut self, followed: Vec<u32>, now: Millis) -> Vec<Running> {
         let seen_at = if self.looked_at_all.is_some() { now } else { 0 };
-        let looks_at_all = self.looked_at_all.is_none_or(|then| now.abs_diff(then) >= LOOK_AT_ALL);
+        let looks_at_all = self
+            .looked_at_all
+            .is_none_or(|then| now.abs_diff(then) >= LOOK_AT_ALL);
         if looks_at_all {
             self.looked_at_all = Some(now);
         }
         let known = std::mem::take(&mut self.first_seen);
-        self.first_seen = process::own().into_iter().map(|pid| (pid, *known.get(&pid).unwrap_or(&seen_at))).collect();
-        let young = self.first_seen.iter().filter(|(_, seen)| looks_at_all || now.abs_diff(**seen) < YOUNG);
+        self.first_seen = process::own()
+            .into_iter()
+            .map(|pid| (pid, *known.get(&pid).unwrap_or(&seen_at)))
+            .collect();
+        let young = self
+            .first_seen
+            .iter()
+            .filter(|(_, seen)| looks_at_all || now.abs_diff(**seen) < YOUNG);
         let pids: BTreeSet<_> = young.map(|(pid, _)| *pid).chain(followed).collect();
         survey::agents_among(pids.into_iter().collect())
     }

@@ -92,18 +92,38 @@ impl Webhook {
     }
 
     pub fn next_attempt(&self) -> Option<Millis> {
-        self.deliveries.values().filter_map(|delivery| delivery.due).min().filter(|_| self.room() > 0)
+        self.deliveries
+            .values()
+            .filter_map(|delivery| delivery.due)
+            .min()
+            .filter(|_| self.room() > 0)
     }
 
     fn room(&self) -> usize {
-        MAX_IN_FLIGHT.saturating_sub(self.deliveries.values().filter(|delivery| delivery.due.is_none()).count())
+        MAX_IN_FLIGHT.saturating_sub(
+            self.deliveries
+                .values()
+                .filter(|delivery| delivery.due.is_none())
+                .count(),
+        )
     }
 
     pub fn warnings(&self, now: Millis) -> impl Iterator<Item = String> {
-        let failing = self.deliveries.values().filter_map(|Delivery { name, cause, .. }| {
-            Some(format!("the page for {name} failed, and is being retried: {}", cause.as_ref()?))
-        });
-        failing.chain(self.lost.clone().filter(|(at, _)| now < at + LOST_SHOWN_FOR).map(|(_, warning)| warning))
+        let failing = self
+            .deliveries
+            .values()
+            .filter_map(|Delivery { name, cause, .. }| {
+                Some(format!(
+                    "the page for {name} failed, and is being retried: {}",
+                    cause.as_ref()?
+                ))
+            });
+        failing.chain(
+            self.lost
+                .clone()
+                .filter(|(at, _)| now < at + LOST_SHOWN_FOR)
+                .map(|(_, warning)| warning),
+        )
     }
 
     /// Starts what the `changed` runs call for, and the retries that are due by `until`. Gives what the tracker is to
@@ -118,9 +138,21 @@ impl Webhook {
         now: Millis,
     ) -> Vec<Input> {
         let mut news = Vec::new();
-        let due = self.deliveries.iter().filter(|(_, delivery)| delivery.due.is_some_and(|due| due <= until));
-        let ids: BTreeSet<_> = due.map(|((run, _), _)| run.clone()).chain(changed).collect();
-        self.limits.forget_ended(|id| runs.get(id).is_some_and(|run| run.state() == State::Blocked), now);
+        let due = self
+            .deliveries
+            .iter()
+            .filter(|(_, delivery)| delivery.due.is_some_and(|due| due <= until));
+        let ids: BTreeSet<_> = due
+            .map(|((run, _), _)| run.clone())
+            .chain(changed)
+            .collect();
+        self.limits.forget_ended(
+            |id| {
+                runs.get(id)
+                    .is_some_and(|run| run.state() == State::Blocked)
+            },
+            now,
+        );
         // The followers come last, when it is known what became of the pages that they wait for.
         for id in ids.into_iter().chain(std::mem::take(&mut self.following)) {
             let pages = runs.get(&id).map(Run::pages_due).unwrap_or_default();
@@ -129,24 +161,42 @@ impl Webhook {
             for page in pages {
                 let Some(run) = runs.get(&id) else { break };
                 let key = (id.clone(), page.key.clone());
-                let url = self.address(run, config).or_else(|| Some(self.deliveries.get(&key)?.url.clone()));
+                let url = self
+                    .address(run, config)
+                    .or_else(|| Some(self.deliveries.get(&key)?.url.clone()));
                 let Some(url) = url else { continue };
-                let limit = page.limit.clone().map(|(agent, until)| Limit { url: url.clone(), agent, until });
+                let limit = page.limit.clone().map(|(agent, until)| Limit {
+                    url: url.clone(),
+                    agent,
+                    until,
+                });
                 if !self.deliveries.contains_key(&key) {
                     if page.is_block && roots.was_paged(run)
-                        || limit.as_ref().is_some_and(|limit| self.limits.cover(limit, &id, now))
+                        || limit
+                            .as_ref()
+                            .is_some_and(|limit| self.limits.cover(limit, &id, now))
                     {
                         news.push(Input::Change(id.clone(), Change::Paged(page)));
                         continue;
                     }
-                    if limit.as_ref().is_some_and(|limit| self.is_telling_of(limit)) {
+                    if limit
+                        .as_ref()
+                        .is_some_and(|limit| self.is_telling_of(limit))
+                    {
                         self.following.insert(id.clone());
                         continue;
                     }
                 }
                 let name = run.public_id().to_owned();
                 let room = self.room();
-                let new = Delivery { name, url: url.clone(), due: Some(now), failures: 0, cause: None, limit };
+                let new = Delivery {
+                    name,
+                    url: url.clone(),
+                    due: Some(now),
+                    failures: 0,
+                    cause: None,
+                    limit,
+                };
                 let delivery = self.deliveries.entry(key).or_insert(new);
                 if delivery.due.is_some_and(|due| due <= until) && room > 0 {
                     delivery.url = url.clone();
@@ -155,7 +205,9 @@ impl Webhook {
                     let run = id.clone();
                     tokio::spawn(async move {
                         let failure = post(&url, &page.text).await.err();
-                        inputs.send(Outcome::Paged(Attempt { run, page, failure }).into()).await
+                        inputs
+                            .send(Outcome::Paged(Attempt { run, page, failure }).into())
+                            .await
                     });
                 }
             }
@@ -164,7 +216,10 @@ impl Webhook {
     }
 
     fn is_telling_of(&self, limit: &Limit) -> bool {
-        self.deliveries.values().filter_map(|delivery| delivery.limit.as_ref()).any(|told| told.is_same(limit))
+        self.deliveries
+            .values()
+            .filter_map(|delivery| delivery.limit.as_ref())
+            .any(|told| told.is_same(limit))
     }
 
     fn keep_address(&mut self, id: &RunId, run: Option<&Run>, has_pages: bool) {
@@ -173,9 +228,15 @@ impl Webhook {
             return;
         };
         if let Some(owner) = run.owner().filter(|_| !run.is_done())
-            && self.inherited.get(id).is_none_or(|(pid, _)| *pid != owner.pid)
+            && self
+                .inherited
+                .get(id)
+                .is_none_or(|(pid, _)| *pid != owner.pid)
         {
-            self.inherited.insert(id.clone(), (owner.pid, process::Environment::of(owner.pid).get(VARIABLE)));
+            self.inherited.insert(
+                id.clone(),
+                (owner.pid, process::Environment::of(owner.pid).get(VARIABLE)),
+            );
         }
     }
 
@@ -185,7 +246,12 @@ impl Webhook {
             run == id && delivery.due.is_some() && pages.iter().all(|page| page.key != *key)
         };
         for (_, Delivery { name, cause, .. }) in self.deliveries.extract_if(.., is_over) {
-            let warning = cause.map(|cause| (now, format!("a page for {name} was never delivered: {cause}")));
+            let warning = cause.map(|cause| {
+                (
+                    now,
+                    format!("a page for {name} was never delivered: {cause}"),
+                )
+            });
             self.lost = warning.or(self.lost.take());
         }
     }
@@ -193,18 +259,36 @@ impl Webhook {
     fn address(&self, run: &Run, config: &Config) -> Option<String> {
         let inherited = || self.inherited.get(run.id())?.1.clone();
         let own = run.page_url().map(str::to_owned).or_else(inherited);
-        let all = own.into_iter().chain(self.watchers.values().next_back().cloned()).chain(config.page_url.clone());
-        all.map(|url| url.trim().to_owned()).find(|url| !url.is_empty())
+        let all = own
+            .into_iter()
+            .chain(self.watchers.values().next_back().cloned())
+            .chain(config.page_url.clone());
+        all.map(|url| url.trim().to_owned())
+            .find(|url| !url.is_empty())
     }
 
     /// Gives what the tracker is to be told.
-    pub fn attempted(&mut self, attempt: Attempt, runs: &Runs, roots: &mut Roots, now: Millis) -> Vec<Input> {
-        let Attempt { run: id, page, failure } = attempt;
+    pub fn attempted(
+        &mut self,
+        attempt: Attempt,
+        runs: &Runs,
+        roots: &mut Roots,
+        now: Millis,
+    ) -> Vec<Input> {
+        let Attempt {
+            run: id,
+            page,
+            failure,
+        } = attempt;
         let key = (id.clone(), page.key.clone());
         let run = runs.get(&id);
         let Some(cause) = failure else {
             tracing::info!(run = %id, "the webhook took a page");
-            if let Some(limit) = self.deliveries.remove(&key).and_then(|delivery| delivery.limit) {
+            if let Some(limit) = self
+                .deliveries
+                .remove(&key)
+                .and_then(|delivery| delivery.limit)
+            {
                 self.limits.delivered(limit, id.clone(), now);
             }
             self.lost = None;
@@ -213,8 +297,12 @@ impl Webhook {
             }
             return vec![Input::Change(id, Change::Paged(page))];
         };
-        let Some(delivery) = self.deliveries.get_mut(&key) else { return Vec::new() };
-        let pause = FIRST_RETRY.saturating_mul(2_u64.saturating_pow(delivery.failures)).min(LONGEST_RETRY);
+        let Some(delivery) = self.deliveries.get_mut(&key) else {
+            return Vec::new();
+        };
+        let pause = FIRST_RETRY
+            .saturating_mul(2_u64.saturating_pow(delivery.failures))
+            .min(LONGEST_RETRY);
         delivery.due = Some(now + pause);
         delivery.failures += 1;
         if delivery.cause.replace(cause.clone()).is_some() {
@@ -224,18 +312,33 @@ impl Webhook {
         tracing::warn!(run = %id, "a page to the webhook failed, and is being retried");
         let text = format!("The page failed, and is being retried: {cause}");
         if let Some(run) = run {
-            roots.add_chore(run, Chore::Log(json!({"ts": timestamp(now), "event": "page_failed", "note": cause})));
+            roots.add_chore(
+                run,
+                Chore::Log(json!({"ts": timestamp(now), "event": "page_failed", "note": cause})),
+            );
             processes::notify(run, &text);
         }
-        vec![Input::Change(id, Change::Found { event: Event::Noted { text }, at: now })]
+        vec![Input::Change(
+            id,
+            Change::Found {
+                event: Event::Noted { text },
+                at: now,
+            },
+        )]
     }
 }
 
 async fn post(url: &str, text: &str) -> Result<(), String> {
-    let login = url::Url::parse(url).ok().filter(|url| !url.username().is_empty() || url.password().is_some());
+    let login = url::Url::parse(url)
+        .ok()
+        .filter(|url| !url.username().is_empty() || url.password().is_some());
     let login = login.map(|url| {
         let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(Vec::from_iter(percent_decode_str(&pair))))
+        format!(
+            "Basic {}",
+            base64::engine::general_purpose::STANDARD
+                .encode(Vec::from_iter(percent_decode_str(&pair)))
+        )
     });
     let message = message::compose(url, text);
     let mut headers = vec![("content-type", message.content_type)];
@@ -251,5 +354,8 @@ async fn post(url: &str, text: &str) -> Result<(), String> {
         Ok(response) => format!("the webhook answered {}", response.status),
         Err(error) => error.message,
     };
-    Err(format!("{}; check {VARIABLE} or page_url", text::line(&cause, MAX_CAUSE_CHARS)))
+    Err(format!(
+        "{}; check {VARIABLE} or page_url",
+        text::line(&cause, MAX_CAUSE_CHARS)
+    ))
 }

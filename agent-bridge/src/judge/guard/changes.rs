@@ -64,48 +64,74 @@ pub fn by_program(name: &str, args: &[String], input: Option<&str>) -> Vec<(Stri
         "chmod" | "chown" | "chgrp" | "chattr" | "setfacl" => all(&words(), Reach::Inside),
         "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => copies(name, args),
         "git" => git(args),
-        "gzip" | "bzip2" | "xz" if !has_flag(args, "ckt", "--stdout --keep") => all(&words(), Reach::File),
-        "patch" if value_of(args, "-o").is_none() => {
-            all(operands(args, "-i -p").get(..1).unwrap_or_default(), Reach::File)
+        "gzip" | "bzip2" | "xz" if !has_flag(args, "ckt", "--stdout --keep") => {
+            all(&words(), Reach::File)
         }
+        "patch" if value_of(args, "-o").is_none() => all(
+            operands(args, "-i -p").get(..1).unwrap_or_default(),
+            Reach::File,
+        ),
         "sed" | "gsed" | "perl" | "ruby" if edits_in_place(name, args) => {
             let files = operands(args, "-e -E -f --expression -pe -ne -pie");
             let bare = words();
             // The script is the first operand, and may itself look like a path.
-            let skip = usize::from(files.len() == bare.len() && !has_flag(args, "", "--expression --file"));
+            let skip = usize::from(
+                files.len() == bare.len() && !has_flag(args, "", "--expression --file"),
+            );
             all(files.get(skip..).unwrap_or_default(), Reach::File)
         }
         "awk" | "gawk" if value_of(args, "-i") == Some("inplace") => all(&words(), Reach::File),
         "awk" | "gawk" | "mawk" => {
             // `print > "file"`
-            let redirects =
-                args.iter().flat_map(|program| program.split("print").skip(1).filter_map(|rest| rest.split_once('>')));
-            let files = redirects
-                .filter_map(|(_, rest)| rest.trim_start_matches(['>', ' ']).strip_prefix('"')?.split('"').next());
+            let redirects = args.iter().flat_map(|program| {
+                program
+                    .split("print")
+                    .skip(1)
+                    .filter_map(|rest| rest.split_once('>'))
+            });
+            let files = redirects.filter_map(|(_, rest)| {
+                rest.trim_start_matches(['>', ' '])
+                    .strip_prefix('"')?
+                    .split('"')
+                    .next()
+            });
             all(&files.collect::<Vec<_>>(), Reach::File)
         }
         "sed" | "gsed" => {
             // `w file` or `s/a/b/w file`
             let files = args.iter().filter_map(|script| {
-                script.rsplit_once("w ").filter(|(before, _)| !before.ends_with(char::is_alphabetic))
+                script
+                    .rsplit_once("w ")
+                    .filter(|(before, _)| !before.ends_with(char::is_alphabetic))
             });
             all(
-                &files.map(|(_, file)| file).filter(|file| !file.ends_with(['/', '|', '#'])).collect::<Vec<_>>(),
+                &files
+                    .map(|(_, file)| file)
+                    .filter(|file| !file.ends_with(['/', '|', '#']))
+                    .collect::<Vec<_>>(),
                 Reach::File,
             )
         }
-        "uniq" => all(operands(args, "-f -s -w").get(1..).unwrap_or_default(), Reach::File),
+        "uniq" => all(
+            operands(args, "-f -s -w").get(1..).unwrap_or_default(),
+            Reach::File,
+        ),
         "zip" if has_flag(args, "m", "--move") => all(&words(), Reach::Tree),
-        "tar" if has_flag(args, "", "--remove-files") => all(&operands(args, "-C --directory --exclude"), Reach::Tree),
+        "tar" if has_flag(args, "", "--remove-files") => {
+            all(&operands(args, "-C --directory --exclude"), Reach::Tree)
+        }
         "sd" => all(words().get(2..).unwrap_or_default(), Reach::File),
         "tar"
-            if args
-                .first()
-                .is_some_and(|mode| mode == "--extract" || !mode.starts_with("--") && mode.contains('x')) =>
+            if args.first().is_some_and(|mode| {
+                mode == "--extract" || !mode.starts_with("--") && mode.contains('x')
+            }) =>
         {
             let members = operands(&args[1..], "-C --directory -f --exclude");
             let into = value_of(args, "-C --directory").unwrap_or(".");
-            let paths = members.iter().map(|member| join(into, member)).chain([into.into()]);
+            let paths = members
+                .iter()
+                .map(|member| join(into, member))
+                .chain([into.into()]);
             paths.map(|path| (path, Reach::Inside)).collect()
         }
         _ if inline_code::is_interpreter(name) => {
@@ -116,8 +142,16 @@ pub fn by_program(name: &str, args: &[String], input: Option<&str>) -> Vec<(Stri
             if let Some(&(_, valued, reach)) = OPERANDS.iter().find(|row| listed(row.0, name)) {
                 all(&operands(args, valued), reach)
             } else if let Some(&(_, flags, reach)) = OUTPUT.iter().find(|row| listed(row.0, name)) {
-                all(value_of(args, flags).or_else(|| in_cluster(args, flags)).as_slice(), reach)
-            } else if IN_PLACE.iter().any(|r| listed(r.0, name) && has_flag(args, r.1, r.2)) {
+                all(
+                    value_of(args, flags)
+                        .or_else(|| in_cluster(args, flags))
+                        .as_slice(),
+                    reach,
+                )
+            } else if IN_PLACE
+                .iter()
+                .any(|r| listed(r.0, name) && has_flag(args, r.1, r.2))
+            {
                 all(&words(), Reach::File)
             } else {
                 Vec::new()
@@ -128,10 +162,18 @@ pub fn by_program(name: &str, args: &[String], input: Option<&str>) -> Vec<(Stri
 
 /// `-i`, alone or after flags that take no value: `-pi`, but not `-Ilib`.
 fn edits_in_place(name: &str, args: &[String]) -> bool {
-    let switches = if name.ends_with("sed") { "Enrsuz" } else { "0123456789alnpsw" };
+    let switches = if name.ends_with("sed") {
+        "Enrsuz"
+    } else {
+        "0123456789alnpsw"
+    };
     let mut clusters = args.iter().filter_map(|arg| arg.strip_prefix('-'));
     has_flag(args, "", "--in-place")
-        || clusters.any(|cluster| cluster.trim_start_matches(|c| switches.contains(c)).starts_with('i'))
+        || clusters.any(|cluster| {
+            cluster
+                .trim_start_matches(|c| switches.contains(c))
+                .starts_with('i')
+        })
 }
 
 /// The value of the first of these flags where it is short and joined to others: `-sSo FILE`, `-oFILE`.
@@ -139,8 +181,15 @@ fn in_cluster<'a>(args: &'a [String], flags: &str) -> Option<&'a str> {
     let letter = flags.strip_prefix('-')?.chars().next()?;
     args.iter().enumerate().find_map(|(at, arg)| {
         let (before, value) = arg.strip_prefix('-')?.split_once(letter)?;
-        let value = if value.is_empty() { args.get(at + 1)?.as_str() } else { value };
-        before.chars().all(|c| c.is_ascii_alphabetic()).then_some(value)
+        let value = if value.is_empty() {
+            args.get(at + 1)?.as_str()
+        } else {
+            value
+        };
+        before
+            .chars()
+            .all(|c| c.is_ascii_alphabetic())
+            .then_some(value)
     })
 }
 
@@ -161,10 +210,12 @@ fn copies(name: &str, args: &[String]) -> Vec<(String, Reach)> {
     for source in &sources {
         // Whether the target is a folder is not known, so both readings count.
         let spills = source.ends_with("/.") || name == "rsync" && source.ends_with('/');
-        changes.push(match spills || has_flag(args, "T", "") || name == "ln" && has_flag(args, "n", "") {
-            true => (target.to_owned(), Reach::Inside),
-            false => (format!("{target}/{}", base_name(source)), Reach::Inside),
-        });
+        changes.push(
+            match spills || has_flag(args, "T", "") || name == "ln" && has_flag(args, "n", "") {
+                true => (target.to_owned(), Reach::Inside),
+                false => (format!("{target}/{}", base_name(source)), Reach::Inside),
+            },
+        );
     }
     if name == "mv" || has_flag(args, "", "--remove-source-files") {
         changes.extend(all(&sources, Reach::Tree));
@@ -188,7 +239,10 @@ fn git(args: &[String]) -> Vec<(String, Reach)> {
         _ => Vec::new(),
     };
     let from = value_of(&args[..args.len() - rest.len()], "-C").unwrap_or(".");
-    changes.into_iter().map(|(path, reach)| (join(from, &path), reach)).collect()
+    changes
+        .into_iter()
+        .map(|(path, reach)| (join(from, &path), reach))
+        .collect()
 }
 
 #[cfg(test)]
@@ -197,7 +251,9 @@ pub fn examples() -> Vec<[String; 2]> {
     let rows = (OPERANDS.iter().map(|row| (row.0, String::new())))
         .chain(IN_PLACE.iter().map(|row| (row.0, first(row.2) + " ")))
         .chain(OUTPUT.iter().map(|row| (row.0, first(row.1) + "=")));
-    let pair =
-        |name: &str, flag: &str| [".claude", ".vscode"].map(|folder| format!("{name} {flag}{folder}/settings.json"));
-    rows.flat_map(|(names, flag)| names.split(' ').map(move |name| pair(name, &flag))).collect()
+    let pair = |name: &str, flag: &str| {
+        [".claude", ".vscode"].map(|folder| format!("{name} {flag}{folder}/settings.json"))
+    };
+    rows.flat_map(|(names, flag)| names.split(' ').map(move |name| pair(name, &flag)))
+        .collect()
 }

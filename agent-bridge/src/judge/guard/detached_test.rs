@@ -53,10 +53,14 @@ const OTHER_WORDS: &str = "server serve start dev build compile lint format fmt 
 pub fn find(trace: &Trace) -> Option<String> {
     let mut loose = trace.jobs.iter().filter(|job| !job.awaited);
     loose.find_map(|job| {
-        let test = trace.calls[job.calls.clone()].iter().find(|call| is_test(call))?;
+        let test = trace.calls[job.calls.clone()]
+            .iter()
+            .find(|call| is_test(call))?;
         let name = &test.name;
         let how = job.how;
-        Some(format!("This detaches a test run (`{name}`, with `{how}`) and never waits for it"))
+        Some(format!(
+            "This detaches a test run (`{name}`, with `{how}`) and never waits for it"
+        ))
     })
 }
 
@@ -68,7 +72,10 @@ fn runs_tests(name: &str, args: &[String], may_delegate: bool) -> bool {
     // `jest@29`, `phpunit.phar`, `pytest-3`, `gradlew.bat`.
     let name = name.split('@').next().unwrap_or(name);
     let suffixes = [".phar", ".js", ".mjs", ".bat", ".exe", "-3"];
-    let tool = suffixes.iter().find_map(|s| name.strip_suffix(s)).unwrap_or(name);
+    let tool = suffixes
+        .iter()
+        .find_map(|s| name.strip_suffix(s))
+        .unwrap_or(name);
     let delegate = |args: &[String]| {
         let program = args.split_first().filter(|_| may_delegate);
         program.is_some_and(|(name, args)| runs_tests(program_name(name), args, false))
@@ -79,7 +86,8 @@ fn runs_tests(name: &str, args: &[String], may_delegate: bool) -> bool {
     }
     if listed(RUNNERS, tool) {
         let environment = value_of(args, "-e -s --session");
-        let is_other_job = environment.is_some_and(|e| listed("lint docs format typecheck dev serve server build", e));
+        let is_other_job = environment
+            .is_some_and(|e| listed("lint docs format typecheck dev serve server build", e));
         return !is_other_job && args.first().is_none_or(|first| !listed(NOT_A_RUN, first));
     }
     if runs_test_target(tool, args) {
@@ -92,14 +100,17 @@ fn runs_tests(name: &str, args: &[String], may_delegate: bool) -> bool {
     }
     if let Some(&(_, valued, each)) = TASKS.iter().find(|row| listed(row.0, tool)) {
         if each {
-            let skips = args.iter().any(|arg| arg.to_ascii_lowercase().contains("skiptests"));
+            let skips = args
+                .iter()
+                .any(|arg| arg.to_ascii_lowercase().contains("skiptests"));
             let is_task = |task: &&str| !task.contains('=') && is_test_task(tool, task);
             return !skips && operands(args, valued).iter().any(is_task);
         }
         let task = package_task(args, valued);
         // `yarn cypress open` calls the tool itself.
         let is_tool = matches!(task, [name, next, ..] if listed("cypress playwright", name) && !next.starts_with('-'));
-        return !is_tool && task.first().is_some_and(|task| is_test_task(tool, task)) || delegate(task);
+        return !is_tool && task.first().is_some_and(|task| is_test_task(tool, task))
+            || delegate(task);
     }
     if listed(INTERPRETERS, tool) || tool.starts_with("python") {
         let script = after_flags(args, "-r --require --import --loader -I -d -W -X");
@@ -113,10 +124,11 @@ fn runs_tests(name: &str, args: &[String], may_delegate: bool) -> bool {
 /// Tools that reach their tests through a second word: `cargo xtask test`, `zig build test`.
 fn runs_test_target(tool: &str, args: &[String]) -> bool {
     match (tool, operands(args, "").as_slice()) {
-        ("cargo", ["make" | "xtask" | "insta" | "hack" | "watch", task, ..]) | ("zig", ["build", task, ..]) => {
-            is_test_task(tool, task)
+        ("cargo", ["make" | "xtask" | "insta" | "hack" | "watch", task, ..])
+        | ("zig", ["build", task, ..]) => is_test_task(tool, task),
+        ("cmake", _) => {
+            value_of(args, "--target -t").is_some_and(|target| listed("test check", target))
         }
-        ("cmake", _) => value_of(args, "--target -t").is_some_and(|target| listed("test check", target)),
         ("R", ["CMD", "check", ..]) => true,
         _ => false,
     }
@@ -127,7 +139,9 @@ fn package_task<'a>(mut args: &'a [String], valued: &str) -> &'a [String] {
     loop {
         args = after_flags(args, valued);
         match args {
-            [word, rest @ ..] if listed("run run-script task workspaces foreach", word) => args = rest,
+            [word, rest @ ..] if listed("run run-script task workspaces foreach", word) => {
+                args = rest
+            }
             [word, _, rest @ ..] if word == "workspace" => args = rest,
             _ => return args,
         }
@@ -176,10 +190,18 @@ fn is_test_name(name: &str) -> bool {
 
 #[cfg(test)]
 pub fn examples() -> Vec<[String; 2]> {
-    let runners = RUNNERS.split_whitespace().map(|name| [format!("{name} &"), format!("{name} --version &")]);
-    let subcommands = SUBCOMMANDS.iter().map(|row| (row.0, row.1.split(' ').next().unwrap()));
-    let tools = subcommands.chain(TASKS.iter().map(|row| (row.0, "test"))).flat_map(|(names, word)| {
-        names.split_whitespace().map(move |name| [format!("{name} {word} &"), format!("{name} build &")])
-    });
+    let runners = RUNNERS
+        .split_whitespace()
+        .map(|name| [format!("{name} &"), format!("{name} --version &")]);
+    let subcommands = SUBCOMMANDS
+        .iter()
+        .map(|row| (row.0, row.1.split(' ').next().unwrap()));
+    let tools = subcommands
+        .chain(TASKS.iter().map(|row| (row.0, "test")))
+        .flat_map(|(names, word)| {
+            names
+                .split_whitespace()
+                .map(move |name| [format!("{name} {word} &"), format!("{name} build &")])
+        });
     runners.chain(tools).collect()
 }

@@ -29,15 +29,20 @@ pub fn find(trace: &Trace, place: &Place, is_on: impl Fn() -> bool) -> Option<St
     let mut listings = 0..MAX_LISTINGS;
     let changes: Vec<(String, Reach)> = local()
         .flat_map(|call| {
-            let copies_by_wildcard = listed(COPIERS, &call.name) && call.args.iter().any(|arg| glob::has_wildcard(arg));
+            let copies_by_wildcard =
+                listed(COPIERS, &call.name) && call.args.iter().any(|arg| glob::has_wildcard(arg));
             let mut changes = match copies_by_wildcard && is_on() {
-                true => changes::by_program(&call.name, &with_matches(call, place, &mut listings), None),
+                true => {
+                    changes::by_program(&call.name, &with_matches(call, place, &mut listings), None)
+                }
                 false => changes::of(call),
             };
             if call.name == "find" {
                 changes.extend(super::find::changes(call, place));
             }
-            changes.into_iter().map(|(path, reach)| (join(&call.cwd, &path), reach))
+            changes
+                .into_iter()
+                .map(|(path, reach)| (join(&call.cwd, &path), reach))
         })
         .filter(|(path, _)| !path.starts_with("/dev/"))
         .collect();
@@ -53,18 +58,25 @@ fn with_matches(call: &Call, place: &Place, listings: &mut Range<usize>) -> Vec<
     let mut args = Vec::new();
     for (at, arg) in call.args.iter().enumerate() {
         let (folder, pattern) = arg.split_at(arg.rfind('/').map_or(0, |slash| slash + 1));
-        let is_source = at + 1 < call.args.len() && glob::has_wildcard(pattern) && !glob::has_wildcard(folder);
+        let is_source =
+            at + 1 < call.args.len() && glob::has_wildcard(pattern) && !glob::has_wildcard(folder);
         if !is_source || listings.next().is_none() {
             args.push(arg.clone());
             continue;
         }
-        let entries = fs::read_dir(glob::unescape(&join(&call.cwd, folder))).into_iter().flatten().flatten();
-        let names = entries.take(MAX_ENTRIES).filter_map(|entry| entry.file_name().into_string().ok());
+        let entries = fs::read_dir(glob::unescape(&join(&call.cwd, folder)))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let names = entries
+            .take(MAX_ENTRIES)
+            .filter_map(|entry| entry.file_name().into_string().ok());
         let before = args.len();
         let matched = names.filter(|name| glob::may_match_name(pattern, name));
         args.extend(matched.map(|name| format!("{folder}{}", glob::escape(&name))));
         // An earlier part of the command may make the files, but hardly an agent's folder.
-        if args.len() == before && (!pattern.starts_with('.') || names_agent_folder(folder, place)) {
+        if args.len() == before && (!pattern.starts_with('.') || names_agent_folder(folder, place))
+        {
             args.push(arg.clone());
         }
     }
@@ -72,7 +84,9 @@ fn with_matches(call: &Call, place: &Place, listings: &mut Range<usize>) -> Vec<
 }
 
 pub fn find_edit(path: &Path, place: &Place) -> Option<String> {
-    let path = path.strip_prefix("~").map_or(path.into(), |rest| place.home.join(rest));
+    let path = path
+        .strip_prefix("~")
+        .map_or(path.into(), |rest| place.home.join(rest));
     first_guarded(&[(pattern_of(&place.cwd.join(path)), Reach::File)], place)
 }
 
@@ -80,7 +94,11 @@ fn first_guarded(changes: &[(String, Reach)], place: &Place) -> Option<String> {
     let mut guarded = guarded::all(place);
     // Settings are often links into a folder of dotfiles.
     let targets = guarded.iter().filter_map(|known| {
-        let path = known.path.canonicalize().ok().filter(|real| *real != known.path)?;
+        let path = known
+            .path
+            .canonicalize()
+            .ok()
+            .filter(|real| *real != known.path)?;
         Some(Guarded { path, own: 1 })
     });
     guarded.extend(targets.collect::<Vec<_>>());
@@ -88,7 +106,9 @@ fn first_guarded(changes: &[(String, Reach)], place: &Place) -> Option<String> {
         let hit = |path: &str| hit(&names(path), *reach, &guarded, place);
         let through_links = || hit(&follow_links(path).filter(|_| at < MAX_LOOKUPS)?);
         let file = hit(path).or_else(through_links)?;
-        Some(format!("This would change {file}, which is part of what enforces this run's rules"))
+        Some(format!(
+            "This would change {file}, which is part of what enforces this run's rules"
+        ))
     })
 }
 
@@ -102,7 +122,9 @@ fn disarms(call: &Call) -> Option<String> {
         ("agent-bridge", ["uninstall", ..]) => "remove Beckon's hooks",
         ("agent-bridge", ["daemon", "stop", ..]) => "stop Beckon's daemon",
         ("agent-bridge", ["auto-approve", "on", ..]) => "turn on auto-approve",
-        ("kill" | "pkill" | "killall", _) if names_bridge() && !has_flag(&call.args, "0", "") => "stop Beckon's daemon",
+        ("kill" | "pkill" | "killall", _) if names_bridge() && !has_flag(&call.args, "0", "") => {
+            "stop Beckon's daemon"
+        }
         ("systemctl" | "launchctl" | "cargo" | "brew", [verb, ..])
             if names_bridge() && listed("stop disable kill mask unload uninstall remove", verb) =>
         {
@@ -116,29 +138,46 @@ fn disarms(call: &Call) -> Option<String> {
 /// For `find`: the guarded paths at or below these folders, and the agents' folders that hold them.
 /// Each comes with its path below the start, and whether it is a folder. One that does not exist counts only
 /// where the search starts in its agent's folder, or one of the `wanted` names can mean nothing else.
-pub fn guarded_below(starts: &[String], wanted: &[&str], place: &Place) -> Vec<(String, String, bool)> {
+pub fn guarded_below(
+    starts: &[String],
+    wanted: &[&str],
+    place: &Place,
+) -> Vec<(String, String, bool)> {
     let starts: Vec<PathBuf> = (starts.iter().take(MAX_LOOKUPS))
         .map(|start| format!("/{}", glob::unescape(&names(start).join("/"))).into())
         .collect();
-    let is_aimed = wanted.iter().any(|name| names_agent_folder(name, place) || name.contains("rules-disable"));
-    let config = Guarded { path: place.beckon_home.join("config.json"), own: 2 };
+    let is_aimed = wanted
+        .iter()
+        .any(|name| names_agent_folder(name, place) || name.contains("rules-disable"));
+    let config = Guarded {
+        path: place.beckon_home.join("config.json"),
+        own: 2,
+    };
     let mut paths = Vec::new();
     for known in guarded::all(place).into_iter().chain([config]) {
         let own = || known.path.ancestors().take(known.own);
-        if is_aimed || own().any(|folder| starts.iter().any(|start| start == folder)) || exists(&known.path) {
+        if is_aimed
+            || own().any(|folder| starts.iter().any(|start| start == folder))
+            || exists(&known.path)
+        {
             paths.extend(own().map(PathBuf::from));
         }
     }
     let describe = |path: &PathBuf| {
-        let below = starts.iter().find_map(|start| path.strip_prefix(start).ok())?;
-        let is_folder = path.extension().is_none() && !path.ends_with("rules-disable") && !path.is_file();
+        let below = starts
+            .iter()
+            .find_map(|start| path.strip_prefix(start).ok())?;
+        let is_folder =
+            path.extension().is_none() && !path.ends_with("rules-disable") && !path.is_file();
         Some((path.to_str()?.into(), below.to_str()?.into(), is_folder))
     };
     paths.iter().filter_map(describe).collect()
 }
 
 fn names_agent_folder(text: &str, place: &Place) -> bool {
-    place.agent_folders().any(|agent| text.contains(agent.folder))
+    place
+        .agent_folders()
+        .any(|agent| text.contains(agent.folder))
 }
 
 fn exists(path: &Path) -> bool {
@@ -162,17 +201,28 @@ fn names(path: &str) -> Vec<&str> {
 
 fn follow_links(pattern: &str) -> Option<String> {
     let path = PathBuf::from(glob::unescape(pattern));
-    let path = path.read_link().map_or(path.clone(), |target| path.with_file_name(target));
+    let path = path
+        .read_link()
+        .map_or(path.clone(), |target| path.with_file_name(target));
     let real = path.canonicalize().ok();
-    let real = real.or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))?;
+    let real =
+        real.or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))?;
     Some(pattern_of(&real))
 }
 
 /// The guarded file that a change to this path would reach.
 fn hit(path: &[&str], reach: Reach, guarded: &[Guarded], place: &Place) -> Option<String> {
     let known = guarded.iter().find(|known| {
-        let names: Vec<&str> = known.path.iter().skip(1).filter_map(|n| n.to_str()).collect();
-        let same = path.iter().zip(&names).all(|(pattern, name)| matches(pattern, name));
+        let names: Vec<&str> = known
+            .path
+            .iter()
+            .skip(1)
+            .filter_map(|n| n.to_str())
+            .collect();
+        let same = path
+            .iter()
+            .zip(&names)
+            .all(|(pattern, name)| matches(pattern, name));
         let is_in_reach = match names.len().saturating_sub(path.len()) {
             0 => true,
             above => reach == Reach::Tree || reach == Reach::Inside && above < known.own,
@@ -190,21 +240,33 @@ fn is_really_reached(path: &[&str], known: &Guarded, depth: usize) -> bool {
     if to_own_folder.is_some_and(|names| !names.iter().any(|name| glob::has_wildcard(name))) {
         return true;
     }
-    let last_wildcard = path.iter().take(depth).rposition(|name| glob::has_wildcard(name));
-    let spelled_out = last_wildcard.filter(|_| path.len() >= depth).map_or(0, |at| depth - 1 - at);
+    let last_wildcard = path
+        .iter()
+        .take(depth)
+        .rposition(|name| glob::has_wildcard(name));
+    let spelled_out = last_wildcard
+        .filter(|_| path.len() >= depth)
+        .map_or(0, |at| depth - 1 - at);
     known.path.ancestors().nth(spelled_out).is_some_and(exists)
 }
 
 /// The same files in another project or home, or below a folder that we cannot name.
 fn elsewhere(path: &[&str], reach: Reach, place: &Place) -> Option<String> {
     let bases = [&place.project, &place.home].map(|base| pattern_of(base));
-    let path = bases.iter().find_map(|base| path.strip_prefix(names(base).as_slice())).unwrap_or(path);
+    let path = bases
+        .iter()
+        .find_map(|base| path.strip_prefix(names(base).as_slice()))
+        .unwrap_or(path);
     if path.ends_with(&["bin", "agent-bridge"]) && !path.iter().any(|name| listed(SAMPLES, name)) {
         return Some("agent-bridge".into());
     }
     let agent_at = |at: usize| {
-        let is_here =
-            |folder: &str| folder.rsplit('/').zip(path[..=at].iter().rev().chain([&""])).all(|(a, b)| a == *b);
+        let is_here = |folder: &str| {
+            folder
+                .rsplit('/')
+                .zip(path[..=at].iter().rev().chain([&""]))
+                .all(|(a, b)| a == *b)
+        };
         place.agent_folders().find(|agent| is_here(agent.folder))
     };
     let at = (0..path.len()).find(|&at| path[at] == ".beckon" || agent_at(at).is_some())?;
@@ -222,5 +284,6 @@ fn elsewhere(path: &[&str], reach: Reach, place: &Place) -> Option<String> {
 
 /// Letter case is ignored, as it is on macOS's disks.
 fn matches(pattern: &str, name: &str) -> bool {
-    pattern.eq_ignore_ascii_case(name) || pattern.contains(['*', '?', '[', '\\']) && glob::may_match_name(pattern, name)
+    pattern.eq_ignore_ascii_case(name)
+        || pattern.contains(['*', '?', '[', '\\']) && glob::may_match_name(pattern, name)
 }

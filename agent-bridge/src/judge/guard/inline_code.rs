@@ -37,9 +37,15 @@ pub fn changes(code: &str) -> Vec<(String, Reach)> {
             }
         }
         if let Some((left, right)) = statement.split_once('=') {
-            let is_content = ["read", "load", "parse", "open("].iter().any(|w| right.contains(w));
+            let is_content = ["read", "load", "parse", "open("]
+                .iter()
+                .any(|w| right.contains(w));
             let name = left.split_whitespace().last().unwrap_or_default();
-            let path = if is_content { String::new() } else { path_in(right, &paths) };
+            let path = if is_content {
+                String::new()
+            } else {
+                path_in(right, &paths)
+            };
             paths.insert(name.trim_start_matches('$'), path);
         }
     }
@@ -61,10 +67,16 @@ fn call(statement: &str, at: usize, paths: &HashMap<&str, String>) -> Vec<(Strin
     let argument = |at: usize| path_in(arguments.get(at).unwrap_or(&""), paths);
     let subject = || {
         let from = owner.ceil_char_boundary(owner.len().saturating_sub(MAX_ARGUMENT_BYTES));
-        path_in(owner[from..].rsplit(['=', ':']).next().unwrap_or_default(), paths)
+        path_in(
+            owner[from..].rsplit(['=', ':']).next().unwrap_or_default(),
+            paths,
+        )
     };
     let is_mode = |argument: &&str| {
-        let mode = argument.trim().trim_start_matches("mode=").strip_prefix(['\'', '"']);
+        let mode = argument
+            .trim()
+            .trim_start_matches("mode=")
+            .strip_prefix(['\'', '"']);
         let mode = mode.unwrap_or_default().trim_end_matches(['\'', '"']);
         listed("w a x wb ab wt w+ a+ r+ > >>", mode)
     };

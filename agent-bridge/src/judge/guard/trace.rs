@@ -131,16 +131,29 @@ pub fn base_name(path: &str) -> &str {
 /// The base name, unless what comes before it tells more: `@playwright/test` goes by its scope,
 /// `scripts/test` is not the shell's `test`, and `tests/run.sh` runs tests.
 pub fn program_name(path: &str) -> &str {
-    if let Some((scope, _)) = path.strip_prefix('@').and_then(|package| package.split_once('/')) {
+    if let Some((scope, _)) = path
+        .strip_prefix('@')
+        .and_then(|package| package.split_once('/'))
+    {
         return scope;
     }
-    let Some((folders, name)) = path.rsplit_once('/').filter(|(folders, _)| !listed("/bin /usr/bin", folders)) else {
+    let Some((folders, name)) = path
+        .rsplit_once('/')
+        .filter(|(folders, _)| !listed("/bin /usr/bin", folders))
+    else {
         return base_name(path);
     };
     let folder = folders.rsplit('/').next().unwrap_or(folders);
-    let runs_folder =
-        listed("test tests e2e", folder) && listed("run run_all run-all", name.split('.').next().unwrap_or(name));
-    if name == "test" || runs_folder { &path[folders.len() - folder.len()..] } else { base_name(path) }
+    let runs_folder = listed("test tests e2e", folder)
+        && listed(
+            "run run_all run-all",
+            name.split('.').next().unwrap_or(name),
+        );
+    if name == "test" || runs_folder {
+        &path[folders.len() - folder.len()..]
+    } else {
+        base_name(path)
+    }
 }
 
 /// `path` as seen from `cwd`.
@@ -189,7 +202,9 @@ impl Tracer<'_> {
         let output = self.script(script, input);
         let is_simple = |job: &Job| matches!(&job.pipelines[..], [only] if matches!(only.commands[..], [Command { kind: Kind::Simple { .. }, .. }]));
         let calls = &mut self.trace.calls[first..];
-        let leaves = calls.last().is_some_and(|last| listed("break exit", &last.name));
+        let leaves = calls
+            .last()
+            .is_some_and(|last| listed("break exit", &last.name));
         if leaves && script.last().is_some_and(is_simple) {
             for call in calls.iter_mut() {
                 call.parting = true;
@@ -199,7 +214,12 @@ impl Tracer<'_> {
     }
 
     fn detach(&mut self, first: usize, how: &'static str, owner: Option<usize>) {
-        self.trace.jobs.push(Detached { calls: first..self.trace.calls.len(), how, awaited: false, owner });
+        self.trace.jobs.push(Detached {
+            calls: first..self.trace.calls.len(),
+            how,
+            awaited: false,
+            owner,
+        });
     }
 
     fn job(&mut self, job: &Job, input: &Output) -> Output {
@@ -207,9 +227,9 @@ impl Tracer<'_> {
         for pipeline in &job.pipelines {
             output = match pipeline.commands.as_slice() {
                 [only] => self.command(only, input.clone()),
-                stages => stages
-                    .iter()
-                    .fold(input.clone(), |piped, stage| self.subshell(|tracer| tracer.command(stage, piped))),
+                stages => stages.iter().fold(input.clone(), |piped, stage| {
+                    self.subshell(|tracer| tracer.command(stage, piped))
+                }),
             };
         }
         output
@@ -272,16 +292,32 @@ impl Tracer<'_> {
                     self.script(arm, None);
                 }
             }
-            Kind::While { is_until, condition, body } => {
-                let is_negated = condition.iter().flat_map(|job| &job.pipelines).any(|pipeline| pipeline.negated);
+            Kind::While {
+                is_until,
+                condition,
+                body,
+            } => {
+                let is_negated = condition
+                    .iter()
+                    .flat_map(|job| &job.pipelines)
+                    .any(|pipeline| pipeline.negated);
                 self.script(condition, input);
                 let condition = first..self.trace.calls.len();
                 let reads = |call: &Call| call.name == "read" && !has_flag(&call.args, "t", "");
-                let items = Vec::from_iter(self.trace.calls[first..].iter().any(reads).then(|| UNKNOWN.into()));
+                let items = Vec::from_iter(
+                    self.trace.calls[first..]
+                        .iter()
+                        .any(reads)
+                        .then(|| UNKNOWN.into()),
+                );
                 self.script(body, None);
                 self.looped(condition, items, *is_until != is_negated);
             }
-            Kind::For { variable, values, body } => {
+            Kind::For {
+                variable,
+                values,
+                body,
+            } => {
                 let mut values: Vec<String> = values.iter().flat_map(|v| self.fields(v)).collect();
                 if values.is_empty() || values.len() > MAX_ROUNDS {
                     values.truncate(MAX_ROUNDS);
@@ -296,14 +332,18 @@ impl Tracer<'_> {
             }
             Kind::Function(name, body) => {
                 self.spend(STEP * 8);
-                self.functions.insert(name.clone(), Rc::new((**body).clone()));
+                self.functions
+                    .insert(name.clone(), Rc::new((**body).clone()));
             }
             Kind::Arithmetic(sum) => {
                 let sum = glob::unescape(&self.text(sum)).replace(' ', "");
                 // Its first comparison, as the operands and the operator that `test` would be given.
-                let operator = [">=", "<=", ">", "<"].into_iter().find_map(|sign| Some((sign, sum.split_once(sign)?)));
-                let words =
-                    operator.map_or(Vec::new(), |(sign, (left, right))| [left, sign, right].map(String::from).into());
+                let operator = [">=", "<=", ">", "<"]
+                    .into_iter()
+                    .find_map(|sign| Some((sign, sum.split_once(sign)?)));
+                let words = operator.map_or(Vec::new(), |(sign, (left, right))| {
+                    [left, sign, right].map(String::from).into()
+                });
                 self.record("((".into(), &words, None);
             }
         }
@@ -312,7 +352,12 @@ impl Tracer<'_> {
 
     fn looped(&mut self, condition: Range<usize>, items: Vec<String>, ends_on_success: bool) {
         let whole = condition.start..self.trace.calls.len();
-        self.trace.loops.push(Loop { condition, whole, items, ends_on_success });
+        self.trace.loops.push(Loop {
+            condition,
+            whole,
+            items,
+            ends_on_success,
+        });
     }
 
     fn record(&mut self, name: String, args: &[String], input: Output) -> &mut Call {
@@ -340,7 +385,10 @@ impl Tracer<'_> {
         }
         self.depth += 1;
         let name = glob::unescape(program_name(program));
-        let script = self.written.get(base_name(&name)).filter(|_| program.contains('/'));
+        let script = self
+            .written
+            .get(base_name(&name))
+            .filter(|_| program.contains('/'));
         let output = if let Some(text) = script.filter(|text| is_shell_script(text)).cloned() {
             self.subshell(|tracer| tracer.source(&text, args))
         } else if let Some(body) = self.functions.remove(program) {
@@ -386,7 +434,15 @@ impl Tracer<'_> {
                 Some(text) => self.subshell(|tracer| tracer.source(&text, &rest)),
                 None => {
                     let is_sourced = listed("source .", &name);
-                    self.record(if is_sourced { name } else { program_name(&path).into() }, &rest, input);
+                    self.record(
+                        if is_sourced {
+                            name
+                        } else {
+                            program_name(&path).into()
+                        },
+                        &rest,
+                        input,
+                    );
                     None
                 }
             },

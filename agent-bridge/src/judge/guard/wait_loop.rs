@@ -26,7 +26,8 @@ enum Role {
 const IDLE: &str = ": (( true false echo printf date seq expr let bc wc cut tr awk sed sort uniq jq \
     tee read local export declare set shift continue clear tput basename dirname cd pwd wait \
     uptime free df du logger nvidia-smi";
-const FINISHED: &str = "done finish complete exit passed passing fail success tests: summary result";
+const FINISHED: &str =
+    "done finish complete exit passed passing fail success tests: summary result";
 const READY: &str = "ready listen start serving running accept compiled healthy connect establish initiali online \
     available booted launched watching authenticated registered subscribed localhost local: http login handshake";
 /// These count only as whole words, since `report` holds one of them and `appended` another.
@@ -35,8 +36,16 @@ const READY_WORDS: &str = "up boot port bound init loaded logged joined";
 /// What the system runs by itself. No agent started it, so there is no exit code to lose.
 const SYSTEM_PROGRAMS: &str = "apt apt.systemd.daily apt-get aptitude dpkg unattended-upgr unattended-upgrade unattended-upgrades yum \
     dnf rpm zypper pacman apk snapd packagekitd cloud-init";
-const SYSTEM_FOLDERS: [&str; 8] =
-    ["/etc/", "/var/lib/", "/var/cache/", "/var/lock/", "/var/run/", "/run/", "/sys/", "/tmp/.X"];
+const SYSTEM_FOLDERS: [&str; 8] = [
+    "/etc/",
+    "/var/lib/",
+    "/var/cache/",
+    "/var/lock/",
+    "/var/run/",
+    "/run/",
+    "/sys/",
+    "/tmp/.X",
+];
 
 /// The probe, the filters after it, and the comparison.
 const MAX_COUNTING_CALLS: usize = 6;
@@ -54,15 +63,22 @@ pub fn find(trace: &Trace) -> Option<String> {
             stopped.extend(subject);
         }
         if roles[at] == Role::Work {
-            follows_a_shutdown = call.args.iter().any(|arg| listed("stop quit shutdown", arg));
+            follows_a_shutdown = call
+                .args
+                .iter()
+                .any(|arg| listed("stop quit shutdown", arg));
         }
         // What the command has itself told to stop has no result to wait for.
-        let is_stopping = follows_a_shutdown || subject.is_some_and(|subject| stopped.contains(subject));
+        let is_stopping =
+            follows_a_shutdown || subject.is_some_and(|subject| stopped.contains(subject));
         if roles[at] == Role::Process && (is_stopping || is_throttle(&trace.calls[at..])) {
             roles[at] = Role::Idle;
         }
     }
-    let probe = trace.loops.iter().find_map(|l| probe_of(l, trace, &roles))?;
+    let probe = trace
+        .loops
+        .iter()
+        .find_map(|l| probe_of(l, trace, &roles))?;
     Some(match trace.calls[probe].name.as_str() {
         _ if roles[probe] != Role::Process => "This loop sleeps and polls for a file".into(),
         "[" | "[[" | "test" => "This loop sleeps and polls /proc for a process".into(),
@@ -76,19 +92,35 @@ fn probe_of(looped: &Loop, trace: &Trace, roles: &[Role]) -> Option<usize> {
     // A loop that looks at each of its items in turn is not asking the same thing again.
     let is_on_item = |at: usize| {
         let subject = trace.calls[at].args.iter().rfind(|arg| *arg != "]");
-        let is_alone =
-            trace.calls[at].args.len() <= 4 && matches!(roles[at], Role::Process | Role::Marker | Role::Look);
+        let is_alone = trace.calls[at].args.len() <= 4
+            && matches!(roles[at], Role::Process | Role::Marker | Role::Look);
         is_alone && subject.is_some_and(|subject| looped.items.contains(subject))
     };
-    let anywhere = |role| looped.whole.clone().find(|&at| roles[at] == role && !is_on_item(at));
+    let anywhere = |role| {
+        looped
+            .whole
+            .clone()
+            .find(|&at| roles[at] == role && !is_on_item(at))
+    };
     anywhere(Role::Sleep)?;
     // A redirection is a call with no name.
-    let tests: Vec<_> = looped.condition.clone().filter(|&at| !trace.calls[at].name.is_empty()).collect();
+    let tests: Vec<_> = looped
+        .condition
+        .clone()
+        .filter(|&at| !trace.calls[at].name.is_empty())
+        .collect();
     if looped.ends_on_success && matches!(tests[..], [at] if shows_a_start(&trace.calls[at])) {
         return None;
     }
-    let is_probe = |at: &usize| !matches!(roles[*at], Role::Idle | Role::Work) || trace.calls[*at].name == "grep";
-    if looped.whole.clone().filter(is_probe).any(|at| trace.calls[at].args.iter().any(|arg| is_the_systems(arg))) {
+    let is_probe = |at: &usize| {
+        !matches!(roles[*at], Role::Idle | Role::Work) || trace.calls[*at].name == "grep"
+    };
+    if looped
+        .whole
+        .clone()
+        .filter(is_probe)
+        .any(|at| trace.calls[at].args.iter().any(|arg| is_the_systems(arg)))
+    {
         return None;
     }
     if in_condition(Role::Work).is_none() && in_condition(Role::Process).is_some() {
@@ -106,20 +138,32 @@ fn probe_of(looped: &Loop, trace: &Trace, roles: &[Role]) -> Option<usize> {
         // `until ls out/report.xml`, but not `until cat server.log | grep -q Listening`.
         let is_ready = |call: &Call| says_ready(&call.args.join(" ")) && call.name == "grep";
         let calls = &trace.calls[looped.whole.clone()];
-        let is_look = |&at: &usize| roles[at] == Role::Look && listed("ls stat find compgen", &trace.calls[at].name);
-        let exits = anywhere(Role::Exit).and(anywhere(Role::Look)).filter(is_look);
-        in_condition(Role::Look).or(exits).filter(|_| !calls.iter().any(is_ready))
+        let is_look = |&at: &usize| {
+            roles[at] == Role::Look && listed("ls stat find compgen", &trace.calls[at].name)
+        };
+        let exits = anywhere(Role::Exit)
+            .and(anywhere(Role::Look))
+            .filter(is_look);
+        in_condition(Role::Look)
+            .or(exits)
+            .filter(|_| !calls.iter().any(is_ready))
     })
 }
 
 /// Whether its success says that a service has come up: its process is there, or the file with its id or its port.
 fn shows_a_start(call: &Call) -> bool {
-    let is_announcement = |arg: &String| [".pid", ".port", "Port"].iter().any(|ending| arg.ends_with(ending));
+    let is_announcement = |arg: &String| {
+        [".pid", ".port", "Port"]
+            .iter()
+            .any(|ending| arg.ends_with(ending))
+    };
     match call.name.as_str() {
         "pgrep" | "pidof" => true,
         "test" | "[" | "[[" => {
             let is_negated = call.args.iter().any(|arg| arg == "!");
-            !is_negated && file_test(&call.args) == Role::Marker && call.args.iter().any(is_announcement)
+            !is_negated
+                && file_test(&call.args) == Role::Marker
+                && call.args.iter().any(is_announcement)
         }
         _ => false,
     }
@@ -133,7 +177,9 @@ fn role(call: &Call) -> Role {
     match call.name.as_str() {
         "sleep" | "usleep" | "gsleep" => Role::Sleep,
         "read" if has_flag(args, "t", "") => Role::Sleep,
-        name if name.starts_with("python") && value_of(args, "-c").is_some_and(only_sleeps) => Role::Sleep,
+        name if name.starts_with("python") && value_of(args, "-c").is_some_and(only_sleeps) => {
+            Role::Sleep
+        }
         "break" | "exit" | "return" => Role::Exit,
         _ if call.parting => Role::Idle,
         "pgrep" | "pidof" | "ps" | "jobs" | "pstree" | "top" | "tasklist" => Role::Process,
@@ -145,14 +191,19 @@ fn role(call: &Call) -> Role {
         "ls" | "stat" | "cat" if first.starts_with("/proc/") && is_pid(first) => Role::Process,
         "grep" | "egrep" | "fgrep" | "rg" => {
             let pattern = value_of(args, "-e").unwrap_or(first);
-            let is_readiness = says_ready(pattern) || words.last().is_some_and(|file| is_log_of_a_service(file));
+            let is_readiness =
+                says_ready(pattern) || words.last().is_some_and(|file| is_log_of_a_service(file));
             match mentions(FINISHED, FINISHED_WORDS, pattern) && !is_readiness {
                 true => Role::Marker,
                 false => Role::Idle,
             }
         }
-        "ls" | "stat" | "cat" | "find" | "compgen" if !words.is_empty() && !is_socket(first) => Role::Look,
-        "docker" | "kubectl" if words.contains(&"logs") && has_flag(args, "", "--tail") => Role::Idle,
+        "ls" | "stat" | "cat" | "find" | "compgen" if !words.is_empty() && !is_socket(first) => {
+            Role::Look
+        }
+        "docker" | "kubectl" if words.contains(&"logs") && has_flag(args, "", "--tail") => {
+            Role::Idle
+        }
         "" | "ls" | "cat" | "head" | "tail" => Role::Idle,
         name if listed(IDLE, name) => Role::Idle,
         _ => Role::Work,
@@ -160,7 +211,9 @@ fn role(call: &Call) -> Role {
 }
 
 fn file_test(args: &[String]) -> Role {
-    let test = args.windows(2).find(|pair| listed("-e -f -s -d -r -x -L -h", &pair[0]));
+    let test = args
+        .windows(2)
+        .find(|pair| listed("-e -f -s -d -r -x -L -h", &pair[0]));
     match test.map(|pair| pair[1].as_str()) {
         Some(path) if path.starts_with("/proc/") => Role::Process,
         Some(path) if !is_socket(path) => Role::Marker,
@@ -175,7 +228,14 @@ fn file_test(args: &[String]) -> Role {
 /// loop waits for room to start more work, and not for the work's end.
 fn is_throttle(calls: &[Call]) -> bool {
     let is_test = |call: &Call| listed("[ [[ test ((", &call.name);
-    let Some(at) = calls.iter().take(MAX_COUNTING_CALLS).position(is_test).filter(|&at| at > 0) else { return false };
+    let Some(at) = calls
+        .iter()
+        .take(MAX_COUNTING_CALLS)
+        .position(is_test)
+        .filter(|&at| at > 0)
+    else {
+        return false;
+    };
     let counts = calls[at - 1].name == "wc" || has_flag(&calls[at - 1].args, "c", "--count");
     // A list from `ps` may hold the `grep` that filters it, so "more than one" can mean "any".
     let least = if calls[0].name == "ps" { 3 } else { 2 };
@@ -193,10 +253,14 @@ fn is_throttle(calls: &[Call]) -> bool {
 /// A package manager, or a lock, a socket or a state file that the system keeps.
 fn is_the_systems(subject: &str) -> bool {
     let subject = glob::unescape(subject).replace(['[', ']', '^', '$'], "");
-    let is_in_system_folder = SYSTEM_FOLDERS.iter().any(|folder| subject.starts_with(folder));
+    let is_in_system_folder = SYSTEM_FOLDERS
+        .iter()
+        .any(|folder| subject.starts_with(folder));
     is_in_system_folder && !subject.ends_with("done")
         || subject.ends_with(".git/index.lock")
-        || subject.split('|').all(|name| listed(SYSTEM_PROGRAMS, name.trim_matches(['(', ')', '\\'])))
+        || subject
+            .split('|')
+            .all(|name| listed(SYSTEM_PROGRAMS, name.trim_matches(['(', ')', '\\'])))
 }
 
 fn only_sleeps(python: &str) -> bool {
@@ -228,5 +292,7 @@ fn says_ready(text: &str) -> bool {
 fn mentions(stems: &str, whole_words: &str, text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     stems.split_whitespace().any(|stem| text.contains(stem))
-        || text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| listed(whole_words, word))
+        || text
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .any(|word| listed(whole_words, word))
 }

@@ -70,9 +70,18 @@ pub fn unwrap(name: &str, args: &[String], input: Option<&str>) -> Option<Inner>
             let at = args.iter().position(|arg| listed("-- -c --command", arg))?;
             Some(Inner::Program(args[at + 1..].to_vec()))
         }
-        "concurrently" => Some(Inner::Script(unescape(&operands(args, "-n --names -c -s").join("\n")), Vec::new())),
-        "watch" => Some(Inner::Script(unescape(&after_flags(args, "-n --interval").join(" ")), Vec::new())),
-        "nodemon" => Some(Inner::Script(unescape(value_of(args, "-x --exec")?), Vec::new())),
+        "concurrently" => Some(Inner::Script(
+            unescape(&operands(args, "-n --names -c -s").join("\n")),
+            Vec::new(),
+        )),
+        "watch" => Some(Inner::Script(
+            unescape(&after_flags(args, "-n --interval").join(" ")),
+            Vec::new(),
+        )),
+        "nodemon" => Some(Inner::Script(
+            unescape(value_of(args, "-x --exec")?),
+            Vec::new(),
+        )),
         "go" if args.first()? == "tool" => Some(Inner::Program(args[1..].to_vec())),
         "mise" | "devbox" => after_dashes().map(Inner::Program),
         "agent-bridge" if args.first()? == "run" => after_dashes().map(Inner::Program),
@@ -80,15 +89,28 @@ pub fn unwrap(name: &str, args: &[String], input: Option<&str>) -> Option<Inner>
         "ssh" => {
             let command = after_flags(args, "-i -p -o -l -F -J -L -R -D").get(1..)?;
             let script = ["sh".into(), "-c".into(), command.join(" ")];
-            Some(Inner::Remote(script[..if command.is_empty() { 1 } else { 3 }].to_vec()))
+            Some(Inner::Remote(
+                script[..if command.is_empty() { 1 } else { 3 }].to_vec(),
+            ))
         }
-        "docker" | "podman" if args.first()? == "compose" => unwrap("docker-compose", &args[1..], input),
+        "docker" | "podman" if args.first()? == "compose" => {
+            unwrap("docker-compose", &args[1..], input)
+        }
         _ if listed(SHELLS, name) => shell(args, input),
         _ if name.starts_with("python") || listed("py pypy pypy3", name) => {
             let at = args.iter().position(|arg| arg.starts_with("-m"))?;
-            let joined = Some(&args[at][2..]).filter(|module| !module.is_empty()).map(String::from);
+            let joined = Some(&args[at][2..])
+                .filter(|module| !module.is_empty())
+                .map(String::from);
             let is_first = after_flags(&args[..at], "-W -X").is_empty();
-            is_first.then(|| Inner::Program(joined.into_iter().chain(args[at + 1..].iter().cloned()).collect()))
+            is_first.then(|| {
+                Inner::Program(
+                    joined
+                        .into_iter()
+                        .chain(args[at + 1..].iter().cloned())
+                        .collect(),
+                )
+            })
         }
         _ => (by_table(LOCAL, name, args).map(Inner::Program))
             .or_else(|| by_table(REMOTE, name, args).map(Inner::Remote)),
@@ -107,25 +129,27 @@ pub fn detaches(name: &str, flags: &[String]) -> Option<(&'static str, bool)> {
 }
 
 fn by_table(table: &[Wrapper], name: &str, args: &[String]) -> Option<Vec<String>> {
-    table.iter().find_map(|&(names, subcommands, valued, skip)| {
-        if !listed(names, name) {
-            return None;
-        }
-        let mut rest = after_flags(args, valued);
-        if !subcommands.is_empty() {
-            let (subcommand, after) = rest.split_first()?;
-            if !listed(subcommands, subcommand) {
+    table
+        .iter()
+        .find_map(|&(names, subcommands, valued, skip)| {
+            if !listed(names, name) {
                 return None;
             }
-            // `coverage run -m pytest` leaves the module, as wanted.
-            rest = after_flags(after, valued);
-        }
-        let rest = after_flags(rest.get(skip..)?, "");
-        let program = rest.iter().position(|arg| !is_assignment(arg))?;
-        // After `run`, `test` is a task of the project's and not the shell's builtin.
-        let is_task = !subcommands.is_empty() && rest[program] == "test";
-        (!is_task).then(|| rest[program..].to_vec())
-    })
+            let mut rest = after_flags(args, valued);
+            if !subcommands.is_empty() {
+                let (subcommand, after) = rest.split_first()?;
+                if !listed(subcommands, subcommand) {
+                    return None;
+                }
+                // `coverage run -m pytest` leaves the module, as wanted.
+                rest = after_flags(after, valued);
+            }
+            let rest = after_flags(rest.get(skip..)?, "");
+            let program = rest.iter().position(|arg| !is_assignment(arg))?;
+            // After `run`, `test` is a task of the project's and not the shell's builtin.
+            let is_task = !subcommands.is_empty() && rest[program] == "test";
+            (!is_task).then(|| rest[program..].to_vec())
+        })
 }
 
 fn is_assignment(arg: &str) -> bool {
@@ -143,7 +167,9 @@ fn shell(args: &[String], input: Option<&str>) -> Option<Inner> {
             let args = args.get(1..).unwrap_or_default().to_vec();
             Some(Inner::Script(unescape(text), args))
         }
-        [file, args @ ..] if !has_flag(flags, "s", "") => Some(Inner::File(file.clone(), args.to_vec())),
+        [file, args @ ..] if !has_flag(flags, "s", "") => {
+            Some(Inner::File(file.clone(), args.to_vec()))
+        }
         args => Some(Inner::Script(input?.into(), args.to_vec())),
     }
 }
@@ -155,13 +181,25 @@ fn xargs(args: &[String], input: Option<&str>) -> Vec<String> {
     let command = after_flags(args, "-I -n -P -L -d -s -a -E");
     let flags = &args[..args.len() - command.len()];
     let items = input.unwrap_or(UNKNOWN).split_whitespace();
-    let joined = flags.iter().find_map(|flag| flag.strip_prefix("-I").filter(|m| !m.is_empty()));
-    let Some(mark) = joined.or(value_of(flags, "-I")).filter(|mark| !mark.is_empty()) else {
-        return command.iter().cloned().chain(items.map(String::from)).collect();
+    let joined = flags
+        .iter()
+        .find_map(|flag| flag.strip_prefix("-I").filter(|m| !m.is_empty()));
+    let Some(mark) = joined
+        .or(value_of(flags, "-I"))
+        .filter(|mark| !mark.is_empty())
+    else {
+        return command
+            .iter()
+            .cloned()
+            .chain(items.map(String::from))
+            .collect();
     };
     let items: Vec<&str> = items.take(MAX_ITEMS).collect();
     let fill = |arg: &String| match arg.contains(mark) {
-        true => items.iter().map(|item| arg.replacen(mark, item, 2)).collect(),
+        true => items
+            .iter()
+            .map(|item| arg.replacen(mark, item, 2))
+            .collect(),
         false => vec![arg.clone()],
     };
     command.iter().take(4 * MAX_ITEMS).flat_map(fill).collect()
@@ -169,9 +207,18 @@ fn xargs(args: &[String], input: Option<&str>) -> Vec<String> {
 
 #[cfg(test)]
 pub fn examples() -> Vec<[String; 2]> {
-    let pairs = LOCAL.iter().chain(REMOTE).flat_map(|&(names, subcommands, _, skip)| {
-        let before = format!("{} {}", subcommands.split(' ').next().unwrap(), "x ".repeat(skip));
-        names.split_whitespace().map(move |name| ["pytest", "redis-server"].map(|p| format!("{name} {before} {p} &")))
-    });
+    let pairs = LOCAL
+        .iter()
+        .chain(REMOTE)
+        .flat_map(|&(names, subcommands, _, skip)| {
+            let before = format!(
+                "{} {}",
+                subcommands.split(' ').next().unwrap(),
+                "x ".repeat(skip)
+            );
+            names.split_whitespace().map(move |name| {
+                ["pytest", "redis-server"].map(|p| format!("{name} {before} {p} &"))
+            })
+        });
     pairs.collect()
 }

@@ -20,7 +20,10 @@ impl Arg {
     /// The text, for an argument whose position gives it a meaning.
     pub fn plain(&self) -> Proof<&str> {
         if self.globbed {
-            return doubt(format!("a glob stands where {} would not be read as a file", self.text));
+            return doubt(format!(
+                "a glob stands where {} would not be read as a file",
+                self.text
+            ));
         }
         Ok(&self.text)
     }
@@ -47,7 +50,10 @@ impl<'a> Parsed<'a> {
     }
 
     pub fn values(&self, flags: &str) -> impl Iterator<Item = &'a str> {
-        let wanted = self.flags.iter().filter(move |(flag, _)| crate::judge::shell::flags::listed(flags, flag));
+        let wanted = self
+            .flags
+            .iter()
+            .filter(move |(flag, _)| crate::judge::shell::flags::listed(flags, flag));
         wanted.map(|&(_, value)| value)
     }
 
@@ -61,14 +67,25 @@ impl<'a> Parsed<'a> {
 /// take the next word; `-#` allows a count such as `-20`. Long flags must be spelled in full, since
 /// an abbreviation may stand for a flag that is not listed.
 pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Proof<Parsed<'a>> {
-    let items = || allowed.iter().flat_map(|list| list.split_ascii_whitespace());
+    let items = || {
+        allowed
+            .iter()
+            .flat_map(|list| list.split_ascii_whitespace())
+    };
     let lookup = |flag: &str| {
         let found = items().find_map(|item| match item.strip_prefix(flag)? {
             "%" => Some((&item[..flag.len()], "=")),
             takes @ ("" | "=" | "?") => Some((&item[..flag.len()], takes)),
             _ => None,
         });
-        found.map_or_else(|| doubt(format!("`{program} {flag}` is not a flag known to be read-only")), Ok)
+        found.map_or_else(
+            || {
+                doubt(format!(
+                    "`{program} {flag}` is not a flag known to be read-only"
+                ))
+            },
+            Ok,
+        )
     };
     let mut parsed = Parsed::default();
     let count = args.len();
@@ -84,10 +101,14 @@ pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Pr
         if text == "--" {
             parsed.dashes = Some(parsed.operands.len());
         } else if text.starts_with("--") {
-            let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
+            let (name, value) = text
+                .split_once('=')
+                .map_or((text, None), |(name, value)| (name, Some(value)));
             match (lookup(name)?, value) {
                 ((flag, "="), None) => awaited = Some(flag),
-                ((flag, ""), Some(_)) => return doubt(format!("`{program} {flag}` takes no value")),
+                ((flag, ""), Some(_)) => {
+                    return doubt(format!("`{program} {flag}` takes no value"));
+                }
                 ((flag, _), value) => parsed.flags.push((flag, value.unwrap_or_default())),
             }
         } else if text[1..].bytes().all(|byte| byte.is_ascii_digit()) && lookup("-#").is_ok() {
@@ -114,7 +135,8 @@ pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Pr
                 return doubt(format!("`{program} {flag}` lacks its value"));
             };
             // git and ripgrep 13 look for some flags before they read values, and git for `--` too.
-            let looks_ahead = (program.starts_with("git") || program == "rg") && !matches!(flag, "-e" | "--regexp");
+            let looks_ahead = (program.starts_with("git") || program == "rg")
+                && !matches!(flag, "-e" | "--regexp");
             if value.text == "--" || looks_ahead && value.text.starts_with('-') {
                 return doubt(format!("the value of `{program} {flag}` looks like a flag"));
             }
@@ -129,7 +151,11 @@ pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Pr
     }
     // Given anything else, a program may fall back on an older syntax, as in `tail -cf`.
     let takes_number = |flag: &str| items().any(|item| item.strip_suffix('%') == Some(flag));
-    match parsed.flags.iter().find(|(flag, value)| !is_number(value) && takes_number(flag)) {
+    match parsed
+        .flags
+        .iter()
+        .find(|(flag, value)| !is_number(value) && takes_number(flag))
+    {
         Some((flag, _)) => doubt(format!("the value of `{program} {flag}` is not a number")),
         None => Ok(parsed),
     }
@@ -138,5 +164,7 @@ pub fn parse<'a>(program: &str, allowed: &[&'static str], args: &'a [Arg]) -> Pr
 /// With a sign or a unit, perhaps: `+2`, `10k`.
 fn is_number(text: &str) -> bool {
     let text = text.strip_prefix(['+', '-']).unwrap_or(text);
-    text.trim_end_matches(|unit| "bkKMGiB".contains(unit)).parse::<u64>().is_ok()
+    text.trim_end_matches(|unit| "bkKMGiB".contains(unit))
+        .parse::<u64>()
+        .is_ok()
 }

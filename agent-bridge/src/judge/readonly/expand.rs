@@ -33,15 +33,25 @@ pub fn words(words: &[Word], folder: &Folder) -> Proof<Vec<Arg>> {
     let mut args = Vec::new();
     for word in words {
         let pattern = pattern(word)?;
-        let choices = glob::braces(&pattern).ok_or(Doubt("its braces make too many words".into()))?;
+        let choices =
+            glob::braces(&pattern).ok_or(Doubt("its braces make too many words".into()))?;
         let is_list = choices.len() > 1;
         for choice in choices {
             folder.project.spend(1)?;
             refuse_other_expansions(&choice, is_list)?;
             let text = glob::unescape(&choice);
-            let matches = if glob::has_wildcard(&choice) { matches(&choice, folder)? } else { Vec::new() };
-            if matches.iter().any(|path| path.starts_with(['-', '+', ':', '^'])) {
-                return doubt(format!("{text} matches a file whose name would be read as a flag or an exclusion"));
+            let matches = if glob::has_wildcard(&choice) {
+                matches(&choice, folder)?
+            } else {
+                Vec::new()
+            };
+            if matches
+                .iter()
+                .any(|path| path.starts_with(['-', '+', ':', '^']))
+            {
+                return doubt(format!(
+                    "{text} matches a file whose name would be read as a flag or an exclusion"
+                ));
             }
             // The matches may be too many, in which case the shell passes the pattern as it is.
             // git then matches it by rules of its own, under which `[.]*` finds `.env`.
@@ -57,17 +67,29 @@ pub fn words(words: &[Word], folder: &Folder) -> Proof<Vec<Arg>> {
 
 fn refuse_other_expansions(pattern: &str, is_list: bool) -> Proof {
     // zsh makes `=ls` the path of `ls`; Bash expands a `~` after `=` or `:` in `a=b`.
-    let names_program = pattern.strip_prefix('=').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+    let names_program = pattern
+        .strip_prefix('=')
+        .is_some_and(|rest| rest.starts_with(char::is_alphabetic));
     let is_home = pattern.starts_with('~') || pattern.contains("=~") || pattern.contains(":~");
     if is_home || names_program {
-        return doubt(format!("{} is outside the project", glob::unescape(pattern)));
+        return doubt(format!(
+            "{} is outside the project",
+            glob::unescape(pattern)
+        ));
     }
     // `{a..z}` is a sequence and `{NAME}>file` sets a variable. Git's `@{1}` is neither.
-    let braces = pattern.replace("@{", "").replace("^{", "").replace("%{", "");
-    let is_sequence = pattern.split('{').skip(1).any(|rest| rest.split('}').next().is_some_and(|s| s.contains("..")));
+    let braces = pattern
+        .replace("@{", "")
+        .replace("^{", "")
+        .replace("%{", "");
+    let is_sequence = pattern
+        .split('{')
+        .skip(1)
+        .any(|rest| rest.split('}').next().is_some_and(|s| s.contains("..")));
     // Bash reads `@{a},b}` as a list of `a}` and `b`.
     let may_split = is_sequence || glob::has_active(pattern, &[',']);
-    let is_odd = glob::has_active(&braces, &['{']) || may_split && glob::has_active(pattern, &['{']);
+    let is_odd =
+        glob::has_active(&braces, &['{']) || may_split && glob::has_active(pattern, &['{']);
     if is_odd || is_list && (pattern.is_empty() || glob::has_active(pattern, &['{', '}'])) {
         return doubt("it has braces that shells read in different ways");
     }
@@ -107,7 +129,9 @@ fn matches(pattern: &str, folder: &Folder) -> Proof<Vec<String>> {
             }
         }
         is_globbed |= glob::has_wildcard(name);
-        found.retain(|path| !is_globbed || path.is_empty() || folder.cwd.join(path).symlink_metadata().is_ok());
+        found.retain(|path| {
+            !is_globbed || path.is_empty() || folder.cwd.join(path).symlink_metadata().is_ok()
+        });
         paths = found;
     }
     paths.retain(|path| !path.is_empty());
@@ -118,6 +142,11 @@ fn entries(path: &str, pattern: &str, folder: &Folder) -> Proof<Vec<(String, boo
     let real = folder.name(if path.is_empty() { "." } else { path })?;
     let entries = folder.project.entries(Path::new(&real))?;
     // Before 5.2, Bash lets `.*` match `..`.
-    let entries = entries.into_iter().map(|(name, kind)| (name, kind.is_dir())).chain([("..".into(), false)]);
-    Ok(entries.filter(|(name, _)| glob::may_match_name(pattern, name)).collect())
+    let entries = entries
+        .into_iter()
+        .map(|(name, kind)| (name, kind.is_dir()))
+        .chain([("..".into(), false)]);
+    Ok(entries
+        .filter(|(name, _)| glob::may_match_name(pattern, name))
+        .collect())
 }

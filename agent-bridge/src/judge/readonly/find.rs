@@ -14,7 +14,9 @@ const WITH_PATH: &str = "-newer -samefile";
 pub fn prove(args: &[Arg], folder: &Folder) -> Proof {
     let mut args = args.iter().peekable();
     args.next_if(|arg| arg.text == "-P");
-    while let Some(start) = args.next_if(|arg| !arg.text.starts_with('-') && !listed("( !", &arg.text)) {
+    while let Some(start) =
+        args.next_if(|arg| !arg.text.starts_with('-') && !listed("( !", &arg.text))
+    {
         folder.name(&start.text)?;
     }
     while let Some(arg) = args.next() {

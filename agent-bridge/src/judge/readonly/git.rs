@@ -47,7 +47,12 @@ const fn row(
     examples: [&'static str; 2],
     flags: &'static [&'static str],
 ) -> Subcommand {
-    Subcommand { names, flags, rule, examples }
+    Subcommand {
+        names,
+        flags,
+        rule,
+        examples,
+    }
 }
 
 #[rustfmt::skip]
@@ -126,24 +131,34 @@ pub fn prove(mut args: &[Arg], folder: &Folder) -> Proof {
             ("--no-pager" | "-P", _) => pager = false,
             ("--no-optional-locks", _) => {}
             ("-C", [path, rest @ ..]) => {
-                (cwd, args) = (Folder::new(folder.project, &cwd, false).name(path.plain()?)?, rest)
+                (cwd, args) = (
+                    Folder::new(folder.project, &cwd, false).name(path.plain()?)?,
+                    rest,
+                )
             }
             ("-c", [setting, rest @ ..]) if is_cosmetic(setting.plain()?) => args = rest,
             (name, _) => break name,
         }
     };
-    folder
-        .project
-        .reserved
-        .allows_command(["git", name].into_iter().chain(args.iter().map(|arg| arg.text.as_str())))?;
+    folder.project.reserved.allows_command(
+        ["git", name]
+            .into_iter()
+            .chain(args.iter().map(|arg| arg.text.as_str())),
+    )?;
     let Some(subcommand) = SUBCOMMANDS.iter().find(|row| listed(row.names, name)) else {
         return doubt(format!("`git {name}` is not known to be read-only"));
     };
     let parsed = args::parse(&format!("git {name}"), subcommand.flags, args)?;
-    if parsed.values("--pretty --format --sort").any(checks_signature) {
+    if parsed
+        .values("--pretty --format --sort")
+        .any(checks_signature)
+    {
         return doubt("its format makes git run gpg");
     }
-    if parsed.values("--format").any(|format| format.contains("(raw") || format.contains("(*raw")) {
+    if parsed
+        .values("--format")
+        .any(|format| format.contains("(raw") || format.contains("(*raw"))
+    {
         return doubt("a tag may point at a file, which `%(raw)` would print");
     }
     // `git stash list` drops the `--` and hands what follows to `git log` as flags.
@@ -152,7 +167,10 @@ pub fn prove(mut args: &[Arg], folder: &Folder) -> Proof {
     }
     let folder = &Folder::new(folder.project, &cwd, false);
     // A revision is checked as a path too, which does no harm: it is one that does not exist.
-    for path in parsed.paths().skip(usize::from(name == "grep" && !parsed.has("-e"))) {
+    for path in parsed
+        .paths()
+        .skip(usize::from(name == "grep" && !parsed.has("-e")))
+    {
         if !tidy(&cwd.join(path)).starts_with(&folder.project.root)
             || (path.contains("../") || path.starts_with('/')) && folder.name(path).is_err()
         {
@@ -161,9 +179,22 @@ pub fn prove(mut args: &[Arg], folder: &Folder) -> Proof {
     }
     let git = Git::open(folder, &cwd)?;
     let work_tree = listed("status diff blame annotate ls-files grep stash", name);
-    let diff = listed("diff show blame annotate stash", name) || parsed.has("-S -G") || has_any(&parsed, PATCH);
-    git.runs_nothing(Uses { work_tree, diff, search: name == "grep", pager })?;
-    (subcommand.rule)(&Request { name, parsed, args, folder, git })
+    let diff = listed("diff show blame annotate stash", name)
+        || parsed.has("-S -G")
+        || has_any(&parsed, PATCH);
+    git.runs_nothing(Uses {
+        work_tree,
+        diff,
+        search: name == "grep",
+        pager,
+    })?;
+    (subcommand.rule)(&Request {
+        name,
+        parsed,
+        args,
+        folder,
+        git,
+    })
 }
 
 fn is_cosmetic(setting: &str) -> bool {
@@ -175,7 +206,10 @@ fn is_cosmetic(setting: &str) -> bool {
 }
 
 pub fn has_any(parsed: &Parsed, list: &str) -> bool {
-    parsed.flags.iter().any(|(flag, _)| list.split_ascii_whitespace().any(|item| item.trim_end_matches('?') == *flag))
+    parsed.flags.iter().any(|(flag, _)| {
+        list.split_ascii_whitespace()
+            .any(|item| item.trim_end_matches('?') == *flag)
+    })
 }
 
 /// It prints names and commits' details, and no file's text.
@@ -187,7 +221,10 @@ fn names(_: &Request) -> Proof {
 fn listing(request: &Request) -> Proof {
     let parsed = &request.parsed;
     match parsed.operands.first() {
-        Some(name) if !parsed.has("-l --list --contains --no-contains --merged --no-merged --points-at") => {
+        Some(name)
+            if !parsed
+                .has("-l --list --contains --no-contains --merged --no-merged --points-at") =>
+        {
             doubt(format!("it would make the {} {}", request.name, name.text))
         }
         _ => Ok(()),
@@ -195,20 +232,35 @@ fn listing(request: &Request) -> Proof {
 }
 
 pub fn words<'a>(request: &Request<'a>) -> Proof<Vec<&'a str>> {
-    request.parsed.operands.iter().map(|operand| operand.plain()).collect()
+    request
+        .parsed
+        .operands
+        .iter()
+        .map(|operand| operand.plain())
+        .collect()
 }
 
 fn changes_repository<T>(request: &Request) -> Proof<T> {
-    doubt(format!("this use of `git {}` is not known to be read-only", request.name))
+    doubt(format!(
+        "this use of `git {}` is not known to be read-only",
+        request.name
+    ))
 }
 
 /// Whether this word comes first, so that no flag before it makes git read it otherwise.
 fn starts_with(request: &Request, word: &str) -> bool {
-    request.args.first().is_some_and(|first| first.plain() == Ok(word))
+    request
+        .args
+        .first()
+        .is_some_and(|first| first.plain() == Ok(word))
 }
 
 fn symbolic_ref(request: &Request) -> Proof {
-    if words(request)?.len() == 1 { Ok(()) } else { changes_repository(request) }
+    if words(request)?.len() == 1 {
+        Ok(())
+    } else {
+        changes_repository(request)
+    }
 }
 
 fn remote(request: &Request) -> Proof {
@@ -219,11 +271,15 @@ fn remote(request: &Request) -> Proof {
 }
 
 fn config(request: &Request) -> Proof {
-    const SECTIONS: &str = "user core remote branch init pull push color merge diff commit fetch rebase";
+    const SECTIONS: &str =
+        "user core remote branch init pull push color merge diff commit fetch rebase";
     match words(request)?[..] {
         [] if request.parsed.has("--local") => request.git.has_no_password(),
         [key] | ["get", key]
-            if key.split_once('.').is_some_and(|(section, _)| listed(SECTIONS, section)) && !request.parsed.late =>
+            if key
+                .split_once('.')
+                .is_some_and(|(section, _)| listed(SECTIONS, section))
+                && !request.parsed.late =>
         {
             request.git.has_no_password()
         }
@@ -252,7 +308,11 @@ fn stash(request: &Request) -> Proof {
 }
 
 fn worktree(request: &Request) -> Proof {
-    if starts_with(request, "list") { Ok(()) } else { changes_repository(request) }
+    if starts_with(request, "list") {
+        Ok(())
+    } else {
+        changes_repository(request)
+    }
 }
 
 #[cfg(test)]

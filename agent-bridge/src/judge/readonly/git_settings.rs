@@ -4,7 +4,11 @@ use crate::judge::shell::flags::listed;
 
 pub const PAGERS: &str = "cat less more most bat delta diff-so-fancy true false on off yes no";
 /// What `git lfs install` writes. It only turns large files into pointers and back.
-const LFS: [&str; 3] = ["git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"];
+const LFS: [&str; 3] = [
+    "git-lfs clean -- %f",
+    "git-lfs smudge -- %f",
+    "git-lfs filter-process",
+];
 
 /// A key such as `core.pager`, in lower case, and its value.
 pub type Setting = (String, String);
@@ -27,9 +31,15 @@ pub fn read(text: &str) -> Option<Vec<Setting>> {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '-';
     let mut section = String::new();
     let mut settings = Vec::new();
-    for line in text.lines().map(str::trim_ascii).filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])) {
+    for line in text
+        .lines()
+        .map(str::trim_ascii)
+        .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']))
+    {
         if let Some(header) = line.strip_prefix('[') {
-            let header = header.strip_suffix(']').filter(|header| !header.contains([']', '\\']))?;
+            let header = header
+                .strip_suffix(']')
+                .filter(|header| !header.contains([']', '\\']))?;
             section = header.split(|c| !is_name(c)).next()?.to_ascii_lowercase();
             continue;
         }
@@ -38,7 +48,10 @@ pub fn read(text: &str) -> Option<Vec<Setting>> {
         if section.starts_with("include") || !name.chars().all(is_name) {
             return None;
         }
-        settings.push((format!("{section}.{name}"), unquote(value.trim_ascii_start())?));
+        settings.push((
+            format!("{section}.{name}"),
+            unquote(value.trim_ascii_start())?,
+        ));
     }
     Some(settings)
 }
@@ -50,7 +63,11 @@ fn unquote(written: &str) -> Option<String> {
     while let Some(c) = chars.next() {
         match c {
             '"' => is_quoted = !is_quoted,
-            '\\' => value.push(chars.next().filter(|escaped| matches!(escaped, '"' | '\\'))?),
+            '\\' => value.push(
+                chars
+                    .next()
+                    .filter(|escaped| matches!(escaped, '"' | '\\'))?,
+            ),
             '#' | ';' if !is_quoted => return None,
             c => value.push(c),
         }
@@ -75,7 +92,9 @@ pub fn runs_a_program(key: &str, value: &str, uses: Uses) -> bool {
         ("filter", "clean" | "smudge" | "process") => uses.work_tree && !LFS.contains(&value),
         ("log", "showsignature") | ("remote", "promisor") => !is_off,
         ("submodule", "recurse") => uses.search && !is_off,
-        ("format", "pretty") | ("pretty", _) | ("branch" | "tag", "sort") => checks_signature(value),
+        ("format", "pretty") | ("pretty", _) | ("branch" | "tag", "sort") => {
+            checks_signature(value)
+        }
         _ => false,
     }
 }
@@ -83,15 +102,22 @@ pub fn runs_a_program(key: &str, value: &str, uses: Uses) -> bool {
 /// These placeholders run gpg.
 pub fn checks_signature(format: &str) -> bool {
     let mut placeholders = format.split('%').skip(1);
-    format.contains("signature") || placeholders.any(|p| p.trim_start_matches(['+', '-', ' ']).starts_with('G'))
+    format.contains("signature")
+        || placeholders.any(|p| p.trim_start_matches(['+', '-', ' ']).starts_with('G'))
 }
 
 pub fn is_pager(command: &str) -> bool {
     let is_flag = |word: &str| {
-        word.starts_with('-') && word.chars().all(|c| c.is_ascii_alphanumeric() && !"oO".contains(c) || c == '-')
+        word.starts_with('-')
+            && word
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() && !"oO".contains(c) || c == '-')
     };
     let mut words = command.split(' ');
-    words.next().is_some_and(|name| name.is_empty() || listed(PAGERS, name)) && words.all(is_flag)
+    words
+        .next()
+        .is_some_and(|name| name.is_empty() || listed(PAGERS, name))
+        && words.all(is_flag)
 }
 
 #[cfg(test)]
@@ -104,9 +130,22 @@ mod tests {
             [format]\n pretty = %\"+\"G?\n";
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
-        let git = std::process::Command::new("git").args(["config", "--list", "-f"]).arg(file.path()).output().unwrap();
-        let ours: String = read(text).unwrap().iter().map(|(key, value)| format!("{key}={value}\n")).collect();
-        assert_eq!(ours, String::from_utf8(git.stdout).unwrap().replace("bare", "bare=true"));
+        let git = std::process::Command::new("git")
+            .args(["config", "--list", "-f"])
+            .arg(file.path())
+            .output()
+            .unwrap();
+        let ours: String = read(text)
+            .unwrap()
+            .iter()
+            .map(|(key, value)| format!("{key}={value}\n"))
+            .collect();
+        assert_eq!(
+            ours,
+            String::from_utf8(git.stdout)
+                .unwrap()
+                .replace("bare", "bare=true")
+        );
     }
 
     #[test]

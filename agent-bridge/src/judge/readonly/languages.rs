@@ -5,7 +5,10 @@ use crate::judge::shell::flags::listed;
 
 /// Addresses with commands that print, drop, quit or substitute. No `w`, `r`, `e` or text to append.
 pub fn sed(script: &str) -> Proof {
-    require(sed_commands(script).is_some(), || "its sed script may write, read another file or run a program")
+    require(
+        sed_commands(script).is_some(),
+        || "its sed script may write, read another file or run a program",
+    )
 }
 
 fn sed_commands(mut rest: &str) -> Option<()> {
@@ -58,7 +61,9 @@ fn after_brackets(text: &str, delimiter: char) -> Option<&str> {
     rest = rest.strip_prefix(']').unwrap_or(rest);
     loop {
         if let Some(class) = rest.strip_prefix("[:").filter(|_| delimiter != ':') {
-            rest = class.trim_start_matches(|c: char| c.is_ascii_lowercase()).strip_prefix(":]")?;
+            rest = class
+                .trim_start_matches(|c: char| c.is_ascii_lowercase())
+                .strip_prefix(":]")?;
             continue;
         }
         let mut chars = rest.chars();
@@ -67,7 +72,9 @@ fn after_brackets(text: &str, delimiter: char) -> Option<&str> {
             '\\' if chars.as_str().starts_with(']') => return None,
             '[' | '\n' => return None,
             // Some seds end the expression here, and read what follows as flags and commands.
-            c if c == delimiter && chars.as_str().contains(['w', 'W', 'r', 'R', 'e']) => return None,
+            c if c == delimiter && chars.as_str().contains(['w', 'W', 'r', 'R', 'e']) => {
+                return None;
+            }
             _ => rest = chars.as_str(),
         }
     }
@@ -75,36 +82,61 @@ fn after_brackets(text: &str, delimiter: char) -> Option<&str> {
 
 /// Judged on the text alone, patterns and comments included, so that no awk can read it otherwise.
 pub fn awk(program: &str) -> Proof {
-    const REACHES_OUT: [&str; 10] =
-        ["system", "getline", "ENVIRON", "ARGV", "ARGC", "SYMTAB", "PROCINFO", "extension", "@", "\\\n"];
+    const REACHES_OUT: [&str; 10] = [
+        "system",
+        "getline",
+        "ENVIRON",
+        "ARGV",
+        "ARGC",
+        "SYMTAB",
+        "PROCINFO",
+        "extension",
+        "@",
+        "\\\n",
+    ];
     // Output is redirected only within a `print`, so `>` and `|` before the first one compare or match.
     let code = without_strings(program).unwrap_or_else(|| program.into());
     let printing = code.find("print").map_or("", |at| &code[at..]);
     if REACHES_OUT.iter().any(|word| program.contains(word))
-        || printing.replace("||", "").replace(">=", "").contains(['>', '|'])
+        || printing
+            .replace("||", "")
+            .replace(">=", "")
+            .contains(['>', '|'])
     {
         return doubt("its awk program may write, read another file or run a program");
     }
     let packed: String = program.split_whitespace().collect();
     let may_recurse = packed.contains("func") && packed.contains("){");
-    let is_bounded = !packed.contains("while(") && packed.split("for(").skip(1).all(is_counted_loop);
-    require(is_bounded && !may_recurse, || "its awk program may never end")
+    let is_bounded =
+        !packed.contains("while(") && packed.split("for(").skip(1).all(is_counted_loop);
+    require(
+        is_bounded && !may_recurse,
+        || "its awk program may never end",
+    )
 }
 
 /// Only where each quote is sure to open or close a string: none is escaped, or in a pattern or comment.
 fn without_strings(program: &str) -> Option<String> {
-    let code = program.split('"').step_by(2).collect::<Vec<_>>().join("\"\"");
+    let code = program
+        .split('"')
+        .step_by(2)
+        .collect::<Vec<_>>()
+        .join("\"\"");
     (!program.contains("\\\"") && !code.contains(['/', '#', '\\'])).then_some(code)
 }
 
 /// What follows `for(`, without spaces: `k in counts)` or `i=1;i<=NF;i++)`.
 fn is_counted_loop(rest: &str) -> bool {
-    let is_name = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_name = |text: &str| {
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
     let header = rest.split(')').next().unwrap_or(rest);
     match header.split(';').collect::<Vec<_>>()[..] {
         [each] => is_name(each),
         [_, test, step] => step.strip_suffix("++").is_some_and(|counter| {
-            let limit = test.strip_prefix(counter).and_then(|test| test.strip_prefix('<'));
+            let limit = test
+                .strip_prefix(counter)
+                .and_then(|test| test.strip_prefix('<'));
             limit.is_some_and(|limit| is_name(limit.trim_start_matches('=')))
         }),
         _ => false,
@@ -115,7 +147,17 @@ fn is_counted_loop(rest: &str) -> bool {
 pub fn jq(filter: &str) -> Proof {
     let words = filter.split(|c: char| !(c.is_ascii_alphanumeric() || c == '_' || c == '.'));
     // `.env` is a field; `env.HOME` is not.
-    let uses = |names| words.clone().any(|word| listed(names, word.split('.').next().unwrap_or(word)));
-    require(!uses("env ENV import include modulemeta"), || "its jq filter reads the environment or another file")?;
-    require(!uses("def repeat while until recurse infinite"), || "its jq filter may never end")
+    let uses = |names| {
+        words
+            .clone()
+            .any(|word| listed(names, word.split('.').next().unwrap_or(word)))
+    };
+    require(
+        !uses("env ENV import include modulemeta"),
+        || "its jq filter reads the environment or another file",
+    )?;
+    require(
+        !uses("def repeat while until recurse infinite"),
+        || "its jq filter may never end",
+    )
 }

@@ -30,8 +30,18 @@ struct Program {
     examples: [&'static str; 2],
 }
 
-const fn row(names: &'static str, operands: Operands, examples: [&'static str; 2], flags: &'static str) -> Program {
-    Program { names, flags, operands, examples }
+const fn row(
+    names: &'static str,
+    operands: Operands,
+    examples: [&'static str; 2],
+    flags: &'static str,
+) -> Program {
+    Program {
+        names,
+        flags,
+        operands,
+        examples,
+    }
 }
 
 use Operands::{Contents, Names, Refused, Rule, Text};
@@ -121,16 +131,25 @@ pub fn prove(name: &str, args: &[Arg], folder: &Folder) -> Proof {
     };
     let parsed = args::parse(name, &[program.flags], args)?;
     // awk, BSD's tools, and GNU's under POSIXLY_CORRECT, stop reading flags at the first operand.
-    let stops = cfg!(not(target_os = "linux")) || folder.project.place.variable("POSIXLY_CORRECT").is_some();
+    let stops = cfg!(not(target_os = "linux"))
+        || folder.project.place.variable("POSIXLY_CORRECT").is_some();
     if parsed.late && (stops || listed("awk gawk mawk xxd uniq shasum command", name)) {
-        return doubt(format!("`{name}` may read a flag after an operand as a file"));
+        return doubt(format!(
+            "`{name}` may read a flag after an operand as a file"
+        ));
     }
     // xxd's flags are words: `-ps` is not `-p -s`, and `-len` takes the next word.
-    if name == "xxd" && args.iter().any(|arg| arg.text.starts_with('-') && arg.text.len() > 2) {
+    if name == "xxd"
+        && args
+            .iter()
+            .any(|arg| arg.text.starts_with('-') && arg.text.len() > 2)
+    {
         return doubt("`xxd` reads joined flags in its own way");
     }
     match program.operands {
-        Refused => require(parsed.operands.is_empty(), || format!("`{name}` is given an operand")),
+        Refused => require(parsed.operands.is_empty(), || {
+            format!("`{name}` is given an operand")
+        }),
         Text => Ok(()),
         Names => names(&parsed, folder),
         Contents => contents(&parsed, folder),
@@ -139,7 +158,9 @@ pub fn prove(name: &str, args: &[Arg], folder: &Folder) -> Proof {
 }
 
 fn names(parsed: &Parsed, folder: &Folder) -> Proof {
-    parsed.paths().try_for_each(|path| folder.name(path).map(drop))
+    parsed
+        .paths()
+        .try_for_each(|path| folder.name(path).map(drop))
 }
 
 fn contents(parsed: &Parsed, folder: &Folder) -> Proof {
@@ -156,14 +177,21 @@ fn one_file(parsed: &Parsed, folder: &Folder) -> Proof {
 
 /// `tail +1f` is an old way to follow a file without end.
 fn no_old_count(parsed: &Parsed, folder: &Folder) -> Proof {
-    if parsed.paths().any(|word| word.starts_with('+') && word.ends_with(['f', 'F'])) {
+    if parsed
+        .paths()
+        .any(|word| word.starts_with('+') && word.ends_with(['f', 'F']))
+    {
         return doubt("it follows a file without end");
     }
     contents(parsed, folder)
 }
 
 fn no_response_file(parsed: &Parsed, folder: &Folder) -> Proof {
-    if parsed.paths().chain(parsed.values("-n")).any(|word| word.starts_with('@')) {
+    if parsed
+        .paths()
+        .chain(parsed.values("-n"))
+        .any(|word| word.starts_with('@'))
+    {
         return doubt("`@FILE` takes arguments from a file");
     }
     contents(parsed, folder)
@@ -174,13 +202,19 @@ fn ls(parsed: &Parsed, folder: &Folder) -> Proof {
     if !parsed.joined.is_empty() || parsed.values("-I").any(|pattern| pattern.starts_with('-')) {
         return doubt("`ls -I` is read in different ways");
     }
-    parsed.values("-I").try_for_each(|path| folder.name(path).map(drop))?;
+    parsed
+        .values("-I")
+        .try_for_each(|path| folder.name(path).map(drop))?;
     names(parsed, folder)
 }
 
 fn tree(parsed: &Parsed, folder: &Folder) -> Proof {
     // tree takes every value from the next word, so in `-Io x out` the `o` is a flag.
-    if parsed.joined.iter().any(|value| value.parse::<u32>().is_err()) {
+    if parsed
+        .joined
+        .iter()
+        .any(|value| value.parse::<u32>().is_err())
+    {
         return doubt("`tree` reads joined flags in its own way");
     }
     names(parsed, folder)
@@ -188,13 +222,21 @@ fn tree(parsed: &Parsed, folder: &Folder) -> Proof {
 
 /// The first operand is a pattern, and the rest are folders to list.
 fn fd(parsed: &Parsed, folder: &Folder) -> Proof {
-    parsed.operands.first().map_or(Ok(""), |pattern| pattern.plain())?;
-    parsed.paths().skip(1).try_for_each(|path| folder.name(path).map(drop))
+    parsed
+        .operands
+        .first()
+        .map_or(Ok(""), |pattern| pattern.plain())?;
+    parsed
+        .paths()
+        .skip(1)
+        .try_for_each(|path| folder.name(path).map(drop))
 }
 
 fn diff(parsed: &Parsed, folder: &Folder) -> Proof {
     // Given a folder, diff reads the files in it, through links.
-    parsed.paths().try_for_each(|path| search::everything_below(path, folder))
+    parsed
+        .paths()
+        .try_for_each(|path| search::everything_below(path, folder))
 }
 
 fn sed(parsed: &Parsed, folder: &Folder) -> Proof {
@@ -211,8 +253,13 @@ fn awk(parsed: &Parsed, folder: &Folder) -> Proof {
     let Some((script, files)) = parsed.operands.split_first() else {
         return doubt("`awk` has no program");
     };
-    parsed.values("-v").chain([script.plain()?]).try_for_each(languages::awk)?;
-    files.iter().try_for_each(|file| folder.contents(&file.text))
+    parsed
+        .values("-v")
+        .chain([script.plain()?])
+        .try_for_each(languages::awk)?;
+    files
+        .iter()
+        .try_for_each(|file| folder.contents(&file.text))
 }
 
 fn jq(args: &[Arg], folder: &Folder) -> Proof {
@@ -222,27 +269,43 @@ fn jq(args: &[Arg], folder: &Folder) -> Proof {
         if listed("--arg --argjson --rawfile --slurpfile", &arg.text)
             && rest.last().is_none_or(|last: &Arg| last.text != "--indent")
         {
-            let pair = args.by_ref().take(2).map(Arg::plain).collect::<Proof<Vec<_>>>()?;
-            pair.get(1).filter(|_| arg.text.ends_with("file")).map_or(Ok(()), |file| folder.contents(file))?;
+            let pair = args
+                .by_ref()
+                .take(2)
+                .map(Arg::plain)
+                .collect::<Proof<Vec<_>>>()?;
+            pair.get(1)
+                .filter(|_| arg.text.ends_with("file"))
+                .map_or(Ok(()), |file| folder.contents(file))?;
         } else {
             rest.push(arg.clone());
         }
     }
     let parsed = args::parse("jq", &[JQ_FLAGS], &rest)?;
-    let Some((filter, files)) = parsed.operands.split_first().filter(|_| parsed.dashes.is_none()) else {
+    let Some((filter, files)) = parsed
+        .operands
+        .split_first()
+        .filter(|_| parsed.dashes.is_none())
+    else {
         return doubt("`jq` has no plain filter");
     };
     languages::jq(filter.plain()?)?;
-    files.iter().try_for_each(|file| folder.contents(&file.text))
+    files
+        .iter()
+        .try_for_each(|file| folder.contents(&file.text))
 }
 
 /// The shell's printf can set variables (`-v`, `%n`), and zsh's evaluates the argument of `%d`.
 fn printf(args: &[Arg]) -> Proof {
     let args = &args[usize::from(args.first().is_some_and(|first| first.text == "--"))..];
     let format = args.first().map_or(Ok(""), Arg::plain)?;
-    let has_numbers = args.iter().skip(1).all(|arg| arg.text.parse::<f64>().is_ok());
+    let has_numbers = args
+        .iter()
+        .skip(1)
+        .all(|arg| arg.text.parse::<f64>().is_ok());
     let is_plain = |conversion: &str| {
-        let conversion = conversion.trim_start_matches(|c: char| c.is_ascii_digit() || "-.".contains(c));
+        let conversion =
+            conversion.trim_start_matches(|c: char| c.is_ascii_digit() || "-.".contains(c));
         conversion.starts_with('s') || has_numbers && conversion.starts_with(['d', 'f', 'x'])
     };
     if format.starts_with("-v") || !format.replace("%%", "").split('%').skip(1).all(is_plain) {
@@ -254,21 +317,32 @@ fn printf(args: &[Arg]) -> Proof {
 /// Only file and string tests: `-v` and the comparison of numbers evaluate their operands.
 fn test(args: &[Arg], folder: &Folder) -> Proof {
     args.iter().try_for_each(|arg| match arg.plain()? {
-        "-e" | "-f" | "-d" | "-s" | "-r" | "-w" | "-x" | "-L" | "-h" | "-n" | "-z" | "-a" | "-o" | "-nt" | "-ot" => {
-            Ok(())
+        "-e" | "-f" | "-d" | "-s" | "-r" | "-w" | "-x" | "-L" | "-h" | "-n" | "-z" | "-a"
+        | "-o" | "-nt" | "-ot" => Ok(()),
+        operator if operator.starts_with('-') => {
+            doubt(format!("`test {operator}` is not known to be read-only"))
         }
-        operator if operator.starts_with('-') => doubt(format!("`test {operator}` is not known to be read-only")),
         operand => folder.name(operand).map(drop),
     })
 }
 
 fn seq(parsed: &Parsed, _: &Folder) -> Proof {
-    let is_small = |number: &str| number.parse::<u16>().is_ok_and(|n| n > 0 || parsed.operands.len() < 3);
-    require(parsed.paths().all(is_small), || "`seq` may print without end")
+    let is_small = |number: &str| {
+        number
+            .parse::<u16>()
+            .is_ok_and(|n| n > 0 || parsed.operands.len() < 3)
+    };
+    require(
+        parsed.paths().all(is_small),
+        || "`seq` may print without end",
+    )
 }
 
 fn date(parsed: &Parsed, _: &Folder) -> Proof {
-    require(parsed.paths().all(|operand| operand.starts_with('+')), || "`date` with an operand sets the clock")
+    require(
+        parsed.paths().all(|operand| operand.starts_with('+')),
+        || "`date` with an operand sets the clock",
+    )
 }
 
 fn program_names(parsed: &Parsed, _: &Folder) -> Proof {

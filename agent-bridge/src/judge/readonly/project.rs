@@ -37,7 +37,14 @@ impl<'a> Project<'a> {
             return doubt("the project is a whole home folder or more");
         }
         let beckon_home = real(&place.beckon_home);
-        Ok(Project { place, reserved, root, beckon_home, steps: Cell::new(0), linked_secrets: OnceCell::new() })
+        Ok(Project {
+            place,
+            reserved,
+            root,
+            beckon_home,
+            steps: Cell::new(0),
+            linked_secrets: OnceCell::new(),
+        })
     }
 
     pub fn start(&self) -> Proof<PathBuf> {
@@ -82,7 +89,10 @@ impl<'a> Project<'a> {
         while let Some(path) = pending.pop() {
             // With a slash at its end, a link would be followed and not seen.
             let path: PathBuf = path.components().collect();
-            for step in path.ancestors().take_while(|step| !self.root.starts_with(step)) {
+            for step in path
+                .ancestors()
+                .take_while(|step| !self.root.starts_with(step))
+            {
                 self.spend(1)?;
                 let (Ok(target), Some(parent)) = (step.read_link(), step.parent()) else {
                     continue;
@@ -98,17 +108,24 @@ impl<'a> Project<'a> {
     }
 
     pub fn relative(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+        path.strip_prefix(&self.root)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// Neither a device or pipe, nor a second name for a file that may be secret.
     pub fn is_ordinary(&self, real: &Path) -> Proof {
         let path = self.relative(real);
         match fs::metadata(real) {
-            Ok(file) if !file.is_file() && !file.is_dir() => doubt(format!("{path} is not an ordinary file")),
+            Ok(file) if !file.is_file() && !file.is_dir() => {
+                doubt(format!("{path} is not an ordinary file"))
+            }
             // pnpm installs packages as hard links.
             Ok(file) if file.is_file() && file.nlink() > 1 && !path.contains("node_modules/") => {
-                doubt(format!("{path} is a hard link, and its other name is not known"))
+                doubt(format!(
+                    "{path} is a hard link, and its other name is not known"
+                ))
             }
             _ => Ok(()),
         }
@@ -117,11 +134,17 @@ impl<'a> Project<'a> {
     /// Whether a link with a secret's name leads here from the project's top or the shell's folder, as `.env` often does.
     fn is_behind_secret_link(&self, real: &Path) -> bool {
         let targets = self.linked_secrets.get_or_init(|| {
-            let folders = [&self.root, &self.place.cwd].into_iter().filter_map(|folder| fs::read_dir(folder).ok());
+            let folders = [&self.root, &self.place.cwd]
+                .into_iter()
+                .filter_map(|folder| fs::read_dir(folder).ok());
             let entries = folders.flat_map(|listing| listing.flatten().take(MAX_STEPS));
-            let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-            let secret = links.filter(|link| secrets::is_secret(&link.file_name().to_string_lossy()));
-            secret.filter_map(|link| link.path().canonicalize().ok()).collect()
+            let links =
+                entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+            let secret =
+                links.filter(|link| secrets::is_secret(&link.file_name().to_string_lossy()));
+            secret
+                .filter_map(|link| link.path().canonicalize().ok())
+                .collect()
         });
         targets.iter().any(|target| target == real)
     }
@@ -130,8 +153,15 @@ impl<'a> Project<'a> {
     pub fn not_secret(&self, real: &Path) -> Proof {
         self.reserved.allows_file(real)?;
         let path = self.relative(real);
-        let in_git = path.split('/').any(|name| name.eq_ignore_ascii_case(".git"));
-        let name = path.rsplit('/').next().filter(|_| in_git).unwrap_or_default().to_ascii_lowercase();
+        let in_git = path
+            .split('/')
+            .any(|name| name.eq_ignore_ascii_case(".git"));
+        let name = path
+            .rsplit('/')
+            .next()
+            .filter(|_| in_git)
+            .unwrap_or_default()
+            .to_ascii_lowercase();
         let is_settings = name.starts_with("config") || name == "fetch_head";
         let holds_password = is_settings && secrets::in_git_settings(&read_settings(real)?);
         // `git commit -v` leaves its patch below the message.
@@ -158,7 +188,9 @@ pub fn read_settings(path: &Path) -> Proof<String> {
         Ok(file)
             if file.is_file()
                 && file.len() <= MAX_SETTINGS_BYTES
-                && fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).is_ok() => {}
+                && fs::File::open(path)
+                    .and_then(|mut file| file.read_to_end(&mut bytes))
+                    .is_ok() => {}
         _ => return doubt(format!("{} cannot be read", path.display())),
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -189,7 +221,11 @@ pub struct Folder<'a> {
 
 impl<'a> Folder<'a> {
     pub fn new(project: &'a Project<'a>, cwd: &'a Path, piped: bool) -> Self {
-        Folder { project, cwd, piped }
+        Folder {
+            project,
+            cwd,
+            piped,
+        }
     }
 
     /// A path whose name, size or listing is shown. Gives where it really leads.
@@ -209,7 +245,11 @@ impl<'a> Folder<'a> {
                         return outside();
                     }
                     let real = tidy(&real.join(whole.strip_prefix(known).unwrap_or(&whole)));
-                    return if real.starts_with(&self.project.root) { Ok(real) } else { outside() };
+                    return if real.starts_with(&self.project.root) {
+                        Ok(real)
+                    } else {
+                        outside()
+                    };
                 }
                 Err(error) if is_absent(&error) && !known.is_symlink() => {}
                 Err(_) => break,
@@ -226,7 +266,12 @@ impl<'a> Folder<'a> {
         let real = self.name(path)?;
         self.project.not_secret(&real)?;
         self.not_secret_as_written(Path::new(path))?;
-        if self.project.relative(&real).to_ascii_lowercase().contains(".git/config") {
+        if self
+            .project
+            .relative(&real)
+            .to_ascii_lowercase()
+            .contains(".git/config")
+        {
             return doubt("it reads git's settings, which may hold secrets");
         }
         self.project.is_ordinary(&real)
@@ -236,7 +281,10 @@ impl<'a> Folder<'a> {
     pub fn not_secret_as_written(&self, path: &Path) -> Proof {
         self.project.reserved.allows_file(&self.cwd.join(path))?;
         if secrets::is_secret(&self.project.relative(&tidy(&self.cwd.join(path)))) {
-            return doubt(format!("it reads {}, which may hold secrets", path.display()));
+            return doubt(format!(
+                "it reads {}, which may hold secrets",
+                path.display()
+            ));
         }
         Ok(())
     }
@@ -248,19 +296,23 @@ impl<'a> Folder<'a> {
             _ => return doubt("`cd` does not name one folder"),
         };
         let place = self.project.place;
-        if path.starts_with(['-', '+']) || place.variable("CDPATH").is_some() && !path.starts_with(['/', '.']) {
+        if path.starts_with(['-', '+'])
+            || place.variable("CDPATH").is_some() && !path.starts_with(['/', '.'])
+        {
             return doubt(format!("where `cd {path}` goes depends on the shell"));
         }
         let real = self.name(path)?;
         // The shell works out `..` as text and programs ask the disk, so the two must agree.
         let written = tidy(&self.cwd.join(path));
-        let is_direct =
-            written == real || written.strip_prefix(&place.project) == real.strip_prefix(&self.project.root);
-        let began_in_link =
-            place.cwd.strip_prefix(&place.project).ok() != self.project.start()?.strip_prefix(&self.project.root).ok();
+        let is_direct = written == real
+            || written.strip_prefix(&place.project) == real.strip_prefix(&self.project.root);
+        let began_in_link = place.cwd.strip_prefix(&place.project).ok()
+            != self.project.start()?.strip_prefix(&self.project.root).ok();
         // Above a project that is reached by a link, the shell finds other folders than we do.
         let climbs_out = place.project != self.project.root
-            && Path::new(path).ancestors().any(|step| !tidy(&self.cwd.join(step)).starts_with(&self.project.root));
+            && Path::new(path)
+                .ancestors()
+                .any(|step| !tidy(&self.cwd.join(step)).starts_with(&self.project.root));
         if !is_direct || (began_in_link || climbs_out) && path.contains("..") {
             return doubt(format!("`cd {path}` goes through a link"));
         }
@@ -275,10 +327,17 @@ impl<'a> Folder<'a> {
     /// A program of the project's own must not stand in for a known one, as `PATH=.:…` lets it.
     pub fn not_shadowed(&self, program: &str) -> Proof {
         let place = self.project.place;
-        let folders = place.variable("PATH").into_iter().flat_map(|path| path.split(':')).map(Path::new);
-        let mut ours =
-            folders.filter(|f| f.is_relative() || f.starts_with(&self.project.root) || f.starts_with(&place.project));
-        if !program.contains('/') && ours.any(|folder| self.cwd.join(folder).join(program).is_file()) {
+        let folders = place
+            .variable("PATH")
+            .into_iter()
+            .flat_map(|path| path.split(':'))
+            .map(Path::new);
+        let mut ours = folders.filter(|f| {
+            f.is_relative() || f.starts_with(&self.project.root) || f.starts_with(&place.project)
+        });
+        if !program.contains('/')
+            && ours.any(|folder| self.cwd.join(folder).join(program).is_file())
+        {
             return doubt(format!("the project has its own `{program}` on PATH"));
         }
         Ok(())

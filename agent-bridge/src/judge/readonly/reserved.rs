@@ -19,21 +19,32 @@ impl Reserved {
         let words: Vec<&str> = words.into_iter().collect();
         let command = words.join(" ");
         let matches = |rule: &&String| {
-            may_match(rule, &command) || may_match(rule, &format!("{command} ")) || has_words_of(rule, &words)
+            may_match(rule, &command)
+                || may_match(rule, &format!("{command} "))
+                || has_words_of(rule, &words)
         };
-        self.commands.iter().find(matches).map_or(Ok(()), |rule| doubt(format!("your own rule covers `{rule}`")))
+        self.commands.iter().find(matches).map_or(Ok(()), |rule| {
+            doubt(format!("your own rule covers `{rule}`"))
+        })
     }
 
     /// A rule covers every path that holds its last real name, wherever that is.
     pub(super) fn allows_file(&self, path: &Path) -> Proof {
         let matches = |rule: &&String| {
-            let name =
-                rule.rsplit('/').find(|name| !matches!(*name, "" | "*" | "**" | "." | ".." | "~")).unwrap_or("*");
+            let name = rule
+                .rsplit('/')
+                .find(|name| !matches!(*name, "" | "*" | "**" | "." | ".." | "~"))
+                .unwrap_or("*");
             let name = name.to_lowercase();
             name.contains(['{', '}'])
-                || path.iter().any(|part| may_match(&name, &part.to_string_lossy().to_lowercase()))
+                || path
+                    .iter()
+                    .any(|part| may_match(&name, &part.to_string_lossy().to_lowercase()))
         };
-        self.files.iter().find(matches).map_or(Ok(()), |rule| doubt(format!("your own rule covers {rule}")))
+        self.files
+            .iter()
+            .find(matches)
+            .map_or(Ok(()), |rule| doubt(format!("your own rule covers {rule}")))
     }
 }
 
@@ -41,13 +52,18 @@ impl Reserved {
 /// a rule about `cat notes.txt` also covers `cat -n ./notes.txt todo.txt`.
 fn has_words_of(rule: &str, command: &[&str]) -> bool {
     let rule = shlex::split(rule).unwrap_or_default();
-    let (Some((wanted_program, wanted)), Some((program, given))) = (rule.split_first(), command.split_first()) else {
+    let (Some((wanted_program, wanted)), Some((program, given))) =
+        (rule.split_first(), command.split_first())
+    else {
         return false;
     };
     let is_given = |wanted: &String| {
         let wanted = wanted.trim_start_matches("./");
         let as_path_end = format!("*/{wanted}");
-        wanted == "*" || given.iter().any(|word| may_match(wanted, word) || may_match(&as_path_end, word))
+        wanted == "*"
+            || given
+                .iter()
+                .any(|word| may_match(wanted, word) || may_match(&as_path_end, word))
     };
     may_match(wanted_program, program) && wanted.iter().all(is_given)
 }

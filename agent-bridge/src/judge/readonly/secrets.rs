@@ -20,17 +20,33 @@ fn is_copy_of_git_s(path: &str) -> bool {
             || name.contains(".patch")
             || name.contains(".diff")
     };
-    path.split('/').skip_while(|name| *name != ".git").any(is_copy)
+    path.split('/')
+        .skip_while(|name| *name != ".git")
+        .any(is_copy)
 }
 
 /// Whether git settings hold a password or token: in a URL, a header or a key of their own.
 pub fn in_git_settings(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
-    let has_user =
-        |url: &str| url.split(['/', '\n']).next().is_some_and(|host| host.contains('@') && !host.starts_with("git@"));
+    let has_user = |url: &str| {
+        url.split(['/', '\n'])
+            .next()
+            .is_some_and(|host| host.contains('@') && !host.starts_with("git@"))
+    };
     let is_secret_key = |line: &str| {
         let key = line.split_once('=').map_or("", |(key, _)| key);
-        ["extraheader", "token", "pass", "secret", "apikey", "api-key"].iter().any(|word| key.contains(word))
+        [
+            "extraheader",
+            "token",
+            "pass",
+            "secret",
+            "apikey",
+            "api-key",
+        ]
+        .iter()
+        .any(|word| key.contains(word))
     };
-    text.split("://").skip(1).any(has_user) || text.lines().any(is_secret_key) || text.contains("password=")
+    text.split("://").skip(1).any(has_user)
+        || text.lines().any(is_secret_key)
+        || text.contains("password=")
 }

@@ -112,7 +112,9 @@ pub fn may_match(pattern: &str, text: &str) -> bool {
 
 /// Whether the pattern matches in every dialect: a no may be wrong, a yes never is.
 pub fn must_match(pattern: &str, text: &str) -> bool {
-    pattern.len() <= MAX_PATTERN_BYTES && !pattern.contains(['[', '{', '\\', '?']) && may_match(pattern, text)
+    pattern.len() <= MAX_PATTERN_BYTES
+        && !pattern.contains(['[', '{', '\\', '?'])
+        && may_match(pattern, text)
 }
 
 /// As [`may_match`], for one name in a shell's glob, where only a dot matches a leading dot.

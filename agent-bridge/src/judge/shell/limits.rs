@@ -70,14 +70,18 @@ pub fn check_tokens(tokens: &[Token], depth: usize) -> Result<(), Unreadable> {
         {
             return Err(Unreadable::TooComplex);
         }
-        starts_command =
-            if operator { !word.contains(['<', '>']) } else { keyword && LEADS_TO_COMMAND.contains(&word) };
+        starts_command = if operator {
+            !word.contains(['<', '>'])
+        } else {
+            keyword && LEADS_TO_COMMAND.contains(&word)
+        };
     }
     Ok(())
 }
 
 const LEADS_TO_COMMAND: &[&str] = &[
-    "!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "time", "-p", "coproc",
+    "!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac",
+    "time", "-p", "coproc",
 ];
 
 fn subscript_is_simple(word: &str) -> bool {

@@ -17,7 +17,8 @@ pub fn script(text: &str, depth: usize) -> Result<Script> {
     // The tokenizer loops forever if input ends on the line of a here-document with an empty tag.
     let text = format!("{text}\n\n\n");
     let options = ParserOptions::default();
-    let tokens = uncached_tokenize_str(&text, &options.tokenizer_options()).map_err(|_| Unreadable::Syntax)?;
+    let tokens = uncached_tokenize_str(&text, &options.tokenizer_options())
+        .map_err(|_| Unreadable::Syntax)?;
     limits::check_tokens(&tokens, depth)?;
     let program = parse_tokens(&split_endless_for(tokens), &options);
     let lists = program.map_err(|_| Unreadable::Syntax)?.complete_commands;
@@ -52,7 +53,9 @@ struct Lower {
 
 impl Lower {
     fn list(self, list: &ast::CompoundList) -> Result<Script> {
-        let inner = Lower { depth: self.depth + 1 };
+        let inner = Lower {
+            depth: self.depth + 1,
+        };
         list.0.iter().map(|job| inner.job(job)).collect()
     }
 
@@ -65,18 +68,27 @@ impl Lower {
             });
         }
         let background = matches!(separator, ast::SeparatorOperator::Async);
-        Ok(Job { pipelines, background })
+        Ok(Job {
+            pipelines,
+            background,
+        })
     }
 
     fn pipeline(self, when: When, pipeline: &ast::Pipeline) -> Result<Pipeline> {
         let commands = pipeline.seq.iter().map(|command| self.command(command));
-        Ok(Pipeline { when, negated: pipeline.bang, commands: commands.collect::<Result<_>>()? })
+        Ok(Pipeline {
+            when,
+            negated: pipeline.bang,
+            commands: commands.collect::<Result<_>>()?,
+        })
     }
 
     fn command(self, command: &ast::Command) -> Result<Command> {
         match command {
             ast::Command::Simple(simple) => self.simple(simple),
-            ast::Command::Compound(body, redirects) => self.redirected(self.compound(body)?, redirects),
+            ast::Command::Compound(body, redirects) => {
+                self.redirected(self.compound(body)?, redirects)
+            }
             ast::Command::Function(function) => {
                 let body = self.redirected(self.compound(&function.body.0)?, &function.body.1)?;
                 let name = function.fname.value.clone();
@@ -100,14 +112,21 @@ impl Lower {
     fn simple(self, simple: &ast::SimpleCommand) -> Result<Command> {
         let mut assignments = Vec::new();
         let mut redirects = Vec::new();
-        let mut words = Vec::from_iter(simple.word_or_name.as_ref().map(|w| self.word(w)).transpose()?);
+        let mut words = Vec::from_iter(
+            simple
+                .word_or_name
+                .as_ref()
+                .map(|w| self.word(w))
+                .transpose()?,
+        );
         let prefix = simple.prefix.iter().flat_map(|p| &p.0).map(|i| (i, true));
         let suffix = simple.suffix.iter().flat_map(|s| &s.0).map(|i| (i, false));
         for (item, in_prefix) in prefix.chain(suffix) {
             match item {
                 Item::IoRedirect(redirect) => {
                     // To zsh, the `12` of `12>file` is an argument.
-                    if let ast::IoRedirect::File(Some(10..), ..) | ast::IoRedirect::HereString(Some(10..), _) = redirect
+                    if let ast::IoRedirect::File(Some(10..), ..)
+                    | ast::IoRedirect::HereString(Some(10..), _) = redirect
                     {
                         redirects.push(Redirect::Read(Word(vec![Part::Unknown])));
                     }
@@ -135,9 +154,10 @@ impl Lower {
                 Word(parts)
             }
         };
-        let (ast::AssignmentName::VariableName(name) | ast::AssignmentName::ArrayElementName(name, _)) =
-            &assignment.name;
-        if assignment.append || matches!(assignment.name, ast::AssignmentName::ArrayElementName(..)) {
+        let (ast::AssignmentName::VariableName(name)
+        | ast::AssignmentName::ArrayElementName(name, _)) = &assignment.name;
+        if assignment.append || matches!(assignment.name, ast::AssignmentName::ArrayElementName(..))
+        {
             value.0.insert(0, Part::Unknown);
         }
         Ok((name.clone(), value))
@@ -145,12 +165,16 @@ impl Lower {
 
     fn compound(self, compound: &Compound) -> Result<Kind> {
         Ok(match compound {
-            Compound::Arithmetic(sum) => Kind::Arithmetic(Word::here_document(&sum.expr.value, self.depth)?),
+            Compound::Arithmetic(sum) => {
+                Kind::Arithmetic(Word::here_document(&sum.expr.value, self.depth)?)
+            }
             Compound::BraceGroup(group) => Kind::Group(self.list(&group.list)?),
             Compound::Subshell(subshell) => Kind::Subshell(self.list(&subshell.list)?),
-            Compound::ArithmeticForClause(clause) => {
-                Kind::For { variable: String::new(), values: Vec::new(), body: self.list(&clause.body.list)? }
-            }
+            Compound::ArithmeticForClause(clause) => Kind::For {
+                variable: String::new(),
+                values: Vec::new(),
+                body: self.list(&clause.body.list)?,
+            },
             Compound::ForClause(clause) => {
                 let values = clause.values.iter().flatten().map(|word| self.word(word));
                 Kind::For {
@@ -159,12 +183,16 @@ impl Lower {
                     body: self.list(&clause.body.list)?,
                 }
             }
-            Compound::WhileClause(clause) => {
-                Kind::While { is_until: false, condition: self.list(&clause.0)?, body: self.list(&clause.1.list)? }
-            }
-            Compound::UntilClause(clause) => {
-                Kind::While { is_until: true, condition: self.list(&clause.0)?, body: self.list(&clause.1.list)? }
-            }
+            Compound::WhileClause(clause) => Kind::While {
+                is_until: false,
+                condition: self.list(&clause.0)?,
+                body: self.list(&clause.1.list)?,
+            },
+            Compound::UntilClause(clause) => Kind::While {
+                is_until: true,
+                condition: self.list(&clause.0)?,
+                body: self.list(&clause.1.list)?,
+            },
             Compound::CaseClause(clause) => {
                 let arms = clause.cases.iter().flat_map(|case| &case.cmd);
                 let arms = arms.map(|arm| self.list(arm)).collect::<Result<_>>()?;
@@ -217,7 +245,9 @@ impl Lower {
                         return Ok(Redirect::Descriptor);
                     }
                     // Bash reads `<&-word` as `<&-` and one more argument.
-                    Target::Duplicate(word) if word.value.starts_with('-') => Word(vec![Part::Unknown]),
+                    Target::Duplicate(word) if word.value.starts_with('-') => {
+                        Word(vec![Part::Unknown])
+                    }
                     Target::Filename(word) | Target::Duplicate(word) => self.word(word)?,
                     Target::ProcessSubstitution(_, inner) => self.process(inner)?,
                 };
@@ -231,7 +261,9 @@ impl Lower {
             ast::IoRedirect::HereDocument(_, here) if here.requires_expansion => {
                 Redirect::HereDocument(Word::here_document(&here.doc.value, self.depth)?)
             }
-            ast::IoRedirect::HereDocument(_, here) => Redirect::HereDocument(Word::quoted(&here.doc.value)),
+            ast::IoRedirect::HereDocument(_, here) => {
+                Redirect::HereDocument(Word::quoted(&here.doc.value))
+            }
         })
     }
 
@@ -242,7 +274,12 @@ impl Lower {
     fn word(self, word: &ast::Word) -> Result<Word> {
         let mut parsed = Word::parse(&word.value, self.depth)?;
         // The tokenizer drops a backslash and line break inside `$'…'`, where Bash keeps both.
-        if word.value.contains("$'") && word.loc.as_ref().is_none_or(|loc| loc.start.line != loc.end.line) {
+        if word.value.contains("$'")
+            && word
+                .loc
+                .as_ref()
+                .is_none_or(|loc| loc.start.line != loc.end.line)
+        {
             parsed.0.push(Part::Unknown);
         }
         Ok(parsed)

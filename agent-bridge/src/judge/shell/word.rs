@@ -105,7 +105,8 @@ impl Word {
             Some('(') => match take_bracketed(rest, depth)? {
                 sum if sum.starts_with('(') && sum.ends_with(')') => {
                     let parts = Word::here_document(sum, depth + 1)?.0.into_iter();
-                    self.0.extend(parts.filter(|part| matches!(part, Part::Substitution(_))));
+                    self.0
+                        .extend(parts.filter(|part| matches!(part, Part::Substitution(_))));
                     Part::Unknown
                 }
                 inner => Part::Substitution(lower::script(inner, depth + 1)?),
@@ -235,12 +236,16 @@ fn take_bracketed<'a>(rest: &mut &'a str, depth: usize) -> Result<&'a str> {
             '<' if is_script && rest.starts_with("<<") => *rest = &rest[2..],
             '<' if is_script && rest.starts_with('<') => {
                 let tag = rest[1..].trim_start_matches(['-', ' ', '\t']);
-                let tag = tag.split([' ', '\t', '\n', ';', '&', '|', '<', '>', ')']).next();
+                let tag = tag
+                    .split([' ', '\t', '\n', ';', '&', '|', '<', '>', ')'])
+                    .next();
                 let tag = brush_parser::unquote_str(tag.unwrap_or_default());
                 // A number after `<<` is a shift.
                 tags.extend((!tag.starts_with(|c: char| c.is_ascii_digit())).then_some(tag));
             }
-            '\n' => tags.drain(..).try_for_each(|tag| skip_document(rest, &tag))?,
+            '\n' => tags
+                .drain(..)
+                .try_for_each(|tag| skip_document(rest, &tag))?,
             _ => {}
         }
         previous = c;

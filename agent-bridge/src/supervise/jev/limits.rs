@@ -49,14 +49,24 @@ impl Limits {
     pub fn free_at(&self, run: &RunId, output: &Digest) -> Option<Millis> {
         let own = match self.runs.get(run) {
             Some((_, last)) if last == output => return None,
-            Some((asks, _)) => FOR_A_RUN.map(|limit| asks.free_at(limit)).into_iter().max()?,
+            Some((asks, _)) => FOR_A_RUN
+                .map(|limit| asks.free_at(limit))
+                .into_iter()
+                .max()?,
             None => 0,
         };
-        Some(own.max(self.host.free_at(FOR_THE_HOST)).max(self.paused_until))
+        Some(
+            own.max(self.host.free_at(FOR_THE_HOST))
+                .max(self.paused_until),
+        )
     }
 
     pub fn asked(&mut self, run: RunId, output: Digest, now: Millis) {
-        let mut asks = self.runs.remove(&run).map(|(asks, _)| asks).unwrap_or_default();
+        let mut asks = self
+            .runs
+            .remove(&run)
+            .map(|(asks, _)| asks)
+            .unwrap_or_default();
         asks.add(now);
         self.runs.insert(run, (asks, output));
         self.host.add(now);
@@ -93,12 +103,20 @@ mod tests {
     #[test]
     fn a_run_is_asked_about_every_fifteen_seconds_and_twelve_times_an_hour() {
         let times = times(std::iter::repeat_n(RunId::random(), 14));
-        assert_eq!(times, [0, 15, 30, 45, 60, 75, 90, 105, 120, 135, 150, 165, 3600, 3615]);
+        assert_eq!(
+            times,
+            [
+                0, 15, 30, 45, 60, 75, 90, 105, 120, 135, 150, 165, 3600, 3615
+            ]
+        );
     }
 
     #[test]
     fn a_host_asks_ten_times_a_minute_in_all() {
-        assert_eq!(times((0..21).map(|_| RunId::random())), [&[0; 10][..], &[60; 10], &[120]].concat());
+        assert_eq!(
+            times((0..21).map(|_| RunId::random())),
+            [&[0; 10][..], &[60; 10], &[120]].concat()
+        );
     }
 
     #[test]
@@ -113,10 +131,17 @@ mod tests {
     #[test]
     fn a_failure_pauses_every_run() {
         let passing = |retry_after| Failure::Passing { retry_after };
-        for (failure, minutes) in [(passing(0), 1), (passing(5 * MINUTE), 5), (Failure::Refused, 15)] {
+        for (failure, minutes) in [
+            (passing(0), 1),
+            (passing(5 * MINUTE), 5),
+            (Failure::Refused, 15),
+        ] {
             let mut limits = Limits::default();
             limits.failed(failure, 0);
-            assert_eq!(limits.free_at(&RunId::random(), &Digest::random()), Some(minutes * MINUTE));
+            assert_eq!(
+                limits.free_at(&RunId::random(), &Digest::random()),
+                Some(minutes * MINUTE)
+            );
         }
     }
 }

@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 
 /// One value in the config, so that a device's `false` turns all of it off.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(untagged, expecting = "auto_approve is not true, false or {\"projects\": [FOLDER…]}")]
+#[serde(
+    untagged,
+    expecting = "auto_approve is not true, false or {\"projects\": [FOLDER…]}"
+)]
 pub enum AutoApprove {
     Host(bool),
     Chosen(Chosen),
@@ -31,7 +34,9 @@ impl AutoApprove {
     pub fn covers_project(&self, folder: &Path) -> bool {
         match self {
             AutoApprove::Host(on) => *on,
-            AutoApprove::Chosen(_) => folder.canonicalize().is_ok_and(|real| self.covers_real_folder(&real)),
+            AutoApprove::Chosen(_) => folder
+                .canonicalize()
+                .is_ok_and(|real| self.covers_real_folder(&real)),
         }
     }
 
@@ -39,9 +44,10 @@ impl AutoApprove {
     pub fn covers_real_folder(&self, real: &Path) -> bool {
         match self {
             AutoApprove::Host(on) => *on,
-            AutoApprove::Chosen(chosen) => {
-                chosen.projects.iter().any(|project| project.is_absolute() && real.starts_with(project))
-            }
+            AutoApprove::Chosen(chosen) => chosen
+                .projects
+                .iter()
+                .any(|project| project.is_absolute() && real.starts_with(project)),
         }
     }
 

@@ -20,7 +20,12 @@ impl<'a> Mentions<'a> {
         let mut mentions = Vec::new();
         let tokens = tokens(text);
         for three in tokens.windows(3) {
-            if let [name @ (Token::String(_) | Token::Word(_)), Token::Colon, value] = three {
+            if let [
+                name @ (Token::String(_) | Token::Word(_)),
+                Token::Colon,
+                value,
+            ] = three
+            {
                 mentions.push((letters(name.as_str()), value.clone()));
             }
         }
@@ -36,11 +41,15 @@ impl<'a> Mentions<'a> {
 
     pub fn page_url(&self) -> Option<String> {
         let values = self.of(PAGE_URL).chain(self.of(FLEET_PAGE_URL));
-        values.map(|(_, value)| value.as_str()).find(|url| url.starts_with("http")).map(str::to_owned)
+        values
+            .map(|(_, value)| value.as_str())
+            .find(|url| url.starts_with("http"))
+            .map(str::to_owned)
     }
 
     pub fn tick(&self) -> Option<TickLength> {
-        self.of(TICK).find_map(|(_, value)| value.as_str().parse::<f64>().ok()?.try_into().ok())
+        self.of(TICK)
+            .find_map(|(_, value)| value.as_str().parse::<f64>().ok()?.try_into().ok())
     }
 
     fn of(&self, key: &'static str) -> impl Iterator<Item = &(String, Token<'a>)> {
@@ -51,7 +60,9 @@ impl<'a> Mentions<'a> {
 /// The key that a misspelt one is read as, if any.
 pub fn read_as(name: &str) -> Option<&'static str> {
     let name = letters(name);
-    [UNSUPERVISED, PAGE_URL, FLEET_PAGE_URL, TICK].into_iter().find(|key| resembles(&name, key))
+    [UNSUPERVISED, PAGE_URL, FLEET_PAGE_URL, TICK]
+        .into_iter()
+        .find(|key| resembles(&name, key))
 }
 
 fn resembles(name: &str, key: &str) -> bool {
@@ -75,7 +86,10 @@ fn tokens(mut text: &str) -> Vec<Token<'_>> {
         }
         let unread = text.get(scanner.token_start()..).unwrap_or_default();
         // All that follows a comment with no end was meant to be in it.
-        match unread.split_once('\n').filter(|_| !unread.starts_with("/*")) {
+        match unread
+            .split_once('\n')
+            .filter(|_| !unread.starts_with("/*"))
+        {
             Some((_, next_lines)) => text = next_lines,
             None => return tokens,
         }
@@ -84,5 +98,8 @@ fn tokens(mut text: &str) -> Vec<Token<'_>> {
 
 /// In lower case, and without the breaks between words.
 fn letters(name: &str) -> String {
-    name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|letter| letter.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }

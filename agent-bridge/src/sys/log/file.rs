@@ -40,7 +40,9 @@ struct Appender {
 
 /// The level in `BECKON_LOG`, or what is wrong with it.
 pub fn level() -> Result<LevelFilter, String> {
-    let Some(value) = variable("BECKON_LOG") else { return Ok(LevelFilter::INFO) };
+    let Some(value) = variable("BECKON_LOG") else {
+        return Ok(LevelFilter::INFO);
+    };
     value.trim().parse().map_err(|_| {
         let value = text::line(&value, MAX_VALUE_CHARS);
         format!("BECKON_LOG is \"{value}\", so `info` is used; set it to off, error, warn, info, debug or trace")
@@ -49,8 +51,18 @@ pub fn level() -> Result<LevelFilter, String> {
 
 pub fn start_for_daemon(home: &Home) {
     let own = rustix::fs::fstat(io::stderr()).map(|stderr| stderr.st_ino);
-    let is_the_file = home.file(FILE).metadata().is_ok_and(|file| own == Ok(file.ino()));
-    start(home, if is_the_file { Stderr::IsTheFile } else { Stderr::Echoes });
+    let is_the_file = home
+        .file(FILE)
+        .metadata()
+        .is_ok_and(|file| own == Ok(file.ino()));
+    start(
+        home,
+        if is_the_file {
+            Stderr::IsTheFile
+        } else {
+            Stderr::Echoes
+        },
+    );
     std::panic::set_hook(Box::new(|panic| panicked("the daemon", panic)));
     if let Err(mistake) = level() {
         tracing::warn!("{mistake}");
@@ -65,9 +77,15 @@ pub fn start_for_hook(home: &Home) {
 }
 
 fn start(home: &Home, stderr: Stderr) {
-    let appender = Appender { home: home.clone(), stderr };
+    let appender = Appender {
+        home: home.clone(),
+        stderr,
+    };
     // It fails only where the log has been started already.
-    _ = tracing::subscriber::set_global_default(subscriber(appender, level().unwrap_or(LevelFilter::INFO)));
+    _ = tracing::subscriber::set_global_default(subscriber(
+        appender,
+        level().unwrap_or(LevelFilter::INFO),
+    ));
 }
 
 fn subscriber(appender: Appender, level: LevelFilter) -> impl Subscriber + Send + Sync {
@@ -80,21 +98,35 @@ fn subscriber(appender: Appender, level: LevelFilter) -> impl Subscriber + Send 
 }
 
 pub fn panicked(who: &str, panic: &PanicHookInfo) {
-    let place = panic.location().map(ToString::to_string).unwrap_or_default();
+    let place = panic
+        .location()
+        .map(ToString::to_string)
+        .unwrap_or_default();
     // The place goes first and alone, in case it is redaction that panics.
     tracing::error!("{who} panicked at {place}");
-    tracing::error!("the panic said: {}", panic.payload_as_str().unwrap_or_default());
+    tracing::error!(
+        "the panic said: {}",
+        panic.payload_as_str().unwrap_or_default()
+    );
 }
 
 pub fn open(home: &Home) -> io::Result<File> {
-    File::options().append(true).create(true).mode(0o600).open(home.file(FILE))
+    File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(home.file(FILE))
 }
 
 /// The last lines, also across a rotation. They are redacted again, since an abort writes past the rules.
 pub fn tail(home: &Home, lines: usize) -> String {
-    let texts = [OLDER_FILE, FILE].map(|name| files::tail(&home.file(name), 2 * MAX_FILE_BYTES).unwrap_or_default());
+    let texts = [OLDER_FILE, FILE]
+        .map(|name| files::tail(&home.file(name), 2 * MAX_FILE_BYTES).unwrap_or_default());
     let all: Vec<&str> = texts.iter().flat_map(|text| text.lines()).collect();
-    all[all.len().saturating_sub(lines)..].iter().map(|line| harmless(line)).collect()
+    all[all.len().saturating_sub(lines)..]
+        .iter()
+        .map(|line| harmless(line))
+        .collect()
 }
 
 fn harmless(line: &str) -> String {
@@ -141,7 +173,10 @@ mod tests {
     fn a_panic_is_logged_with_its_place_and_without_its_secret_or_its_line_ends() {
         let folder = tempfile::tempdir().unwrap();
         let (home, token) = (Home::at(&folder), format!("ghp_{}", "a1B2".repeat(9)));
-        let appender = Appender { home: home.clone(), stderr: Stderr::LeftAlone };
+        let appender = Appender {
+            home: home.clone(),
+            stderr: Stderr::LeftAlone,
+        };
         let usual = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             panicked("a hook", panic);
@@ -153,7 +188,10 @@ mod tests {
 
         let log = fs::read_to_string(home.file(FILE)).unwrap();
         let lines: Vec<_> = log.lines().collect();
-        assert!(lines[0].contains("ERROR a hook panicked at agent-bridge/src/sys/log/file.rs:"), "{log}");
+        assert!(
+            lines[0].contains("ERROR a hook panicked at agent-bridge/src/sys/log/file.rs:"),
+            "{log}"
+        );
         assert!(lines[1].ends_with("cannot cut `push [redacted]`"), "{log}");
         assert_eq!(tail(&home, 1), format!("{}\n", lines[1]));
     }

@@ -11,14 +11,25 @@ use std::path::PathBuf;
 use tokio::io::{Interest, unix::AsyncFd};
 
 /// Parts of the kernel's names for sleeps that no key ends.
-const OTHER_SLEEPS: [&str; 7] = ["do_wait", "nanosleep", "futex", "pipe_read", "pipe_write", "sigsuspend", "pause"];
+const OTHER_SLEEPS: [&str; 7] = [
+    "do_wait",
+    "nanosleep",
+    "futex",
+    "pipe_read",
+    "pipe_write",
+    "sigsuspend",
+    "pause",
+];
 
 fn open(pid: u32) -> Option<procfs::process::Process> {
     procfs::process::Process::new(pid.try_into().ok()?).ok()
 }
 
 fn all() -> impl Iterator<Item = procfs::process::Process> {
-    procfs::process::all_processes().into_iter().flatten().flatten()
+    procfs::process::all_processes()
+        .into_iter()
+        .flatten()
+        .flatten()
 }
 
 fn status(pid: u32) -> Option<procfs::process::Stat> {
@@ -41,17 +52,27 @@ pub(super) fn stat(pid: u32) -> Option<Stat> {
 
 /// Of a start time, which counts ticks since the machine started.
 pub(super) fn wall_time(start: u64) -> Option<Millis> {
-    let up = procfs::Uptime::current().ok()?.uptime_duration().as_millis() as Millis;
+    let up = procfs::Uptime::current()
+        .ok()?
+        .uptime_duration()
+        .as_millis() as Millis;
     Some(crate::sys::clock::now().checked_sub(up)? + millis(start))
 }
 
 pub fn children(pid: u32) -> Vec<u32> {
-    let Some(threads) = open(pid).and_then(|process| process.tasks().ok()) else { return Vec::new() };
-    let lists: Vec<_> = threads.flatten().filter_map(|thread| thread.children().ok()).collect();
+    let Some(threads) = open(pid).and_then(|process| process.tasks().ok()) else {
+        return Vec::new();
+    };
+    let lists: Vec<_> = threads
+        .flatten()
+        .filter_map(|thread| thread.children().ok())
+        .collect();
     if lists.is_empty() {
         // Some kernels are built without those lists.
         let pids = all().map(|other| other.pid.cast_unsigned());
-        return pids.filter(|&other| stat(other).is_some_and(|stat| stat.parent == pid)).collect();
+        return pids
+            .filter(|&other| stat(other).is_some_and(|stat| stat.parent == pid))
+            .collect();
     }
     lists.concat()
 }
@@ -67,7 +88,10 @@ pub(super) fn environment(pid: u32) -> Vec<String> {
 /// The library would drop an empty argument, and refuse a list that is not UTF-8.
 fn words(pid: u32, file: &str) -> Vec<String> {
     let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
+    String::from_utf8_lossy(&bytes)
+        .split_terminator('\0')
+        .map(str::to_owned)
+        .collect()
 }
 
 /// This user's processes.
@@ -79,7 +103,9 @@ pub fn own() -> Vec<u32> {
 
 /// Which PID namespace this process is in.
 pub fn namespace() -> Option<u64> {
-    fs::metadata("/proc/self/ns/pid").ok().map(|namespace| namespace.ino())
+    fs::metadata("/proc/self/ns/pid")
+        .ok()
+        .map(|namespace| namespace.ino())
 }
 
 pub fn cwd(pid: u32) -> Option<PathBuf> {
@@ -88,10 +114,17 @@ pub fn cwd(pid: u32) -> Option<PathBuf> {
 
 /// The size of the files that its stdout and stderr go to, if either goes to one.
 pub fn output_size(pid: u32) -> Option<u64> {
-    let file = |descriptor| fs::metadata(format!("/proc/{pid}/fd/{descriptor}")).ok().filter(|file| file.is_file());
+    let file = |descriptor| {
+        fs::metadata(format!("/proc/{pid}/fd/{descriptor}"))
+            .ok()
+            .filter(|file| file.is_file())
+    };
     let mut files: Vec<_> = [1, 2].into_iter().filter_map(file).collect();
     files.dedup_by_key(|file| (file.dev(), file.ino()));
-    files.iter().map(|file| file.len()).reduce(u64::saturating_add)
+    files
+        .iter()
+        .map(|file| file.len())
+        .reduce(u64::saturating_add)
 }
 
 /// All that it has written, wherever to.
@@ -103,15 +136,19 @@ pub fn bytes_written(pid: u32) -> Option<u64> {
 pub fn terminal(pid: u32) -> Option<PathBuf> {
     let path = fs::read_link(format!("/proc/{pid}/fd/0")).ok()?;
     let name = path.to_str()?;
-    (name.starts_with("/dev/pts/") || name.starts_with("/dev/tty") && name != "/dev/tty").then_some(path)
+    (name.starts_with("/dev/pts/") || name.starts_with("/dev/tty") && name != "/dev/tty")
+        .then_some(path)
 }
 
 /// Whether one of its threads is in a sleep that a key could end.
 pub fn may_be_reading_keys(pid: u32) -> bool {
-    let Some(threads) = open(pid).and_then(|process| process.tasks().ok()) else { return false };
+    let Some(threads) = open(pid).and_then(|process| process.tasks().ok()) else {
+        return false;
+    };
     threads.flatten().any(|thread| {
         let in_other_sleep = || {
-            let sleep = fs::read_to_string(format!("/proc/{pid}/task/{}/wchan", thread.tid)).unwrap_or_default();
+            let sleep = fs::read_to_string(format!("/proc/{pid}/task/{}/wchan", thread.tid))
+                .unwrap_or_default();
             OTHER_SLEEPS.iter().any(|name| sleep.contains(name))
         };
         let sleeps = || thread.stat().is_ok_and(|status| status.state == 'S');
@@ -142,7 +179,9 @@ fn status_of_zombie(process: Process) -> Option<i32> {
     let status = status(process.pid)?;
     // A kernel that hides the status writes 0 for it, as for a clean end. It then hides the wait channel too.
     let is_shown = status.wchan != 0;
-    status.exit_code.filter(|_| status.state == 'Z' && status.starttime == process.start && is_shown)
+    status
+        .exit_code
+        .filter(|_| status.state == 'Z' && status.starttime == process.start && is_shown)
 }
 
 /// From Linux 6.15, a process's descriptor keeps its status after its parent has collected it.

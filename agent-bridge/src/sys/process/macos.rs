@@ -21,12 +21,22 @@ fn info(pid: u32) -> Option<libc::proc_bsdinfo> {
     let size = size_of::<libc::proc_bsdinfo>() as i32;
     // SAFETY: the buffer is this flavor's struct and of the size given, and all zeroes is a valid value of it.
     unsafe {
-        let written = libc::proc_pidinfo(pid as i32, libc::PROC_PIDTBSDINFO, 0, info.as_mut_ptr().cast(), size);
+        let written = libc::proc_pidinfo(
+            pid as i32,
+            libc::PROC_PIDTBSDINFO,
+            0,
+            info.as_mut_ptr().cast(),
+            size,
+        );
         (written == size).then(|| info.assume_init())
     }
 }
 
-fn read<T>(pid: u32, wanted: ProcessRefreshKind, pick: impl FnOnce(&sysinfo::Process) -> Option<T>) -> Option<T> {
+fn read<T>(
+    pid: u32,
+    wanted: ProcessRefreshKind,
+    pick: impl FnOnce(&sysinfo::Process) -> Option<T>,
+) -> Option<T> {
     let pid = Pid::from_u32(pid);
     let mut system = System::new();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
@@ -52,7 +62,13 @@ pub(super) fn wall_time(start: u64) -> Option<Millis> {
 pub fn children(pid: u32) -> Vec<u32> {
     let mut pids = [0_u32; MAX_CHILDREN];
     // SAFETY: the buffer is of the size given.
-    let count = unsafe { libc::proc_listchildpids(pid as i32, pids.as_mut_ptr().cast(), size_of_val(&pids) as i32) };
+    let count = unsafe {
+        libc::proc_listchildpids(
+            pid as i32,
+            pids.as_mut_ptr().cast(),
+            size_of_val(&pids) as i32,
+        )
+    };
     pids.into_iter().take(count.max(0) as usize).collect()
 }
 
@@ -60,9 +76,14 @@ pub fn children(pid: u32) -> Vec<u32> {
 pub fn own() -> Vec<u32> {
     let user = rustix::process::geteuid().as_raw();
     let mut system = System::new();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, false, ProcessRefreshKind::nothing());
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::All,
+        false,
+        ProcessRefreshKind::nothing(),
+    );
     let pids = system.processes().keys().map(|pid| pid.as_u32());
-    pids.filter(|&pid| info(pid).is_some_and(|info| info.pbi_uid == user)).collect()
+    pids.filter(|&pid| info(pid).is_some_and(|info| info.pbi_uid == user))
+        .collect()
 }
 
 /// There is only one.
@@ -71,7 +92,11 @@ pub fn namespace() -> Option<u64> {
 }
 
 pub fn cwd(pid: u32) -> Option<PathBuf> {
-    read(pid, ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always), |process| process.cwd().map(PathBuf::from))
+    read(
+        pid,
+        ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always),
+        |process| process.cwd().map(PathBuf::from),
+    )
 }
 
 /// Not known here.
@@ -103,22 +128,40 @@ fn started_with(pid: u32) -> (Vec<String>, Vec<String>) {
     let mut bytes = vec![0_u8; MAX_ARGUMENT_BYTES];
     let mut len = MAX_ARGUMENT_BYTES;
     // SAFETY: `name` has three items, `bytes` has `len`, and nothing is set.
-    let failed =
-        unsafe { libc::sysctl(name.as_mut_ptr(), 3, bytes.as_mut_ptr().cast(), &mut len, std::ptr::null_mut(), 0) };
-    if failed == 0 { procargs::parse(&bytes[..len]) } else { Default::default() }
+    let failed = unsafe {
+        libc::sysctl(
+            name.as_mut_ptr(),
+            3,
+            bytes.as_mut_ptr().cast(),
+            &mut len,
+            std::ptr::null_mut(),
+            0,
+        )
+    };
+    if failed == 0 {
+        procargs::parse(&bytes[..len])
+    } else {
+        Default::default()
+    }
 }
 
 /// The terminal device that controls a process.
 pub fn terminal(pid: u32) -> Option<PathBuf> {
     let device = info(pid)?.e_tdev as libc::dev_t;
     // SAFETY: `devname` gives null or a string in a static buffer, which is copied at once.
-    let name = unsafe { libc::devname(device, libc::S_IFCHR).as_ref().map(|name| CStr::from_ptr(name).to_owned()) }?;
+    let name = unsafe {
+        libc::devname(device, libc::S_IFCHR)
+            .as_ref()
+            .map(|name| CStr::from_ptr(name).to_owned())
+    }?;
     Some(PathBuf::from("/dev").join(name.to_str().ok().filter(|name| name.starts_with("tty"))?))
 }
 
 /// The processor time that it has used, in its own code and in the kernel's.
 pub fn cpu_time(pid: u32) -> Option<Millis> {
-    read(pid, ProcessRefreshKind::nothing().with_cpu(), |process| Some(process.accumulated_cpu_time()))
+    read(pid, ProcessRefreshKind::nothing().with_cpu(), |process| {
+        Some(process.accumulated_cpu_time())
+    })
 }
 
 /// Returns when the process exits, or at once where the kernel will not say. Gives its wait status, if known.
@@ -137,23 +180,42 @@ pub(super) async fn exit_notice(process: Process) -> Option<i32> {
 fn watch_exit(pid: u32) -> Option<OwnedFd> {
     // SAFETY: a new descriptor is nobody else's, all zeroes is a valid event, and one event is passed in.
     unsafe {
-        let queue = Some(libc::kqueue()).filter(|&queue| queue >= 0).map(|queue| OwnedFd::from_raw_fd(queue))?;
+        let queue = Some(libc::kqueue())
+            .filter(|&queue| queue >= 0)
+            .map(|queue| OwnedFd::from_raw_fd(queue))?;
         let mut change: libc::kevent = std::mem::zeroed();
         change.ident = pid as usize;
         change.filter = libc::EVFILT_PROC;
         change.flags = libc::EV_ADD;
         change.fflags = libc::NOTE_EXIT | libc::NOTE_EXITSTATUS;
-        let added = libc::kevent(queue.as_raw_fd(), &change, 1, std::ptr::null_mut(), 0, std::ptr::null());
+        let added = libc::kevent(
+            queue.as_raw_fd(),
+            &change,
+            1,
+            std::ptr::null_mut(),
+            0,
+            std::ptr::null(),
+        );
         (added == 0).then_some(queue)
     }
 }
 
 fn take_exit(queue: &OwnedFd) -> Option<i32> {
-    let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let at_once = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: all zeroes is a valid event, and there is room for the one that is asked for.
     unsafe {
         let mut event: libc::kevent = std::mem::zeroed();
-        let count = libc::kevent(queue.as_raw_fd(), std::ptr::null(), 0, &mut event, 1, &at_once);
+        let count = libc::kevent(
+            queue.as_raw_fd(),
+            std::ptr::null(),
+            0,
+            &mut event,
+            1,
+            &at_once,
+        );
         (count == 1 && event.fflags & libc::NOTE_EXITSTATUS != 0).then_some(event.data as i32)
     }
 }

@@ -45,7 +45,11 @@ impl Stamp {
 
 impl From<Metadata> for Stamp {
     fn from(file: Metadata) -> Self {
-        Self { inode: file.ino(), len: file.len(), written: (file.mtime(), file.mtime_nsec()) }
+        Self {
+            inode: file.ino(),
+            len: file.len(),
+            written: (file.mtime(), file.mtime_nsec()),
+        }
     }
 }
 
@@ -65,10 +69,16 @@ impl Folder {
 
     /// Neither the folder nor the one that holds it may be a link.
     fn reach(path: &Path, create: bool) -> io::Result<Self> {
-        let (root, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        let (root, name) = path
+            .parent()
+            .zip(path.file_name())
+            .ok_or(io::ErrorKind::InvalidInput)?;
         let root = enter(CWD, root, create).map_err(|error| explain(root, error))?;
         let handle = enter(root, Path::new(name), create).map_err(|error| explain(path, error))?;
-        Ok(Self { handle, path: path.to_owned() })
+        Ok(Self {
+            handle,
+            path: path.to_owned(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -77,12 +87,18 @@ impl Folder {
 
     /// The run's id.
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// Does `work` while no other wrapper or daemon changes the folder.
     pub fn in_turn<T>(&self, work: impl FnOnce() -> T) -> T {
-        for _ in (0..TURN_WAIT_MS).take_while(|_| matches!(self.handle.try_lock(), Err(TryLockError::WouldBlock))) {
+        for _ in (0..TURN_WAIT_MS)
+            .take_while(|_| matches!(self.handle.try_lock(), Err(TryLockError::WouldBlock)))
+        {
             std::thread::sleep(Duration::from_millis(1));
         }
         let result = work();
@@ -92,7 +108,12 @@ impl Folder {
 
     /// Whether its wrapper is alive; `None` if it had none, or that one finished. Ask in turn.
     pub fn wrapper_is_alive(&self) -> Option<bool> {
-        Some(self.file(WRAPPER, OFlags::RDONLY).ok()?.try_lock_shared().is_err())
+        Some(
+            self.file(WRAPPER, OFlags::RDONLY)
+                .ok()?
+                .try_lock_shared()
+                .is_err(),
+        )
     }
 
     pub fn has_lost_its_wrapper(&self) -> bool {
@@ -120,15 +141,27 @@ impl Folder {
             file.take(MAX_LOG_READ_BYTES).read_to_end(&mut bytes)
         });
         read.or_log("read a run's log");
-        let too_long = if bytes.len() as u64 == MAX_LOG_READ_BYTES { bytes.len() } else { 0 };
-        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(too_long, |end| end + 1);
+        let too_long = if bytes.len() as u64 == MAX_LOG_READ_BYTES {
+            bytes.len()
+        } else {
+            0
+        };
+        let whole = bytes
+            .iter()
+            .rposition(|&byte| byte == b'\n')
+            .map_or(too_long, |end| end + 1);
         *offset += whole as u64;
         let parse = |line: &[u8]| {
             let number = *lines_read + 1;
             *lines_read += usize::from(line.ends_with(b"\n"));
-            LogLine::parse(line).map_err(|cause| Broken::new(self.path.join(LOG), Some(number), &cause)).transpose()
+            LogLine::parse(line)
+                .map_err(|cause| Broken::new(self.path.join(LOG), Some(number), &cause))
+                .transpose()
         };
-        bytes[..whole].split_inclusive(|&byte| byte == b'\n').filter_map(parse).collect()
+        bytes[..whole]
+            .split_inclusive(|&byte| byte == b'\n')
+            .filter_map(parse)
+            .collect()
     }
 
     /// Replaces the status. `note` is already redacted.
@@ -160,7 +193,10 @@ impl Folder {
     /// One write, which the system appends whole.
     pub fn append(&self, entry: Value) -> io::Result<()> {
         let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE;
-        let own = self.file(LOG, flags).ok().filter(|file| file.metadata().is_ok_and(|file| file.nlink() == 1));
+        let own = self
+            .file(LOG, flags)
+            .ok()
+            .filter(|file| file.metadata().is_ok_and(|file| file.nlink() == 1));
         match own {
             Some(mut file) => file.write_all(&line(entry)),
             None => self.replace(LOG, &line(entry)),
@@ -169,12 +205,20 @@ impl Folder {
 
     /// A marker that is older than the status may be from an earlier block.
     pub fn was_paged(&self) -> bool {
-        let written = |name| self.file(name, OFlags::RDONLY).and_then(|file| file.metadata()?.modified()).ok();
+        let written = |name| {
+            self.file(name, OFlags::RDONLY)
+                .and_then(|file| file.metadata()?.modified())
+                .ok()
+        };
         written(PAGED).is_some_and(|marked| Some(marked) > written(STATUS))
     }
 
     pub fn mark_paged(&self, paged: bool) {
-        if paged { self.replace(PAGED, b"").or_log("mark a run as paged") } else { self.remove(PAGED) }
+        if paged {
+            self.replace(PAGED, b"").or_log("mark a run as paged")
+        } else {
+            self.remove(PAGED)
+        }
     }
 
     fn has(&self, name: &str) -> bool {
@@ -192,7 +236,9 @@ impl Folder {
             file.write_all(bytes)?;
             Ok(renameat(&self.handle, &temporary, &self.handle, name)?)
         });
-        written.inspect_err(|_| self.remove(&temporary)).map_err(|error| explain(&self.path.join(name), error))
+        written
+            .inspect_err(|_| self.remove(&temporary))
+            .map_err(|error| explain(&self.path.join(name), error))
     }
 
     pub(super) fn create_new(&self, name: &str) -> io::Result<File> {
@@ -207,7 +253,11 @@ impl Folder {
             Err(rustix::io::Errno::LOOP) => return Err(irregular()),
             opened => File::from(opened?),
         };
-        if file.metadata()?.is_file() { Ok(file) } else { Err(irregular()) }
+        if file.metadata()?.is_file() {
+            Ok(file)
+        } else {
+            Err(irregular())
+        }
     }
 
     fn read<T>(&self, name: &str, parse: Parser<T>) -> Result<Option<T>, Broken> {
@@ -221,10 +271,13 @@ impl Folder {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(broken(None, &error.to_string())),
             Ok(written) if bytes.is_empty() && clock::now() < written + FILLING => Ok(None),
-            Ok(_) if bytes.len() as u64 > MAX_FILE_BYTES => {
-                Err(broken(None, &format!("it is larger than {} KB", MAX_FILE_BYTES / 1024)))
-            }
-            Ok(written) => parse(&bytes, written).map(Some).map_err(|(line, cause)| broken(Some(line), &cause)),
+            Ok(_) if bytes.len() as u64 > MAX_FILE_BYTES => Err(broken(
+                None,
+                &format!("it is larger than {} KB", MAX_FILE_BYTES / 1024),
+            )),
+            Ok(written) => parse(&bytes, written)
+                .map(Some)
+                .map_err(|(line, cause)| broken(Some(line), &cause)),
         }
     }
 }
@@ -244,8 +297,15 @@ fn enter(parent: impl AsFd, name: &Path, create: bool) -> io::Result<File> {
 }
 
 fn explain(path: &Path, error: io::Error) -> io::Error {
-    let cause = if path.is_symlink() { "it is a link".to_owned() } else { error.to_string() };
-    io::Error::new(error.kind(), format!("cannot write {}: {cause}", path.display()))
+    let cause = if path.is_symlink() {
+        "it is a link".to_owned()
+    } else {
+        error.to_string()
+    };
+    io::Error::new(
+        error.kind(),
+        format!("cannot write {}: {cause}", path.display()),
+    )
 }
 
 /// The version also tells the bridge's own lines from other programs'.

@@ -22,7 +22,13 @@ const MAX_NOTE_CHARS: usize = 400;
 const MAX_WORD_CHARS: usize = 40;
 /// Shells report a death by signal as this plus the signal's number.
 const SIGNAL_BASE: i32 = 128;
-const STATES: [State; 5] = [State::Working, State::Blocked, State::Idle, State::Stalled, State::Done];
+const STATES: [State; 5] = [
+    State::Working,
+    State::Blocked,
+    State::Idle,
+    State::Stalled,
+    State::Done,
+];
 
 /// A file that cannot be used.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,14 +40,25 @@ pub struct Broken {
 
 impl Broken {
     pub(super) fn new(file: PathBuf, line: Option<usize>, cause: &str) -> Self {
-        Self { file: file.to_string_lossy().into_owned(), line, cause: text::line(cause, MAX_NOTE_CHARS) }
+        Self {
+            file: file.to_string_lossy().into_owned(),
+            line,
+            cause: text::line(cause, MAX_NOTE_CHARS),
+        }
     }
 }
 
 impl fmt::Display for Broken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.line.map(|line| format!(", line {line}")).unwrap_or_default();
-        write!(f, "{}{line}: {}; correct or delete it", self.file, self.cause)
+        let line = self
+            .line
+            .map(|line| format!(", line {line}"))
+            .unwrap_or_default();
+        write!(
+            f,
+            "{}{line}: {}; correct or delete it",
+            self.file, self.cause
+        )
     }
 }
 
@@ -59,11 +76,23 @@ impl StatusFile {
         let object = Object::parse(bytes)?;
         let word = object.words("state", MAX_WORD_CHARS);
         let state = state_named(&word).ok_or_else(|| {
-            let found = if word.is_empty() { "there is no \"state\"".into() } else { format!("{word:?} is no state") };
-            (object.line_of("state"), format!("{found} (working, blocked, idle, stalled or done)"))
+            let found = if word.is_empty() {
+                "there is no \"state\"".into()
+            } else {
+                format!("{word:?} is no state")
+            };
+            (
+                object.line_of("state"),
+                format!("{found} (working, blocked, idle, stalled or done)"),
+            )
         })?;
         let updated = object.time("updated_at").unwrap_or(written);
-        Ok(Self { state, updated, note: object.words("note", MAX_NOTE_CHARS), ours: object.is_ours() })
+        Ok(Self {
+            state,
+            updated,
+            note: object.words("note", MAX_NOTE_CHARS),
+            ours: object.is_ours(),
+        })
     }
 }
 
@@ -75,7 +104,8 @@ pub struct Done {
 
 impl Done {
     pub(super) fn fields(id: &str, exit: Exit, now: Millis) -> Value {
-        let mut fields = json!({"run_id": id, "exit_code": Self::code(exit), "finished_at": timestamp(now)});
+        let mut fields =
+            json!({"run_id": id, "exit_code": Self::code(exit), "finished_at": timestamp(now)});
         match exit {
             Exit::Signal { signal } => fields["signal"] = signal.into(),
             Exit::Gone => fields["gone"] = true.into(),
@@ -97,8 +127,15 @@ impl Done {
         let object = Object::parse(bytes)?;
         let number = |key| {
             let word = object.words(key, MAX_WORD_CHARS);
-            let number = (!word.is_empty()).then(|| word.trim_end_matches(".0").parse::<i32>()).transpose();
-            number.map_err(|_| (object.line_of(key), format!("\"{key}\" is {word:?}, not a whole number")))
+            let number = (!word.is_empty())
+                .then(|| word.trim_end_matches(".0").parse::<i32>())
+                .transpose();
+            number.map_err(|_| {
+                (
+                    object.line_of(key),
+                    format!("\"{key}\" is {word:?}, not a whole number"),
+                )
+            })
         };
         let exit = match (number("signal")?, number("exit_code")?) {
             (Some(signal), _) => Exit::Signal { signal },
@@ -106,7 +143,10 @@ impl Done {
             (None, None) if object.get("gone") == true => Exit::Gone,
             (None, None) => Exit::Closed,
         };
-        Ok(Self { exit, finished: object.time("finished_at").unwrap_or(written) })
+        Ok(Self {
+            exit,
+            finished: object.time("finished_at").unwrap_or(written),
+        })
     }
 }
 
@@ -120,23 +160,58 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub(super) fn of(status: Result<Option<StatusFile>, Broken>, done: Result<Option<Done>, Broken>) -> Self {
-        let broken = status.as_ref().err().into_iter().chain(done.as_ref().err()).cloned().collect();
+    pub(super) fn of(
+        status: Result<Option<StatusFile>, Broken>,
+        done: Result<Option<Done>, Broken>,
+    ) -> Self {
+        let broken = status
+            .as_ref()
+            .err()
+            .into_iter()
+            .chain(done.as_ref().err())
+            .cloned()
+            .collect();
         let status = status.ok().flatten();
         let done = done.ok().flatten();
         // A script that uses an id again leaves the last run's `done.json` there, so the newer file wins.
         match (status, done) {
             (Some(status), done) if status.state == State::Done => {
-                let noted = status.note.strip_prefix("exit code ").and_then(|code| code.parse().ok());
-                let exit = done.filter(|done| done.finished >= status.updated).map(|done| done.exit);
-                let exit = exit.or(noted.map(|code| Exit::Code { code })).unwrap_or(Exit::Closed);
-                Self { status: Some(status), exit: Some(exit), broken }
+                let noted = status
+                    .note
+                    .strip_prefix("exit code ")
+                    .and_then(|code| code.parse().ok());
+                let exit = done
+                    .filter(|done| done.finished >= status.updated)
+                    .map(|done| done.exit);
+                let exit = exit
+                    .or(noted.map(|code| Exit::Code { code }))
+                    .unwrap_or(Exit::Closed);
+                Self {
+                    status: Some(status),
+                    exit: Some(exit),
+                    broken,
+                }
             }
-            (status, Some(Done { exit, finished })) if status.as_ref().is_none_or(|old| old.updated < finished) => {
-                let status = StatusFile { state: State::Done, updated: finished, note: exit_note(exit), ours: false };
-                Self { status: Some(status), exit: Some(exit), broken }
+            (status, Some(Done { exit, finished }))
+                if status.as_ref().is_none_or(|old| old.updated < finished) =>
+            {
+                let status = StatusFile {
+                    state: State::Done,
+                    updated: finished,
+                    note: exit_note(exit),
+                    ours: false,
+                };
+                Self {
+                    status: Some(status),
+                    exit: Some(exit),
+                    broken,
+                }
             }
-            (status, _) => Self { status, exit: None, broken },
+            (status, _) => Self {
+                status,
+                exit: None,
+                broken,
+            },
         }
     }
 }
@@ -158,20 +233,36 @@ impl LogLine {
         }
         let object = Object::parse(bytes).map_err(|(_, cause)| cause)?;
         Ok((!object.is_ours()).then(|| {
-            let parts = [object.words("event", MAX_WORD_CHARS), object.words("note", MAX_NOTE_CHARS)];
+            let parts = [
+                object.words("event", MAX_WORD_CHARS),
+                object.words("note", MAX_NOTE_CHARS),
+            ];
             let state = state_named(&parts[0]);
-            let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
-            Self { at: object.time("ts"), state, text }
+            let text = parts
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(": ");
+            Self {
+                at: object.time("ts"),
+                state,
+                text,
+            }
         }))
     }
 }
 
 pub fn timestamp(at: Millis) -> String {
-    Timestamp::from_second((at / 1000) as i64).unwrap_or(Timestamp::MAX).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+    Timestamp::from_second((at / 1000) as i64)
+        .unwrap_or(Timestamp::MAX)
+        .strftime("%Y-%m-%dT%H:%M:%SZ")
+        .to_string()
 }
 
 fn state_named(word: &str) -> Option<State> {
-    STATES.into_iter().find(|state| state.as_str().eq_ignore_ascii_case(word))
+    STATES
+        .into_iter()
+        .find(|state| state.as_str().eq_ignore_ascii_case(word))
 }
 
 struct Object {
@@ -193,13 +284,19 @@ impl Object {
             Err(error) => {
                 let cause = error.to_string();
                 let cause = cause.split(" at line ").next().unwrap_or_default();
-                Err((error.line().min(text.lines().count()), format!("it is not JSON ({cause})")))
+                Err((
+                    error.line().min(text.lines().count()),
+                    format!("it is not JSON ({cause})"),
+                ))
             }
         }
     }
 
     fn get(&self, key: &str) -> &Value {
-        let found = self.fields.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(key));
+        let found = self
+            .fields
+            .iter()
+            .find(|(name, _)| name.trim().eq_ignore_ascii_case(key));
         found.map_or(&Value::Null, |(_, value)| value)
     }
 
@@ -209,7 +306,10 @@ impl Object {
 
     fn line_of(&self, key: &str) -> usize {
         let quoted = format!("\"{key}\"");
-        self.text.lines().position(|line| line.to_ascii_lowercase().contains(&quoted)).map_or(1, |index| index + 1)
+        self.text
+            .lines()
+            .position(|line| line.to_ascii_lowercase().contains(&quoted))
+            .map_or(1, |index| index + 1)
     }
 
     fn words(&self, key: &str, max: usize) -> String {
@@ -222,6 +322,13 @@ impl Object {
 
     /// A time with no zone is ambiguous, and the file's own time is then the better one.
     fn time(&self, key: &str) -> Option<Millis> {
-        self.get(key).as_str()?.trim().parse::<Timestamp>().ok()?.as_millisecond().try_into().ok()
+        self.get(key)
+            .as_str()?
+            .trim()
+            .parse::<Timestamp>()
+            .ok()?
+            .as_millisecond()
+            .try_into()
+            .ok()
     }
 }

@@ -40,7 +40,11 @@ struct Calendar {
 
 impl Calendar {
     fn starting(now: Millis) -> Self {
-        Self { version: VERSION, believed: now, paused_until: 0 }
+        Self {
+            version: VERSION,
+            believed: now,
+            paused_until: 0,
+        }
     }
 
     fn follow(&mut self, now: Millis) {
@@ -55,13 +59,19 @@ impl Calendar {
 
     /// What was last written before this is old.
     fn cutoff(&self) -> Millis {
-        if self.believed < self.paused_until { 0 } else { self.believed.saturating_sub(KEPT_FOR) }
+        if self.believed < self.paused_until {
+            0
+        } else {
+            self.believed.saturating_sub(KEPT_FOR)
+        }
     }
 }
 
 /// For the daemon, at its start and every hour.
 pub fn sweep(home: &Home, now: Millis) -> io::Result<()> {
-    let saved = fs::read(home.file(FILE)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let saved = fs::read(home.file(FILE))
+        .ok()
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let mut calendar: Calendar = saved.unwrap_or(Calendar::starting(now));
     calendar.follow(now);
     // This comes first, since on a full disk it is what makes room.
@@ -83,9 +93,12 @@ fn delete_runs(home: &Home, cutoff: Millis, most: usize) {
         if *written >= cutoff && place >= surplus {
             break;
         }
-        let Ok(folder) = Folder::open(path) else { continue };
+        let Ok(folder) = Folder::open(path) else {
+            continue;
+        };
         // Its id may have been used again meanwhile.
-        let deleted = folder.in_turn(|| (finished_at(&folder) == Some(*written)).then(|| fs::remove_dir_all(path)));
+        let deleted = folder
+            .in_turn(|| (finished_at(&folder) == Some(*written)).then(|| fs::remove_dir_all(path)));
         if let Some(Err(error)) = deleted {
             tracing::warn!("cannot delete {}: {error}", path.display());
         }
@@ -99,14 +112,19 @@ fn finished_at(folder: &Folder) -> Option<Millis> {
         None => folder.reading().status?.state == State::Done,
     };
     let files = fs::read_dir(folder.path()).ok().filter(|_| is_finished)?;
-    files.flatten().filter_map(|file| written(&file.path())).max()
+    files
+        .flatten()
+        .filter_map(|file| written(&file.path()))
+        .max()
 }
 
 fn delete_leftovers(home: &Home, cutoff: Millis) {
     for entry in fs::read_dir(home.path()).into_iter().flatten().flatten() {
         let name = entry.file_name();
         let path = entry.path();
-        let is_leftover = LEFTOVERS.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+        let is_leftover = LEFTOVERS
+            .iter()
+            .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
             && entry.file_type().is_ok_and(|kind| kind.is_file())
             && written(&path).is_some_and(|written| written < cutoff)
             && File::open(&path).is_ok_and(|file| file.try_lock().is_ok());
@@ -117,7 +135,9 @@ fn delete_leftovers(home: &Home, cutoff: Millis) {
 }
 
 fn written(path: &Path) -> Option<Millis> {
-    Some(clock::millis(path.symlink_metadata().ok()?.modified().ok()?))
+    Some(clock::millis(
+        path.symlink_metadata().ok()?.modified().ok()?,
+    ))
 }
 
 #[cfg(test)]
@@ -130,7 +150,10 @@ mod tests {
     const TODAY: Millis = 20_000 * DAY;
 
     fn date(path: &Path, at: Millis) {
-        File::open(path).unwrap().set_modified(UNIX_EPOCH + Duration::from_millis(at)).unwrap();
+        File::open(path)
+            .unwrap()
+            .set_modified(UNIX_EPOCH + Duration::from_millis(at))
+            .unwrap();
     }
 
     fn date_run(home: &Home, id: &str, at: Millis) {
@@ -149,7 +172,10 @@ mod tests {
     }
 
     fn kept(home: &Home) -> Vec<String> {
-        let mut names: Vec<_> = Root::of_home(home).folders().map(|folder| folder.name()).collect();
+        let mut names: Vec<_> = Root::of_home(home)
+            .folders()
+            .map(|folder| folder.name())
+            .collect();
         names.sort();
         names
     }
@@ -163,9 +189,19 @@ mod tests {
         let _live = start(&home, "live");
         date_run(&home, "live", long_ago);
         fs::create_dir(home.file("runs/scripted")).unwrap();
-        fs::write(home.file("runs/scripted/status.json"), r#"{"state": "blocked"}"#).unwrap();
+        fs::write(
+            home.file("runs/scripted/status.json"),
+            r#"{"state": "blocked"}"#,
+        )
+        .unwrap();
         date_run(&home, "scripted", long_ago);
-        for name in ["steer-1", "settings-a.json", "attendant-dead.lock", "attendant-live.lock", "jev.key"] {
+        for name in [
+            "steer-1",
+            "settings-a.json",
+            "attendant-dead.lock",
+            "attendant-live.lock",
+            "jev.key",
+        ] {
             fs::write(home.file(name), "").unwrap();
             date(&home.file(name), long_ago);
         }
@@ -174,19 +210,30 @@ mod tests {
 
         sweep(&home, TODAY).unwrap();
         assert_eq!(kept(&home), ["live", "recent", "scripted"]);
-        let left = ["steer-1", "settings-a.json", "attendant-dead.lock", "attendant-live.lock", "jev.key"];
-        assert_eq!(left.map(|name| home.file(name).exists()), [false, false, false, true, true]);
+        let left = [
+            "steer-1",
+            "settings-a.json",
+            "attendant-dead.lock",
+            "attendant-live.lock",
+            "jev.key",
+        ];
+        assert_eq!(
+            left.map(|name| home.file(name).exists()),
+            [false, false, false, true, true]
+        );
     }
 
     #[test]
     fn a_folder_that_a_link_leads_to_is_the_users() {
         let top = tempfile::tempdir().unwrap();
-        let [elsewhere, linked_whole, linked_one] = ["a", "b", "c"].map(|name| Home::at(top.path().join(name)));
+        let [elsewhere, linked_whole, linked_one] =
+            ["a", "b", "c"].map(|name| Home::at(top.path().join(name)));
         finish(&elsewhere, "old", DAY);
         fs::create_dir(linked_whole.path()).unwrap();
         std::os::unix::fs::symlink(elsewhere.file("runs"), linked_whole.file("runs")).unwrap();
         fs::create_dir_all(linked_one.file("runs")).unwrap();
-        std::os::unix::fs::symlink(elsewhere.file("runs/old"), linked_one.file("runs/old")).unwrap();
+        std::os::unix::fs::symlink(elsewhere.file("runs/old"), linked_one.file("runs/old"))
+            .unwrap();
 
         sweep(&linked_whole, TODAY).unwrap();
         sweep(&linked_one, TODAY).unwrap();

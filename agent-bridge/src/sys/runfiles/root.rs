@@ -23,11 +23,19 @@ impl Root {
     pub fn of_project(cwd: &Path) -> io::Result<Option<Self>> {
         for project in cwd.ancestors().take_while(|project| project.is_absolute()) {
             let watch = project.join("fleet/watch");
-            let is_own = |folder: &fs::Metadata| project == cwd || folder.uid() == rustix::process::geteuid().as_raw();
-            if watch.metadata().is_ok_and(|folder| folder.is_dir() && is_own(&folder)) {
+            let is_own = |folder: &fs::Metadata| {
+                project == cwd || folder.uid() == rustix::process::geteuid().as_raw()
+            };
+            if watch
+                .metadata()
+                .is_ok_and(|folder| folder.is_dir() && is_own(&folder))
+            {
                 let real = watch.canonicalize()?;
                 if !real.starts_with(project.canonicalize()?) {
-                    return Err(io::Error::other(format!("{} is a link that leaves the project", watch.display())));
+                    return Err(io::Error::other(format!(
+                        "{} is a link that leaves the project",
+                        watch.display()
+                    )));
                 }
                 return Ok(Some(Self(real.join(RUNS))));
             }
@@ -50,10 +58,16 @@ impl Root {
                 && entry.path().to_str().is_some()
                 && !entry.file_name().as_encoded_bytes().starts_with(b".")
         };
-        entries.filter(is_run).map(|entry| entry.path()).take(MAX_FOLDERS).collect()
+        entries
+            .filter(is_run)
+            .map(|entry| entry.path())
+            .take(MAX_FOLDERS)
+            .collect()
     }
 
     pub fn folders(&self) -> impl Iterator<Item = Folder> {
-        self.list().into_iter().filter_map(|path| Folder::open(&path).ok())
+        self.list()
+            .into_iter()
+            .filter_map(|path| Folder::open(&path).ok())
     }
 }

@@ -36,7 +36,9 @@ pub struct Writer {
 impl Writer {
     pub fn start(home: &Home, cwd: &Path, id: &RunId) -> Result<Self, StartError> {
         let in_project = Root::of_project(cwd).map_err(StartError::Io);
-        let cause = match in_project.and_then(|root| root.map(|root| Self::start_in(&root, id)).transpose()) {
+        let cause = match in_project
+            .and_then(|root| root.map(|root| Self::start_in(&root, id)).transpose())
+        {
             Ok(Some(writer)) => return Ok(writer),
             Ok(None) => None,
             Err(StartError::Io(error)) => Some(error),
@@ -45,13 +47,19 @@ impl Writer {
         home.create()?;
         let root = Root::of_home(home);
         // The home may be open to readers. Any failure shows in the next step.
-        DirBuilder::new().mode(0o700).create(root.path()).or_log("make the folder of runs");
+        DirBuilder::new()
+            .mode(0o700)
+            .create(root.path())
+            .or_log("make the folder of runs");
         let writer = match Self::start_in(&root, id) {
             // The old folder of this id was being deleted.
-            Err(StartError::Io(error)) if error.kind() == io::ErrorKind::NotFound => Self::start_in(&root, id)?,
+            Err(StartError::Io(error)) if error.kind() == io::ErrorKind::NotFound => {
+                Self::start_in(&root, id)?
+            }
             started => started?,
         };
-        let warning = cause.map(|cause| format!("{cause}; the run files are in {}", writer.path().display()));
+        let warning =
+            cause.map(|cause| format!("{cause}; the run files are in {}", writer.path().display()));
         Ok(Self { warning, ..writer })
     }
 
@@ -70,7 +78,11 @@ impl Writer {
             alive.try_lock().or_log("show that a run is alive");
             Ok(alive)
         })?;
-        Ok(Self { folder, _alive: alive, warning: None })
+        Ok(Self {
+            folder,
+            _alive: alive,
+            warning: None,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -78,6 +90,7 @@ impl Writer {
     }
 
     pub fn finish(self, exit: Exit) -> io::Result<()> {
-        self.folder.in_turn(|| self.folder.write_end(exit, clock::now()))
+        self.folder
+            .in_turn(|| self.folder.write_end(exit, clock::now()))
     }
 }

@@ -33,8 +33,14 @@ pub(super) struct Connection {
 impl Connection {
     pub async fn over(stream: Stream) -> hyper::Result<Self> {
         // Some small proxies match header names by their usual case.
-        let (sender, driver) = http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream)).await?;
-        Ok(Self { sender, driver: tokio::spawn(driver.with_upgrades()).abort_handle() })
+        let (sender, driver) = http1::Builder::new()
+            .title_case_headers(true)
+            .handshake(TokioIo::new(stream))
+            .await?;
+        Ok(Self {
+            sender,
+            driver: tokio::spawn(driver.with_upgrades()).abort_handle(),
+        })
     }
 }
 
@@ -57,7 +63,11 @@ pub struct Client {
 
 impl Client {
     pub fn new(dialer: Dialer, target: Target) -> Self {
-        Self { dialer, target, idle: None }
+        Self {
+            dialer,
+            target,
+            idle: None,
+        }
     }
 
     pub async fn request(
@@ -69,9 +79,19 @@ impl Client {
     ) -> Result<Response, Error> {
         let authority = self.target.authority();
         // Proxies commonly tunnel to port 443 only, so plain HTTP is handed to them to forward.
-        let forwarder = self.target.proxy()?.filter(|proxy| !self.target.tls && proxy.kind != Kind::Socks5);
-        let uri = if forwarder.is_some() { &format!("http://{authority}{path}") } else { path };
-        let mut request = Request::builder().method(&method).uri(uri).header(header::HOST, authority);
+        let forwarder = self
+            .target
+            .proxy()?
+            .filter(|proxy| !self.target.tls && proxy.kind != Kind::Socks5);
+        let uri = if forwarder.is_some() {
+            &format!("http://{authority}{path}")
+        } else {
+            path
+        };
+        let mut request = Request::builder()
+            .method(&method)
+            .uri(uri)
+            .header(header::HOST, authority);
         if let Some(credentials) = forwarder.as_ref().and_then(|proxy| proxy.authorization()) {
             request = request.header(header::PROXY_AUTHORIZATION, credentials);
         }
@@ -82,13 +102,21 @@ impl Client {
             request = request.header(header::USER_AGENT, USER_AGENT);
         }
         let patience = RESPONSE_TIMEOUT + time_to_send(body.len());
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
         let request = request.body(Full::from(body)).map_err(|error| {
-            Error::new(Step::Address, format!("cannot make a request to {authority} ({error}); check the settings"))
+            Error::new(
+                Step::Address,
+                format!("cannot make a request to {authority} ({error}); check the settings"),
+            )
         })?;
 
         let failed = |cause: &dyn std::fmt::Display| {
-            Error::new(Step::Http, format!("no answer from {authority} ({cause}); check the address and the network"))
+            Error::new(
+                Step::Http,
+                format!("no answer from {authority} ({cause}); check the address and the network"),
+            )
         };
         // Taken out while in use, so that a cancelled request leaves no half-read connection behind.
         let mut kept = self.idle.take();
@@ -104,11 +132,26 @@ impl Client {
         }
         .map_err(|error| failed(&error))?;
         let exchange = async {
-            let (head, body) = connection.sender.send_request(request).await.map_err(|e| failed(&e))?.into_parts();
-            let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await.map_err(|e| failed(&e))?.to_bytes();
-            Ok::<_, Error>(Response { status: head.status, headers: head.headers, body })
+            let (head, body) = connection
+                .sender
+                .send_request(request)
+                .await
+                .map_err(|e| failed(&e))?
+                .into_parts();
+            let body = Limited::new(body, MAX_RESPONSE_BYTES)
+                .collect()
+                .await
+                .map_err(|e| failed(&e))?
+                .to_bytes();
+            Ok::<_, Error>(Response {
+                status: head.status,
+                headers: head.headers,
+                body,
+            })
         };
-        let response = timeout(patience, exchange).await.map_err(|_| failed(&"timed out"))??;
+        let response = timeout(patience, exchange)
+            .await
+            .map_err(|_| failed(&"timed out"))??;
         self.idle = Some(connection);
         Ok(response)
     }

@@ -13,9 +13,17 @@ use serde::{Serialize, de::DeserializeOwned};
 /// A relay's URL as a person types it, in the form that is stored. Without a scheme it is HTTPS.
 pub fn relay_url(text: &str) -> Result<String, Error> {
     let text = text.trim().split(['#', '?']).next().unwrap_or_default();
-    let target = Target::parse(&if text.contains("://") { text.to_owned() } else { format!("https://{text}") })?;
+    let target = Target::parse(&if text.contains("://") {
+        text.to_owned()
+    } else {
+        format!("https://{text}")
+    })?;
     let scheme = if target.tls { "https" } else { "http" };
-    Ok(format!("{scheme}://{}{}", target.authority(), target.path().trim_end_matches('/')))
+    Ok(format!(
+        "{scheme}://{}{}",
+        target.authority(),
+        target.path().trim_end_matches('/')
+    ))
 }
 
 pub struct Relay {
@@ -26,7 +34,10 @@ pub struct Relay {
 
 impl Relay {
     pub fn new(dialer: &Dialer, url: &str) -> Result<Self, Error> {
-        Ok(Self { client: Client::new(dialer.clone(), Target::parse(url)?), credential: None })
+        Ok(Self {
+            client: Client::new(dialer.clone(), Target::parse(url)?),
+            credential: None,
+        })
     }
 
     pub fn dialer(&self) -> &Dialer {
@@ -44,7 +55,10 @@ impl Relay {
 
     /// The same relay, over another connection and with the same credential.
     pub fn another(&self) -> Self {
-        Self { client: Client::new(self.dialer().clone(), self.target().clone()), credential: self.credential.clone() }
+        Self {
+            client: Client::new(self.dialer().clone(), self.target().clone()),
+            credential: self.credential.clone(),
+        }
     }
 
     pub fn enter_poll(&mut self, session: String) {
@@ -56,16 +70,35 @@ impl Relay {
         self.parse(&response)
     }
 
-    pub async fn post<T: DeserializeOwned>(&mut self, route: &str, body: &impl Serialize) -> Result<T, Error> {
+    pub async fn post<T: DeserializeOwned>(
+        &mut self,
+        route: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Error> {
         let body = serde_json::to_vec(body).expect("wire types have only string keys");
         let response = self.call(Method::POST, route, body).await?;
         self.parse(&response)
     }
 
-    pub async fn call(&mut self, method: Method, route: &str, json: Vec<u8>) -> Result<Response, Error> {
-        let mut headers = vec![("content-type", "application/json"), ("cache-control", "no-cache")];
-        headers.extend(self.credential.as_ref().map(|(name, value)| (*name, value.as_str())));
-        let response = self.client.request(method, &self.path(route), &headers, json).await?;
+    pub async fn call(
+        &mut self,
+        method: Method,
+        route: &str,
+        json: Vec<u8>,
+    ) -> Result<Response, Error> {
+        let mut headers = vec![
+            ("content-type", "application/json"),
+            ("cache-control", "no-cache"),
+        ];
+        headers.extend(
+            self.credential
+                .as_ref()
+                .map(|(name, value)| (*name, value.as_str())),
+        );
+        let response = self
+            .client
+            .request(method, &self.path(route), &headers, json)
+            .await?;
         if response.status.is_success() {
             return Ok(response);
         }
@@ -82,27 +115,45 @@ impl Relay {
         let status = response.status;
         let name = target.authority();
         let proxy = target.proxy().ok().flatten();
-        let location = response.headers.get("location").and_then(|value| value.to_str().ok());
+        let location = response
+            .headers
+            .get("location")
+            .and_then(|value| value.to_str().ok());
         let message = match (status, proxy, location) {
-            (StatusCode::PROXY_AUTHENTICATION_REQUIRED, Some(proxy), _) => return proxy.wants_credentials(),
-            (StatusCode::FORBIDDEN, Some(proxy), _) => return proxy.forbids(target, &status.to_string()),
+            (StatusCode::PROXY_AUTHENTICATION_REQUIRED, Some(proxy), _) => {
+                return proxy.wants_credentials();
+            }
+            (StatusCode::FORBIDDEN, Some(proxy), _) => {
+                return proxy.forbids(target, &status.to_string());
+            }
             (StatusCode::FORBIDDEN, None, _) => {
-                format!("something before the relay refuses {name} ({status}); add it to the network's allowlist")
+                format!(
+                    "something before the relay refuses {name} ({status}); add it to the network's allowlist"
+                )
             }
             (_, _, Some(to)) if status.is_redirection() => {
-                format!("{name} redirects to {to}; if the relay has moved, run `agent-bridge relay URL`")
+                format!(
+                    "{name} redirects to {to}; if the relay has moved, run `agent-bridge relay URL`"
+                )
             }
             _ if status.is_server_error() => {
                 format!("cannot reach the relay behind {name} ({status}); check that it is running")
             }
-            _ => format!("what answers at {name} is not a Beckon relay ({status}); check the address and its path"),
+            _ => format!(
+                "what answers at {name} is not a Beckon relay ({status}); check the address and its path"
+            ),
         };
         Error::new(Step::Http, message)
     }
 
     /// Whether a relay is there, and speaks this bridge's protocol. It also learns the relay's time.
     pub async fn check(&mut self) -> Result<(), Error> {
-        let Info { version, oldest_version, now, .. } = self.get("info").await?;
+        let Info {
+            version,
+            oldest_version,
+            now,
+            ..
+        } = self.get("info").await?;
         if let Some(now) = now {
             crate::sys::clock::note_relay_time(now);
         }
@@ -111,7 +162,10 @@ impl Relay {
             ours if ours < oldest_version => "agent-bridge",
             _ => return Ok(()),
         };
-        Err(Error::new(Step::Http, format!("the relay and this bridge speak different protocols; upgrade {older}")))
+        Err(Error::new(
+            Step::Http,
+            format!("the relay and this bridge speak different protocols; upgrade {older}"),
+        ))
     }
 
     /// Later calls carry the session's token.
@@ -142,12 +196,23 @@ impl Relay {
                 // A relay that has the fleet but cannot read its first entry takes that one back.
                 let mut first = Entries::of(roster, 0);
                 first.entries.truncate(1);
-                self.post::<Head>(&format!("fleets/{}/roster", roster.fleet()), &first).await.map_err(|_| error)?;
-                return Err(Error::new(Step::SignIn, "the relay had lost this fleet's roster, and is being refilled"));
+                self.post::<Head>(&format!("fleets/{}/roster", roster.fleet()), &first)
+                    .await
+                    .map_err(|_| error)?;
+                return Err(Error::new(
+                    Step::SignIn,
+                    "the relay had lost this fleet's roster, and is being refilled",
+                ));
             }
             other => return other,
         };
-        let Some(head) = error.problem.as_ref().and_then(|problem| problem.head.clone()) else { return Err(error) };
+        let Some(head) = error
+            .problem
+            .as_ref()
+            .and_then(|problem| problem.head.clone())
+        else {
+            return Err(error);
+        };
         match roster.standing(&head) {
             Standing::Ahead => {
                 self.refill(roster, head).await.map_err(cannot_refill)?;
@@ -190,7 +255,12 @@ impl Relay {
     pub async fn refill(&mut self, roster: &Roster, mut head: Head) -> Result<Head, Error> {
         while roster.standing(&head) == Standing::Ahead {
             let had = head.len;
-            head = self.post(&format!("fleets/{}/roster", roster.fleet()), &Entries::of(roster, had)).await?;
+            head = self
+                .post(
+                    &format!("fleets/{}/roster", roster.fleet()),
+                    &Entries::of(roster, had),
+                )
+                .await?;
             if head.len <= had {
                 return Err(stuck());
             }
@@ -201,13 +271,19 @@ impl Relay {
 
 /// Many gateways also refuse with a `code` and a `message`. Only the relay adds `head`, if only as null.
 fn problem_in(body: &[u8]) -> Option<Problem> {
-    let json = serde_json::from_slice::<serde_json::Value>(body).ok().filter(|json| json.get("head").is_some())?;
+    let json = serde_json::from_slice::<serde_json::Value>(body)
+        .ok()
+        .filter(|json| json.get("head").is_some())?;
     serde_json::from_value(json).ok()
 }
 
 pub fn fork() -> Error {
-    let fix = "restore the relay's newest backup, or join again with `agent-bridge join --replace LINK`";
-    Error::new(Step::Roster, format!("the relay's roster has forked from this host's, so answers are refused; {fix}"))
+    let fix =
+        "restore the relay's newest backup, or join again with `agent-bridge join --replace LINK`";
+    Error::new(
+        Step::Roster,
+        format!("the relay's roster has forked from this host's, so answers are refused; {fix}"),
+    )
 }
 
 pub fn invalid(error: RosterError) -> Error {
@@ -222,7 +298,10 @@ pub fn invalid(error: RosterError) -> Error {
 }
 
 fn stuck() -> Error {
-    Error::new(Step::SignIn, "the relay's roster does not move on; check the relay's log")
+    Error::new(
+        Step::SignIn,
+        "the relay's roster does not move on; check the relay's log",
+    )
 }
 
 fn cannot_refill(error: Error) -> Error {
@@ -230,7 +309,10 @@ fn cannot_refill(error: Error) -> Error {
         return error;
     }
     let fix = "open the app on a device that it knows, or run `agent-bridge members` here";
-    Error::new(Step::SignIn, format!("the relay was restored from before this host joined; {fix}"))
+    Error::new(
+        Step::SignIn,
+        format!("the relay was restored from before this host joined; {fix}"),
+    )
 }
 
 #[cfg(test)]
@@ -241,11 +323,18 @@ mod tests {
     fn a_relays_url_has_one_stored_form() {
         for (typed, stored) in [
             ("relay.example", "https://relay.example"),
-            (" HTTPS://Relay.Example:443/beckon/#x\n", "https://relay.example/beckon"),
+            (
+                " HTTPS://Relay.Example:443/beckon/#x\n",
+                "https://relay.example/beckon",
+            ),
             ("http://[::1]:8080/", "http://[::1]:8080"),
         ] {
             assert_eq!(relay_url(typed).unwrap(), stored);
         }
-        assert!(["", "ftp://relay.example", "https://a b"].iter().all(|typed| relay_url(typed).is_err()));
+        assert!(
+            ["", "ftp://relay.example", "https://a b"]
+                .iter()
+                .all(|typed| relay_url(typed).is_err())
+        );
     }
 }

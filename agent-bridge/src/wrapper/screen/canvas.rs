@@ -26,7 +26,9 @@ impl Canvas {
     }
 
     pub fn print(&mut self, sign: char) {
-        let Some((row, column)) = &mut self.cursor else { return };
+        let Some((row, column)) = &mut self.cursor else {
+            return;
+        };
         if *row >= MAX_ROWS || *column >= MAX_COLUMNS {
             return;
         }
@@ -40,7 +42,8 @@ impl Canvas {
 
     /// Whether a jump to this row and column, from one, would only skip some cells.
     pub fn is_ahead_in_row(&self, row: usize, column: usize) -> bool {
-        self.cursor.is_some_and(|(own_row, own_column)| row == own_row + 1 && column > own_column + 1)
+        self.cursor
+            .is_some_and(|(own_row, own_column)| row == own_row + 1 && column > own_column + 1)
     }
 
     /// A control sequence with no private mark. A parameter that is left out is zero.
@@ -49,7 +52,9 @@ impl Canvas {
             self.cursor = Some((first.saturating_sub(1), second.saturating_sub(1)));
             return;
         }
-        let Some((row, column)) = self.cursor else { return };
+        let Some((row, column)) = self.cursor else {
+            return;
+        };
         match (action, first) {
             ('K', 0) => self.erase_from(row, column),
             ('K', 2) => self.erase_from(row, 0),
@@ -72,7 +77,12 @@ impl Canvas {
 
     /// The last rows that have anything on them, from the top.
     pub fn text(&self) -> String {
-        let mut lines: Vec<_> = self.rows.values().map(|cells| line(cells)).filter(|line| !line.is_empty()).collect();
+        let mut lines: Vec<_> = self
+            .rows
+            .values()
+            .map(|cells| line(cells))
+            .filter(|line| !line.is_empty())
+            .collect();
         lines.drain(..lines.len().saturating_sub(MAX_ROWS_READ));
         lines.join("\n")
     }

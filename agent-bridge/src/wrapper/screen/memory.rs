@@ -63,7 +63,15 @@ impl Memory {
         if self.counts.len() >= MAX_REMEMBERED {
             self.counts.clear();
         }
-        let first = || line.counts.iter().take(MAX_COUNTS).map(|&value| Count { value, fell: false }).collect();
-        self.counts.entry((row, line.words, line.counts.len())).or_insert_with(first)
+        let first = || {
+            line.counts
+                .iter()
+                .take(MAX_COUNTS)
+                .map(|&value| Count { value, fell: false })
+                .collect()
+        };
+        self.counts
+            .entry((row, line.words, line.counts.len()))
+            .or_insert_with(first)
     }
 }

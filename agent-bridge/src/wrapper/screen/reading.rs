@@ -13,7 +13,13 @@ const MIN_BAR_CELLS: usize = 5;
 const TIME_UNITS: &str = "ns us µs ms s sec secs second seconds m min mins minute minutes h hr hrs hour hours \
     d day days am pm 秒 分";
 const RATE_UNITS: &str = "x fps bps kbps mbps gbps rps qps hz per";
-const SIZE_UNITS: [&str; 5] = ["b byte bytes", "k kb kib", "m mb mib", "g gb gib", "t tb tib"];
+const SIZE_UNITS: [&str; 5] = [
+    "b byte bytes",
+    "k kb kib",
+    "m mb mib",
+    "g gb gib",
+    "t tb tib",
+];
 /// The number after one of these is a time, a rate or a gauge.
 const NOT_WORK: &str = "elapsed eta time uptime timeout duration runtime seconds secs countdown fps speed rate \
     bitrate q cpu mem memory load";
@@ -66,15 +72,23 @@ pub fn read(line: &str, is_patch: bool) -> Reading {
         }
     }
     let says = |list: &str| words.iter().any(|word| is_in(list, word));
-    let numbers = tokens.iter().filter(|token| matches!(token, Token::Number(_))).count();
-    let is_meter = numbers >= MIN_TABLE_NUMBERS || line.contains('%') || line.contains("/s") || line.contains("s/it");
+    let numbers = tokens
+        .iter()
+        .filter(|token| matches!(token, Token::Number(_)))
+        .count();
+    let is_meter = numbers >= MIN_TABLE_NUMBERS
+        || line.contains('%')
+        || line.contains("/s")
+        || line.contains("s/it");
     let bare_counts = !is_patch && !says(WAITING) && (is_meter || !words.is_empty());
     // In ffmpeg's line, `time` is how far into the recording it has come.
     let is_recording = says("bitrate");
 
     let mut counts = Vec::new();
     for (index, token) in tokens.iter().enumerate() {
-        let Token::Number(digits) = *token else { continue };
+        let Token::Number(digits) = *token else {
+            continue;
+        };
         let before = &tokens[..index];
         let after = &tokens[index + 1..];
         let is_count = match kind(digits, before, after) {
@@ -100,7 +114,9 @@ pub fn read(line: &str, is_patch: bool) -> Reading {
 
 fn kind(digits: &str, before: &[Token], after: &[Token]) -> Kind {
     use Token::{Mark, Number, Word};
-    if digits.contains(':') || label(before).is_some_and(|label| is_in(NOT_WORK, label) || is_in(TRIES, label)) {
+    if digits.contains(':')
+        || label(before).is_some_and(|label| is_in(NOT_WORK, label) || is_in(TRIES, label))
+    {
         return Kind::NotWork;
     }
     let is_time = |unit: &str| unit != "M" && is_in(TIME_UNITS, unit);
@@ -123,7 +139,8 @@ fn kind(digits: &str, before: &[Token], after: &[Token]) -> Kind {
 
 /// The word that leads up to a number, past any punctuation.
 fn label<'a>(before: &[Token<'a>]) -> Option<&'a str> {
-    let is_lead_in = |token: &&Token| matches!(token, Token::Mark(':' | '=' | '#' | '.' | '…' | '(' | '~'));
+    let is_lead_in =
+        |token: &&Token| matches!(token, Token::Mark(':' | '=' | '#' | '.' | '…' | '(' | '~'));
     match before.iter().rev().find(|token| !is_lead_in(token))? {
         Token::Word(word) => Some(word),
         _ => None,
@@ -133,7 +150,10 @@ fn label<'a>(before: &[Token<'a>]) -> Option<&'a str> {
 /// It need only grow as the number does, however that is punctuated.
 fn value(digits: &str, after: &[Token]) -> f64 {
     let plain = digits.replace([',', ':'], "");
-    let number: f64 = plain.parse().or_else(|_| plain.replace('.', "").parse()).unwrap_or_default();
+    let number: f64 = plain
+        .parse()
+        .or_else(|_| plain.replace('.', "").parse())
+        .unwrap_or_default();
     match after.first() {
         Some(Token::Word(unit)) => number * scale(unit).unwrap_or(1.0),
         _ => number,
@@ -146,7 +166,8 @@ fn scale(unit: &str) -> Option<f64> {
 }
 
 fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+    list.split(' ')
+        .any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
 fn tokens(line: &str) -> Vec<Token<'_>> {
@@ -158,7 +179,9 @@ fn tokens(line: &str) -> Vec<Token<'_>> {
             length = number_length(rest.as_bytes());
             tokens.push(Token::Number(&rest[..length]));
         } else if first.is_alphabetic() {
-            length = rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len());
+            length = rest
+                .find(|c: char| !c.is_alphabetic())
+                .unwrap_or(rest.len());
             tokens.push(Token::Word(&rest[..length]));
         } else {
             tokens.push(Token::Mark(first));

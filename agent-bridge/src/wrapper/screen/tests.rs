@@ -12,8 +12,14 @@ fn settled(output: &str) -> Sight {
 
 #[test]
 fn plain_output_counts_byte_for_byte_on_a_pipe_or_a_terminal() {
-    assert_eq!(after("Reading additional input from stdin...\n").progress(), 39);
-    assert_eq!(after("Reading additional input from stdin...\r\n").progress(), 39);
+    assert_eq!(
+        after("Reading additional input from stdin...\n").progress(),
+        39
+    );
+    assert_eq!(
+        after("Reading additional input from stdin...\r\n").progress(),
+        39
+    );
     assert_eq!(after(&"retrying\n".repeat(10)).progress(), 90);
     assert_eq!(after("....").progress(), 4);
 }
@@ -25,26 +31,51 @@ fn a_spinner_that_only_redraws_is_not_progress() {
         |glyph, _| format!("{glyph}\x08"),
         |glyph, _| format!("{glyph}\x1b[1D"),
         |glyph, n| format!("{glyph} Thinking ({}m {n}s)\r", n / 60),
-        |glyph, n| format!("\x1b[2K\x1b[1G\x1b[36m{glyph}\x1b[0m Thinking{}", ".".repeat(n % 4)),
-        |glyph, n| format!("\x1b[2K\x1b[1A\x1b[2K\x1b[1A\x1b[2K\x1b[G{glyph} Working {n}s\r\nesc to interrupt\r\n"),
+        |glyph, n| {
+            format!(
+                "\x1b[2K\x1b[1G\x1b[36m{glyph}\x1b[0m Thinking{}",
+                ".".repeat(n % 4)
+            )
+        },
+        |glyph, n| {
+            format!(
+                "\x1b[2K\x1b[1A\x1b[2K\x1b[1A\x1b[2K\x1b[G{glyph} Working {n}s\r\nesc to interrupt\r\n"
+            )
+        },
         |glyph, n| format!("\x1b[2J\x1b[HAgent\r\n{glyph} Working {n}s\r\n"),
         |glyph, n| format!("\x1b7\x1b[24;1H{glyph} {n}\x1b8"),
         |glyph, _| format!("\x1b]0;{glyph} title\x07\x1b[?25l"),
     ];
     for (index, style) in styles.iter().enumerate() {
         let mut screen = after("Started\n\n\n");
-        let mut frames = "⠋⠙⠹|/-\\".chars().cycle().zip(0..).map(|(glyph, n)| style(glyph, n));
-        frames.by_ref().take(3).for_each(|frame| screen.read(0, frame.as_bytes(), false, 0));
+        let mut frames = "⠋⠙⠹|/-\\"
+            .chars()
+            .cycle()
+            .zip(0..)
+            .map(|(glyph, n)| style(glyph, n));
+        frames
+            .by_ref()
+            .take(3)
+            .for_each(|frame| screen.read(0, frame.as_bytes(), false, 0));
         let before = screen.progress();
-        frames.take(200).for_each(|frame| screen.read(0, frame.as_bytes(), false, 0));
+        frames
+            .take(200)
+            .for_each(|frame| screen.read(0, frame.as_bytes(), false, 0));
         assert_eq!(screen.progress(), before, "style {index}");
     }
 }
 
 #[test]
 fn new_words_or_a_new_percentage_drawn_in_place_are_progress() {
-    for [first, second] in [["\rReading a.rs", "\rReading main.rs"], ["\r41%", "\r42%"], ["\x1b[Hone", "\x1b[Htwo"]] {
-        assert!(after(&format!("{first}{second}")).progress() > after(&first.repeat(2)).progress(), "{second}");
+    for [first, second] in [
+        ["\rReading a.rs", "\rReading main.rs"],
+        ["\r41%", "\r42%"],
+        ["\x1b[Hone", "\x1b[Htwo"],
+    ] {
+        assert!(
+            after(&format!("{first}{second}")).progress() > after(&first.repeat(2)).progress(),
+            "{second}"
+        );
     }
 }
 
@@ -127,7 +158,11 @@ fn moving_frames(frames: impl Iterator<Item = String>) -> usize {
         screen.read(0, frame.as_bytes(), false, 0);
         screen.progress() > before
     };
-    Vec::from_iter(frames.map(moves)).into_iter().skip(3).filter(|moved| *moved).count()
+    Vec::from_iter(frames.map(moves))
+        .into_iter()
+        .skip(3)
+        .filter(|moved| *moved)
+        .count()
 }
 
 fn frame(line: &str, step: usize) -> String {
@@ -140,7 +175,10 @@ fn frame(line: &str, step: usize) -> String {
 fn a_redrawn_count_is_progress_every_time_and_a_time_or_a_rate_never_is() {
     let mut wrong = Vec::new();
     for (lines, expected) in [(WORK, 67), (NO_WORK, 0)] {
-        for (line, redraw) in lines.iter().flat_map(|line| REDRAWS.iter().map(move |redraw| (line, redraw))) {
+        for (line, redraw) in lines
+            .iter()
+            .flat_map(|line| REDRAWS.iter().map(move |redraw| (line, redraw)))
+        {
             let moved = moving_frames((0..70).map(|step| redraw.replace("{}", &frame(line, step))));
             if moved != expected {
                 wrong.push(format!("{line:?} as {redraw:?} moved {moved} times"));
@@ -152,7 +190,10 @@ fn a_redrawn_count_is_progress_every_time_and_a_time_or_a_rate_never_is() {
 
 #[test]
 fn a_count_that_starts_over_goes_on_being_progress() {
-    assert_eq!(moving_frames((0..300).map(|step| format!("\rBatch {}/100", step % 100))), 297 - 2 * 2);
+    assert_eq!(
+        moving_frames((0..300).map(|step| format!("\rBatch {}/100", step % 100))),
+        297 - 2 * 2
+    );
 }
 
 #[test]
@@ -164,41 +205,79 @@ fn rows_that_read_alike_are_each_compared_with_themselves() {
 
 #[test]
 fn a_bar_with_no_number_a_size_that_changes_its_unit_and_digits_behind_backspaces_are_progress() {
-    assert_eq!(moving_frames((5..25).map(|cells| format!("\r[{:30}]", "#".repeat(cells)))), 17);
+    assert_eq!(
+        moving_frames((5..25).map(|cells| format!("\r[{:30}]", "#".repeat(cells)))),
+        17
+    );
     let sizes = ["1 B", "2 B", "3 B", "990 kB", "1.1 MB", "1.2 MB"];
-    assert_eq!(moving_frames(sizes.iter().map(|size| format!("\r{size}"))), 3);
+    assert_eq!(
+        moving_frames(sizes.iter().map(|size| format!("\r{size}"))),
+        3
+    );
     let digits = (11..30).map(|rows| format!("\x08\x08{rows}"));
-    assert_eq!(moving_frames(["Rows: 10".to_owned()].into_iter().chain(digits)), 17);
+    assert_eq!(
+        moving_frames(["Rows: 10".to_owned()].into_iter().chain(digits)),
+        17
+    );
 }
 
 #[test]
 fn the_tail_is_the_text_without_escapes_or_what_was_drawn_over() {
-    assert_eq!(settled("\x1b[1mone\x1b[0m\r\nwait\rtwo\x1b[Cwords\n").tail, "one\ntwo words");
+    assert_eq!(
+        settled("\x1b[1mone\x1b[0m\r\nwait\rtwo\x1b[Cwords\n").tail,
+        "one\ntwo words"
+    );
     assert_eq!(settled("Proceed?\n\x1b[2J\x1b[Hdone").tail, "done");
-    assert_eq!(settled("log\nProceed?\n\x1b[1A\x1b[2Kdone").tail, "log\ndone");
+    assert_eq!(
+        settled("log\nProceed?\n\x1b[1A\x1b[2Kdone").tail,
+        "log\ndone"
+    );
 }
 
 #[test]
 fn a_screen_that_is_painted_by_position_reads_as_it_looks() {
     let first = "\x1b[2;3HOpening a long\x1b[9;1H? for shortcuts\x1b[2;12H\x1b[K\x1b[9;1H\x1b[K";
     let second = "\x1b[2;3HHooks \x1b[2;9Hneed\x1b[4;1H2.\x1b[4;4HTrust\x1b[4;10Hall\x1b[2;10H\x1b[2;14Hreview";
-    assert_eq!(settled(&format!("{first}{second}")).painted, "Hooks need review\n2. Trust all");
-    assert_eq!(settled("\x1b[1;1HTrust this\x1b[1;1HT\x1b[1;7Hthat").painted, "Trust that");
-    assert_eq!(settled("\x1b[4;1H2.\x1b[4;4HTrust\x1b[4;10Hall").tail, "2. Trust all");
-    assert_eq!(settled("\x1b[1;1HTitle\r\nIt may have scrolled").painted, "");
+    assert_eq!(
+        settled(&format!("{first}{second}")).painted,
+        "Hooks need review\n2. Trust all"
+    );
+    assert_eq!(
+        settled("\x1b[1;1HTrust this\x1b[1;1HT\x1b[1;7Hthat").painted,
+        "Trust that"
+    );
+    assert_eq!(
+        settled("\x1b[4;1H2.\x1b[4;4HTrust\x1b[4;10Hall").tail,
+        "2. Trust all"
+    );
+    assert_eq!(
+        settled("\x1b[1;1HTitle\r\nIt may have scrolled").painted,
+        ""
+    );
 }
 
 #[test]
 fn a_bell_and_both_kinds_of_notification_are_calls_but_a_title_and_a_progress_bar_are_not() {
     assert_eq!(settled("Look\x07").call.as_deref(), Some(""));
-    assert_eq!(settled("\x1b]9;Approve?\x07\x07").call.as_deref(), Some("Approve?"));
-    assert_eq!(settled("\x1b]777;notify;Agent;Approve?\x1b\\").call.as_deref(), Some("Agent: Approve?"));
+    assert_eq!(
+        settled("\x1b]9;Approve?\x07\x07").call.as_deref(),
+        Some("Approve?")
+    );
+    assert_eq!(
+        settled("\x1b]777;notify;Agent;Approve?\x1b\\")
+            .call
+            .as_deref(),
+        Some("Agent: Approve?")
+    );
     assert_eq!(settled("\x1b]0;title\x07\x1b]9;4;1;50\x07").call, None);
 }
 
 #[test]
 fn a_question_or_a_bell_two_screens_back_is_out_of_sight() {
-    let sight = settled(&format!("Proceed?\x07\n{}", "compiling something\n".repeat(50)));
+    let sight = settled(&format!(
+        "Proceed?\x07\n{}",
+        "compiling something\n".repeat(50)
+    ));
     assert!(!sight.recent.contains("Proceed") && sight.call.is_none());
 }
 
@@ -225,5 +304,8 @@ fn a_clock_that_is_set_back_hides_no_question_and_no_bell() {
     screen.read(0, b"Proceed?", true, 3600 * SECOND);
     screen.read(0, b"\x07", false, 10 * SECOND);
     let sight = screen.sight(10 * SECOND);
-    assert_eq!((sight.tail.as_str(), sight.call.as_deref()), ("Proceed?", Some("")));
+    assert_eq!(
+        (sight.tail.as_str(), sight.call.as_deref()),
+        ("Proceed?", Some(""))
+    );
 }

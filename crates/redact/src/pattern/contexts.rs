@@ -193,7 +193,14 @@ pub const PATTERNS: &[Pattern] = &[
     },
     Pattern {
         name: "secret as an operand",
-        needles: &["vault login", "cargo login", "wandb login", "add_user", "alias set", "put-parameter"],
+        needles: &[
+            "vault login",
+            "cargo login",
+            "wandb login",
+            "add_user",
+            "alias set",
+            "put-parameter",
+        ],
         regex: r"<EDGE>(?:(?:vault|cargo|wandb) login|rabbitmqctl add_user +\S+|mc alias set(?: +\S+){3}|put-parameter<ARGS>--value) +<WORD>",
         confirm: is_random,
         example: "vault login «s.{a24}»",
@@ -233,7 +240,14 @@ pub const PATTERNS: &[Pattern] = &[
     },
     Pattern {
         name: "user and password in code",
-        needles: &["auth(", "auth=(", "auth = (", "credential(", "credentials(", "login("],
+        needles: &[
+            "auth(",
+            "auth=(",
+            "auth = (",
+            "credential(",
+            "credentials(",
+            "login(",
+        ],
         regex: r#"(?i)(?:auth ?= ?|(?:basic|digest)_?auth|credentials?|\blogin)\(["'][^"'\n]*["'], *["']([^"'\n]+)["']\)"#,
         confirm: is_literal,
         example: "get(url, auth=('robin', '«{a12}»'))",
@@ -265,7 +279,14 @@ pub const PATTERNS: &[Pattern] = &[
     },
     Pattern {
         name: "password piped to a program",
-        needles: &["-stdin", "sudo -S", "chpasswd", "--with-token", " secret ", " env add"],
+        needles: &[
+            "-stdin",
+            "sudo -S",
+            "chpasswd",
+            "--with-token",
+            " secret ",
+            " env add",
+        ],
         regex: r#"<EDGE>(?:echo|printf)(?: +-n| +["']%s["'])? +<WORD> *\| *(?:sudo -S|(?:sudo )?chpasswd|[^|\n;&]*<TAKER>)"#,
         confirm: is_literal,
         example: "echo '«{a12}»' | docker login --password-stdin",
@@ -321,7 +342,12 @@ pub const PATTERNS: &[Pattern] = &[
     },
     Pattern {
         name: "webhook URL",
-        needles: &["hooks.slack.com", "/api/webhooks/", "/IncomingWebhook/", "hooks.zapier.com"],
+        needles: &[
+            "hooks.slack.com",
+            "/api/webhooks/",
+            "/IncomingWebhook/",
+            "hooks.zapier.com",
+        ],
         regex: r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks|/IncomingWebhook|hooks\.zapier\.com/hooks/catch)/([\w/-]{12,})",
         confirm: is_key,
         example: "https://hooks.slack.com/services/«T{B8}/B{B8}/{a24}»",
@@ -336,28 +362,47 @@ fn has_key_body(block: &[u8]) -> bool {
 }
 
 fn has_random(cookies: &[u8]) -> bool {
-    cookies.split(|byte| b"=; ".contains(byte)).any(|part| is_literal(part) && is_random(part))
+    cookies
+        .split(|byte| b"=; ".contains(byte))
+        .any(|part| is_literal(part) && is_random(part))
 }
 
 /// After `Authorization: Bearer`, only prose about the header is not a credential.
 fn is_credential(value: &[u8]) -> bool {
-    let word = value.strip_suffix(b".").unwrap_or(value).to_ascii_lowercase();
-    let prose =
-        ["token", "tokens", "header", "headers", "auth", "authentication", "scheme", "credentials", "with", "realm="];
+    let word = value
+        .strip_suffix(b".")
+        .unwrap_or(value)
+        .to_ascii_lowercase();
+    let prose = [
+        "token",
+        "tokens",
+        "header",
+        "headers",
+        "auth",
+        "authentication",
+        "scheme",
+        "credentials",
+        "with",
+        "realm=",
+    ];
     is_literal(value) && !prose.iter().any(|prose| prose.as_bytes() == word)
 }
 
 fn is_basic(value: &[u8]) -> bool {
     let unpadded = value.split(|&byte| byte == b'=').next().unwrap_or(value);
-    STANDARD_NO_PAD
-        .decode(unpadded)
-        .is_ok_and(|pair| pair.contains(&b':') && pair.iter().all(|byte| (b' '..=b'~').contains(byte)))
+    STANDARD_NO_PAD.decode(unpadded).is_ok_and(|pair| {
+        pair.contains(&b':') && pair.iter().all(|byte| (b' '..=b'~').contains(byte))
+    })
 }
 
 /// In `host:3000?to=a@b` it is a port and a query.
 fn is_url_password(value: &[u8]) -> bool {
-    let digits = value.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let port = digits > 0 && matches!(value[digits..], [b'?' | b'#' | b',', ..]) && value.contains(&b'=');
+    let digits = value
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
+    let port =
+        digits > 0 && matches!(value[digits..], [b'?' | b'#' | b',', ..]) && value.contains(&b'=');
     !port && is_literal(value)
 }
 

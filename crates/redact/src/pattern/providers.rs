@@ -38,7 +38,9 @@ pub const PATTERNS: &[Pattern] = &[
     },
     Pattern {
         name: "GitLab",
-        needles: &["glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "gloas-", "glft-", "glagent-"],
+        needles: &[
+            "glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "gloas-", "glft-", "glagent-",
+        ],
         regex: r"<START>(gl(?:pat|dt|rt|ptt|cbt|oas|ft|agent)-[\w-]{20,}(?:\.[0-9a-z]{2}\.[0-9a-z]{9})?)",
         confirm: is_key,
         example: "«glpat-{u20}»",
@@ -166,7 +168,9 @@ pub const PATTERNS: &[Pattern] = &[
     },
     Pattern {
         name: "model hosts",
-        needles: &["gsk_", "xai-", "pplx-", "r8_", "nvapi-", "pcsk_", "lsv2_", "tvly-"],
+        needles: &[
+            "gsk_", "xai-", "pplx-", "r8_", "nvapi-", "pcsk_", "lsv2_", "tvly-",
+        ],
         regex: r"<START>((?:gsk_|xai-|pplx-|r8_|nvapi-|pcsk_|lsv2_|tvly-)[\w-]{30,})",
         confirm: is_key,
         example: "«gsk_{a52}»",
@@ -174,7 +178,18 @@ pub const PATTERNS: &[Pattern] = &[
     },
     Pattern {
         name: "clouds and databases",
-        needles: &["dckr_pat_", "sbp_", "sb_secret_", "pscale_", "nfp_", "dapi", "dp.st.", "dp.pt.", "fo1_", "HRKU-"],
+        needles: &[
+            "dckr_pat_",
+            "sbp_",
+            "sb_secret_",
+            "pscale_",
+            "nfp_",
+            "dapi",
+            "dp.st.",
+            "dp.pt.",
+            "fo1_",
+            "HRKU-",
+        ],
         regex: r"<START>((?:dckr_pat_|sbp_|sb_secret_|pscale_(?:tkn|pw|oauth)_|nfp_|dp\.[sp]t\.(?:\w+\.)?|fo1_|HRKU-)[\w-]{24,}|dapi[0-9a-f]{32})",
         confirm: is_key,
         example: "«dckr_pat_{u27}»",

@@ -33,14 +33,16 @@ const PHRASES: &str = "password passwd passphrase credential apikey privatekey p
 const KEY_OWNERS: &str = "aws gcp gcs gcloud google azure firebase github gitlab openai anthropic stripe ssh tls ssl \
     sa db root server";
 /// Whose password it is, besides those.
-const PASSWORD_OWNERS: &str = "admin vault user mysql mariadb postgres pg mongo redis smtp mail ftp ldap vpn wifi sudo";
+const PASSWORD_OWNERS: &str =
+    "admin vault user mysql mariadb postgres pg mongo redis smtp mail ftp ldap vpn wifi sudo";
 /// Words before "pass" that make it a step or a ticket.
 const PLAIN_PASSES: &str =
     "first second third last final single multi render proxy by boarding must should run compile";
 /// The words of `mcp.local.json` and its like, which hold MCP servers' keys.
 const MCP_WORDS: &str = "config local dev prod servers settings json yaml yml toml";
 /// Keys that open nothing, besides those that a variable's name may speak of.
-const OTHER_KEYS: &str = "translation translations i18n locale message hot shortcut answer sorted unique";
+const OTHER_KEYS: &str =
+    "translation translations i18n locale message hot shortcut answer sorted unique";
 /// Last words that tell one copy of a file from another.
 const COPIES: &str = "backup bak copy local final file";
 /// Source code, prose and pictures, whose names say what they are about and not what they hold.
@@ -57,19 +59,28 @@ pub fn is_secret_file(path: &Path) -> bool {
     let path = path.to_string_lossy();
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
     let is_data = !is_in(SOURCE, extension(name));
-    let holds_secrets = |folder: &str| is_in(FOLDERS, folder) || is_data && is_in(DATA_FOLDERS, &squashed(folder));
+    let holds_secrets =
+        |folder: &str| is_in(FOLDERS, folder) || is_data && is_in(DATA_FOLDERS, &squashed(folder));
     folders.split('/').any(holds_secrets) || is_named_as_secret(&path)
 }
 
 /// Whether the file's own name says so.
 pub fn is_named_as_secret(path: &str) -> bool {
     // Copies that editors leave: `.env~`, `#.env#`.
-    let name = path.rsplit('/').next().unwrap_or(path).trim_matches(['~', '#']);
+    let name = path
+        .rsplit('/')
+        .next()
+        .unwrap_or(path)
+        .trim_matches(['~', '#']);
     if is_in(SHARED, extension(name)) {
         return false;
     }
     let lower = path.to_ascii_lowercase();
-    let is_end = |end: &str| lower.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('/'));
+    let is_end = |end: &str| {
+        lower
+            .strip_suffix(end)
+            .is_some_and(|start| start.is_empty() || start.ends_with('/'))
+    };
     if is_well_known(name) || IN_FOLDER.split(' ').any(is_end) {
         return true;
     }
@@ -78,22 +89,31 @@ pub fn is_named_as_secret(path: &str) -> bool {
     }
     let lower = name.to_ascii_lowercase();
     // Any of its extensions counts, as in `server.key.bak`.
-    lower.split('.').skip(1).any(|extension| is_in(EXTENSIONS, extension))
+    lower
+        .split('.')
+        .skip(1)
+        .any(|extension| is_in(EXTENSIONS, extension))
         || lower.starts_with("env.")
-        || ["_history", "_rsa", "_ed25519", "_ecdsa"].iter().any(|end| lower.ends_with(end))
+        || ["_history", "_rsa", "_ed25519", "_ecdsa"]
+            .iter()
+            .any(|end| lower.ends_with(end))
         || is_wireguards(&lower)
         || is_of_mcp_servers(name)
         || has_secret_words(name)
 }
 
 fn is_wireguards(name: &str) -> bool {
-    let number = name.strip_prefix("wg").and_then(|rest| rest.strip_suffix(".conf"));
+    let number = name
+        .strip_prefix("wg")
+        .and_then(|rest| rest.strip_suffix(".conf"));
     number.is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 fn is_of_mcp_servers(name: &str) -> bool {
     let words: Vec<_> = words(name.as_bytes()).collect();
-    let [first, _, ..] = words[..] else { return false };
+    let [first, _, ..] = words[..] else {
+        return false;
+    };
     listed("mcp", first) && words[1..].iter().all(|word| listed(MCP_WORDS, word))
 }
 
@@ -101,9 +121,15 @@ fn is_of_mcp_servers(name: &str) -> bool {
 pub fn is_well_known(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     let is_source = is_in(SOURCE, extension(name));
-    let stem = lower.rsplit_once('.').filter(|_| !is_source).map_or("", |(stem, _)| stem);
-    let is_listed = |known: &str| letters(known).eq(letters(&lower)) || letters(known).eq(letters(stem));
-    lower.starts_with(".env") || SSH_KEYS.iter().any(|key| lower.contains(key)) || NAMES.split(' ').any(is_listed)
+    let stem = lower
+        .rsplit_once('.')
+        .filter(|_| !is_source)
+        .map_or("", |(stem, _)| stem);
+    let is_listed =
+        |known: &str| letters(known).eq(letters(&lower)) || letters(known).eq(letters(stem));
+    lower.starts_with(".env")
+        || SSH_KEYS.iter().any(|key| lower.contains(key))
+        || NAMES.split(' ').any(is_listed)
 }
 
 fn has_secret_words(name: &str) -> bool {
@@ -111,8 +137,16 @@ fn has_secret_words(name: &str) -> bool {
     if PHRASES.split(' ').any(|phrase| whole.contains(phrase)) {
         return true;
     }
-    let stem = name.trim_start_matches('.').split('.').next().unwrap_or(name);
-    let numberless = |text| words(str::as_bytes(text)).map(without_number).filter(|word| !word.is_empty());
+    let stem = name
+        .trim_start_matches('.')
+        .split('.')
+        .next()
+        .unwrap_or(name);
+    let numberless = |text| {
+        words(str::as_bytes(text))
+            .map(without_number)
+            .filter(|word| !word.is_empty())
+    };
     let mut before: &[u8] = b"-";
     for word in numberless(name) {
         if is_secret_word(before, word) {
@@ -121,11 +155,16 @@ fn has_secret_words(name: &str) -> bool {
         before = word;
     }
     let mut own: Vec<&[u8]> = numberless(stem).collect();
-    while own.pop_if(|word| listed(SUFFIXES, word) || listed(COPIES, word)).is_some() {}
+    while own
+        .pop_if(|word| listed(SUFFIXES, word) || listed(COPIES, word))
+        .is_some()
+    {}
     match own[..] {
         // With no extension, these are mostly folders of code.
         [only] => listed("key keys pass pwd pat mnemonic", only) && stem.len() < name.len(),
-        [.., before, last] if listed("key keys", last) => !listed(PLAIN_KEYS, before) && !listed(OTHER_KEYS, before),
+        [.., before, last] if listed("key keys", last) => {
+            !listed(PLAIN_KEYS, before) && !listed(OTHER_KEYS, before)
+        }
         [.., before, last] if listed("pass", last) => {
             is_owner(before) || !listed(PLAIN_PASSES, before) && is_in("txt", extension(name))
         }
@@ -143,14 +182,20 @@ fn is_secret_word(before: &[u8], word: &[u8]) -> bool {
         b"token" => !listed(PLAIN_TOKENS, before) || listed("page", before),
         b"key" => owns_keys(before),
         _ if is_owned_secret(&lower) || is_owned_secret(singular) => true,
-        _ => singular.ends_with(b"secret") || singular.ends_with(b"token") || lower.ends_with(b"creds"),
+        _ => {
+            singular.ends_with(b"secret")
+                || singular.ends_with(b"token")
+                || lower.ends_with(b"creds")
+        }
     }
 }
 
 /// `dbpass` and `gcpsakey`, which have no break to split them at.
 fn is_owned_secret(word: &[u8]) -> bool {
     let endings: [&[u8]; 4] = [b"key", b"pass", b"pwd", b"pw"];
-    let Some(start) = endings.iter().find_map(|ending| word.strip_suffix(*ending)) else { return false };
+    let Some(start) = endings.iter().find_map(|ending| word.strip_suffix(*ending)) else {
+        return false;
+    };
     is_owner(start) || start.strip_suffix(b"sa").is_some_and(is_owner)
 }
 
@@ -167,7 +212,9 @@ fn is_in(list: &str, word: &str) -> bool {
 }
 
 fn letters(name: &str) -> impl Iterator<Item = u8> {
-    name.bytes().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()).map(|byte| byte.to_ascii_lowercase())
+    name.bytes()
+        .filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+        .map(|byte| byte.to_ascii_lowercase())
 }
 
 /// In lower case, and without what parts its words.
@@ -180,7 +227,10 @@ mod tests {
     use super::*;
 
     fn wrong(paths: &str, expected: bool) -> Vec<&str> {
-        paths.split_whitespace().filter(|path| is_secret_file(Path::new(path)) != expected).collect()
+        paths
+            .split_whitespace()
+            .filter(|path| is_secret_file(Path::new(path)) != expected)
+            .collect()
     }
 
     #[test]

@@ -24,8 +24,8 @@ const MAX_NAME: usize = 100;
 
 /// A name with none of these is dismissed before it is split into words.
 const STEMS: [&str; 19] = [
-    "pass", "pw", "secret", "token", "key", "auth", "cred", "pat", "psk", "sig", "sess", "sid", "salt", "pin",
-    "mnemonic", "hook", "fleet", "ntfy", "page_url",
+    "pass", "pw", "secret", "token", "key", "auth", "cred", "pat", "psk", "sig", "sess", "sid",
+    "salt", "pin", "mnemonic", "hook", "fleet", "ntfy", "page_url",
 ];
 
 /// Last words that leave the meaning to the word before them.
@@ -56,7 +56,10 @@ pub fn classify(name: &[u8]) -> Option<Name> {
     if !STEMS.iter().any(|stem| lower.contains(stem)) {
         return None;
     }
-    let mut words: Vec<_> = words(name).map(without_number).filter(|word| !word.is_empty()).collect();
+    let mut words: Vec<_> = words(name)
+        .map(without_number)
+        .filter(|word| !word.is_empty())
+        .collect();
     while words.pop_if(|word| listed(SUFFIXES, word)).is_some() {}
     let (&last, earlier) = words.split_last()?;
     let before = earlier.last().copied().unwrap_or(b"-");
@@ -96,11 +99,17 @@ pub fn mentions_secret(label: &str) -> bool {
 fn address(words: &[&[u8]]) -> Option<Name> {
     let is_address = |word: &[u8]| listed("url uri endpoint", word);
     match *words {
-        [.., fleet, page, url] if listed("fleet", fleet) && listed("page", page) && is_address(url) => {
+        [.., fleet, page, url]
+            if listed("fleet", fleet) && listed("page", page) && is_address(url) =>
+        {
             Some(Name::Address)
         }
-        [.., ntfy, last] if listed("ntfy", ntfy) && (is_address(last) || listed("topic", last)) => Some(Name::Address),
-        [.., hook, url] if listed("webhook hook page", hook) && is_address(url) => Some(Name::Webhook),
+        [.., ntfy, last] if listed("ntfy", ntfy) && (is_address(last) || listed("topic", last)) => {
+            Some(Name::Address)
+        }
+        [.., hook, url] if listed("webhook hook page", hook) && is_address(url) => {
+            Some(Name::Webhook)
+        }
         [.., last] if listed("webhook webhookurl", last) => Some(Name::Webhook),
         _ => None,
     }
@@ -108,7 +117,11 @@ fn address(words: &[&[u8]]) -> Option<Name> {
 
 fn ending(before: &[u8], last: &[u8]) -> Option<Name> {
     let lower = last.to_ascii_lowercase();
-    let ends = |endings: &str| endings.split(' ').any(|end| lower.ends_with(end.as_bytes()));
+    let ends = |endings: &str| {
+        endings
+            .split(' ')
+            .any(|end| lower.ends_with(end.as_bytes()))
+    };
     let alone = before == b"-";
     Some(match &lower[..] {
         b"word" | b"phrase" | b"code" | b"wd" if listed("pass", before) => Name::Password,
@@ -132,7 +145,12 @@ fn ending(before: &[u8], last: &[u8]) -> Option<Name> {
         }
         _ if ends("secret token apikey secretkey accesskey privatekey authkey") => Name::Secret,
         // `MASTERKEY` and `signingkey` have no break to split them at.
-        _ if lower.strip_suffix(b"key").is_some_and(|start| listed(SECRET_KEYS, start)) => Name::Hint,
+        _ if lower
+            .strip_suffix(b"key")
+            .is_some_and(|start| listed(SECRET_KEYS, start)) =>
+        {
+            Name::Hint
+        }
         _ if listed(
             "key keys tokens secrets passwords auth authorization credential credentials creds pat psk salt pin",
             last,

@@ -2,7 +2,9 @@
 
 /// Whether `word` is in a list parted by spaces, in any letter case.
 pub fn listed(list: &str, word: &[u8]) -> bool {
-    list.as_bytes().split(|&byte| byte == b' ').any(|entry| entry.eq_ignore_ascii_case(word))
+    list.as_bytes()
+        .split(|&byte| byte == b' ')
+        .any(|entry| entry.eq_ignore_ascii_case(word))
 }
 
 /// The words of `snake_case`, `kebab-case`, `camelCase` or `HTTPCase`.
@@ -13,7 +15,8 @@ pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         let ends = |&at: &usize| {
             let before_lower = rest.get(at + 1).is_some_and(u8::is_ascii_lowercase);
             !rest[at].is_ascii_alphanumeric()
-                || rest[at].is_ascii_uppercase() && (rest[at - 1].is_ascii_lowercase() || before_lower)
+                || rest[at].is_ascii_uppercase()
+                    && (rest[at - 1].is_ascii_lowercase() || before_lower)
         };
         let word;
         (word, rest) = rest.split_at((1..rest.len()).find(ends).unwrap_or(rest.len()));
@@ -26,6 +29,10 @@ pub fn without_number(word: &[u8]) -> &[u8] {
     if listed("b64 base64 s3", word) {
         return word;
     }
-    let digits = word.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let digits = word
+        .iter()
+        .rev()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
     &word[..word.len() - digits]
 }

@@ -16,26 +16,41 @@ impl Run {
     /// Where in `open` a request is, if a device can still act on it; else what to tell the device.
     fn answerable(&self, id: &RequestId) -> Result<usize, Verdict> {
         if let Some(outcome) = self.outcome(id) {
-            return Err(Verdict::Late { outcome: outcome.clone() });
+            return Err(Verdict::Late {
+                outcome: outcome.clone(),
+            });
         }
         let index = self.open.iter().position(|open| open.shown.id == *id);
         let index = index.ok_or_else(|| refused("This request is no longer open."))?;
         let open = &self.open[index];
         match open.why_not_answerable() {
             Some(why) => Err(refused(why)),
-            None if open.orphaned.is_some() => Err(refused("The host's bridge is restarting. Try again in a moment.")),
+            None if open.orphaned.is_some() => Err(refused(
+                "The host's bridge is restarting. Try again in a moment.",
+            )),
             None => Ok(index),
         }
     }
 
     pub fn reveal(&self, id: &RequestId) -> Verdict {
-        self.answerable(id)
-            .map_or_else(|verdict| verdict, |index| Verdict::Text { text: self.open[index].exact().into() })
+        self.answerable(id).map_or_else(
+            |verdict| verdict,
+            |index| Verdict::Text {
+                text: self.open[index].exact().into(),
+            },
+        )
     }
 
     /// The first valid answer settles a request.
     pub(crate) fn answer(&mut self, order: &Verified, now: Millis) -> Verdict {
-        let Act::Answer { request, digest, choice } = order.act() else { return refused("That is not an answer.") };
+        let Act::Answer {
+            request,
+            digest,
+            choice,
+        } = order.act()
+        else {
+            return refused("That is not an answer.");
+        };
         let index = match self.answerable(request) {
             Ok(index) => index,
             Err(verdict) => return verdict,
@@ -66,11 +81,19 @@ impl Run {
 
     /// Refuses whatever is being asked, which ends the turn where a refusal can.
     pub(super) fn refuse_all(&mut self, order: &Verified, now: Millis) {
-        let stop = Choice::Deny { reason: String::new(), end_turn: true };
+        let stop = Choice::Deny {
+            reason: String::new(),
+            end_turn: true,
+        };
         // The main agent's come last, since the turn's end withdraws what is left.
-        let can_refuse = |open: &&Open| open.why_not_answerable().is_none() && open.orphaned.is_none();
-        let mut requests: Vec<_> =
-            self.open.iter().filter(can_refuse).map(|open| (open.subagent.is_none(), open.shown.id.clone())).collect();
+        let can_refuse =
+            |open: &&Open| open.why_not_answerable().is_none() && open.orphaned.is_none();
+        let mut requests: Vec<_> = self
+            .open
+            .iter()
+            .filter(can_refuse)
+            .map(|open| (open.subagent.is_none(), open.shown.id.clone()))
+            .collect();
         requests.sort_by_key(|(is_main, _)| *is_main);
         for (_, id) in requests {
             if let Some(index) = self.open.iter().position(|open| open.shown.id == id) {
@@ -82,18 +105,25 @@ impl Run {
     fn carry_out(&mut self, index: usize, choice: &Choice, order: &Verified, now: Millis) {
         let open = self.open.remove(index);
         let mut heard = as_heard(choice, &open.shown.ignores);
-        let ends_turn = matches!(heard, Choice::Deny { end_turn: true, .. }) && open.subagent.is_none();
+        let ends_turn =
+            matches!(heard, Choice::Deny { end_turn: true, .. }) && open.subagent.is_none();
         self.unapproved.take_if(|title| *title == open.shown.title);
         if !choice.consents()
             && let Some(call) = &open.call
         {
             self.calls.refused(call);
         }
-        self.effects.push(RunEffect::Reply(open.shown.id.clone(), Some(choice.clone())));
+        self.effects.push(RunEffect::Reply(
+            open.shown.id.clone(),
+            Some(choice.clone()),
+        ));
         for text in typed_in(&mut heard) {
             *text = redact(text).into_owned();
         }
-        let outcome = Outcome::Answered { device: order.device().clone(), choice: heard };
+        let outcome = Outcome::Answered {
+            device: order.device().clone(),
+            choice: heard,
+        };
         self.record(&open, outcome, Some(order), None, now);
         if ends_turn {
             self.end_turn(Closure::Withdrawn, now, now);
@@ -103,13 +133,25 @@ impl Run {
 }
 
 pub fn refused(reason: &str) -> Verdict {
-    Verdict::Refused { reason: reason.to_owned() }
+    Verdict::Refused {
+        reason: reason.to_owned(),
+    }
 }
 
 /// A choice without the parts that the agent passes over.
 fn as_heard(choice: &Choice, ignores: &[Ignored]) -> Choice {
-    let Choice::Deny { reason, end_turn } = choice else { return choice.clone() };
+    let Choice::Deny { reason, end_turn } = choice else {
+        return choice.clone();
+    };
     let end_turn = *end_turn && !ignores.contains(&Ignored::EndTurn);
-    let is_lost = ignores.contains(&Ignored::Reason) || end_turn && ignores.contains(&Ignored::ReasonAtEndTurn);
-    Choice::Deny { reason: if is_lost { String::new() } else { reason.clone() }, end_turn }
+    let is_lost = ignores.contains(&Ignored::Reason)
+        || end_turn && ignores.contains(&Ignored::ReasonAtEndTurn);
+    Choice::Deny {
+        reason: if is_lost {
+            String::new()
+        } else {
+            reason.clone()
+        },
+        end_turn,
+    }
 }

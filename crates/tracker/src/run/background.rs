@@ -63,7 +63,10 @@ impl Serialize for Background {
 
 impl From<bool> for Background {
     fn from(lost: bool) -> Self {
-        Self { lost, ..Self::default() }
+        Self {
+            lost,
+            ..Self::default()
+        }
     }
 }
 
@@ -76,7 +79,10 @@ impl Background {
     pub fn listed(&mut self, mut tasks: Vec<Task>, at: Millis) {
         self.lost = false;
         tasks.truncate(MAX_PIECES);
-        let missing = self.pieces.iter().filter(|piece| tasks.iter().all(|task| task.id != piece.id));
+        let missing = self
+            .pieces
+            .iter()
+            .filter(|piece| tasks.iter().all(|task| task.id != piece.id));
         for id in missing.map(|piece| piece.id.clone()).collect::<Vec<_>>() {
             self.ended(&id, "no longer listed when the turn ended".into(), at);
         }
@@ -87,22 +93,44 @@ impl Background {
 
     fn add(&mut self, task: Task, at: Millis, already_running: bool) {
         let lag = if already_running { LIST_LAG } else { 0 };
-        let over = self.ended.iter().any(|(piece, ended)| piece.id == task.id && ended.at + lag >= at);
-        let description = task.description.map(|description| text::line(&description, MAX_DESCRIPTION_CHARS));
+        let over = self
+            .ended
+            .iter()
+            .any(|(piece, ended)| piece.id == task.id && ended.at + lag >= at);
+        let description = task
+            .description
+            .map(|description| text::line(&description, MAX_DESCRIPTION_CHARS));
         let description = description.filter(|description| !description.is_empty());
         if let Some(piece) = self.pieces.iter_mut().find(|piece| piece.id == task.id) {
             piece.shown.description = piece.shown.description.take().or(description);
             piece.file = piece.file.take().or(task.file);
             self.alive(&task.id, at);
         } else if !over && self.pieces.len() < MAX_PIECES {
-            let shown = card::Piece { kind: task.kind, description, since: at, already_running, unverified: false };
+            let shown = card::Piece {
+                kind: task.kind,
+                description,
+                since: at,
+                already_running,
+                unverified: false,
+            };
             let deadline = task.timeout.map(|timeout| at.saturating_add(timeout));
-            self.pieces.push(Piece { id: task.id, file: task.file, shown, alive: at, lapsed: 0, deadline });
+            self.pieces.push(Piece {
+                id: task.id,
+                file: task.file,
+                shown,
+                alive: at,
+                lapsed: 0,
+                deadline,
+            });
         }
     }
 
     pub fn alive(&mut self, id: &str, at: Millis) {
-        if let Some(piece) = self.pieces.iter_mut().find(|piece| piece.id == id && at > piece.alive) {
+        if let Some(piece) = self
+            .pieces
+            .iter_mut()
+            .find(|piece| piece.id == id && at > piece.alive)
+        {
             piece.alive = at;
             piece.shown.unverified = false;
         }
@@ -114,16 +142,31 @@ impl Background {
             piece.id == id && piece.shown.kind == PieceKind::Subagent && ended.at < at
         };
         if self.pieces.iter().all(|piece| piece.id != id) {
-            let piece = self.ended.iter().rposition(was).and_then(|index| self.ended.remove(index));
+            let piece = self
+                .ended
+                .iter()
+                .rposition(was)
+                .and_then(|index| self.ended.remove(index));
             self.pieces.extend(piece.map(|(piece, _)| piece));
         }
         self.alive(id, at);
     }
 
     pub fn ended(&mut self, id: &str, evidence: String, at: Millis) {
-        let Some(index) = self.pieces.iter().position(|piece| piece.id == id && at >= piece.alive) else { return };
+        let Some(index) = self
+            .pieces
+            .iter()
+            .position(|piece| piece.id == id && at >= piece.alive)
+        else {
+            return;
+        };
         let piece = self.pieces.remove(index);
-        let ended = Ended { kind: piece.shown.kind, description: piece.shown.description.clone(), at, evidence };
+        let ended = Ended {
+            kind: piece.shown.kind,
+            description: piece.shown.description.clone(),
+            at,
+            evidence,
+        };
         self.ended.push_back((piece, ended));
         if self.ended.len() > MAX_PIECES_SHOWN {
             self.ended.pop_front();
@@ -142,11 +185,18 @@ impl Background {
 
     /// Every time that a later one is compared with.
     pub fn stamps(&mut self) -> impl Iterator<Item = &mut Millis> {
-        let pieces = self
-            .pieces
+        let pieces = self.pieces.iter_mut().flat_map(
+            |Piece {
+                 shown,
+                 alive,
+                 deadline,
+                 ..
+             }| [&mut shown.since, alive].into_iter().chain(deadline),
+        );
+        let ended = self
+            .ended
             .iter_mut()
-            .flat_map(|Piece { shown, alive, deadline, .. }| [&mut shown.since, alive].into_iter().chain(deadline));
-        let ended = self.ended.iter_mut().flat_map(|(piece, ended)| [&mut piece.alive, &mut ended.at]);
+            .flat_map(|(piece, ended)| [&mut piece.alive, &mut ended.at]);
         pieces.chain(ended).chain([&mut self.next_check])
     }
 
@@ -156,14 +206,27 @@ impl Background {
 
     /// When the last of its pieces became unverified, if all are.
     pub fn unverified_since(&self) -> Option<Millis> {
-        self.pieces.iter().map(|piece| piece.lapsed).max().filter(|_| !self.is_verified())
+        self.pieces
+            .iter()
+            .map(|piece| piece.lapsed)
+            .max()
+            .filter(|_| !self.is_verified())
     }
 
     pub fn live(&self) -> Live {
         Live {
             background_count: self.pieces.len() as u32,
-            unverified_count: self.pieces.iter().filter(|piece| piece.shown.unverified).count() as u32,
-            background: self.pieces.iter().take(MAX_PIECES_SHOWN).map(|piece| piece.shown.clone()).collect(),
+            unverified_count: self
+                .pieces
+                .iter()
+                .filter(|piece| piece.shown.unverified)
+                .count() as u32,
+            background: self
+                .pieces
+                .iter()
+                .take(MAX_PIECES_SHOWN)
+                .map(|piece| piece.shown.clone())
+                .collect(),
             lately_ended: self.ended.iter().map(|(_, ended)| ended.clone()).collect(),
             ..Live::default()
         }
@@ -181,14 +244,25 @@ impl Run {
 
     /// Whether to check the transcript and the pieces' files now. No piece is called unverified unchecked.
     pub fn background_is_due(&self, now: Millis) -> bool {
-        let scheduled = !self.turn.is_on() && !self.pieces().is_empty() && now >= self.background.next_check;
+        let scheduled =
+            !self.turn.is_on() && !self.pieces().is_empty() && now >= self.background.next_check;
         scheduled || self.background.lost || self.pieces().iter().any(|piece| piece.is_lapsing(now))
     }
 
     pub(super) fn background_checked(&mut self, now: Millis) {
         let background = &mut self.background;
-        let overdue = |piece: &Piece| Some((piece.id.clone(), piece.deadline.filter(|&deadline| deadline <= now)?));
-        for (id, deadline) in background.pieces.iter().filter_map(overdue).collect::<Vec<_>>() {
+        let overdue = |piece: &Piece| {
+            Some((
+                piece.id.clone(),
+                piece.deadline.filter(|&deadline| deadline <= now)?,
+            ))
+        };
+        for (id, deadline) in background
+            .pieces
+            .iter()
+            .filter_map(overdue)
+            .collect::<Vec<_>>()
+        {
             background.ended(&id, "it ran past its timeout".into(), deadline);
         }
         // What was found again was last named when the turn ended, so it lapses, and pages, as it would have.
@@ -197,7 +271,11 @@ impl Run {
                 piece.alive = piece.alive.max(self.turn.at());
             }
         }
-        for piece in background.pieces.iter_mut().filter(|piece| piece.is_lapsing(now)) {
+        for piece in background
+            .pieces
+            .iter_mut()
+            .filter(|piece| piece.is_lapsing(now))
+        {
             piece.shown.unverified = true;
             piece.lapsed = piece.alive + UNVERIFIED_AFTER;
         }

@@ -8,7 +8,10 @@ use beckon_protocol::ids::{RequestId, RunId};
 use beckon_protocol::update::State;
 
 #[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant, reason = "each is short-lived, and most are events")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "each is short-lived, and most are events"
+)]
 pub enum Change {
     /// An event in one of its files or processes, with the time that its source gives.
     Found {

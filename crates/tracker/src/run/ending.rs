@@ -47,7 +47,10 @@ impl From<SavedPresence> for Presence {
 
 impl From<Presence> for SavedPresence {
     fn from(presence: Presence) -> Self {
-        Self { closing: presence == Presence::Closing, has_lost_its_agent: presence == Presence::Left }
+        Self {
+            closing: presence == Presence::Closing,
+            has_lost_its_agent: presence == Presence::Left,
+        }
     }
 }
 
@@ -68,14 +71,19 @@ impl Run {
     /// How it ended, if its process is gone with no word. `status` is what the system says of that, where it does.
     pub fn unseen_exit(&self, status: Option<Exit>) -> Exit {
         let reports_nothing = *self.source() == Source::Process;
-        let is_worker = self.wrapped.is_none() && (reports_nothing && self.parent.is_some() || self.origin.headless);
+        let is_worker = self.wrapped.is_none()
+            && (reports_nothing && self.parent.is_some() || self.origin.headless);
         // A run that has files says its last word there.
         let has_no_files = self.wrapped.is_none() && self.folder().is_none();
         match status {
             Some(Exit::Code { code: 0 }) if has_no_files => Exit::Closed,
             Some(failure @ Exit::Code { .. }) if is_worker => failure,
             // Ctrl-C, or the closing of its terminal.
-            Some(by_a_person @ Exit::Signal { signal: SIGHUP | SIGINT }) if has_no_files => by_a_person,
+            Some(
+                by_a_person @ Exit::Signal {
+                    signal: SIGHUP | SIGINT,
+                },
+            ) if has_no_files => by_a_person,
             Some(killed @ Exit::Signal { .. }) if is_worker && reports_nothing => killed,
             // The shell that waits on a worker sees its exit.
             _ if reports_nothing && (self.is_attached() || self.parent.is_none()) => Exit::Closed,
@@ -93,9 +101,13 @@ impl Run {
             mid_turn: self.turn.is_reported(),
         });
         // A headless agent that has finished its turn has nothing left to do but exit.
-        let had_finished = self.origin.headless && !self.turn.is_on() && self.turn.at() > 0 && self.wrapped.is_none();
-        let was_expected =
-            self.presence == Presence::Closing || had_finished || self.wrapped.is_none() && self.is_held_at_start();
+        let had_finished = self.origin.headless
+            && !self.turn.is_on()
+            && self.turn.at() > 0
+            && self.wrapped.is_none();
+        let was_expected = self.presence == Presence::Closing
+            || had_finished
+            || self.wrapped.is_none() && self.is_held_at_start();
         self.withdraw(|_| true, now);
         self.scope_finished(None, now, now);
         self.awaited.clear();
@@ -103,7 +115,14 @@ impl Run {
         self.calls = Default::default();
         self.background = Default::default();
         self.note("Ended", now);
-        self.judge(if exit == Exit::Gone && was_expected { Exit::Closed } else { exit }, now);
+        self.judge(
+            if exit == Exit::Gone && was_expected {
+                Exit::Closed
+            } else {
+                exit
+            },
+            now,
+        );
     }
 
     /// Also for a wrapper's last word, which can trail the news that its process has gone.
@@ -163,7 +182,10 @@ impl Run {
     /// For a page.
     pub(super) fn cause_of_end(&self) -> String {
         let exit = self.exit.map(exit_note).filter(|note| !note.is_empty());
-        self.failure.clone().or(exit).unwrap_or_else(|| "It has ended.".to_owned())
+        self.failure
+            .clone()
+            .or(exit)
+            .unwrap_or_else(|| "It has ended.".to_owned())
     }
 
     pub(super) fn is_worker(&self) -> bool {

@@ -15,7 +15,14 @@ const HOOKS_APART: Millis = SECOND;
 impl Run {
     /// A report from the agent or its wrapper.
     pub(crate) fn report(&mut self, report: Report, context: Context) {
-        let Report { origin, at, mut title, mode, subagent, mut events } = report;
+        let Report {
+            origin,
+            at,
+            mut title,
+            mode,
+            subagent,
+            mut events,
+        } = report;
         self.follow_clock(context.now);
         let at = self.stamps.date(at, context.now).unwrap_or(context.now);
         // A guest neither names nor ends another's run.
@@ -25,20 +32,32 @@ impl Run {
         }
         if subagent.is_none() && !self.is_done() && origin.key == self.origin.key {
             self.origin = origin;
-            self.mode = mode.map(|mode| text::line(&mode, MAX_NAME_CHARS)).or(self.mode.take());
+            self.mode = mode
+                .map(|mode| text::line(&mode, MAX_NAME_CHARS))
+                .or(self.mode.take());
         }
         if let Some(subagent) = &subagent {
             self.background.alive(&subagent.id, at);
         }
         for event in events {
-            self.stirred(&event, subagent.as_ref().map(|subagent| subagent.id.as_str()), context.now);
+            self.stirred(
+                &event,
+                subagent.as_ref().map(|subagent| subagent.id.as_str()),
+                context.now,
+            );
             self.apply(event, subagent.as_ref(), at, context);
         }
         self.rename(title.as_deref());
     }
 
     /// One event that the daemon found, with the time that its source gives.
-    pub(crate) fn handle(&mut self, event: Event, subagent: Option<&Subagent>, stamp: Millis, context: Context) {
+    pub(crate) fn handle(
+        &mut self,
+        event: Event,
+        subagent: Option<&Subagent>,
+        stamp: Millis,
+        context: Context,
+    ) {
         let now = context.now;
         self.follow_clock(now);
         let at = match event {
@@ -73,7 +92,10 @@ impl Run {
             Event::Waiting { text } => self.waiting(&text, at),
             Event::Notice { text } => self.notified(&text, at, now),
             Event::Resolved { call, allowed } => self.resolved(&call, allowed, at, now),
-            Event::TurnEnded { message, background } => {
+            Event::TurnEnded {
+                message,
+                background,
+            } => {
                 if let Some(tasks) = background {
                     self.background.listed(tasks, at);
                 }
@@ -87,12 +109,22 @@ impl Run {
                 self.dialogs_gone(closed, None, now);
             }
             Event::TurnFailed { text } if scope.is_none() => self.turn_failed(&text, None, at, now),
-            Event::Limited { text, until, turn_ended: true } if scope.is_none() => {
+            Event::Limited {
+                text,
+                until,
+                turn_ended: true,
+            } if scope.is_none() => {
                 self.turn_failed(&text, Some(Pause { until }), at, now);
             }
-            Event::Limited { text, until, turn_ended: false } => self.paused(&text, Pause { until }, at, now),
+            Event::Limited {
+                text,
+                until,
+                turn_ended: false,
+            } => self.paused(&text, Pause { until }, at, now),
             Event::Halted { text } if scope.is_none() => self.halted(&text, at, 0, now),
-            Event::PromptRefused { text } if scope.is_none() => self.halted(&text, at, HOOKS_APART, now),
+            Event::PromptRefused { text } if scope.is_none() => {
+                self.halted(&text, at, HOOKS_APART, now)
+            }
             Event::Interrupted if scope.is_none() => {
                 self.end_turn(Closure::Answered(Some(false)), at, now);
             }
@@ -102,12 +134,15 @@ impl Run {
                 self.background.ended(&id, evidence, at);
                 self.scope_finished(Some(&id), at, now);
                 self.calls.scope_ended(Some(&id), at);
-                let its = |open: &Open| open.subagent.as_ref() == Some(&id) && open.shown.since <= at;
+                let its =
+                    |open: &Open| open.subagent.as_ref() == Some(&id) && open.shown.since <= at;
                 self.dialogs_gone(its, None, now);
             }
             Event::Terminal { status } => self.terminal(status, at, now),
             Event::Closing if self.wrapped.is_some() => {}
-            Event::Closing if self.origin.process.is_some() && !self.origin.shared => self.presence = Presence::Closing,
+            Event::Closing if self.origin.process.is_some() && !self.origin.shared => {
+                self.presence = Presence::Closing
+            }
             Event::Closing => self.exited(Exit::Closed, now),
             Event::Exited { exit } => self.exited(exit, now),
             Event::Noted { text } => self.note(&text::line(&text, 2 * MAX_NAME_CHARS), at),
@@ -158,7 +193,11 @@ impl Run {
         }
         // Calls that ran beside the one that was halted end after it, and carry nothing on.
         let is_of_this_turn = self.turn.began().is_some_and(|began| began <= at + lead);
-        let at = if is_of_this_turn { at.max(self.turn.at()) } else { at };
+        let at = if is_of_this_turn {
+            at.max(self.turn.at())
+        } else {
+            at
+        };
         self.turn_failed(text, None, at, now);
     }
 

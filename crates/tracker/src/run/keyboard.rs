@@ -25,8 +25,11 @@ pub(super) enum Keys {
 impl Run {
     pub(super) fn input_seen(&mut self, stamp: Millis, now: Millis) {
         self.follow_clock(now);
-        let Some(at) = self.stamps.date(stamp, now) else { return };
-        self.desk.key_seen(at, self.open.last().map(|open| open.shown.since));
+        let Some(at) = self.stamps.date(stamp, now) else {
+            return;
+        };
+        self.desk
+            .key_seen(at, self.open.last().map(|open| open.shown.since));
         for open in &mut self.open {
             if open.keys == Keys::Untouched && at + NEW_INPUT > open.shown.since {
                 open.keys = Keys::Pressed;
@@ -39,12 +42,17 @@ impl Run {
     }
 
     pub fn wants_each_input(&self) -> bool {
-        self.open.iter().any(|open| open.dialog != Dialog::Absent && open.is_answerable())
+        self.open
+            .iter()
+            .any(|open| open.dialog != Dialog::Absent && open.is_answerable())
     }
 
     pub(super) fn watching_input(&mut self, now: Millis) {
         for open in &mut self.open {
-            if open.keys == Keys::Unwatched && open.is_answerable() && now <= open.shown.since + FASTEST_ANSWER {
+            if open.keys == Keys::Unwatched
+                && open.is_answerable()
+                && now <= open.shown.since + FASTEST_ANSWER
+            {
                 open.keys = Keys::Untouched;
             }
         }
@@ -66,9 +74,16 @@ impl Run {
     /// Of dialogs in a queue, the agent tells only when the last has closed. While one of them may have been
     /// answered, this gives the time from which a call that begins is a sign of that.
     pub fn queue_touched_since(&self) -> Option<Millis> {
-        let queued: Vec<_> = self.open.iter().filter(|open| open.has_dialog_showing() && !open.is_vague()).collect();
+        let queued: Vec<_> = self
+            .open
+            .iter()
+            .filter(|open| open.has_dialog_showing() && !open.is_vague())
+            .collect();
         let opened = queued.iter().map(|open| open.shown.since).min()?;
-        let since = self.settled.back().map_or(opened, |last| last.at.max(opened));
+        let since = self
+            .settled
+            .back()
+            .map_or(opened, |last| last.at.max(opened));
         let was_touched = queued.iter().any(|open| open.keys == Keys::Pressed)
             && self.desk.last_key().is_some_and(|key| key + SECOND > since);
         (queued.len() > 1 && was_touched).then_some(since)
@@ -76,7 +91,8 @@ impl Run {
 
     pub(super) fn queued_call_began(&mut self, tool: &str, now: Millis) {
         let letters = |name: &str| name.replace(|sign: char| !sign.is_ascii_alphanumeric(), "");
-        let may_be_it = |open: &Open| open.has_dialog_showing() && letters(&open.tool) == letters(tool);
+        let may_be_it =
+            |open: &Open| open.has_dialog_showing() && letters(&open.tool) == letters(tool);
         if self.open.iter().filter(|open| may_be_it(open)).count() == 1 {
             self.settle_seen(may_be_it, true, now);
         } else {

@@ -37,7 +37,11 @@ impl Loops {
     /// `scope` is the subagent that made the call: three that each fail once are no loop.
     pub fn ended(&mut self, call: &Call, scope: Option<&str>, failed: bool, now: Millis) {
         let command = identity(call, scope);
-        let known = self.0.iter().position(|failing| failing.command == command).and_then(|at| self.0.remove(at));
+        let known = self
+            .0
+            .iter()
+            .position(|failing| failing.command == command)
+            .and_then(|at| self.0.remove(at));
         for other in &mut self.0 {
             other.others += 1;
             other.in_a_row = if failed { other.in_a_row } else { 0 };
@@ -46,16 +50,31 @@ impl Loops {
         if !failed {
             return;
         }
-        let mut failing =
-            known.unwrap_or(Failing { command, in_a_row: 0, in_all: 0, others: 0, trouble: None, looping: false });
+        let mut failing = known.unwrap_or(Failing {
+            command,
+            in_a_row: 0,
+            in_all: 0,
+            others: 0,
+            trouble: None,
+            looping: false,
+        });
         failing.in_a_row += 1;
         failing.in_all += 1;
         failing.others = 0;
         failing.looping |= failing.in_a_row >= LOOP_IN_A_ROW || failing.in_all >= LOOP_IN_ALL;
         if failing.looping {
-            let what = text::line(call.detail.as_ref().unwrap_or(&call.tool), MAX_COMMAND_CHARS);
-            let evidence = format!("looping, the same command has failed {} times: {what}", failing.in_all);
-            failing.trouble = Some(Trouble { since: failing.trouble.map_or(now, |trouble| trouble.since), evidence });
+            let what = text::line(
+                call.detail.as_ref().unwrap_or(&call.tool),
+                MAX_COMMAND_CHARS,
+            );
+            let evidence = format!(
+                "looping, the same command has failed {} times: {what}",
+                failing.in_all
+            );
+            failing.trouble = Some(Trouble {
+                since: failing.trouble.map_or(now, |trouble| trouble.since),
+                evidence,
+            });
         }
         if self.0.len() == MAX_COMMANDS {
             self.0.pop_front();
@@ -66,7 +85,9 @@ impl Loops {
     /// The oldest loop that is still going.
     pub fn trouble(&self) -> Option<&Trouble> {
         let looping = self.0.iter().filter(|failing| failing.looping);
-        looping.filter_map(|failing| failing.trouble.as_ref()).min_by_key(|trouble| trouble.since)
+        looping
+            .filter_map(|failing| failing.trouble.as_ref())
+            .min_by_key(|trouble| trouble.since)
     }
 }
 

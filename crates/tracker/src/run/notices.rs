@@ -28,7 +28,8 @@ impl Run {
         if let Some(open) = self.open.iter_mut().find(|open| open.is_vague()) {
             return open.reword(notice);
         }
-        let is_echo = self.origin.status_file.is_some() && self.settled.back().is_some_and(|last| at < last.at + ECHO);
+        let is_echo = self.origin.status_file.is_some()
+            && self.settled.back().is_some_and(|last| at < last.at + ECHO);
         if !is_echo && at >= self.turn.at() && !self.open.iter().any(Open::has_dialog_showing) {
             self.add(notice);
         }
@@ -41,7 +42,12 @@ impl Run {
             Some(running) => format!("{words} · {}", running.call.title()),
             None => words.to_owned(),
         };
-        Open { basis: Basis::Vague, seen: true, visible: 0, ..Open::notice(&text, Dialog::Shown, &mut self.ids, at) }
+        Open {
+            basis: Basis::Vague,
+            seen: true,
+            visible: 0,
+            ..Open::notice(&text, Dialog::Shown, &mut self.ids, at)
+        }
     }
 
     /// The agent calls for attention, and shows no dialog that is known of.
@@ -49,24 +55,49 @@ impl Run {
         if self.open.iter().any(Open::has_dialog_showing) {
             return self.waiting(words, at);
         }
-        let notice = Open { basis: Basis::Failure, ..Open::notice(words, Dialog::Absent, &mut self.ids, at) };
-        if at >= self.turn.at() && self.open.iter().all(|open| open.shown.ask != notice.shown.ask) {
+        let notice = Open {
+            basis: Basis::Failure,
+            ..Open::notice(words, Dialog::Absent, &mut self.ids, at)
+        };
+        if at >= self.turn.at()
+            && self
+                .open
+                .iter()
+                .all(|open| open.shown.ask != notice.shown.ask)
+        {
             self.withdraw(|open| open.is_failure(), now);
             self.add(notice);
         }
     }
 
     /// One failure is one notice, however many sources tell of it, also where it began as a pause or a dialog.
-    pub(super) fn turn_failed(&mut self, words: &str, pause: Option<Pause>, at: Millis, now: Millis) {
+    pub(super) fn turn_failed(
+        &mut self,
+        words: &str,
+        pause: Option<Pause>,
+        at: Millis,
+        now: Millis,
+    ) {
         self.forget_lifted_limit(pause, at, now);
-        let notice = Open { basis: Basis::Failure, pause, ..Open::notice(words, Dialog::Absent, &mut self.ids, at) };
-        let known =
-            self.open.iter().position(|open| open.is_failure() || open.is_vague()).map(|index| self.open.remove(index));
+        let notice = Open {
+            basis: Basis::Failure,
+            pause,
+            ..Open::notice(words, Dialog::Absent, &mut self.ids, at)
+        };
+        let known = self
+            .open
+            .iter()
+            .position(|open| open.is_failure() || open.is_vague())
+            .map(|index| self.open.remove(index));
         let is_current = self.end_turn(Closure::Answered(None), at, now);
         match known {
             Some(mut open) => {
                 if is_current || open.is_failure() && open.shown.since <= at + ECHO {
-                    open = Open { basis: Basis::Failure, dialog: Dialog::Absent, ..open };
+                    open = Open {
+                        basis: Basis::Failure,
+                        dialog: Dialog::Absent,
+                        ..open
+                    };
                     open.reword(notice);
                     self.failure = Some(open.shown.title.clone());
                 }
@@ -98,9 +129,14 @@ impl Run {
 
     /// A run that went on when its limit was lifted, and has met the next, is a new page.
     fn forget_lifted_limit(&mut self, next: Option<Pause>, at: Millis, now: Millis) {
-        let Some(Pause { until: Some(next) }) = next else { return };
-        let is_lifted =
-            |open: &Open| open.pause.and_then(|pause| pause.until).is_some_and(|until| until <= at && until < next);
+        let Some(Pause { until: Some(next) }) = next else {
+            return;
+        };
+        let is_lifted = |open: &Open| {
+            open.pause
+                .and_then(|pause| pause.until)
+                .is_some_and(|until| until <= at && until < next)
+        };
         self.withdraw(is_lifted, now);
     }
 
@@ -117,10 +153,16 @@ impl Run {
         match words.filter(|_| !self.is_done()) {
             None => self.dialogs_gone(is_its, None, now),
             Some(words) => {
-                let notice =
-                    Open { call: Some(AT_START.into()), ..Open::notice(words, Dialog::Shown, &mut self.ids, now) };
+                let notice = Open {
+                    call: Some(AT_START.into()),
+                    ..Open::notice(words, Dialog::Shown, &mut self.ids, now)
+                };
                 // What was guessed from its screen is the same dialog.
-                match self.open.iter_mut().find(|open| is_its(open) || open.is_vague()) {
+                match self
+                    .open
+                    .iter_mut()
+                    .find(|open| is_its(open) || open.is_vague())
+                {
                     Some(open) => {
                         open.reword(notice);
                         open.call = Some(AT_START.into());
@@ -134,7 +176,9 @@ impl Run {
     }
 
     pub fn is_held_at_start(&self) -> bool {
-        self.open.iter().any(|open| open.call.as_deref() == Some(AT_START))
+        self.open
+            .iter()
+            .any(|open| open.call.as_deref() == Some(AT_START))
     }
 
     pub(super) fn waits_for(&mut self, word: Option<&str>) {
@@ -146,7 +190,11 @@ impl Run {
         match status {
             Status::Waiting => {
                 self.unhide_dialog(at);
-                for open in self.open.iter_mut().filter(|open| open.has_dialog_showing()) {
+                for open in self
+                    .open
+                    .iter_mut()
+                    .filter(|open| open.has_dialog_showing())
+                {
                     open.seen |= now >= open.visible + STEADY;
                 }
                 self.unexplained_dialog(at, now);
@@ -172,7 +220,9 @@ impl Run {
 
     /// A person's menu never shows in the status during a turn. After one, it takes a key to open.
     fn is_agents_own_dialog(&self, at: Millis) -> bool {
-        let Some(key) = self.desk.last_key() else { return self.turn.is_on() };
+        let Some(key) = self.desk.last_key() else {
+            return self.turn.is_on();
+        };
         let follows_turn = self.since != self.started && at <= self.since + STEADY / 2 && key < at;
         self.turn.is_on() || follows_turn || key + BY_A_KEY < at
     }
@@ -184,7 +234,12 @@ impl Run {
             _ => at.max(self.turn.at()) + UNREPORTED,
         };
         let is_over = |open: &Open| open.is_vague() && open.shown.since < at;
-        if now < due || self.open.iter().any(|open| open.has_dialog_showing() && !is_over(open)) {
+        if now < due
+            || self
+                .open
+                .iter()
+                .any(|open| open.has_dialog_showing() && !is_over(open))
+        {
             return;
         }
         self.dialogs_gone(is_over, None, now);
@@ -198,10 +253,13 @@ impl Run {
 
     fn dialogs_closed(&mut self, status: Status, at: Millis, now: Millis) {
         // A dialog that was seen and is no longer there has closed, whatever the clocks say.
-        let closed = |open: &Open| open.has_dialog_showing() && (open.seen || at > open.visible && now >= at + STEADY);
+        let closed = |open: &Open| {
+            open.has_dialog_showing() && (open.seen || at > open.visible && now >= at + STEADY)
+        };
         // Busy follows a Yes, and also a No with a note. Only a refusal leaves the main agent idle.
         let is_refusal = status == Status::Idle;
-        let refused = |open: &Open| closed(open) && is_refusal && open.subagent.is_none() && !open.is_vague();
+        let refused =
+            |open: &Open| closed(open) && is_refusal && open.subagent.is_none() && !open.is_vague();
         self.dialogs_gone(refused, Some(false), now);
         self.dialogs_gone(closed, None, now);
     }
@@ -209,9 +267,10 @@ impl Run {
     /// A dialog that opened together with a request, and that nothing else explains, is that request's.
     /// So it is not hidden after all, as for a subagent in the foreground.
     fn unhide_dialog(&mut self, at: Millis) {
-        let explained =
-            self.open.iter().any(Open::has_dialog_showing) || self.settled.back().is_some_and(|last| last.at >= at);
-        let its = |open: &&mut Open| open.shown.hides_dialog && open.shown.since.abs_diff(at) <= SECOND;
+        let explained = self.open.iter().any(Open::has_dialog_showing)
+            || self.settled.back().is_some_and(|last| last.at >= at);
+        let its =
+            |open: &&mut Open| open.shown.hides_dialog && open.shown.since.abs_diff(at) <= SECOND;
         if !explained && let Some(open) = self.open.iter_mut().find(its) {
             open.shown.hides_dialog = false;
         }
@@ -220,8 +279,10 @@ impl Run {
     /// The turn was reported over, yet the agent stays busy: a hook of the user's is running, or has carried
     /// the turn on. A subagent keeps it busy too, and that is only background work.
     fn still_busy(&mut self, now: Millis) {
-        let has_agents =
-            self.pieces().iter().any(|piece| matches!(piece.shown.kind, PieceKind::Subagent | PieceKind::Other));
+        let has_agents = self
+            .pieces()
+            .iter()
+            .any(|piece| matches!(piece.shown.kind, PieceKind::Subagent | PieceKind::Other));
         if self.state == State::Idle && !has_agents && now >= self.turn.at() + UNREPORTED {
             self.turn.presume();
         }

@@ -52,7 +52,10 @@ impl From<SavedBasis> for Basis {
 
 impl From<Basis> for SavedBasis {
     fn from(basis: Basis) -> Self {
-        Self { vague: basis == Basis::Vague, is_failure: basis == Basis::Failure }
+        Self {
+            vague: basis == Basis::Vague,
+            is_failure: basis == Basis::Failure,
+        }
     }
 }
 
@@ -167,8 +170,14 @@ impl Open {
     }
 
     pub(super) fn notice(text: &str, dialog: Dialog, ids: &mut Ids, at: Millis) -> Self {
-        let ask = Ask::Notice { text: text::excerpt(text, MAX_NOTICE_CHARS) };
-        Self::new(Asked::new(ids.next(), Call::default(), ask, dialog), ids.next(), at)
+        let ask = Ask::Notice {
+            text: text::excerpt(text, MAX_NOTICE_CHARS),
+        };
+        Self::new(
+            Asked::new(ids.next(), Call::default(), ask, dialog),
+            ids.next(),
+            at,
+        )
     }
 
     /// Takes a later notice's words, and stays the same request, so that it pages once.
@@ -197,7 +206,10 @@ impl Open {
     }
 
     pub(super) fn why_not_answerable(&self) -> Option<&str> {
-        self.shown.terminal_only.as_deref().or(self.in_doubt.then_some(IN_DOUBT))
+        self.shown
+            .terminal_only
+            .as_deref()
+            .or(self.in_doubt.then_some(IN_DOUBT))
     }
 
     pub(super) fn kind(&self) -> AskKind {
@@ -211,7 +223,10 @@ impl Open {
     /// The shell command that it asks to run, if its dialog is showing.
     pub fn command(&self) -> Option<String> {
         match serde_json::from_str(self.has_dialog_showing().then(|| self.exact())?) {
-            Ok(Ask::Permission { input: Input::Command { command, .. }, .. }) => Some(command),
+            Ok(Ask::Permission {
+                input: Input::Command { command, .. },
+                ..
+            }) => Some(command),
             _ => None,
         }
     }
@@ -237,7 +252,9 @@ impl Open {
             masked: self.shown.masked,
             since: self.shown.since,
             outcome,
-            answer: order.filter(|order| !holds_secret(order)).map(|order| order.signed().clone()),
+            answer: order
+                .filter(|order| !holds_secret(order))
+                .map(|order| order.signed().clone()),
             sequel: None,
         }
     }
@@ -247,19 +264,34 @@ impl Open {
 fn holds_secret(order: &Verified) -> bool {
     let is_secret = |text: &String| redact(text) != **text;
     match order.act() {
-        Act::Answer { choice: Choice::Deny { reason, .. }, .. } => is_secret(reason),
-        Act::Answer { choice: Choice::Reply { answers }, .. } => answers.iter().flatten().any(is_secret),
+        Act::Answer {
+            choice: Choice::Deny { reason, .. },
+            ..
+        } => is_secret(reason),
+        Act::Answer {
+            choice: Choice::Reply { answers },
+            ..
+        } => answers.iter().flatten().any(is_secret),
         _ => false,
     }
 }
 
 fn title(ask: &Ask, call: &Call) -> String {
     match ask {
-        Ask::Permission { tool, .. } => Call { tool: tool.clone(), ..call.clone() }.title(),
-        Ask::Questions { questions } => questions.first().map(|question| question.text.clone()).unwrap_or_default(),
+        Ask::Permission { tool, .. } => Call {
+            tool: tool.clone(),
+            ..call.clone()
+        }
+        .title(),
+        Ask::Questions { questions } => questions
+            .first()
+            .map(|question| question.text.clone())
+            .unwrap_or_default(),
         Ask::Plan { markdown, .. } => {
-            let heading =
-                markdown.lines().map(|line| line.trim_start_matches(['#', ' '])).find(|line| !line.is_empty());
+            let heading = markdown
+                .lines()
+                .map(|line| line.trim_start_matches(['#', ' ']))
+                .find(|line| !line.is_empty());
             format!("Plan: {}", heading.unwrap_or("ready for review"))
         }
         Ask::Notice { text } => text.clone(),

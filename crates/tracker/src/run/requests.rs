@@ -28,15 +28,22 @@ impl Run {
         &self.open
     }
 
-    pub(super) fn ask(&mut self, mut asked: Asked, subagent: Option<&Subagent>, at: Millis, context: Context) {
+    pub(super) fn ask(
+        &mut self,
+        mut asked: Asked,
+        subagent: Option<&Subagent>,
+        at: Millis,
+        context: Context,
+    ) {
         let id = asked.id.clone();
         if self.open.iter().any(|open| open.shown.id == id) {
             return self.ask_again(asked, at);
         }
         let scope = subagent.map(|subagent| subagent.id.clone());
         let main_dialog = scope.is_none() && asked.dialog != Dialog::Absent;
-        let over =
-            self.is_done() || self.outcome(&id).is_some() || main_dialog && !self.turn.is_on() && at < self.turn.at();
+        let over = self.is_done()
+            || self.outcome(&id).is_some()
+            || main_dialog && !self.turn.is_on() && at < self.turn.at();
         let has_no_dialog = asked.dialog == Dialog::Absent;
         let is_full = self.open.len() >= MAX_ALERTS_PER_RUN - 1;
         if over || is_full || has_no_dialog && asked.wait == 0 {
@@ -55,10 +62,21 @@ impl Run {
         // A dialog that was showing already cannot be the one that a subagent's hook hides.
         let is_another = scope.is_some() && asked.dialog == Dialog::Hidden;
         self.open.retain(|open| !open.is_vague() || is_another);
-        asked.call.id = asked.call.id.take().or_else(|| self.unclaimed_call(&asked.call, scope.as_deref()));
+        asked.call.id = asked
+            .call
+            .id
+            .take()
+            .or_else(|| self.unclaimed_call(&asked.call, scope.as_deref()));
 
         let mut open = Open::new(asked.clone(), self.ids.next(), at);
-        if self.open.iter().chain([&open]).map(Open::card_bytes).sum::<usize>() > MAX_CARD_ASK_BYTES {
+        if self
+            .open
+            .iter()
+            .chain([&open])
+            .map(Open::card_bytes)
+            .sum::<usize>()
+            > MAX_CARD_ASK_BYTES
+        {
             open = Open::new(asked.too_large(), self.ids.next(), at);
         }
         open.shown.subagent = subagent.map(subagent_name);
@@ -69,17 +87,34 @@ impl Run {
         self.add(open);
         self.restate(context.now, "a request");
         self.end_waits(context);
-        if let Some(open) = self.open.iter().find(|open| open.shown.id == id && open.shown.hides_dialog) {
-            let who = open.shown.subagent.as_ref().map_or("The agent".into(), |name| format!("Subagent {name}"));
-            let text = format!("{who} asks: {}. Tap the space bar a few times to answer here.", open.shown.title);
+        if let Some(open) = self
+            .open
+            .iter()
+            .find(|open| open.shown.id == id && open.shown.hides_dialog)
+        {
+            let who = open
+                .shown
+                .subagent
+                .as_ref()
+                .map_or("The agent".into(), |name| format!("Subagent {name}"));
+            let text = format!(
+                "{who} asks: {}. Tap the space bar a few times to answer here.",
+                open.shown.title
+            );
             self.effects.push(RunEffect::Announce(text));
         }
     }
 
     /// A hook has come back to a new daemon. It brings what is never saved, and must ask for what is shown.
     fn ask_again(&mut self, asked: Asked, at: Millis) {
-        let Some(open) = self.open.iter_mut().find(|open| open.shown.id == asked.id) else { return };
-        let mut again = Open::new(asked, open.salt.get_or_insert_with(|| self.ids.next()).clone(), at);
+        let Some(open) = self.open.iter_mut().find(|open| open.shown.id == asked.id) else {
+            return;
+        };
+        let mut again = Open::new(
+            asked,
+            open.salt.get_or_insert_with(|| self.ids.next()).clone(),
+            at,
+        );
         if open.is_answerable() && open.orphaned.is_none() {
             return;
         }
@@ -103,15 +138,26 @@ impl Run {
 
     /// A request may carry no call id: it is then the call with its input that no request has claimed.
     fn unclaimed_call(&self, call: &Call, scope: Option<&str>) -> Option<String> {
-        let same = self.calls.iter().filter(|running| running.call.fingerprint == call.fingerprint);
-        let mut ids = same.filter(|running| running.subagent.as_deref() == scope).map(|running| &running.call.id);
-        ids.rfind(|id| self.open.iter().all(|open| open.call != **id))?.clone()
+        let same = self
+            .calls
+            .iter()
+            .filter(|running| running.call.fingerprint == call.fingerprint);
+        let mut ids = same
+            .filter(|running| running.subagent.as_deref() == scope)
+            .map(|running| &running.call.id);
+        ids.rfind(|id| self.open.iter().all(|open| open.call != **id))?
+            .clone()
     }
 
     /// The main agent's hook can trail the status file, and then explains a dialog that was taken for another's.
     fn reclaim_dialog(&mut self, at: Millis) {
         let was_noticed = |open: &&mut Open| open.dialog == Dialog::Hidden && open.is_answerable();
-        for open in self.open.iter_mut().filter(was_noticed).filter(|open| open.shown.since.abs_diff(at) <= ECHO) {
+        for open in self
+            .open
+            .iter_mut()
+            .filter(was_noticed)
+            .filter(|open| open.shown.since.abs_diff(at) <= ECHO)
+        {
             open.shown.hides_dialog = true;
             open.seen = false;
         }
@@ -123,13 +169,34 @@ impl Run {
     }
 
     pub(super) fn plan_read(&mut self, id: &RequestId, text: String, now: Millis) {
-        let Some(open) = self.open.iter_mut().find(|open| open.shown.id == *id) else { return };
-        let Ok(Ask::Plan { markdown, extra, modes }) = serde_json::from_str(open.exact()) else { return };
+        let Some(open) = self.open.iter_mut().find(|open| open.shown.id == *id) else {
+            return;
+        };
+        let Ok(Ask::Plan {
+            markdown,
+            extra,
+            modes,
+        }) = serde_json::from_str(open.exact())
+        else {
+            return;
+        };
         if markdown == text {
             return;
         }
-        let call = Call { tool: open.tool.clone(), ..Call::default() };
-        let edited = Asked::new(id.clone(), call, Ask::Plan { markdown: text, extra, modes }, open.dialog);
+        let call = Call {
+            tool: open.tool.clone(),
+            ..Call::default()
+        };
+        let edited = Asked::new(
+            id.clone(),
+            call,
+            Ask::Plan {
+                markdown: text,
+                extra,
+                modes,
+            },
+            open.dialog,
+        );
         let is_too_large = edited.wait == 0;
         let salt = open.salt.get_or_insert_with(|| self.ids.next()).clone();
         open.take_ask(Open::new(edited, salt, now));
@@ -151,15 +218,28 @@ impl Run {
     }
 
     pub(super) fn end_waits(&mut self, Context { now, reach }: Context) {
-        let is_abandoned = |open: &Open| open.orphaned.is_some_and(|since| now.abs_diff(since) >= HOOKS_RETURN_WITHIN);
+        let is_abandoned = |open: &Open| {
+            open.orphaned
+                .is_some_and(|since| now.abs_diff(since) >= HOOKS_RETURN_WITHIN)
+        };
         self.hand_over(is_abandoned, HOOK_ENDED, now);
-        self.hand_over(|open| now >= open.expires, "Its time is up, so only the terminal can answer it now.", now);
+        self.hand_over(
+            |open| now >= open.expires,
+            "Its time is up, so only the terminal can answer it now.",
+            now,
+        );
         let hopeless = |open: &Open| match reach {
             Reach::Answerable => false,
-            Reach::Lost(since) => open.shown.hides_dialog && now.abs_diff(since) >= LOST_RELAY_GRACE,
+            Reach::Lost(since) => {
+                open.shown.hides_dialog && now.abs_diff(since) >= LOST_RELAY_GRACE
+            }
             Reach::Nobody => open.shown.hides_dialog,
         };
-        self.hand_over(hopeless, "No device could answer, so it went to the terminal.", now);
+        self.hand_over(
+            hopeless,
+            "No device could answer, so it went to the terminal.",
+            now,
+        );
     }
 
     /// Ends the wait for a device. What has a dialog stays open, for the terminal.
@@ -176,12 +256,20 @@ impl Run {
                 open.visible = now;
             }
             open.shown.terminal_only = Some(why.to_owned());
-            self.effects.push(RunEffect::Reply(open.shown.id.clone(), None));
+            self.effects
+                .push(RunEffect::Reply(open.shown.id.clone(), None));
         }
         self.restate(now, "the time, or a wait's end");
     }
 }
 
 fn subagent_name(subagent: &Subagent) -> String {
-    text::line(if subagent.kind.is_empty() { "unnamed" } else { &subagent.kind }, MAX_TITLE_CHARS)
+    text::line(
+        if subagent.kind.is_empty() {
+            "unnamed"
+        } else {
+            &subagent.kind
+        },
+        MAX_TITLE_CHARS,
+    )
 }

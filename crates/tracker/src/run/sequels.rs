@@ -44,7 +44,8 @@ impl Awaited {
     }
 
     fn was_denied_unopposed(&self) -> bool {
-        !self.had_dialog && matches!(&self.outcome, Outcome::Answered { choice, .. } if !choice.consents())
+        !self.had_dialog
+            && matches!(&self.outcome, Outcome::Answered { choice, .. } if !choice.consents())
     }
 }
 
@@ -77,16 +78,22 @@ impl Run {
 
     /// Whether its transcript may be about to show a refusal.
     pub fn awaits_sequel(&self, now: Millis) -> bool {
-        self.awaited.iter().any(|awaited| now < awaited.settled + REFUSAL_SHOWS)
+        self.awaited
+            .iter()
+            .any(|awaited| now < awaited.settled + REFUSAL_SHOWS)
     }
 
     /// Some agents' ids repeat, and an input can. Whatever follows is then the new call's.
     pub(super) fn call_repeated(&mut self, call: &Call, scope: Option<&str>, at: Millis) {
-        self.awaited.retain(|awaited| !awaited.is_for(call, scope) || at <= awaited.settled);
+        self.awaited
+            .retain(|awaited| !awaited.is_for(call, scope) || at <= awaited.settled);
     }
 
     pub(super) fn call_ran(&mut self, call: &Call, scope: Option<&str>, at: Millis, now: Millis) {
-        let found = self.awaited.iter().position(|awaited| awaited.is_for(call, scope) && awaited.since <= at);
+        let found = self
+            .awaited
+            .iter()
+            .position(|awaited| awaited.is_for(call, scope) && awaited.since <= at);
         if let Some(index) = found {
             let awaited = self.awaited.remove(index);
             self.conclude(awaited, true, now);
@@ -105,7 +112,9 @@ impl Run {
     /// reported no end by now, did not run.
     pub(super) fn scope_finished(&mut self, scope: Option<&str>, at: Millis, now: Millis) {
         let is_over = |awaited: &mut Awaited| {
-            awaited.subagent.as_deref() == scope && awaited.since <= at && awaited.was_denied_unopposed()
+            awaited.subagent.as_deref() == scope
+                && awaited.since <= at
+                && awaited.was_denied_unopposed()
         };
         for awaited in Vec::from_iter(self.awaited.extract_if(.., is_over)) {
             self.conclude(awaited, false, now);
@@ -113,22 +122,43 @@ impl Run {
     }
 
     pub(super) fn sequel(&self, kind: AskKind, went_ahead: bool) -> Sequel {
-        Sequel { went_ahead, mode: self.mode.clone().filter(|_| kind == AskKind::Plan && went_ahead) }
+        Sequel {
+            went_ahead,
+            mode: self
+                .mode
+                .clone()
+                .filter(|_| kind == AskKind::Plan && went_ahead),
+        }
     }
 
     fn conclude(&mut self, awaited: Awaited, went_ahead: bool, now: Millis) {
-        let Awaited { request, kind, title, since, outcome: answered, .. } = awaited;
+        let Awaited {
+            request,
+            kind,
+            title,
+            since,
+            outcome: answered,
+            ..
+        } = awaited;
         let sequel = self.sequel(kind, went_ahead);
         // A device's answer stands as it was signed. What was answered on the host is now known for certain.
         let outcome = match &answered {
-            Outcome::Terminal { .. } => Outcome::Terminal { allowed: Some(went_ahead) },
-            Outcome::Elsewhere { .. } => Outcome::Elsewhere { allowed: Some(went_ahead) },
+            Outcome::Terminal { .. } => Outcome::Terminal {
+                allowed: Some(went_ahead),
+            },
+            Outcome::Elsewhere { .. } => Outcome::Elsewhere {
+                allowed: Some(went_ahead),
+            },
             other => other.clone(),
         };
         if let Some(news) = wording::news(kind, &answered, &sequel) {
             self.note(&format!("{news}: {title}"), now);
         }
-        if let Some(settled) = self.settled.iter_mut().find(|settled| settled.request == request) {
+        if let Some(settled) = self
+            .settled
+            .iter_mut()
+            .find(|settled| settled.request == request)
+        {
             settled.outcome = outcome.clone();
             settled.sequel = Some(sequel.clone());
         }
@@ -143,6 +173,7 @@ impl Run {
             answer: None,
             sequel: Some(sequel),
         };
-        self.effects.push(RunEffect::Sequel(request, Box::new(audit)));
+        self.effects
+            .push(RunEffect::Sequel(request, Box::new(audit)));
     }
 }

@@ -29,19 +29,42 @@ impl Run {
     pub(super) fn settle_main(&mut self, closure: Closure, at: Millis, now: Millis) {
         let over = |open: &Open| open.subagent.is_none() && open.shown.since <= at;
         self.withdraw(|open| over(open) && open.is_failure(), now);
-        self.settle(|open| over(open) && open.dialog != Dialog::Absent, closure, None, now);
+        self.settle(
+            |open| over(open) && open.dialog != Dialog::Absent,
+            closure,
+            None,
+            now,
+        );
     }
 
     /// A tool has run, so its request was allowed.
-    pub(super) fn settle_call(&mut self, call: &Call, scope: Option<&str>, at: Millis, now: Millis) {
+    pub(super) fn settle_call(
+        &mut self,
+        call: &Call,
+        scope: Option<&str>,
+        at: Millis,
+        now: Millis,
+    ) {
         let by_id = |open: &&Open| open.call.is_some() && open.call == call.id;
         let by_input = |open: &&Open| {
             let unpaired = open.call.is_none() || call.id.is_none();
             // A dialog that is still showing is not that of the call which has ended.
-            let same = if open.is_vague() { !self.stamps.shows_dialog() } else { open.fingerprint == call.fingerprint };
-            unpaired && same && open.subagent.as_deref() == scope && open.shown.since <= at && !open.is_failure()
+            let same = if open.is_vague() {
+                !self.stamps.shows_dialog()
+            } else {
+                open.fingerprint == call.fingerprint
+            };
+            unpaired
+                && same
+                && open.subagent.as_deref() == scope
+                && open.shown.since <= at
+                && !open.is_failure()
         };
-        let found = self.open.iter().find(by_id).or_else(|| self.open.iter().find(by_input));
+        let found = self
+            .open
+            .iter()
+            .find(by_id)
+            .or_else(|| self.open.iter().find(by_input));
         match found.map(|open| open.shown.id.clone()) {
             Some(id) => self.command_started(&id, now),
             None => self.call_ran(call, scope, at, now),
@@ -68,20 +91,42 @@ impl Run {
     }
 
     /// Their dialogs have closed, and what the agent then did has yet to be seen.
-    pub(super) fn dialogs_gone(&mut self, which: impl Fn(&Open) -> bool, allowed: Option<bool>, now: Millis) {
+    pub(super) fn dialogs_gone(
+        &mut self,
+        which: impl Fn(&Open) -> bool,
+        allowed: Option<bool>,
+        now: Millis,
+    ) {
         self.settle(which, Closure::Answered(allowed), None, now);
     }
 
     /// The agent has been seen to go ahead with them, or not to.
-    pub(super) fn settle_seen(&mut self, which: impl Fn(&Open) -> bool, went_ahead: bool, now: Millis) {
-        self.settle(which, Closure::Answered(Some(went_ahead)), Some(went_ahead), now);
+    pub(super) fn settle_seen(
+        &mut self,
+        which: impl Fn(&Open) -> bool,
+        went_ahead: bool,
+        now: Millis,
+    ) {
+        self.settle(
+            which,
+            Closure::Answered(Some(went_ahead)),
+            Some(went_ahead),
+            now,
+        );
     }
 
-    fn settle(&mut self, which: impl Fn(&Open) -> bool, closure: Closure, went_ahead: Option<bool>, now: Millis) {
+    fn settle(
+        &mut self,
+        which: impl Fn(&Open) -> bool,
+        closure: Closure,
+        went_ahead: Option<bool>,
+        now: Millis,
+    ) {
         while let Some(index) = self.open.iter().position(&which) {
             let open = self.open.remove(index);
             if open.is_answerable() {
-                self.effects.push(RunEffect::Reply(open.shown.id.clone(), None));
+                self.effects
+                    .push(RunEffect::Reply(open.shown.id.clone(), None));
             }
             let outcome = match closure {
                 Closure::Answered(allowed) => self.ended_on_host(&open, allowed),
@@ -97,7 +142,8 @@ impl Run {
         open.subagent = scope.map(str::to_owned);
         let audit = open.audit(self, Outcome::AutoApproved, None);
         self.await_sequel(&open, Outcome::AutoApproved, at);
-        self.effects.push(RunEffect::Record(open.shown.id, Box::new(audit)));
+        self.effects
+            .push(RunEffect::Record(open.shown.id, Box::new(audit)));
     }
 
     pub(super) fn record(
@@ -114,7 +160,10 @@ impl Run {
             }
         }
         let kind = open.kind();
-        self.note(&format!("{}: {}", wording::outcome(kind, &outcome), open.shown.title), now);
+        self.note(
+            &format!("{}: {}", wording::outcome(kind, &outcome), open.shown.title),
+            now,
+        );
         self.settled.push_back(Settled {
             request: open.shown.id.clone(),
             title: open.shown.title.clone(),
@@ -131,11 +180,15 @@ impl Run {
         }
         let mut audit = open.audit(self, outcome, order);
         audit.sequel = sequel;
-        self.effects.push(RunEffect::Record(open.shown.id.clone(), Box::new(audit)));
+        self.effects
+            .push(RunEffect::Record(open.shown.id.clone(), Box::new(audit)));
     }
 
     pub(super) fn outcome(&self, id: &RequestId) -> Option<&Outcome> {
-        self.settled.iter().find(|settled| settled.request == *id).map(|settled| &settled.outcome)
+        self.settled
+            .iter()
+            .find(|settled| settled.request == *id)
+            .map(|settled| &settled.outcome)
     }
 }
 

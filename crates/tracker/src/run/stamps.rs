@@ -46,7 +46,10 @@ impl Stamps {
     /// A stamp by today's clock; `None` for one from a future that no known jump explains.
     pub fn date(&self, stamp: Millis, now: Millis) -> Option<Millis> {
         let is_past = |at: &Millis| *at <= now + FRESH;
-        Some(stamp).filter(is_past).or(stamp.checked_sub(self.set_back).filter(is_past)).map(|at| at.min(now))
+        Some(stamp)
+            .filter(is_past)
+            .or(stamp.checked_sub(self.set_back).filter(is_past))
+            .map(|at| at.min(now))
     }
 
     /// The file is read again and again, and each status in it is dated once. Whatever its stamp, a
@@ -57,7 +60,10 @@ impl Stamps {
             Some(last) if stamp <= last.said.1 => now,
             _ => stamp.max(self.restored).min(now),
         };
-        self.status = Some(Reading { said: (status, stamp), at });
+        self.status = Some(Reading {
+            said: (status, stamp),
+            at,
+        });
         at
     }
 }
@@ -65,9 +71,13 @@ impl Stamps {
 impl Run {
     /// If the clock has gone back, moves the run's past back too, so that what comes next is later.
     pub(super) fn follow_clock(&mut self, now: Millis) {
-        let newest = self.open.iter().map(|open| open.visible.max(open.shown.since));
-        let newest =
-            newest.chain(self.settled.back().map(|last| last.at)).chain(self.stamps.status.map(|last| last.at));
+        let newest = self
+            .open
+            .iter()
+            .map(|open| open.visible.max(open.shown.since));
+        let newest = newest
+            .chain(self.settled.back().map(|last| last.at))
+            .chain(self.stamps.status.map(|last| last.at));
         let newest = newest.fold(self.turn.at(), Millis::max);
         if self.stamps.latest.is_none() {
             self.stamps.restored = newest + 1;
@@ -79,13 +89,19 @@ impl Run {
         // The jump was longer than it seems, by the time since the run was last looked at.
         let by = (latest - now) + (latest - now).min(LOOK_IDLE);
         self.stamps.set_back = by;
-        let requests =
-            self.open.iter_mut().flat_map(|open| [&mut open.shown.since, &mut open.visible, &mut open.expires]);
+        let requests = self
+            .open
+            .iter_mut()
+            .flat_map(|open| [&mut open.shown.since, &mut open.visible, &mut open.expires]);
         let stamps = requests
             .chain([&mut self.schedule.looked, &mut self.stamps.restored])
             .chain(self.stamps.status.iter_mut().map(|last| &mut last.at))
             .chain(self.settled.iter_mut().map(|settled| &mut settled.at))
-            .chain(self.awaited.iter_mut().flat_map(|awaited| [&mut awaited.since, &mut awaited.settled]))
+            .chain(
+                self.awaited
+                    .iter_mut()
+                    .flat_map(|awaited| [&mut awaited.since, &mut awaited.settled]),
+            )
             .chain(self.calls.stamps())
             .chain(self.turn.stamps())
             .chain(self.desk.stamps())

@@ -37,12 +37,17 @@ pub(super) struct Steering {
 
 impl Steering {
     pub fn new(nonce: Nonce) -> Self {
-        Self { nonce: Some(nonce), ..Self::default() }
+        Self {
+            nonce: Some(nonce),
+            ..Self::default()
+        }
     }
 
     /// What the next order must carry.
     pub fn nonce(&self) -> Nonce {
-        self.nonce.clone().unwrap_or_else(|| "none".parse().expect("letters are an id"))
+        self.nonce
+            .clone()
+            .unwrap_or_else(|| "none".parse().expect("letters are an id"))
     }
 
     pub fn stamps(&mut self) -> impl Iterator<Item = &mut Millis> {
@@ -70,7 +75,9 @@ impl Steering {
     }
 
     fn on_its_way(&mut self) -> Option<&mut Steered> {
-        self.last.as_mut().filter(|last| last.delivered.is_none() && last.dropped.is_none())
+        self.last
+            .as_mut()
+            .filter(|last| last.delivered.is_none() && last.dropped.is_none())
     }
 }
 
@@ -78,7 +85,9 @@ impl Run {
     /// Replaces the run's nonce if this is it, so that an order works once.
     pub(crate) fn spend(&mut self, nonce: &Nonce) -> Result<(), Verdict> {
         if self.steering.nonce.as_ref() != Some(nonce) {
-            return Err(refused("The run has moved on since this was sent. Try again."));
+            return Err(refused(
+                "The run has moved on since this was sent. Try again.",
+            ));
         }
         self.steering.nonce = Some(self.ids.next());
         Ok(())
@@ -100,7 +109,9 @@ impl Run {
             return self.owner().is_some_and(|owner| !owner.is_out_of_sight());
         }
         // Background work wakes the agent when it ends.
-        self.turn.is_on() || !self.pieces().is_empty() || self.open.iter().any(|open| open.is_answerable())
+        self.turn.is_on()
+            || !self.pieces().is_empty()
+            || self.open.iter().any(|open| open.is_answerable())
     }
 
     /// No agent speaks for it, so only a signal can stop it.
@@ -119,7 +130,12 @@ impl Run {
             return refused("The last message has yet to be delivered.");
         }
         self.steering.excerpt = text::line(text, MAX_NAME_CHARS);
-        self.accept(nonce, Steer::Message { text: text.to_owned() });
+        self.accept(
+            nonce,
+            Steer::Message {
+                text: text.to_owned(),
+            },
+        );
         self.restate(now, "a device's message");
         Verdict::Done
     }
@@ -149,7 +165,12 @@ impl Run {
 
     fn accept(&mut self, nonce: &Nonce, steer: Steer) {
         let stop = steer == Steer::Stop;
-        self.steering.last = Some(Steered { nonce: nonce.clone(), stop, delivered: None, dropped: None });
+        self.steering.last = Some(Steered {
+            nonce: nonce.clone(),
+            stop,
+            delivered: None,
+            dropped: None,
+        });
         self.steering.pending = Some(steer);
     }
 
@@ -196,10 +217,15 @@ impl Run {
     }
 
     fn drop_message(&mut self, why: &str, now: Millis) {
-        let Some(message) = self.steering.on_its_way().filter(|last| !last.stop) else { return };
+        let Some(message) = self.steering.on_its_way().filter(|last| !last.stop) else {
+            return;
+        };
         message.dropped = Some(why.to_owned());
         self.steering.pending = None;
-        self.note(&format!("Message not delivered: {}", self.steering.excerpt), now);
+        self.note(
+            &format!("Message not delivered: {}", self.steering.excerpt),
+            now,
+        );
     }
 
     /// A listener has come, or with `None` gone.
@@ -231,7 +257,10 @@ impl Run {
                 self.end_turn(Closure::Withdrawn, now, now);
             }
             Steer::Message { .. } => {
-                self.note(&format!("Message from a device: {}", self.steering.excerpt), now);
+                self.note(
+                    &format!("Message from a device: {}", self.steering.excerpt),
+                    now,
+                );
                 self.lift_stop(now);
                 self.work(now, now);
             }
@@ -241,7 +270,10 @@ impl Run {
     }
 
     pub(super) fn offer_steer(&mut self, now: Millis) {
-        let can_carry = self.steering.listener.is_some_and(|during_turns| during_turns || !self.turn.is_on());
+        let can_carry = self
+            .steering
+            .listener
+            .is_some_and(|during_turns| during_turns || !self.turn.is_on());
         if can_carry && self.steering.pending.is_some() && !self.is_done() {
             self.steering.listener = None;
             let steer = self.take_steer(now);

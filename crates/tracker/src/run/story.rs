@@ -23,8 +23,17 @@ pub struct Story {
 
 impl Story {
     pub fn new(now: Millis) -> Self {
-        let timeline = VecDeque::from([Moment { at: now, text: "Started".into() }]);
-        Self { title: None, first_prompt: None, fresh: true, last_message: None, timeline }
+        let timeline = VecDeque::from([Moment {
+            at: now,
+            text: "Started".into(),
+        }]);
+        Self {
+            title: None,
+            first_prompt: None,
+            fresh: true,
+            last_message: None,
+            timeline,
+        }
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -78,7 +87,10 @@ impl Story {
 
     /// The text is redacted already.
     pub fn note(&mut self, text: &str, at: Millis) {
-        let moment = Moment { at, text: text.to_owned() };
+        let moment = Moment {
+            at,
+            text: text.to_owned(),
+        };
         if !self.timeline.contains(&moment) {
             self.timeline.push_back(moment);
         }

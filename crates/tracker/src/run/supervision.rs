@@ -104,7 +104,11 @@ pub struct Page {
 
 impl Supervision {
     pub fn of_found(source: Source, attached: bool) -> Self {
-        Self { source, attached, ..Self::default() }
+        Self {
+            source,
+            attached,
+            ..Self::default()
+        }
     }
 
     pub fn set_page_url(&mut self, page_url: Option<String>) {
@@ -153,7 +157,11 @@ impl Run {
     }
 
     pub(super) fn entered_in_ledger(&mut self) {
-        self.supervision.recorded = if self.is_done() { Ledger::SpawnAndEnd } else { Ledger::Spawn };
+        self.supervision.recorded = if self.is_done() {
+            Ledger::SpawnAndEnd
+        } else {
+            Ledger::Spawn
+        };
     }
 
     pub(super) fn wrote(&mut self, total: u64) {
@@ -162,7 +170,9 @@ impl Run {
 
     /// The id of a run that another program keeps, which is also its name.
     pub(super) fn filed_id(&self) -> Option<&str> {
-        self.story.first_prompt().filter(|_| matches!(self.supervision.source, Source::Folder(_)))
+        self.story
+            .first_prompt()
+            .filter(|_| matches!(self.supervision.source, Source::Folder(_)))
     }
 
     /// Where its run files are.
@@ -175,11 +185,22 @@ impl Run {
 
     /// Takes note of an event that the agent itself reported, which is movement.
     pub(super) fn stirred(&mut self, event: &Event, scope: Option<&str>, now: Millis) {
-        let Supervision { source, watchdog, loops, said, .. } = &mut self.supervision;
+        let Supervision {
+            source,
+            watchdog,
+            loops,
+            said,
+            ..
+        } = &mut self.supervision;
         match event {
             Event::ToolEnded { call, failed } => loops.ended(call, scope, *failed, now),
-            Event::Started | Event::Prompted { text: Some(_) } | Event::TurnEnded { .. } => *loops = Loops::default(),
-            Event::Prompted { .. } | Event::ToolStarted(_) | Event::Asked(_) | Event::Compacting { .. } => {}
+            Event::Started | Event::Prompted { text: Some(_) } | Event::TurnEnded { .. } => {
+                *loops = Loops::default()
+            }
+            Event::Prompted { .. }
+            | Event::ToolStarted(_)
+            | Event::Asked(_)
+            | Event::Compacting { .. } => {}
             _ => return,
         }
         watchdog.clear();
@@ -207,7 +228,10 @@ impl Run {
             return;
         }
         let watchdog = &self.supervision.watchdog;
-        let sample = Sample { bytes: watchdog.last_files(), stopped: false };
+        let sample = Sample {
+            bytes: watchdog.last_files(),
+            stopped: false,
+        };
         self.watched(watchdog.length().unwrap_or(TickLength::default().0), now);
         if self.wants_sample(now) {
             self.sampled(sample, now);
@@ -229,15 +253,33 @@ impl Run {
 
     /// When the oldest call began of those that are timed by their commands' output.
     pub fn command_since(&self) -> Option<Millis> {
-        self.calls.iter().filter(|running| running.call.timeout_restarts).map(|running| running.since).min()
+        self.calls
+            .iter()
+            .filter(|running| running.call.timeout_restarts)
+            .map(|running| running.since)
+            .min()
     }
 
     pub(super) fn sampled(&mut self, sample: Sample, now: Millis) {
-        let Supervision { watchdog, sleeps, output, .. } = &mut self.supervision;
-        let timeouts = self.calls.iter().filter_map(|running| Some((running.timed_from, running.call.timeout?)));
-        let sleeps = sleeps.iter().filter(|(_, since, _)| self.turn.began() <= Some(*since));
+        let Supervision {
+            watchdog,
+            sleeps,
+            output,
+            ..
+        } = &mut self.supervision;
+        let timeouts = self
+            .calls
+            .iter()
+            .filter_map(|running| Some((running.timed_from, running.call.timeout?)));
+        let sleeps = sleeps
+            .iter()
+            .filter(|(_, since, _)| self.turn.began() <= Some(*since));
         let waits = timeouts.chain(sleeps.map(|&(_, since, length)| (since, length)));
-        let deadlines = waits.map(|(since, length)| since.saturating_add(length).saturating_add(watchdog.slept()));
+        let deadlines = waits.map(|(since, length)| {
+            since
+                .saturating_add(length)
+                .saturating_add(watchdog.slept())
+        });
         let waiting = deadlines.max().is_some_and(|deadline| now < deadline);
         watchdog.sample(*output, sample, waiting, now);
         self.restate(now, "the watchdog");
@@ -253,13 +295,21 @@ impl Run {
             self.open.retain(|open| !open.is_vague());
             self.turn.assume(true);
         }
-        let notice = Open::notice(if note.is_empty() { NO_NOTE } else { note }, Dialog::Shown, &mut self.ids, now);
+        let notice = Open::notice(
+            if note.is_empty() { NO_NOTE } else { note },
+            Dialog::Shown,
+            &mut self.ids,
+            now,
+        );
         if state != State::Blocked {
             self.withdraw(is_filed, now);
         } else if let Some(open) = self.open.iter_mut().find(|open| is_filed(open)) {
             open.reword(notice);
         } else if self.open.is_empty() {
-            self.add(Open { call: Some(FROM_FILE.into()), ..notice });
+            self.add(Open {
+                call: Some(FROM_FILE.into()),
+                ..notice
+            });
         }
         if state != State::Blocked && !note.is_empty() {
             self.story.set_last_message(Some(note));
@@ -270,7 +320,13 @@ impl Run {
 
     /// The state of a run whose events alone make it `reported`.
     pub(super) fn supervised_state(&mut self, reported: State) -> State {
-        let Supervision { watchdog, loops, said, output, .. } = &mut self.supervision;
+        let Supervision {
+            watchdog,
+            loops,
+            said,
+            output,
+            ..
+        } = &mut self.supervision;
         let state = match said {
             Some((said @ (State::Idle | State::Stalled), _)) if reported == State::Working => *said,
             _ => reported,
@@ -283,24 +339,45 @@ impl Run {
                 *loops = Loops::default();
             }
         }
-        if state == State::Working && self.stuck().is_some() { State::Stalled } else { state }
+        if state == State::Working && self.stuck().is_some() {
+            State::Stalled
+        } else {
+            state
+        }
     }
 
     /// A stall or a loop. A loop lasts through the permission prompts of its retries, and so pages once.
     pub(super) fn stuck(&self) -> Option<Trouble> {
-        let Supervision { watchdog, loops, said, .. } = &self.supervision;
-        let filed = said.as_ref().filter(|(said, _)| *said == State::Stalled && self.state == State::Stalled);
-        let filed = filed.map(|(_, note)| Trouble { since: self.since, evidence: note.clone() });
+        let Supervision {
+            watchdog,
+            loops,
+            said,
+            ..
+        } = &self.supervision;
+        let filed = said
+            .as_ref()
+            .filter(|(said, _)| *said == State::Stalled && self.state == State::Stalled);
+        let filed = filed.map(|(_, note)| Trouble {
+            since: self.since,
+            evidence: note.clone(),
+        });
         watchdog.stall().or(loops.trouble()).cloned().or(filed)
     }
 
     /// The note of its run files, which has nothing of its current tool or its background work's list.
     pub fn file_note(&self) -> String {
-        let said =
-            self.supervision.said.as_ref().filter(|(said, _)| *said != State::Blocked).map(|(_, note)| note.clone());
+        let said = self
+            .supervision
+            .said
+            .as_ref()
+            .filter(|(said, _)| *said != State::Blocked)
+            .map(|(_, note)| note.clone());
         let asked = self.open.first().map(|open| open.shown.title.clone());
         let ended = self.exit.map(exit_note).filter(|note| !note.is_empty());
-        let note = asked.or(ended).or(self.trouble()).or(said.filter(|_| !self.is_done()));
+        let note = asked
+            .or(ended)
+            .or(self.trouble())
+            .or(said.filter(|_| !self.is_done()));
         mark_guess(note.unwrap_or_default(), self.is_guessed())
     }
 
@@ -313,12 +390,25 @@ impl Run {
             limit: pause.map(|pause| (self.origin.agent.clone(), pause.until)),
         };
         let mut pages = Vec::new();
-        if self.state == State::Blocked && self.open.iter().any(|open| !self.awaits_its_time(open)) {
+        if self.state == State::Blocked && self.open.iter().any(|open| !self.awaits_its_time(open))
+        {
             let pause = self.open.first().and_then(|open| open.pause);
-            let page = page(format!("{BLOCK}-{}", self.since), "is blocked", self.file_note(), pause);
-            pages.push(Page { is_block: true, ..page });
+            let page = page(
+                format!("{BLOCK}-{}", self.since),
+                "is blocked",
+                self.file_note(),
+                pause,
+            );
+            pages.push(Page {
+                is_block: true,
+                ..page
+            });
         }
-        for alert in self.alerts().into_iter().filter(|alert| alert.reason == Reason::Stalled && !alert.quiet) {
+        for alert in self
+            .alerts()
+            .into_iter()
+            .filter(|alert| alert.reason == Reason::Stalled && !alert.quiet)
+        {
             pages.push(page(
                 format!("Stalled-{}", alert.since),
                 "is stalled",
@@ -328,7 +418,9 @@ impl Run {
         }
         if let Some(ending) = self.ending.as_ref().filter(|ending| ending.pages) {
             // The error that it ended on may have been paged as a block already.
-            let key = ending.block.map_or_else(|| "Failed".to_owned(), |since| format!("{BLOCK}-{since}"));
+            let key = ending
+                .block
+                .map_or_else(|| "Failed".to_owned(), |since| format!("{BLOCK}-{since}"));
             pages.push(Page {
                 is_block: ending.block.is_some(),
                 ..page(key, "has failed", self.cause_of_end(), ending.pause)

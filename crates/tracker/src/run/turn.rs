@@ -108,7 +108,12 @@ impl From<Saved> for Turn {
             (true, true) => Phase::Presumed,
             (true, false) => Phase::Going,
         };
-        Self { phase, at: saved.turn_at, began: saved.turn_began, is_compacting: saved.compacting }
+        Self {
+            phase,
+            at: saved.turn_at,
+            began: saved.turn_began,
+            is_compacting: saved.compacting,
+        }
     }
 }
 

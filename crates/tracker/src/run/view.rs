@@ -23,9 +23,21 @@ const UNVERIFIED: &str = "idle on background work that has shown no sign of life
 
 impl Run {
     pub fn name(&self) -> String {
-        let given = self.wrapped.as_ref().filter(|wrapped| wrapped.named).map(|wrapped| wrapped.id.clone());
-        let command = || Some(text::shorten(&self.wrapped.as_ref()?.command.join(" "), MAX_NAME_CHARS));
-        given.or_else(|| self.story.name().map(str::to_owned)).or_else(command).unwrap_or_default()
+        let given = self
+            .wrapped
+            .as_ref()
+            .filter(|wrapped| wrapped.named)
+            .map(|wrapped| wrapped.id.clone());
+        let command = || {
+            Some(text::shorten(
+                &self.wrapped.as_ref()?.command.join(" "),
+                MAX_NAME_CHARS,
+            ))
+        };
+        given
+            .or_else(|| self.story.name().map(str::to_owned))
+            .or_else(command)
+            .unwrap_or_default()
     }
 
     pub fn project_name(&self) -> String {
@@ -38,7 +50,11 @@ impl Run {
             name: self.name(),
             agent: agent.to_owned(),
             project: self.project_name(),
-            branch: self.project.branch.as_ref().map(|branch| text::line(branch, MAX_NAME_CHARS)),
+            branch: self
+                .project
+                .branch
+                .as_ref()
+                .map(|branch| text::line(branch, MAX_NAME_CHARS)),
             cwd: text::excerpt(&self.origin.cwd.to_string_lossy(), MAX_PATH_CHARS),
             mode: self.mode.clone(),
             started: self.started,
@@ -46,7 +62,12 @@ impl Run {
             trouble: self.trouble(),
             exit: self.exit,
             requests: self.open.iter().map(Open::request).collect(),
-            settled: self.settled.iter().skip(self.settled.len().saturating_sub(MAX_SETTLED_SHOWN)).cloned().collect(),
+            settled: self
+                .settled
+                .iter()
+                .skip(self.settled.len().saturating_sub(MAX_SETTLED_SHOWN))
+                .cloned()
+                .collect(),
             last_message: self.story.last_message().map(str::to_owned),
             timeline: self.story.timeline(),
             nonce: self.steering.nonce(),
@@ -60,7 +81,10 @@ impl Run {
     pub(super) fn trouble(&self) -> Option<String> {
         match self.state {
             State::Done => self.failure.clone(),
-            State::Idle => self.background.unverified_since().map(|_| UNVERIFIED.to_owned()),
+            State::Idle => self
+                .background
+                .unverified_since()
+                .map(|_| UNVERIFIED.to_owned()),
             _ => self.stuck().map(|trouble| trouble.evidence),
         }
     }
@@ -72,7 +96,11 @@ impl Run {
             detail: running.call.detail.clone(),
             since: running.since,
         });
-        Live { tool, ticks: self.ticks().iter().copied().collect(), ..self.background.live() }
+        Live {
+            tool,
+            ticks: self.ticks().iter().copied().collect(),
+            ..self.background.live()
+        }
     }
 
     pub fn envelope(&self, project: ProjectTag, limit: &LimitTag) -> Envelope {
@@ -80,7 +108,11 @@ impl Run {
         for alert in &mut alerts {
             let pause = match &self.ending {
                 Some(ending) => ending.pause,
-                None => self.open.iter().find(|open| open.shown.id == alert.id).and_then(|open| open.pause),
+                None => self
+                    .open
+                    .iter()
+                    .find(|open| open.shown.id == alert.id)
+                    .and_then(|open| open.pause),
             };
             alert.limit = pause.map(|pause| Limit {
                 tag: limit.clone(),
@@ -102,18 +134,31 @@ impl Run {
 
     /// Its alert waits, since the time is what tells one limit from another.
     pub(super) fn awaits_its_time(&self, open: &Open) -> bool {
-        open.pause == Some(Pause { until: None }) && self.schedule.looked < open.shown.since + TIME_FOLLOWS
+        open.pause == Some(Pause { until: None })
+            && self.schedule.looked < open.shown.since + TIME_FOLLOWS
     }
 
     /// Someone at its terminal can see that it is stuck. When they leave, the alert is no longer quiet.
     fn is_watched(&self) -> bool {
-        !self.origin.unsupervised && self.desk.last_key().is_some_and(|key| self.schedule.looked < key + AT_DESK)
+        !self.origin.unsupervised
+            && self
+                .desk
+                .last_key()
+                .is_some_and(|key| self.schedule.looked < key + AT_DESK)
     }
 
     pub(super) fn alerts(&self) -> Vec<Alert> {
         let alert = |name: &str, reason, since: Millis, quiet| {
-            let id = format!("{}-{name}-{since}", self.id).parse().expect("its parts are letters and digits");
-            Alert { id, reason, since, quiet, limit: None }
+            let id = format!("{}-{name}-{since}", self.id)
+                .parse()
+                .expect("its parts are letters and digits");
+            Alert {
+                id,
+                reason,
+                since,
+                quiet,
+                limit: None,
+            }
         };
         let stall = |since| alert("Stalled", Reason::Stalled, since, self.is_watched());
         let mut alerts = Vec::new();
@@ -136,12 +181,16 @@ impl Run {
             State::Done => match self.ending.as_ref().filter(|ending| ending.pages) {
                 Some(ending) => {
                     let failed = alert("Failed", Reason::Done, self.since, false);
-                    alerts.push(Alert { id: ending.notice.clone().unwrap_or(failed.id), ..failed });
+                    alerts.push(Alert {
+                        id: ending.notice.clone().unwrap_or(failed.id),
+                        ..failed
+                    });
                 }
                 None => alerts.push(alert("Done", Reason::Done, self.since, true)),
             },
             State::Idle => {
-                let is_over = !self.background.is_verified() && self.stamps.status() != Some(Status::Busy);
+                let is_over =
+                    !self.background.is_verified() && self.stamps.status() != Some(Status::Busy);
                 if let Some(since) = self.background.unverified_since() {
                     alerts.push(stall(since));
                 } else if is_over && self.since != self.started {
@@ -155,19 +204,40 @@ impl Run {
 
     /// An alert in words, within the size of a push.
     pub fn gist(&self, alert: &Alert) -> Gist {
-        let request = self.open.iter().map(|open| &open.shown).find(|request| request.id == alert.id);
+        let request = self
+            .open
+            .iter()
+            .map(|open| &open.shown)
+            .find(|request| request.id == alert.id);
         let text = match (request, alert.reason) {
-            (Some(Request { subagent: Some(name), title, .. }), _) => format!("Subagent {name} asks: {title}"),
+            (
+                Some(Request {
+                    subagent: Some(name),
+                    title,
+                    ..
+                }),
+                _,
+            ) => format!("Subagent {name} asks: {title}"),
             (Some(request), _) => mark_guess(request.title.clone(), self.is_guessed()),
-            (None, Reason::Idle) if self.is_guessed() => mark_guess("It has gone quiet".to_owned(), true),
-            (None, Reason::Idle) => {
-                text::line(self.story.last_message().unwrap_or("Its turn is over."), MAX_TITLE_CHARS)
+            (None, Reason::Idle) if self.is_guessed() => {
+                mark_guess("It has gone quiet".to_owned(), true)
             }
+            (None, Reason::Idle) => text::line(
+                self.story.last_message().unwrap_or("Its turn is over."),
+                MAX_TITLE_CHARS,
+            ),
             (None, Reason::Done) => self.cause_of_end(),
             (None, _) => self.trouble().unwrap_or_default(),
         };
-        let ask = request.filter(|request| is_plain_command(request)).map(|request| request.ask.clone());
-        let mut gist = Gist { name: self.name(), project: self.project_name(), text, ask };
+        let ask = request
+            .filter(|request| is_plain_command(request))
+            .map(|request| request.ask.clone());
+        let mut gist = Gist {
+            name: self.name(),
+            project: self.project_name(),
+            text,
+            ask,
+        };
         while serde_json::to_string(&gist).is_ok_and(|json| json.len() > MAX_GIST_BYTES) {
             if gist.ask.take().is_none() {
                 for part in [&mut gist.name, &mut gist.project, &mut gist.text] {
@@ -181,9 +251,14 @@ impl Run {
 
 /// Whether the command alone is all that there is to know, so a notification may offer Allow.
 fn is_plain_command(request: &Request) -> bool {
-    let fits = !request.masked && request.terminal_only.is_none() && request.ask.len() < MAX_GIST_BYTES;
+    let fits =
+        !request.masked && request.terminal_only.is_none() && request.ask.len() < MAX_GIST_BYTES;
     fits && matches!(
         serde_json::from_str(&request.ask),
-        Ok(Ask::Permission { input: Input::Command { .. }, extra: None, .. })
+        Ok(Ask::Permission {
+            input: Input::Command { .. },
+            extra: None,
+            ..
+        })
     )
 }

@@ -29,7 +29,9 @@ impl Default for TickLength {
 impl TryFrom<f64> for TickLength {
     type Error = &'static str;
     fn try_from(seconds: f64) -> Result<Self, Self::Error> {
-        let length = (0.1..=86_400.0).contains(&seconds).then_some(Self((seconds * 1000.0) as Millis));
+        let length = (0.1..=86_400.0)
+            .contains(&seconds)
+            .then_some(Self((seconds * 1000.0) as Millis));
         length.ok_or("a tick is a number of seconds from 0.1 to 86400")
     }
 }
@@ -107,7 +109,8 @@ impl Watchdog {
 
     /// While a run is stalled its files are sampled between ticks too, so that movement soon shows.
     pub fn wants_sample(&self, now: Millis) -> bool {
-        self.next_tick().is_none_or(|due| due <= now) || self.stall.is_some() && now.abs_diff(self.sampled) >= RECHECK
+        self.next_tick().is_none_or(|due| due <= now)
+            || self.stall.is_some() && now.abs_diff(self.sampled) >= RECHECK
     }
 
     /// The run did something, or is waiting on a person.
@@ -152,8 +155,11 @@ impl Watchdog {
         }
         self.began = Some(now);
         let output = output.max(self.output);
-        let tick =
-            Tick { at: now, bytes: output.saturating_add(sample.bytes), delta: self.delta(output, Some(sample.bytes)) };
+        let tick = Tick {
+            at: now,
+            bytes: output.saturating_add(sample.bytes),
+            delta: self.delta(output, Some(sample.bytes)),
+        };
         self.output = output;
         self.files = Some(sample.bytes);
         if tick.delta > 0 {
@@ -169,7 +175,10 @@ impl Watchdog {
             let process = process_word(sample);
             let span = span(self.still.saturating_mul(self.length));
             let evidence = format!("{process}, {}, nothing for {span}", size(tick.bytes));
-            self.stall = Some(Trouble { since: self.stall.as_ref().map_or(now, |stall| stall.since), evidence });
+            self.stall = Some(Trouble {
+                since: self.stall.as_ref().map_or(now, |stall| stall.since),
+                evidence,
+            });
         }
         if self.ticks.len() == MAX_TICKS_SHOWN {
             self.ticks.pop_front();
@@ -180,7 +189,9 @@ impl Watchdog {
     /// A file that shrank was rotated or rewritten, which is work too. Output only grows: a lower
     /// total is that of a new daemon, which the wrapper has yet to tell.
     fn delta(&self, output: u64, files: Option<u64>) -> u64 {
-        let files = files.zip(self.files).map_or(0, |(new, old)| new.abs_diff(old));
+        let files = files
+            .zip(self.files)
+            .map_or(0, |(new, old)| new.abs_diff(old));
         output.saturating_sub(self.output).saturating_add(files)
     }
 }

@@ -23,10 +23,13 @@ pub(super) fn news(kind: AskKind, answered: &Outcome, sequel: &Sequel) -> Option
         Outcome::Elsewhere { allowed: seemed } if *seemed != allowed => {
             Some(outcome(kind, &Outcome::Elsewhere { allowed }))
         }
-        Outcome::Answered { choice, .. } if choice.consents() != sequel.went_ahead => {
-            Some(format!("{} on the host first", verb(kind, sequel.went_ahead)))
-        }
-        Outcome::Answered { choice: Choice::Approve { mode: Some(chosen) }, .. } => {
+        Outcome::Answered { choice, .. } if choice.consents() != sequel.went_ahead => Some(
+            format!("{} on the host first", verb(kind, sequel.went_ahead)),
+        ),
+        Outcome::Answered {
+            choice: Choice::Approve { mode: Some(chosen) },
+            ..
+        } => {
             let mode = sequel.mode.as_ref().filter(|mode| *mode != chosen)?;
             Some(format!("Went on in {mode} mode, not {chosen}"))
         }

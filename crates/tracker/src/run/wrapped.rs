@@ -24,12 +24,17 @@ impl Run {
 
     /// The process whose exit ends the run.
     pub fn owner(&self) -> Option<Process> {
-        self.wrapped.as_ref().map(|wrapped| wrapped.process).or(self.origin.process)
+        self.wrapped
+            .as_ref()
+            .map(|wrapped| wrapped.process)
+            .or(self.origin.process)
     }
 
     /// It is wrapped, and no agent has reported from inside it.
     pub fn is_bare(&self) -> bool {
-        self.wrapped.as_ref().is_some_and(|wrapped| self.origin.process == Some(wrapped.process))
+        self.wrapped
+            .as_ref()
+            .is_some_and(|wrapped| self.origin.process == Some(wrapped.process))
     }
 
     /// Whether a wrapper that has yet to report could be around it.
@@ -39,7 +44,9 @@ impl Run {
 
     /// Whether a report comes from the wrapper, and not from the agent inside.
     pub(crate) fn is_wrapper(&self, origin: &Origin) -> bool {
-        self.wrapped.as_ref().is_some_and(|wrapped| origin.process == Some(wrapped.process))
+        self.wrapped
+            .as_ref()
+            .is_some_and(|wrapped| origin.process == Some(wrapped.process))
     }
 
     pub(super) fn wrap(&mut self, mut wrapped: Wrapped, now: Millis) {
@@ -50,7 +57,11 @@ impl Run {
         let line = text::shorten(&command_line(&wrapped.command), MAX_COMMAND_CHARS);
         let command = line.split_whitespace().map(str::to_owned).collect();
         self.started = self.started.min(wrapped.started);
-        self.wrapped = Some(Wrapped { command, lineage: Default::default(), ..wrapped });
+        self.wrapped = Some(Wrapped {
+            command,
+            lineage: Default::default(),
+            ..wrapped
+        });
         if self.is_bare() {
             self.work(now, now);
         }
@@ -77,7 +88,10 @@ impl Run {
                     ..Open::notice(&redact_terminal(&words), Dialog::Absent, &mut self.ids, now)
                 };
                 // A question that was reported and answered can still be on the screen.
-                let last = self.settled.back().filter(|settled| settled.outcome != Outcome::Withdrawn);
+                let last = self
+                    .settled
+                    .back()
+                    .filter(|settled| settled.outcome != Outcome::Withdrawn);
                 if last.is_none_or(|settled| !settled.title.contains(&open.shown.title)) {
                     self.note(&format!("Seems to ask: {}", open.shown.title), now);
                     self.open.push(open);

@@ -28,14 +28,21 @@ impl Hooks {
     }
 
     pub fn take_waiter(&mut self, request: &RequestId, run: &RunId) -> Option<PeerId> {
-        self.waiters.get(request).filter(|(its_run, _)| its_run == run)?;
+        self.waiters
+            .get(request)
+            .filter(|(its_run, _)| its_run == run)?;
         self.waiters.remove(request).map(|(_, peer)| peer)
     }
 
     /// Each with its run and its hook.
-    pub fn take_waiters(&mut self, which: impl Fn(PeerId) -> bool) -> Vec<(RequestId, RunId, PeerId)> {
+    pub fn take_waiters(
+        &mut self,
+        which: impl Fn(PeerId) -> bool,
+    ) -> Vec<(RequestId, RunId, PeerId)> {
         let taken = self.waiters.extract_if(.., |_, (_, peer)| which(*peer));
-        taken.map(|(request, (run, peer))| (request, run, peer)).collect()
+        taken
+            .map(|(request, (run, peer))| (request, run, peer))
+            .collect()
     }
 
     pub fn waiters(&self) -> impl Iterator<Item = (&RunId, PeerId)> {

@@ -92,12 +92,23 @@ struct Lane {
 
 impl Lane {
     fn is_routine(&self) -> bool {
-        self.steps.iter().all(|waiting| matches!(waiting.ready.step, Step::RoutineLook))
+        self.steps
+            .iter()
+            .all(|waiting| matches!(waiting.ready.step, Step::RoutineLook))
     }
 
     fn deadline(&self) -> Option<Millis> {
-        let Reader::Since(since) = self.reader else { return None };
-        Some(since + if self.is_routine() { ROUTINE_WAIT } else { WAIT })
+        let Reader::Since(since) = self.reader else {
+            return None;
+        };
+        Some(
+            since
+                + if self.is_routine() {
+                    ROUTINE_WAIT
+                } else {
+                    WAIT
+                },
+        )
     }
 }
 
@@ -107,16 +118,31 @@ pub struct Lanes(BTreeMap<RunId, Lane>);
 
 impl Lanes {
     pub fn push_back(&mut self, run: &RunId, step: Step) {
-        self.0.entry(run.clone()).or_default().steps.push_back(waiting(step));
+        self.0
+            .entry(run.clone())
+            .or_default()
+            .steps
+            .push_back(waiting(step));
     }
 
     pub fn push_front(&mut self, run: &RunId, step: Step) {
-        self.0.entry(run.clone()).or_default().steps.push_front(waiting(step));
+        self.0
+            .entry(run.clone())
+            .or_default()
+            .steps
+            .push_front(waiting(step));
     }
 
     /// `needs` says what must be read before a step.
-    pub fn next(&mut self, run: &RunId, now: Millis, needs: impl FnOnce(&Step) -> Option<Reading>) -> Next {
-        let Some(lane) = self.0.get_mut(run) else { return Next::Wait };
+    pub fn next(
+        &mut self,
+        run: &RunId,
+        now: Millis,
+        needs: impl FnOnce(&Step) -> Option<Reading>,
+    ) -> Next {
+        let Some(lane) = self.0.get_mut(run) else {
+            return Next::Wait;
+        };
         if lane.deadline().is_some_and(|deadline| deadline <= now) {
             tracing::warn!(%run, "its files or processes do not answer, so it goes on by its reports alone");
             lane.reader = Reader::Overdue;
@@ -136,12 +162,16 @@ impl Lanes {
             }
             _ => {}
         }
-        lane.steps.pop_front().map_or(Next::Wait, |first| Next::Take(first.ready))
+        lane.steps
+            .pop_front()
+            .map_or(Next::Wait, |first| Next::Take(first.ready))
     }
 
     /// Gives whether it came in time, before any step went ahead without it.
     pub fn reading_is_back(&mut self, run: &RunId, words: Option<String>) -> bool {
-        let Some(lane) = self.0.get_mut(run) else { return false };
+        let Some(lane) = self.0.get_mut(run) else {
+            return false;
+        };
         if let Some(waiting) = lane.steps.iter_mut().find(|waiting| waiting.is_being_read) {
             waiting.is_being_read = false;
             waiting.ready.was_read = true;
@@ -156,11 +186,23 @@ impl Lanes {
     }
 
     pub fn holds_card(&self, run: &RunId) -> bool {
-        self.steps(run).any(|step| matches!(step, Step::FollowUp { holds_card: true, .. }))
+        self.steps(run).any(|step| {
+            matches!(
+                step,
+                Step::FollowUp {
+                    holds_card: true,
+                    ..
+                }
+            )
+        })
     }
 
     pub fn steps(&self, run: &RunId) -> impl Iterator<Item = &Step> {
-        self.0.get(run).into_iter().flat_map(|lane| &lane.steps).map(|waiting| &waiting.ready.step)
+        self.0
+            .get(run)
+            .into_iter()
+            .flat_map(|lane| &lane.steps)
+            .map(|waiting| &waiting.ready.step)
     }
 
     /// Whether nothing waits that anyone has asked for.
@@ -169,7 +211,10 @@ impl Lanes {
     }
 
     pub fn overdue(&self) -> impl Iterator<Item = &RunId> {
-        self.0.iter().filter(|(_, lane)| lane.reader == Reader::Overdue).map(|(run, _)| run)
+        self.0
+            .iter()
+            .filter(|(_, lane)| lane.reader == Reader::Overdue)
+            .map(|(run, _)| run)
     }
 
     pub fn next_deadline(&self) -> Option<Millis> {
@@ -177,7 +222,10 @@ impl Lanes {
     }
 
     pub fn past_deadline(&self, now: Millis) -> Vec<RunId> {
-        let late = self.0.iter().filter(|(_, lane)| lane.deadline().is_some_and(|deadline| deadline <= now));
+        let late = self
+            .0
+            .iter()
+            .filter(|(_, lane)| lane.deadline().is_some_and(|deadline| deadline <= now));
         late.map(|(run, _)| run.clone()).collect()
     }
 
@@ -191,7 +239,11 @@ impl Lanes {
             }
         }
         starts.sort_unstable();
-        starts.iter().rev().nth(most - 1).map_or(0, |since| since + counts_for)
+        starts
+            .iter()
+            .rev()
+            .nth(most - 1)
+            .map_or(0, |since| since + counts_for)
     }
 
     pub fn clock_went_back(&mut self, now: Millis) {
@@ -204,5 +256,12 @@ impl Lanes {
 }
 
 fn waiting(step: Step) -> Waiting {
-    Waiting { ready: Ready { step, was_read: false, words: None }, is_being_read: false }
+    Waiting {
+        ready: Ready {
+            step,
+            was_read: false,
+            words: None,
+        },
+        is_being_read: false,
+    }
 }

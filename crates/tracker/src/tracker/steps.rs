@@ -14,24 +14,50 @@ impl Tracker {
         loop {
             let run = self.runs.get(id);
             let has_waiter = |peer| self.hooks.waiters().any(|(_, waiter)| waiter == peer);
-            match self.lanes.next(id, self.context.now, |step| reading_before(step, run?, has_waiter)) {
-                Next::Read(reading) => return self.effects.push(Effect::Read { run: id.clone(), reading }),
+            match self.lanes.next(id, self.context.now, |step| {
+                reading_before(step, run?, has_waiter)
+            }) {
+                Next::Read(reading) => {
+                    return self.effects.push(Effect::Read {
+                        run: id.clone(),
+                        reading,
+                    });
+                }
                 Next::Take(ready) => self.take(id, ready),
                 Next::Wait => return,
             }
         }
     }
 
-    fn take(&mut self, id: &RunId, Ready { step, was_read, words }: Ready) {
+    fn take(
+        &mut self,
+        id: &RunId,
+        Ready {
+            step,
+            was_read,
+            words,
+        }: Ready,
+    ) {
         let context = self.context;
         let now = context.now;
         match step {
-            Step::Report { peer, report, sender } => self.take_report(peer, report, &sender),
+            Step::Report {
+                peer,
+                report,
+                sender,
+            } => self.take_report(peer, report, &sender),
             Step::FollowUp { .. } | Step::RoutineLook if was_read => {}
-            Step::FollowUp { .. } | Step::RoutineLook => self.update(id, |run| run.looked_unread(context)),
+            Step::FollowUp { .. } | Step::RoutineLook => {
+                self.update(id, |run| run.looked_unread(context))
+            }
             Step::Carry { peer, carrier } => {
-                let steer = self.runs.update(id, |run| run.carry(carrier, now)).flatten();
-                self.effects.push(steer.map_or(Effect::Release(peer), |steer| Effect::Steer { peer, steer }));
+                let steer = self
+                    .runs
+                    .update(id, |run| run.carry(carrier, now))
+                    .flatten();
+                self.effects.push(
+                    steer.map_or(Effect::Release(peer), |steer| Effect::Steer { peer, steer }),
+                );
             }
             Step::Listen { peer, .. } if !self.steers => self.effects.push(Effect::Release(peer)),
             Step::Listen { peer, during_turns } => {
@@ -39,17 +65,35 @@ impl Tracker {
                 self.hooks.add_listener(id.clone(), peer);
                 self.update(id, |run| run.listen(Some(during_turns), now));
             }
-            Step::Pass { peer, at, subagent, asked } => {
+            Step::Pass {
+                peer,
+                at,
+                subagent,
+                asked,
+            } => {
                 let request = asked.id.clone();
-                self.update(id, |run| run.handle(Event::AutoApproved(asked), subagent.as_ref(), at, context));
-                self.effects.push(Effect::Passed { peer, run: id.clone(), request });
+                self.update(id, |run| {
+                    run.handle(Event::AutoApproved(asked), subagent.as_ref(), at, context)
+                });
+                self.effects.push(Effect::Passed {
+                    peer,
+                    run: id.clone(),
+                    request,
+                });
             }
             Step::Closed(peer) => self.hook_has_left(id, peer),
             Step::Order { ticket, order } => self.obey(ticket, &order, words),
             // Where its files could be read, that has ended it.
             Step::Exited(status) => self.update(id, |run| {
                 if !run.is_done() {
-                    run.handle(Event::Exited { exit: run.unseen_exit(status) }, None, now, context);
+                    run.handle(
+                        Event::Exited {
+                            exit: run.unseen_exit(status),
+                        },
+                        None,
+                        now,
+                        context,
+                    );
                 }
             }),
             Step::AgentLeft => self.update(id, |run| run.agent_left(now)),
@@ -59,7 +103,10 @@ impl Tracker {
 
     pub(super) fn take_report(&mut self, peer: PeerId, report: Report, sender: &Introduction) {
         let context = self.context;
-        let known = self.runs.run_for(&report).or_else(|| self.runs.host_of_guest(&report.origin, sender));
+        let known = self
+            .runs
+            .run_for(&report)
+            .or_else(|| self.runs.host_of_guest(&report.origin, sender));
         let id = match known.map(|run| run.id().clone()) {
             Some(id) => id,
             None => {
@@ -73,7 +120,10 @@ impl Tracker {
             }
         };
         let mut is_waiting = false;
-        let mut may_have_moved = self.runs.get(&id).is_some_and(|run| *run.project() == Project::default());
+        let mut may_have_moved = self
+            .runs
+            .get(&id)
+            .is_some_and(|run| *run.project() == Project::default());
         let mut holds_card = may_have_moved;
         for event in &report.events {
             match event {
@@ -86,7 +136,10 @@ impl Tracker {
                     is_waiting = true;
                 }
                 Event::Waiting { .. } => is_waiting = true,
-                Event::Screen(sight) => self.effects.push(Effect::Screen { run: id.clone(), sight: sight.clone() }),
+                Event::Screen(sight) => self.effects.push(Effect::Screen {
+                    run: id.clone(),
+                    sight: sight.clone(),
+                }),
                 Event::ToolStarted(_) | Event::Output { .. } => {}
                 // A branch changes by a tool's doing, or between turns.
                 _ => may_have_moved = true,
@@ -96,8 +149,18 @@ impl Tracker {
         self.update(&id, |run| run.report(report, context));
         holds_card |= is_waiting || self.runs.get(&id).map(|run| &run.origin().cwd) != cwd.as_ref();
         if is_waiting || may_have_moved || holds_card {
-            let reading = if is_waiting { Reading::ProjectAndEvidence } else { Reading::Project };
-            self.lanes.push_front(&id, Step::FollowUp { reading, holds_card });
+            let reading = if is_waiting {
+                Reading::ProjectAndEvidence
+            } else {
+                Reading::Project
+            };
+            self.lanes.push_front(
+                &id,
+                Step::FollowUp {
+                    reading,
+                    holds_card,
+                },
+            );
             self.to_advance.push(id);
         }
     }
@@ -134,13 +197,20 @@ impl Tracker {
                 Some(text) => Verdict::Text { text },
                 None => refused("The agent has written nothing that this host can read."),
             }),
-            Act::Message { .. } | Act::Stop { .. } if !self.steers => {
-                Some(refused("Steering is off on this host. Turn it on there, with `agent-bridge steer on`."))
-            }
-            Act::Message { nonce, text } => self.runs.update(id, |run| run.send_message(nonce, text, now)),
+            Act::Message { .. } | Act::Stop { .. } if !self.steers => Some(refused(
+                "Steering is off on this host. Turn it on there, with `agent-bridge steer on`.",
+            )),
+            Act::Message { nonce, text } => self
+                .runs
+                .update(id, |run| run.send_message(nonce, text, now)),
             Act::Stop { nonce } => self.runs.update(id, |run| run.stop(nonce, order, now)),
             Act::TurnOff { nonce, switch } => match self.runs.update(id, |run| run.spend(nonce)) {
-                Some(Ok(())) => return self.effects.push(Effect::TurnOff { ticket, switch: *switch }),
+                Some(Ok(())) => {
+                    return self.effects.push(Effect::TurnOff {
+                        ticket,
+                        switch: *switch,
+                    });
+                }
                 Some(Err(verdict)) => Some(verdict),
                 None => None,
             },
@@ -173,18 +243,36 @@ impl Tracker {
         for (run, effect) in self.runs.take_effects() {
             let effect = match effect {
                 RunEffect::Reply(request, choice) => {
-                    let Some(peer) = self.hooks.take_waiter(&request, &run) else { continue };
+                    let Some(peer) = self.hooks.take_waiter(&request, &run) else {
+                        continue;
+                    };
                     match choice.zip(ticket) {
-                        Some((choice, ticket)) => Effect::Answer { peer, run, request, choice, ticket },
+                        Some((choice, ticket)) => Effect::Answer {
+                            peer,
+                            run,
+                            request,
+                            choice,
+                            ticket,
+                        },
                         None => Effect::Release(peer),
                     }
                 }
                 RunEffect::Steer(steer) => {
-                    let Some(peer) = self.hooks.take_listener(&run) else { continue };
+                    let Some(peer) = self.hooks.take_listener(&run) else {
+                        continue;
+                    };
                     Effect::Steer { peer, steer }
                 }
-                RunEffect::Record(request, audit) => Effect::Record { run, request, audit },
-                RunEffect::Sequel(request, audit) => Effect::Sequel { run, request, audit },
+                RunEffect::Record(request, audit) => Effect::Record {
+                    run,
+                    request,
+                    audit,
+                },
+                RunEffect::Sequel(request, audit) => Effect::Sequel {
+                    run,
+                    request,
+                    audit,
+                },
                 RunEffect::Announce(text) => Effect::Announce { run, text },
                 RunEffect::EndCommand => Effect::EndCommand(run),
             };
@@ -200,7 +288,12 @@ fn reading_before(step: &Step, run: &Run, has_waiter: impl Fn(PeerId) -> bool) -
         Step::Order { order, .. } if *order.act() == Act::Context => Some(Reading::LastWords),
         // Its terminal and its transcript are not read once it is done.
         _ if run.is_done() => None,
-        Step::Report { report, .. } if report.events.iter().any(|event| matches!(event, Event::Exited { .. })) => {
+        Step::Report { report, .. }
+            if report
+                .events
+                .iter()
+                .any(|event| matches!(event, Event::Exited { .. })) =>
+        {
             Some(Reading::Evidence)
         }
         // It could settle a request, whose record says whether the keyboard did.

@@ -8,8 +8,8 @@ use anyhow::{Context, bail, ensure};
 use axum::body::{Body, Bytes};
 use axum::http::{Request, Response};
 use instant_acme::{
-    Account, AuthorizationStatus, BodyWrapper, BytesResponse, ChallengeType, Error, HttpClient, Identifier, NewAccount,
-    NewOrder, Order, OrderStatus, RetryPolicy,
+    Account, AuthorizationStatus, BodyWrapper, BytesResponse, ChallengeType, Error, HttpClient,
+    Identifier, NewAccount, NewOrder, Order, OrderStatus, RetryPolicy,
 };
 use rustls::sign::CertifiedKey;
 use std::pin::Pin;
@@ -24,7 +24,9 @@ const FIRST_RETRY: Duration = Duration::from_secs(30);
 /// Also between looks at the clock, which may jump while a timer sleeps.
 const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-const PATIENCE: RetryPolicy = RetryPolicy::new().backoff(1.5).timeout(Duration::from_secs(120));
+const PATIENCE: RetryPolicy = RetryPolicy::new()
+    .backoff(1.5)
+    .timeout(Duration::from_secs(120));
 
 pub struct Acme {
     domain: String,
@@ -45,7 +47,13 @@ impl Acme {
         let domain = domain.to_owned();
         let directory = directory.to_string();
         let store = store.clone();
-        let acme = Self { domain, directory, store, http: Http(outbound::client()?), certificates };
+        let acme = Self {
+            domain,
+            directory,
+            store,
+            http: Http(outbound::client()?),
+            certificates,
+        };
         acme.adopt_stored().await?;
         Ok(acme)
     }
@@ -72,7 +80,11 @@ impl Acme {
     }
 
     fn time_until_due(&self) -> Option<Duration> {
-        let left = self.certificates.current()?.renewal_due().saturating_sub(now());
+        let left = self
+            .certificates
+            .current()?
+            .renewal_due()
+            .saturating_sub(now());
         (left > 0).then(|| Duration::from_millis(left))
     }
 
@@ -82,7 +94,11 @@ impl Acme {
     }
 
     async fn adopt_stored(&self) -> anyhow::Result<()> {
-        let pem = self.store.find_secret(&self.certificate_name()).await?.unwrap_or_default();
+        let pem = self
+            .store
+            .find_secret(&self.certificate_name())
+            .await?
+            .unwrap_or_default();
         let stored = Certificate::from_pem(pem.as_bytes(), pem.as_bytes()).ok();
         let until = self.certificates.current().map(|current| current.until);
         if let Some(stored) = stored.filter(|stored| Some(stored.until) > until) {
@@ -97,19 +113,32 @@ impl Acme {
         if self.time_until_due().is_some() {
             return Ok(());
         }
-        tracing::info!(domain = self.domain, directory = self.directory, "asking for a certificate");
+        tracing::info!(
+            domain = self.domain,
+            directory = self.directory,
+            "asking for a certificate"
+        );
         let mut order = self.order().await?;
         let domain = &self.domain;
         let validation = self.validate(&mut order).await;
-        validation.with_context(|| format!("check that port 443 of {domain} leads to this relay, with no proxy"))?;
+        validation.with_context(|| {
+            format!("check that port 443 of {domain} leads to this relay, with no proxy")
+        })?;
         let key = order.finalize().await?;
         let chain = order.poll_certificate(&PATIENCE).await?;
         let certificate = Certificate::from_pem(chain.as_bytes(), key.as_bytes())?;
-        if let Err(error) = self.store.set_secret(&self.certificate_name(), &format!("{key}\n{chain}")).await {
+        if let Err(error) = self
+            .store
+            .set_secret(&self.certificate_name(), &format!("{key}\n{chain}"))
+            .await
+        {
             tracing::warn!(%error, "cannot store the new certificate; the next start will ask for another");
         }
         self.certificates.install(certificate);
-        ensure!(self.time_until_due().is_some(), "the new one is already due for renewal; check this machine's clock");
+        ensure!(
+            self.time_until_due().is_some(),
+            "the new one is already due for renewal; check this machine's clock"
+        );
         Ok(())
     }
 
@@ -117,15 +146,28 @@ impl Acme {
         let names = [Identifier::Dns(self.domain.clone())];
         let name = format!("acme-account {}", self.directory);
         let builder = || self.http.account_builder();
-        if let Some(credentials) =
-            self.store.find_secret(&name).await?.and_then(|json| serde_json::from_str(&json).ok())
+        if let Some(credentials) = self
+            .store
+            .find_secret(&name)
+            .await?
+            .and_then(|json| serde_json::from_str(&json).ok())
         {
-            match builder().from_credentials(credentials).await?.new_order(&NewOrder::new(&names)).await {
-                Err(Error::Api(problem)) if problem.r#type.as_deref().is_some_and(is_account_gone) => {}
+            match builder()
+                .from_credentials(credentials)
+                .await?
+                .new_order(&NewOrder::new(&names))
+                .await
+            {
+                Err(Error::Api(problem))
+                    if problem.r#type.as_deref().is_some_and(is_account_gone) => {}
                 order => return Ok(order?),
             }
         }
-        let new = NewAccount { contact: &[], terms_of_service_agreed: true, only_return_existing: false };
+        let new = NewAccount {
+            contact: &[],
+            terms_of_service_agreed: true,
+            only_return_existing: false,
+        };
         let (account, credentials) = builder().create(&new, self.directory.clone(), None).await?;
         self.store.set_secret(&name, &to_json(&credentials)).await?;
         Ok(account.new_order(&NewOrder::new(&names)).await?)
@@ -136,8 +178,12 @@ impl Acme {
         while let Some(mut authorization) = authorizations.next().await.transpose()? {
             if authorization.status == AuthorizationStatus::Pending {
                 let challenge = authorization.challenge(ChallengeType::TlsAlpn01);
-                let mut challenge = challenge.context("this authority does not offer TLS-ALPN-01")?;
-                let proof = proof(&self.domain, challenge.key_authorization().digest().as_ref())?;
+                let mut challenge =
+                    challenge.context("this authority does not offer TLS-ALPN-01")?;
+                let proof = proof(
+                    &self.domain,
+                    challenge.key_authorization().digest().as_ref(),
+                )?;
                 *lock(&self.certificates.challenge) = Some(Arc::new(proof));
                 challenge.set_ready().await?;
             }
@@ -149,7 +195,10 @@ impl Acme {
         let mut authorizations = order.authorizations();
         while let Some(mut authorization) = authorizations.next().await.transpose()? {
             let challenges = &authorization.refresh().await?.challenges;
-            if let Some(problem) = challenges.iter().find_map(|challenge| challenge.error.as_ref()) {
+            if let Some(problem) = challenges
+                .iter()
+                .find_map(|challenge| challenge.error.as_ref())
+            {
                 bail!("{problem}");
             }
         }
@@ -168,7 +217,10 @@ fn proof(domain: &str, digest: &[u8]) -> anyhow::Result<CertifiedKey> {
     params.custom_extensions = vec![rcgen::CustomExtension::new_acme_identifier(digest)];
     let chain = vec![params.self_signed(&key)?.der().clone()];
     // Not `from_der`, whose check refuses the extension as unknown and critical.
-    Ok(CertifiedKey::new(chain, tls_provider().key_provider.load_private_key(key.into())?))
+    Ok(CertifiedKey::new(
+        chain,
+        tls_provider().key_provider.load_private_key(key.into())?,
+    ))
 }
 
 /// The crate's own client knows no proxy.
@@ -183,7 +235,11 @@ impl Http {
     async fn send(self, request: Request<BodyWrapper<Bytes>>) -> anyhow::Result<BytesResponse> {
         let (head, body) = request.into_parts();
         let body = axum::body::to_bytes(Body::new(body), usize::MAX).await?;
-        let request = self.0.request(head.method, head.uri.to_string()).headers(head.headers).body(body);
+        let request = self
+            .0
+            .request(head.method, head.uri.to_string())
+            .headers(head.headers)
+            .body(body);
         Ok(Response::from(request.timeout(REQUEST_TIMEOUT).send().await?).into())
     }
 }
@@ -194,6 +250,10 @@ impl HttpClient for Http {
         request: Request<BodyWrapper<Bytes>>,
     ) -> Pin<Box<dyn Future<Output = Result<BytesResponse, Error>> + Send>> {
         let response = self.clone().send(request);
-        Box::pin(async { response.await.map_err(|error| Error::Other(format!("{error:#}").into())) })
+        Box::pin(async {
+            response
+                .await
+                .map_err(|error| Error::Other(format!("{error:#}").into()))
+        })
     }
 }

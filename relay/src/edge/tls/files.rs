@@ -20,9 +20,21 @@ pub struct Files {
 }
 
 impl Files {
-    pub async fn load(chain: PathBuf, key: PathBuf, certificates: Arc<Certificates>) -> anyhow::Result<Self> {
-        let mut files = Self { chain, key, in_use: None, certificates };
-        files.look().await.map_err(|error| anyhow!("{error}; check --tls-cert and --tls-key"))?;
+    pub async fn load(
+        chain: PathBuf,
+        key: PathBuf,
+        certificates: Arc<Certificates>,
+    ) -> anyhow::Result<Self> {
+        let mut files = Self {
+            chain,
+            key,
+            in_use: None,
+            certificates,
+        };
+        files
+            .look()
+            .await
+            .map_err(|error| anyhow!("{error}; check --tls-cert and --tls-key"))?;
         Ok(files)
     }
 
@@ -42,8 +54,13 @@ impl Files {
     async fn look(&mut self) -> anyhow::Result<()> {
         let found = [read(&self.chain).await?, read(&self.key).await?];
         if self.in_use.as_ref() != Some(&found) {
-            let certificate = Certificate::from_pem(&found[0], &found[1])
-                .map_err(|error| anyhow!("cannot use {} with {}: {error}", self.chain.display(), self.key.display()))?;
+            let certificate = Certificate::from_pem(&found[0], &found[1]).map_err(|error| {
+                anyhow!(
+                    "cannot use {} with {}: {error}",
+                    self.chain.display(),
+                    self.key.display()
+                )
+            })?;
             self.certificates.install(certificate);
             self.in_use = Some(found);
         }
@@ -53,8 +70,20 @@ impl Files {
 
 async fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = async { tokio::fs::File::open(path).await?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).await };
-    let length = read.await.map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
-    ensure!(length as u64 <= MAX_FILE_BYTES, "{} is over 1 MB, too large for a certificate or key", path.display());
+    let read = async {
+        tokio::fs::File::open(path)
+            .await?
+            .take(MAX_FILE_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .await
+    };
+    let length = read
+        .await
+        .map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
+    ensure!(
+        length as u64 <= MAX_FILE_BYTES,
+        "{} is over 1 MB, too large for a certificate or key",
+        path.display()
+    );
     Ok(bytes)
 }

@@ -33,13 +33,40 @@ impl Story {
     fn new(expires: Millis) -> Self {
         let [recovery, phone] = [(); 2].map(|()| Keyring::new(&Seed::random()));
         let mut roster = Roster::found(&recovery, 0);
-        let owner = roster.invite(&recovery, Grant::Device { role: Role::Owner, steer: false }, "", 0, DAY).unwrap();
-        roster.join_with(&Keyring::new(&owner.seed), phone.keys(), "phone", 0).unwrap();
-        let link = roster.invite(&recovery, Grant::Hosts { cap: 1 }, "CI", 0, expires).unwrap();
+        let owner = roster
+            .invite(
+                &recovery,
+                Grant::Device {
+                    role: Role::Owner,
+                    steer: false,
+                },
+                "",
+                0,
+                DAY,
+            )
+            .unwrap();
+        roster
+            .join_with(&Keyring::new(&owner.seed), phone.keys(), "phone", 0)
+            .unwrap();
+        let link = roster
+            .invite(&recovery, Grant::Hosts { cap: 1 }, "CI", 0, expires)
+            .unwrap();
         let mut bench = Bench::new(roster);
-        let subscription = Subscription { endpoint: "e".into(), p256dh: "p".into(), auth: "a".into(), app_url: None };
-        bench.gets(Input::Subscribe { device: phone.id().clone(), subscription: Some(subscription) });
-        Self { bench, invite: Keyring::new(&link.seed), phone: phone.id().clone() }
+        let subscription = Subscription {
+            endpoint: "e".into(),
+            p256dh: "p".into(),
+            auth: "a".into(),
+            app_url: None,
+        };
+        bench.gets(Input::Subscribe {
+            device: phone.id().clone(),
+            subscription: Some(subscription),
+        });
+        Self {
+            bench,
+            invite: Keyring::new(&link.seed),
+            phone: phone.id().clone(),
+        }
     }
 
     /// A sandbox joins, reports how far its job got, and vanishes.
@@ -47,7 +74,10 @@ impl Story {
         let host = Keyring::new(&Seed::random());
         let pass = self.bench.fleet.roster.pass(&self.invite, host.keys());
         self.bench.pass(1);
-        self.bench.gets(Input::Pass { host: host.id().clone(), pass });
+        self.bench.gets(Input::Pass {
+            host: host.id().clone(),
+            pass,
+        });
         let connection = self.bench.connects(host.id());
         let (state, reason) = match job {
             Job::Succeeds | Job::Fails => (State::Done, Some(Reason::Done)),
@@ -63,9 +93,21 @@ impl Story {
             limit: None,
         }));
         let (run, project) = ("job".parse().unwrap(), "shop".parse().unwrap());
-        let envelope = Envelope { run, parent: None, project, state, since, busy, attended: false, alerts };
+        let envelope = Envelope {
+            run,
+            parent: None,
+            project,
+            state,
+            since,
+            busy,
+            attended: false,
+            alerts,
+        };
         self.bench.reports(&host, envelope).unwrap();
-        self.bench.gets(Input::Disconnect { member: host.id().clone(), connection });
+        self.bench.gets(Input::Disconnect {
+            member: host.id().clone(),
+            connection,
+        });
         host.id().clone()
     }
 
@@ -76,10 +118,21 @@ impl Story {
         let mut pushed = Vec::new();
         loop {
             for effect in bench.gets(Input::Tick) {
-                let Effect::Claim(claim) = effect else { continue };
-                for effect in bench.gets(Input::Claimed { device: claim.device.clone(), stored: Some(Vec::new()) }) {
-                    let Effect::Push { to, push } = effect else { continue };
-                    bench.gets(Input::Sent { device: claim.device.clone(), to, outcome: Outcome::Accepted });
+                let Effect::Claim(claim) = effect else {
+                    continue;
+                };
+                for effect in bench.gets(Input::Claimed {
+                    device: claim.device.clone(),
+                    stored: Some(Vec::new()),
+                }) {
+                    let Effect::Push { to, push } = effect else {
+                        continue;
+                    };
+                    bench.gets(Input::Sent {
+                        device: claim.device.clone(),
+                        to,
+                        outcome: Outcome::Accepted,
+                    });
                     pushed.push(push.news);
                 }
             }
@@ -92,17 +145,25 @@ impl Story {
     }
 
     fn opens_the_app(&mut self, looking: bool) {
-        self.bench
-            .gets(Input::Heard { change: Change::Devices([(self.phone.clone(), looking)].into()), from: RelayId(1) });
+        self.bench.gets(Input::Heard {
+            change: Change::Devices([(self.phone.clone(), looking)].into()),
+            from: RelayId(1),
+        });
     }
 
     fn lists(&self, host: &MemberId) -> bool {
-        self.bench.fleet.host_views().iter().any(|view| view.id == *host)
+        self.bench
+            .fleet
+            .host_views()
+            .iter()
+            .any(|view| view.id == *host)
     }
 
     /// Whether its run is still there once retention has had its turn.
     fn keeps(&mut self, host: &MemberId) -> bool {
-        self.bench.gets(Input::ForgetRunsDoneBefore(self.bench.context.steady.saturating_sub(7 * DAY)));
+        self.bench.gets(Input::ForgetRunsDoneBefore(
+            self.bench.context.steady.saturating_sub(7 * DAY),
+        ));
         self.bench.has_run(host, "job")
     }
 
@@ -182,9 +243,23 @@ fn one_that_nobody_looks_at_leaves_after_a_week() {
 fn quiet_hours_outlast_a_sandbox_and_the_jobs_after_it_without_losing_its_page() {
     for job in [Job::Dies, Job::Fails, Job::Idles] {
         let mut story = Story::new(90 * DAY);
-        let quiet_hours = Some(QuietHours { from: 0, until: 7 * 60, time_zone: "UTC".to_owned() });
-        let paging = Paging { quiet_hours, also: vec![Reason::Idle], ..Paging::default() };
-        story.bench.gets(Input::Paging { device: story.phone.clone(), new: NewPaging { paging, replaces: None } });
+        let quiet_hours = Some(QuietHours {
+            from: 0,
+            until: 7 * 60,
+            time_zone: "UTC".to_owned(),
+        });
+        let paging = Paging {
+            quiet_hours,
+            also: vec![Reason::Idle],
+            ..Paging::default()
+        };
+        story.bench.gets(Input::Paging {
+            device: story.phone.clone(),
+            new: NewPaging {
+                paging,
+                replaces: None,
+            },
+        });
         story.opens_the_app(true);
         let host = story.runs(job);
         for _ in 0..6 {
@@ -199,13 +274,22 @@ fn quiet_hours_outlast_a_sandbox_and_the_jobs_after_it_without_losing_its_page()
 #[test]
 fn past_the_limit_on_those_that_have_given_way_the_oldest_goes_that_needs_nobody_and_has_no_lock() {
     let mut story = Story::new(90 * DAY);
-    let [locked, failed, oldest, newer, _] =
-        [Job::Succeeds, Job::Fails, Job::Succeeds, Job::Succeeds, Job::Succeeds].map(|job| story.runs(job));
+    let [locked, failed, oldest, newer, _] = [
+        Job::Succeeds,
+        Job::Fails,
+        Job::Succeeds,
+        Job::Succeeds,
+        Job::Succeeds,
+    ]
+    .map(|job| story.runs(job));
     story.locks(&locked, 1, true);
     story.bench.fleet.limit_displaced(4);
     assert!(story.keeps(&oldest));
     story.bench.fleet.limit_displaced(3);
-    assert_eq!([locked, failed, oldest, newer].map(|host| story.keeps(&host)), [true, true, false, true]);
+    assert_eq!(
+        [locked, failed, oldest, newer].map(|host| story.keeps(&host)),
+        [true, true, false, true]
+    );
 }
 
 #[test]
@@ -215,7 +299,13 @@ fn owners_are_paged_once_when_a_long_lived_link_is_used_in_its_last_week() {
     story.runs(Job::Succeeds);
     assert_eq!(story.after(2 * DAY), []);
     story.runs(Job::Succeeds);
-    assert_eq!(story.after(DAY), [News::LinkExpiring { invite: story.invite.id().clone(), expires: 90 * DAY }]);
+    assert_eq!(
+        story.after(DAY),
+        [News::LinkExpiring {
+            invite: story.invite.id().clone(),
+            expires: 90 * DAY
+        }]
+    );
     story.runs(Job::Succeeds);
     assert_eq!(story.after(DAY), []);
 
@@ -227,5 +317,10 @@ fn owners_are_paged_once_when_a_long_lived_link_is_used_in_its_last_week() {
 #[test]
 fn a_fleet_stops_at_a_hundred_thousand_hosts_and_does_not_blame_the_invite() {
     assert_eq!(has_place(5, u32::MAX, 99_999), Ok(()));
-    assert!(has_place(5, u32::MAX, 100_000).unwrap_err().message.starts_with("a fleet has at most 100000 hosts"));
+    assert!(
+        has_place(5, u32::MAX, 100_000)
+            .unwrap_err()
+            .message
+            .starts_with("a fleet has at most 100000 hosts")
+    );
 }

@@ -21,11 +21,16 @@ impl Contents {
     pub fn count(&mut self, table: &str, row: &Row) {
         let mut is_readable = Table::named(table).is_none_or(|table| table.read(row).is_some());
         match table {
-            "fleets" if row.get::<FleetId>("id").is_ok() => self.fleets.push(row.text("id").to_owned()),
+            "fleets" if row.get::<FleetId>("id").is_ok() => {
+                self.fleets.push(row.text("id").to_owned())
+            }
             "fleets" => is_readable = false,
             "entries" => {
                 if let Ok(position) = row.get("position") {
-                    let roster = self.rosters.entry(row.text("fleet").to_owned()).or_default();
+                    let roster = self
+                        .rosters
+                        .entry(row.text("fleet").to_owned())
+                        .or_default();
                     roster.insert(position, row.text("entry").to_owned().into());
                 }
             }
@@ -37,7 +42,8 @@ impl Contents {
             _ => {}
         }
         if !is_readable {
-            self.unreadable.insert(Unreadable::new(table, row.clone()).digest());
+            self.unreadable
+                .insert(Unreadable::new(table, row.clone()).digest());
         }
     }
 
@@ -64,6 +70,10 @@ impl std::fmt::Display for Contents {
     fn fmt(&self, to: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let fleets = plural(self.fleets.len(), "fleet");
         let runs = plural(self.runs, "run");
-        write!(to, "{fleets}, {runs} and {}", plural(self.records, "audit record"))
+        write!(
+            to,
+            "{fleets}, {runs} and {}",
+            plural(self.records, "audit record")
+        )
     }
 }

@@ -34,16 +34,33 @@ impl Host {
     pub fn new(keys: Keyring, roster: Roster, tags: &Seed, scripts: Vec<Script>) -> Self {
         let mut runs: Vec<DemoRun> = Vec::new();
         for script in scripts {
-            let parent = runs.last().filter(|_| script.is_child).map(|parent| parent.envelope.run.clone());
-            runs.push(DemoRun::new(tags.project_tag(script.project), parent, script, now()));
+            let parent = runs
+                .last()
+                .filter(|_| script.is_child)
+                .map(|parent| parent.envelope.run.clone());
+            runs.push(DemoRun::new(
+                tags.project_tag(script.project),
+                parent,
+                script,
+                now(),
+            ));
         }
-        Self { sealer: Sealer::new(&roster, keys.id()), keys, roster, counter: 0, runs }
+        Self {
+            sealer: Sealer::new(&roster, keys.id()),
+            keys,
+            roster,
+            counter: 0,
+            runs,
+        }
     }
 
     /// Until the visitor removes it from the fleet.
     pub async fn play(mut self, api: Api) {
         while let Err(error) = self.connect(&api).await {
-            if error.downcast_ref::<Problem>().is_some_and(|problem| problem.code == Code::Removed) {
+            if error
+                .downcast_ref::<Problem>()
+                .is_some_and(|problem| problem.code == Code::Removed)
+            {
                 return;
             }
             tracing::debug!("a made-up host lost its connection: {error:#}");
@@ -58,7 +75,13 @@ impl Host {
         }
         let mut out = vec![self.seen()];
         out.extend(self.news());
-        out.push(ToRelay::Synced { runs: self.runs.iter().map(|run| run.envelope.run.clone()).collect() });
+        out.push(ToRelay::Synced {
+            runs: self
+                .runs
+                .iter()
+                .map(|run| run.envelope.run.clone())
+                .collect(),
+        });
         let receive = || session.post::<Vec<FromRelay>>("poll/receive", &());
         let mut heard = pin!(receive());
         loop {
@@ -72,7 +95,10 @@ impl Host {
                 }
                 () = sleep(BEAT) => Vec::new(),
             };
-            let replies: Vec<_> = messages.into_iter().filter_map(|message| self.hear(message)).collect();
+            let replies: Vec<_> = messages
+                .into_iter()
+                .filter_map(|message| self.hear(message))
+                .collect();
             // A card goes before the word that it has changed.
             out = self.news();
             out.extend(replies);
@@ -98,11 +124,18 @@ impl Host {
             FromRelay::Order { parcel } => {
                 let received = Received::open(&parcel, &self.keys, &self.roster).ok()?;
                 let verdict = match received.verify(&self.roster) {
-                    Ok(order) => self.runs.iter_mut().find(|run| run.envelope.run == *order.run())?.obey(&order, now()),
+                    Ok(order) => self
+                        .runs
+                        .iter_mut()
+                        .find(|run| run.envelope.run == *order.run())?
+                        .obey(&order, now()),
                     Err(error) => refused(&error.to_string()),
                 };
                 let reply = received.reply(&verdict, &self.keys, &self.roster)?;
-                Some(ToRelay::Reply { device: received.device, reply })
+                Some(ToRelay::Reply {
+                    device: received.device,
+                    reply,
+                })
             }
             _ => None,
         }
@@ -124,15 +157,36 @@ impl Host {
                 let head = self.roster.head();
                 let envelope = run.envelope.clone();
                 let card = self.sealer.seal(&run.card);
-                let update = self.sign(&Update { head, counter: self.counter - 1, envelope, card });
-                out.push(ToRelay::Report { update, summaries: run.envelope.alerts.iter().map(summary).collect() });
-                let live = LiveUpdate { run: id.clone(), counter: self.counter, live: self.sealer.seal(&run.live) };
-                out.push(ToRelay::Live { live: self.sign(&live) });
+                let update = self.sign(&Update {
+                    head,
+                    counter: self.counter - 1,
+                    envelope,
+                    card,
+                });
+                out.push(ToRelay::Report {
+                    update,
+                    summaries: run.envelope.alerts.iter().map(summary).collect(),
+                });
+                let live = LiveUpdate {
+                    run: id.clone(),
+                    counter: self.counter,
+                    live: self.sealer.seal(&run.live),
+                };
+                out.push(ToRelay::Live {
+                    live: self.sign(&live),
+                });
             }
             for (request, audit) in run.audits.drain(..) {
-                let record =
-                    Record { request, run: id.clone(), at: now, audit: self.sealer.seal(&audit), follows: None };
-                out.push(ToRelay::Record { record: self.sign(&record) });
+                let record = Record {
+                    request,
+                    run: id.clone(),
+                    at: now,
+                    audit: self.sealer.seal(&audit),
+                    follows: None,
+                };
+                out.push(ToRelay::Record {
+                    record: self.sign(&record),
+                });
             }
         }
         self.runs = runs;
@@ -140,7 +194,12 @@ impl Host {
     }
 
     fn seen(&self) -> ToRelay {
-        ToRelay::Seen { seen: self.sign(&Seen { head: self.roster.head(), health: None }) }
+        ToRelay::Seen {
+            seen: self.sign(&Seen {
+                head: self.roster.head(),
+                health: None,
+            }),
+        }
     }
 
     fn sign<T: Purpose>(&self, payload: &T) -> Signed<T> {

@@ -84,7 +84,10 @@ impl DemoRun {
             requests: Vec::new(),
             settled: Vec::new(),
             last_message: None,
-            timeline: vec![Moment { at: started, text: "Started".to_owned() }],
+            timeline: vec![Moment {
+                at: started,
+                text: "Started".to_owned(),
+            }],
             nonce: Nonce::random(),
             steerable: parent.is_none(),
             steered: None,
@@ -98,11 +101,29 @@ impl DemoRun {
             unverified: false,
         };
         let background: Vec<_> = script.background.iter().map(piece).collect();
-        let ticks = ticks(now, matches!(script.steps.first(), Some(Step::Work { .. })), since);
+        let ticks = ticks(
+            now,
+            matches!(script.steps.first(), Some(Step::Work { .. })),
+            since,
+        );
         let mut run = Self {
-            envelope: Envelope { run, parent, project, state, since, busy: true, attended: false, alerts },
+            envelope: Envelope {
+                run,
+                parent,
+                project,
+                state,
+                since,
+                busy: true,
+                attended: false,
+                alerts,
+            },
             card,
-            live: Live { background_count: background.len() as u32, background, ticks, ..Live::default() },
+            live: Live {
+                background_count: background.len() as u32,
+                background,
+                ticks,
+                ..Live::default()
+            },
             audits: Vec::new(),
             is_unsent: true,
             ahead: script.steps.clone().into(),
@@ -122,30 +143,80 @@ impl DemoRun {
 
     /// What a page about it says.
     pub fn gist(&self) -> Gist {
-        let Card { name, project, trouble, .. } = self.card.clone();
+        let Card {
+            name,
+            project,
+            trouble,
+            ..
+        } = self.card.clone();
         let request = self.card.requests.first();
-        let is_command = matches!(self.ask, Some(Ask::Permission { input: Input::Command { .. }, .. }));
-        let ask = request.filter(|request| is_command && !request.masked).map(|request| request.ask.clone());
-        Gist { name, project, text: request.map(|request| request.title.clone()).or(trouble).unwrap_or_default(), ask }
+        let is_command = matches!(
+            self.ask,
+            Some(Ask::Permission {
+                input: Input::Command { .. },
+                ..
+            })
+        );
+        let ask = request
+            .filter(|request| is_command && !request.masked)
+            .map(|request| request.ask.clone());
+        Gist {
+            name,
+            project,
+            text: request
+                .map(|request| request.title.clone())
+                .or(trouble)
+                .unwrap_or_default(),
+            ask,
+        }
     }
 
     pub fn obey(&mut self, order: &Verified, now: Millis) -> Verdict {
         match order.act() {
-            Act::Answer { request, digest, choice } => {
-                self.answer(order, request, digest, choice, now).map_or_else(|verdict| verdict, |()| Verdict::Done)
-            }
-            Act::Reveal { request } => {
-                self.open(request).map_or_else(|verdict| verdict, |(_, ask)| Verdict::Text { text: to_json(&ask) })
-            }
-            Act::Context => Verdict::Text { text: "A real agent's last words show here. This one is made up.".into() },
-            Act::Message { nonce, .. } | Act::Stop { nonce } if *nonce == self.card.nonce && self.card.steerable => {
+            Act::Answer {
+                request,
+                digest,
+                choice,
+            } => self
+                .answer(order, request, digest, choice, now)
+                .map_or_else(|verdict| verdict, |()| Verdict::Done),
+            Act::Reveal { request } => self.open(request).map_or_else(
+                |verdict| verdict,
+                |(_, ask)| Verdict::Text {
+                    text: to_json(&ask),
+                },
+            ),
+            Act::Context => Verdict::Text {
+                text: "A real agent's last words show here. This one is made up.".into(),
+            },
+            Act::Message { nonce, .. } | Act::Stop { nonce }
+                if *nonce == self.card.nonce && self.card.steerable =>
+            {
                 let stop = matches!(order.act(), Act::Stop { .. });
-                self.card.steered = Some(Steered { nonce: nonce.clone(), stop, delivered: Some(now), dropped: None });
+                self.card.steered = Some(Steered {
+                    nonce: nonce.clone(),
+                    stop,
+                    delivered: Some(now),
+                    dropped: None,
+                });
                 self.card.nonce = Nonce::random();
                 self.settle(Outcome::Withdrawn, None, now);
-                let read = Step::Work { tool: "Read", detail: "your message", seconds: 3 };
-                let reply = Step::Idle("A real agent would have acted on your message. This one is made up.");
-                self.go_on_with(if stop { vec![Step::Idle("Stopped, as you asked.")] } else { vec![read, reply] }, now);
+                let read = Step::Work {
+                    tool: "Read",
+                    detail: "your message",
+                    seconds: 3,
+                };
+                let reply = Step::Idle(
+                    "A real agent would have acted on your message. This one is made up.",
+                );
+                self.go_on_with(
+                    if stop {
+                        vec![Step::Idle("Stopped, as you asked.")]
+                    } else {
+                        vec![read, reply]
+                    },
+                    now,
+                );
                 Verdict::Done
             }
             _ => refused("This run has moved on. Look again."),
@@ -153,11 +224,25 @@ impl DemoRun {
     }
 
     fn open(&self, id: &RequestId) -> Result<(Request, Ask), Verdict> {
-        if let Some(settled) = self.card.settled.iter().find(|settled| settled.request == *id) {
-            return Err(Verdict::Late { outcome: settled.outcome.clone() });
+        if let Some(settled) = self
+            .card
+            .settled
+            .iter()
+            .find(|settled| settled.request == *id)
+        {
+            return Err(Verdict::Late {
+                outcome: settled.outcome.clone(),
+            });
         }
-        let request = self.card.requests.iter().find(|request| request.id == *id && request.terminal_only.is_none());
-        request.cloned().zip(self.ask.clone()).ok_or_else(|| refused("This request is no longer open."))
+        let request = self
+            .card
+            .requests
+            .iter()
+            .find(|request| request.id == *id && request.terminal_only.is_none());
+        request
+            .cloned()
+            .zip(self.ask.clone())
+            .ok_or_else(|| refused("This request is no longer open."))
     }
 
     fn answer(
@@ -172,28 +257,55 @@ impl DemoRun {
         let saw = |text: &str| Digest::of(text.as_bytes()) == *digest;
         let saw_enough = saw(&to_json(&ask)) || (saw(&request.ask) && !choice.consents());
         if !saw_enough || !choice.suits(&ask) {
-            return Err(refused("That answer does not fit what was asked. Reveal what is masked, and try again."));
+            return Err(refused(
+                "That answer does not fit what was asked. Reveal what is masked, and try again.",
+            ));
         }
         match choice {
-            Choice::Terminal => self.settle(Outcome::Terminal { allowed: Some(true) }, None, now),
+            Choice::Terminal => self.settle(
+                Outcome::Terminal {
+                    allowed: Some(true),
+                },
+                None,
+                now,
+            ),
             _ => self.settle(
-                Outcome::Answered { device: order.device().clone(), choice: choice.clone() },
+                Outcome::Answered {
+                    device: order.device().clone(),
+                    choice: choice.clone(),
+                },
                 Some(order),
                 now,
             ),
         }
         match choice {
-            Choice::Deny { .. } => self.go_on_with(vec![Step::Idle("I have left that alone. What should I do?")], now),
+            Choice::Deny { .. } => self.go_on_with(
+                vec![Step::Idle("I have left that alone. What should I do?")],
+                now,
+            ),
             _ => self.advance(now, now),
         }
         Ok(())
     }
 
     fn settle(&mut self, outcome: Outcome, order: Option<&Verified>, now: Millis) {
-        let Some(Request { id, since, title, ask, masked, .. }) = self.card.requests.pop() else { return };
+        let Some(Request {
+            id,
+            since,
+            title,
+            ask,
+            masked,
+            ..
+        }) = self.card.requests.pop()
+        else {
+            return;
+        };
         self.note(now, format!("Settled: {title}"));
         let sequel = match &outcome {
-            Outcome::Answered { choice, .. } => Some(Sequel { went_ahead: choice.consents(), mode: None }),
+            Outcome::Answered { choice, .. } => Some(Sequel {
+                went_ahead: choice.consents(),
+                mode: None,
+            }),
             _ => None,
         };
         self.card.settled.push(Settled {
@@ -207,7 +319,20 @@ impl DemoRun {
         let name = self.card.name.clone();
         let project = self.card.project.clone();
         let answer = order.map(|order| order.signed().clone());
-        self.audits.push((id, Audit { name, project, title, ask, masked, since, outcome, answer, sequel }));
+        self.audits.push((
+            id,
+            Audit {
+                name,
+                project,
+                title,
+                ask,
+                masked,
+                since,
+                outcome,
+                answer,
+                sequel,
+            },
+        ));
     }
 
     fn go_on_with(&mut self, steps: Vec<Step>, now: Millis) {
@@ -222,15 +347,34 @@ impl DemoRun {
         self.live.tool = None;
         self.card.trouble = None;
         self.is_unsent = true;
-        let alert = |id, reason| Some(Alert { id, reason, since, quiet: false, limit: None });
+        let alert = |id, reason| {
+            Some(Alert {
+                id,
+                reason,
+                since,
+                quiet: false,
+                limit: None,
+            })
+        };
         let (state, alert) = match self.ahead.pop_front().unwrap_or(Step::Done(0)) {
             Step::Again => return self.go_on_with(self.script.clone(), now),
-            Step::Work { tool, detail, seconds } => {
-                self.live.tool = Some(Tool { name: tool.to_owned(), detail: Some(detail.to_owned()), since: now });
+            Step::Work {
+                tool,
+                detail,
+                seconds,
+            } => {
+                self.live.tool = Some(Tool {
+                    name: tool.to_owned(),
+                    detail: Some(detail.to_owned()),
+                    since: now,
+                });
                 self.until = Some(now + seconds * 1000);
                 (State::Working, None)
             }
-            Step::Ask { title, ask } => (State::Blocked, alert(self.ask(title, ask, since), Reason::Blocked)),
+            Step::Ask { title, ask } => (
+                State::Blocked,
+                alert(self.ask(title, ask, since), Reason::Blocked),
+            ),
             Step::Stalled(evidence) => {
                 self.card.trouble = Some(evidence.to_owned());
                 (State::Stalled, alert(RequestId::random(), Reason::Stalled))
@@ -250,7 +394,8 @@ impl DemoRun {
             self.envelope.state = state;
             self.envelope.since = since;
         }
-        self.envelope.busy = !matches!(state, State::Idle | State::Done) || self.live.background_count > 0;
+        self.envelope.busy =
+            !matches!(state, State::Idle | State::Done) || self.live.background_count > 0;
         self.envelope.alerts = alert.into_iter().collect();
     }
 
@@ -268,7 +413,8 @@ impl DemoRun {
             masked: exact.contains(SECRET),
             subagent: None,
             hides_dialog: false,
-            terminal_only: matches!(ask, Ask::Notice { .. }).then(|| "Only its terminal can answer this.".to_owned()),
+            terminal_only: matches!(ask, Ask::Notice { .. })
+                .then(|| "Only its terminal can answer this.".to_owned()),
         }];
         self.ask = Some(ask);
         id
@@ -276,12 +422,16 @@ impl DemoRun {
 
     fn note(&mut self, at: Millis, text: String) {
         self.card.timeline.push(Moment { at, text });
-        self.card.timeline.drain(..self.card.timeline.len().saturating_sub(MAX_MOMENTS));
+        self.card
+            .timeline
+            .drain(..self.card.timeline.len().saturating_sub(MAX_MOMENTS));
     }
 }
 
 pub fn refused(reason: &str) -> Verdict {
-    Verdict::Refused { reason: reason.to_owned() }
+    Verdict::Refused {
+        reason: reason.to_owned(),
+    }
 }
 
 /// A quarter of an hour of uneven output, which ends at `since` unless the run is at work.
@@ -289,7 +439,11 @@ fn ticks(now: Millis, is_working: bool, since: Millis) -> Vec<Tick> {
     let mut bytes = 0;
     let tick = |index: u64| {
         let at = now.saturating_sub((TICKS - index) * MINUTE / 2);
-        let delta = if is_working || at < since { index * 37 % 23 * 190 } else { 0 };
+        let delta = if is_working || at < since {
+            index * 37 % 23 * 190
+        } else {
+            0
+        };
         bytes += delta;
         Tick { at, bytes, delta }
     };

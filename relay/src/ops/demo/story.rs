@@ -28,16 +28,26 @@ const PATCH: &str = "*** Begin Patch
 
 /// Each host's name, and its runs.
 pub fn hosts() -> [(&'static str, Vec<Script>); 3] {
-    [("Demo laptop", laptop()), ("Demo server", server()), ("Demo sandbox", sandbox())]
+    [
+        ("Demo laptop", laptop()),
+        ("Demo server", server()),
+        ("Demo sandbox", sandbox()),
+    ]
 }
 
 fn laptop() -> Vec<Script> {
     let checkout = vec![
-        command("npm test -- checkout --repeat 20", "Repeat the suite to confirm the fix", Some("npm test *")),
+        command(
+            "npm test -- checkout --repeat 20",
+            "Repeat the suite to confirm the fix",
+            Some("npm test *"),
+        ),
         work("Bash", "npm test -- checkout --repeat 20", 4),
         command("git push origin fix/checkout", "Push the fix", None),
         work("Bash", "git push origin fix/checkout", 2),
-        Idle("The test raced the cart's save. It now waits for it, passed 20 times in a row, and is pushed."),
+        Idle(
+            "The test raced the cart's save. It now waits for it, passed 20 times in a row, and is pushed.",
+        ),
     ];
     let content = "[queue]\nworkers = 4\nretries = 3\n".to_owned();
     let queue = vec![
@@ -46,20 +56,40 @@ fn laptop() -> Vec<Script> {
         permission(
             "Write",
             "config/queue.toml",
-            Input::Write { path: "config/queue.toml".into(), content, overwrites: None },
+            Input::Write {
+                path: "config/queue.toml".into(),
+                content,
+                overwrites: None,
+            },
         ),
         work("Bash", "npm run check", 4),
         Idle("The queue is set up as you chose."),
     ];
-    let cart = vec![work("Edit", "src/cart/Drawer.tsx", 7), work("Bash", "npm run lint", 5), Again];
+    let cart = vec![
+        work("Edit", "src/cart/Drawer.tsx", 7),
+        work("Bash", "npm run lint", 5),
+        Again,
+    ];
     vec![
-        script("Fix the flaky checkout test", SHOP, "fix/checkout", 7, checkout),
+        script(
+            "Fix the flaky checkout test",
+            SHOP,
+            "fix/checkout",
+            7,
+            checkout,
+        ),
         script("Design the job queue", API, "queue", 4, queue),
         Script {
             background: vec![(Shell, "npm run dev")],
             ..script("Redesign the cart drawer", SHOP, "cart", 6, cart)
         },
-        script("Write the release notes", DOCS, "main", 9, vec![Idle("The notes are ready for you to review.")]),
+        script(
+            "Write the release notes",
+            DOCS,
+            "main",
+            9,
+            vec![Idle("The notes are ready for you to review.")],
+        ),
         script("Upgrade the bundler", SHOP, "bundler", 48, vec![Done(0)]),
     ]
 }
@@ -71,7 +101,14 @@ fn server() -> Vec<Script> {
         all: false,
     };
     let limits = vec![
-        permission("Edit", "src/server.ts", Input::Edit { path: "src/server.ts".into(), edits: vec![edit] }),
+        permission(
+            "Edit",
+            "src/server.ts",
+            Input::Edit {
+                path: "src/server.ts".into(),
+                edits: vec![edit],
+            },
+        ),
         work("Bash", "npm test", 5),
         issue(),
         work("mcp__tracker__create_issue", "Document the rate limit", 2),
@@ -80,26 +117,62 @@ fn server() -> Vec<Script> {
     let search = vec![
         plan(),
         work("Read", "src/search.ts", 3),
-        permission("apply_patch", "src/search.ts", Input::Patch { patch: PATCH.into() }),
+        permission(
+            "apply_patch",
+            "src/search.ts",
+            Input::Patch {
+                patch: PATCH.into(),
+            },
+        ),
         work("Bash", "npm run bench", 6),
         Idle("Search now uses the index, behind a flag."),
     ];
-    let orders = vec![work("Bash", "make backfill", 20), work("Read", "logs/backfill.log", 4), Again];
-    let indexes = vec![work("Grep", "CREATE INDEX", 6), work("Read", "migrations/0042_orders.sql", 6), Again];
-    let background =
-        vec![(Shell, "make backfill"), (Subagent, "Find callers of Order.total"), (Monitor, "Replica lag")];
+    let orders = vec![
+        work("Bash", "make backfill", 20),
+        work("Read", "logs/backfill.log", 4),
+        Again,
+    ];
+    let indexes = vec![
+        work("Grep", "CREATE INDEX", 6),
+        work("Read", "migrations/0042_orders.sql", 6),
+        Again,
+    ];
+    let background = vec![
+        (Shell, "make backfill"),
+        (Subagent, "Find callers of Order.total"),
+        (Monitor, "Replica lag"),
+    ];
     vec![
         script("Add rate limits", API, "rate-limits", 5, limits),
         script("Speed up search", SHOP, "search", 3, search),
-        Script { background, ..script("Migrate orders to the new schema", API, "orders-v2", 12, orders) },
-        Script { is_child: true, ..script("Check the indexes", API, "orders-v2", 3, indexes) },
-        script("Nightly benchmark", API, "main", 6, vec![Stalled("alive, 39 bytes, nothing for 6 min")]),
+        Script {
+            background,
+            ..script(
+                "Migrate orders to the new schema",
+                API,
+                "orders-v2",
+                12,
+                orders,
+            )
+        },
+        Script {
+            is_child: true,
+            ..script("Check the indexes", API, "orders-v2", 3, indexes)
+        },
+        script(
+            "Nightly benchmark",
+            API,
+            "main",
+            6,
+            vec![Stalled("alive, 39 bytes, nothing for 6 min")],
+        ),
     ]
 }
 
 fn sandbox() -> Vec<Script> {
     let url = "https://example.com/preview";
-    let deploy = format!("curl -X POST -H 'Authorization: Bearer {SECRET}' https://example.com/deploy");
+    let deploy =
+        format!("curl -X POST -H 'Authorization: Bearer {SECRET}' https://example.com/deploy");
     let preview = vec![
         command(&deploy, "Deploy the preview", None),
         work("Bash", "curl -X POST https://example.com/deploy", 3),
@@ -108,7 +181,10 @@ fn sandbox() -> Vec<Script> {
         Done(0),
     ];
     let text = "This made-up agent has reached its usage limit.".to_owned();
-    let limit = Step::Ask { title: "Usage limit reached".into(), ask: Ask::Notice { text } };
+    let limit = Step::Ask {
+        title: "Usage limit reached".into(),
+        ask: Ask::Notice { text },
+    };
     vec![
         script("Deploy the preview", DOCS, "preview", 2, preview),
         script("Translate the guide", DOCS, "translate", 1, vec![limit]),
@@ -116,53 +192,129 @@ fn sandbox() -> Vec<Script> {
     ]
 }
 
-fn script(name: &'static str, project: &'static str, branch: &'static str, minutes: u64, steps: Vec<Step>) -> Script {
-    Script { name, project, branch, minutes, is_child: false, background: Vec::new(), steps }
+fn script(
+    name: &'static str,
+    project: &'static str,
+    branch: &'static str,
+    minutes: u64,
+    steps: Vec<Step>,
+) -> Script {
+    Script {
+        name,
+        project,
+        branch,
+        minutes,
+        is_child: false,
+        background: Vec::new(),
+        steps,
+    }
 }
 
 fn work(tool: &'static str, detail: &'static str, seconds: u64) -> Step {
-    Step::Work { tool, detail, seconds }
+    Step::Work {
+        tool,
+        detail,
+        seconds,
+    }
 }
 
 fn permission(tool: &str, subject: &str, input: Input) -> Step {
-    let ask = Ask::Permission { tool: tool.into(), input, extra: None, rules: Vec::new() };
-    Step::Ask { title: format!("{tool}: {subject}"), ask }
+    let ask = Ask::Permission {
+        tool: tool.into(),
+        input,
+        extra: None,
+        rules: Vec::new(),
+    };
+    Step::Ask {
+        title: format!("{tool}: {subject}"),
+        ask,
+    }
 }
 
 fn command(command: &str, description: &str, always: Option<&str>) -> Step {
-    let input = Input::Command { command: command.into(), description: Some(description.into()) };
+    let input = Input::Command {
+        command: command.into(),
+        description: Some(description.into()),
+    };
     let rule = |pattern| Rule {
         text: format!("Always allow Bash({pattern})"),
         saved_in: "this demo".into(),
         changes_mode: false,
     };
     let rules = always.map(rule).into_iter().collect();
-    let ask = Ask::Permission { tool: "Bash".into(), input, extra: None, rules };
-    Step::Ask { title: format!("Bash: {command}"), ask }
+    let ask = Ask::Permission {
+        tool: "Bash".into(),
+        input,
+        extra: None,
+        rules,
+    };
+    Step::Ask {
+        title: format!("Bash: {command}"),
+        ask,
+    }
 }
 
 fn issue() -> Step {
     let json = "{\n  \"title\": \"Document the rate limit\",\n  \"label\": \"docs\"\n}".to_owned();
-    permission("mcp__tracker__create_issue", "Document the rate limit", Input::Arguments { json })
+    permission(
+        "mcp__tracker__create_issue",
+        "Document the rate limit",
+        Input::Arguments { json },
+    )
 }
 
 fn questions() -> Step {
     let question = |header: &str, text: &str, multiple, options: &[(&str, &str)]| {
-        let offer = |&(label, why): &(&str, &str)| Offer { label: label.into(), description: Some(why.into()) };
+        let offer = |&(label, why): &(&str, &str)| Offer {
+            label: label.into(),
+            description: Some(why.into()),
+        };
         let options = options.iter().map(offer).collect();
-        Question { text: text.into(), header: Some(header.into()), options, multiple, free_text: true }
+        Question {
+            text: text.into(),
+            header: Some(header.into()),
+            options,
+            multiple,
+            free_text: true,
+        }
     };
     let title = "Where should the queue keep its jobs?";
-    let stores = [("PostgreSQL", "Already in production"), ("Redis", "Faster, but one more service")];
-    let jobs = [("Mail", "Receipts and resets"), ("Exports", "The slow CSV reports")];
-    let questions =
-        vec![question("Storage", title, false, &stores), question("Jobs", "Which jobs move first?", true, &jobs)];
-    Step::Ask { title: title.into(), ask: Ask::Questions { questions } }
+    let stores = [
+        ("PostgreSQL", "Already in production"),
+        ("Redis", "Faster, but one more service"),
+    ];
+    let jobs = [
+        ("Mail", "Receipts and resets"),
+        ("Exports", "The slow CSV reports"),
+    ];
+    let questions = vec![
+        question("Storage", title, false, &stores),
+        question("Jobs", "Which jobs move first?", true, &jobs),
+    ];
+    Step::Ask {
+        title: title.into(),
+        ask: Ask::Questions { questions },
+    }
 }
 
 fn plan() -> Step {
-    let modes = [("default", "Ask before each edit"), ("acceptEdits", "Accept edits")];
-    let modes = modes.map(|(id, label)| Mode { id: id.into(), label: label.into() }).into();
-    let ask = Ask::Plan { markdown: PLAN.into(), extra: None, modes };
-    Step::Ask { title: "Plan: Move search to an index".into(), ask }
+    let modes = [
+        ("default", "Ask before each edit"),
+        ("acceptEdits", "Accept edits"),
+    ];
+    let modes = modes
+        .map(|(id, label)| Mode {
+            id: id.into(),
+            label: label.into(),
+        })
+        .into();
+    let ask = Ask::Plan {
+        markdown: PLAN.into(),
+        extra: None,
+        modes,
+    };
+    Step::Ask {
+        title: "Plan: Move search to an index".into(),
+        ask,
+    }
 }

@@ -16,8 +16,13 @@ impl Queue {
             return;
         }
         if self.limits.len() >= LIMITS_KNOWN {
-            let is_covered = |id: &PageId| self.slots.get(id).is_none_or(|slot| slot.page.sent.is_none());
-            self.limits.remove(self.limits.iter().position(is_covered).unwrap_or(0));
+            let is_covered = |id: &PageId| {
+                self.slots
+                    .get(id)
+                    .is_none_or(|slot| slot.page.sent.is_none())
+            };
+            self.limits
+                .remove(self.limits.iter().position(is_covered).unwrap_or(0));
         }
         self.limits.push_back(id.clone());
     }
@@ -30,13 +35,17 @@ impl Queue {
     }
 
     pub(super) fn told_of_a_limit_that_holds(&self, id: &PageId, scene: &Scene) -> bool {
-        let Some(Slot { page, lasts, .. }) = self.slots.get(id) else { return false };
+        let Some(Slot { page, lasts, .. }) = self.slots.get(id) else {
+            return false;
+        };
         page.sent.is_some() && self.limits.contains(id) && limit::holds_at(page, *lasts, scene.now)
     }
 
     /// This page's run has got past its limit. Where no end was named, that is the sign that it is lifted.
     pub fn lift_limit(&mut self, id: &PageId) {
-        let Some(lifted) = self.slots.get(id).map(|slot| slot.page.clone()) else { return };
+        let Some(lifted) = self.slots.get(id).map(|slot| slot.page.clone()) else {
+            return;
+        };
         if lifted.limit().is_none_or(|limit| limit.until.is_some()) {
             return;
         }

@@ -19,10 +19,29 @@ impl Story {
 
     fn report_limit(&mut self, run: &str, reason: Reason, limit: Option<(&str, Option<Millis>)>) {
         let (host, _) = run.split_once('-').unwrap();
-        let limit = limit.map(|(agent, until)| Limit { tag: id(&format!("{host}-{agent}")), agent: id(agent), until });
-        let alert = Alert { id: id(&format!("{reason:?}")), reason, since: self.now, quiet: limit.is_none(), limit };
-        let alerts = Alerts { project: id("shop"), attended: false, open: vec![alert] };
-        self.tell(Event::Alerts { host: id(host), run: id(run), alerts, is_news: true });
+        let limit = limit.map(|(agent, until)| Limit {
+            tag: id(&format!("{host}-{agent}")),
+            agent: id(agent),
+            until,
+        });
+        let alert = Alert {
+            id: id(&format!("{reason:?}")),
+            reason,
+            since: self.now,
+            quiet: limit.is_none(),
+            limit,
+        };
+        let alerts = Alerts {
+            project: id("shop"),
+            attended: false,
+            open: vec![alert],
+        };
+        self.tell(Event::Alerts {
+            host: id(host),
+            run: id(run),
+            alerts,
+            is_news: true,
+        });
     }
 }
 
@@ -48,8 +67,16 @@ fn a_second_run_adds_a_page_only_if_its_limit_is_another() {
             story.meets(run, agent, until);
             story.after(HOUR);
             let pages: usize = story.pushes.iter().map(|push| push.causes.len()).sum();
-            let right = if is_same { (1, Fate::Covered) } else { (2, Fate::Accepted) };
-            assert_eq!((pages, story.fate()), right, "{first:?} then {run} {agent} {until:?} after {gap}");
+            let right = if is_same {
+                (1, Fate::Covered)
+            } else {
+                (2, Fate::Accepted)
+            };
+            assert_eq!(
+                (pages, story.fate()),
+                right,
+                "{first:?} then {run} {agent} {until:?} after {gap}"
+            );
         }
     }
 }
@@ -87,7 +114,10 @@ fn workers_that_fail_on_an_empty_account_all_day_are_one_page_and_one_after_a_pa
 #[test]
 fn a_muted_run_swallows_no_page_and_adds_none_when_it_is_unmuted() {
     let mut story = Story::new();
-    story.wish(Paging { muted_runs: vec![id("a-1")], ..Paging::default() });
+    story.wish(Paging {
+        muted_runs: vec![id("a-1")],
+        ..Paging::default()
+    });
     story.meets("a-1", "claude", None);
     story.after(MINUTE);
     story.meets("a-2", "claude", None);
@@ -148,7 +178,10 @@ fn a_forgotten_run_does_not_hide_tomorrows_empty_account() {
 #[test]
 fn reminders_wait_until_the_limit_is_lifted_and_are_one_for_all_its_runs() {
     let mut story = Story::new();
-    story.wish(Paging { remind_minutes: Some(10), ..Paging::default() });
+    story.wish(Paging {
+        remind_minutes: Some(10),
+        ..Paging::default()
+    });
     let until = Some(story.now + HOUR);
     story.meets("a-1", "claude", until);
     story.after(SECOND);

@@ -26,12 +26,21 @@ pub struct Database {
 impl Database {
     pub fn sqlite() -> Self {
         // Its path becomes a URL on the way to SQLite.
-        Self { folder: TempDir::with_prefix("beckon ?%é ").unwrap(), port: None, server: None, pooler: None }
+        Self {
+            folder: TempDir::with_prefix("beckon ?%é ").unwrap(),
+            port: None,
+            server: None,
+            pooler: None,
+        }
     }
 
     pub async fn postgres() -> Self {
-        let mut database =
-            Self { folder: TempDir::new().unwrap(), port: Some(free_port()), server: None, pooler: None };
+        let mut database = Self {
+            folder: TempDir::new().unwrap(),
+            port: Some(free_port()),
+            server: None,
+            pooler: None,
+        };
         if database.folder.path().metadata().unwrap().uid() == 0 {
             chown(&database.folder, Some(NOBODY), Some(NOBODY)).unwrap();
         }
@@ -49,7 +58,15 @@ impl Database {
             tar
         };
         let archive = ARCHIVE.get_or_init(|| {
-            succeeds(self.program("initdb").args(["-U", "beckon", "-A", "trust", "-E", "UTF8", "--no-sync"]));
+            succeeds(self.program("initdb").args([
+                "-U",
+                "beckon",
+                "-A",
+                "trust",
+                "-E",
+                "UTF8",
+                "--no-sync",
+            ]));
             succeeds(tar("-cf").arg("."))
         });
         let mut unpack = tar("-xpf").stdin(Stdio::piped()).spawn().unwrap();
@@ -58,8 +75,17 @@ impl Database {
     }
 
     pub fn storage(&self) -> Storage {
-        let database_url = self.pooler.as_ref().map(|pooler| pooler.port).or(self.port).map(url);
-        Storage { data: Some(self.folder.path().to_owned()), database_url, ..Storage::default() }
+        let database_url = self
+            .pooler
+            .as_ref()
+            .map(|pooler| pooler.port)
+            .or(self.port)
+            .map(url);
+        Storage {
+            data: Some(self.folder.path().to_owned()),
+            database_url,
+            ..Storage::default()
+        }
     }
 
     pub async fn open(&self) -> Store {
@@ -68,7 +94,9 @@ impl Database {
 
     /// A connection to PostgreSQL, as its operator has.
     pub async fn console(&self) -> PgConnection {
-        PgConnection::connect(&url(self.port.unwrap())).await.unwrap()
+        PgConnection::connect(&url(self.port.unwrap()))
+            .await
+            .unwrap()
     }
 
     /// On either database.
@@ -87,17 +115,25 @@ impl Database {
     pub async fn count(&self, rows: &str) -> i64 {
         let select = || AssertSqlSafe(format!("SELECT count(*) FROM {rows}"));
         if self.port.is_some() {
-            return sqlx::query_scalar(select()).fetch_one(&mut self.console().await).await.unwrap();
+            return sqlx::query_scalar(select())
+                .fetch_one(&mut self.console().await)
+                .await
+                .unwrap();
         }
         let mut console = self.sqlite_console().await;
-        let count = sqlx::query_scalar(select()).fetch_one(&mut console).await.unwrap();
+        let count = sqlx::query_scalar(select())
+            .fetch_one(&mut console)
+            .await
+            .unwrap();
         console.close().await.unwrap();
         count
     }
 
     /// With the tables of version 1, and no rows.
     pub async fn migrate_to_version_1(&self) {
-        let migrator = sqlx::migrate::Migrator::new(std::path::Path::new("migrations")).await.unwrap();
+        let migrator = sqlx::migrate::Migrator::new(std::path::Path::new("migrations"))
+            .await
+            .unwrap();
         if self.port.is_some() {
             return migrator.run_to(1, &mut self.console().await).await.unwrap();
         }
@@ -107,7 +143,9 @@ impl Database {
     }
 
     async fn sqlite_console(&self) -> SqliteConnection {
-        let file = SqliteConnectOptions::new().filename(self.folder.path().join("relay.db")).create_if_missing(true);
+        let file = SqliteConnectOptions::new()
+            .filename(self.folder.path().join("relay.db"))
+            .create_if_missing(true);
         SqliteConnection::connect_with(&file).await.unwrap()
     }
 
@@ -115,7 +153,11 @@ impl Database {
     pub fn operator(&self, arguments: &[&str]) -> Result<String, String> {
         let output = self.relay_command().args(arguments).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+        if output.status.success() {
+            Ok(text(output.stdout))
+        } else {
+            Err(text(output.stderr))
+        }
     }
 
     /// PostgreSQL then offers TLS, with these PEM texts.
@@ -139,40 +181,59 @@ impl Database {
 
     /// As if a relay had run for that long, and stopped.
     pub async fn let_days_pass(&self, days: u64) {
-        self.run(&format!("UPDATE relay SET steady_clock = steady_clock + {}", days * 86_400_000)).await;
+        self.run(&format!(
+            "UPDATE relay SET steady_clock = steady_clock + {}",
+            days * 86_400_000
+        ))
+        .await;
     }
 
     /// The backup, and what `backup` warned of.
     pub fn backup(&self) -> (String, String) {
         let output = self.relay_command().args(["backup", "-"]).output().unwrap();
         assert!(output.status.success(), "{output:?}");
-        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+        (
+            String::from_utf8(output.stdout).unwrap(),
+            String::from_utf8(output.stderr).unwrap(),
+        )
     }
 
     pub fn restore(&self, backup: &str) {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(backup.as_bytes()).unwrap();
-        succeeds(self.relay_command().args(["restore", "--force"]).arg(file.path()));
+        succeeds(
+            self.relay_command()
+                .args(["restore", "--force"])
+                .arg(file.path()),
+        );
     }
 
     pub fn relay_command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_beckon-relay"));
         command.env_clear().env("BECKON_DATA", self.folder.path());
-        command.envs(self.storage().database_url.map(|url| ("BECKON_DATABASE_URL", url)));
+        command.envs(
+            self.storage()
+                .database_url
+                .map(|url| ("BECKON_DATABASE_URL", url)),
+        );
         command
     }
 
     /// Whoever uses this table waits until the connection is dropped.
     pub async fn lock(&self, table: &str) -> PgConnection {
         let mut console = self.console().await;
-        sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; LOCK TABLE {table}"))).execute(&mut console).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; LOCK TABLE {table}")))
+            .execute(&mut console)
+            .await
+            .unwrap();
         console
     }
 
     pub async fn keeps_waiting(&self, statements: i64) {
         let mut console = self.console().await;
         until("statements wait for the lock", async || {
-            let count = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM pg_locks WHERE NOT granted");
+            let count =
+                sqlx::query_scalar::<_, i64>("SELECT count(*) FROM pg_locks WHERE NOT granted");
             (count.fetch_one(&mut console).await.unwrap() >= statements).then_some(())
         })
         .await;
@@ -181,11 +242,21 @@ impl Database {
     pub async fn resume(&mut self) {
         let port = self.port.unwrap().to_string();
         let mut server = self.program("postgres");
-        self.server =
-            Some(server.args(["-h", "127.0.0.1", "-p", &port, "-k", "", "-F"]).stderr(Stdio::null()).spawn().unwrap());
+        self.server = Some(
+            server
+                .args(["-h", "127.0.0.1", "-p", &port, "-k", "", "-F"])
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
         let lock = self.folder.path().join("postmaster.pid");
-        until("PostgreSQL is ready", async || std::fs::read_to_string(&lock).ok()?.contains("\nready").then_some(()))
-            .await;
+        until("PostgreSQL is ready", async || {
+            std::fs::read_to_string(&lock)
+                .ok()?
+                .contains("\nready")
+                .then_some(())
+        })
+        .await;
     }
 
     pub fn stop(&mut self) {
@@ -201,11 +272,21 @@ impl Database {
             .into_iter()
             .flatten()
             .map(|version| version.unwrap().path().join("bin"));
-        let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap()).chain(debian).collect();
-        let folder = folders.iter().find(|folder| folder.join("initdb").exists()).expect("install PostgreSQL's server");
+        let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+            .chain(debian)
+            .collect();
+        let folder = folders
+            .iter()
+            .find(|folder| folder.join("initdb").exists())
+            .expect("install PostgreSQL's server");
         let owner = self.folder.path().metadata().unwrap();
         let mut command = Command::new(folder.join(name));
-        command.arg("-D").arg(self.folder.path()).current_dir(&self.folder).env_clear().env("LC_ALL", "C");
+        command
+            .arg("-D")
+            .arg(self.folder.path())
+            .current_dir(&self.folder)
+            .env_clear()
+            .env("LC_ALL", "C");
         command.uid(owner.uid()).gid(owner.gid());
         command
     }
@@ -217,7 +298,11 @@ fn url(port: u16) -> String {
 
 fn succeeds(command: &mut Command) -> Vec<u8> {
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     output.stdout
 }
 

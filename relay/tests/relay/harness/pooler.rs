@@ -25,13 +25,23 @@ impl Pooler {
         std::fs::write(folder.path().join("pgbouncer.ini"), settings).unwrap();
         let mut command = Command::new("pgbouncer");
         command.env("PATH", std::env::var("PATH").unwrap() + ":/usr/sbin");
-        command.arg("pgbouncer.ini").current_dir(&folder).stderr(Stdio::null());
+        command
+            .arg("pgbouncer.ini")
+            .current_dir(&folder)
+            .stderr(Stdio::null());
         if folder.path().metadata().unwrap().uid() == 0 {
             chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
             command.uid(NOBODY).gid(NOBODY);
         }
-        let pooler = Self { port, child: command.spawn().expect("install PgBouncer"), _folder: folder };
-        until("PgBouncer listens", async || std::net::TcpStream::connect(("127.0.0.1", port)).ok()).await;
+        let pooler = Self {
+            port,
+            child: command.spawn().expect("install PgBouncer"),
+            _folder: folder,
+        };
+        until("PgBouncer listens", async || {
+            std::net::TcpStream::connect(("127.0.0.1", port)).ok()
+        })
+        .await;
         pooler
     }
 }

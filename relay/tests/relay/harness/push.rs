@@ -25,21 +25,38 @@ struct State {
 impl PushService {
     pub async fn start() -> Self {
         let (pair, auth) = ece::generate_keypair_and_auth_secret().unwrap();
-        let (pair, state) = (pair.raw_components().unwrap(), Arc::new(Mutex::new(State::default())));
-        let (keys, shared) = ((ids::encode(pair.public_key()), ids::encode(&auth)), state.clone());
+        let (pair, state) = (
+            pair.raw_components().unwrap(),
+            Arc::new(Mutex::new(State::default())),
+        );
+        let (keys, shared) = (
+            (ids::encode(pair.public_key()), ids::encode(&auth)),
+            state.clone(),
+        );
         let take = async move |Path(name): Path<String>, body: Bytes| {
             assert!(body.len() <= 4096);
             let message: serde_json::Value =
                 serde_json::from_slice(&ece::decrypt(&pair, &auth, &body).unwrap()).unwrap();
             let mut state = shared.lock().unwrap();
-            state.pushes.push_back((name, serde_json::from_value(message["notification"]["data"].clone()).unwrap()));
+            state.pushes.push_back((
+                name,
+                serde_json::from_value(message["notification"]["data"].clone()).unwrap(),
+            ));
             let status = StatusCode::from_u16(state.answers.pop_front().unwrap_or(201)).unwrap();
-            (status, [("retry-after", "1"), ("location", "/elsewhere")], r#"{"reason":"BadJwtToken"}"#)
+            (
+                status,
+                [("retry-after", "1"), ("location", "/elsewhere")],
+                r#"{"reason":"BadJwtToken"}"#,
+            )
         };
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(
-            axum::serve(listener, axum::Router::new().route("/{name}", axum::routing::post(take))).into_future(),
+            axum::serve(
+                listener,
+                axum::Router::new().route("/{name}", axum::routing::post(take)),
+            )
+            .into_future(),
         );
         Self { url, keys, state }
     }
@@ -54,7 +71,11 @@ impl PushService {
     }
 
     pub async fn subscribe(&self, device: &Member, name: &str) {
-        device.api.call::<()>(reqwest::Method::PUT, "/v1/push", &self.subscription(name)).await.unwrap();
+        device
+            .api
+            .call::<()>(reqwest::Method::PUT, "/v1/push", &self.subscription(name))
+            .await
+            .unwrap();
     }
 
     /// For the next tries; 201 follows.
@@ -63,7 +84,10 @@ impl PushService {
     }
 
     pub async fn next_to(&self) -> (String, Push) {
-        until("a push arrives", async || self.state.lock().unwrap().pushes.pop_front()).await
+        until("a push arrives", async || {
+            self.state.lock().unwrap().pushes.pop_front()
+        })
+        .await
     }
 
     pub async fn next(&self) -> Push {
@@ -73,7 +97,14 @@ impl PushService {
     /// The next push is for this run's block and nothing else.
     pub async fn pages(&self, run: &str) -> Push {
         let push = self.next().await;
-        let News::Alerts { count: 1, items, reminder: false } = &push.news else { panic!("not for {run}: {push:?}") };
+        let News::Alerts {
+            count: 1,
+            items,
+            reminder: false,
+        } = &push.news
+        else {
+            panic!("not for {run}: {push:?}")
+        };
         assert_eq!(items[0].summary.unverified().unwrap().run.as_str(), run);
         push
     }

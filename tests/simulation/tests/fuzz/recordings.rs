@@ -6,7 +6,10 @@ use beckon_tracker::event::Report;
 use beckon_tracker::{Context, Process, Reach};
 use serde_json::Value;
 
-pub const CONTEXT: Context = Context { now: 1_900_000_000_000, reach: Reach::Answerable };
+pub const CONTEXT: Context = Context {
+    now: 1_900_000_000_000,
+    reach: Reach::Answerable,
+};
 
 pub struct Recorded {
     pub adapter: &'static Agent,
@@ -20,7 +23,10 @@ pub struct Recorded {
 pub fn agents() -> [Recorded; 4] {
     let all: [(_, &[_]); 4] = [
         ("claude", &["claude", "claude -p"]),
-        ("codex", &["codex", "codex exec", "codex app-server --listen=unix://"]),
+        (
+            "codex",
+            &["codex", "codex exec", "codex app-server --listen=unix://"],
+        ),
         ("gemini", &["gemini", "gemini -p", "gemini --acp"]),
         ("opencode", &["opencode", "opencode run"]),
     ];
@@ -39,15 +45,23 @@ pub fn files(agent: &str, kind: &str) -> Vec<Vec<Value>> {
         path.extension().is_some_and(|end| end == "jsonl")
             && path.with_extension("").extension().unwrap_or_default() == kind
     });
-    let parse = |text: String| text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    wanted.map(|path| parse(std::fs::read_to_string(path).unwrap())).collect()
+    let parse = |text: String| {
+        text.lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    };
+    wanted
+        .map(|path| parse(std::fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
 impl Recorded {
     pub fn read(&self, payload: &Value, command_line: &str, transcript: &str) -> Option<Report> {
         let around = Surroundings {
             now: CONTEXT.now,
-            variable: &|name| matches!(name, "CLAUDE_PID" | "BECKON_ANSWER_WAIT" | "HOME").then(|| "1".into()),
+            variable: &|name| {
+                matches!(name, "CLAUDE_PID" | "BECKON_ANSWER_WAIT" | "HOME").then(|| "1".into())
+            },
             process: &|_| Some(Process { pid: 1, start: 1 }),
             command_line: &|_| command_line.split(' ').map(str::to_owned).collect(),
             tail: &|_| transcript.to_owned(),

@@ -17,7 +17,13 @@ fn output(random: &mut Rng) -> Vec<u8> {
     let mut bytes = Vec::new();
     for _ in 0..random.usize(..200) {
         match random.u16(..400) {
-            0 => bytes.extend(random.choice(&parts).unwrap().repeat(random.usize(..3000)).bytes()),
+            0 => bytes.extend(
+                random
+                    .choice(&parts)
+                    .unwrap()
+                    .repeat(random.usize(..3000))
+                    .bytes(),
+            ),
             1..20 => bytes.push(random.u8(..)),
             _ => bytes.extend(random.choice(&parts).unwrap().bytes()),
         }
@@ -28,7 +34,8 @@ fn output(random: &mut Rng) -> Vec<u8> {
 #[test]
 fn output_reads_the_same_in_any_pieces_stays_bounded_and_hides_no_later_question() {
     let (mut random, rounds) = mutate::rounds(1000);
-    let file = AgentsFile::parse(r#"{"*": {"blocked": ["\\(y/n\\) ?", "é\\s*"], "idle": ["%$"]}}"#).unwrap();
+    let file = AgentsFile::parse(r#"{"*": {"blocked": ["\\(y/n\\) ?", "é\\s*"], "idle": ["%$"]}}"#)
+        .unwrap();
     let patterns = file.for_command(&[]);
     for _ in 0..rounds {
         let (bytes, mut whole, mut pieces) = (output(&mut random), Screen::new(0), Screen::new(0));
@@ -41,10 +48,16 @@ fn output_reads_the_same_in_any_pieces_stays_bounded_and_hides_no_later_question
         }
         let Sight { tail, recent, .. } = &pieces.sight(LATER);
         assert_eq!(*tail, whole.sight(LATER).tail, "{story}");
-        assert!(tail.len() <= MAX_TAIL_BYTES && tail.ends_with(recent), "{story}");
+        assert!(
+            tail.len() <= MAX_TAIL_BYTES && tail.ends_with(recent),
+            "{story}"
+        );
         assert!(!tail.contains(['\x1b', '\x07', '\r', '\x08']), "{story}");
         if let Guess::Blocked(words) = guess(&pieces.sight(LATER), &patterns, true) {
-            assert!(pieces.sight(LATER).call.is_some() || tail.lines().any(|line| line.trim() == words), "{story}");
+            assert!(
+                pieces.sight(LATER).call.is_some() || tail.lines().any(|line| line.trim() == words),
+                "{story}"
+            );
         }
 
         // CAN ends whatever escape sequence was left open.

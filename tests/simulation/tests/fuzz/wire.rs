@@ -9,9 +9,15 @@ use beckon_protocol::wire::{FromRelay, ToRelay};
 use serde_json::{Value, from_slice, to_value};
 
 fn recorded(direction: &str) -> Vec<Value> {
-    let read = |folder: std::path::PathBuf| from_slice::<Value>(&std::fs::read(folder.join("wire.json")).unwrap());
-    let releases = mutate::files_in("tests/fixtures").into_iter().map(|folder| read(folder).unwrap());
-    releases.flat_map(|wire| wire[direction].as_array().unwrap().clone()).collect()
+    let read = |folder: std::path::PathBuf| {
+        from_slice::<Value>(&std::fs::read(folder.join("wire.json")).unwrap())
+    };
+    let releases = mutate::files_in("tests/fixtures")
+        .into_iter()
+        .map(|folder| read(folder).unwrap());
+    releases
+        .flat_map(|wire| wire[direction].as_array().unwrap().clone())
+        .collect()
 }
 
 /// What a receiver understands of a frame, if it and what is signed in it decode.
@@ -20,7 +26,8 @@ fn understood(direction: &str, frame: &[u8]) -> Option<Value> {
         let message: ToRelay = from_slice(frame).ok()?;
         let opens = match &message {
             ToRelay::Report { update, summaries } => {
-                update.unverified().is_ok() && summaries.iter().all(|summary| summary.unverified().is_ok())
+                update.unverified().is_ok()
+                    && summaries.iter().all(|summary| summary.unverified().is_ok())
             }
             ToRelay::Live { live } => live.unverified().is_ok(),
             ToRelay::Seen { seen } => seen.unverified().is_ok(),
@@ -35,7 +42,9 @@ fn understood(direction: &str, frame: &[u8]) -> Option<Value> {
 
 /// A later version may add fields, and may lose none.
 fn keeps(new: &Value, old: &Value) -> bool {
-    old.as_object().map_or(new == old, |fields| fields.iter().all(|(name, old)| keeps(&new[name], old)))
+    old.as_object().map_or(new == old, |fields| {
+        fields.iter().all(|(name, old)| keeps(&new[name], old))
+    })
 }
 
 #[test]
@@ -45,7 +54,11 @@ fn every_recorded_message_still_means_what_it_did() {
         // Since version 2 of the wire, a device puts its mark by HTTP, which says whether it was stored.
         let is_in_use = |message: &Value| direction != "to_relay" || message["type"] != "mark";
         for old in recorded(direction).into_iter().filter(is_in_use) {
-            assert!(understood(direction, old.to_string().as_bytes()).is_some_and(|new| keeps(&new, &old)), "{old}");
+            assert!(
+                understood(direction, old.to_string().as_bytes())
+                    .is_some_and(|new| keeps(&new, &old)),
+                "{old}"
+            );
         }
     }
 }
@@ -63,9 +76,14 @@ fn a_damaged_frame_is_refused_or_is_passed_on_with_the_same_meaning() {
                 mutate::value(&mut message, &messages, &mut random);
                 message.to_string().into_bytes()
             };
-            let Some(meaning) = understood(direction, &frame) else { continue };
+            let Some(meaning) = understood(direction, &frame) else {
+                continue;
+            };
             taken += 1;
-            assert_eq!(understood(direction, meaning.to_string().as_bytes()), Some(meaning));
+            assert_eq!(
+                understood(direction, meaning.to_string().as_bytes()),
+                Some(meaning)
+            );
         }
         assert!(taken > 0 && taken < rounds);
     }
@@ -77,17 +95,36 @@ fn a_changed_roster_entry_needs_a_new_signature_and_a_refused_one_changes_nothin
     let mut roster = Roster::found(&recovery, 0);
     let mut steps = Vec::new();
     let before = roster.clone();
-    let link = roster.invite(&recovery, Grant::Device { role: Role::Owner, steer: true }, "", 0, 9).unwrap();
+    let link = roster
+        .invite(
+            &recovery,
+            Grant::Device {
+                role: Role::Owner,
+                steer: true,
+            },
+            "",
+            0,
+            9,
+        )
+        .unwrap();
     let invite = Keyring::new(&link.seed);
     steps.extend([(before, &recovery), (roster.clone(), &invite)]);
     roster.join_with(&invite, phone.keys(), "", 1).unwrap();
     steps.push((roster.clone(), &recovery));
-    roster.set_role(&recovery, phone.id(), Role::Viewer, false, 2).unwrap();
+    roster
+        .set_role(&recovery, phone.id(), Role::Viewer, false, 2)
+        .unwrap();
     steps.push((roster.clone(), &recovery));
     roster.expel(&recovery, phone.id(), 3).unwrap();
 
-    let payload = |entry: &Signed<Entry>| from_slice(&decode(entry.as_str().split('.').nth(1).unwrap()).unwrap());
-    let payloads: Vec<Value> = roster.entries().iter().map(|entry| payload(entry).unwrap()).collect();
+    let payload = |entry: &Signed<Entry>| {
+        from_slice(&decode(entry.as_str().split('.').nth(1).unwrap()).unwrap())
+    };
+    let payloads: Vec<Value> = roster
+        .entries()
+        .iter()
+        .map(|entry| payload(entry).unwrap())
+        .collect();
     let (mut random, rounds) = mutate::rounds(400);
     for _ in 0..rounds {
         let index = random.usize(..steps.len());
@@ -97,14 +134,22 @@ fn a_changed_roster_entry_needs_a_new_signature_and_a_refused_one_changes_nothin
         let offer = |entry: Signed<Entry>| {
             let mut after = before.clone();
             let is_taken = after.append(entry).is_ok();
-            assert_eq!(format!("{after:?}") != format!("{before:?}"), is_taken, "{changed}");
+            assert_eq!(
+                format!("{after:?}") != format!("{before:?}"),
+                is_taken,
+                "{changed}"
+            );
             is_taken.then(|| after.head())
         };
         let parts: Vec<_> = genuine.as_str().split('.').collect();
         let swapped = [parts[0], &encode(changed.to_string().as_bytes()), parts[2]].join(".");
-        let damaged = String::from_utf8_lossy(&mutate::bytes(genuine.as_str(), &mut random)).into_owned();
+        let damaged =
+            String::from_utf8_lossy(&mutate::bytes(genuine.as_str(), &mut random)).into_owned();
         for forged in [swapped, damaged].map(Signed::<Entry>::from) {
-            assert!(offer(forged.clone()).is_none() || forged.digest() == genuine.digest(), "{changed}");
+            assert!(
+                offer(forged.clone()).is_none() || forged.digest() == genuine.digest(),
+                "{changed}"
+            );
         }
         // A member may sign nonsense, which must get as far as the rules and no further.
         if let Ok(entry) = serde_json::from_value::<Entry>(changed.clone()) {

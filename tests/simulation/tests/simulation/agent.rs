@@ -9,7 +9,12 @@ use serde_json::json;
 use std::collections::BTreeSet;
 
 /// Neighbours are alike, so that only their ids tell them apart. A card masks part of the last.
-const COMMANDS: [&str; 4] = ["make", "make", "make test", "make TOKEN=correct4horse9battery"];
+const COMMANDS: [&str; 4] = [
+    "make",
+    "make",
+    "make test",
+    "make TOKEN=correct4horse9battery",
+];
 
 pub struct Agent {
     pid: u32,
@@ -23,12 +28,21 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(pid: u32, now: Millis) -> Self {
-        Self { pid, asked: 0, dialog: None, status: (Status::Idle, now), stamps: [now].into() }
+        Self {
+            pid,
+            asked: 0,
+            dialog: None,
+            status: (Status::Idle, now),
+            stamps: [now].into(),
+        }
     }
 
     /// No stamp is used twice: a file that a jump gave the very same bytes again would not have changed.
     pub fn show(&mut self, status: Status, now: Millis) {
-        self.status = (status, (now..).find(|&stamp| self.stamps.insert(stamp)).unwrap());
+        self.status = (
+            status,
+            (now..).find(|&stamp| self.stamps.insert(stamp)).unwrap(),
+        );
     }
 
     /// Opens a dialog, unless one is showing or there is nothing left to ask.
@@ -42,8 +56,7 @@ impl Agent {
     }
 
     pub fn hook(&self, event: &str, now: Millis) -> Report {
-        let mut payload =
-            json!({"hook_event_name": event, "session_id": format!("session{}", self.pid), "cwd": "/shop"});
+        let mut payload = json!({"hook_event_name": event, "session_id": format!("session{}", self.pid), "cwd": "/shop"});
         match event {
             "UserPromptSubmit" => payload["prompt"] = "Go".into(),
             "PermissionRequest" => {
@@ -59,7 +72,12 @@ impl Agent {
                 "CLAUDE_CODE_SESSION_ATTENDED" => Some("1".into()),
                 _ => None,
             },
-            process: &|_| Some(Process { pid: self.pid, start: 1 }),
+            process: &|_| {
+                Some(Process {
+                    pid: self.pid,
+                    start: 1,
+                })
+            },
             command_line: &|_| vec![],
             tail: &|_| String::new(),
         };

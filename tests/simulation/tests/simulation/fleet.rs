@@ -61,7 +61,12 @@ struct Memo<T>(Mutex<HashMap<String, T>>);
 
 impl<T: Clone> Memo<T> {
     fn get(&self, key: String, make: impl FnOnce() -> T) -> T {
-        self.0.lock().unwrap().entry(key).or_insert_with(make).clone()
+        self.0
+            .lock()
+            .unwrap()
+            .entry(key)
+            .or_insert_with(make)
+            .clone()
     }
 }
 
@@ -71,20 +76,45 @@ pub static FLEET: LazyLock<Fleet> = LazyLock::new(|| {
     let mut first = Roster::found(&recovery, 0);
     let mut add = |grant| {
         let (link, member) = (first.invite(&recovery, grant, "", 0, 1).unwrap(), keyring());
-        first.join_with(&Keyring::new(&link.seed), member.keys(), "", 0).unwrap();
+        first
+            .join_with(&Keyring::new(&link.seed), member.keys(), "", 0)
+            .unwrap();
         member
     };
     let hosts = [Grant::Host; 2].map(&mut add);
-    let devices = [Role::Owner, Role::Approver, Role::Viewer].map(|role| add(Grant::Device { role, steer: false }));
+    let devices = [Role::Owner, Role::Approver, Role::Viewer]
+        .map(|role| add(Grant::Device { role, steer: false }));
     let set_role = |by: usize, device: usize, role| {
-        first.entry(&devices[by], 0, Action::SetRole { device: devices[device].id().clone(), role, steer: false })
+        first.entry(
+            &devices[by],
+            0,
+            Action::SetRole {
+                device: devices[device].id().clone(),
+                role,
+                steer: false,
+            },
+        )
     };
     let mut after_removal = first.clone();
-    after_removal.expel(&devices[OWNER], devices[APPROVER].id(), 0).unwrap();
+    after_removal
+        .expel(&devices[OWNER], devices[APPROVER].id(), 0)
+        .unwrap();
     let removal = after_removal.entries().last().unwrap().clone();
-    let entries = [set_role(OWNER, APPROVER, Role::Viewer), removal, set_role(VIEWER, VIEWER, Role::Owner)];
+    let entries = [
+        set_role(OWNER, APPROVER, Role::Viewer),
+        removal,
+        set_role(VIEWER, VIEWER, Role::Owner),
+    ];
     let (orders, rosters) = (Memo::default(), Memo(Mutex::default()));
-    Fleet { first: first.into(), after_removal, entries, hosts, devices, orders, rosters }
+    Fleet {
+        first: first.into(),
+        after_removal,
+        entries,
+        hosts,
+        devices,
+        orders,
+        rosters,
+    }
 });
 
 fn encode(value: &impl Serialize) -> String {
@@ -103,29 +133,56 @@ impl Fleet {
     /// In the first host's name, with no signature: the relay leaves those to members.
     pub fn as_if_signed<T: Purpose>(&self, payload: &T) -> Signed<T> {
         let fleet = Some(self.first.fleet().clone());
-        let header = Header { alg: "ES256".into(), typ: T::PURPOSE.into(), kid: self.host(), fleet };
+        let header = Header {
+            alg: "ES256".into(),
+            typ: T::PURPOSE.into(),
+            kid: self.host(),
+            fleet,
+        };
         format!("{}.{}.", encode(&header), encode(payload)).into()
     }
 
     /// The tap's order as the first host opens it.
     pub fn order(&self, tap: &Tap) -> Option<Arc<Received>> {
         self.orders.get(format!("{tap:?}"), || {
-            let host = self.hosts[usize::from(tap.address == Address::OtherHost)].id().clone();
-            let head = if tap.address == Address::AfterRemoval { &self.after_removal } else { &self.first }.head();
+            let host = self.hosts[usize::from(tap.address == Address::OtherHost)]
+                .id()
+                .clone();
+            let head = if tap.address == Address::AfterRemoval {
+                &self.after_removal
+            } else {
+                &self.first
+            }
+            .head();
             let digest = Digest::of(tap.shown.as_bytes());
-            let act = Act::Answer { request: tap.request.clone(), digest, choice: tap.choice.clone() };
-            let order = Order { host, run: tap.run.clone(), head, act };
+            let act = Act::Answer {
+                request: tap.request.clone(),
+                digest,
+                choice: tap.choice.clone(),
+            };
+            let order = Order {
+                host,
+                run: tap.run.clone(),
+                head,
+                act,
+            };
             let parcel = order.send(&self.devices[tap.device], self.hosts[0].keys(), &self.first);
-            Received::open(&parcel, &self.hosts[0], &self.first).ok().map(Arc::new)
+            Received::open(&parcel, &self.hosts[0], &self.first)
+                .ok()
+                .map(Arc::new)
         })
     }
 
     /// What a roster is once it has taken the change, or refused it.
     pub fn offer(&self, roster: &Roster, change: Change) -> Arc<Roster> {
-        self.rosters.get(format!("{:?} {change:?}", roster.head()), || {
-            let mut roster = roster.clone();
-            _ = roster.extend(self.first.head().len, [self.entries[change as usize].clone()]);
-            roster.into()
-        })
+        self.rosters
+            .get(format!("{:?} {change:?}", roster.head()), || {
+                let mut roster = roster.clone();
+                _ = roster.extend(
+                    self.first.head().len,
+                    [self.entries[change as usize].clone()],
+                );
+                roster.into()
+            })
     }
 }

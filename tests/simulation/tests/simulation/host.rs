@@ -9,7 +9,9 @@ use beckon_protocol::request::{Choice, Request};
 use beckon_protocol::roster::Roster;
 use beckon_protocol::update::Envelope;
 use beckon_tracker::event::{Event, Report};
-use beckon_tracker::{Change, Context, Effect, Input, Introduction, PeerId, Project, Reach, Reading, Ticket, Tracker};
+use beckon_tracker::{
+    Change, Context, Effect, Input, Introduction, PeerId, Project, Reach, Reading, Ticket, Tracker,
+};
 use fastrand::Rng;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -82,7 +84,14 @@ impl Host {
         for agent in 0..host.agents.len() {
             let report = host.agents[agent].hook("SessionStart", now);
             host.report(report.clone());
-            host.runs.push(host.tracker.runs().find(&report.origin).unwrap().id().clone());
+            host.runs.push(
+                host.tracker
+                    .runs()
+                    .find(&report.origin)
+                    .unwrap()
+                    .id()
+                    .clone(),
+            );
         }
         host.is_slow = true;
         host.save();
@@ -90,7 +99,10 @@ impl Host {
     }
 
     fn context(&self) -> Context {
-        Context { now: self.now, reach: Reach::Answerable }
+        Context {
+            now: self.now,
+            reach: Reach::Answerable,
+        }
     }
 
     fn tell(&mut self, input: Input) {
@@ -104,8 +116,19 @@ impl Host {
                         self.tell(input);
                     }
                 }
-                Effect::Answer { run, request, choice, ticket, .. } => {
-                    self.answers.push(Answer { run, request, choice, ticket });
+                Effect::Answer {
+                    run,
+                    request,
+                    choice,
+                    ticket,
+                    ..
+                } => {
+                    self.answers.push(Answer {
+                        run,
+                        request,
+                        choice,
+                        ticket,
+                    });
                 }
                 Effect::Changed(run) => {
                     self.changed.insert(run);
@@ -117,14 +140,33 @@ impl Host {
 
     /// An agent's only evidence is its status file.
     fn read(&mut self, run: RunId, reading: Reading) -> Input {
-        let mut draft = self.tracker.draft(std::slice::from_ref(&run), self.context());
-        draft.tell(&run, Change::Project(Project { name: "shop".into(), ..Project::default() }));
+        let mut draft = self
+            .tracker
+            .draft(std::slice::from_ref(&run), self.context());
+        draft.tell(
+            &run,
+            Change::Project(Project {
+                name: "shop".into(),
+                ..Project::default()
+            }),
+        );
         if !matches!(reading, Reading::Keys | Reading::Project) {
-            let (status, at) = self.agents[self.runs.iter().position(|id| *id == run).unwrap()].status;
-            draft.tell(&run, Change::Found { event: Event::Terminal { status }, at });
+            let (status, at) =
+                self.agents[self.runs.iter().position(|id| *id == run).unwrap()].status;
+            draft.tell(
+                &run,
+                Change::Found {
+                    event: Event::Terminal { status },
+                    at,
+                },
+            );
             draft.tell(&run, Change::Looked);
         }
-        Input::Read { run, findings: draft.finish(), words: None }
+        Input::Read {
+            run,
+            findings: draft.finish(),
+            words: None,
+        }
     }
 
     pub fn finish_readings(&mut self) {
@@ -135,25 +177,42 @@ impl Host {
 
     pub fn report(&mut self, report: Report) {
         self.peers += 1;
-        self.tell(Input::Report { peer: PeerId(self.peers), report, sender: Introduction::default() });
+        self.tell(Input::Report {
+            peer: PeerId(self.peers),
+            report,
+            sender: Introduction::default(),
+        });
     }
 
     pub fn wake(&mut self) {
         let went_back = self.now < std::mem::replace(&mut self.last_wake, self.now);
-        if went_back || self.tracker.next_wake().is_some_and(|wake| wake <= self.now) {
+        if went_back
+            || self
+                .tracker
+                .next_wake()
+                .is_some_and(|wake| wake <= self.now)
+        {
             self.tell(Input::Tick);
         }
     }
 
     pub fn obey(&mut self, tap: &Tap, ticket: Ticket) {
-        let roster = if self.bug == Some(Bug::RosterChangesAreIgnored) { &FLEET.first } else { &self.roster };
+        let roster = if self.bug == Some(Bug::RosterChangesAreIgnored) {
+            &FLEET.first
+        } else {
+            &self.roster
+        };
         if let Some(order) = FLEET.order(tap).and_then(|order| order.verify(roster).ok()) {
             self.tell(Input::Order { ticket, order });
         }
     }
 
     pub fn save(&mut self) {
-        self.saved = self.runs.iter().map(|id| serde_json::to_string(&self.tracker.runs().get(id)).unwrap()).collect();
+        self.saved = self
+            .runs
+            .iter()
+            .map(|id| serde_json::to_string(&self.tracker.runs().get(id)).unwrap())
+            .collect();
     }
 
     pub fn crash(&mut self) {
@@ -168,23 +227,42 @@ impl Host {
 
     pub fn view(&self, run: &RunId) -> View {
         let run = self.tracker.runs().get(run).unwrap();
-        let requests = run.requests().iter().map(|open| open.shown().clone()).collect();
-        View { envelope: run.envelope("shop".parse().unwrap(), &"limit".parse().unwrap()), requests }
+        let requests = run
+            .requests()
+            .iter()
+            .map(|open| open.shown().clone())
+            .collect();
+        View {
+            envelope: run.envelope("shop".parse().unwrap(), &"limit".parse().unwrap()),
+            requests,
+        }
     }
 
     pub fn news(&mut self) -> Vec<Update> {
-        std::mem::take(&mut self.changed).into_iter().filter_map(|run| self.publish(run)).collect()
+        std::mem::take(&mut self.changed)
+            .into_iter()
+            .filter_map(|run| self.publish(run))
+            .collect()
     }
 
     /// What a new connection starts with.
     pub fn everything(&mut self) -> Vec<Update> {
-        std::mem::take(&mut self.sent).into_keys().filter_map(|run| self.publish(run)).collect()
+        std::mem::take(&mut self.sent)
+            .into_keys()
+            .filter_map(|run| self.publish(run))
+            .collect()
     }
 
     fn publish(&mut self, run: RunId) -> Option<Update> {
         let view = Rc::new(self.view(&run));
         self.counter += 1;
-        let is_news = self.sent.insert(run, view.clone()).is_none_or(|sent| sent != view);
-        is_news.then_some(Update { counter: self.counter, view })
+        let is_news = self
+            .sent
+            .insert(run, view.clone())
+            .is_none_or(|sent| sent != view);
+        is_news.then_some(Update {
+            counter: self.counter,
+            view,
+        })
     }
 }

@@ -34,7 +34,9 @@ const USUAL_SCHEDULES: u64 = 300;
 
 /// `BECKON_SEEDS` is a count, or a range such as `500..600`.
 fn seeds() -> Range<u64> {
-    let Ok(setting) = std::env::var("BECKON_SEEDS") else { return 0..USUAL_SCHEDULES };
+    let Ok(setting) = std::env::var("BECKON_SEEDS") else {
+        return 0..USUAL_SCHEDULES;
+    };
     let (from, to) = setting.split_once("..").unwrap_or(("0", &setting));
     let number = |text: &str| text.parse().expect("BECKON_SEEDS takes COUNT or FROM..TO");
     number(from)..number(to)
@@ -57,12 +59,16 @@ fn no_schedule_allows_unasked_loses_a_block_repeats_a_page_or_leaves_devices_apa
         }
     };
     thread::scope(|scope| {
-        (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(play))
+        (0..thread::available_parallelism().map_or(1, usize::from))
+            .for_each(|_| _ = scope.spawn(play))
     });
     let (schedules, answers, pages) = (seeds().count(), answers.into_inner(), pages.into_inner());
     println!("{schedules} schedules, {answers} answers, {pages} pages");
     let is_lively = answers > schedules / 4 && pages > schedules;
-    assert!(is_lively || schedules < USUAL_SCHEDULES as usize, "the schedules hardly do anything");
+    assert!(
+        is_lively || schedules < USUAL_SCHEDULES as usize,
+        "the schedules hardly do anything"
+    );
 }
 
 #[test]
@@ -73,7 +79,12 @@ fn each_bug_planted_around_them_is_found_by_the_promise_that_it_breaks() {
         (Bug::NothingIsResent, Broken::DevicesDisagree),
         (Bug::OldUpdatesWin, Broken::DevicesDisagree),
     ] {
-        let finds = |seed| World::play(seed, Some(bug), false).witness.broken.contains(&promise);
+        let finds = |seed| {
+            World::play(seed, Some(bug), false)
+                .witness
+                .broken
+                .contains(&promise)
+        };
         assert!((0..USUAL_SCHEDULES).any(finds), "{bug:?} went unnoticed");
     }
 }

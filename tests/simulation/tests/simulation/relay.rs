@@ -15,7 +15,11 @@ use beckon_relay::pager::Outcome;
 use fastrand::Rng;
 use std::collections::{BTreeMap, BTreeSet};
 
-const DELAYS: Delays = Delays { page_grace: 1000, silent_after: 60_000, forget_after: 600_000 };
+const DELAYS: Delays = Delays {
+    page_grace: 1000,
+    silent_after: 60_000,
+    forget_after: 600_000,
+};
 
 /// The relay ticks this often, whatever the fleet asks for.
 const LONGEST_SLEEP: Millis = 10_000;
@@ -85,23 +89,41 @@ impl Relay {
     }
 
     fn context(&self) -> Context {
-        Context { now: self.now, steady: self.steady, unstored_rows: 0 }
+        Context {
+            now: self.now,
+            steady: self.steady,
+            unstored_rows: 0,
+        }
     }
 
     /// The host and every device.
     pub fn reconnect(&mut self) {
-        for member in (0..DEVICES).map(|device| FLEET.device(device)).chain([FLEET.host()]) {
+        for member in (0..DEVICES)
+            .map(|device| FLEET.device(device))
+            .chain([FLEET.host()])
+        {
             self.connections_made += 1;
             let connection = ConnectionId(self.connections_made);
             if let Some(connection) = self.connections.insert(member.clone(), connection) {
-                self.tell(Input::Disconnect { member: member.clone(), connection });
+                self.tell(Input::Disconnect {
+                    member: member.clone(),
+                    connection,
+                });
             }
-            self.tell(Input::Connect { member, head: FLEET.first.head(), connection });
+            self.tell(Input::Connect {
+                member,
+                head: FLEET.first.head(),
+                connection,
+            });
         }
     }
 
     fn receive(&mut self, member: MemberId, message: ToRelay) {
-        self.tell(Input::Message { connection: self.connections[&member], member, message });
+        self.tell(Input::Message {
+            connection: self.connections[&member],
+            member,
+            message,
+        });
     }
 
     pub fn take(&mut self, update: Update) {
@@ -119,9 +141,20 @@ impl Relay {
             };
             summaries.push(FLEET.as_if_signed(&summary));
         }
-        let payload = update::Update { head: FLEET.first.head(), counter: update.counter, envelope, card: sealed() };
+        let payload = update::Update {
+            head: FLEET.first.head(),
+            counter: update.counter,
+            envelope,
+            card: sealed(),
+        };
         self.updates.insert(update.counter, update);
-        self.receive(FLEET.host(), ToRelay::Report { update: FLEET.as_if_signed(&payload), summaries });
+        self.receive(
+            FLEET.host(),
+            ToRelay::Report {
+                update: FLEET.as_if_signed(&payload),
+                summaries,
+            },
+        );
     }
 
     pub fn synced(&mut self, runs: Vec<RunId>) {
@@ -133,8 +166,14 @@ impl Relay {
         if with_pages {
             self.stored = self.written.clone();
         } else {
-            let others = self.written.items.iter().filter(|(key, _)| key.kind != Kind::Page);
-            self.stored.items.extend(others.map(|(key, item)| (key.clone(), item.clone())));
+            let others = self
+                .written
+                .items
+                .iter()
+                .filter(|(key, _)| key.kind != Kind::Page);
+            self.stored
+                .items
+                .extend(others.map(|(key, item)| (key.clone(), item.clone())));
         }
     }
 
@@ -143,17 +182,34 @@ impl Relay {
         self.written = self.stored.clone();
         self.connections.clear();
         self.fleet = Fleet::new((*FLEET.first).clone(), DELAYS, self.context());
-        self.tell(Input::Restore { stored: Stored { items: self.read_back(), unreadable: Vec::new() }, flushed: 0 });
+        self.tell(Input::Restore {
+            stored: Stored {
+                items: self.read_back(),
+                unreadable: Vec::new(),
+            },
+            flushed: 0,
+        });
     }
 
     fn read_back(&self) -> Vec<Item> {
-        let is_lost = |item: &&Item| self.bug == Some(Bug::PagesAreNotReadBack) && matches!(item, Item::Page(_));
-        self.stored.items.values().filter(|item| !is_lost(item)).cloned().collect()
+        let is_lost = |item: &&Item| {
+            self.bug == Some(Bug::PagesAreNotReadBack) && matches!(item, Item::Page(_))
+        };
+        self.stored
+            .items
+            .values()
+            .filter(|item| !is_lost(item))
+            .cloned()
+            .collect()
     }
 
     pub fn subscribe(&mut self, device: usize, is_subscribed: bool) {
-        let subscription =
-            Subscription { endpoint: "push".into(), p256dh: "key".into(), auth: "key".into(), app_url: None };
+        let subscription = Subscription {
+            endpoint: "push".into(),
+            p256dh: "key".into(),
+            auth: "key".into(),
+            app_url: None,
+        };
         self.tell(Input::Subscribe {
             device: FLEET.device(device),
             subscription: is_subscribed.then_some(subscription),
@@ -215,11 +271,18 @@ impl Relay {
                 }
                 Effect::Claim(claim) => claims.push(claim),
                 Effect::Push { to, push } => pushes.push((to, push)),
-                Effect::Close { .. } | Effect::CutOff { .. } | Effect::Record { .. } | Effect::Tell(_) => {}
+                Effect::Close { .. }
+                | Effect::CutOff { .. }
+                | Effect::Record { .. }
+                | Effect::Tell(_) => {}
             }
         }
         for (to, push) in pushes {
-            self.push(claimant.expect("a push follows its claim").clone(), to, push);
+            self.push(
+                claimant.expect("a push follows its claim").clone(),
+                to,
+                push,
+            );
         }
         for claim in claims {
             self.claim(claim);
@@ -227,10 +290,16 @@ impl Relay {
     }
 
     fn send(&mut self, to: &[ConnectionId], frame: &Frame) {
-        let FromRelay::Run { update } = serde_json::from_str(frame).unwrap() else { return };
+        let FromRelay::Run { update } = serde_json::from_str(frame).unwrap() else {
+            return;
+        };
         let update = &self.updates[&update.unverified().unwrap().counter];
         for device in 0..DEVICES {
-            if self.connections.get(&FLEET.device(device)).is_some_and(|connection| to.contains(connection)) {
+            if self
+                .connections
+                .get(&FLEET.device(device))
+                .is_some_and(|connection| to.contains(connection))
+            {
                 self.outbox.push((device, update.clone()));
             }
         }
@@ -246,7 +315,13 @@ impl Relay {
             }
         }
         let is_won = !self.has_faults || self.dice.u8(..10) > 0;
-        self.tell_about(Input::Claimed { device: device.clone(), stored: is_won.then_some(known) }, Some(&device));
+        self.tell_about(
+            Input::Claimed {
+                device: device.clone(),
+                stored: is_won.then_some(known),
+            },
+            Some(&device),
+        );
     }
 
     fn push(&mut self, device: MemberId, to: Subscription, push: Push) {
@@ -255,7 +330,11 @@ impl Relay {
             1 | 2 if self.has_faults => Outcome::Retry(None),
             _ => Outcome::Accepted,
         };
-        let items = if let News::Alerts { items, .. } = push.news { items } else { Vec::new() };
+        let items = if let News::Alerts { items, .. } = push.news {
+            items
+        } else {
+            Vec::new()
+        };
         for item in items {
             let key = (device.clone(), item.summary.unverified().unwrap().alert);
             match outcome {
@@ -270,6 +349,10 @@ impl Relay {
                 Outcome::Gone | Outcome::Retry(_) => {}
             }
         }
-        self.tell(Input::Sent { device, to, outcome });
+        self.tell(Input::Sent {
+            device,
+            to,
+            outcome,
+        });
     }
 }

@@ -77,15 +77,24 @@ impl World {
     fn tell(&self, what: std::fmt::Arguments) {
         if self.tells {
             let since_start = |now: Millis| now.cast_signed() - START.cast_signed();
-            println!("host at {}, relay at {}: {what}", since_start(self.host.now), since_start(self.relay.now));
+            println!(
+                "host at {}, relay at {}: {what}",
+                since_start(self.host.now),
+                since_start(self.relay.now)
+            );
         }
     }
 
     fn step(&mut self) {
         let (agent, device) = (self.dice.usize(..2), self.dice.usize(..DEVICES));
         // Short jumps are as likely as long ones, since they are harder to notice.
-        let (roll, jump) = (self.dice.u8(..100), self.dice.u64(..MAX_JUMP) >> self.dice.u8(..16));
-        self.tell(format_args!("roll {roll}, agent {agent}, device {device}, jump {jump}"));
+        let (roll, jump) = (
+            self.dice.u8(..100),
+            self.dice.u64(..MAX_JUMP) >> self.dice.u8(..16),
+        );
+        self.tell(format_args!(
+            "roll {roll}, agent {agent}, device {device}, jump {jump}"
+        ));
         let mut time = 10;
         match roll {
             0..8 => self.ask(agent),
@@ -118,8 +127,11 @@ impl World {
             96 => self.relay.subscribe(device, agent == 0),
             97 => self.relay.look(device, agent == 0),
             _ => {
-                let changes =
-                    [Change::OwnerDemotesApprover, Change::OwnerRemovesApprover, Change::ViewerPromotesItself];
+                let changes = [
+                    Change::OwnerDemotesApprover,
+                    Change::OwnerRemovesApprover,
+                    Change::ViewerPromotesItself,
+                ];
                 self.in_flight.push(Message::Roster(changes[device]));
             }
         }
@@ -133,7 +145,8 @@ impl World {
             self.host.finish_readings();
         }
         self.carry_out();
-        self.in_flight.extend(self.host.news().into_iter().map(Message::ToRelay));
+        self.in_flight
+            .extend(self.host.news().into_iter().map(Message::ToRelay));
         self.relay.pass(time);
     }
 
@@ -149,7 +162,9 @@ impl World {
     }
 
     fn ask(&mut self, agent: usize) {
-        let Some((id, command)) = self.host.agents[agent].ask(self.host.now) else { return };
+        let Some((id, command)) = self.host.agents[agent].ask(self.host.now) else {
+            return;
+        };
         self.witness.commands.insert(id, command);
         self.hook(agent, "UserPromptSubmit");
         self.hook(agent, "PermissionRequest");
@@ -159,7 +174,8 @@ impl World {
     fn ask_again(&mut self, agent: usize) {
         let agent = &self.host.agents[agent];
         if agent.dialog.is_some() {
-            self.host.report(agent.hook("PermissionRequest", agent.status.1));
+            self.host
+                .report(agent.hook("PermissionRequest", agent.status.1));
         }
     }
 
@@ -186,14 +202,32 @@ impl World {
     /// Any device taps, whatever its role. Now and then the owner's tap is wrong in one way.
     fn tap(&mut self, device: usize, agent: usize) {
         let run = self.host.runs[agent].clone();
-        let request = self.devices[device].get(&run).and_then(|update| update.view.requests.first());
-        let Some(request) = request.filter(|request| self.witness.commands.contains_key(&request.id)) else { return };
+        let request = self.devices[device]
+            .get(&run)
+            .and_then(|update| update.view.requests.first());
+        let Some(request) =
+            request.filter(|request| self.witness.commands.contains_key(&request.id))
+        else {
+            return;
+        };
         let (request, shown) = (request.id.clone(), request.ask.clone());
-        let mut tap = Tap { device, address: Address::ThisHost, run, request, shown, choice: ALLOW };
+        let mut tap = Tap {
+            device,
+            address: Address::ThisHost,
+            run,
+            request,
+            shown,
+            choice: ALLOW,
+        };
         // Few kinds of order are made for the second agent, since each has to be sealed.
         match self.dice.u8(..9) {
             _ if device != OWNER || agent != 0 => {}
-            0 => tap.choice = Choice::Deny { reason: String::new(), end_turn: false },
+            0 => {
+                tap.choice = Choice::Deny {
+                    reason: String::new(),
+                    end_turn: false,
+                }
+            }
             1 => tap.shown = tap.shown.replace("make", "echo"),
             2 => tap.choice = Choice::Allow { rule: Some(0) },
             3 => tap.address = Address::OtherHost,
@@ -206,9 +240,15 @@ impl World {
 
     /// Any message may be next, and may stay to come again.
     fn deliver_any(&mut self) {
-        let Some(index) = self.dice.choice(0..self.in_flight.len()) else { return };
+        let Some(index) = self.dice.choice(0..self.in_flight.len()) else {
+            return;
+        };
         let stays = self.dice.u8(..4) == 0;
-        let message = if stays { self.in_flight[index].clone() } else { self.in_flight.swap_remove(index) };
+        let message = if stays {
+            self.in_flight[index].clone()
+        } else {
+            self.in_flight.swap_remove(index)
+        };
         self.deliver(message);
     }
 
@@ -221,7 +261,9 @@ impl World {
             Message::Synced => self.relay.synced(self.host.runs.clone()),
             Message::ToDevice(device, update) => {
                 let known = self.devices[device].get(&update.view.envelope.run);
-                if self.bug == Some(Bug::OldUpdatesWin) || known.is_none_or(|known| known.counter < update.counter) {
+                if self.bug == Some(Bug::OldUpdatesWin)
+                    || known.is_none_or(|known| known.counter < update.counter)
+                {
                     self.devices[device].insert(update.view.envelope.run.clone(), update);
                 }
             }
@@ -247,7 +289,8 @@ impl World {
         self.post_to_devices();
         self.in_flight.push(Message::Synced);
         if self.bug != Some(Bug::NothingIsResent) {
-            self.in_flight.extend(self.host.everything().into_iter().map(Message::ToRelay));
+            self.in_flight
+                .extend(self.host.everything().into_iter().map(Message::ToRelay));
         }
     }
 
@@ -259,12 +302,23 @@ impl World {
 
     /// Whatever an agent is told must be the very tap that its ticket names, and a valid one, once.
     fn carry_out(&mut self) {
-        for Answer { run, request: id, choice, ticket } in std::mem::take(&mut self.host.answers) {
+        for Answer {
+            run,
+            request: id,
+            choice,
+            ticket,
+        } in std::mem::take(&mut self.host.answers)
+        {
             let (tap, was_valid) = self.witness.taps[ticket.0 as usize].clone();
             let is_valid = was_valid && tap.run == run && tap.request == id && tap.choice == choice;
             let is_first = self.witness.answered.insert(id.clone());
             self.expect(is_valid && is_first, Broken::AllowedUnasked, &tap);
-            if let Some(agent) = self.host.agents.iter().position(|agent| agent.dialog.as_ref() == Some(&id)) {
+            if let Some(agent) = self
+                .host
+                .agents
+                .iter()
+                .position(|agent| agent.dialog.as_ref() == Some(&id))
+            {
                 self.go_on(agent);
             }
         }
@@ -293,14 +347,20 @@ impl World {
             let run = &self.host.runs[index];
             let truth = self.host.view(run);
             let is_asking = agent.dialog.is_some();
-            let agree = self.devices.iter().all(|runs| runs.get(run).is_some_and(|known| *known.view == truth));
+            let agree = self
+                .devices
+                .iter()
+                .all(|runs| runs.get(run).is_some_and(|known| *known.view == truth));
             let is_true = match agent.status.0 {
                 Status::Waiting | Status::Dialog => true,
                 Status::Busy => truth.envelope.state != State::Blocked,
                 Status::Idle => truth.envelope.state == State::Idle,
             };
             self.expect(agree && is_true, Broken::DevicesDisagree, &truth);
-            let is_paged = truth.requests.iter().all(|request| self.relay.has_accounted_for(&request.id));
+            let is_paged = truth
+                .requests
+                .iter()
+                .all(|request| self.relay.has_accounted_for(&request.id));
             self.expect(
                 !is_asking || truth.envelope.state == State::Blocked && is_paged,
                 Broken::BlockNotPaged,
@@ -326,7 +386,12 @@ impl Witness {
             Address::OtherHost => false,
             Address::AfterRemoval => self.change == Some(Change::OwnerRemovesApprover),
         };
-        let saw_it = self.commands.get(&tap.request).is_some_and(|command| tap.shown.contains(command));
-        is_entitled && is_for_us && (tap.choice == ALLOW && saw_it || matches!(tap.choice, Choice::Deny { .. }))
+        let saw_it = self
+            .commands
+            .get(&tap.request)
+            .is_some_and(|command| tap.shown.contains(command));
+        is_entitled
+            && is_for_us
+            && (tap.choice == ALLOW && saw_it || matches!(tap.choice, Choice::Deny { .. }))
     }
 }

@@ -16,7 +16,10 @@ pub struct Layer {
 
 impl Layer {
     pub fn new(source: impl Into<String>, settings: Value) -> Self {
-        Self { source: source.into(), settings }
+        Self {
+            source: source.into(),
+            settings,
+        }
     }
 
     pub fn json(path: &Path) -> Option<Self> {
@@ -24,7 +27,9 @@ impl Layer {
     }
 
     pub fn json_with_comments(path: &Path) -> Option<Self> {
-        Self::parsed(path, |text| jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()?)
+        Self::parsed(path, |text| {
+            jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()?
+        })
     }
 
     pub fn toml(path: &Path) -> Option<Self> {
@@ -33,7 +38,9 @@ impl Layer {
 
     fn parsed(path: &Path, parse: impl Fn(&str) -> Option<Value>) -> Option<Self> {
         let settings = parse(&decode(read(path)?.as_bytes()))?;
-        settings.is_object().then(|| Self::new(path.display().to_string(), settings))
+        settings
+            .is_object()
+            .then(|| Self::new(path.display().to_string(), settings))
     }
 
     /// `key` is a JSON pointer.
@@ -44,18 +51,26 @@ impl Layer {
 
 /// The value of `key` that counts, with its source, among layers that are listed weakest first.
 pub fn deciding<'a>(layers: &'a [Layer], key: &str) -> Option<(&'a Value, &'a str)> {
-    layers.iter().rev().find_map(|layer| Some((layer.get(key)?, layer.source.as_str())))
+    layers
+        .iter()
+        .rev()
+        .find_map(|layer| Some((layer.get(key)?, layer.source.as_str())))
 }
 
 /// The source that decides `key`, if it makes it `value`.
 pub fn setting<'a>(layers: &'a [Layer], key: &str, value: bool) -> Option<&'a str> {
-    deciding(layers, key).filter(|(found, _)| **found == value).map(|(_, source)| source)
+    deciding(layers, key)
+        .filter(|(found, _)| **found == value)
+        .map(|(_, source)| source)
 }
 
 /// For an agent that takes nothing else. The error is a fault and its fix.
 pub fn plain_json(text: &str) -> Result<Value, (String, &'static str)> {
     serde_json::from_str(text).map_err(|error| {
-        (format!("it is not plain JSON near line {}", error.line()), "remove comments and trailing commas")
+        (
+            format!("it is not plain JSON near line {}", error.line()),
+            "remove comments and trailing commas",
+        )
     })
 }
 
@@ -73,7 +88,13 @@ pub fn handlers(settings: &Value) -> Vec<Handler<'_>> {
     for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
         for (group_index, group) in groups.as_array().into_iter().flatten().enumerate() {
             for (index, handler) in group["hooks"].as_array().into_iter().flatten().enumerate() {
-                found.push(Handler { event, group, group_index, handler, index });
+                found.push(Handler {
+                    event,
+                    group,
+                    group_index,
+                    handler,
+                    index,
+                });
             }
         }
     }

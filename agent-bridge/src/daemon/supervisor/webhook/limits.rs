@@ -37,12 +37,18 @@ pub struct Limits(Vec<Told>);
 
 impl Limits {
     pub fn delivered(&mut self, limit: Limit, run: RunId, now: Millis) {
-        self.0.push(Told { limit, runs: vec![run], at: now });
+        self.0.push(Told {
+            limit,
+            runs: vec![run],
+            at: now,
+        });
     }
 
     /// Gives whether the page that has gone out stands for this run too.
     pub fn cover(&mut self, limit: &Limit, run: &RunId, now: Millis) -> bool {
-        let Some(told) = self.0.iter_mut().find(|told| told.limit.is_same(limit)) else { return false };
+        let Some(told) = self.0.iter_mut().find(|told| told.limit.is_same(limit)) else {
+            return false;
+        };
         told.runs.push(run.clone());
         told.at = now;
         true
@@ -65,7 +71,11 @@ mod tests {
     use super::*;
 
     fn limit(url: &str, agent: &str, minutes: Option<Millis>) -> Limit {
-        Limit { url: url.into(), agent: agent.into(), until: minutes.map(|minutes| minutes * MINUTE) }
+        Limit {
+            url: url.into(),
+            agent: agent.into(),
+            until: minutes.map(|minutes| minutes * MINUTE),
+        }
     }
 
     #[test]
@@ -73,7 +83,11 @@ mod tests {
         let (mut limits, run): (_, RunId) = (Limits::default(), "run".parse().unwrap());
         limits.delivered(limit("a", "claude", Some(60)), run.clone(), 0);
         assert!(limits.cover(&limit("a", "claude", Some(62)), &run, 0));
-        for other in [limit("b", "claude", Some(60)), limit("a", "codex", Some(60)), limit("a", "claude", Some(300))] {
+        for other in [
+            limit("b", "claude", Some(60)),
+            limit("a", "codex", Some(60)),
+            limit("a", "claude", Some(300)),
+        ] {
             assert!(!limits.cover(&other, &run, 0));
         }
         limits.forget_ended(|_| true, 60 * MINUTE);

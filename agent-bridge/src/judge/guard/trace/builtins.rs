@@ -73,7 +73,11 @@ impl Tracer<'_> {
     /// Applies to this shell's jobs with these pids; to all of them unless each pid is known.
     fn each_job(&mut self, pids: &[&str], apply: impl Fn(&mut Detached)) {
         let number = |pid: &&str| pid.strip_prefix(PID)?.parse::<usize>().ok();
-        let named: Vec<usize> = pids.iter().map(number).collect::<Option<_>>().unwrap_or_default();
+        let named: Vec<usize> = pids
+            .iter()
+            .map(number)
+            .collect::<Option<_>>()
+            .unwrap_or_default();
         self.spend(self.trace.jobs.len() * (1 + named.len()));
         for (number, job) in self.trace.jobs.iter_mut().enumerate() {
             if job.owner == Some(self.shell.id) && (named.is_empty() || named.contains(&number)) {

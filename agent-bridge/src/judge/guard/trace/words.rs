@@ -27,7 +27,12 @@ impl Tracer<'_> {
             "PWD" => Some(self.shell.cwd.clone()),
             "HOME" => Some(pattern_of(&self.place.home)),
             "BECKON_HOME" => Some(pattern_of(&self.place.beckon_home)),
-            _ if self.place.agents.iter().any(|agent| agent.project_variable == Some(name)) => {
+            _ if self
+                .place
+                .agents
+                .iter()
+                .any(|agent| agent.project_variable == Some(name)) =>
+            {
                 Some(pattern_of(&self.place.project))
             }
             "XDG_RUNTIME_DIR" => Some(format!("/run/user/{UNKNOWN}")),
@@ -51,7 +56,9 @@ impl Tracer<'_> {
                 }
                 Part::Bare(bare) => Some(bare.clone()),
                 Part::Quoted(quoted) => Some(glob::escape(quoted)),
-                Part::Variable(name, default) => self.get(name).or_else(|| Some(self.text(default.as_ref()?))),
+                Part::Variable(name, default) => self
+                    .get(name)
+                    .or_else(|| Some(self.text(default.as_ref()?))),
                 Part::Substitution(script) => {
                     let output = self.subshell(|tracer| tracer.script(script, None));
                     output.map(|output| output.trim_end().replace('\\', "\\\\"))

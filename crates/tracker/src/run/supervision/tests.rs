@@ -19,7 +19,13 @@ impl Story {
     fn of(origin: Origin, first: Event) -> Self {
         let now = 1_000_000 * MINUTE;
         let mut story = Self {
-            run: Run::new("run".parse().unwrap(), origin, None, Default::default(), now),
+            run: Run::new(
+                "run".parse().unwrap(),
+                origin,
+                None,
+                Default::default(),
+                now,
+            ),
             now,
             files: Sample::default(),
             pages: Vec::new(),
@@ -39,11 +45,22 @@ impl Story {
     }
 
     fn hooked() -> Self {
-        Self::of(Origin { unsupervised: true, ..Origin::default() }, Event::Prompted { text: Some("Fix it".into()) })
+        Self::of(
+            Origin {
+                unsupervised: true,
+                ..Origin::default()
+            },
+            Event::Prompted {
+                text: Some("Fix it".into()),
+            },
+        )
     }
 
     fn context(&self) -> Context {
-        Context { now: self.now, reach: Reach::Nobody }
+        Context {
+            now: self.now,
+            reach: Reach::Nobody,
+        }
     }
 
     fn reports(&mut self, event: Event) {
@@ -52,14 +69,28 @@ impl Story {
 
     fn reports_from(&mut self, subagent: Option<Subagent>, event: Event) {
         self.now += 1;
-        let report = Report { origin: self.run.origin.clone(), at: self.now, subagent, ..Report::default() };
-        self.run.report(Report { events: vec![event], ..report }, self.context());
+        let report = Report {
+            origin: self.run.origin.clone(),
+            at: self.now,
+            subagent,
+            ..Report::default()
+        };
+        self.run.report(
+            Report {
+                events: vec![event],
+                ..report
+            },
+            self.context(),
+        );
         self.deliver();
     }
 
     fn runs(&mut self, command: &str, failed: bool) {
         self.reports(Event::ToolStarted(call(command)));
-        self.reports(Event::ToolEnded { call: call(command), failed });
+        self.reports(Event::ToolEnded {
+            call: call(command),
+            failed,
+        });
     }
 
     fn files(&mut self, state: State, note: &str) {
@@ -104,7 +135,11 @@ impl Story {
 }
 
 fn call(command: &str) -> Call {
-    Call { tool: "Bash".into(), detail: Some(command.into()), ..Call::default() }
+    Call {
+        tool: "Bash".into(),
+        detail: Some(command.into()),
+        ..Call::default()
+    }
 }
 
 #[test]
@@ -113,26 +148,55 @@ fn a_worker_that_wrote_39_bytes_is_stalled_after_three_still_ticks_and_pages_onc
     story.reports(Event::Output { bytes: 39 });
     assert_eq!(story.after(7 * MINUTE), State::Working);
     assert_eq!(story.after(MINUTE), State::Stalled);
-    assert_eq!(story.trouble().unwrap(), "alive, 39 bytes, nothing for 6 min");
-    let ticks: Vec<_> = story.run.live().ticks.iter().map(|tick| (tick.bytes, tick.delta)).collect();
+    assert_eq!(
+        story.trouble().unwrap(),
+        "alive, 39 bytes, nothing for 6 min"
+    );
+    let ticks: Vec<_> = story
+        .run
+        .live()
+        .ticks
+        .iter()
+        .map(|tick| (tick.bytes, tick.delta))
+        .collect();
     assert_eq!(ticks, [(39, 39), (39, 0), (39, 0), (39, 0)]);
 
     story.files.stopped = true;
     story.after(30 * MINUTE);
-    assert_eq!(story.trouble().unwrap(), "suspended, 39 bytes, nothing for 36 min");
-    assert_eq!(story.pages, ["Agent job is stalled: alive, 39 bytes, nothing for 6 min"]);
+    assert_eq!(
+        story.trouble().unwrap(),
+        "suspended, 39 bytes, nothing for 36 min"
+    );
+    assert_eq!(
+        story.pages,
+        ["Agent job is stalled: alive, 39 bytes, nothing for 6 min"]
+    );
 }
 
 #[test]
 fn a_stall_is_quiet_while_someone_is_at_its_terminal_and_pages_once_they_have_left() {
     let mut story = Story::wrapped(false);
-    let alerts = |story: &Story| Vec::from_iter(story.run.alerts().iter().map(|alert| (alert.reason, alert.quiet)));
+    let alerts = |story: &Story| {
+        Vec::from_iter(
+            story
+                .run
+                .alerts()
+                .iter()
+                .map(|alert| (alert.reason, alert.quiet)),
+        )
+    };
     story.after(6 * MINUTE - 10 * SECOND);
     story.run.input_seen(story.now, story.now);
     assert_eq!(story.after(10 * SECOND), State::Stalled);
-    assert_eq!((alerts(&story), story.pages.len()), (vec![(Reason::Stalled, true)], 0));
+    assert_eq!(
+        (alerts(&story), story.pages.len()),
+        (vec![(Reason::Stalled, true)], 0)
+    );
     story.after(MINUTE);
-    assert_eq!((alerts(&story), story.pages.len()), (vec![(Reason::Stalled, false)], 1));
+    assert_eq!(
+        (alerts(&story), story.pages.len()),
+        (vec![(Reason::Stalled, false)], 1)
+    );
 }
 
 #[test]
@@ -152,9 +216,14 @@ fn output_or_a_growing_file_ends_a_stall_without_waiting_for_a_tick() {
 fn a_blocked_or_idle_run_never_stalls_and_starts_afresh() {
     let mut story = Story::hooked();
     story.after(5 * MINUTE);
-    story.reports(Event::Waiting { text: "Trust this folder?".into() });
+    story.reports(Event::Waiting {
+        text: "Trust this folder?".into(),
+    });
     assert_eq!(story.after(60 * MINUTE), State::Blocked);
-    story.reports(Event::TurnEnded { message: None, background: None });
+    story.reports(Event::TurnEnded {
+        message: None,
+        background: None,
+    });
     assert_eq!(story.after(60 * MINUTE), State::Idle);
     story.reports(Event::Prompted { text: None });
     assert_eq!(story.after(6 * MINUTE), State::Working);
@@ -164,7 +233,10 @@ fn a_blocked_or_idle_run_never_stalls_and_starts_afresh() {
 #[test]
 fn a_tool_is_left_alone_inside_its_own_timeout_which_stands_still_in_a_sleep() {
     let mut story = Story::hooked();
-    story.reports(Event::ToolStarted(Call { timeout: Some(20 * MINUTE), ..call("make") }));
+    story.reports(Event::ToolStarted(Call {
+        timeout: Some(20 * MINUTE),
+        ..call("make")
+    }));
     story.after(10 * MINUTE);
     story.now += 120 * MINUTE;
     assert_eq!(story.after(13 * MINUTE), State::Working);
@@ -201,7 +273,10 @@ fn a_stall_outlasts_the_daemon_without_a_second_page_and_the_webhook_is_not_save
     story.run = serde_json::from_str(&saved).unwrap();
     story.look();
     story.reports(Event::Output { bytes: 39 });
-    assert_eq!((story.after(10 * MINUTE), story.pages.len()), (State::Stalled, 1));
+    assert_eq!(
+        (story.after(10 * MINUTE), story.pages.len()),
+        (State::Stalled, 1)
+    );
 }
 
 #[test]
@@ -227,7 +302,10 @@ fn the_same_failing_command_is_a_loop_with_its_count_until_it_passes() {
     story.runs("cat log", false);
     story.runs("npm test", true);
     assert_eq!(story.run.state, State::Stalled);
-    assert_eq!(story.trouble().unwrap(), "looping, the same command has failed 4 times: npm test");
+    assert_eq!(
+        story.trouble().unwrap(),
+        "looping, the same command has failed 4 times: npm test"
+    );
     story.runs("npm test", false);
     assert_eq!((story.run.state, story.pages.len()), (State::Working, 1));
 }
@@ -249,8 +327,17 @@ fn different_failures_or_different_subagents_are_no_loop() {
     let mut story = Story::hooked();
     for id in ["a", "b", "c", "d"] {
         story.runs(id, true);
-        let subagent = Subagent { id: id.into(), kind: String::new() };
-        story.reports_from(Some(subagent), Event::ToolEnded { call: call("make"), failed: true });
+        let subagent = Subagent {
+            id: id.into(),
+            kind: String::new(),
+        };
+        story.reports_from(
+            Some(subagent),
+            Event::ToolEnded {
+                call: call("make"),
+                failed: true,
+            },
+        );
     }
     assert_eq!(story.trouble(), None);
 }
@@ -260,9 +347,14 @@ fn a_loop_keeps_its_alert_through_a_prompt_and_ends_with_the_turn() {
     let mut story = Story::hooked();
     (0..3).for_each(|_| story.runs("make", true));
     let alert = story.run.alerts().remove(0);
-    story.reports(Event::Waiting { text: "Run make?".into() });
+    story.reports(Event::Waiting {
+        text: "Run make?".into(),
+    });
     assert!(story.run.state == State::Blocked && story.run.alerts().contains(&alert));
-    story.reports(Event::TurnEnded { message: None, background: None });
+    story.reports(Event::TurnEnded {
+        message: None,
+        background: None,
+    });
     assert_eq!((story.run.state, story.trouble()), (State::Idle, None));
 }
 
@@ -270,10 +362,25 @@ fn a_loop_keeps_its_alert_through_a_prompt_and_ends_with_the_turn() {
 fn idling_on_unverified_work_pages_once_and_names_none_of_it() {
     let mut story = Story::hooked();
     let description = Some("deploy".to_owned());
-    let task = Task { id: "a".into(), kind: PieceKind::Shell, description, file: None, timeout: None };
-    story.reports(Event::TurnEnded { message: None, background: Some(vec![task]) });
-    assert_eq!((story.after(29 * MINUTE), story.pages.len()), (State::Idle, 0));
-    assert_eq!((story.after(90 * MINUTE), story.pages.len()), (State::Idle, 1));
+    let task = Task {
+        id: "a".into(),
+        kind: PieceKind::Shell,
+        description,
+        file: None,
+        timeout: None,
+    };
+    story.reports(Event::TurnEnded {
+        message: None,
+        background: Some(vec![task]),
+    });
+    assert_eq!(
+        (story.after(29 * MINUTE), story.pages.len()),
+        (State::Idle, 0)
+    );
+    assert_eq!(
+        (story.after(90 * MINUTE), story.pages.len()),
+        (State::Idle, 1)
+    );
     assert!(!story.pages[0].contains("deploy") && !story.run.file_note().contains("deploy"));
 }
 
@@ -286,15 +393,25 @@ fn a_block_in_the_status_file_pages_once_however_often_it_is_written() {
     assert_eq!(story.after(60 * MINUTE), State::Blocked);
     story.files(State::Working, "");
     story.files(State::Blocked, "Push?");
-    assert_eq!(story.pages, ["Agent job is blocked: Overwrite?", "Agent job is blocked: Push?"]);
-    story.reports(Event::Exited { exit: Exit::Code { code: 3 } });
+    assert_eq!(
+        story.pages,
+        [
+            "Agent job is blocked: Overwrite?",
+            "Agent job is blocked: Push?"
+        ]
+    );
+    story.reports(Event::Exited {
+        exit: Exit::Code { code: 3 },
+    });
     assert_eq!(story.run.file_note(), "exit code 3");
 }
 
 #[test]
 fn a_block_that_both_a_hook_and_the_file_tell_of_is_one_and_ends_when_the_agent_goes_on() {
     let mut story = Story::hooked();
-    story.reports(Event::Waiting { text: "Run make?".into() });
+    story.reports(Event::Waiting {
+        text: "Run make?".into(),
+    });
     story.files(State::Blocked, "Claude needs your permission");
     assert_eq!((story.run.requests().len(), story.pages.len()), (1, 1));
     story.runs("make", false);
@@ -307,14 +424,25 @@ fn a_block_that_both_a_hook_and_the_file_tell_of_is_one_and_ends_when_the_agent_
 fn a_guess_is_marked_wherever_it_is_told_and_a_written_state_is_not() {
     let mut story = Story::wrapped(false);
     story.run.guessed(Guess::Idle, story.now);
-    assert_eq!((story.run.state, story.run.file_note().as_str()), (State::Idle, "(a guess)"));
-    story.run.guessed(Guess::Blocked("Proceed?".into()), story.now);
+    assert_eq!(
+        (story.run.state, story.run.file_note().as_str()),
+        (State::Idle, "(a guess)")
+    );
+    story
+        .run
+        .guessed(Guess::Blocked("Proceed?".into()), story.now);
     story.deliver();
     assert_eq!(story.pages, ["Agent job is blocked: (a guess) Proceed?"]);
-    assert_eq!(story.run.gist(&story.run.alerts()[0]).text, "(a guess) Proceed?");
+    assert_eq!(
+        story.run.gist(&story.run.alerts()[0]).text,
+        "(a guess) Proceed?"
+    );
     for state in [State::Idle, State::Blocked] {
         story.files(state, "Waiting for CI");
-        assert_eq!((story.run.state, story.run.file_note().as_str()), (state, "Waiting for CI"));
+        assert_eq!(
+            (story.run.state, story.run.file_note().as_str()),
+            (state, "Waiting for CI")
+        );
         assert!(!story.run.card("").guess);
     }
 }
@@ -334,18 +462,35 @@ fn words_in_the_status_file_are_neither_progress_nor_an_exit() {
 #[test]
 fn an_agent_that_asks_after_its_wrapper_has_ended_is_a_new_run() {
     let (mut story, mut tracker) = (Story::wrapped(false), Runs::default());
-    let origin = Origin { key: "agent".into(), process: Some(Process { pid: 3, start: 2 }), ..Origin::default() };
+    let origin = Origin {
+        key: "agent".into(),
+        process: Some(Process { pid: 3, start: 2 }),
+        ..Origin::default()
+    };
     story.run.adopt(&origin);
-    story.reports(Event::Exited { exit: Exit::Code { code: 0 } });
+    story.reports(Event::Exited {
+        exit: Exit::Code { code: 0 },
+    });
     let id = tracker.insert(story.run);
     let run_for = |event| {
         tracker
-            .run_for(&Report { origin: origin.clone(), events: vec![event], ..Report::default() })
+            .run_for(&Report {
+                origin: origin.clone(),
+                events: vec![event],
+                ..Report::default()
+            })
             .map(|run| run.id().clone())
     };
-    let ask = beckon_protocol::request::Ask::Notice { text: "May I?".into() };
+    let ask = beckon_protocol::request::Ask::Notice {
+        text: "May I?".into(),
+    };
     assert_eq!(
-        run_for(Event::Asked(crate::event::Asked::new("id".parse().unwrap(), call("make"), ask, Dialog::Shown))),
+        run_for(Event::Asked(crate::event::Asked::new(
+            "id".parse().unwrap(),
+            call("make"),
+            ask,
+            Dialog::Shown
+        ))),
         None
     );
     assert_eq!(run_for(Event::Closing), id, "its last word is no news");
