@@ -124,7 +124,7 @@ const bugs = Object.entries(BUGS).flatMap(([promise, rows]) =>
 function plant(source, { name, file, right, wrong }) {
   // rustfmt may have broken the expression over lines.
   const tokens = right.match(/\w+|\S/g).map((token) => token.replace(/\W/, "\\$&"));
-  const parts = source.split(new RegExp(tokens.join("\\s*")));
+  const parts = source.split(new RegExp(tokens.join("[\\s,]*")));
   assert.equal(parts.length, 2, `"${name}" needs exactly one \`${right}\` in ${file}; bring it up to date`);
   const isOn = `std::env::var("BECKON_PLANTED").is_ok_and(|bug| bug == ${JSON.stringify(name)})`;
   return `#![allow(unused_parens)]\n${parts.join(`(if ${isOn} { ${wrong} } else { ${right} })`)}`;
