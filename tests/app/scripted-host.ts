@@ -106,7 +106,7 @@ export class ScriptedHost {
 
   change(run, fields) {
     Object.assign(run, fields.state ? { since: Date.now() } : {}, fields);
-    return this.connection.turns.alone(() => this.#report(run));
+    return this.connection.work.alone(() => this.#report(run));
   }
 
   /** Blocks a run. Fields are the request's, with `exact` for what Reveal gives. */

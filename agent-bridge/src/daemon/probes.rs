@@ -97,6 +97,9 @@ fn read(
         return None;
     }
     let cwd = run.origin().cwd.clone();
-    run.tell(Change::Project(project::of(&cwd)));
+    run.tell(Change::Project {
+        project: project::of(&cwd),
+        folder: cwd.clone(),
+    });
     Root::of_project(&cwd).ok().flatten()
 }

@@ -285,6 +285,10 @@ fn read(home: &Home) -> anyhow::Result<String> {
         Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Err(broken(home, error))
         }
+        // Only UTF-8 is written back, and a setting that no command could turn off must not count.
+        _ if str::from_utf8(&bytes).is_err() || bytes.contains(&0) => {
+            Err(broken(home, "it is not UTF-8"))
+        }
         _ => unless_emptied(decode(&bytes).into_owned(), home),
     }
 }
@@ -307,6 +311,23 @@ mod tests {
         fs::write(folder.path().join(FILE), text).unwrap();
         let home = Home::at(&folder);
         (folder, home)
+    }
+
+    #[test]
+    fn a_file_that_could_not_be_changed_is_not_used() {
+        let text = "\u{feff}{\"steer\": true}";
+        let wide: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [&wide[..], b"{\"steer\": true} // caf\xe9"] {
+            let (_folder, home) = home_with("");
+            std::fs::write(home.setting(FILE), bytes).unwrap();
+            assert!(
+                Config::load(&home)
+                    .err()
+                    .unwrap()
+                    .to_string()
+                    .contains("it is not UTF-8")
+            );
+        }
     }
 
     #[test]

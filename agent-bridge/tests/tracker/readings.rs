@@ -1,6 +1,8 @@
 //! A run whose files do not answer, as on a hung mount.
 
 use super::*;
+use beckon_tracker::Project;
+use beckon_tracker::event::Carrier;
 
 fn answer(request: &Request) -> Act {
     Act::Answer {
@@ -86,5 +88,106 @@ fn what_a_late_reading_saw_of_the_terminal_settles_no_later_request() {
     assert_eq!(
         (scene.card().requests, scene.tracker.unreadable().count()),
         (vec![request], 0)
+    );
+}
+
+impl Scene {
+    fn finishes_reading(&mut self, changes: &[Change]) {
+        let run = self.run().id().clone();
+        let mut draft = self
+            .tracker
+            .draft(std::slice::from_ref(&run), self.context());
+        for change in changes {
+            draft.tell(&run, change.clone());
+        }
+        self.tell(Input::Read {
+            run,
+            findings: draft.finish(),
+            words: None,
+        });
+    }
+}
+
+#[test]
+fn readings_that_are_each_just_in_time_do_not_add_up() {
+    let mut scene = Scene::working();
+    scene.hung = scene.id.clone();
+    for _ in 0..25 {
+        scene.hook("PostToolUse", bash("make"));
+    }
+    scene.hook("PermissionRequest", bash("git push"));
+    for _ in 0..2 {
+        scene.now += 600;
+        scene.tell(Input::Tick);
+        scene.finishes_reading(&[]);
+    }
+    assert_eq!(scene.titles(), ["Bash: git push"]);
+}
+
+#[test]
+fn a_message_is_not_given_to_a_hook_that_left_while_the_files_were_read() {
+    for listens in [false, true] {
+        let mut scene = Scene::working();
+        scene.order(Act::Message {
+            nonce: scene.card().nonce,
+            text: "Use tabs".into(),
+        });
+        scene.hung = scene.id.clone();
+        scene.hook("PostToolUse", bash("make"));
+        let peer = scene.new_peer();
+        let origin = scene.run().origin().clone();
+        scene.tell(if listens {
+            Input::Listen {
+                peer,
+                origin,
+                during_turns: true,
+            }
+        } else {
+            Input::Carry {
+                peer,
+                origin,
+                carrier: Carrier {
+                    message: true,
+                    stop: None,
+                },
+            }
+        });
+        scene.tell(Input::Closed(peer));
+        scene.finishes_reading(&[]);
+        assert!(scene.tracker.is_settled());
+        assert_eq!(scene.card().steered.unwrap().delivered, None);
+    }
+}
+
+#[test]
+fn a_card_never_shows_the_project_of_a_folder_that_its_run_has_left() {
+    let project = |folder: &str, branch: &str| Change::Project {
+        folder: folder.into(),
+        project: Project {
+            name: folder[1..].into(),
+            branch: Some(branch.into()),
+            real_folder: None,
+        },
+    };
+    let mut scene = Scene::working();
+    scene.change(project("/shop", "main"));
+    scene.hung = scene.id.clone();
+    let mut moved = scene
+        .read(&payload("UserPromptSubmit", json!({"prompt": "Go"})))
+        .unwrap();
+    moved.origin.cwd = "/mounted".into();
+    scene.deliver(moved);
+    scene.now += SECOND;
+    scene.tell(Input::Tick);
+    assert_eq!(
+        (scene.card().project.as_str(), scene.card().branch),
+        ("mounted", None)
+    );
+
+    scene.prompts(bash("git push -f"));
+    scene.finishes_reading(&[project("/mounted", "other")]);
+    assert_eq!(
+        (scene.card().project.as_str(), scene.card().branch),
+        ("shop", None)
     );
 }

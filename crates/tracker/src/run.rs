@@ -301,6 +301,10 @@ impl Run {
         std::mem::take(&mut self.effects)
     }
 
+    pub(crate) fn forget_project(&mut self) {
+        self.project = Project::default();
+    }
+
     pub(crate) fn change(&mut self, change: Change, context: Context) {
         let now = context.now;
         match change {
@@ -309,7 +313,11 @@ impl Run {
                 self.rename(title.as_deref());
                 self.waits_for(waiting_for.as_deref());
             }
-            Change::Project(project) => self.project = project,
+            Change::Project { folder, project } => {
+                if folder == self.origin.cwd {
+                    self.project = project;
+                }
+            }
             Change::InputSeen(stamp) => self.input_seen(stamp, now),
             Change::WatchingInput => self.watching_input(now),
             Change::CommandStarted(request) => self.command_started(&request, now),

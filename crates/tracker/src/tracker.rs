@@ -172,9 +172,6 @@ impl Tracker {
                 origin,
                 during_turns,
             } => {
-                if let Some(run) = self.runs.find(&origin) {
-                    self.hooks.expect(peer, run.id());
-                }
                 self.queue_for(&origin, peer, Step::Listen { peer, during_turns });
             }
             Input::Pass {
@@ -276,13 +273,16 @@ impl Tracker {
     }
 
     fn queue(&mut self, run: RunId, step: Step) {
-        self.lanes.push_back(&run, step);
+        self.lanes.push_back(&run, step, self.context.now);
         self.to_advance.push(run);
     }
 
     fn queue_for(&mut self, origin: &Origin, peer: PeerId, step: Step) {
         match self.runs.find(origin) {
-            Some(run) => self.queue(run.id().clone(), step),
+            Some(run) => {
+                self.hooks.expect(peer, run.id());
+                self.queue(run.id().clone(), step);
+            }
             None => self.effects.push(Effect::Release(peer)),
         }
     }
@@ -357,7 +357,7 @@ impl Tracker {
                 break;
             };
             if !self.lanes.is_busy(&id) {
-                self.lanes.push_back(&id, Step::RoutineLook);
+                self.lanes.push_back(&id, Step::RoutineLook, now);
                 self.advance(&id);
             }
         }

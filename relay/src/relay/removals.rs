@@ -40,6 +40,7 @@ async fn drop_removed_fleets(relay: &Relay) -> store::Result<()> {
         return Ok(());
     }
     for id in missing {
+        relay.store.delete_rows_left_by(&id).await?;
         tracing::info!(fleet = %id, "a fleet was removed");
         let fleet = lock(&relay.fleets).remove(&id);
         if let Some(fleet) = fleet {

@@ -18,7 +18,7 @@ const NO_BEGINNING: &str = "a fleet cannot be served, since the first entry of i
 const FORKED: &str = "a fleet's stored roster has forked from the one that this relay serves; restore the newest \
                       backup, or restart this relay to serve the stored one";
 const EMPTY: &str = "a fleet's member is trying to sign in, but this relay's database holds no fleet; check --data or \
-                     --database-url";
+                     --database-url, unless that fleet was removed";
 
 /// What the relay has found wrong with its database. Each is logged once, as it is found.
 #[derive(Default)]

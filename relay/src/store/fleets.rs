@@ -101,7 +101,29 @@ impl Store {
         })
     }
 
-    /// Erases all that is stored of it.
+    /// For a fleet whose row was deleted with foreign keys off, as they are in the `sqlite3` shell.
+    pub async fn delete_rows_left_by(&self, fleet: &FleetId) -> Result<()> {
+        let mut change = self.writer.begin_writing().await?;
+        for table in [
+            "entries",
+            "link_keys",
+            "hosts",
+            "devices",
+            "deliveries",
+            "runs",
+            "marks",
+            "pages",
+            "records",
+        ] {
+            let sql = format!(
+                "DELETE FROM {table} WHERE fleet = $1 AND NOT EXISTS (SELECT 1 FROM fleets WHERE id = $1)"
+            );
+            change.execute(&sql, &[json!(fleet)]).await?;
+        }
+        change.commit().await
+    }
+
+    /// Deletes its rows. Free space in the database's files may still hold rows that were replaced earlier.
     pub async fn remove_fleet(&self, fleet: &FleetId) -> Result<()> {
         let mut change = self.writer.begin_writing().await?;
         self.overwrite_freed_space(&mut change, true).await?;

@@ -83,3 +83,18 @@ async fn a_fleet_is_listed_and_removed_under_a_running_relay_and_its_neighbour_s
     );
     Fleet::found(relay, &relay.init_token()).await;
 }
+
+#[tokio::test]
+async fn a_fleet_whose_row_is_deleted_with_foreign_keys_off_leaves_nothing_behind() {
+    let World { host, database, .. } = &mut World::start(Database::sqlite(), &[]).await;
+    let mut laptop = host.connect().await;
+    laptop.reports("api", State::Blocked).await;
+    laptop.records("request").await;
+    database
+        .run("PRAGMA foreign_keys = OFF; DELETE FROM fleets")
+        .await;
+    laptop.is_told_bye(Code::UnknownFleet).await;
+    for table in ["entries", "hosts", "runs", "records"] {
+        assert_eq!(database.count(table).await, 0, "{table}");
+    }
+}

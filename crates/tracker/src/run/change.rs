@@ -6,6 +6,7 @@ use crate::{Page, Process, Project, Sample, Source};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
 use beckon_protocol::update::State;
+use std::path::PathBuf;
 
 #[derive(Clone, Debug)]
 #[allow(
@@ -23,7 +24,11 @@ pub enum Change {
         title: Option<String>,
         waiting_for: Option<String>,
     },
-    Project(Project),
+    /// The run may have left `folder` since.
+    Project {
+        folder: PathBuf,
+        project: Project,
+    },
     /// When its terminal last sent anything. While [`crate::Run::wants_each_input`], each input is told of once.
     InputSeen(Millis),
     /// Its terminal's very next input will be seen.

@@ -72,6 +72,7 @@ pub enum Next {
 
 struct Waiting {
     ready: Ready,
+    since: Millis,
     is_being_read: bool,
 }
 
@@ -101,14 +102,15 @@ impl Lane {
         let Reader::Since(since) = self.reader else {
             return None;
         };
-        Some(
-            since
-                + if self.is_routine() {
-                    ROUTINE_WAIT
-                } else {
-                    WAIT
-                },
-        )
+        // Counted from the longest wait, or readings that are each just in time would add up.
+        let asked_for = self
+            .steps
+            .iter()
+            .filter(|waiting| !matches!(waiting.ready.step, Step::RoutineLook));
+        Some(match asked_for.map(|waiting| waiting.since).min() {
+            Some(oldest) => oldest.min(since) + WAIT,
+            None => since + ROUTINE_WAIT,
+        })
     }
 }
 
@@ -117,20 +119,20 @@ impl Lane {
 pub struct Lanes(BTreeMap<RunId, Lane>);
 
 impl Lanes {
-    pub fn push_back(&mut self, run: &RunId, step: Step) {
+    pub fn push_back(&mut self, run: &RunId, step: Step, now: Millis) {
         self.0
             .entry(run.clone())
             .or_default()
             .steps
-            .push_back(waiting(step));
+            .push_back(waiting(step, now));
     }
 
-    pub fn push_front(&mut self, run: &RunId, step: Step) {
+    pub fn push_front(&mut self, run: &RunId, step: Step, now: Millis) {
         self.0
             .entry(run.clone())
             .or_default()
             .steps
-            .push_front(waiting(step));
+            .push_front(waiting(step, now));
     }
 
     /// `needs` says what must be read before a step.
@@ -205,6 +207,12 @@ impl Lanes {
             .map(|waiting| &waiting.ready.step)
     }
 
+    /// Whether word of this hook's end waits behind the step that is being taken.
+    pub fn has_left(&self, run: &RunId, hook: PeerId) -> bool {
+        self.steps(run)
+            .any(|step| matches!(step, Step::Closed(peer) if *peer == hook))
+    }
+
     /// Whether nothing waits that anyone has asked for.
     pub fn is_settled(&self) -> bool {
         self.0.values().all(Lane::is_routine)
@@ -251,12 +259,16 @@ impl Lanes {
             if let Reader::Since(since) = &mut lane.reader {
                 *since = now.min(*since);
             }
+            for waiting in &mut lane.steps {
+                waiting.since = now.min(waiting.since);
+            }
         }
     }
 }
 
-fn waiting(step: Step) -> Waiting {
+fn waiting(step: Step, since: Millis) -> Waiting {
     Waiting {
+        since,
         ready: Ready {
             step,
             was_read: false,

@@ -50,6 +50,9 @@ impl Tracker {
             Step::FollowUp { .. } | Step::RoutineLook => {
                 self.update(id, |run| run.looked_unread(context))
             }
+            // What it was given would count as delivered, or as allowed.
+            Step::Carry { peer, .. } | Step::Listen { peer, .. } | Step::Pass { peer, .. }
+                if self.lanes.has_left(id, peer) => {}
             Step::Carry { peer, carrier } => {
                 let steer = self
                     .runs
@@ -147,7 +150,11 @@ impl Tracker {
         }
         let cwd = self.runs.get(&id).map(|run| run.origin().cwd.clone());
         self.update(&id, |run| run.report(report, context));
-        holds_card |= is_waiting || self.runs.get(&id).map(|run| &run.origin().cwd) != cwd.as_ref();
+        let has_moved = self.runs.get(&id).map(|run| &run.origin().cwd) != cwd.as_ref();
+        if has_moved {
+            self.update(&id, Run::forget_project);
+        }
+        holds_card |= is_waiting || has_moved;
         if is_waiting || may_have_moved || holds_card {
             let reading = if is_waiting {
                 Reading::ProjectAndEvidence
@@ -160,6 +167,7 @@ impl Tracker {
                     reading,
                     holds_card,
                 },
+                context.now,
             );
             self.to_advance.push(id);
         }

@@ -145,10 +145,13 @@ impl Host {
             .draft(std::slice::from_ref(&run), self.context());
         draft.tell(
             &run,
-            Change::Project(Project {
-                name: "shop".into(),
-                ..Project::default()
-            }),
+            Change::Project {
+                folder: "/shop".into(),
+                project: Project {
+                    name: "shop".into(),
+                    ..Project::default()
+                },
+            },
         );
         if !matches!(reading, Reading::Keys | Reading::Project) {
             let (status, at) =
