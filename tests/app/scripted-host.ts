@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { WebSocket } from "ws";
 import { Api } from "../../web/src/client/api.ts";
+import { parseAsk } from "../../web/src/client/ask.ts";
 import { digestOf, hex, sha256, utf8 } from "../../web/src/client/bytes.ts";
 import { Connection } from "../../web/src/client/connection.ts";
 import { invite } from "../../web/src/client/enrol.ts";
@@ -124,7 +125,7 @@ export class ScriptedHost {
   async settle(run, request, outcome, { at = Date.now(), answer = null } = {}) {
     const { id, title, ask } = request;
     run.requests = run.requests.filter((other) => other !== request);
-    run.settled.push({ request: id, title, outcome, at, kind: K.parseAsk(ask)?.type });
+    run.settled.push({ request: id, title, outcome, at, kind: parseAsk(ask)?.type });
     if (run.requests.length === 0) Object.assign(run, { state: "working", since: at });
     await this.#record(run, request, { outcome, answer }, { at });
     await this.#report(run);
