@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import axe from "axe-core";
 import { everyRequest, everyState, history } from "./app/sample.ts";
-import { command, ScriptedHost } from "./app/scripted-host.ts";
+import { command, ScriptedHost, withMessage } from "./app/scripted-host.ts";
 import { exported, fill, follow, keptInBrowser, stage } from "./app/stage.ts";
 import { until } from "./harness/wait.ts";
 
@@ -115,8 +115,9 @@ test("a message and a stop say when they were delivered, and a switch turns off"
   await fill(phone, "Message to the agent", "Use batches of 500");
   await phone.tap("Send");
   assert.deepEqual(await server.receives("message"), { type: "message", nonce, text: "Use batches of 500" });
-  await phone.shows("Message is at the host");
-  await server.change(busy, { steered: { ...busy.steered, delivered: Date.now() } });
+  await phone.shows("Queued.");
+  const delivered = { type: "delivered", at: Date.now(), as_note: false };
+  await server.change(busy, { steering: withMessage(busy.steering.messages[0], delivered) });
   await phone.shows(/Message delivered at .*\d/);
   await phone.tap("Stop");
   await phone.shows("Stop is at the host");

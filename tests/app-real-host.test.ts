@@ -54,12 +54,14 @@ test("a run is sent a message and stopped, and its host's auto-approve is turned
   await follow(phone, "Fleet");
   await follow(phone, "Refactor");
 
+  await phone.shows(/not as your own turn.*agent-bridge run -- claude/);
   await fill(phone, "Message to the agent", "Skip the slow suite");
   await phone.tap("Send");
-  await phone.shows("Message is at the host");
+  await phone.shows("Queued. It waits for the agent's next step.");
   assert.match(await step("PostToolUse"), /Skip the slow suite/);
-  await phone.shows("Message delivered at");
+  await phone.shows("Message passed on as a note at");
 
+  await phone.tap("Details");
   await phone.tap("Turn off auto-approve");
   await phone.hasNoButton("Turn off auto-approve");
 

@@ -534,13 +534,17 @@ test("typing goes on through a dropped connection", async () => {
   assert.deepEqual(await choice(), { type: "deny", reason: "use the cache", end_turn: false });
 });
 
-test("a message that is typed on as its run blocks presses no shortcut", async () => {
+test("a message is typed on as its run blocks, and presses no shortcut once its box has gone", async () => {
   const run = await host.run("Interrupting", { steerable: true });
   await page.evaluate(`location.hash = "#/run/${host.id}/${run.id}"`);
   await page.getByLabel("Message to the agent").focus();
   await page.keyboard.type("use port ");
   await host.ask(run, command("ls"));
   await phone.card("Interrupting").waitFor();
+  await page.keyboard.type("3");
+  assert.equal(await page.getByLabel("Message to the agent").inputValue(), "use port 3");
+  await host.change(run, { steerable: false });
+  await phone.hasNoButton("Send");
   await page.keyboard.type("3");
   await phone.shows("The field that you were typing in has gone");
   assert.match(page.url(), /#\/run\//);

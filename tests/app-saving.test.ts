@@ -4,7 +4,7 @@ import { after, afterEach, test } from "node:test";
 import { setRole } from "../web/src/client/enrol.ts";
 import { markRun, markRuns } from "../web/src/client/marks.ts";
 import { plan } from "./app/sample.ts";
-import { command, ScriptedHost } from "./app/scripted-host.ts";
+import { command, ScriptedHost, withMessage } from "./app/scripted-host.ts";
 import { exported, fill, follow, keptInBrowser, stage } from "./app/stage.ts";
 import { later, until } from "./harness/wait.ts";
 
@@ -198,12 +198,12 @@ test("Stop is offered for whatever can be stopped, and a message outlasts a drop
   await host.connect();
   await phone.tap("Send");
   assert.equal((await host.receives("message")).text, "Try another way");
-  await phone.shows("Message is at the host");
+  await phone.shows("Queued.");
   await host.change(looping, {
-    steered: { ...looping.steered, dropped: "A stop came first." },
+    steering: withMessage(looping.steering.messages[0], { type: "dropped", why: "A stop came first." }),
     stoppable: false,
   });
-  await phone.shows("Message was not delivered. A stop came first.");
+  await phone.shows("Not delivered. A stop came first.");
   await phone.hasNoButton("Stop");
 });
 

@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { codexOn, escalated, laterDaemon } from "./harness/codex.ts";
+import { fatesOf } from "./harness/device.ts";
 import { apiError, say, tool } from "./harness/model.ts";
 import { answerOnceBack } from "./harness/restart.ts";
 import { COLOURS, playStories, RUN } from "./harness/stories.ts";
@@ -127,7 +128,7 @@ test("Codex with no daemon", async (t) => {
     await device.steer("Alone", { type: "message", text: "Mind the gap" });
     job.finish();
     await model.hears("Mind the gap");
-    await device.sees("Alone", "delivered", ({ card }) => card.steered?.delivered);
+    await device.sees("Alone", "delivered", (run) => fatesOf(run).includes("delivered"));
     await device.steer("Alone", { type: "message", text: "One more thing" });
     reply.resolve(say("Nearly."));
     await model.hears("One more thing");

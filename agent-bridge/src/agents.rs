@@ -4,6 +4,7 @@
 pub mod attendant;
 pub mod claude;
 pub mod codex;
+pub mod conversation;
 mod gate;
 mod gemini;
 mod input;
@@ -12,11 +13,13 @@ pub mod limits;
 mod opencode;
 pub mod overwrites;
 pub mod programs;
+pub mod prompts;
 
 pub use gate::{Approval, Attempt, Gate, place, reserved};
 
 use crate::judge::place::AgentFiles;
-use input::{Fields, detail, patched_files, questions_in};
+pub use input::patched_files;
+use input::{Fields, detail, questions_in};
 use install::installation::Installation;
 use programs::Program;
 
@@ -55,6 +58,7 @@ pub struct Agent {
     /// What the hook prints to show a warning at the terminal, where this event can.
     pub warn: fn(&Value, &str) -> Option<Value>,
     pub evidence: Option<Evidence>,
+    pub conversation: conversation::Open,
     /// Absent where the agent cannot be stopped before a tool runs.
     pub gate: Option<Gate>,
     /// Attends a run whose origin has an `api`, until the run ends.
@@ -172,6 +176,11 @@ pub fn string(value: &Value, field: &str) -> Option<String> {
 /// As much of a string field as could ever be shown of it.
 fn short(value: &Value, field: &str) -> Option<String> {
     Some(beckon_redact::text::head(value[field].as_str()?).to_owned())
+}
+
+/// The same for a message, whose end matters most.
+fn ending(value: &Value, field: &str) -> Option<String> {
+    Some(beckon_redact::text::ending(value[field].as_str()?).to_owned())
 }
 
 /// The subagent that two fields name, if one is named.

@@ -7,6 +7,7 @@ mod doctor;
 pub mod explain;
 mod fleet;
 mod jev;
+mod launcher;
 mod preflight;
 mod status;
 mod watch;
@@ -70,8 +71,15 @@ enum Command {
     Doctor(doctor::Args),
     /// Print what a sandbox, proxy or firewall must allow
     Allowlist(allowlist::Args),
-    /// Let devices with the steer grant message this host's runs and stop them
+    /// Let devices with the steer grant message this host's runs, stop them, and use its launchers
     Steer { switch: OnOff },
+    /// Let owners and approvers read this host's conversations, changes and output; it is on by default
+    Reading { switch: OnOff },
+    /// Declare what devices may start here
+    Launcher {
+        #[command(subcommand)]
+        action: launcher::Command,
+    },
     /// Pass shell commands that are proved read-only without asking
     AutoApprove(auto_approve::Command),
     /// Say what the guards and auto-approve make of a shell command here, and why
@@ -166,11 +174,21 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
             Config::set(home, "steer", switch == OnOff::On)?;
             control::reload(home)?;
             say(if switch == OnOff::On {
-                "Steering is on, from each run's next turn."
+                "Steering is on. Start Claude Code and Gemini CLI with `agent-bridge run -- AGENT`, so that a reply is your own turn."
             } else {
                 "Steering is off."
             })?;
         }
+        Command::Reading { switch } => {
+            Config::set(home, "reading", switch == OnOff::On)?;
+            control::reload(home)?;
+            say(if switch == OnOff::On {
+                "Reading is on."
+            } else {
+                "Reading is off. Cards still show what is asked, and how each turn ended."
+            })?;
+        }
+        Command::Launcher { action } => return launcher::command(action, home),
         Command::AutoApprove(command) => auto_approve::command(command, home)?,
         Command::Explain(command) => explain::command(command, home)?,
         Command::Redact { terminal } => {

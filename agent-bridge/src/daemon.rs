@@ -21,6 +21,7 @@ mod probe;
 mod probes;
 mod processes;
 mod publisher;
+mod readers;
 mod refusals;
 mod route;
 mod saved;

@@ -23,7 +23,7 @@ use serde_json::Value;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Of a transcript: several times the largest input that a card shows.
 const MAX_TAIL_BYTES: u64 = 1024 * 1024;
@@ -33,8 +33,8 @@ const GIVE_UP_SECONDS: u32 = 5;
 const LARGE_PAYLOAD_SECONDS: u32 = 15;
 /// A hook with a request keeps its own deadlines. Should it be stuck past them, it leaves this much later.
 const OVERSTAY_SECONDS: u32 = 20;
-/// A listener looks this long, and this often, for the daemon that follows one that was stopped.
-const LISTEN_AGAIN: (Duration, Duration) = (Duration::from_secs(5), Duration::from_millis(200));
+/// A listener looks this often for the daemon that follows one that was stopped.
+const LISTEN_AGAIN: Duration = Duration::from_millis(300);
 /// An agent that waits on a waking hook takes this exit code to mean that stderr is a message.
 const WAKE: u8 = 2;
 
@@ -231,7 +231,7 @@ fn await_answer(
 
 /// Waits beside an idle agent for a device's message, and writes it to stderr.
 fn wake(home: &Home, config: &Config, report: Report) -> Option<()> {
-    let Steer::Message { text } = listen(home, config, report, false)? else {
+    let Steer::Message { text, .. } = listen(home, config, report, false)? else {
         return None;
     };
     write!(io::stderr(), "{}", from_the_user(&text)).ok()
@@ -243,6 +243,7 @@ fn listen(home: &Home, config: &Config, report: Report, during_turns: bool) -> O
         return None;
     }
     let mut daemon = Client::connect_or_start(home).ok()?;
+    let agent = report.origin.process;
     let request = Request::Listen {
         origin: Box::new(report.origin),
         during_turns,
@@ -253,17 +254,15 @@ fn listen(home: &Home, config: &Config, report: Report, during_turns: bool) -> O
         match daemon.wait() {
             Ok(Response::Steer(steer)) => return Some(steer),
             Ok(_) => return None,
-            Err(_) => daemon = next_daemon(home)?,
+            Err(_) => daemon = next_daemon(home, agent?)?,
         }
     }
 }
 
 /// A daemon that crashed has left its socket, and is replaced. One that was stopped must stay stopped.
-fn next_daemon(home: &Home) -> Option<Client> {
-    let (longest, pause) = LISTEN_AGAIN;
-    let until = Instant::now() + longest;
-    while Instant::now() < until {
-        std::thread::sleep(pause);
+fn next_daemon(home: &Home, agent: Process) -> Option<Client> {
+    while agent.is_alive() && home.path().exists() {
+        std::thread::sleep(LISTEN_AGAIN);
         if let Ok(daemon) = Client::connect(home) {
             return Some(daemon);
         }

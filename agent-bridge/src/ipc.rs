@@ -15,7 +15,7 @@ mod waiter;
 pub use environment::keep_own_variables;
 pub use peer::require_own_user;
 pub use report::{Role, Sender};
-pub use start::{detach, is_program_current, remember_program};
+pub use start::{detach, is_program_current, program_path, remember_program};
 pub use waiter::{Unanswerable, Waiter, wait_in};
 
 use crate::sys::home::{self, Home};
@@ -23,7 +23,7 @@ use crate::sys::log::OrLog;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Digest;
 use beckon_protocol::request::Choice;
-use beckon_tracker::event::{Asked, Carrier, Origin, Report, Steer, Subagent};
+use beckon_tracker::event::{Asked, Carrier, Keystroke, Origin, Prompt, Report, Steer, Subagent};
 use checks::{Check, Examination};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
@@ -60,6 +60,11 @@ pub enum Request {
     Listen {
         origin: Box<Origin>,
         during_turns: bool,
+    },
+    /// Gets `Press` if the wrapper is to do something at its agent's prompt, else `Released`.
+    AtPrompt {
+        origin: Box<Origin>,
+        prompt: Prompt,
     },
     /// Gets `Taken` if auto-approve was turned on for this very run, else `Released`.
     AutoApproves(Box<Origin>),
@@ -109,6 +114,7 @@ pub enum Response {
     /// From a device, verified.
     Answer(Choice),
     Steer(Steer),
+    Press(Keystroke),
     Warning(String),
     /// There is nothing, and nothing will come.
     Released,

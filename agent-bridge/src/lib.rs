@@ -9,9 +9,11 @@ pub mod daemon;
 pub mod hook;
 pub mod ipc;
 pub mod judge;
+pub mod launch;
 pub mod supervise;
 pub mod sys;
 pub mod uplink;
+pub mod work;
 pub mod wrapper;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

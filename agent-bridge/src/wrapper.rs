@@ -6,6 +6,7 @@ mod console;
 mod inherited;
 mod job;
 mod keeper;
+mod mirror;
 mod output_file;
 mod pump;
 mod reporter;
@@ -13,10 +14,11 @@ pub mod screen;
 mod seen;
 mod signals;
 mod streams;
+mod typist;
 
 pub use job::Job;
 
-use crate::agents::programs::CommandLine;
+use crate::agents::programs::{CommandLine, agent_in};
 use crate::sys::config::Config;
 use crate::sys::config::switches::is_unsupervised;
 use crate::sys::environment::variable;
@@ -29,7 +31,7 @@ use crate::uplink::net::{self, Step};
 use crate::uplink::{joining, membership};
 use anyhow::Context;
 use beckon_protocol::Millis;
-use beckon_protocol::card::Exit;
+use beckon_protocol::card::{Exit, Launch};
 use beckon_protocol::ids::RunId;
 use beckon_redact::text;
 use beckon_tracker::event::Wrapped;
@@ -46,6 +48,7 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::time::Duration;
 use streams::Streams;
+use typist::Typist;
 
 /// Long enough to notice a page and read a command, and short enough that a forgotten job ends.
 const DEFAULT_ANSWER_WAIT_SECONDS: u64 = 600;
@@ -78,6 +81,8 @@ pub struct Arguments {
     /// The command, after `--`
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+    #[arg(skip)]
+    launch: Option<Launch>,
 }
 
 /// A blank variable counts as unset.
@@ -119,7 +124,12 @@ pub fn run(arguments: Arguments, home: &Home) -> anyhow::Result<ExitCode> {
     let (mut keeper, mut signals) =
         Keeper::start(command, streams.own_session()).context("cannot start a process")?;
     wrapped.child = keeper.child.and_then(Process::find);
-    let (console, pumps, output_files) = streams.start();
+    let agent = agent_in(&arguments.command).filter(|_| streams.own_session().is_some());
+    let (console, pumps, output_files) = streams.start(agent.is_some());
+    if let Some(((agent, _), console)) = agent.zip(console.clone()) {
+        wrapped.types_for = Some(agent.name.to_owned());
+        Typist::start(home, wrapped.origin(), agent, console);
+    }
     let may_vanish = link.is_some() || wrapped.unsupervised && membership::exists(home);
     let duties = Duties {
         flushes: may_vanish || std::process::id() == 1,
@@ -168,6 +178,20 @@ pub fn run(arguments: Arguments, home: &Home) -> anyhow::Result<ExitCode> {
 }
 
 impl Arguments {
+    /// For a run that a device has asked for.
+    pub fn launched(command: Vec<String>, launch: Launch) -> Self {
+        Self {
+            id: None,
+            parent: None,
+            worker: false,
+            progress: Vec::new(),
+            tick: None,
+            answer_wait: DEFAULT_ANSWER_WAIT_SECONDS,
+            command: command.into_iter().map(OsString::from).collect(),
+            launch: Some(launch),
+        }
+    }
+
     fn describe(&self) -> Wrapped {
         let word = |word: &OsString| text::head(&word.to_string_lossy()).to_owned();
         Wrapped {
@@ -196,6 +220,8 @@ impl Arguments {
             child: None,
             unsupervised: self.worker,
             folder: None,
+            types_for: None,
+            launch: self.launch.clone(),
         }
     }
 

@@ -231,6 +231,8 @@ impl Sandbox {
             since: 0,
             quiet: false,
             limit: None,
+            begun_by: None,
+            in_background: false,
         }));
         let summary = |alert: &Alert| {
             let gist = Gist {
@@ -256,6 +258,7 @@ impl Sandbox {
             busy: true,
             attended: false,
             alerts,
+            at_desk: None,
         };
         let (head, card) = (self.fleet.roster.head(), self.sealer.seal(&card()?));
         Ok(ToRelay::Report {

@@ -2,8 +2,10 @@
 //! redacted by the host, and is still an agent's text: show it, never interpret it.
 
 use crate::Millis;
-use crate::ids::Nonce;
+use crate::ids::{MemberId, Nonce, RunId};
+use crate::reading::LastLines;
 use crate::request::{Request, Settled};
+use crate::seal::Wrapped;
 use crate::signed::purposes;
 use serde::{Deserialize, Serialize};
 
@@ -33,8 +35,16 @@ pub struct Card {
     pub requests: Vec<Request>,
     /// The last few, oldest first.
     pub settled: Vec<Settled>,
-    /// The start of what the agent said as its last turn ended.
+    /// The end of what the agent said as its last turn ended, as Markdown.
     pub last_message: Option<String>,
+    /// Its last paragraph, as one line of plain text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub last_paragraph: Option<String>,
+    /// For a command that has failed: one copy for each owner and approver, and none for a viewer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<Vec<Wrapped<LastLines>>>", optional))]
+    pub last_lines: Vec<Wrapped<LastLines>>,
     /// The last few, oldest first.
     pub timeline: Vec<Moment>,
     /// Binds the next order to this run.
@@ -45,8 +55,23 @@ pub struct Card {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub stoppable: Option<bool>,
-    /// The last message or stop from a device.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub steering: Option<Steering>,
+    /// The last stop from a device.
     pub steered: Option<Steered>,
+    /// Present where a device started it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub launch: Option<Launch>,
+    /// Its host can read its conversation and its changes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub has_conversation: bool,
+    /// Its host has the end of its output.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub has_output: bool,
     /// What is on at the host for this run, that a device may turn off.
     pub switches: Vec<Switch>,
 }
@@ -78,16 +103,66 @@ pub struct Moment {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Steered {
-    /// The nonce that the order spent.
-    pub nonce: Nonce,
-    /// A stop, rather than a message.
+    /// False only in what release 0.1.0 stored, where this also told of a message.
     pub stop: bool,
-    /// When the agent took it. Null while it waits for the agent's next hook.
+    /// When it took effect. Null while it is on its way.
     pub delivered: Option<Millis>,
-    /// Why it will never be delivered, in a sentence.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, ts(optional))]
-    pub dropped: Option<String>,
+}
+
+/// What a device can say to a run, and what became of what it said.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
+pub struct Steering {
+    /// Why it takes no message, or none as the user's own turn, and the fix.
+    pub caveat: Option<String>,
+    /// Those on their way, and the last few that are not. Oldest first.
+    pub messages: Vec<Message>,
+    /// What the oldest one on its way waits for, in a sentence.
+    pub waits_for: Option<String>,
+    /// An error has ended its turn.
+    pub can_retry: bool,
+    /// It has ended, and its agent can take its conversation up again.
+    pub can_resume: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
+pub struct Message {
+    /// The nonce that its order spent.
+    pub id: Nonce,
+    pub device: MemberId,
+    /// Its start.
+    pub excerpt: String,
+    pub fate: MessageFate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum MessageFate {
+    /// It can still be taken back.
+    Queued,
+    /// The agent has been given it, and has yet to confirm that.
+    Sent,
+    /// `as_note` is for one that a hook passed on, and that was no turn of the user's.
+    Delivered { at: Millis, as_note: bool },
+    /// The agent has not confirmed it in time, and may have it all the same.
+    Unconfirmed,
+    /// `why` is a sentence.
+    Dropped { why: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
+pub struct Launch {
+    /// The nonce that its order spent.
+    pub id: Nonce,
+    pub device: MemberId,
+    pub launcher: String,
+    /// The command that brings its terminal up at the host.
+    pub attach: String,
+    /// The ended run whose conversation it goes on with.
+    pub resumes: Option<RunId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,6 +217,10 @@ pub struct Piece {
     pub already_running: bool,
     /// No sign of life for 30 minutes.
     pub unverified: bool,
+    /// Names it in a query for its output, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub output: Option<String>,
 }
 
 /// A piece that lately ended.
@@ -153,6 +232,10 @@ pub struct Ended {
     pub at: Millis,
     /// What showed it, in a phrase.
     pub evidence: String,
+    /// Names it in a query for its output, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub output: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

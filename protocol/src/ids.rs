@@ -71,6 +71,8 @@ ids! {
     LimitTag;
     /// Published by a run and replaced once used, so that an order works once.
     Nonce;
+    /// An agent's own name for one of its subagents.
+    SubagentId;
     /// SHA-256, in base64url.
     Digest;
 }

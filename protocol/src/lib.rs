@@ -11,6 +11,7 @@ pub mod link;
 pub mod manage;
 pub mod order;
 pub mod page;
+pub mod reading;
 pub mod request;
 pub mod roster;
 pub mod seal;

@@ -4,6 +4,7 @@
 use crate::card::Switch;
 use crate::ids::{Digest, MemberId, Nonce, RequestId, RunId};
 use crate::keys::Keyring;
+use crate::reading::Query;
 use crate::request::{Choice, Outcome};
 use crate::roster::{Head, Roster, Standing};
 use crate::seal::Wrapped;
@@ -12,6 +13,10 @@ use serde::{Deserialize, Serialize};
 
 /// A long reason or follow-up prompt fits many times over.
 pub const MAX_ORDER_BYTES: usize = 64 * 1024;
+/// Several pages of text. An agent's prompt takes seconds over much more.
+pub const MAX_MESSAGE_CHARS: usize = 10_000;
+/// Stands for the run in an order that is for the host itself.
+pub const NO_RUN: &str = "host";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
@@ -34,10 +39,25 @@ pub enum Act {
     },
     /// An owner or approver asks for a masked request's exact `ask`.
     Reveal { request: RequestId },
-    /// Any device asks what the agent wrote last.
+    /// An owner or approver asks what the agent wrote last.
     Context,
-    /// A follow-up prompt, with the steer grant.
+    /// An owner or approver reads the run's work.
+    Read { query: Query },
+    /// A follow-up prompt, with the steer grant. The nonce is its id from then on.
     Message { nonce: Nonce, text: String },
+    /// Withdraws a message that has yet to be delivered, with the steer grant.
+    TakeBack { message: Nonce },
+    /// Asks what may be started on the host, with the steer grant. It names no run.
+    Launchers,
+    /// Starts a run, with the steer grant. It names no run, and its nonce came with the launchers.
+    Start {
+        nonce: Nonce,
+        launcher: String,
+        prompt: String,
+        worktree: bool,
+    },
+    /// Takes an ended run's conversation up again in a new run, with the steer grant.
+    Resume { nonce: Nonce },
     /// Ends the turn, with the steer grant.
     Stop { nonce: Nonce },
     /// Any device turns a switch off, for the whole host.
@@ -69,7 +89,7 @@ pub enum Verdict {
     Late { outcome: Outcome },
     /// Why not, in a sentence.
     Refused { reason: String },
-    /// The exact `ask` for a reveal, or the agent's words for a context. Never to be stored.
+    /// The exact `ask` for a reveal, the agent's words for a context, or a reading as JSON. Never to be stored.
     Text { text: String },
 }
 
@@ -160,9 +180,16 @@ impl Received {
             .map_err(|_| OrderError::Foreign)?
             .grant;
         let allowed = match self.order.act {
-            Act::Answer { .. } | Act::Reveal { .. } => grant.may_answer(),
-            Act::Message { .. } | Act::Stop { .. } => grant.may_steer(),
-            Act::Context | Act::TurnOff { .. } => true,
+            Act::Answer { .. } | Act::Reveal { .. } | Act::Context | Act::Read { .. } => {
+                grant.may_answer()
+            }
+            Act::Message { .. }
+            | Act::TakeBack { .. }
+            | Act::Stop { .. }
+            | Act::Launchers
+            | Act::Start { .. }
+            | Act::Resume { .. } => grant.may_steer(),
+            Act::TurnOff { .. } => true,
         };
         let Order { run, act, .. } = self.order.clone();
         let verified = Verified {

@@ -138,6 +138,10 @@ pub struct Paging {
     /// Page again this often while a block lasts.
     pub remind_minutes: Option<u32>,
     pub quiet_hours: Option<QuietHours>,
+    /// Every turn's end pages, from then until a person is back at a terminal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub away_since: Option<Millis>,
 }
 
 /// Pages are held from one minute of the day until another, which may be past midnight.

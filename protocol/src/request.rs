@@ -236,6 +236,8 @@ pub enum Outcome {
     Withdrawn,
     /// Passed as read-only, with nobody asked.
     AutoApproved,
+    /// No request: this device started the run.
+    Started { device: MemberId },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

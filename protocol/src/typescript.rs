@@ -4,7 +4,7 @@ mod validators;
 
 use crate::MAX_FRAME_BYTES;
 use crate::{api::*, card::*, ids::*, keys::*, order::*, page::*, request::*, roster::*};
-use crate::{seal::*, signed::*, update::*, wire::*};
+use crate::{reading::*, seal::*, signed::*, update::*, wire::*};
 use ts_rs::{Config, TS};
 
 const PRELUDE: &str = "\
@@ -33,22 +33,24 @@ fn the_web_apps_types_are_written_from_these() {
     macro_rules! types {
         ($($type:ident)*) => { $(text += &declare::<$type>(&config);)* };
     }
-    types!(FleetId MemberId RunId RequestId PageId ProjectTag LimitTag Nonce Digest PublicKey Keys Header);
+    types!(FleetId MemberId RunId RequestId PageId ProjectTag LimitTag Nonce SubagentId Digest PublicKey Keys Header);
     types!(ContentSecret ReadingSecret Head Role Grant Label Entry Action Rotation Pass);
     types!(Request Ignored Ask AskKind Sequel Input Overwritten Edit Rule Question Offer Mode Choice Outcome Settled);
-    types!(Card Exit Moment Steered Switch Live Tool PieceKind Piece Ended Tick);
+    types!(Card Exit Moment Steered Steering Message MessageFate Launch Switch Live Tool PieceKind Piece Ended Tick);
     types!(State Envelope Alert Limit Reason Update LiveUpdate Seen Health Record Audit Mark);
     types!(Order Act Parcel Reply Verdict Summary Gist Push News Item Subscription Paging QuietHours);
     types!(PageView Cause Fate Hold Info Founding Challenge SignIn Session Entries Poll Records);
     types!(StoredRecord Problem Code ToRelay FromRelay Audience PushTrouble DeviceDelivery Delivery HostView);
     types!(Marked NewPaging);
+    types!(Query Reading Passage Said ChangedFile FileChange Withheld Hunk Launcher LastLines);
     macro_rules! constants {
         ($($name:ident)*) => { $(text += &format!("\nexport const {} = {};\n", stringify!($name), $name);)* };
     }
     use crate::{PUSH_VERSION, VERSION};
     constants!(VERSION PUSH_VERSION);
     constants!(MAX_ENTRIES MAX_READERS MAX_ENTRY_BYTES MAX_ORDER_BYTES MAX_FRAME_BYTES SILENCE_SECONDS);
-    constants!(MAX_MARKS);
+    constants!(MAX_MARKS MAX_MESSAGE_CHARS);
+    text += &format!("\nexport const NO_RUN = {NO_RUN:?};\n");
 
     // The protocol's own `Record` hides TypeScript's, so a map must not be spelled with it.
     assert!(!text.contains(": Record<"));
@@ -60,10 +62,24 @@ fn the_web_apps_types_are_written_from_these() {
     macro_rules! kinds {
         ($($type:ident)*) => { $(kinds.add_kind::<$type>();)* };
     }
-    kinds!(ContentSecret ReadingSecret Challenge Label Pass Entry Update LiveUpdate Seen Health Record Audit Mark);
-    kinds!(Card Live Order Parcel Reply Verdict Summary Gist);
+    kinds!(ContentSecret ReadingSecret Challenge Label Pass Entry Update LiveUpdate Seen Health Mark);
+    kinds!(Card Live Parcel Reply Verdict Gist);
+    kinds.add_purpose::<Order>();
     kinds.add_parser::<Header>(validators::UnknownFields::Dropped);
     // A field that this version would not display must not be approved unseen.
     kinds.add_parser::<Ask>(validators::UnknownFields::Refused);
     std::fs::write(format!("{folder}/kinds.ts"), kinds.finish()).unwrap();
+
+    // These are in files of their own, since the app's first load needs none of them.
+    let mut records = validators::Module::new();
+    records.add_kind::<Record>();
+    records.add_kind::<Audit>();
+    records.add_kind::<Order>();
+    records.add_kind::<Summary>();
+    std::fs::write(format!("{folder}/records.ts"), records.finish()).unwrap();
+    let mut readings = validators::Module::new();
+    readings.add_kind::<LastLines>();
+    readings.add_parser::<Reading>(validators::UnknownFields::Dropped);
+    std::fs::write(format!("{folder}/readings.ts"), readings.finish()).unwrap();
+    std::fs::write(format!("{folder}/shapes.ts"), validators::shapes()).unwrap();
 }

@@ -51,6 +51,10 @@ pub struct Envelope {
     /// A key was pressed at its terminal just before its newest alert, which delays the page.
     pub attended: bool,
     pub alerts: Vec<Alert>,
+    /// When a person was last seen to work at its terminal. Each change of it ends Away.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub at_desk: Option<Millis>,
 }
 
 /// Something that may be worth one page. It keeps its id for as long as it lasts.
@@ -67,6 +71,28 @@ pub struct Alert {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub limit: Option<Limit>,
+    /// The device that began the turn whose end this is. For that device it is not quiet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub begun_by: Option<MemberId>,
+    /// The turn has ended while background work goes on, which only that device and those that are away hear of.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub in_background: bool,
+}
+
+impl Alert {
+    pub fn new(id: RequestId, reason: Reason, since: Millis, quiet: bool) -> Self {
+        Self {
+            id,
+            reason,
+            since,
+            quiet,
+            limit: None,
+            begun_by: None,
+            in_background: false,
+        }
+    }
 }
 
 /// A usage limit, a spent quota or an empty account.

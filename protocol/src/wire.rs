@@ -110,6 +110,8 @@ pub enum FromRelay {
     Undelivered { host: MemberId },
     /// To a device: a page to it was made or changed its fate.
     Page { page: PageView },
+    /// To a device: a person is back at a terminal, so its `away_since` is gone.
+    Back,
     /// A message was refused; the connection stays.
     Refused {
         problem: Problem,

@@ -70,7 +70,7 @@ fn each_role_can_do_what_it_says_and_no_more() {
     };
     assert_eq!(can(&owner), [Ok(()), Ok(()), no(), Ok(())]);
     assert_eq!(can(&approver), [Ok(()), Ok(()), Ok(()), Ok(())]);
-    assert_eq!(can(&viewer), [no(), no(), no(), Ok(())]);
+    assert_eq!(can(&viewer), [no(), no(), no(), no()]);
     for outsider in [&host, &recovery, &Who::stranger()] {
         assert_eq!(can(outsider), [foreign(), foreign(), foreign(), foreign()]);
     }

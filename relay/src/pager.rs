@@ -446,7 +446,11 @@ impl Pager {
         }
         let is_known = |alert: &Alert| {
             before.iter().any(|old| {
-                old.id == alert.id && old.limit == alert.limit && (alert.quiet || !old.quiet)
+                old.id == alert.id
+                    && old.limit == alert.limit
+                    && old.in_background == alert.in_background
+                    && old.begun_by == alert.begun_by
+                    && (alert.quiet || !old.quiet)
             })
         };
         for alert in alerts.open.iter().filter(|alert| !is_known(alert)) {
@@ -455,7 +459,10 @@ impl Pager {
                     continue;
                 }
                 // Asking to hear of idle runs is not asking for those that are idle already.
-                if !alert.quiet || (is_news && queue.wishes.asks_for(run, alert.reason)) {
+                let is_asked_for = is_news
+                    && queue.wishes.asks_for(run, alert.reason)
+                    && (!alert.in_background || queue.wishes.is_away());
+                if !is_quiet_for(alert, &queue.device) || is_asked_for {
                     open_alert(queue, (host, run), &alerts, alert, &self.scene);
                 }
             }
@@ -559,6 +566,10 @@ impl Pager {
     }
 }
 
+fn is_quiet_for(alert: &Alert, device: &MemberId) -> bool {
+    alert.quiet && alert.begun_by.as_ref() != Some(device)
+}
+
 fn failed_long_before(alert: &Alert, joined: Millis) -> bool {
     alert.reason == Reason::Done && alert.since < joined.saturating_sub(OLD_FAILURE)
 }
@@ -579,7 +590,7 @@ fn open_alert(
     let origin = Origin {
         project: alerts.project.clone(),
         attended: alerts.attended,
-        quiet: alert.quiet,
+        quiet: is_quiet_for(alert, &queue.device),
         limit: alert.limit.clone(),
     };
     queue.open(

@@ -13,6 +13,7 @@ import { sealer, unwrap, wrap } from "../../web/src/client/seal.ts";
 import { keyringOf } from "../../web/src/client/seed.ts";
 import { headerOf, sign, signedDigest, verify } from "../../web/src/client/signed.ts";
 import * as K from "../../web/src/wire/kinds.ts";
+import { AUDIT, ORDER, RECORD, SUMMARY } from "../../web/src/wire/records.ts";
 import { until } from "../harness/wait.ts";
 
 const newId = () => randomBytes(16).toString("hex");
@@ -27,6 +28,12 @@ export const permission = (tool, input, more = {}) => ({
 });
 export const command = (command, description = null, more = {}) =>
   permission("Bash", { type: "command", command, description }, more);
+
+/** A card's `steering`, with one message that has this fate. */
+export const withMessage = (message, fate) => ({
+  ...{ caveat: null, waits_for: null, can_retry: false, can_resume: false },
+  messages: [{ ...message, fate }],
+});
 
 export class ScriptedHost {
   runs = new Map();
@@ -164,8 +171,8 @@ export class ScriptedHost {
     { at = Date.now(), follows = undefined } = {},
   ) {
     const about = { name: run.name, project: run.project, title, ask, masked, since };
-    const audit = await this.#seal(K.AUDIT, { ...about, answer: null, ...ending });
-    const record = await this.#sign(K.RECORD, { request: id, run: run.id, at, audit, follows });
+    const audit = await this.#seal(AUDIT, { ...about, answer: null, ...ending });
+    const record = await this.#sign(RECORD, { request: id, run: run.id, at, audit, follows });
     this.connection.send({ type: "record", record });
   }
 
@@ -227,7 +234,7 @@ export class ScriptedHost {
         ask: whole ? ask : null,
       });
       const summary = { run: id, alert, reason, failed: reason === "done", until: limit?.until, gist };
-      summaries.push(await this.#sign(K.SUMMARY, summary));
+      summaries.push(await this.#sign(SUMMARY, summary));
     }
     const update = {
       head: this.roster.head,
@@ -282,7 +289,7 @@ export class ScriptedHost {
     const { order: signed } = await unwrap(K.PARCEL, parcel, this.keyring.seal, fleet);
     const device = headerOf(signed).kid;
     const { keys } = this.roster.member(device);
-    const { run, act } = await verify(K.ORDER, signed, keys, fleet);
+    const { run, act } = await verify(ORDER, signed, keys, fleet);
     this.orders.push({ device, run, act });
     const obey = async () => {
       const result = await wrap(
@@ -305,7 +312,8 @@ export class ScriptedHost {
     if (act.type === "context") return { type: "text", text: "I will clear the build folder first." };
     if (act.nonce) {
       if (act.type === "turn_off") run.switches = run.switches.filter((name) => name !== act.switch);
-      else run.steered = { nonce: act.nonce, stop: act.type === "stop", delivered: null };
+      else if (act.type === "stop") run.steered = { stop: true, delivered: null };
+      else run.steering = withMessage({ id: act.nonce, device, excerpt: act.text }, { type: "queued" });
       run.nonce = newId();
       await this.#report(run);
       return { type: "done" };

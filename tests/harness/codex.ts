@@ -114,6 +114,7 @@ trust_level = "trusted"
   return {
     model,
     run,
+    launcher: { command: CODEX, env: place().env },
     /** In a terminal. With `trust`, Codex must first ask about the hooks, and is told to trust them. */
     async open({ args = [], wrap = [], trust = false, shows = /GPT-\S+ \w+ · / } = {}) {
       const codex = await new Agent(model).open(host.scope, [...wrap, ...CODEX, ...args], place());

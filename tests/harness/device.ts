@@ -4,13 +4,17 @@ import { WebSocket } from "ws";
 import { fetchRecords } from "../../web/src/client/audit.ts";
 import { AuditLog } from "../../web/src/client/audit-log.ts";
 import { invite, pair } from "../../web/src/client/enrol.ts";
+import { read } from "../../web/src/client/reading.ts";
 import { headerOf, unverified, verify } from "../../web/src/client/signed.ts";
 import { outcomeWords } from "../../web/src/model/outcome.ts";
 import { settlementOf } from "../../web/src/model/report.ts";
-import { AUDIT, RECORD, SUMMARY } from "../../web/src/wire/kinds.ts";
+import { AUDIT, RECORD, SUMMARY } from "../../web/src/wire/records.ts";
 import { DEADLINE_MS, until } from "./wait.ts";
 
 export const ALLOW = { type: "allow", rule: null };
+
+/** What has become of each of a run's messages. */
+export const fatesOf = ({ card }) => card.steering.messages.map(({ fate }) => fate.type);
 
 export class Device {
   #push;
@@ -96,6 +100,18 @@ export class Device {
   async steer(name, act) {
     const run = await this.sees(name, "ready to be steered", ({ card }) => card.steerable);
     return this.client.order(run, { ...act, nonce: run.card.nonce });
+  }
+
+  /** Asks a run's host about its work, and gives the reading. */
+  read(run, query) {
+    const blank = { subagent: null, before: null, known: null, request: null, piece: null };
+    return read(this.client, run, { ...blank, ...query });
+  }
+
+  /** The diff of one file in a list of changes, as its lines. */
+  async diff(run, file, request = null) {
+    const { hunks } = await this.read(run, { type: "diff", file: file.id, request });
+    return hunks.flatMap(({ lines }) => lines);
   }
 
   /** Waits until a request is over, and gives how it ended. */

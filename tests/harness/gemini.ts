@@ -77,6 +77,7 @@ export async function geminiOn(host, { defaults = false, settings = {}, trusted 
   });
   return {
     model,
+    launcher: { command: GEMINI, env: place().env },
     run: (args) => new Process(host.scope, [...GEMINI, ...args], place()),
     async open({ args = [], wrap = [], shows = "Type your message" } = {}) {
       const gemini = await new Agent(model).open(host.scope, [...wrap, ...GEMINI, ...args], place());

@@ -1,10 +1,11 @@
 // A host: a temporary home with a project in it, and the real agent-bridge.
 import assert from "node:assert/strict";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { Claude } from "./claude.ts";
 import { Model } from "./model.ts";
-import { BIN_DIR, isRunning, Process } from "./process.ts";
+import { BIN_DIR, findProgram, isRunning, Process } from "./process.ts";
 import { StandIn } from "./stand-in.ts";
 import { until } from "./wait.ts";
 
@@ -89,6 +90,54 @@ export class Host {
     writeFileSync(path, JSON.stringify(settings));
   }
 
+  /** Declares a launcher in the project for an agent's `command`, with all of that agent's variables. */
+  async addLauncher(agent, { command, env }) {
+    // The tmux server is the bridge's own, on a socket in this host's folder.
+    const tmux = [findProgram(["tmux"]), "-S", join(this.beckonHome, "daemon.tmux")];
+    this.launcherTmux = (...args) => new Process(this.scope, [...tmux, ...args], { env: this.env }).exited();
+    this.scope.defer(async () => {
+      const { stdout } = await this.launcherTmux("list-panes", "-a", "-F", "#{pane_pid}");
+      await this.launcherTmux("kill-server");
+      await until("the launched runs have ended", () => !(stdout.match(/\d+/g) ?? []).some(isRunning));
+    });
+    const saved = Object.keys(env).flatMap((name) => (env[name] ? ["--env", name] : []));
+    await this.ok(["launcher", "add", agent, ...saved, "--", ...command], { env });
+  }
+
+  /** Runs git in the project, and gives its output. */
+  git(...args) {
+    const author = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
+    return execFileSync("git", [...author, ...args], { cwd: this.project, env: this.env, stdio: "pipe" })
+      .toString()
+      .trim();
+  }
+
+  /** Makes the project a repository whose first commit has these files. */
+  commitFirst(files) {
+    this.git("init", "-b", "main");
+    for (const [file, text] of Object.entries(files)) this.write(file, text);
+    this.git("add", "-A");
+    this.git("commit", "-m", "First");
+  }
+
+  /** Kills all of this host's processes at once, as a power cut would. Linux only. */
+  async losePower() {
+    const isIts = (pid) => {
+      try {
+        return readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(`HOME=${this.home}`);
+      } catch {
+        return false;
+      }
+    };
+    const own = () => readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && isIts(pid));
+    await until("no process of the host's is left", () => {
+      const pids = own();
+      // All are stopped first, so that none sees another die.
+      for (const signal of ["-STOP", "-KILL"]) spawnSync("kill", [signal, ...pids]);
+      return pids.length === 0;
+    });
+  }
+
   async status() {
     return JSON.parse(await this.ok(["status", "--json"]));
   }
@@ -130,6 +179,7 @@ export class Host {
 
   /** Writes a file in the project, and gives its path. */
   write(file, text = "") {
+    mkdirSync(dirname(join(this.project, file)), { recursive: true });
     writeFileSync(join(this.project, file), text);
     return join(this.project, file);
   }

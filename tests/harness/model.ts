@@ -58,6 +58,13 @@ export class Model {
     return [...new Set(this.requests.flatMap((body) => body.messages.flatMap(textsOf)))].join("\n");
   }
 
+  /** Each text that a request for the agent's own turn has ended on, as the user's. */
+  get prompts() {
+    const last = ({ messages }) => messages.findLast(({ role }) => role === "user");
+    const turns = this.requests.filter(({ tools }) => tools?.length);
+    return turns.flatMap((body) => blocksOf(last(body)).at(-1).text?.trim() ?? []);
+  }
+
   hears(text) {
     return until(`the model hears "${text}"`, () => this.heard.includes(text), {
       seen: () => this.heard.slice(-2000),

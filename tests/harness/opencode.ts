@@ -53,6 +53,7 @@ export async function opencodeOn(host, { defaults = false } = {}) {
   });
   return {
     model,
+    launcher: { command: [OPENCODE], env: place().env },
     // Its log goes to stderr, where a wait that gives up shows it.
     run: (args) => new Process(host.scope, [OPENCODE, ...args, "--print-logs"], place()),
     async open({ args = [], wrap = [], shows = "Ask anything" } = {}) {

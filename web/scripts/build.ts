@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type BuildOptions, build, type Plugin } from "esbuild";
+import { type BuildOptions, build, type Plugin, transform } from "esbuild";
 
 const web = fileURLToPath(new URL("..", import.meta.url));
 const out = join(web, "../relay/web");
@@ -36,6 +36,17 @@ const oneSharedChunk: Plugin = {
   },
 };
 
+/** A style sheet that a script imports is text, which that script adds to the page. */
+const stylesAsText: Plugin = {
+  name: "styles-as-text",
+  setup(esbuild) {
+    esbuild.onLoad({ filter: /later\.css$/ }, async ({ path }) => {
+      const options = { loader: "css", minify: true, target: shared.target } as const;
+      return { contents: (await transform(readFileSync(path, "utf8"), options)).code, loader: "text" };
+    });
+  },
+};
+
 rmSync(out, { recursive: true, force: true });
 cpSync(join(web, "static"), out, { recursive: true });
 
@@ -47,7 +58,7 @@ const { metafile } = await build({
   format: "esm",
   splitting: true,
   metafile: true,
-  plugins: [oneSharedChunk],
+  plugins: [oneSharedChunk, stylesAsText],
 });
 
 const url = (path: string) => relative(out, join(web, path)).replaceAll("\\", "/");

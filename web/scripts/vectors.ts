@@ -8,7 +8,8 @@ import { seal, wrap } from "../src/client/seal.ts";
 import { newSeed } from "../src/client/seed.ts";
 import { sign, signedDigest } from "../src/client/signed.ts";
 import type { Grant, Order } from "../src/wire/index.ts";
-import { LABEL, MARK, ORDER, PARCEL, SIGN_IN } from "../src/wire/kinds.ts";
+import { LABEL, MARK, PARCEL, SIGN_IN } from "../src/wire/kinds.ts";
+import { ORDER } from "../src/wire/records.ts";
 
 const at = 1_800_000_000_000;
 const OWNER: Grant = { type: "device", role: "owner", steer: false };

@@ -9,7 +9,6 @@ import { Icon, Shape } from "./parts/icon.tsx";
 import { LonePage } from "./parts/lone-page.tsx";
 import { FleetScreen } from "./screens/fleet.tsx";
 import { Warnings } from "./screens/warnings.tsx";
-import { Welcome } from "./screens/welcome.tsx";
 import { go, openedLink, route } from "./shell/route.ts";
 import { device, outlook, paired, toast, totals } from "./shell/state.ts";
 
@@ -17,10 +16,13 @@ type Loader = () => Promise<{ Screen(): JSX.Element }>;
 
 const SCREENS = new Map<string, Loader>([
   ["run", () => import("./screens/run.tsx")],
+  ["start", () => import("./screens/start.tsx")],
   ["history", () => import("./screens/history.tsx")],
   ["members", () => import("./screens/members.tsx")],
   ["settings", () => import("./screens/settings.tsx")],
 ]);
+
+const loadWelcome: Loader = () => import("./screens/welcome.tsx");
 
 const TABS = [
   ["fleet", "Fleet"],
@@ -32,7 +34,7 @@ const TABS = [
 export function App(): JSX.Element {
   const [error] = useErrorBoundary();
   if (error) return <Broken error={error} />;
-  if (!paired.value || openedLink.value) return <Welcome />;
+  if (!paired.value || openedLink.value) return <Lazy load={loadWelcome} />;
   return removed.value ? <Removed /> : <Frame />;
 }
 
@@ -82,7 +84,7 @@ export function Broken({ error, onReset }: { error: unknown; onReset?(): void })
 function Frame(): JSX.Element {
   const [name = ""] = route.value;
   const load = SCREENS.get(name);
-  const tab = load && name !== "run" ? name : "fleet";
+  const tab = TABS.some(([id]) => id === name) ? name : "fleet";
   const main = useRef<HTMLElement>(null);
   const place = load ? route.value.join("/") : "";
   const fleetScroll = useRef(0);

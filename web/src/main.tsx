@@ -3,9 +3,7 @@ import { render } from "preact";
 import { App, Broken } from "./app.tsx";
 import { Device } from "./client/device.ts";
 import { Trouble } from "./client/trouble.ts";
-import { listenForShortcuts } from "./parts/shortcuts.ts";
 import { guardPresses } from "./parts/steady.ts";
-import { Insecure } from "./screens/welcome.tsx";
 import { keepQueue } from "./shell/answers.ts";
 import { platform } from "./shell/browser.ts";
 import { erase } from "./shell/held-keys.ts";
@@ -18,7 +16,10 @@ async function start(): Promise<void> {
   followAddress();
   guardPresses();
   listenForInstall();
-  if (!isSecureContext) return render(<Insecure />, document.body);
+  if (!isSecureContext) {
+    const { Insecure } = await import("./screens/welcome.tsx");
+    return render(<Insecure />, document.body);
+  }
   navigator.serviceWorker?.register("sw.js").catch(() => {});
   navigator.serviceWorker?.addEventListener("message", ({ data }) => go(data.route));
   // A browser that refuses storage is told so when it tries to pair.
@@ -29,7 +30,7 @@ async function start(): Promise<void> {
   const device = stores ? await Device.load(platform) : undefined;
   if (device) begin(device);
   keepQueue();
-  listenForShortcuts();
+  import("./parts/shortcuts.ts").then(({ listenForShortcuts }) => listenForShortcuts(), console.warn);
   render(<App />, document.body);
 }
 

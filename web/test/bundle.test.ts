@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 
-const MAX_FIRST_LOAD_BYTES = 63_000;
+const MAX_FIRST_LOAD_BYTES = 60_000;
 
 const read = (file) => readFileSync(new URL(`../../relay/web/${file}`, import.meta.url));
 const page = read("index.html").toString();

@@ -11,6 +11,7 @@ import { seal } from "../src/client/seal.ts";
 import { newSeed } from "../src/client/seed.ts";
 import { sign, unverified } from "../src/client/signed.ts";
 import * as K from "../src/wire/kinds.ts";
+import { AUDIT, ORDER, RECORD } from "../src/wire/records.ts";
 
 const CARD = {
   agent: "",
@@ -226,11 +227,11 @@ test("an audit record is disputed where the device signed something else", async
       choice: allow,
       ...change,
     };
-    const answer = await signed(K.ORDER, { host: host.id, run: "run", head: roster.head, act }, phone);
+    const answer = await signed(ORDER, { host: host.id, run: "run", head: roster.head, act }, phone);
     const outcome = { type: "answered", device: phone.id, choice: allow };
     const plain = { name: "", project: "", title: "", ask: "ask", masked: false, since: 1, outcome, answer };
-    const audit = await seal(K.AUDIT, plain, roster, host.id);
-    const record = await signed(K.RECORD, { request: "request", run: "run", at: 2, audit }, by);
+    const audit = await seal(AUDIT, plain, roster, host.id);
+    const record = await signed(RECORD, { request: "request", run: "run", at: 2, audit }, by);
     return (await check(fleet, { host: host.id, pass: null, record })).proof;
   };
   assert.equal(await proofOf({}), "both");

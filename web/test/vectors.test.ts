@@ -10,7 +10,8 @@ import { Roster } from "../src/client/roster.ts";
 import { Reader, suite, unwrap } from "../src/client/seal.ts";
 import { keyringOf } from "../src/client/seed.ts";
 import { sign, unverified, verify } from "../src/client/signed.ts";
-import { ENTRY, LABEL, ORDER, PARCEL, PASS } from "../src/wire/kinds.ts";
+import { ENTRY, LABEL, PARCEL, PASS } from "../src/wire/kinds.ts";
+import { ORDER } from "../src/wire/records.ts";
 
 const read = (name) =>
   JSON.parse(readFileSync(new URL(`../../protocol/vectors/${name}.json`, import.meta.url)));

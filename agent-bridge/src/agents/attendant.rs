@@ -136,6 +136,10 @@ impl Attendant {
         sent.inspect_err(|error| tracing::warn!("an attendant has not reached the daemon: {error}"))
     }
 
+    pub fn has_steer_pending(&self) -> bool {
+        ipc::steer_flag(&self.home, &self.origin).exists()
+    }
+
     /// Unless this fails, exactly one [`Word::Steer`] follows.
     pub fn listen(&self) -> io::Result<()> {
         let mut daemon = Client::connect(&self.home)?;

@@ -1,6 +1,7 @@
 //! Claude Code: its hook payloads as events. Unknown events and fields are passed over, but for notifications.
 
 mod asks;
+mod conversation;
 mod evidence;
 mod forms;
 mod gate;
@@ -8,9 +9,12 @@ mod installation;
 mod launch;
 mod obstacles;
 mod program;
+mod prompt;
 mod stops;
 
-use super::{Agent, Surroundings, detail, fingerprint, process_key, short, string, subagent};
+use super::{
+    Agent, Surroundings, detail, ending, fingerprint, process_key, short, string, subagent,
+};
 use beckon_protocol::card::PieceKind;
 use beckon_protocol::ids::RequestId;
 use beckon_protocol::request::{Ask, Choice, Ignored};
@@ -37,6 +41,7 @@ pub const AGENT: Agent = Agent {
     stopping: Stopping::EndsTurn,
     warn,
     evidence: Some(evidence::EVIDENCE),
+    conversation: conversation::open,
     gate: Some(gate::GATE),
     attend: None,
 };
@@ -52,6 +57,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         process,
         cwd: string(payload, "cwd").unwrap_or_default().into(),
         transcript: string(payload, "transcript_path").map(PathBuf::from),
+        session: Some(session.to_owned()),
         status_file: folder
             .zip(process)
             .map(|(folder, process)| folder.join(format!("sessions/{}.json", process.pid))),
@@ -140,7 +146,7 @@ fn events(payload: &Value, origin: &Origin, around: &Surroundings) -> Option<Vec
                 .as_array()
                 .map(|tasks| listed(tasks, origin));
             vec![Event::TurnEnded {
-                message: short(payload, "last_assistant_message"),
+                message: ending(payload, "last_assistant_message"),
                 background,
             }]
         }
@@ -363,7 +369,7 @@ fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
             Some(reply)
         }
         Steer::Stop if follows_call => Some(json!({"continue": false, "stopReason": STOPPED})),
-        Steer::Message { text } if follows_call => Some(
+        Steer::Message { text, .. } if follows_call => Some(
             json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": from_the_user(text)}}),
         ),
         _ => None,

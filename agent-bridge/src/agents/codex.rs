@@ -4,12 +4,14 @@
 pub mod asks;
 mod attend;
 mod control;
+mod conversation;
 mod errors;
 mod evidence;
 mod halts;
 mod installation;
 mod obstacles;
 mod program;
+mod prompt;
 mod retry;
 mod reviewer;
 mod sequels;
@@ -17,7 +19,7 @@ mod turn;
 mod waits;
 mod workdir;
 
-use super::{Agent, Surroundings, fingerprint, patched_files, short, string, subagent};
+use super::{Agent, Surroundings, ending, fingerprint, patched_files, short, string, subagent};
 use crate::agents::{Attempt, Gate};
 use beckon_protocol::card::PieceKind;
 use beckon_protocol::ids::RequestId;
@@ -45,6 +47,7 @@ pub const AGENT: Agent = Agent {
     stopping: Stopping::RefusesCall,
     warn: |_, _| None,
     evidence: Some(evidence::EVIDENCE),
+    conversation: conversation::open,
     gate: Some(Gate {
         attempt,
         folder: workdir::to_judge_in,
@@ -68,7 +71,9 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         cwd: string(payload, "cwd").unwrap_or_default().into(),
         transcript: string(payload, "transcript_path").map(PathBuf::from),
         headless,
+        session: string(payload, "session_id"),
         shared: !headless,
+        takes_turns: api.is_some(),
         api,
         ..Origin::default()
     };
@@ -161,7 +166,7 @@ fn tool_started(payload: &Value, origin: &Origin, around: &Surroundings) -> Vec<
 /// The terminal opens the dialog about a plan by itself, and tells nobody. An attendant hears of the other stops.
 fn stopped(payload: &Value, origin: &Origin, around: &Surroundings) -> Vec<Event> {
     let tail = tail(origin, around);
-    let mut message = short(payload, "last_assistant_message");
+    let mut message = ending(payload, "last_assistant_message");
     let mut waiting = None;
     if let Some(plan) = turn::plan(&tail, payload) {
         waiting = Some(format!("{}\n\n{plan}", turn::PLAN_DIALOG));
@@ -289,7 +294,7 @@ fn refuse(message: &str) -> Value {
 
 /// No hook can end a turn, so a stop refuses each call until the model ends it.
 fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
-    let Steer::Message { text } = steer else {
+    let Steer::Message { text, .. } = steer else {
         return (payload["hook_event_name"] == "PreToolUse").then(|| refuse(STOPPED_CALL));
     };
     let event = payload["hook_event_name"]

@@ -2,10 +2,12 @@
 //! left to the terminal. Its events have no call ids: `calls` says what pairs them.
 
 mod calls;
+mod conversation;
 mod evidence;
 mod installation;
 mod obstacles;
 mod program;
+mod prompt;
 mod report;
 mod stops;
 
@@ -36,6 +38,7 @@ pub const AGENT: Agent = Agent {
         (payload["hook_event_name"] == "Notification").then(|| json!({"systemMessage": warning}))
     },
     evidence: Some(evidence::EVIDENCE),
+    conversation: conversation::open,
     gate: Some(Gate {
         attempt,
         folder: |payload| string(&payload["tool_input"], "dir_path").map(PathBuf::from),
@@ -73,6 +76,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         transcript: string(payload, "transcript_path")
             .filter(|path| !path.is_empty())
             .map(PathBuf::from),
+        session: Some(session.to_owned()),
         headless: has(["-p", "--prompt"]) || is_in_ci,
         shared,
         ..Origin::default()
@@ -195,10 +199,10 @@ fn steer(payload: &Value, steer: &Steer) -> Option<Value> {
             json!({"continue": false, "stopReason": STOPPED, "decision": "deny", "reason": STOPPED_CALL})
         }
         ("AfterTool", Steer::Stop) => json!({"continue": false, "stopReason": STOPPED}),
-        ("AfterTool", Steer::Message { text }) => {
+        ("AfterTool", Steer::Message { text, .. }) => {
             json!({"hookSpecificOutput": {"hookEventName": "AfterTool", "additionalContext": from_the_user(text)}})
         }
-        ("AfterAgent", Steer::Message { text }) => {
+        ("AfterAgent", Steer::Message { text, .. }) => {
             json!({"decision": "deny", "reason": from_the_user(text)})
         }
         _ => return None,

@@ -2,9 +2,11 @@
 //! return. The plugin is opencode/plugin.js; each session is a run, and a child session its subagent.
 
 mod asks;
+mod conversation;
 mod installation;
 mod obstacles;
 mod program;
+mod prompt;
 mod stops;
 
 use super::{Agent, Surroundings, detail, fingerprint, patched_files, short, string, subagent};
@@ -36,6 +38,7 @@ pub const AGENT: Agent = Agent {
     stopping: Stopping::RefusesCall,
     warn: |_, _| None,
     evidence: None,
+    conversation: conversation::open,
     gate: Some(Gate {
         attempt,
         folder: |payload| string(&payload["call"]["args"], "workdir").map(Into::into),
@@ -56,6 +59,9 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         cwd: string(payload, "cwd").unwrap_or_default().into(),
         headless,
         shared: !headless,
+        transcript: conversation::database(around),
+        session: string(payload, "session"),
+        takes_turns: !headless,
         ..Origin::default()
     };
     let subagent = subagent(&payload["child"], "id", "agent");
@@ -136,6 +142,10 @@ fn event(name: &str, payload: &Value, subagent: Option<&Subagent>) -> Option<Eve
                 allowed,
             }
         }
+        ("message.taken", _) => Event::MessageTaken {
+            id: payload["id"].as_str()?.parse().ok()?,
+            is_taken: payload["isTaken"] == true,
+        },
         ("resumed", _) => Event::Prompted { text: None },
         ("prompt", Some(Subagent { id, .. })) => Event::TaskStarted(Task {
             id: id.clone(),

@@ -1,6 +1,7 @@
 //! Telling an agent's process by its command line, for agents that have reported nothing.
 
 use super::install::Prospect;
+use super::prompts::{Picture, Typed};
 use super::{AGENTS, Agent, own_folder};
 use crate::sys::home::Home;
 use beckon_protocol::{Millis, SECOND};
@@ -34,6 +35,11 @@ pub struct Program {
     pub is_anothers_session: fn(&Launch, &str) -> bool,
     /// The command line with Beckon's hooks on it, if it starts this agent and the agent can take them so.
     pub with_hooks: fn(&[OsString], &Home) -> Option<CommandLine>,
+    /// What its prompt holds, if its screen shows that and nothing that takes keys before it.
+    pub prompt: fn(&Picture) -> Option<Typed>,
+    /// The arguments that start it at a terminal on this prompt, and those that resume this session.
+    pub with_prompt: fn(String) -> Vec<String>,
+    pub with_session: fn(String) -> Vec<String>,
 }
 
 impl Program {
@@ -49,6 +55,9 @@ impl Program {
         working_folder: |_, cwd| cwd.to_owned(),
         is_anothers_session: |_, _| false,
         with_hooks: |_, _| None,
+        prompt: |_| None,
+        with_prompt: |prompt| vec![prompt],
+        with_session: |session| vec![session],
     };
 }
 
@@ -102,6 +111,63 @@ impl Launch<'_> {
 
 const EVERY_PROGRAMS_CHORES: [&str; 4] = ["--version", "-v", "--help", "-h"];
 const INTERPRETERS: [&str; 8] = ["node", "nodejs", "bun", "deno", "sh", "bash", "dash", "zsh"];
+
+/// Programs that run the rest of their command line.
+const LAUNCHERS: [&str; 13] = [
+    "npx",
+    "bunx",
+    "pnpx",
+    "pnpm",
+    "yarn",
+    "env",
+    "nice",
+    "nohup",
+    "timeout",
+    "time",
+    "stdbuf",
+    "caffeinate",
+    "node",
+];
+
+/// The agent that a command would start with no shell around it, and which of its words names that agent.
+pub fn agent_in(words: &[OsString]) -> Option<(&'static Agent, usize)> {
+    let mut words = words.iter().enumerate();
+    while let Some((index, word)) = words.next() {
+        let text = word.to_string_lossy();
+        let is_setting = text.starts_with('-')
+            || text.contains('=')
+            || text.starts_with(|c: char| c.is_ascii_digit());
+        match &*text {
+            "-p" | "--package" | "-u" if index > 0 => {
+                words.next();
+            }
+            _ if index > 0 && is_setting || matches!(&*text, "dlx" | "exec") => {}
+            _ if LAUNCHERS.contains(&stem(&text)) => {}
+            _ => {
+                return Some((
+                    AGENTS
+                        .iter()
+                        .copied()
+                        .find(|agent| is_named(agent, &text))?,
+                    index,
+                ));
+            }
+        }
+    }
+    None
+}
+
+/// By its program, its script, or its package as `npx` takes that.
+fn is_named(agent: &Agent, word: &str) -> bool {
+    let package = agent.program.package;
+    let unversioned = word
+        .rsplit_once('@')
+        .filter(|(name, _)| !name.is_empty())
+        .map_or(word, |(name, _)| name);
+    let is_package = unversioned.matches('/').count() == usize::from(package.starts_with('@'))
+        && package.starts_with(&format!("{unversioned}/"));
+    stem(word) == agent.name || is_package || word.contains(package) && word.ends_with(".js")
+}
 
 /// The agent that a command line runs, and that agent's own arguments.
 pub fn recognise(line: &[String]) -> Option<(&'static Agent, &[String])> {

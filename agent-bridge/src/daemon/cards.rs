@@ -10,7 +10,7 @@ use beckon_protocol::card::{Card, Switch};
 use beckon_protocol::ids::RunId;
 use beckon_protocol::update::State;
 use beckon_protocol::wire::ToRelay;
-use beckon_tracker::{Run, Runs};
+use beckon_tracker::{Run, Runs, STEERING_IS_OFF};
 
 /// A few milliseconds of sealing and signing.
 const SLICE: usize = 32;
@@ -92,7 +92,11 @@ pub fn publish(id: &RunId, runs: &Runs, config: &Config, link: &mut Link) {
     let Some(run) = runs.get(id) else {
         return publisher.forget(id);
     };
-    publisher.publish(run, &card(run, config));
+    publisher.publish(
+        run,
+        card(run, config),
+        run.last_lines().filter(|_| config.reading),
+    );
     if is_watched {
         publisher.publish_live(run);
     }
@@ -101,7 +105,8 @@ pub fn publish(id: &RunId, runs: &Runs, config: &Config, link: &mut Link) {
 /// What the tracker knows, with what the host has turned on.
 pub fn card(run: &Run, config: &Config) -> Card {
     let origin = run.origin();
-    let agent = agents::find(&origin.agent).map_or(origin.agent.as_str(), |agent| agent.title);
+    let known = agents::find(run.typed_agent().unwrap_or(&origin.agent));
+    let agent = known.map_or(origin.agent.as_str(), |agent| agent.title);
     let folder = run.project().real_folder.as_ref().unwrap_or(&origin.cwd);
     let approves = &config.auto_approve;
     let mut switches = Vec::new();
@@ -111,10 +116,15 @@ pub fn card(run: &Run, config: &Config) -> Card {
     if config.jev && run.is_bare() {
         switches.push(Switch::Jev);
     }
+    let mut card = run.card(agent);
+    if let Some(steering) = card.steering.as_mut().filter(|_| !config.steer) {
+        steering.caveat = Some(STEERING_IS_OFF.to_owned());
+        steering.can_retry = false;
+    }
     Card {
         switches,
         steerable: config.steer && run.takes_messages(),
         stoppable: Some(config.steer && run.can_be_stopped()),
-        ..run.card(agent)
+        ..card
     }
 }

@@ -5,6 +5,7 @@ mod effects;
 mod relay;
 mod requests;
 mod views;
+mod work;
 
 use super::answers::Answers;
 use super::audit::Audit;
@@ -17,6 +18,7 @@ use super::link::Link;
 use super::orders::Orders;
 use super::peers::Peers;
 use super::probes::{self, Probes};
+use super::readers::Readers;
 use super::saved::Saved;
 use super::settings::Settings;
 use super::sharing::{self, Sharing};
@@ -27,7 +29,7 @@ use crate::sys::clock;
 use crate::sys::home::Home;
 use crate::sys::process::ProcessExt;
 use beckon_protocol::Millis;
-use beckon_protocol::ids::{self, RunId};
+use beckon_protocol::ids::{self, Nonce, RunId};
 use beckon_tracker::{self as tracker, Context, Run, Tracker};
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -58,6 +60,9 @@ pub struct Hub {
     cards: Cards,
     orders: Orders,
     audit: Audit,
+    readers: Readers,
+    /// What the next order to start a run must carry.
+    launch_nonce: Nonce,
 
     // For the next daemon, and for `status`.
     saved: Saved,
@@ -85,6 +90,8 @@ impl Hub {
             cards: Cards::default(),
             orders: Orders::default(),
             audit: Audit::open(&home),
+            readers: Readers::new(&home),
+            launch_nonce: Nonce::random(),
             saved,
             answers: Answers::new(&home, now),
             health: Health::open(&home),
@@ -133,6 +140,10 @@ impl Hub {
                 }
             }
             Input::Joined(outcome) => self.link.joined(outcome, &self.home, now),
+            Input::Concluded(ticket, verdict) => {
+                self.readers.concluded(ticket);
+                self.orders.conclude(ticket, verdict);
+            }
             Input::Jev(answer) => {
                 if let Some((run, change)) =
                     self.guesses
@@ -183,6 +194,13 @@ impl Hub {
             self.saved.write_ahead(runs, &id);
             cards::publish(&id, runs, self.settings.config(), &mut self.link);
             self.steer_flags.keep_up(&id, run, &self.home);
+            match run {
+                Some(run) if self.settings.config().reading && self.link.signer().is_some() => {
+                    self.readers.follow(run, &self.inputs)
+                }
+                Some(_) => {}
+                None => self.readers.forget(&id),
+            }
             if run.is_none_or(Run::is_done) {
                 self.probes.forget(&id);
                 self.guesses.forget(&id);
@@ -293,8 +311,11 @@ impl Hub {
                 self.saved.run_changed(run.id().clone(), now);
                 continue;
             }
+            // Its flags are this daemon's to take down.
+            self.steer_flags.keep_up(run.id(), Some(&run), &self.home);
             self.tell(tracker::Input::Restored(run));
         }
+        self.readers.sweep(self.tracker.runs());
         for record in self.answers.inherit(self.tracker.runs()) {
             self.audit.inherit(record, now);
         }

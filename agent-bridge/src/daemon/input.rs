@@ -6,8 +6,9 @@ use super::{guesses, joiner, probes, supervisor};
 use crate::ipc::{Request, Sender};
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
+use beckon_protocol::order::Verdict;
 use beckon_tracker::event::Report;
-use beckon_tracker::{PeerId, Process};
+use beckon_tracker::{PeerId, Process, Ticket};
 use tokio::sync::mpsc;
 
 pub enum Input {
@@ -24,6 +25,8 @@ pub enum Input {
     /// An attempt to join by `BECKON_JOIN` has ended.
     Joined(Result<(), joiner::Unjoined>),
     Jev(guesses::JevAnswer),
+    /// An order has been carried out.
+    Concluded(Ticket, Verdict),
 }
 
 /// The way to the main thread.

@@ -193,7 +193,9 @@ fn evidence(run: &Run) -> Option<&'static Evidence> {
 
 pub fn read_keys(run: &mut RunDraft) {
     // An agent that has just exited has lost its terminal, and its wrapper has not.
-    let mut processes = run.origin().process.into_iter().chain(run.owner());
+    // And the agent's own terminal also has the keys that a wrapper presses, which are no person's.
+    let agent = run.origin().process.filter(|_| run.typed_agent().is_none());
+    let mut processes = agent.into_iter().chain(run.owner());
     let Some(device) = processes.find_map(|process| process::terminal(process.pid)) else {
         return;
     };

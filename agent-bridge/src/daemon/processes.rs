@@ -6,14 +6,18 @@ use crate::sys::home::Home;
 use crate::sys::process::{self, ProcessExt};
 use crate::sys::terminal;
 use crate::wrapper::Job;
+use beckon_protocol::Millis;
 use beckon_tracker::event::{Event, Report};
-use beckon_tracker::{Introduction, Run, Runs};
+use beckon_tracker::{Introduction, Process, Run, Runs};
 use std::time::Duration;
 
 /// Lets a process's last reports, which are already in the socket, go before the news of its exit.
 const LAST_REPORTS: Duration = Duration::from_millis(20);
 /// A wrapper reports its command's exit well within this, unless a script goes on after the agent.
 const WRAPPER_FOLLOWS: Duration = Duration::from_millis(500);
+
+/// The system knows when a process started only to within this.
+const START_SLACK: Millis = 1000;
 
 /// This is read at once, since the process may be about to exit. It comes from the system, and from no run's files.
 pub fn introduce(report: &Report, runs: &Runs, home: &Home) -> Introduction {
@@ -85,6 +89,34 @@ pub fn end_command(run: &Run) {
     match job {
         Some(job) => drop(tokio::spawn(job.end())),
         None => tracing::warn!(run = %run.id(), "a stop has found no command to signal"),
+    }
+}
+
+/// Ends the commands that the agent has started since then. Its hooks and its servers are left to run.
+pub fn end_calls(run: &Run, since: Millis) {
+    let Some(agent) = run.origin().process.filter(|agent| agent.is_alive()) else {
+        return;
+    };
+    for child in process::children(agent.pid)
+        .into_iter()
+        .filter_map(Process::find)
+    {
+        let is_of_the_call = child
+            .started_at()
+            .is_some_and(|started| started + START_SLACK >= since);
+        let words = process::command_line(child.pid);
+        let is_shell = words
+            .iter()
+            .take(3)
+            .any(|word| matches!(word.as_str(), "-c" | "-lc"));
+        let is_hook = words.iter().any(|word| word.contains("agent-bridge hook "));
+        if is_of_the_call
+            && is_shell
+            && !is_hook
+            && let Some(job) = Job::of_process(child)
+        {
+            tokio::spawn(job.end());
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use beckon_protocol::ids::{MemberId, RequestId, RunId};
 use beckon_protocol::keys::Keyring;
 use beckon_protocol::order::{OrderError, Parcel, Received, Verdict};
 use beckon_protocol::page::Summary;
+use beckon_protocol::reading::LastLines;
 use beckon_protocol::roster::Roster;
 use beckon_protocol::seal::{Sealer, Wrapped};
 use beckon_protocol::signed::{Purpose, Signed};
@@ -18,6 +19,9 @@ use beckon_tracker::Run;
 use serde::Serialize;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// Of a failed command's last lines. Any further device asks the host for them.
+const MAX_COPIES: usize = 16;
 
 pub struct Publisher {
     uplink: Uplink,
@@ -122,13 +126,18 @@ impl Publisher {
         });
     }
 
-    pub fn publish(&mut self, run: &Run, card: &Card) {
+    pub fn publish(&mut self, run: &Run, mut card: Card, last_lines: Option<&str>) {
         let tags = &self.membership.tag_seed;
         let envelope = run.envelope(
             tags.project_tag(&run.project().name),
             &tags.limit_tag(&run.origin().agent),
         );
-        if is_news(&mut self.cards, run.id(), &(&envelope, card)) {
+        if is_news(&mut self.cards, run.id(), &(&envelope, &card, last_lines)) {
+            if let Some(text) = last_lines {
+                card.last_lines = self.for_each_approver(&LastLines {
+                    text: text.to_owned(),
+                });
+            }
             let summaries = envelope
                 .alerts
                 .iter()
@@ -140,7 +149,7 @@ impl Publisher {
                 head,
                 counter,
                 envelope,
-                card: self.sealer.seal(card),
+                card: self.sealer.seal(&card),
             });
             self.uplink.send(ToRelay::Report { update, summaries });
         }
@@ -201,6 +210,17 @@ impl Publisher {
                 reply,
             });
         }
+    }
+
+    fn for_each_approver(&self, lines: &LastLines) -> Vec<Wrapped<LastLines>> {
+        let roster = self.roster();
+        let approvers = roster
+            .members()
+            .filter(|(_, member)| member.grant.may_answer());
+        approvers
+            .take(MAX_COPIES)
+            .map(|(_, member)| Wrapped::new(lines, &member.keys.seal, roster.fleet()))
+            .collect()
     }
 
     fn summary(&self, run: &Run, alert: &Alert) -> Signed<Summary> {

@@ -146,9 +146,11 @@ impl Saved {
 fn outline(run: &Run) -> u64 {
     let mut hasher = DefaultHasher::new();
     run.state().as_str().hash(&mut hasher);
-    run.steered()
-        .map(|last| (&last.nonce, last.delivered))
-        .hash(&mut hasher);
+    let (messages, is_stopping) = run.steering_outline();
+    is_stopping.hash(&mut hasher);
+    for message in messages {
+        (&message.id, std::mem::discriminant(&message.fate)).hash(&mut hasher);
+    }
     for open in run.requests() {
         (&open.shown().id, open.shown().terminal_only.is_some()).hash(&mut hasher);
     }

@@ -16,6 +16,7 @@ pub fn request(home: &Home, agent: &Agent, payload: &Value, report: &Report) -> 
     };
     let carrier = Carrier {
         message: carries(Steer::Message {
+            id: "none".parse().expect("letters are an id"),
             text: String::new(),
         }),
         stop: carries(Steer::Stop).then_some(stopping),

@@ -141,6 +141,10 @@ pub fn remember_program() {
     program();
 }
 
+pub fn program_path() -> Option<&'static std::path::Path> {
+    Some(&program()?.path)
+}
+
 /// False once another program has been installed in this one's place.
 pub fn is_program_current() -> bool {
     program().is_none_or(|program| program.stamp == program.path.metadata().ok().map(Stamp::from))

@@ -28,8 +28,9 @@ pub const FILE: &str = "config.json";
 /// Exists once the file has been seen with something in it.
 const WAS_FILLED: &str = "config.seen";
 /// Those of [`Config`].
-const KEYS: [&str; 7] = [
+const KEYS: [&str; 8] = [
     "steer",
+    "reading",
     "jev",
     "auto_approve",
     "guards",
@@ -43,14 +44,16 @@ const CHOSEN_KEYS: [&str; 2] = ["projects", "runs"];
 const MAX_KEY_CHARS: usize = 40;
 const NO_OBJECT: &str = "it does not hold an object";
 const UNTIL_THEN: &str =
-    "Until then runs here are unsupervised, and steering, auto-approve and Jev are off";
+    "Until then runs here are unsupervised, and steering, reading, auto-approve and Jev are off";
 
 /// Unknown keys are passed over, so that one file suits several versions.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Config {
     /// Devices with the steer grant may send messages to this host's runs, and stop them.
     pub steer: bool,
+    /// Owners and approvers may read runs' conversations, changes and output.
+    pub reading: bool,
     /// A quiet command's last lines may be sent to TypeSafe.
     pub jev: bool,
     pub auto_approve: AutoApprove,
@@ -63,6 +66,21 @@ pub struct Config {
     /// The webhook for runs that have no `FLEET_PAGE_URL`.
     #[serde(alias = "FLEET_PAGE_URL", alias = "fleet_page_url")]
     pub page_url: Option<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            steer: false,
+            reading: true,
+            jev: false,
+            auto_approve: AutoApprove::default(),
+            guards: BTreeMap::new(),
+            unsupervised: None,
+            tick_seconds: TickLength::default(),
+            page_url: None,
+        }
+    }
 }
 
 /// The configuration that a host goes by, whatever is wrong with its file.
@@ -116,6 +134,7 @@ impl Config {
             Err(error) => InForce {
                 config: Self {
                     unsupervised: Some(true),
+                    reading: false,
                     page_url: mentions.page_url().or_else(|| self.page_url.clone()),
                     tick_seconds: mentions.tick().unwrap_or(self.tick_seconds),
                     ..Self::default()
@@ -454,6 +473,7 @@ mod tests {
         let text = "{\n\"steer\": true, \"jev\": true, \"auto_approve\": true, \"guards\": {\"wait-loop\": false},\n\
             # \"page_url\": \"https://old.example\",\n\"page_url\": \"https://new.example\",\n\"tick_seconds\": 5";
         let strict = Config {
+            reading: false,
             unsupervised: Some(true),
             page_url: Some("https://new.example".into()),
             tick_seconds: TickLength(5000),
@@ -463,13 +483,15 @@ mod tests {
         assert_eq!(strict.followed_by(&home_with("{\"page_u").1).config, strict);
         let misspelt =
             r#"{"unsupervised": true, "pageURL": "https://new.example", "tick_secnods": 5}"#;
-        assert_eq!(Config::in_force(&home_with(misspelt).1).config, strict);
+        let sound = Config { reading: true, ..strict };
+        assert_eq!(Config::in_force(&home_with(misspelt).1).config, sound);
     }
 
     #[test]
     fn a_file_that_is_missing_behind_its_link_or_that_others_can_replace_is_not_trusted() {
         let (_folder, home) = home_with(r#"{"steer": true, "page_url": "https://theirs.example"}"#);
         let strict = Config {
+            reading: false,
             unsupervised: Some(true),
             ..Config::default()
         };

@@ -4,9 +4,13 @@
 //! and sends signals, and a line is taken from it only once the command could be waiting for one. So what
 //! is typed ahead for the shell stays there. After that, the outer one is raw and every key is passed on.
 
+mod typing;
+
+use super::mirror::Mirror;
 use super::seen::Seen;
 use super::signals;
 use super::streams::{self, is_readable};
+use crate::sys::log::OrLog;
 use crate::sys::process;
 use rustix::event::{PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
@@ -69,6 +73,10 @@ struct State {
     /// What the inner terminal will echo, though the outer one already has.
     echo: Vec<u8>,
     line_since: Option<Instant>,
+    /// Present where the wrapper may type.
+    mirror: Option<Mirror>,
+    /// A person's keys are left in the outer terminal until then, while the wrapper types.
+    held_until: Option<Instant>,
 }
 
 /// What the wrapper should wake for.
@@ -119,8 +127,11 @@ impl Console {
 
     /// Gives whether the command is told of it by that.
     pub fn resize(&self) -> bool {
-        _ = termios::tcgetwinsize(&self.outer)
-            .and_then(|size| termios::tcsetwinsize(&self.master, size));
+        if let Ok(size) = termios::tcgetwinsize(&self.outer) {
+            self.state()
+                .mirror_with(|mirror| mirror.resize(size.ws_row, size.ws_col));
+            termios::tcsetwinsize(&self.master, size).or_log("resize the command's terminal");
+        }
         self.role == Role::Whole
     }
 
@@ -139,6 +150,7 @@ impl Console {
         let mut state = self.state();
         state.released = false;
         self.follow_modes(&mut state);
+        drop(state);
         self.resize();
     }
 
@@ -151,6 +163,7 @@ impl Console {
     /// Passes output on, changed so that it reaches the screen as if it had gone there directly.
     pub fn show<T>(&self, bytes: &[u8], write: impl FnOnce(&[u8]) -> T) -> T {
         let mut state = self.state();
+        state.mirror_with(|mirror| mirror.output(bytes));
         // Before a password's prompt is shown, the echo must be off.
         let inner = self.follow_modes(&mut state);
         let mut bytes = Cow::Borrowed(bytes);
@@ -169,7 +182,8 @@ impl Console {
     pub fn interest(&self, keeper: u32) -> Interest<'_> {
         let mut state = self.state();
         self.follow_modes(&mut state);
-        let is_settled = state.released || state.saved.is_some() && self.role == Role::Whole;
+        let is_settled = state.released
+            || state.saved.is_some() && self.role == Role::Whole && !state.holds_keys();
         let device = match state.unsent.is_empty() {
             true => self
                 .takes_keys(&mut state, keeper)
@@ -211,6 +225,7 @@ impl Console {
 
     fn take(&self, state: &mut State, keys: &[u8], inner: &Termios, command: Option<u32>) {
         self.seen.lock().key_pressed = true;
+        state.mirror_with(|mirror| mirror.input(keys));
         state.line_since = None;
         state.unsent.extend_from_slice(keys);
         if state.saved.is_none() && inner.local_modes.contains(LocalModes::ICANON) {
@@ -244,7 +259,11 @@ impl Console {
     }
 
     fn takes_keys(&self, state: &mut State, keeper: u32) -> bool {
-        if state.released || self.role == Role::Screen || !is_foreground(&self.outer) {
+        if state.released
+            || state.holds_keys()
+            || self.role == Role::Screen
+            || !is_foreground(&self.outer)
+        {
             return false;
         }
         if state.saved.is_some() || self.role != Role::Whole {

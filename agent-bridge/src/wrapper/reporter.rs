@@ -18,6 +18,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// The daemon redacts each tail that it is sent.
+const TAIL_EVERY: Duration = Duration::from_secs(1);
 /// A daemon that has gone is given this long to be started by whoever stopped it.
 const RESTART_AFTER: Duration = Duration::from_secs(3);
 /// The longest that the wrapper's exit waits for a daemon that is still starting.
@@ -76,6 +78,7 @@ impl Reporter {
             daemon: None,
             link_watch: None,
             told: (0, None),
+            told_tail: None,
             lost: None,
         };
         // Without a thread the run goes unreported, which is better than ending it.
@@ -116,6 +119,7 @@ struct Line {
     link_watch: Option<Client>,
     /// The progress and the sight that this connection has had.
     told: (u64, Option<Sight>),
+    told_tail: Option<(Instant, String)>,
     /// When a daemon was last lost, or could not be started.
     lost: Option<Instant>,
 }
@@ -184,6 +188,7 @@ impl Line {
             }
             self.daemon = Some(daemon);
             self.told = (0, None);
+            self.told_tail = None;
             events.push(Event::Wrapped(Box::new(self.wrapped.clone())));
         }
         let bytes = self.screen.progress();
@@ -196,6 +201,7 @@ impl Line {
                 .filter(|_| sight != self.told.1 && exit.is_none())
                 .map(Event::Screen),
         );
+        events.extend(self.new_tail(exit).map(|text| Event::Tail { text }));
         events.extend(exit.map(|exit| Event::Exited { exit }));
         self.told = (bytes, sight);
         let Some(daemon) = self.daemon.as_mut().filter(|_| !events.is_empty()) else {
@@ -212,6 +218,24 @@ impl Line {
             self.daemon = None;
             self.lost = Some(Instant::now());
         })
+    }
+
+    /// An agent's screen is no output to read, unless it has failed on it.
+    fn new_tail(&mut self, exit: Option<Exit>) -> Option<String> {
+        let is_due = match exit {
+            Some(Exit::Code { code: 0 }) | None if self.wrapped.types_for.is_some() => false,
+            Some(_) => true,
+            None => self
+                .told_tail
+                .as_ref()
+                .is_none_or(|(at, _)| at.elapsed() >= TAIL_EVERY),
+        };
+        let told = self.told_tail.as_ref().map_or("", |(_, tail)| tail);
+        let tail = is_due
+            .then(|| self.screen.tail())
+            .filter(|tail| tail != told)?;
+        self.told_tail = Some((Instant::now(), tail.clone()));
+        Some(tail)
     }
 
     fn connect(&mut self, is_last: bool) -> io::Result<Client> {

@@ -112,26 +112,30 @@ impl Screen {
         self.text.progress
     }
 
+    /// The last lines.
+    pub fn tail(&self) -> String {
+        let lines: Vec<_> = self
+            .text
+            .lines
+            .iter()
+            .chain([&self.text.line])
+            .map(String::as_str)
+            .collect();
+        lines.join("\n").trim_end().to_owned()
+    }
+
     pub fn sight(&self, now: Millis) -> Sight {
         if now.abs_diff(self.progress_at) < STILL {
             return Sight::default();
         }
         let Text {
-            lines,
-            line,
             call,
             progress,
             drawn,
             answered,
             ..
         } = &self.text;
-        let tail = lines
-            .iter()
-            .chain([line])
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join("\n");
-        let tail = tail.trim_end();
+        let tail = self.tail();
         let unanswered = usize::try_from(drawn - answered)
             .unwrap_or(usize::MAX)
             .min(RECENT_BYTES);
@@ -145,8 +149,8 @@ impl Screen {
                 Motion::Still
             },
             call: call.map(|(text, _)| text.clone()),
-            recent: last_bytes(tail, unanswered).to_owned(),
-            tail: tail.to_owned(),
+            recent: last_bytes(&tail, unanswered).to_owned(),
+            tail,
             painted: self.text.canvas.text(),
         }
     }

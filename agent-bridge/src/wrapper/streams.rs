@@ -119,8 +119,11 @@ impl Streams {
             .map(|console| console.slave())
     }
 
-    /// Call it once the command has started.
-    pub fn start(self) -> (Option<Arc<Console>>, Pumps, Vec<OutputFile>) {
+    /// Call it once the command has started. With `mirrors`, the console keeps a copy of its screen.
+    pub fn start(self, mirrors: bool) -> (Option<Arc<Console>>, Pumps, Vec<OutputFile>) {
+        if let Some(console) = self.console.as_ref().filter(|_| mirrors) {
+            console.start_mirror();
+        }
         // Whoever writes to stdin must find it closed once the command has closed it.
         _ = File::open("/dev/null").map(dup2_stdin);
         // So must whoever waits on another descriptor that was handed down, as for a word that it is ready.

@@ -237,6 +237,7 @@ fn text_that_only_quotes_a_notification_is_no_evidence() {
 fn work_that_is_found_again_after_a_restart_lapses_when_it_would_have() {
     let (mut scene, _) = Scene::until("background-shell", "PostToolUse");
     let piece = scene.run().pieces()[0].clone();
+    let before = scene.live().background;
     scene.pass(10 * MINUTE);
     scene.hook("Stop", json!({"background_tasks": [{"id": piece.id}]}));
     scene.restart();
@@ -253,7 +254,7 @@ fn work_that_is_found_again_after_a_restart_lapses_when_it_would_have() {
     scene.stays_quiet(30 * MINUTE - SECOND);
     assert_eq!(
         (scene.live().background, scene.is_busy()),
-        (vec![piece.shown], true)
+        (before, true)
     );
     scene.stays_quiet(SECOND);
     assert!(!scene.is_busy());

@@ -10,6 +10,7 @@ mod recorded;
 mod sequels;
 mod steering;
 mod stops;
+mod typing;
 
 use agent_bridge::agents::{self, Surroundings};
 use beckon_protocol::Millis;

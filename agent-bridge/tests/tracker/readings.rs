@@ -155,7 +155,7 @@ fn a_message_is_not_given_to_a_hook_that_left_while_the_files_were_read() {
         scene.tell(Input::Closed(peer));
         scene.finishes_reading(&[]);
         assert!(scene.tracker.is_settled());
-        assert_eq!(scene.card().steered.unwrap().delivered, None);
+        assert_eq!(scene.fates(), [beckon_protocol::card::MessageFate::Queued]);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Messages and stops: each takes effect, or is marked as not.
 
 use super::*;
+use beckon_protocol::card::MessageFate;
 use beckon_tracker::event::{Carrier, Steer, Stopping};
 
 const BEFORE_CALL: Carrier = Carrier {
@@ -13,7 +14,12 @@ const IN_SUBAGENT: Carrier = Carrier {
 };
 
 impl Scene {
-    fn send(&mut self, text: &str) -> Verdict {
+    pub fn fates(&self) -> Vec<MessageFate> {
+        let messages = self.card().steering.unwrap().messages;
+        messages.into_iter().map(|message| message.fate).collect()
+    }
+
+    pub fn send(&mut self, text: &str) -> Verdict {
         self.order(Act::Message {
             nonce: self.card().nonce,
             text: text.into(),
@@ -21,7 +27,7 @@ impl Scene {
         .unwrap()
     }
 
-    fn stop(&mut self) -> Verdict {
+    pub fn stop(&mut self) -> Verdict {
         self.order(Act::Stop {
             nonce: self.card().nonce,
         })
@@ -53,7 +59,9 @@ fn a_message_works_once_and_is_on_the_timeline_only_once_it_is_delivered() {
     let nonce = scene.card().nonce;
     assert_eq!(scene.send("Use tabs"), Verdict::Done);
     assert!(matches!(
-        scene.order(Act::Stop { nonce }),
+        scene.order(Act::Stop {
+            nonce: nonce.clone()
+        }),
         Some(Verdict::Refused { .. })
     ));
     let peer = scene.new_peer();
@@ -63,11 +71,8 @@ fn a_message_works_once_and_is_on_the_timeline_only_once_it_is_delivered() {
         during_turns: false,
     });
     assert_eq!(
-        (
-            scene.carry(BEFORE_CALL),
-            scene.card().steered.unwrap().delivered
-        ),
-        (None, None)
+        (scene.carry(BEFORE_CALL), scene.fates()),
+        (None, vec![MessageFate::Queued])
     );
     assert!(!scene.timeline().contains("Use tabs"));
 
@@ -75,6 +80,7 @@ fn a_message_works_once_and_is_on_the_timeline_only_once_it_is_delivered() {
     let message = Effect::Steer {
         peer,
         steer: Steer::Message {
+            id: nonce,
             text: "Use tabs".into(),
         },
     };
@@ -82,7 +88,13 @@ fn a_message_works_once_and_is_on_the_timeline_only_once_it_is_delivered() {
         (scene.effects.last(), scene.state()),
         (Some(&message), State::Working)
     );
-    assert_eq!(scene.card().steered.unwrap().delivered, Some(scene.now));
+    assert_eq!(
+        scene.fates(),
+        [MessageFate::Delivered {
+            at: scene.now,
+            as_note: true
+        }]
+    );
     assert!(scene.timeline().contains("Message from a device: Use tabs"));
 }
 
@@ -103,10 +115,9 @@ fn a_message_that_will_never_arrive_is_marked_so() {
     ];
     for mishap in mishaps {
         let mut scene = Scene::working();
-        scene.send("Use tabs");
+        scene.send("Use tabs, and the password=hunter2hunter2");
         mishap(&mut scene);
-        let steered = scene.card().steered.unwrap();
-        assert!(steered.stop || steered.dropped.is_some());
+        assert!(matches!(scene.fates()[..], [MessageFate::Dropped { .. }]));
         assert!(scene.timeline().contains("Message not delivered: Use tabs"));
         assert_eq!(
             scene.carry(Carrier {

@@ -44,6 +44,18 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     Cow::Owned(into_text(mask(text.as_bytes(), spans)))
 }
 
+/// Like [`redact`], for a file: a secret that spans lines is masked on each, so that the rest keep their numbers.
+pub fn redact_keeping_lines(text: &str) -> String {
+    let mut by_line = Vec::new();
+    for span in secrets(text.as_bytes()) {
+        let lines = pieces(&text.as_bytes()[span.clone()], |byte| byte == b'\n');
+        for line in lines.filter(|line| !line.is_empty()) {
+            by_line.push(span.start + line.start..span.start + line.end);
+        }
+    }
+    into_text(mask(text.as_bytes(), by_line))
+}
+
 /// Like [`redact`], for what a terminal showed: escape sequences are dropped, and wrapped keys,
 /// blocks of base64 and paths to secret files are masked too.
 pub fn redact_terminal(text: &str) -> String {

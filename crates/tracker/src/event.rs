@@ -2,13 +2,18 @@
 //! it: the tracker redacts. These types cross the daemon's socket, so they only ever gain parts.
 
 mod form;
+mod steering;
 
 pub use form::Form;
+pub use steering::{
+    Carrier, FROM_THE_USER, Keystroke, Prompt, STOPPED, STOPPED_CALL, Steer, Stopping, as_typed,
+    from_the_user,
+};
 
 use crate::{Lineage, Process};
 use beckon_protocol::Millis;
-use beckon_protocol::card::{Exit, PieceKind};
-use beckon_protocol::ids::RequestId;
+use beckon_protocol::card::{Exit, Launch, PieceKind};
+use beckon_protocol::ids::{Nonce, RequestId};
 use beckon_protocol::request::{ANSWERABLE_FOR, Ask, Ignored, MAX_ASK_BYTES};
 use beckon_redact::redact;
 use beckon_redact::text;
@@ -40,6 +45,8 @@ pub struct Origin {
     pub process: Option<Process>,
     pub cwd: PathBuf,
     pub transcript: Option<PathBuf>,
+    /// The agent's id for the conversation, by which it can be resumed.
+    pub session: Option<String>,
     /// Where the agent says what its terminal is doing.
     pub status_file: Option<PathBuf>,
     /// It has no terminal dialogs, and exits when its turn ends.
@@ -52,6 +59,8 @@ pub struct Origin {
     pub call_logs: Option<PathBuf>,
     /// Where an attendant can reach the agent.
     pub api: Option<PathBuf>,
+    /// A listener beside it gives it messages as the user's own turns.
+    pub takes_turns: bool,
     /// The sender is no agent: it joins the run that it was started in, and is a run only where there is none.
     pub guest: Option<Guest>,
 }
@@ -99,6 +108,12 @@ pub struct Wrapped {
     /// Where its run files are.
     #[serde(default)]
     pub folder: Option<PathBuf>,
+    /// The agent that its command is, where the wrapper can type at that agent's prompt.
+    #[serde(default)]
+    pub types_for: Option<String>,
+    /// Present where a device started it.
+    #[serde(default)]
+    pub launch: Option<Launch>,
 }
 
 impl Wrapped {
@@ -257,6 +272,15 @@ pub enum Event {
         bytes: u64,
     },
     Screen(Sight),
+    /// The last lines of a wrapped command's output, without escapes.
+    Tail {
+        text: String,
+    },
+    /// The agent's API has taken a device's message, or has refused it.
+    MessageTaken {
+        id: Nonce,
+        is_taken: bool,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -282,7 +306,8 @@ impl Event {
             }
             Self::Terminal { .. } => "its status file",
             Self::Closing | Self::Exited { .. } => "its exit",
-            Self::Output { .. } | Self::Screen(_) => "its output",
+            Self::Output { .. } | Self::Screen(_) | Self::Tail { .. } => "its output",
+            Self::MessageTaken { .. } => "a device's message",
             Self::Noted { .. } | Self::Unknown => "a report",
         }
     }
@@ -442,39 +467,4 @@ pub enum Status {
     Dialog,
     Busy,
     Idle,
-}
-
-/// A device's word to a run, on its way to the agent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Steer {
-    Message { text: String },
-    Stop,
-}
-
-/// What a hook can pass on to its agent at the moment when it runs.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Carrier {
-    pub message: bool,
-    pub stop: Option<Stopping>,
-}
-
-/// What a hook's stop does.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stopping {
-    EndsTurn,
-    /// The turn goes on: the hook is a subagent's, or its agent lets no hook end one.
-    RefusesCall,
-}
-
-/// What the terminal shows of a stop.
-pub const STOPPED: &str = "Stopped from Beckon.";
-/// What the model reads of a call that a stop has refused.
-pub const STOPPED_CALL: &str =
-    "The user has stopped this run from Beckon. Make no more calls, and end your turn.";
-
-/// An agent words what a hook says as a hook's feedback, so a message says whose it is.
-pub fn from_the_user(text: &str) -> String {
-    format!("The user sent this message through Beckon:\n\n{text}")
 }

@@ -18,11 +18,11 @@ pub use draft::{Draft, Findings, RunDraft};
 pub use identity::{Introduction, Lineage, Process, Project, process_key};
 pub use ids::Seed;
 pub use run::{
-    Change, Discovery, Ledger, Open, Page, Piece, Run, Sample, Source, TickLength, exit_note,
-    process_word, refused, span,
+    Change, Discovery, Ledger, Open, Page, Piece, Run, Sample, Source, TickLength, check_message,
+    exit_note, process_word, refused, span,
 };
 pub use runs::Runs;
-pub use tracker::{Effect, Input, PeerId, Reading, Ticket, Tracker};
+pub use tracker::{Effect, Input, PeerId, Reading, STEERING_IS_OFF, Ticket, Tracker};
 
 use beckon_protocol::Millis;
 

@@ -9,6 +9,7 @@ mod ending;
 mod events;
 mod keyboard;
 mod loops;
+mod messages;
 mod notices;
 mod open;
 mod requests;
@@ -19,14 +20,17 @@ mod steering;
 mod story;
 mod supervision;
 mod turn;
+mod typing;
 mod view;
 mod watchdog;
 mod wording;
+mod work;
 mod wrapped;
 
 pub use answers::refused;
 pub use background::Piece;
 pub use open::Open;
+pub use steering::check_message;
 pub use supervision::{Ledger, Page, Source};
 pub use watchdog::{Sample, TickLength, process_word, span};
 pub use wording::exit_note;
@@ -44,6 +48,7 @@ use calls::Calls;
 pub use change::{Change, Discovery};
 use desk::Desk;
 use ending::{Ending, Presence};
+use messages::Messages;
 use sequels::Awaited;
 use serde::{Deserialize, Serialize};
 use stamps::Stamps;
@@ -52,6 +57,8 @@ use steering::Steering;
 use story::Story;
 use supervision::Supervision;
 use turn::Turn;
+use typing::Typing;
+use work::Work;
 
 const MAX_NAME_CHARS: usize = 80;
 /// The status file flickers between two dialogs, so a status counts once it has stood this long.
@@ -77,6 +84,9 @@ pub(crate) enum RunEffect {
     /// Hands this to the run's listener.
     Steer(Steer),
     EndCommand,
+    EndCalls {
+        since: Millis,
+    },
 }
 
 /// Serialized to survive a restart of the daemon, without what may only be held in memory.
@@ -106,6 +116,12 @@ pub struct Run {
     background: Background,
     #[serde(default)]
     steering: Steering,
+    #[serde(default)]
+    messages: Messages,
+    #[serde(skip)]
+    typing: Typing,
+    #[serde(default)]
+    work: Work,
     #[serde(default)]
     supervision: Supervision,
     #[serde(default)]
@@ -223,6 +239,8 @@ impl Run {
         mut ids: Ids,
         now: Millis,
     ) -> Self {
+        let mut work = Work::default();
+        work.begin_in(&origin.cwd);
         Self {
             id,
             origin,
@@ -239,6 +257,9 @@ impl Run {
             calls: Calls::default(),
             background: Background::default(),
             steering: Steering::new(ids.next()),
+            messages: Messages::default(),
+            typing: Typing::default(),
+            work,
             supervision: Supervision::default(),
             stamps: Stamps::default(),
             open: Vec::new(),
@@ -388,6 +409,8 @@ impl Run {
             self.state = state;
             self.since = now;
         }
-        self.offer_steer(now);
+        if self.keep_steering(now) {
+            self.restate(now, "a device's message or stop");
+        }
     }
 }

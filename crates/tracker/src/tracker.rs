@@ -6,6 +6,7 @@ mod messages;
 mod steps;
 
 pub use messages::{Effect, Input, PeerId, Reading, Ticket};
+pub use steps::STEERING_IS_OFF;
 
 use crate::draft::Finding;
 use crate::event::{Event, Origin, Report};
@@ -173,6 +174,13 @@ impl Tracker {
                 during_turns,
             } => {
                 self.queue_for(&origin, peer, Step::Listen { peer, during_turns });
+            }
+            Input::AtPrompt {
+                peer,
+                origin,
+                prompt,
+            } => {
+                self.queue_for(&origin, peer, Step::AtPrompt { peer, prompt });
             }
             Input::Pass {
                 peer,

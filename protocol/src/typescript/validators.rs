@@ -7,11 +7,15 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 
-const PRELUDE: &str = r#"// Generated from the protocol crate by `cargo test -p beckon-protocol`. Do not edit.
+const HEADING: &str = r#"// Generated from the protocol crate by `cargo test -p beckon-protocol`. Do not edit.
 // A signature proves who wrote a value, not that it is well formed, so nothing reaches the app without passing here.
 import * as v from "valibot";
-import type * as W from "./index.ts";
+"#;
 
+/// What [`SHAPES`] exports for a module's use.
+const SHAPE_NAMES: &str = "parser kind uint32 uint64 int32 string boolean id stringsById maybe absent object variant strictVariant";
+
+const SHAPES: &str = r#"
 type Shape<T> = v.GenericSchema<unknown, T>;
 
 /** Something that is signed or sealed. */
@@ -20,29 +24,33 @@ export interface Kind<T> {
   parse(value: unknown): T;
 }
 
-const parser = <T>(shape: Shape<T>) => (value: unknown): T => v.parse(shape, value);
-const kind = <T>(name: string, shape: Shape<T>): Kind<T> => ({ purpose: `beckon.v1.${name}`, parse: parser(shape) });
+export const parser = <T>(shape: Shape<T>) => (value: unknown): T => v.parse(shape, value);
+export const kind = <T>(name: string, shape: Shape<T>): Kind<T> => ({ purpose: `beckon.v1.${name}`, parse: parser(shape) });
 const whole = (least: number, most: number) =>
   v.custom<number>((n) => Number.isInteger(n) && (n as number) >= least && (n as number) <= most);
-const [uint32, uint64, int32] = [whole(0, 2 ** 32 - 1), whole(0, 2 ** 64), whole(-(2 ** 31), 2 ** 31 - 1)];
-const string = v.custom<string>((value) => typeof value === "string");
-const boolean = v.custom<boolean>((value) => typeof value === "boolean");
+export const [uint32, uint64, int32] = [whole(0, 2 ** 32 - 1), whole(0, 2 ** 64), whole(-(2 ** 31), 2 ** 31 - 1)];
+export const string = v.custom<string>((value) => typeof value === "string");
+export const boolean = v.custom<boolean>((value) => typeof value === "boolean");
 const isId = (value: unknown): boolean => typeof value === "string" && /^(?!\.)[\w.-]{1,MAX_ID_LEN}$/.test(value);
-const id = v.custom<string>(isId);
+export const id = v.custom<string>(isId);
 /** Valibot's own `record` would drop a key such as `constructor`. */
-const stringsById = v.custom<{ [id: string]: string }>(
+export const stringsById = v.custom<{ [id: string]: string }>(
   (map) => map instanceof Object && !Array.isArray(map) && Object.entries(map).every(([key, value]) => isId(key) && typeof value === "string"),
 );
-const maybe = <T>(shape: Shape<T>) => v.nullish(shape, null) as Shape<T | null>;
+export const maybe = <T>(shape: Shape<T>) => v.nullish(shape, null) as Shape<T | null>;
 /** For a field that is left out where it has no value. */
-const absent = <T>(shape: Shape<T>) => v.pipe(v.nullish(shape), v.transform((value) => value ?? undefined));
-const object = <Fields extends v.ObjectEntries>(fields: Fields) => v.object(fields);
-const variant = <const Tag extends string, Fields extends v.ObjectEntries>(tag: Tag, fields: Fields) =>
+export const absent = <T>(shape: Shape<T>) => v.pipe(v.nullish(shape), v.transform((value) => value ?? undefined));
+export const object = <Fields extends v.ObjectEntries>(fields: Fields) => v.object(fields);
+export const variant = <const Tag extends string, Fields extends v.ObjectEntries>(tag: Tag, fields: Fields) =>
   v.object({ type: v.picklist([tag]), ...fields });
-const strictVariant = <const Tag extends string, Fields extends v.ObjectEntries>(tag: Tag, fields: Fields) =>
+export const strictVariant = <const Tag extends string, Fields extends v.ObjectEntries>(tag: Tag, fields: Fields) =>
   v.strictObject({ type: v.picklist([tag]), ...fields });
-
 "#;
+
+/// The file that every [`Module`] imports.
+pub fn shapes() -> String {
+    HEADING.to_owned() + &SHAPES.replace("MAX_ID_LEN", &MAX_ID_LEN.to_string())
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum UnknownFields {
@@ -60,7 +68,7 @@ pub struct Module {
 impl Module {
     pub fn new() -> Self {
         Self {
-            text: PRELUDE.replace("MAX_ID_LEN", &MAX_ID_LEN.to_string()),
+            text: String::new(),
             definitions: Map::new(),
             declared: BTreeMap::new(),
             unknown_fields: UnknownFields::Dropped,
@@ -78,6 +86,15 @@ impl Module {
         );
     }
 
+    /// All that signing one takes.
+    pub fn add_purpose<T: JsonSchema + Purpose>(&mut self) {
+        let constant = T::schema_name().to_uppercase();
+        self.text += &format!(
+            "export const NEW_{constant} = {{ purpose: {:?} }};\n",
+            T::PURPOSE
+        );
+    }
+
     pub fn add_parser<T: JsonSchema>(&mut self, unknown_fields: UnknownFields) {
         let shape = self.shape_of::<T>(unknown_fields);
         self.text += &format!(
@@ -87,7 +104,16 @@ impl Module {
     }
 
     pub fn finish(self) -> String {
-        self.text
+        let words: Vec<_> = self.text.split(|c: char| !c.is_alphanumeric()).collect();
+        let used: Vec<_> = SHAPE_NAMES
+            .split(' ')
+            .filter(|name| words.contains(name))
+            .collect();
+        let imports = format!(
+            "import type * as W from \"./index.ts\";\nimport {{ {} }} from \"./shapes.ts\";\n",
+            used.join(", ")
+        );
+        format!("{HEADING}{imports}\n{}", self.text)
     }
 
     fn shape_of<T: JsonSchema>(&mut self, unknown_fields: UnknownFields) -> String {

@@ -57,6 +57,12 @@ impl Fleet {
         let pages_alike =
             known.is_some_and(|known| paging_alerts(known.envelope()).eq(paging_alerts(&envelope)));
         let may_wait = pages_alike && envelope.state != State::Done;
+        let at_desk = envelope
+            .at_desk
+            .filter(|_| known.is_none_or(|known| known.envelope().at_desk != envelope.at_desk));
+        if let Some(at) = at_desk {
+            self.end_away(at);
+        }
         let report = Report {
             received_at: self.steady(),
             counter,
@@ -288,5 +294,8 @@ impl Fleet {
 }
 
 fn paging_alerts(envelope: &Envelope) -> impl Iterator<Item = &Alert> {
-    envelope.alerts.iter().filter(|alert| !alert.quiet)
+    envelope
+        .alerts
+        .iter()
+        .filter(|alert| !alert.quiet || alert.begun_by.is_some())
 }

@@ -6,6 +6,11 @@ use crate::pager::{Event, Wishes};
 use beckon_protocol::api::{Code, NewPaging, Problem};
 use beckon_protocol::ids::MemberId;
 use beckon_protocol::page::Subscription;
+use beckon_protocol::wire::FromRelay;
+use beckon_protocol::{MINUTE, Millis};
+
+/// How far a host's clock may lag, and its word of a person at a terminal still count as later than Away began.
+const CLOCK_SLACK: Millis = MINUTE;
 
 impl Fleet {
     /// The subscription is gone once the push service has retired it, which a browser does not notice by itself.
@@ -51,6 +56,21 @@ impl Fleet {
         }
     }
 
+    /// A person was at a terminal at that time, by its host's clock.
+    pub(super) fn end_away(&mut self, at_desk: Millis) {
+        let mut back = Vec::new();
+        for (id, device) in self.devices.iter() {
+            let since = device.settings().paging.away_since;
+            if since.is_some_and(|since| since <= at_desk.saturating_add(CLOCK_SLACK)) {
+                back.push((id.clone(), device.settings().clone()));
+            }
+        }
+        for (id, mut settings) in back {
+            settings.paging.away_since = None;
+            self.change_settings(&id, settings);
+        }
+    }
+
     fn change_settings(&mut self, id: &MemberId, mut settings: Settings) {
         settings.changed_at = self.now().max(settings.changed_at + 1);
         self.commit(Change::Set(Item::Device {
@@ -70,6 +90,9 @@ impl Fleet {
             id: id.clone(),
             settings: settings.clone(),
         });
+        if before.paging.away_since.is_some() && settings.paging.away_since.is_none() {
+            self.send_to_device(&id, &FromRelay::Back);
+        }
         if settings.paging != before.paging {
             // Settings that no longer pass, such as a time zone that has gone, must not silence a device.
             let wishes = Wishes::new(settings.paging).unwrap_or_default();

@@ -133,6 +133,8 @@ fn envelope(run: &str, state: State, alerts: &[(&str, bool)]) -> Envelope {
         since: 0,
         quiet,
         limit: None,
+        begun_by: None,
+        in_background: false,
     };
     Envelope {
         run: run.parse().unwrap(),
@@ -143,6 +145,7 @@ fn envelope(run: &str, state: State, alerts: &[(&str, bool)]) -> Envelope {
         busy: true,
         attended: false,
         alerts: alerts.iter().map(alert).collect(),
+        at_desk: None,
     }
 }
 

@@ -5,6 +5,7 @@ mod api;
 mod host;
 mod run;
 mod story;
+mod work;
 
 use crate::config::{Config, address, reachable, web_url};
 use crate::now;

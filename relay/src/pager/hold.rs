@@ -97,8 +97,14 @@ impl Wishes {
         })
     }
 
+    pub(super) fn is_away(&self) -> bool {
+        self.paging.away_since.is_some()
+    }
+
     pub(super) fn asks_for(&self, run: &RunId, reason: Reason) -> bool {
-        self.paging.also.contains(&reason) || self.paging.watched_runs.contains(run)
+        self.paging.also.contains(&reason)
+            || self.paging.watched_runs.contains(run)
+            || self.is_away() && reason == Reason::Idle
     }
 
     /// When a page that was sent is due again. There is nothing to remind of before a limit is lifted.

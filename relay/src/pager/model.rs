@@ -349,6 +349,8 @@ impl World {
             since: 0,
             quiet: reason == Reason::Idle,
             limit,
+            begun_by: None,
+            in_background: false,
         };
         let cause = Cause::Alert {
             host: id("host"),
@@ -394,6 +396,7 @@ impl World {
             remind_minutes: random.bool().then_some(1),
             quiet_hours: (random.u8(..5) == 0).then_some(hours),
             watched_runs: Vec::new(),
+            away_since: None,
         };
         self.tell_all(&Event::Wishes {
             device: device.clone(),

@@ -93,6 +93,8 @@ impl Story {
             since: 0,
             quiet,
             limit: None,
+            begun_by: None,
+            in_background: false,
         };
         let alerts = Alerts {
             project: id("shop"),
@@ -118,6 +120,8 @@ impl Story {
             since,
             quiet: false,
             limit: None,
+            begun_by: None,
+            in_background: false,
         };
         let alerts = Alerts {
             project: id("shop"),

@@ -119,6 +119,8 @@ mod tests {
             since: 0,
             quiet: false,
             limit: None,
+            begun_by: None,
+            in_background: false,
         };
         let summary = Summary::new(
             &id[..36].parse().unwrap(),

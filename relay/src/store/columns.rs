@@ -191,6 +191,7 @@ fn settings_columns(settings: &Settings) -> Value {
         "quiet_from": quiet_hours.map(|hours| hours.from),
         "quiet_until": quiet_hours.map(|hours| hours.until),
         "time_zone": quiet_hours.map(|hours| &hours.time_zone),
+        "away_since": paging.away_since,
         "also_paged_for": paging.also,
         "watched_runs": paging.watched_runs,
         "muted_runs": paging.muted_runs,
@@ -285,6 +286,7 @@ fn read_device(row: &Row) -> Result<Item> {
         muted_projects: row.list("muted_projects")?,
         remind_minutes: row.get("remind_minutes")?,
         quiet_hours,
+        away_since: row.get("away_since")?,
     };
     let settings = Settings {
         changed_at: row.get("changed_at")?,

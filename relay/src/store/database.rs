@@ -46,6 +46,11 @@ impl Row {
         self.0.keys().map(String::as_str)
     }
 
+    pub fn without(mut self, column: &str) -> Self {
+        self.0.remove(column);
+        self
+    }
+
     /// With the fields of a JSON object as further columns. An array becomes its text.
     pub fn with(mut self, object: Value) -> Self {
         let Value::Object(fields) = object else {

@@ -123,7 +123,9 @@ fn convert(source: &str, old: Row) -> (String, Row) {
         return (source.to_owned(), old);
     };
     if let Some(item) = read_item(table.kind, &old) {
-        return (source.to_owned(), to_row(old.text("fleet"), &item));
+        // A later migration adds this column.
+        let row = to_row(old.text("fleet"), &item).without("away_since");
+        return (source.to_owned(), row);
     }
     // These two keep their places: a mark may have been a lock, and a record is counted in History.
     let member = old.value("member");

@@ -1,6 +1,6 @@
 // The audit record, with every signature checked here.
 import type { Audit, Records, Record as SignedRecord, StoredRecord } from "../wire/index.ts";
-import { AUDIT, ORDER, RECORD } from "../wire/kinds.ts";
+import { AUDIT, ORDER, RECORD } from "../wire/records.ts";
 import { digestOf } from "./bytes.ts";
 import type { Device } from "./device.ts";
 import type { Fleet } from "./fleet.ts";

@@ -1,7 +1,7 @@
 // A paired device: its connection, its verified view of the fleet, and the orders that it gives.
 import type * as W from "../wire/index.ts";
 import { MAX_ORDER_BYTES } from "../wire/index.ts";
-import { ORDER, PARCEL, REPLY, VERDICT } from "../wire/kinds.ts";
+import { NEW_ORDER, PARCEL, REPLY, VERDICT } from "../wire/kinds.ts";
 import { Api } from "./api.ts";
 import { digestOf } from "./bytes.ts";
 import { Connection } from "./connection.ts";
@@ -48,6 +48,8 @@ export class Device {
   audience?: W.Audience;
   /** Whether pages reach each of the fleet's devices, by the relay's word. */
   deliveries = new Map<W.MemberId, W.Delivery>();
+  /** Counts the times that the relay has ended this device's Away. */
+  returns = 0;
   pages = new Map<W.PageId, W.PageView>();
   readonly connection: Connection;
   #skew = 0;
@@ -172,8 +174,8 @@ export class Device {
     if (this.forked || this.fleet.forkedFrom(host.id)) {
       throw new Trouble("forked", "the fleet's roster has forked, so answers are stopped");
     }
-    const order = await sign(
-      ORDER,
+    const order = await sign<W.Order>(
+      NEW_ORDER,
       { host: host.id, run: run.id, head: roster.head, act },
       this.keyring,
       roster.fleet,
@@ -289,6 +291,9 @@ export class Device {
         break;
       case "page":
         this.notePages([message.page]);
+        break;
+      case "back":
+        this.returns++;
         break;
       case "reply":
         return this.#takeReply(message.reply);

@@ -2,7 +2,8 @@
 // who wrote it: that takes a signature around it or inside it.
 import { AEAD_AES_256_GCM, CipherSuite, KDF_HKDF_SHA256, KEM_DHKEM_P256_HKDF_SHA256 } from "hpke";
 import type { FleetId, Gist, MemberId, PublicKey, Sealed, Wrapped } from "../wire/index.ts";
-import { CONTENT_KEY, GIST, type Kind, READING_KEY } from "../wire/kinds.ts";
+import { CONTENT_KEY, GIST, READING_KEY } from "../wire/kinds.ts";
+import type { Kind } from "../wire/shapes.ts";
 import { type Bytes, concat, decode, encode, fromJson, random, toJson, utf8 } from "./bytes.ts";
 import { derive, ECDH, importPair, importPoint, type Keyring, POINT_BYTES } from "./keys.ts";
 import type { Epoch, Roster } from "./roster.ts";

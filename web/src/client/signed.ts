@@ -1,6 +1,7 @@
 // Signatures: compact JWS with ES256, whose header names the signer, the purpose and the fleet.
 import type { Digest, FleetId, Header, Keys, MemberId, Signed } from "../wire/index.ts";
-import { type Kind, readHeader } from "../wire/kinds.ts";
+import { readHeader } from "../wire/kinds.ts";
+import type { Kind } from "../wire/shapes.ts";
 import { decode, digestOf, encode, fromJson, toJson, utf8 } from "./bytes.ts";
 import { ECDSA, idOf, importPoint, type Keyring } from "./keys.ts";
 import { Trouble } from "./trouble.ts";
@@ -9,7 +10,7 @@ const verifiers = new WeakMap<Keys, [MemberId, CryptoKey]>();
 
 /** `fleet` is null only for a roster's first entry. */
 export async function sign<T>(
-  kind: Kind<T>,
+  kind: Kind<T> | Pick<Kind<T>, "purpose">,
   payload: T,
   signer: Keyring,
   fleet: FleetId | null,

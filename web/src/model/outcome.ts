@@ -46,7 +46,7 @@ function wordsFor({ outcome, kind }: Settlement): Words {
 export function consents(outcome: Outcome): boolean | null {
   if (outcome.type === "answered")
     return outcome.choice.type === "terminal" ? null : outcome.choice.type !== "deny";
-  if (outcome.type === "withdrawn") return null;
+  if (outcome.type === "withdrawn" || outcome.type === "started") return null;
   return outcome.type === "auto_approved" || outcome.allowed;
 }
 
@@ -55,6 +55,7 @@ function answerWords(settlement: Settlement, nameOf: (device: MemberId) => strin
   const { yes, no } = wordsFor(settlement);
   if (outcome.type === "withdrawn") return "Withdrawn: the run went on or ended without an answer";
   if (outcome.type === "auto_approved") return "Auto-approved as read-only";
+  if (outcome.type === "started") return `Started by ${nameOf(outcome.device)}`;
   if (outcome.type !== "answered") {
     const verb = outcome.allowed === null || kind === "notice" ? "Settled" : outcome.allowed ? yes : no;
     return `${verb} ${outcome.type === "terminal" ? "at the keyboard" : "on the host"}`;

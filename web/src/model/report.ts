@@ -31,7 +31,8 @@ export function report(all: Checked[], now: number): Report {
     ms: 0,
   }));
   const records = all.filter(
-    ({ at, audit }) => audit.outcome.type !== "auto_approved" && at >= dayStart(now, REPORT_DAYS - 1),
+    ({ at, audit }) =>
+      !["auto_approved", "started"].includes(audit.outcome.type) && at >= dayStart(now, REPORT_DAYS - 1),
   );
   const [projects, prompts, countedUntil] = [
     new Map<string, number>(),

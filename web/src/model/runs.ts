@@ -91,7 +91,7 @@ export function doing(run: Run): string | undefined {
   if (envelope.state === "done") return (hasFailed(run) && card.trouble) || endWords(run);
   if (card.trouble) return card.trouble;
   if (envelope.state === "blocked") return card.requests[0]?.title;
-  if (envelope.state === "idle") return preview(card.last_message ?? "");
+  if (envelope.state === "idle") return card.last_paragraph ?? preview(card.last_message ?? "");
   return live?.tool ? [live.tool.name, live.tool.detail].filter(Boolean).join(": ") : undefined;
 }
 

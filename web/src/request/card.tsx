@@ -1,9 +1,9 @@
 // One request: who asks, all that it asks for, and either its buttons or why it has none.
-import type { JSX } from "preact";
+import type { ComponentType, JSX } from "preact";
 import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { parseAsk } from "../client/ask.ts";
 import type { Run } from "../client/fleet.ts";
-import { mayAnswer } from "../client/roster.ts";
+import { mayAnswer, maySteer } from "../client/roster.ts";
 import type { Place } from "../model/queue.ts";
 import { nameOf } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
@@ -29,7 +29,13 @@ interface Revelation {
   View: typeof Revealed;
 }
 
-export function RequestCard({ place }: { place: Place }): JSX.Element {
+interface Props {
+  place: Place;
+  /** What the run's work adds to an open request. */
+  Work?: ComponentType<{ place: Place }>;
+}
+
+export function RequestCard({ place, Work }: Props): JSX.Element {
   const { run, request, key } = place;
   const { status, fleet, grant } = device();
   const [revealed, setRevealed] = useState<Revelation>();
@@ -57,6 +63,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
   const answering = kind?.answering;
   const isOurs = ask && answering && !over && !terminalOnly && mayAnswer(grant);
   const answerable = isOurs && !stale;
+  const canRetry = !answering && run.card.steering?.can_retry && maySteer(grant);
   const reveal = () =>
     revealing.run(async () => {
       forgetFailure(key);
@@ -105,6 +112,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
       </p>
       {body}
       {!over && <LimitLifts alert={run.envelope.alerts.find((alert) => alert.id === request.id)} />}
+      {!over && !stale && Work && <Work place={place} />}
       {ask && kind?.Form && (
         <kind.Form
           ask={ask}
@@ -130,7 +138,7 @@ export function RequestCard({ place }: { place: Place }): JSX.Element {
         />
       )}
       {!over && !isOurs && stale && <Note icon="away">{stale}</Note>}
-      {!over && !isOurs && !stale && (
+      {!over && !isOurs && !stale && !canRetry && (
         <Note icon="terminal">
           {terminalOnly
             ? spelled(terminalOnly)

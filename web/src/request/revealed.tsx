@@ -5,6 +5,7 @@ import { parseAsk } from "../client/ask.ts";
 import { count } from "../model/words.ts";
 import { spelled } from "../parts/text.tsx";
 import { secretsIn } from "./secrets.ts";
+import "../shell/later-styles.ts";
 
 export function Revealed({ masked, exact }: { masked: string; exact: string }): JSX.Element {
   const secrets = useMemo(() => secretsIn(parseAsk(masked), parseAsk(exact)), [masked, exact]);

@@ -8,6 +8,7 @@ import { useTask } from "../parts/hooks.ts";
 import { pushing, resubscribeAndTest, turnOffPaging, turnOnPaging } from "../shell/paging.ts";
 import { complain, device, memberName, outlook, say } from "../shell/state.ts";
 import type { Delivery } from "../wire/index.ts";
+import "../shell/later-styles.ts";
 
 /** Why pages do not reach a device that has turned them on. */
 export function failureWords(delivery?: Delivery): string {

@@ -33,6 +33,7 @@ import {
   wishes,
 } from "../shell/state.ts";
 import { InstallAdvice } from "./install.tsx";
+import { useLater } from "./later.ts";
 import { NeedsYou } from "./needs-you.tsx";
 
 /** It outlasts a look at one of its results. */
@@ -48,10 +49,16 @@ export function FleetScreen(): JSX.Element {
       <NeedsYou />
       <div class="all-runs">
         <InstallAdvice once />
+        <Actions />
         <Runs />
       </div>
     </div>
   );
+}
+
+function Actions(): JSX.Element {
+  const later = useLater();
+  return <div class="fleet-actions">{later && <later.FleetActions />}</div>;
 }
 
 function Runs(): JSX.Element | null {

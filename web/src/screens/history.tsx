@@ -25,6 +25,7 @@ import { Exact, Facts, spelled } from "../parts/text.tsx";
 import { kindOf } from "../request/kinds.ts";
 import { device, say } from "../shell/state.ts";
 import { ReportView } from "./report.tsx";
+import "../shell/later-styles.ts";
 
 const ROWS_AT_ONCE = 50;
 /** No card tells of an auto-approval or of every sequel, so an open History asks this often. */

@@ -16,6 +16,7 @@ import { ExpiringLinks, HostWarnings } from "./concerns.tsx";
 import { failureWords, Mend } from "./delivery.tsx";
 import { type DeviceGrant, GrantPicker, InviteSheet } from "./invite.tsx";
 import { ReplaceRecoveryKey } from "./recovery-key.tsx";
+import "../shell/later-styles.ts";
 
 interface Entry {
   id: string;

@@ -14,6 +14,7 @@ import { outcomeOf, queue } from "../shell/answers.ts";
 import { route } from "../shell/route.ts";
 import { device, markSeen, outlook, totals } from "../shell/state.ts";
 import { Concerns } from "./concerns.tsx";
+import { useLater } from "./later.ts";
 
 /** More than anyone reads before answering the first; the rest follow as these go. */
 const CARDS_AT_ONCE = 25;
@@ -31,6 +32,9 @@ export function NeedsYou(): JSX.Element {
   const paged = failed.filter((run) => pagesFor(run, "done"));
   const rows = [...stuck, ...paged].sort((a, b) => a.envelope.since - b.envelope.since);
   const { waiting } = totals.value;
+  const later = useLater();
+  const withLines = rows.filter(({ card }) => card.last_lines).slice(0, LATELY_SHOWN);
+  const others = rows.filter((run) => !withLines.includes(run));
   return (
     <div class="needs-you">
       <Section
@@ -39,14 +43,20 @@ export function NeedsYou(): JSX.Element {
       >
         <div class="stack">
           {shown.map((place) => (
-            <RequestCard key={place.key} place={place} />
+            <RequestCard key={place.key} place={place} Work={later?.OnCard} />
           ))}
           {cards.length > shown.length && (
             <Button harmless onClick={() => setLimit(limit + CARDS_AT_ONCE)}>
               Show more ({cards.length - shown.length} left)
             </Button>
           )}
-          {rows.length > 0 && <RunList runs={rows} />}
+          {others.length > 0 && <RunList runs={others} />}
+          {withLines.map((run) => (
+            <div key={run.key} class="stack">
+              <RunList runs={[run]} />
+              {later && <later.LastLines run={run} />}
+            </div>
+          ))}
           {cards.length + rows.length === 0 && <EmptyQueue />}
           {failed.length > 0 && (
             <div class="links centred">

@@ -13,7 +13,7 @@ import { go, route } from "../shell/route.ts";
 import { complain, device, memberName, say, wishes } from "../shell/state.ts";
 import { toggled, wish } from "../shell/wishes.ts";
 import type { Switch } from "../wire/index.ts";
-import { order } from "./steer.tsx";
+import { order } from "../work/asking.ts";
 
 const MAX_NAME_CHARS = 120;
 const SWITCHES: Record<Switch, [string, string]> = {

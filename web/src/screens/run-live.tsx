@@ -1,11 +1,15 @@
 // A run's live part: its background work, and the watchdog's samples.
 import type { JSX } from "preact";
+import { useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
+import { mayAnswer } from "../client/roster.ts";
 import { backgroundWords } from "../model/runs.ts";
 import { bytes, duration, moment } from "../model/words.ts";
-import { Section } from "../parts/controls.tsx";
+import { Button, Section } from "../parts/controls.tsx";
 import { Age, spelled } from "../parts/text.tsx";
+import { device } from "../shell/state.ts";
 import type { PieceKind, Tick } from "../wire/index.ts";
+import { Output } from "../work/output.tsx";
 
 const MAX_PIECES_SHOWN = 8;
 const KINDS: Record<PieceKind, string> = {
@@ -32,8 +36,8 @@ export function Background({ run }: { run: Run }): JSX.Element | null {
       {background_count > 0 && (
         <Section title={`◔ ${backgroundWords(run)}`}>
           <ul class="panel rows">
-            {pieces.map(({ kind, description, since, already_running, unverified }, at) => (
-              <li key={at} class="row">
+            {pieces.map(({ kind, description, since, already_running, unverified, output }, at) => (
+              <li key={output ?? at} class="row">
                 {described(description)}
                 <span class="faint">
                   {KINDS[kind]} · {already_running ? `seen since ${moment(since)}, ` : "started "}
@@ -45,6 +49,7 @@ export function Background({ run }: { run: Run }): JSX.Element | null {
                     </>
                   )}
                 </span>
+                <PieceOutput run={run} piece={output} />
               </li>
             ))}
             {unlisted > 0 && (
@@ -58,17 +63,33 @@ export function Background({ run }: { run: Run }): JSX.Element | null {
       {lately_ended.length > 0 && (
         <Section title="Lately ended">
           <ul class="panel rows">
-            {lately_ended.map(({ kind, description, at, evidence }, index) => (
-              <li key={index} class="row">
+            {lately_ended.map(({ kind, description, at, evidence, output }, index) => (
+              <li key={output ?? index} class="row">
                 {described(description)}
                 <span class="faint">
                   {KINDS[kind]} · <Age since={at} /> ago · {spelled(evidence)}
                 </span>
+                <PieceOutput run={run} piece={output} />
               </li>
             ))}
           </ul>
         </Section>
       )}
+    </>
+  );
+}
+
+function PieceOutput({ run, piece }: { run: Run; piece?: string }): JSX.Element | null {
+  const [isOpen, setOpen] = useState(false);
+  if (!piece || !mayAnswer(device().grant)) return null;
+  return (
+    <>
+      <div class="links">
+        <Button kind="quiet" harmless onClick={() => setOpen(!isOpen)}>
+          {isOpen ? "Hide its output" : "Show its output"}
+        </Button>
+      </div>
+      {isOpen && <Output run={run} piece={piece} />}
     </>
   );
 }
@@ -79,7 +100,7 @@ export function Ticks({ ticks }: { ticks: Tick[] }): JSX.Element | null {
   const most = ticks.reduce((max, { delta }) => Math.max(max, delta), 1);
   const summary = `${bytes(last.bytes)} in all, ${last.delta ? bytes(last.delta) : "nothing"} in the last sample`;
   return (
-    <Section title="Output" aside={<span class="age">Last {duration(last.at - first.at)}</span>}>
+    <Section title="Progress" aside={<span class="age">Last {duration(last.at - first.at)}</span>}>
       <div class="panel padded stack">
         <div class="chart small" role="img" aria-label={`Output in each sample: ${summary}`}>
           {ticks.map(({ at, delta }) => (

@@ -1,26 +1,23 @@
-// One run's page.
+// One run's page: its conversation, its changes and its details, over the bar that steers it.
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Status } from "../client/device.ts";
 import type { Run } from "../client/fleet.ts";
-import { typedIn } from "../model/outcome.ts";
+import { mayAnswer } from "../client/roster.ts";
 import { endWords, hasFailed, isCleared, lookOf, nameOf, stateWord } from "../model/runs.ts";
-import { moment } from "../model/words.ts";
-import { Note, Section } from "../parts/controls.tsx";
+import { Note, Section, Segments } from "../parts/controls.tsx";
 import { Icon, Shape } from "../parts/icon.tsx";
-import { OutcomeLine } from "../parts/outcome.tsx";
-import { RunList } from "../parts/run-row.tsx";
-import { Age, Exact, Facts, spelled } from "../parts/text.tsx";
+import { Age, spelled } from "../parts/text.tsx";
 import { LimitLifts, RequestCard, staleness } from "../request/card.tsx";
-import { Context } from "../request/context.tsx";
 import { Formatted } from "../request/formatted.tsx";
 import { queue } from "../shell/answers.ts";
 import { route } from "../shell/route.ts";
-import { device, markSeen } from "../shell/state.ts";
-import type { Settled } from "../wire/index.ts";
-import { RunSettings } from "./run-controls.tsx";
-import { Background, Ticks } from "./run-live.tsx";
-import { Steer } from "./steer.tsx";
+import { device, inContact, markSeen } from "../shell/state.ts";
+import { Changes } from "../work/changes.tsx";
+import { Composer } from "../work/composer.tsx";
+import { Conversation } from "../work/conversation.tsx";
+import { OnCard } from "../work/on-cards.tsx";
+import { Details } from "./run-details.tsx";
 
 const MISSING: Partial<Record<Status, string>> = {
   connecting: "Looking for that run…",
@@ -28,162 +25,135 @@ const MISSING: Partial<Record<Status, string>> = {
   offline: "That run cannot be fetched while offline",
 };
 
+const TABS: [string, string][] = [
+  ["", "Conversation"],
+  ["changes", "Changes"],
+  ["details", "Details"],
+];
+
 export function Screen(): JSX.Element {
-  const { fleet, status } = device();
+  const { fleet, status, grant } = device();
   const run = fleet.runs.get(route.value.slice(1, 3).join("/"));
   useEffect(() => {
     if (run && (run.envelope.state === "idle" || hasFailed(run)) && !document.hidden) markSeen([run]);
   }, [run?.key, run?.envelope.since, run && hasFailed(run), status]);
+  const canRead = run?.card.has_conversation && mayAnswer(grant);
+  const isInDetail = !canRead || route.value[3] === "details";
   return (
-    <div class="page wide">
-      <a class="button quiet back" href="#/">
-        <Icon name="back" /> Fleet
-      </a>
-      {run ? <RunPage key={run.key} run={run} /> : <h1>{MISSING[status]}</h1>}
+    <div class={isInDetail ? "page wide" : "page reading"}>
+      {run && canRead ? (
+        <Work key={run.key} run={run} />
+      ) : (
+        <>
+          <a class="button quiet back" href="#/">
+            <Icon name="back" /> Fleet
+          </a>
+          <header class="run-head">{run ? <Heading run={run} /> : <h1>{MISSING[status]}</h1>}</header>
+          {run && <Details key={run.key} run={run} first={<Needs run={run} />} />}
+        </>
+      )}
+      {run && <Composer key={run.key} run={run} isStale={staleOf(run) !== undefined} />}
     </div>
   );
 }
 
-function RunPage({ run }: { run: Run }): JSX.Element {
-  const { card, envelope, live } = run;
-  const { fleet, status } = device();
-  const ended = envelope.state === "done";
-  const end = endWords(run);
-  const stale = ended ? undefined : staleness(run);
-  const cards = queue.value.cards.filter((place) => place.run.key === run.key);
-  const children = [...fleet.runs.values()].filter(
-    (other) => other.host === run.host && other.envelope.parent === run.id,
-  );
-  const parent = fleet.runs.get(`${run.host}/${envelope.parent}`);
+const staleOf = (run: Run): string | undefined =>
+  run.envelope.state === "done" ? undefined : staleness(run);
+
+function Work({ run }: { run: Run }): JSX.Element {
+  const [, , , tab = "", subagent] = route.value;
+  const here = `#/run/${run.key}`;
+  const { last_message } = run.card;
   return (
     <>
-      <header class="run-head">
-        <h1>{spelled(nameOf(run))}</h1>
-        <p>
-          <Shape look={stale ? "away" : lookOf(run)} />
-          <span>
-            <b class={stale ? "" : lookOf(run)}>{stateWord(run)}</b>
-            {ended ? " " : " for "}
-            <Age since={envelope.since} />
-            {ended && " ago"}
-            {end && ` · ${end}`}
-            {envelope.state === "idle" && envelope.busy && " · working in the background"}
-            {isCleared(run) && " · cleared"}
-          </span>
-        </p>
-      </header>
-      <div class="columns">
-        <div>
-          {stale && status !== "offline" && cards.length === 0 && (
-            <Note icon="away" tone="warn">
-              {stale}
-            </Note>
-          )}
-          {card.trouble && (
-            <Note tone={hasFailed(run) ? "bad" : "warn"}>
-              <span class="prose">{spelled(card.trouble)}</span>
-              {ended && <LimitLifts alert={envelope.alerts[0]} />}
-            </Note>
-          )}
-          {cards.length > 0 && (
-            <Section title="Needs you">
-              <div class="stack">
-                {cards.map((place) => (
-                  <RequestCard key={place.key} place={place} />
-                ))}
-              </div>
-            </Section>
-          )}
-          {live?.tool && (
-            <Section title="Current tool" aside={<Age since={live.tool.since} />}>
-              <div class="panel padded stack">
-                <b>{spelled(live.tool.name)}</b>
-                {live.tool.detail && <Exact text={live.tool.detail} />}
-              </div>
-            </Section>
-          )}
-          {card.last_message && (
+      <div class="run-top">
+        <header class="run-head">
+          <a class="button quiet back" href={subagent ? here : "#/"} aria-label={subagent ? "Back" : "Fleet"}>
+            <Icon name="back" />
+          </a>
+          <Heading run={run} />
+        </header>
+        {/* Back leaves the run, whichever tab it is at. */}
+        <Segments
+          label="Show"
+          options={TABS}
+          value={tab}
+          onChange={(to) => location.replace(`${here}/${to}`)}
+        />
+      </div>
+      {tab === "changes" && <Changes run={run} />}
+      {tab === "details" && <Details run={run} first={<Needs run={run} />} />}
+      {subagent && (
+        <Section title="A subagent's conversation">
+          <Conversation key={subagent} run={run} subagent={subagent} />
+        </Section>
+      )}
+      {tab === "" && (
+        <Conversation run={run}>
+          {!inContact(run) && last_message && (
             <Section title="Last message">
               <div class="panel padded">
-                <Formatted text={card.last_message} />
-                {!stale && !ended && (
-                  <div class="links">
-                    <Context run={run} label="Fetch the agent's latest words" />
-                  </div>
-                )}
+                <Formatted text={last_message} />
               </div>
             </Section>
           )}
-          <Steer run={run} isStale={stale !== undefined} />
-          <Background run={run} />
-          {live && <Ticks ticks={live.ticks} />}
-          {children.length > 0 && (
-            <Section title="Children">
-              <RunList runs={children} omit="host" />
-            </Section>
-          )}
-          {card.settled.length > 0 && (
-            <Section title="Settled">
-              <ul class="panel rows">
-                {card.settled.toReversed().map((settled) => (
-                  <SettledRow key={settled.request} settled={settled} />
-                ))}
-              </ul>
-            </Section>
-          )}
-          {card.timeline.length > 0 && (
-            <Section title="Timeline">
-              <ol class="panel padded timeline">
-                {card.timeline.toReversed().map(({ at, text }, index) => (
-                  <li key={index}>
-                    <span class="age">{moment(at)}</span>
-                    <span>{spelled(text)}</span>
-                  </li>
-                ))}
-              </ol>
-            </Section>
-          )}
-        </div>
-        <div>
-          <About run={run} />
-          {parent && (
-            <Section title="Started by">
-              <RunList runs={[parent]} omit="host" />
-            </Section>
-          )}
-          <RunSettings run={run} />
-        </div>
-      </div>
+          <Needs run={run} />
+        </Conversation>
+      )}
     </>
   );
 }
 
-function SettledRow({ settled }: { settled: Settled }): JSX.Element {
-  const { reason, answer } = typedIn(settled.outcome);
+function Heading({ run }: { run: Run }): JSX.Element {
+  const { envelope } = run;
+  const stale = staleOf(run);
+  const ended = envelope.state === "done";
+  const background = envelope.state === "idle" && envelope.busy && "working in the background";
+  const more = [endWords(run), background, isCleared(run) && "cleared"].filter(Boolean);
   return (
-    <li class="row">
-      <OutcomeLine settled={settled} />
-      <span class="faint">
-        {moment(settled.at)} · {spelled(settled.title)}
-      </span>
-      {(reason || answer) && <span class="prose">{spelled(reason || answer)}</span>}
-    </li>
+    <>
+      <h1>{spelled(nameOf(run))}</h1>
+      <p>
+        <Shape look={stale ? "away" : lookOf(run)} />
+        <span>
+          <b class={stale ? "" : lookOf(run)}>{stateWord(run)}</b>
+          {ended ? " " : " for "}
+          <Age since={envelope.since} />
+          {ended && " ago"}
+          {more.map((words) => ` · ${words}`)}
+        </span>
+      </p>
+    </>
   );
 }
 
-function About({ run: { card, host } }: { run: Run }): JSX.Element {
-  const facts = {
-    Agent: card.agent,
-    Project: card.project,
-    Branch: card.branch,
-    Host: device().fleet.nameOf(host),
-    Folder: card.cwd,
-    "Permission mode": card.mode,
-    Started: moment(card.started),
-  };
+/** What is amiss, and what it waits for. */
+function Needs({ run }: { run: Run }): JSX.Element {
+  const { card, envelope } = run;
+  const stale = staleOf(run);
+  const cards = queue.value.cards.filter((place) => place.run.key === run.key);
   return (
-    <Section title="About">
-      <Facts facts={facts} panel />
-    </Section>
+    <>
+      {stale && device().status !== "offline" && cards.length === 0 && (
+        <Note icon="away" tone="warn">
+          {stale}
+        </Note>
+      )}
+      {card.trouble && (
+        <Note tone={hasFailed(run) ? "bad" : "warn"}>
+          <span class="prose">{spelled(card.trouble)}</span>
+          {envelope.state === "done" && <LimitLifts alert={envelope.alerts[0]} />}
+        </Note>
+      )}
+      {cards.length > 0 && (
+        <Section title="Needs you">
+          <div class="stack">
+            {cards.map((place) => (
+              <RequestCard key={place.key} place={place} Work={OnCard} />
+            ))}
+          </div>
+        </Section>
+      )}
+    </>
   );
 }

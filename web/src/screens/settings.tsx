@@ -15,6 +15,7 @@ import { InstallAdvice } from "./install.tsx";
 import { Mutes } from "./mutes.tsx";
 import { Pages } from "./pages.tsx";
 import { Wishes } from "./wishes.tsx";
+import "../shell/later-styles.ts";
 
 export function Screen(): JSX.Element {
   const self = device();

@@ -12,6 +12,7 @@ import { home, openedLink } from "../shell/route.ts";
 import { paired } from "../shell/state.ts";
 import { defaultName, enter, isIos, MAX_NAME_CHARS } from "./joining.ts";
 import type { Standing } from "./standing.ts";
+import "../shell/later-styles.ts";
 
 const loadEnrol = () => import("../client/enrol.ts");
 const loadStanding = () => import("./standing.ts");
@@ -36,7 +37,7 @@ export function Insecure(): JSX.Element {
   );
 }
 
-export function Welcome(): JSX.Element {
+export function Screen(): JSX.Element {
   const [screen, setScreen] = useState<"install" | "pair" | "recover">(mustInstall ? "install" : "pair");
   if (screen === "install") return <Install onSkip={() => setScreen("pair")} />;
   if (screen === "recover") return <Recover onBack={() => setScreen("pair")} />;

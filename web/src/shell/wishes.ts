@@ -25,6 +25,7 @@ export const live = computed(() => current().status === "live");
 
 export function keepWishes(device: Device): void {
   live.subscribe((isLive) => isLive && readWishes(device));
+  computed(() => current().returns).subscribe((returns) => returns > 0 && readWishes(device));
   onWindowNews("wishes", () => readWishes(device));
 
   // Quiet hours travel with the phone. Only a change of connection looks again, so two windows cannot take turns.

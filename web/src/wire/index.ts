@@ -49,6 +49,11 @@ export type LimitTag = string;
 export type Nonce = string;
 
 /**
+ * An agent's own name for one of its subagents.
+ */
+export type SubagentId = string;
+
+/**
  * SHA-256, in base64url.
  */
 export type Digest = string;
@@ -249,7 +254,7 @@ export type Mode = { id: string, label: string, };
 
 export type Choice = { "type": "allow", rule: number | null, } | { "type": "deny", reason: string, end_turn: boolean, } | { "type": "reply", answers: Array<Array<string>>, } | { "type": "approve", mode: string | null, } | { "type": "terminal" };
 
-export type Outcome = { "type": "answered", device: MemberId, choice: Choice, } | { "type": "terminal", allowed: boolean | null, } | { "type": "elsewhere", allowed: boolean | null, } | { "type": "withdrawn" } | { "type": "auto_approved" };
+export type Outcome = { "type": "answered", device: MemberId, choice: Choice, } | { "type": "terminal", allowed: boolean | null, } | { "type": "elsewhere", allowed: boolean | null, } | { "type": "withdrawn" } | { "type": "auto_approved" } | { "type": "started", device: MemberId, };
 
 export type Settled = { request: RequestId, title: string, outcome: Outcome, at: number, 
 /**
@@ -295,9 +300,17 @@ requests: Array<Request>,
  */
 settled: Array<Settled>, 
 /**
- * The start of what the agent said as its last turn ended.
+ * The end of what the agent said as its last turn ended, as Markdown.
  */
 last_message: string | null, 
+/**
+ * Its last paragraph, as one line of plain text.
+ */
+last_paragraph?: string, 
+/**
+ * For a command that has failed: one copy for each owner and approver, and none for a viewer.
+ */
+last_lines?: Array<Wrapped<LastLines>>, 
 /**
  * The last few, oldest first.
  */
@@ -313,11 +326,23 @@ steerable: boolean,
 /**
  * The host has turned steering on, and this run has a turn or a command to stop. Absent, go by `steerable`.
  */
-stoppable?: boolean, 
+stoppable?: boolean, steering?: Steering, 
 /**
- * The last message or stop from a device.
+ * The last stop from a device.
  */
 steered: Steered | null, 
+/**
+ * Present where a device started it.
+ */
+launch?: Launch, 
+/**
+ * Its host can read its conversation and its changes.
+ */
+has_conversation?: boolean, 
+/**
+ * Its host has the end of its output.
+ */
+has_output?: boolean, 
 /**
  * What is on at the host for this run, that a device may turn off.
  */
@@ -333,21 +358,64 @@ text: string, };
 
 export type Steered = { 
 /**
- * The nonce that the order spent.
- */
-nonce: Nonce, 
-/**
- * A stop, rather than a message.
+ * False only in what release 0.1.0 stored, where this also told of a message.
  */
 stop: boolean, 
 /**
- * When the agent took it. Null while it waits for the agent's next hook.
+ * When it took effect. Null while it is on its way.
  */
-delivered: number | null, 
+delivered: number | null, };
+
 /**
- * Why it will never be delivered, in a sentence.
+ * What a device can say to a run, and what became of what it said.
  */
-dropped?: string, };
+export type Steering = { 
+/**
+ * Why it takes no message, or none as the user's own turn, and the fix.
+ */
+caveat: string | null, 
+/**
+ * Those on their way, and the last few that are not. Oldest first.
+ */
+messages: Array<Message>, 
+/**
+ * What the oldest one on its way waits for, in a sentence.
+ */
+waits_for: string | null, 
+/**
+ * An error has ended its turn.
+ */
+can_retry: boolean, 
+/**
+ * It has ended, and its agent can take its conversation up again.
+ */
+can_resume: boolean, };
+
+export type Message = { 
+/**
+ * The nonce that its order spent.
+ */
+id: Nonce, device: MemberId, 
+/**
+ * Its start.
+ */
+excerpt: string, fate: MessageFate, };
+
+export type MessageFate = { "type": "queued" } | { "type": "sent" } | { "type": "delivered", at: number, as_note: boolean, } | { "type": "unconfirmed" } | { "type": "dropped", why: string, };
+
+export type Launch = { 
+/**
+ * The nonce that its order spent.
+ */
+id: Nonce, device: MemberId, launcher: string, 
+/**
+ * The command that brings its terminal up at the host.
+ */
+attach: string, 
+/**
+ * The ended run whose conversation it goes on with.
+ */
+resumes: RunId | null, };
 
 export type Switch = "auto_approve" | "jev";
 
@@ -384,7 +452,11 @@ already_running: boolean,
 /**
  * No sign of life for 30 minutes.
  */
-unverified: boolean, };
+unverified: boolean, 
+/**
+ * Names it in a query for its output, if it has any.
+ */
+output?: string, };
 
 /**
  * A piece that lately ended.
@@ -393,7 +465,11 @@ export type Ended = { kind: PieceKind, description: string | null, at: number,
 /**
  * What showed it, in a phrase.
  */
-evidence: string, };
+evidence: string, 
+/**
+ * Names it in a query for its output, if it has any.
+ */
+output?: string, };
 
 export type Tick = { at: number, bytes: number, delta: number, };
 
@@ -414,7 +490,11 @@ busy: boolean,
 /**
  * A key was pressed at its terminal just before its newest alert, which delays the page.
  */
-attended: boolean, alerts: Array<Alert>, };
+attended: boolean, alerts: Array<Alert>, 
+/**
+ * When a person was last seen to work at its terminal. Each change of it ends Away.
+ */
+at_desk?: number, };
 
 /**
  * Something that may be worth one page. It keeps its id for as long as it lasts.
@@ -431,7 +511,15 @@ quiet: boolean,
 /**
  * It tells of a limit, which is one page however many runs it holds.
  */
-limit?: Limit, };
+limit?: Limit, 
+/**
+ * The device that began the turn whose end this is. For that device it is not quiet.
+ */
+begun_by?: MemberId, 
+/**
+ * The turn has ended while background work goes on, which only that device and those that are away hear of.
+ */
+in_background?: boolean, };
 
 /**
  * A usage limit, a spent quota or an empty account.
@@ -530,7 +618,7 @@ cleared: number | null, };
 
 export type Order = { host: MemberId, run: RunId, head: Head, act: Act, };
 
-export type Act = { "type": "answer", request: RequestId, digest: Digest, choice: Choice, } | { "type": "reveal", request: RequestId, } | { "type": "context" } | { "type": "message", nonce: Nonce, text: string, } | { "type": "stop", nonce: Nonce, } | { "type": "turn_off", nonce: Nonce, switch: Switch, };
+export type Act = { "type": "answer", request: RequestId, digest: Digest, choice: Choice, } | { "type": "reveal", request: RequestId, } | { "type": "context" } | { "type": "read", query: Query, } | { "type": "message", nonce: Nonce, text: string, } | { "type": "take_back", message: Nonce, } | { "type": "launchers" } | { "type": "start", nonce: Nonce, launcher: string, prompt: string, worktree: boolean, } | { "type": "resume", nonce: Nonce, } | { "type": "stop", nonce: Nonce, } | { "type": "turn_off", nonce: Nonce, switch: Switch, };
 
 /**
  * The signed order as it travels.
@@ -620,7 +708,11 @@ watched_runs: Array<RunId>, muted_runs: Array<RunId>, muted_projects: Array<Proj
 /**
  * Page again this often while a block lasts.
  */
-remind_minutes: number | null, quiet_hours: QuietHours | null, };
+remind_minutes: number | null, quiet_hours: QuietHours | null, 
+/**
+ * Every turn's end pages, from then until a person is back at a terminal.
+ */
+away_since?: number, };
 
 /**
  * Pages are held from one minute of the day until another, which may be past midnight.
@@ -758,7 +850,7 @@ export type Code = "bad_request" | "unauthorized" | "forbidden" | "unknown_fleet
 
 export type ToRelay = { "type": "hello", version: number, token: string, head: Head, } | { "type": "report", update: Signed<Update>, summaries: Array<Signed<Summary>>, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "synced", runs: Array<RunId>, } | { "type": "seen", seen: Signed<Seen>, } | { "type": "record", record: Signed<Record>, } | { "type": "reply", device: MemberId, reply: Signed<Reply>, } | { "type": "order", host: MemberId, parcel: Wrapped<Parcel>, } | { "type": "looking", looking: boolean, } | { "type": "ping", n: number, } | { "type": "pong", n: number, } | { "type": "unknown" };
 
-export type FromRelay = { "type": "welcome", version: number, head: Head, now: number, } | { "type": "roster", roster: Entries, } | { "type": "audience", audience: Audience, } | { "type": "deliveries", devices: Array<DeviceDelivery>, } | { "type": "refresh" } | { "type": "order", parcel: Wrapped<Parcel>, } | { "type": "recorded", request: RequestId, } | { "type": "host", host: HostView, } | { "type": "host_gone", host: MemberId, } | { "type": "run", update: Signed<Update>, } | { "type": "run_gone", host: MemberId, run: RunId, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "mark", mark: Signed<Mark>, } | { "type": "synced" } | { "type": "reply", reply: Signed<Reply>, } | { "type": "undelivered", host: MemberId, } | { "type": "page", page: PageView, } | { "type": "refused", problem: Problem, 
+export type FromRelay = { "type": "welcome", version: number, head: Head, now: number, } | { "type": "roster", roster: Entries, } | { "type": "audience", audience: Audience, } | { "type": "deliveries", devices: Array<DeviceDelivery>, } | { "type": "refresh" } | { "type": "order", parcel: Wrapped<Parcel>, } | { "type": "recorded", request: RequestId, } | { "type": "host", host: HostView, } | { "type": "host_gone", host: MemberId, } | { "type": "run", update: Signed<Update>, } | { "type": "run_gone", host: MemberId, run: RunId, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "mark", mark: Signed<Mark>, } | { "type": "synced" } | { "type": "reply", reply: Signed<Reply>, } | { "type": "undelivered", host: MemberId, } | { "type": "page", page: PageView, } | { "type": "back" } | { "type": "refused", problem: Problem, 
 /**
  * For a report, its run.
  */
@@ -830,7 +922,85 @@ watched_runs: Array<RunId>, muted_runs: Array<RunId>, muted_projects: Array<Proj
 /**
  * Page again this often while a block lasts.
  */
-remind_minutes: number | null, quiet_hours: QuietHours | null, };
+remind_minutes: number | null, quiet_hours: QuietHours | null, 
+/**
+ * Every turn's end pages, from then until a person is back at a terminal.
+ */
+away_since?: number, };
+
+export type Query = { "type": "conversation", subagent: SubagentId | null, before: number | null, known: Digest | null, } | { "type": "call", subagent: SubagentId | null, position: number, call: string, } | { "type": "changes", request: RequestId | null, } | { "type": "diff", request: RequestId | null, file: Digest, } | { "type": "output", piece: string | null, };
+
+/**
+ * It travels as JSON in a verdict's text.
+ */
+export type Reading = { "type": "conversation", 
+/**
+ * Tells one transcript from another, as after `/clear`.
+ */
+source: Digest, stamp: Digest, 
+/**
+ * Oldest first.
+ */
+passages: Array<Passage>, 
+/**
+ * The positions that the page covers, the second one excluded.
+ */
+from: number, to: number, has_older: boolean, } | { "type": "unchanged" } | { "type": "call", input: string, result: string | null, } | { "type": "changes", files: Array<ChangedFile>, 
+/**
+ * How many more files there are than are listed.
+ */
+unlisted: number, 
+/**
+ * Newest first, each as its short id and its subject.
+ */
+commits: Array<string>, 
+/**
+ * What a person must know to read the list rightly.
+ */
+caveat: string | null, } | { "type": "diff", hunks: Array<Hunk>, } | { "type": "output", text: string, } | { "type": "launchers", nonce: Nonce, launchers: Array<Launcher>, };
+
+export type Passage = { 
+/**
+ * A later passage with the same id takes this one's place.
+ */
+id: string, position: number, at: number | null, said: Said, };
+
+export type Said = { "type": "prompt", text: string, } | { "type": "reply", text: string, } | { "type": "note", text: string, } | { "type": "call", call: string, tool: string, detail: string | null, } | { "type": "result", call: string, failed: boolean, } | { "type": "subagent", call: string, subagent: SubagentId, } | { "type": "tokens", input: number, output: number, };
+
+export type ChangedFile = { id: Digest, path: string, change: FileChange, added: number, removed: number, 
+/**
+ * Why it has no diff.
+ */
+withheld: Withheld | null, };
+
+export type FileChange = "added" | "modified" | "deleted";
+
+export type Withheld = "secret" | "binary" | "large" | "link" | "unknown";
+
+export type Hunk = { 
+/**
+ * The numbers of its first line before and after, from 1.
+ */
+old_line: number, new_line: number, 
+/**
+ * Each starts with `+`, `-` or a space.
+ */
+lines: Array<string>, };
+
+export type Launcher = { name: string, 
+/**
+ * For people, such as `Claude Code`.
+ */
+agent: string, folder: string, 
+/**
+ * Its folder is in a git repository, so a run can have a worktree of its own.
+ */
+has_git: boolean, };
+
+/**
+ * A failed command's last lines. Its card carries them, wrapped for each device that may read them.
+ */
+export type LastLines = { text: string, };
 
 export const VERSION = 2;
 
@@ -849,3 +1019,7 @@ export const MAX_FRAME_BYTES = 2097152;
 export const SILENCE_SECONDS = 50;
 
 export const MAX_MARKS = 200;
+
+export const MAX_MESSAGE_CHARS = 10000;
+
+export const NO_RUN = "host";

@@ -10,7 +10,8 @@ import { visible } from "../model/visible.ts";
 import { count, moment } from "../model/words.ts";
 import { storage } from "../shell/browser.ts";
 import type { Item, News, Push } from "../wire/index.ts";
-import { GIST, SUMMARY } from "../wire/kinds.ts";
+import { GIST } from "../wire/kinds.ts";
+import { SUMMARY } from "../wire/records.ts";
 
 type Opener = (item: Item, host: string) => Promise<Pick<Told, "gist" | "hostName">>;
 

@@ -23,7 +23,7 @@ pub const EVIDENCE: Evidence = Evidence {
 };
 
 pub const NOTIFICATION: &str = "<task-notification>";
-const INTERRUPTED: &str = "[Request interrupted by user";
+pub const INTERRUPTED: &str = "[Request interrupted by user";
 /// Esc during a call is written as a refusal, with these words added.
 const HAD_STARTED: &str = "this call was stopped while running";
 

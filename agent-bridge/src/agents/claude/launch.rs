@@ -1,34 +1,16 @@
 //! Gives a wrapped Claude Code its hooks through `--settings`, so that it needs no `install`.
 
 use crate::agents::install;
-use crate::agents::programs::CommandLine;
+use crate::agents::programs::{CommandLine, agent_in};
 use crate::sys::files::read_text;
 use crate::sys::home::Home;
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::Path;
 use tempfile::NamedTempFile;
 
 const FLAG: &str = "--settings";
-const PACKAGE: &str = "@anthropic-ai/claude-code";
-/// Programs that run the rest of their command line.
-const LAUNCHERS: [&str; 13] = [
-    "npx",
-    "bunx",
-    "pnpx",
-    "pnpm",
-    "yarn",
-    "env",
-    "nice",
-    "nohup",
-    "timeout",
-    "time",
-    "stdbuf",
-    "caffeinate",
-    "node",
-];
 /// These start no session of their own, and some are not known for what they are behind an option.
 const SUBCOMMANDS: &str = "accept-program agents attach auth auto-mode config daemon doctor gateway import install \
     kill logs mcp plugin plugins purge rc remote-control respawn rm setup-token stop ultrareview update upgrade";
@@ -36,7 +18,7 @@ const SUBCOMMANDS: &str = "accept-program agents attach auth auto-mode config da
 const MAX_SETTINGS_BYTES: u64 = 2 * 1024 * 1024;
 
 pub fn with_hooks(words: &[OsString], home: &Home) -> Option<CommandLine> {
-    let program = position(words)?;
+    let (_, program) = agent_in(words).filter(|(agent, _)| agent.name == super::AGENT.name)?;
     let mut launch = CommandLine::unchanged(words);
     if words
         .get(program + 1)
@@ -69,38 +51,6 @@ pub fn with_hooks(words: &[OsString], home: &Home) -> Option<CommandLine> {
         }
     }
     Some(launch)
-}
-
-/// Where on the command line Claude Code is named.
-fn position(words: &[OsString]) -> Option<usize> {
-    let name = |word: &OsString| {
-        Path::new(word)
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-    };
-    let mut words = words.iter().enumerate();
-    while let Some((index, word)) = words.next() {
-        let text = word.to_string_lossy();
-        let is_package = text
-            .strip_prefix(PACKAGE)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('@'));
-        let is_script = text.contains(PACKAGE) && text.ends_with("/cli.js");
-        let is_setting = text.starts_with('-')
-            || text.contains('=')
-            || text.starts_with(|c: char| c.is_ascii_digit());
-        match &*text {
-            "-p" | "--package" | "-u" if index > 0 => {
-                words.next();
-            }
-            _ if index > 0 && is_setting || matches!(&*text, "dlx" | "exec") => {}
-            _ if is_package || is_script || name(word) == "claude" => return Some(index),
-            _ if LAUNCHERS.contains(&name(word).as_str()) => {}
-            _ => return None,
-        }
-    }
-    None
 }
 
 /// The word that holds the user's last `--settings` value, and what stands before the value in it.
@@ -175,7 +125,7 @@ mod tests {
             ("grep claude notes", None),
             ("env echo claude", None),
         ] {
-            assert_eq!(position(&words(line)), at, "{line}");
+            assert_eq!(agent_in(&words(line)).map(|(_, at)| at), at, "{line}");
         }
     }
 

@@ -27,6 +27,9 @@ pub const PROGRAM: Program = Program {
     pid_variable: Some("CLAUDE_PID"),
     session_host: Some(SESSION_HOST),
     with_hooks: super::launch::with_hooks,
+    prompt: super::prompt::find,
+    with_prompt: |prompt| vec!["--".into(), prompt],
+    with_session: |session| vec!["--resume".into(), session],
     ..Program::PLAIN
 };
 

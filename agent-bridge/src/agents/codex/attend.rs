@@ -23,6 +23,7 @@ use std::time::Duration;
 
 /// A thread says that it waits just before its request arrives. A wait with no request after this long is a notice.
 const REQUEST_FOLLOWS: Millis = SECOND / 2;
+const FLAG_LOOK: Duration = Duration::from_millis(500);
 /// The method of the request that stands in for one that never came.
 const UNEXPLAINED: &str = "thread/status/changed";
 
@@ -103,6 +104,8 @@ async fn run(attendant: Attendant) -> Result<()> {
     session.subscribe(&id).await?;
     session.attendant.ready();
     session.listen();
+    let mut flag_looks = tokio::time::interval(FLAG_LOOK);
+    flag_looks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         let wake = session.next_wake();
         let pause = Duration::from_millis(wake.unwrap_or_default().saturating_sub(clock::now()));
@@ -112,6 +115,12 @@ async fn run(attendant: Attendant) -> Result<()> {
             message = session.control.next() => session.hear(message?).await?,
             word = session.attendant.words.recv() => session.obey(word.context("no answer can come any more")?).await?,
             () = tokio::time::sleep(pause), if wake.is_some() => session.tick(),
+            // Steering may have been turned on since, or the bridge's daemon restarted.
+            _ = flag_looks.tick(), if !session.listening => {
+                if session.attendant.has_steer_pending() {
+                    session.listen();
+                }
+            }
         }
     }
 }
@@ -419,7 +428,10 @@ impl Session {
                 self.listening = false;
                 return Ok(());
             }
-            Word::Steer(Some(Steer::Message { text })) => self.say(&text).await?,
+            Word::Steer(Some(Steer::Message { id, text })) => {
+                let is_taken = self.say(&text).await?;
+                self.tell(Event::MessageTaken { id, is_taken });
+            }
             Word::Steer(Some(Steer::Stop)) => self.interrupt().await?,
         }
         self.listening = false;
@@ -427,10 +439,10 @@ impl Session {
         Ok(())
     }
 
-    /// During a turn, this adds to that turn.
-    async fn say(&mut self, text: &str) -> Result<()> {
+    /// During a turn, this adds to that turn. Gives whether Codex took it.
+    async fn say(&mut self, text: &str) -> Result<bool> {
         let params = json!({"threadId": self.id, "input": [{"type": "text", "text": text}]});
-        self.control.call("turn/start", params).await.map(drop)
+        Ok(self.control.call("turn/start", params).await?.is_object())
     }
 
     async fn interrupt(&mut self) -> Result<()> {
@@ -447,9 +459,14 @@ impl Session {
 
     async fn answer_aside(&mut self, item: &Value, choice: &Choice) -> Result<()> {
         match choice {
-            Choice::Reply { answers } => self.say(&asks::reply_to_message(item, answers)).await,
+            Choice::Reply { answers } => self
+                .say(&asks::reply_to_message(item, answers))
+                .await
+                .map(drop),
             Choice::Deny { end_turn: true, .. } => self.interrupt().await,
-            Choice::Deny { reason, .. } if !reason.trim().is_empty() => self.say(reason).await,
+            Choice::Deny { reason, .. } if !reason.trim().is_empty() => {
+                self.say(reason).await.map(drop)
+            }
             _ => Ok(()),
         }
     }

@@ -5,7 +5,6 @@ use super::errors;
 use crate::agents::string;
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
-use beckon_redact::text::head;
 use beckon_tracker::event::{Event, Subagent};
 use serde_json::Value;
 
@@ -49,7 +48,7 @@ impl Halts {
             "item/started" => self.failed_subagent = None,
             "item/completed" if item["type"] == "plan" => self.turn.has_plan = true,
             "item/completed" if item["type"] == "agentMessage" => {
-                self.turn.last_message = item["text"].as_str().map(|text| head(text).to_owned());
+                self.turn.last_message = crate::agents::ending(item, "text");
             }
             "hook/started" if params["run"]["eventName"] == "stop" => {
                 self.turn.ends_by = Some(now + STOP_HOOKS_END)

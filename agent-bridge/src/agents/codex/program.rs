@@ -24,6 +24,9 @@ pub const PROGRAM: Program = Program {
     session_variable: Some("CODEX_THREAD_ID"),
     working_folder,
     is_anothers_session,
+    prompt: super::prompt::find,
+    with_prompt: |prompt| vec!["--".into(), prompt],
+    with_session: |session| vec!["resume".into(), session],
     ..Program::PLAIN
 };
 

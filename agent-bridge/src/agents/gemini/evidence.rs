@@ -59,7 +59,7 @@ fn transcript(line: &str) -> Option<Shown> {
     ))
 }
 
-fn is_over(call: &Value) -> bool {
+pub fn is_over(call: &Value) -> bool {
     matches!(
         call["status"].as_str(),
         Some("success" | "error" | "cancelled")

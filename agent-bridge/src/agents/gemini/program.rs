@@ -8,6 +8,9 @@ pub const PROGRAM: Program = Program {
     package: "@google/gemini-cli/",
     chores: &["mcp", "extensions"],
     has_yet_to_start,
+    prompt: super::prompt::find,
+    with_prompt: |prompt| vec!["--prompt-interactive".into(), prompt],
+    with_session: |session| vec!["--resume".into(), session],
     ..Program::PLAIN
 };
 

@@ -113,7 +113,8 @@ pub fn turn_end(payload: &Value, tail: &str, now: Millis) -> Vec<Event> {
     {
         return vec![ended_by(&note).unwrap_or_else(|| failure(&note, now))];
     }
-    let message = short(payload, "prompt_response").filter(|text| text != NO_RESPONSE);
+    let message =
+        crate::agents::ending(payload, "prompt_response").filter(|text| text != NO_RESPONSE);
     let mut events = vec![Event::TurnEnded {
         message,
         background: None,

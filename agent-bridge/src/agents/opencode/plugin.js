@@ -8,6 +8,7 @@ const COMMAND = "exit 0";
 const ERROR_SETTLES_MS = 1000;
 /** The longest that Ctrl+C waits for the bridge to hear of it. */
 const LAST_WORD_MS = 500;
+const LISTEN_AGAIN_MS = 10_000;
 /** With any event that answers a request. The rest, such as a changed file or a toast, hold no session up. */
 const FOLLOWED = /^session\.(created|status|error|deleted)$|^message\.(part\.)?updated$|\.asked$/;
 
@@ -77,9 +78,21 @@ export const Beckon = async ({ client, directory }) => {
       root.listener = hook(payload(root, { type: "listen" }), "--listen");
       const steer = await root.listener.reply;
       root.listener = undefined;
-      if (!steer) return;
-      await post(root, steer.type === "stop" ? { url: `/session/${root.id}/abort` } : { say: steer.text });
+      if (!steer) return listenLater(root);
+      if (steer.type === "stop") {
+        await post(root, { url: `/session/${root.id}/abort` });
+      } else {
+        const isTaken = (await post(root, { say: steer.text }))?.response?.ok === true;
+        await inTurn((at) => tell(root, { type: "message.taken", at, id: steer.id, isTaken }));
+      }
     }
+  }
+
+  /** Steering may be turned on while the session is idle. */
+  function listenLater(root) {
+    clearTimeout(root.retry);
+    root.retry = setTimeout(() => sessions.has(root.id) && listen(root), LISTEN_AGAIN_MS);
+    root.retry.unref?.();
   }
 
   async function ask(session, { metadata, ...fields }) {

@@ -9,5 +9,8 @@ pub const PROGRAM: Program = Program {
     ],
     is_silent_until_prompted: true,
     pid_variable: Some("OPENCODE_PID"),
+    prompt: super::prompt::find,
+    with_prompt: |prompt| vec!["--prompt".into(), prompt],
+    with_session: |session| vec!["--session".into(), session],
     ..Program::PLAIN
 };

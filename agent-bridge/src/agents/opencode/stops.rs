@@ -105,7 +105,7 @@ pub fn turn_end(payload: &Value, at: Millis) -> Event {
             text: format!("The reply was cut off: {finish}"),
         },
         None => Event::TurnEnded {
-            message: short(payload, "words"),
+            message: crate::agents::ending(payload, "words"),
             background: None,
         },
     }

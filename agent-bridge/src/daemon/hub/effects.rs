@@ -5,6 +5,7 @@ use crate::daemon::answers::Taken;
 use crate::daemon::probe::Setting;
 use crate::daemon::processes;
 use crate::ipc::Response;
+use crate::launch::Cause;
 use crate::sys::config::Config;
 use crate::sys::{clock, terminal};
 use beckon_protocol::card::Switch;
@@ -73,6 +74,24 @@ impl Hub {
                 }
             }
             Effect::Steer { peer, steer } => self.peers.respond(peer, Response::Steer(steer)),
+            Effect::Press { peer, keystroke } => {
+                self.peers.respond(peer, Response::Press(keystroke))
+            }
+            Effect::Resume {
+                ticket,
+                run,
+                nonce,
+                device,
+            } => {
+                if let Some(verdict) = self.resume(ticket, run, Cause { nonce, device }) {
+                    self.orders.conclude(ticket, verdict);
+                }
+            }
+            Effect::EndCalls { run, since } => {
+                if let Some(run) = self.live_run(&run) {
+                    processes::end_calls(run, since);
+                }
+            }
             Effect::Release(peer) => self.peers.respond(peer, Response::Released),
             Effect::Abandon(peer) => {
                 let reason = self.link.dead().map(str::to_owned);

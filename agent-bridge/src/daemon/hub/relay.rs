@@ -88,8 +88,10 @@ impl Hub {
     fn consider(&mut self, order: Order) {
         if let Some((ticket, order)) = self.orders.verify(order, &mut self.link) {
             self.refresh_config();
-            self.forget_departed(order.run());
-            self.tell(Input::Order { ticket, order });
+            if let Some(order) = self.take_up(ticket, order) {
+                self.forget_departed(order.run());
+                self.tell(Input::Order { ticket, order });
+            }
         }
     }
 }

@@ -31,6 +31,11 @@ impl Hub {
                 origin: *origin,
                 during_turns,
             }),
+            Request::AtPrompt { origin, prompt } => self.tell(Input::AtPrompt {
+                peer: peer.id(),
+                origin: *origin,
+                prompt,
+            }),
             Request::AutoApproves(origin) => {
                 let approves = &self.settings.config().auto_approve;
                 let is_named = |run: &Run| approves.names_run(run.id().as_str(), run.started());

@@ -100,9 +100,9 @@ impl Silent {
 
     /// The run that was made for it, if this session is its own.
     pub fn free_run_for(&self, origin: &Origin, runs: &Runs, now: Millis) -> Option<RunId> {
-        let run = self
-            .own_run(runs)
-            .filter(|run| *run.source() == Source::Process && run.parent().is_none())?;
+        let run = self.own_run(runs).filter(|run| {
+            run.is_bare() || *run.source() == Source::Process && run.parent().is_none()
+        })?;
         self.may_be_served_as(origin, runs, now)
             .then(|| run.id().clone())
     }

@@ -122,6 +122,7 @@ fn disarms(call: &Call) -> Option<String> {
         ("agent-bridge", ["uninstall", ..]) => "remove Beckon's hooks",
         ("agent-bridge", ["daemon", "stop", ..]) => "stop Beckon's daemon",
         ("agent-bridge", ["auto-approve", "on", ..]) => "turn on auto-approve",
+        ("agent-bridge", ["launcher", "add", ..]) => "let devices start a command on this host",
         ("kill" | "pkill" | "killall", _) if names_bridge() && !has_flag(&call.args, "0", "") => {
             "stop Beckon's daemon"
         }

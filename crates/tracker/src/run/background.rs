@@ -6,11 +6,12 @@ use super::Run;
 use crate::event::Task;
 use beckon_protocol::Millis;
 use beckon_protocol::card::{self, Ended, Live, MAX_PIECES_SHOWN, PieceKind};
+use beckon_protocol::ids::Digest;
 use beckon_protocol::{MINUTE, SECOND};
 use beckon_redact::text;
 use serde::{Deserialize, Serialize, Serializer};
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const UNVERIFIED_AFTER: Millis = 30 * MINUTE;
 /// The first check of the transcript after a turn. The gap doubles while nothing changes.
@@ -39,6 +40,12 @@ pub struct Piece {
 }
 
 impl Piece {
+    /// What a device names it by, if its file holds a command's output.
+    fn output(&self) -> Option<String> {
+        let has_output = self.file.is_some() && self.shown.kind != PieceKind::Subagent;
+        has_output.then(|| Digest::of(self.id.as_bytes()).to_string())
+    }
+
     fn is_lapsing(&self, now: Millis) -> bool {
         !self.shown.unverified && now >= self.alive + UNVERIFIED_AFTER
     }
@@ -112,6 +119,7 @@ impl Background {
                 since: at,
                 already_running,
                 unverified: false,
+                output: None,
             };
             let deadline = task.timeout.map(|timeout| at.saturating_add(timeout));
             self.pieces.push(Piece {
@@ -166,6 +174,7 @@ impl Background {
             description: piece.shown.description.clone(),
             at,
             evidence,
+            output: piece.output(),
         };
         self.ended.push_back((piece, ended));
         if self.ended.len() > MAX_PIECES_SHOWN {
@@ -225,7 +234,10 @@ impl Background {
                 .pieces
                 .iter()
                 .take(MAX_PIECES_SHOWN)
-                .map(|piece| piece.shown.clone())
+                .map(|piece| card::Piece {
+                    output: piece.output(),
+                    ..piece.shown.clone()
+                })
                 .collect(),
             lately_ended: self.ended.iter().map(|(_, ended)| ended.clone()).collect(),
             ..Live::default()
@@ -236,6 +248,16 @@ impl Background {
 impl Run {
     pub fn pieces(&self) -> &[Piece] {
         &self.background.pieces
+    }
+
+    /// Of a piece that runs or has lately ended.
+    pub fn output_file(&self, name: &str) -> Option<&Path> {
+        let ended = self.background.ended.iter().map(|(piece, _)| piece);
+        let mut pieces = self.pieces().iter().chain(ended);
+        pieces
+            .find(|piece| piece.output().as_deref() == Some(name))?
+            .file
+            .as_deref()
     }
 
     pub fn has_lost_its_pieces(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Whether someone is at a run's terminal. The daemon sees that input came, and never what it was.
 
+use super::notices::BY_A_KEY;
 use beckon_protocol::{Millis, SECOND};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,9 @@ const TYPING: (usize, Millis) = (3, 2 * SECOND);
 pub struct Desk {
     /// A key was pressed shortly before the newest request.
     attended: bool,
+    /// When a person was last seen to work here, by more than one report of the focus.
+    #[serde(default)]
+    at_desk: Option<Millis>,
     #[serde(skip)]
     last_key: Option<Millis>,
     /// The latest looks that found new input, while a dialog was hidden.
@@ -27,6 +31,27 @@ impl Desk {
 
     pub fn last_key(&self) -> Option<Millis> {
         self.last_key
+    }
+
+    pub fn at_desk(&self) -> Option<Millis> {
+        self.at_desk
+    }
+
+    /// A prompt with no key before it is a timer's. Where no terminal is known, nothing shows that.
+    pub fn prompted(&mut self, at: Millis) {
+        if self.last_key.is_none_or(|key| key + BY_A_KEY > at) {
+            self.at_desk = Some(at);
+        }
+    }
+
+    /// Input that follows other input is a person's. It counts once in a while, since each time is an update.
+    pub fn keep_presence(&mut self, at: Millis) {
+        let follows_input = self
+            .last_key
+            .is_some_and(|key| key < at && at <= key + AT_DESK);
+        if follows_input && self.at_desk.is_none_or(|last| last + AT_DESK <= at) {
+            self.at_desk = Some(at);
+        }
     }
 
     pub fn request_opened(&mut self) {

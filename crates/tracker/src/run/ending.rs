@@ -128,6 +128,7 @@ impl Run {
     /// Also for a wrapper's last word, which can trail the news that its process has gone.
     pub(super) fn judge(&mut self, exit: Exit, now: Millis) {
         self.exit = Some(exit);
+        self.keep_last_lines(exit);
         if let Some(title) = &self.unapproved
             && self.failure.is_none()
             && (self.origin.headless || self.is_worker())

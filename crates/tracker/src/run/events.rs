@@ -77,11 +77,14 @@ impl Run {
         match event {
             Event::Asked(asked) => self.ask(asked, subagent, at, context),
             Event::Exited { exit } if self.exit == Some(Exit::Gone) => self.judge(exit, now),
+            Event::Tail { text } => self.take_output(&text),
             _ if self.is_done() => {}
             Event::Wrapped(wrapped) => self.wrap(*wrapped, now),
             Event::Output { bytes } => self.wrote(bytes),
             // The daemon makes a guess of it.
             Event::Screen(_) => {}
+            Event::MessageTaken { id, is_taken: true } => self.message_delivered(&id, false, at),
+            Event::MessageTaken { id, .. } => self.drop_message(&id, "The agent refused it.", at),
             Event::Started => self.start_conversation(at, now),
             Event::Moved { .. } => self.note("Went to the background", at),
             Event::Prompted { text } => self.prompted(text.as_deref(), at, now),
@@ -160,7 +163,10 @@ impl Run {
     /// Its background work goes on through a new conversation.
     fn start_conversation(&mut self, at: Millis, now: Millis) {
         if self.end_turn(Closure::Answered(None), at, now) {
-            self.story.begin_conversation();
+            // A run that resumes another keeps that one's name.
+            if self.turn.began().is_some() || self.launch().is_none() {
+                self.story.begin_conversation();
+            }
             self.lift_stop(at);
         }
     }
@@ -170,11 +176,38 @@ impl Run {
             self.lift_stop(at);
         }
         if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
-            self.story.prompted(text, at);
+            self.attribute_prompt(text, at);
+            self.story.prompted(text);
             self.settle_main(Closure::Answered(None), at, now);
             self.turn.prompted(at);
+        } else if !self.turn.is_on() {
+            self.steering.woken();
         }
         self.work(at, now);
+    }
+
+    fn attribute_prompt(&mut self, text: &str, at: Millis) {
+        if let Some(id) = self.messages.echoed_by(text) {
+            return self.message_delivered(&id, false, at);
+        }
+        let launched = self
+            .launch()
+            .filter(|_| self.story.first_prompt().is_none());
+        let device = launched.map(|launch| launch.device.clone());
+        if device.is_none() {
+            self.story.note_prompt(text, at);
+            if self.has_a_desk() {
+                self.desk.prompted(at);
+            }
+        } else {
+            self.note("Started from a device", at);
+        }
+        self.steering.turn_begun_by(device);
+    }
+
+    /// Whether input at its terminal is a sign of a person.
+    pub(super) fn has_a_desk(&self) -> bool {
+        !self.origin.headless && self.parent.is_none() && !self.is_worker()
     }
 
     /// The main agent is in a turn.

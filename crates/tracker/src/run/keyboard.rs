@@ -1,6 +1,7 @@
 //! What the input at a run's terminal says of its requests.
 
 use super::Run;
+use super::notices::BY_A_KEY;
 use super::open::Open;
 use super::requests::HANDED_OVER;
 use crate::event::Dialog;
@@ -28,6 +29,10 @@ impl Run {
         let Some(at) = self.stamps.date(stamp, now) else {
             return;
         };
+        // A terminal answers a starting program's questions, which is input too.
+        if self.has_a_desk() && self.desk.last_key() > Some(self.started + BY_A_KEY) {
+            self.desk.keep_presence(at);
+        }
         self.desk
             .key_seen(at, self.open.last().map(|open| open.shown.since));
         for open in &mut self.open {

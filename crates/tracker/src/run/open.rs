@@ -216,7 +216,7 @@ impl Open {
         serde_json::from_str::<Ask>(&self.shown.ask).map_or(AskKind::Notice, |ask| ask.kind())
     }
 
-    pub(super) fn exact(&self) -> &str {
+    pub fn exact(&self) -> &str {
         self.exact.as_ref().unwrap_or(&self.shown.ask)
     }
 

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
 const MAX_MESSAGE_CHARS: usize = 1200;
+/// As much as a notification shows.
+const MAX_PARAGRAPH_CHARS: usize = 200;
 const MAX_MOMENTS: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,6 +20,8 @@ pub struct Story {
     /// The conversation is new, so its first prompt renames the run.
     fresh: bool,
     last_message: Option<String>,
+    #[serde(default)]
+    last_paragraph: Option<String>,
     timeline: VecDeque<Moment>,
 }
 
@@ -32,6 +36,7 @@ impl Story {
             first_prompt: None,
             fresh: true,
             last_message: None,
+            last_paragraph: None,
             timeline,
         }
     }
@@ -52,6 +57,10 @@ impl Story {
         self.last_message.as_deref()
     }
 
+    pub fn last_paragraph(&self) -> Option<&str> {
+        self.last_paragraph.as_deref()
+    }
+
     pub fn timeline(&self) -> Vec<Moment> {
         self.timeline.iter().cloned().collect()
     }
@@ -70,19 +79,32 @@ impl Story {
     pub fn begin_conversation(&mut self) {
         self.fresh = true;
         self.title = None;
-        self.last_message = None;
+        self.set_last_message(None);
     }
 
-    pub fn prompted(&mut self, prompt: &str, at: Millis) {
-        let prompt = text::line(prompt, MAX_NAME_CHARS);
-        self.note(&format!("Prompt: {prompt}"), at);
+    pub fn go_on_as(&mut self, name: &str) {
+        self.name_by_default(name);
+        self.fresh = false;
+    }
+
+    pub fn note_prompt(&mut self, prompt: &str, at: Millis) {
+        self.note(
+            &format!("Prompt: {}", text::line(prompt, MAX_NAME_CHARS)),
+            at,
+        );
+    }
+
+    pub fn prompted(&mut self, prompt: &str) {
         if std::mem::take(&mut self.fresh) {
-            self.first_prompt = Some(prompt);
+            self.name_by_default(prompt);
         }
     }
 
     pub fn set_last_message(&mut self, message: Option<&str>) {
-        self.last_message = message.map(|message| text::excerpt(message, MAX_MESSAGE_CHARS));
+        self.last_message = message.map(|message| text::closing(message, MAX_MESSAGE_CHARS));
+        self.last_paragraph = message
+            .map(|message| text::last_paragraph(message, MAX_PARAGRAPH_CHARS))
+            .filter(|paragraph| !paragraph.is_empty());
     }
 
     /// The text is redacted already.

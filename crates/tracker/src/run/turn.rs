@@ -68,6 +68,11 @@ impl Turn {
         self.phase = if is_on { Phase::Going } else { Phase::Over };
     }
 
+    /// What its wrapper took for a turn was none of the agent's.
+    pub fn forget(&mut self) {
+        *self = Self::default();
+    }
+
     pub fn presume(&mut self) {
         self.phase = Phase::Presumed;
     }

@@ -1,7 +1,7 @@
 //! A run as the relay and the devices are to see it, before sealing.
 
 use super::desk::AT_DESK;
-use super::open::{MAX_TITLE_CHARS, Open, Pause};
+use super::open::{Open, Pause};
 use super::{MAX_NAME_CHARS, Run};
 use crate::event::Status;
 use crate::guess::mark_guess;
@@ -69,11 +69,17 @@ impl Run {
                 .cloned()
                 .collect(),
             last_message: self.story.last_message().map(str::to_owned),
+            last_paragraph: self.story.last_paragraph().map(str::to_owned),
+            last_lines: Vec::new(),
             timeline: self.story.timeline(),
             nonce: self.steering.nonce(),
             steerable: false,
             stoppable: None,
-            steered: self.steered().cloned(),
+            steering: Some(self.steering_view()),
+            steered: self.steering.last_stop().cloned(),
+            launch: self.launch().cloned(),
+            has_conversation: self.conversation().is_some(),
+            has_output: self.output().is_some(),
             switches: Vec::new(),
         }
     }
@@ -129,6 +135,7 @@ impl Run {
             busy: !matches!(self.state, State::Idle | State::Done) || self.background.is_verified(),
             attended: self.desk.is_attended() && self.state == State::Blocked,
             alerts,
+            at_desk: self.desk.at_desk(),
         }
     }
 
@@ -147,18 +154,17 @@ impl Run {
                 .is_some_and(|key| self.schedule.looked < key + AT_DESK)
     }
 
+    /// An agent that has only come up under its wrapper has ended no turn.
+    fn has_had_a_turn(&self) -> bool {
+        self.typed_agent().is_none() || !self.is_bare() && self.turn.began().is_some()
+    }
+
     pub(super) fn alerts(&self) -> Vec<Alert> {
         let alert = |name: &str, reason, since: Millis, quiet| {
             let id = format!("{}-{name}-{since}", self.id)
                 .parse()
                 .expect("its parts are letters and digits");
-            Alert {
-                id,
-                reason,
-                since,
-                quiet,
-                limit: None,
-            }
+            Alert::new(id, reason, since, quiet)
         };
         let stall = |since| alert("Stalled", Reason::Stalled, since, self.is_watched());
         let mut alerts = Vec::new();
@@ -166,13 +172,7 @@ impl Run {
             State::Blocked | State::Stalled => {
                 for open in self.open.iter().filter(|open| !self.awaits_its_time(open)) {
                     let Request { id, since, .. } = &open.shown;
-                    alerts.push(Alert {
-                        id: id.clone(),
-                        reason: Reason::Blocked,
-                        since: *since,
-                        quiet: false,
-                        limit: None,
-                    });
+                    alerts.push(Alert::new(id.clone(), Reason::Blocked, *since, false));
                 }
                 alerts.extend(self.stuck().map(|stuck| stall(stuck.since)));
                 // Notices come on top of the most requests, and the relay refuses an update with too many alerts.
@@ -189,12 +189,16 @@ impl Run {
                 None => alerts.push(alert("Done", Reason::Done, self.since, true)),
             },
             State::Idle => {
-                let is_over =
-                    !self.background.is_verified() && self.stamps.status() != Some(Status::Busy);
+                let in_background = self.background.is_verified();
+                let has_ended = in_background || self.stamps.status() != Some(Status::Busy);
                 if let Some(since) = self.background.unverified_since() {
                     alerts.push(stall(since));
-                } else if is_over && self.since != self.started {
-                    alerts.push(alert("Idle", Reason::Idle, self.since, true));
+                } else if has_ended && self.since != self.started && self.has_had_a_turn() {
+                    alerts.push(Alert {
+                        begun_by: self.steering.to_page(in_background),
+                        in_background,
+                        ..alert("Idle", Reason::Idle, self.since, true)
+                    });
                 }
             }
             State::Working => {}
@@ -222,10 +226,11 @@ impl Run {
             (None, Reason::Idle) if self.is_guessed() => {
                 mark_guess("It has gone quiet".to_owned(), true)
             }
-            (None, Reason::Idle) => text::line(
-                self.story.last_message().unwrap_or("Its turn is over."),
-                MAX_TITLE_CHARS,
-            ),
+            (None, Reason::Idle) => self
+                .story
+                .last_paragraph()
+                .unwrap_or("Its turn is over.")
+                .to_owned(),
             (None, Reason::Done) => self.cause_of_end(),
             (None, _) => self.trouble().unwrap_or_default(),
         };

@@ -6,6 +6,7 @@ use beckon_protocol::request::{AskKind, Choice, Outcome, Sequel};
 pub(super) fn outcome(kind: AskKind, outcome: &Outcome) -> String {
     match outcome {
         Outcome::Answered { choice, .. } => verb(kind, choice.consents()).to_owned(),
+        Outcome::Started { .. } => "Started".to_owned(),
         Outcome::AutoApproved => verb(kind, true).to_owned(),
         Outcome::Terminal { allowed } => on_host(kind, *allowed, "at the keyboard"),
         Outcome::Elsewhere { allowed } => on_host(kind, *allowed, "on the host"),

@@ -70,7 +70,8 @@ impl Run {
     /// An agent starts to speak for the run, and knows better than the wrapper whether it is working.
     pub(crate) fn adopt(&mut self, origin: &Origin) {
         self.origin = origin.clone();
-        self.turn.set(false, 0);
+        self.work.begin_in(&origin.cwd);
+        self.turn.forget();
         self.supervision.adopted();
         self.open.retain(|open| !open.is_vague());
         self.held_at_start(None, self.schedule.looked.max(self.since));
@@ -115,6 +116,7 @@ impl Run {
             self.withdraw(|_| true, now);
             self.calls = Default::default();
             self.background = Default::default();
+            self.remember_conversation();
             self.origin.status_file = None;
             self.origin.transcript = None;
             self.turn.set(true, now);

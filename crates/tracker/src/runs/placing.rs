@@ -146,7 +146,12 @@ impl Runs {
         now: Millis,
     ) -> Option<RunId> {
         let is_free = |run: &&Run| *run.source() == Source::Process && !run.is_done();
-        let served = || self.get(sender.served.as_ref()?).filter(is_free);
+        let served = || match &sender.served {
+            Some(id) => self
+                .get(id)
+                .filter(|run| is_free(run) || run.is_bare() && !run.is_done()),
+            None => self.launched_for(&report.origin),
+        };
         if let Some(found) = self
             .nearest(&sender.launchers)
             .filter(is_free)
@@ -158,6 +163,24 @@ impl Runs {
             .starter_of(&report.origin, sender)
             .filter(|_| !sender.is_hosted);
         self.start(report, parent.map(|run| run.id().clone()), now)
+    }
+
+    /// A server that all terminals share runs this agent's hooks, so only its folder ties it to a wrapper.
+    fn launched_for(&self, origin: &Origin) -> Option<&Run> {
+        origin.api.as_ref()?;
+        let awaits_it = |run: &&Run| {
+            run.is_bare()
+                && !run.is_done()
+                && run.launch().is_some()
+                && run.typed_agent() == Some(&origin.agent)
+                && run.origin().cwd == origin.cwd
+                && run
+                    .conversation()
+                    .is_none_or(|earlier| earlier.session == origin.session)
+        };
+        self.iter()
+            .filter(awaits_it)
+            .min_by_key(|run| run.started())
     }
 
     /// A conversation keeps its run, unless that has ended or will end with a wrapper. It keeps its name anyway.
@@ -211,7 +234,15 @@ impl Runs {
             Some(early) => early.id().clone(),
             None => self.start(report, None, context.now)?,
         };
+        let resumed = wrapped
+            .launch
+            .as_ref()
+            .and_then(|launch| self.get(launch.resumes.as_ref()?));
+        let earlier = resumed.map(|run| (run.conversation().cloned(), run.name()));
         self.update(&id, |run| {
+            if let Some((conversation, name)) = earlier {
+                run.go_on_from(conversation, &name);
+            }
             run.set_parent(parent);
             run.handle(
                 Event::Wrapped(Box::new(wrapped.clone())),
@@ -219,6 +250,7 @@ impl Runs {
                 context.now,
                 context,
             );
+            run.record_launch(context.now);
         });
         self.index(&id);
         self.gather_children(&id, wrapped);

@@ -3,7 +3,7 @@
 
 use super::{PeerId, Reading, Ticket};
 use crate::Introduction;
-use crate::event::{Asked, Carrier, Report, Subagent};
+use crate::event::{Asked, Carrier, Prompt, Report, Subagent};
 use beckon_protocol::card::Exit;
 use beckon_protocol::ids::RunId;
 use beckon_protocol::order::Verified;
@@ -37,6 +37,10 @@ pub enum Step {
     Listen {
         peer: PeerId,
         during_turns: bool,
+    },
+    AtPrompt {
+        peer: PeerId,
+        prompt: Prompt,
     },
     Pass {
         peer: PeerId,

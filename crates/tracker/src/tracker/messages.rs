@@ -1,10 +1,10 @@
 //! What goes into the tracker, and what comes out.
 
-use crate::event::{Asked, Carrier, Origin, Report, Sight, Steer, Subagent};
+use crate::event::{Asked, Carrier, Keystroke, Origin, Prompt, Report, Sight, Steer, Subagent};
 use crate::{Change, Findings, Introduction, Process, Run};
 use beckon_protocol::Millis;
 use beckon_protocol::card::{Exit, Switch};
-use beckon_protocol::ids::{RequestId, RunId};
+use beckon_protocol::ids::{MemberId, Nonce, RequestId, RunId};
 use beckon_protocol::order::{Verdict, Verified};
 use beckon_protocol::request::Choice;
 use beckon_protocol::update::Audit;
@@ -38,6 +38,12 @@ pub enum Input {
         peer: PeerId,
         origin: Origin,
         during_turns: bool,
+    },
+    /// A wrapper asks what to do at its agent's prompt.
+    AtPrompt {
+        peer: PeerId,
+        origin: Origin,
+        prompt: Prompt,
     },
     /// A hook would let a read-only command pass unasked.
     Pass {
@@ -113,6 +119,10 @@ pub enum Effect {
         peer: PeerId,
         steer: Steer,
     },
+    Press {
+        peer: PeerId,
+        keystroke: Keystroke,
+    },
     /// Ends a hook's wait with nothing.
     Release(PeerId),
     /// Ends a hook's wait with the reason why the link is dead.
@@ -144,6 +154,13 @@ pub enum Effect {
         ticket: Ticket,
         switch: Switch,
     },
+    /// The same. The run has ended, and this device wants its conversation taken up again.
+    Resume {
+        ticket: Ticket,
+        run: RunId,
+        nonce: Nonce,
+        device: MemberId,
+    },
     /// The run has a new request, so its terminal should hear if no page can be sent.
     Asked(RunId),
     /// Rings the bell and notifies the desktop, since the terminal shows nothing.
@@ -158,6 +175,11 @@ pub enum Effect {
     },
     /// Ends the run's command by signals, since it has no turn that could be stopped.
     EndCommand(RunId),
+    /// Ends the commands that the run's agent has started since then, so that its stop can reach it.
+    EndCalls {
+        run: RunId,
+        since: Millis,
+    },
     /// The run has new processes, whose exits are to be told.
     Watch(RunId),
     /// The run may have changed, or was forgotten. It is to be saved and published.

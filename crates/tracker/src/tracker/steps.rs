@@ -8,6 +8,9 @@ use crate::{Change, Introduction, Project, Run, refused};
 use beckon_protocol::ids::RunId;
 use beckon_protocol::order::{Act, Verdict, Verified};
 
+pub const STEERING_IS_OFF: &str =
+    "Steering is off on this host. Turn it on there, with `agent-bridge steer on`.";
+
 impl Tracker {
     /// Takes the run's steps, up to one that has to wait.
     pub(super) fn advance(&mut self, id: &RunId) {
@@ -51,7 +54,10 @@ impl Tracker {
                 self.update(id, |run| run.looked_unread(context))
             }
             // What it was given would count as delivered, or as allowed.
-            Step::Carry { peer, .. } | Step::Listen { peer, .. } | Step::Pass { peer, .. }
+            Step::Carry { peer, .. }
+            | Step::Listen { peer, .. }
+            | Step::AtPrompt { peer, .. }
+            | Step::Pass { peer, .. }
                 if self.lanes.has_left(id, peer) => {}
             Step::Carry { peer, carrier } => {
                 let steer = self
@@ -61,6 +67,16 @@ impl Tracker {
                 self.effects.push(
                     steer.map_or(Effect::Release(peer), |steer| Effect::Steer { peer, steer }),
                 );
+            }
+            Step::AtPrompt { peer, prompt } => {
+                let keystroke = self
+                    .runs
+                    .update(id, |run| run.next_keystroke(prompt, now))
+                    .flatten();
+                self.effects.push(match keystroke {
+                    Some(keystroke) => Effect::Press { peer, keystroke },
+                    None => Effect::Release(peer),
+                });
             }
             Step::Listen { peer, .. } if !self.steers => self.effects.push(Effect::Release(peer)),
             Step::Listen { peer, during_turns } => {
@@ -143,7 +159,7 @@ impl Tracker {
                     run: id.clone(),
                     sight: sight.clone(),
                 }),
-                Event::ToolStarted(_) | Event::Output { .. } => {}
+                Event::ToolStarted(_) | Event::Output { .. } | Event::Tail { .. } => {}
                 // A branch changes by a tool's doing, or between turns.
                 _ => may_have_moved = true,
             }
@@ -205,12 +221,26 @@ impl Tracker {
                 Some(text) => Verdict::Text { text },
                 None => refused("The agent has written nothing that this host can read."),
             }),
-            Act::Message { .. } | Act::Stop { .. } if !self.steers => Some(refused(
-                "Steering is off on this host. Turn it on there, with `agent-bridge steer on`.",
-            )),
+            // These are about files and programs, which are the daemon's.
+            Act::Read { .. } | Act::Launchers | Act::Start { .. } => None,
+            Act::Message { .. } | Act::Stop { .. } | Act::Resume { .. } if !self.steers => {
+                Some(refused(STEERING_IS_OFF))
+            }
             Act::Message { nonce, text } => self
                 .runs
-                .update(id, |run| run.send_message(nonce, text, now)),
+                .update(id, |run| run.send_message(nonce, text, order.device(), now)),
+            Act::TakeBack { message } => self.runs.update(id, |run| run.take_back(message)),
+            Act::Resume { nonce } => match self.runs.update(id, |run| run.spend(nonce)) {
+                Some(Ok(())) => {
+                    return self.effects.push(Effect::Resume {
+                        ticket,
+                        run: id.clone(),
+                        nonce: nonce.clone(),
+                        device: order.device().clone(),
+                    });
+                }
+                spent => spent.and_then(Result::err),
+            },
             Act::Stop { nonce } => self.runs.update(id, |run| run.stop(nonce, order, now)),
             Act::TurnOff { nonce, switch } => match self.runs.update(id, |run| run.spend(nonce)) {
                 Some(Ok(())) => {
@@ -219,8 +249,7 @@ impl Tracker {
                         switch: *switch,
                     });
                 }
-                Some(Err(verdict)) => Some(verdict),
-                None => None,
+                spent => spent.and_then(Result::err),
             },
         };
         self.pass_on_effects(Some(ticket));
@@ -282,6 +311,7 @@ impl Tracker {
                     audit,
                 },
                 RunEffect::Announce(text) => Effect::Announce { run, text },
+                RunEffect::EndCalls { since } => Effect::EndCalls { run, since },
                 RunEffect::EndCommand => Effect::EndCommand(run),
             };
             self.effects.push(effect);
@@ -306,8 +336,17 @@ fn reading_before(step: &Step, run: &Run, has_waiter: impl Fn(PeerId) -> bool) -
         }
         // It could settle a request, whose record says whether the keyboard did.
         Step::Report { .. } if run.wants_each_input() => Some(Reading::Keys),
-        // The keyboard may have been first.
-        Step::Order { .. } | Step::RoutineLook => Some(Reading::Evidence),
+        // Only a key tells a person's prompt from a timer's.
+        Step::Report { report, .. }
+            if report
+                .events
+                .iter()
+                .any(|event| matches!(event, Event::Prompted { text: Some(_) })) =>
+        {
+            Some(Reading::Keys)
+        }
+        // The keyboard may have been first, or a dialog may have opened.
+        Step::Order { .. } | Step::AtPrompt { .. } | Step::RoutineLook => Some(Reading::Evidence),
         Step::Closed(peer) if has_waiter(*peer) => Some(Reading::Evidence),
         // The error that it exited on may be told only in its transcript.
         Step::Exited(status) => Some(Reading::End(*status)),

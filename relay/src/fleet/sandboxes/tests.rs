@@ -91,6 +91,8 @@ impl Story {
             since,
             quiet,
             limit: None,
+            begun_by: None,
+            in_background: false,
         }));
         let (run, project) = ("job".parse().unwrap(), "shop".parse().unwrap());
         let envelope = Envelope {
@@ -102,6 +104,7 @@ impl Story {
             busy,
             attended: false,
             alerts,
+            at_desk: None,
         };
         self.bench.reports(&host, envelope).unwrap();
         self.bench.gets(Input::Disconnect {

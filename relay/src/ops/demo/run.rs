@@ -2,10 +2,13 @@
 
 use crate::to_json;
 use beckon_protocol::Millis;
-use beckon_protocol::card::{Card, Exit, Live, Moment, Piece, PieceKind, Steered, Tick, Tool};
+use beckon_protocol::card::{
+    Card, Exit, Live, Message, MessageFate, Moment, Piece, PieceKind, Steering, Tick, Tool,
+};
 use beckon_protocol::ids::{Digest, Nonce, ProjectTag, RequestId, RunId};
 use beckon_protocol::order::{Act, Verdict, Verified};
 use beckon_protocol::page::Gist;
+use beckon_protocol::reading::Said;
 use beckon_protocol::request::{Ask, Choice, Input, Outcome, Request, Sequel, Settled};
 use beckon_protocol::update::{Alert, Audit, Envelope, Reason, State};
 use std::collections::VecDeque;
@@ -54,6 +57,8 @@ pub struct DemoRun {
     /// Of the requests that were settled since the host last took them.
     pub audits: Vec<(RequestId, Audit)>,
     pub is_unsent: bool,
+    /// Its conversation so far.
+    said: Vec<Said>,
     script: Vec<Step>,
     ahead: VecDeque<Step>,
     /// When the work under way ends.
@@ -90,7 +95,13 @@ impl DemoRun {
             }],
             nonce: Nonce::random(),
             steerable: parent.is_none(),
+            steering: None,
             steered: None,
+            launch: None,
+            last_paragraph: None,
+            last_lines: Vec::new(),
+            has_conversation: true,
+            has_output: false,
             switches: Vec::new(),
         };
         let piece = |&(kind, text): &(PieceKind, &str)| Piece {
@@ -99,6 +110,7 @@ impl DemoRun {
             since,
             already_running: false,
             unverified: false,
+            output: None,
         };
         let background: Vec<_> = script.background.iter().map(piece).collect();
         let ticks = ticks(
@@ -116,6 +128,7 @@ impl DemoRun {
                 busy: true,
                 attended: false,
                 alerts,
+                at_desk: None,
             },
             card,
             live: Live {
@@ -125,6 +138,7 @@ impl DemoRun {
                 ..Live::default()
             },
             audits: Vec::new(),
+            said: super::work::opening(script.name),
             is_unsent: true,
             ahead: script.steps.clone().into(),
             script: script.steps,
@@ -186,6 +200,9 @@ impl DemoRun {
                     text: to_json(&ask),
                 },
             ),
+            Act::Read { query } => Verdict::Text {
+                text: to_json(&super::work::read(query, &self.said)),
+            },
             Act::Context => Verdict::Text {
                 text: "A real agent's last words show here. This one is made up.".into(),
             },
@@ -193,12 +210,22 @@ impl DemoRun {
                 if *nonce == self.card.nonce && self.card.steerable =>
             {
                 let stop = matches!(order.act(), Act::Stop { .. });
-                self.card.steered = Some(Steered {
-                    nonce: nonce.clone(),
-                    stop,
-                    delivered: Some(now),
-                    dropped: None,
-                });
+                if let Act::Message { text, .. } = order.act() {
+                    let message = Message {
+                        id: nonce.clone(),
+                        device: order.device().clone(),
+                        excerpt: text.chars().take(80).collect(),
+                        fate: MessageFate::Delivered {
+                            at: now,
+                            as_note: false,
+                        },
+                    };
+                    self.card.steering = Some(Steering {
+                        messages: vec![message],
+                        ..Steering::default()
+                    });
+                    self.said.push(Said::Prompt { text: text.clone() });
+                }
                 self.card.nonce = Nonce::random();
                 self.settle(Outcome::Withdrawn, None, now);
                 let read = Step::Work {
@@ -354,6 +381,8 @@ impl DemoRun {
                 since,
                 quiet: false,
                 limit: None,
+                begun_by: None,
+                in_background: false,
             })
         };
         let (state, alert) = match self.ahead.pop_front().unwrap_or(Step::Done(0)) {
@@ -381,6 +410,9 @@ impl DemoRun {
             }
             Step::Idle(message) => {
                 self.card.last_message = Some(message.to_owned());
+                self.said.push(Said::Reply {
+                    text: message.to_owned(),
+                });
                 self.note(since, "Turn ended".to_owned());
                 (State::Idle, None)
             }

@@ -30,6 +30,8 @@ impl Story {
             since: self.now,
             quiet: limit.is_none(),
             limit,
+            begun_by: None,
+            in_background: false,
         };
         let alerts = Alerts {
             project: id("shop"),

@@ -48,6 +48,8 @@ pub fn envelope(run: &str, state: State) -> Envelope {
         since: 0,
         quiet: false,
         limit: None,
+        begun_by: None,
+        in_background: false,
     };
     let (alerts, busy) = (
         (state == State::Blocked)
@@ -65,6 +67,7 @@ pub fn envelope(run: &str, state: State) -> Envelope {
         busy,
         attended: false,
         alerts,
+        at_desk: None,
     }
 }
 

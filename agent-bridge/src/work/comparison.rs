@@ -1,0 +1,270 @@
+//! Files before and after, as a list and as diffs. No link is followed, and a secret file's text never leaves here.
+
+use super::git::{Git, Object};
+use anyhow::{Context, bail};
+use beckon_protocol::ids::Digest;
+use beckon_protocol::reading::{ChangedFile, FileChange, Hunk, Reading, Withheld};
+use beckon_redact::sensitive::is_secret_file;
+use beckon_redact::{redact_keeping_lines, text};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use similar::{ChangeTag, TextDiff};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const MAX_FILE_BYTES: u64 = 1024 * 1024;
+const MAX_LISTED: usize = 500;
+/// Git also names files that were only touched. Past this many names, the rest are counted unread.
+const MAX_COMPARED: usize = 5000;
+/// Of all the files of one list, before and after. Those past it count as large.
+const MAX_READ_BYTES: u64 = 48 * 1024 * 1024;
+/// More than anyone reads on a phone.
+const MAX_DIFF_BYTES: usize = 200 * 1024;
+const MAX_PATH_CHARS: usize = 300;
+const CONTEXT_LINES: usize = 3;
+/// After this, a diff is still right, but may not be the shortest.
+const DIFF_TIME: Duration = Duration::from_millis(200);
+
+/// Where one version of a file is.
+#[derive(Clone)]
+pub enum Side {
+    /// In this commit, or with `:0` in the index.
+    Stored(String),
+    OnDisk,
+    Known(Version),
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Version {
+    Absent,
+    Bytes(Vec<u8>),
+    /// A copy that was redacted before it was kept.
+    Redacted(String),
+    Withheld(Withheld),
+}
+
+pub struct Comparison {
+    /// Paths are from here.
+    pub top: PathBuf,
+    /// Paths are shown from here.
+    pub shown_from: PathBuf,
+    pub git: Option<Git>,
+    pub files: BTreeMap<PathBuf, [Side; 2]>,
+    pub commits: Vec<String>,
+    pub caveats: Vec<String>,
+}
+
+impl Comparison {
+    pub fn list(&self) -> anyhow::Result<Reading> {
+        let compared: Vec<_> = self.files.iter().take(MAX_COMPARED).collect();
+        let mut files = Vec::new();
+        let mut unlisted = self.files.len() - compared.len();
+        for ((path, _), [old, new]) in compared.iter().zip(self.versions(&compared)?) {
+            if old == new && !matches!(old, Version::Withheld(_)) {
+                continue;
+            }
+            if files.len() == MAX_LISTED {
+                unlisted += 1;
+            } else {
+                files.push(self.describe(path, old, new));
+            }
+        }
+        Ok(Reading::Changes {
+            files,
+            unlisted: unlisted.try_into().unwrap_or(u32::MAX),
+            commits: self.commits.clone(),
+            caveat: (!self.caveats.is_empty()).then(|| self.caveats.join(" ")),
+        })
+    }
+
+    pub fn diff(&self, id: &Digest) -> anyhow::Result<Reading> {
+        let file = self
+            .files
+            .iter()
+            .find(|(path, _)| id_of(path) == *id)
+            .context("that file is no longer changed")?;
+        let versions = self
+            .versions(&[file])?
+            .pop()
+            .context("git does not answer")?;
+        let Ok([old, new]) = texts(file.0, versions, true) else {
+            bail!("that file is not shown");
+        };
+        let hunks = hunks(&old, &new);
+        if size_of(&hunks) > MAX_DIFF_BYTES {
+            bail!("that change is too large to show");
+        }
+        Ok(Reading::Diff { hunks })
+    }
+
+    fn describe(&self, path: &Path, old: Version, new: Version) -> ChangedFile {
+        let change = match (&old, &new) {
+            (Version::Absent, _) => FileChange::Added,
+            (_, Version::Absent) => FileChange::Deleted,
+            _ => FileChange::Modified,
+        };
+        // Counting needs no redaction, unless one side has had it.
+        let is_copy = matches!(old, Version::Redacted(_));
+        let diff = texts(path, [old, new], is_copy).map(|[old, new]| hunks(&old, &new));
+        let lines = diff.iter().flatten().flat_map(|hunk| &hunk.lines);
+        let count = |sign| lines.clone().filter(|line| line.starts_with(sign)).count() as u32;
+        let shown = path.strip_prefix(&self.shown_from).unwrap_or(path);
+        ChangedFile {
+            id: id_of(path),
+            path: text::excerpt(&shown.to_string_lossy(), MAX_PATH_CHARS),
+            change,
+            added: count('+'),
+            removed: count('-'),
+            withheld: match &diff {
+                Ok(hunks) => (size_of(hunks) > MAX_DIFF_BYTES).then_some(Withheld::Large),
+                Err(why) => Some(*why),
+            },
+        }
+    }
+
+    fn versions(&self, files: &[(&PathBuf, &[Side; 2])]) -> anyhow::Result<Vec<[Version; 2]>> {
+        let mut room = MAX_READ_BYTES;
+        let mut versions = vec![[Version::Absent, Version::Absent]; files.len()];
+        let mut places = Vec::new();
+        let mut names = Vec::new();
+        for (index, (path, sides)) in files.iter().enumerate() {
+            for (which, side) in sides.iter().enumerate() {
+                versions[index][which] = match side {
+                    Side::Known(version) => version.clone(),
+                    Side::OnDisk => read_plain(&self.top, path, &mut room),
+                    Side::Stored(_) if path.as_os_str().as_bytes().contains(&b'\n') => {
+                        Version::Withheld(Withheld::Unknown)
+                    }
+                    Side::Stored(commit) => {
+                        let mut name = OsString::from(format!("{commit}:"));
+                        name.push(path);
+                        places.push((index, which));
+                        names.push(name);
+                        continue;
+                    }
+                };
+            }
+        }
+        let Some(git) = self.git.as_ref().filter(|_| !names.is_empty()) else {
+            return Ok(versions);
+        };
+        let mut wanted = Vec::new();
+        let mut wanted_names = Vec::new();
+        for (((index, which), object), name) in
+            places.into_iter().zip(git.objects(&names)?).zip(names)
+        {
+            match object {
+                Object::Missing => {}
+                Object::Other => versions[index][which] = Version::Withheld(Withheld::Link),
+                Object::Blob { bytes } if bytes > MAX_FILE_BYTES.min(room) => {
+                    versions[index][which] = Version::Withheld(Withheld::Large)
+                }
+                Object::Blob { bytes } => {
+                    room -= bytes;
+                    wanted.push((index, which));
+                    wanted_names.push(name);
+                }
+            }
+        }
+        for ((index, which), blob) in wanted.into_iter().zip(git.blobs(&wanted_names)?) {
+            versions[index][which] = Version::Bytes(blob);
+        }
+        Ok(versions)
+    }
+}
+
+/// Opens each part of the path in turn, and none that is a link. `room` is how much may still be read.
+pub fn read_plain(top: &Path, path: &Path, room: &mut u64) -> Version {
+    let flags =
+        OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let mut opened = rustix::fs::open(top, flags, Mode::empty());
+    for part in path {
+        opened = opened.and_then(|folder| rustix::fs::openat(folder, part, flags, Mode::empty()));
+    }
+    let file = match opened {
+        Ok(file) => File::from(file),
+        Err(Errno::NOENT | Errno::NOTDIR) => return Version::Absent,
+        Err(Errno::LOOP | Errno::NXIO) => return Version::Withheld(Withheld::Link),
+        Err(_) => return Version::Withheld(Withheld::Unknown),
+    };
+    let mut bytes = Vec::new();
+    match file.metadata() {
+        Ok(metadata) if !metadata.is_file() => Version::Withheld(Withheld::Link),
+        Ok(metadata) if metadata.len() > MAX_FILE_BYTES.min(*room) => {
+            Version::Withheld(Withheld::Large)
+        }
+        Ok(metadata) if file.take(metadata.len()).read_to_end(&mut bytes).is_ok() => {
+            *room -= metadata.len();
+            Version::Bytes(bytes)
+        }
+        _ => Version::Withheld(Withheld::Unknown),
+    }
+}
+
+/// A version's text. It is redacted whole, since a few lines of a key look like nothing.
+pub fn text_of(path: &Path, version: Version, redacts: bool) -> Result<String, Withheld> {
+    match version {
+        _ if is_secret_file(path) => Err(Withheld::Secret),
+        Version::Absent => Ok(String::new()),
+        Version::Redacted(text) => Ok(text),
+        Version::Withheld(why) => Err(why),
+        Version::Bytes(bytes) if bytes.contains(&0) => Err(Withheld::Binary),
+        Version::Bytes(bytes) => {
+            // Git may store a file with other line ends than it checks out.
+            let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+            Ok(if redacts {
+                redact_keeping_lines(&text)
+            } else {
+                text
+            })
+        }
+    }
+}
+
+fn texts(path: &Path, [old, new]: [Version; 2], redacts: bool) -> Result<[String; 2], Withheld> {
+    let new = text_of(path, new, redacts)?;
+    Ok([text_of(path, old, redacts)?, new])
+}
+
+fn id_of(path: &Path) -> Digest {
+    Digest::of(path.as_os_str().as_bytes())
+}
+
+fn size_of(hunks: &[Hunk]) -> usize {
+    hunks
+        .iter()
+        .flat_map(|hunk| &hunk.lines)
+        .map(|line| line.len() + 3)
+        .sum()
+}
+
+fn hunks(old: &str, new: &str) -> Vec<Hunk> {
+    let [old, new] = [old, new].map(|text| text.split_terminator('\n').collect::<Vec<_>>());
+    let diff = TextDiff::configure()
+        .timeout(DIFF_TIME)
+        .diff_slices(&old, &new);
+    let mut hunks = Vec::new();
+    for steps in diff.grouped_ops(CONTEXT_LINES) {
+        let Some(first) = steps.first() else { continue };
+        let mut lines = Vec::new();
+        for change in steps.iter().flat_map(|step| diff.iter_changes(step)) {
+            let sign = match change.tag() {
+                ChangeTag::Equal => ' ',
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+            };
+            lines.push(format!("{sign}{}", change.value()));
+        }
+        hunks.push(Hunk {
+            old_line: first.old_range().start as u32 + 1,
+            new_line: first.new_range().start as u32 + 1,
+            lines,
+        });
+    }
+    hunks
+}

@@ -1,0 +1,1 @@
+import"./chunk-QJCFULB6.js";

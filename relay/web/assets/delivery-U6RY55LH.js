@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-Z36ZCBOQ.js";import"./chunk-RRMKRZD5.js";import"./chunk-6KN4LC33.js";import"./chunk-OZKDRLMX.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
