@@ -134,7 +134,10 @@ for (const [name, agent] of Object.entries(AGENTS)) {
     await phone.tap("Send");
     await isOwnTurn(model, reply);
     await phone.shows("Message delivered at");
-    assert.match((await host.launcherTmux("capture-pane", "-p")).stdout, /Good\. Yes, run it\./);
+    const terminal = async () => (await host.launcherTmux("capture-pane", "-p", "-S", "-")).stdout;
+    await until("the terminal shows it", async () => /Good\. Yes, run it\./.test(await terminal()), {
+      seen: terminal,
+    });
 
     await allow("sleep 600");
     const hung = await until("the command hangs", () =>

@@ -103,7 +103,7 @@ describe("a reply", { concurrency: 2 }, () => {
     await settles();
     await device.stop("again");
     await device.sees("again", "stopped", ({ state, card }) => state === "idle" && card.steered?.delivered);
-    assert.equal(await heardAs("Try another way"), "Try another way");
+    assert.equal(await heardAs(claude.model.on("Try another way")), "Try another way");
   });
 
   test("is not entered in the shell mode or in the list of sessions, and is given up when the agent exits", async (t) => {
@@ -113,17 +113,17 @@ describe("a reply", { concurrency: 2 }, () => {
     await claude.shows("shell mode");
     await send("touch ran");
     await device.sees("modes", "held", ({ card }) => /in place of its prompt/.test(card.steering.waits_for));
+    const run = await device.seesState("modes", "idle");
+    await device.client.order(run, { type: "take_back", message: run.card.steering.messages.at(-1).id });
     await claude.press("BSpace");
     await claude.sendToBackground();
-    if (process.env.BECKON_SHOTS)
-      console.log(
-        await claude.tmux("capture-pane", "-p", "-e"),
-        await claude.tmux("display", "-p", "#{cursor_x},#{cursor_y}"),
-      );
+    await claude.shows("describe a task");
+    await send("Nor this");
+    await device.sees("modes", "held", ({ card }) => /in place of its prompt/.test(card.steering.waits_for));
     await claude.close();
     await settles("dropped");
     assert.equal(host.has("ran"), false);
-    assert.doesNotMatch(claude.model.heard, /touch ran/);
+    assert.doesNotMatch(claude.model.heard, /touch ran|Nor this/);
   });
 });
 
@@ -144,9 +144,11 @@ test("a turn's end pages the device that began it, and every device that is away
   assert.ok((await paging()).away_since);
 
   await claude.prompt("Third", say("Back at the desk."));
-  await device.seesIdleOn("paging", "Back at the desk.");
+  const { id } = await device.seesIdleOn("paging", "Back at the desk.");
   await until("Away has ended", async () => other.client.returns === 1 && !(await paging()).away_since);
   const pages = async (one) =>
-    (await one.client.api.call("GET", "pages")).filter(({ cause }) => cause.reason === "idle");
+    (await one.client.api.call("GET", "pages")).filter(
+      ({ cause }) => cause.reason === "idle" && cause.run === id,
+    );
   assert.deepEqual([(await pages(device)).length, (await pages(other)).length], [2, 1]);
 });

@@ -3,6 +3,7 @@
 
 pub mod asks;
 mod attend;
+mod commands;
 mod control;
 mod conversation;
 mod errors;

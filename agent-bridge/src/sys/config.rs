@@ -483,7 +483,10 @@ mod tests {
         assert_eq!(strict.followed_by(&home_with("{\"page_u").1).config, strict);
         let misspelt =
             r#"{"unsupervised": true, "pageURL": "https://new.example", "tick_secnods": 5}"#;
-        let sound = Config { reading: true, ..strict };
+        let sound = Config {
+            reading: true,
+            ..strict
+        };
         assert_eq!(Config::in_force(&home_with(misspelt).1).config, sound);
     }
 

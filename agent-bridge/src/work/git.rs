@@ -26,8 +26,11 @@ pub struct Git {
 /// What a name such as `HEAD:src/main.rs` stands for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Object {
+    /// No file has that name, though a folder may.
     Missing,
-    Blob { bytes: u64 },
+    Blob {
+        bytes: u64,
+    },
     Other,
 }
 
@@ -148,7 +151,7 @@ impl Git {
         )?;
         let object = |line: &str| match line.strip_prefix("blob ").map(str::parse) {
             Some(Ok(bytes)) => Object::Blob { bytes },
-            _ if line.ends_with(" missing") => Object::Missing,
+            _ if line.ends_with(" missing") || line.starts_with("tree ") => Object::Missing,
             _ => Object::Other,
         };
         Ok(String::from_utf8_lossy(&output)

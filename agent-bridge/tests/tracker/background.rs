@@ -252,10 +252,7 @@ fn work_that_is_found_again_after_a_restart_lapses_when_it_would_have() {
         .flat_map(|(_, events)| events)
         .for_each(|event| scene.event_at(event, piece.shown.since));
     scene.stays_quiet(30 * MINUTE - SECOND);
-    assert_eq!(
-        (scene.live().background, scene.is_busy()),
-        (before, true)
-    );
+    assert_eq!((scene.live().background, scene.is_busy()), (before, true));
     scene.stays_quiet(SECOND);
     assert!(!scene.is_busy());
 }

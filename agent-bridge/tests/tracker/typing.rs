@@ -171,3 +171,23 @@ fn neither_a_timers_prompt_nor_one_report_of_the_focus_is_a_person_at_the_desk()
     scene.change(Change::InputSeen(scene.now));
     assert_eq!(scene.at_desk(), Some(scene.now));
 }
+
+#[test]
+fn a_message_that_an_idle_agent_cannot_take_pages_its_sender() {
+    let mut scene = Scene::under_wrapper();
+    scene.send("Deploy");
+    scene.at_prompt(Prompt::InUse);
+    assert_eq!(scene.alerts(), []);
+    scene.pass(MINUTE);
+    let alert = scene.alerts().remove(0);
+    assert!(alert.quiet && alert.begun_by.is_some());
+    assert!(
+        scene
+            .run()
+            .gist(&alert)
+            .text
+            .contains("has left text in its prompt")
+    );
+    scene.enters("Deploy");
+    assert_eq!(scene.alerts(), []);
+}

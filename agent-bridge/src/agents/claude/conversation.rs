@@ -37,7 +37,9 @@ fn read(line: &str) -> Option<Content> {
         ("assistant", _) if line["isApiErrorMessage"] == true => {
             vec![Entry::Note(text_of(&line["message"]["content"]))]
         }
-        ("assistant", _) => of_assistant(&line["message"]),
+        ("assistant", _) if line["message"]["model"] != "<synthetic>" => {
+            of_assistant(&line["message"])
+        }
         ("attachment", Some("queued_command")) => {
             Vec::from_iter(said(&text_of(&attachment["prompt"])))
         }

@@ -3,8 +3,8 @@
 use crate::agents::prompts::{Picture, Typed};
 
 const INDENT: usize = 2;
-/// The list of all sessions has a prompt too, which starts a new one.
-const IN_THE_LIST: &str = "new session";
+/// In the hints of prompts that speak to someone else: a new session, or a subagent.
+const FOR_ANOTHER: [&str; 2] = ["for a new session", "Message @"];
 
 pub fn find(screen: &Picture) -> Option<Typed> {
     let is_rule = |row: usize| screen.line(row).starts_with("──");
@@ -15,9 +15,11 @@ pub fn find(screen: &Picture) -> Option<Typed> {
         line if is_rule(marked) && line.contains('↑') => marked + 1,
         _ => return None,
     };
-    let mut typed = screen.typed(first, INDENT..usize::MAX, |hint| {
-        screen.is_styled_ahead && !hint.contains(IN_THE_LIST)
-    });
+    let ahead = screen.text(screen.row, screen.column..usize::MAX);
+    if FOR_ANOTHER.iter().any(|hint| ahead.contains(hint)) {
+        return None;
+    }
+    let mut typed = screen.typed(first, INDENT..usize::MAX, |_| screen.is_styled_ahead);
     let end = (screen.row + 1..screen.rows.len()).find(|row| is_rule(*row))?;
     for row in screen.row + 1..end {
         typed.ahead += screen.line(row).trim();

@@ -2,6 +2,7 @@
 //! either can answer a request. It subscribes only during turns, since a session with a subscriber never ends.
 
 use super::asks;
+use super::commands::Commands;
 use super::control::Control;
 use super::halts::Halts;
 use super::retry::{self, Retries};
@@ -11,6 +12,7 @@ use crate::agents::attendant::{Attendant, Word};
 use crate::agents::overwrites;
 use crate::agents::string;
 use crate::sys::clock;
+use crate::sys::log::OrLog;
 use anyhow::{Context, Result, bail};
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
@@ -43,6 +45,7 @@ struct Session {
     asides: Vec<(RequestId, String, Value)>,
     /// When the last turn proposed a plan, and the plan.
     plan: Option<(Millis, String)>,
+    commands: Commands,
     halts: Halts,
     retries: Retries,
     sequels: Sequels,
@@ -96,6 +99,7 @@ async fn run(attendant: Attendant) -> Result<()> {
         waits: HashMap::new(),
         asides: Vec::new(),
         plan: None,
+        commands: Commands::default(),
         halts: Halts::default(),
         retries: Retries::default(),
         sequels: Sequels::default(),
@@ -172,6 +176,7 @@ impl Session {
 
     fn hear_main(&mut self, method: &str, params: &Value) {
         let item = &params["item"];
+        self.commands.hear(method, item);
         match method {
             "error" if params["willRetry"] == true => self.retries.began(params, clock::now()),
             "item/started" | "thread/status/changed" => self.retries.ended(),
@@ -328,6 +333,9 @@ impl Session {
                 text: "Codex stopped with an error.".into(),
             });
         }
+        if *thread == Thread::Main {
+            self.commands.turn_ended();
+        }
         self.subscribed.remove(id);
         match (status["type"].as_str(), thread) {
             (Some("notLoaded"), Thread::Main) => bail!("its session is over"),
@@ -432,7 +440,15 @@ impl Session {
                 let is_taken = self.say(&text).await?;
                 self.tell(Event::MessageTaken { id, is_taken });
             }
-            Word::Steer(Some(Steer::Stop)) => self.interrupt().await?,
+            Word::Steer(Some(Steer::Stop)) => {
+                self.interrupt().await?;
+                if let Some(socket) = &self.attendant.origin.api {
+                    self.commands
+                        .end(socket, &self.id)
+                        .await
+                        .or_log("end Codex's commands");
+                }
+            }
         }
         self.listening = false;
         self.listen();

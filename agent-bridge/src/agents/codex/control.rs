@@ -31,6 +31,15 @@ pub struct Control {
 
 impl Control {
     pub async fn connect(path: &Path) -> Result<Self> {
+        Self::greet(path, json!({"optOutNotificationMethods": UNWANTED})).await
+    }
+
+    /// For a few calls. Such a client is also sent other forms of requests, so it should attend no session.
+    pub async fn connect_for_experiments(path: &Path) -> Result<Self> {
+        Self::greet(path, json!({"experimentalApi": true})).await
+    }
+
+    async fn greet(path: &Path, capabilities: Value) -> Result<Self> {
         // The path is a link, and may itself be too long for a socket.
         let stream = UnixStream::connect(path.canonicalize()?).await?;
         let (socket, _) = timeout(PATIENCE, client_async("ws://localhost/", stream)).await??;
@@ -42,7 +51,7 @@ impl Control {
         };
         let hello = json!({
             "clientInfo": {"name": "beckon", "version": env!("CARGO_PKG_VERSION")},
-            "capabilities": {"optOutNotificationMethods": UNWANTED},
+            "capabilities": capabilities,
         });
         let welcome = control.call("initialize", hello).await?;
         ensure!(welcome.is_object(), "its daemon refused the greeting");

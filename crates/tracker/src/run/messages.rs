@@ -23,6 +23,7 @@ pub struct Message {
     /// It is saved only while the message is queued, and only if it holds no secret.
     #[serde(skip_serializing_if = "Text::is_unsaved", default)]
     text: Text,
+    pub ordered: Millis,
     /// Since when an agent with nothing else to do has had it, and has not confirmed it.
     sent: Millis,
     /// The agent's report of a prompt has been matched with it.
@@ -103,7 +104,7 @@ impl Messages {
         self.0.iter_mut().find(|message| message.shown.id == *id)
     }
 
-    pub fn add(&mut self, id: Nonce, device: MemberId, exact: &str) {
+    pub fn add(&mut self, id: Nonce, device: MemberId, exact: &str, now: Millis) {
         let past = self.0.len() - self.on_their_way().count();
         if past >= MAX_PAST
             && let Some(oldest) = self.0.iter().position(|message| !message.is_on_its_way())
@@ -121,6 +122,7 @@ impl Messages {
                 exact: exact.to_owned(),
                 may_be_saved: redact(exact) == exact,
             },
+            ordered: now,
             sent: 0,
             is_echoed: false,
             is_pasted: false,

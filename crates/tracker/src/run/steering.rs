@@ -2,7 +2,7 @@
 
 use super::answers::refused;
 use super::ending::Presence;
-use super::messages::MAX_QUEUED;
+use super::messages::{MAX_QUEUED, Message};
 use super::settling::Closure;
 use super::supervision::Source;
 use super::{Run, RunEffect};
@@ -15,6 +15,9 @@ use serde::{Deserialize, Serialize};
 
 /// An agent's own interrupt has ended its turn within this. Else its commands are signalled.
 const INTERRUPT_WORKS_WITHIN: Millis = 5 * SECOND;
+
+/// An idle agent has taken a message long before this.
+const STUCK_AFTER: Millis = 30 * SECOND;
 
 /// How a message reaches the agent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,7 +80,8 @@ impl Steering {
 
     /// The turn that a stop is for has yet to end.
     pub fn is_stopping(&self) -> bool {
-        self.last_stop().is_some_and(|stop| stop.delivered.is_none())
+        self.last_stop()
+            .is_some_and(|stop| stop.delivered.is_none())
     }
 
     /// Its agent has gone, and what runs on is not what was stopped.
@@ -178,6 +182,29 @@ impl Run {
         }
     }
 
+    /// The message that its sender must hear of, who may have put the phone away, and why.
+    pub(super) fn undelivered(&self) -> Option<(&Message, &str)> {
+        if let Some(first) = self.messages.on_their_way().next() {
+            let is_late = self.schedule.looked >= first.ordered.max(self.since) + STUCK_AFTER;
+            return Some(first)
+                .filter(|_| is_late)
+                .zip(self.message_waits_for());
+        }
+        let last = self
+            .messages
+            .iter()
+            .last()
+            .filter(|_| !self.was_stopped())?;
+        let has_gone_on =
+            self.turn.began().is_some_and(|began| began > last.ordered) && !self.is_bare();
+        match &last.shown.fate {
+            _ if has_gone_on => None,
+            MessageFate::Dropped { why } => Some((last, why)),
+            MessageFate::Unconfirmed => Some((last, "The agent has not confirmed it.")),
+            _ => None,
+        }
+    }
+
     pub(super) fn steering_view(&self) -> card::Steering {
         let has_failed = self.failure.is_some() && !self.turn.is_on();
         card::Steering {
@@ -238,7 +265,7 @@ impl Run {
                 "{MAX_QUEUED} messages already wait. Take one back, or let the agent catch up."
             ));
         }
-        self.messages.add(nonce.clone(), device.clone(), text);
+        self.messages.add(nonce.clone(), device.clone(), text, now);
         self.restate(now, "a device's message");
         Verdict::Done
     }
@@ -275,14 +302,21 @@ impl Run {
         }
         // With no turn to end, all that a stop does is done.
         let delivered = (self.is_command() || !self.turn.is_on()).then_some(now);
-        self.steering.last = Some(Steered { stop: true, delivered });
+        self.steering.last = Some(Steered {
+            stop: true,
+            delivered,
+        });
         self.restate(now, "a device's stop");
         Verdict::Done
     }
 
     /// No hook runs while a command hangs, so the stop would never be passed on.
     fn end_hung_calls(&mut self, now: Millis) {
-        let Some(stopped) = self.steering.stopped.filter(|_| self.steering.is_stopping()) else {
+        let Some(stopped) = self
+            .steering
+            .stopped
+            .filter(|_| self.steering.is_stopping())
+        else {
             return;
         };
         let is_due = self.way() != Way::Prompt || now >= stopped + INTERRUPT_WORKS_WITHIN;
@@ -385,9 +419,8 @@ impl Run {
     }
 
     pub(super) fn message_delivered(&mut self, id: &Nonce, as_note: bool, at: Millis) {
-        let is_news = |message: &&mut super::messages::Message| {
-            !matches!(message.shown.fate, MessageFate::Delivered { .. })
-        };
+        let is_news =
+            |message: &&mut Message| !matches!(message.shown.fate, MessageFate::Delivered { .. });
         let Some(message) = self.messages.get(id).filter(is_news) else {
             return;
         };

@@ -19,6 +19,7 @@ const MAX_SETTLED_SHOWN: usize = 5;
 const MAX_PATH_CHARS: usize = 300;
 /// An agent may say until when its limit holds only a moment after it has told of the limit.
 const TIME_FOLLOWS: Millis = SECOND;
+const UNDELIVERED: &str = "Undelivered";
 const UNVERIFIED: &str = "idle on background work that has shown no sign of life for 30 min";
 
 impl Run {
@@ -203,6 +204,15 @@ impl Run {
             }
             State::Working => {}
         }
+        if let Some((message, _)) = self
+            .undelivered()
+            .filter(|_| matches!(self.state, State::Idle | State::Done))
+        {
+            alerts.push(Alert {
+                begun_by: Some(message.shown.device.clone()),
+                ..alert(UNDELIVERED, Reason::Stalled, message.ordered, true)
+            });
+        }
         alerts
     }
 
@@ -232,7 +242,13 @@ impl Run {
                 .unwrap_or("Its turn is over.")
                 .to_owned(),
             (None, Reason::Done) => self.cause_of_end(),
-            (None, _) => self.trouble().unwrap_or_default(),
+            (None, _) => match self
+                .undelivered()
+                .filter(|_| alert.id.as_str().contains(UNDELIVERED))
+            {
+                Some((_, why)) => format!("Your message has not arrived. {why}"),
+                None => self.trouble().unwrap_or_default(),
+            },
         };
         let ask = request
             .filter(|request| is_plain_command(request))

@@ -1,1 +1,0 @@
-import"./chunk-QJCFULB6.js";

@@ -1,0 +1,1 @@
+import"./chunk-FCXEMST5.js";

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-EW3FLTMA.js";import"./chunk-5AVA7RSA.js";import"./chunk-OHZQVFT7.js";import"./chunk-WBCQG55Q.js";import"./chunk-QJCFULB6.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};

@@ -1,1 +1,0 @@
-import{g as o,h as r,i as m}from"./chunk-PCUNRPEO.js";import"./chunk-NKPDACM4.js";import"./chunk-2JYTVPQ4.js";import"./chunk-YFSBCPQI.js";import"./chunk-WBCQG55Q.js";import"./chunk-QJCFULB6.js";export{m as FleetActions,o as LastLines,r as OnCard};
