@@ -158,10 +158,12 @@ for (const [name, agent] of Object.entries(AGENTS)) {
     const last = model.on("Wrap it up", ...(agent.subagent ? [agent.subagent(child)] : []), say("All done."));
     await send(last);
     await isOwnTurn(model, last);
+    const resumed = model.requests
+      .map(({ messages }) => JSON.stringify(messages))
+      .filter((all) => all.includes(last));
     assert.ok(
-      model.requests.some(({ messages }) =>
-        [task, last].every((text) => JSON.stringify(messages).includes(text)),
-      ),
+      resumed.some((all) => all.includes(task)),
+      resumed.at(-1)?.slice(-3000),
     );
     await phone.shows("All done.");
     await shoot(`${name}-6-resumed`);

@@ -16,7 +16,7 @@ const viewer = await world.device("--role", "viewer");
 const TOKEN = `ghp_${"a1B2c3D4e5".repeat(4).slice(0, 36)}`;
 const KEY = [
   "-----BEGIN RSA PRIVATE KEY-----",
-  ...Array(12).fill("QUJD".repeat(16)),
+  ...Array(12).fill("Q7uJ".repeat(16)),
   "-----END RSA PRIVATE KEY-----",
 ];
 
@@ -99,7 +99,7 @@ describe("changes", { concurrency: 2 }, () => {
       await assert.rejects(device.diff(run, file), /not shown/);
     const { hunks } = await device.read(run, { type: "diff", file: fileIn(changes, "pem.js").id });
     assert.equal(hunks[0].new_line + hunks[0].lines.length - 1, KEY.length + 2);
-    assert.doesNotMatch(JSON.stringify(hunks), /QUJD|ghp_/);
+    assert.doesNotMatch(JSON.stringify(hunks), /Q7uJ|ghp_/);
   });
 
   test("are read without running any of the repository's code", async (t) => {

@@ -128,6 +128,7 @@ pub fn run(arguments: Arguments, home: &Home) -> anyhow::Result<ExitCode> {
     let (console, pumps, output_files) = streams.start(agent.is_some());
     if let Some(((agent, _), console)) = agent.zip(console.clone()) {
         wrapped.types_for = Some(agent.name.to_owned());
+        wrapped.reports_at_start = !agent.program.is_silent_until_prompted;
         Typist::start(home, wrapped.origin(), agent, console);
     }
     let may_vanish = link.is_some() || wrapped.unsupervised && membership::exists(home);
@@ -221,6 +222,7 @@ impl Arguments {
             unsupervised: self.worker,
             folder: None,
             types_for: None,
+            reports_at_start: false,
             launch: self.launch.clone(),
         }
     }

@@ -111,6 +111,9 @@ pub struct Wrapped {
     /// The agent that its command is, where the wrapper can type at that agent's prompt.
     #[serde(default)]
     pub types_for: Option<String>,
+    /// That agent reports once it has started, with no prompt.
+    #[serde(default)]
+    pub reports_at_start: bool,
     /// Present where a device started it.
     #[serde(default)]
     pub launch: Option<Launch>,

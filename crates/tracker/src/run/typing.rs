@@ -11,6 +11,8 @@ const INTERRUPTS_APART: Millis = 2 * SECOND;
 /// The first may only leave an editing mode.
 const MAX_INTERRUPTS: u8 = 3;
 const MAX_GARBLED: u8 = 3;
+/// An agent that shows its prompt and has not reported by then has no hooks.
+const STARTS_WITHIN: Millis = 20 * SECOND;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Typing {
@@ -35,7 +37,9 @@ impl Run {
 
     pub(crate) fn next_keystroke(&mut self, prompt: Prompt, now: Millis) -> Option<Keystroke> {
         self.typing.prompt = Some(prompt);
-        let is_ready = self.way() == Way::Prompt && self.keeps_from_typing().is_none();
+        let is_ready = self.way() == Way::Prompt
+            && self.keeps_from_typing().is_none()
+            && !self.is_starting(now);
         let is_stopping = self.steering.is_stopping();
         let Some(message) = self.messages.first().filter(|_| !is_stopping) else {
             return self.interrupt(prompt, now);
@@ -82,6 +86,16 @@ impl Run {
         }
         self.typing.interrupts = (count + 1, now);
         Some(Keystroke::Interrupt)
+    }
+
+    /// Gemini CLI shows its prompt before it has loaded the session that it resumes, and would answer without that.
+    fn is_starting(&self, now: Millis) -> bool {
+        let wrapped = self
+            .wrapped
+            .as_ref()
+            .filter(|wrapped| wrapped.reports_at_start);
+        self.is_bare()
+            && wrapped.is_some_and(|wrapped| now.abs_diff(wrapped.started) < STARTS_WITHIN)
     }
 
     fn has_dialog(&self) -> bool {
