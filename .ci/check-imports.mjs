@@ -6,13 +6,13 @@ import { dirname, join, sep } from "node:path";
 const MAX_ROOMS = 15;
 const ROOMS = {
   "protocol/src":
-    "ids keys signed seal roster link manage request reading card order update page api wire typescript",
+    "ids keys signed seal roster manage request reading card order update page api wire typescript",
   "crates/redact/src":
     "sensitive values pattern named statements files commands terminal arguments input text",
   "crates/tracker/src": "identity ids event guess run runs draft tracker",
   "agent-bridge/src": "judge sys uplink ipc agents hook supervise wrapper work launch daemon commands",
   "relay/src": "config outbound pager fleet flow store journal push relay cluster edge server ops",
-  "web/src": "wire client model shell parts request work screens worker app main",
+  "web/src": "styles wire client model shell parts request work screens worker app main",
 };
 
 const roomOf = (path) => path.split(sep)[0].replace(/\.\w+$/, "");

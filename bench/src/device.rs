@@ -5,9 +5,10 @@ use crate::fleet::Fleet;
 use crate::net::{self, Socket};
 use anyhow::Context;
 use beckon_protocol::card::Card;
-use beckon_protocol::ids::{Digest, MemberId};
+use beckon_protocol::ids::{Digest, MemberId, RunId};
 use beckon_protocol::keys::Keys;
 use beckon_protocol::order::{Act, Order};
+use beckon_protocol::reading::Query;
 use beckon_protocol::request::Choice;
 use beckon_protocol::seal::{Opener, ReadingKeys};
 use beckon_protocol::update::Envelope;
@@ -99,22 +100,30 @@ impl<'a> Device<'a> {
     }
 
     pub async fn allows(&mut self, envelope: Envelope, card: &Card) -> anyhow::Result<()> {
-        let (request, roster) = (
-            card.requests.first().context("the card has no request")?,
-            &self.fleet.roster,
-        );
-        let (digest, choice) = (
-            Digest::of(request.ask.as_bytes()),
-            Choice::Allow { rule: None },
-        );
+        let request = card.requests.first().context("the card has no request")?;
         let act = Act::Answer {
             request: request.id.clone(),
-            digest,
-            choice,
+            digest: Digest::of(request.ask.as_bytes()),
+            choice: Choice::Allow { rule: None },
         };
+        self.orders(envelope.run, act).await
+    }
+
+    /// Sends a query, and waits until the host's reply is here, still sealed. Gives its size.
+    pub async fn reads(&mut self, run: RunId, query: Query) -> anyhow::Result<usize> {
+        self.orders(run, Act::Read { query }).await?;
+        loop {
+            if let FromRelay::Reply { reply } = net::receive(&mut self.socket).await? {
+                return Ok(serde_json::to_vec(&reply)?.len());
+            }
+        }
+    }
+
+    async fn orders(&mut self, run: RunId, act: Act) -> anyhow::Result<()> {
+        let roster = &self.fleet.roster;
         let order = Order {
             host: self.host.clone(),
-            run: envelope.run,
+            run,
             head: roster.head(),
             act,
         };

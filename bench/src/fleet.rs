@@ -5,7 +5,7 @@ use crate::relay::Relay;
 use agent_bridge::sys::clock::now;
 use beckon_protocol::api::{Challenge, Entries, Founding, Session, SignIn};
 use beckon_protocol::keys::{Keyring, Seed};
-use beckon_protocol::link::InviteLink;
+use beckon_protocol::roster::link::InviteLink;
 use beckon_protocol::roster::{Grant, Head, Pass, Role, Roster};
 use beckon_protocol::signed::Signed;
 use beckon_protocol::wire::ToRelay;

@@ -9,7 +9,7 @@ use agent_bridge::ipc::{self, Request, Response};
 use agent_bridge::sys::home::Home;
 use agent_bridge::sys::process::ProcessExt;
 use anyhow::{Context, ensure};
-use beckon_protocol::link::Link;
+use beckon_protocol::roster::link::Link;
 use beckon_tracker::Process;
 use rustix::process::Signal;
 use serde_json::{Value, json};

@@ -39,6 +39,8 @@ enum Row {
     Noisy,
     /// The idle daemon
     Idle,
+    /// Opening a short conversation and a long one
+    Reading,
     /// One update's cost with few runs and with many
     Runs,
     /// A day's events
@@ -99,6 +101,7 @@ async fn run(options: Options) -> anyhow::Result<Sheet> {
                 Row::Crowd => rows::crowd::run(&mut sheet, databases, size).await,
                 Row::Noisy => rows::noisy::run(&mut sheet, databases).await,
                 Row::Idle => rows::idle::run(&mut sheet).await,
+                Row::Reading => rows::reading::run(&mut sheet).await,
                 Row::Runs => rows::runs::run(&mut sheet, databases, size).await,
                 Row::Day => rows::day::run(&mut sheet, databases).await,
             }

@@ -3,7 +3,7 @@
 use crate::net::Address;
 use crate::server::{self, Server};
 use anyhow::Context;
-use beckon_protocol::link::Link;
+use beckon_protocol::roster::link::Link;
 use rustix::process::Signal;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use std::os::unix::fs::{MetadataExt, chown};

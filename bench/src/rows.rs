@@ -7,4 +7,5 @@ pub mod idle;
 pub mod latency;
 pub mod memory;
 pub mod noisy;
+pub mod reading;
 pub mod runs;

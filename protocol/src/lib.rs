@@ -7,7 +7,6 @@ pub mod api;
 pub mod card;
 pub mod ids;
 pub mod keys;
-pub mod link;
 pub mod manage;
 pub mod order;
 pub mod page;

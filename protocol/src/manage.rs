@@ -4,7 +4,7 @@
 use crate::Millis;
 use crate::ids::MemberId;
 use crate::keys::{Keyring, Keys, PublicKey, SecretKey, Seed};
-use crate::link::InviteLink;
+use crate::roster::link::InviteLink;
 use crate::roster::{
     Action, Entry, Epoch, Grant, Label, Pass, Role, Roster, RosterError, Rotation,
 };

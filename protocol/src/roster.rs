@@ -2,6 +2,7 @@
 //! [`crate::manage`] writes them. `web/src` holds the same rules, and shared cases keep the two equal.
 
 mod entry;
+pub mod link;
 
 pub use entry::{Action, Entry, Grant, Label, LinkKeys, Pass, Role, Rotation};
 

@@ -2,7 +2,7 @@
 
 mod fleet;
 
-use beckon_protocol::link::{Link, LinkError, RecoveryKey, init_token};
+use beckon_protocol::roster::link::{Link, LinkError, RecoveryKey, init_token};
 use beckon_protocol::roster::{Action, Grant, Label, Role, Roster, RosterError, Standing};
 use beckon_protocol::seal::Sealer;
 use fleet::*;

@@ -5,9 +5,9 @@ mod fleet;
 
 use beckon_protocol::ids::{Digest, RequestId, RunId};
 use beckon_protocol::keys::{Keys, Seed};
-use beckon_protocol::link::{Link, RecoveryKey};
 use beckon_protocol::order::{Act, Order, Parcel, Received};
 use beckon_protocol::request::Choice;
+use beckon_protocol::roster::link::{Link, RecoveryKey};
 use beckon_protocol::roster::{Action, Entry, Grant, Label, Role, Roster, RosterError};
 use beckon_protocol::seal::{Sealed, Sealer, Wrapped};
 use beckon_protocol::signed::{SignatureError, Signed};

@@ -3,9 +3,9 @@
 use beckon_protocol::api::Challenge;
 use beckon_protocol::ids::{Digest, MemberId};
 use beckon_protocol::keys::Keyring;
-use beckon_protocol::link::{Link, RecoveryKey};
 use beckon_protocol::order::{Act, Received};
 use beckon_protocol::request::Choice;
+use beckon_protocol::roster::link::{Link, RecoveryKey};
 use beckon_protocol::roster::{LinkKeys, Roster, RosterError};
 use beckon_protocol::signed::Signed;
 use beckon_protocol::update::Mark;

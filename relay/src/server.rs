@@ -9,7 +9,7 @@ use crate::relay::{self, Relay, links, refill, removals, upkeep};
 use crate::store::{ADMISSION_LIFETIME, Store, unusable};
 use anyhow::{Context, anyhow};
 use axum::serve::Listener;
-use beckon_protocol::link::Link;
+use beckon_protocol::roster::link::Link;
 use std::fs::File;
 use std::net::SocketAddr;
 use std::sync::Arc;

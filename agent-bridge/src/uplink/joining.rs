@@ -8,7 +8,7 @@ use crate::uplink::net::{Dialer, Error, Relay, relay_url};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use beckon_protocol::api::Code;
 use beckon_protocol::keys::{Keyring, Seed};
-use beckon_protocol::link::{InviteLink, Link};
+use beckon_protocol::roster::link::{InviteLink, Link};
 use beckon_protocol::roster::{Grant, RosterError};
 use std::sync::OnceLock;
 

@@ -191,3 +191,22 @@ fn a_message_that_an_idle_agent_cannot_take_pages_its_sender() {
     scene.enters("Deploy");
     assert_eq!(scene.alerts(), []);
 }
+
+#[test]
+fn nothing_is_entered_until_the_agent_has_started_or_is_seen_to_have_no_hooks() {
+    let mut scene = Scene::new();
+    let wrapped = Wrapped {
+        reports_at_start: true,
+        ..wrapped()
+    };
+    scene.deliver(Report {
+        origin: wrapped.origin(),
+        at: START,
+        events: vec![Event::Wrapped(Box::new(wrapped))],
+        ..Report::default()
+    });
+    scene.send("One");
+    assert_eq!(scene.at_prompt(Prompt::Empty), None);
+    scene.pass(20_000);
+    scene.enters("One");
+}

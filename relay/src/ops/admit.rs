@@ -5,7 +5,7 @@ use crate::now;
 use crate::ops::output::say;
 use crate::store::{ADMISSION_LIFETIME, Store};
 use anyhow::Context;
-use beckon_protocol::link::{self, Link};
+use beckon_protocol::roster::link::{self, Link};
 use clap::Args;
 use url::Url;
 

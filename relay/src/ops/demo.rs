@@ -15,7 +15,7 @@ use api::Api;
 use beckon_protocol::Millis;
 use beckon_protocol::api::Founding;
 use beckon_protocol::keys::{Keyring, Seed};
-use beckon_protocol::link::Link;
+use beckon_protocol::roster::link::Link;
 use beckon_protocol::roster::{Grant, Head, Role, Roster};
 use clap::{Args, FromArgMatches};
 use host::Host;

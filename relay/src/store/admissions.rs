@@ -4,7 +4,7 @@ use super::database::Transaction;
 use super::{Result, Store};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Digest;
-use beckon_protocol::link;
+use beckon_protocol::roster::link;
 use serde_json::{Value, json};
 
 /// Time to pass a link on. One that is forgotten in a log or a chat must not make a fleet for a stranger.

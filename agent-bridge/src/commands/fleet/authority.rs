@@ -10,7 +10,7 @@ use crate::uplink::net::{Relay, relay_url};
 use anyhow::{Context, Result, bail, ensure};
 use beckon_protocol::api::Code;
 use beckon_protocol::keys::Keyring;
-use beckon_protocol::link::RecoveryKey;
+use beckon_protocol::roster::link::RecoveryKey;
 use beckon_protocol::roster::{Roster, RosterError};
 use std::io::IsTerminal;
 

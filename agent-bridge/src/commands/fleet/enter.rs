@@ -10,7 +10,7 @@ use crate::uplink::net::{Error, Relay, Step, relay_url};
 use anyhow::{Result, bail};
 use beckon_protocol::api::{Code, Founding};
 use beckon_protocol::keys::{Keyring, Seed};
-use beckon_protocol::link::{InviteLink, Link, RecoveryKey};
+use beckon_protocol::roster::link::{InviteLink, Link, RecoveryKey};
 use beckon_protocol::roster::{Grant, Head, Role, Roster};
 use serde_json::json;
 

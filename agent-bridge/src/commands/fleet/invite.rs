@@ -9,7 +9,7 @@ use anyhow::Result;
 use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
 use beckon_protocol::keys::Keyring;
-use beckon_protocol::link::Link;
+use beckon_protocol::roster::link::Link;
 use beckon_protocol::roster::{Grant, Role, Roster};
 use jiff::{Span, SpanRelativeTo, Unit};
 use serde_json::json;

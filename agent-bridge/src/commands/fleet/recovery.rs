@@ -9,7 +9,7 @@ use crate::uplink::net::Error;
 use anyhow::Result;
 use beckon_protocol::api::Code;
 use beckon_protocol::keys::{Keyring, Seed};
-use beckon_protocol::link::RecoveryKey;
+use beckon_protocol::roster::link::RecoveryKey;
 use serde_json::json;
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use super::{Database, free_port, signal, until};
 use beckon_protocol::api::Problem;
-use beckon_protocol::link::Link;
+use beckon_protocol::roster::link::Link;
 use reqwest::Method;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
