@@ -189,7 +189,7 @@ test("Stop is offered for whatever can be stopped, and a message outlasts a drop
   await host.receives("stop");
   assert.equal(await page.getByLabel("Message to the agent").count(), 0);
 
-  const looping = await host.run("Looping", { state: "stalled", steerable: true });
+  const looping = await host.run("Looping", { state: "stalled", steerable: true, stoppable: true });
   await open(looping);
   await fill(phone, "Message to the agent", "Try another way");
   await phone.button("Stop").waitFor();
@@ -214,6 +214,7 @@ test("the run's page, History and an export say the same, and keep up with the h
   await admin.deny(await admin.request("Audited"), note);
   const raced = await host.ask(run, command("make deploy"));
   await admin.deny(await admin.request("Audited", { after: sentBack }));
+  await follow(phone, "Fleet");
   await follow(phone, "History");
   await phone.shows("Denied by Test device · outcome unknown");
   await host.follow(run, raced, true);

@@ -11,18 +11,20 @@ import { World } from "./harness/world.ts";
 const world = await World.start({ after });
 const device = await world.device("--steer");
 
+const nameOf = (test) => test.name.slice(0, 20).trim();
+
 async function hostWithLauncher(t) {
   const host = await world.addHost(t, { config: { steer: true } });
   host.commitFirst({ "a.txt": "a\n" });
   const script = join(host.home, "claude");
   writeFileSync(
     script,
-    `#!/bin/sh\nprintf '%s\\0' "$#" "$1" "$KEPT" > seen.tmp\nmv seen.tmp seen\nexec sleep 600\n`,
+    `#!/bin/sh\nfor last; do :; done\nprintf '%s\\0' "$last" "$KEPT" > seen.tmp\nmv seen.tmp seen\nexec sleep 600\n`,
   );
   chmodSync(script, 0o755);
   await host.addLauncher("claude", { command: [script], env: { ...host.env, KEPT: "a b" } });
-  await host.standIn(t.name);
-  const run = await device.seesState(t.name, "working");
+  await host.standIn(nameOf(t));
+  const run = await device.seesState(nameOf(t), "working");
   const start = async (fields, by = device) => {
     const { nonce } = await launchersOf(device.client, run.host);
     const act = {
@@ -39,14 +41,14 @@ async function hostWithLauncher(t) {
 }
 
 const seenIn = async (folder) =>
-  (await until("the agent has started", () => readFileSync(join(folder, "seen"), "utf8"))).split("\0", 3);
+  (await until("the agent has started", () => readFileSync(join(folder, "seen"), "utf8"))).split("\0", 2);
 
 describe("a launcher", { concurrency: 2 }, () => {
   test("gives the prompt as one word of text", async (t) => {
     const { host, start } = await hostWithLauncher(t);
     const prompt = "--dangerously-skip-permissions $(touch ran) `touch ran` #{pane_id} '\"\n; touch ran;";
     assert.deepEqual(await start({ prompt }), { type: "done" });
-    assert.deepEqual(await seenIn(host.project), ["1", `Message: ${prompt}`, "a b"]);
+    assert.deepEqual(await seenIn(host.project), [`Message: ${prompt}`, "a b"]);
     assert.equal(host.has("ran"), false);
   });
 
@@ -55,7 +57,7 @@ describe("a launcher", { concurrency: 2 }, () => {
     assert.deepEqual(await start({ worktree: true }), { type: "done" });
     const [, folder, branch] = host.git("worktree", "list").match(/\n(\S+) +\w+ \[(.*)\]/);
     assert.match(branch, /^beckon\/project-claude-/);
-    assert.equal((await seenIn(folder))[1], "Go");
+    assert.equal((await seenIn(folder))[0], "Go");
     assert.equal(host.git("status", "--short"), "");
   });
 
@@ -64,7 +66,7 @@ describe("a launcher", { concurrency: 2 }, () => {
     const refuses = async (verdict, why) => assert.match(JSON.stringify(await verdict), why);
     for (const flags of [[], ["--role", "viewer"]]) {
       const other = await world.device(...flags);
-      await other.seesState(t.name, "working");
+      await other.seesState(nameOf(t), "working");
       await refuses(start({}, other), /"refused".*(role|grant|steer)/);
     }
     await refuses(start({ launcher: "../other" }), /no longer has that launcher/);
@@ -84,6 +86,7 @@ describe("a launcher", { concurrency: 2 }, () => {
     await host.ok(["launcher", "add", "Claude", "sub", "--", join(host.home, "claude")]);
     const agent = await host.standIn("Uncovered");
     await agent.report("SessionEnd", { reason: "prompt_input_exit" });
+    agent.process.kill();
     const run = await device.seesState("Uncovered", "done");
     const verdict = await device.client.order(run, { type: "resume", nonce: run.card.nonce });
     assert.match(JSON.stringify(verdict), /no launcher covers its folder.*agent-bridge launcher add claude/);

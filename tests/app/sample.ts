@@ -83,6 +83,7 @@ export async function everyState(laptop, server) {
     ...{ project: "api", branch: "orders-v2", cwd: "/srv/api", since: ago(12), mode: "acceptEdits" },
     ...{
       steerable: true,
+      stoppable: true,
       switches: ["auto_approve"],
       last_message: "The backfill is running. I will check the row counts when it ends.",
     },

@@ -80,7 +80,9 @@ export async function playStories(t, { host, device, agent }, its) {
   await t.test("a device's message starts a turn, and its stop ends it", async () => {
     await device.steer(RUN, { type: "message", text: model.on("Think hard", silence) });
     await model.hears("Think hard");
-    await device.sees(RUN, "prompted", ({ card }) => card.timeline.at(-1).text === "Prompt: Think hard");
+    await device.sees(RUN, "prompted", ({ card }) =>
+      card.timeline.some(({ text }) => text === "Message from a device: Think hard"),
+    );
     await device.steer(RUN, { type: "stop" });
     await agent.shows(/Think hard.*interrupted/is);
     await device.seesState(RUN, "idle");

@@ -200,7 +200,7 @@ export const STOPS = [
   {
     name: "a stall with nobody at the terminal",
     host: QUICK_TICKS,
-    raise: async (host) => (await stopsAt("esc to interrupt", [silence])(host)).leave(),
+    raise: async (host) => (await stopsAt("esc to interrupt", [silence])(host)).leave(host),
     state: "stalled",
     says: "nothing for",
     pages: 1,
@@ -223,7 +223,7 @@ export const STOPS = [
         "it has tried thrice",
         () => claude.model.requests.filter(({ tools }) => tools?.length).length > 3,
       );
-      await claude.leave();
+      await claude.leave(host);
     },
     state: "stalled",
     says: "looping",

@@ -16,7 +16,7 @@ pub const TAKES_ITS_PROMPT: Millis = 10 * SECOND;
 pub struct Program {
     /// Part of its script's path, where that is not named after it.
     pub package: &'static str,
-    /// First arguments with which it is no agent.
+    /// First arguments with which it is no agent. One that ends on a `-` stands for all that start so.
     pub chores: &'static [&'static str],
     /// Whether, at a terminal, something may hold it up before its first turn.
     pub has_yet_to_start: fn(&Launch) -> bool,
@@ -194,7 +194,7 @@ pub fn recognise(line: &[String]) -> Option<(&'static Agent, &[String])> {
             .chores
             .iter()
             .chain(&EVERY_PROGRAMS_CHORES)
-            .any(|chore| chore == first)
+            .any(|chore| chore == first || chore.ends_with('-') && first.starts_with(chore))
     };
     (!arguments.first().is_some_and(is_chore)).then_some((agent, arguments))
 }

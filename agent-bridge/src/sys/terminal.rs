@@ -1,5 +1,5 @@
 //! An agent's terminal, seen from outside: when it last sent input, and getting the attention
-//! of whoever sits at it. Nothing is ever typed into it.
+//! of whoever sits at it. Nothing is typed into it from here.
 
 use crate::sys::clock;
 use crate::sys::log::OrLog;

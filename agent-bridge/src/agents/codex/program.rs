@@ -18,6 +18,7 @@ pub const PROGRAM: Program = Program {
         "sandbox",
         "completion",
         "apply",
+        "--codex-run-as-",
     ],
     has_yet_to_start: holds_its_prompt,
     is_silent_until_prompted: true,
