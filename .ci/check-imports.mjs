@@ -12,7 +12,7 @@ const ROOMS = {
   "crates/tracker/src": "identity ids event guess run runs draft tracker",
   "agent-bridge/src": "judge sys uplink ipc agents hook supervise wrapper work launch daemon commands",
   "relay/src": "config outbound pager fleet flow store journal push relay cluster edge server ops",
-  "web/src": "styles wire client model shell parts request work screens worker app main",
+  "web/src": "styles wire client model shell parts request work inbox screens worker app main",
 };
 
 const roomOf = (path) => path.split(sep)[0].replace(/\.\w+$/, "");

@@ -179,6 +179,7 @@ test("every screen passes axe, with 44 px targets and no motion where none is wa
     ["Settings", "Quiet hours"],
     ["Members", "Hosts"],
   ]) {
+    await home();
     await follow(phone, link);
     await phone.shows(text);
     await isAccessible(link);

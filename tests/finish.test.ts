@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
-import { fill, follow, keptInBrowser } from "./app/stage.ts";
+import { fill, follow, keptInBrowser, shoot } from "./app/stage.ts";
 import { CLAUDE, prepare } from "./harness/claude.ts";
 import { codexOn, escalated } from "./harness/codex.ts";
 import { geminiOn } from "./harness/gemini.ts";
@@ -81,17 +81,6 @@ async function isOwnTurn(model, text) {
   );
 }
 
-async function shoot(name) {
-  if (!process.env.BECKON_SHOTS) return;
-  for (const colorScheme of ["light", "dark"]) {
-    await page.emulateMedia({ colorScheme });
-    await page.screenshot({
-      path: `${process.env.BECKON_SHOTS}/${name}-${colorScheme}.png`,
-      animations: "disabled",
-    });
-  }
-}
-
 for (const [name, agent] of Object.entries(AGENTS)) {
   test(`${name}: a job is finished from the phone`, async (t) => {
     const host = await world.addHost(t);
@@ -110,20 +99,20 @@ for (const [name, agent] of Object.entries(AGENTS)) {
     await follow(phone, "Start");
     await page.getByLabel(`project-${name}`).check();
     await fill(phone, "First prompt", task);
-    await shoot(`${name}-1-start`);
+    await shoot(phone, `${name}-1-start`);
     await phone.tap("Start");
     await allow("sed -i");
     await phone.shows("Shall I run the slow suite too?");
     await page.getByRole("button", { name: /sed -i/ }).tap();
     await phone.shows("edited-42");
     if (name !== "opencode") await phone.shows(/Tokens: 10 in context · 20 read and 20 written/);
-    await shoot(`${name}-2-conversation`);
+    await shoot(phone, `${name}-2-conversation`);
 
     await phone.tap("Changes");
     await phone.shows(/2 files.*Prices are in cents.*item\.price.*item\.cents/s);
     await page.getByRole("button", { name: /item\.cents/ }).tap();
     await fill(phone, "Comment on this line", "Good. Yes, run it.");
-    await shoot(`${name}-3-changes`);
+    await shoot(phone, `${name}-3-changes`);
     await phone.tap("Add to reply");
     const reply =
       "In src/cart.js, line 2:\n> return items.reduce((sum, item) => sum + item.cents, 0);\nGood. Yes, run it.";
@@ -143,7 +132,7 @@ for (const [name, agent] of Object.entries(AGENTS)) {
     const hung = await until("the command hangs", () =>
       readFileSync(`${host.project}/hung.pid`, "utf8").trim(),
     );
-    await shoot(`${name}-4-working`);
+    await shoot(phone, `${name}-4-working`);
     await phone.tap("Stop");
     await phone.shows("Stop delivered at");
     await until("the hung command has ended", () => !isRunning(hung));
@@ -152,7 +141,7 @@ for (const [name, agent] of Object.entries(AGENTS)) {
     await host.startDaemon();
     await phone.button("Resume").waitFor();
     await phone.shows("Shall I run the slow suite too?");
-    await shoot(`${name}-5-ended`);
+    await shoot(phone, `${name}-5-ended`);
     await phone.tap("Resume");
     const child = model.on("Look at the tests", say("The tests look fine."));
     const last = model.on("Wrap it up", ...(agent.subagent ? [agent.subagent(child)] : []), say("All done."));
@@ -166,7 +155,7 @@ for (const [name, agent] of Object.entries(AGENTS)) {
       resumed.at(-1)?.slice(-3000),
     );
     await phone.shows("All done.");
-    await shoot(`${name}-6-resumed`);
+    await shoot(phone, `${name}-6-resumed`);
     if (agent.subagent) {
       await follow(phone, "Read this subagent's conversation");
       await phone.shows(/A subagent's conversation.*The tests look fine/s);

@@ -54,10 +54,10 @@ describe("a launcher", { concurrency: 2 }, () => {
 
   test("starts in a new worktree, which the project's status does not show", async (t) => {
     const { host, start } = await hostWithLauncher(t);
-    assert.deepEqual(await start({ worktree: true }), { type: "done" });
+    assert.deepEqual(await start({ worktree: true, prompt: "update" }), { type: "done" });
     const [, folder, branch] = host.git("worktree", "list").match(/\n(\S+) +\w+ \[(.*)\]/);
     assert.match(branch, /^beckon\/project-claude-/);
-    assert.equal((await seenIn(folder))[0], "Go");
+    assert.equal((await seenIn(folder))[0], "Message: update");
     assert.equal(host.git("status", "--short"), "");
   });
 
@@ -86,7 +86,7 @@ describe("a launcher", { concurrency: 2 }, () => {
     await host.ok(["launcher", "add", "Claude", "sub", "--", join(host.home, "claude")]);
     const agent = await host.standIn("Uncovered");
     await agent.report("SessionEnd", { reason: "prompt_input_exit" });
-    agent.process.kill();
+    await agent.process.end();
     const run = await device.seesState("Uncovered", "done");
     const verdict = await device.client.order(run, { type: "resume", nonce: run.card.nonce });
     assert.match(JSON.stringify(verdict), /no launcher covers its folder.*agent-bridge launcher add claude/);

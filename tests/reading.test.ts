@@ -102,6 +102,34 @@ describe("changes", { concurrency: 2 }, () => {
     assert.doesNotMatch(JSON.stringify(hunks), /Q7uJ|ghp_/);
   });
 
+  test("tell of a move, a new mode, and a secret file that has moved or was pushed in passing", async (t) => {
+    const files = { "old.txt": "a\nb\nc\nd\n", "run.sh": "true\n", ".env": "MODE=hush\n" };
+    const { host, agent, run } = await runIn(t, "Moved", files);
+    host.git("update-ref", "refs/remotes/origin/main", "HEAD");
+    host.write(".env.local", "MODE=passing\n");
+    host.git("add", "-A");
+    host.git("commit", "-m", "Add");
+    host.git("rm", ".env.local");
+    host.git("commit", "-m", "Remove");
+    host.git("mv", "old.txt", "new.txt");
+    host.git("mv", ".env", "settings.txt");
+    host.write("new.txt", "a\nb\nc\ne\n");
+    chmodSync(join(host.project, "run.sh"), 0o755);
+    const changes = await device.read(run, { type: "changes" });
+    assert.deepEqual(summary(changes), [
+      "modified new.txt +1 -1",
+      "modified run.sh +0 -0",
+      "modified settings.txt secret",
+    ]);
+    assert.equal(changes.files[0].moved_from, "old.txt");
+    await assert.rejects(device.diff(run, changes.files[2]), /not shown/);
+    await agent.block(bash("git push"));
+    const { id } = await device.request("Moved");
+    assert.deepEqual(summary(await device.read(run, { type: "changes", request: id })), [
+      "added .env.local secret",
+    ]);
+  });
+
   test("are read without running any of the repository's code", async (t) => {
     const { host, agent, run } = await runIn(t, "Hostile", { "a.txt": "one\n" }, (host) => {
       const script = host.write(".git/run.sh", `#!/bin/sh\ntouch ${host.project}/ran\ncat\n`);

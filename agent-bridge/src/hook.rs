@@ -157,6 +157,7 @@ fn report_of(agent: &Agent, payload: &Value, config: &Config, now: Millis) -> Op
     };
     let mut report = (agent.read)(payload, &around)?;
     report.origin.unsupervised |= is_unsupervised(around.variable, config);
+    report.job = crate::sys::ci::job();
     Some(report)
 }
 

@@ -41,7 +41,17 @@ pub fn start(
         .into_iter()
         .find(|launcher| launcher.name == name);
     let launcher = launcher.context("this host no longer has that launcher")?;
-    let arguments = (launcher.agent()?.program.with_prompt)(as_typed(prompt));
+    let program = &launcher.agent()?.program;
+    let mut prompt = (program.as_text)(as_typed(prompt));
+    // Even after `--`, a word such as `update` is a subcommand.
+    if prompt.starts_with('-')
+        || prompt
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    {
+        prompt.insert_str(0, "Message: ");
+    }
+    let arguments = (program.with_prompt)(prompt);
     launch(home, cause, &launcher, arguments, None, |session| {
         if in_worktree {
             add_worktree(&launcher, session)

@@ -1,5 +1,6 @@
 //! This machine: Beckon's home and settings, files, processes, terminals, the clock and the log.
 
+pub mod ci;
 pub mod clock;
 pub mod config;
 pub mod environment;

@@ -8,4 +8,6 @@ pub mod conversation;
 mod git;
 pub mod output;
 pub mod pending;
+mod renames;
+mod secrets;
 mod untracked;

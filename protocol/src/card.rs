@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 /// A card lists this many pieces; the count covers the rest.
 pub const MAX_PIECES_SHOWN: usize = 8;
+/// How the `trouble` of a run starts that has ended with a request unanswered.
+pub const UNAPPROVED: &str = "ended without its approval";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
@@ -51,7 +53,7 @@ pub struct Card {
     pub nonce: Nonce,
     /// The host has turned steering on, and this run can take a message.
     pub steerable: bool,
-    /// The host has turned steering on, and this run has a turn or a command to stop. Absent, go by `steerable`.
+    /// The host has turned steering on, and this run has a turn or a command to stop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub stoppable: Option<bool>,
@@ -64,6 +66,9 @@ pub struct Card {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub launch: Option<Launch>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub job: Option<Job>,
     /// Its host can read its conversation and its changes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(as = "Option<bool>", optional))]
@@ -74,6 +79,24 @@ pub struct Card {
     pub has_output: bool,
     /// What is on at the host for this run, that a device may turn off.
     pub switches: Vec<Switch>,
+}
+
+/// The CI job that a run is in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
+pub struct Job {
+    pub repository: Reference,
+    pub job: Reference,
+    /// Its pull request or merge request.
+    pub change: Option<Reference>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
+pub struct Reference {
+    pub name: String,
+    /// The host's word, which may be anything.
+    pub url: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

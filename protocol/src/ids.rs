@@ -59,6 +59,8 @@ ids! {
     /// Whatever signs (a host, a device, an invite, the recovery key): the first 16 bytes of the
     /// SHA-256 of its public signing key, in hexadecimal.
     MemberId;
+    /// Random. A person's name is sealed.
+    PersonId;
     /// Random, and unique on its host. The id that a person gives to a run is sealed in its card.
     RunId;
     /// Random. Also names an alert, since a block's alert is its request.

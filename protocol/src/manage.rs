@@ -2,14 +2,17 @@
 //! other member will; the caller then offers the new entries to the relay.
 
 use crate::Millis;
-use crate::ids::MemberId;
+use crate::ids::{MemberId, PersonId};
 use crate::keys::{Keyring, Keys, PublicKey, SecretKey, Seed};
 use crate::roster::link::InviteLink;
 use crate::roster::{
-    Action, Entry, Epoch, Grant, Label, Pass, Role, Roster, RosterError, Rotation,
+    Action, Entry, Epoch, Grant, Label, Pass, Profile, Role, Roster, RosterError, Rotation,
 };
 use crate::seal::{CannotOpen, ReadingKeys, Sealed, Sealer, Wrapped};
 use crate::signed::Signed;
+
+/// Time to come back from the coffee machine.
+pub const USUAL_PATIENCE_MS: Millis = 5 * crate::MINUTE;
 
 impl Roster {
     /// A new fleet, whose only authority is the recovery key.
@@ -37,6 +40,18 @@ impl Roster {
         at: Millis,
         expires: Millis,
     ) -> Result<InviteLink, RosterError> {
+        self.invite_for(None, owner, grant, name, at, expires)
+    }
+
+    pub fn invite_for(
+        &mut self,
+        person: Option<PersonId>,
+        owner: &Keyring,
+        grant: Grant,
+        name: &str,
+        at: Millis,
+        expires: Millis,
+    ) -> Result<InviteLink, RosterError> {
         let seed = Seed::random();
         let keys = Keyring::new(&seed).keys().clone();
         let reading = grant
@@ -54,6 +69,7 @@ impl Roster {
                 expires,
                 label,
                 wrap: None,
+                person,
             },
         )?;
         if let Some(reading) = reading {
@@ -121,6 +137,32 @@ impl Roster {
                 steer,
             },
         )
+    }
+
+    /// Names a new person, who acts on their own hosts and the team's, or on everyone's.
+    pub fn add_person(
+        &mut self,
+        owner: &Keyring,
+        name: &str,
+        reaches_all: bool,
+        at: Millis,
+    ) -> Result<PersonId, RosterError> {
+        let person = PersonId::random();
+        let profile = Profile {
+            label: self.label(owner.keys(), name),
+            reaches_all,
+            reaches: Vec::new(),
+            patience: USUAL_PATIENCE_MS,
+        };
+        self.write(
+            owner,
+            at,
+            Action::Name {
+                person: person.clone(),
+                profile,
+            },
+        )?;
+        Ok(person)
     }
 
     /// Removes a member or revokes an invite, and replaces the reading key if it could read.

@@ -1,12 +1,13 @@
 //! What a device tells a host, and what the host replies. An order is signed and then wrapped to the
 //! host; a reply is wrapped to the device and then signed.
 
+use crate::Millis;
 use crate::card::Switch;
 use crate::ids::{Digest, MemberId, Nonce, RequestId, RunId};
 use crate::keys::Keyring;
 use crate::reading::Query;
-use crate::request::{Choice, Outcome};
-use crate::roster::{Head, Roster, Standing};
+use crate::request::{Ask, Choice, Outcome, Request};
+use crate::roster::{Head, Roster, Standing, Terms};
 use crate::seal::Wrapped;
 use crate::signed::{Signed, purposes};
 use serde::{Deserialize, Serialize};
@@ -105,6 +106,8 @@ pub enum OrderError {
     Forked,
     #[error("this device's role does not allow that")]
     NotAllowed,
+    #[error("this host is another person's; ask them for cover, or an owner to widen your scope")]
+    OutOfScope,
 }
 
 /// An order that a device of this fleet signed for this host. Only [`Received::verify`] can tell
@@ -115,23 +118,66 @@ pub struct Received {
     order: Order,
 }
 
-/// An order that its signer was entitled to give. There is no other way to make one.
+/// An order that its signer was entitled to give, or that follows from a standing approval. There is no other way to
+/// make one.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Verified {
     device: MemberId,
-    signed: Signed<Order>,
+    warrant: Warrant,
     run: RunId,
     act: Act,
 }
 
+#[derive(Debug)]
+pub enum Warrant {
+    Order(Signed<Order>),
+    /// The digest of its entry in the roster.
+    Approval(Digest),
+}
+
 impl Verified {
+    /// The Allow that a standing approval gives to this request, if one does. `invite` is that of the host's pass.
+    pub fn standing(
+        roster: &Roster,
+        (host, invite): (&Keyring, Option<&MemberId>),
+        run: &RunId,
+        project: &str,
+        request: &Request,
+        now: Millis,
+    ) -> Option<Self> {
+        let ask: Ask = serde_json::from_str(&request.ask).ok()?;
+        let command = ask.plain_command().filter(|_| !request.masked)?;
+        let terms = Terms {
+            project: project.to_owned(),
+            command: command.to_owned(),
+        };
+        let (approval, device) = roster.approval_for(&terms, host, invite, now)?;
+        Some(Self {
+            device: device.clone(),
+            warrant: Warrant::Approval(approval.clone()),
+            run: run.clone(),
+            act: Act::Answer {
+                request: request.id.clone(),
+                digest: Digest::of(request.ask.as_bytes()),
+                choice: Choice::Allow { rule: None },
+            },
+        })
+    }
+
     pub fn device(&self) -> &MemberId {
         &self.device
     }
 
-    pub fn signed(&self) -> &Signed<Order> {
-        &self.signed
+    pub fn warrant(&self) -> &Warrant {
+        &self.warrant
+    }
+
+    pub fn signed(&self) -> Option<&Signed<Order>> {
+        match &self.warrant {
+            Warrant::Order(signed) => Some(signed),
+            Warrant::Approval(_) => None,
+        }
     }
 
     pub fn run(&self) -> &RunId {
@@ -169,7 +215,13 @@ impl Received {
         })
     }
 
-    pub fn verify(&self, roster: &Roster) -> Result<Verified, OrderError> {
+    /// `invite` is that of the host's pass, if it has one.
+    pub fn verify(
+        &self,
+        roster: &Roster,
+        invite: Option<&MemberId>,
+        now: Millis,
+    ) -> Result<Verified, OrderError> {
         match roster.standing(&self.order.head) {
             Standing::Behind => return Err(OrderError::Behind),
             Standing::Forked => return Err(OrderError::Forked),
@@ -191,14 +243,20 @@ impl Received {
             | Act::Resume { .. } => grant.may_steer(),
             Act::TurnOff { .. } => true,
         };
-        let Order { run, act, .. } = self.order.clone();
-        let verified = Verified {
+        if !allowed {
+            return Err(OrderError::NotAllowed);
+        }
+        let Order { host, run, act, .. } = self.order.clone();
+        let is_harmless = matches!(act, Act::TurnOff { .. });
+        if !is_harmless && !roster.reaches(&self.device, roster.holder(&host, invite), now) {
+            return Err(OrderError::OutOfScope);
+        }
+        Ok(Verified {
             device: self.device.clone(),
-            signed: self.signed.clone(),
+            warrant: Warrant::Order(self.signed.clone()),
             run,
             act,
-        };
-        allowed.then_some(verified).ok_or(OrderError::NotAllowed)
+        })
     }
 
     pub fn reply(

@@ -219,6 +219,8 @@ pub enum Hold {
     Looking,
     QuietHours,
     Muted,
+    /// The host is another person's. With a time, that is when this device's turn comes.
+    OthersTurn,
     /// The device has no push subscription.
     Unsubscribed,
     /// The relay read its cause back from the database, and the host has yet to say that it still holds.

@@ -129,6 +129,7 @@ pub enum Said {
 pub struct ChangedFile {
     pub id: Digest,
     pub path: String,
+    pub moved_from: Option<String>,
     pub change: FileChange,
     pub added: u32,
     pub removed: u32,

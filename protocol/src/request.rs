@@ -1,13 +1,15 @@
 //! What a run waits on, as a person sees it, and the choices that settle it. No agent is named here.
 
 use crate::Millis;
-use crate::ids::{MemberId, RequestId};
+use crate::ids::{Digest, MemberId, RequestId};
 use serde::{Deserialize, Serialize};
 
 /// A 5,000-line file fits. A larger input is left to the terminal, since nothing may be cut off.
 pub const MAX_ASK_BYTES: usize = 256 * 1024;
 /// How long a request can be answered from a device: one day.
 pub const ANSWERABLE_FOR: Millis = 24 * 60 * 60 * 1000;
+/// Beside a command, these say only how long the agent waits for it.
+pub const TIMING_FIELDS: [&str; 2] = ["timeout", "run_in_background"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
@@ -203,6 +205,24 @@ impl Choice {
 }
 
 impl Ask {
+    /// The command that it asks to run, if its input says nothing else of where, or with what rights.
+    pub fn plain_command(&self) -> Option<&str> {
+        let Self::Permission {
+            input: Input::Command { command, .. },
+            extra,
+            ..
+        } = self
+        else {
+            return None;
+        };
+        let fields: serde_json::Map<_, _> =
+            serde_json::from_str(extra.as_deref().unwrap_or("{}")).ok()?;
+        let is_plain = fields
+            .keys()
+            .all(|name| TIMING_FIELDS.contains(&name.as_str()));
+        is_plain.then_some(command)
+    }
+
     pub fn kind(&self) -> AskKind {
         match self {
             Self::Permission { .. } => AskKind::Permission,
@@ -236,6 +256,8 @@ pub enum Outcome {
     Withdrawn,
     /// Passed as read-only, with nobody asked.
     AutoApproved,
+    /// Allowed by the standing approval that this device signed.
+    Standing { device: MemberId, approval: Digest },
     /// No request: this device started the run.
     Started { device: MemberId },
 }

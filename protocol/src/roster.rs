@@ -1,10 +1,14 @@
 //! The roster: a hash chain of signed entries that says who is in a fleet. This module judges entries;
 //! [`crate::manage`] writes them. `web/src` holds the same rules, and shared cases keep the two equal.
 
+mod approvals;
 mod entry;
 pub mod link;
+mod people;
 
+pub use approvals::{CLOCK_TOLERANCE, MAX_APPROVAL_MS, MAX_APPROVALS, Permit, Terms};
 pub use entry::{Action, Entry, Grant, Label, LinkKeys, Pass, Role, Rotation};
+pub use people::{Cover, Escalation, MAX_COVER_MS, MAX_PEOPLE, Person, Profile};
 
 use crate::ids::{Digest, FleetId, MemberId};
 use crate::keys::{Keys, PublicKey};
@@ -16,6 +20,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Years of joins and removals. Sandboxes use passes, which add no entry.
 pub const MAX_ENTRIES: usize = 20_000;
+/// Past this, the roster takes only what an owner needs to keep order, so that no other device can fill it.
+pub const MAX_EVERYDAY_ENTRIES: usize = 12_000;
 /// Devices and open device invites together: a new reading key is wrapped for each.
 pub const MAX_READERS: usize = 200;
 /// A removal in a fleet with [`MAX_READERS`] devices fits.
@@ -100,8 +106,11 @@ pub enum RosterError {
     BadKeys,
     #[error("a roster entry does not hand the reading key to exactly those who may read")]
     BadWraps,
+    #[error("a cover lasts at most 31 days, and a standing approval one day")]
+    TooLong,
     #[error(
-        "the roster is past its limits ({MAX_ENTRIES} entries, {MAX_READERS} devices and open device invites)"
+        "the roster is past a limit ({MAX_ENTRIES} entries, or {MAX_EVERYDAY_ENTRIES} for what needs no owner; \
+         {MAX_READERS} devices and open device invites; {MAX_PEOPLE} people; {MAX_APPROVALS} standing approvals at once)"
     )]
     Full,
 }
@@ -140,6 +149,9 @@ pub struct Roster {
     keyed_links: BTreeSet<MemberId>,
     /// Those that this copy wrote. They are no part of the chain.
     pub(crate) link_keys: LinkKeys,
+    people: people::People,
+    /// Those that were not revoked, by their entries' digests.
+    approvals: BTreeMap<Digest, approvals::Approval>,
 }
 
 impl<'a> From<&'a Roster> for Readers<'a> {
@@ -191,6 +203,8 @@ impl Roster {
             }],
             keyed_links: BTreeSet::new(),
             link_keys: LinkKeys::new(),
+            people: people::People::default(),
+            approvals: BTreeMap::new(),
         };
         entries.try_for_each(|entry| roster.append(entry))?;
         Ok(roster)
@@ -233,8 +247,12 @@ impl Roster {
                 Action::Join {
                     rotation: Some(_),
                     ..
+                } | Action::Remove {
+                    rotation: Some(_),
+                    ..
                 }
             );
+        self.check_authority(&signer, &action)?;
         let summary_key = summary_key.filter(|key| names_keys && key.point().is_some());
         match action {
             Action::Found { .. } => return Err(RosterError::OutOfOrder),
@@ -244,15 +262,16 @@ impl Roster {
                 wrap,
                 rotation,
             } => self.join(signer, at, keys, label, wrap, rotation)?,
-            _ if !self.is_owner(&signer) => return Err(RosterError::NotAnOwner),
             Action::Invite {
                 keys,
                 grant,
                 expires,
                 label,
                 wrap,
+                person,
             } => {
                 self.check_newcomer(&keys)?;
+                self.require_named(person.as_ref())?;
                 require(wrap.is_none() || grant.is_device(), RosterError::BadWraps)?;
                 if grant.is_device() {
                     require(
@@ -264,6 +283,7 @@ impl Roster {
                         .wraps
                         .extend(wrap.map(|wrap| (keys.id(), wrap)));
                 }
+                self.give_to(keys.id(), person);
                 let state = InviteState::Open;
                 self.invites.insert(
                     keys.id(),
@@ -302,6 +322,23 @@ impl Roster {
             Action::ReplaceRecovery { recovery, rotation } => {
                 self.change_recovery(signer, at, recovery, rotation)?
             }
+            Action::Name { person, profile } => self.name_person(signer, person, profile)?,
+            Action::Assign { id, person } => {
+                self.require_named(person.as_ref())?;
+                require(
+                    self.member(&id).is_ok() || self.invites.contains_key(&id),
+                    RosterError::Unknown,
+                )?;
+                if !self.is_owner(&id) {
+                    self.revoke_device_invites_by(&id);
+                }
+                self.give_to(id, person);
+            }
+            Action::Cover { cover } => self.set_cover(signer, at, cover)?,
+            Action::Approve { until, permits, .. } => {
+                self.add_approval(signed.digest(), signer, at, until, permits)?
+            }
+            Action::Revoke { approval } => self.revoke_approval(&approval)?,
         }
         if summary_key.is_some() {
             self.current_mut().summary_key = summary_key;
@@ -309,6 +346,25 @@ impl Roster {
         self.digests.push(signed.digest());
         self.entries.push(signed);
         Ok(())
+    }
+
+    /// A join is judged by its invite.
+    fn check_authority(&self, signer: &MemberId, action: &Action) -> Result<(), RosterError> {
+        let is_everyday = match action {
+            Action::Found { .. } | Action::Join { .. } => return Ok(()),
+            Action::Cover { cover: Some(_) } | Action::Approve { .. } => true,
+            // There is at most one for each approval, and it must always be possible.
+            Action::Revoke { .. } => false,
+            _ => !self.is_owner(signer),
+        };
+        require(
+            self.is_owner(signer) || self.is_own_business(signer, action),
+            RosterError::NotAnOwner,
+        )?;
+        require(
+            !is_everyday || self.entries.len() < MAX_EVERYDAY_ENTRIES,
+            RosterError::Full,
+        )
     }
 
     fn check_newcomer(&self, keys: &Keys) -> Result<(), RosterError> {
@@ -344,6 +400,7 @@ impl Roster {
             _ => return Err(RosterError::BadWraps),
         }
         self.close(&invite, InviteState::Spent);
+        self.give_to(keys.id(), self.person_of(&invite).cloned());
         self.current_mut()
             .wraps
             .extend(wrap.map(|wrap| (keys.id(), wrap)));

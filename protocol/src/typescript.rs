@@ -41,7 +41,7 @@ fn the_web_apps_types_are_written_from_these() {
     types!(Order Act Parcel Reply Verdict Summary Gist Push News Item Subscription Paging QuietHours);
     types!(PageView Cause Fate Hold Info Founding Challenge SignIn Session Entries Poll Records);
     types!(StoredRecord Problem Code ToRelay FromRelay Audience PushTrouble DeviceDelivery Delivery HostView);
-    types!(Marked NewPaging);
+    types!(Marked NewPaging PersonId Profile Cover Terms Permit Job Reference);
     types!(Query Reading Passage Said ChangedFile FileChange Withheld Hunk Launcher LastLines);
     macro_rules! constants {
         ($($name:ident)*) => { $(text += &format!("\nexport const {} = {};\n", stringify!($name), $name);)* };
@@ -49,7 +49,11 @@ fn the_web_apps_types_are_written_from_these() {
     use crate::{PUSH_VERSION, VERSION};
     constants!(VERSION PUSH_VERSION);
     constants!(MAX_ENTRIES MAX_READERS MAX_ENTRY_BYTES MAX_ORDER_BYTES MAX_FRAME_BYTES SILENCE_SECONDS);
-    constants!(MAX_MARKS MAX_MESSAGE_CHARS);
+    use crate::manage::USUAL_PATIENCE_MS;
+    constants!(MAX_MARKS MAX_MESSAGE_CHARS MAX_EVERYDAY_ENTRIES MAX_PEOPLE MAX_COVER_MS USUAL_PATIENCE_MS);
+    constants!(MAX_APPROVALS MAX_APPROVAL_MS);
+    text += &format!("\nexport const TIMING_FIELDS = {TIMING_FIELDS:?};\n");
+    text += &format!("\nexport const UNAPPROVED = {UNAPPROVED:?};\n");
     text += &format!("\nexport const NO_RUN = {NO_RUN:?};\n");
 
     // The protocol's own `Record` hides TypeScript's, so a map must not be spelled with it.
@@ -76,6 +80,8 @@ fn the_web_apps_types_are_written_from_these() {
     records.add_kind::<Audit>();
     records.add_kind::<Order>();
     records.add_kind::<Summary>();
+    records.add_kind::<Terms>();
+    records.add_purpose::<Permit>();
     std::fs::write(format!("{folder}/records.ts"), records.finish()).unwrap();
     let mut readings = validators::Module::new();
     readings.add_kind::<LastLines>();

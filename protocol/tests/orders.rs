@@ -37,7 +37,7 @@ fn judge(
 ) -> Result<(), OrderError> {
     let parcel = order(host, theirs, act).send(&from.ring, host.ring.keys(), theirs);
     Received::open(&parcel, &host.ring, hosts)?
-        .verify(hosts)
+        .verify(hosts, None, NOW)
         .map(|_| ())
 }
 

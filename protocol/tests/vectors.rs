@@ -430,7 +430,7 @@ fn check(vectors: &Value) {
         from_value(vectors["order_from_owner"]["parcel"].clone()).unwrap();
     let verified = Received::open(&parcel, &host.ring, &roster)
         .unwrap()
-        .verify(&roster)
+        .verify(&roster, None, 0)
         .unwrap();
     assert_eq!(
         json!(verified.act()),

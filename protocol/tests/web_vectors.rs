@@ -79,8 +79,8 @@ fn a_host_takes_the_web_apps_answer() {
         &roster,
     )
     .unwrap();
-    let verified = received.verify(&roster).unwrap();
-    assert_eq!(verified.signed().digest(), vector("order_digest"));
+    let verified = received.verify(&roster, None, 0).unwrap();
+    assert_eq!(verified.signed().unwrap().digest(), vector("order_digest"));
     let (request, digest) = (
         "request".parse().unwrap(),
         Digest::of(vector::<String>("ask").as_bytes()),

@@ -20,10 +20,12 @@ pub use page::{Origin, Page, Sent};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{MemberId, PageId, ProjectTag, RunId};
 use beckon_protocol::page::{Cause, Fate, PageView};
+use beckon_protocol::roster::Roster;
 use beckon_protocol::update::{Alert, Reason};
 use hold::Scene;
 use queue::Queue;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 /// A device is not paged for runs that failed this long before it joined. A finished run is listed for days.
 const OLD_FAILURE: Millis = 60 * 60_000;
@@ -81,6 +83,13 @@ pub enum Event {
     Wishes {
         device: MemberId,
         wishes: Wishes,
+    },
+    /// It says whose each host is, and whose turn comes when.
+    Roster(Arc<Roster>),
+    /// A host has come by this reusable invite, or with none, has left the list.
+    Sandbox {
+        host: MemberId,
+        invite: Option<MemberId>,
     },
     /// Whether anyone has the app in front of them.
     Looking(bool),
@@ -182,6 +191,8 @@ impl Pager {
                 looking: false,
                 now: started,
                 unconfirmed: HashSet::new(),
+                roster: None,
+                invites: HashMap::new(),
             },
             queues: BTreeMap::new(),
             alerts: HashMap::new(),
@@ -212,6 +223,18 @@ impl Pager {
             }
             Event::Wishes { device, wishes } => {
                 self.on(&device, |queue, scene| queue.wish(wishes, scene))
+            }
+            Event::Roster(roster) => {
+                self.scene.roster = Some(roster);
+                for queue in self.queues.values_mut() {
+                    queue.plan_all(&self.scene);
+                }
+            }
+            Event::Sandbox { host, invite } => {
+                match invite {
+                    Some(invite) => self.scene.invites.insert(host, invite),
+                    None => self.scene.invites.remove(&host),
+                };
             }
             Event::Looking(looking) if looking == self.scene.looking => {}
             Event::Looking(looking) => {
@@ -593,10 +616,9 @@ fn open_alert(
         quiet: is_quiet_for(alert, &queue.device),
         limit: alert.limit.clone(),
     };
-    queue.open(
-        page::alert_id(&queue.device, host, run, &alert.id),
-        cause,
-        Some(origin),
-        scene,
-    );
+    let id = page::alert_id(&queue.device, host, run, &alert.id);
+    if alert.begun_by.as_ref() == Some(&queue.device) {
+        queue.begun_here.insert(id.clone());
+    }
+    queue.open(id, cause, Some(origin), scene);
 }

@@ -126,3 +126,16 @@ export function keptInBrowser(phone) {
     return JSON.stringify(kept);
   })()`);
 }
+
+/** With BECKON_SHOTS set to a folder, puts a picture of the screen there, light and dark. */
+export async function shoot({ page }, name, fullPage = false) {
+  if (!process.env.BECKON_SHOTS) return;
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme });
+    await page.screenshot({
+      path: `${process.env.BECKON_SHOTS}/${name}-${colorScheme}.png`,
+      fullPage,
+      animations: "disabled",
+    });
+  }
+}

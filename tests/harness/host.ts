@@ -74,8 +74,8 @@ export class Host {
     return printed.match(/https?:\/\/[^\s']+#[^\s']+/)[0];
   }
 
-  join(link) {
-    return this.ok(["join", link]);
+  join(link, ...args) {
+    return this.ok(["join", link, ...args]);
   }
 
   install() {

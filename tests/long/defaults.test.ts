@@ -45,5 +45,10 @@ for (const [name, open] of Object.entries(AGENTS)) {
       spoken.map(({ said }) => said.text.trim()),
       turns.flat(),
     );
+
+    host.write("notes.txt", "Only in the file");
+    await device.steer(name, { type: "message", text: "Read x@notes.txt and @notes.txt now" });
+    await agent.model.hears("notes.txt now");
+    assert.doesNotMatch(agent.model.heard, /Only in the file/);
   });
 }

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { Claude, MCP_ARGS, SUBSCRIBER } from "../harness/claude.ts";
 import { apiError, bash, plan, say, silence, subagent, tool, usageLimit } from "../harness/model.ts";
 import { QUICK_TICKS } from "../harness/stop.ts";
-import { until } from "../harness/wait.ts";
+import { later, until } from "../harness/wait.ts";
 
 const FORCE_PUSH = bash("git push --force");
 const WITH_OPS = { args: [...MCP_ARGS, "--allowedTools", "mcp__ops"] };
@@ -217,13 +217,11 @@ export const STOPS = [
   {
     name: "a loop with nobody at the terminal",
     async raise(host) {
-      const retries = [...Array(3).fill(bash("ls missing")), silence];
+      const first = later();
+      const retries = [() => first.promise, bash("ls missing"), bash("ls missing"), silence];
       const claude = await stopsAt("esc to interrupt", retries)(host);
-      await until(
-        "it has tried thrice",
-        () => claude.model.requests.filter(({ tools }) => tools?.length).length > 3,
-      );
       await claude.leave(host);
+      first.resolve(bash("ls missing"));
     },
     state: "stalled",
     says: "looping",

@@ -10,13 +10,15 @@ import { LonePage } from "./parts/lone-page.tsx";
 import { FleetScreen } from "./screens/fleet.tsx";
 import { Warnings } from "./screens/warnings.tsx";
 import { go, openedLink, route } from "./shell/route.ts";
-import { device, outlook, paired, toast, totals } from "./shell/state.ts";
+import { outlook, totals } from "./shell/scope.ts";
+import { device, paired, toast } from "./shell/state.ts";
 
 type Loader = () => Promise<{ Screen(): JSX.Element }>;
 
 const SCREENS = new Map<string, Loader>([
   ["run", () => import("./screens/run.tsx")],
   ["start", () => import("./screens/start.tsx")],
+  ["approvals", () => import("./screens/approvals.tsx")],
   ["history", () => import("./screens/history.tsx")],
   ["members", () => import("./screens/members.tsx")],
   ["settings", () => import("./screens/settings.tsx")],

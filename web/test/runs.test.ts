@@ -1,7 +1,8 @@
 // What the list of runs says and counts.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { badges, hasFailed, isFinished, lookOf, matches, stateWord, tally } from "../src/model/runs.ts";
+import { badges, hasFailed, isFinished, lookOf, stateWord, tally } from "../src/model/runs.ts";
+import { matches } from "../src/model/search.ts";
 
 const run = (state, { note = undefined, alerts = [], ...card } = {}) => ({
   envelope: { state, since: 1, alerts },

@@ -36,7 +36,7 @@ test("Rust's roster leads to the same fleet, head and ids", async () => {
   assert.equal((await roster.checkPass(rust.pass)).id, rust.ids.sandbox);
 });
 
-for (const file of ["rust", "rust-v1"]) {
+for (const file of ["rust", "rust-v1", "people"]) {
   const vectors = read(file);
   const before = await Roster.from(vectors.entries);
   for (const { name, entry, refusal } of vectors.next_entries) {

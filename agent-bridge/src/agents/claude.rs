@@ -66,6 +66,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         ..Origin::default()
     };
     Some(Report {
+        job: None,
         events: events(payload, &origin, around)?,
         origin,
         at: around.now,

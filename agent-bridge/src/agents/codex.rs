@@ -97,6 +97,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         name => vec![event(name, payload, &origin, subagent.as_ref())?],
     };
     Some(Report {
+        job: None,
         origin,
         at: around.now,
         title: None,

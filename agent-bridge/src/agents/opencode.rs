@@ -88,6 +88,7 @@ fn read(payload: &Value, around: &Surroundings) -> Option<Report> {
         (name, _) => vec![event(name, payload, subagent.as_ref())?],
     };
     Some(Report {
+        job: None,
         origin,
         at,
         title: None,

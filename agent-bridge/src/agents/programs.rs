@@ -37,6 +37,8 @@ pub struct Program {
     pub with_hooks: fn(&[OsString], &Home) -> Option<CommandLine>,
     /// What its prompt holds, if its screen shows that and nothing that takes keys before it.
     pub prompt: fn(&Picture) -> Option<Typed>,
+    /// Disarms what only its own prompt would obey in a message.
+    pub as_text: fn(String) -> String,
     /// The arguments that start it at a terminal on this prompt, and those that resume this session.
     pub with_prompt: fn(String) -> Vec<String>,
     pub with_session: fn(String) -> Vec<String>,
@@ -56,6 +58,7 @@ impl Program {
         is_anothers_session: |_, _| false,
         with_hooks: |_, _| None,
         prompt: |_| None,
+        as_text: |message| message,
         with_prompt: |prompt| vec![prompt],
         with_session: |session| vec![session],
     };

@@ -118,13 +118,7 @@ fn was_answered(runs: &Runs, run: &RunId, request: &RequestId) -> bool {
 
 fn choice_in(parcel: &Wrapped<Parcel>, wanted: &RequestId, link: &Link) -> Option<Choice> {
     let signer = link.signer()?;
-    match signer
-        .open(parcel)
-        .ok()?
-        .verify(signer.roster())
-        .ok()?
-        .act()
-    {
+    match signer.verify(&signer.open(parcel).ok()?).ok()?.act() {
         Act::Answer {
             request, choice, ..
         } if request == wanted => Some(choice.clone()),

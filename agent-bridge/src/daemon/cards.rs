@@ -123,6 +123,7 @@ pub fn card(run: &Run, config: &Config) -> Card {
     }
     Card {
         switches,
+        has_conversation: card.has_conversation && config.reading,
         steerable: config.steer && run.takes_messages(),
         stoppable: Some(config.steer && run.can_be_stopped()),
         ..card

@@ -1,6 +1,7 @@
 //! The daemon's parts, and the wiring between them. Each part keeps its own state, and every rule about runs is the
 //! tracker's.
 
+mod approvals;
 mod effects;
 mod relay;
 mod requests;
@@ -182,12 +183,18 @@ impl Hub {
             self.peers.tell_of_dead_link(reason);
             self.tell(tracker::Input::LinkIsDead);
         }
+        self.use_standing_approvals();
         self.awake
             .set(self.link.signer().is_some() && self.tracker.waiters().next().is_some());
         let runs = self.tracker.runs();
         for id in std::mem::take(&mut self.changed) {
             // Something later has begun, which brings it here again.
             if self.tracker.holds_card(&id) {
+                continue;
+            }
+            // Nobody is shown a request that is about to be allowed.
+            if self.orders.has_standing_for(&id) {
+                self.changed.insert(id);
                 continue;
             }
             let run = runs.get(&id);

@@ -1,13 +1,16 @@
 //! Devices' orders, from the relay until each has had its reply.
 
 use super::link::Link;
-use beckon_protocol::order::{OrderError, Parcel, Received, Verdict, Verified};
+use beckon_protocol::ids::{RequestId, RunId};
+use beckon_protocol::order::{Act, OrderError, Parcel, Received, Verdict, Verified};
 use beckon_protocol::seal::Wrapped;
 use beckon_tracker::{Ticket, refused};
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 /// Orders held until this host's roster catches up with their senders'.
 const MAX_EARLY: usize = 16;
+/// More than one run can have open.
+const MAX_TRIED: usize = 256;
 
 pub struct Order {
     received: Received,
@@ -30,6 +33,10 @@ pub struct Orders {
     early: Vec<Order>,
     /// Those that the tracker has.
     under_way: HashMap<Ticket, Order>,
+    /// The same, for answers by a standing approval, which get no reply.
+    standing: HashMap<Ticket, RunId>,
+    /// The latest requests that had such an answer. One that it did not settle is left to people.
+    tried: VecDeque<RequestId>,
     tickets: u64,
     replies: Vec<(Received, Verdict)>,
 }
@@ -38,11 +45,11 @@ impl Orders {
     /// Gives it for the tracker, if its sender may order that.
     pub fn verify(&mut self, order: Order, link: &mut Link) -> Option<(Ticket, Verified)> {
         let is_forked = link.dissenter().is_some();
-        let roster = link.signer()?.roster();
+        let signer = link.signer()?;
         match if is_forked {
             Err(OrderError::Forked)
         } else {
-            order.received.verify(roster)
+            signer.verify(&order.received)
         } {
             Ok(verified) => {
                 self.tickets += 1;
@@ -60,6 +67,25 @@ impl Orders {
         None
     }
 
+    pub fn take_standing(&mut self, order: &Verified) -> Ticket {
+        self.tickets += 1;
+        self.standing
+            .insert(Ticket(self.tickets), order.run().clone());
+        if let Act::Answer { request, .. } = order.act() {
+            self.tried.push_front(request.clone());
+            self.tried.truncate(MAX_TRIED);
+        }
+        Ticket(self.tickets)
+    }
+
+    pub fn has_standing_for(&self, run: &RunId) -> bool {
+        self.standing.values().any(|other| other == run)
+    }
+
+    pub fn has_tried(&self, request: &RequestId) -> bool {
+        self.tried.contains(request)
+    }
+
     /// For when the roster has grown.
     pub fn take_early(&mut self) -> Vec<Order> {
         std::mem::take(&mut self.early)
@@ -70,6 +96,7 @@ impl Orders {
     }
 
     pub fn conclude(&mut self, ticket: Ticket, verdict: Verdict) {
+        self.standing.remove(&ticket);
         if let Some(order) = self.under_way.remove(&ticket) {
             self.reply(order, verdict);
         }

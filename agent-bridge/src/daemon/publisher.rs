@@ -1,15 +1,17 @@
 //! Seals and signs what the tracker knows, and sends what has changed.
 
 use super::counter::Counter;
+use crate::sys::clock;
 use crate::uplink::Uplink;
 use crate::uplink::membership::Membership;
 use beckon_protocol::Millis;
 use beckon_protocol::card::Card;
 use beckon_protocol::ids::{MemberId, RequestId, RunId};
 use beckon_protocol::keys::Keyring;
-use beckon_protocol::order::{OrderError, Parcel, Received, Verdict};
+use beckon_protocol::order::{OrderError, Parcel, Received, Verdict, Verified};
 use beckon_protocol::page::Summary;
 use beckon_protocol::reading::LastLines;
+use beckon_protocol::request::Request;
 use beckon_protocol::roster::Roster;
 use beckon_protocol::seal::{Sealer, Wrapped};
 use beckon_protocol::signed::{Purpose, Signed};
@@ -76,6 +78,27 @@ impl Publisher {
 
     pub fn open(&self, parcel: &Wrapped<Parcel>) -> Result<Received, OrderError> {
         Received::open(parcel, &self.keyring, self.roster())
+    }
+
+    pub fn verify(&self, order: &Received) -> Result<Verified, OrderError> {
+        order.verify(self.roster(), self.invite().as_ref(), clock::latest())
+    }
+
+    pub fn standing_answer(&self, run: &Run, request: &Request) -> Option<Verified> {
+        let invite = self.invite();
+        Verified::standing(
+            self.roster(),
+            (&self.keyring, invite.as_ref()),
+            run.id(),
+            &run.project_name(),
+            request,
+            clock::latest(),
+        )
+    }
+
+    /// The reusable invite that this host came by.
+    fn invite(&self) -> Option<MemberId> {
+        Some(self.membership.pass.as_ref()?.header().ok()?.kid)
     }
 
     pub fn relay(&self) -> &str {
@@ -214,9 +237,10 @@ impl Publisher {
 
     fn for_each_approver(&self, lines: &LastLines) -> Vec<Wrapped<LastLines>> {
         let roster = self.roster();
-        let approvers = roster
-            .members()
-            .filter(|(_, member)| member.grant.may_answer());
+        let holder = roster.holder(self.host_id(), self.invite().as_ref());
+        let approvers = roster.members().filter(|(id, member)| {
+            member.grant.may_answer() && roster.reaches(id, holder, clock::latest())
+        });
         approvers
             .take(MAX_COPIES)
             .map(|(_, member)| Wrapped::new(lines, &member.keys.seal, roster.fleet()))

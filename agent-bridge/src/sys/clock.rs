@@ -1,11 +1,14 @@
 //! The wall clock, for the shell around the rules. Rules take the time as an argument.
 
 use beckon_protocol::Millis;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 /// How far the relay's clock was ahead of this one when it last told the time. A process has one relay.
 static RELAY_LEAD: AtomicI64 = AtomicI64::new(0);
+/// The relay's time as it last gave it, and when that was, by a clock that nobody sets.
+static RELAY_TIME: Mutex<Option<(Millis, Instant)>> = Mutex::new(None);
 
 pub fn now() -> Millis {
     millis(SystemTime::now())
@@ -17,10 +20,23 @@ pub fn millis(time: SystemTime) -> Millis {
 }
 
 pub fn note_relay_time(time: Millis) {
+    *crate::lock(&RELAY_TIME) = Some((time, Instant::now()));
     RELAY_LEAD.store(
         (time as i64).saturating_sub(now() as i64),
         Ordering::Relaxed,
     );
+}
+
+/// False too once this clock has been set since the relay gave its time.
+pub fn agrees_with_relay(within: Millis) -> bool {
+    crate::lock(&RELAY_TIME).is_some_and(|(time, noted)| {
+        now().abs_diff(time.saturating_add(noted.elapsed().as_millis() as Millis)) <= within
+    })
+}
+
+/// The later of this clock's time and the relay's, so that neither alone can keep something from ending.
+pub fn latest() -> Millis {
+    now().max(relay_now())
 }
 
 pub fn relay_lead() -> i64 {

@@ -1,6 +1,7 @@
 //! Files before and after, as a list and as diffs. No link is followed, and a secret file's text never leaves here.
 
 use super::git::{Git, Object};
+use super::renames;
 use anyhow::{Context, bail};
 use beckon_protocol::ids::Digest;
 use beckon_protocol::reading::{ChangedFile, FileChange, Hunk, Reading, Withheld};
@@ -59,23 +60,34 @@ pub struct Comparison {
     pub caveats: Vec<String>,
 }
 
+/// One file that differs.
+struct Difference<'a> {
+    path: &'a Path,
+    /// Where it was, if it has moved.
+    from: Option<&'a Path>,
+    old: Version,
+    new: Version,
+}
+
+impl Difference<'_> {
+    fn texts(self, redacts: bool) -> Result<[String; 2], Withheld> {
+        let old = text_of(self.from.unwrap_or(self.path), self.old, redacts);
+        let new = text_of(self.path, self.new, redacts)?;
+        Ok([old?, new])
+    }
+}
+
 impl Comparison {
     pub fn list(&self) -> anyhow::Result<Reading> {
-        let compared: Vec<_> = self.files.iter().take(MAX_COMPARED).collect();
-        let mut files = Vec::new();
-        let mut unlisted = self.files.len() - compared.len();
-        for ((path, _), [old, new]) in compared.iter().zip(self.versions(&compared)?) {
-            if old == new && !matches!(old, Version::Withheld(_)) {
-                continue;
-            }
-            if files.len() == MAX_LISTED {
-                unlisted += 1;
-            } else {
-                files.push(self.describe(path, old, new));
-            }
-        }
+        let differences = self.differences()?;
+        let unlisted = self.files.len().saturating_sub(MAX_COMPARED)
+            + differences.len().saturating_sub(MAX_LISTED);
         Ok(Reading::Changes {
-            files,
+            files: differences
+                .into_iter()
+                .take(MAX_LISTED)
+                .map(|one| self.describe(one))
+                .collect(),
             unlisted: unlisted.try_into().unwrap_or(u32::MAX),
             commits: self.commits.clone(),
             caveat: (!self.caveats.is_empty()).then(|| self.caveats.join(" ")),
@@ -83,16 +95,11 @@ impl Comparison {
     }
 
     pub fn diff(&self, id: &Digest) -> anyhow::Result<Reading> {
-        let file = self
-            .files
-            .iter()
-            .find(|(path, _)| id_of(path) == *id)
-            .context("that file is no longer changed")?;
-        let versions = self
-            .versions(&[file])?
-            .pop()
-            .context("git does not answer")?;
-        let Ok([old, new]) = texts(file.0, versions, true) else {
+        let found = self
+            .differences()?
+            .into_iter()
+            .find(|one| id_of(one.path) == *id);
+        let Ok([old, new]) = found.context("that file is no longer changed")?.texts(true) else {
             bail!("that file is not shown");
         };
         let hunks = hunks(&old, &new);
@@ -102,21 +109,62 @@ impl Comparison {
         Ok(Reading::Diff { hunks })
     }
 
-    fn describe(&self, path: &Path, old: Version, new: Version) -> ChangedFile {
-        let change = match (&old, &new) {
+    fn differences(&self) -> anyhow::Result<Vec<Difference<'_>>> {
+        let compared: Vec<_> = self.files.iter().take(MAX_COMPARED).collect();
+        let mut with_new_mode = None;
+        let mut differences = Vec::new();
+        for ((path, sides), [old, new]) in compared.iter().zip(self.versions(&compared)?) {
+            if old == new && !matches!(old, Version::Withheld(_)) {
+                let (Some(git), Side::Stored(commit)) = (&self.git, &sides[0]) else {
+                    continue;
+                };
+                if with_new_mode.is_none() {
+                    with_new_mode = Some(git.with_new_mode(commit)?);
+                }
+                if !with_new_mode
+                    .as_ref()
+                    .is_some_and(|paths| paths.contains(*path))
+                {
+                    continue;
+                }
+            }
+            differences.push(Difference {
+                path,
+                from: None,
+                old,
+                new,
+            });
+        }
+        Ok(join_renames(differences))
+    }
+
+    fn describe(&self, difference: Difference) -> ChangedFile {
+        let Difference { path, from, .. } = difference;
+        let change = match (&difference.old, &difference.new) {
             (Version::Absent, _) => FileChange::Added,
             (_, Version::Absent) => FileChange::Deleted,
             _ => FileChange::Modified,
         };
         // Counting needs no redaction, unless one side has had it.
-        let is_copy = matches!(old, Version::Redacted(_));
-        let diff = texts(path, [old, new], is_copy).map(|[old, new]| hunks(&old, &new));
+        let is_copy = matches!(difference.old, Version::Redacted(_));
+        let diff = difference
+            .texts(is_copy)
+            .map(|[old, new]| hunks(&old, &new));
         let lines = diff.iter().flatten().flat_map(|hunk| &hunk.lines);
         let count = |sign| lines.clone().filter(|line| line.starts_with(sign)).count() as u32;
-        let shown = path.strip_prefix(&self.shown_from).unwrap_or(path);
+        let shown = |path: &Path| {
+            text::excerpt(
+                &path
+                    .strip_prefix(&self.shown_from)
+                    .unwrap_or(path)
+                    .to_string_lossy(),
+                MAX_PATH_CHARS,
+            )
+        };
         ChangedFile {
             id: id_of(path),
-            path: text::excerpt(&shown.to_string_lossy(), MAX_PATH_CHARS),
+            path: shown(path),
+            moved_from: from.map(shown),
             change,
             added: count('+'),
             removed: count('-'),
@@ -226,9 +274,25 @@ pub fn text_of(path: &Path, version: Version, redacts: bool) -> Result<String, W
     }
 }
 
-fn texts(path: &Path, [old, new]: [Version; 2], redacts: bool) -> Result<[String; 2], Withheld> {
-    let new = text_of(path, new, redacts)?;
-    Ok([text_of(path, old, redacts)?, new])
+fn join_renames(mut differences: Vec<Difference>) -> Vec<Difference> {
+    let (mut deleted, mut added) = ((Vec::new(), Vec::new()), (Vec::new(), Vec::new()));
+    for (index, Difference { old, new, .. }) in differences.iter().enumerate() {
+        match (old, new) {
+            (Version::Bytes(bytes), Version::Absent) => deleted.extend([(index, &bytes[..])]),
+            (Version::Absent, Version::Bytes(bytes)) => added.extend([(index, &bytes[..])]),
+            _ => {}
+        }
+    }
+    let pairs = renames::pairs(&deleted.1, &added.1).into_iter();
+    let pairs: Vec<(usize, usize)> = pairs
+        .map(|(old, new)| (deleted.0[old], added.0[new]))
+        .collect();
+    for (old, new) in pairs {
+        differences[new].from = Some(differences[old].path);
+        differences[new].old = std::mem::replace(&mut differences[old].old, Version::Absent);
+    }
+    differences.retain(|one| one.old != Version::Absent || one.new != Version::Absent);
+    differences
 }
 
 fn id_of(path: &Path) -> Digest {

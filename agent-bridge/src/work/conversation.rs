@@ -1,11 +1,11 @@
 //! A page of a conversation, and one call's input and result.
 
+use super::secrets::{mask_call, mask_matches, names_a_secret_file, patch_in};
 use crate::agents::conversation::{Content, Entry, Transcript};
 use crate::agents::{self, patched_files};
 use anyhow::{Context, bail};
 use beckon_protocol::ids::{Digest, SubagentId};
 use beckon_protocol::reading::{Passage, Reading, Said};
-use beckon_redact::sensitive::is_secret_file;
 use beckon_redact::{redact, text, without_escapes};
 use beckon_tracker::event::Origin;
 use serde_json::Value;
@@ -24,26 +24,8 @@ const MAX_NOTE_CHARS: usize = 400;
 /// How far after a call its result is looked for.
 const RESULT_WITHIN_BYTES: u64 = 16 * 1024 * 1024;
 
-/// The fields that name a file or run a command, and then others that say what a call is about.
-const TARGETS: [&str; 7] = [
-    "command",
-    "cmd",
-    "file_path",
-    "filePath",
-    "notebook_path",
-    "path",
-    "script",
-];
-const SUBJECTS: [&str; 8] = [
-    "url",
-    "pattern",
-    "query",
-    "description",
-    "dir_path",
-    "task_name",
-    "message",
-    "prompt",
-];
+/// The fields that say what a call is about, the most telling first.
+const SUBJECTS: &str = "command cmd file_path filePath notebook_path path url pattern query description dir_path task_name message prompt";
 const NAMES_A_SECRET: &str = "Not shown, since this call names a secret file.";
 
 fn open(origin: &Origin, subagent: Option<&SubagentId>) -> anyhow::Result<Box<dyn Transcript>> {
@@ -132,8 +114,10 @@ pub fn call(
         for entry in record.content.entries {
             match entry {
                 Entry::Call {
-                    id, input: given, ..
-                } if call_name(&id) == wanted => input = Some(given),
+                    id,
+                    tool,
+                    input: given,
+                } if call_name(&id) == wanted => input = Some((tool, given)),
                 Entry::Result { call, text, .. } if call_name(&call) == wanted => {
                     result = Some(text)
                 }
@@ -146,18 +130,19 @@ pub fn call(
         next = record.end;
         read += record.bytes;
     }
-    let Some(input) = input else {
+    let Some((tool, mut input)) = input else {
         bail!("that call is no longer in its transcript");
     };
-    Ok(if names_a_secret(&input) {
+    Ok(if names_a_secret_file(&input) {
         Reading::Call {
             input: detail(&input).unwrap_or_default(),
             result: result.map(|_| NAMES_A_SECRET.to_owned()),
         }
     } else {
+        mask_call(&tool, &mut input, &mut result);
         Reading::Call {
             input: fitted(&spelled_out(&input)),
-            result: result.map(|text| fitted(&without_escapes(&text))),
+            result: result.map(|text| fitted(&mask_matches(&without_escapes(&text)))),
         }
     })
 }
@@ -283,35 +268,11 @@ fn fitted(text: &str) -> String {
     )
 }
 
-fn patch_in(input: &Value) -> Option<&str> {
-    input.as_str().or(input["patchText"].as_str())
-}
-
 fn detail(input: &Value) -> Option<String> {
     let patched = patch_in(input).map(|patch| patched_files(patch).next().unwrap_or(patch));
-    let mut fields = TARGETS
-        .iter()
-        .chain(&SUBJECTS)
-        .filter(|name| **name != "script");
+    let mut fields = SUBJECTS.split(' ');
     let detail = patched.or_else(|| fields.find_map(|name| input[name].as_str()))?;
     Some(text::line(detail, MAX_LINE_CHARS))
-}
-
-fn names_a_secret(input: &Value) -> bool {
-    let is_secret = |path: &str| is_secret_file(Path::new(path));
-    let has_secret_word = |text: &str| {
-        let mut words =
-            text.split(|sign: char| sign.is_whitespace() || "\"'`;|&<>()=,:\\".contains(sign));
-        is_secret(text) || words.any(is_secret)
-    };
-    match patch_in(input) {
-        Some(patch) if patched_files(patch).next().is_some() => patched_files(patch).any(is_secret),
-        Some(script) => has_secret_word(script),
-        None => TARGETS
-            .iter()
-            .filter_map(|name| input[name].as_str())
-            .any(has_secret_word),
-    }
 }
 
 /// Each field on lines of its own, with its text as it is, which reads and redacts better than JSON.

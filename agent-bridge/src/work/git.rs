@@ -4,6 +4,7 @@
 use crate::sys::log::OrLog;
 use anyhow::{Context, bail, ensure};
 use beckon_redact::text;
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::io::{Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -141,6 +142,29 @@ impl Git {
             ],
         )?);
         Ok(paths)
+    }
+
+    /// The files that have become executable since a commit, or stopped being so.
+    pub fn with_new_mode(&self, commit: &str) -> anyhow::Result<HashSet<PathBuf>> {
+        let listed = self.paths(
+            &self.top,
+            &[
+                "diff-index",
+                "--raw",
+                "-z",
+                "--no-renames",
+                "--ignore-submodules",
+                commit,
+                "--",
+            ],
+        )?;
+        let is_changed = |modes: &[u8]| {
+            modes.starts_with(b":100644 100755") || modes.starts_with(b":100755 100644")
+        };
+        let changed = listed
+            .chunks_exact(2)
+            .filter(|entry| is_changed(entry[0].as_os_str().as_bytes()));
+        Ok(changed.map(|entry| entry[1].clone()).collect())
     }
 
     /// No name may hold a line feed.

@@ -6,6 +6,8 @@ use super::git::Git;
 use crate::judge::shell::flags::{after_flags, has_flag, listed, operands};
 use crate::judge::shell::{self, Kind, Part, Script, Word};
 use anyhow::{Context, bail, ensure};
+use beckon_protocol::reading::Withheld;
+use beckon_redact::sensitive::is_secret_file;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -187,6 +189,13 @@ impl Preview {
             "add" | "commit" | "push" if !is_here => {
                 bail!("its command works in more than one repository")
             }
+            "add" | "commit"
+                if arguments
+                    .iter()
+                    .any(|word| word.starts_with("--pathspec-from-file")) =>
+            {
+                bail!("its command takes its files from a list")
+            }
             "add" if has_flag(arguments, "n", "--dry-run") => {}
             "add" => {
                 let mut files = operands(arguments, "");
@@ -354,6 +363,15 @@ impl Preview {
             self.committed
                 .entry(path)
                 .or_insert_with(|| Side::Stored(tip.clone()));
+        }
+        // A file that one commit adds and the next deletes is pushed all the same.
+        for object in git.lines(&["rev-list", "--objects", &tip, "--not", &known[0], "--"])? {
+            let path = Path::new(object.split_once(' ').map_or("", |(_, path)| path));
+            if is_secret_file(path) {
+                self.committed
+                    .entry(path.to_owned())
+                    .or_insert(Side::Known(Version::Withheld(Withheld::Secret)));
+            }
         }
         let is_forced =
             given.starts_with('+') || has_flag(arguments, "f", "--force --force-with-lease");

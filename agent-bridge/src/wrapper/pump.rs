@@ -194,6 +194,9 @@ impl Route {
             Ok(len) => &buffer[..len],
         };
         seen.add(0, bytes);
+        if self.sink.as_raw_fd() == libc::STDERR_FILENO && self.console.is_none() {
+            seen.add_errors(bytes);
+        }
         let written = match &self.console {
             Some(console) => console.show(bytes, |bytes| write_all(self.sink, bytes)),
             None => write_all(self.sink, bytes),

@@ -210,6 +210,11 @@ impl Line {
         let report = Report {
             origin: self.wrapped.origin(),
             at: now,
+            job: events
+                .iter()
+                .any(|event| matches!(event, Event::Wrapped(_)))
+                .then(crate::sys::ci::job)
+                .flatten(),
             events,
             ..Report::default()
         };
@@ -232,7 +237,10 @@ impl Line {
         };
         let told = self.told_tail.as_ref().map_or("", |(_, tail)| tail);
         let tail = is_due
-            .then(|| self.screen.tail())
+            .then(|| match exit {
+                Some(Exit::Code { code: 0 }) | None => self.screen.tail(),
+                Some(_) => self.output.seen.with_last_errors(self.screen.tail()),
+            })
             .filter(|tail| tail != told)?;
         self.told_tail = Some((Instant::now(), tail.clone()));
         Some(tail)

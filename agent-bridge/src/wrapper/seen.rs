@@ -1,11 +1,16 @@
 //! The latest of the command's output, kept by the pumps for the reporter. Of a flood, only its size and its end.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use beckon_redact::{redact_terminal, without_escapes};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 /// More than any screen's redraws between two of the reporter's looks. Beyond it is a flood.
 pub const MAX_UNREAD_BYTES: usize = 256 * 1024;
 /// What is kept of a flood: enough for its last lines.
 pub const TAIL_BYTES: usize = 4096;
+const LAST_ERROR_LINES: usize = 8;
+/// What was written longer before the end is no last word.
+const LAST_WORDS_WITHIN: Duration = Duration::from_secs(3);
 
 /// What has passed since the reporter last looked.
 #[derive(Default)]
@@ -17,11 +22,48 @@ pub struct Unread {
 }
 
 #[derive(Clone, Default)]
-pub struct Seen(Arc<Mutex<Unread>>);
+pub struct Seen {
+    unread: Arc<Mutex<Unread>>,
+    /// The end of stderr, where that has a pipe of its own, and when it was written.
+    errors: Arc<Mutex<(Vec<u8>, Option<Instant>)>>,
+}
 
 impl Seen {
     pub fn lock(&self) -> MutexGuard<'_, Unread> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.unread)
+    }
+
+    pub fn add_errors(&self, bytes: &[u8]) {
+        let (kept, at) = &mut *crate::lock(&self.errors);
+        kept.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
+        kept.drain(..kept.len().saturating_sub(TAIL_BYTES));
+        *at = Some(Instant::now());
+    }
+
+    /// Two pipes keep no order between them, so stdout may have been read after a dying command's last words.
+    pub fn with_last_errors(&self, tail: String) -> String {
+        let (kept, at) = &*crate::lock(&self.errors);
+        let errors = without_escapes(&String::from_utf8_lossy(kept));
+        let lines: Vec<_> = errors.trim_end().lines().collect();
+        let is_in_sight = |last: &&str| {
+            tail.lines()
+                .rev()
+                .take(LAST_ERROR_LINES)
+                .any(|line| line.contains(last.trim()))
+        };
+        if at.is_none_or(|at| at.elapsed() > LAST_WORDS_WITHIN)
+            || lines.last().is_none_or(is_in_sight)
+        {
+            return tail;
+        }
+        // It is redacted whole, since a few lines of a key look like nothing.
+        let errors = redact_terminal(errors.trim_end());
+        let lines: Vec<_> = errors.lines().collect();
+        format!(
+            "{}\n{}",
+            tail.trim_end(),
+            lines[lines.len().saturating_sub(LAST_ERROR_LINES)..].join("\n")
+        )
     }
 
     /// `skipped` bytes came before these, and were not read.

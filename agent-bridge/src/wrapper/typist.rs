@@ -63,7 +63,7 @@ impl Typist {
         let mut daemon = Client::connect(&self.home)?;
         match self.ask(&mut daemon, self.prompt())? {
             Some(Keystroke::Paste(text)) if self.begin(Prompt::Empty) => {
-                self.enter(&text, &mut daemon)
+                self.enter(&(self.agent.program.as_text)(text), &mut daemon)
             }
             Some(Keystroke::Erase) if self.begin(Prompt::Leftover) => self.erase(),
             Some(Keystroke::Interrupt) if self.begin(Prompt::Empty) || self.typed().is_some() => {

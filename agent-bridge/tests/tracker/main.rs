@@ -65,7 +65,7 @@ fn verified(run: &RunId, act: Act) -> Verified {
     };
     Received::open(&order.send(phone, host.keys(), roster), host, roster)
         .unwrap()
-        .verify(roster)
+        .verify(roster, None, 0)
         .unwrap()
 }
 

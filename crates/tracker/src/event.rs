@@ -12,7 +12,7 @@ pub use steering::{
 
 use crate::{Lineage, Process};
 use beckon_protocol::Millis;
-use beckon_protocol::card::{Exit, Launch, PieceKind};
+use beckon_protocol::card::{Exit, Job, Launch, PieceKind};
 use beckon_protocol::ids::{Nonce, RequestId};
 use beckon_protocol::request::{ANSWERABLE_FOR, Ask, Ignored, MAX_ASK_BYTES};
 use beckon_redact::redact;
@@ -30,6 +30,8 @@ pub struct Report {
     pub title: Option<String>,
     pub mode: Option<String>,
     pub subagent: Option<Subagent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<Job>,
     pub events: Vec<Event>,
 }
 

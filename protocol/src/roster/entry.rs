@@ -1,7 +1,8 @@
 //! What a roster's entries say. Whether one may say it is for [`super::Roster`] to judge.
 
+use super::{Cover, Permit, Profile, Terms};
 use crate::Millis;
-use crate::ids::{Digest, MemberId};
+use crate::ids::{Digest, MemberId, PersonId};
 use crate::keys::{Keys, PublicKey};
 use crate::seal::{ReadingSecret, Sealed, Wrapped};
 use crate::signed::purposes;
@@ -90,13 +91,17 @@ pub struct Entry {
 pub enum Action {
     /// The first entry, signed by the recovery key.
     Found { recovery: Keys, reading: PublicKey },
-    /// By an owner. A device invite's reading key is among the [`LinkKeys`], or in `wrap` if version 1 wrote it.
+    /// By an owner, or by a person's device for that person. A device invite's reading key is among the [`LinkKeys`], or in `wrap` if version 1 wrote it.
     Invite {
         keys: Keys,
         grant: Grant,
         expires: Millis,
         label: Sealed<Label>,
         wrap: Option<Wrapped<ReadingSecret>>,
+        /// Whose the newcomer will be.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(test, ts(optional))]
+        person: Option<PersonId>,
     },
     /// Signed by an invite, which it spends. A device brings a new reading key, which its link does not get. If
     /// version 1 wrote it, it has the old key in `wrap` instead.
@@ -114,7 +119,7 @@ pub enum Action {
         role: Role,
         steer: bool,
     },
-    /// By an owner, of a member, an invite, or a host with a pass. Whoever could read takes a rotation.
+    /// By an owner, of a member, an invite, or a host with a pass; or by an invite's maker. Whoever could read takes a rotation.
     Remove {
         id: MemberId,
         rotation: Option<Rotation>,
@@ -123,6 +128,23 @@ pub enum Action {
     Rekey { rotation: Rotation },
     /// By the recovery key alone, so that it can always remove a stolen owner's device.
     ReplaceRecovery { recovery: Keys, rotation: Rotation },
+    /// By an owner: names a person, or changes what was said of them.
+    Name { person: PersonId, profile: Profile },
+    /// By an owner: gives a member or an invite to a person, or to the team.
+    Assign {
+        id: MemberId,
+        person: Option<PersonId>,
+    },
+    /// By a person's own device that may answer. It replaces their cover, or ends it.
+    Cover { cover: Option<Cover> },
+    /// By a device that may answer: a standing approval, for the hosts that it has a permit for.
+    Approve {
+        until: Millis,
+        terms: Sealed<Terms>,
+        permits: BTreeMap<MemberId, Wrapped<Permit>>,
+    },
+    /// By any device that may answer.
+    Revoke { approval: Digest },
 }
 
 /// A new reading key.

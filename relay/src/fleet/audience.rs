@@ -1,10 +1,10 @@
 //! Who could answer or be paged: what the devices on all relays add up to.
 
 use super::devices::Devices;
-use super::{Fleet, Source, frame};
+use super::{Effect, Fleet, Source, frame};
 use crate::pager::{Event, delivery};
 use beckon_protocol::Millis;
-use beckon_protocol::ids::MemberId;
+use beckon_protocol::ids::{MemberId, PersonId};
 use beckon_protocol::roster::Roster;
 use beckon_protocol::wire::{Audience, Delivery, DeviceDelivery, FromRelay};
 use std::collections::BTreeMap;
@@ -12,8 +12,9 @@ use std::collections::BTreeMap;
 pub struct Reach {
     /// Each relay's connected devices, and whether each is being looked at.
     connected: BTreeMap<Source, BTreeMap<MemberId, bool>>,
-    /// As the members were last told.
+    /// As the members were last told: for the team's hosts, and for each person's.
     audience: Audience,
+    personal: BTreeMap<PersonId, Audience>,
     deliveries: Vec<DeviceDelivery>,
     /// When someone last had the app in front of them, or the end of time while someone has.
     looked_until: Millis,
@@ -27,6 +28,7 @@ impl Reach {
         Self {
             connected: BTreeMap::new(),
             audience: Audience::default(),
+            personal: BTreeMap::new(),
             deliveries: Vec::new(),
             looked_until: 0,
             confirm_within,
@@ -92,58 +94,97 @@ impl Reach {
         has_changed
     }
 
-    /// Gives whether it has changed.
-    fn update_audience(&mut self, roster: &Roster, now: Millis) -> bool {
+    /// Gives whether any has changed.
+    fn update_audiences(&mut self, roster: &Roster, now: Millis) -> bool {
+        let is_looking = self
+            .deliveries
+            .iter()
+            .any(|one| self.is_looked_at(&one.device) == Some(true));
+        self.looked_until = if is_looking {
+            Millis::MAX
+        } else {
+            self.looked_until.min(now)
+        };
+        let audience = self.audience_of(None, roster);
+        let personal = roster
+            .people()
+            .keys()
+            .map(|person| (person.clone(), self.audience_of(Some(person), roster)))
+            .collect();
+        let has_changed = audience != self.audience || personal != self.personal;
+        self.audience = audience;
+        self.personal = personal;
+        has_changed
+    }
+
+    /// `None` where it is not connected.
+    fn is_looked_at(&self, device: &MemberId) -> Option<bool> {
+        self.connected
+            .values()
+            .filter_map(|devices| devices.get(device))
+            .max()
+            .copied()
+    }
+
+    /// Cover is left out, since it ends with nothing to tell of that.
+    fn audience_of(&self, holder: Option<&PersonId>, roster: &Roster) -> Audience {
         let mut audience = Audience::default();
-        let mut is_looking = false;
         let mut answerers = Vec::new();
         let mut viewers = Vec::new();
         for DeviceDelivery { device, delivery } in &self.deliveries {
-            let connected = self
-                .connected
-                .values()
-                .filter_map(|devices| devices.get(device))
-                .max();
-            is_looking |= connected == Some(&true);
-            audience.connected += u32::from(connected.is_some());
+            let is_connected = self.is_looked_at(device).is_some();
+            audience.connected += u32::from(is_connected);
+            if !roster.reaches(device, holder, Millis::MAX) {
+                continue;
+            }
             audience.pageable += u32::from(*delivery == Delivery::Working);
-            if roster
-                .member(device)
-                .is_ok_and(|member| member.grant.may_answer())
-            {
+            if roster.may_answer(device) {
                 let may_be_reached = !matches!(delivery, Delivery::Off | Delivery::Refused { .. });
-                audience.answerers += u32::from(may_be_reached || connected.is_some());
+                audience.answerers += u32::from(may_be_reached || is_connected);
                 answerers.push(delivery);
             } else {
                 viewers.push(delivery);
             }
         }
         audience.trouble = delivery::trouble(&answerers, &viewers);
-        self.looked_until = if is_looking {
-            Millis::MAX
-        } else {
-            self.looked_until.min(now)
-        };
-        let has_changed = audience != self.audience;
-        self.audience = audience;
-        has_changed
+        audience
     }
 }
 
 impl Fleet {
+    /// For a host, or for the hosts of a device's person.
+    pub(super) fn audience_for(&self, member: &MemberId) -> Audience {
+        let personal = self
+            .person_of(member)
+            .and_then(|person| self.reach.personal.get(person));
+        personal.copied().unwrap_or(self.reach.audience)
+    }
+
     pub(super) fn count_audience(&mut self) {
         let now = self.now();
         if self.reach.update_deliveries(&self.devices, now) {
             self.send_to_devices(frame(&self.reach.deliveries()));
         }
-        let has_changed = self.reach.update_audience(&self.roster, now);
+        let has_changed = self.reach.update_audiences(&self.roster, now);
         self.page(Event::Looking(self.reach.has_looked_since(Millis::MAX)));
         if has_changed {
-            let frame = frame(&FromRelay::Audience {
-                audience: self.reach.audience(),
+            self.announce_audiences();
+        }
+    }
+
+    pub(super) fn announce_audiences(&mut self) {
+        let mut by_person = BTreeMap::new();
+        for (id, connection) in self.hosts.connections().chain(self.devices.connections()) {
+            let (_, to) = by_person
+                .entry(self.person_of(id).cloned())
+                .or_insert_with(|| (self.audience_for(id), Vec::new()));
+            to.push(connection);
+        }
+        for (audience, to) in by_person.into_values() {
+            self.emit(Effect::Send {
+                to,
+                frame: frame(&FromRelay::Audience { audience }),
             });
-            self.send_to_hosts(frame.clone());
-            self.send_to_devices(frame);
         }
     }
 }

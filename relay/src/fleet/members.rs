@@ -5,7 +5,7 @@ use super::{Change, Effect, Fleet, Frame, Item, Key, Kind, Presence, Source, fra
 use crate::pager::Event;
 use beckon_protocol::Millis;
 use beckon_protocol::api::{Code, Entries, Problem};
-use beckon_protocol::ids::MemberId;
+use beckon_protocol::ids::{MemberId, PersonId};
 use beckon_protocol::roster::{Roster, RosterError, Standing};
 use beckon_protocol::wire::FromRelay;
 use std::sync::Arc;
@@ -36,6 +36,12 @@ impl Fleet {
         who.map_err(|error| refusal(error, roster))
     }
 
+    /// Whose a device or a host is.
+    pub(super) fn person_of(&self, id: &MemberId) -> Option<&PersonId> {
+        self.roster
+            .holder(id, self.hosts.get(id).and_then(|host| host.invite()))
+    }
+
     pub fn device_ids(&self) -> Vec<MemberId> {
         self.devices.ids()
     }
@@ -52,11 +58,16 @@ impl Fleet {
             self.send_to_devices(frame);
         }
         self.follow_roster(true);
+        // A member may now be another person's.
+        if !self.roster.people().is_empty() {
+            self.announce_audiences();
+        }
     }
 
     /// Lets go of whoever was removed, and lists whoever joined.
     pub(super) fn follow_roster(&mut self, is_news: bool) {
         let roster = self.roster.clone();
+        self.page(Event::Roster(roster.clone()));
         let removed = refusal(RosterError::Removed, &roster);
         let hosts = self
             .hosts
@@ -128,9 +139,10 @@ impl Fleet {
 
 pub fn refusal(error: RosterError, roster: &Roster) -> Problem {
     let code = match error {
-        RosterError::Signature(_) | RosterError::BadKeys | RosterError::BadWraps => {
-            Code::BadRequest
-        }
+        RosterError::Signature(_)
+        | RosterError::BadKeys
+        | RosterError::BadWraps
+        | RosterError::TooLong => Code::BadRequest,
         RosterError::OutOfOrder => Code::Conflict,
         RosterError::NotAnOwner => Code::Forbidden,
         RosterError::Unknown => Code::UnknownMember,

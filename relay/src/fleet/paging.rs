@@ -93,11 +93,34 @@ impl Fleet {
         let push = Push {
             version: PUSH_VERSION,
             id: bundle.id,
-            waiting: self.hosts.waiting(),
+            waiting: self.waiting_for(&bundle.device),
             news,
             receipt: None,
         };
         self.emit(Effect::Push { to, push });
+    }
+
+    /// What waits on the hosts that are the device's person's or the team's, or that this person covers.
+    fn waiting_for(&self, device: &MemberId) -> u32 {
+        if self.roster.people().is_empty() {
+            return self.hosts.waiting();
+        }
+        let person = self.person_of(device);
+        let is_theirs = |holder| {
+            Some(holder) == person
+                || self
+                    .roster
+                    .cover_of(holder, self.now())
+                    .is_some_and(|cover| Some(&cover.by) == person)
+        };
+        let hosts = self
+            .hosts
+            .iter()
+            .filter(|(id, _)| self.person_of(id).is_none_or(is_theirs));
+        hosts
+            .flat_map(|(_, host)| host.runs().iter())
+            .map(|run| run.waiting())
+            .sum()
     }
 
     pub(super) fn sent(&mut self, id: &MemberId, to: &Subscription, outcome: Outcome) {

@@ -66,7 +66,7 @@ impl Fleet {
         self.send(
             connection,
             &FromRelay::Audience {
-                audience: self.reach.audience(),
+                audience: self.audience_for(id),
             },
         );
         let connected_at = self.now().max(before.connected_at + 1);
@@ -93,12 +93,12 @@ impl Fleet {
                 problem: Problem::new(Code::Limit, message),
             });
         }
-        let audience = self.reach.audience();
+        let audience = self.audience_for(id);
         self.announce_devices();
 
         let mut frames = Vec::new();
         // A change has just been sent to every device, this one too.
-        if self.reach.audience() == audience {
+        if self.audience_for(id) == audience {
             frames.push(frame(&FromRelay::Audience { audience }));
         }
         frames.push(frame(&self.reach.deliveries()));
@@ -203,6 +203,12 @@ impl Fleet {
             return;
         }
         let shown = known.map(|host| host.view(&id));
+        if let Some(invite) = presence.invite() {
+            self.page(Event::Sandbox {
+                host: id.clone(),
+                invite: Some(invite),
+            });
+        }
         self.save(Item::Host {
             id: id.clone(),
             presence: presence.clone(),
@@ -261,5 +267,9 @@ impl Fleet {
         self.delete(Key::new(Kind::Host, id, ""));
         self.send_to_devices(frame(&FromRelay::HostGone { host: id.clone() }));
         self.watch_for_silence(id);
+        self.page(Event::Sandbox {
+            host: id.clone(),
+            invite: None,
+        });
     }
 }

@@ -61,7 +61,7 @@ impl Fleet {
             .at_desk
             .filter(|_| known.is_none_or(|known| known.envelope().at_desk != envelope.at_desk));
         if let Some(at) = at_desk {
-            self.end_away(at);
+            self.end_away(host, at);
         }
         let report = Report {
             received_at: self.steady(),

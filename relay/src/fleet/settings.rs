@@ -56,12 +56,15 @@ impl Fleet {
         }
     }
 
-    /// A person was at a terminal at that time, by its host's clock.
-    pub(super) fn end_away(&mut self, at_desk: Millis) {
+    /// Somebody was at a terminal of this host at that time, by its clock. In a team, that was the host's person.
+    pub(super) fn end_away(&mut self, host: &MemberId, at_desk: Millis) {
+        let is_alone = self.roster.people().len() < 2;
         let mut back = Vec::new();
         for (id, device) in self.devices.iter() {
             let since = device.settings().paging.away_since;
-            if since.is_some_and(|since| since <= at_desk.saturating_add(CLOCK_SLACK)) {
+            let is_theirs = is_alone || self.person_of(id) == self.person_of(host);
+            if is_theirs && since.is_some_and(|since| since <= at_desk.saturating_add(CLOCK_SLACK))
+            {
                 back.push((id.clone(), device.settings().clone()));
             }
         }

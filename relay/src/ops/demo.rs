@@ -22,6 +22,7 @@ use host::Host;
 use std::io::Write;
 use std::net::SocketAddr;
 use std::path::Path;
+use story::Holder;
 use tokio::task::JoinSet;
 use url::Url;
 
@@ -79,8 +80,34 @@ async fn populate(server: &Server, hosts: &mut JoinSet<()>) -> anyhow::Result<St
     let at = now();
     let mut roster = Roster::found(&recovery, at);
     let mut cast = Vec::new();
-    for (name, scripts) in story::hosts() {
-        let invite = roster.invite(&recovery, Grant::Host, name, at, at + INVITE_LIFE)?;
+    let visitor = roster.add_person(&recovery, "Demo visitor", false, at)?;
+    let colleague = roster.add_person(&recovery, "Demo colleague", false, at)?;
+    let approver = Grant::Device {
+        role: Role::Approver,
+        steer: false,
+    };
+    let invite = roster.invite_for(
+        Some(colleague.clone()),
+        &recovery,
+        approver,
+        "Demo phone",
+        at,
+        at + INVITE_LIFE,
+    )?;
+    roster.join_with(
+        &Keyring::new(&invite.seed),
+        Keyring::new(&Seed::random()).keys(),
+        "Demo phone",
+        at,
+    )?;
+    for (name, holder, scripts) in story::hosts() {
+        let person = match holder {
+            Holder::Visitor => Some(visitor.clone()),
+            Holder::Colleague => Some(colleague.clone()),
+            Holder::Team => None,
+        };
+        let invite =
+            roster.invite_for(person, &recovery, Grant::Host, name, at, at + INVITE_LIFE)?;
         let keys = Seed::random();
         let keys = Keyring::new(&keys);
         roster.join_with(&Keyring::new(&invite.seed), keys.keys(), name, at)?;
@@ -90,7 +117,14 @@ async fn populate(server: &Server, hosts: &mut JoinSet<()>) -> anyhow::Result<St
         role: Role::Owner,
         steer: true,
     };
-    let invite = roster.invite(&recovery, owner, "Demo visitor", at, at + INVITE_LIFE)?;
+    let invite = roster.invite_for(
+        Some(visitor),
+        &recovery,
+        owner,
+        "Demo visitor",
+        at,
+        at + INVITE_LIFE,
+    )?;
 
     let api = Api::new(reachable(server.address()))?;
     api.post::<Head>("fleets", &Founding::of(&roster, token))

@@ -3,11 +3,13 @@
 use super::Page;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{MemberId, ProjectTag, RunId};
-use beckon_protocol::page::{Cause, Hold, Paging};
+use beckon_protocol::page::{Cause, Hold, PageView, Paging};
+use beckon_protocol::roster::{Escalation, Roster};
 use beckon_protocol::update::Reason;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 const MINUTE: Millis = 60_000;
 const MINUTES_A_DAY: u16 = 24 * 60;
@@ -46,9 +48,40 @@ pub(super) struct Scene {
     pub looking: bool,
     pub now: Millis,
     pub unconfirmed: HashSet<(MemberId, RunId)>,
+    pub roster: Option<Arc<Roster>>,
+    /// The reusable invite of each sandbox.
+    pub invites: HashMap<MemberId, MemberId>,
 }
 
 impl Scene {
+    /// When it is the turn of a page's device, if that will come. Nobody can answer a limit or end a failure, so those
+    /// would always reach everyone, and stop at the cover instead.
+    pub fn turn(&self, page: &Page) -> Option<Millis> {
+        let PageView {
+            device,
+            cause,
+            created,
+            ..
+        } = &page.view;
+        let (host, escalation) = match cause {
+            Cause::Alert {
+                host,
+                reason: Reason::Blocked | Reason::Stalled,
+                ..
+            } if page.limit().is_none() && !page.is_quiet() => (host, Escalation::ToEveryone),
+            Cause::Alert { host, .. } => (host, Escalation::ToCover),
+            Cause::Silent { host } => (host, Escalation::ToEveryone),
+            _ => return Some(0),
+        };
+        let Some(roster) = &self.roster else {
+            return Some(0);
+        };
+        match roster.holder(host, self.invites.get(host)) {
+            Some(holder) => roster.turn(device, holder, escalation, *created, self.now),
+            None => Some(0),
+        }
+    }
+
     pub fn is_unconfirmed(&self, page: &Page) -> bool {
         let Cause::Alert { host, run, .. } = &page.view.cause else {
             return false;
@@ -99,6 +132,10 @@ impl Wishes {
 
     pub(super) fn is_away(&self) -> bool {
         self.paging.away_since.is_some()
+    }
+
+    pub(super) fn watches(&self, page: &Page) -> bool {
+        matches!(&page.view.cause, Cause::Alert { run, .. } if self.paging.watched_runs.contains(run))
     }
 
     pub(super) fn asks_for(&self, run: &RunId, reason: Reason) -> bool {

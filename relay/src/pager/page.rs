@@ -75,7 +75,20 @@ impl Page {
 
     /// Whether it will be sent with nobody lifting a finger.
     pub(super) fn is_coming(&self) -> bool {
-        matches!(self.view.fate, Fate::Held { why, .. } if !matches!(why, Hold::Muted | Hold::Unsubscribed | Hold::Unconfirmed))
+        match self.view.fate {
+            Fate::Held {
+                why: Hold::OthersTurn,
+                until,
+            } => until.is_some(),
+            Fate::Held { why, .. } => {
+                !matches!(why, Hold::Muted | Hold::Unsubscribed | Hold::Unconfirmed)
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn is_quiet(&self) -> bool {
+        self.origin.as_ref().is_some_and(|origin| origin.quiet)
     }
 
     pub(super) fn limit(&self) -> Option<&Limit> {

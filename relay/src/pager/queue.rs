@@ -28,6 +28,8 @@ pub(super) struct Queue {
     pub device: MemberId,
     pub joined: Millis,
     pub wishes: Wishes,
+    /// The pages about turns that this device began, which are its own whoever's the host is.
+    pub begun_here: BTreeSet<PageId>,
     subscribed: bool,
     slots: BTreeMap<PageId, Slot>,
     due: BTreeSet<(Millis, PageId)>,
@@ -57,6 +59,7 @@ impl Queue {
             device,
             joined,
             wishes: Wishes::default(),
+            begun_here: BTreeSet::new(),
             subscribed: false,
             slots: BTreeMap::new(),
             due: BTreeSet::new(),
@@ -423,6 +426,7 @@ impl Queue {
                 break;
             };
             self.slots.remove(&id);
+            self.begun_here.remove(&id);
             self.limits.retain(|known| *known != id);
             self.effects.push(Effect::Forget {
                 device: self.device.clone(),
@@ -479,7 +483,15 @@ impl Queue {
     }
 
     fn hold(&self, page: &Page, scene: &Scene) -> Option<(Hold, Option<Millis>)> {
-        if self.wishes.mutes(page) {
+        let is_asked_for = self.begun_here.contains(&page.view.id) || self.wishes.watches(page);
+        let turn = if is_asked_for {
+            Some(0)
+        } else {
+            scene.turn(page)
+        };
+        if turn.is_none() {
+            return Some((Hold::OthersTurn, None));
+        } else if self.wishes.mutes(page) {
             return Some((Hold::Muted, None));
         } else if !self.subscribed {
             return Some((Hold::Unsubscribed, None));
@@ -493,7 +505,10 @@ impl Queue {
         let quiet = quiet.map(|until| (Hold::QuietHours, until));
         let delay = hold::delay(page, scene).filter(|_| page.is_held());
         let retry = (self.retry_at > scene.now).then_some((Hold::Retry, self.retry_at));
-        quiet
+        let turn = turn
+            .filter(|turn| *turn > scene.now.max(page.view.created))
+            .map(|turn| (Hold::OthersTurn, turn));
+        turn.or(quiet)
             .or(retry)
             .or(delay)
             .map(|(why, until)| (why, Some(until)))

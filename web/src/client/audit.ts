@@ -1,6 +1,8 @@
 // The audit record, with every signature checked here.
+
 import type { Audit, Records, Record as SignedRecord, StoredRecord } from "../wire/index.ts";
-import { AUDIT, ORDER, RECORD } from "../wire/records.ts";
+import { AUDIT, ORDER, RECORD, TERMS } from "../wire/records.ts";
+import { parseAsk, plainCommand } from "./ask.ts";
 import { digestOf } from "./bytes.ts";
 import type { Device } from "./device.ts";
 import type { Fleet } from "./fleet.ts";
@@ -9,6 +11,9 @@ import { verify } from "./signed.ts";
 export interface Checked extends Omit<SignedRecord, "audit"> {
   host: string;
   hostName: string;
+  /** Who answered, and whose the host was, where the fleet names people. */
+  person?: string;
+  hostPerson?: string;
   audit: Audit;
   /** `both`: the device's own signature bears out the host's. `disputed`: the host names a device, and it does not. */
   proof: "host" | "both" | "disputed";
@@ -46,11 +51,12 @@ export async function fetchRecords(device: Device, cursor: string | null, limit?
 
 export async function check(fleet: Fleet, signed: StoredRecord): Promise<Checked> {
   const { host } = signed;
-  const { keys, name } = await fleet.identify(host, signed.pass, { evenRemoved: true });
+  const { keys, name, invite } = await fleet.identify(host, signed.pass, { evenRemoved: true });
   const record = await verify(RECORD, signed.record, keys, fleet.roster.fleet);
   const audit = await fleet.reader.open(AUDIT, record.audit, host);
   const { outcome, answer } = audit;
   const bornOut = async () => {
+    if (outcome.type === "standing") return isApproved(fleet, outcome, host, audit);
     const device = outcome.type === "answered" ? fleet.roster.joined.get(outcome.device) : undefined;
     if (outcome.type !== "answered" || device?.grant.type !== "device" || !answer) return false;
     const { act, ...order } = await verify(ORDER, answer, device.keys, fleet.roster.fleet);
@@ -67,7 +73,36 @@ export async function check(fleet: Fleet, signed: StoredRecord): Promise<Checked
   };
   // A host keeps no signed answer whose typed text held a secret. An Allow has no such text.
   const unsigned =
-    outcome.type !== "answered" || (!answer && ["deny", "reply"].includes(outcome.choice.type));
+    outcome.type === "answered"
+      ? !answer && ["deny", "reply"].includes(outcome.choice.type)
+      : outcome.type !== "standing";
   const proof = unsigned ? "host" : (await bornOut().catch(() => false)) ? "both" : "disputed";
-  return { ...record, host, hostName: name, audit, proof, signed };
+  const personOf = (id: string) => {
+    const person = fleet.roster.personOf(id, record.at);
+    return person && fleet.personName(person);
+  };
+  const person = "device" in outcome ? personOf(outcome.device) : undefined;
+  return {
+    ...record,
+    host,
+    hostName: name,
+    person,
+    hostPerson: personOf(invite ?? host),
+    audit,
+    proof,
+    signed,
+  };
+}
+
+/** Whether that device signed a standing approval of this very command, on this host. */
+async function isApproved(
+  fleet: Fleet,
+  used: { device: string; approval: string },
+  host: string,
+  audit: Audit,
+): Promise<boolean> {
+  const approval = fleet.roster.approvals.get(used.approval);
+  if (approval?.by !== used.device || !approval.hosts.includes(host) || audit.masked) return false;
+  const { project, command } = await fleet.reader.open(TERMS, approval.terms, approval.by);
+  return project === audit.project && command === plainCommand(parseAsk(audit.ask));
 }

@@ -1,5 +1,16 @@
 // Changing who is in the fleet: pairing, recovery, and what owners do. Loaded only when needed.
-import type { FleetId, Grant, Info, MemberId, ReadingSecret, Role, Wrapped } from "../wire/index.ts";
+import type {
+  Action,
+  FleetId,
+  Grant,
+  Info,
+  MemberId,
+  PersonId,
+  Profile,
+  ReadingSecret,
+  Role,
+  Wrapped,
+} from "../wire/index.ts";
 import { VERSION } from "../wire/index.ts";
 import { LABEL } from "../wire/kinds.ts";
 import { Api } from "./api.ts";
@@ -10,7 +21,7 @@ import { damaged, damagedRecoveryKey, linkUrl, parseLink, parseRecoveryKey, rela
 import * as manage from "./manage.ts";
 import type { Platform, Storage } from "./platform.ts";
 import { demand, demandAdmits, type Invite, type Roster } from "./roster.ts";
-import { ownKey, unwrap, wrap } from "./seal.ts";
+import { ownKey, seal, unwrap, wrap } from "./seal.ts";
 import { keyringOf } from "./seed.ts";
 import { sign, verify } from "./signed.ts";
 import { codeOf, Trouble } from "./trouble.ts";
@@ -154,7 +165,7 @@ export const replaceRecoveryKey = (device: Device, old: Keyring, fresh: Keyring)
   );
 
 /** Gives the new invite's id and its link. */
-export async function invite(owner: Device, grant: Grant, name: string, lifeMs: number) {
+export async function invite(owner: Device, grant: Grant, name: string, lifeMs: number, person?: PersonId) {
   let made = { id: "", url: "" };
   await change(owner, async (before, at) => {
     const { roster, link, keyring } = await manage.invite(before, owner.keyring, {
@@ -162,6 +173,7 @@ export async function invite(owner: Device, grant: Grant, name: string, lifeMs: 
       name,
       at,
       expires: at + lifeMs,
+      person,
     });
     made = { id: keyring.id, url: linkUrl(owner.api.relay, link) };
     return roster;
@@ -193,7 +205,41 @@ export function tendKeys(owner: Device): Promise<void> {
 export const remove = (owner: Device, id: MemberId): Promise<void> =>
   change(owner, (roster, at) => manage.expel(roster, owner.keyring, id, at));
 
-async function change(owner: Device, write: Write): Promise<void> {
+export const writeEntry = (device: Device, action: Action): Promise<void> =>
+  change(device, (roster, at) => manage.write(roster, device.keyring, at, action));
+
+export interface PersonForm extends Omit<Profile, "label"> {
+  name: string;
+  /** Their devices, hosts and reusable invites. */
+  owns: MemberId[];
+}
+
+/** Names a person or changes one, and gives their id. What they `owned` and own no more becomes the team's. */
+export async function savePerson(
+  owner: Device,
+  known: PersonId | undefined,
+  { name, owns, ...rest }: PersonForm,
+  owned: MemberId[] = [],
+): Promise<PersonId> {
+  const person = known ?? crypto.randomUUID();
+  await change(owner, async (before, at) => {
+    const profile = { ...rest, label: await seal(LABEL, { name }, before, owner.id) };
+    let roster = await manage.write(before, owner.keyring, at, { type: "name", person, profile });
+    for (const id of new Set([...owns, ...owned])) {
+      const isTheirs = owns.includes(id);
+      if (isTheirs !== (roster.personOf(id) === person))
+        roster = await manage.write(roster, owner.keyring, at, {
+          type: "assign",
+          id,
+          person: isTheirs ? person : null,
+        });
+    }
+    return roster;
+  });
+  return person;
+}
+
+export async function change(owner: Device, write: Write): Promise<void> {
   if (owner.forked)
     throw new Trouble("forked", "the fleet's roster has forked, so it cannot be changed from here");
   const renew: Write = async (roster, at) =>

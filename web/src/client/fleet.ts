@@ -66,6 +66,7 @@ export class Fleet {
   /** Of members and invites, removed ones too. */
   names = new Map<W.MemberId, string>();
   #marks = new Map<string, { note: Note; signed: W.Signed<W.Mark>; signer: W.MemberId }>();
+  #people = new Map<W.PersonId, { name?: string; from: W.Profile }>();
   #namesakes = new Map<string, number>();
   #lives = new Map<string, W.Live>();
   #counters = new Map<string, number>();
@@ -104,6 +105,21 @@ export class Fleet {
 
   nameOf(id: W.MemberId): string {
     return this.hosts.get(id)?.name || this.names.get(id) || id.slice(0, 8);
+  }
+
+  /** Whose a host or a device is, or was at a time. */
+  holderOf(id: W.MemberId, at?: number): W.PersonId | undefined {
+    return this.roster.personOf(this.hosts.get(id)?.invite ?? id, at);
+  }
+
+  personName(id: W.PersonId): string {
+    return this.#people.get(id)?.name || id.slice(0, 8);
+  }
+
+  /** A device or a host, after its person's name if it has one. */
+  whoIs(id: W.MemberId, at?: number): string {
+    const person = this.holderOf(id, at);
+    return person ? `${this.personName(person)} (${this.nameOf(id)})` : this.nameOf(id);
   }
 
   /** Takes a message from the relay, or throws where it does not verify. */
@@ -274,6 +290,11 @@ export class Fleet {
   }
 
   async #readNames(): Promise<void> {
+    for (const [id, { profile, namedBy }] of this.roster.people) {
+      if (this.#people.get(id)?.from === profile) continue;
+      const opened = await this.reader.open(LABEL, profile.label, namedBy).catch(() => undefined);
+      this.#people.set(id, { name: opened?.name, from: profile });
+    }
     for (const [id, { label }] of [...this.roster.joined, ...this.roster.invites]) {
       if (this.names.has(id)) continue;
       const opened = await this.reader.open(LABEL, label, id).catch(() => undefined);

@@ -26,7 +26,7 @@ export async function loadIdentity(storage: Storage): Promise<(Identity & { rost
   if (identity.format !== FORMAT) {
     throw new Trouble("version", "a newer version of the app paired this device; reload to update");
   }
-  const roster = await Roster.from((await storage.get("roster")) as Signed<Entry>[]);
+  const roster = await Roster.from((await storage.get("roster")) as Signed<Entry>[], { saved: true });
   if (roster.fleet !== identity.fleet)
     throw new Trouble("damaged", "this device's data is damaged; pair it again");
   // Version 0.1.0 kept a Relay field as it was typed, even empty, and its requests then went to this origin.

@@ -43,6 +43,6 @@ export async function summaryReader(
 ): Promise<{ roster: Roster; pair: CryptoKeyPair } | undefined> {
   const key = (await loadLockScreen(storage))?.summaryKey;
   if (!key) return undefined;
-  const roster = await Roster.from((await storage.get("roster")) as W.Signed<W.Entry>[]);
+  const roster = await Roster.from((await storage.get("roster")) as W.Signed<W.Entry>[], { saved: true });
   return { roster, pair: await importPair(decode(key.scalar), key.point) };
 }

@@ -1,6 +1,6 @@
 // Writing roster entries. Each function gives a longer roster, which has judged the entry as any other
 // member will; the caller then offers the new entries to the relay.
-import type { Action, Grant, Keys, MemberId, Role, Rotation } from "../wire/index.ts";
+import type { Action, Grant, Keys, MemberId, PersonId, Role, Rotation } from "../wire/index.ts";
 import { ENTRY, LABEL, READING_KEY } from "../wire/kinds.ts";
 import { type Bytes, encode } from "./bytes.ts";
 import { idOf, type Keyring } from "./keys.ts";
@@ -19,12 +19,26 @@ export async function found(recovery: SeededKeyring, at: number): Promise<Roster
 export async function invite(
   before: Roster,
   owner: Keyring,
-  { grant, name, at, expires }: { grant: Grant; name: string; at: number; expires: number },
+  {
+    grant,
+    name,
+    at,
+    expires,
+    person,
+  }: { grant: Grant; name: string; at: number; expires: number; person?: PersonId },
 ): Promise<{ roster: Roster; link: InviteLink; keyring: Keyring }> {
   const { seed, keyring } = await newSeed();
   const { id, keys } = keyring;
   const label = await seal(LABEL, { name }, before, id);
-  const roster = await write(before, owner, at, { type: "invite", keys, grant, expires, label, wrap: null });
+  const roster = await write(before, owner, at, {
+    type: "invite",
+    keys,
+    grant,
+    expires,
+    label,
+    wrap: null,
+    person,
+  });
   if (grant.type === "device") await giveToLink(roster, id, await readingSecret(roster, owner));
   const link = { fleet: roster.fleet, entry: roster.head.hash, seed, device: grant.type === "device" };
   return { roster, link, keyring };
@@ -116,8 +130,8 @@ async function giveToLink(roster: Roster, link: MemberId, reading: Bytes): Promi
   roster.linkKeys.set(link, await wrap(READING_KEY, encode(reading), keys.seal, roster.fleet));
 }
 
-/** Appends an owner's entry that keeps the reading key. It names the summary key, if no entry has yet. */
-async function write(roster: Roster, owner: Keyring, at: number, action: Action): Promise<Roster> {
+/** Appends an entry that keeps the reading key. An owner's names the summary key, if no entry has yet. */
+export async function write(roster: Roster, owner: Keyring, at: number, action: Action): Promise<Roster> {
   // A signer with no reading key is no owner, which the roster then says.
   const reading = roster.summaryKey ? undefined : await readingSecret(roster, owner).catch(() => undefined);
   return append(roster, owner, at, action, reading);

@@ -1,9 +1,20 @@
 // The roster: a hash chain of signed entries that says who is in a fleet. This judges entries by the
 // same rules as the protocol crate's roster.rs, and shared cases keep the two equal.
+
 import type * as W from "../wire/index.ts";
-import { MAX_ENTRIES, MAX_ENTRY_BYTES, MAX_READERS } from "../wire/index.ts";
+import {
+  MAX_APPROVAL_MS,
+  MAX_APPROVALS,
+  MAX_COVER_MS,
+  MAX_ENTRIES,
+  MAX_ENTRY_BYTES,
+  MAX_EVERYDAY_ENTRIES,
+  MAX_PEOPLE,
+  MAX_READERS,
+} from "../wire/index.ts";
 import { ENTRY, PASS } from "../wire/kinds.ts";
 import { idOf, onCurve } from "./keys.ts";
+import { type Approval, isOwnBusiness, type Person } from "./people.ts";
 import { headerOf, signedDigest, unverified, verify } from "./signed.ts";
 import { Trouble } from "./trouble.ts";
 
@@ -18,7 +29,8 @@ const FAULTS = {
   invite_revoked: "this link was revoked; ask an owner for a new one",
   bad_keys: "a roster entry brings keys that are not valid, or not new",
   bad_wraps: "a roster entry does not hand the reading key to exactly those who may read",
-  full: `the roster is past its limits (${MAX_ENTRIES} entries, ${MAX_READERS} devices and open device invites)`,
+  too_long: "a cover lasts at most 31 days, and a standing approval one day",
+  full: `the roster is past a limit (${MAX_ENTRIES} entries, or ${MAX_EVERYDAY_ENTRIES} for what needs no owner; ${MAX_READERS} devices and open device invites; ${MAX_PEOPLE} people; ${MAX_APPROVALS} standing approvals at once)`,
 };
 export type RosterFault = keyof typeof FAULTS;
 
@@ -88,6 +100,11 @@ export class Roster {
   removedAt = 0;
   /** The key that opens summaries and nothing else, once an owner has named it for the current reading key. */
   summaryKey?: W.PublicKey;
+  people = new Map<W.PersonId, Person>();
+  /** Whose each member and invite has been, oldest first. */
+  assignments = new Map<W.MemberId, { at: number; person?: W.PersonId }[]>();
+  /** By their entries' digests. */
+  approvals = new Map<W.Digest, Approval>();
 
   private constructor(
     readonly fleet: W.FleetId,
@@ -95,8 +112,11 @@ export class Roster {
     public recoveryId: W.MemberId,
   ) {}
 
-  /** Verifies a whole chain. The caller checks that `fleet` is the fleet that it meant. */
-  static async from(entries: W.Signed<W.Entry>[]): Promise<Roster> {
+  /**
+   * Verifies a whole chain. The caller checks that `fleet` is the fleet that it meant. A `saved` one had its signatures
+   * checked before it was stored beside the keys, and is read at each start and each push.
+   */
+  static async from(entries: W.Signed<W.Entry>[], { saved = false } = {}): Promise<Roster> {
     const [first] = entries;
     demand(first !== undefined, "out_of_order");
     demand(first.length <= MAX_ENTRY_BYTES, "full");
@@ -109,7 +129,8 @@ export class Roster {
     roster.entries.push(first);
     roster.digests.push(roster.fleet);
     roster.epochs.push({ reading, previous: null, wraps: new Map() });
-    return roster.extended(1, entries.slice(1));
+    for (const entry of entries.slice(1)) await roster.append(entry, saved);
+    return roster;
   }
 
   /** With the entries from index `from` on, passing over those that it has. */
@@ -153,6 +174,16 @@ export class Roster {
   /** Whether `id` is an owner's device or the recovery key. */
   isOwner(id: W.MemberId): boolean {
     return id === this.recoveryId || isOwner(this.member(id)?.grant);
+  }
+
+  mayAnswer(id: W.MemberId): boolean {
+    return mayAnswer(this.member(id)?.grant);
+  }
+
+  /** Whose a member or an invite is, or was at a time. Before it was first anyone's, it counts as that person's. */
+  personOf(id: W.MemberId, at = Infinity): W.PersonId | undefined {
+    const all = this.assignments.get(id);
+    return (all?.findLast((one) => one.at <= at) ?? all?.[0])?.person;
   }
 
   standing(other: W.Head): Standing {
@@ -225,29 +256,101 @@ export class Roster {
       replacedRecoveries: new Map(this.replacedRecoveries),
       removedAt: this.removedAt,
       summaryKey: this.summaryKey,
+      people: new Map(this.people),
+      assignments: new Map(this.assignments),
+      approvals: new Map(this.approvals),
     });
   }
 
-  private async append(signed: W.Signed<W.Entry>): Promise<void> {
+  private async append(signed: W.Signed<W.Entry>, saved = false): Promise<void> {
     demand(this.entries.length < MAX_ENTRIES && signed.length <= MAX_ENTRY_BYTES, "full");
     const signer = headerOf(signed).kid;
     const keys = this.keys(signer);
     demand(keys, "unknown");
-    const { previous, at, action, summary_key } = await verify(ENTRY, signed, keys, this.fleet);
+    const { previous, at, action, summary_key } = saved
+      ? unverified(ENTRY, signed)
+      : await verify(ENTRY, signed, keys, this.fleet);
     demand(previous === this.head.hash && action.type !== "found", "out_of_order");
-    const namesKeys = this.isOwner(signer) || (action.type === "join" && action.rotation);
+    const digest = await signedDigest(signed);
+    const namesKeys = this.isOwner(signer) || ("rotation" in action && action.rotation);
     if (action.type === "join") await this.join(signer, at, action);
     else {
-      demand(this.isOwner(signer), "not_an_owner");
+      this.checkAuthority(signer, action);
       if (action.type === "invite") await this.invite(signer, at, action);
       else if (action.type === "set_role") this.setRole(at, action);
       else if (action.type === "remove") await this.remove(at, action);
       else if (action.type === "rekey") await this.rotate(action.rotation, at);
-      else await this.replaceRecovery(signer, at, action);
+      else if (action.type === "replace_recovery") await this.replaceRecovery(signer, at, action);
+      else if (action.type === "name") this.name(signer, action);
+      else if (action.type === "assign") this.assign(at, action);
+      else if (action.type === "cover") this.cover(signer, at, action);
+      else if (action.type === "approve") this.approve(digest, signer, at, action);
+      else this.revoke(at, action);
     }
     if (namesKeys && summary_key && (await onCurve(summary_key))) this.summaryKey = summary_key;
-    this.digests.push(await signedDigest(signed));
+    this.digests.push(digest);
     this.entries.push(signed);
+  }
+
+  private checkAuthority(signer: W.MemberId, action: W.Action): void {
+    demand(this.isOwner(signer) || isOwnBusiness(this, signer, action), "not_an_owner");
+    const isEveryday =
+      action.type === "approve" ||
+      (action.type === "cover" && action.cover) ||
+      (action.type !== "revoke" && !this.isOwner(signer));
+    demand(!isEveryday || this.entries.length < MAX_EVERYDAY_ENTRIES, "full");
+  }
+
+  private demandNamed(person?: W.PersonId | null): void {
+    demand(!person || this.people.has(person), "unknown");
+  }
+
+  private giveTo(id: W.MemberId, at: number, person?: W.PersonId): void {
+    const before = this.assignments.get(id) ?? [];
+    if (person || before.length > 0) this.assignments.set(id, [...before, { at, person }]);
+  }
+
+  private name(namedBy: W.MemberId, { person, profile }: Action<"name">): void {
+    for (const other of profile.reaches) this.demandNamed(other);
+    demand(this.people.size < MAX_PEOPLE || this.people.has(person), "full");
+    this.people.set(person, { ...this.people.get(person), profile, namedBy });
+  }
+
+  private assign(at: number, { id, person }: Action<"assign">): void {
+    this.demandNamed(person);
+    demand(this.member(id) || this.invites.has(id), "unknown");
+    if (!this.isOwner(id)) this.revokeDeviceInvitesBy(id);
+    this.giveTo(id, at, person ?? undefined);
+  }
+
+  private cover(askedBy: W.MemberId, at: number, { cover }: Action<"cover">): void {
+    const id = this.personOf(askedBy);
+    const person = id && this.people.get(id);
+    demand(person, "unknown");
+    this.demandNamed(cover?.by);
+    demand(!cover || cover.until <= at + MAX_COVER_MS, "too_long");
+    this.people.set(id, { ...person, cover: cover ? { ...cover, askedBy } : undefined });
+  }
+
+  private approve(
+    id: W.Digest,
+    by: W.MemberId,
+    made: number,
+    { until, terms, permits }: Action<"approve">,
+  ): void {
+    demand(this.mayAnswer(by), "unknown");
+    demand(until <= made + MAX_APPROVAL_MS, "too_long");
+    const inForce = [...this.approvals.values()].filter(
+      (one) => one.revoked === undefined && made < one.until,
+    );
+    demand(inForce.length < MAX_APPROVALS, "full");
+    this.approvals.set(id, { by, made, until, terms, hosts: Object.keys(permits) });
+  }
+
+  private revoke(at: number, { approval: id }: Action<"revoke">): void {
+    const approval = this.approvals.get(id);
+    demand(approval && approval.revoked === undefined, "unknown");
+    this.approvals.set(id, { ...approval, revoked: at });
   }
 
   private async newcomer(keys: W.Keys): Promise<W.MemberId> {
@@ -257,14 +360,20 @@ export class Roster {
     return id;
   }
 
-  private async invite(by: W.MemberId, at: number, { keys, grant, expires, label, wrap }: Action<"invite">) {
+  private async invite(
+    by: W.MemberId,
+    at: number,
+    { keys, grant, expires, label, wrap, person }: Action<"invite">,
+  ) {
     const id = await this.newcomer(keys);
+    this.demandNamed(person);
     demand(wrap === null || grant.type === "device", "bad_wraps");
     if (grant.type === "device") {
       demand(this.readersWithout().size + this.openLinks(at).length <= MAX_READERS, "full");
       this.keyedLinks.add(id);
       if (wrap !== null) this.current.wraps.set(id, wrap);
     }
+    this.giveTo(id, at, person);
     this.invites.set(id, { keys, grant, label, made: at, expires, by, state: "open" });
   }
 
@@ -280,6 +389,7 @@ export class Roster {
       this.current.wraps.set(id, wrap);
     }
     this.close(invite, "spent");
+    this.giveTo(id, joined, this.personOf(invite));
     this.joined.set(id, { keys, grant: offer.grant, label, invite, joined });
     if (rotation) await this.rotate(rotation, joined);
   }

@@ -15,7 +15,12 @@ const NO_KEY = "this device holds no reading key";
 
 export const suite = new CipherSuite(KEM_DHKEM_P256_HKDF_SHA256, KDF_HKDF_SHA256, AEAD_AES_256_GCM);
 
-export async function wrap<T>(kind: Kind<T>, value: T, to: PublicKey, fleet: FleetId): Promise<Wrapped<T>> {
+export async function wrap<T>(
+  kind: Pick<Kind<T>, "purpose">,
+  value: T,
+  to: PublicKey,
+  fleet: FleetId,
+): Promise<Wrapped<T>> {
   const info = utf8(`${kind.purpose}:${fleet}`);
   const { encapsulatedSecret, ctx } = await suite.SetupSender(await importPoint(to, ECDH), { info });
   return encode(concat(encapsulatedSecret, await ctx.Seal(toJson(value))));

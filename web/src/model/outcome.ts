@@ -6,6 +6,8 @@ export interface Settlement {
   outcome: Outcome;
   kind?: AskKind;
   sequel?: Sequel;
+  /** About when, which says whose the device was. */
+  at?: number;
 }
 
 interface Words {
@@ -47,7 +49,7 @@ export function consents(outcome: Outcome): boolean | null {
   if (outcome.type === "answered")
     return outcome.choice.type === "terminal" ? null : outcome.choice.type !== "deny";
   if (outcome.type === "withdrawn" || outcome.type === "started") return null;
-  return outcome.type === "auto_approved" || outcome.allowed;
+  return outcome.type === "auto_approved" || outcome.type === "standing" || outcome.allowed;
 }
 
 function answerWords(settlement: Settlement, nameOf: (device: MemberId) => string): string {
@@ -55,6 +57,7 @@ function answerWords(settlement: Settlement, nameOf: (device: MemberId) => strin
   const { yes, no } = wordsFor(settlement);
   if (outcome.type === "withdrawn") return "Withdrawn: the run went on or ended without an answer";
   if (outcome.type === "auto_approved") return "Auto-approved as read-only";
+  if (outcome.type === "standing") return `Allowed by a standing approval from ${nameOf(outcome.device)}`;
   if (outcome.type === "started") return `Started by ${nameOf(outcome.device)}`;
   if (outcome.type !== "answered") {
     const verb = outcome.allowed === null || kind === "notice" ? "Settled" : outcome.allowed ? yes : no;

@@ -31,8 +31,13 @@ export interface Outlook {
 export const isFailing = (delivery?: Delivery): boolean =>
   delivery !== undefined && delivery.type !== "off" && delivery.type !== "working";
 
-/** `runs` are those that are not cleared; `seen` has the `since` of each that was looked at. */
-export function outlookOf(device: Device, runs: Run[], seen: Record<string, number>): Outlook {
+/** `runs` are those that are not cleared; `seen` has the `since` of each that was looked at. Only members that are `isOurs` count. */
+export function outlookOf(
+  device: Device,
+  runs: Run[],
+  seen: Record<string, number>,
+  isOurs: (member: MemberId) => boolean = () => true,
+): Outlook {
   const { fleet, audience, deliveries } = device;
   // A failure that paged stays until it is looked at. One that did not, as at a keyboard, is news for a day.
   const isFresh = (run: Run) =>
@@ -47,7 +52,7 @@ export function outlookOf(device: Device, runs: Run[], seen: Record<string, numb
     unheard: [],
     ailing: [],
     unreached: [...deliveries.keys()].filter(
-      (id) => fleet.roster.member(id) && isFailing(deliveries.get(id)),
+      (id) => fleet.roster.member(id) && isOurs(id) && isFailing(deliveries.get(id)),
     ),
     isUnpaged: Boolean(audience?.trouble) || (audience?.pageable === 0 && fleet.runs.size > 0),
     isForked: device.forked,
@@ -56,12 +61,13 @@ export function outlookOf(device: Device, runs: Run[], seen: Record<string, numb
     const wasBusy = busy.has(host.id);
     // A sandbox is meant to go when its work is over.
     if (host.view.left || (!host.view.online && host.invite && !wasBusy)) continue;
-    if (host.warnings.length > 0) outlook.ailing.push(host);
     if (fleet.forkedFrom(host.id)) outlook.isForked = true;
+    if (!isOurs(host.id)) continue;
+    if (host.warnings.length > 0) outlook.ailing.push(host);
     if (!host.view.online && host.head) outlook.away.push({ host, wasBusy });
   }
   for (const id of fleet.roster.joined.keys()) {
-    if (fleet.roster.member(id)?.grant.type === "host" && !fleet.hosts.get(id)?.head)
+    if (fleet.roster.member(id)?.grant.type === "host" && isOurs(id) && !fleet.hosts.get(id)?.head)
       outlook.unheard.push(id);
   }
   outlook.away.sort((a, b) => Number(b.wasBusy) - Number(a.wasBusy));

@@ -26,6 +26,9 @@ export interface Queue {
 
 export const placeKey = (run: Run, request: Pick<Request, "id">): string => `${run.key}/${request.id}`;
 
+/** What a device can answer comes first. */
+const rank = ({ request }: Place): number => (request.terminal_only ? 1 : 0);
+
 /** While `held`, cards change what they say, but none comes, goes or changes places. */
 export function advance(
   queue: Queue,
@@ -53,7 +56,7 @@ export function advance(
   for (const { key } of cards) open.delete(key);
   return {
     cards: [...cards.filter((place) => !leaves(place)), ...open.values()].sort(
-      (a, b) => a.request.since - b.request.since,
+      (a, b) => rank(a) - rank(b) || a.request.since - b.request.since,
     ),
     lately: [...cards.filter(leaves), ...lately].filter(({ closed = now }) => now - closed < LATELY_MS),
   };

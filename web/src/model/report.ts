@@ -14,6 +14,9 @@ export interface Report {
   /** All of them, the largest first. */
   projects: [string, number][];
   prompts: [string, number][];
+  /** The time lost on each person's hosts, and how many requests each has answered. Empty where nobody is named. */
+  holders: [string, number][];
+  answerers: [string, number][];
   asked: number;
   totalMs: number;
   medianMs: number;
@@ -32,21 +35,29 @@ export function report(all: Checked[], now: number): Report {
   }));
   const records = all.filter(
     ({ at, audit }) =>
-      !["auto_approved", "started"].includes(audit.outcome.type) && at >= dayStart(now, REPORT_DAYS - 1),
+      !["auto_approved", "standing", "started"].includes(audit.outcome.type) &&
+      at >= dayStart(now, REPORT_DAYS - 1),
   );
   const [projects, prompts, countedUntil] = [
     new Map<string, number>(),
     new Map<string, number>(),
     new Map<string, number>(),
   ];
-  for (const { host, run, at, audit } of records.toSorted((a, b) => a.audit.since - b.audit.since)) {
+  const holders = new Map<string, number>();
+  const answerers = new Map<string, number>();
+  const namesPeople = records.some(({ person, hostPerson }) => person ?? hostPerson);
+  for (const { host, run, at, audit, person, hostPerson = "The team" } of records.toSorted(
+    (a, b) => a.audit.since - b.audit.since,
+  )) {
     const from = Math.max(audit.since, countedUntil.get(`${host}/${run}`) ?? 0);
     countedUntil.set(`${host}/${run}`, Math.max(from, at));
     days.forEach((day, index) => {
       const ms = Math.max(0, Math.min(at, days[index + 1]?.start ?? at) - Math.max(from, day.start));
       day.ms += ms;
       projects.set(audit.project, (projects.get(audit.project) ?? 0) + ms);
+      if (namesPeople) holders.set(hostPerson, (holders.get(hostPerson) ?? 0) + ms);
     });
+    if (person) answerers.set(person, (answerers.get(person) ?? 0) + 1);
     prompts.set(audit.title, (prompts.get(audit.title) ?? 0) + 1);
   }
   const ranked = (totals: Map<string, number>) => [...totals].sort((a, b) => b[1] - a[1]);
@@ -56,6 +67,8 @@ export function report(all: Checked[], now: number): Report {
     days,
     projects: ranked(projects),
     prompts: ranked(prompts),
+    holders: ranked(holders),
+    answerers: ranked(answerers),
     asked: records.length,
     totalMs: days.reduce((sum, { ms }) => sum + ms, 0),
     medianMs: ((waits[Math.floor(middle)] ?? 0) + (waits[Math.ceil(middle)] ?? 0)) / 2,
@@ -70,8 +83,8 @@ export function exactDuration(ms: number): string {
   return named.map(([unit, amount]) => `${amount} ${unit}`).join(" ") || "0 s";
 }
 
-export function settlementOf({ outcome, sequel, ask }: Checked["audit"]): Settlement {
-  return { outcome, sequel, kind: parseAsk(ask)?.type };
+export function settlementOf({ outcome, sequel, ask, since }: Checked["audit"]): Settlement {
+  return { outcome, sequel, at: since, kind: parseAsk(ask)?.type };
 }
 
 export const PROOFS: Record<Checked["proof"], string> = {
@@ -95,14 +108,14 @@ export function particulars(audit: Checked["audit"]): Record<"reason" | "answer"
 
 type Namer = (device: string) => string;
 
-function row({ at, host, hostName, request, audit, proof }: Checked, nameOf: Namer) {
-  const answered = audit.outcome.type === "answered" ? audit.outcome : undefined;
+function row({ at, host, hostName, request, audit, proof, person, hostPerson }: Checked, nameOf: Namer) {
+  const answered = "device" in audit.outcome ? audit.outcome : undefined;
   const { reason, ...consent } = particulars(audit);
   const settlement = settlementOf(audit);
   return {
     time: new Date(at).toJSON() ?? "",
     waited_seconds: secondsIn(at - audit.since),
-    outcome: outcomeWords(settlement, nameOf),
+    outcome: outcomeWords(settlement, (id) => (person ? `${person} (${nameOf(id)})` : nameOf(id))),
     reason,
     device: answered ? nameOf(answered.device) : "",
     device_id: answered?.device ?? "",
@@ -119,6 +132,9 @@ function row({ at, host, hostName, request, audit, proof }: Checked, nameOf: Nam
     agent_then: sequelWords(settlement),
     went_ahead: audit.sequel?.went_ahead ?? null,
     agent_mode: audit.sequel?.mode ?? "",
+    person: person ?? "",
+    host_person: hostPerson ?? "",
+    approval_id: audit.outcome.type === "standing" ? audit.outcome.approval : "",
   };
 }
 

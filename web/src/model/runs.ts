@@ -1,7 +1,9 @@
 // What a run's state means to a person: its shape, its place in a list, and whether it is finished.
+
 import type { Run } from "../client/fleet.ts";
 import type { Exit, Paging, Reason } from "../wire/index.ts";
 import { consents } from "./outcome.ts";
+import { placeKey } from "./queue.ts";
 import { exitWords, preview } from "./words.ts";
 
 /** Most urgent first. */
@@ -108,10 +110,16 @@ export interface Tally {
 }
 
 /** Nobody knows that a run on a silent host is still working, but its block still wants a look. */
-export function tally(runs: Iterable<Run>, inContact: (run: Run) => boolean): Tally {
+export function tally(
+  runs: Iterable<Run>,
+  inContact: (run: Run) => boolean,
+  dismissed: string[] = [],
+): Tally {
   const total = { waiting: 0, working: 0 };
   for (const run of runs) {
-    const waiting = isStuck(run) ? 1 : run.card.requests.length;
+    const waiting = isStuck(run)
+      ? 1
+      : run.card.requests.filter((request) => !dismissed.includes(placeKey(run, request))).length;
     total.waiting += waiting;
     if (waiting === 0 && lookOf(run) === "working" && inContact(run)) total.working++;
   }
@@ -136,38 +144,6 @@ export function badges(runs: Run[], inContact: (run: Run) => boolean): Badge[] {
     ...firstOf(["failed", failed], ["gone", looking("failed")]),
   ];
   return urgent.length > 0 ? urgent : firstOf(["idle", looking("idle")], ["done", looking("done")]);
-}
-
-/** What a row says of a run that the run itself does not know. */
-export interface Setting {
-  host: string;
-  isAway: boolean;
-  isMuted: boolean;
-  isYourTurn: boolean;
-}
-
-/** The app's own words are matched from their start, or else "locked" would find every blocked run. */
-export function matches(run: Run, setting: Setting, query: string): boolean {
-  const { name, project, branch, agent, mode, requests } = run.card;
-  const texts = [nameOf(run), name, project, branch, agent, setting.host, mode === "default" ? "" : mode];
-  const text = [...texts, doing(run), ...requests.map(({ title }) => title)].join("\n").toLowerCase();
-  const labels = [
-    stateWord(run),
-    hasFailed(run) ? "failed failure" : lookOf(run) !== "failed" && lookOf(run),
-    backgroundWords(run),
-    endWords(run),
-    (requests.length > 0 || isStuck(run)) && "waiting needs you",
-    (run.envelope.state === "done" || isFinished(run)) && "finished",
-    run.envelope.parent && "child run",
-    run.note?.locked && "locked",
-    isCleared(run) && "cleared",
-    setting.isAway && "out of contact",
-    setting.isMuted && "muted",
-    setting.isYourTurn && "your turn",
-  ];
-  const own = ` ${labels.filter(Boolean).join(" ").replaceAll("(", "").toLowerCase()}`;
-  const words = query.toLowerCase().split(/\s+/);
-  return words.every((word) => text.includes(word) || own.includes(` ${word}`));
 }
 
 export interface Group {

@@ -1,6 +1,6 @@
 // The few controls that every screen shares.
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { visible } from "../model/visible.ts";
 import { useGuard } from "./guard.tsx";
 import { Icon, type IconName } from "./icon.tsx";
@@ -66,47 +66,6 @@ function focusCardInstead(event: MouseEvent): void {
   if (!card) return;
   event.preventDefault();
   card.focus({ preventScroll: true });
-}
-
-export function Form({ onSubmit, children }: Children & { onSubmit(): unknown }): JSX.Element {
-  return (
-    <form
-      class="stack"
-      onSubmit={(event) => {
-        event.preventDefault();
-        onSubmit();
-      }}
-    >
-      {children}
-    </form>
-  );
-}
-
-interface FieldProps {
-  label: string;
-  value: string;
-  onInput(value: string): void;
-  placeholder?: string;
-  maxLength?: number;
-  autofocus?: boolean;
-  /** For links and keys, which no keyboard should correct or remember. */
-  literal?: boolean;
-}
-
-export function Field({ label, onInput, literal, ...rest }: FieldProps): JSX.Element {
-  // Spelled so, it is set as an attribute. The property `autocorrect` is a boolean, which "off" would turn on.
-  const uncorrected = literal && { spellcheck: false, autocapitalize: "none" as const, autoCorrect: "off" };
-  return (
-    <label class="field">
-      <span>{label}</span>
-      <input
-        autocomplete="off"
-        {...uncorrected}
-        {...rest}
-        onInput={(event) => onInput(event.currentTarget.value)}
-      />
-    </label>
-  );
 }
 
 interface TextBoxProps {
@@ -240,25 +199,5 @@ export function Section({
       </div>
       {children}
     </section>
-  );
-}
-
-export function Sheet({
-  title,
-  onClose,
-  children,
-}: Children & { title: string; onClose(): void }): JSX.Element {
-  const [dialog, id] = [useRef<HTMLDialogElement>(null), useId()];
-  useEffect(() => dialog.current?.showModal(), []);
-  return (
-    <dialog ref={dialog} class="sheet" aria-labelledby={id} onClose={onClose}>
-      <div class="section-head">
-        <h2 id={id}>{title}</h2>
-        <button type="button" class="button quiet" aria-label="Close" onClick={() => dialog.current?.close()}>
-          <Icon name="cross" />
-        </button>
-      </div>
-      <div class="stack">{children}</div>
-    </dialog>
   );
 }

@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import { consents, contradiction, outcomeWords, type Settlement } from "../model/outcome.ts";
 import { visible } from "../model/visible.ts";
-import { device, memberName } from "../shell/state.ts";
+import { device } from "../shell/state.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
 interface Props {
@@ -22,7 +22,9 @@ function lookOf(settled: Settlement): [IconName, tone: string] {
 
 export function OutcomeLine({ settled, late, fresh }: Props): JSX.Element {
   const [icon, tone] = lookOf(settled);
-  const words = outcomeWords(settled, (id) => (id === device().id ? "this device" : memberName(id)));
+  const words = outcomeWords(settled, (id) =>
+    id === device().id ? "this device" : device().fleet.whoIs(id, settled.at),
+  );
   // A keyboard's answer is known only from what the agent did. A device's says nothing of that.
   const isUnknown = !fresh && !settled.sequel && settled.outcome.type === "answered";
   return (

@@ -128,7 +128,7 @@ function Rows({ runs, omit }: ListProps): JSX.Element {
       {runs.map((run) => {
         const view = fleet.hosts.get(run.host)?.view;
         const awaySince = view?.online || run.envelope.state === "done" ? undefined : view?.since;
-        const [host, muted] = [fleet.nameOf(run.host), isMuted(run, wishes.value)];
+        const [host, muted] = [fleet.whoIs(run.host), isMuted(run, wishes.value)];
         return <RunRow key={run.key} {...{ run, host, muted, awaySince, omit }} />;
       })}
     </ul>

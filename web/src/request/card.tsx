@@ -1,4 +1,5 @@
 // One request: who asks, all that it asks for, and either its buttons or why it has none.
+
 import type { ComponentType, JSX } from "preact";
 import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { parseAsk } from "../client/ask.ts";
@@ -14,6 +15,7 @@ import { Icon, Shape } from "../parts/icon.tsx";
 import { OutcomeLine } from "../parts/outcome.tsx";
 import { Age, Exact, spelled } from "../parts/text.tsx";
 import { answer, attempts, forgetFailure, outcomeOf } from "../shell/answers.ts";
+import { grantOn } from "../shell/scope.ts";
 import { device, memberName } from "../shell/state.ts";
 import type { Alert, Choice } from "../wire/index.ts";
 import { Actions } from "./actions.tsx";
@@ -31,13 +33,14 @@ interface Revelation {
 
 interface Props {
   place: Place;
-  /** What the run's work adds to an open request. */
-  Work?: ComponentType<{ place: Place }>;
+  /** What is added to an open request, above its buttons and below them. */
+  extras?: Record<"OnCard" | "UnderCard", ComponentType<{ place: Place }>> | null;
 }
 
-export function RequestCard({ place, Work }: Props): JSX.Element {
+export function RequestCard({ place, extras }: Props): JSX.Element {
   const { run, request, key } = place;
-  const { status, fleet, grant } = device();
+  const { status, fleet } = device();
+  const grant = grantOn(run);
   const [revealed, setRevealed] = useState<Revelation>();
   const [draft, onDraft] = useAnswerDraft(key, request.ask);
   const revealing = useTask();
@@ -82,7 +85,7 @@ export function RequestCard({ place, Work }: Props): JSX.Element {
     setHasNewSecret(true);
   };
   const { project, branch, mode } = run.card;
-  const where = [project, branch, fleet.nameOf(run.host), mode !== "default" && mode];
+  const where = [project, branch, fleet.whoIs(run.host), mode !== "default" && mode];
   const problem = revealing.error ?? (attempt?.state === "failed" ? attempt.why : undefined);
   const waiting =
     (attempt?.state === "sent" && "Sent, unconfirmed: waiting for the host…") ||
@@ -112,7 +115,7 @@ export function RequestCard({ place, Work }: Props): JSX.Element {
       </p>
       {body}
       {!over && <LimitLifts alert={run.envelope.alerts.find((alert) => alert.id === request.id)} />}
-      {!over && !stale && Work && <Work place={place} />}
+      {!over && !stale && extras && <extras.OnCard place={place} />}
       {ask && kind?.Form && (
         <kind.Form
           ask={ask}
@@ -144,10 +147,13 @@ export function RequestCard({ place, Work }: Props): JSX.Element {
             ? spelled(terminalOnly)
             : !answering
               ? "Only the terminal can deal with this."
-              : "This device is a viewer, so it cannot answer."}
+              : grant
+                ? "This device is a viewer, so it cannot answer."
+                : "This host is another person's, so you cannot answer."}
         </Note>
       )}
       {!over && !isOurs && <Problem text={problem} />}
+      {!over && extras && <extras.UnderCard place={place} />}
       <div role="status" class={over ? "verdict" : "unseen"}>
         {over && <Ending place={place} />}
       </div>

@@ -6,7 +6,8 @@ import { isExpiring } from "../model/outlook.ts";
 import { count, moment } from "../model/words.ts";
 import { Button, Note, withCode } from "../parts/controls.tsx";
 import { useModule } from "../parts/hooks.ts";
-import { device, dismiss, memberName, outlook, preferences } from "../shell/state.ts";
+import { outlook } from "../shell/scope.ts";
+import { device, dismiss, memberName, preferences } from "../shell/state.ts";
 
 /** A network that fails takes many hosts with it, and Members lists them all. */
 const HOSTS_SHOWN = 3;

@@ -6,7 +6,8 @@ import { visible } from "../model/visible.ts";
 import { Button, Note, Problem } from "../parts/controls.tsx";
 import { useTask } from "../parts/hooks.ts";
 import { pushing, resubscribeAndTest, turnOffPaging, turnOnPaging } from "../shell/paging.ts";
-import { complain, device, memberName, outlook, say } from "../shell/state.ts";
+import { outlook } from "../shell/scope.ts";
+import { complain, device, memberName, say } from "../shell/state.ts";
 import type { Delivery } from "../wire/index.ts";
 import "../shell/later-styles.ts";
 

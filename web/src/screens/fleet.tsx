@@ -1,38 +1,18 @@
 // The first screen: who needs you, whose turn it is, and then every run.
+
 import { effect, signal } from "@preact/signals";
 import type { JSX } from "preact";
 import type { Run } from "../client/fleet.ts";
-import { isOwner, mayAnswer } from "../client/roster.ts";
-import {
-  type Badge,
-  badges,
-  grouped,
-  isCleared,
-  isFinished,
-  isMuted,
-  lookOf,
-  matches,
-  type Setting,
-} from "../model/runs.ts";
+import { mayAnswer } from "../client/roster.ts";
+import { type Badge, badges, grouped, isCleared, isMuted, lookOf } from "../model/runs.ts";
+import type { Setting } from "../model/search.ts";
 import { visible } from "../model/visible.ts";
-import { count } from "../model/words.ts";
 import { Button, Section, Segments } from "../parts/controls.tsx";
-import { useTask } from "../parts/hooks.ts";
 import { Icon, Shape } from "../parts/icon.tsx";
 import { RunList } from "../parts/run-row.tsx";
 import { route } from "../shell/route.ts";
-import {
-  complain,
-  device,
-  inContact,
-  markSeen,
-  prefer,
-  preferences,
-  runs,
-  say,
-  wishes,
-} from "../shell/state.ts";
-import { InstallAdvice } from "./install.tsx";
+import { isMine, isShown } from "../shell/scope.ts";
+import { device, inContact, markSeen, prefer, preferences, runs, wishes } from "../shell/state.ts";
 import { useLater } from "./later.ts";
 import { NeedsYou } from "./needs-you.tsx";
 
@@ -43,35 +23,33 @@ effect(() => {
 });
 
 export function FleetScreen(): JSX.Element {
+  const later = useLater();
   return (
     <div class="fleet">
       <h1 class="unseen">Fleet</h1>
       <NeedsYou />
       <div class="all-runs">
-        <InstallAdvice once />
-        <Actions />
+        {later && <later.InstallAdvice once />}
+        <div class="stack">{later ? <later.FleetActions /> : <div class="fleet-actions" />}</div>
         <Runs />
       </div>
     </div>
   );
 }
 
-function Actions(): JSX.Element {
-  const later = useLater();
-  return <div class="fleet-actions">{later && <later.FleetActions />}</div>;
-}
-
 function Runs(): JSX.Element | null {
   const query = search.value;
+  const later = useLater();
   const { fleet, grant, status } = device();
   const { groupBy, seen } = preferences.value;
-  if (runs.value.length === 0 && fleet.runs.size === 0) return status === "live" ? <NoRuns /> : null;
+  if (runs.value.length === 0 && fleet.runs.size === 0)
+    return status === "live" && later ? <later.NoRuns /> : null;
 
   const searching = query.trim() !== "";
   const unseen = (run: Run) =>
-    lookOf(run) === "idle" && !isCleared(run) && seen[run.key] !== run.envelope.since;
+    lookOf(run) === "idle" && isMine(run) && !isCleared(run) && seen[run.key] !== run.envelope.since;
   const settingOf = (run: Run): Setting => ({
-    host: fleet.nameOf(run.host),
+    host: fleet.whoIs(run.host),
     isAway: !fleet.hosts.get(run.host)?.view.online && run.envelope.state !== "done",
     isMuted: isMuted(run, wishes.value),
     isYourTurn: unseen(run),
@@ -80,9 +58,9 @@ function Runs(): JSX.Element | null {
     (a, b) => a.envelope.since - b.envelope.since,
   );
   const rest = searching
-    ? [...fleet.runs.values()].filter((run) => matches(run, settingOf(run), query))
-    : runs.value.filter((run) => !unseen(run));
-  const groups = grouped(rest, (run) => (groupBy === "host" ? fleet.nameOf(run.host) : run.card.project));
+    ? [...fleet.runs.values()].filter((run) => later?.matches(run, settingOf(run), query))
+    : runs.value.filter((run) => isShown(run) && !unseen(run));
+  const groups = grouped(rest, (run) => (groupBy === "host" ? fleet.whoIs(run.host) : run.card.project));
   return (
     <>
       <div class="toolbar">
@@ -142,7 +120,7 @@ function Runs(): JSX.Element | null {
       {!searching && runs.value.length === 0 && <p class="empty">Every run is cleared. Search finds them.</p>}
       {!searching && (
         <div class="links centred">
-          {runs.value.length > 0 && mayAnswer(grant) && <ClearFinished />}
+          {runs.value.length > 0 && mayAnswer(grant) && later && <later.ClearFinished />}
           {fleet.runs.size > runs.value.length && (
             <Button kind="quiet" harmless onClick={() => (search.value = "cleared")}>
               Show {fleet.runs.size - runs.value.length} cleared
@@ -175,46 +153,5 @@ function Badges({ group }: { group: Run[] }): JSX.Element {
         );
       })}
     </span>
-  );
-}
-
-function ClearFinished(): JSX.Element {
-  const task = useTask();
-  const clear = async () => {
-    const { markRuns } = await import("../client/marks.ts");
-    const all = runs.value;
-    // Another device may lock a run meanwhile, and it may go back to work.
-    const change = (run: Run) => (isFinished(run) ? { cleared: run.envelope.since } : undefined);
-    const cleared = await markRuns(device(), all, change);
-    const skipped = all.length - cleared;
-    const spared = ` Skipped ${skipped}: failed, waiting, working, locked or with background work.`;
-    say(`Cleared ${count(cleared, "run")}.${skipped ? spared : ""}`);
-  };
-  return (
-    <Button
-      kind="quiet"
-      disabled={task.busy || (device().status !== "live" && "Runs can be cleared only while connected.")}
-      onClick={() => task.run(() => clear().catch(complain))}
-    >
-      {task.busy ? "Clearing…" : "Clear finished"}
-    </Button>
-  );
-}
-
-function NoRuns(): JSX.Element {
-  return (
-    <Section title="No runs yet">
-      <div class="panel padded stack">
-        <p>On a host, add the hooks once:</p>
-        <pre class="exact">agent-bridge install</pre>
-        <p>Then start your agent, and it appears here. For a first prompt, ask this to create a file:</p>
-        <pre class="exact">claude --permission-mode manual</pre>
-        {isOwner(device().grant) && (
-          <a class="button plain" href="#/members">
-            Add a host or a device
-          </a>
-        )}
-      </div>
-    </Section>
   );
 }

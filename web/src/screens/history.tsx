@@ -1,10 +1,8 @@
 // The audit record: who allowed what, where and when.
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { parseAsk } from "../client/ask.ts";
-import { type Checked, fetchRecords } from "../client/audit.ts";
-import { AuditLog } from "../client/audit-log.ts";
-import { explain } from "../client/trouble.ts";
+import type { Checked } from "../client/audit.ts";
 import { sequelWords } from "../model/outcome.ts";
 import {
   dayStart,
@@ -18,7 +16,9 @@ import {
 } from "../model/report.ts";
 import { visible } from "../model/visible.ts";
 import { count, moment } from "../model/words.ts";
-import { Button, Note, Problem, Section, Segments, Sheet } from "../parts/controls.tsx";
+import { newLog, useAuditLog } from "../parts/audit-log.ts";
+import { Button, Note, Problem, Section, Segments } from "../parts/controls.tsx";
+import { Sheet } from "../parts/forms.tsx";
 import { useTask } from "../parts/hooks.ts";
 import { OutcomeLine } from "../parts/outcome.tsx";
 import { Exact, Facts, spelled } from "../parts/text.tsx";
@@ -28,43 +28,6 @@ import { ReportView } from "./report.tsx";
 import "../shell/later-styles.ts";
 
 const ROWS_AT_ONCE = 50;
-/** No card tells of an auto-approval or of every sequel, so an open History asks this often. */
-const LOOK_EVERY_MS = 3000;
-
-const newLog = (): AuditLog => new AuditLog((cursor, limit) => fetchRecords(device(), cursor, limit));
-
-/** Keeps a log current, and read back as far as `enough` says. `wanted` changes whenever `enough` does. */
-function useAuditLog(
-  enough: (log: AuditLog) => boolean,
-  wanted: unknown,
-): { log: AuditLog; problem?: string } {
-  const [log] = useState(newLog);
-  const [last, setLast] = useState<{ problem?: string }>({});
-  const isLive = device().status === "live";
-  useEffect(() => {
-    if (!isLive) return;
-    let isOpen = true;
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    const read = async () => {
-      try {
-        await log.readNewer();
-        await log.readOlder(() => !isOpen || enough(log));
-        setLast({});
-      } catch (error) {
-        setLast({ problem: explain(error) });
-      }
-      if (isOpen) timer = setTimeout(readIfShown, LOOK_EVERY_MS);
-    };
-    // A window that is shown again connects afresh, which starts this over.
-    const readIfShown = () => document.hidden || read();
-    void read();
-    return () => {
-      isOpen = false;
-      clearTimeout(timer);
-    };
-  }, [isLive, wanted]);
-  return { log, ...last };
-}
 
 /** Reads the whole record afresh, whatever the screen holds. */
 async function exportAll(kind: "json" | "csv", onProgress: (read: number) => void): Promise<void> {
@@ -161,6 +124,11 @@ export function Screen(): JSX.Element {
           </div>
         </Section>
       )}
+      {device().fleet.roster.approvals.size > 0 && (
+        <a class="button plain" href="#/approvals">
+          Standing approvals
+        </a>
+      )}
       {opened && <Details record={opened} onClose={() => setOpenedId(undefined)} />}
     </div>
   );
@@ -191,7 +159,7 @@ function Row({
 }
 
 function Details({
-  record: { audit, at, hostName, proof, sequels },
+  record: { audit, at, hostName, hostPerson, proof, sequels },
   onClose,
 }: {
   record: Checked;
@@ -211,6 +179,7 @@ function Details({
     Run: audit.name,
     Project: audit.project,
     Host: hostName,
+    "Whose host": hostPerson,
     Settled: moment(at),
     Waited: exactDuration(at - audit.since),
     "Checked here": proof !== "disputed" && PROOFS[proof],

@@ -1,15 +1,21 @@
 // Making an invite, and showing its link once.
+
 import type { JSX } from "preact";
 import { useId, useMemo, useState } from "preact/hooks";
 import { encode } from "uqr";
 import { invite } from "../client/enrol.ts";
 import { namesThisMachine } from "../client/link.ts";
+import { isOwner } from "../client/roster.ts";
+import { personName } from "../inbox/turn.tsx";
 import { ROLES } from "../model/roles.ts";
 import { duration } from "../model/words.ts";
-import { Button, Field, Form, Note, Option, Problem, Sheet } from "../parts/controls.tsx";
+import { Button, Note, Option, Problem } from "../parts/controls.tsx";
+import { Field, Form, Sheet } from "../parts/forms.tsx";
 import { useTask } from "../parts/hooks.ts";
+import { me } from "../shell/scope.ts";
 import { device, memberName } from "../shell/state.ts";
 import type { Grant, Role } from "../wire/index.ts";
+import { Choices } from "./people.tsx";
 
 const HOUR_MS = 60 * 60_000;
 /** A device link reads the whole fleet, so it is short-lived; a sandbox's link sits in a secret store. */
@@ -62,9 +68,13 @@ export function GrantPicker({
 }
 
 export function InviteSheet({ kind, onClose }: { kind: "device" | "host"; onClose(): void }): JSX.Element {
-  const [grant, setGrant] = useState<Grant>(
-    kind === "host" ? { type: "host" } : { type: "device", role: "approver", steer: false },
-  );
+  const self = device();
+  const owner = isOwner(self.grant);
+  const usual: Grant = owner || !self.grant ? { type: "device", role: "approver", steer: false } : self.grant;
+  const [grant, setGrant] = useState<Grant>(kind === "host" ? { type: "host" } : usual);
+  const [person, setPerson] = useState(me.value);
+  const people = [...self.fleet.roster.people.keys()];
+  const group = useId();
   const [name, setName] = useState("");
   const [made, setMade] = useState<{ id: string; url: string }>();
   const task = useTask();
@@ -76,7 +86,7 @@ export function InviteSheet({ kind, onClose }: { kind: "device" | "host"; onClos
       ) : (
         <Form
           onSubmit={() =>
-            task.run(async () => setMade(await invite(device(), grant, label, LIFE_MS[grant.type])))
+            task.run(async () => setMade(await invite(device(), grant, label, LIFE_MS[grant.type], person)))
           }
         >
           <Field label="Label" placeholder={label} maxLength={60} value={name} onInput={setName} />
@@ -85,7 +95,22 @@ export function InviteSheet({ kind, onClose }: { kind: "device" | "host"; onClos
               ? "Each sandbox goes by this label."
               : `It marks the open invite. The ${kind} gives its own name when it joins.`}
           </p>
-          {grant.type === "device" ? (
+          {owner && people.length > 0 && (
+            <Choices legend="Whose it is">
+              {[...people, ...(kind === "host" ? [undefined] : [])].map((id) => (
+                <Option
+                  key={id}
+                  group={group}
+                  label={id ? personName(id) : "The team's"}
+                  checked={person === id}
+                  onChange={() => setPerson(id)}
+                />
+              ))}
+            </Choices>
+          )}
+          {!owner ? (
+            <p>It will be yours{kind === "device" && ", with the same role as this device"}.</p>
+          ) : grant.type === "device" ? (
             <GrantPicker grant={grant} onChange={setGrant} />
           ) : (
             <Option

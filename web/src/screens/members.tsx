@@ -1,20 +1,25 @@
 // Who is in the fleet, and what owners can do about it.
+
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { remove, setRole } from "../client/enrol.ts";
-import { admits, isOwner } from "../client/roster.ts";
+import { isOwnBusiness } from "../client/people.ts";
+import { admits, isOwner, mayAnswer } from "../client/roster.ts";
 import { isFailing } from "../model/outlook.ts";
 import { grantWords } from "../model/roles.ts";
 import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
-import { Button, Note, Problem, Section, Sheet } from "../parts/controls.tsx";
+import { Button, Note, Problem, Section } from "../parts/controls.tsx";
+import { Sheet } from "../parts/forms.tsx";
 import { useTask } from "../parts/hooks.ts";
 import { Icon, Shape } from "../parts/icon.tsx";
+import { me } from "../shell/scope.ts";
 import { device, memberName, say } from "../shell/state.ts";
 import type { Grant } from "../wire/index.ts";
 import { ExpiringLinks, HostWarnings } from "./concerns.tsx";
 import { failureWords, Mend } from "./delivery.tsx";
 import { type DeviceGrant, GrantPicker, InviteSheet } from "./invite.tsx";
+import { People } from "./people.tsx";
 import { ReplaceRecoveryKey } from "./recovery-key.tsx";
 import "../shell/later-styles.ts";
 
@@ -119,7 +124,12 @@ function hostInvitesBy(isMaker: (id: string) => boolean): string[] {
 const quoted = (ids: string[]): string => ids.map((id) => `“${memberName(id)}”`).join(", ");
 
 function LeftOpen(): JSX.Element | null {
-  const open = hostInvitesBy((id) => !device().fleet.roster.isOwner(id));
+  const { roster } = device().fleet;
+  const isForItsMaker = (id: string) => {
+    const maker = roster.invites.get(id)?.by ?? "";
+    return roster.mayAnswer(maker) && roster.personOf(id) && roster.personOf(id) === roster.personOf(maker);
+  };
+  const open = hostInvitesBy((id) => !roster.isOwner(id)).filter((id) => !isForItsMaker(id));
   if (open.length === 0) return null;
   return (
     <Note tone="warn">
@@ -128,6 +138,16 @@ function LeftOpen(): JSX.Element | null {
     </Note>
   );
 }
+
+function whoseWords(id: string, kind: Entry["kind"]): string {
+  const { fleet } = device();
+  const holder = fleet.holderOf(id);
+  if (holder) return `${visible(fleet.personName(holder))}'s · `;
+  return kind === "host" && fleet.roster.people.size > 0 ? "The team's · " : "";
+}
+
+const isOwnLink = (id: string): boolean =>
+  isOwnBusiness(device().fleet.roster, device().id, { type: "remove", id, rotation: null });
 
 export function Screen(): JSX.Element {
   const owner = isOwner(device().grant);
@@ -145,9 +165,12 @@ export function Screen(): JSX.Element {
             {kind === "host" && <Shape look={online ? "online" : "away"} />}
             <span class="row-text">
               <b>{memberName(id)}</b>
-              <span class="faint">{detail}</span>
+              <span class="faint">
+                {whoseWords(id, kind)}
+                {detail}
+              </span>
             </span>
-            {owner && (
+            {(owner || isOwnLink(id)) && (
               <button
                 type="button"
                 class="button quiet"
@@ -163,9 +186,9 @@ export function Screen(): JSX.Element {
     </ul>
   );
   const add = (kind: "device" | "host") =>
-    owner && (
+    (owner || (me.value && (kind === "device" || mayAnswer(device().grant)))) && (
       <Button kind="quiet" disabled={device().away} onClick={() => setInviting(kind)}>
-        <Icon name="plus" /> Invite a {kind}
+        <Icon name="plus" /> {owner ? "Invite a" : "Add my"} {kind}
       </Button>
     );
   return (
@@ -189,7 +212,8 @@ export function Screen(): JSX.Element {
         {list("host")}
       </Section>
       {all.some(({ kind }) => kind === "invite") && <Section title="Open invites">{list("invite")}</Section>}
-      {!owner && <p class="empty">Only an owner can invite or remove.</p>}
+      <People />
+      {!owner && <p class="empty">Only an owner can invite {me.value && "others, "}or remove.</p>}
       {owner && (
         <Button kind="quiet" disabled={device().away} onClick={() => setReplacing(true)}>
           Replace the recovery key

@@ -1,19 +1,21 @@
-// The queue: every open request, oldest first, what else is amiss, and how the last few requests ended.
+// The queue: every open request, the answerable first and then the oldest, what else is amiss, and how the last few requests ended.
+
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { doubts } from "../model/outlook.ts";
+import type { Place } from "../model/queue.ts";
 import { nameOf, pagesFor } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import { count } from "../model/words.ts";
-import { Button, Section } from "../parts/controls.tsx";
+import { Button, Section, Segments } from "../parts/controls.tsx";
 import { Icon, type IconName } from "../parts/icon.tsx";
 import { RunList } from "../parts/run-row.tsx";
 import { unsettleAll } from "../parts/steady.ts";
 import { Ending, RequestCard } from "../request/card.tsx";
 import { outcomeOf, queue } from "../shell/answers.ts";
 import { route } from "../shell/route.ts";
-import { device, markSeen, outlook, totals } from "../shell/state.ts";
-import { Concerns } from "./concerns.tsx";
+import { isMine, isShown, isTeam, outlook, showsTeam, totals } from "../shell/scope.ts";
+import { device, markSeen, prefer, preferences } from "../shell/state.ts";
 import { useLater } from "./later.ts";
 
 /** More than anyone reads before answering the first; the rest follow as these go. */
@@ -23,31 +25,44 @@ const LATELY_SHOWN = 5;
 const SCROLLED_ON_PX = 24;
 
 export function NeedsYou(): JSX.Element {
-  const { cards, lately } = queue.value;
   const [limit, setLimit] = useState(CARDS_AT_ONCE);
   const wanted = useWantedCard();
+  const own = queue.value.cards.filter(({ key, run }) => key === wanted || isMine(run));
+  const cards = [...own, ...queue.value.cards.filter((place) => showsTeam.value && !own.includes(place))];
+  const lately = queue.value.lately.filter(({ run }) => isShown(run));
   useHeldPlace(cards.map(({ key }) => key));
-  const shown = cards.filter(({ key }, at) => at < limit || key === wanted);
+  const later = useLater();
+  const draw = (place: Place) => <RequestCard key={place.key} place={place} extras={later} />;
+  const items = later ? later.arrange(cards, draw, wanted) : cards.map(draw);
+  const shown = items.filter(({ key }, at) => at < limit || key === wanted);
   const { stuck, failed } = outlook.value;
   const paged = failed.filter((run) => pagesFor(run, "done"));
   const rows = [...stuck, ...paged].sort((a, b) => a.envelope.since - b.envelope.since);
   const { waiting } = totals.value;
-  const later = useLater();
   const withLines = rows.filter(({ card }) => card.last_lines).slice(0, LATELY_SHOWN);
   const others = rows.filter((run) => !withLines.includes(run));
   return (
     <div class="needs-you">
+      {isTeam.value && (
+        <Segments
+          label="Whose runs"
+          options={[
+            ["mine", "Mine"],
+            ["team", "Team"],
+          ]}
+          value={preferences.value.view}
+          onChange={(view) => prefer({ view })}
+        />
+      )}
       <Section
         title={<>Needs you {waiting > 0 && <span class="count">{waiting}</span>}</>}
         aside={failed.length > 0 && <span class="tag bad">{failed.length} failed</span>}
       >
         <div class="stack">
-          {shown.map((place) => (
-            <RequestCard key={place.key} place={place} Work={later?.OnCard} />
-          ))}
-          {cards.length > shown.length && (
+          {shown}
+          {items.length > shown.length && (
             <Button harmless onClick={() => setLimit(limit + CARDS_AT_ONCE)}>
-              Show more ({cards.length - shown.length} left)
+              Show more ({items.length - shown.length} left)
             </Button>
           )}
           {others.length > 0 && <RunList runs={others} />}
@@ -65,7 +80,7 @@ export function NeedsYou(): JSX.Element {
               </Button>
             </div>
           )}
-          <Concerns />
+          {later && <later.Concerns />}
         </div>
       </Section>
       {lately.length > 0 && (
@@ -110,7 +125,11 @@ function EmptyQueue(): JSX.Element {
     );
   }
   const { working } = totals.value;
-  const detail = working ? `${count(working, "agent is", "agents are")} at work.` : "No agent is waiting.";
+  const detail = working
+    ? `${count(working, "agent is", "agents are")} at work.`
+    : isTeam.value
+      ? "No agent is waiting for you."
+      : "No agent is waiting.";
   return <Verdict icon="check" tone="calm" title="All clear" detail={detail} />;
 }
 

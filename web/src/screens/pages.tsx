@@ -1,4 +1,5 @@
 // What became of each page to this device.
+
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import { runKey } from "../client/fleet.ts";
@@ -7,6 +8,7 @@ import { visible } from "../model/visible.ts";
 import { moment } from "../model/words.ts";
 import { Section } from "../parts/controls.tsx";
 import { Icon, type IconName } from "../parts/icon.tsx";
+import { isOurs } from "../shell/scope.ts";
 import { device, memberName } from "../shell/state.ts";
 import type { Cause, Fate, Hold, PageView } from "../wire/index.ts";
 
@@ -18,6 +20,7 @@ const HOLDS: Record<Hold, string> = {
   looking: "someone is looking at the app",
   quiet_hours: "quiet hours",
   muted: "muted",
+  others_turn: "it is with that host's person",
   unsubscribed: "notifications are off",
   unconfirmed: "its host has yet to confirm that it still waits",
   retry: "the push service asked for another try",
@@ -75,7 +78,14 @@ export function Pages(): JSX.Element | null {
       () => {},
     );
   }, [self.status]);
-  const pages = [...self.pages.values()].sort((a, b) => b.created - a.created).slice(0, PAGES_SHOWN);
+  const isOthers = ({ cause, fate }: PageView) =>
+    "host" in cause &&
+    !isOurs(cause.host) &&
+    (fate.type === "dropped" || (fate.type === "held" && !fate.until));
+  const pages = [...self.pages.values()]
+    .filter((page) => !isOthers(page))
+    .sort((a, b) => b.created - a.created)
+    .slice(0, PAGES_SHOWN);
   if (pages.length === 0) return null;
   return (
     <Section title="Recent pages">

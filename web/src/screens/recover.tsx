@@ -2,7 +2,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { recover } from "../client/enrol.ts";
-import { Button, Field, Form, Problem } from "../parts/controls.tsx";
+import { Button, Problem } from "../parts/controls.tsx";
+import { Field, Form } from "../parts/forms.tsx";
 import { useTask } from "../parts/hooks.ts";
 import { LonePage } from "../parts/lone-page.tsx";
 import { platform } from "../shell/browser.ts";

@@ -5,7 +5,8 @@ import { currentRecoveryKey, replaceRecoveryKey } from "../client/enrol.ts";
 import type { Keyring } from "../client/keys.ts";
 import { recoveryKeyText } from "../client/link.ts";
 import { newSeed } from "../client/seed.ts";
-import { Button, Field, Form, Option, Problem, Sheet } from "../parts/controls.tsx";
+import { Button, Option, Problem } from "../parts/controls.tsx";
+import { Field, Form, Sheet } from "../parts/forms.tsx";
 import { useTask } from "../parts/hooks.ts";
 import { device, say } from "../shell/state.ts";
 

@@ -1,11 +1,15 @@
 // Time lost waiting, and what is asked most.
+
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
+import { termsFor } from "../client/approvals.ts";
 import type { Checked } from "../client/audit.ts";
+import { OfferApproval } from "../inbox/offer.tsx";
 import { exactDuration, REPORT_DAYS, report } from "../model/report.ts";
 import { visible } from "../model/visible.ts";
 import { count } from "../model/words.ts";
 import { Button, Section } from "../parts/controls.tsx";
+import { device } from "../shell/state.ts";
 
 const ROWS_AT_ONCE = 10;
 
@@ -13,12 +17,19 @@ const dayName = (start = 0): string =>
   new Date(start).toLocaleDateString(undefined, { day: "numeric", month: "short" });
 
 export function ReportView({ records }: { records: Checked[] }): JSX.Element {
-  const { days, projects, prompts, asked, totalMs, medianMs } = useMemo(
+  const { days, projects, prompts, holders, answerers, asked, totalMs, medianMs } = useMemo(
     () => report(records, Date.now()),
     [records],
   );
   const most = Math.max(1, ...days.map(({ ms }) => ms));
   const words = ({ start, ms }: { start: number; ms: number }) => `${dayName(start)}: ${exactDuration(ms)}`;
+  // The same may have been asked in several projects, so the offer is for the latest that this device can approve.
+  const offer = (title: string) => {
+    const isOpenToIt = ({ host, audit }: Checked) =>
+      audit.title === title && termsFor(device(), host, audit.project, audit);
+    const record = records.find(isOpenToIt);
+    return record && <OfferApproval host={record.host} project={record.audit.project} asked={record.audit} />;
+  };
   if (asked === 0)
     return <p class="panel empty">Nobody was asked anything in the last {REPORT_DAYS} days.</p>;
   return (
@@ -57,7 +68,16 @@ export function ReportView({ records }: { records: Checked[] }): JSX.Element {
         </div>
       </Section>
       <Ranking title="By project" rows={projects} words={exactDuration} />
-      <Ranking title="Asked most often" rows={prompts} words={(times) => count(times, "time")} />
+      {holders.length > 0 && <Ranking title="By whose host" rows={holders} words={exactDuration} />}
+      {answerers.length > 0 && (
+        <Ranking title="Answered by" rows={answerers} words={(times) => count(times, "answer")} />
+      )}
+      <Ranking
+        title="Asked most often"
+        rows={prompts}
+        words={(times) => count(times, "time")}
+        action={offer}
+      />
     </>
   );
 }
@@ -66,10 +86,12 @@ function Ranking({
   title,
   rows,
   words,
+  action,
 }: {
   title: string;
   rows: [string, number][];
   words(n: number): string;
+  action?(name: string): JSX.Element | undefined;
 }): JSX.Element {
   const [limit, setLimit] = useState(ROWS_AT_ONCE);
   const rest = rows.slice(limit);
@@ -84,6 +106,7 @@ function Ranking({
               <span class="age">{words(amount)}</span>
             </span>
             <i class="bar" style={{ width: `${(amount / most) * 100}%` }} />
+            {action && <div class="links">{action(name)}</div>}
           </li>
         ))}
       </ul>

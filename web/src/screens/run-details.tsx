@@ -1,14 +1,17 @@
 // All that a run's card says, and what a device can set for it.
+
 import type { ComponentChildren, JSX } from "preact";
 import type { Run } from "../client/fleet.ts";
 import { mayAnswer } from "../client/roster.ts";
 import { typedIn } from "../model/outcome.ts";
 import { moment } from "../model/words.ts";
 import { Section } from "../parts/controls.tsx";
+import { JobLinks } from "../parts/job.tsx";
 import { OutcomeLine } from "../parts/outcome.tsx";
 import { RunList } from "../parts/run-row.tsx";
 import { Age, Exact, Facts, spelled } from "../parts/text.tsx";
 import { Formatted } from "../request/formatted.tsx";
+import { grantOn } from "../shell/scope.ts";
 import { device } from "../shell/state.ts";
 import type { Settled } from "../wire/index.ts";
 import { Output } from "../work/output.tsx";
@@ -18,8 +21,8 @@ import { Background, Ticks } from "./run-live.tsx";
 /** `first` is what needs a person. */
 export function Details({ run, first }: { run: Run; first: ComponentChildren }): JSX.Element {
   const { card, envelope, live } = run;
-  const { fleet, grant } = device();
-  const mayRead = mayAnswer(grant);
+  const { fleet } = device();
+  const mayRead = mayAnswer(grantOn(run));
   const children = [...fleet.runs.values()].filter(
     (other) => other.host === run.host && other.envelope.parent === run.id,
   );
@@ -108,16 +111,21 @@ function About({ run: { card, host } }: { run: Run }): JSX.Element {
     Agent: card.agent,
     Project: card.project,
     Branch: card.branch,
-    Host: device().fleet.nameOf(host),
+    Host: device().fleet.whoIs(host),
     Folder: card.cwd,
     "Permission mode": card.mode,
     Started: moment(card.started),
-    "Started by": card.launch && device().fleet.nameOf(card.launch.device),
+    "Started by": card.launch && device().fleet.whoIs(card.launch.device, card.started),
   };
   return (
     <Section title="About">
       <div class="stack">
         <Facts facts={facts} panel />
+        {card.job && (
+          <div class="links">
+            <JobLinks job={card.job} />
+          </div>
+        )}
         {card.launch && !card.exit && (
           <p class="caption">
             To take over at its host: <code>{spelled(card.launch.attach)}</code>

@@ -1,4 +1,5 @@
 // A run's live part: its background work, and the watchdog's samples.
+
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
@@ -7,7 +8,7 @@ import { backgroundWords } from "../model/runs.ts";
 import { bytes, duration, moment } from "../model/words.ts";
 import { Button, Section } from "../parts/controls.tsx";
 import { Age, spelled } from "../parts/text.tsx";
-import { device } from "../shell/state.ts";
+import { grantOn } from "../shell/scope.ts";
 import type { PieceKind, Tick } from "../wire/index.ts";
 import { Output } from "../work/output.tsx";
 
@@ -81,7 +82,7 @@ export function Background({ run }: { run: Run }): JSX.Element | null {
 
 function PieceOutput({ run, piece }: { run: Run; piece?: string }): JSX.Element | null {
   const [isOpen, setOpen] = useState(false);
-  if (!piece || !mayAnswer(device().grant)) return null;
+  if (!piece || !mayAnswer(grantOn(run))) return null;
   return (
     <>
       <div class="links">

@@ -4,6 +4,7 @@ import { useEffect } from "preact/hooks";
 import type { Status } from "../client/device.ts";
 import type { Run } from "../client/fleet.ts";
 import { mayAnswer } from "../client/roster.ts";
+import { OnCard, UnderCard } from "../inbox/on-cards.tsx";
 import { endWords, hasFailed, isCleared, lookOf, nameOf, stateWord } from "../model/runs.ts";
 import { Note, Section, Segments } from "../parts/controls.tsx";
 import { Icon, Shape } from "../parts/icon.tsx";
@@ -12,11 +13,11 @@ import { LimitLifts, RequestCard, staleness } from "../request/card.tsx";
 import { Formatted } from "../request/formatted.tsx";
 import { queue } from "../shell/answers.ts";
 import { route } from "../shell/route.ts";
+import { grantOn } from "../shell/scope.ts";
 import { device, inContact, markSeen } from "../shell/state.ts";
 import { Changes } from "../work/changes.tsx";
 import { Composer } from "../work/composer.tsx";
 import { Conversation } from "../work/conversation.tsx";
-import { OnCard } from "../work/on-cards.tsx";
 import { Details } from "./run-details.tsx";
 
 const MISSING: Partial<Record<Status, string>> = {
@@ -32,12 +33,12 @@ const TABS: [string, string][] = [
 ];
 
 export function Screen(): JSX.Element {
-  const { fleet, status, grant } = device();
+  const { fleet, status } = device();
   const run = fleet.runs.get(route.value.slice(1, 3).join("/"));
   useEffect(() => {
     if (run && (run.envelope.state === "idle" || hasFailed(run)) && !document.hidden) markSeen([run]);
   }, [run?.key, run?.envelope.since, run && hasFailed(run), status]);
-  const canRead = run?.card.has_conversation && mayAnswer(grant);
+  const canRead = run?.card.has_conversation && mayAnswer(grantOn(run));
   const isInDetail = !canRead || route.value[3] === "details";
   return (
     <div class={isInDetail ? "page wide" : "page reading"}>
@@ -149,7 +150,7 @@ function Needs({ run }: { run: Run }): JSX.Element {
         <Section title="Needs you">
           <div class="stack">
             {cards.map((place) => (
-              <RequestCard key={place.key} place={place} Work={OnCard} />
+              <RequestCard key={place.key} place={place} extras={{ OnCard, UnderCard }} />
             ))}
           </div>
         </Section>

@@ -2,7 +2,8 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { isOwner } from "../client/roster.ts";
-import { Button, Note, Option, Section, Sheet } from "../parts/controls.tsx";
+import { Button, Note, Option, Section } from "../parts/controls.tsx";
+import { Sheet } from "../parts/forms.tsx";
 import { UnreadWishes } from "../parts/saving.tsx";
 import { SHORTCUTS } from "../parts/shortcuts.ts";
 import { Facts } from "../parts/text.tsx";

@@ -1,14 +1,17 @@
 // Starting a run: a launcher that a host has declared, and a prompt.
+
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { launchersOf } from "../client/reading.ts";
 import { maySteer } from "../client/roster.ts";
 import { explain } from "../client/trouble.ts";
 import { visible } from "../model/visible.ts";
-import { Button, Form, Note, Option, Problem, TextBox, withCode } from "../parts/controls.tsx";
+import { Button, Note, Option, Problem, TextBox, withCode } from "../parts/controls.tsx";
+import { Form } from "../parts/forms.tsx";
 import { useTask } from "../parts/hooks.ts";
 import { Icon } from "../parts/icon.tsx";
 import { draftOf, keepDraft } from "../shell/drafts.ts";
+import { grantOn } from "../shell/scope.ts";
 import { device, memberName } from "../shell/state.ts";
 import { type Launcher, type MemberId, NO_RUN } from "../wire/index.ts";
 import { order } from "../work/asking.ts";
@@ -27,7 +30,8 @@ function useOffers(): [MemberId[], Offers] {
   const hosts = online
     .sort((a, b) => Number(!!a.invite) - Number(!!b.invite) || a.name.localeCompare(b.name))
     .slice(0, MAX_HOSTS)
-    .map(({ id }) => id);
+    .map(({ id }) => id)
+    .filter((host) => grantOn({ host }));
   const [offers, setOffers] = useState<Offers>({});
   useEffect(() => {
     if (status !== "live") return;

@@ -2,7 +2,8 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { visible } from "../model/visible.ts";
-import { Button, Field, Form, Note, Problem, Sheet } from "../parts/controls.tsx";
+import { Button, Note, Problem } from "../parts/controls.tsx";
+import { Field, Form, Sheet } from "../parts/forms.tsx";
 import { useModule, useTask } from "../parts/hooks.ts";
 import { Icon } from "../parts/icon.tsx";
 import { LonePage } from "../parts/lone-page.tsx";

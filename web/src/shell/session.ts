@@ -1,24 +1,20 @@
 // Ties a paired device to the page's life: drawing, saving, resuming, and the counts outside the page.
 import { computed, effect } from "@preact/signals";
 import type { Device } from "../client/device.ts";
-import { isOwner } from "../client/roster.ts";
 import { WorkQueue } from "../client/work-queue.ts";
 import { doubts } from "../model/outlook.ts";
 import { headline } from "../model/runs.ts";
 import { followKeys } from "./held-keys.ts";
+import { outlook, totals } from "./scope.ts";
 import {
-  changePreferences,
   clock,
   complain,
   device as current,
   loadPreferences,
   MANY_RUNS,
-  outlook,
   paired,
-  preferences,
   revision,
   runs,
-  totals,
 } from "./state.ts";
 import { onWindowNews } from "./windows.ts";
 
@@ -72,39 +68,10 @@ export function begin(device: Device): void {
   for (const event of ["online", "offline"]) addEventListener(event, () => device.start());
 
   effect(() => showCounts(device));
-  effect(noteUsedLinks);
   import("./paging.ts").then(({ keepPaging }) => keepPaging(device), complain);
   import("./wishes.ts").then(({ keepWishes }) => keepWishes(device), complain);
   import("./mutes.ts").then(({ keepMutes }) => keepMutes(device), complain);
-  keepKeysTended(device);
-}
-
-function noteUsedLinks(): void {
-  const used = new Set(preferences.peek().usedLinks);
-  for (const { invite } of current().fleet.hosts.values()) if (invite) used.add(invite);
-  if (used.size === preferences.peek().usedLinks.length) return;
-  changePreferences(({ usedLinks }) => ({ usedLinks: [...new Set([...usedLinks, ...used])] })).catch(
-    console.warn,
-  );
-}
-
-/** An owner's app replaces a reading key that a dead link was given, or that is spoiled, and names the summary key. */
-function keepKeysTended(device: Device): void {
-  const isDue = computed(() => {
-    const { status, grant, fleet } = current();
-    if (status !== "live" || !isOwner(grant)) return false;
-    // A second late, so that the link is dead by the relay's own clock too.
-    const isSound = !fleet.roster.hasDeadLink(clock.value - 1000) && fleet.reader.byEpoch.at(-1);
-    if (isSound && fleet.roster.summaryKey) return false;
-    // Writing on a relay that was restored from a backup would fork the roster. A host in contact has refilled it.
-    return [...fleet.hosts.values()].some(
-      ({ view, head }) => view.online && head?.hash === fleet.roster.head.hash,
-    );
-  });
-  effect(() => {
-    if (isDue.value)
-      import("../client/enrol.ts").then(({ tendKeys }) => tendKeys(device)).catch(console.warn);
-  });
+  import("./links.ts").then(({ keepLinks }) => keepLinks(device), complain);
 }
 
 /** A reload with the relay down shows what was last saved, so whatever needs a person is saved at once. */

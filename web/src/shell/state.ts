@@ -3,8 +3,7 @@ import { computed, signal } from "@preact/signals";
 import type { Device } from "../client/device.ts";
 import type { Run } from "../client/fleet.ts";
 import { explain } from "../client/trouble.ts";
-import { outlookOf } from "../model/outlook.ts";
-import { isCleared, tally } from "../model/runs.ts";
+import { isCleared } from "../model/runs.ts";
 import { visible } from "../model/visible.ts";
 import type { Paging } from "../wire/index.ts";
 import { storage } from "./browser.ts";
@@ -29,8 +28,6 @@ export function device(): Device {
 }
 
 export const runs = computed(() => [...device().fleet.runs.values()].filter((run) => !isCleared(run)));
-export const totals = computed(() => tally(runs.value, inContact));
-export const outlook = computed(() => outlookOf(device(), runs.value, preferences.value.seen));
 
 export function inContact(run: Run): boolean {
   const { away, fleet } = device();
@@ -52,6 +49,10 @@ export const complain = (error: unknown): void => say(explain(error));
 
 interface Preferences {
   groupBy: "project" | "host";
+  /** In a fleet of several people: whose runs the first screen shows. */
+  view: "mine" | "team";
+  /** The keys of the open notices that were dismissed. */
+  hushed: string[];
   shortcuts: boolean;
   /** For each idle or failed run that was looked at, the `since` that it had. */
   seen: Record<string, number>;
@@ -67,6 +68,8 @@ interface Preferences {
 
 const DEFAULTS: Preferences = {
   groupBy: "project",
+  view: "mine",
+  hushed: [],
   shortcuts: true,
   seen: {},
   dismissed: [],

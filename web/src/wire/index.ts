@@ -132,7 +132,11 @@ previous: Digest | null, at: number, action: Action,
  */
 summary_key?: PublicKey, };
 
-export type Action = { "type": "found", recovery: Keys, reading: PublicKey, } | { "type": "invite", keys: Keys, grant: Grant, expires: number, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, } | { "type": "join", keys: Keys, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, rotation?: Rotation, } | { "type": "set_role", device: MemberId, role: Role, steer: boolean, } | { "type": "remove", id: MemberId, rotation: Rotation | null, } | { "type": "rekey", rotation: Rotation, } | { "type": "replace_recovery", recovery: Keys, rotation: Rotation, };
+export type Action = { "type": "found", recovery: Keys, reading: PublicKey, } | { "type": "invite", keys: Keys, grant: Grant, expires: number, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, 
+/**
+ * Whose the newcomer will be.
+ */
+person?: PersonId, } | { "type": "join", keys: Keys, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, rotation?: Rotation, } | { "type": "set_role", device: MemberId, role: Role, steer: boolean, } | { "type": "remove", id: MemberId, rotation: Rotation | null, } | { "type": "rekey", rotation: Rotation, } | { "type": "replace_recovery", recovery: Keys, rotation: Rotation, } | { "type": "name", person: PersonId, profile: Profile, } | { "type": "assign", id: MemberId, person: PersonId | null, } | { "type": "cover", cover: Cover | null, } | { "type": "approve", until: number, terms: Sealed<Terms>, permits: { [key in MemberId]: Wrapped<Permit> }, } | { "type": "revoke", approval: Digest, };
 
 /**
  * A new reading key.
@@ -254,7 +258,7 @@ export type Mode = { id: string, label: string, };
 
 export type Choice = { "type": "allow", rule: number | null, } | { "type": "deny", reason: string, end_turn: boolean, } | { "type": "reply", answers: Array<Array<string>>, } | { "type": "approve", mode: string | null, } | { "type": "terminal" };
 
-export type Outcome = { "type": "answered", device: MemberId, choice: Choice, } | { "type": "terminal", allowed: boolean | null, } | { "type": "elsewhere", allowed: boolean | null, } | { "type": "withdrawn" } | { "type": "auto_approved" } | { "type": "started", device: MemberId, };
+export type Outcome = { "type": "answered", device: MemberId, choice: Choice, } | { "type": "terminal", allowed: boolean | null, } | { "type": "elsewhere", allowed: boolean | null, } | { "type": "withdrawn" } | { "type": "auto_approved" } | { "type": "standing", device: MemberId, approval: Digest, } | { "type": "started", device: MemberId, };
 
 export type Settled = { request: RequestId, title: string, outcome: Outcome, at: number, 
 /**
@@ -324,7 +328,7 @@ nonce: Nonce,
  */
 steerable: boolean, 
 /**
- * The host has turned steering on, and this run has a turn or a command to stop. Absent, go by `steerable`.
+ * The host has turned steering on, and this run has a turn or a command to stop.
  */
 stoppable?: boolean, steering?: Steering, 
 /**
@@ -334,7 +338,7 @@ steered: Steered | null,
 /**
  * Present where a device started it.
  */
-launch?: Launch, 
+launch?: Launch, job?: Job, 
 /**
  * Its host can read its conversation and its changes.
  */
@@ -732,7 +736,7 @@ export type Cause = { "type": "alert", host: MemberId, run: RunId, alert: Reques
 
 export type Fate = { "type": "held", why: Hold, until: number | null, } | { "type": "accepted" } | { "type": "received" } | { "type": "dropped" } | { "type": "covered" } | { "type": "failed", reason: string, };
 
-export type Hold = "grace" | "at_desk" | "looking" | "quiet_hours" | "muted" | "unsubscribed" | "unconfirmed" | "retry";
+export type Hold = "grace" | "at_desk" | "looking" | "quiet_hours" | "muted" | "others_turn" | "unsubscribed" | "unconfirmed" | "retry";
 
 export type Info = { 
 /**
@@ -928,6 +932,62 @@ remind_minutes: number | null, quiet_hours: QuietHours | null,
  */
 away_since?: number, };
 
+/**
+ * Random. A person's name is sealed.
+ */
+export type PersonId = string;
+
+/**
+ * What an owner says of a person.
+ */
+export type Profile = { 
+/**
+ * The seal's subject is the owner who signed it.
+ */
+label: Sealed<Label>, 
+/**
+ * Beside their own hosts and the team's, they act on everyone's, or on these people's.
+ */
+reaches_all: boolean, reaches: Array<PersonId>, 
+/**
+ * How long a block on their hosts waits before it pages the next in turn.
+ */
+patience: number, };
+
+/**
+ * Until then, `by` acts on a person's hosts, and is paged next after that person.
+ */
+export type Cover = { by: PersonId, until: number, };
+
+/**
+ * What a standing approval allows. Its seal's subject is the device that signed it.
+ */
+export type Terms = { project: string, command: string, };
+
+/**
+ * The same, for a host.
+ */
+export type Permit = { 
+/**
+ * Of the project, a line break, and the command.
+ */
+digest: Digest, };
+
+/**
+ * The CI job that a run is in.
+ */
+export type Job = { repository: Reference, job: Reference, 
+/**
+ * Its pull request or merge request.
+ */
+change: Reference | null, };
+
+export type Reference = { name: string, 
+/**
+ * The host's word, which may be anything.
+ */
+url: string, };
+
 export type Query = { "type": "conversation", subagent: SubagentId | null, before: number | null, known: Digest | null, } | { "type": "call", subagent: SubagentId | null, position: number, call: string, } | { "type": "changes", request: RequestId | null, } | { "type": "diff", request: RequestId | null, file: Digest, } | { "type": "output", piece: string | null, };
 
 /**
@@ -967,7 +1027,7 @@ id: string, position: number, at: number | null, said: Said, };
 
 export type Said = { "type": "prompt", text: string, } | { "type": "reply", text: string, } | { "type": "note", text: string, } | { "type": "call", call: string, tool: string, detail: string | null, } | { "type": "result", call: string, failed: boolean, } | { "type": "subagent", call: string, subagent: SubagentId, } | { "type": "tokens", input: number, output: number, };
 
-export type ChangedFile = { id: Digest, path: string, change: FileChange, added: number, removed: number, 
+export type ChangedFile = { id: Digest, path: string, moved_from: string | null, change: FileChange, added: number, removed: number, 
 /**
  * Why it has no diff.
  */
@@ -1022,4 +1082,20 @@ export const MAX_MARKS = 200;
 
 export const MAX_MESSAGE_CHARS = 10000;
 
+export const MAX_EVERYDAY_ENTRIES = 12000;
+
+export const MAX_PEOPLE = 500;
+
+export const MAX_COVER_MS = 2678400000;
+
+export const USUAL_PATIENCE_MS = 300000;
+
+export const MAX_APPROVALS = 100;
+
+export const MAX_APPROVAL_MS = 86400000;
+
+export const TIMING_FIELDS = ["timeout", "run_in_background"];
+
 export const NO_RUN = "host";
+
+export const UNAPPROVED = "ended without its approval";

@@ -101,6 +101,7 @@ function File({ startsOpen, ...props }: FileProps): JSX.Element {
       <span class="path">
         <span class="faint">{spelled(file.path.slice(0, nameAt), true)}</span>
         {spelled(file.path.slice(nameAt), true)}
+        {file.moved_from && <small>Moved from {spelled(file.moved_from, true)}</small>}
         {file.withheld && <small>{WITHHELD[file.withheld]}</small>}
       </span>
       {CHANGES[file.change] && <span class="tag">{CHANGES[file.change]}</span>}
@@ -127,7 +128,9 @@ function FileDiff({ run, request, file, version }: Omit<FileProps, "startsOpen">
       <Pending run={run} asked={asked} />
       {hunks?.length === 0 && (
         <p class="caption waiting">
-          {file.change === "modified" ? "Only a secret or the ends of its lines differ." : "It is empty."}
+          {file.change === "modified"
+            ? "Its text is the same, but for any secret and the ends of its lines. Its name or its mode may differ."
+            : "It is empty."}
         </p>
       )}
       {hunks && <Diff run={run} path={file.path} hunks={hunks} takesComments={!request} />}

@@ -1,4 +1,5 @@
 // The bar at the foot of a run's page: its box for a message, Stop and Resume, or why it has none.
+
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
@@ -7,6 +8,7 @@ import { Button, Problem, TextBox, withCode } from "../parts/controls.tsx";
 import { useTask } from "../parts/hooks.ts";
 import { draftOf, keepDraft } from "../shell/drafts.ts";
 import { go } from "../shell/route.ts";
+import { grantOn } from "../shell/scope.ts";
 import { device } from "../shell/state.ts";
 import { order } from "./asking.ts";
 import { launched } from "./launching.ts";
@@ -14,6 +16,8 @@ import { deliveryWords, send, Undelivered } from "./messages.tsx";
 
 const MAY_NOT_STEER =
   "This device may not message runs. An owner can allow that: Members, Manage, Can steer.";
+const OUT_OF_SCOPE =
+  "This host is another person's. To read or steer here, ask them for cover, or an owner to widen your scope.";
 
 interface Props {
   run: Run;
@@ -26,7 +30,9 @@ export function Composer(props: Props): JSX.Element | null {
   const hasEnded = envelope.state === "done";
   const hasLeftovers = card.steering?.messages.some(({ fate }) => fate.type !== "delivered");
   if (hasEnded && !card.steering?.can_resume && !hasLeftovers) return null;
-  if (!maySteer(device().grant)) return hasEnded ? null : <p class="caption no-steering">{MAY_NOT_STEER}</p>;
+  const grant = grantOn(props.run);
+  if (!maySteer(grant))
+    return hasEnded ? null : <p class="caption no-steering">{grant ? MAY_NOT_STEER : OUT_OF_SCOPE}</p>;
   return <Bar {...props} />;
 }
 

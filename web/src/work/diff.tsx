@@ -1,12 +1,14 @@
 // One file's diff. A tap on a line opens a comment, which goes into the reply.
+
 import { Fragment, type JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Run } from "../client/fleet.ts";
 import { maySteer } from "../client/roster.ts";
-import { Button, Form, TextBox } from "../parts/controls.tsx";
+import { Button, TextBox } from "../parts/controls.tsx";
+import { Form } from "../parts/forms.tsx";
 import { spelled } from "../parts/text.tsx";
 import { addToDraft } from "../shell/drafts.ts";
-import { device } from "../shell/state.ts";
+import { grantOn } from "../shell/scope.ts";
 import type { Hunk } from "../wire/index.ts";
 
 const MAX_QUOTED_CHARS = 200;
@@ -45,7 +47,7 @@ export function Diff({ run, path, hunks, takesComments }: Props): JSX.Element {
   const [picked, setPicked] = useState<Row>();
   const [limit, setLimit] = useState(LINES_AT_ONCE);
   const rows = hunks.flatMap(rowsOf);
-  const canComment = takesComments && maySteer(device().grant);
+  const canComment = takesComments && maySteer(grantOn(run));
   const comment = (row: Row, words: string) => {
     const place = `${row.sign === "-" ? "removed line" : "line"} ${row.number}`;
     const quoted = row.text.trim().slice(0, MAX_QUOTED_CHARS);

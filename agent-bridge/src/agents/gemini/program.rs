@@ -9,6 +9,8 @@ pub const PROGRAM: Program = Program {
     chores: &["mcp", "extensions"],
     has_yet_to_start,
     prompt: super::prompt::find,
+    // It attaches a file after any `@`, even in a word.
+    as_text: |message| message.replace("\\@", "@").replace('@', "\\@"),
     with_prompt: |prompt| vec!["--prompt-interactive".into(), prompt],
     with_session: |session| vec!["--resume".into(), session],
     ..Program::PLAIN

@@ -9,9 +9,11 @@ use crate::uplink::membership::Membership;
 use crate::uplink::net::{Relay, relay_url};
 use anyhow::{Context, Result, bail, ensure};
 use beckon_protocol::api::Code;
+use beckon_protocol::ids::PersonId;
 use beckon_protocol::keys::Keyring;
 use beckon_protocol::roster::link::RecoveryKey;
 use beckon_protocol::roster::{Roster, RosterError};
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
 const WRONG_KEY: &str = "that is not this fleet's recovery key; copy it again, whole";
@@ -108,6 +110,20 @@ impl Access {
 }
 
 impl Authority<'_> {
+    /// Each person's name.
+    pub fn people(&self) -> Result<BTreeMap<PersonId, String>> {
+        let reading = self.roster.reading_keys(&self.key)?;
+        let mut names = BTreeMap::new();
+        for (id, person) in self.roster.people() {
+            let label = person.profile.label.open(&reading, &person.named_by);
+            names.insert(
+                id.clone(),
+                label.map_or_else(|_| "(unreadable)".to_owned(), |label| label.name),
+            );
+        }
+        Ok(names)
+    }
+
     /// Writes entries and has the relay take them, writing them afresh if the roster moved on meanwhile. A
     /// reading key that is due to be replaced is replaced with them.
     pub async fn change<T>(

@@ -1,13 +1,14 @@
 //! `invite`: a link for one device, one host, or many sandboxes.
 
-use super::authority::Access;
+use super::authority::{Access, Authority};
 use super::{RoleName, parse_name, show};
 use crate::sys::clock::relay_now;
 use crate::sys::home::Home;
 use crate::sys::log::log;
-use anyhow::Result;
+use anyhow::{Result, bail};
 use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
+use beckon_protocol::ids::PersonId;
 use beckon_protocol::keys::Keyring;
 use beckon_protocol::roster::link::Link;
 use beckon_protocol::roster::{Grant, Role, Roster};
@@ -65,6 +66,9 @@ pub struct Shared {
     /// A name for the invite; hosts of a reusable one are shown under it
     #[arg(long, value_parser = parse_name)]
     label: Option<String>,
+    /// Whose it will be, of the people named in the app [default: the team's]
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
+    person: Option<String>,
     #[command(flatten)]
     access: Access,
 }
@@ -86,8 +90,18 @@ impl Invite {
         };
         let label = shared.label.as_deref().unwrap_or(label);
         let expires = relay_now() + expires.unwrap_or(lifetime);
+        let person = shared
+            .person
+            .as_deref()
+            .map(|name| find_person(&authority, name))
+            .transpose()?;
+        if person.is_none() && grant.is_device() && !authority.roster.people().is_empty() {
+            log("With no --person, this device will act only on the team's hosts.");
+        }
         let invite = authority
-            .change(|roster, key| Ok(roster.invite(key, grant, label, relay_now(), expires)?))
+            .change(|roster, key| {
+                Ok(roster.invite_for(person.clone(), key, grant, label, relay_now(), expires)?)
+            })
             .await?;
         let id = Keyring::new(&invite.seed).id().clone();
         let link = Link::Invite(invite).to_url(&authority.url);
@@ -134,6 +148,22 @@ impl Invite {
                 }
             }
         }
+    }
+}
+
+fn find_person(authority: &Authority, wanted: &str) -> Result<PersonId> {
+    let names = authority.people()?;
+    let mut found = names
+        .iter()
+        .filter(|(_, name)| name.to_lowercase() == wanted.to_lowercase());
+    match (found.next(), found.next()) {
+        (Some((id, _)), None) => Ok(id.clone()),
+        (Some(_), Some(_)) => {
+            bail!("several people have that name; rename one in the app, under Members")
+        }
+        (None, _) => bail!(
+            "nobody in this fleet has that name; an owner adds people in the app, under Members"
+        ),
     }
 }
 

@@ -61,6 +61,9 @@ pub struct SetRole {
 pub struct Row {
     pub id: MemberId,
     pub name: String,
+    /// Whose it is, unless it is the team's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
     #[serde(flatten)]
     pub grant: Grant,
     /// The invite that a member came by.
@@ -240,6 +243,7 @@ async fn rows(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
     let views: BTreeMap<_, _> = views.iter().map(|view| (&view.id, view)).collect();
     let roster = &authority.roster;
     let reading = authority.roster.reading_keys(&authority.key)?;
+    let people = authority.people()?;
     let row = |id: &MemberId, grant, label: &Sealed<Label>| {
         let name = label
             .open(&reading, id)
@@ -247,6 +251,10 @@ async fn rows(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
         Row {
             id: id.clone(),
             name,
+            person: roster
+                .person_of(id)
+                .and_then(|person| people.get(person))
+                .cloned(),
             grant,
             invite: None,
             joined: None,
@@ -290,7 +298,11 @@ async fn rows(authority: &mut Authority<'_>) -> Result<Vec<Row>> {
         let vouches =
             invite.state == InviteState::Open && matches!(invite.grant, Grant::Hosts { .. });
         if vouches || invite.admits(relay_now()).is_ok() {
-            let by_former_owner = !roster.is_owner(&invite.by);
+            let is_for_its_maker = roster.may_answer(&invite.by)
+                && roster
+                    .person_of(id)
+                    .is_some_and(|person| roster.person_of(&invite.by) == Some(person));
+            let by_former_owner = !roster.is_owner(&invite.by) && !is_for_its_maker;
             rows.push(Row {
                 expires: Some(invite.expires),
                 by_former_owner,

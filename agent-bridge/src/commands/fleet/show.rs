@@ -135,7 +135,10 @@ pub fn table(rows: &[Row]) -> String {
             kind.to_owned(),
             what,
             state(row),
-            one_line(&row.name),
+            match &row.person {
+                Some(person) => format!("{}: {}", one_line(person), one_line(&row.name)),
+                None => one_line(&row.name),
+            },
         ]
     };
     let heading = ["ID", "KIND", "ROLE", "STATE", "NAME"].map(str::to_owned);

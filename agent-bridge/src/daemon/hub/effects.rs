@@ -37,6 +37,8 @@ impl Hub {
                 continue;
             };
             let Some(parcel) = self.orders.parcel(*ticket).cloned() else {
+                tracing::info!(%run, %request, "a standing approval has answered");
+                self.saved.write_ahead(self.tracker.runs(), run);
                 continue;
             };
             tracing::info!(%run, %request, "a device has answered");

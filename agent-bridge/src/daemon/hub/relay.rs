@@ -32,11 +32,13 @@ impl Hub {
                 self.link.came_up(transport);
                 self.report_health(now);
                 self.cards.connected(self.tracker.runs());
+                self.reconsider_blocks();
                 self.pass_on_changes();
                 self.audit.send_backlog(&mut self.link);
             }
             Event::Roster(roster) => {
                 self.link.set_roster(*roster);
+                self.reconsider_blocks();
                 self.report_health(now);
                 for order in self.orders.take_early() {
                     self.consider(order);

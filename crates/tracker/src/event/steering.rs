@@ -89,8 +89,11 @@ pub fn as_typed(message: &str) -> String {
     }
     let text = text.trim();
     // A space does not disarm a slash, and each agent has signs of its own for a shell, a note or a job.
-    let is_plain =
-        text.starts_with(|first: char| first.is_alphanumeric() || "\"'“‘([`".contains(first));
+    let is_emoji = |sign| matches!(sign, '\u{2600}'..='\u{27bf}' | '\u{1f300}'..='\u{1faff}');
+    let is_plain = text.starts_with("- ")
+        || text.starts_with(|first: char| {
+            first.is_alphanumeric() || is_emoji(first) || "\"'“‘([`".contains(first)
+        });
     let is_command = COMMAND_WORDS
         .iter()
         .any(|word| text.eq_ignore_ascii_case(word));
@@ -110,6 +113,8 @@ mod tests {
         for (sent, typed) in [
             ("yes, go ahead", "yes, go ahead"),
             ("はい", "はい"),
+            ("👍", "👍"),
+            ("- first", "- first"),
             ("  /clear", "Message: /clear"),
             ("\u{feff}\u{200b}!rm -rf x", "Message: !rm -rf x"),
             ("／clear", "Message: ／clear"),

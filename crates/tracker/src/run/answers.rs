@@ -7,8 +7,8 @@ use super::requests::HANDED_OVER;
 use super::settling::{Closure, typed_in};
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{Digest, RequestId};
-use beckon_protocol::order::{Act, Verdict, Verified};
-use beckon_protocol::request::{Choice, Ignored, Outcome};
+use beckon_protocol::order::{Act, Verdict, Verified, Warrant};
+use beckon_protocol::request::{Choice, Ignored, Outcome, Request};
 use beckon_redact::redact;
 use beckon_redact::text;
 
@@ -30,6 +30,12 @@ impl Run {
             )),
             None => Ok(index),
         }
+    }
+
+    /// The requests that a device could answer now.
+    pub fn awaiting_devices(&self) -> impl Iterator<Item = &Request> {
+        let shown = self.open.iter().map(|open| &open.shown);
+        shown.filter(|request| self.answerable(&request.id).is_ok())
     }
 
     pub fn reveal(&self, id: &RequestId) -> Verdict {
@@ -120,9 +126,16 @@ impl Run {
         for text in typed_in(&mut heard) {
             *text = redact(text).into_owned();
         }
-        let outcome = Outcome::Answered {
-            device: order.device().clone(),
-            choice: heard,
+        let device = order.device().clone();
+        let outcome = match order.warrant() {
+            Warrant::Order(_) => Outcome::Answered {
+                device,
+                choice: heard,
+            },
+            Warrant::Approval(approval) => Outcome::Standing {
+                device,
+                approval: approval.clone(),
+            },
         };
         self.record(&open, outcome, Some(order), None, now);
         if ends_turn {

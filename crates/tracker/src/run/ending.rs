@@ -6,7 +6,7 @@ use super::open::Pause;
 use super::supervision::Source;
 use crate::exit_note;
 use beckon_protocol::Millis;
-use beckon_protocol::card::Exit;
+use beckon_protocol::card::{Exit, UNAPPROVED};
 use beckon_protocol::ids::RequestId;
 use serde::{Deserialize, Serialize};
 
@@ -133,7 +133,7 @@ impl Run {
             && self.failure.is_none()
             && (self.origin.headless || self.is_worker())
         {
-            self.failure = Some(format!("ended without its approval: {title}"));
+            self.failure = Some(format!("{UNAPPROVED}: {title}"));
         }
         let pages = self.has_failed(exit) && !self.is_seen_to_end(exit, now);
         if pages && exit == Exit::Closed && self.failure.is_none() {

@@ -21,6 +21,7 @@ impl Run {
             mut title,
             mode,
             subagent,
+            job,
             mut events,
         } = report;
         self.follow_clock(context.now);
@@ -35,6 +36,9 @@ impl Run {
             self.mode = mode
                 .map(|mode| text::line(&mode, MAX_NAME_CHARS))
                 .or(self.mode.take());
+        }
+        if let Some(job) = job {
+            self.story.runs_in(job);
         }
         if let Some(subagent) = &subagent {
             self.background.alive(&subagent.id, at);

@@ -254,7 +254,7 @@ impl Open {
             outcome,
             answer: order
                 .filter(|order| !holds_secret(order))
-                .map(|order| order.signed().clone()),
+                .and_then(|order| order.signed().cloned()),
             sequel: None,
         }
     }

@@ -155,6 +155,8 @@ impl Run {
         Some(match self.way() {
             Way::Api | Way::Prompt => return None,
             Way::Closed if self.is_done() => return None,
+            // Nobody could type to it at its host either.
+            Way::Closed if self.is_bare() && self.wrapped.as_ref().is_some_and(|wrapped| !wrapped.on_terminal) => return None,
             Way::Closed if self.is_command() || self.origin.guest.is_some() => {
                 "No agent reports from this run, so nothing could take a message. If it is an agent, run \
                  `agent-bridge doctor` at its host."
@@ -256,7 +258,7 @@ impl Run {
             return refused(
                 &self
                     .caveat()
-                    .unwrap_or_else(|| "This run has ended.".to_owned()),
+                    .unwrap_or_else(|| "No agent runs here now.".to_owned()),
             );
         } else if let Err(verdict) = check_message(text) {
             return verdict;

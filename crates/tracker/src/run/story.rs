@@ -2,11 +2,12 @@
 
 use super::MAX_NAME_CHARS;
 use beckon_protocol::Millis;
-use beckon_protocol::card::Moment;
+use beckon_protocol::card::{Job, Moment, Reference};
 use beckon_redact::text;
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
+const MAX_URL_CHARS: usize = 500;
 const MAX_MESSAGE_CHARS: usize = 1200;
 /// As much as a notification shows.
 const MAX_PARAGRAPH_CHARS: usize = 200;
@@ -14,6 +15,8 @@ const MAX_MOMENTS: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Story {
+    #[serde(default)]
+    job: Option<Job>,
     /// The name that a person gave it.
     title: Option<String>,
     first_prompt: Option<String>,
@@ -32,6 +35,7 @@ impl Story {
             text: "Started".into(),
         }]);
         Self {
+            job: None,
             title: None,
             first_prompt: None,
             fresh: true,
@@ -80,6 +84,21 @@ impl Story {
         self.fresh = true;
         self.title = None;
         self.set_last_message(None);
+    }
+
+    pub fn runs_in(&mut self, mut job: Job) {
+        for Reference { name, url } in [&mut job.repository, &mut job.job]
+            .into_iter()
+            .chain(&mut job.change)
+        {
+            *name = text::line(name, MAX_NAME_CHARS);
+            *url = text::line(url, MAX_URL_CHARS);
+        }
+        self.job = Some(job);
+    }
+
+    pub fn job(&self) -> Option<&Job> {
+        self.job.as_ref()
     }
 
     pub fn go_on_as(&mut self, name: &str) {

@@ -7,7 +7,7 @@ use crate::event::Status;
 use crate::guess::mark_guess;
 use beckon_protocol::Millis;
 use beckon_protocol::SECOND;
-use beckon_protocol::card::{Card, Live, Tool};
+use beckon_protocol::card::{Card, Job, Live, Tool};
 use beckon_protocol::ids::{Digest, LimitTag, ProjectTag};
 use beckon_protocol::page::{Gist, MAX_GIST_BYTES};
 use beckon_protocol::request::{Ask, Input, Request};
@@ -35,8 +35,23 @@ impl Run {
                 MAX_NAME_CHARS,
             ))
         };
+        let job = || {
+            let Job {
+                repository,
+                job,
+                change,
+            } = self.story.job().filter(|_| self.parent.is_none())?;
+            let names: Vec<_> = [repository, job]
+                .into_iter()
+                .chain(change)
+                .map(|part| &*part.name)
+                .collect();
+            Some(names.join(" · "))
+        };
         given
+            .or_else(job)
             .or_else(|| self.story.name().map(str::to_owned))
+            .or_else(|| Some(self.launch()?.launcher.clone()))
             .or_else(command)
             .unwrap_or_default()
     }
@@ -79,6 +94,7 @@ impl Run {
             steering: Some(self.steering_view()),
             steered: self.steering.last_stop().cloned(),
             launch: self.launch().cloned(),
+            job: self.story.job().cloned(),
             has_conversation: self.conversation().is_some(),
             has_output: self.output().is_some(),
             switches: Vec::new(),

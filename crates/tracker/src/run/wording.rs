@@ -7,7 +7,7 @@ pub(super) fn outcome(kind: AskKind, outcome: &Outcome) -> String {
     match outcome {
         Outcome::Answered { choice, .. } => verb(kind, choice.consents()).to_owned(),
         Outcome::Started { .. } => "Started".to_owned(),
-        Outcome::AutoApproved => verb(kind, true).to_owned(),
+        Outcome::AutoApproved | Outcome::Standing { .. } => verb(kind, true).to_owned(),
         Outcome::Terminal { allowed } => on_host(kind, *allowed, "at the keyboard"),
         Outcome::Elsewhere { allowed } => on_host(kind, *allowed, "on the host"),
         Outcome::Withdrawn => "No longer asked".to_owned(),

@@ -5,7 +5,7 @@ use super::run::{DemoRun, Script, refused};
 use crate::now;
 use beckon_protocol::api::{Code, Problem};
 use beckon_protocol::keys::{Keyring, Seed};
-use beckon_protocol::order::Received;
+use beckon_protocol::order::{Received, Verified};
 use beckon_protocol::page::Summary;
 use beckon_protocol::roster::Roster;
 use beckon_protocol::seal::Sealer;
@@ -123,7 +123,7 @@ impl Host {
             }
             FromRelay::Order { parcel } => {
                 let received = Received::open(&parcel, &self.keys, &self.roster).ok()?;
-                let verdict = match received.verify(&self.roster) {
+                let verdict = match received.verify(&self.roster, None, now()) {
                     Ok(order) => self
                         .runs
                         .iter_mut()
@@ -149,6 +149,19 @@ impl Host {
         for run in &mut runs {
             run.tick(now);
             let id = run.envelope.run.clone();
+            let approved = |request| {
+                Verified::standing(
+                    &self.roster,
+                    (&self.keys, None),
+                    &id,
+                    &run.card.project,
+                    request,
+                    now,
+                )
+            };
+            if let Some(order) = run.card.requests.iter().find_map(approved) {
+                run.obey(&order, now);
+            }
             if take(&mut run.is_unsent) {
                 self.counter += 2;
                 let summary = |alert: &beckon_protocol::update::Alert| {

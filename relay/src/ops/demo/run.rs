@@ -6,7 +6,7 @@ use beckon_protocol::card::{
     Card, Exit, Live, Message, MessageFate, Moment, Piece, PieceKind, Steering, Tick, Tool,
 };
 use beckon_protocol::ids::{Digest, Nonce, ProjectTag, RequestId, RunId};
-use beckon_protocol::order::{Act, Verdict, Verified};
+use beckon_protocol::order::{Act, Verdict, Verified, Warrant};
 use beckon_protocol::page::Gist;
 use beckon_protocol::reading::Said;
 use beckon_protocol::request::{Ask, Choice, Input, Outcome, Request, Sequel, Settled};
@@ -98,6 +98,7 @@ impl DemoRun {
             steering: None,
             steered: None,
             launch: None,
+            job: None,
             last_paragraph: None,
             last_lines: Vec::new(),
             has_conversation: true,
@@ -288,20 +289,29 @@ impl DemoRun {
                 "That answer does not fit what was asked. Reveal what is masked, and try again.",
             ));
         }
-        match choice {
-            Choice::Terminal => self.settle(
+        let device = order.device().clone();
+        match (choice, order.warrant()) {
+            (Choice::Terminal, _) => self.settle(
                 Outcome::Terminal {
                     allowed: Some(true),
                 },
                 None,
                 now,
             ),
-            _ => self.settle(
+            (_, Warrant::Order(_)) => self.settle(
                 Outcome::Answered {
-                    device: order.device().clone(),
+                    device,
                     choice: choice.clone(),
                 },
                 Some(order),
+                now,
+            ),
+            (_, Warrant::Approval(approval)) => self.settle(
+                Outcome::Standing {
+                    device,
+                    approval: approval.clone(),
+                },
+                None,
                 now,
             ),
         }
@@ -345,7 +355,7 @@ impl DemoRun {
         });
         let name = self.card.name.clone();
         let project = self.card.project.clone();
-        let answer = order.map(|order| order.signed().clone());
+        let answer = order.and_then(|order| order.signed().cloned());
         self.audits.push((
             id,
             Audit {
@@ -429,6 +439,7 @@ impl DemoRun {
         self.envelope.busy =
             !matches!(state, State::Idle | State::Done) || self.live.background_count > 0;
         self.envelope.alerts = alert.into_iter().collect();
+        self.card.stoppable = Some(self.card.steerable && self.envelope.busy);
     }
 
     fn ask(&mut self, title: String, ask: Ask, since: Millis) -> RequestId {

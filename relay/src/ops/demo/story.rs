@@ -26,13 +26,38 @@ const PATCH: &str = "*** Begin Patch
 *** End Patch
 ";
 
-/// Each host's name, and its runs.
-pub fn hosts() -> [(&'static str, Vec<Script>); 3] {
+pub enum Holder {
+    Visitor,
+    Colleague,
+    Team,
+}
+
+/// Each host's name, whose it is, and its runs.
+pub fn hosts() -> [(&'static str, Holder, Vec<Script>); 4] {
     [
-        ("Demo laptop", laptop()),
-        ("Demo server", server()),
-        ("Demo sandbox", sandbox()),
+        ("Demo laptop", Holder::Visitor, laptop()),
+        ("Demo server", Holder::Visitor, server()),
+        ("Demo sandbox", Holder::Team, sandbox()),
+        ("Demo desktop", Holder::Colleague, desktop()),
     ]
+}
+
+fn desktop() -> Vec<Script> {
+    let clean = vec![
+        command("rm -rf build", "Start from a clean build", None),
+        Idle("The build is clean."),
+    ];
+    vec![script("Shrink the bundle", SHOP, "shrink", 1, clean)]
+}
+
+/// Runs in three worktrees ask the same, and again after a while, which a standing approval spares.
+fn twin(name: &'static str, branch: &'static str) -> Script {
+    let steps = vec![
+        command("npm run lint", "Lint the change", None),
+        work("Edit", "src/index.ts", 90),
+        Again,
+    ];
+    script(name, API, branch, 0, steps)
 }
 
 fn laptop() -> Vec<Script> {
@@ -90,6 +115,8 @@ fn laptop() -> Vec<Script> {
             9,
             vec![Idle("The notes are ready for you to review.")],
         ),
+        twin("Rename the orders table", "rename"),
+        twin("Paginate the invoices", "paginate"),
         script("Upgrade the bundler", SHOP, "bundler", 48, vec![Done(0)]),
     ]
 }
@@ -145,6 +172,7 @@ fn server() -> Vec<Script> {
     vec![
         script("Add rate limits", API, "rate-limits", 5, limits),
         script("Speed up search", SHOP, "search", 3, search),
+        twin("Retry failed webhooks", "webhooks"),
         Script {
             background,
             ..script(
@@ -187,7 +215,15 @@ fn sandbox() -> Vec<Script> {
     };
     vec![
         script("Deploy the preview", DOCS, "preview", 2, preview),
-        script("Translate the guide", DOCS, "translate", 1, vec![limit]),
+        script(
+            "Translate the guide",
+            DOCS,
+            "translate",
+            1,
+            vec![limit.clone()],
+        ),
+        script("Check the links", DOCS, "links", 1, vec![limit.clone()]),
+        script("Index the guide", DOCS, "index", 1, vec![limit]),
         script("Build the image", API, "main", 20, vec![Done(1)]),
     ]
 }

@@ -63,6 +63,7 @@ pub fn read(query: &Query, said: &[Said]) -> Reading {
             files: vec![ChangedFile {
                 id: Digest::of(FILE.as_bytes()),
                 path: FILE.to_owned(),
+                moved_from: None,
                 change: FileChange::Modified,
                 added: 2,
                 removed: 1,

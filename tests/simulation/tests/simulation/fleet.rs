@@ -23,6 +23,9 @@ pub enum Change {
     OwnerDemotesApprover,
     OwnerRemovesApprover,
     ViewerPromotesItself,
+    /// The first host was the team's. It becomes the owner's own, and so leaves the approver's scope.
+    OwnerTakesTheHost,
+    ApproverTakesTheHost,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,7 +52,7 @@ pub struct Fleet {
     pub first: Arc<Roster>,
     after_removal: Roster,
     /// In the order of [`Change`].
-    entries: [Signed<Entry>; 3],
+    entries: [Signed<Entry>; 5],
     hosts: [Keyring; 2],
     devices: [Keyring; 3],
     orders: Memo<Option<Arc<Received>>>,
@@ -84,6 +87,22 @@ pub static FLEET: LazyLock<Fleet> = LazyLock::new(|| {
     let hosts = [Grant::Host; 2].map(&mut add);
     let devices = [Role::Owner, Role::Approver, Role::Viewer]
         .map(|role| add(Grant::Device { role, steer: false }));
+    let people = [OWNER, APPROVER].map(|device| {
+        let person = first.add_person(&recovery, "", false, 0).unwrap();
+        let action = Action::Assign {
+            id: devices[device].id().clone(),
+            person: Some(person.clone()),
+        };
+        first.append(first.entry(&recovery, 0, action)).unwrap();
+        person
+    });
+    let take_host = |by: usize| {
+        let action = Action::Assign {
+            id: hosts[0].id().clone(),
+            person: Some(people[by].clone()),
+        };
+        first.entry(&devices[by], 0, action)
+    };
     let set_role = |by: usize, device: usize, role| {
         first.entry(
             &devices[by],
@@ -104,6 +123,8 @@ pub static FLEET: LazyLock<Fleet> = LazyLock::new(|| {
         set_role(OWNER, APPROVER, Role::Viewer),
         removal,
         set_role(VIEWER, VIEWER, Role::Owner),
+        take_host(OWNER),
+        take_host(APPROVER),
     ];
     let (orders, rosters) = (Memo::default(), Memo(Mutex::default()));
     Fleet {

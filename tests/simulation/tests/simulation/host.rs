@@ -205,7 +205,10 @@ impl Host {
         } else {
             &self.roster
         };
-        if let Some(order) = FLEET.order(tap).and_then(|order| order.verify(roster).ok()) {
+        if let Some(order) = FLEET
+            .order(tap)
+            .and_then(|order| order.verify(roster, None, 0).ok())
+        {
             self.tell(Input::Order { ticket, order });
         }
     }

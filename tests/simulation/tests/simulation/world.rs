@@ -131,8 +131,11 @@ impl World {
                     Change::OwnerDemotesApprover,
                     Change::OwnerRemovesApprover,
                     Change::ViewerPromotesItself,
+                    Change::OwnerTakesTheHost,
+                    Change::ApproverTakesTheHost,
                 ];
-                self.in_flight.push(Message::Roster(changes[device]));
+                self.in_flight
+                    .push(Message::Roster(changes[self.dice.usize(..changes.len())]));
             }
         }
         self.pass(time);
@@ -275,7 +278,10 @@ impl World {
             }
             Message::Roster(change) => {
                 self.host.roster = FLEET.offer(&self.host.roster, change);
-                if change != Change::ViewerPromotesItself {
+                if !matches!(
+                    change,
+                    Change::ViewerPromotesItself | Change::ApproverTakesTheHost
+                ) {
                     self.witness.change.get_or_insert(change);
                 }
             }

@@ -1,0 +1,1 @@
+import"./chunk-LWK2BEHW.js";

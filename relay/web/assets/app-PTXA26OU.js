@@ -1,1 +1,0 @@
-import"./chunk-FCXEMST5.js";

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-BUZAAWWG.js";import"./chunk-4P6RDISZ.js";import"./chunk-RXZYENNV.js";import"./chunk-RUZECN2W.js";import"./chunk-FCXEMST5.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};

@@ -1,1 +1,0 @@
-import{e as o,f as r,g as m,h as p,i as t,j as e,k as f,l as i,m as x}from"./chunk-P72GWX2V.js";import"./chunk-FCXEMST5.js";export{p as currentRecoveryKey,e as invite,o as lookUp,r as pair,m as recover,x as remove,t as replaceRecoveryKey,f as setRole,i as tendKeys};

@@ -1,1 +1,0 @@
-import{g as o,h as r,i as m}from"./chunk-ARAV6ZMP.js";import"./chunk-QJJI4DO4.js";import"./chunk-S672LM4V.js";import"./chunk-ZACM4UXL.js";import"./chunk-RUZECN2W.js";import"./chunk-FCXEMST5.js";export{m as FleetActions,o as LastLines,r as OnCard};
