@@ -1,5 +1,5 @@
 // One fleet's day: the ways of stopping in tests/stops/, raised in the real programs with their default settings.
-// It plays every third row of each table, and with BECKON_DAY=all the whole, which takes ten minutes.
+// It plays every sixth row of each table, and with BECKON_DAY=all the whole, which takes ten minutes.
 // With BECKON_TIMED=1, which is for an idle machine, a card that is late fails too.
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
