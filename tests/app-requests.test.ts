@@ -224,12 +224,12 @@ test("a subagent is named, and its prompt can be left to the terminal", async ()
   assert.equal(await card.getByRole("button").count(), 0);
 });
 
-test("a notice, and a request that this version cannot show, have no buttons", async () => {
+test("a notice, and a request that this version cannot show, take no answer", async () => {
   await block("Limited", { type: "notice", text: "Usage limit" });
   await block("Newer", { type: "teleport" });
   await phone.shows("Only the terminal can deal with this.");
   await phone.shows("cannot show this request");
-  assert.equal(await page.getByRole("article").getByRole("button").count(), 0);
+  assert.deepEqual(await page.getByRole("article").getByRole("button").allInnerTexts(), ["Dismiss"]);
 });
 
 test("a card on a silent host says since when, and has no buttons until the host is back", async () => {

@@ -20,8 +20,9 @@ const HOUR_MS = 3_600_000;
 async function approvedOn(t, commands, { lifeMs = HOUR_MS, ...options } = {}) {
   const host = await world.addHost(t, options);
   const agent = await host.standIn(t.name.slice(0, 20).trim());
-  const { host: id } = await device.seesState(agent.name, "working");
-  for (const command of commands) await approve(device.client, { project: "project", command }, [id], lifeMs);
+  const { host: id, card } = await device.seesState(agent.name, "working");
+  for (const command of commands)
+    await approve(device.client, { project: card.project, site: card.site, command }, [id], lifeMs);
   const { fleet } = device.client;
   const { len } = fleet.roster.head;
   await until("the host has them", () => fleet.hosts.get(id).head.len >= len);
@@ -84,6 +85,31 @@ describe("a standing approval", { concurrency: 2 }, () => {
     await asks(tool("Bash", { command: "npm test", dangerouslyDisableSandbox: true }));
     clock.set("+10m");
     await asks(bash("npm test"));
+  });
+
+  test("holds in every worktree and clone of its repository, and in no other folder", async (t) => {
+    const host = await world.addHost(t);
+    host.commitFirst({ "src/a.txt": "a" });
+    host.git("remote", "add", "origin", "git@git.example:acme/shop.git");
+    const folders = { tree: true, clone: true, "other/project": false, "project/src": false };
+    host.git("worktree", "add", "../tree");
+    for (const [folder, url] of [
+      ["clone", "https://me@git.example/acme/shop"],
+      ["other/project", "https://git.example/other/shop"],
+    ]) {
+      host.git("clone", ".", `../${folder}`);
+      host.git("-C", `../${folder}`, "remote", "set-url", "origin", url);
+    }
+    const agent = await host.standIn("Folders");
+    const { host: id, card } = await device.seesState("Folders", "working");
+    await approve(device.client, { project: card.project, site: card.site, command: "make" }, [id], HOUR_MS);
+    for (const [folder, passes] of Object.entries(folders)) {
+      agent.cwd = join(host.home, folder);
+      const hook = await agent.block(bash("make"));
+      if (!passes) await device.deny(await device.request("Folders"));
+      assert.equal((await decisionOf(hook)).behavior, passes ? "allow" : "deny", folder);
+      await device.seesState("Folders", "working");
+    }
   });
 
   test("ends by itself", async (t) => {

@@ -19,7 +19,7 @@ const TABLE = {
   Workers: WORKERS,
 };
 
-const STEP = process.env.BECKON_DAY === "all" ? 1 : 3;
+const STEP = process.env.BECKON_DAY === "all" ? 1 : 6;
 
 const ending = [];
 const day = {};

@@ -31,6 +31,9 @@ test("a visitor pairs a browser, allows a command, and the story moves on", asyn
   await phone.shows("Demo laptop");
   await phone.allow("npm test -- checkout");
   await phone.shows("Allowed by");
+  await phone.shows(/3 runs ask the same.*3 runs: Usage limit/s);
+  await phone.tap("Team");
+  await phone.shows("With Demo colleague");
   await phone.shows("git push origin fix/checkout");
   assert.deepEqual(phone.errors, []);
 
@@ -43,7 +46,7 @@ test("a visitor pairs a browser, allows a command, and the story moves on", asyn
 test("the demo has every state and kind of request, and each can be answered to its end", async (t) => {
   const scope = new Scope(t);
   const device = await Device.pair(scope, undefined, (await startDemo(scope)).link);
-  await until("all runs are there", () => device.runs.length === 13);
+  await until("all runs are there", () => device.runs.length === 19);
   const states = new Set(device.runs.map(({ state }) => state));
   assert.deepEqual([...states].sort(), ["blocked", "done", "idle", "stalled", "working"]);
   assert.ok([...device.client.fleet.hosts.values()].every(({ name }) => name.startsWith("Demo ")));

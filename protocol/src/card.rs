@@ -2,7 +2,7 @@
 //! redacted by the host, and is still an agent's text: show it, never interpret it.
 
 use crate::Millis;
-use crate::ids::{MemberId, Nonce, RunId};
+use crate::ids::{Digest, MemberId, Nonce, RunId};
 use crate::reading::LastLines;
 use crate::request::{Request, Settled};
 use crate::seal::Wrapped;
@@ -23,6 +23,10 @@ pub struct Card {
     pub agent: String,
     /// Worktrees of one repository share it.
     pub project: String,
+    /// The same for one folder of one repository, in any worktree and on any host. Unrelated ones may share a name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub site: Option<Digest>,
     pub branch: Option<String>,
     pub cwd: String,
     /// The agent's permission mode, in the agent's word.

@@ -142,7 +142,7 @@ impl Verified {
         roster: &Roster,
         (host, invite): (&Keyring, Option<&MemberId>),
         run: &RunId,
-        project: &str,
+        (project, site): (&str, &Digest),
         request: &Request,
         now: Millis,
     ) -> Option<Self> {
@@ -150,6 +150,7 @@ impl Verified {
         let command = ask.plain_command().filter(|_| !request.masked)?;
         let terms = Terms {
             project: project.to_owned(),
+            site: site.clone(),
             command: command.to_owned(),
         };
         let (approval, device) = roster.approval_for(&terms, host, invite, now)?;

@@ -310,6 +310,9 @@ impl Roster {
                 self.members
                     .entry(device.clone())
                     .and_modify(|member| member.grant = Grant::Device { role, steer });
+                if role == Role::Viewer {
+                    self.end_grants_by(&device);
+                }
                 if role != Role::Owner {
                     self.revoke_device_invites_by(&device);
                 }
@@ -332,6 +335,7 @@ impl Roster {
                 if !self.is_owner(&id) {
                     self.revoke_device_invites_by(&id);
                 }
+                self.end_grants_by(&id);
                 self.give_to(id, person);
             }
             Action::Cover { cover } => self.set_cover(signer, at, cover)?,
@@ -437,6 +441,7 @@ impl Roster {
         }
         self.close(&id, InviteState::Revoked);
         self.revoke_device_invites_by(&id);
+        self.end_grants_by(&id);
         if let Some(rotation) = rotation {
             self.rotate(rotation, at);
         }

@@ -51,7 +51,7 @@ fn the_web_apps_types_are_written_from_these() {
     constants!(MAX_ENTRIES MAX_READERS MAX_ENTRY_BYTES MAX_ORDER_BYTES MAX_FRAME_BYTES SILENCE_SECONDS);
     use crate::manage::USUAL_PATIENCE_MS;
     constants!(MAX_MARKS MAX_MESSAGE_CHARS MAX_EVERYDAY_ENTRIES MAX_PEOPLE MAX_COVER_MS USUAL_PATIENCE_MS);
-    constants!(MAX_APPROVALS MAX_APPROVAL_MS);
+    constants!(MAX_APPROVALS MAX_APPROVAL_MS CLOCK_TOLERANCE);
     text += &format!("\nexport const TIMING_FIELDS = {TIMING_FIELDS:?};\n");
     text += &format!("\nexport const UNAPPROVED = {UNAPPROVED:?};\n");
     text += &format!("\nexport const NO_RUN = {NO_RUN:?};\n");

@@ -181,6 +181,10 @@ pub struct Audit {
     /// The run's name.
     pub name: String,
     pub project: String,
+    /// As on the run's card.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub site: Option<Digest>,
     pub title: String,
     /// The request's `ask`, as redacted. Empty in a sequel's record.
     pub ask: String,

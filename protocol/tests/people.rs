@@ -59,6 +59,7 @@ impl Team {
         let Fleet { roster, host, .. } = &self.fleet;
         let terms = Terms {
             project: "shop".into(),
+            site: Digest::of(b"shop"),
             command: command.into(),
         };
         let permit = Wrapped::new(&terms.permit(), &host.ring.keys().seal, roster.fleet());
@@ -83,13 +84,13 @@ impl Team {
             .map(drop)
     }
 
-    fn passes(&self, project: &str, request: &Request, now: u64) -> bool {
+    fn passes(&self, site: &str, request: &Request, now: u64) -> bool {
         let Fleet { roster, host, .. } = &self.fleet;
         Verified::standing(
             roster,
             (&host.ring, None),
             &RunId::random(),
-            project,
+            ("shop", &Digest::of(site.as_bytes())),
             request,
             now,
         )
@@ -142,14 +143,28 @@ fn a_host_obeys_its_person_those_who_reach_it_and_its_cover_until_that_ends() {
         team.reads(&team.fleet.owner, LATER),
         Err(OrderError::OutOfScope)
     );
-    team.fleet
-        .roster
-        .expel(&team.fleet.owner.ring, team.fleet.approver.id(), NOW)
-        .unwrap();
     assert_eq!(
-        team.reads(&team.fleet.owner, NOW),
+        team.reads(&team.fleet.owner, NOW - HOUR),
         Err(OrderError::OutOfScope)
     );
+
+    // With nobody of Bob's to answer, the owners do. His cover does not come back with his role.
+    for (role, verdict) in [
+        (Role::Viewer, Ok(())),
+        (Role::Approver, Err(OrderError::OutOfScope)),
+    ] {
+        team.fleet
+            .roster
+            .set_role(
+                &team.fleet.owner.ring,
+                team.fleet.approver.id(),
+                role,
+                false,
+                NOW,
+            )
+            .unwrap();
+        assert_eq!(team.reads(&team.fleet.owner, NOW), verdict);
+    }
 
     write(
         &mut team.fleet.roster,
@@ -202,7 +217,10 @@ fn a_page_goes_to_the_person_then_the_cover_then_everyone_who_may_answer() {
         .roster
         .expel(&team.fleet.owner.ring, team.fleet.approver.id(), NOW)
         .unwrap();
-    assert_eq!(turns(&team, Escalation::ToCover, NOW)[2..], [None, Some(0)]);
+    assert_eq!(
+        turns(&team, Escalation::ToCover, NOW)[2..],
+        [Some(0), Some(0)]
+    );
 }
 
 #[test]
@@ -245,17 +263,19 @@ fn a_standing_approval_allows_its_exact_command_in_its_project_for_its_time() {
     );
     assert!(!team.passes("shop", &plain, NOW));
     team.fleet.roster = before;
-    team.fleet
-        .roster
-        .set_role(
-            &team.fleet.owner.ring,
-            team.fleet.approver.id(),
-            Role::Viewer,
-            false,
-            NOW,
-        )
-        .unwrap();
-    assert!(!team.passes("shop", &plain, NOW));
+    for role in [Role::Viewer, Role::Approver] {
+        team.fleet
+            .roster
+            .set_role(
+                &team.fleet.owner.ring,
+                team.fleet.approver.id(),
+                role,
+                false,
+                NOW,
+            )
+            .unwrap();
+        assert!(!team.passes("shop", &plain, NOW));
+    }
 }
 
 fn make() -> Value {

@@ -45,7 +45,8 @@ const BUGS = {
       "roster.standing(&self.order.head)",
       "Standing::Level",
     ],
-    ["a viewer can change roles", "protocol/src/roster.rs", "!self.is_owner(&signer)", "false"],
+    ["a viewer can change roles", "protocol/src/roster.rs", "self.is_own_business(signer, action)", "true"],
+    ["scope is not enforced", "protocol/src/order.rs", "matches!(act, Act::TurnOff { .. })", "true"],
     ["a removal is forgotten", "protocol/src/roster.rs", "self.removed.insert(id)", "true"],
   ],
   BlockNotPaged: [

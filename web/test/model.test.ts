@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parseAsk } from "../src/client/ask.ts";
+import { isExpiring } from "../src/model/expiry.ts";
 import { alertsNotice } from "../src/model/notice.ts";
-import { isExpiring } from "../src/model/outlook.ts";
 import { advance, IN_PLACE_MS, LATE_IN_PLACE_MS, LATELY_MS } from "../src/model/queue.ts";
 import { csvCell, dayStart, report, toCsv } from "../src/model/report.ts";
 import { backgroundWords, headline, isFinished, tally } from "../src/model/runs.ts";
@@ -188,7 +188,10 @@ test("an export says what was consented to, in the card's words", () => {
       .join("")
       .trim()
       .split("\r\n");
-    assert.match(lines[0], /"signatures","answer","rule","mode","agent_then","went_ahead","agent_mode"$/);
+    assert.match(
+      lines[0],
+      /"signatures","answer","rule","mode","agent_then","went_ahead","agent_mode","person","host_person","approval_id"$/,
+    );
     return lines[1].slice(
       lines[1].indexOf("bear this out") + 'bear this out",'.length,
       -',"Unknown","",""'.length,

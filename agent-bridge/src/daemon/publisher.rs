@@ -90,7 +90,7 @@ impl Publisher {
             self.roster(),
             (&self.keyring, invite.as_ref()),
             run.id(),
-            &run.project_name(),
+            (&run.project_name(), run.project().site.as_ref()?),
             request,
             clock::latest(),
         )

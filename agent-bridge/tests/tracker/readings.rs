@@ -164,6 +164,7 @@ fn a_card_never_shows_the_project_of_a_folder_that_its_run_has_left() {
     let project = |folder: &str, branch: &str| Change::Project {
         folder: folder.into(),
         project: Project {
+            site: None,
             name: folder[1..].into(),
             branch: Some(branch.into()),
             real_folder: None,

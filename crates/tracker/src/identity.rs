@@ -1,6 +1,6 @@
 //! What tells one run from another: its process, who started it, and its project. The daemon finds these out.
 
-use beckon_protocol::ids::RunId;
+use beckon_protocol::ids::{Digest, RunId};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -61,6 +61,9 @@ pub struct Introduction {
 pub struct Project {
     /// The name of the repository's main folder, so that its worktrees share it; else the folder's own.
     pub name: String,
+    /// See [`beckon_protocol::card::Card::site`].
+    #[serde(default)]
+    pub site: Option<Digest>,
     /// A short commit id where no branch is checked out.
     pub branch: Option<String>,
     /// The run's folder with its links resolved. It is absent until this daemon has read it.

@@ -20,7 +20,9 @@ pub const CLOCK_TOLERANCE: Millis = 2 * MINUTE;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Terms {
+    /// For people. What counts is `site`, as on a run's card.
     pub project: String,
+    pub site: Digest,
     pub command: String,
 }
 
@@ -28,7 +30,7 @@ pub struct Terms {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS, schemars::JsonSchema))]
 pub struct Permit {
-    /// Of the project, a line break, and the command.
+    /// Of the site, a line break, and the command.
     pub digest: Digest,
 }
 
@@ -37,7 +39,7 @@ purposes!(Terms => "terms", Permit => "permit");
 impl Terms {
     pub fn permit(&self) -> Permit {
         Permit {
-            digest: Digest::of(format!("{}\n{}", self.project, self.command).as_bytes()),
+            digest: Digest::of(format!("{}\n{}", self.site, self.command).as_bytes()),
         }
     }
 }
@@ -69,7 +71,6 @@ impl Roster {
             let opened = |permit: &Wrapped<Permit>| permit.open(host.seal_key(), self.fleet()).ok();
             is_in_time
                 && is_its_host
-                && self.may_answer(&approval.by)
                 && approval
                     .permits
                     .get(host.id())
@@ -92,10 +93,9 @@ impl Roster {
             until <= made.saturating_add(MAX_APPROVAL_MS),
             RosterError::TooLong,
         )?;
-        let in_force = self
-            .approvals
-            .values()
-            .filter(|approval| made < approval.until);
+        let in_force = self.approvals.values().filter(|approval| {
+            approval.made <= made.saturating_add(CLOCK_TOLERANCE) && made < approval.until
+        });
         require(in_force.count() < MAX_APPROVALS, RosterError::Full)?;
         self.approvals.insert(
             id,
@@ -107,6 +107,12 @@ impl Roster {
             },
         );
         Ok(())
+    }
+
+    /// For a device that has lost the right to answer, or become another person's. They do not come back with that right.
+    pub(super) fn end_grants_by(&mut self, device: &MemberId) {
+        self.approvals.retain(|_, approval| approval.by != *device);
+        self.end_cover_by(device);
     }
 
     pub(super) fn revoke_approval(&mut self, id: &Digest) -> Result<(), RosterError> {

@@ -1,7 +1,7 @@
 //! Whose each device and host is, who may act on whose hosts, and whose turn it is to be paged.
 //! A host that is nobody's is the team's, so a fleet that has named nobody is all one team.
 
-use super::{Action, Grant, Invite, Label, Role, Roster, RosterError, require};
+use super::{Action, CLOCK_TOLERANCE, Grant, Invite, Label, Role, Roster, RosterError, require};
 use crate::ids::{MemberId, PersonId};
 use crate::seal::Sealed;
 use crate::{MINUTE, Millis};
@@ -38,8 +38,14 @@ pub struct Cover {
 pub struct Person {
     pub profile: Profile,
     pub named_by: MemberId,
-    /// With the device that asked for it, without which it ends.
-    cover: Option<(Cover, MemberId)>,
+    cover: Option<AskedCover>,
+}
+
+#[derive(Clone, Debug)]
+struct AskedCover {
+    cover: Cover,
+    by_device: MemberId,
+    at: Millis,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -74,6 +80,10 @@ impl Roster {
     /// Whether the hosts of `holder` are within a device's scope. What it may do there is for its grant to say.
     pub fn reaches(&self, device: &MemberId, holder: Option<&PersonId>, now: Millis) -> bool {
         let Some(holder) = holder else { return true };
+        // Or else a lost phone would leave that person's hosts with nobody.
+        if self.is_owner(device) && !self.is_reachable(holder) {
+            return true;
+        }
         let Some(person) = self.person_of(device) else {
             return false;
         };
@@ -95,23 +105,22 @@ impl Roster {
         since: Millis,
         now: Millis,
     ) -> Option<Millis> {
-        let person = self.person_of(device)?;
-        if person == holder {
+        let person = self.person_of(device);
+        if person == Some(holder) {
             return Some(since);
         }
         if !self.may_answer(device) {
             return None;
         }
         let patience = self.people.named[holder].profile.patience;
-        let is_holders = |id: &MemberId| self.person_of(id) == Some(holder) && self.may_answer(id);
-        let is_reachable = self.members.keys().any(is_holders);
+        let is_reachable = self.is_reachable(holder);
         let next = if is_reachable {
             since.saturating_add(patience)
         } else {
             since
         };
         let cover = self.cover_of(holder, now.max(next));
-        if cover.is_some_and(|cover| cover.by == *person) {
+        if cover.is_some_and(|cover| Some(&cover.by) == person) {
             return Some(next);
         }
         let last = if cover.is_some() {
@@ -129,9 +138,22 @@ impl Roster {
     }
 
     pub fn cover_of(&self, person: &PersonId, now: Millis) -> Option<&Cover> {
-        let (cover, asked_by) = self.people.named.get(person)?.cover.as_ref()?;
-        let still_speaks = self.may_answer(asked_by) && self.person_of(asked_by) == Some(person);
-        (now < cover.until && still_speaks).then_some(cover)
+        let AskedCover { cover, at, .. } = self.people.named.get(person)?.cover.as_ref()?;
+        (*at <= now.saturating_add(CLOCK_TOLERANCE) && now < cover.until).then_some(cover)
+    }
+
+    /// Whether a person has a device that may answer.
+    fn is_reachable(&self, person: &PersonId) -> bool {
+        self.people
+            .belongs_to
+            .iter()
+            .any(|(id, holder)| holder == person && self.may_answer(id))
+    }
+
+    pub(super) fn end_cover_by(&mut self, device: &MemberId) {
+        for person in self.people.named.values_mut() {
+            person.cover.take_if(|asked| asked.by_device == *device);
+        }
     }
 
     /// What a device may sign with no owner: nothing that gives anyone more than it has itself.
@@ -233,7 +255,11 @@ impl Roster {
             .named
             .get_mut(&own)
             .ok_or(RosterError::Unknown)?;
-        person.cover = cover.map(|cover| (cover, device));
+        person.cover = cover.map(|cover| AskedCover {
+            cover,
+            by_device: device,
+            at,
+        });
         Ok(())
     }
 }

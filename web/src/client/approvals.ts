@@ -1,5 +1,5 @@
 // Standing approvals: which requests can have one, and making one.
-import type { MemberId, Terms } from "../wire/index.ts";
+import type { Card, MemberId, Terms } from "../wire/index.ts";
 import { NEW_PERMIT, TERMS } from "../wire/records.ts";
 import { parseAsk, plainCommand } from "./ask.ts";
 import { digestOf } from "./bytes.ts";
@@ -11,19 +11,21 @@ import { Trouble } from "./trouble.ts";
 const MAX_COMMAND_CHARS = 2000;
 const MAX_HOSTS = 200;
 
+export type Where = Pick<Card, "project" | "site">;
+
 /** What a standing approval of this request would allow, if this device can give one. */
 export function termsFor(
   device: Device,
   host: MemberId,
-  project: string,
+  { project, site }: Where,
   asked: { ask: string; masked: boolean },
 ): Terms | undefined {
   const { roster } = device.fleet;
   const holder = device.fleet.holderOf(host);
   const command = plainCommand(parseAsk(asked.ask));
   const isOwnHost = device.fleet.hosts.has(host) && (!holder || holder === roster.personOf(device.id));
-  if (!command || command.length > MAX_COMMAND_CHARS || asked.masked || !project) return undefined;
-  return isOwnHost && roster.mayAnswer(device.id) ? { project, command } : undefined;
+  if (!command || command.length > MAX_COMMAND_CHARS || asked.masked || !project || !site) return undefined;
+  return isOwnHost && roster.mayAnswer(device.id) ? { project, site, command } : undefined;
 }
 
 /** The hosts that are the same person's as this one, or the team's as it is. */
@@ -42,7 +44,7 @@ export async function approve(
     throw new Trouble("limit", `a standing approval is for at most ${MAX_HOSTS} hosts`);
   const [{ change }, { write }] = await Promise.all([import("./enrol.ts"), import("./manage.ts")]);
   return change(device, async (roster, at) => {
-    const permit = { digest: await digestOf(`${terms.project}\n${terms.command}`) };
+    const permit = { digest: await digestOf(`${terms.site}\n${terms.command}`) };
     const permits: { [host: MemberId]: string } = {};
     for (const id of hosts) {
       const keys = device.fleet.hosts.get(id)?.keys;

@@ -103,6 +103,6 @@ async function isApproved(
 ): Promise<boolean> {
   const approval = fleet.roster.approvals.get(used.approval);
   if (approval?.by !== used.device || !approval.hosts.includes(host) || audit.masked) return false;
-  const { project, command } = await fleet.reader.open(TERMS, approval.terms, approval.by);
-  return project === audit.project && command === plainCommand(parseAsk(audit.ask));
+  const { site, command } = await fleet.reader.open(TERMS, approval.terms, approval.by);
+  return site === audit.site && command === plainCommand(parseAsk(audit.ask));
 }

@@ -136,6 +136,8 @@ export async function recover(
       name,
       at,
       expires: at + RECOVERY_INVITE_MS,
+      // Among several, an owner says under Members whose it is.
+      person: before.people.size === 1 ? [...before.people.keys()][0] : undefined,
     });
     return manage.join(made.roster, made.keyring, keyring.keys, name, at);
   };

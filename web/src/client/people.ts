@@ -1,5 +1,6 @@
 // Whose each device and host is, and who may act on whose hosts: the roster's rules of the protocol crate's people.rs.
 import type * as W from "../wire/index.ts";
+import { CLOCK_TOLERANCE } from "../wire/index.ts";
 
 /** What these rules ask of a roster. */
 interface Roster {
@@ -7,6 +8,7 @@ interface Roster {
   assignments: Map<W.MemberId, unknown>;
   invites: Map<W.MemberId, { by: W.MemberId; grant: W.Grant }>;
   member(id: W.MemberId): { grant: W.Grant } | undefined;
+  isOwner(id: W.MemberId): boolean;
   mayAnswer(id: W.MemberId): boolean;
   personOf(id: W.MemberId): W.PersonId | undefined;
 }
@@ -14,7 +16,7 @@ interface Roster {
 export interface Person {
   profile: W.Profile;
   namedBy: W.MemberId;
-  cover?: W.Cover & { askedBy: W.MemberId };
+  cover?: W.Cover & { askedBy: W.MemberId; at: number };
 }
 
 /** A standing approval. */
@@ -24,14 +26,17 @@ export interface Approval {
   until: number;
   terms: W.Sealed<W.Terms>;
   hosts: W.MemberId[];
+  /** When it was revoked, or its device lost the right to give it. */
   revoked?: number;
 }
 
 export function coverOf(roster: Roster, person: W.PersonId, now: number): W.Cover | undefined {
   const cover = roster.people.get(person)?.cover;
-  const stillSpeaks = cover && roster.mayAnswer(cover.askedBy) && roster.personOf(cover.askedBy) === person;
-  return stillSpeaks && now < cover.until ? cover : undefined;
+  return cover && cover.at <= now + CLOCK_TOLERANCE && now < cover.until ? cover : undefined;
 }
+
+export const isReachable = (roster: Roster, person: W.PersonId): boolean =>
+  [...roster.assignments.keys()].some((id) => roster.personOf(id) === person && roster.mayAnswer(id));
 
 /** Whether the hosts of `holder`, or with none the team's, are within a device's scope. */
 export function reaches(
@@ -41,7 +46,7 @@ export function reaches(
   now: number,
 ): boolean {
   const person = roster.personOf(device);
-  if (!holder || person === holder) return true;
+  if (!holder || person === holder || (roster.isOwner(device) && !isReachable(roster, holder))) return true;
   const profile = person && roster.people.get(person)?.profile;
   if (!profile) return false;
   return (
@@ -57,10 +62,7 @@ export function turns(
   now: number,
 ): { cover?: W.PersonId; next: number; last: number } {
   const patience = roster.people.get(holder)?.profile.patience ?? 0;
-  const isReachable = [...roster.assignments.keys()].some(
-    (id) => roster.personOf(id) === holder && roster.mayAnswer(id),
-  );
-  const next = isReachable ? since + patience : since;
+  const next = isReachable(roster, holder) ? since + patience : since;
   const cover = coverOf(roster, holder, Math.max(now, next))?.by;
   return { cover, next, last: cover ? next + patience : next };
 }

@@ -3,6 +3,7 @@
 
 import type * as W from "../wire/index.ts";
 import {
+  CLOCK_TOLERANCE,
   MAX_APPROVAL_MS,
   MAX_APPROVALS,
   MAX_COVER_MS,
@@ -30,7 +31,7 @@ const FAULTS = {
   bad_keys: "a roster entry brings keys that are not valid, or not new",
   bad_wraps: "a roster entry does not hand the reading key to exactly those who may read",
   too_long: "a cover lasts at most 31 days, and a standing approval one day",
-  full: `the roster is past a limit (${MAX_ENTRIES} entries, or ${MAX_EVERYDAY_ENTRIES} for what needs no owner; ${MAX_READERS} devices and open device invites; ${MAX_PEOPLE} people; ${MAX_APPROVALS} standing approvals at once)`,
+  full: "the roster is past one of its limits: on entries, devices, people or standing approvals",
 };
 export type RosterFault = keyof typeof FAULTS;
 
@@ -320,7 +321,15 @@ export class Roster {
     this.demandNamed(person);
     demand(this.member(id) || this.invites.has(id), "unknown");
     if (!this.isOwner(id)) this.revokeDeviceInvitesBy(id);
+    this.endGrantsBy(id, at);
     this.giveTo(id, at, person ?? undefined);
+  }
+
+  private endGrantsBy(device: W.MemberId, at: number): void {
+    for (const [id, one] of this.approvals)
+      if (one.by === device) this.approvals.set(id, { revoked: at, ...one });
+    for (const [id, one] of this.people)
+      if (one.cover?.askedBy === device) this.people.set(id, { ...one, cover: undefined });
   }
 
   private cover(askedBy: W.MemberId, at: number, { cover }: Action<"cover">): void {
@@ -329,7 +338,7 @@ export class Roster {
     demand(person, "unknown");
     this.demandNamed(cover?.by);
     demand(!cover || cover.until <= at + MAX_COVER_MS, "too_long");
-    this.people.set(id, { ...person, cover: cover ? { ...cover, askedBy } : undefined });
+    this.people.set(id, { ...person, cover: cover ? { ...cover, askedBy, at } : undefined });
   }
 
   private approve(
@@ -341,7 +350,7 @@ export class Roster {
     demand(this.mayAnswer(by), "unknown");
     demand(until <= made + MAX_APPROVAL_MS, "too_long");
     const inForce = [...this.approvals.values()].filter(
-      (one) => one.revoked === undefined && made < one.until,
+      (one) => one.revoked === undefined && one.made <= made + CLOCK_TOLERANCE && made < one.until,
     );
     demand(inForce.length < MAX_APPROVALS, "full");
     this.approvals.set(id, { by, made, until, terms, hosts: Object.keys(permits) });
@@ -400,6 +409,7 @@ export class Roster {
     demand(member?.grant.type === "device", "unknown");
     if (mayAnswer(member.grant)) this.answeredUntil.set(device, at);
     this.joined.set(device, { ...member, grant: { type: "device", role, steer } });
+    if (role === "viewer") this.endGrantsBy(device, at);
     if (role !== "owner") this.revokeDeviceInvitesBy(device);
   }
 
@@ -409,6 +419,7 @@ export class Roster {
     demand((rotation !== null) === this.removalRotates(id), "bad_wraps");
     this.close(id, "revoked");
     this.revokeDeviceInvitesBy(id);
+    this.endGrantsBy(id, at);
     if (mayAnswer(this.member(id)?.grant)) this.answeredUntil.set(id, at);
     this.removed.add(id);
     if (!rotation) return;

@@ -24,7 +24,7 @@ export function FleetActions(): JSX.Element {
 function ApprovalsLink(): JSX.Element | null {
   const { roster } = device().fleet;
   const inForce = [...roster.approvals.values()].filter(
-    ({ until, revoked, by }) => clock.value < until && revoked === undefined && roster.mayAnswer(by),
+    ({ until, revoked }) => clock.value < until && revoked === undefined,
   );
   if (inForce.length === 0) return null;
   return (

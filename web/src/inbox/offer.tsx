@@ -1,13 +1,14 @@
 // Making a standing approval, from a card or from the report.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { approve, hostsLike, termsFor } from "../client/approvals.ts";
+import { approve, hostsLike, termsFor, type Where } from "../client/approvals.ts";
 import { visible } from "../model/visible.ts";
 import { count } from "../model/words.ts";
 import { Button, Note, Problem } from "../parts/controls.tsx";
+import { Facts } from "../parts/facts.tsx";
 import { Sheet } from "../parts/forms.tsx";
 import { useTask } from "../parts/hooks.ts";
-import { Exact, Facts } from "../parts/text.tsx";
+import { Exact } from "../parts/text.tsx";
 import { complain, device, say } from "../shell/state.ts";
 import { MAX_APPROVAL_MS, type MemberId, type Terms } from "../wire/index.ts";
 
@@ -19,14 +20,14 @@ const HOSTS_NAMED = 6;
 
 interface Props {
   host: MemberId;
-  project: string;
+  where: Where;
   asked: { ask: string; masked: boolean };
 }
 
-export function OfferApproval({ host, project, asked }: Props): JSX.Element | null {
+export function OfferApproval({ host, where, asked }: Props): JSX.Element | null {
   // What was offered stays as it was shown, whatever becomes of its card.
   const [offered, setOffered] = useState<{ terms: Terms; hosts: MemberId[] }>();
-  const terms = termsFor(device(), host, project, asked);
+  const terms = termsFor(device(), host, where, asked);
   if (!terms) return null;
   return (
     <>
@@ -61,7 +62,7 @@ function Offer({ terms, hosts, onClose }: { terms: Terms; hosts: MemberId[]; onC
     <Sheet title="Standing approval" onClose={onClose}>
       <p>Allow exactly this command, for any agent, with nobody asked:</p>
       <Exact text={terms.command} />
-      <Facts facts={{ "In the project": terms.project, "On the hosts": hostsWords(hosts) }} />
+      <Facts facts={{ "In this folder of": terms.project, "On the hosts": hostsWords(hosts) }} />
       <Note tone="warn">
         A command such as <code>npm test</code> runs whatever the project holds at that time, which an agent
         may have changed.

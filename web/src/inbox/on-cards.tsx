@@ -3,18 +3,17 @@
 import type { JSX } from "preact";
 import { parseAsk } from "../client/ask.ts";
 import { mayAnswer, maySteer } from "../client/roster.ts";
+import { gitSteps } from "../model/inbox.ts";
 import type { Place } from "../model/queue.ts";
 import { withCode } from "../parts/controls.tsx";
 import { JobLinks } from "../parts/job.tsx";
+import { staleness } from "../request/card.tsx";
 import { grantOn } from "../shell/scope.ts";
 import { Changes } from "../work/changes.tsx";
 import { Retry } from "../work/messages.tsx";
 import { OfferApproval } from "./offer.tsx";
 import { Dismiss } from "./piles.tsx";
 import { WhoHasIt } from "./turn.tsx";
-
-/** The host reads the command properly. This only spares it the question for every other. */
-const GIT_STEP = /(?:^|[\s;&|(])git\s+(?:-[Cc]\s+\S+\s+|--\S+\s+)*(commit|push)(?![\w-])/g;
 
 export function OnCard({ place: { run, request } }: { place: Place }): JSX.Element | null {
   const grant = grantOn(run);
@@ -27,8 +26,7 @@ export function OnCard({ place: { run, request } }: { place: Place }): JSX.Eleme
         <Retry run={run} />
       </>
     );
-  const command = ask?.type === "permission" && ask.input.type === "command" ? ask.input.command : "";
-  const steps = new Set([...command.matchAll(GIT_STEP)].map(([, step]) => step));
+  const steps = gitSteps(ask);
   if (steps.size === 0 || !has_conversation || !mayAnswer(grant)) return null;
   return (
     <>
@@ -43,7 +41,9 @@ export function UnderCard({ place }: { place: Place }): JSX.Element {
   return (
     <div class="links under-card">
       {parseAsk(request.ask)?.type === "notice" && <Dismiss places={[place]} />}
-      {!request.terminal_only && <OfferApproval host={run.host} project={run.card.project} asked={request} />}
+      {!request.terminal_only && !staleness(run) && (
+        <OfferApproval host={run.host} where={run.card} asked={request} />
+      )}
       <JobLinks job={run.card.job} />
       <WhoHasIt place={place} />
     </div>

@@ -1,7 +1,7 @@
 // Who has a block in a team, and asking for cover.
 import type { JSX } from "preact";
 import { useId, useState } from "preact/hooks";
-import { coverOf, reaches, turns } from "../client/people.ts";
+import { coverOf, isReachable, reaches, turns } from "../client/people.ts";
 import { limitOf } from "../model/inbox.ts";
 import type { Place } from "../model/queue.ts";
 import { visible } from "../model/visible.ts";
@@ -20,12 +20,17 @@ const youOr = (id: PersonId): string => (id === me.value ? "you" : personName(id
 const listed = (ids: PersonId[]): string => new Intl.ListFormat("en").format(ids.map(youOr));
 
 /** Everyone works this out alike, from the roster and the request's age. */
-export function WhoHasIt({ place }: { place: Place }): JSX.Element | null {
+export function WhoHasIt({ place, unlessMine }: { place: Place; unlessMine?: boolean }): JSX.Element | null {
   const { fleet } = device();
   const { roster } = fleet;
   if (!isTeam.value) return null;
   const holder = fleet.holderOf(place.run.host);
+  if (unlessMine && (!holder || holder === me.value)) return null;
   if (!holder) return <p class="caption">With the whole team.</p>;
+  if (!isReachable(roster, holder))
+    return (
+      <p class="caption">{personName(holder)} has no device that can answer, so this is with the owners.</p>
+    );
   const now = clock.value;
   const { cover, next, last } = turns(roster, holder, place.request.since, now);
   const answerers = [...roster.joined.keys()].filter(

@@ -1,6 +1,7 @@
 // Requests with the same tool and input, as one card. Each gets an answer of its own, bound to its own text.
 import type { JSX } from "preact";
 import { useId, useState } from "preact/hooks";
+import { termsFor } from "../client/approvals.ts";
 import { parseAsk } from "../client/ask.ts";
 import type { Pile } from "../model/inbox.ts";
 import type { Place } from "../model/queue.ts";
@@ -15,6 +16,7 @@ import { answer, attempts } from "../shell/answers.ts";
 import { device } from "../shell/state.ts";
 import type { Choice } from "../wire/index.ts";
 import { OfferApproval } from "./offer.tsx";
+import { WhoHasIt } from "./turn.tsx";
 
 const isOver = ({ key, closed }: Place): boolean =>
   closed !== undefined || attempts.value[key]?.state === "settled";
@@ -40,6 +42,7 @@ export function Twins({ places, onSplit }: Pick<Pile, "places"> & { onSplit(): v
       for (const { run, request } of open) void answer(run, request, choice, request.ask);
     },
   });
+  const own = places.find(({ run, request }) => termsFor(device(), run.host, run.card, request));
   const howMany = open.length > 1 ? ` all ${open.length}` : "";
   const areOver = places.every(isOver);
   return (
@@ -77,7 +80,7 @@ export function Twins({ places, onSplit }: Pick<Pile, "places"> & { onSplit(): v
         <Button kind="quiet" harmless onClick={onSplit}>
           Answer one by one
         </Button>
-        <OfferApproval host={first.run.host} project={first.run.card.project} asked={first.request} />
+        {own && <OfferApproval host={own.run.host} where={own.run.card} asked={own.request} />}
       </div>
     </article>
   );
@@ -103,6 +106,7 @@ function Where({ place, id }: { place: Place; id?: string }): JSX.Element {
           )}
         </span>
       </a>
+      {!isOver(place) && <WhoHasIt place={place} unlessMine />}
       <Problem text={attempt?.state === "failed" ? attempt.why : undefined} />
     </li>
   );

@@ -1,10 +1,18 @@
 // Which open requests are shown as one: twins that one tap answers, and notices with one cause.
 import { parseAsk, plainCommand } from "../client/ask.ts";
-import type { Limit } from "../wire/index.ts";
+import type { Ask, Limit } from "../wire/index.ts";
 import type { Place } from "./queue.ts";
 
 /** Hosts word the end of one limit a little differently. The relay's pager allows for as much. */
 const SAME_END_WITHIN_MS = 3 * 60_000;
+
+/** The host reads the command properly. This only spares it the question for every other. */
+const GIT_STEP = /(?:^|[\s;&|(])git\s+(?:-[Cc]\s+\S+\s+|--\S+\s+)*(commit|push)(?![\w-])/g;
+
+export function gitSteps(ask?: Ask): Set<string | undefined> {
+  const command = ask?.type === "permission" && ask.input.type === "command" ? ask.input.command : "";
+  return new Set([...command.matchAll(GIT_STEP)].map(([, step]) => step));
+}
 
 export interface Pile {
   kind: "twins" | "notices";
@@ -19,8 +27,16 @@ export const limitOf = ({ run, request }: Place): Limit | undefined =>
 function twinKey({ run, request, changed }: Place): string | undefined {
   const ask = parseAsk(request.ask);
   if (ask?.type !== "permission" || request.masked || request.terminal_only || changed) return undefined;
+  // Each would commit or push something else, which its own card shows.
+  if (gitSteps(ask).size > 0) return undefined;
   const input = ask.input.type === "command" ? ask.input.command : ask.input;
-  return JSON.stringify([run.card.project, ask.tool, input, plainCommand(ask) ? null : ask.extra]);
+  return JSON.stringify([
+    run.card.project,
+    run.card.site,
+    ask.tool,
+    input,
+    plainCommand(ask) ? null : ask.extra,
+  ]);
 }
 
 /** Piles keep the order of their first cards. `canAnswer` is whether this device may answer on that card's host. */

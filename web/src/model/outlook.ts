@@ -1,13 +1,11 @@
 // Whether silence means that all is well: what Beckon cannot see, cannot deliver, or has seen go wrong.
 import type { Device } from "../client/device.ts";
 import type { Host, Run } from "../client/fleet.ts";
-import type { Invite } from "../client/roster.ts";
 import type { Delivery, MemberId } from "../wire/index.ts";
 import { hasFailed, isStuck, pagesFor } from "./runs.ts";
 import { count } from "./words.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
-const WEEK_MS = 7 * DAY_MS;
 
 export interface Outlook {
   /** Runs that wait on a person, and have no request to show for it. */
@@ -89,17 +87,4 @@ export function doubts(outlook: Outlook): { title: string; detail: string }[] {
     [failed.length > 0, "Something went wrong", `${count(failed.length, "run has", "runs have")} failed.`],
   ];
   return all.filter(([holds]) => holds).map(([, title, detail]) => ({ title, detail }));
-}
-
-/**
- * Whether a reusable host link is within a week of its expiry, on either side, and may be in use. Sandboxes come and
- * go while no app is open, so a link that was made to last is taken to be in use though none was seen.
- */
-export function isExpiring(
-  { grant, state, made, expires }: Invite,
-  wasSeenInUse: boolean,
-  now: number,
-): boolean {
-  if (grant.type !== "hosts" || state !== "open" || Math.abs(expires - now) > WEEK_MS) return false;
-  return wasSeenInUse || expires - made > WEEK_MS + DAY_MS;
 }

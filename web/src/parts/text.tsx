@@ -1,7 +1,6 @@
 // Text that others wrote, and times. Such text only ever becomes text nodes.
 import { useComputed } from "@preact/signals";
 import type { JSX } from "preact";
-import { visible } from "../model/visible.ts";
 import { duration } from "../model/words.ts";
 import { clock } from "../shell/state.ts";
 import { spelled } from "./spelled.tsx";
@@ -17,24 +16,4 @@ export const Age = ({ since }: { since: number }): JSX.Element => <Ticking key={
 
 function Ticking({ since }: { since: number }): JSX.Element {
   return <span class="age">{useComputed(() => duration(clock.value - since))}</span>;
-}
-
-/** Names and their values, less those that have none. */
-export function Facts(props: {
-  facts: { [name: string]: string | false | null | undefined };
-  panel?: boolean;
-}): JSX.Element {
-  return (
-    <dl class={props.panel ? "panel padded facts" : "facts"}>
-      {Object.entries(props.facts).map(
-        ([name, value]) =>
-          value && (
-            <div key={name}>
-              <dt>{name}</dt>
-              <dd>{visible(value)}</dd>
-            </div>
-          ),
-      )}
-    </dl>
-  );
 }

@@ -9,9 +9,10 @@ import { visible } from "../model/visible.ts";
 import { count, moment } from "../model/words.ts";
 import { useAuditLog } from "../parts/audit-log.ts";
 import { Button, Note, Problem, Section } from "../parts/controls.tsx";
+import { Facts } from "../parts/facts.tsx";
 import { useTask } from "../parts/hooks.ts";
 import { Icon } from "../parts/icon.tsx";
-import { Exact, Facts } from "../parts/text.tsx";
+import { Exact } from "../parts/text.tsx";
 import { clock, device } from "../shell/state.ts";
 import { type Digest, MAX_APPROVAL_MS, type Terms } from "../wire/index.ts";
 import { TERMS } from "../wire/records.ts";
@@ -25,8 +26,7 @@ export function Screen(): JSX.Element {
   const recent = [...roster.approvals].filter(([, { until }]) => now < until + MAX_APPROVAL_MS).reverse();
   const earliest = Math.min(...recent.map(([, { made }]) => made));
   const { log, problem } = useAuditLog((read) => read.reaches(earliest), earliest);
-  const holds = ({ until, revoked, by }: Approval) =>
-    now < until && revoked === undefined && roster.mayAnswer(by);
+  const holds = ({ until, revoked }: Approval) => now < until && revoked === undefined;
   const list = (title: string, isInForce: boolean) => {
     const shown = recent.filter(([, approval]) => holds(approval) === isInForce);
     const usesOf = (id: Digest) =>

@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import type { Host } from "../client/fleet.ts";
 import { isOwner } from "../client/roster.ts";
-import { isExpiring } from "../model/outlook.ts";
+import { isExpiring } from "../model/expiry.ts";
 import { count, moment } from "../model/words.ts";
 import { Button, Note, withCode } from "../parts/controls.tsx";
 import { useModule } from "../parts/hooks.ts";

@@ -248,6 +248,11 @@ function Manage({ entry, onClose }: { entry: Entry; onClose(): void }): JSX.Elem
   const [grant, setGrant] = useState(kind === "device" ? (entry.grant as DeviceGrant) : undefined);
   const [sure, setSure] = useState(false);
   const task = useTask();
+  const { roster } = device().fleet;
+  const added = [...roster.joined.keys()].filter((other) => {
+    const member = roster.member(other);
+    return member?.grant.type === "device" && roster.invites.get(member.invite)?.by === id;
+  });
   const leftOpen = sure || (grant && !isOwner(grant)) ? hostInvitesBy((maker) => maker === id) : [];
   const [name, verb] = [visible(device().fleet.nameOf(id)), kind === "invite" ? "Revoke" : "Remove"];
   const finish = (work: () => Promise<void>, said: string) =>
@@ -283,6 +288,9 @@ function Manage({ entry, onClose }: { entry: Entry; onClose(): void }): JSX.Elem
         </>
       )}
       {sure && <Note tone="warn">{consequence(entry)}</Note>}
+      {sure && added.length > 0 && (
+        <Note tone="warn">The devices that it invited stay until you remove them: {quoted(added)}.</Note>
+      )}
       {leftOpen.length > 0 && (
         <Note tone="warn">
           The host invites that it made stay open until you revoke them: {quoted(leftOpen)}.

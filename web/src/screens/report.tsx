@@ -26,9 +26,9 @@ export function ReportView({ records }: { records: Checked[] }): JSX.Element {
   // The same may have been asked in several projects, so the offer is for the latest that this device can approve.
   const offer = (title: string) => {
     const isOpenToIt = ({ host, audit }: Checked) =>
-      audit.title === title && termsFor(device(), host, audit.project, audit);
+      audit.title === title && termsFor(device(), host, audit, audit);
     const record = records.find(isOpenToIt);
-    return record && <OfferApproval host={record.host} project={record.audit.project} asked={record.audit} />;
+    return record && <OfferApproval host={record.host} where={record.audit} asked={record.audit} />;
   };
   if (asked === 0)
     return <p class="panel empty">Nobody was asked anything in the last {REPORT_DAYS} days.</p>;

@@ -282,7 +282,11 @@ agent: string,
 /**
  * Worktrees of one repository share it.
  */
-project: string, branch: string | null, cwd: string, 
+project: string, 
+/**
+ * The same for one folder of one repository, in any worktree and on any host. Unrelated ones may share a name.
+ */
+site?: Digest, branch: string | null, cwd: string, 
 /**
  * The agent's permission mode, in the agent's word.
  */
@@ -589,7 +593,11 @@ export type Audit = {
 /**
  * The run's name.
  */
-name: string, project: string, title: string, 
+name: string, project: string, 
+/**
+ * As on the run's card.
+ */
+site?: Digest, title: string, 
 /**
  * The request's `ask`, as redacted. Empty in a sequel's record.
  */
@@ -962,14 +970,18 @@ export type Cover = { by: PersonId, until: number, };
 /**
  * What a standing approval allows. Its seal's subject is the device that signed it.
  */
-export type Terms = { project: string, command: string, };
+export type Terms = { 
+/**
+ * For people. What counts is `site`, as on a run's card.
+ */
+project: string, site: Digest, command: string, };
 
 /**
  * The same, for a host.
  */
 export type Permit = { 
 /**
- * Of the project, a line break, and the command.
+ * Of the site, a line break, and the command.
  */
 digest: Digest, };
 
@@ -1094,8 +1106,10 @@ export const MAX_APPROVALS = 100;
 
 export const MAX_APPROVAL_MS = 86400000;
 
+export const CLOCK_TOLERANCE = 120000;
+
 export const TIMING_FIELDS = ["timeout", "run_in_background"];
 
-export const NO_RUN = "host";
-
 export const UNAPPROVED = "ended without its approval";
+
+export const NO_RUN = "host";

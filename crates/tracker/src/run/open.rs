@@ -247,6 +247,7 @@ impl Open {
         Audit {
             name: run.name(),
             project: run.project_name(),
+            site: run.project.site.clone(),
             title: self.shown.title.clone(),
             ask: self.shown.ask.clone(),
             masked: self.shown.masked,

@@ -163,6 +163,7 @@ impl Run {
             settled.sequel = Some(sequel.clone());
         }
         let audit = Audit {
+            site: None,
             name: self.name(),
             project: self.project_name(),
             title,

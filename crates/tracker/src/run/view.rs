@@ -66,6 +66,7 @@ impl Run {
             name: self.name(),
             agent: agent.to_owned(),
             project: self.project_name(),
+            site: self.project.site.clone(),
             branch: self
                 .project
                 .branch

@@ -105,6 +105,7 @@ impl Run {
             text: title.clone(),
         };
         let audit = Audit {
+            site: None,
             name: self.name(),
             project: crate::Project::name_of(&self.origin.cwd),
             title,

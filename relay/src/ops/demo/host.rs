@@ -154,7 +154,7 @@ impl Host {
                     &self.roster,
                     (&self.keys, None),
                     &id,
-                    &run.card.project,
+                    (&run.card.project, run.card.site.as_ref()?),
                     request,
                     now,
                 )

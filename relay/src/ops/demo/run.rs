@@ -79,6 +79,7 @@ impl DemoRun {
             name: script.name.to_owned(),
             agent: "Made-up agent".to_owned(),
             project: script.project.to_owned(),
+            site: Some(Digest::of(script.project.as_bytes())),
             branch: Some(script.branch.to_owned()),
             cwd: format!("/made-up/{}", script.project),
             mode: Some("default".to_owned()),
@@ -359,6 +360,7 @@ impl DemoRun {
         self.audits.push((
             id,
             Audit {
+                site: self.card.site.clone(),
                 name,
                 project,
                 title,

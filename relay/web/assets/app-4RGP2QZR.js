@@ -1,1 +1,0 @@
-import"./chunk-LWK2BEHW.js";

@@ -1,0 +1,1 @@
+import"./chunk-7N5J66MS.js";

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-FAJU7HYK.js";import"./chunk-7YIF4EP5.js";import"./chunk-Z57BQKVW.js";import"./chunk-ALAEXLTX.js";import"./chunk-LWK2BEHW.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
