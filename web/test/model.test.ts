@@ -194,7 +194,7 @@ test("an export says what was consented to, in the card's words", () => {
     );
     return lines[1].slice(
       lines[1].indexOf("bear this out") + 'bear this out",'.length,
-      -',"Unknown","",""'.length,
+      -',"Unknown","","","","",""'.length,
     );
   };
   const rules = [{ text: "Bash(ls:*)", saved_in: "this project", changes_mode: false }];
