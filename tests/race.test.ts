@@ -68,8 +68,14 @@ async function race(t, first) {
     typing: async () => async () => {
       await sleep(dice.below(WINDOW_MS));
       await claude.type("zzz");
-      await claude.shows("zzz");
-      await claude.press("BSpace", "BSpace", "BSpace");
+      // The last round's dialog may come late, and take some of these keys.
+      await claude.shows(/zzz|Do you want/);
+      const isErased = async () => {
+        await denyAll();
+        await claude.press("BSpace", "BSpace", "BSpace");
+        return !/❯\s*z|Do you want/.test(await claude.screen());
+      };
+      await until("what was typed is erased", isErased, { seen });
     },
     exit: async () => async () => {
       await sleep(dice.below(WINDOW_MS));
