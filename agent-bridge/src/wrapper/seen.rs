@@ -87,3 +87,23 @@ impl Seen {
         unread.bytes.extend_from_slice(kept);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_that_stdout_has_buried_ends_the_tail_and_one_in_sight_is_not_repeated() {
+        let seen = Seen::default();
+        seen.add_errors(b"\x1b[31mdisk is full\x1b[0m\n");
+        let buried = format!("disk is full\n{}", "line\n".repeat(20));
+        assert!(
+            seen.with_last_errors(buried)
+                .ends_with("line\ndisk is full")
+        );
+        assert_eq!(
+            seen.with_last_errors("disk is full\n".into()),
+            "disk is full\n"
+        );
+    }
+}

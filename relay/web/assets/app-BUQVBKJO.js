@@ -1,0 +1,1 @@
+import"./chunk-ESVZ2VMV.js";

@@ -1,1 +1,0 @@
-import"./chunk-7N5J66MS.js";

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-RNSWB7PP.js";import"./chunk-VTDPA3ZP.js";import"./chunk-IQEJUJOT.js";import"./chunk-ALAEXLTX.js";import"./chunk-7N5J66MS.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
