@@ -65,11 +65,11 @@ export class Terminal {
     );
   }
 
-  /** As if the last key had been pressed an hour ago. It takes a new daemon to forget a key that it has seen. */
-  async leave(host) {
+  /** As if the last key had been pressed an hour ago. Give its `host` where the daemon must forget a key that it has seen. */
+  async leave(host = undefined) {
     const device = (await this.tmux("display", "-p", "#{pane_tty}")).trim();
     utimesSync(device, new Date(Date.now() - 3_600_000), statSync(device).mtime);
-    await host.ok(["daemon", "restart"]);
+    await host?.ok(["daemon", "restart"]);
   }
 
   async hasRung() {

@@ -38,7 +38,7 @@ const RUN = ["agent-bridge", "run", "--"];
 
 /** A row's `raise`: the model makes a call that says how long it will take. */
 const waitsIn = (call) => async (host) => {
-  await (await prompted([call], "Working")(host)).leave(host);
+  await (await prompted([call], "Working")(host)).leave();
   await outlastsTheWatchdog(host);
 };
 
@@ -325,7 +325,7 @@ export const STOPS = [
       await codex.pressCalmly("2");
       await codex.pressCalmly("Enter");
       await codex.hides("Hooks need review");
-      await codex.leave(host);
+      await codex.leave();
       await until("no warning says that they are not trusted", async () => (await distrust()).length === 0);
     },
     state: "idle",

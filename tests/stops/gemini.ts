@@ -33,7 +33,7 @@ async function runsUnasked(host, command, shown, settings = {}) {
   const gemini = await (await geminiOn(host, { defaults: true, settings })).open({ args: ["--yolo"] });
   await gemini.prompt("Go", tool("run_shell_command", { command }), say("Finished."));
   await gemini.shows(shown);
-  await gemini.leave(host);
+  await gemini.leave();
   return gemini;
 }
 
