@@ -512,7 +512,7 @@ test("what the agent would ignore is not offered", async () => {
   assert.equal(await deaf.card.getByRole("textbox").count(), 0);
   assert.equal(await phone.button("More choices", deaf.card).count(), 0);
 
-  const { card, choice } = await block("Curt", command("ls"), { ignores: ["reason_at_end_turn"] });
+  const { card, choice } = await block("Curt", command("ls -l"), { ignores: ["reason_at_end_turn"] });
   await phone.tap("More choices", card);
   await card.getByRole("textbox").fill("not there");
   await phone.shows("The agent reads nothing once its turn is ended");

@@ -253,4 +253,17 @@ export const STOPS = [
     state: "working",
     pages: 0,
   },
+  {
+    name: "a command that asks something, and is answered after the daemon has restarted",
+    raise: (host) => runsUnasked(host, "read -p 'Overwrite it? [y/N] ' a; sleep 600", "Tab to focus"),
+    state: "blocked",
+    within: ONCE_STILL_MS,
+    pages: 1,
+    async resume(gemini, host) {
+      await host.ok(["daemon", "restart"]);
+      await gemini.pressCalmly("Tab");
+      await gemini.shows("to unfocus");
+      await gemini.press("y", "Enter");
+    },
+  },
 ];

@@ -37,6 +37,7 @@ pub struct Stillness {
     motion: Motion,
     /// The open notice is this module's, so it may end it.
     raised: bool,
+    has_looked: bool,
 }
 
 struct Look {
@@ -92,6 +93,8 @@ impl Stillness {
         };
         let now = run.now();
         let is_at_work = matches!(run.state(), State::Working | State::Stalled);
+        // A notice that is open at the first look may be the last daemon's.
+        self.raised |= !std::mem::replace(&mut self.has_looked, true);
         self.raised &= run.state() == State::Blocked;
         if !(is_at_work || self.raised) || self.measure(run, now).is_none() {
             self.last = None;

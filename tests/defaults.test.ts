@@ -1,13 +1,13 @@
 // Each real agent with its default settings, fresh under `agent-bridge run`: a device gives it its first turn.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { linesOf } from "../../web/src/model/conversation.ts";
-import { codexOn } from "../harness/codex.ts";
-import { geminiOn } from "../harness/gemini.ts";
-import { BRIDGE } from "../harness/host.ts";
-import { say } from "../harness/model.ts";
-import { opencodeOn } from "../harness/opencode.ts";
-import { World } from "../harness/world.ts";
+import { linesOf } from "../web/src/model/conversation.ts";
+import { codexOn } from "./harness/codex.ts";
+import { geminiOn } from "./harness/gemini.ts";
+import { BRIDGE } from "./harness/host.ts";
+import { say } from "./harness/model.ts";
+import { opencodeOn } from "./harness/opencode.ts";
+import { World } from "./harness/world.ts";
 
 const world = await World.start({ after });
 const device = await world.device("--steer");
