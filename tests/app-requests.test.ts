@@ -32,6 +32,8 @@ afterEach(async () => {
   await host.release();
   await settleAll(host);
   await page.getByRole("article").first().waitFor({ state: "detached" });
+  // The list of runs is long enough to keep the page where a test has left it.
+  await page.evaluate("scrollTo(0, 0)");
   assert.deepEqual(phone.errors, []);
 });
 
