@@ -27,11 +27,7 @@ impl Fleet {
         device: &MemberId,
         signed: Signed<Mark>,
     ) -> Result<(), Problem> {
-        if !self
-            .roster
-            .member(device)
-            .is_ok_and(|member| member.grant.may_answer())
-        {
+        if !self.roster.may_answer(device) {
             return Err(Problem::new(
                 Code::Forbidden,
                 "a viewer cannot rename, lock or clear a run",

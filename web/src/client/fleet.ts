@@ -3,7 +3,7 @@
 import type * as W from "../wire/index.ts";
 import { CARD, HEALTH, LABEL, LIVE, LIVE_UPDATE, MARK, SEEN, UPDATE } from "../wire/kinds.ts";
 import type { Keyring } from "./keys.ts";
-import { demand, mayAnswer, type Roster } from "./roster.ts";
+import { demand, type Roster } from "./roster.ts";
 import { Reader } from "./seal.ts";
 import { headerOf, unverified, verify } from "./signed.ts";
 
@@ -276,7 +276,7 @@ export class Fleet {
     const mark = this.#marks.get(key);
     if (!mark) return undefined;
     const until = this.roster.answeredUntil.get(mark.signer) ?? -Infinity;
-    const counts = mayAnswer(this.roster.member(mark.signer)?.grant) || card.started < until + CLOCK_SLACK_MS;
+    const counts = this.roster.mayAnswer(mark.signer) || card.started < until + CLOCK_SLACK_MS;
     return counts ? mark.note : { ...mark.note, name: null, cleared: null };
   }
 

@@ -30,6 +30,9 @@ export interface Approval {
   revoked?: number;
 }
 
+export const isInForce = ({ until, revoked }: Approval, now: number): boolean =>
+  now < until && revoked === undefined;
+
 export function coverOf(roster: Roster, person: W.PersonId, now: number): W.Cover | undefined {
   const cover = roster.people.get(person)?.cover;
   return cover && cover.at <= now + CLOCK_TOLERANCE && now < cover.until ? cover : undefined;

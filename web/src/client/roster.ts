@@ -15,7 +15,7 @@ import {
 } from "../wire/index.ts";
 import { ENTRY, PASS } from "../wire/kinds.ts";
 import { idOf, onCurve } from "./keys.ts";
-import { type Approval, isOwnBusiness, type Person } from "./people.ts";
+import { type Approval, isInForce, isOwnBusiness, type Person } from "./people.ts";
 import { headerOf, signedDigest, unverified, verify } from "./signed.ts";
 import { Trouble } from "./trouble.ts";
 
@@ -350,7 +350,7 @@ export class Roster {
     demand(this.mayAnswer(by), "unknown");
     demand(until <= made + MAX_APPROVAL_MS, "too_long");
     const inForce = [...this.approvals.values()].filter(
-      (one) => one.revoked === undefined && one.made <= made + CLOCK_TOLERANCE && made < one.until,
+      (one) => one.made <= made + CLOCK_TOLERANCE && isInForce(one, made),
     );
     demand(inForce.length < MAX_APPROVALS, "full");
     this.approvals.set(id, { by, made, until, terms, hosts: Object.keys(permits) });
@@ -420,7 +420,7 @@ export class Roster {
     this.close(id, "revoked");
     this.revokeDeviceInvitesBy(id);
     this.endGrantsBy(id, at);
-    if (mayAnswer(this.member(id)?.grant)) this.answeredUntil.set(id, at);
+    if (this.mayAnswer(id)) this.answeredUntil.set(id, at);
     this.removed.add(id);
     if (!rotation) return;
     await this.rotate(rotation, at);

@@ -1,6 +1,7 @@
 // Between the queue and the runs: what has happened, and what a person sets before they leave.
 
 import type { JSX } from "preact";
+import { isInForce } from "../client/people.ts";
 import { maySteer } from "../client/roster.ts";
 import { count } from "../model/words.ts";
 import { Icon } from "../parts/icon.tsx";
@@ -23,9 +24,7 @@ export function FleetActions(): JSX.Element {
 
 function ApprovalsLink(): JSX.Element | null {
   const { roster } = device().fleet;
-  const inForce = [...roster.approvals.values()].filter(
-    ({ until, revoked }) => clock.value < until && revoked === undefined,
-  );
+  const inForce = [...roster.approvals.values()].filter((approval) => isInForce(approval, clock.value));
   if (inForce.length === 0) return null;
   return (
     <a class="button quiet" href="#/approvals">

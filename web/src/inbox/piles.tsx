@@ -16,9 +16,14 @@ import { Twins } from "./twins.tsx";
 /** The cards that were asked for one by one. */
 const apart = signal<string[]>([]);
 
-function showApart(places: Place[]): void {
+/** These keys, without those of cards that have gone, and with those of `places`. */
+function keysWith(keys: string[], places: Place[]): string[] {
   const open = new Set(queue.peek().cards.map(({ key }) => key));
-  apart.value = [...apart.value.filter((key) => open.has(key)), ...places.map(({ key }) => key)];
+  return [...keys.filter((key) => open.has(key)), ...places.map(({ key }) => key)];
+}
+
+function showApart(places: Place[]): void {
+  apart.value = keysWith(apart.value, places);
 }
 
 /** What the queue shows, in order. `draw` gives an ordinary card, and `wanted` is the one that a notification led to. */
@@ -63,12 +68,8 @@ function Notices({ places }: Pick<Pile, "places">): JSX.Element {
 /** Only on this device, and only these: the next notice shows again. */
 export function Dismiss({ places }: { places: Place[] }): JSX.Element {
   const keys = places.map(({ key }) => key);
-  const hush = () => {
-    const open = new Set(queue.peek().cards.map(({ key }) => key));
-    changePreferences(({ hushed }) => ({
-      hushed: [...hushed.filter((key) => open.has(key)), ...keys],
-    })).catch(complain);
-  };
+  const hush = () =>
+    changePreferences(({ hushed }) => ({ hushed: keysWith(hushed, places) })).catch(complain);
   return (
     <Button kind="quiet" about={keys.join()} onClick={hush}>
       Dismiss

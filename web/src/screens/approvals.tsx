@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Checked } from "../client/audit.ts";
 import { writeEntry } from "../client/enrol.ts";
-import type { Approval } from "../client/people.ts";
+import { type Approval, isInForce } from "../client/people.ts";
 import { hostsWords } from "../inbox/offer.tsx";
 import { visible } from "../model/visible.ts";
 import { count, moment } from "../model/words.ts";
@@ -26,9 +26,8 @@ export function Screen(): JSX.Element {
   const recent = [...roster.approvals].filter(([, { until }]) => now < until + MAX_APPROVAL_MS).reverse();
   const earliest = Math.min(...recent.map(([, { made }]) => made));
   const { log, problem } = useAuditLog((read) => read.reaches(earliest), earliest);
-  const holds = ({ until, revoked }: Approval) => now < until && revoked === undefined;
-  const list = (title: string, isInForce: boolean) => {
-    const shown = recent.filter(([, approval]) => holds(approval) === isInForce);
+  const list = (title: string, holds: boolean) => {
+    const shown = recent.filter(([, approval]) => isInForce(approval, now) === holds);
     const usesOf = (id: Digest) =>
       log.reaches(earliest)
         ? log.records.filter(
@@ -40,7 +39,7 @@ export function Screen(): JSX.Element {
         <Section title={title}>
           <div class="stack">
             {shown.map(([id, approval]) => (
-              <One key={id} {...{ id, approval, isInForce }} uses={usesOf(id)} />
+              <One key={id} {...{ id, approval, holds }} uses={usesOf(id)} />
             ))}
           </div>
         </Section>
@@ -65,12 +64,12 @@ export function Screen(): JSX.Element {
 interface Props {
   id: Digest;
   approval: Approval;
-  isInForce: boolean;
+  holds: boolean;
   /** Absent until the record has been read that far back. */
   uses?: Checked[];
 }
 
-function One({ id, approval, isInForce, uses }: Props): JSX.Element {
+function One({ id, approval, holds, uses }: Props): JSX.Element {
   const self = device();
   const { by, until, revoked, hosts } = approval;
   const [terms, setTerms] = useState<Terms | null>();
@@ -105,7 +104,7 @@ function One({ id, approval, isInForce, uses }: Props): JSX.Element {
         </details>
       )}
       <Problem text={task.error} />
-      {isInForce && self.fleet.roster.mayAnswer(self.id) && (
+      {holds && self.fleet.roster.mayAnswer(self.id) && (
         <Button
           kind="danger"
           about={id}

@@ -1,1 +1,0 @@
-import"./chunk-ESVZ2VMV.js";

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-ZISNADOT.js";import"./chunk-FXZUB7XY.js";import"./chunk-JXG3NSJY.js";import"./chunk-TPYFM4ZZ.js";import"./chunk-ESVZ2VMV.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
