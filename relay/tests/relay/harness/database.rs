@@ -16,6 +16,8 @@ use tempfile::TempDir;
 /// PostgreSQL refuses to run as root.
 pub const NOBODY: u32 = 65534;
 
+const DEADLOCK: &str = "40P01";
+
 pub struct Database {
     folder: TempDir,
     port: Option<u16>,
@@ -101,13 +103,17 @@ impl Database {
 
     /// On either database.
     pub async fn run(&self, statements: &str) {
-        let statements = sqlx::raw_sql(AssertSqlSafe(statements));
-        if self.port.is_some() {
-            statements.execute(&mut self.console().await).await.unwrap();
-        } else {
+        let statements = || sqlx::raw_sql(AssertSqlSafe(statements));
+        if self.port.is_none() {
             let mut console = self.sqlite_console().await;
-            statements.execute(&mut console).await.unwrap();
-            console.close().await.unwrap();
+            statements().execute(&mut console).await.unwrap();
+            return console.close().await.unwrap();
+        }
+        // They are one transaction. If a relay's own locks rows in another order, PostgreSQL ends one of the two.
+        let mut console = self.console().await;
+        while let Err(error) = statements().execute(&mut console).await {
+            let code = error.as_database_error().and_then(|error| error.code());
+            assert_eq!(code.as_deref(), Some(DEADLOCK), "{error}");
         }
     }
 
