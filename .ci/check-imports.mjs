@@ -10,7 +10,7 @@ const ROOMS = {
   "crates/redact/src":
     "sensitive values pattern named statements files commands terminal arguments input text",
   "crates/tracker/src": "identity ids event guess run runs draft tracker",
-  "agent-bridge/src": "judge sys uplink ipc agents hook supervise wrapper work launch daemon commands",
+  "agent-bridge/src": "judge sys uplink ipc agents hook supervise wrapper work launch daemon device commands",
   "relay/src": "config outbound pager fleet flow store journal push relay cluster edge server ops",
   "web/src": "styles wire client model shell parts request work inbox screens worker app main",
 };

@@ -2,24 +2,28 @@
 
 mod allowlist;
 mod ask;
+mod asking;
 mod auto_approve;
 mod doctor;
 pub mod explain;
 mod fleet;
 mod jev;
 mod launcher;
+mod mcp;
+mod membership;
+mod notify;
 mod preflight;
 mod status;
+mod switches;
 mod watch;
 
 use crate::agents::install;
 use crate::ipc::control;
-use crate::sys::config::Config;
 use crate::sys::home::Home;
 use crate::sys::log::complain;
 use crate::sys::output::{put, say};
 use crate::sys::runtime::block_on;
-use crate::uplink::{joining, membership};
+use crate::uplink::{self, joining};
 use crate::{daemon, hook, wrapper};
 use clap::builder::PossibleValuesParser;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
@@ -37,6 +41,8 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
+    Membership(membership::Command),
+    /// Follow, answer and steer every host from this terminal, once it is paired
     Fleet(fleet::Command),
     /// Add Beckon's hooks to an agent's settings; by default, to every agent found
     Install {
@@ -52,6 +58,10 @@ enum Command {
     Run(wrapper::Arguments),
     /// Ask a person, at the terminal and on their devices, and print the answer
     Ask(ask::Command),
+    /// Page a person, with no question
+    Notify(notify::Command),
+    /// Offer `ask` and `notify` to an agent as MCP tools, on standard input and output
+    Mcp,
     /// Let TypeSafe's Jev model say whether a quiet command waits on a question
     Jev {
         #[command(subcommand)]
@@ -72,9 +82,15 @@ enum Command {
     /// Print what a sandbox, proxy or firewall must allow
     Allowlist(allowlist::Args),
     /// Let devices with the steer grant message this host's runs, stop them, and use its launchers
-    Steer { switch: OnOff },
+    Steer {
+        /// With neither, the setting is shown
+        switch: Option<OnOff>,
+    },
     /// Let owners and approvers read this host's conversations, changes and output; it is on by default
-    Reading { switch: OnOff },
+    Reading {
+        /// With neither, the setting is shown
+        switch: Option<OnOff>,
+    },
     /// Declare what devices may start here
     Launcher {
         #[command(subcommand)]
@@ -146,11 +162,12 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Fleet(command) => {
+        Command::Fleet(command) => block_on(fleet::run(command, home))?,
+        Command::Membership(command) => {
             let concerns_daemon = command.concerns_daemon(home);
             // It may fail after its change is made.
-            let outcome = block_on(fleet::run(command, home));
-            if concerns_daemon && membership::exists(home) {
+            let outcome = block_on(membership::run(command, home));
+            if concerns_daemon && uplink::membership::exists(home) {
                 control::reload(home).unwrap_or_else(|error| complain(&format!("{error:#}")));
             }
             outcome?;
@@ -164,30 +181,16 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
         }
         Command::Run(arguments) => return wrapper::run(arguments, home),
         Command::Ask(command) => ask::command(command, home)?,
+        Command::Notify(command) => notify::command(command, home)?,
+        Command::Mcp => block_on(mcp::serve(home))?,
         Command::Jev { action } => jev::command(action, home)?,
         Command::Status { json } => status::command(home, json)?,
         Command::Watch(arguments) => block_on(watch::command(home, arguments))?,
         Command::Preflight(arguments) => return preflight::command(home, arguments),
         Command::Doctor(args) => return Ok(doctor::command(args, home)),
         Command::Allowlist(args) => allowlist::run(args, home)?,
-        Command::Steer { switch } => {
-            Config::set(home, "steer", switch == OnOff::On)?;
-            control::reload(home)?;
-            say(if switch == OnOff::On {
-                "Steering is on. Start Claude Code and Gemini CLI with `agent-bridge run -- AGENT`, so that a reply is your own turn."
-            } else {
-                "Steering is off."
-            })?;
-        }
-        Command::Reading { switch } => {
-            Config::set(home, "reading", switch == OnOff::On)?;
-            control::reload(home)?;
-            say(if switch == OnOff::On {
-                "Reading is on."
-            } else {
-                "Reading is off. Cards still show what is asked, and how each turn ended."
-            })?;
-        }
+        Command::Steer { switch } => switches::steer(home, switch)?,
+        Command::Reading { switch } => switches::reading(home, switch)?,
         Command::Launcher { action } => return launcher::command(action, home),
         Command::AutoApprove(command) => auto_approve::command(command, home)?,
         Command::Explain(command) => explain::command(command, home)?,

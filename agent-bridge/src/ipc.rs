@@ -22,7 +22,9 @@ use crate::sys::home::{self, Home};
 use crate::sys::log::OrLog;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::Digest;
+use beckon_protocol::order::Order;
 use beckon_protocol::request::Choice;
+use beckon_protocol::signed::Signed;
 use beckon_tracker::event::{Asked, Carrier, Keystroke, Origin, Prompt, Report, Steer, Subagent};
 use checks::{Check, Examination};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -113,6 +115,8 @@ pub enum Response {
     Taken,
     /// From a device, verified.
     Answer(Choice),
+    /// The device's own order, for the answer that follows.
+    Receipt(Signed<Order>),
     Steer(Steer),
     Press(Keystroke),
     Warning(String),

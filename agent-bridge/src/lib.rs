@@ -6,6 +6,7 @@
 pub mod agents;
 pub mod commands;
 pub mod daemon;
+pub mod device;
 pub mod hook;
 pub mod ipc;
 pub mod judge;

@@ -1,4 +1,4 @@
-//! The way to the relay. This file is the daemon's one connection, kept alive. It owns signing in, the transport,
+//! The way to the relay. This file is a host's or a terminal's one connection, kept alive. It owns signing in, the transport,
 //! liveness and the roster; it does not know what the messages that it carries mean.
 
 mod backoff;
@@ -17,7 +17,9 @@ use crate::sys::home::Home;
 use crate::uplink::membership::Membership;
 use crate::uplink::net::{Dialer, Step};
 use beckon_protocol::api::Code;
-use beckon_protocol::roster::Roster;
+use beckon_protocol::keys::Keyring;
+use beckon_protocol::roster::{Pass, Roster};
+use beckon_protocol::signed::Signed;
 use beckon_protocol::wire::{FromRelay, ToRelay};
 use outbox::Outbox;
 use session::Link;
@@ -45,6 +47,27 @@ pub enum Event {
     },
 }
 
+/// Who connects.
+pub struct Member {
+    pub relay: String,
+    pub keyring: Keyring,
+    pub pass: Option<Signed<Pass>>,
+    pub roster: Roster,
+    pub save_roster: fn(&Home, &Roster) -> anyhow::Result<()>,
+}
+
+impl From<Membership> for Member {
+    fn from(host: Membership) -> Self {
+        Self {
+            keyring: host.keyring(),
+            relay: host.relay,
+            pass: host.pass,
+            roster: host.roster,
+            save_roster: Membership::save_roster,
+        }
+    }
+}
+
 /// Dropping it ends the connection.
 pub struct Uplink {
     outbox: Arc<Outbox>,
@@ -53,15 +76,13 @@ pub struct Uplink {
 }
 
 impl Uplink {
-    pub fn start(home: Home, membership: Membership) -> (Self, mpsc::Receiver<Event>) {
+    pub fn start(home: Home, member: Member) -> (Self, mpsc::Receiver<Event>) {
         let (events, receiver) = mpsc::channel(EVENT_BACKLOG);
         let outbox = Arc::new(Outbox::default());
-        let keyring = membership.keyring();
         let dialer = Dialer::new(&home);
         let link = Link {
             home,
-            membership,
-            keyring,
+            member,
             dialer,
             events,
             outbox: outbox.clone(),

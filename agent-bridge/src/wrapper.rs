@@ -239,7 +239,8 @@ impl Arguments {
         command.args(&words[1..]).env("BECKON_HOME", home.path());
         command
             .env_remove("BECKON_JOIN")
-            .env_remove("BECKON_RECOVERY_KEY");
+            .env_remove("BECKON_RECOVERY_KEY")
+            .env_remove("BECKON_DEVICE_PASSPHRASE");
         command
             .env("FLEET_RUN_ID", &wrapped.id)
             .env("BECKON_ANSWER_WAIT", wait.to_string());

@@ -226,6 +226,7 @@ impl Sandbox {
         (self.news, self.counter) = (Some(news), self.counter + 1);
         let (run, reason, is_blocked) = (self.run.clone(), Reason::Blocked, news == News::Blocked);
         let alerts = Vec::from_iter(is_blocked.then(|| Alert {
+            is_note: false,
             id: self.request.clone(),
             reason,
             since: 0,

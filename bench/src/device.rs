@@ -122,6 +122,7 @@ impl<'a> Device<'a> {
     async fn orders(&mut self, run: RunId, act: Act) -> anyhow::Result<()> {
         let roster = &self.fleet.roster;
         let order = Order {
+            by: None,
             host: self.host.clone(),
             run,
             head: roster.head(),

@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize};
 pub const MAX_ORDER_BYTES: usize = 64 * 1024;
 /// Several pages of text. An agent's prompt takes seconds over much more.
 pub const MAX_MESSAGE_CHARS: usize = 10_000;
+/// A host's reason for refusing an order whose nonce another order has spent. It can be given again with the new one.
+pub const STALE_NONCE: &str = "Things have moved on since this was sent. Try again.";
 /// Stands for the run in an order that is for the host itself.
 pub const NO_RUN: &str = "host";
 
@@ -26,6 +28,10 @@ pub struct Order {
     pub run: RunId,
     pub head: Head,
     pub act: Act,
+    /// What the signer calls itself, for a host, which cannot read the roster's names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub by: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

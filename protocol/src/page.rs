@@ -24,6 +24,10 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(as = "Option<bool>", optional))]
     pub failed: bool,
+    /// As in its alert.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub is_note: bool,
     /// When the limit that holds the run is lifted, for the device to give in its own time zone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
@@ -38,7 +42,8 @@ impl Summary {
             run: run.clone(),
             alert: alert.id.clone(),
             reason: alert.reason,
-            failed: alert.reason == Reason::Done && !alert.quiet,
+            failed: alert.reason == Reason::Done && !alert.quiet && !alert.is_note,
+            is_note: alert.is_note,
             until: alert.limit.as_ref().and_then(|limit| limit.until),
             gist: sealer.seal_gist(gist),
         }

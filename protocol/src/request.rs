@@ -61,7 +61,13 @@ pub enum Ask {
         rules: Vec<Rule>,
     },
     /// Takes [`Choice::Reply`] or [`Choice::Deny`].
-    Questions { questions: Vec<Question> },
+    Questions {
+        questions: Vec<Question>,
+        /// A unified diff that they are about.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(test, ts(optional))]
+        diff: Option<String>,
+    },
     /// Takes [`Choice::Approve`], or [`Choice::Deny`] to send it back with a note.
     Plan {
         markdown: String,
@@ -192,7 +198,7 @@ impl Choice {
             (Self::Approve { mode }, Ask::Plan { modes, .. }) => mode
                 .as_ref()
                 .is_none_or(|id| modes.iter().any(|mode| mode.id == *id)),
-            (Self::Reply { answers }, Ask::Questions { questions }) => {
+            (Self::Reply { answers }, Ask::Questions { questions, .. }) => {
                 answers.len() == questions.len()
                     && questions
                         .iter()
@@ -205,6 +211,13 @@ impl Choice {
 }
 
 impl Ask {
+    pub fn questions(questions: Vec<Question>) -> Self {
+        Self::Questions {
+            questions,
+            diff: None,
+        }
+    }
+
     /// The command that it asks to run, if its input says nothing else of where, or with what rights.
     pub fn plain_command(&self) -> Option<&str> {
         let Self::Permission {

@@ -584,6 +584,11 @@ impl Roster {
         self.open_links(at).count() < self.keyed_links.len()
     }
 
+    /// Takes the reading key that the relay keeps for a device invite, so that the invite can be spent.
+    pub fn take_link_key(&mut self, invite: MemberId, key: Wrapped<ReadingSecret>) {
+        self.link_keys.insert(invite, key);
+    }
+
     /// To be offered to the relay with the entries that were written on this copy.
     pub fn link_keys(&self) -> &LinkKeys {
         &self.link_keys
@@ -637,6 +642,11 @@ impl Roster {
 
     pub fn entries(&self) -> &[Signed<Entry>] {
         &self.entries
+    }
+
+    pub fn entry_by(&self, digest: &Digest) -> Option<&Signed<Entry>> {
+        self.entries
+            .get(self.digests.iter().position(|known| known == digest)?)
     }
 
     pub fn recovery(&self) -> &Keys {

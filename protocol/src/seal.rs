@@ -211,6 +211,40 @@ impl Opener {
     }
 }
 
+/// Opens what many hosts have sealed, and unwraps each content key only once.
+pub struct Reader {
+    keys: ReadingKeys,
+    /// The latest for each subject.
+    openers: std::collections::HashMap<MemberId, Opener>,
+}
+
+impl Reader {
+    pub fn new(keys: ReadingKeys) -> Self {
+        Self {
+            keys,
+            openers: Default::default(),
+        }
+    }
+
+    pub fn open<T: Purpose>(
+        &mut self,
+        sealed: &Sealed<T>,
+        subject: &MemberId,
+    ) -> Result<T, CannotOpen> {
+        if let Some(Ok(opened)) = self
+            .openers
+            .get(subject)
+            .map(|opener| opener.open(sealed, subject))
+        {
+            return Ok(opened);
+        }
+        let opener = sealed.opener(&self.keys)?;
+        let opened = opener.open(sealed, subject);
+        self.openers.insert(subject.clone(), opener);
+        opened
+    }
+}
+
 /// Every reading key that a fleet has had.
 pub struct ReadingKeys {
     pub(crate) fleet: FleetId,

@@ -79,6 +79,10 @@ pub struct Alert {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(as = "Option<bool>", optional))]
     pub in_background: bool,
+    /// It is a program's note to a person, whose run is done and has not failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub is_note: bool,
 }
 
 impl Alert {
@@ -91,6 +95,7 @@ impl Alert {
             limit: None,
             begun_by: None,
             in_background: false,
+            is_note: false,
         }
     }
 }

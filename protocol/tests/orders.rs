@@ -21,6 +21,7 @@ fn allow() -> Act {
 
 fn order(host: &Who, roster: &Roster, act: Act) -> Order {
     Order {
+        by: None,
         host: host.id().clone(),
         run: RunId::random(),
         head: roster.head(),

@@ -73,6 +73,7 @@ impl Team {
     fn reads(&self, by: &Who, now: u64) -> Result<(), OrderError> {
         let Fleet { roster, host, .. } = &self.fleet;
         let order = Order {
+            by: None,
             host: host.id().clone(),
             run: RunId::random(),
             head: roster.head(),

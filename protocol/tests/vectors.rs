@@ -362,6 +362,7 @@ fn make() -> Value {
         choice: Choice::Allow { rule: None },
     };
     let order = Order {
+        by: None,
         host: host.id().clone(),
         run: RunId::random(),
         head: roster.head(),

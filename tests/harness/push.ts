@@ -75,6 +75,11 @@ class Subscription {
       .toString();
   }
 
+  /** Passes over the pushes so far. */
+  skip() {
+    this.#taken = this.pushes.length;
+  }
+
   /** Waits for the first push that has not been taken yet. */
   async next() {
     const push = await until("a push arrives", () => this.pushes[this.#taken], {

@@ -110,7 +110,7 @@ test("an export has the screens' words, a whole note, and each signed sequel", a
   const ask = JSON.stringify({ type: "plan", markdown: "Drop it", modes: [] });
   const sentBack = record("a", { ask, at: 119_400, outcome: by({ ...DENY.choice, reason: note }) });
   const records = await wholeOf([record("b"), sentBack, record("s", { follows: "a", sequel: went(false) })]);
-  const file = JSON.parse(toJson(records, nameOf, 2).join(""));
+  const file = JSON.parse(toJson(records, nameOf, 2, []).join(""));
   const [first, second] = file.records;
   assert.deepEqual(
     [

@@ -18,13 +18,13 @@ use beckon_redact::text;
 
 #[derive(clap::Args)]
 pub struct Command {
-    /// With no flag, `on` is for the whole host and `off` is for everything
-    switch: OnOff,
+    /// With no flag, `on` is for the whole host and `off` is for everything; with neither, the setting is shown
+    switch: Option<OnOff>,
     /// Only for agents started in this folder or below it; by default, the repository that you are in
-    #[arg(long, value_name = "DIR", num_args = 0..=1, conflicts_with = "run")]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, conflicts_with = "run", requires = "switch")]
     project: Option<Option<PathBuf>>,
     /// Only for this run, by its id in `agent-bridge status`
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", requires = "switch")]
     run: Option<String>,
 }
 
@@ -36,6 +36,9 @@ pub fn command(
     }: Command,
     home: &Home,
 ) -> anyhow::Result<()> {
+    let Some(switch) = switch else {
+        return say(&setting(home)?);
+    };
     let on = switch == OnOff::On;
     // The daemon is asked first, since it may itself be waiting to edit the file.
     let run = run.map(|id| (id, live_runs(home)));
@@ -60,6 +63,32 @@ pub fn command(
             )
         }
         false => format!("Auto-approve is off for {scope}."),
+    })
+}
+
+fn setting(home: &Home) -> anyhow::Result<String> {
+    let chosen = match Config::load(home)?.auto_approve {
+        AutoApprove::Host(true) => return Ok("Auto-approve is on for this host.".to_owned()),
+        AutoApprove::Host(false) => Chosen::default(),
+        AutoApprove::Chosen(chosen) => chosen,
+    };
+    let live = live_runs(home);
+    let runs = chosen
+        .runs
+        .iter()
+        .filter(|(id, started)| live.get(*id) == Some(started));
+    let projects = chosen
+        .projects
+        .iter()
+        .map(|project| project.display().to_string());
+    let scopes: String = projects
+        .chain(runs.map(|(id, _)| format!("run {id}")))
+        .map(|scope| format!("\n  {}", text::printable(&scope)))
+        .collect();
+    Ok(if scopes.is_empty() {
+        "Auto-approve is off.".to_owned()
+    } else {
+        format!("Auto-approve is on only for:{scopes}")
     })
 }
 

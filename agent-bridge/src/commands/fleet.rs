@@ -1,119 +1,111 @@
-//! The commands that make, join and manage a fleet. They talk to the relay themselves and need no daemon.
+//! `agent-bridge fleet`: every host, from a terminal that is paired as a device.
 
-mod authority;
-mod enter;
-mod invite;
-mod members;
-mod recovery;
-mod show;
+mod answer;
+mod follow;
+mod history;
+mod json;
+mod list;
+mod present;
+mod read;
+mod screen;
+mod steer;
+mod verify;
 
+use crate::device::Device;
 use crate::sys::home::Home;
-use crate::sys::log::log;
-use crate::uplink::joining::{MAX_ATTEMPTS, MAX_NAME_CHARS};
-use crate::uplink::membership::Membership;
-use crate::uplink::net::{CaFile, Dialer};
+use crate::sys::output::{say, tame_json};
 use anyhow::Result;
-use beckon_protocol::roster::Role;
-use std::path::PathBuf;
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Make a fleet with the link that the relay printed, and join this host to it
-    Init(enter::Init),
-    /// Join this host to a fleet
-    Join(enter::Join),
-    /// Make a link for a new host or device
-    #[command(subcommand)]
-    Invite(invite::Invite),
-    /// List the fleet's hosts, devices and open invites
-    Members(members::List),
-    /// Remove a host or device, or revoke an invite
-    Remove(members::Remove),
-    /// Change what a device may do
-    Role(members::SetRole),
-    /// Make a new recovery key, and end the old one
-    ReplaceRecoveryKey(recovery::Replace),
-    /// Follow a relay that has moved, or show the current one
-    Relay(enter::Move),
-}
-
-impl Command {
-    /// Whether the daemon must be told afterwards. This host obeys its own removals whatever the relay passes on.
-    pub fn concerns_daemon(&self, home: &Home) -> bool {
-        match self {
-            Self::Init(_) | Self::Join(_) | Self::Relay(_) => true,
-            Self::Remove(_) | Self::Role(_) | Self::ReplaceRecoveryKey(_) => {
-                matches!(Membership::load(home), Ok(Some(_)))
-            }
-            Self::Invite(_) | Self::Members(_) => false,
-        }
-    }
-}
-
-pub async fn run(command: Command, home: &Home) -> Result<()> {
-    if matches!(command, Command::Init(_) | Command::Join(_)) && home.is_stand_in() {
-        let folder = home.path().display();
-        log(&format!(
-            "Your home is read-only, so this host's keys go in {folder}, until a restart; BECKON_HOME keeps them."
-        ));
-    }
-    match command {
-        Command::Init(init) => init.run(home).await,
-        Command::Join(join) => join.run(home).await,
-        Command::Invite(invite) => invite.run(home).await,
-        Command::Members(list) => list.run(home).await,
-        Command::Remove(remove) => remove.run(home).await,
-        Command::Role(set_role) => set_role.run(home).await,
-        Command::ReplaceRecoveryKey(replace) => replace.run(home).await,
-        Command::Relay(moved) => moved.run(home).await,
-    }
-}
+use serde_json::Value;
 
 #[derive(clap::Args)]
-struct Common {
-    /// Trust this CA too, from now on (PEM)
-    #[arg(long, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
+pub struct Command {
+    /// With none, the whole fleet is shown live
+    #[command(subcommand)]
+    action: Option<Action>,
     /// Print JSON
-    #[arg(long)]
+    #[arg(long, global = true)]
     json: bool,
 }
 
-impl Common {
-    fn dialer(&self, home: &Home) -> Result<Dialer> {
-        Ok(Dialer::trusting(
-            home,
-            self.ca_file.as_deref().map(CaFile::read).transpose()?,
-        ))
-    }
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the runs, those that need you first
+    Runs(list::Runs),
+    /// List the open requests, each in full
+    Requests,
+    /// List the hosts
+    Hosts,
+    /// List what can be started, and where
+    Launchers(steer::Where),
+    /// Allow a tool call, or approve a plan
+    Allow(answer::Allow),
+    /// Deny a request, or send a plan back
+    Deny(answer::Deny),
+    /// Answer a request's questions
+    Answer(answer::Answer),
+    /// Show a masked request's exact input
+    Reveal(answer::Target),
+    /// Print a run's conversation, or a command's last output
+    Log(read::Log),
+    /// Print what a run has changed
+    Diff(read::Diff),
+    /// Give a run a message, as your own turn
+    Send(steer::Send),
+    /// Interrupt a run's turn or command
+    Stop(steer::Target),
+    /// Start a run from a launcher, and print its id
+    Start(steer::Start),
+    /// Take an ended run's conversation up again, and print the new run's id
+    Resume(steer::Target),
+    /// Wait until runs have stopped working, or have reached a state
+    Wait(follow::Wait),
+    /// Print what happens as JSON Lines, until interrupted
+    Events,
+    /// List settled requests, and check their signatures
+    History(history::History),
+    /// Check an exported history or an `ask --json` receipt, with no network
+    Verify(verify::Verify),
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum RoleName {
-    /// Answers, and manages the fleet
-    Owner,
-    /// Answers
-    Approver,
-    /// Only looks
-    Viewer,
+/// How a result is printed.
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Text,
+    Json,
 }
 
-impl From<RoleName> for Role {
-    fn from(name: RoleName) -> Self {
-        match name {
-            RoleName::Owner => Self::Owner,
-            RoleName::Approver => Self::Approver,
-            RoleName::Viewer => Self::Viewer,
+impl Format {
+    fn print(self, json: impl FnOnce() -> Value, text: impl FnOnce() -> String) -> Result<()> {
+        match self {
+            Self::Text => say(&text()),
+            Self::Json => say(&tame_json(&json().to_string())),
         }
     }
 }
 
-fn parse_name(text: &str) -> Result<String, String> {
-    let name = text.trim();
-    let fits = (1..=MAX_NAME_CHARS).contains(&name.chars().count());
-    if fits {
-        Ok(name.to_owned())
-    } else {
-        Err(format!("a name has 1 to {MAX_NAME_CHARS} characters"))
+pub async fn run(Command { action, json }: Command, home: &Home) -> Result<()> {
+    let format = if json { Format::Json } else { Format::Text };
+    let device = || Device::connect(home);
+    match action {
+        None if json => list::Runs::default().run(&device().await?, format),
+        None => screen::run(home).await,
+        Some(Action::Runs(runs)) => runs.run(&device().await?, format),
+        Some(Action::Requests) => list::requests(&device().await?, format),
+        Some(Action::Hosts) => list::hosts(&device().await?, format),
+        Some(Action::Launchers(place)) => place.list(&mut device().await?, format).await,
+        Some(Action::Allow(allow)) => allow.run(&mut device().await?, format).await,
+        Some(Action::Deny(deny)) => deny.run(&mut device().await?, format).await,
+        Some(Action::Answer(answer)) => answer.run(&mut device().await?, format).await,
+        Some(Action::Reveal(target)) => target.reveal(&mut device().await?, format).await,
+        Some(Action::Log(log)) => log.run(&mut device().await?, format).await,
+        Some(Action::Diff(diff)) => diff.run(&mut device().await?, format).await,
+        Some(Action::Send(send)) => send.run(home, format).await,
+        Some(Action::Stop(target)) => target.stop(&mut device().await?, format).await,
+        Some(Action::Start(start)) => start.run(home, format).await,
+        Some(Action::Resume(target)) => target.resume(&mut device().await?, format).await,
+        Some(Action::Wait(wait)) => wait.run(Device::start(home)?, format).await,
+        Some(Action::Events) => follow::events(Device::start(home)?).await,
+        Some(Action::History(history)) => history.run(home, format).await,
+        Some(Action::Verify(verify)) => verify.run(home, format),
     }
 }

@@ -7,13 +7,14 @@
 use super::audit::SignedRecord;
 use super::kept::Kept;
 use super::link::Link;
+use super::peers::Peers;
 use super::socket::Peer;
 use crate::ipc::Response;
 use crate::sys::home::Home;
 use beckon_protocol::MINUTE;
 use beckon_protocol::Millis;
 use beckon_protocol::ids::{RequestId, RunId};
-use beckon_protocol::order::{Act, Parcel};
+use beckon_protocol::order::{Act, Order, Parcel};
 use beckon_protocol::request::{Choice, Outcome};
 use beckon_protocol::seal::Wrapped;
 use beckon_protocol::signed::Signed;
@@ -87,13 +88,20 @@ impl Answers {
     }
 
     /// Gives a returning hook the answer that the last daemon took for it, and says whether there was one.
-    pub fn pass_on_inherited(&mut self, request: &RequestId, waiter: &Peer, link: &Link) -> bool {
+    pub fn pass_on_inherited(
+        &mut self,
+        request: &RequestId,
+        waiter: &Peer,
+        link: &Link,
+        peers: &Peers,
+    ) -> bool {
         let Some(parcel) = self.inherited.remove(request) else {
             return false;
         };
         self.sent.insert(waiter.id(), request.clone());
         match choice_in(&parcel, request, link) {
-            Some(choice) => {
+            Some((choice, order)) => {
+                peers.give_receipt(waiter.id(), &order);
                 tracing::info!(%request, "passing on an answer that the last daemon took");
                 waiter.respond(Response::Answer(choice));
             }
@@ -116,16 +124,22 @@ fn was_answered(runs: &Runs, run: &RunId, request: &RequestId) -> bool {
         .any(|one| one.request == *request && matches!(one.outcome, Outcome::Answered { .. }))
 }
 
-fn choice_in(parcel: &Wrapped<Parcel>, wanted: &RequestId, link: &Link) -> Option<Choice> {
+fn choice_in(
+    parcel: &Wrapped<Parcel>,
+    wanted: &RequestId,
+    link: &Link,
+) -> Option<(Choice, Signed<Order>)> {
     let signer = link.signer()?;
-    match signer.verify(&signer.open(parcel).ok()?).ok()?.act() {
+    let received = signer.open(parcel).ok()?;
+    let choice = match signer.verify(&received).ok()?.act() {
         Act::Answer {
             request, choice, ..
-        } if request == wanted => Some(choice.clone()),
-        Act::Stop { .. } => Some(Choice::Deny {
+        } if request == wanted => choice.clone(),
+        Act::Stop { .. } => Choice::Deny {
             reason: String::new(),
             end_turn: true,
-        }),
-        _ => None,
-    }
+        },
+        _ => return None,
+    };
+    Some((choice, received.signed))
 }

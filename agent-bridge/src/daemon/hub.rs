@@ -110,6 +110,9 @@ impl Hub {
         let now = clock::now();
         match input {
             Input::Report(peer, mut report, sender) => {
+                if sender.role == Role::Asker {
+                    self.peers.note_asker(peer.id());
+                }
                 if sender.role == Role::Hook {
                     self.health.hook_ran(&report.origin.agent, now);
                 }

@@ -64,7 +64,7 @@ enum Contact {
 impl Fleet {
     fn start(home: &Home, membership: Membership, now: Millis) -> Self {
         tracing::info!("connecting to {}", membership.relay);
-        let (uplink, events) = Uplink::start(home.clone(), membership.clone());
+        let (uplink, events) = Uplink::start(home.clone(), membership.clone().into());
         let publisher = Publisher::new(membership, uplink, Counter::open(home, now));
         Self {
             publisher,

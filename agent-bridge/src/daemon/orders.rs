@@ -4,6 +4,7 @@ use super::link::Link;
 use beckon_protocol::ids::{RequestId, RunId};
 use beckon_protocol::order::{Act, OrderError, Parcel, Received, Verdict, Verified};
 use beckon_protocol::seal::Wrapped;
+use beckon_protocol::signed::Signed;
 use beckon_tracker::{Ticket, refused};
 use std::collections::{HashMap, VecDeque};
 
@@ -93,6 +94,12 @@ impl Orders {
 
     pub fn parcel(&self, ticket: Ticket) -> Option<&Wrapped<Parcel>> {
         self.under_way.get(&ticket).map(|order| &order.parcel)
+    }
+
+    pub fn signed(&self, ticket: Ticket) -> Option<&Signed<beckon_protocol::order::Order>> {
+        self.under_way
+            .get(&ticket)
+            .map(|order| &order.received.signed)
     }
 
     pub fn conclude(&mut self, ticket: Ticket, verdict: Verdict) {

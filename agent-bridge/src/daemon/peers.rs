@@ -4,6 +4,8 @@ use super::socket::Peer;
 use crate::ipc::Response;
 use crate::ipc::overview::Ask;
 use beckon_protocol::Millis;
+use beckon_protocol::order::Order;
+use beckon_protocol::signed::Signed;
 use beckon_tracker::PeerId;
 use std::collections::{HashMap, HashSet};
 
@@ -28,6 +30,8 @@ pub struct Peers {
     by_id: HashMap<PeerId, Peer>,
     /// Wrappers that wait to hear of a dead link.
     link_watchers: HashSet<PeerId>,
+    /// Those that get a receipt with an answer.
+    askers: HashSet<PeerId>,
     /// Oldest first.
     asked: Vec<Asked>,
     /// Flushes that wait for the first attempt to connect.
@@ -42,6 +46,17 @@ impl Peers {
     pub fn closed(&mut self, peer: PeerId) {
         self.by_id.remove(&peer);
         self.link_watchers.remove(&peer);
+        self.askers.remove(&peer);
+    }
+
+    pub fn note_asker(&mut self, peer: PeerId) {
+        self.askers.insert(peer);
+    }
+
+    pub fn give_receipt(&self, peer: PeerId, order: &Signed<Order>) {
+        if self.askers.contains(&peer) {
+            self.respond(peer, Response::Receipt(order.clone()));
+        }
     }
 
     pub fn get(&self, peer: PeerId) -> Option<&Peer> {

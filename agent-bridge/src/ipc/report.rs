@@ -16,6 +16,8 @@ const LIST_LENGTHS: [usize; 3] = [1000, 100, 10];
 pub enum Role {
     Hook,
     Wrapper,
+    /// It is sent a `Receipt` before its answer.
+    Asker,
     #[default]
     #[serde(other)]
     Other,

@@ -6,7 +6,9 @@ use crate::sys::home::Home;
 use crate::sys::process::ProcessExt;
 use crate::uplink::joining;
 use beckon_protocol::Millis;
+use beckon_protocol::order::Order;
 use beckon_protocol::request::Choice;
+use beckon_protocol::signed::Signed;
 use beckon_tracker::event::{Event, Report};
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
@@ -43,6 +45,11 @@ pub struct Waiter {
     role: Role,
     deadline: Instant,
     daemon: Client,
+}
+
+pub struct Answer {
+    pub choice: Choice,
+    pub receipt: Option<Signed<Order>>,
 }
 
 enum Heard {
@@ -90,12 +97,28 @@ impl Waiter {
     }
 
     /// Gives `None` where the request has ended without a device's answer.
-    pub fn answer(mut self) -> Result<Option<Choice>, Unanswerable> {
+    pub fn answer(self) -> Result<Option<Choice>, Unanswerable> {
+        Ok(self.signed_answer(|| false)?.map(|answer| answer.choice))
+    }
+
+    /// As [`Self::answer`], with what the device signed if this is a [`Role::Asker`]. It hangs up within a beat
+    /// once `is_over`.
+    pub fn signed_answer(
+        mut self,
+        is_over: impl Fn() -> bool,
+    ) -> Result<Option<Answer>, Unanswerable> {
+        let mut receipt = None;
         let mut short_lives = 0;
         while short_lives < MAX_SHORT_LIVES {
             let since = Instant::now();
-            match self.listen()? {
-                Heard::Response(Response::Answer(choice)) => return Ok(Some(choice)),
+            match self.listen(&is_over)? {
+                Heard::Response(Response::Answer(choice)) => {
+                    return Ok(Some(Answer { choice, receipt }));
+                }
+                Heard::Response(Response::Receipt(order)) => {
+                    receipt = Some(order);
+                    continue;
+                }
                 Heard::Response(Response::Warning(why)) => return Err(Unanswerable::DeadLink(why)),
                 Heard::Response(_) | Heard::TimeIsUp => return Ok(None),
                 Heard::DaemonGone => {}
@@ -112,10 +135,10 @@ impl Waiter {
         )))
     }
 
-    fn listen(&mut self) -> Result<Heard, Unanswerable> {
+    fn listen(&mut self, is_over: impl Fn() -> bool) -> Result<Heard, Unanswerable> {
         let mut pulse = Pulse::new(&self.home);
         while !self.daemon.has_news(BEAT) {
-            if Instant::now() >= self.deadline {
+            if Instant::now() >= self.deadline || is_over() {
                 return Ok(Heard::TimeIsUp);
             }
             pulse.check(&self.home)?;

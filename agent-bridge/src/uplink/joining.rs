@@ -55,14 +55,18 @@ pub fn unused_link(home: &Home) -> Option<String> {
     link_in_environment().filter(|_| !membership::exists(home))
 }
 
-/// Wipes the link and the recovery key from a process that runs beside an agent. Unsetting is not enough:
+/// Wipes the link, the recovery key and the passphrase from a process that runs beside an agent. Unsetting is not enough:
 /// `ps e` and `/proc` show the bytes that a process started with.
 ///
 /// # Safety
 /// No other thread may be running.
 pub unsafe fn hide_secrets() {
     link_in_environment();
-    for name in [c"BECKON_JOIN", c"BECKON_RECOVERY_KEY"] {
+    for name in [
+        c"BECKON_JOIN",
+        c"BECKON_RECOVERY_KEY",
+        c"BECKON_DEVICE_PASSPHRASE",
+    ] {
         // SAFETY: an inherited value is a writable string that ends in NUL, and nothing else is reading it.
         unsafe {
             let value = libc::getenv(name.as_ptr());
@@ -73,8 +77,7 @@ pub unsafe fn hide_secrets() {
     }
 }
 
-pub const FOR_A_DEVICE: &str =
-    "that link is for a phone or browser; a host needs one from `agent-bridge invite host`";
+pub const FOR_A_DEVICE: &str = "that link is for a phone, a browser or `agent-bridge pair`; a host needs one from `agent-bridge invite host`";
 
 pub fn host_link(text: &str) -> Result<(String, InviteLink)> {
     match Link::parse(text)? {
@@ -228,10 +231,10 @@ pub async fn join(
     bail!("the fleet kept changing while this host joined; try again")
 }
 
-const UNKNOWN_LINK: &str =
+pub const UNKNOWN_LINK: &str =
     "the relay does not know this link; copy it again, whole, or ask an owner for a new one";
 
-fn bad_link(error: Error) -> anyhow::Error {
+pub fn bad_link(error: Error) -> anyhow::Error {
     match error.code() {
         Some(Code::InviteSpent) => RosterError::InviteSpent.into(),
         Some(Code::InviteExpired) => RosterError::InviteExpired.into(),

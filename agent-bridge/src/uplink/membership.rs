@@ -267,7 +267,7 @@ fn lock_file(home: &Home, name: &str) -> Result<File> {
 }
 
 /// Whether `longer` is `shorter` and more. Each entry hashes the one before, so one comparison does.
-fn continues(longer: &[Signed<Entry>], shorter: &[Signed<Entry>]) -> bool {
+pub fn continues(longer: &[Signed<Entry>], shorter: &[Signed<Entry>]) -> bool {
     longer.len() > shorter.len()
         && shorter
             .last()

@@ -3,14 +3,12 @@
 
 use super::liveness::TICK;
 use super::outbox::Outbox;
-use super::{Event, transport};
+use super::{Event, Member, transport};
 use crate::sys::home::Home;
 use crate::sys::log::OrLog;
-use crate::uplink::membership::Membership;
 use crate::uplink::net::{self, Dialer, Error, Relay, Step};
 use beckon_protocol::VERSION;
 use beckon_protocol::api::Entries;
-use beckon_protocol::keys::Keyring;
 use beckon_protocol::roster::{Head, Standing};
 use beckon_protocol::wire::{FromRelay, ToRelay};
 use std::convert::Infallible;
@@ -30,8 +28,7 @@ type Ended = Result<Infallible, Error>;
 
 pub struct Link {
     pub home: Home,
-    pub membership: Membership,
-    pub keyring: Keyring,
+    pub member: Member,
     pub dialer: Dialer,
     pub events: mpsc::Sender<Event>,
     pub outbox: Arc<Outbox>,
@@ -39,20 +36,23 @@ pub struct Link {
 
 impl Link {
     pub async fn session(&mut self) -> Ended {
-        let mut relay = Relay::new(&self.dialer, &self.membership.relay)?;
-        let Membership { roster, pass, .. } = &self.membership;
-        let session = relay
-            .sign_in_with(roster, &self.keyring, pass.as_ref())
-            .await?;
+        let mut relay = Relay::new(&self.dialer, &self.member.relay)?;
+        let Member {
+            roster,
+            pass,
+            keyring,
+            ..
+        } = &self.member;
+        let session = relay.sign_in_with(roster, keyring, pass.as_ref()).await?;
         let had = roster.head();
-        let levelled = relay.level(&mut self.membership.roster, session.head).await;
+        let levelled = relay.level(&mut self.member.roster, session.head).await;
         self.publish_roster(&had).await;
         levelled?;
 
         let hello = ToRelay::Hello {
             version: VERSION,
             token: session.token,
-            head: self.membership.roster.head(),
+            head: self.member.roster.head(),
         };
         let (name, (writer, reader), retry) = match transport::socket(&relay, &hello).await {
             Ok(halves) => (transport::WEBSOCKET, halves, None),
@@ -124,14 +124,14 @@ impl Link {
             match self.receive(reader).await? {
                 Some(FromRelay::Welcome { head, now, .. }) => {
                     crate::sys::clock::note_relay_time(now);
-                    theirs = Some(relay.refill(&self.membership.roster, head).await?);
+                    theirs = Some(relay.refill(&self.member.roster, head).await?);
                 }
                 message @ Some(FromRelay::Audience { .. }) => audience = message,
                 _ => {}
             }
             match theirs
                 .as_ref()
-                .map(|head| self.membership.roster.standing(head))
+                .map(|head| self.member.roster.standing(head))
             {
                 Some(Standing::Level | Standing::Ahead) => return Ok(audience),
                 Some(Standing::Forked) => return Err(net::fork()),
@@ -164,18 +164,18 @@ impl Link {
             ..
         }: Entries,
     ) -> Result<(), Error> {
-        let had = self.membership.roster.head();
+        let had = self.member.roster.head();
         if from > had.len {
             return Err(Error::new(
                 Step::SignIn,
                 "the relay skipped part of the roster; reconnecting to fetch it",
             ));
         }
-        let extended = self.membership.roster.extend(from, entries);
+        let extended = self.member.roster.extend(from, entries);
         // The entries before a bad one are good, and one of them may be a removal.
         self.publish_roster(&had).await;
         extended.map_err(net::invalid)?;
-        if self.membership.roster.standing(&head) == Standing::Forked {
+        if self.member.roster.standing(&head) == Standing::Forked {
             Err(net::fork())
         } else {
             Ok(())
@@ -183,12 +183,12 @@ impl Link {
     }
 
     async fn publish_roster(&self, had: &Head) {
-        let roster = &self.membership.roster;
+        let roster = &self.member.roster;
         if roster.head() == *had {
             return;
         }
         // A removal must take effect even on a full disk.
-        if let Err(error) = Membership::save_roster(&self.home, roster) {
+        if let Err(error) = (self.member.save_roster)(&self.home, roster) {
             tracing::warn!("the new roster is in force but was not saved: {error}");
         }
         self.emit(Event::Roster(Box::new(roster.clone()))).await;

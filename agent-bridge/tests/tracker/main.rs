@@ -58,6 +58,7 @@ fn verified(run: &RunId, act: Act) -> Verified {
     });
     let (roster, host, phone) = &*FLEET;
     let order = Order {
+        by: None,
         host: host.id().clone(),
         run: run.clone(),
         head: roster.head(),

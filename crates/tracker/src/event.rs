@@ -71,6 +71,9 @@ pub struct Origin {
 pub struct Guest {
     /// The `FLEET_RUN_ID` that it inherited.
     pub inside: Option<String>,
+    /// It is a run of its own wherever it was started.
+    #[serde(default)]
+    pub stands_apart: bool,
 }
 
 /// What `agent-bridge run` knows of its run.
@@ -268,6 +271,10 @@ pub enum Event {
     Noted {
         text: String,
     },
+    /// A program's note to a person, which pages as its run ends.
+    Told {
+        text: String,
+    },
     /// Passed as read-only, for the audit record.
     AutoApproved(Asked),
     /// A wrapper's first word on each connection.
@@ -313,7 +320,7 @@ impl Event {
             Self::Closing | Self::Exited { .. } => "its exit",
             Self::Output { .. } | Self::Screen(_) | Self::Tail { .. } => "its output",
             Self::MessageTaken { .. } => "a device's message",
-            Self::Noted { .. } | Self::Unknown => "a report",
+            Self::Noted { .. } | Self::Told { .. } | Self::Unknown => "a report",
         }
     }
 }
@@ -404,9 +411,7 @@ impl Asked {
     ) -> Self {
         let form = Form::read(schema);
         let ask = match &form {
-            Some(form) => Ask::Questions {
-                questions: form.questions(message),
-            },
+            Some(form) => Ask::questions(form.questions(message)),
             None => Ask::Notice {
                 text: message.to_owned(),
             },

@@ -128,6 +128,7 @@ fn with_one_host() -> (Bench, Keyring) {
 /// An alert is its id, and whether it is quiet.
 fn envelope(run: &str, state: State, alerts: &[(&str, bool)]) -> Envelope {
     let alert = |&(id, quiet): &(&str, _)| Alert {
+        is_note: false,
         id: id.parse().unwrap(),
         reason: Reason::Blocked,
         since: 0,

@@ -344,6 +344,7 @@ impl World {
         };
         let limit = Some(limit).filter(|_| reason == Reason::Blocked && self.random.u8(..4) == 0);
         let alert = Alert {
+            is_note: false,
             id: id(&self.random.u64(..).to_string()),
             reason,
             since: 0,

@@ -88,6 +88,7 @@ impl Story {
     fn report(&mut self, run: &str, reason: Option<Reason>, attended: bool) {
         let quiet = matches!(reason, Some(Reason::Idle | Reason::Done));
         let alert = |reason| Alert {
+            is_note: false,
             id: id(&format!("{reason:?}")),
             reason,
             since: 0,
@@ -115,6 +116,7 @@ impl Story {
 
     fn fail(&mut self, run: &str, since: Millis, is_news: bool) {
         let alert = Alert {
+            is_note: false,
             id: id("failed"),
             reason: Reason::Done,
             since,

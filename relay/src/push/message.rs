@@ -114,6 +114,7 @@ mod tests {
         gist.text = "x".repeat(MAX_GIST_BYTES - json!(gist).to_string().len());
         let id = "a".repeat(64);
         let alert = Alert {
+            is_note: false,
             id: id.parse().unwrap(),
             reason: Reason::Done,
             since: 0,

@@ -1,6 +1,6 @@
 // The audit record, with every signature checked here.
 
-import type { Audit, Records, Record as SignedRecord, StoredRecord } from "../wire/index.ts";
+import type { Audit, Choice, Records, Record as SignedRecord, StoredRecord } from "../wire/index.ts";
 import { AUDIT, ORDER, RECORD, TERMS } from "../wire/records.ts";
 import { parseAsk, plainCommand } from "./ask.ts";
 import { digestOf } from "./bytes.ts";
@@ -64,12 +64,9 @@ export async function check(fleet: Fleet, signed: StoredRecord): Promise<Checked
     // A stop refuses whatever its run was asking.
     if (act.type === "stop") return order.run === record.run && outcome.choice.type === "deny";
     if (act.type !== "answer" || act.request !== record.request) return false;
-    // A masked input was answered by its exact text, and a reason is kept redacted: neither can be compared.
-    const essence = (choice: object) => JSON.stringify({ ...choice, reason: null, answers: null });
-    return (
-      essence(act.choice) === essence(outcome.choice) &&
-      (audit.masked || act.digest === (await digestOf(audit.ask)))
-    );
+    // A masked input was answered by its exact text, which is not kept.
+    const sawIt = audit.masked || act.digest === (await digestOf(audit.ask));
+    return sawIt && isSameChoice(act.choice, outcome.choice);
   };
   // A host keeps no signed answer whose typed text held a secret. An Allow has no such text.
   const unsigned =
@@ -92,6 +89,14 @@ export async function check(fleet: Fleet, signed: StoredRecord): Promise<Checked
     proof,
     signed,
   };
+}
+
+/** The host records only the parts of a denial that the agent heard. */
+function isSameChoice(signed: Choice, told: Choice): boolean {
+  if (signed.type === "deny" && told.type === "deny")
+    return (!told.reason || told.reason === signed.reason) && (signed.end_turn || !told.end_turn);
+  const fields = ["type", "rule", "answers", "mode"];
+  return JSON.stringify(signed, fields) === JSON.stringify(told, fields);
 }
 
 /** Whether that device signed a standing approval of this very command, on this host. */

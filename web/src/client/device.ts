@@ -176,7 +176,7 @@ export class Device {
     }
     const order = await sign<W.Order>(
       NEW_ORDER,
-      { host: host.id, run: run.id, head: roster.head, act },
+      { host: host.id, run: run.id, head: roster.head, act, by: this.fleet.whoIs(this.id) },
       this.keyring,
       roster.fleet,
     );

@@ -22,6 +22,7 @@ export interface Subject {
 export interface Told extends Subject {
   reason: Reason;
   failed?: boolean;
+  is_note?: boolean;
   /** When the limit that holds it is lifted. */
   until?: number;
   /** Absent where the summary could not be verified and opened: only its kind is then told. */
@@ -53,7 +54,7 @@ export const GENERIC: Notice = {
 
 const OPEN = "Open the app to see.";
 
-function verb({ reason, failed, until }: Told, reminder: boolean): string {
+function verb({ reason, failed, is_note, until }: Told, reminder: boolean): string {
   switch (reason) {
     case "blocked":
       if (until) return `is ${reminder ? "still " : ""}paused until ${moment(until)}`;
@@ -63,6 +64,7 @@ function verb({ reason, failed, until }: Told, reminder: boolean): string {
     case "idle":
       return "is idle";
     case "done":
+      if (is_note) return "has a note for you";
       return failed ? "has failed" : "has ended";
   }
 }
@@ -90,7 +92,7 @@ export function alertsNotice(
   const command = buttons && reason === "blocked" && gist.ask ? wholeCommand(gist.ask) : undefined;
   const where = [gist.project, hostName].filter(Boolean).join(" · ");
   return {
-    title: `${nameIn(gist)} ${verb(first, reminder)}`,
+    title: first.is_note ? nameIn(gist) : `${nameIn(gist)} ${verb(first, reminder)}`,
     body: `${command ?? visible(gist.text, true)}\n${visible(where)}`,
     data: { route, subjects, ask: (command && gist.ask) || undefined },
   };

@@ -142,13 +142,19 @@ function row({ at, host, hostName, request, audit, proof, person, hostPerson }: 
  * A file in pieces, since a long history is more than one string can hold. Each record comes with what the host
  * signed, so that it can be checked again. `rejected` records failed that check here.
  */
-export function toJson(records: Checked[], nameOf: Namer, rejected: number): string[] {
+export function toJson(
+  records: Checked[],
+  nameOf: Namer,
+  rejected: number,
+  roster: readonly string[],
+): string[] {
   const entries = records.map((record, at) => {
     const signed_sequels = record.sequels?.map(({ signed }) => signed) ?? [];
     const text = JSON.stringify({ ...row(record, nameOf), signed: record.signed, signed_sequels }, null, 2);
     return `${at === 0 ? "" : ","}\n${text}`.replaceAll("\n", "\n    ");
   });
-  return [`{\n  "version": 1,\n  "left_out": ${rejected},\n  "records": [`, ...entries, "\n  ]\n}\n"];
+  const start = `{\n  "version": 1,\n  "left_out": ${rejected},\n  "records": [`;
+  return [start, ...entries, `\n  ],\n  "roster": ${JSON.stringify(roster)}\n}\n`];
 }
 
 /**

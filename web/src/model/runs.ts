@@ -13,9 +13,9 @@ export type Look = (typeof LOOKS)[number];
 export const nameOf = (run: Run): string =>
   run.note?.name || run.card.name || run.card.agent || "Unnamed run";
 
-/** Whether it has an alert of this kind that pages everyone. */
+/** Whether it has an alert of this kind that pages everyone, and is no program's note. */
 export const pagesFor = ({ envelope: { alerts = [] } }: Run, kind: Reason): boolean =>
-  alerts.some(({ reason, quiet }) => reason === kind && !quiet);
+  alerts.some(({ reason, quiet, is_note }) => reason === kind && !quiet && !is_note);
 
 const isClean = (exit: Exit): boolean => exit.type === "closed" || (exit.type === "code" && exit.code === 0);
 
@@ -90,6 +90,7 @@ export const isMuted = ({ id, envelope }: Run, paging: Paging | undefined): bool
 
 export function doing(run: Run): string | undefined {
   const { card, live, envelope } = run;
+  if (card.agent === "notify") return card.last_paragraph;
   if (envelope.state === "done") return (hasFailed(run) && card.trouble) || endWords(run);
   if (card.trouble) return card.trouble;
   if (envelope.state === "blocked") return card.requests[0]?.title;

@@ -39,7 +39,10 @@ async function exportAll(kind: "json" | "csv", onProgress: (read: number) => voi
   });
   await log.readNewer();
   const nameOf = (id: string) => device().fleet.nameOf(id);
-  const pieces = kind === "csv" ? toCsv(log.records, nameOf) : toJson(log.records, nameOf, log.rejected);
+  const pieces =
+    kind === "csv"
+      ? toCsv(log.records, nameOf)
+      : toJson(log.records, nameOf, log.rejected, device().fleet.roster.entries);
   const href = URL.createObjectURL(
     new Blob(pieces, { type: kind === "csv" ? "text/csv" : "application/json" }),
   );

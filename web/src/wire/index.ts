@@ -197,7 +197,11 @@ extra: string | null,
 /**
  * The agent's own suggestions.
  */
-rules: Array<Rule>, } | { "type": "questions", questions: Array<Question>, } | { "type": "plan", markdown: string, extra: string | null, modes: Array<Mode>, } | { "type": "notice", text: string, };
+rules: Array<Rule>, } | { "type": "questions", questions: Array<Question>, 
+/**
+ * A unified diff that they are about.
+ */
+diff?: string, } | { "type": "plan", markdown: string, extra: string | null, modes: Array<Mode>, } | { "type": "notice", text: string, };
 
 export type AskKind = "permission" | "questions" | "plan" | "notice";
 
@@ -527,7 +531,11 @@ begun_by?: MemberId,
 /**
  * The turn has ended while background work goes on, which only that device and those that are away hear of.
  */
-in_background?: boolean, };
+in_background?: boolean, 
+/**
+ * It is a program's note to a person, whose run is done and has not failed.
+ */
+is_note?: boolean, };
 
 /**
  * A usage limit, a spent quota or an empty account.
@@ -628,7 +636,11 @@ name: Sealed<Label> | null, locked: boolean,
  */
 cleared: number | null, };
 
-export type Order = { host: MemberId, run: RunId, head: Head, act: Act, };
+export type Order = { host: MemberId, run: RunId, head: Head, act: Act, 
+/**
+ * What the signer calls itself, for a host, which cannot read the roster's names.
+ */
+by?: string, };
 
 export type Act = { "type": "answer", request: RequestId, digest: Digest, choice: Choice, } | { "type": "reveal", request: RequestId, } | { "type": "context" } | { "type": "read", query: Query, } | { "type": "message", nonce: Nonce, text: string, } | { "type": "take_back", message: Nonce, } | { "type": "launchers" } | { "type": "start", nonce: Nonce, launcher: string, prompt: string, worktree: boolean, } | { "type": "resume", nonce: Nonce, } | { "type": "stop", nonce: Nonce, } | { "type": "turn_off", nonce: Nonce, switch: Switch, };
 
@@ -653,6 +665,10 @@ export type Summary = { run: RunId, alert: RequestId, reason: Reason,
  * The run is done, and has failed.
  */
 failed?: boolean, 
+/**
+ * As in its alert.
+ */
+is_note?: boolean, 
 /**
  * When the limit that holds the run is lifted, for the device to give in its own time zone.
  */

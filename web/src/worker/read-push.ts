@@ -72,8 +72,17 @@ export async function readPush(
 /** Unverified, a summary still gives its kind and where a tap leads, which the relay could as well withhold. */
 async function readItem(item: Item, open?: Opener): Promise<Told> {
   const host = headerOf(item.summary).kid;
-  const { run, alert, reason, failed, until } = unverified(SUMMARY, item.summary);
-  return { host, run, alert, reason, failed, until, ...(await open?.(item, host).catch(() => undefined)) };
+  const { run, alert, reason, failed, is_note, until } = unverified(SUMMARY, item.summary);
+  return {
+    host,
+    run,
+    alert,
+    reason,
+    failed,
+    is_note,
+    until,
+    ...(await open?.(item, host).catch(() => undefined)),
+  };
 }
 
 function readOther(news: News, device?: Device): Reading {

@@ -17,7 +17,7 @@ pub fn ask(payload: &Value) -> Ask {
     let mut fields = Fields::of(whole);
     match tool.as_str() {
         "AskUserQuestion" => match questions(whole) {
-            Some(questions) => Ask::Questions { questions },
+            Some(questions) => Ask::questions(questions),
             None => Ask::Notice {
                 text: "Claude Code has a question.".into(),
             },

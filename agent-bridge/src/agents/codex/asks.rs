@@ -82,7 +82,7 @@ pub fn of_hook(payload: &Value) -> Ask {
 /// The input of a call of the question tool.
 pub fn of_question_call(input: &Value) -> Ask {
     match questions(input) {
-        Some(questions) => Ask::Questions { questions },
+        Some(questions) => Ask::questions(questions),
         None => Ask::Notice {
             text: question_notice(input),
         },
@@ -316,6 +316,7 @@ pub fn of_message(item: &Value) -> Option<Asked> {
         .as_array()
         .filter(|given| !given.is_empty())?;
     let ask = Ask::Questions {
+        diff: None,
         questions: given.iter().map(question).collect::<Option<_>>()?,
     };
     // The call itself ends at once, and its end must not settle the request.

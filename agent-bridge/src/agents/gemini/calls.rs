@@ -159,7 +159,7 @@ pub fn asked(
                 patch: diff_of(field("filePath"), field("fileDiff")),
             },
         ),
-        ("ask_user", Some(questions), _) => Ask::Questions { questions },
+        ("ask_user", Some(questions), _) => Ask::questions(questions),
         (.., [only]) => {
             call.tool = name(only);
             permission(

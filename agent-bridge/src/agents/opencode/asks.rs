@@ -10,7 +10,7 @@ pub fn ask(payload: &Value) -> Ask {
     match payload["type"].as_str().unwrap_or_default() {
         "permission.asked" => permission(payload),
         kind @ "question.asked" => match questions(payload) {
-            Some(questions) => Ask::Questions { questions },
+            Some(questions) => Ask::questions(questions),
             None => unknown_wait(kind, payload),
         },
         kind => unknown_wait(kind, payload),

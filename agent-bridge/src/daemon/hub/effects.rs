@@ -69,8 +69,12 @@ impl Hub {
                 peer,
                 request,
                 choice,
+                ticket,
                 ..
             } => {
+                if let Some(order) = self.orders.signed(ticket) {
+                    self.peers.give_receipt(peer, order);
+                }
                 if let Some(hook) = self.peers.get(peer) {
                     self.audit.answer(request, hook, choice);
                 }

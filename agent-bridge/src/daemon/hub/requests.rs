@@ -143,7 +143,10 @@ impl Hub {
             let Event::Asked(asked) = event else { continue };
             if asked.wait > 0 {
                 peer.respond(Response::Taken);
-                if self.answers.pass_on_inherited(&asked.id, peer, &self.link) {
+                if self
+                    .answers
+                    .pass_on_inherited(&asked.id, peer, &self.link, &self.peers)
+                {
                     return;
                 }
             }

@@ -24,9 +24,9 @@ impl Hub {
                 None => Some(refused("This host no longer knows that run.")),
             },
             Act::Launchers => self.list_launchers(ticket),
-            Act::Start { nonce, .. } if nonce != self.launch_nonce => Some(refused(
-                "The host has moved on since this was sent. Try again.",
-            )),
+            Act::Start { nonce, .. } if nonce != self.launch_nonce => {
+                Some(refused(beckon_protocol::order::STALE_NONCE))
+            }
             Act::Start {
                 nonce,
                 launcher,

@@ -153,6 +153,7 @@ impl Run {
             Event::Closing => self.exited(Exit::Closed, now),
             Event::Exited { exit } => self.exited(exit, now),
             Event::Noted { text } => self.note(&text::line(&text, 2 * MAX_NAME_CHARS), at),
+            Event::Told { text } => self.story.tell(&text),
             Event::AutoApproved(asked) => self.auto_approved(asked, scope, at),
             Event::TurnFailed { .. }
             | Event::Limited { .. }

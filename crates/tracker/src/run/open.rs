@@ -284,7 +284,7 @@ fn title(ask: &Ask, call: &Call) -> String {
             ..call.clone()
         }
         .title(),
-        Ask::Questions { questions } => questions
+        Ask::Questions { questions, .. } => questions
             .first()
             .map(|question| question.text.clone())
             .unwrap_or_default(),

@@ -118,9 +118,7 @@ impl Run {
     /// Replaces the run's nonce if this is it, so that an order works once.
     pub(crate) fn spend(&mut self, nonce: &Nonce) -> Result<(), Verdict> {
         if self.steering.nonce.as_ref() != Some(nonce) {
-            return Err(refused(
-                "The run has moved on since this was sent. Try again.",
-            ));
+            return Err(refused(beckon_protocol::order::STALE_NONCE));
         }
         self.steering.nonce = Some(self.ids.next());
         Ok(())

@@ -25,6 +25,9 @@ pub struct Story {
     last_message: Option<String>,
     #[serde(default)]
     last_paragraph: Option<String>,
+    /// Its last message is a program's note to a person.
+    #[serde(default)]
+    is_note: bool,
     timeline: VecDeque<Moment>,
 }
 
@@ -41,6 +44,7 @@ impl Story {
             fresh: true,
             last_message: None,
             last_paragraph: None,
+            is_note: false,
             timeline,
         }
     }
@@ -124,6 +128,17 @@ impl Story {
         self.last_paragraph = message
             .map(|message| text::last_paragraph(message, MAX_PARAGRAPH_CHARS))
             .filter(|paragraph| !paragraph.is_empty());
+    }
+
+    /// A note is plain text, and its start is what matters.
+    pub fn tell(&mut self, note: &str) {
+        self.last_message = Some(text::excerpt(note, MAX_MESSAGE_CHARS));
+        self.last_paragraph = Some(text::line(note, MAX_PARAGRAPH_CHARS));
+        self.is_note = true;
+    }
+
+    pub fn is_note(&self) -> bool {
+        self.is_note
     }
 
     /// The text is redacted already.

@@ -196,6 +196,10 @@ impl Run {
                 // Notices come on top of the most requests, and the relay refuses an update with too many alerts.
                 alerts.truncate(MAX_ALERTS_PER_RUN);
             }
+            State::Done if self.story.is_note() => alerts.push(Alert {
+                is_note: true,
+                ..alert("Note", Reason::Done, self.since, false)
+            }),
             State::Done => match self.ending.as_ref().filter(|ending| ending.pages) {
                 Some(ending) => {
                     let failed = alert("Failed", Reason::Done, self.since, false);
@@ -258,6 +262,9 @@ impl Run {
                 .last_paragraph()
                 .unwrap_or("Its turn is over.")
                 .to_owned(),
+            (None, Reason::Done) if alert.is_note => {
+                self.story.last_paragraph().unwrap_or_default().to_owned()
+            }
             (None, Reason::Done) => self.cause_of_end(),
             (None, _) => match self
                 .undelivered()

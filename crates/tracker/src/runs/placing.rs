@@ -75,7 +75,11 @@ impl Runs {
 
     /// The live run that a guest was started in.
     pub(crate) fn host_of_guest(&self, origin: &Origin, sender: &Introduction) -> Option<&Run> {
-        let inside = &origin.guest.as_ref()?.inside;
+        let inside = &origin
+            .guest
+            .as_ref()
+            .filter(|guest| !guest.stands_apart)?
+            .inside;
         let run = self
             .starter_of(origin, sender)
             .or_else(|| self.named(inside.as_ref()?));

@@ -86,6 +86,7 @@ impl Story {
         };
         let (since, quiet, busy) = (self.bench.context.now, job != Job::Fails, job == Job::Dies);
         let alerts = Vec::from_iter(reason.map(|reason| Alert {
+            is_note: false,
             id: "end".parse().unwrap(),
             reason,
             since,

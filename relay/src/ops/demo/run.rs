@@ -386,17 +386,7 @@ impl DemoRun {
         self.live.tool = None;
         self.card.trouble = None;
         self.is_unsent = true;
-        let alert = |id, reason| {
-            Some(Alert {
-                id,
-                reason,
-                since,
-                quiet: false,
-                limit: None,
-                begun_by: None,
-                in_background: false,
-            })
-        };
+        let alert = |id, reason| Some(Alert::new(id, reason, since, false));
         let (state, alert) = match self.ahead.pop_front().unwrap_or(Step::Done(0)) {
             Step::Again => return self.go_on_with(self.script.clone(), now),
             Step::Work {

@@ -329,7 +329,7 @@ fn questions() -> Step {
     ];
     Step::Ask {
         title: title.into(),
-        ask: Ask::Questions { questions },
+        ask: Ask::questions(questions),
     }
 }
 

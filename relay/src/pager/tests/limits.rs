@@ -25,6 +25,7 @@ impl Story {
             until,
         });
         let alert = Alert {
+            is_note: false,
             id: id(&format!("{reason:?}")),
             reason,
             since: self.now,

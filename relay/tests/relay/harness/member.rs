@@ -43,6 +43,7 @@ pub fn padded(message: &ToRelay, bytes: usize) -> String {
 /// A blocked run has one alert.
 pub fn envelope(run: &str, state: State) -> Envelope {
     let alert = Alert {
+        is_note: false,
         id: id(&format!("{run}-request")),
         reason: Reason::Blocked,
         since: 0,
@@ -276,6 +277,7 @@ impl Member {
         let gist = opaque(&card[..card.len().min(1400)]);
         let summary = |alert: &Alert| {
             self.sign(&Summary {
+                is_note: false,
                 run: envelope.run.clone(),
                 alert: alert.id.clone(),
                 reason: alert.reason,

@@ -19,7 +19,7 @@ fn offered(ask: &Ask) -> Vec<Choice> {
         reason: "No".into(),
         end_turn,
     }));
-    if let Ask::Questions { questions } = ask {
+    if let Ask::Questions { questions, .. } = ask {
         let first = questions
             .iter()
             .map(|question| question.options.first().map(|offer| offer.label.clone()));

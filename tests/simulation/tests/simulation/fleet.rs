@@ -182,6 +182,7 @@ impl Fleet {
                 choice: tap.choice.clone(),
             };
             let order = Order {
+                by: None,
                 host,
                 run: tap.run.clone(),
                 head,

@@ -132,6 +132,7 @@ impl Relay {
         for alert in &envelope.alerts {
             let run = envelope.run.clone();
             let summary = Summary {
+                is_note: false,
                 run,
                 alert: alert.id.clone(),
                 reason: alert.reason,

@@ -7,9 +7,11 @@ import { spelled } from "../../parts/text.tsx";
 import type { Choice, Question } from "../../wire/index.ts";
 import type { Reply } from "../draft.ts";
 import { type AskOf, DENIAL, type FormProps, type RequestKind, unsentReason } from "../kind.ts";
+import { Lines, linesOf } from "../lines.tsx";
 
 export const questions: RequestKind<AskOf<"questions">> = {
   wants: (ask) => (ask.questions.length > 1 ? count(ask.questions.length, "question") : "A question"),
+  View: ({ ask }) => (ask.diff === undefined ? null : <Lines lines={linesOf(ask.diff, "")} isPatch />),
   Form,
   answering: {
     ...DENIAL,

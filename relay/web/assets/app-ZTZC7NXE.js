@@ -1,0 +1,1 @@
+import"./chunk-PWJO6BPU.js";

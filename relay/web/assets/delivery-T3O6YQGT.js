@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-UZUYGEOR.js";import"./chunk-PJQYQUQO.js";import"./chunk-OGUPXCUH.js";import"./chunk-TPYFM4ZZ.js";import"./chunk-6UC4BHQB.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};

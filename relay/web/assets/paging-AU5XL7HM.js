@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-PJQYQUQO.js";import"./chunk-OGUPXCUH.js";import"./chunk-6UC4BHQB.js";export{r as keepPaging,o as pushing,t as resubscribeAndTest,p as sendTestPage,e as turnOffPaging,m as turnOnPaging};

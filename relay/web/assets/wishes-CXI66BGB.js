@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-DEOYH3M2.js";import"./chunk-6UC4BHQB.js";export{p as keepWishes,m as live,r as timeZone,e as toggled,o as unreadWishes,t as wish};

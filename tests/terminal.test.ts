@@ -1,0 +1,233 @@
+// A terminal as a device: pairing, the `fleet` subcommands, and an owner's commands.
+import assert from "node:assert/strict";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { fetchRecords } from "../web/src/client/audit.ts";
+import { joined } from "../web/src/client/audit-log.ts";
+import { toJson } from "../web/src/model/report.ts";
+import { PASSPHRASE, pairDesk } from "./harness/desk.ts";
+import { Host } from "./harness/host.ts";
+import { bash, tool } from "./harness/model.ts";
+import { Scope } from "./harness/scope.ts";
+import { decisionOf } from "./harness/stand-in.ts";
+import { until } from "./harness/wait.ts";
+import { World } from "./harness/world.ts";
+
+const world = await World.start({ after });
+const { host } = world;
+const phone = await world.device();
+const desk = await pairDesk(world, ["--role", "owner", "--steer"]);
+
+async function blocked(name, call) {
+  const agent = await host.standIn(name);
+  const hook = await agent.block(call);
+  return { agent, hook, request: await phone.request(name) };
+}
+
+async function fails(running, pattern) {
+  const { code, stderr } = await running;
+  assert.match(stderr, pattern);
+  assert.equal(code, 1);
+}
+
+test("a terminal on no host lists a request whole, and its answer reaches the agent once", async () => {
+  const { hook, request } = await blocked("clean up", bash("rm -rf build\x1b[2K\necho two"));
+  const { requests } = await desk.json("fleet", "requests");
+  assert.deepEqual(
+    requests.map(({ id, run, kind, ask }) => [id, run, kind, ask.input.command]),
+    [[request.id, request.run.id, "permission", "rm -rf build\x1b[2K\necho two"]],
+  );
+  assert.match(await desk.ok("fleet", "requests"), /│ rm -rf build‹U\+001B›\[2K\n│ echo two/);
+  assert.match(await desk.ok("fleet", "runs", "--state", "Blocked"), /blocked .* clean up/);
+
+  await fails(desk.run("fleet", "allow", request.id, "--digest", "another"), /not what the agent asked/);
+  await desk.ok("fleet", "allow", request.id.slice(0, 6));
+  assert.equal((await decisionOf(hook)).behavior, "allow");
+  await fails(desk.run("fleet", "deny", request.id), /settled already: Allowed by Desk/);
+  assert.equal((await phone.audit(request)).proof, "both");
+});
+
+test("a wrong or missing passphrase sends nothing, and the keys are in no file in the clear", async (t) => {
+  const { hook, request } = await blocked("guarded", bash("make deploy"));
+  const allow = (env) => desk.machine.run(["fleet", "allow", request.id], { env });
+  await fails(
+    allow({ BECKON_DEVICE_PASSPHRASE: "wrong" }),
+    /not this terminal's passphrase, so nothing was sent/,
+  );
+  await fails(allow({}), /set BECKON_DEVICE_PASSPHRASE/);
+  const file = join(desk.machine.beckonHome, "device.json");
+  assert.equal(statSync(file).mode & 0o777, 0o600);
+  assert.deepEqual(Object.keys(JSON.parse(readFileSync(file, "utf8")).seed), ["salt", "ciphertext"]);
+
+  const other = new Host(new Scope(t));
+  const link = await host.invite("device", "--role", "viewer");
+  await fails(other.run(["pair", link]), /set BECKON_DEVICE_PASSPHRASE/);
+  await fails(other.run(["fleet", "runs"]), /not paired/);
+  const env = { BECKON_DEVICE_PASSPHRASE: PASSPHRASE };
+  await other.ok(["pair", link], { env });
+  await fails(other.run(["fleet", "allow", request.id], { env }), /role does not allow/);
+  await fails(other.run(["invite", "host"], { env }), /no owner's/);
+  await fails(other.run(["pair", link, "--replace"], { env }), /already used/);
+  assert.equal(
+    await other.ok(["run", "--", "sh", "-c", 'echo "[$BECKON_DEVICE_PASSPHRASE]"'], { env }),
+    "[]\n",
+  );
+
+  await desk.ok("fleet", "deny", request.id, "--reason", "Not today");
+  assert.match((await decisionOf(hook)).message, /Not today/);
+});
+
+test("masked input is allowed only by the digest that Reveal gives", async () => {
+  const secret = `ghp_${"a1B2".repeat(9)}`;
+  const { hook, request } = await blocked(
+    "masked",
+    bash(`curl -H "Authorization: token ${secret}" example.com`),
+  );
+  const [listed] = (await desk.json("fleet", "requests")).requests;
+  assert.ok(listed.masked && !JSON.stringify(listed).includes(secret));
+  await fails(desk.run("fleet", "allow", request.id), /fleet reveal/);
+  await fails(desk.run("fleet", "allow", request.id, "--digest", listed.digest), /Reveal it first/);
+  const { ask, digest } = await desk.json("fleet", "reveal", request.id);
+  assert.ok(ask.input.command.includes(secret));
+  await desk.ok("fleet", "allow", request.id, "--digest", digest);
+  assert.equal((await decisionOf(hook)).behavior, "allow");
+});
+
+test("questions take a choice, a number or words", async () => {
+  const options = [{ label: "Red" }, { label: "Blue" }];
+  const questions = ["Which?", "And why?"].map((question) => ({ question, options, multiSelect: false }));
+  const { hook, request } = await blocked("colours", tool("AskUserQuestion", { questions }));
+  await fails(desk.run("fleet", "allow", request.id), /fleet answer/);
+  await fails(desk.run("fleet", "answer", request.id, "2"), /one answer to each question/);
+  await desk.ok("fleet", "answer", request.id, "2", "It is calm");
+  assert.deepEqual((await decisionOf(hook)).updatedInput.answers, {
+    "Which?": "Blue",
+    "And why?": "It is calm",
+  });
+});
+
+test("a script reads a command's output and changes, stops it, and waits for its end", async () => {
+  host.commitFirst({ "a.txt": "one\n", "gone.txt": "old\n" });
+  await host.ok(["steer", "on"]);
+  assert.match(await host.ok(["steer"]), /Steering is on/);
+  assert.match(await host.ok(["auto-approve"]), /Auto-approve is off/);
+  const script =
+    "until [ -e ../go ]; do sleep 0.1; done; echo two >> a.txt; echo new > b.txt; rm gone.txt; echo K=hidden > .env";
+  host.spawn(["run", "--id", "builder", "--", "sh", "-c", `${script}; echo built; exec sleep 600`]);
+  const run = await phone.seesState("builder", "working");
+  await phone.read(run, { type: "changes" });
+  writeFileSync(join(host.home, "go"), "");
+  await until(
+    "its output is read",
+    async () => (await desk.run("fleet", "log", "builder")).stdout === "built\n",
+  );
+
+  const diff = await desk.ok("fleet", "diff", run.id);
+  assert.match(diff, /^# \.env \(new; secret, not shown\)$/m);
+  host.git("stash", "--include-untracked");
+  writeFileSync(join(host.home, "all.diff"), diff);
+  host.git("apply", "../all.diff");
+  assert.deepEqual(
+    [host.read("a.txt"), host.read("b.txt"), host.has("gone.txt")],
+    ["one\ntwo\n", "new\n", false],
+  );
+
+  const early = await desk.run("fleet", "wait", run.id, "--state", "done", "--timeout", "1", "--json");
+  assert.deepEqual([early.code, JSON.parse(early.stdout).outcome], [1, "timed_out"]);
+  const [done, idle] = ["done", "idle"].map((state) =>
+    desk.spawn("fleet", "wait", run.id, "--for", state, "--json"),
+  );
+  await desk.ok("fleet", "stop", run.id);
+  for (const [wait, code, outcome] of [
+    [done, 0, "reached"],
+    [idle, 1, "ended"],
+  ]) {
+    const result = await wait.exited();
+    assert.deepEqual([result.code, JSON.parse(result.stdout).outcome], [code, outcome]);
+  }
+});
+
+test("events go on through the relay's death, miss no settled request, and repeat nothing", async () => {
+  const stream = desk.spawn("fleet", "events");
+  const events = () =>
+    stream.stdout
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
+  const has = (type, id) =>
+    until(`a ${type} event`, () => events().some((event) => event.type === type && event[type].id === id));
+  await stream.prints(/"type":"host"/);
+  const { agent, hook, request } = await blocked("streamed", bash("make one"));
+  await has("request", request.id);
+
+  await world.relay.kill();
+  await stream.prints(/agent-bridge: /);
+  await hook.end();
+  await agent.report("Stop");
+  await world.relay.resume();
+  await has("settled", request.id);
+  const next = await blocked("afterwards", bash("make two"));
+  await has("request", next.request.id);
+  const facts = events()
+    .filter(({ type }) => type !== "host")
+    .map(({ type, at, ...event }) => `${type} ${event[type].id} ${event[type].state} ${at}`);
+  assert.deepEqual(facts, [...new Set(facts)]);
+  await stream.end();
+  await phone.deny(next.request);
+});
+
+test("the terminal's export and the app's verify with the relay down, and no changed word does", async () => {
+  const exported = await desk.json("fleet", "history");
+  assert.match(
+    await desk.ok("fleet", "history"),
+    /Denied by Desk +Signed by the host and the device .* make deploy/,
+  );
+  const { records, sequels } = await fetchRecords(phone.client, null);
+  const { fleet } = phone.client;
+  const apps = toJson(
+    records.map((record) => joined(record, sequels)),
+    (id) => fleet.nameOf(id),
+    0,
+    fleet.roster.entries,
+  );
+  await world.relay.stop();
+  const verify = (text) => desk.run("fleet", "verify", desk.machine.write("export.json", text));
+  for (const text of [JSON.stringify(exported), `\ufeff${apps.join("").replaceAll("\n", "\r\n")}`]) {
+    const { code, stdout, stderr } = await verify(text);
+    assert.equal(code, 0, stdout + stderr);
+    assert.match(stdout, /^([5-9]) of \1 records/);
+  }
+  const denial = exported.records.find(({ reason }) => reason === "Not today");
+  const allowed = exported.records.find(({ allowed }) => allowed);
+  const forgeries = [
+    [{ ...denial, outcome: "Allowed by Desk" }, /its `outcome` is not what was signed/],
+    [{ ...denial, signed: allowed.signed, signed_sequels: [] }, /is not what was signed/],
+    [
+      { ...denial, signed: { ...denial.signed, record: `${denial.signed.record.slice(0, -8)}AAAAAAAA` } },
+      /signature/,
+    ],
+  ];
+  for (const [record, fault] of forgeries) {
+    const { code, stdout } = await verify(JSON.stringify({ ...exported, records: [record] }));
+    assert.match(stdout, fault);
+    assert.equal(code, 1);
+  }
+  await fails(desk.run("fleet", "runs"), /relay|connect/);
+  await world.relay.resume();
+});
+
+test("an owner's terminal manages the fleet with no recovery key, and is removed like any device", async (t) => {
+  const other = await pairDesk(world, ["--role", "viewer"], { owner: t });
+  const { members } = await desk.json("members");
+  assert.equal(members.find(({ id }) => id === other.id).name, "Desk");
+  await new Host(new Scope(t)).join((await desk.json("invite", "host")).invite_url);
+  assert.equal((await desk.json("role", other.id, "owner")).role, "owner");
+
+  const stream = desk.spawn("fleet", "events");
+  await stream.prints(/"type":"host"/);
+  await other.ok("remove", desk.id);
+  await fails(stream.exited(), /this terminal was removed/);
+  await fails(desk.run("fleet", "runs"), /this terminal was removed/);
+  assert.ok((await other.json("fleet", "runs")).runs.some(({ name }) => name === "clean up"));
+});
