@@ -1,4 +1,4 @@
-# The relay, PostgreSQL and HTTPS. See docs/self-hosting.md.
+# The relay, PostgreSQL and HTTPS. See docs/guides/relay.md.
 #   BECKON_DOMAIN=beckon.example.com docker compose up
 services:
   relay:

@@ -29,7 +29,7 @@ test("notify pages with its own words, also from inside a run, and fails where i
   const [{ title, body }] = await phone.receivePush();
   assert.equal(title, "Backup");
   assert.match(body, /^Done, with \[redacted\]\n/);
-  await phone.shows(/Backup[^]*Done, with \[redacted\]/);
+  await phone.shows(/Backup.*Done, with \[redacted\]/s);
   assert.doesNotMatch(await phone.text(), /failed/i);
 
   await world.relay.stop();

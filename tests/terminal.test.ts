@@ -107,23 +107,23 @@ test("questions take a choice, a number or words", async () => {
   });
 });
 
-test("a script reads a command's output and changes, stops it, and waits for its end", async () => {
+test("a script reads an agent's changes and a command's output, stops that, and waits for its end", async () => {
   host.commitFirst({ "a.txt": "one\n", "gone.txt": "old\n" });
   await host.ok(["steer", "on"]);
   assert.match(await host.ok(["steer"]), /Steering is on/);
   assert.match(await host.ok(["auto-approve"]), /Auto-approve is off/);
+  const agent = await host.standIn("editor");
+  await phone.read(await phone.seesState(agent.name, "working"), { type: "changes" });
   const script =
-    "until [ -e ../go ]; do sleep 0.1; done; echo two >> a.txt; echo new > b.txt; rm gone.txt; echo K=hidden > .env";
-  host.spawn(["run", "--id", "builder", "--", "sh", "-c", `${script}; echo built; exec sleep 600`]);
+    "echo two >> a.txt; echo new > b.txt; rm gone.txt; echo K=hidden > .env; echo built; exec sleep 600";
+  host.spawn(["run", "--id", "builder", "--", "sh", "-c", script]);
   const run = await phone.seesState("builder", "working");
-  await phone.read(run, { type: "changes" });
-  writeFileSync(join(host.home, "go"), "");
   await until(
     "its output is read",
     async () => (await desk.run("fleet", "log", "builder")).stdout === "built\n",
   );
 
-  const diff = await desk.ok("fleet", "diff", run.id);
+  const diff = await desk.ok("fleet", "diff", agent.name);
   assert.match(diff, /^# \.env \(new; secret, not shown\)$/m);
   host.git("stash", "--include-untracked");
   writeFileSync(join(host.home, "all.diff"), diff);

@@ -53,7 +53,7 @@ jobs:
         run: |
           name="beckon-$GITHUB_REF_NAME-$TARGET"
           mkdir "$name"
-          cp "target/$TARGET/release/"{agent-bridge,beckon-relay} README.md LICENSE-* packaging/* "$name"
+          cp "target/$TARGET/release/"{agent-bridge,beckon-relay} README.md LICENSE-* packaging/*.service "$name"
           npm ci --ignore-scripts --workspace web --omit dev
           scripts/notices "$TARGET" >"$name/THIRD-PARTY-NOTICES.txt"
           COPYFILE_DISABLE=1 tar -czf "$name.tar.gz" "$name"
@@ -69,13 +69,22 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
+      - name: Pack the npm package
+        run: |
+          for pair in x86_64-unknown-linux-musl=Linux-x86_64 aarch64-unknown-linux-musl=Linux-aarch64 \
+            aarch64-apple-darwin=Darwin-arm64 x86_64-apple-darwin=Darwin-x86_64; do
+            mkdir -p "builds/${pair#*=}"
+            tar -xzf "beckon-$GITHUB_REF_NAME-${pair%=*}.tar.gz" -C "builds/${pair#*=}" --strip-components 1
+          done
+          scripts/pack-npm builds/*
       - name: Draft the release
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          sha256sum beckon-*.tar.gz >SHA256SUMS
+          sha256sum beckon-*.tar.gz beckon-*.tgz >SHA256SUMS
           gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --verify-tag --generate-notes \
-            beckon-*.tar.gz SHA256SUMS
+            beckon-*.tar.gz beckon-*.tgz SHA256SUMS

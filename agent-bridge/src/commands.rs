@@ -13,8 +13,11 @@ mod mcp;
 mod membership;
 mod notify;
 mod preflight;
+mod service;
+mod setup;
 mod status;
 mod switches;
+mod upgrade;
 mod watch;
 
 use crate::agents::install;
@@ -40,6 +43,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make or join a fleet, add the hooks, and page your phone, step by step
+    Setup(setup::Command),
     #[command(flatten)]
     Membership(membership::Command),
     /// Follow, answer and steer every host from this terminal, once it is paired
@@ -49,10 +54,25 @@ enum Command {
         #[arg(ignore_case = true, value_parser = PossibleValuesParser::new(install::agent_names()))]
         agent: Option<String>,
     },
-    /// Take Beckon's hooks out again, leaving the rest as it was
+    /// Take Beckon's hooks out again; with no agent named, also undo the rest of `setup`
     Uninstall {
+        /// Only this agent's hooks
         #[arg(ignore_case = true, value_parser = PossibleValuesParser::new(install::agent_names()))]
         agent: Option<String>,
+        /// Also delete ~/.beckon, with this host's keys, settings and runs
+        #[arg(long, conflicts_with = "agent")]
+        purge: bool,
+    },
+    /// Bring this host back after a reboot, with a systemd or launchd service
+    Service {
+        #[command(subcommand)]
+        action: service::Command,
+    },
+    /// Install the build that the fleet's owners have published
+    Upgrade {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Run any command as one of this host's runs
     Run(wrapper::Arguments),
@@ -108,6 +128,9 @@ enum Command {
     },
     /// Run the daemon in the foreground; hooks start it by themselves
     Daemon {
+        /// If another daemon runs, wait and take its place, as a service does
+        #[arg(long)]
+        standby: bool,
         #[command(subcommand)]
         action: Option<DaemonAction>,
     },
@@ -139,7 +162,7 @@ pub fn main() -> ExitCode {
     }
     // The daemon says so in its log.
     if let Err(mistake) = crate::sys::log::level()
-        && !matches!(command, Command::Daemon { action: None })
+        && !matches!(command, Command::Daemon { action: None, .. })
     {
         complain(&mistake);
     }
@@ -176,9 +199,16 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
             install::install(agent.map(|name| name.to_lowercase()).as_deref())?;
             explain::guards(home)?;
         }
-        Command::Uninstall { agent } => {
-            install::uninstall(agent.map(|name| name.to_lowercase()).as_deref())?
+        Command::Uninstall {
+            agent: Some(name), ..
+        } => install::uninstall(Some(&name.to_lowercase()))?,
+        Command::Uninstall { agent: None, purge } => {
+            let hooks = install::uninstall(None);
+            setup::undo(home, purge && hooks.is_ok()).and(hooks)?;
         }
+        Command::Setup(command) => block_on(command.run(home))?,
+        Command::Service { action } => service::command(action, home)?,
+        Command::Upgrade { json } => upgrade::command(home, json)?,
         Command::Run(arguments) => return wrapper::run(arguments, home),
         Command::Ask(command) => ask::command(command, home)?,
         Command::Notify(command) => notify::command(command, home)?,
@@ -197,12 +227,17 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
         Command::Redact { terminal } => {
             beckon_redact::filter(stdin().lock(), stdout().lock(), terminal)?
         }
-        Command::Daemon { action: None } => block_on(daemon::run(home.clone()))?,
+        Command::Daemon {
+            action: None,
+            standby,
+        } => block_on(daemon::run(home.clone(), standby))?,
         Command::Daemon {
             action: Some(DaemonAction::Stop),
+            ..
         } => say(control::stop(home)?)?,
         Command::Daemon {
             action: Some(DaemonAction::Restart),
+            ..
         } => {
             control::restart(home)?;
             say("A new daemon has started.")?;
@@ -215,4 +250,30 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
         Command::Hook { agent } => return Ok(hook::main(&[agent])),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manuals_list_of_commands_is_written_from_these() {
+        let command = Cli::command();
+        command.clone().debug_assert();
+        let options = clap_markdown::MarkdownOptions::new()
+            .title("The commands of agent-bridge".into())
+            .show_footer(false)
+            .show_table_of_contents(false);
+        let text =
+            clap_markdown::help_markdown_command_custom(&command, &options).replace("###### ", "");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/commands.md");
+        std::fs::write(
+            path,
+            format!(
+                "<!-- Generated by `cargo test`. Do not edit. -->\n{}\n",
+                text.trim_end()
+            ),
+        )
+        .unwrap();
+    }
 }

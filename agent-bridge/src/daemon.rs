@@ -60,14 +60,24 @@ const LAST_INPUTS: (Duration, Duration) = (Duration::from_millis(10), Duration::
 const LAST_WORK: Duration = Duration::from_secs(4);
 /// How long a stopping daemon waits for the relay to take its last word.
 const LAST_WORD: Duration = Duration::from_secs(2);
+const STANDBY_POLL: Duration = Duration::from_secs(2);
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 const MAX_DESCRIPTORS: u64 = 65_536;
 
-/// Runs until it is told to stop.
-pub async fn run(home: Home) -> anyhow::Result<()> {
-    home.create()?;
-    let mut lock = Lock::take(&home)?;
+/// Runs until it is told to stop. On `standby`, as a service is, it waits for any other daemon to end first.
+pub async fn run(home: Home, standby: bool) -> anyhow::Result<()> {
     ipc::remember_program();
+    let mut lock = loop {
+        home.create()?;
+        match Lock::take(&home) {
+            Err(_) if standby => time::sleep(STANDBY_POLL).await,
+            taken => break taken?,
+        }
+        // It has been upgraded, and the service starts the new program.
+        if !ipc::is_program_current() {
+            return Ok(());
+        }
+    };
     log::start_for_daemon(&home);
     allow_more_descriptors();
 

@@ -9,6 +9,7 @@ pub mod home;
 pub mod log;
 pub mod output;
 pub mod process;
+pub mod program;
 pub mod project;
 pub mod runfiles;
 pub mod runtime;

@@ -185,6 +185,7 @@ impl Sandbox {
         let mut socket = self.fleet.connect(&self.keys, Some(&self.pass)).await?;
         let seen = ToRelay::Seen {
             seen: self.sign(&Seen {
+                bridge: None,
                 head: self.fleet.roster.head(),
                 health: None,
             }),

@@ -1,4 +1,4 @@
-//! One module for each row of docs/performance.md.
+//! One module for each row of docs/contributing/benchmarks.md.
 
 pub mod crowd;
 pub mod day;

@@ -10,6 +10,8 @@
 //! | `GET /v1/roster?from=N` | signed in | | [`Entries`] |
 //! | `GET /v1/link-key` | a device invite | | its one of the [`LinkKeys`], or null |
 //! | `POST /v1/fleets/{fleet}/roster` | see [`Entries`] | [`Entries`] | [`Head`] |
+//! | `PUT /v1/builds/{sha256}/{part}` | owner, recovery key | that part's bytes | 204 |
+//! | `GET /v1/fleets/{fleet}/builds/{sha256}` | anyone | | a build that the roster names; with `/{part}`, that part |
 //! | `GET /v1/socket` | see [`crate::wire`] | | a WebSocket |
 //! | `POST /v1/poll` | see [`Poll`] | a `hello` | [`Poll`] |
 //! | `GET /v1/hosts` | device, recovery key | | a list of [`crate::wire::HostView`] |

@@ -6,7 +6,7 @@ use crate::ids::{MemberId, PersonId};
 use crate::keys::{Keyring, Keys, PublicKey, SecretKey, Seed};
 use crate::roster::link::InviteLink;
 use crate::roster::{
-    Action, Entry, Epoch, Grant, Label, Pass, Profile, Role, Roster, RosterError, Rotation,
+    Action, Build, Entry, Epoch, Grant, Label, Pass, Profile, Role, Roster, RosterError, Rotation,
 };
 use crate::seal::{CannotOpen, ReadingKeys, Sealed, Sealer, Wrapped};
 use crate::signed::Signed;
@@ -163,6 +163,15 @@ impl Roster {
             },
         )?;
         Ok(person)
+    }
+
+    pub fn publish(
+        &mut self,
+        owner: &Keyring,
+        build: Build,
+        at: Millis,
+    ) -> Result<(), RosterError> {
+        self.write(owner, at, Action::Publish { build })
     }
 
     /// Removes a member or revokes an invite, and replaces the reading key if it could read.

@@ -2,11 +2,13 @@
 //! [`crate::manage`] writes them. `web/src` holds the same rules, and shared cases keep the two equal.
 
 mod approvals;
+mod builds;
 mod entry;
 pub mod link;
 mod people;
 
 pub use approvals::{CLOCK_TOLERANCE, MAX_APPROVAL_MS, MAX_APPROVALS, Permit, Terms};
+pub use builds::{BUILD_PART_BYTES, Build, INSTALL_SCRIPT, MAX_BUILD_BYTES, PLATFORMS};
 pub use entry::{Action, Entry, Grant, Label, LinkKeys, Pass, Role, Rotation};
 pub use people::{Cover, Escalation, MAX_COVER_MS, MAX_PEOPLE, Person, Profile};
 
@@ -152,6 +154,8 @@ pub struct Roster {
     people: people::People,
     /// Those that were not revoked, by their entries' digests.
     approvals: BTreeMap<Digest, approvals::Approval>,
+    /// Each with its signer, oldest first.
+    builds: Vec<(MemberId, Build)>,
 }
 
 impl<'a> From<&'a Roster> for Readers<'a> {
@@ -205,6 +209,7 @@ impl Roster {
             link_keys: LinkKeys::new(),
             people: people::People::default(),
             approvals: BTreeMap::new(),
+            builds: Vec::new(),
         };
         entries.try_for_each(|entry| roster.append(entry))?;
         Ok(roster)
@@ -343,6 +348,7 @@ impl Roster {
                 self.add_approval(signed.digest(), signer, at, until, permits)?
             }
             Action::Revoke { approval } => self.revoke_approval(&approval)?,
+            Action::Publish { build } => self.builds.push((signer, build)),
         }
         if summary_key.is_some() {
             self.current_mut().summary_key = summary_key;

@@ -41,7 +41,7 @@ fn the_web_apps_types_are_written_from_these() {
     types!(Order Act Parcel Reply Verdict Summary Gist Push News Item Subscription Paging QuietHours);
     types!(PageView Cause Fate Hold Info Founding Challenge SignIn Session Entries Poll Records);
     types!(StoredRecord Problem Code ToRelay FromRelay Audience PushTrouble DeviceDelivery Delivery HostView);
-    types!(Marked NewPaging PersonId Profile Cover Terms Permit Job Reference);
+    types!(Marked NewPaging PersonId Profile Cover Terms Permit Job Reference Build);
     types!(Query Reading Passage Said ChangedFile FileChange Withheld Hunk Launcher LastLines);
     macro_rules! constants {
         ($($name:ident)*) => { $(text += &format!("\nexport const {} = {};\n", stringify!($name), $name);)* };
@@ -87,5 +87,10 @@ fn the_web_apps_types_are_written_from_these() {
     readings.add_kind::<LastLines>();
     readings.add_parser::<Reading>(validators::UnknownFields::Dropped);
     std::fs::write(format!("{folder}/readings.ts"), readings.finish()).unwrap();
+    let notice = PRELUDE.lines().next().unwrap();
+    let install = format!(
+        "{notice}\nexport const PLATFORMS = {PLATFORMS:?};\nexport const INSTALL_SCRIPT = {INSTALL_SCRIPT:?};\n"
+    );
+    std::fs::write(format!("{folder}/install.ts"), install).unwrap();
     std::fs::write(format!("{folder}/shapes.ts"), validators::shapes()).unwrap();
 }

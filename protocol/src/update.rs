@@ -152,6 +152,10 @@ pub struct Seen {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub health: Option<Sealed<Health>>,
+    /// `PLATFORM=SHA256` of the bridge that it runs, once the roster names any build.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub bridge: Option<String>,
 }
 
 /// A [`Health`] has at most this many warnings, of this many characters each.

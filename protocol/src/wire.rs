@@ -6,7 +6,7 @@
 //! `report` for each run, and `synced`. Roster entries always come before whatever depends on them.
 
 use crate::Millis;
-use crate::api::{Entries, Problem};
+use crate::api::{Entries, Problem, SignIn};
 use crate::ids::{MemberId, RequestId, RunId};
 use crate::order::{Parcel, Reply};
 use crate::page::{PageView, Summary};
@@ -35,6 +35,8 @@ pub enum ToRelay {
         token: String,
         head: Head,
     },
+    /// In place of `hello`, with the proof that would buy a token. That spares the app a round trip.
+    SignIn { sign_in: SignIn, head: Head },
     /// Host: a run's state, and a summary for each of its alerts.
     Report {
         update: Signed<Update>,

@@ -161,6 +161,7 @@ fn a_signature_holds_for_one_purpose_one_fleet_and_every_byte() {
     let sign = || {
         Signed::new(
             &Seen {
+                bridge: None,
                 head: roster.head(),
                 health: None,
             },

@@ -1,6 +1,7 @@
 //! What the relay listens on: TLS, HTTP, WebSockets, signing in and the web app.
 
 pub mod app;
+mod builds;
 mod http;
 mod links;
 pub mod listener;

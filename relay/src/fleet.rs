@@ -209,7 +209,7 @@ impl Fleet {
             }
             ToRelay::Order { host, parcel } if is_device => self.order(connection, host, parcel),
             ToRelay::Looking { looking } if is_device => self.look(from, connection, looking),
-            ToRelay::Hello { .. } => {
+            ToRelay::Hello { .. } | ToRelay::SignIn { .. } => {
                 return Err(Problem::new(Code::BadRequest, "say hello once, first"));
             }
             _ => {

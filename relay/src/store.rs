@@ -1,6 +1,7 @@
 //! All of the relay's SQL, for SQLite and PostgreSQL alike.
 
 mod admissions;
+mod builds;
 mod bulletins;
 mod claims;
 mod columns;

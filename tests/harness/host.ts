@@ -61,7 +61,7 @@ export class Host {
 
   /** Makes a fleet, and gives the first owner's link. */
   async init(link) {
-    const { recovery_key, invite_url } = JSON.parse(await this.ok(["init", link, "--json"]));
+    const { recovery_key, invite_url } = JSON.parse(await this.ok(["init", link, "--json", "--no-publish"]));
     this.recoveryKey = recovery_key;
     return invite_url;
   }

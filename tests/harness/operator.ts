@@ -45,7 +45,7 @@ export function fetchTls(port, path, ca, servername = DOMAIN) {
 
 /** The block of that language in the self-hosting guide, so that what is tested is what people paste. */
 export function recipe(language) {
-  const guide = readFileSync(join(REPOSITORY, "docs/self-hosting.md"), "utf8");
+  const guide = readFileSync(join(REPOSITORY, "docs/guides/relay.md"), "utf8");
   return guide.split(`\`\`\`${language}\n`)[1].split("```")[0];
 }
 

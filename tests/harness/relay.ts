@@ -12,13 +12,17 @@ export class Relay {
   #command;
   #lives = [];
 
-  /** `database` comes from `startPostgres`; `publicUrl` is where a proxy in front of the relay listens;
-   * `enter` goes before the command. */
-  static async start(scope, { push, database, publicUrl, pageGrace = 0, args = [], enter = [] } = {}) {
+  /** `database` comes from `startPostgres`; `publicUrl` is where a proxy in front of the relay listens, and `onAddress`
+   * tells that proxy where to lead; `enter` goes before the command. */
+  static async start(
+    scope,
+    { push, database, publicUrl, pageGrace = 0, args = [], enter = [], onAddress = undefined } = {},
+  ) {
     const relay = new Relay();
     relay.#scope = scope;
     relay.data = scope.directory();
     relay.address = `127.0.0.1:${await freePort()}`;
+    onAddress?.(relay.address);
     relay.url = publicUrl ?? `http://${relay.address}`;
     relay.#command = [
       ...enter,

@@ -37,9 +37,9 @@ export class World {
   }
 
   /** A paired phone. */
-  async phone(options = {}) {
+  async phone(options = {}, ...inviteArgs) {
     const phone = await Phone.start(this.scope, this.push, options);
-    await phone.pair(await this.deviceLink());
+    await phone.pair(await this.deviceLink(...inviteArgs));
     return phone;
   }
 

@@ -304,6 +304,27 @@ fn settings_path(agent: &Agent) -> anyhow::Result<PathBuf> {
     })
 }
 
+pub fn is_any_present() -> bool {
+    AGENTS.iter().any(|agent| is_present(agent))
+}
+
+/// Those that have no API for a user's turn, and so take a reply only under `run`.
+pub fn typed_agents() -> impl Iterator<Item = &'static Agent> {
+    AGENTS
+        .iter()
+        .copied()
+        .filter(|agent| agent.attend.is_none() && agent.installation.plugin.is_none())
+}
+
+/// The files that `install` may write.
+pub fn settings_paths() -> impl Iterator<Item = PathBuf> {
+    AGENTS.iter().filter_map(|agent| settings_path(agent).ok())
+}
+
+pub fn is_bridge_on_path() -> bool {
+    is_on_path(PROGRAM)
+}
+
 /// Whether that agent seems to be on this host.
 pub fn is_present(agent: &Agent) -> bool {
     is_on_path(agent.name)

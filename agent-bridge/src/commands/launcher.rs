@@ -166,7 +166,7 @@ fn add(arguments: Add, home: &Home) -> anyhow::Result<()> {
     )?;
     if agent_in(&words).is_none() {
         say(
-            "Its command does not name the agent, so Beckon will not type at its prompt; see docs/steering.md.",
+            "Its command does not name the agent, so Beckon will not type at its prompt; see docs/reference/steering.md.",
         )?;
     }
     if !Config::in_force(home).config.steer {

@@ -1,12 +1,14 @@
 //! The commands that make, join and manage a fleet. They talk to the relay themselves and need no daemon.
 
-mod authority;
+pub(super) mod authority;
 mod enter;
-mod invite;
+pub(super) mod founding;
+pub(super) mod invite;
 mod members;
 mod pair;
+pub(super) mod publish;
 mod recovery;
-mod show;
+pub(super) mod show;
 
 use crate::sys::home::Home;
 use crate::sys::log::log;
@@ -34,6 +36,8 @@ pub enum Command {
     Remove(members::Remove),
     /// Change what a device may do
     Role(members::SetRole),
+    /// Put bridge programs on the relay, for install lines and `upgrade`
+    Publish(publish::Publish),
     /// Make a new recovery key, and end the old one
     ReplaceRecoveryKey(recovery::Replace),
     /// Follow a relay that has moved, or show the current one
@@ -48,7 +52,7 @@ impl Command {
             Self::Remove(_) | Self::Role(_) | Self::ReplaceRecoveryKey(_) => {
                 matches!(Membership::load(home), Ok(Some(_)))
             }
-            Self::Pair(_) | Self::Invite(_) | Self::Members(_) => false,
+            Self::Pair(_) | Self::Publish(_) | Self::Invite(_) | Self::Members(_) => false,
         }
     }
 }
@@ -64,6 +68,7 @@ pub async fn run(command: Command, home: &Home) -> Result<()> {
         Command::Init(init) => init.run(home).await,
         Command::Join(join) => join.run(home).await,
         Command::Pair(pair) => pair.run(home).await,
+        Command::Publish(publish) => publish.run(home).await,
         Command::Invite(invite) => invite.run(home).await,
         Command::Members(list) => list.run(home).await,
         Command::Remove(remove) => remove.run(home).await,
@@ -73,7 +78,7 @@ pub async fn run(command: Command, home: &Home) -> Result<()> {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 struct Common {
     /// Trust this CA too, from now on (PEM)
     #[arg(long, value_name = "FILE")]
@@ -112,7 +117,7 @@ impl From<RoleName> for Role {
     }
 }
 
-fn parse_name(text: &str) -> Result<String, String> {
+pub(super) fn parse_name(text: &str) -> Result<String, String> {
     let name = text.trim();
     let fits = (1..=MAX_NAME_CHARS).contains(&name.chars().count());
     if fits {

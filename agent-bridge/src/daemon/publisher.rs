@@ -2,6 +2,7 @@
 
 use super::counter::Counter;
 use crate::sys::clock;
+use crate::sys::program;
 use crate::uplink::Uplink;
 use crate::uplink::membership::Membership;
 use beckon_protocol::Millis;
@@ -21,6 +22,7 @@ use beckon_tracker::Run;
 use serde::Serialize;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
 /// Of a failed command's last lines. Any further device asks the host for them.
 const MAX_COPIES: usize = 16;
@@ -141,8 +143,16 @@ impl Publisher {
         }
         self.seen = Some(warnings.clone());
         let health = (!warnings.is_empty()).then(|| self.sealer.seal(&Health { warnings }));
+        // Hashing the program takes a moment, which a fleet with no build to compare it with is spared.
+        static HASH: LazyLock<Option<String>> = LazyLock::new(|| program::own_hash().ok());
+        let hash = self
+            .roster()
+            .latest_builds()
+            .next()
+            .and_then(|_| HASH.as_ref());
         self.uplink.send(ToRelay::Seen {
             seen: self.sign(&Seen {
+                bridge: hash.map(|hash| format!("{}={hash}", program::platform())),
                 head: self.roster().head(),
                 health,
             }),

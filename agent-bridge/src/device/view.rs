@@ -167,12 +167,7 @@ impl View {
     /// A device has cleared it from the list, and it has not changed since.
     pub fn is_cleared(&self, run: &Run) -> bool {
         let cleared = self.notes.get(&run.key).and_then(|note| note.cleared);
-        cleared == Some(run.envelope.since)
-            && run
-                .card
-                .requests
-                .iter()
-                .all(|request| request.terminal_only.is_some())
+        cleared == Some(run.envelope.since) && !run.envelope.busy
     }
 
     /// Whether a host is in the fleet and has yet to tell this relay of its runs.

@@ -1,6 +1,6 @@
 //! What a roster's entries say. Whether one may say it is for [`super::Roster`] to judge.
 
-use super::{Cover, Permit, Profile, Terms};
+use super::{Build, Cover, Permit, Profile, Terms};
 use crate::Millis;
 use crate::ids::{Digest, MemberId, PersonId};
 use crate::keys::{Keys, PublicKey};
@@ -145,6 +145,8 @@ pub enum Action {
     },
     /// By any device that may answer.
     Revoke { approval: Digest },
+    /// By an owner: the bridge that hosts of one platform are to run.
+    Publish { build: Build },
 }
 
 /// A new reading key.

@@ -77,7 +77,7 @@ impl<T: DeserializeOwned, S: Sync, const LIMIT: usize> FromRequest<S> for Body<T
     }
 }
 
-pub async fn read_body<T: DeserializeOwned>(request: Request, limit: usize) -> Result<T, Refusal> {
+pub async fn read_raw_body(request: Request, limit: usize) -> Result<Vec<u8>, Refusal> {
     let late = |_| {
         Problem::new(
             Code::BadRequest,
@@ -86,9 +86,13 @@ pub async fn read_body<T: DeserializeOwned>(request: Request, limit: usize) -> R
     };
     let permit = permit_of(request.extensions()).clone();
     let body = request.into_body();
-    let bytes = timeout(permit.patience().body, read_bytes(body, &permit, limit))
+    timeout(permit.patience().body, read_bytes(body, &permit, limit))
         .await
-        .map_err(late)??;
+        .map_err(late)?
+}
+
+pub async fn read_body<T: DeserializeOwned>(request: Request, limit: usize) -> Result<T, Refusal> {
+    let bytes = read_raw_body(request, limit).await?;
     serde_json::from_slice(&bytes).map_err(|error| {
         let message = format!(
             "the body is not the JSON that this route takes (at column {})",

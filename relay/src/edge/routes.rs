@@ -3,7 +3,7 @@
 use crate::edge::http::{
     Body, Caller, Refusal, limit_unread, permit_of, read_body, with_common_headers,
 };
-use crate::edge::{app, poll, sign_in, socket};
+use crate::edge::{app, builds, poll, sign_in, socket};
 use crate::fleet::{Input, Who};
 use crate::relay::served::ServedFleet;
 use crate::relay::session::OLDEST_VERSION;
@@ -47,6 +47,12 @@ pub fn router(relay: Arc<Relay>) -> Router {
         .route("/v1/info", get(info))
         .route("/v1/fleets", post(found))
         .route("/v1/fleets/{fleet}/roster", post(append))
+        .route("/v1/fleets/{fleet}/builds/{sha256}", get(builds::whole))
+        .route(
+            "/v1/fleets/{fleet}/builds/{sha256}/{part}",
+            get(builds::part),
+        )
+        .route("/v1/builds/{sha256}/{part}", put(builds::put_part))
         .route("/v1/challenge", post(sign_in::challenge))
         .route("/v1/sign-in", post(sign_in::sign_in))
         .route("/v1/roster", get(roster))

@@ -38,7 +38,8 @@ impl Admit {
         let text = match self.json {
             true => serde_json::json!({ "init_url": link, "expires": expires }).to_string(),
             false => format!(
-                "Make another fleet with this line. It works once, for a day:\n\n  agent-bridge init '{link}'\n"
+                "Make another fleet with this line. It works once, for a day:\n\n  agent-bridge setup '{link}'\n\n\
+                 A script that wants only the fleet runs this in its place:\n\n  agent-bridge init '{link}'\n"
             ),
         };
         say(&text)

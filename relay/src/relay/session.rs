@@ -33,21 +33,29 @@ pub struct Session {
 
 impl Session {
     pub async fn open(relay: &Arc<Relay>, permit: &Permit, hello: &[u8]) -> Result<Self, Problem> {
-        let Ok(ToRelay::Hello {
-            version,
-            token,
-            head,
-        }) = serde_json::from_slice(hello)
-        else {
-            return Err(Problem::new(
-                Code::BadRequest,
-                "the first message must be a hello",
-            ));
+        let (fleet, bearer, head) = match serde_json::from_slice(hello) {
+            Ok(ToRelay::Hello {
+                version,
+                token,
+                head,
+            }) => {
+                check_version(version)?;
+                let bearer = relay.tokens.bearer(&token)?;
+                permit.begin_serving();
+                (relay.identify(&bearer).await?.0, bearer, head)
+            }
+            Ok(ToRelay::SignIn { sign_in, head }) => {
+                permit.begin_serving();
+                let (fleet, bearer) = relay.prove(sign_in).await?;
+                (fleet, bearer, head)
+            }
+            _ => {
+                return Err(Problem::new(
+                    Code::BadRequest,
+                    "the first message must be a hello",
+                ));
+            }
         };
-        check_version(version)?;
-        let bearer = relay.tokens.bearer(&token)?;
-        permit.begin_serving();
-        let (fleet, _) = relay.identify(&bearer).await?;
         permit.count_as_member(&fleet.quota);
         let is_behind = fleet.with(|fleet| fleet.roster().standing(&head)) == Standing::Behind;
         if relay.store.is_shared()

@@ -107,6 +107,7 @@ impl Store {
         for table in [
             "entries",
             "link_keys",
+            "builds",
             "hosts",
             "devices",
             "deliveries",

@@ -26,8 +26,9 @@ const KEPT: [&str; 14] = [
     "records",
     "unreadable",
 ];
-/// Two are of relays that are running, and a link's key could not be erased from a backup.
-const LEFT_OUT: [&str; 3] = ["claims", "writers", "link_keys"];
+/// Two are of relays that are running, and a link's key could not be erased from a backup. Builds would be most of its
+/// size, and `agent-bridge publish` puts them back.
+const LEFT_OUT: [&str; 4] = ["claims", "writers", "link_keys", "builds"];
 
 impl Store {
     /// Relays may go on writing meanwhile.

@@ -1,4 +1,4 @@
-//! The limits that docs/relay.md lists, each against a relay that would die of using too much memory.
+//! The limits that docs/reference/limits.md lists, each against a relay that would die of using too much memory.
 
 use crate::harness::{Api, Connection, Database, World, envelope, id, opaque, padded};
 use crate::routing::converse;
@@ -144,6 +144,7 @@ async fn a_message_or_a_body_past_its_size_is_refused() {
         .send_padded(
             ToRelay::Seen {
                 seen: host.sign(&Seen {
+                    bridge: None,
                     head: host.head.clone(),
                     health: None,
                 }),

@@ -90,15 +90,24 @@ export class Api {
 
   async token(signal?: AbortSignal): Promise<string> {
     if (this.#session && Date.now() < this.#session.renewAt) return this.#session.token;
-    const { challenge } = await this.request<W.Challenge>("POST", "challenge", { signal });
-    const body: W.SignIn = {
-      proof: await sign(SIGN_IN, { challenge }, this.signer, this.fleet),
-      pass: this.pass,
-      version: VERSION,
-    };
+    const body = await this.#proof(signal);
     const { token, expires_in } = await this.request<W.Session>("POST", "sign-in", { body, signal });
     this.#session = { token, renewAt: Date.now() + (expires_in * 1000) / 2 };
     return token;
+  }
+
+  /** A connection's first message. With no token at hand it carries a proof, which takes one round trip and not two. */
+  async greeting(head: W.Head): Promise<W.ToRelay> {
+    const session = this.#session;
+    if (session && Date.now() < session.renewAt)
+      return { type: "hello", version: VERSION, token: session.token, head };
+    return { type: "sign_in", sign_in: await this.#proof(), head };
+  }
+
+  async #proof(signal?: AbortSignal): Promise<W.SignIn> {
+    const { challenge } = await this.request<W.Challenge>("POST", "challenge", { signal });
+    const proof = await sign(SIGN_IN, { challenge }, this.signer, this.fleet);
+    return { proof, pass: this.pass, version: VERSION };
   }
 
   signOut(): void {

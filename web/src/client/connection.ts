@@ -1,10 +1,10 @@
 // Keeps one connection to the relay alive, and hands its messages on in order.
 import type { FromRelay, Head, ToRelay } from "../wire/index.ts";
-import { SILENCE_SECONDS, VERSION } from "../wire/index.ts";
+import { SILENCE_SECONDS } from "../wire/index.ts";
 import type { Api } from "./api.ts";
 import { takesAnyOrder } from "./fleet.ts";
 import { Opening } from "./opening.ts";
-import { type Ends, openPoll, openSocket, type Send } from "./transport.ts";
+import { type Ends, openSocket, type Send } from "./transport.ts";
 import { codeOf, Refusal, Trouble } from "./trouble.ts";
 import { WorkQueue } from "./work-queue.ts";
 
@@ -103,14 +103,18 @@ export class Connection {
   }
 
   async #open(ends: Ends): Promise<Send | undefined> {
-    const token = await this.api.token();
-    const hello: ToRelay = { type: "hello", version: VERSION, token, head: this.listener.head() };
-    if (ends.life.signal.aborted) return undefined;
+    const greet = () => this.api.greeting(this.listener.head());
     const trySocket = Date.now() >= this.#pollUntil;
     this.polling = false;
-    const socket = trySocket ? await openSocket(this.api, hello, ends) : undefined;
-    if (socket || ends.life.signal.aborted) return socket;
+    if (trySocket) {
+      // The socket opens while the challenge is fetched.
+      const hello = greet();
+      const [socket] = await Promise.all([openSocket(this.api, hello, ends), hello]);
+      if (socket || ends.life.signal.aborted) return socket;
+    }
     this.polling = true;
+    const [{ openPoll }, hello] = await Promise.all([import("./polling.ts"), greet()]);
+    if (ends.life.signal.aborted) return undefined;
     const poll = await openPoll(this.api, hello, ends);
     if (trySocket) this.#pollUntil = Date.now() + POLL_FOR_MS;
     return poll;

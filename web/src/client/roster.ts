@@ -286,7 +286,7 @@ export class Roster {
       else if (action.type === "assign") this.assign(at, action);
       else if (action.type === "cover") this.cover(signer, at, action);
       else if (action.type === "approve") this.approve(digest, signer, at, action);
-      else this.revoke(at, action);
+      else if (action.type !== "publish") this.revoke(at, action);
     }
     if (namesKeys && summary_key && (await onCurve(summary_key))) this.summaryKey = summary_key;
     this.digests.push(digest);

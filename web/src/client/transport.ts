@@ -1,5 +1,5 @@
-// One connection's worth of messages, over a WebSocket or long polling. Neither retries.
-import type { FromRelay, Poll, ToRelay } from "../wire/index.ts";
+// One connection's worth of messages, over a WebSocket. It does not retry.
+import type { FromRelay, ToRelay } from "../wire/index.ts";
 import type { Api } from "./api.ts";
 
 /** A proxy that swallows the upgrade may never answer; past this, polling is the quicker way. */
@@ -14,7 +14,11 @@ export interface Ends {
 export type Send = (message: ToRelay) => void;
 
 /** Resolves once the relay has said something, and with undefined where no WebSocket gets through. */
-export function openSocket(api: Api, hello: ToRelay, { receive, life }: Ends): Promise<Send | undefined> {
+export function openSocket(
+  api: Api,
+  hello: Promise<ToRelay>,
+  { receive, life }: Ends,
+): Promise<Send | undefined> {
   return new Promise<Send | undefined>((resolve) => {
     if (!api.platform.WebSocket) return resolve(undefined);
     const socket = new api.platform.WebSocket(`${api.relay.replace(/^http/i, "ws")}/v1/socket`);
@@ -32,7 +36,7 @@ export function openSocket(api: Api, hello: ToRelay, { receive, life }: Ends): P
     life.signal.addEventListener("abort", end);
     socket.onerror = () => {};
     socket.onclose = end;
-    socket.onopen = () => send(hello);
+    socket.onopen = () => hello.then(send).catch(end);
     socket.onmessage = ({ data }) => {
       heard = true;
       clearTimeout(timer);
@@ -44,20 +48,4 @@ export function openSocket(api: Api, hello: ToRelay, { receive, life }: Ends): P
       }
     };
   }).catch(() => undefined);
-}
-
-export async function openPoll(api: Api, hello: ToRelay, { receive, life }: Ends): Promise<Send> {
-  const { signal } = life;
-  const { session } = await api.request<Poll>("POST", "poll", { body: hello, signal });
-  const post = <T>(path: string, body?: unknown) =>
-    api.request<T>("POST", `poll/${path}`, { body, signal, headers: { "beckon-poll": session } });
-  const end = () => life.abort();
-  const listen = async () => {
-    while (!signal.aborted) for (const message of await post<FromRelay[]>("receive")) receive(message);
-  };
-  listen().catch(end);
-  let sending: Promise<unknown> = Promise.resolve();
-  return (message) => {
-    sending = sending.then(() => signal.aborted || post("send", [message])).catch(end);
-  };
 }

@@ -3,6 +3,7 @@
 import type { JSX } from "preact";
 import { useId, useMemo, useState } from "preact/hooks";
 import { encode } from "uqr";
+import { installLine } from "../client/builds.ts";
 import { invite } from "../client/enrol.ts";
 import { namesThisMachine } from "../client/link.ts";
 import { isOwner } from "../client/roster.ts";
@@ -131,14 +132,13 @@ export function InviteSheet({ kind, onClose }: { kind: "device" | "host"; onClos
 }
 
 function Made({ id, url, type }: { id: string; url: string; type: Grant["type"] }): JSX.Element {
-  const [copied, setCopied] = useState(false);
-  const task = useTask();
   const quoted = `'${url.replaceAll("'", "%27")}'`;
   const [text, how] = {
     device: [url, "Scan this on the new device, or open the link there."],
-    host: [`agent-bridge join ${quoted}`, "Run this on the host yourself, never through an agent."],
+    host: [`agent-bridge setup ${quoted}`, "Run this on the host yourself, never through an agent."],
     hosts: [`BECKON_JOIN=${quoted} agent-bridge run -- claude`, "Start each sandbox's agent like this."],
   }[type] as [string, string];
+  const line = type === "device" ? undefined : installLine(device().fleet.roster, device().api.relay, url);
   const newcomer = [...device().fleet.roster.joined].find(([, member]) => member.invite === id);
   if (newcomer)
     return (
@@ -154,20 +154,41 @@ function Made({ id, url, type }: { id: string; url: string; type: Grant["type"] 
           and invite from that address.
         </Note>
       )}
-      <p>{how}</p>
+      {line && (
+        <>
+          <p>
+            This line installs agent-bridge, joins the fleet and adds the hooks. Run it yourself, never
+            through an agent.
+          </p>
+          <Secret text={line} label="Copy the install line" isMain />
+          <p class="caption">Where agent-bridge is installed already:</p>
+        </>
+      )}
+      {!line && <p>{how}</p>}
       {type === "device" && <QrCode text={url} />}
-      <pre class="exact secret">{text}</pre>
-      <Button
-        kind="primary"
-        onClick={() => task.run(() => navigator.clipboard.writeText(text).then(() => setCopied(true)))}
-      >
-        {copied ? "Copied" : "Copy"}
-      </Button>
-      <Problem text={task.error} />
+      <Secret text={text} label="Copy" isMain={!line} />
       <p class="caption">
         It works {type === "hosts" ? "for" : "once, within"} {duration(LIFE_MS[type])}, and is shown only now.
         Keep it secret while it works.
       </p>
+    </>
+  );
+}
+
+function Secret({ text, label, isMain }: { text: string; label: string; isMain: boolean }): JSX.Element {
+  const [copied, setCopied] = useState(false);
+  const task = useTask();
+  const copy = () => task.run(() => navigator.clipboard.writeText(text).then(() => setCopied(true)));
+  return (
+    <>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
+      <pre class="exact secret" tabIndex={0}>
+        {text}
+      </pre>
+      <Button kind={isMain ? "primary" : undefined} onClick={copy}>
+        {copied ? "Copied" : label}
+      </Button>
+      <Problem text={task.error} />
     </>
   );
 }

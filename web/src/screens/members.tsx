@@ -2,13 +2,14 @@
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { isBehind } from "../client/builds.ts";
 import { remove, setRole } from "../client/enrol.ts";
 import { isOwnBusiness } from "../client/people.ts";
 import { admits, isOwner, mayAnswer } from "../client/roster.ts";
 import { isFailing } from "../model/outlook.ts";
 import { grantWords } from "../model/roles.ts";
 import { visible } from "../model/visible.ts";
-import { moment } from "../model/words.ts";
+import { count, moment } from "../model/words.ts";
 import { Button, Note, Problem, Section } from "../parts/controls.tsx";
 import { Sheet } from "../parts/forms.tsx";
 import { useTask } from "../parts/hooks.ts";
@@ -53,6 +54,23 @@ function Ailment({ id }: { id: string }): JSX.Element | null {
   );
 }
 
+function isOutdated(id: string): boolean {
+  const { roster, hosts } = device().fleet;
+  const host = hosts.get(id);
+  return host !== undefined && isBehind(host, roster);
+}
+
+function Outdated({ all }: { all: Entry[] }): JSX.Element | null {
+  const many = all.filter(({ id }) => isOutdated(id)).length;
+  if (many === 0) return null;
+  return (
+    <Note>
+      <b>{count(many, "host is", "hosts are")} behind the published build.</b> Run{" "}
+      <code>agent-bridge upgrade</code> there.
+    </Note>
+  );
+}
+
 function entries(): Entry[] {
   const { roster, hosts } = device().fleet;
   const members = [...roster.joined].filter(([id]) => !roster.removed.has(id));
@@ -84,7 +102,7 @@ function entries(): Entry[] {
         id,
         kind: "host",
         online: view?.online && device().status === "live",
-        detail: contact + (view?.pass ? " · sandbox" : ""),
+        detail: contact + (view?.pass ? " · sandbox" : "") + (isOutdated(id) ? " · needs an upgrade" : ""),
       };
     }),
     // An expired reusable invite still vouches for the sandboxes that it let in.
@@ -203,6 +221,7 @@ export function Screen(): JSX.Element {
       {all.map(({ id }) => (
         <Ailment key={id} id={id} />
       ))}
+      <Outdated all={all} />
       <LeftOpen />
       <ExpiringLinks />
       <Section title="Devices" aside={add("device")}>

@@ -22,7 +22,7 @@ export function Recover({ onBack }: { onBack(): void }): JSX.Element {
   return (
     <LonePage title="Recover your fleet">
       <p class="lead">
-        The key that <code>agent-bridge init</code> printed makes this device an owner. It is used once here,
+        The key that <code>agent-bridge setup</code> printed makes this device an owner. It is used once here,
         and not kept.
       </p>
       <Form onSubmit={submit}>

@@ -83,7 +83,7 @@ function Pair({ onRecover }: { onRecover(): void }): JSX.Element {
         ) : (
           <>
             See which coding agent needs you, and answer it. Start with the link from{" "}
-            <code>agent-bridge init</code>, or from an owner.
+            <code>agent-bridge setup</code>, or from an owner.
           </>
         )}
       </p>

@@ -136,7 +136,7 @@ export type Action = { "type": "found", recovery: Keys, reading: PublicKey, } | 
 /**
  * Whose the newcomer will be.
  */
-person?: PersonId, } | { "type": "join", keys: Keys, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, rotation?: Rotation, } | { "type": "set_role", device: MemberId, role: Role, steer: boolean, } | { "type": "remove", id: MemberId, rotation: Rotation | null, } | { "type": "rekey", rotation: Rotation, } | { "type": "replace_recovery", recovery: Keys, rotation: Rotation, } | { "type": "name", person: PersonId, profile: Profile, } | { "type": "assign", id: MemberId, person: PersonId | null, } | { "type": "cover", cover: Cover | null, } | { "type": "approve", until: number, terms: Sealed<Terms>, permits: { [key in MemberId]: Wrapped<Permit> }, } | { "type": "revoke", approval: Digest, };
+person?: PersonId, } | { "type": "join", keys: Keys, label: Sealed<Label>, wrap: Wrapped<ReadingSecret> | null, rotation?: Rotation, } | { "type": "set_role", device: MemberId, role: Role, steer: boolean, } | { "type": "remove", id: MemberId, rotation: Rotation | null, } | { "type": "rekey", rotation: Rotation, } | { "type": "replace_recovery", recovery: Keys, rotation: Rotation, } | { "type": "name", person: PersonId, profile: Profile, } | { "type": "assign", id: MemberId, person: PersonId | null, } | { "type": "cover", cover: Cover | null, } | { "type": "approve", until: number, terms: Sealed<Terms>, permits: { [key in MemberId]: Wrapped<Permit> }, } | { "type": "revoke", approval: Digest, } | { "type": "publish", build: Build, };
 
 /**
  * A new reading key.
@@ -577,7 +577,11 @@ export type Seen = { head: Head,
 /**
  * Absent while nothing is wrong.
  */
-health?: Sealed<Health>, };
+health?: Sealed<Health>, 
+/**
+ * `PLATFORM=SHA256` of the bridge that it runs, once the roster names any build.
+ */
+bridge?: string, };
 
 /**
  * What keeps a host from seeing its agents, or from telling of them.
@@ -876,7 +880,7 @@ head: Head | null, };
 
 export type Code = "bad_request" | "unauthorized" | "forbidden" | "unknown_fleet" | "unknown_member" | "removed" | "invite_spent" | "invite_expired" | "invite_revoked" | "conflict" | "version" | "limit" | "not_found" | "unavailable" | "other";
 
-export type ToRelay = { "type": "hello", version: number, token: string, head: Head, } | { "type": "report", update: Signed<Update>, summaries: Array<Signed<Summary>>, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "synced", runs: Array<RunId>, } | { "type": "seen", seen: Signed<Seen>, } | { "type": "record", record: Signed<Record>, } | { "type": "reply", device: MemberId, reply: Signed<Reply>, } | { "type": "order", host: MemberId, parcel: Wrapped<Parcel>, } | { "type": "looking", looking: boolean, } | { "type": "ping", n: number, } | { "type": "pong", n: number, } | { "type": "unknown" };
+export type ToRelay = { "type": "hello", version: number, token: string, head: Head, } | { "type": "sign_in", sign_in: SignIn, head: Head, } | { "type": "report", update: Signed<Update>, summaries: Array<Signed<Summary>>, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "synced", runs: Array<RunId>, } | { "type": "seen", seen: Signed<Seen>, } | { "type": "record", record: Signed<Record>, } | { "type": "reply", device: MemberId, reply: Signed<Reply>, } | { "type": "order", host: MemberId, parcel: Wrapped<Parcel>, } | { "type": "looking", looking: boolean, } | { "type": "ping", n: number, } | { "type": "pong", n: number, } | { "type": "unknown" };
 
 export type FromRelay = { "type": "welcome", version: number, head: Head, now: number, } | { "type": "roster", roster: Entries, } | { "type": "audience", audience: Audience, } | { "type": "deliveries", devices: Array<DeviceDelivery>, } | { "type": "refresh" } | { "type": "order", parcel: Wrapped<Parcel>, } | { "type": "recorded", request: RequestId, } | { "type": "host", host: HostView, } | { "type": "host_gone", host: MemberId, } | { "type": "run", update: Signed<Update>, } | { "type": "run_gone", host: MemberId, run: RunId, } | { "type": "live", live: Signed<LiveUpdate>, } | { "type": "mark", mark: Signed<Mark>, } | { "type": "synced" } | { "type": "reply", reply: Signed<Reply>, } | { "type": "undelivered", host: MemberId, } | { "type": "page", page: PageView, } | { "type": "back" } | { "type": "refused", problem: Problem, 
 /**
@@ -1015,6 +1019,12 @@ export type Reference = { name: string,
  * The host's word, which may be anything.
  */
 url: string, };
+
+export type Build = { platform: string, version: string, 
+/**
+ * In hexadecimal, as `sha256sum` prints it.
+ */
+sha256: string, bytes: number, };
 
 export type Query = { "type": "conversation", subagent: SubagentId | null, before: number | null, known: Digest | null, } | { "type": "call", subagent: SubagentId | null, position: number, call: string, } | { "type": "changes", request: RequestId | null, } | { "type": "diff", request: RequestId | null, file: Digest, } | { "type": "output", piece: string | null, };
 

@@ -21,7 +21,7 @@ const KEY_VARIABLE: &str = "BECKON_RECOVERY_KEY";
 const WRONG_KEY: &str = "that is not this fleet's recovery key; copy it again, whole";
 const REPLACED_KEY: &str = "that recovery key was replaced; use the newer one";
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Access {
     /// The relay's address, on a machine that is not in the fleet
     #[arg(long, value_name = "URL")]
@@ -159,7 +159,27 @@ impl Access {
     }
 }
 
-impl Authority<'_> {
+impl<'a> Authority<'a> {
+    /// For whoever has just made the fleet.
+    pub async fn of_founder(
+        home: &'a Home,
+        url: &str,
+        mut relay: Relay,
+        key: Keyring,
+        mut roster: Roster,
+    ) -> Result<Self> {
+        let session = relay.sign_in(&key, roster.fleet(), None).await?;
+        relay.level(&mut roster, session.head).await?;
+        Ok(Self {
+            home,
+            url: url.to_owned(),
+            relay,
+            key,
+            roster,
+            is_member: true,
+        })
+    }
+
     /// Each person's name.
     pub fn people(&self) -> Result<BTreeMap<PersonId, String>> {
         let reading = self.roster.reading_keys(&self.key)?;

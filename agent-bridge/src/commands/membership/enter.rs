@@ -1,18 +1,21 @@
 //! `init`, `join` and `relay`: the commands that write this host's membership.
 
+use super::founding::{Founded, found};
 use super::invite::DEVICE_LIFETIME;
+use super::publish::publish_own;
 use super::{Common, parse_name, show};
 use crate::device::identity::Identity;
 use crate::sys::clock::relay_now;
 use crate::sys::home::Home;
+use crate::sys::log::complain;
 use crate::uplink::joining::{FOR_A_DEVICE, Newcomer, follow, host_link, host_name, join};
 use crate::uplink::membership::{self, Membership};
 use crate::uplink::net::{Error, Relay, Step, relay_url};
 use anyhow::{Result, bail};
-use beckon_protocol::api::{Code, Founding};
-use beckon_protocol::keys::{Keyring, Seed};
-use beckon_protocol::roster::link::{InviteLink, Link, RecoveryKey};
-use beckon_protocol::roster::{Grant, Head, Role, Roster};
+use beckon_protocol::api::Code;
+use beckon_protocol::keys::Keyring;
+use beckon_protocol::roster::link::{InviteLink, Link};
+use beckon_protocol::roster::{Grant, Role, Roster};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -22,6 +25,9 @@ pub struct Init {
     /// Let the first device also send prompts and stop runs
     #[arg(long)]
     steer: bool,
+    /// Do not put this program on the relay for other hosts to install
+    #[arg(long)]
+    no_publish: bool,
     #[command(flatten)]
     newcomer: NewcomerArgs,
     #[command(flatten)]
@@ -76,75 +82,48 @@ impl Init {
             }
         };
         let newcomer = self.newcomer.resolve();
-        let _lock = membership::turn_to_enter(home).await?;
-        if let Some(Membership { relay, .. }) = newcomer.existing(home)? {
-            bail!(
-                "this host is already in a fleet, at {relay}; add a phone with `agent-bridge invite device`, or leave that fleet with --replace"
-            );
-        }
-        let mut relay = Relay::new(&self.common.dialer(home)?, &url)?;
-        relay.check().await?;
-        relay.dialer().remember(home)?;
-
-        let recovery_seed = Seed::random();
-        let seed = Seed::random();
-        let at = relay_now();
-        let name = newcomer.name;
-        let recovery = Keyring::new(&recovery_seed);
-        let host = Keyring::new(&seed);
-        let expires = at + DEVICE_LIFETIME;
-        let mut roster = Roster::found(&recovery, at);
-        let own = roster.invite(&recovery, Grant::Host, &name, at, expires)?;
-        roster.join_with(&Keyring::new(&own.seed), host.keys(), &name, at)?;
         let owner = Grant::Device {
             role: Role::Owner,
             steer: self.steer,
         };
-        let link = Link::Invite(roster.invite(&recovery, owner, "First device", at, expires)?)
-            .to_url(&url);
-        let fleet = roster.fleet().clone();
-        let founding = Founding::of(&roster, token);
-        let staged = Membership {
-            relay: url.clone(),
-            tag_seed: seed.clone(),
-            seed,
-            pass: None,
-            roster,
-        }
-        .stage(home)?;
-
-        if let Err(error) = relay.post::<Head>("fleets", &founding).await {
-            if error.code() == Some(Code::InviteExpired) {
-                bail!(
-                    "this link has expired; make a new one where the relay runs, with `beckon-relay admit`"
-                );
+        let invite = |roster: &mut Roster, recovery: &Keyring| {
+            let expires = relay_now() + DEVICE_LIFETIME;
+            Ok((
+                roster.invite(recovery, owner, "First device", relay_now(), expires)?,
+                expires,
+            ))
+        };
+        let show = |founded: &Founded, (invite, expires)| {
+            let link = Link::Invite(invite).to_url(&founded.url);
+            let key = founded.recovery.to_text();
+            let json = json!({
+                "recovery_key": key, "invite_url": link, "expires": expires,
+                "fleet": founded.recovery.fleet, "host": founded.host, "relay": founded.url,
+            });
+            show::print_without_fail(
+                self.common.json,
+                json,
+                show::founded(&newcomer.name, &key, &link, founded.relay.target()),
+            )
+        };
+        let founded = found(
+            home,
+            &self.common.dialer(home)?,
+            (url, token),
+            &newcomer,
+            invite,
+            show,
+        )
+        .await?;
+        if !self.no_publish {
+            match founded.sign_in(home).await {
+                Ok(mut authority) => publish_own(&mut authority).await,
+                Err(error) => complain(&format!(
+                    "this program was not published ({error:#}); run `agent-bridge publish` later"
+                )),
             }
-            if error.code() == Some(Code::InviteSpent) {
-                bail!(
-                    "this link was already used, or is not this relay's; use the newest one that the relay printed, or join its fleet with a link from `agent-bridge invite host`"
-                );
-            }
-            // The fleet may have been made, and only the answer lost.
-            if error.problem.is_some() || relay.sign_in(&host, &fleet, None).await.is_err() {
-                return Err(error.into());
-            }
         }
-        // Whatever happens to the file, the fleet exists now and its key must be shown.
-        let committed = staged.commit();
-        let key = RecoveryKey {
-            fleet: fleet.clone(),
-            seed: recovery_seed,
-        }
-        .to_text();
-        let json = json!({
-            "recovery_key": key, "invite_url": link, "expires": expires, "fleet": fleet, "host": host.id(), "relay": url,
-        });
-        let shown = show::print_without_fail(
-            self.common.json,
-            json,
-            show::founded(&name, &key, &link, relay.target()),
-        );
-        committed.and(shown)
+        Ok(())
     }
 }
 

@@ -110,14 +110,17 @@ impl Invite {
             .await?;
         let id = Keyring::new(&invite.seed).id().clone();
         let link = Link::Invite(invite).to_url(&authority.url);
-        let json = json!({ "invite_url": link, "id": id, "grant": grant, "label": label, "expires": expires });
+        let mut json = json!({ "invite_url": link, "id": id, "grant": grant, "label": label, "expires": expires });
+        let mut advice = show::invited(grant, expires, &link, authority.relay.target());
+        if !grant.is_device() {
+            let line = install_line(&mut authority, &link).await;
+            advice = format!("{}\n\n{advice}", show::install_line(line.as_deref()));
+            json["install_line"] = line.into();
+        }
         // The link stands alone on stdout, for `$(…)`.
         show::print(shared.access.common.json, json, || link.clone())?;
         if !shared.access.common.json {
-            log(&format!(
-                "\n{}",
-                show::invited(grant, expires, &link, authority.relay.target())
-            ));
+            log(&format!("\n{advice}"));
         }
         Ok(())
     }
@@ -154,6 +157,26 @@ impl Invite {
             }
         }
     }
+}
+
+/// None where the relay lacks a program for it to install, as after a restore.
+async fn install_line(authority: &mut Authority<'_>, link: &str) -> Option<String> {
+    let build = authority.roster.latest_builds().next()?;
+    let route = format!(
+        "fleets/{}/builds/{}/0",
+        authority.roster.fleet(),
+        build.sha256
+    );
+    let first_part = authority
+        .relay
+        .call(hyper::Method::GET, &route, Vec::new())
+        .await;
+    let is_lost =
+        first_part.is_err_and(|error| error.code() == Some(beckon_protocol::api::Code::NotFound));
+    authority
+        .roster
+        .install_line(&authority.url, link)
+        .filter(|_| !is_lost)
 }
 
 fn find_person(authority: &Authority, wanted: &str) -> Result<PersonId> {

@@ -64,39 +64,63 @@ pub fn invited(granted: Grant, expires: Millis, link: &str, relay: &Target) -> S
             grant(granted),
         ),
         Grant::Host => format!(
-            "On the new host, run `agent-bridge join LINK`. It works once, until {until}.{reach}"
+            "On a host that has agent-bridge, run `agent-bridge setup LINK`, or `agent-bridge join LINK` to join and do no more.\n\
+  It works once, until {until}.{reach}"
         ),
         Grant::Hosts { cap } => format!(
-            "In each sandbox, run `BECKON_JOIN=LINK agent-bridge run -- COMMAND`.\n\
+            "In each sandbox that has agent-bridge, run `BECKON_JOIN=LINK agent-bridge run -- COMMAND`.\n\
              It admits up to {cap} hosts at a time, until {until}.{reach}"
         ),
     }
 }
 
+pub fn install_line(line: Option<&str>) -> String {
+    match line {
+        Some(line) => format!("This line installs agent-bridge on a new host, joins the fleet and adds the hooks:\n\n{}", beckon_redact::text::printable(line)),
+        None => "Run `agent-bridge publish` once, and you also get a line that installs agent-bridge from the relay.".to_owned(),
+    }
+}
+
+pub fn reaches_phones(relay: &Target) -> bool {
+    relay.tls && !relay.is_loopback()
+}
+
+/// `then` are the commands to run once the relay has its new address.
+pub fn how_to_reach_phones(relay: &Target, then: &[&str]) -> String {
+    let listen = if relay.port == USUAL_PORT {
+        String::new()
+    } else {
+        format!("--listen 127.0.0.1:{} ", relay.port)
+    };
+    format!(
+        "A real phone needs HTTPS under a name that stays the same.\n   \
+         With no domain of your own, Tailscale Funnel gives you one:\n\n     \
+         tailscale funnel --bg {port}    # prints https://NAME.ts.net\n     \
+         beckon-relay serve {listen}--public-url https://NAME.ts.net    # in place of the running relay\n     \
+         {then}",
+        port = relay.port,
+        then = then.join("\n     "),
+    )
+}
+
 /// A QR code, or why a phone could not use one.
 fn for_a_phone(link: &str, role: Role, relay: &Target, in_colour: bool) -> String {
-    if relay.is_loopback() || !relay.tls {
-        let works = if relay.is_loopback() {
-            "The link works in a browser on this machine. "
-        } else {
-            ""
-        };
-        let listen = if relay.port == USUAL_PORT {
-            String::new()
-        } else {
-            format!("--listen 127.0.0.1:{} ", relay.port)
-        };
-        return format!(
-            "   {works}A real phone needs HTTPS under a name that stays the same.\n   \
-             With no domain of your own, Tailscale Funnel gives you one:\n\n     \
-             tailscale funnel --bg {port}    # prints https://NAME.ts.net\n     \
-             beckon-relay serve {listen}--public-url https://NAME.ts.net    # in place of the running relay\n     \
-             agent-bridge relay https://NAME.ts.net\n     \
-             agent-bridge invite device --role {role}",
-            role = role_name(role),
-            port = relay.port,
-        );
+    if reaches_phones(relay) {
+        return qr_code(link, in_colour);
     }
+    let works = if relay.is_loopback() {
+        "The link works in a browser on this machine. "
+    } else {
+        ""
+    };
+    let invite = format!("agent-bridge invite device --role {}", role_name(role));
+    format!(
+        "   {works}{}",
+        how_to_reach_phones(relay, &["agent-bridge relay https://NAME.ts.net", &invite])
+    )
+}
+
+pub fn qr_code(link: &str, in_colour: bool) -> String {
     let Ok(code) = QrCode::with_error_correction_level(link, EcLevel::L) else {
         return String::new();
     };

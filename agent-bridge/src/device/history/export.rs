@@ -1,4 +1,4 @@
-//! The history as JSON, in the format that the app exports too, and checking such a file with no network.
+//! The history as JSON, with the fields of the app's export and two more, and checking such a file with no network.
 
 use super::{Checked, Proof, words};
 use crate::device::directory::Directory;

@@ -209,6 +209,7 @@ impl Host {
     fn seen(&self) -> ToRelay {
         ToRelay::Seen {
             seen: self.sign(&Seen {
+                bridge: None,
                 head: self.roster.head(),
                 health: None,
             }),

@@ -1,0 +1,1 @@
+import"./chunk-IWZET75Z.js";

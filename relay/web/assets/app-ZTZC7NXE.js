@@ -1,1 +1,0 @@
-import"./chunk-PWJO6BPU.js";

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-E534LJCO.js";import"./chunk-337UAXLF.js";import"./chunk-Z6LKGHRI.js";import"./chunk-TPYFM4ZZ.js";import"./chunk-PWJO6BPU.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};
