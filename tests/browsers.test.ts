@@ -42,7 +42,7 @@ for (const [name, start] of [
       `${JSON.stringify({ type: "assistant", message: { content: [say("I counted in **cents**.")] } })}\n`,
     );
     const hook = await agent.block(bash("npm test -- --watch=false"));
-    await browser.shows("npm test -- --watch=false");
+    await browser.shows(/Run a command.*npm test -- --watch=false/s);
     await browser.shoot("request");
     await browser.tap("Allow");
     assert.equal((await decisionOf(hook)).behavior, "allow");
