@@ -7,6 +7,7 @@ import { geminiOn } from "./harness/gemini.ts";
 import { BRIDGE } from "./harness/host.ts";
 import { say } from "./harness/model.ts";
 import { opencodeOn } from "./harness/opencode.ts";
+import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 const world = await World.start({ after });
@@ -39,7 +40,11 @@ for (const [name, open] of Object.entries(AGENTS)) {
     }
     assert.doesNotMatch(agent.model.heard, /through Beckon|NOT USER INPUT|pasted_content/);
     const run = await device.seesState(name, "idle");
-    const { passages } = await device.read(run, { type: "conversation" });
+    // An agent may tell of a turn's end before it has written that to its transcript.
+    const { passages } = await until("the last reply is in the transcript", async () => {
+      const page = await device.read(run, { type: "conversation" });
+      return JSON.stringify(page).includes("It is done.") && page;
+    });
     const spoken = linesOf(passages).filter(({ said }) => ["prompt", "reply"].includes(said.type));
     assert.deepEqual(
       spoken.map(({ said }) => said.text.trim()),

@@ -59,7 +59,12 @@ test("ask --json tells an answer from a decline and a timeout, and no changed re
     host.run(["fleet", "verify", host.write("receipt.json", JSON.stringify(result))]);
   assert.match((await verify(answered)).stdout, /signed this answer.*\n│ Ship it\?\nYes/);
   const reworded = { ...answered.receipt, ask: answered.receipt.ask.replace("Ship", "Drop") };
-  for (const forged of [{ ...declined, outcome: "answered" }, { ...answered, receipt: reworded }, timedOut]) {
+  for (const forged of [
+    { ...declined, outcome: "answered" },
+    { ...answered, receipt: reworded },
+    { ...answered, receipt: { ...answered.receipt, ask: null } },
+    timedOut,
+  ]) {
     assert.equal((await verify(forged)).code, 1);
   }
 });
@@ -84,10 +89,24 @@ test("an answer does not hold for a diff that has changed, and a diff that canno
 
   for (const [text, why] of [
     ["", /is empty/],
+    [Buffer.from("+caf\xe9\n", "latin1"), /not UTF-8/],
     ["+x\n".repeat(60_000), /too large/],
   ]) {
     assert.match((await host.run(["ask", "Apply?", "--diff", host.write("x.diff", text)])).stderr, why);
   }
+});
+
+test("a receipt leaves out a diff that holds a secret, and verifies against that diff alone", async () => {
+  const secret = `ghp_${"a1B2".repeat(9)}`;
+  const file = host.write("secret.diff", `${DIFF} token = ${secret}\n`);
+  const asking = host.spawn(["ask", "Rotate?", "--choice", "Yes", "--json", "--diff", file]);
+  await device.answer(await device.reveal(await device.request("Rotate?")), YES);
+  const { stdout } = await asking.exited();
+  assert.ok(!stdout.includes(secret));
+  const verify = (...args) => host.run(["fleet", "verify", host.write("receipt.json", stdout), ...args]);
+  assert.match((await verify("--diff", file)).stdout, /signed this answer/);
+  assert.match((await verify()).stderr, /add --diff FILE/);
+  assert.match((await verify("--diff", host.write("x.diff", DIFF))).stderr, /not given to the diff/);
 });
 
 test("the deploy recipe shows its diff on a phone, and deploys only on a signed yes", async (t) => {

@@ -70,6 +70,9 @@ test("a script starts five workers, waits for them, and collects five diffs", as
   const diffs = readdirSync(project).filter((file) => file.endsWith(".diff"));
   assert.deepEqual(
     diffs.map((file) => readFileSync(join(project, file), "utf8")).sort(),
-    parts.map((n) => `--- /dev/null\n+++ b/part.txt\n@@ -0,0 +1,1 @@\n+part-${n}\n`),
+    parts.map(
+      (n) =>
+        `diff --git a/part.txt b/part.txt\nnew file mode 100644\n--- /dev/null\n+++ b/part.txt\n@@ -0,0 +1,1 @@\n+part-${n}\n`,
+    ),
   );
 });

@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import {
   appendFileSync,
+  chmodSync,
   copyFileSync,
   existsSync,
   mkdirSync,
@@ -83,7 +84,7 @@ test("a changed byte, a cut download, a lost build or another platform installs 
           .write(bytes.subarray(0, 1000), () => response.destroy()),
       /cut short/,
     ],
-    [(response) => response.writeHead(404).end(), /download failed/],
+    [(response) => response.writeHead(404).end(), /did not give that build/],
   ];
   const before = filesIn(machine.home);
   const refuses = async (text, why) => {
@@ -197,7 +198,24 @@ test("with no terminal, setup does what its flags say, and uninstall leaves the 
   assert.match(late.stdout, /Steering is on.*#beckon-device.*Waiting for it to pair/s);
   assert.match(late.stderr, /no test page was confirmed within 1 s/);
 
-  assert.match(await machine.ok(["uninstall"]), /Steering is off.*keys stay/s);
+  const elsewhere = { env: { BECKON_HOME: machine.scope.directory() } };
+  assert.match((await machine.run(["service", "install"], elsewhere)).stderr, /not this host's service/);
+  assert.match(await machine.ok(["service", "uninstall"], elsewhere), /No service of this host's/);
+  const rc = join(machine.home, ".bashrc");
+  const withOwn = `${readFileSync(rc, "utf8")}type claude\nclaude() { echo own; }\nclaude`;
+  assert.match(
+    await succeeds(
+      start(machine, ["bash", "-O", "expand_aliases", "-c", withOwn.slice(withOwn.indexOf("# >>>"))]),
+    ),
+    /run -- claude "\$@".*\nown\n$/s,
+  );
+  chmodSync(rc, 0o444);
+  const stuck = await machine.run(["uninstall", "--purge"]);
+  assert.match(stuck.stderr, /the rest is undone: .*read-only/);
+  assert.match(await machine.ok(["steer"]), /Steering is off/);
+  chmodSync(rc, 0o644);
+
+  assert.match(await machine.ok(["uninstall"]), /Removed the alias.*keys stay/s);
   assert.match(
     readFileSync(join(machine.tools, "calls"), "utf8"),
     /enable agent-bridge.*enable-linger.*disable --now.*disable-linger/s,

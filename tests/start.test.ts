@@ -67,7 +67,7 @@ test("Start leads to a confirmed page in three steps, and to a second host in on
   };
   await answer(/No phone can reach the relay.*tailscale funnel.*Go on all the same/s);
   const [key] = await terminal.watch("the recovery key", (screen) => screen.match(/beckon-recovery\.\S+/));
-  await answer("Press Enter once you have saved it");
+  await answer("Press Enter once you have saved");
   await answer("Turn steering on?");
   await answer(/Add an alias to \S+\.bashrc/);
   const [pairing] = await terminal.watch("the phone's link", (screen) =>

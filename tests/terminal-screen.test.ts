@@ -1,6 +1,5 @@
 // `agent-bridge fleet`, in a real terminal.
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { pairDesk } from "./harness/desk.ts";
@@ -21,15 +20,15 @@ const screen = await new Terminal().open(world.scope, [BRIDGE, "fleet"], {
 await screen.shows("No runs.");
 
 async function choose(name) {
+  const rowOf = (text, pattern) => text.split("\n").findIndex((line) => line.match(pattern));
   await screen.shows(name);
-  await screen.press("Home");
-  await screen.watch(`${name} is chosen`, async (text) => {
-    const lines = text.split("\n");
-    const steps =
-      lines.findIndex((line) => line.includes(name)) - lines.findIndex((line) => line.startsWith("›"));
-    if (steps !== 0) await screen.press(steps > 0 ? "Down" : "Up");
-    return steps === 0;
-  });
+  for (;;) {
+    const text = await screen.screen();
+    const [at, wanted] = [rowOf(text, /^›/), rowOf(text, name)];
+    if (at === wanted) return;
+    await screen.press(wanted > at ? "Down" : "Up");
+    await screen.watch("the choice has moved", (now) => rowOf(now, /^›/) !== at);
+  }
 }
 
 test("no typing or pasting answers, and an agent's text cannot drive the terminal", async () => {
@@ -67,10 +66,14 @@ test("consent needs all of a request to have been shown, its secret too", async 
   await screen.watch("it is revealed", (text) => !text.includes("r reveal"));
   await screen.press("a", "C-y");
   await screen.shows("Read all of it first");
-  await screen.press("PageDown");
-  await screen.shows(secret);
+  await screen.tmux("resize-window", "-x", "100", "-y", "24");
+  await screen.watch("it has been paged to its end", async (text) => {
+    await screen.press("PageDown", "PageDown");
+    return text.includes(secret) && !text.includes("more lines");
+  });
   await screen.press("C-y");
   assert.equal((await decisionOf(hook)).behavior, "allow");
+  await screen.tmux("resize-window", "-x", "160", "-y", "60");
 });
 
 test("a request that takes the place of the one being answered is not answered", async () => {
@@ -83,6 +86,11 @@ test("a request that takes the place of the one being answered is not answered",
   await agent.report("Stop");
   await agent.report("UserPromptSubmit", { prompt: "again" });
   const second = await agent.block(bash("make second"));
+  await screen.shows("Bash: make second");
+  await screen.type("and so on");
+  await screen.press("C-y");
+  await screen.shows(/cannot be sent.*│ and so on/s);
+  await screen.press("C-c");
   await screen.shows("│ make second");
   await screen.press("C-y", "d", "C-y");
   assert.equal((await decisionOf(second)).behavior, "deny");
@@ -101,11 +109,6 @@ test("with the real Claude Code, it answers, shows the conversation and the diff
   await screen.shows("│ sed -i s/price/cents/ cart.js");
   await screen.press("a");
   await screen.shows("Ctrl-Y allow");
-  if (process.env.BECKON_SHOTS)
-    writeFileSync(
-      join(process.env.BECKON_SHOTS, "fleet.ansi"),
-      await screen.tmux("capture-pane", "-p", "-e"),
-    );
   await screen.press("C-y", "2");
   await screen.shows(/User\s+│ Count in cents\s+→ Bash sed.*\s+Agent\s+│ Shall I run the slow suite\?/);
   await screen.press("3");
@@ -159,6 +162,8 @@ test("it says when it is not live, and gives the terminal back", async () => {
   await world.relay.stop();
   await screen.shows("Not live");
   await screen.press("q");
-  await screen.exited();
-  assert.equal((await screen.tmux("display", "-p", "#{alternate_on} #{pane_dead_status}")).trim(), "0 0");
+  await screen.watch(
+    "it has exited cleanly",
+    async () => (await screen.tmux("display", "-p", "#{alternate_on} #{pane_dead_status}")) === "0 0\n",
+  );
 });

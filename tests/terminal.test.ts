@@ -115,7 +115,7 @@ test("a script reads an agent's changes and a command's output, stops that, and 
   const agent = await host.standIn("editor");
   await phone.read(await phone.seesState(agent.name, "working"), { type: "changes" });
   const script =
-    "echo two >> a.txt; echo new > b.txt; rm gone.txt; echo K=hidden > .env; echo built; exec sleep 600";
+    "echo two >> a.txt; printf '⚠️\u00a0new' > b.txt; touch empty.py; rm gone.txt; echo K=hidden > .env; echo built; exec sleep 600";
   host.spawn(["run", "--id", "builder", "--", "sh", "-c", script]);
   const run = await phone.seesState("builder", "working");
   await until(
@@ -130,8 +130,10 @@ test("a script reads an agent's changes and a command's output, stops that, and 
   host.git("apply", "../all.diff");
   assert.deepEqual(
     [host.read("a.txt"), host.read("b.txt"), host.has("gone.txt")],
-    ["one\ntwo\n", "new\n", false],
+    ["one\ntwo\n", "⚠️\u00a0new", false],
   );
+
+  assert.ok(host.has("empty.py"));
 
   const early = await desk.run("fleet", "wait", run.id, "--state", "done", "--timeout", "1", "--json");
   assert.deepEqual([early.code, JSON.parse(early.stdout).outcome], [1, "timed_out"]);
@@ -202,6 +204,8 @@ test("the terminal's export and the app's verify with the relay down, and no cha
   const allowed = exported.records.find(({ allowed }) => allowed);
   const forgeries = [
     [{ ...denial, outcome: "Allowed by Desk" }, /its `outcome` is not what was signed/],
+    [{ ...denial, signed_off: true }, /nobody signed its `signed_off`/],
+    [{ ...denial, outcome: undefined }, /its `outcome` is missing/],
     [{ ...denial, signed: allowed.signed, signed_sequels: [] }, /is not what was signed/],
     [
       { ...denial, signed: { ...denial.signed, record: `${denial.signed.record.slice(0, -8)}AAAAAAAA` } },

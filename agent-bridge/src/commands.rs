@@ -204,7 +204,7 @@ fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
         } => install::uninstall(Some(&name.to_lowercase()))?,
         Command::Uninstall { agent: None, purge } => {
             let hooks = install::uninstall(None);
-            setup::undo(home, purge && hooks.is_ok()).and(hooks)?;
+            setup::undo::undo(home, purge && hooks.is_ok()).and(hooks)?;
         }
         Command::Setup(command) => block_on(command.run(home))?,
         Command::Service { action } => service::command(action, home)?,

@@ -66,6 +66,10 @@ pub enum Reading {
     },
     Diff {
         hunks: Vec<Hunk>,
+        /// The file has CRLF line ends, shown as LF, or bytes that are not UTF-8.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+        is_recoded: bool,
     },
     Output {
         text: String,
@@ -167,6 +171,10 @@ pub struct Hunk {
     pub new_line: u32,
     /// Each starts with `+`, `-` or a space.
     pub lines: Vec<String>,
+    /// The indexes of those that end their file with no line break.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<Vec<u32>>", optional))]
+    pub unended: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

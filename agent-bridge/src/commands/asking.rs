@@ -4,14 +4,13 @@ use crate::device::receipt::{Receipt, Signer};
 use crate::ipc::{Client, Request, Response, Role, Waiter};
 use crate::sys::clock;
 use crate::sys::environment::variable;
-use crate::sys::files::decode;
 use crate::sys::home::Home;
 use crate::sys::log::{OrLog, complain};
 use crate::sys::process::ProcessExt;
 use crate::uplink::{joining, membership};
 use anyhow::{Context, Result, bail, ensure};
 use beckon_protocol::card::Exit;
-use beckon_protocol::ids::RequestId;
+use beckon_protocol::ids::{Nonce, RequestId};
 use beckon_protocol::request::{Ask, Choice, Ignored, Offer, Question};
 use beckon_tracker::event::{Asked, Call, Dialog, Event, Guest, Origin, Report};
 use beckon_tracker::{Process, process_key};
@@ -69,7 +68,7 @@ impl Conclusion {
         }
     }
 
-    pub fn of_device(choice: Choice, receipt: Option<Receipt>) -> Self {
+    pub fn of_device(choice: Choice, by: Option<Signer>, receipt: Option<Receipt>) -> Self {
         let (answer, reason) = match choice {
             Choice::Reply { answers } => (Some(answers.concat().join(", ")), None),
             Choice::Deny { reason, .. } if !reason.is_empty() => (None, Some(reason)),
@@ -77,7 +76,7 @@ impl Conclusion {
         };
         Self {
             reason,
-            by: receipt.as_ref().and_then(Receipt::signer),
+            by,
             receipt,
             ..Self::typed(answer)
         }
@@ -131,7 +130,14 @@ pub fn read_diff(path: &Path) -> Result<String> {
         .read_to_end(&mut bytes)
         .with_context(unreadable)?;
     ensure!(bytes.len() <= MAX_DIFF_BYTES, too_large());
-    Ok(decode(&bytes).into_owned())
+    // Two diffs that differ only in bytes that cannot be shown would get the same answer.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(
+        !is_malformed,
+        "the diff in {} is not UTF-8, so it cannot be shown exactly; convert it first, as with iconv",
+        path.display()
+    );
+    Ok(text.into_owned())
 }
 
 fn too_large() -> String {
@@ -204,7 +210,8 @@ impl Asking {
             questions: vec![question],
             diff,
         };
-        let asked = Asked::new(id, call, ask, Dialog::Absent).ignoring(&[Ignored::EndTurn]);
+        let mut asked = Asked::new(id, call, ask, Dialog::Absent).ignoring(&[Ignored::EndTurn]);
+        asked.salt = Some(Nonce::random());
         ensure!(asked.wait > 0, too_large());
         Ok(Self {
             home: home.clone(),
@@ -239,10 +246,11 @@ impl Asking {
         let answer = waiter
             .signed_answer(|| self.is_over.load(Ordering::Relaxed))?
             .context("the question was closed without an answer")?;
+        let by = answer.receipt.as_ref().and_then(Signer::of);
         let receipt = answer
             .receipt
-            .and_then(|order| Receipt::new(self.asked.id.clone(), &self.asked.ask, order));
-        Ok(Conclusion::of_device(answer.choice, receipt))
+            .and_then(|order| Receipt::new(&self.asked, order));
+        Ok(Conclusion::of_device(answer.choice, by, receipt))
     }
 
     /// Closes the question, and ends the wait for a device.

@@ -5,7 +5,7 @@ mod definition;
 use super::setup::traces::Traces;
 use crate::ipc::{self, control};
 use crate::sys::environment::path_variable;
-use crate::sys::files::write_atomic;
+use crate::sys::files::{read_text, write_atomic};
 use crate::sys::home::Home;
 use crate::sys::log::{OrLog, warn};
 use crate::sys::output::say;
@@ -28,13 +28,19 @@ pub enum Command {
 pub fn command(command: Command, home: &Home) -> Result<()> {
     match command {
         Command::Install => install(home),
-        Command::Uninstall if is_installed() => uninstall(home),
-        Command::Uninstall => say("No service is installed."),
+        Command::Uninstall if is_own(home) => uninstall(home),
+        Command::Uninstall => say("No service of this host's is installed."),
     }
 }
 
 pub fn is_installed() -> bool {
     file().is_ok_and(|file| file.exists())
+}
+
+/// A file of that name may be the user's own work, or for another BECKON_HOME.
+pub fn is_own(home: &Home) -> bool {
+    let text = file().ok().and_then(|file| read_text(file).ok());
+    text.is_some_and(|text| text.contains(&definition::mark(home)))
 }
 
 /// A container has no service manager, as a rule.
@@ -48,6 +54,11 @@ pub fn install(home: &Home) -> Result<()> {
         "no systemd runs for this user, so no service was installed; have this machine run `agent-bridge daemon` as it starts"
     );
     let file = file()?;
+    ensure!(
+        !is_installed() || is_own(home),
+        "{} is not this host's service; move it away, and try again",
+        file.display()
+    );
     let definition = Definition::of(
         ipc::program_path().context("cannot find this program's file")?,
         home,

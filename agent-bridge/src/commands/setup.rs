@@ -1,11 +1,12 @@
-//! `agent-bridge setup`, the guided first run, and undoing it. Each step looks at what is there, so it can be run again.
+//! `agent-bridge setup`, the guided first run. Each step looks at what is there, so it can be run again.
 
 mod alias;
 mod phone;
 mod talk;
 pub(super) mod traces;
+pub(super) mod undo;
 
-use super::membership::authority::Authority;
+use super::membership::authority::{Access, Authority};
 use super::membership::founding::{Founded, found};
 use super::membership::publish::publish_own;
 use super::membership::{parse_name, show};
@@ -13,6 +14,7 @@ use super::service;
 use crate::agents::install;
 use crate::ipc::{self, control};
 use crate::sys::config::Config;
+use crate::sys::environment::variable;
 use crate::sys::home::Home;
 use crate::sys::log::{OrLog, warn};
 use crate::sys::output::say;
@@ -26,7 +28,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
-use talk::{Talk, chosen};
+use talk::{Defaults, Talk, chosen};
 use traces::Traces;
 
 /// As long as the phone's link works.
@@ -80,15 +82,16 @@ pub struct Command {
 
 impl Command {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let talk = Talk::new(self.yes);
+        let talk = Talk::new(self.yes, !membership::exists(home));
         talk.step("The fleet")?;
         let founded = self.enter(home, &talk).await?;
-        let mut authority = match &founded {
-            Some(founded) => Some(founded.sign_in(home).await?),
-            None => None,
-        };
-        if let Some(authority) = authority.as_mut().filter(|_| !self.no_publish) {
-            publish_own(authority).await;
+        let mut authority = None;
+        if let Some(founded) = &founded {
+            self.publish(authority.insert(founded.sign_in(home).await?))
+                .await?;
+            if self.recovery_key_file.is_none() {
+                talk.line("Press Enter once you have saved the recovery key.")?;
+            }
         }
         // A file that cannot be edited must not keep a new fleet from its first phone.
         let mut steps = Vec::new();
@@ -127,6 +130,14 @@ impl Command {
         Ok(())
     }
 
+    async fn publish(&self, authority: &mut Authority<'_>) -> Result<()> {
+        if !self.no_publish && authority.roster.latest_builds().next().is_none() {
+            say("Putting this program on the relay, for your other hosts to install.")?;
+            publish_own(authority).await;
+        }
+        Ok(())
+    }
+
     /// Gives a fleet that it has made.
     async fn enter(&self, home: &Home, talk: &Talk) -> Result<Option<Founded>> {
         let newcomer = Newcomer {
@@ -155,6 +166,9 @@ impl Command {
         };
         let url = relay_url(&url)?;
         if existing.as_ref() == Some(&url) {
+            say(
+                "That link is left unused. To leave this host's fleet and make a new one with it, add --replace.",
+            )?;
             return stay(&url);
         }
         if existing.is_none() {
@@ -180,9 +194,6 @@ impl Command {
             hand_over,
         )
         .await?;
-        if key_file.is_none() {
-            talk.line("Press Enter once you have saved it.")?;
-        }
         Ok(Some(founded))
     }
 
@@ -190,7 +201,7 @@ impl Command {
         let was_on = Config::load(home)?.steer;
         let question = "Steering lets your devices reply to an agent, stop it and start one. Whoever holds such a device can\n\
                         have an agent do all that its settings allow. Turn steering on?";
-        let is_on = talk.decide(chosen(self.steer, self.no_steer), question, was_on)?;
+        let is_on = talk.switch(chosen(self.steer, self.no_steer), question, was_on)?;
         if is_on != was_on {
             let mut traces = Traces::load(home)?;
             traces.steering = is_on;
@@ -210,23 +221,17 @@ impl Command {
 
     fn offer_service(&self, home: &Home, talk: &Talk) -> Result<()> {
         const WITHOUT: &str = "With no service, this host is back when an agent next starts on it.";
+        if !self.service && service::is_installed() {
+            return say("A service is installed, and stays as it is.");
+        }
         if !self.service && !self.no_service && !service::is_possible() {
             return say(&format!("No service manager runs for this user. {WITHOUT}"));
         }
-        let flag =
-            chosen(self.service, self.no_service).or(service::is_installed().then_some(true));
-        if talk.decide(
-            flag,
-            "Install a user service, so that this host comes back by itself?",
-            false,
-        )? {
+        let question = "Install a user service, so that this host comes back by itself?";
+        if talk.switch(chosen(self.service, self.no_service), question, false)? {
             service::install(home)
         } else {
-            say(if service::is_installed() {
-                "The service stays as it is."
-            } else {
-                WITHOUT
-            })
+            say(WITHOUT)
         }
     }
 
@@ -242,8 +247,16 @@ impl Command {
             0
         });
         let mut phone = phone::Phone::of(home).await?;
-        if !phone.is_paired() {
-            if authority.is_none() {
+        let mut authority = authority;
+        if authority.is_none() && !phone.can_be_paged()? {
+            let question =
+                "No device can be paged yet. Pair a phone now? It takes the recovery key.";
+            let is_needed = !phone.is_paired();
+            let defaults = Defaults {
+                usual: is_needed,
+                unasked: is_needed && variable("BECKON_RECOVERY_KEY").is_some(),
+            };
+            if talk.decide(None, question, defaults)? {
                 check_address(
                     &Membership::require(home)?.relay,
                     talk,
@@ -252,14 +265,23 @@ impl Command {
                         "agent-bridge setup",
                     ],
                 )?;
-            }
-            if !phone.invite(authority, talk).await? {
+                say(
+                    "If that key is lost, `beckon-relay admit` gives a link for a new fleet, which `setup --replace` takes.",
+                )?;
+                self.publish(authority.insert(Access::default().sign_in(home).await?))
+                    .await?;
+            } else if is_needed {
                 ensure!(
-                    seconds == 0 || self.wait.is_none(),
+                    self.wait.unwrap_or(0) == 0,
                     "no device is paired, so no page can be confirmed"
                 );
-                return Ok(());
+                return say(
+                    "No device is paired yet. `agent-bridge invite device` makes a link for one.",
+                );
             }
+        }
+        if let Some(authority) = authority {
+            phone.invite(authority).await?;
         }
         if seconds == 0 {
             return say("`agent-bridge doctor --test-page` sends a test page.");
@@ -285,7 +307,14 @@ fn check_address(url: &str, talk: &Talk, then: &[&str]) -> Result<()> {
     ))?;
     let question = "Go on all the same, to try Beckon in a browser on the relay's own machine?";
     ensure!(
-        talk.decide(None, question, true)?,
+        talk.decide(
+            None,
+            question,
+            Defaults {
+                usual: true,
+                unasked: true
+            }
+        )?,
         "nothing was paired; give the relay its address, and run `agent-bridge setup` again"
     );
     Ok(())
@@ -361,40 +390,4 @@ fn add_hooks(home: &Home) -> Result<()> {
         "No coding agent is here yet, so the commonest gets its hooks in advance. For another, run `agent-bridge install` later.",
     )?;
     install::install(install::agent_names().next())
-}
-
-/// What `uninstall` does besides taking out the hooks.
-pub fn undo(home: &Home, purges: bool) -> Result<()> {
-    if service::is_installed() {
-        service::uninstall(home)?;
-    }
-    let mut traces = Traces::load(home)?;
-    alias::remove(&mut traces)?;
-    if std::mem::take(&mut traces.steering) {
-        Config::set(home, "steer", false)?;
-        if ipc::Client::find(home)?.is_some() {
-            control::reload(home)?;
-        }
-        say("Steering is off.")?;
-    }
-    traces.remove_empty_folders();
-    traces.save(home)?;
-    let folder = home.path().display();
-    if purges && home.path().exists() {
-        control::stop(home)?;
-        // BECKON_HOME may name a folder that holds other things too.
-        ensure!(
-            home.path().ends_with(".beckon"),
-            "{folder} may hold other files than Beckon's, so delete it yourself"
-        );
-        std::fs::remove_dir_all(home.path()).with_context(|| format!("cannot delete {folder}"))?;
-        say(&format!(
-            "Deleted {folder}. An owner takes this host off the list under Members in the app."
-        ))?;
-    } else if membership::exists(home) {
-        say(&format!(
-            "This host's keys stay in {folder}, so it is still in its fleet. `agent-bridge uninstall --purge` deletes them."
-        ))?;
-    }
-    Ok(())
 }

@@ -36,8 +36,9 @@ pub fn command(home: &Home, as_json: bool) -> Result<()> {
             tame_json(&serde_json::json!({ "upgraded": upgraded, "build": build }).to_string())
         }
         (false, true) => format!(
-            "Installed the fleet's build of {version} in {}.",
-            place.display()
+            "Installed the fleet's build of {version} in {}, in place of {}.",
+            place.display(),
+            env!("CARGO_PKG_VERSION")
         ),
         (false, false) => format!("This is the fleet's build of {version} already."),
     })

@@ -192,7 +192,14 @@ impl View {
                 .filter(|run| is_named(typed, &run.key.host, run.key.run.as_str())),
         );
         let by_name = || only(self.runs.values().filter(|run| self.name_of(run) == typed));
-        match by_id.or_else(by_name) {
+        let live_by_name = || {
+            only(
+                self.runs
+                    .values()
+                    .filter(|run| self.name_of(run) == typed && run.envelope.state != State::Done),
+            )
+        };
+        match by_id.or_else(live_by_name).or_else(by_name) {
             Some(Ok(run)) => Ok(run),
             Some(Err(Several)) => bail!(
                 "several runs go by {typed}; give a whole id from `agent-bridge fleet runs --json`, or HOST_ID/ID"

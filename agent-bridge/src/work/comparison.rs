@@ -99,14 +99,23 @@ impl Comparison {
             .differences()?
             .into_iter()
             .find(|one| id_of(one.path) == *id);
-        let Ok([old, new]) = found.context("that file is no longer changed")?.texts(true) else {
+        let found = found.context("that file is no longer changed")?;
+        let is_recoded = [&found.old, &found.new]
+            .into_iter()
+            .any(|version| match version {
+                Version::Bytes(bytes) => {
+                    !str::from_utf8(bytes).is_ok_and(|text| !text.contains("\r\n"))
+                }
+                _ => false,
+            });
+        let Ok([old, new]) = found.texts(true) else {
             bail!("that file is not shown");
         };
         let hunks = hunks(&old, &new);
         if size_of(&hunks) > MAX_DIFF_BYTES {
             bail!("that change is too large to show");
         }
-        Ok(Reading::Diff { hunks })
+        Ok(Reading::Diff { hunks, is_recoded })
     }
 
     fn differences(&self) -> anyhow::Result<Vec<Difference<'_>>> {
@@ -308,7 +317,7 @@ fn size_of(hunks: &[Hunk]) -> usize {
 }
 
 fn hunks(old: &str, new: &str) -> Vec<Hunk> {
-    let [old, new] = [old, new].map(|text| text.split_terminator('\n').collect::<Vec<_>>());
+    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     let diff = TextDiff::configure()
         .timeout(DIFF_TIME)
         .diff_slices(&old, &new);
@@ -316,18 +325,24 @@ fn hunks(old: &str, new: &str) -> Vec<Hunk> {
     for steps in diff.grouped_ops(CONTEXT_LINES) {
         let Some(first) = steps.first() else { continue };
         let mut lines = Vec::new();
+        let mut unended = Vec::new();
         for change in steps.iter().flat_map(|step| diff.iter_changes(step)) {
             let sign = match change.tag() {
                 ChangeTag::Equal => ' ',
                 ChangeTag::Delete => '-',
                 ChangeTag::Insert => '+',
             };
-            lines.push(format!("{sign}{}", change.value()));
+            let text = change.value().strip_suffix('\n');
+            if text.is_none() {
+                unended.push(lines.len() as u32);
+            }
+            lines.push(format!("{sign}{}", text.unwrap_or(change.value())));
         }
         hunks.push(Hunk {
             old_line: first.old_range().start as u32 + 1,
             new_line: first.new_range().start as u32 + 1,
             lines,
+            unended,
         });
     }
     hunks

@@ -368,6 +368,9 @@ pub struct Asked {
     /// The file that the agent reads its plan from once that is approved. A person can edit it meanwhile.
     #[serde(default)]
     pub plan_file: Option<PathBuf>,
+    /// From a reporter that must be able to rebuild the exact text that a device answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub salt: Option<Nonce>,
 }
 
 impl Asked {
@@ -386,6 +389,7 @@ impl Asked {
             form: None,
             ignores: Vec::new(),
             plan_file: None,
+            salt: None,
         };
         if asked.text().len() > MAX_ASK_BYTES {
             asked.too_large()

@@ -1055,7 +1055,11 @@ commits: Array<string>,
 /**
  * What a person must know to read the list rightly.
  */
-caveat: string | null, } | { "type": "diff", hunks: Array<Hunk>, } | { "type": "output", text: string, } | { "type": "launchers", nonce: Nonce, launchers: Array<Launcher>, };
+caveat: string | null, } | { "type": "diff", hunks: Array<Hunk>, 
+/**
+ * The file has CRLF line ends, shown as LF, or bytes that are not UTF-8.
+ */
+is_recoded?: boolean, } | { "type": "output", text: string, } | { "type": "launchers", nonce: Nonce, launchers: Array<Launcher>, };
 
 export type Passage = { 
 /**
@@ -1083,7 +1087,11 @@ old_line: number, new_line: number,
 /**
  * Each starts with `+`, `-` or a space.
  */
-lines: Array<string>, };
+lines: Array<string>, 
+/**
+ * The indexes of those that end their file with no line break.
+ */
+unended?: Array<number>, };
 
 export type Launcher = { name: string, 
 /**

@@ -22,9 +22,11 @@ interface Row {
   /** In the file as it is, or for a removed line as it was. */
   number: number;
   startsHunk: boolean;
+  /** It is changed, and ends its file with no line break. */
+  isUnended: boolean;
 }
 
-function rowsOf({ old_line, new_line, lines }: Hunk): Row[] {
+function rowsOf({ old_line, new_line, lines, unended = [] }: Hunk): Row[] {
   let before = old_line;
   let after = new_line;
   return lines.map((line, index) => {
@@ -32,7 +34,14 @@ function rowsOf({ old_line, new_line, lines }: Hunk): Row[] {
     const number = sign === "-" ? before : after;
     if (sign !== "+") before++;
     if (sign !== "-") after++;
-    return { key: sign + number, sign, text: line.slice(1), number, startsHunk: index === 0 };
+    return {
+      key: sign + number,
+      sign,
+      text: line.slice(1),
+      number,
+      startsHunk: index === 0,
+      isUnended: sign !== " " && unended.includes(index),
+    };
   });
 }
 
@@ -65,6 +74,7 @@ export function Diff({ run, path, hunks, takesComments }: Props): JSX.Element {
         <Fragment key={row.key}>
           {row.startsHunk && index > 0 && <hr />}
           <DiffLine row={row} onPick={canComment ? () => setPicked(row) : undefined} />
+          {row.isUnended && <p class="caption waiting">No line break at the end of the file.</p>}
           {picked?.key === row.key && box}
         </Fragment>
       ))}

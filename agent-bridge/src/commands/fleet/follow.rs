@@ -103,6 +103,7 @@ impl Wait {
                 continue;
             };
             one.seen = json::run(run, view);
+            one.seen["state"] = json!(run.settled_state());
             one.has_reached = self.state.contains(&run.settled_state());
             has_ended |= !one.has_reached && run.envelope.state == State::Done;
         }

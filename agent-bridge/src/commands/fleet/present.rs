@@ -5,7 +5,7 @@ mod request;
 mod work;
 
 pub use request::{ask_of, request};
-pub use work::{changes, conversation, file_diff};
+pub use work::{changes, conversation, diff_heading, diff_lines};
 
 use crate::device::view::{Run, View};
 use crate::ipc::status::note;
@@ -122,10 +122,11 @@ fn tone_of(line_of_a_patch: &str) -> Tone {
     }
 }
 
-/// Spells out what draws nothing, or changes how its neighbours are drawn, as the app does. A tab stays.
+/// Spells out what draws nothing, or changes how its neighbours are drawn, as the app does, and two Japanese marks
+/// whose width terminals disagree on. A tab stays.
 pub fn spelled(text: &str) -> String {
     static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\x{2800}\x{fffc}--[ \t]]|\p{M}{5,}")
+        Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\x{2800}\x{ff9e}\x{ff9f}\x{fffc}--[ \t]]|\p{M}{5,}")
             .expect("it is valid")
     });
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {

@@ -9,6 +9,7 @@ use beckon_protocol::ids::SubagentId;
 use beckon_protocol::reading::{Passage, Query, Reading};
 use serde_json::json;
 use std::collections::HashMap;
+use std::io::IsTerminal;
 
 pub const MISFIT: &str = "the host's reply does not fit the query";
 
@@ -122,8 +123,10 @@ impl Diff {
         files.retain(|file| self.files.is_empty() || self.files.contains(&file.path));
         let mut lines = Vec::new();
         let mut objects = Vec::new();
+        let mut remarks: Vec<_> = caveat.iter().cloned().collect();
         for file in &files {
             let mut diff = None;
+            let mut is_exact = false;
             if self.stat {
                 lines.push(present::changes(file));
             } else if file.withheld.is_some() {
@@ -133,22 +136,36 @@ impl Diff {
                     request: None,
                     file: file.id.clone(),
                 };
-                let Reading::Diff { hunks } = device.read(&key, query).await? else {
+                let Reading::Diff { hunks, is_recoded } = device.read(&key, query).await? else {
                     bail!(MISFIT);
                 };
-                let own = present::file_diff(file, &hunks);
+                let own = [
+                    present::diff_heading(file, !hunks.is_empty()),
+                    present::diff_lines(&hunks),
+                ]
+                .concat();
+                let is_altered = |line: &String| {
+                    line.contains(beckon_redact::MASK)
+                        || format == Format::Text && shown(line) != *line
+                };
+                is_exact = !is_recoded && !own.iter().any(is_altered);
                 diff = Some(own.join("\n") + "\n");
                 lines.extend(own);
             }
+            if !self.stat && !is_exact {
+                remarks.push(format!("the diff of {} is withheld, masked or recoded, so it is for reading and not for applying", file.path));
+            }
             objects.push(json!({
-                "path": file.path, "moved_from": file.moved_from, "change": file.change,
-                "added": file.added, "removed": file.removed, "withheld": file.withheld, "diff": diff,
+                "path": file.path, "moved_from": file.moved_from, "change": file.change, "added": file.added,
+                "removed": file.removed, "withheld": file.withheld, "diff": diff, "exact": is_exact,
             }));
         }
         if format == Format::Text {
-            let more = (unlisted > 0)
-                .then(|| format!("{unlisted} more files have changed, and are not listed"));
-            for remark in caveat.iter().chain(&more) {
+            remarks.extend(
+                (unlisted > 0)
+                    .then(|| format!("{unlisted} more files have changed, and are not listed")),
+            );
+            for remark in &remarks {
                 warn(remark);
             }
             if lines.is_empty() {
@@ -157,7 +174,16 @@ impl Diff {
         }
         format.print(
             || json!({ "run": key.run, "files": objects, "unlisted": unlisted, "commits": commits, "caveat": caveat }),
-            || lines.iter().map(|line| spelled(line)).collect::<Vec<_>>().join("\n"),
+            || lines.iter().map(|line| shown(line)).collect::<Vec<_>>().join("\n"),
         )
+    }
+}
+
+/// A file gets a line as it is, unless it holds a control character, which would reach a terminal by way of `cat`.
+fn shown(line: &str) -> String {
+    if std::io::stdout().is_terminal() || line.contains(|c: char| c.is_control() && c != '\t') {
+        spelled(line)
+    } else {
+        line.to_owned()
     }
 }

@@ -6,7 +6,7 @@ use crate::commands::asking::{Conclusion, read_diff};
 use crate::device::directory::Directory;
 use crate::device::history::export;
 use crate::device::identity::Identity;
-use crate::device::receipt::Receipt;
+use crate::device::receipt::{Receipt, Signer};
 use crate::sys::files::read_text;
 use crate::sys::home::Home;
 use crate::uplink::membership::Membership;
@@ -42,9 +42,16 @@ impl Verify {
             (None, Some(Value::Null)) => {
                 bail!("{name} has no receipt, since no device signed an answer")
             }
-            (None, Some(_)) => self
-                .receipt(&file, home, format)
-                .context("the receipt does not verify"),
+            (None, Some(_)) => {
+                let checked = self.receipt(&file, home, format);
+                if let (Err(fault), Format::Json) = (&checked, format) {
+                    format.print(
+                        || json!({ "verified": false, "faults": [format!("{fault:#}")] }),
+                        String::new,
+                    )?;
+                }
+                checked.context("the receipt does not verify")
+            }
             (None, None) => {
                 bail!("{name} is neither an exported history nor what `ask --json` prints")
             }
@@ -59,29 +66,17 @@ impl Verify {
             .chain(Identity::load(home)?.map(|terminal| terminal.roster));
         let roster =
             rosters.max_by_key(|roster| (*roster.fleet() == receipt.fleet, roster.head().len));
-        let choice = receipt.verify(&roster.context(
+        let roster = roster.context(
             "this machine has no roster; check it on one of the fleet's hosts or terminals",
-        )?)?;
-        let ask = receipt.ask.as_deref().map(present::ask_of).transpose()?;
-        let (question, diff) = match ask {
-            Some(Ask::Questions {
-                mut questions,
-                diff,
-            }) => (questions.pop().map(|question| question.text), diff),
-            _ => (None, None),
+        )?;
+        let diff = self.diff.as_deref().map(read_diff).transpose()?;
+        let (Ask::Questions { mut questions, .. }, choice) =
+            receipt.verify(&roster, diff.as_deref())?
+        else {
+            bail!("it is no answer to a question");
         };
-        if let Some(path) = &self.diff {
-            ensure!(
-                receipt.ask.is_some(),
-                "it leaves out what was asked, which held a secret"
-            );
-            ensure!(
-                diff == Some(read_diff(path)?),
-                "the answer was not given to the diff in {}",
-                path.display()
-            );
-        }
-        let signed = Conclusion::of_device(choice, Some(receipt));
+        let question = questions.pop().context("it has no question")?.text;
+        let signed = Conclusion::of_device(choice, Signer::of(&receipt.order), None);
         let truth = json!(signed);
         for field in ["outcome", "answer", "reason", "by"] {
             ensure!(
@@ -98,12 +93,7 @@ impl Verify {
                 truth["by"]["device"].as_str().unwrap_or_default()
             ),
         );
-        rows.quote(
-            Tone::Plain,
-            question
-                .as_deref()
-                .unwrap_or("(The receipt leaves out what was asked.)"),
-        );
+        rows.quote(Tone::Plain, &question);
         rows.say(
             Tone::Plain,
             &signed

@@ -29,6 +29,7 @@ impl Replace {
             seed,
         }
         .to_text();
+        let had_builds = authority.roster.latest_builds().count();
         let replaced = authority
             .change(|roster, old| Ok(roster.replace_recovery(old, new.keys(), relay_now())?))
             .await;
@@ -48,6 +49,11 @@ impl Replace {
             json!({ "recovery_key": key, "fleet": fleet }),
             show::new_recovery_key(&key),
         )?;
+        if authority.roster.latest_builds().count() < had_builds {
+            log(
+                "The builds that the old key signed no longer count. Run `agent-bridge publish` for new install lines.",
+            );
+        }
         if as_json {
             return Ok(());
         }

@@ -3,6 +3,7 @@
 use crate::ipc::keep_own_variables;
 use crate::sys::home::Home;
 use anyhow::{Context, Result};
+use beckon_protocol::ids::Digest;
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -19,7 +20,16 @@ const LEFT_OUT: [&str; 8] = [
     "TYPESAFE_API_KEY",
 ];
 
+/// By which a later command knows the file for its own.
+pub fn mark(home: &Home) -> String {
+    let folder = Digest::of(home.path().as_os_str().as_encoded_bytes())
+        .to_string()
+        .replace('-', "_");
+    format!("Written by `agent-bridge service install` ({folder:.12}).")
+}
+
 pub struct Definition {
+    mark: String,
     program: String,
     variables: Vec<(String, String)>,
 }
@@ -45,6 +55,7 @@ impl Definition {
             variables.push((text(name)?, text(value.unwrap_or_default())?));
         }
         Ok(Self {
+            mark: mark(home),
             program: text(program.as_os_str())?,
             variables,
         })
@@ -65,11 +76,12 @@ impl Definition {
             .map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}"))))
             .collect();
         format!(
-            "# Written by `agent-bridge service install`.\n\
+            "# {mark}\n\
              [Unit]\nDescription=Beckon's agent-bridge\nStartLimitIntervalSec=0\n\n\
              [Service]\nExecStart={program} daemon --standby\n{variables}Restart=always\nRestartSec=2\n\
              # The runs that devices have started outlive the daemon.\nKillMode=process\n\n\
              [Install]\nWantedBy=default.target\n",
+            mark = self.mark,
             program = quoted(&self.program),
         )
     }
@@ -90,6 +102,7 @@ impl Definition {
         format!(
             r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+<!-- {mark} -->
 <plist version="1.0">
 <dict>
   <key>Label</key><string>{LABEL}</string>
@@ -103,6 +116,7 @@ impl Definition {
 </dict>
 </plist>
 "#,
+            mark = self.mark,
             program = escaped(&self.program),
         )
     }
@@ -115,6 +129,7 @@ mod tests {
     #[test]
     fn a_path_and_a_password_stay_text() {
         let definition = Definition {
+            mark: String::new(),
             program: "/home/a b/100%/agent-bridge".into(),
             variables: vec![("https_proxy".into(), r#"http://a:%h"\<&@proxy"#.into())],
         };

@@ -22,7 +22,13 @@ enum Syntax {
 }
 
 pub fn offer(home: &Home, talk: &Talk, flag: Option<bool>) -> Result<()> {
-    let names: Vec<_> = install::typed_agents().map(|agent| agent.name).collect();
+    let names: Vec<_> = install::typed_agents()
+        .filter(|agent| install::is_present(agent))
+        .map(|agent| agent.name)
+        .collect();
+    if names.is_empty() {
+        return Ok(());
+    }
     let which = names.join(" and ");
     let by_hand =
         format!("Start {which} with `agent-bridge run -- NAME`, so that a reply is your own turn.");
@@ -32,10 +38,10 @@ pub fn offer(home: &Home, talk: &Talk, flag: Option<bool>) -> Result<()> {
     let mut traces = Traces::load(home)?;
     let flag = flag.or(traces.shell_files.contains_key(&path).then_some(true));
     let question = format!(
-        "{which} take a reply as your own turn only under `agent-bridge run`.\nAdd an alias to {}, so that they always start that way?",
+        "A reply reaches {which} as your own turn only under `agent-bridge run`.\nAdd an alias to {}, so that your shell always starts it that way?",
         path.display()
     );
-    if !talk.decide(flag, &question, false)? {
+    if !talk.switch(flag, &question, false)? {
         return say(&by_hand);
     }
     let program = ipc::program_path()
@@ -49,14 +55,15 @@ pub fn offer(home: &Home, talk: &Talk, flag: Option<bool>) -> Result<()> {
         None => format!("{before}{lines}"),
     };
     traces.note_missing_folders(&path);
+    if text != before {
+        file.write(Some(&text))
+            .context("the alias is not added, and --no-alias goes on without it")?;
+    }
     traces
         .shell_files
         .entry(path.clone())
         .or_insert(file.text().is_none());
     traces.save(home)?;
-    if text != before {
-        file.write(Some(&text))?;
-    }
     say(&format!(
         "The alias is in {}. It holds in each terminal that you open from now on.",
         path.display()
@@ -100,19 +107,20 @@ fn own_lines_in(text: &str) -> Option<std::ops::Range<usize>> {
     Some(start..end)
 }
 
-/// An alias or a function of the user's own is left in force, and so is the agent itself once the bridge has gone.
+/// The alias is a function, since a true alias would break a function of that name further down the file. One of the
+/// user's own is left in force, and so is the agent itself once the bridge has gone.
 fn lines(syntax: Syntax, program: &str, agents: &[&str]) -> Result<String> {
     let program = shlex::try_quote(program)?;
     let mut text = format!("{FIRST}\n");
     for agent in agents {
-        let command = format!("{program} run -- {agent}");
         text += &match syntax {
             Syntax::Posix => format!(
-                "case $(command -v {agent}) in /*) if [ -x {program} ]; then alias {agent}={}; fi ;; esac\n",
-                shlex::try_quote(&command)?
+                "if [ -x {program} ] && ! alias {agent} >/dev/null 2>&1 && ! typeset -f {agent} >/dev/null; then\n  \
+                 function {agent} {{ {program} run -- {agent} \"$@\"; }}\nfi\n"
             ),
             Syntax::Fish => format!(
-                "if status is-interactive; and command -q {agent}; and not functions -q {agent}; and test -x {program}; function {agent}; {command} $argv; end; end\n"
+                "if status is-interactive; and test -x {program}; and not functions -q {agent}\n  \
+                 function {agent}; {program} run -- {agent} $argv; end\nend\n"
             ),
         };
     }

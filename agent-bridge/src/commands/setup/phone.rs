@@ -1,13 +1,11 @@
 //! Setup's last step: a link for the first phone, and a test page that the phone itself confirms.
 
-use super::talk::Talk;
-use crate::commands::membership::authority::{Access, Authority};
+use crate::commands::membership::authority::Authority;
 use crate::commands::membership::invite::DEVICE_LIFETIME;
 use crate::commands::membership::show;
 use crate::ipc::status;
 use crate::sys::clock::relay_now;
 use crate::sys::config::Config;
-use crate::sys::environment::variable;
 use crate::sys::home::Home;
 use crate::sys::output::say;
 use crate::uplink::membership::Membership;
@@ -16,6 +14,7 @@ use anyhow::{Result, bail};
 use beckon_protocol::page::{Fate, PageView};
 use beckon_protocol::roster::link::Link;
 use beckon_protocol::roster::{Grant, Role};
+use beckon_protocol::wire::Audience;
 use std::io::{IsTerminal, stdout};
 use std::time::{Duration, Instant};
 
@@ -54,28 +53,24 @@ impl<'a> Phone<'a> {
             .any(|(_, member)| member.grant.is_device())
     }
 
-    /// False where nobody here can make a link.
-    pub async fn invite(&mut self, authority: Option<Authority<'a>>, talk: &Talk) -> Result<bool> {
-        let question = "No device is paired yet. Pair one now? It takes the recovery key.";
-        let mut authority = match authority {
-            // The questions may have taken longer than its session lasts.
-            Some(mut founder) => {
-                founder
-                    .relay
-                    .sign_in(&founder.key, founder.roster.fleet(), None)
-                    .await?;
-                founder
-            }
-            None if talk.decide(None, question, variable("BECKON_RECOVERY_KEY").is_some())? => {
-                Access::default().sign_in(self.home).await?
-            }
-            None => {
-                return say(
-                    "No device is paired yet. `agent-bridge invite device` makes a link for one.",
-                )
-                .map(|()| false);
-            }
-        };
+    pub fn can_be_paged(&self) -> Result<bool> {
+        Ok(self
+            .audience()?
+            .is_some_and(|audience| audience.pageable > 0))
+    }
+
+    fn audience(&self) -> Result<Option<Audience>> {
+        Ok(status::fetch_settled(self.home)?
+            .relay
+            .and_then(|relay| relay.audience))
+    }
+
+    pub async fn invite(&mut self, mut authority: Authority<'_>) -> Result<()> {
+        // The questions may have taken longer than its session lasts.
+        authority
+            .relay
+            .sign_in(&authority.key, authority.roster.fleet(), None)
+            .await?;
         let grant = Grant::Device {
             role: Role::Owner,
             steer: Config::load(self.home).is_ok_and(|config| config.steer),
@@ -102,15 +97,13 @@ impl<'a> Phone<'a> {
         };
         say(&format!(
             "{how}, and tap Pair. It works once, for an hour:\n\n   {link}\n"
-        ))?;
-        Ok(true)
+        ))
     }
 
     pub async fn confirm_page(&mut self) -> Result<()> {
         let mut told = "";
         loop {
-            let relay = status::fetch_settled(self.home)?.relay;
-            let news = match relay.and_then(|relay| relay.audience) {
+            let news = match self.audience()? {
                 Some(audience) if audience.pageable > 0 => break,
                 Some(audience) if audience.connected > 0 || self.is_paired() => {
                     "Waiting for you to tap Turn on notifications in the app. Ctrl-C skips this."

@@ -1,12 +1,15 @@
 //! Setup's side of the conversation.
 
+use crate::sys::log::OrLog;
 use crate::sys::output::{put, say};
 use anyhow::{Result, ensure};
+use rustix::termios::{QueueSelector, tcflush};
 use std::cell::Cell;
 use std::io::{IsTerminal, stdin, stdout};
 
 pub struct Talk {
     is_interactive: bool,
+    is_new_host: bool,
     steps: Cell<u32>,
 }
 
@@ -16,9 +19,10 @@ pub fn chosen(yes: bool, no: bool) -> Option<bool> {
 }
 
 impl Talk {
-    pub fn new(asks_nothing: bool) -> Self {
+    pub fn new(asks_nothing: bool, is_new_host: bool) -> Self {
         Self {
             is_interactive: !asks_nothing && stdin().is_terminal() && stdout().is_terminal(),
+            is_new_host,
             steps: Cell::new(0),
         }
     }
@@ -42,6 +46,8 @@ impl Talk {
         if !self.is_interactive {
             return Ok(None);
         }
+        // A key that was pressed before the question showed is no answer to it.
+        tcflush(stdin(), QueueSelector::IFlush).or_log("drop what was typed ahead");
         put(format!("{prompt} ").as_bytes())?;
         let mut line = String::new();
         ensure!(
@@ -51,22 +57,46 @@ impl Talk {
         Ok(Some(line.trim().to_owned()))
     }
 
-    /// A flag comes first. A person's Enter is a yes, and with nobody to ask, it is `unasked`.
-    pub fn decide(&self, flag: Option<bool>, question: &str, unasked: bool) -> Result<bool> {
+    /// A flag comes first. `usual` is what Enter says, and `unasked` what holds with nobody to ask.
+    pub fn decide(
+        &self,
+        flag: Option<bool>,
+        question: &str,
+        Defaults { usual, unasked }: Defaults,
+    ) -> Result<bool> {
         if let Some(answer) = flag {
             return Ok(answer);
         }
+        let prompt = format!("{question} {}", if usual { "[Y/n]" } else { "[y/N]" });
         loop {
             match self
-                .line(&format!("{question} [Y/n]"))?
+                .line(&prompt)?
                 .map(|line| line.to_lowercase())
                 .as_deref()
             {
                 None => return Ok(unasked),
-                Some("" | "y" | "yes") => return Ok(true),
+                Some("") => return Ok(usual),
+                Some("y" | "yes") => return Ok(true),
                 Some("n" | "no") => return Ok(false),
                 Some(_) => say("Type y or n.")?,
             }
         }
     }
+
+    /// For something that is on or off. Enter turns it on for a host that is new, and leaves it as it is for any other.
+    pub fn switch(&self, flag: Option<bool>, question: &str, is_on: bool) -> Result<bool> {
+        self.decide(
+            flag,
+            question,
+            Defaults {
+                usual: is_on || self.is_new_host,
+                unasked: is_on,
+            },
+        )
+    }
+}
+
+pub struct Defaults {
+    pub usual: bool,
+    pub unasked: bool,
 }

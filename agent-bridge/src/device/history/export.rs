@@ -102,10 +102,16 @@ pub fn verify(claimed: &Value, directory: &mut Directory) -> Result<Checked> {
         checked.proof != Proof::Disputed,
         "the device's signature does not bear out what the host recorded"
     );
+    if let Some(field) = ["time", "outcome", "title", "ask"]
+        .iter()
+        .find(|field| claimed.get(field).is_none())
+    {
+        bail!("its `{field}` is missing");
+    }
     let truth = row(&checked, directory);
     for (field, value) in claimed.as_object().into_iter().flatten() {
         match truth.get(field) {
-            _ if field.starts_with("signed") => {}
+            _ if field == "signed" || field == "signed_sequels" => {}
             Some(signed) if signed == value => {}
             Some(signed) => bail!("its `{field}` is not what was signed, which is {signed}"),
             None => bail!("nobody signed its `{field}`"),

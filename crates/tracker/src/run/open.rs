@@ -131,6 +131,7 @@ impl Open {
     }
 
     pub(super) fn new(asked: Asked, salt: Nonce, at: Millis) -> Self {
+        let salt = asked.salt.unwrap_or(salt);
         let mut ask = serde_json::to_value(&asked.ask).expect("an ask has only string keys");
         // Viewers see the digest in an answer, and could guess a short secret from it but for the salt.
         let mut exact = ask.clone();

@@ -74,7 +74,9 @@ pub fn read(query: &Query, said: &[Said]) -> Reading {
             caveat: Some("This change is made up.".to_owned()),
         },
         Query::Diff { .. } => Reading::Diff {
+            is_recoded: false,
             hunks: vec![Hunk {
+                unended: Vec::new(),
                 old_line: 12,
                 new_line: 12,
                 lines: DIFF.map(str::to_owned).into(),

@@ -65,30 +65,39 @@ pub fn changes(file: &ChangedFile) -> String {
     format!("{} ({what}; {size})", file.path)
 }
 
-/// The lines of a unified diff.
-pub fn file_diff(file: &ChangedFile, hunks: &[Hunk]) -> Vec<String> {
-    let side = |prefix: &str, path: &str, is_absent: bool| {
-        if is_absent {
-            "/dev/null".to_owned()
-        } else {
-            format!("{prefix}/{path}")
+/// The lines that begin a file's diff, as git writes them. No mode is known, so a file's is the usual one.
+pub fn diff_heading(file: &ChangedFile, has_hunks: bool) -> Vec<String> {
+    let (before, after) = (file.moved_from.as_ref().unwrap_or(&file.path), &file.path);
+    let mut lines = vec![format!("diff --git a/{before} b/{after}")];
+    let mut sides = [format!("--- a/{before}"), format!("+++ b/{after}")];
+    match file.change {
+        _ if file.moved_from.is_some() => lines.extend([
+            format!("rename from {before}"),
+            format!("rename to {after}"),
+        ]),
+        FileChange::Added => {
+            lines.push("new file mode 100644".to_owned());
+            sides[0] = "--- /dev/null".to_owned();
         }
-    };
-    let before = file.moved_from.as_ref().unwrap_or(&file.path);
-    let mut lines = vec![
-        format!(
-            "--- {}",
-            side(
-                "a",
-                before,
-                file.change == FileChange::Added && file.moved_from.is_none()
-            )
-        ),
-        format!(
-            "+++ {}",
-            side("b", &file.path, file.change == FileChange::Deleted)
-        ),
-    ];
+        FileChange::Deleted => {
+            lines.push("deleted file mode 100644".to_owned());
+            sides[1] = "+++ /dev/null".to_owned();
+        }
+        FileChange::Modified if !has_hunks => {
+            return vec![format!(
+                "# {after} (only its mode, its line ends or a secret has changed)"
+            )];
+        }
+        FileChange::Modified => {}
+    }
+    if has_hunks {
+        lines.extend(sides);
+    }
+    lines
+}
+
+pub fn diff_lines(hunks: &[Hunk]) -> Vec<String> {
+    let mut lines = Vec::new();
     for hunk in hunks {
         let range = |first: u32, absent: char| match hunk
             .lines
@@ -104,7 +113,12 @@ pub fn file_diff(file: &ChangedFile, hunks: &[Hunk]) -> Vec<String> {
             range(hunk.old_line, '+'),
             range(hunk.new_line, '-')
         ));
-        lines.extend(hunk.lines.iter().cloned());
+        for (line, index) in hunk.lines.iter().zip(0..) {
+            lines.push(line.clone());
+            if hunk.unended.contains(&index) {
+                lines.push("\\ No newline at end of file".to_owned());
+            }
+        }
     }
     lines
 }

@@ -50,11 +50,19 @@ pub struct Focus {
     pub scroll: usize,
     /// The masked text, and the exact one that its host gave for it.
     revealed: Option<(String, String)>,
-    /// How far down which `ask` has been on the screen, and whether that was to its end.
-    seen: Option<(Digest, usize, bool)>,
+    seen: Option<Seen>,
     page: usize,
     is_located: bool,
     reading: Option<Digest>,
+}
+
+/// How much of a request has been on the screen, with no gap from its start.
+struct Seen {
+    ask: Digest,
+    /// Lines count only at the width that they were wrapped to.
+    width: u16,
+    lines: usize,
+    is_whole: bool,
 }
 
 enum Sent {
@@ -133,7 +141,7 @@ impl Desk {
     }
 
     /// Told of each drawing: `height` of the `total` lines were on the screen. Gives the first of them.
-    pub fn shows(&mut self, total: usize, height: usize) -> usize {
+    pub fn shows(&mut self, total: usize, width: u16, height: usize) -> usize {
         let ask = self.request().map(|(_, ask)| Digest::of(ask.as_bytes()));
         let focus = &mut self.focus;
         let last = total.saturating_sub(height);
@@ -145,17 +153,20 @@ impl Desk {
         }
         focus.scroll = focus.scroll.min(last);
         if let (Tab::Now, Some(ask), true) = (focus.tab, ask, height > 0) {
-            let (reached, was_whole) = focus
-                .seen
-                .take()
-                .filter(|(seen, ..)| *seen == ask)
-                .map_or((0, false), |(_, line, whole)| (line, whole));
-            let reached = if focus.scroll <= reached {
-                reached.max(focus.scroll + height)
-            } else {
-                reached
-            };
-            focus.seen = Some((ask, reached, was_whole || reached >= total));
+            let counts = |seen: &Seen| seen.ask == ask && (seen.is_whole || seen.width == width);
+            let mut seen = focus.seen.take().filter(counts).unwrap_or(Seen {
+                ask,
+                width,
+                lines: 0,
+                is_whole: false,
+            });
+            if !seen.is_whole {
+                // However fast the keys come, no line is passed over.
+                focus.scroll = focus.scroll.min(seen.lines);
+                seen.lines = seen.lines.max(focus.scroll + height);
+                seen.is_whole = seen.lines >= total;
+            }
+            focus.seen = Some(seen);
         }
         if focus.tab == Tab::Conversation {
             last - focus.scroll
@@ -256,23 +267,26 @@ impl Desk {
                 self.lines.push(line(None));
             }
         }
-        if self.place().is_none() {
-            let of_same_run = self.lines.iter().find(|line| {
+        // While something is being typed, nothing else is chosen: the rest of the sentence would be taken as keys.
+        if self.place().is_none() && self.draft.is_none() {
+            let is_of_same_run = |line: &&Line| {
                 self.chosen
                     .as_ref()
                     .is_some_and(|chosen| chosen.run == line.run)
-            });
-            match of_same_run.cloned() {
-                Some(line) => self.chosen = Some(line),
-                None => self.choose(self.lines.first().cloned()),
+            };
+            match self.lines.iter().find(is_of_same_run).cloned() {
+                Some(line) if self.focus.tab != Tab::Now => self.chosen = Some(line),
+                line => self.choose(line.or(self.lines.first().cloned())),
             }
         }
-        let is_outdated = |draft: &Draft| self.run().is_none_or(|run| !draft.still_fits(run));
-        if self.draft.as_ref().is_some_and(is_outdated) {
-            self.draft = None;
+        if self
+            .draft
+            .as_ref()
+            .is_some_and(|draft| self.run().is_none_or(|run| !draft.still_fits(run)))
+        {
             self.remark = Some((
                 Tone::Warning,
-                "That request has changed or is settled, so your answer was not sent.".to_owned(),
+                "That has changed or is settled, so this cannot be sent. Esc closes it.".to_owned(),
             ));
         }
         self.read_on();
@@ -281,7 +295,6 @@ impl Desk {
     fn choose(&mut self, line: Option<Line>) {
         if line != self.chosen {
             self.chosen = line;
-            self.draft = None;
             self.focus = Focus::default();
         }
     }
@@ -357,7 +370,11 @@ impl Desk {
         };
         let act = draft.act(run)?;
         if let (true, Act::Answer { digest, .. }) = (draft.consents(), &act) {
-            let is_seen = matches!(&self.focus.seen, Some((seen, _, true)) if seen == digest);
+            let is_seen = self
+                .focus
+                .seen
+                .as_ref()
+                .is_some_and(|seen| seen.is_whole && seen.ask == *digest);
             ensure!(is_seen, "Read all of it first: Page Down shows the rest.");
         }
         let run = run.key.clone();

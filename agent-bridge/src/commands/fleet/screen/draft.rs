@@ -109,7 +109,13 @@ impl Draft {
         let typed = (!text.is_empty()).then(|| text.to_owned());
         let nonce = run.card.nonce.clone();
         let (request, shown, choice) = match &self.purpose {
-            Purpose::Stop => return Ok(Act::Stop { nonce }),
+            Purpose::Stop => {
+                ensure!(
+                    text.is_empty(),
+                    "a stop takes no words; erase them with Ctrl-U, or cancel"
+                );
+                return Ok(Act::Stop { nonce });
+            }
             Purpose::Message => {
                 ensure!(
                     text.chars().count() <= MAX_MESSAGE_CHARS,

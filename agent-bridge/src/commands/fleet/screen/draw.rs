@@ -6,6 +6,7 @@ use crate::device::history::words;
 use crate::device::view::Run;
 use beckon_protocol::card::MessageFate;
 use beckon_protocol::update::State;
+use beckon_redact::text::shorten;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -16,6 +17,8 @@ use unicode_width::UnicodeWidthChar;
 
 /// Of a draft, the end is shown.
 const MAX_DRAFT_LINES: usize = 6;
+/// The list's mark, state and age, and the gaps between its columns.
+const FIXED_COLUMNS: u16 = 24;
 
 pub fn screen(frame: &mut Frame, desk: &mut Desk) {
     let whole = frame.area();
@@ -87,11 +90,17 @@ fn banner(desk: &Desk) -> Rows {
 
 fn list(frame: &mut Frame, desk: &Desk, area: Rect) {
     let view = desk.view();
-    let place = desk.place().unwrap_or(0);
+    let chosen = desk.place();
+    let place = chosen.unwrap_or(0);
     let height = usize::from(area.height);
     let first = place
         .saturating_sub(height / 2)
         .min(desk.lines().len().saturating_sub(height));
+    let room = area.width.saturating_sub(FIXED_COLUMNS);
+    let [hosts, names] = [room / 6, room * 2 / 6];
+    let notes = room - hosts - names;
+    let cell =
+        |text: &str, width: u16| Span::raw(shorten(&one_line(text), usize::from(width).max(1)));
     let mut rows = Vec::new();
     for (index, line) in desk.lines().iter().enumerate().skip(first).take(height) {
         let Some(run) = view.run(&line.run) else {
@@ -115,16 +124,16 @@ fn list(frame: &mut Frame, desk: &Desk, area: Rect) {
             State::Idle => Style::new().cyan(),
             State::Done => Style::new().dim(),
         };
-        let is_chosen = index == place;
+        let is_chosen = Some(index) == chosen;
         let cells = [
             Span::raw(if is_chosen { "›" } else { " " }),
             Span::styled(state.as_str(), colour),
             Span::raw(present::age(
                 request.map_or(run.envelope.since, |request| request.since),
             )),
-            Span::raw(one_line(&host.identity.name)),
-            Span::raw(one_line(view.name_of(run))),
-            Span::raw(one_line(&note)),
+            cell(&host.identity.name, hosts),
+            cell(view.name_of(run), names),
+            cell(&note, notes),
         ];
         rows.push(Row::new(cells).style(if is_chosen {
             Style::new().reversed()
@@ -143,13 +152,8 @@ fn list(frame: &mut Frame, desk: &Desk, area: Rect) {
             area,
         );
     }
-    frame.render_widget(
-        Table::new(
-            rows,
-            [Length(1), Length(7), Length(6), Fill(1), Fill(2), Fill(4)],
-        ),
-        area,
-    );
+    let widths = [1, 7, 6, hosts, names, notes].map(Length);
+    frame.render_widget(Table::new(rows, widths).column_spacing(2), area);
 }
 
 fn detail(frame: &mut Frame, desk: &mut Desk, area: Rect) {
@@ -175,7 +179,7 @@ fn detail(frame: &mut Frame, desk: &mut Desk, area: Rect) {
         (_, None) => Vec::new(),
     };
     let height = usize::from(inner.height);
-    let first = desk.shows(lines.len(), height);
+    let first = desk.shows(lines.len(), inner.width, height);
     let below = lines.len().saturating_sub(first + height);
     if below > 0 {
         block = block.title_bottom(
@@ -372,7 +376,8 @@ fn pieces(mut text: &str, room: usize) -> Vec<&str> {
     loop {
         let mut used = 0;
         let overflow = text.char_indices().find(|(index, character)| {
-            used += character.width().unwrap_or(0);
+            // Terminals differ on what takes no room, and a line that is too long would lose its end.
+            used += character.width().unwrap_or(1).max(1);
             used > room && *index > 0
         });
         let Some((limit, _)) = overflow else {

@@ -155,8 +155,8 @@ impl Work {
                 rows.gap();
                 rows.say(Tone::Heading, &file.path);
                 match reading {
-                    Ok(Reading::Diff { hunks }) => {
-                        rows.patch(&present::file_diff(&file, &hunks)[2..].join("\n"))
+                    Ok(Reading::Diff { hunks, .. }) => {
+                        rows.patch(&present::diff_lines(&hunks).join("\n"))
                     }
                     Ok(_) => {}
                     Err(error) => rows.say(Tone::Warning, &error.to_string()),

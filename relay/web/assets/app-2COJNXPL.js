@@ -1,1 +1,0 @@
-import"./chunk-IWZET75Z.js";

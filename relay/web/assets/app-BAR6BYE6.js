@@ -1,0 +1,1 @@
+import"./chunk-MGL7ZNZY.js";

@@ -1,0 +1,1 @@
+import{s as a,w as t}from"./chunk-MGL7ZNZY.js";function i(e){return t("dl",{class:e.panel?"panel padded facts":"facts",children:Object.entries(e.facts).map(([d,n])=>n&&t("div",{children:[t("dt",{children:d}),t("dd",{children:a(n)})]},d))})}export{i as a};

@@ -1,0 +1,1 @@
+import{cb as s}from"./chunk-MGL7ZNZY.js";var f=2e4;function b(i,c){let e=s();return new Promise((u,m)=>{let t=()=>{let r=[...e.fleet.runs.values()].find(n=>n.host===i&&n.card.launch?.id===c);r&&(o(),u(r))},d=setTimeout(()=>{o(),m(new Error("it was started, and has not reported yet; look for it under Fleet"))},f),l=e.subscribe(t),o=()=>{clearTimeout(d),l()};t()})}export{b as a};

@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-TVJKL5UG.js";import"./chunk-IL3ZFSS2.js";import"./chunk-G3VAIVSY.js";import"./chunk-OT5FV2KO.js";import"./chunk-IWZET75Z.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};

@@ -1,0 +1,1 @@
+import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-YOG3JJFX.js";import"./chunk-T4SZ6YDW.js";import"./chunk-XGV46ZSC.js";import"./chunk-OT5FV2KO.js";import"./chunk-MGL7ZNZY.js";export{p as Mend,e as PagingAdvice,t as audienceWords,o as failureWords,r as isUnreached,m as pushingWords};

@@ -1,1 +1,0 @@
-import{d as o,e as r,f as m,g as p,h as t,i as e,j as f,k as i,l as x,m as a,n as b,o as c}from"./chunk-SBQZ2E7A.js";import"./chunk-DOV6343F.js";import"./chunk-IWZET75Z.js";export{c as change,p as currentRecoveryKey,e as invite,o as lookUp,r as pair,m as recover,x as remove,t as replaceRecoveryKey,b as savePerson,f as setRole,i as tendKeys,a as writeEntry};

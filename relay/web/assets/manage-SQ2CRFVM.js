@@ -1,0 +1,1 @@
+import{c as o,d as r,e as m,f as p,g as t,h as e,i as f,j as i}from"./chunk-4KBZRTGW.js";import"./chunk-MGL7ZNZY.js";export{t as expel,o as found,r as invite,m as join,e as renewKey,f as replaceRecovery,p as setRole,i as write};

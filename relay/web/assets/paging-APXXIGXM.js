@@ -1,1 +1,0 @@
-import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-IL3ZFSS2.js";import"./chunk-G3VAIVSY.js";import"./chunk-IWZET75Z.js";export{r as keepPaging,o as pushing,t as resubscribeAndTest,p as sendTestPage,e as turnOffPaging,m as turnOnPaging};

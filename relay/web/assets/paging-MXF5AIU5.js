@@ -1,0 +1,1 @@
+import{a as o,b as r,c as m,d as p,e as t,f as e}from"./chunk-T4SZ6YDW.js";import"./chunk-XGV46ZSC.js";import"./chunk-MGL7ZNZY.js";export{r as keepPaging,o as pushing,t as resubscribeAndTest,p as sendTestPage,e as turnOffPaging,m as turnOnPaging};
