@@ -51,6 +51,27 @@ async function isStillOpen({ hook, request }) {
   assert.equal((await decisionOf(hook)).behavior, "deny");
 }
 
+test("the proof that opened the app's socket opens no other", async (t) => {
+  const own = await World.start(t, { double: true });
+  const { double, relay } = own;
+  await own.device();
+  const [greeting] = double.sent("sign_in");
+  const forged = {
+    ...greeting,
+    sign_in: { ...greeting.sign_in, proof: `${greeting.sign_in.proof.slice(0, -8)}AAAAAAAA` },
+  };
+  for (const [body, why] of [
+    [greeting, /used before/],
+    [forged, /proof is not valid/],
+  ]) {
+    const response = await fetch(`http://${relay.address}/v1/poll`, {
+      method: "POST",
+      body: JSON.stringify(body),
+    });
+    assert.match((await response.json()).message, why);
+  }
+});
+
 test("the control: made in the same way with the device's own key, an answer is taken", async () => {
   const { hook, request } = await blocked("The control");
   await sendAllow(request, device.client.keyring);

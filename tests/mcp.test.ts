@@ -7,7 +7,6 @@ import { Claude } from "./harness/claude.ts";
 import { BRIDGE } from "./harness/host.ts";
 import { tool } from "./harness/model.ts";
 import { opencodeOn } from "./harness/opencode.ts";
-import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
 const world = await World.start({ after });
@@ -53,15 +52,7 @@ for (const [name, client] of Object.entries(CLIENTS)) {
         tool(`${prefix}notify`, { text: `${name} has migrated` }),
       ),
     );
-    const asked = (words) =>
-      until(
-        `${words} is asked`,
-        () =>
-          device.runs
-            .flatMap((run) => run.card.requests.map((request) => ({ ...request, run, shown: request.ask })))
-            .find(({ title }) => title === words),
-        { seen: () => agent.output + model.heard },
-      );
+    const asked = (words) => device.isAsked(words, () => agent.output + model.heard);
     await device.answer(await asked(`Which database, ${name}?`), { type: "reply", answers: [["Staging"]] });
     await model.hears('"outcome":"answered","answer":"Staging"');
     await device.deny(await asked(`Drop it too, ${name}?`), "Keep it");

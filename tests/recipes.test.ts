@@ -27,15 +27,7 @@ test("an Agent SDK program runs what the phone allows, and hears why the rest wa
     cwd: host.project,
     env: prepare(host, model, {}),
   });
-  const asked = (words) =>
-    until(
-      `${words} is asked`,
-      () =>
-        device.runs
-          .flatMap((run) => run.card.requests.map((request) => ({ ...request, run, shown: request.ask })))
-          .find(({ ask }) => ask.includes(words)),
-      { seen: () => program.output },
-    );
+  const asked = (words) => device.isAsked(words, () => program.output);
   await device.answer(await asked("touch allowed"), { type: "reply", answers: [["Allow"]] });
   await device.deny(await asked("touch denied"), "Leave that one");
   await model.hears("Leave that one");

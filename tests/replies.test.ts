@@ -140,15 +140,16 @@ test("a turn's end pages the device that began it, and every device that is away
 
   await other.client.api.call("PUT", "paging", { ...(await paging()), away_since: Date.now() });
   await send(claude.model.on("Second", say("And now?")));
-  await until("both are paged", () => ends(device) === 2 && ends(other) === 1);
+  const ended = ({ card, envelope }) => card.last_message === "And now?" && envelope.alerts.length > 0;
+  const [{ id: second }] = (await device.sees("paging", "at its second end", ended)).envelope.alerts;
+  for (const one of [device, other]) await one.isPagedFor(second);
   assert.ok((await paging()).away_since);
 
   await claude.prompt("Third", say("Back at the desk."));
   const { id } = await device.seesIdleOn("paging", "Back at the desk.");
   await until("Away has ended", async () => other.client.returns === 1 && !(await paging()).away_since);
-  const pages = async (one) =>
-    (await one.client.api.call("GET", "pages")).filter(
-      ({ cause }) => cause.reason === "idle" && cause.run === id,
-    );
-  assert.deepEqual([(await pages(device)).length, (await pages(other)).length], [2, 1]);
+  // An end is told twice if the agent seems busy just after it, so Away may have caught the first one too.
+  const latest = async (one) =>
+    (await one.client.api.call("GET", "pages")).find(({ cause }) => cause.run === id).cause.alert;
+  assert.deepEqual([await latest(device), await latest(other), ends(device)], [second, second, 2]);
 });

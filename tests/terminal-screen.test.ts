@@ -13,10 +13,14 @@ const world = await World.start({ after });
 const { host } = world;
 await host.ok(["steer", "on"]);
 const desk = await pairDesk(world, ["--steer"], { machine: host });
-const screen = await new Terminal().open(world.scope, [BRIDGE, "fleet"], {
-  cwd: host.project,
-  env: desk.env,
-});
+const screen = await new Terminal().open(
+  world.scope,
+  ["sh", "-c", '"$0" fleet; echo "exit $?"; sleep 600', BRIDGE],
+  {
+    cwd: host.project,
+    env: desk.env,
+  },
+);
 await screen.shows("No runs.");
 
 async function choose(name) {
@@ -162,8 +166,6 @@ test("it says when it is not live, and gives the terminal back", async () => {
   await world.relay.stop();
   await screen.shows("Not live");
   await screen.press("q");
-  await screen.watch(
-    "it has exited cleanly",
-    async () => (await screen.tmux("display", "-p", "#{alternate_on} #{pane_dead_status}")) === "0 0\n",
-  );
+  await screen.shows("exit 0");
+  assert.equal(await screen.tmux("display", "-p", "#{alternate_on}"), "0\n");
 });

@@ -180,6 +180,7 @@ test("a relay that meets another protocol says which to upgrade, in status, doct
   ]) {
     double.tamper = ({ text }) => {
       const message = JSON.parse(text);
+      if (message.sign_in) return JSON.stringify({ ...message, sign_in: { ...message.sign_in, version } });
       return message.type === "hello" ? JSON.stringify({ ...message, version }) : text;
     };
     await host.run(["daemon", "stop"]);
@@ -196,7 +197,8 @@ test("a bridge and a relay pass over the kinds and fields that a later version a
   const world = await World.start(t, { double: true });
   world.double.tamper = ({ link, toRelay, text }) => {
     const message = JSON.parse(text);
-    if (message.type !== "hello") (toRelay ? link.toRelay : link.toClient)('{"type":"next_years","n":[1]}');
+    if (!["hello", "sign_in"].includes(message.type))
+      (toRelay ? link.toRelay : link.toClient)('{"type":"next_years","n":[1]}');
     return JSON.stringify({ ...message, next_years: { n: 1 } });
   };
   world.double.cut();

@@ -25,6 +25,14 @@ pub enum State {
 }
 
 impl State {
+    pub const ALL: [Self; 5] = [
+        Self::Working,
+        Self::Blocked,
+        Self::Idle,
+        Self::Stalled,
+        Self::Done,
+    ];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Working => "working",

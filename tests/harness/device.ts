@@ -79,6 +79,13 @@ export class Device {
     return { ...request, run, shown: request.ask, ask: JSON.parse(request.ask) };
   }
 
+  /** Waits for a request with these words, on any run. */
+  isAsked(words, seen = undefined) {
+    const all = () =>
+      this.runs.flatMap((run) => run.card.requests.map((one) => ({ ...one, run, shown: one.ask })));
+    return until(`${words} is asked`, () => all().find(({ ask }) => ask.includes(words)), { seen });
+  }
+
   /** Gives the host's verdict. */
   answer(request, choice) {
     return this.client.answer(request.run, request, choice, request.shown);

@@ -3,8 +3,11 @@
 use super::passphrase::{LockedSeed, Passphrase};
 use crate::sys::files::{read_text, write_atomic};
 use crate::sys::home::Home;
+use crate::sys::log::OrLog;
 use crate::uplink::membership::continues;
-use anyhow::{Context, Result, anyhow, ensure};
+use crate::uplink::net::Relay;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use beckon_protocol::api::Code;
 use beckon_protocol::keys::{Keyring, Seed};
 use beckon_protocol::roster::{Entry, Roster};
 use beckon_protocol::signed::Signed;
@@ -69,6 +72,22 @@ impl Identity {
             REMOVED
         );
         Ok(seed)
+    }
+
+    /// Signs in, and brings the roster level with the relay's.
+    pub async fn sign_in(
+        &mut self,
+        home: &Home,
+        relay: &mut Relay,
+        keyring: &Keyring,
+    ) -> Result<()> {
+        let session = match relay.sign_in_with(&self.roster, keyring, None).await {
+            Err(error) if error.code() == Some(Code::Removed) => bail!(REMOVED),
+            session => session?,
+        };
+        relay.level(&mut self.roster, session.head).await?;
+        Self::save_roster(home, &self.roster).or_log("save the roster");
+        Ok(())
     }
 
     pub fn unlock_with(&self, passphrase: &Passphrase) -> Option<Seed> {

@@ -3,12 +3,12 @@
 use super::{Format, present};
 use crate::device::directory::Directory;
 use crate::device::history::{Checked, Proof, export};
-use crate::device::identity::{Identity, REMOVED};
+use crate::device::identity::Identity;
 use crate::sys::home::Home;
-use crate::sys::log::{OrLog, warn};
+use crate::sys::log::warn;
 use crate::uplink::net::{Dialer, Relay};
-use anyhow::{Result, bail, ensure};
-use beckon_protocol::api::{Code, Records};
+use anyhow::{Result, ensure};
+use beckon_protocol::api::Records;
 use beckon_protocol::keys::Keyring;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -30,12 +30,7 @@ impl History {
         let mut identity = Identity::require(home)?;
         let keyring = Keyring::new(&identity.unlock()?);
         let mut relay = Relay::new(&Dialer::new(home), &identity.relay)?;
-        let session = match relay.sign_in_with(&identity.roster, &keyring, None).await {
-            Err(error) if error.code() == Some(Code::Removed) => bail!(REMOVED),
-            session => session?,
-        };
-        relay.level(&mut identity.roster, session.head).await?;
-        Identity::save_roster(home, &identity.roster).or_log("save the roster");
+        identity.sign_in(home, &mut relay, &keyring).await?;
         let mut directory = Directory::new(identity.roster, &keyring)?;
 
         let limit = self.limit.unwrap_or(if format == Format::Json {

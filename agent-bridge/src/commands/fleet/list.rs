@@ -9,14 +9,6 @@ use beckon_redact::text::shorten;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
-const STATES: [State; 5] = [
-    State::Working,
-    State::Blocked,
-    State::Idle,
-    State::Stalled,
-    State::Done,
-];
-
 #[derive(Default, clap::Args)]
 pub struct Runs {
     /// Only those in these states
@@ -28,8 +20,8 @@ pub struct Runs {
 }
 
 pub fn state_parser() -> impl TypedValueParser<Value = State> {
-    PossibleValuesParser::new(STATES.map(State::as_str)).map(|name| {
-        let state = STATES
+    PossibleValuesParser::new(State::ALL.map(State::as_str)).map(|name| {
+        let state = State::ALL
             .into_iter()
             .find(|state| state.as_str().eq_ignore_ascii_case(&name));
         state.expect("the parser takes only their names")

@@ -1,7 +1,7 @@
 //! Acting as this terminal if it is paired, or with the recovery key, which is asked for each time and never written down.
 
 use super::{Common, MAX_ATTEMPTS};
-use crate::device::identity::{Identity, REMOVED};
+use crate::device::identity::Identity;
 use crate::sys::clock::relay_now;
 use crate::sys::environment::variable;
 use crate::sys::home::Home;
@@ -51,16 +51,13 @@ impl Access {
         if wants_key || !Identity::exists(home) {
             return self.with_recovery_key(home).await;
         }
-        let identity = Identity::require(home)?;
+        let mut identity = Identity::require(home)?;
         let key = Keyring::new(&identity.unlock()?);
-        let Identity {
-            relay: url,
-            mut roster,
-            ..
-        } = identity;
+        let url = identity.relay.clone();
         if let Ok(Some(host)) = Membership::load(home) {
-            if host.roster.fleet() == roster.fleet() {
-                roster
+            if host.roster.fleet() == identity.roster.fleet() {
+                identity
+                    .roster
                     .extend(0, host.roster.entries().to_vec())
                     .or_log("take this host's roster");
             } else {
@@ -71,19 +68,14 @@ impl Access {
         }
         let mut relay = Relay::new(&self.common.dialer(home)?, &url)?;
         relay.check().await?;
-        let session = match relay.sign_in_with(&roster, &key, None).await {
-            Err(error) if error.code() == Some(Code::Removed) => bail!(REMOVED),
-            session => session?,
-        };
+        identity.sign_in(home, &mut relay, &key).await?;
         relay.dialer().remember(home)?;
-        relay.level(&mut roster, session.head).await?;
-        Identity::save_roster(home, &roster).or_log("save the roster");
         Ok(Authority {
             home,
             url,
             relay,
             key,
-            roster,
+            roster: identity.roster,
             is_member: true,
         })
     }

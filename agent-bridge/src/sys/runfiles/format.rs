@@ -22,13 +22,6 @@ const MAX_NOTE_CHARS: usize = 400;
 const MAX_WORD_CHARS: usize = 40;
 /// Shells report a death by signal as this plus the signal's number.
 const SIGNAL_BASE: i32 = 128;
-const STATES: [State; 5] = [
-    State::Working,
-    State::Blocked,
-    State::Idle,
-    State::Stalled,
-    State::Done,
-];
 
 /// A file that cannot be used.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -260,7 +253,7 @@ pub fn timestamp(at: Millis) -> String {
 }
 
 fn state_named(word: &str) -> Option<State> {
-    STATES
+    State::ALL
         .into_iter()
         .find(|state| state.as_str().eq_ignore_ascii_case(word))
 }
