@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { approve } from "../web/src/client/approvals.ts";
 import { fetchRecords } from "../web/src/client/audit.ts";
 import { joined } from "../web/src/client/audit-log.ts";
 import { toJson } from "../web/src/model/report.ts";
@@ -11,6 +12,7 @@ import { Host } from "./harness/host.ts";
 import { bash, tool } from "./harness/model.ts";
 import { Scope } from "./harness/scope.ts";
 import { decisionOf } from "./harness/stand-in.ts";
+import { APPROVER, addPerson } from "./harness/team.ts";
 import { until } from "./harness/wait.ts";
 import { World } from "./harness/world.ts";
 
@@ -23,6 +25,18 @@ async function blocked(name, call) {
   const agent = await host.standIn(name);
   const hook = await agent.block(call);
   return { agent, hook, request: await phone.request(name) };
+}
+
+/** What the app's Export JSON gives. */
+async function exportOf({ client }) {
+  const { records, sequels } = await fetchRecords(client, null);
+  const nameOf = (id) => client.fleet.nameOf(id);
+  return toJson(
+    records.map((record) => joined(record, sequels)),
+    nameOf,
+    0,
+    client.fleet.roster.entries,
+  ).join("");
 }
 
 async function fails(running, pattern) {
@@ -185,17 +199,10 @@ test("the terminal's export and the app's verify with the relay down, and no cha
     await desk.ok("fleet", "history"),
     /Denied by Desk +Signed by the host and the device .* make deploy/,
   );
-  const { records, sequels } = await fetchRecords(phone.client, null);
-  const { fleet } = phone.client;
-  const apps = toJson(
-    records.map((record) => joined(record, sequels)),
-    (id) => fleet.nameOf(id),
-    0,
-    fleet.roster.entries,
-  );
+  const apps = await exportOf(phone);
   await world.relay.stop();
   const verify = (text) => desk.run("fleet", "verify", desk.machine.write("export.json", text));
-  for (const text of [JSON.stringify(exported), `\ufeff${apps.join("").replaceAll("\n", "\r\n")}`]) {
+  for (const text of [JSON.stringify(exported), `\ufeff${apps.replaceAll("\n", "\r\n")}`]) {
     const { code, stdout, stderr } = await verify(text);
     assert.equal(code, 0, stdout + stderr);
     assert.match(stdout, /^([5-9]) of \1 records/);
@@ -234,4 +241,38 @@ test("an owner's terminal manages the fleet with no recovery key, and is removed
   await fails(stream.exited(), /this terminal was removed/);
   await fails(desk.run("fleet", "runs"), /this terminal was removed/);
   assert.ok((await other.json("fleet", "runs")).runs.some(({ name }) => name === "clean up"));
+});
+
+test("in a team, a terminal keeps to its person's hosts, and its history names people and standing approvals", async (t) => {
+  const team = await World.start(t);
+  const owner = await team.device();
+  const [ana, ben] = [await addPerson(team, owner, "Ana"), await addPerson(team, owner, "Ben")];
+  const bensPhone = await ben.device();
+  const anasDesk = await pairDesk(team, [], { link: await ana.link(APPROVER) });
+  const anasHost = new Host(team.scope);
+  await anasHost.join((await anasDesk.json("invite", "host")).invite_url);
+  const others = await (await ben.host("server")).standIn("Ben's");
+  const asking = anasHost.spawn(["ask", "Mine?", "--json"]);
+  await anasDesk.ok("fleet", "answer", (await owner.request("Mine?")).id, "Yes");
+  assert.equal(JSON.parse((await asking.exited()).stdout).by.name, "Ana (Desk)");
+
+  await others.block(bash("make theirs"));
+  const request = await owner.request(others.name);
+  await fails(anasDesk.run("fleet", "allow", request.id), /another person's/);
+  const { project, site } = request.run.card;
+  await approve(bensPhone.client, { project, site, command: "make theirs" }, [request.run.host], 3_600_000);
+  await owner.audit(request);
+
+  const { records } = await anasDesk.json("fleet", "history");
+  assert.deepEqual(
+    records.map(({ outcome, host_person, signatures }) => [outcome, host_person, signatures]),
+    [
+      ["Allowed by a standing approval from Ben (Phone)", "Ben", "Signed by the host and the device"],
+      ["Answered by Ana (Desk)", "Ana", "Signed by the host and the device"],
+    ],
+  );
+  assert.match(
+    await anasDesk.ok("fleet", "verify", anasDesk.machine.write("app.json", await exportOf(owner))),
+    /^2 of 2/,
+  );
 });

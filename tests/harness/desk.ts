@@ -4,10 +4,14 @@ import { Scope } from "./scope.ts";
 
 export const PASSPHRASE = "correct horse battery";
 
-export async function pairDesk(world, inviteArgs, { owner = undefined, machine = undefined } = {}) {
+export async function pairDesk(
+  world,
+  inviteArgs,
+  { owner = undefined, machine = undefined, link = undefined } = {},
+) {
   const desk = machine ?? new Host(owner ? new Scope(owner) : world.scope);
   const env = { BECKON_DEVICE_PASSPHRASE: PASSPHRASE };
-  const link = await world.host.invite("device", ...inviteArgs);
+  link ??= await world.host.invite("device", ...inviteArgs);
   const { device } = JSON.parse(await desk.ok(["pair", link, "--name", "Desk", "--json"], { env }));
   return {
     id: device,
