@@ -114,7 +114,11 @@ export const STOPS = [
   },
   {
     name: "a retry in five hours",
-    raise: prompted([apiError(429, "rate_limit", "Slow down", { "retry-after": "18000" })], /reconnecting/i),
+    // Its screen may show no more than that it is working.
+    raise: prompted(
+      [apiError(429, "rate_limit", "Slow down", { "retry-after": "18000" })],
+      /reconnecting|working/i,
+    ),
     state: "blocked",
     says: /Paused until .*\d\d:\d\d.*429/,
     // Only its log says for how long, and it writes that every ten seconds.
