@@ -193,21 +193,11 @@ fn read_answer(mut terminal: &File, question: &str, choices: &[String]) -> Optio
     None
 }
 
-/// A choice's own text comes before its number, since choices can be numbers.
 fn pick(typed: &str, choices: &[String]) -> Option<String> {
     if choices.is_empty() {
         return (!typed.is_empty()).then(|| typed.to_owned());
     }
-    let exact = choices.iter().find(|choice| *choice == typed);
-    let any_case = || {
-        choices
-            .iter()
-            .find(|choice| choice.trim().to_lowercase() == typed.to_lowercase())
-    };
-    exact
-        .or_else(any_case)
-        .or_else(|| choices.get(typed.parse::<usize>().ok()?.checked_sub(1)?))
-        .cloned()
+    asking::find_choice(typed, choices.iter()).cloned()
 }
 
 #[cfg(test)]

@@ -116,6 +116,26 @@ pub fn text_up_to<const MAX: usize>(text: &str) -> Result<String, String> {
     }
 }
 
+/// A choice's own text comes before its number, since choices can be numbers.
+pub fn find_choice<'a>(
+    typed: &str,
+    choices: impl Iterator<Item = &'a String> + Clone,
+) -> Option<&'a String> {
+    let text = typed.trim();
+    let exact = choices.clone().find(|choice| *choice == typed);
+    let any_case = || {
+        choices
+            .clone()
+            .find(|choice| choice.trim().to_lowercase() == text.to_lowercase())
+    };
+    let by_number = || {
+        choices
+            .clone()
+            .nth(text.parse::<usize>().ok()?.checked_sub(1)?)
+    };
+    exact.or_else(any_case).or_else(by_number)
+}
+
 /// `-` is standard input.
 pub fn read_diff(path: &Path) -> Result<String> {
     let unreadable = || format!("cannot read the diff in {}", path.display());

@@ -48,10 +48,7 @@ pub fn command(home: &Home, as_json: bool) -> Result<()> {
 async fn fetch(home: &Home) -> Result<(Build, Option<Vec<u8>>)> {
     let mut host = Membership::require(home)?;
     let mut relay = Relay::new(&Dialer::new(home), &host.relay)?;
-    let session = relay
-        .sign_in_with(&host.roster, &host.keyring(), host.pass.as_ref())
-        .await?;
-    relay.level(&mut host.roster, session.head).await?;
+    host.sign_in(&mut relay).await?;
     Membership::save_roster(home, &host.roster).or_log("save the roster");
     let platform = program::platform();
     let build = host.roster.latest_build(platform).cloned().with_context(|| {

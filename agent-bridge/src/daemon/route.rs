@@ -69,10 +69,7 @@ async fn walk(
             format!("{error}; long polling is used instead, and does all the same"),
         ),
     });
-    let session = relay
-        .sign_in_with(&host.roster, &host.keyring(), host.pass.as_ref())
-        .await?;
-    relay.level(&mut host.roster, session.head).await?;
+    host.sign_in(&mut relay).await?;
     checks.push(Check::ok(
         "sign-in",
         "the relay knows this host, and their rosters agree",

@@ -41,14 +41,7 @@ pub fn own_hash() -> io::Result<String> {
     let mut buffer = [0; 32 * 1024];
     loop {
         match file.read(&mut buffer)? {
-            0 => {
-                return Ok(context
-                    .finish()
-                    .as_ref()
-                    .iter()
-                    .map(|byte| format!("{byte:02x}"))
-                    .collect());
-            }
+            0 => return Ok(beckon_protocol::ids::hex(context.finish().as_ref())),
             count => context.update(&buffer[..count]),
         }
     }

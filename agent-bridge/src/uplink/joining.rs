@@ -251,13 +251,7 @@ pub async fn follow(
     url: &str,
     mut host: Membership,
 ) -> Result<Result<Membership, Error>> {
-    let levelled = async {
-        let session = relay
-            .sign_in_with(&host.roster, &host.keyring(), host.pass.as_ref())
-            .await?;
-        relay.level(&mut host.roster, session.head).await
-    };
-    if let Err(error) = levelled.await {
+    if let Err(error) = host.sign_in(relay).await {
         return Ok(Err(error));
     }
     host.relay = url.to_owned();

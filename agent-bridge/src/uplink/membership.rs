@@ -6,6 +6,7 @@ use crate::sys::files::{write_atomic, write_unsynced};
 use crate::sys::home::Home;
 use crate::sys::log::OrLog;
 use crate::sys::runfiles::Stamp;
+use crate::uplink::net::{Error, Relay};
 use anyhow::{Context, Result, anyhow, ensure};
 use beckon_protocol::ids::Digest;
 use beckon_protocol::keys::{Keyring, Seed};
@@ -106,6 +107,14 @@ impl Membership {
 
     pub fn keyring(&self) -> Keyring {
         Keyring::new(&self.seed)
+    }
+
+    /// Signs in, and brings this copy of the roster level with the relay's.
+    pub async fn sign_in(&mut self, relay: &mut Relay) -> Result<(), Error> {
+        let session = relay
+            .sign_in_with(&self.roster, &self.keyring(), self.pass.as_ref())
+            .await?;
+        relay.level(&mut self.roster, session.head).await
     }
 
     /// Writes it all, but never shortens the stored roster: that would forget a removal.

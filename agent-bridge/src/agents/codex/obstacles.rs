@@ -255,10 +255,7 @@ fn hash(found: &Handler) -> Option<String> {
     let digest = URL_SAFE_NO_PAD
         .decode(Digest::of(identity.to_string().as_bytes()).to_string())
         .ok()?;
-    Some(format!(
-        "sha256:{}",
-        String::from_iter(digest.iter().map(|byte| format!("{byte:02x}")))
-    ))
+    Some(format!("sha256:{}", beckon_protocol::ids::hex(&digest)))
 }
 
 fn snake_case(event: &str) -> String {

@@ -2,6 +2,7 @@
 
 use super::present::{self, ask_of};
 use super::{Format, json};
+use crate::commands::asking::find_choice;
 use crate::device::{self, Device};
 use anyhow::{Context, Result, bail, ensure};
 use beckon_protocol::ids::Digest;
@@ -233,7 +234,10 @@ fn picks(question: &Question, text: &str) -> Result<Vec<String>> {
         let parts: Vec<String> = text.split(',').map(|part| part.trim().to_owned()).collect();
         parts
             .iter()
-            .all(|part| by_number(question, part).is_some())
+            .all(|part| {
+                part.parse()
+                    .is_ok_and(|number: usize| (1..=question.options.len()).contains(&number))
+            })
             .then_some(parts)
     };
     let listed = serde_json::from_str::<Vec<String>>(text)
@@ -245,32 +249,18 @@ fn picks(question: &Question, text: &str) -> Result<Vec<String>> {
     parts.iter().map(|part| pick(question, part)).collect()
 }
 
-/// A choice's own text comes before its number, since choices can be numbers.
 fn pick(question: &Question, typed: &str) -> Result<String> {
-    let labels = || question.options.iter().map(|option| option.label.as_str());
+    let labels = question.options.iter().map(|option| &option.label);
     let text = typed.trim();
-    let offered = labels()
-        .find(|label| *label == typed)
-        .or_else(|| labels().find(|label| label.trim().to_lowercase() == text.to_lowercase()))
-        .or_else(|| by_number(question, text));
-    match offered {
-        Some(label) => Ok(label.to_owned()),
+    match find_choice(typed, labels.clone()) {
+        Some(label) => Ok(label.clone()),
         None if text.is_empty() => bail!("an answer is empty"),
         None if question.free_text => Ok(text.to_owned()),
         None => bail!(
             "{text} is not offered; choose from: {}",
-            labels().collect::<Vec<_>>().join(", ")
+            labels.cloned().collect::<Vec<_>>().join(", ")
         ),
     }
-}
-
-fn by_number<'a>(question: &'a Question, text: &str) -> Option<&'a str> {
-    Some(
-        &question
-            .options
-            .get(text.parse::<usize>().ok()?.checked_sub(1)?)?
-            .label,
-    )
 }
 
 #[cfg(test)]

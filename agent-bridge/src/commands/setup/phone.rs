@@ -30,20 +30,10 @@ pub struct Phone<'a> {
 
 impl<'a> Phone<'a> {
     pub async fn of(home: &'a Home) -> Result<Self> {
-        let host = Membership::require(home)?;
-        let relay = Relay::new(&Dialer::new(home), &host.relay)?;
-        let mut phone = Self { home, host, relay };
-        phone.sign_in().await?;
-        Ok(phone)
-    }
-
-    async fn sign_in(&mut self) -> Result<()> {
-        let host = &mut self.host;
-        let session = self
-            .relay
-            .sign_in_with(&host.roster, &host.keyring(), host.pass.as_ref())
-            .await?;
-        Ok(self.relay.level(&mut host.roster, session.head).await?)
+        let mut host = Membership::require(home)?;
+        let mut relay = Relay::new(&Dialer::new(home), &host.relay)?;
+        host.sign_in(&mut relay).await?;
+        Ok(Self { home, host, relay })
     }
 
     pub fn is_paired(&self) -> bool {
@@ -115,7 +105,7 @@ impl<'a> Phone<'a> {
             }
             tokio::time::sleep(POLL).await;
         }
-        self.sign_in().await?;
+        self.host.sign_in(&mut self.relay).await?;
         let sent: Vec<PageView> = self
             .relay
             .post("pages/test", &serde_json::json!({}))
